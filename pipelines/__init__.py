@@ -1,0 +1,1 @@
+"""The Bandwatch application. Only `pipelines.definitions` is public."""

@@ -1,0 +1,1 @@
+"""What to raise, its lifecycle, and delivery to the channels."""

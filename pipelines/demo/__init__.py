@@ -1,0 +1,1 @@
+"""Generated demand and small forecasters for `bandwatch demo`."""

@@ -1,0 +1,1 @@
+"""Dagster assets, checks, resources, the schedule and sensors."""

@@ -1,0 +1,1 @@
+"""Reading the source tables, and loading files into them."""

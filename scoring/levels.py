@@ -1,0 +1,25 @@
+"""A level is a `target_pct` with its `below_pct`: P10–P90 is (80, 10) and P0–P80 is (80, 0)."""
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+# Coarse enough that 100 * (0.9 - 0.1), and 99.9 held in a 32-bit column, come out as written.
+_DECIMALS = 4
+
+
+def complete_levels(
+    target_pct: ArrayLike, below_pct: ArrayLike
+) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Round float error away, and give an empty `below_pct` its default: half of 100 − `target_pct`."""
+    target = np.asarray(target_pct, dtype=float).round(_DECIMALS)
+    below = np.asarray(below_pct, dtype=float)
+    return target, np.where(np.isnan(below), (100 - target) / 2, below).round(_DECIMALS) + 0.0
+
+
+def level_name(target_pct: float, below_pct: float) -> str:
+    """A level in words: `90%`, `89% (P10–P99)` or `99% upper bound`."""
+    if np.isclose(below_pct, (100 - target_pct) / 2, atol=10**-_DECIMALS):
+        return f"{target_pct:g}%"
+    if below_pct == 0:
+        return f"{target_pct:g}% upper bound"
+    return f"{target_pct:g}% (P{below_pct:g}–P{below_pct + target_pct:g})"

@@ -1,0 +1,153 @@
+"""The result tables and their columns: the one index of what scoring produces.
+
+`_pct` always means 0–100. An undefined value is missing, never 0 or infinite. Every table starts with
+`month`, as YYYY-MM.
+"""
+
+from collections.abc import Iterable, Mapping
+
+import numpy as np
+import pandas as pd
+
+Tables = dict[str, pd.DataFrame]
+
+TEXT, COUNT, NUMBER, FLAG, TIME = "str", "Int64", "float64", "boolean", "datetime64[us, UTC]"
+LEVEL = ["target_pct", "below_pct"]
+# Stands in for the agent of a row that names none. It appears in `rows` only.
+NO_AGENT = "(no agent)"
+REASONS = ("excluded", "invalid", "duplicate", "conflicting", "late", "superseded", "no_actual", "scored")
+
+_AGENT = {"month": TEXT, "agent": TEXT}
+_AGENT_LEVEL = {**_AGENT, "target_pct": NUMBER, "below_pct": NUMBER}
+
+COLUMNS: dict[str, dict[str, str]] = {
+    # Per agent and level. An agent without one valid level has a single row with no level.
+    "scorecards": {
+        **_AGENT_LEVEL,
+        "periods": COUNT,
+        "covered": COUNT,
+        "coverage_pct": COUNT,
+        "under_provisioned": COUNT,  # misses above the band
+        "over_provisioned": COUNT,  # misses below it
+        "verdict": TEXT,  # overconfident, underconfident, calibrated, insufficient_data
+        "evidence": TEXT,  # strong or weak, for the first two verdicts
+        "coverage_lower": NUMBER,  # 0–1
+        "coverage_upper": NUMBER,
+        "findings": TEXT,  # comma-separated: broken_within_tolerance, not_nested
+        "miss_ratio": NUMBER,
+        "interval_score": NUMBER,  # the sum of the next three
+        "width_score": NUMBER,
+        "below_score": NUMBER,
+        "above_score": NUMBER,
+        "not_nested": COUNT,  # bands that cross another level of the same forecast
+        "worst_series": TEXT,  # the one with most misses beyond its promise, if any has
+    },
+    # Per agent, source and reason, where the count is not 0.
+    "rows": {
+        **_AGENT,
+        "source": TEXT,  # forecast_bands or forecast_probabilities
+        "reason": TEXT,
+        "count": COUNT,
+        "note": TEXT,  # what to do about it, where that is known
+    },
+    # Per agent and metric.
+    "metrics": {
+        **_AGENT,
+        "metric": TEXT,
+        "value": NUMBER,
+        "acceptable": TEXT,
+        "status": TEXT,  # pass, fail, not_applicable
+        "description": TEXT,
+    },
+    # Per agent, level and slice. Lead times and hours come in their natural order.
+    "slices": {
+        **_AGENT_LEVEL,
+        "dimension": TEXT,  # series, lead_time, hour, peak
+        "slice": TEXT,
+        "periods": COUNT,
+        "covered": COUNT,
+        "coverage_pct": COUNT,
+        "coverage_lower": NUMBER,
+        "coverage_upper": NUMBER,
+        "hot_spot": FLAG,
+        "under_provisioned": COUNT,  # this and the rest: for series only
+        "shortfall_sum": NUMBER,
+        "shortfall_max": NUMBER,
+        "longest_shortfall_run": COUNT,
+    },
+    # Per agent, best first. Lower skill figures are better.
+    "leaderboard": {
+        **_AGENT,
+        "rank": COUNT,  # missing without rivals
+        "relative_skill": NUMBER,
+        "relative_skill_unscaled": NUMBER,
+        "completeness_pct": NUMBER,
+        "rivals": COUNT,  # agents it shares a forecast with
+    },
+    # Per agent that states probabilities.
+    "probabilities": {
+        **_AGENT,
+        "events": COUNT,
+        "verdict": TEXT,  # overconfident, underconfident, biased, calibrated, insufficient_data
+        "evidence": TEXT,  # strong or weak, for the first three verdicts
+        **dict.fromkeys(["nll", "brier", "brier_skill", "ece", "mce"], NUMBER),
+        **dict.fromkeys(["accuracy", "precision", "recall", "f1"], NUMBER),
+        **dict.fromkeys(["tp", "fp", "tn", "fn"], COUNT),
+        "mean_probability": NUMBER,
+        "base_rate": NUMBER,
+        "calibration_slope": NUMBER,  # 1 when calibrated; under 1 when too extreme
+    },
+    # Per agent and non-empty tenth of the probability scale.
+    "reliability": {
+        **_AGENT,
+        "bin": COUNT,
+        "events": COUNT,
+        "mean_probability": NUMBER,
+        "frequency": NUMBER,
+    },
+    # For charts: real rows of each agent's worst series and level (or its least good), thinned so that
+    # the worst misses stay. In time order.
+    "traces": {
+        **_AGENT_LEVEL,
+        "series": TEXT,
+        "period": TIME,
+        "low": NUMBER,  # missing for an upper bound
+        "high": NUMBER,
+        "actual": NUMBER,
+    },
+    # For trends: hits per period, and a histogram of abs(actual − midpoint) / half-width.
+    "hits": {**_AGENT_LEVEL, "period": TIME, "periods": COUNT, "covered": COUNT},
+    "spread": {**_AGENT_LEVEL, "bin": COUNT, "count": COUNT},
+    # Per row of `scorecards`. The only table that looks across months.
+    "trends": {
+        **_AGENT_LEVEL,
+        "verdict": TEXT,
+        "severity": TEXT,  # critical or warning, for an overconfident verdict
+        "streak": COUNT,  # months in a row with this verdict
+        "window_months": COUNT,
+        "window_periods": COUNT,
+        "window_coverage_pct": COUNT,
+        "window_lower": NUMBER,
+        "window_upper": NUMBER,
+        "window_evidence": TEXT,
+        "widening_factor": NUMBER,
+        "previous_factor": NUMBER,
+        "advised_coverage_pct": NUMBER,  # this month's coverage under `previous_factor`
+    },
+}
+# What scoring one month yields.
+MONTH_TABLES = tuple(name for name in COLUMNS if name != "trends")
+
+
+def conform(name: str, frame: pd.DataFrame | Mapping[str, object] | None = None) -> pd.DataFrame:
+    """The table with exactly its columns, in order and typed. Without a frame: the empty table."""
+    table = pd.DataFrame(frame).reindex(columns=list(COLUMNS[name])).astype(COLUMNS[name])
+    for column, kind in COLUMNS[name].items():
+        if kind == NUMBER:
+            table[column] = table[column].where(np.isfinite(table[column]))
+    return table.reset_index(drop=True)
+
+
+def stack(name: str, frames: Iterable[pd.DataFrame]) -> pd.DataFrame:
+    """Several conformed parts of a table as one."""
+    return pd.concat([conform(name), *frames], ignore_index=True)

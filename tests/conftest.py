@@ -1,0 +1,47 @@
+import os
+
+import pytest
+from click.testing import CliRunner
+from hypothesis import settings as hypothesis_settings
+
+from tests.support.postgres import Postgres
+
+hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+hypothesis_settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _own_folder(tmp_path, monkeypatch):
+    """Each test runs in an empty folder, away from the developer's own settings and channels."""
+    monkeypatch.chdir(tmp_path)
+    for name in list(os.environ):
+        if name.startswith(("BANDWATCH_", "DAGSTER_")):
+            monkeypatch.delenv(name)
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    # A zone that no test configures, so that nothing passes by relying on the server's.
+    with Postgres(timezone="Pacific/Auckland") as server:
+        yield server
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def database_url(request, tmp_path):
+    """An empty database of each kind."""
+    if request.param == "sqlite":
+        return f"sqlite:///{tmp_path / 'test.db'}"
+    return request.getfixturevalue("postgres").new_database()
+
+
+@pytest.fixture
+def bandwatch():
+    """Run a command in this process and check its exit status. The result has .stdout and .stderr."""
+    from pipelines.cli.main import main
+
+    def invoke(*arguments, status=0):
+        result = CliRunner().invoke(main, [str(argument) for argument in arguments], catch_exceptions=False)
+        assert result.exit_code == status, result.output
+        return result
+
+    return invoke
