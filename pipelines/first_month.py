@@ -1,0 +1,22 @@
+"""The first month that can be run. Dagster needs it up front, before any database is asked."""
+
+from pipelines.files import write_whole
+from pipelines.months import add_months, last_complete_month
+from pipelines.settings import Settings
+
+_FOLDER = "first-month"
+_MONTHS_ALWAYS_OFFERED = 12
+
+
+def first_month(settings: Settings) -> str:
+    """`start_month`, or else the earliest month loaded or asked for, and at least a year back."""
+    if settings.start_month:
+        return settings.start_month
+    noted = [path.name for path in (settings.state_folder / _FOLDER).glob("[12]???-??")]
+    return min([*noted, add_months(last_complete_month(settings.timezone), 1 - _MONTHS_ALWAYS_OFFERED)])
+
+
+def note_month(settings: Settings, month: str) -> None:
+    """Keep `month` runnable. Each note is a file of its own, so two commands at once lose nothing."""
+    if not settings.start_month and month < first_month(settings):
+        write_whole(settings.state_folder / _FOLDER / month, b"")
