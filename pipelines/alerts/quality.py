@@ -1,0 +1,44 @@
+"""The one rule for a month with too many unscorable rows, or none at all."""
+
+import pandas as pd
+
+from pipelines.alerts.settings import AlertSettings
+from scoring.tables import NO_AGENT
+
+# Excluded, duplicate and superseded rows are set aside on purpose, and count on neither side.
+_FAULTS = ["invalid", "conflicting", "late", "no_actual"]
+_NAMES_SHOWN = 3
+
+
+def rows_scored(rows: pd.DataFrame) -> int:
+    return int(rows.loc[rows["reason"] == "scored", "count"].sum())
+
+
+def quality_problem(rows: pd.DataFrame, alert_settings: AlertSettings) -> str | None:
+    """What is wrong with one month's `rows` table, in words, or None if nothing is."""
+    if rows.empty:
+        return "No forecasts were found, so nothing was scored. Check the warehouse and what feeds it."
+    faults = rows[rows["reason"].isin(_FAULTS)]
+    scored, unscorable = rows_scored(rows), int(faults["count"].sum())
+    if not scored:
+        return f"None of the {int(rows['count'].sum()):,} rows could be scored: {_reasons(rows)}"
+    if 100 * unscorable > alert_settings.max_unscorable_pct * (scored + unscorable):
+        return (
+            f"{unscorable:,} of {scored + unscorable:,} rows ({unscorable / (scored + unscorable):.1%}) could "
+            f"not be scored, over the limit of {alert_settings.max_unscorable_pct:g}%: {_reasons(faults)}"
+        )
+    # In a large fleet one agent's rows stay under any limit, and it would go unwatched in silence.
+    lost = faults[~faults["agent"].isin([NO_AGENT, *rows.loc[rows["reason"] == "scored", "agent"]])]
+    if lost.empty or alert_settings.max_unscorable_pct == 100:
+        return None
+    agents = sorted(set(lost["agent"]))
+    more = f" and {len(agents) - _NAMES_SHOWN} more" if len(agents) > _NAMES_SHOWN else ""
+    return f"No row of {', '.join(agents[:_NAMES_SHOWN])}{more} could be scored: {_reasons(lost)}"
+
+
+def _reasons(rows: pd.DataFrame) -> str:
+    """The counts by reason, largest first, and the advice that concerns most rows."""
+    counts = rows.groupby("reason")["count"].sum().sort_values(ascending=False, kind="stable")
+    listed = ", ".join(f"{count:,} {reason}" for reason, count in counts.items())
+    notes = rows.groupby("note")["count"].sum()
+    return f"{listed}. {notes.idxmax()}" if len(notes) else f"{listed}."
