@@ -1,0 +1,56 @@
+"""Email, Teams and about a hundred more services, through Apprise."""
+
+import logging
+import re
+
+from pipelines.alerts.channels.base import Channel, SendError, is_permanent, without_secrets
+from pipelines.alerts.model import Event, one_line
+
+# Apprise escapes markup for each service, but not these mentions.
+_MENTION = re.compile(r"@(?=(everyone|here|channel|all|room)\b)|(?<=<)(?=[@!#])")
+_ZERO_WIDTH_SPACE = "\u200b"
+
+
+class Apprise(Channel):
+    is_chat = True
+
+    def check(self) -> None:
+        if "://" not in self.url:
+            raise ValueError("needs an Apprise url, such as mailtos://user:password@example.com")
+        if self.routing_key or self.headers:
+            raise ValueError("kind 'apprise' takes neither routing_key nor headers; put options in its url")
+
+    def send(self, event: Event) -> None:
+        import apprise
+
+        # Its log quotes URLs and payloads.
+        logging.getLogger("apprise").propagate = False
+        service = apprise.Apprise.instantiate(self.url, asset=apprise.AppriseAsset(app_id="Bandwatch"))
+        if service is None:
+            raise SendError(
+                "Apprise cannot read its url; see https://appriseit.com/services/", permanent=True
+            )
+        service.socket_connect_timeout = service.socket_read_timeout = self.timeout
+        links = [f"{text}: {url}" for text, url in event.links.items()]
+        result = apprise.Apprise(service).notify(
+            title=one_line(_defused(event.title), 250),
+            body="\n".join([*map(_defused, event.lines), *links]),
+            body_format=apprise.NotifyFormat.TEXT,
+            notify_type=_tone(event),
+        )
+        if not result:
+            words = " ".join(entry.message for entry in result.logs()) or "Apprise gave no reason"
+            # The status of an HTTP service appears only in Apprise's words.
+            status = re.search(r"error=(\d{3})\b", words)
+            permanent = bool(status and is_permanent(int(status[1])))
+            raise SendError(without_secrets(words, self.secrets), permanent=permanent)
+
+
+def _defused(text: str) -> str:
+    return _MENTION.sub(rf"\g<0>{_ZERO_WIDTH_SPACE}", text)
+
+
+def _tone(event: Event) -> str:
+    if event.action == "resolve":
+        return "success"
+    return "failure" if event.alert.severity == "critical" else "warning"

@@ -1,0 +1,35 @@
+"""Slack's incoming webhooks. Users' text goes only where Slack reads no markup."""
+
+import html
+import re
+
+from pipelines.alerts.channels.base import Channel
+from pipelines.alerts.channels.http import post
+from pipelines.alerts.model import Event
+
+_SECTION_LIMIT = 3000
+
+
+class Slack(Channel):
+    is_chat = True
+    seconds_apart = 1.0
+
+    def send(self, event: Event) -> None:
+        links = " · ".join(
+            f"<{_escape(url).replace('|', '%7C')}|{text}>" for text, url in event.links.items()
+        )
+        blocks = [
+            {"type": "section", "text": {"type": "plain_text", "text": _escape(text), "emoji": False}}
+            for text in (event.title, "\n".join(event.lines))
+            if text
+        ]
+        footer = {"type": "context", "elements": [{"type": "mrkdwn", "text": links, "verbatim": True}]}
+        # `text` is what a phone's notification shows.
+        post(self, {"text": _escape(event.title), "mrkdwn": False, "blocks": [*blocks, footer]})
+
+
+def _escape(text: str) -> str:
+    escaped = html.escape(text, quote=False)
+    if len(escaped) <= _SECTION_LIMIT:
+        return escaped
+    return re.sub(r"&\w*$", "", escaped[: _SECTION_LIMIT - 1]) + "…"

@@ -1,0 +1,27 @@
+"""The JSON webhook: one POST per event. Its keys are public."""
+
+from pipelines.alerts.channels.base import Channel
+from pipelines.alerts.channels.http import post
+from pipelines.alerts.model import Event
+
+
+class Webhook(Channel):
+    def send(self, event: Event) -> None:
+        alert = event.alert
+        payload = {
+            "action": event.action,
+            "key": alert.key,
+            "deployment": event.deployment,
+            "kind": alert.kind,
+            "agent": alert.agent,
+            "month": alert.month,
+            "severity": alert.severity,
+            "state": "open" if event.action == "trigger" else alert.state,
+            "summary": alert.summary,
+            "details": event.lines,
+            "levels": alert.levels,
+            "link": event.link,
+            "owner": event.owner,
+            "runbook": event.runbook,
+        }
+        post(self, payload)
