@@ -1,0 +1,124 @@
+"""The SELECT that reads a source: Bandwatch's own from `sql/queries`, or the user's from a file."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Self
+
+import sqlalchemy as sa
+from charset_normalizer import from_bytes
+
+from pipelines.bundled import bundled_path
+from pipelines.errors import UsageError
+from pipelines.settings import WarehouseSettings
+from scoring.sources import BANDS, DEMAND, OUTCOMES, PROBABILITIES, Source
+
+QUERY_SETTINGS = {
+    BANDS.name: "bands_query",
+    DEMAND.name: "demand_query",
+    PROBABILITIES.name: "probabilities_query",
+    OUTCOMES.name: "outcomes_query",
+}
+
+# Only enough of SQL to tell a parameter or a semicolon from the same characters in quotes or a comment.
+_TOKENS = r"""
+    (?P<blank> \s+ | --[^\n]* | /\*.*?\*/ {comment})
+    | {string} | "[^"]*" | `[^`]*`
+    | (?<![:\w]):(?P<edge>(?i:start|end))\b | \w+ | .
+"""
+_ESCAPED_STRING = r"'(?:[^'\\]|\\.)*'"
+_STANDARD = _TOKENS.format(
+    comment="", string=rf"[eE]{_ESCAPED_STRING} | '[^']*' | \$(?P<tag>\w*)\$.*?\$(?P=tag)\$"
+)
+_MYSQL = _TOKENS.format(comment=r"| \#[^\n]*", string=_ESCAPED_STRING)
+
+
+@dataclass(frozen=True)
+class Query:
+    """One statement, cut at its parameters: `edges[i]`, "start" or "end", stands after `pieces[i]`."""
+
+    source: Source
+    file: Path | None
+    pieces: tuple[str, ...]
+    edges: tuple[str, ...]
+
+    @property
+    def origin(self) -> str:
+        """What to call it in a message."""
+        if self.file:
+            return f"{QUERY_SETTINGS[self.source.name]} ({self.file})"
+        return f"the table {self.source.name}"
+
+    @property
+    def advice(self) -> str:
+        """What to do about a column that is missing or of the wrong type."""
+        if self.file:
+            return "Correct the query, with AS to rename a column and CAST to convert one."
+        return f"Correct the table, or set warehouse.{QUERY_SETTINGS[self.source.name]} to your own SELECT."
+
+    def mentions(self, table: str) -> bool:
+        return any(re.search(rf"\b{table}\b", piece, re.IGNORECASE) for piece in self.pieces)
+
+    def wrapped(self, columns: str, ending: str = "") -> Self:
+        """A SELECT of `columns` from this query."""
+        pieces = list(self.pieces)
+        pieces[0] = f"SELECT {columns} FROM ({pieces[0]}"
+        pieces[-1] += f"\n) AS source {ending}"
+        return replace(self, pieces=tuple(pieces))
+
+    def written_with(self, edges: Mapping[str, str]) -> str:
+        """The statement, with this SQL in place of each parameter."""
+        after = [*(edges[edge] for edge in self.edges), ""]
+        return "".join(piece + edge for piece, edge in zip(self.pieces, after, strict=True))
+
+    def bound_to(self, bounds: Mapping[str, Any]) -> sa.TextClause:
+        """The statement with its parameters bound. Every other colon is left to the database."""
+        escaped = replace(self, pieces=tuple(piece.replace(":", r"\:") for piece in self.pieces))
+        text = sa.text(escaped.written_with({edge: f":{edge}" for edge in bounds}))
+        return text.bindparams(**{edge: bounds[edge] for edge in self.edges})
+
+
+def query_file(settings: WarehouseSettings, source: Source) -> Path | None:
+    """The user's own query for the source, if there is one."""
+    return getattr(settings, QUERY_SETTINGS[source.name])
+
+
+def find_query(settings: WarehouseSettings, source: Source, dialect: str) -> Query:
+    file = query_file(settings, source)
+    name = f"warehouse.{QUERY_SETTINGS[source.name]} ({file})"
+    pieces, edges, ended = [""], [], False
+    text = _read(file or bundled_path(f"sql/queries/{source.name}.sql"), name)
+    for token in re.finditer(_MYSQL if dialect == "mysql" else _STANDARD, text, re.VERBOSE | re.DOTALL):
+        if token[0] == ";" or (ended and token["blank"]):
+            ended = True
+        elif ended:
+            raise UsageError(f"{name} holds more than one statement. Keep one SELECT.")
+        elif token["edge"]:
+            edges.append(token["edge"].lower())
+            pieces.append("")
+        else:
+            pieces[-1] += token[0]
+    missing = [f":{edge}" for edge in ("start", "end") if edge not in edges]
+    if missing and "period" in source.columns:
+        raise UsageError(
+            f"{name} does not use {' or '.join(missing)}. Limit it to the month, without quotes, as in: "
+            "WHERE period >= :start AND period < :end"
+        )
+    return Query(source, file, tuple(pieces), tuple(edges))
+
+
+def _read(file: Path, name: str) -> str:
+    try:
+        content = file.read_bytes()
+    except OSError as error:
+        raise UsageError(
+            f"Cannot read {name}: {error.strerror}. The setting is the path of a file that holds a SELECT."
+        ) from None
+    try:
+        text = content.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        text = str(from_bytes(content, cp_isolation=["utf_16", "cp1252"]).best() or "")
+    if not text.strip():
+        raise UsageError(f"{name} is empty or not text. Write one SELECT in it, as UTF-8.")
+    return re.sub(r"\r\n?", "\n", text)

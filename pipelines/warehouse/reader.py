@@ -1,0 +1,111 @@
+"""Reads a month of a source from the warehouse, in chunks. Nothing here writes."""
+
+import re
+from collections.abc import Iterator
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import sqlalchemy as sa
+
+from pipelines.database import describe_url, explain
+from pipelines.errors import BandwatchError, TransientError
+from pipelines.months import month_bounds
+from pipelines.settings import WarehouseSettings
+from pipelines.warehouse.conversion import to_canonical
+from pipelines.warehouse.own_tables import check_own_tables
+from pipelines.warehouse.queries import QUERY_SETTINGS, Query, find_query, query_file
+from pipelines.warehouse.row_stream import stream_rows
+from pipelines.warehouse.sessions import dialect_of, query_bounds, read_only_session
+from scoring.sources import BANDS, DEMAND, OUTCOMES, PROBABILITIES, SOURCES, Source
+
+MAX_CHUNK_ROWS = 300_000
+_NOT_ALLOWED = re.compile(r"permission denied|command denied", re.IGNORECASE)
+
+
+class Warehouse:
+    """The source tables, or the user's queries. Each read opens its own connection."""
+
+    def __init__(self, settings: WarehouseSettings, timezone: str) -> None:
+        self.settings = settings
+        self.timezone = timezone
+
+    def read_month(self, source: Source, month: str) -> Iterator[pa.Table]:
+        """The rows whose period is in the month, with `source.schema`, in no order and no empty chunk.
+
+        Outcomes are those of the events forecast for the month. A source that is not in use yields nothing.
+        """
+        if source == OUTCOMES:
+            chunks = self._outcomes(month)
+        else:
+            chunks = (self._within(month, chunk) for chunk in self._converted(source, month))
+        for chunk in chunks:
+            for offset in range(0, len(chunk), MAX_CHUNK_ROWS):
+                yield chunk.slice(offset, MAX_CHUNK_ROWS)
+
+    def sources_in_use(self) -> list[Source]:
+        """Bands with demand, probabilities with outcomes, or all four."""
+        with read_only_session(self.settings.url, self.timezone) as connection:
+            return self._in_use(connection)
+
+    def query(self, source: Source) -> Query:
+        return find_query(self.settings, source, dialect_of(self.settings.url))
+
+    def read_unconverted(self, source: Source, month: str) -> Iterator[pa.RecordBatch]:
+        """What the source's query returns for the month: untrimmed, and in the database's own types."""
+        url, query = self.settings.url, self.query(source)
+        dialect = dialect_of(url)
+        bounds = query_bounds(dialect, month, self.timezone)
+        with read_only_session(url, self.timezone) as connection:
+            if source not in self._in_use(connection):
+                return
+            if not self._exists(connection, source):
+                raise BandwatchError(
+                    f"The warehouse at {describe_url(url)} has no table {source.name}. Fill it with "
+                    f"`bandwatch load FILE`, or set warehouse.{QUERY_SETTINGS[source.name]} to your SELECT."
+                )
+            if dialect in ("sqlite", "postgresql"):
+                check_own_tables(connection, filter(query.mentions, SOURCES), self.timezone)
+            try:
+                if dialect == "postgresql":
+                    # Only PostgreSQL's users wait for its drivers to be imported.
+                    from pipelines.warehouse.postgres_stream import stream_postgres
+
+                    yield from stream_postgres(connection, url, self.timezone, query, bounds)
+                else:
+                    yield from stream_rows(connection, query, bounds)
+            except sa.exc.SQLAlchemyError as error:
+                problem = explain(f"read {query.origin}", url, error)
+                if isinstance(problem, TransientError):
+                    raise problem from None
+                fix = "Correct the query." if query.file else query.advice
+                if _NOT_ALLOWED.search(str(problem)):
+                    fix = "Grant SELECT on it to this login."
+                raise BandwatchError(f"{problem} {fix}") from None
+
+    def _in_use(self, connection: sa.Connection) -> list[Source]:
+        if not self._exists(connection, PROBABILITIES) and not query_file(self.settings, OUTCOMES):
+            return [BANDS, DEMAND]
+        if not self._exists(connection, BANDS) and not query_file(self.settings, DEMAND):
+            return [PROBABILITIES, OUTCOMES]
+        return list(SOURCES.values())
+
+    def _exists(self, connection: sa.Connection, source: Source) -> bool:
+        return bool(query_file(self.settings, source)) or sa.inspect(connection).has_table(source.name)
+
+    def _converted(self, source: Source, month: str) -> Iterator[pa.Table]:
+        query = self.query(source)
+        for batch in self.read_unconverted(source, month):
+            yield to_canonical(batch, query, self.timezone)
+
+    def _within(self, month: str, chunk: pa.Table) -> pa.Table:
+        periods = chunk["period"]
+        start, end = (pa.scalar(edge, periods.type) for edge in month_bounds(month, self.timezone))
+        inside = pc.and_(pc.greater_equal(periods, start), pc.less(periods, end))
+        return chunk if pc.all(inside, skip_nulls=False).as_py() else chunk.filter(inside)
+
+    def _outcomes(self, month: str) -> Iterator[pa.Table]:
+        seen = [pc.unique(chunk["event"]) for chunk in self.read_month(PROBABILITIES, month)]
+        if seen:
+            events = pc.unique(pa.chunked_array(seen))
+            for chunk in self._converted(OUTCOMES, month):
+                yield chunk.filter(pc.is_in(chunk["event"], events, skip_nulls=True))

@@ -1,0 +1,5 @@
+CREATE TABLE realised_outcomes (
+    event   text,
+    outcome double precision,
+    CONSTRAINT created_by_bandwatch CHECK (true)
+);
