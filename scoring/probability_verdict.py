@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit, logit, ndtr
 
-# The largest p-value for each grade. Two tests look for overconfidence, so 2.5% of honest months at most.
+# The largest p-value for each grade. Two tests look for overconfidence, so up to 2.5% of honest months page.
 EVIDENCE_LEVELS = {"strong": 0.0125, "weak": 0.05}
 # A slope or shift closer than this to honest is no finding, however many events prove it.
 TOLERANCE = 0.1
@@ -54,10 +54,12 @@ def judge(p: np.ndarray, y: np.ndarray) -> Judgement:
         "underconfident": ndtr(-max(slope_scores)),
         "biased": 2 * ndtr(-abs(_z_score(shifted, honest))),
     }
+    # No p-value is below the chance of these very outcomes. This matters when a fit is perfect.
+    least = np.exp(-honest / 2)
     slope = float(1 + both.departures[0]) if _outcomes_overlap(stated, y) else None
     for evidence, level in EVIDENCE_LEVELS.items():
         for verdict, p_value in p_values.items():
-            if p_value <= level:
+            if max(p_value, least) <= level:
                 return Judgement(verdict, evidence, slope)
     return Judgement("calibrated", None, slope)
 

@@ -32,6 +32,7 @@ def judged(*groups):
         ([(0.3, 20, 0), (0.7, 30, 30)], "underconfident", "strong"),
         ([(0.3, 20, 20), (0.7, 30, 0)], "overconfident", "strong"),
         ([(0.02, 30, 0)], "calibrated", None),
+        ([(0.06, 30, 0)], "calibrated", None),  # happens in 16% of months
         ([(0.7, 1, 0)], "calibrated", None),
         ([(0.2, 50_000, 10_500), (0.8, 50_000, 39_500)], "calibrated", None),  # proven, but a point off
     ],
