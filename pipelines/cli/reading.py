@@ -1,24 +1,109 @@
 """The FILE… argument and the options of the commands that read users' files."""
 
+import math
+import unicodedata
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from pipelines.cli.options import combine
+from pipelines.cli.terminal import progress_bar, say
 
 if TYPE_CHECKING:
     import pandas as pd
 
+
+def _tidy(text: str) -> str:
+    """Spelled as the same name in a file would be read."""
+    return unicodedata.normalize("NFC", text.encode(errors="replace").decode()).strip()
+
+
+def _name(_: click.Context, __: click.Parameter, text: str | None) -> str | None:
+    if text is not None and not text.strip():
+        raise click.BadParameter("the name is empty.")
+    return text and _tidy(text)
+
+
+def _percent(_: click.Context, option: click.Parameter, text: str | None) -> float | None:
+    if text is None:
+        return None
+    try:
+        value = float(text.removesuffix("%"))
+    except ValueError:
+        value = math.nan
+    if option.name == "target_pct" and not 1 < value <= 100:
+        raise click.BadParameter(f"{text!r} is not a percentage over 1 and up to 100. For 90%, write 90.")
+    if option.name == "below_pct" and not 0 <= value < 100:
+        raise click.BadParameter(f"{text!r} is not a percentage from 0 to under 100.")
+    return value
+
+
+def _pairs(_: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> tuple[tuple[str, str], ...]:
+    parts = [text.partition("=") for text in texts]
+    for text, (name, equals, _value) in zip(texts, parts, strict=True):
+        if not name.strip() or not equals:
+            raise click.BadParameter(f"write {text!r} as {option.metavar}.")
+    return tuple((_tidy(name), _tidy(value)) for name, _, value in parts)
+
+
+def _encoding(_: click.Context, __: click.Parameter, name: str | None) -> str | None:
+    try:
+        "a".encode(name or "utf-8")
+    except (LookupError, UnicodeError):
+        raise click.BadParameter(f"{name!r} is not an encoding, such as cp1251 or shift_jis.") from None
+    return name
+
+
 reading_options = combine(
     click.argument("files", metavar="FILE...", nargs=-1, required=True, type=click.Path(path_type=Path)),
-    click.option("--agent", metavar="NAME", help="The agent, for files that name none."),
+    click.option("--agent", metavar="NAME", callback=_name, help="The agent, for files that name none."),
+    click.option("--series", metavar="NAME", callback=_name, help="The series, for files that name none."),
+    click.option(
+        "--target-pct", metavar="PERCENT", callback=_percent, help="Promised coverage, for files without it."
+    ),
+    click.option(
+        "--below-pct",
+        metavar="PERCENT",
+        callback=_percent,
+        help="Share promised below the band, if it is not central. 0: an upper bound.",
+    ),
+    click.option(
+        "--map",
+        "maps",
+        metavar="NAME=COLUMN",
+        multiple=True,
+        callback=_pairs,
+        help='Which column holds what, such as low="Day-ahead P10". Repeatable.',
+    ),
+    click.option(
+        "--where", metavar="COLUMN=VALUE", multiple=True, callback=_pairs, help="Only these rows. Repeatable."
+    ),
+    click.option("--sheet", metavar="NAME", help="Only this sheet of a workbook."),
+    click.option("--encoding", metavar="NAME", callback=_encoding, help="For text that is not Unicode."),
+    click.option("--decimal", type=click.Choice(["point", "comma"]), help="The decimal mark: settles 1,234."),
+    click.option("--date-order", type=click.Choice(["day-first", "month-first"]), help="Settles 03/04/2026."),
+    click.option(
+        "--repeated-hour",
+        type=click.Choice(["earlier", "later", "in-order"]),
+        help="Settles a local time that occurs twice as the clocks go back.",
+    ),
 )
 
 
 def read_given_files(timezone: str, **options: Any) -> "dict[str, pd.DataFrame]":
     """Read the files as `reading_options` describe them. The frames are keyed by source name."""
+    from pipelines.formats.opening import files_at
     from pipelines.formats.options import ReadingOptions
-    from pipelines.formats.reader import read_files
+    from pipelines.formats.reader import Reader
 
-    return read_files(options.pop("files"), ReadingOptions(timezone, **options))
+    files = [(file, given) for given in options.pop("files") for file in files_at(given)]
+    reader = Reader(ReadingOptions(timezone, **options))
+    with progress_bar("Reading files", len(files)) as advance:
+        for file, given in files:
+            reader.add(file, folder=None if file == given else given)
+            advance(1)
+        frames = reader.finish()
+    for line in reader.account():
+        say(line)
+    return frames

@@ -5,5 +5,17 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class ReadingOptions:
+    """The options of `pipelines.cli.reading`, which describes each."""
+
     timezone: str = "UTC"
     agent: str | None = None
+    series: str | None = None
+    target_pct: float | None = None
+    below_pct: float | None = None
+    maps: tuple[tuple[str, str], ...] = ()
+    where: tuple[tuple[str, str], ...] = ()
+    sheet: str | None = None
+    encoding: str | None = None
+    decimal: str | None = None
+    date_order: str | None = None
+    repeated_hour: str | None = None

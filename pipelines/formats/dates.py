@@ -1,0 +1,48 @@
+"""The ways people spell a day."""
+
+import re
+from datetime import datetime
+from functools import lru_cache
+
+ORDERS = ("day-first", "month-first")
+_WEEKDAY = r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*"
+_PLAIN_FORMATS = (
+    *("%Y %m %d", "%Y %m"),
+    *("%d %b %Y", "%b %d %Y", "%Y %b %d", "%b %Y", "%Y %b", "%d %b %y", "%b %d %y", "%d%b%Y"),
+)
+_MONTH_NAME = (
+    r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(uary|ruary|ch|il|e|y|ust|tember|t|ober|ember)"
+)
+# A two-digit year after hyphens is left out: 26-03-04 may as well start with its year.
+_YEAR_LAST = r"\d\d?[-/. ]+\d\d?([-/. ]+\d{4}|[/.]\d\d)\.?"
+
+
+def _first_fit(words: str, formats: tuple[str, ...]) -> datetime | None:
+    for spelling in formats:
+        try:
+            return datetime.strptime(words, spelling)
+        except ValueError:
+            continue
+    return None
+
+
+@lru_cache(maxsize=65536)
+def read_day(text: str) -> tuple[datetime | None, datetime | None]:
+    """The day that lower-case `text` means in each of `ORDERS`, or None."""
+    words = re.sub(rf"{_WEEKDAY}|(?<=\d)(st|nd|rd|th)\b|[-/.,年月日]", " ", text)
+    words = " ".join(re.sub(_MONTH_NAME, r"\1", words).split())
+    if re.fullmatch(_YEAR_LAST, text):
+        return _first_fit(words, ("%d %m %Y", "%d %m %y")), _first_fit(words, ("%m %d %Y", "%m %d %y"))
+    day = _first_fit(words, ("%Y%m%d",) if re.fullmatch(r"\d{8}", words) else _PLAIN_FORMATS)
+    return day, day
+
+
+def proven_order(texts: list[str]) -> str | None:
+    """The order that the days themselves show: by a day past the 12th, or by the dots of 03.04.2026."""
+    days = [read_day(text) for text in texts]
+    day_first = sum(first is not None and second is None for first, second in days)
+    month_first = sum(first is None and second is not None for first, second in days)
+    if day_first or month_first:
+        return ORDERS[day_first < month_first]
+    dotted = [text.count(".") >= 2 for text, (a, b) in zip(texts, days, strict=True) if a != b]
+    return ORDERS[0] if dotted and all(dotted) else None

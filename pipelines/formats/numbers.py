@@ -1,0 +1,117 @@
+"""Cells as numbers, whichever decimal mark and grouping they were saved with."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from pipelines.errors import UsageError
+from pipelines.formats.table import Mask, Table
+from pipelines.formats.text import NO_TEXT, flags, matching, value_texts
+
+Numbers = NDArray[np.float64]
+_MARKS = {"point": ".", "comma": ","}
+_OTHER_MARK = {".": ",", ",": "."}
+# 1,234 and 1.234 are numbers under both marks, but not the same number.
+_TWO_WAYS = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
+_TRUTH = {"true|yes": "1", "false|no": "0"}
+
+
+def _pattern(mark: str) -> str:
+    group = f"[{_OTHER_MARK[mark]} '’]"
+    whole = rf"\d+|[1-9]\d{{0,2}}(?:{group}\d{{2,3}})*{group}\d{{3}}"
+    return rf"[-+]?(?:(?:(?:{whole})(?:[{mark}]\d*)?|[{mark}]\d+)(?:e[-+]?\d+)?|inf|infinity)"
+
+
+def _bare(texts: pa.Array) -> pa.Array:
+    """Without a percent sign, and with the minus of `(5)` and `5-` in front."""
+    texts = pc.replace_substring_regex(texts, r" ?%$", "")
+    return pc.replace_substring_regex(texts, r"^\((\d.*)\)$|^(\d.*)-$", r"-\1\2")
+
+
+def _fits(texts: pa.Array) -> dict[str, Mask]:
+    return {mark: matching(texts, _pattern(mark)) for mark in _OTHER_MARK}
+
+
+def _proofs(fits: dict[str, Mask]) -> dict[str, int]:
+    """For each decimal mark that some cells can only be read with, how many those are."""
+    counts = {mark: int((fits[mark] & ~fits[other]).sum()) for mark, other in _OTHER_MARK.items()}
+    return {mark: count for mark, count in counts.items() if count}
+
+
+class NumberReader:
+    """Reads a table's columns of numbers. `text_columns` say nothing about the decimal mark."""
+
+    def __init__(self, table: Table, decimal: str | None, text_columns: Sequence[str]) -> None:
+        self._table = table
+        self._given_mark = _MARKS.get(decimal or "")
+        self._text_columns = text_columns
+        self.traits: set[str] = set()
+
+    def read(self, column: str, *, share: bool = False, truth: bool = False) -> Numbers:
+        """The column, NaN where empty. `90%` is 90, or 0.9 as a `share`. With `truth`, `true` is 1."""
+        cells = self._table.column(column)
+        kind = cells.type
+        if pa.types.is_float64(kind) or pa.types.is_integer(kind) or (truth and pa.types.is_boolean(kind)):
+            return np.asarray(cells.cast(pa.float64(), safe=False))
+        # Other types go by way of text, so that a 32-bit 0.1 is the 0.1 that its CSV would hold.
+        is_text = pa.types.is_string(kind)
+        if not is_text or (self._given_mark != "," and self._table.grouping_marks.get(".") is False):
+            try:
+                return np.asarray(cells.cast(pa.string()).cast(pa.float64()))
+            except pa.ArrowInvalid:
+                pass
+        texts = value_texts(cells)
+        for words, digit in _TRUTH.items() if truth else ():
+            texts = pc.replace_substring_regex(texts, f"^(?:{words})$", digit)
+        numbers = self._parse(column, _bare(texts))
+        if share:
+            return np.where(flags(pc.ends_with(texts, "%")), (numbers / 100).round(15), numbers)
+        return numbers
+
+    def _parse(self, column: str, texts: pa.Array) -> Numbers:
+        fits, filled = _fits(texts), flags(texts.is_valid())
+        self._table.refuse(
+            column, filled & ~fits["."] & ~fits[","], "is not a number. Correct it, or leave the cell empty."
+        )
+        mark = self._given_mark or self._decimal_mark(column, texts, _proofs(fits))
+        name = "comma" if mark == "," else "point"
+        self._table.refuse(
+            column, filled & ~fits[mark], f"is not a number with a decimal {name}. Use one mark throughout."
+        )
+        if mark == ",":
+            self.traits.add("decimal commas")
+        elif pc.any(pc.match_substring(texts, ",")).as_py():
+            self.traits.add("commas between thousands")
+        plain = pc.replace_substring_regex(texts, f"[{_OTHER_MARK[mark]} '’]", "")
+        plain = pc.if_else(filled, pc.replace_substring(plain, ",", "."), NO_TEXT)
+        return np.asarray(plain.cast(pa.float64()))
+
+    def _decimal_mark(self, column: str, texts: pa.Array, proofs: dict[str, int]) -> str:
+        """Settled by the column, else by the other columns, else by the kind of file."""
+        if proofs:
+            return max(proofs, key=proofs.__getitem__)
+        unsettled = matching(texts, _TWO_WAYS)
+        if not unsettled.any():
+            return "."
+        marks = self._marks_elsewhere()
+        if not marks:
+            seen = {mark for mark in _OTHER_MARK if pc.any(pc.match_substring(texts, mark)).as_py()}
+            known = self._table.grouping_marks
+            if seen <= set(known):
+                marks = {_OTHER_MARK[mark] if known[mark] else mark for mark in seen}
+        if len(marks) != 1:
+            problem = "could have decimals or thousands. Give --decimal point or --decimal comma."
+            self._table.refuse(column, unsettled, problem, UsageError)
+        return marks.pop()
+
+    def _marks_elsewhere(self) -> set[str]:
+        cells = self._table.cells
+        return {
+            mark
+            for name, values in zip(cells.column_names, cells.columns, strict=True)
+            if name not in self._text_columns and pa.types.is_string(values.type)
+            for mark in _proofs(_fits(_bare(value_texts(values.unique()))))
+        }

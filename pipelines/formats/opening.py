@@ -1,0 +1,87 @@
+"""From the paths that the user gave to tables of cells: folders, gzip, and the type of each file."""
+
+import gzip
+import os
+import zlib
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import BinaryIO
+from urllib.parse import unquote
+
+import pyarrow as pa
+
+from pipelines.errors import BandwatchError, UsageError
+from pipelines.formats.filetypes import FILE_TYPES
+from pipelines.formats.filetypes.base import File, FileType
+from pipelines.formats.limits import check_bytes
+from pipelines.formats.options import ReadingOptions
+from pipelines.formats.table import Table
+
+_GZIP_START = b"\x1f\x8b"
+# Hidden files, Spark's markers and Excel's lock files.
+_NOT_DATA = (".", "_", "~$")
+_SUFFIXES = [suffix for file_type in FILE_TYPES for suffix in file_type.suffixes]
+
+
+def _suffix(path: Path) -> str:
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+def _unreadable(error: OSError) -> None:
+    raise BandwatchError(f"Cannot read {error.filename}: {error.strerror}.") from None
+
+
+def files_at(path: Path) -> list[Path]:
+    """The file itself, or the data files under a folder in the order of their paths."""
+    if not os.path.exists(path):
+        raise UsageError(f"{path} does not exist.")
+    if not path.is_dir():
+        return [path]
+    found = []
+    for folder, folders, names in os.walk(path, onerror=_unreadable):
+        folders[:] = [name for name in folders if not name.startswith(_NOT_DATA)]
+        found += [Path(folder, name) for name in names if not name.startswith(_NOT_DATA)]
+    if files := sorted(file for file in found if _suffix(file) in _SUFFIXES):
+        return files
+    raise UsageError(f"The folder {path} has no file that ends in {', '.join(_SUFFIXES)}.")
+
+
+def _type_of(path: Path, start: bytes) -> FileType:
+    by_content = (kind for kind in FILE_TYPES if start.startswith(kind.starts))
+    by_name = (kind for kind in FILE_TYPES if _suffix(path) in kind.suffixes)
+    return next(by_content, None) or next(by_name, FILE_TYPES[0])
+
+
+def _contents(path: Path) -> tuple[FileType, bytes]:
+    with path.open("rb") as raw:
+        stream: BinaryIO | gzip.GzipFile = raw
+        start = raw.peek(8)
+        if start.startswith(_GZIP_START):
+            stream = gzip.GzipFile(fileobj=raw)
+            start = stream.peek(8)
+        file_type = _type_of(path, start)
+        check_bytes(path, path.stat().st_size, file_type.max_bytes)
+        data = stream.read(file_type.max_bytes + 1)
+    check_bytes(f"{path}, unpacked,", len(data), file_type.max_bytes)
+    return file_type, data
+
+
+def _with_partitions(table: Table) -> Table:
+    """Add the columns that a partitioned export keeps in its folders' names, as in `series=web/`."""
+    for folder in reversed(table.path.parent.parts):
+        name, _, value = folder.partition("=")
+        if name and value and not table.header.has(name):
+            table = table.with_column(name, pa.repeat(unquote(value), len(table)))
+    return table
+
+
+def open_tables(
+    path: Path, options: ReadingOptions, is_header: Callable[[Sequence[str]], bool]
+) -> list[Table]:
+    try:
+        file_type, data = _contents(path)
+    except (gzip.BadGzipFile, EOFError, zlib.error):
+        raise BandwatchError(f"{path} is not a whole gzip file. Copy or export it again.") from None
+    except OSError as error:
+        raise BandwatchError(f"Cannot read {path}: {error.strerror}.") from None
+    return [_with_partitions(table) for table in file_type.read(File(path, data, options, is_header))]

@@ -1,0 +1,74 @@
+"""Which of a table's rows are read: not the empty ones or a total, and only those that `--where` picks."""
+
+from collections.abc import Sequence
+from difflib import get_close_matches
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pipelines.errors import UsageError
+from pipelines.formats.table import Table, listed, name_key
+from pipelines.formats.text import flags, read_names, trimmed
+
+_TOTALS = ("total", "totals", "grand total", "sum")
+
+
+def without_empty_rows(table: Table) -> Table:
+    empty = np.arange(len(table))
+    # From the right, because an index that pandas wrote on the left fills every row.
+    for column in reversed(table.cells.columns):
+        if len(empty):
+            cells = column.take(empty)
+            empty = empty[flags((trimmed(cells) if pa.types.is_string(cells.type) else cells).is_null())]
+    keep = np.ones(len(table), bool)
+    keep[empty] = False
+    return table.keep(keep)
+
+
+def without_total(table: Table, period: str | None) -> Table:
+    """Leave out a last row that says it is a total and has no period."""
+    if not period or len(table) < 2:
+        return table
+    last = table.cells.slice(len(table) - 1)
+    texts = [column[0].as_py() or "" for column in last.columns if pa.types.is_string(column.type)]
+    if not any(text.strip(" :").casefold() in _TOTALS for text in texts):
+        return table
+    if any(map(str.isdigit, str(table.column(period)[-1].as_py()))):
+        return table
+    return table.keep(np.arange(len(table)) < len(table) - 1).noting("without its row of totals")
+
+
+class RowPicker:
+    """Applies `--where` to each table that has the column, and remembers what it saw."""
+
+    def __init__(self, conditions: Sequence[tuple[str, str]]) -> None:
+        self._wanted: dict[str, list[str]] = {}
+        spelling: dict[str, str] = {}
+        for column, value in conditions:
+            self._wanted.setdefault(spelling.setdefault(name_key(column), column), []).append(value)
+        self._seen: dict[str, set[str]] = {}
+
+    def pick(self, table: Table) -> Table:
+        keep = np.ones(len(table), bool)
+        for column, wanted in self._wanted.items():
+            if name := table.header.find(column):
+                values = read_names(table, name).fill_null("")
+                self._seen.setdefault(column, set()).update(values.unique().to_pylist())
+                keep &= flags(pc.is_in(values, pa.array(wanted)))
+        return table.keep(keep)
+
+    def check_all_matched(self, columns: Sequence[str]) -> None:
+        """A condition that picked nothing is a mistake. `columns` are those of all the files."""
+        for column, wanted in self._wanted.items():
+            if column not in self._seen:
+                raise no_such_column("--where", column, columns)
+            if absent := [value for value in wanted if value not in self._seen[column]]:
+                values = listed(sorted(self._seen[column]))
+                raise UsageError(f"--where: no row has {column} {absent[0]!r}. The values are {values}.")
+
+
+def no_such_column(option: str, name: str, columns: Sequence[str]) -> UsageError:
+    nearest = get_close_matches(name, columns, n=1)
+    hint = f"Did you mean {nearest[0]!r}?" if nearest else f"The columns are {listed(filter(None, columns))}."
+    return UsageError(f"{option}: there is no column {name!r}. {hint}")

@@ -1,0 +1,50 @@
+"""Cells as text. Names stay as they are written: `06` is not `6`, and `NA` is not missing."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pipelines.errors import BandwatchError
+from pipelines.formats.table import Mask, Table
+
+NO_TEXT = pa.scalar(None, pa.string())
+_PADDING = " \t\r\n\0\u00a0\u200b\u202f\u3000\ufeff"
+# How programs write "no value" in a column of numbers or times.
+_NO_VALUE = pa.array(["", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n", "-", "–", "—"])
+
+
+def flags(condition: pa.Array) -> Mask:
+    """A condition as a mask, false where it is unknown."""
+    return np.asarray(condition.fill_null(False))
+
+
+def matching(texts: pa.Array, pattern: str) -> Mask:
+    return flags(pc.match_substring_regex(texts, f"^(?:{pattern})$"))
+
+
+def trimmed(cells: pa.Array) -> pa.Array:
+    """The cells as text without padding, and null where that leaves nothing."""
+    texts = pc.utf8_trim(cells.cast(pa.string()), _PADDING)
+    return pc.if_else(pc.equal(texts, ""), NO_TEXT, texts)
+
+
+def value_texts(cells: pa.Array) -> pa.Array:
+    """Numbers or times as lower-case text in plain characters, and null where there is no value."""
+    texts = trimmed(cells)
+    if not pc.all(pc.string_is_ascii(texts), min_count=0).as_py():
+        texts = pc.replace_substring(pc.utf8_normalize(texts, "NFKC"), "\u2212", "-")
+    texts = pc.ascii_lower(texts)
+    return pc.if_else(pc.is_in(texts, _NO_VALUE), NO_TEXT, texts)
+
+
+def read_names(table: Table, column: str) -> pa.Array:
+    """A column of names. Spellings that look the same on screen become the same."""
+    coded = pc.dictionary_encode(table.column(column), null_encoding="encode")
+    try:
+        names = pc.utf8_normalize(trimmed(coded.dictionary), "NFC")
+    except pa.ArrowException:
+        raise BandwatchError(f"{table.label}: column {column!r} does not hold text.") from None
+    names = pc.replace_substring(names, "\u00a0", " ")
+    has_nul = flags(pc.match_substring(names, "\0"))
+    table.refuse(column, has_nul[np.asarray(coded.indices)], "holds a NUL character. Remove it.")
+    return names.take(coded.indices)
