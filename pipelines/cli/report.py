@@ -1,3 +1,33 @@
+"""`bandwatch report`: a scored month as one HTML file."""
+
+from pathlib import Path
+
 import click
 
-command = click.Command("report")
+from pipelines.cli.options import config_option, current_settings
+from pipelines.cli.terminal import say
+from pipelines.errors import BandwatchError
+from pipelines.files import write_whole
+from pipelines.months import parse_month
+
+
+@click.command("report")
+@click.option("--month", metavar="YYYY-MM", help="Default: the latest scored month.")
+@click.option(
+    "--out", required=True, type=click.Path(dir_okay=False, path_type=Path), help="The HTML file to write."
+)
+@config_option
+def command(month: str | None, out: Path) -> None:
+    """Write a month's report as one self-contained HTML file."""
+    from pipelines.report.stored import stored_report
+    from pipelines.results.store import ResultsStore
+
+    if month is not None:
+        parse_month(month)
+    settings = current_settings()
+    store = ResultsStore(settings.results, settings.timezone)
+    month = month or max(store.months(), default=None)
+    if month is None:
+        raise BandwatchError("No month has been scored yet. Run `bandwatch run` first.")
+    write_whole(out, stored_report(store, month, settings.timezone).encode())
+    say(f"Wrote the report for {month} to {out}.")

@@ -1,0 +1,53 @@
+"""The demo's own folder, which it alone may empty."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from pipelines.errors import BandwatchError, UsageError
+from pipelines.files import write_whole
+from pipelines.settings import STATE_FOLDER
+from pipelines.settings_file import FILE_NAME
+
+_FIRST_LINE = b"# Written by `bandwatch demo`, which replaces this file and .bandwatch each time it runs.\n"
+
+
+@contextmanager
+def fresh_folder(folder: Path, first_month: str) -> Iterator[Path]:
+    """Hold the folder, cleared of an earlier demo's results. Yields its settings file."""
+    settings_file = folder / FILE_NAME
+    try:
+        if folder.exists() and any(folder.iterdir()) and not _is_the_demos(settings_file):
+            raise UsageError(
+                f"{folder} holds files or settings that are not the demo's, so it was left alone. "
+                "Name a new or empty folder with --folder."
+            )
+        folder.mkdir(parents=True, exist_ok=True)
+        write_whole(settings_file, _FIRST_LINE + f'start_month = "{first_month}"\n'.encode())
+        lock = FileLock(folder / ".demo.lock", blocking=False).acquire()
+    except Timeout:
+        raise BandwatchError(f"Another demo is running in {folder}. Wait for it, or use --folder.") from None
+    except OSError as error:
+        raise BandwatchError(f"Cannot use {folder}: {error.strerror}. Name another with --folder.") from None
+    with lock:
+        _clear(folder / STATE_FOLDER)
+        yield settings_file
+
+
+def _is_the_demos(settings_file: Path) -> bool:
+    """Settings that the user has added to may be the start of a real set-up."""
+    lines = settings_file.read_bytes().splitlines(keepends=True) if settings_file.is_file() else []
+    return len(lines) == 2 and lines[0] == _FIRST_LINE
+
+
+def _clear(state: Path) -> None:
+    try:
+        if state.exists():
+            shutil.rmtree(state)
+    except OSError as error:
+        raise BandwatchError(
+            f"Cannot clear {state}: {error.strerror or error}. Is its UI still running?"
+        ) from None

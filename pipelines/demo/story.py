@@ -1,0 +1,85 @@
+"""The demo's agents, and their forecasts as source tables."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from pipelines.demo.demand import SERVICES, TRAINING_DAYS, Hours, generate_demand
+from pipelines.demo.forecasters import Forecast, trained_once, updated_daily
+from pipelines.months import month_bounds
+from scoring.sources import BANDS, DEMAND, OUTCOMES, PROBABILITIES
+
+_LEVELS = (80, 90)
+# Far enough apart for one event to say little about the next.
+_EVENT_HOURS = slice(2, 24, 4)
+_HEADROOM = 1.03
+# A telemetry gap in the last month, so that some rows cannot be scored.
+_GAP_HOURS = slice(-250, -244)
+
+
+def demo_frames(months: list[str]) -> dict[str, pd.DataFrame]:
+    """The four source tables, in UTC, for up to twelve months in a row."""
+    start, (last_start, end) = month_bounds(months[0], "UTC")[0], month_bounds(months[-1], "UTC")
+    days = pd.date_range(start - pd.Timedelta(days=TRAINING_DAYS), end, inclusive="left")
+    periods = pd.date_range(start, end, freq="h", inclusive="left", unit="us")
+    parts: dict[str, list[pd.DataFrame]] = {one.name: [] for one in (BANDS, DEMAND, PROBABILITIES, OUTCOMES)}
+    for service in SERVICES:
+        demand = generate_demand(service, days)
+        current = updated_daily(demand)
+        actuals = pd.DataFrame(
+            {"series": service.name, "period": periods, "actual": demand[TRAINING_DAYS:].ravel()}
+        )
+        parts[DEMAND.name].append(actuals.drop(actuals.index[_GAP_HOURS]) if service.shift == 1 else actuals)
+        parts[BANDS.name] += _bands(service.name, periods, current, trained_once(demand))
+        probabilities, outcomes = _breaches(service.name, periods, current, demand)
+        parts[PROBABILITIES.name].append(probabilities)
+        parts[OUTCOMES.name].append(outcomes)
+
+    frames = {name: pd.concat(part, ignore_index=True) for name, part in parts.items()}
+    bands = frames[BANDS.name]
+    frames[BANDS.name] = bands[(bands["agent"] != "goes-quiet") | (bands["period"] < last_start)]
+    return frames
+
+
+def _bands(
+    series: str, periods: pd.DatetimeIndex, current: Forecast, stale: Forecast
+) -> Iterator[pd.DataFrame]:
+    agents = {
+        "honest": (current, 1),
+        "too-narrow": (current, 0.6),
+        "too-wide": (current, 2.2),
+        "never-retrained": (stale, 1),
+        "goes-quiet": (current, 1.05),
+    }
+    for agent, (forecast, stretch) in agents.items():
+        for target_pct in _LEVELS:
+            low, high = forecast.band(target_pct, stretch)
+            yield pd.DataFrame(
+                {
+                    "agent": agent,
+                    "series": series,
+                    "period": periods,
+                    "target_pct": float(target_pct),
+                    "issued_at": periods.normalize(),
+                    "low": low.ravel().round(1),
+                    "high": high.ravel().round(1),
+                    "point": np.exp(forecast.expected).ravel().round(1),
+                }
+            )
+
+
+def _breaches(
+    series: str, periods: pd.DatetimeIndex, forecast: Forecast, demand: Hours
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Will demand breach a capacity set just over the same hour of the week before?"""
+    capacity = _HEADROOM * demand[TRAINING_DAYS - 7 : -7]
+    chance = forecast.chance_above(capacity)[:, _EVENT_HOURS].ravel()
+    times = periods[_EVENT_HOURS.start :: _EVENT_HOURS.step]
+    events = f"{series} over capacity at " + times.strftime("%Y-%m-%d %H:%M")
+    # The second agent doubles the first one's log-odds.
+    agents = {"honest-odds": chance, "too-sure-odds": chance**2 / (chance**2 + (1 - chance) ** 2)}
+    stated = pd.DataFrame({"event": events, "period": times, "issued_at": times.normalize()})
+    probabilities = pd.concat(stated.assign(agent=name, probability=p.round(4)) for name, p in agents.items())
+    breached = (demand[TRAINING_DAYS:] > capacity)[:, _EVENT_HOURS].ravel()
+    return probabilities, pd.DataFrame({"event": events, "outcome": breached.astype(float)})

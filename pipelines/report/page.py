@@ -1,0 +1,56 @@
+"""The monthly report: one HTML file that needs nothing else."""
+
+from pipelines.report import coverage_charts, formatting, words
+from pipelines.report.demand_chart import demand_against_band
+from pipelines.report.drawing import Chart, template
+from pipelines.report.reliability_chart import reliability_diagram
+from pipelines.report.verdict_grid import verdict_grid
+from pipelines.report.view import Agent, MonthView, view_month
+from scoring.rules import Rules
+from scoring.tables import Tables
+
+# These keep the file small enough to mail, and the summary short enough to read.
+MOST_CHARTED_AGENTS = 200
+_MOST_IN_SUMMARY = 8
+_MOST_HOT_SPOTS = 8
+
+
+def render_report(month: str, tables: Tables, timezone: str, rules: Rules) -> str:
+    """The report for `month`. Earlier months in `tables` feed the history charts; later ones are ignored."""
+    view = view_month(month, tables, rules.tolerance_pct)
+    charted = view.agents[:MOST_CHARTED_AGENTS]
+    ranked = [agent for agent in view.agents if agent.levels or "bands" in agent.stopped]
+    page = template("page.html").render(
+        view=view,
+        timezone=timezone,
+        rules=rules,
+        anchors={agent.name: f"agent-{index}" for index, agent in enumerate(view.agents, 1)},
+        troubled=view.troubled,
+        ranked=sorted(ranked, key=_rank),
+        overview=[chart for chart in (coverage_charts.promises_by_agent(view), verdict_grid(view)) if chart],
+        demand={agent.name: demand_against_band(agent, timezone) for agent in charted},
+        charts={agent.name: _agent_charts(agent, view) for agent in charted},
+        glossary={row.metric: row.description for agent in view.agents for row in agent.metrics},
+        most_in_summary=_MOST_IN_SUMMARY,
+        most_hot_spots=_MOST_HOT_SPOTS,
+        most_charted=MOST_CHARTED_AGENTS,
+        words=words,
+        f=formatting,
+    )
+    return formatting.visible(page)
+
+
+def _rank(agent: Agent) -> float:
+    return next((row.rank for row in agent.leaderboard if row.rank), float("inf"))
+
+
+def _agent_charts(agent: Agent, view: MonthView) -> list[Chart]:
+    charts = [
+        coverage_charts.promises_by_level(agent, view),
+        coverage_charts.by_series(agent, view),
+        coverage_charts.by_month(agent, view),
+        coverage_charts.by_lead_time(agent, view),
+        coverage_charts.by_hour(agent, view),
+        reliability_diagram(agent),
+    ]
+    return [chart for chart in charts if chart]

@@ -1,0 +1,236 @@
+"""A month's result tables regrouped by agent, worst first: what the report and the UI are drawn from."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from functools import cached_property
+from types import SimpleNamespace as Row
+
+import pandas as pd
+import pyarrow as pa
+
+from pipelines.months import add_months, month_range
+from pipelines.report.standing import VERDICTS, Standing
+from scoring.levels import level_name
+from scoring.tables import LEVEL, NO_AGENT, Tables, conform
+
+HISTORY_MONTHS = 12
+# Rows left out by the user's own choice, or because another row stands for them, are no loss.
+_LOST_REASONS = ("invalid", "conflicting", "late", "no_actual")
+_NOTABLE_LOSS = 0.2
+_NOTABLE_DROP = 0.5
+
+
+@dataclass
+class Agent:
+    """One agent's month. Rows have their table's columns, with None for a missing value.
+
+    `results` holds, by month, its scorecards and its row of `probabilities`, worst first. Each of those
+    also has `standing`, `promise` (the level in words) and `trend` (its row of `trends`, or None).
+    """
+
+    name: str
+    month: str
+    results: dict[str, list[Row]] = field(default_factory=dict)
+    previous_month: str | None = None
+    rows: list[Row] = field(default_factory=list)
+    metrics: list[Row] = field(default_factory=list)
+    reliability: list[Row] = field(default_factory=list)
+    leaderboard: list[Row] = field(default_factory=list)
+    hot_spots: list[Row] = field(default_factory=list)
+    slices: list[Row] = field(default_factory=list)
+    trace: pd.DataFrame | None = None
+
+    @property
+    def current(self) -> list[Row]:
+        return self.results.get(self.month, [])
+
+    @property
+    def previous(self) -> list[Row]:
+        return self.results.get(self.previous_month or "", [])
+
+    @cached_property
+    def levels(self) -> list[Row]:
+        return [row for row in self.current if row.kind == "bands"]
+
+    @cached_property
+    def probabilities(self) -> Row | None:
+        return next((row for row in self.current if row.kind == "probabilities"), None)
+
+    @cached_property
+    def focus(self) -> Row | None:
+        """The level that the charts follow: the worst that has anything scored."""
+        return next((level for level in self.levels if level.periods), None)
+
+    @cached_property
+    def stopped(self) -> list[str]:
+        """What it gave in the month before and not in this one: `bands`, `probabilities`, or both."""
+        return sorted({row.kind for row in self.previous} - {row.kind for row in self.current})
+
+    @property
+    def rows_read(self) -> int:
+        return sum(row.count for row in self.rows)
+
+    @property
+    def lost_count(self) -> int:
+        return sum(row.count for row in self.rows if row.reason in _LOST_REASONS)
+
+    @property
+    def lost_rows(self) -> list[Row]:
+        """The rows that could not be scored, if they are too many for the verdict to speak for the month."""
+        lost = [row for row in self.rows if row.reason in _LOST_REASONS]
+        scored = sum(row.count for row in self.rows if row.reason == "scored")
+        notable = self.lost_count > _NOTABLE_LOSS * (self.lost_count + scored)
+        return sorted(lost, key=lambda row: -row.count) if notable else []
+
+    @property
+    def shrunk_to_pct(self) -> float | None:
+        """Its scored bands as a share of the month before's, if so few that it may have stopped midway."""
+        now, before = (
+            sum(row.periods for row in rows if row.kind == "bands") for rows in (self.current, self.previous)
+        )
+        return 100 * now / before if 0 < now < _NOTABLE_DROP * before else None
+
+    @cached_property
+    def standing(self) -> Standing:
+        standings = [row.standing for row in self.current]
+        if self.stopped or not standings:
+            standings.append(Standing.STOPPED)
+        if self.hot_spots or self.lost_rows or self.shrunk_to_pct or any(row.findings for row in self.levels):
+            standings.append(Standing.LOOK)
+        return min(standings, key=lambda standing: standing.order)
+
+
+@dataclass
+class MonthView:
+    """`agents` are worst first. `gone` have history but stopped earlier. `rows` include nameless ones."""
+
+    month: str
+    months: list[str]
+    agents: list[Agent]
+    gone: list[Agent]
+    rows: list[Row]
+    tolerance_pct: float
+
+    @cached_property
+    def tally(self) -> Counter[Standing]:
+        """Agents per standing, worst first."""
+        return Counter(agent.standing for agent in self.agents)
+
+    @cached_property
+    def troubled(self) -> list[Agent]:
+        return [agent for agent in self.agents if agent.standing.order <= Standing.LOOK.order]
+
+    @cached_property
+    def reasons(self) -> Counter[str]:
+        counts: Counter[str] = Counter()
+        for row in self.rows:
+            counts[row.reason] += row.count
+        return counts
+
+
+def history_months(month: str) -> list[str]:
+    return month_range(add_months(month, 1 - HISTORY_MONTHS), month)
+
+
+def view_month(month: str, tables: Tables, tolerance_pct: float) -> MonthView:
+    """Regroup `tables`, of which any may be absent and any may hold other months too."""
+    agents = _agents_with_results(month, tables)
+    for name in ("rows", "metrics", "reliability", "leaderboard"):
+        for row in _records(_select(tables, name, [month])):
+            if row.agent in agents:
+                getattr(agents[row.agent], name).append(row)
+    _add_slices(agents, _select(tables, "slices", [month]))
+    for name, trace in _select(tables, "traces", [month]).groupby("agent", sort=False):
+        agents[name].trace = trace
+
+    first = min((min(agent.results) for agent in agents.values()), default=month)
+    return MonthView(
+        month=month,
+        months=month_range(first, month),
+        agents=sorted((agent for agent in agents.values() if agent.current or agent.stopped), key=_urgency),
+        gone=[agent for agent in agents.values() if not agent.current and not agent.stopped],
+        rows=_records(_select(tables, "rows", [month])),
+        tolerance_pct=tolerance_pct,
+    )
+
+
+def severity(result: Row) -> str | None:
+    """`critical` or `warning` for an overconfident result."""
+    if result.standing is not Standing.OVERCONFIDENT:
+        return None
+    if result.trend and result.trend.severity:
+        return str(result.trend.severity)
+    return "critical" if result.evidence == "strong" else "warning"
+
+
+def badness(result: Row) -> tuple[int, bool, float]:
+    """Sorts scorecards and rows of `probabilities`, worst first."""
+    if result.kind == "probabilities":
+        gap = -(result.ece or 0)
+    else:
+        gap = result.covered / result.periods - result.target_pct / 100 if result.periods else 0
+        gap = -gap if result.standing is Standing.UNDERCONFIDENT else gap
+    standing = result.standing
+    if result.kind == "bands" and result.findings and standing.order > Standing.LOOK.order:
+        standing = Standing.LOOK
+    return standing.order, severity(result) != "critical", gap
+
+
+def _urgency(agent: Agent) -> tuple[object, ...]:
+    return agent.standing.order, badness(agent.current[0]) if agent.current else (), agent.name
+
+
+def _select(tables: Tables, name: str, months: list[str]) -> pd.DataFrame:
+    table = tables[name] if name in tables else conform(name)
+    return table[table["month"].isin(months)]
+
+
+def _records(frame: pd.DataFrame) -> list[Row]:
+    names = list(frame.columns)
+    columns = [pa.array(frame[name], from_pandas=True).to_pylist() for name in names]
+    return [Row(**dict(zip(names, values, strict=True))) for values in zip(*columns, strict=True)]
+
+
+def _promise(row: Row) -> str:
+    return "no valid level" if row.target_pct is None else level_name(row.target_pct, row.below_pct)
+
+
+def _agents_with_results(month: str, tables: Tables) -> dict[str, Agent]:
+    months = history_months(month)
+    trends = {
+        (row.month, row.agent, row.target_pct, row.below_pct): row
+        for row in _records(_select(tables, "trends", [month]))
+    }
+    promises: dict[tuple[float, float], str] = {}
+    results: dict[str, dict[str, list[Row]]] = defaultdict(lambda: defaultdict(list))
+    for row in _records(_select(tables, "scorecards", months)):
+        level = (row.target_pct, row.below_pct)
+        row.kind, row.trend = "bands", trends.get((row.month, row.agent, *level))
+        row.promise = promises.get(level) or promises.setdefault(level, _promise(row))
+        results[row.agent][row.month].append(row)
+    for row in _records(_select(tables, "probabilities", months)):
+        row.kind, row.trend, row.promise = "probabilities", None, "probabilities"
+        results[row.agent][row.month].append(row)
+    results.pop(NO_AGENT, None)
+
+    for by_month in results.values():
+        for rows in by_month.values():
+            for row in rows:
+                row.standing = VERDICTS[row.verdict]
+            rows.sort(key=badness)
+    previous = max((seen for by_month in results.values() for seen in by_month if seen < month), default=None)
+    return {name: Agent(name, month, dict(results[name]), previous) for name in sorted(results)}
+
+
+def _add_slices(agents: dict[str, Agent], slices: pd.DataFrame) -> None:
+    """Give each agent its hot spots, least covered first, and the slices of the level its charts follow."""
+    hot = slices[slices["hot_spot"].fillna(False)]
+    worst_first = hot.assign(gap=hot["coverage_pct"] - hot["target_pct"]).sort_values("gap", kind="stable")
+    for row in _records(worst_first.drop_duplicates(["agent", "dimension", "slice"])):
+        agents[row.agent].hot_spots.append(row)
+    followed = pd.DataFrame(
+        [(name, one.focus.target_pct, one.focus.below_pct) for name, one in agents.items() if one.focus],
+        columns=["agent", *LEVEL],
+    ).astype(slices.dtypes[["agent", *LEVEL]])
+    for row in _records(slices.merge(followed)):
+        agents[row.agent].slices.append(row)
