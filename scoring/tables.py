@@ -13,6 +13,8 @@ Tables = dict[str, pd.DataFrame]
 
 TEXT, COUNT, NUMBER, FLAG, TIME = "str", "Int64", "float64", "boolean", "datetime64[us, UTC]"
 LEVEL = ["target_pct", "below_pct"]
+# An agent with one of its levels.
+PROMISE = ["agent", *LEVEL]
 # Stands in for the agent of a row that names none. It appears in `rows` only.
 NO_AGENT = "(no agent)"
 REASONS = ("excluded", "invalid", "duplicate", "conflicting", "late", "superseded", "no_actual", "scored")

@@ -1,0 +1,130 @@
+"""Columns as small integer codes, so that grouping, joining and sorting are all integer work."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+Ints = NDArray[np.integer[Any]]
+Floats = NDArray[np.float64]
+Flags = NDArray[np.bool_]
+
+# An empty time, in microseconds. It sorts before every other.
+NO_TIME = np.iinfo(np.int64).min
+_LARGEST_KEY = 2**62
+
+
+class Coded(NamedTuple):
+    """Row i holds `values[codes[i]]`. `values` is sorted, so codes sort as the values do."""
+
+    codes: Ints
+    values: Any
+
+    def take(self, rows: Ints | Flags) -> "Coded":
+        return Coded(self.codes[rows], self.values)
+
+    def categorical(self) -> pd.Categorical:
+        return pd.Categorical.from_codes(self.codes, self.values, validate=False)
+
+
+class Key(NamedTuple):
+    """A whole number below `size` for each row."""
+
+    numbers: Ints
+    size: int
+
+
+def numbers(column: pa.ChunkedArray) -> Floats:
+    """Empty values become NaN."""
+    if column.null_count == len(column):
+        return np.full(len(column), np.nan)
+    return column.to_numpy()
+
+
+def instants(column: pa.ChunkedArray) -> Ints:
+    """Microseconds since 1970. Empty values become `NO_TIME`."""
+    return column.to_numpy().view(np.int64)
+
+
+def code_values(values: NDArray[Any]) -> Coded:
+    codes, found = pd.factorize(values, use_na_sentinel=False, size_hint=1024)
+    order = np.argsort(found)
+    return Coded(np.argsort(order)[codes], found[order])
+
+
+def code_times(column: pa.ChunkedArray) -> Coded:
+    if column.null_count == len(column):
+        return Coded(np.zeros(len(column), dtype=np.int64), np.array([NO_TIME]))
+    return code_values(instants(column))
+
+
+def code_text(column: pa.ChunkedArray) -> Coded:
+    """Code 0 is always the empty name, which also stands for a missing one."""
+    coded = pc.dictionary_encode(column).combine_chunks()
+    names = pd.Index(pd.array(coded.dictionary, dtype="str")).fillna("").append(pd.Index([""], dtype="str"))
+    codes, values = pd.factorize(names, sort=True)
+    return Coded(codes[coded.indices.fill_null(len(names) - 1).to_numpy()], values)
+
+
+def combine(*parts: Coded | Key) -> Key:
+    """One key that sorts by the first part, then by the second, and so on."""
+    keys = [part if isinstance(part, Key) else Key(part.codes, len(part.values)) for part in parts]
+    combined, size = keys[0].numbers.astype(np.int64), keys[0].size
+    for key in keys[1:]:
+        if size * key.size > _LARGEST_KEY:
+            combined, found = compact(Key(combined, size))
+            size = len(found)
+        if key.size > 1:
+            combined *= key.size
+            combined += key.numbers
+            size *= key.size
+    return Key(combined, size)
+
+
+def compact(key: Key) -> Coded:
+    """Renumber from 0 without gaps."""
+    if key.size > 4 * len(key.numbers) + 2**16:
+        return code_values(key.numbers)
+    present = np.zeros(key.size, dtype=bool)
+    present[key.numbers] = True
+    found = np.flatnonzero(present)
+    return Coded(key.numbers if len(found) == key.size else (np.cumsum(present) - 1)[key.numbers], found)
+
+
+def one_row_of_each(coded: Coded) -> Ints:
+    """For each value, a row that holds it."""
+    rows = np.zeros(len(coded.values), dtype=np.int64)
+    rows[coded.codes] = np.arange(len(coded.codes))
+    return rows
+
+
+def totals(coded: Coded, weights: NDArray[Any] | None = None) -> NDArray[Any]:
+    """The sum of `weights` for each value, or its number of rows."""
+    return np.bincount(coded.codes, weights, minlength=len(coded.values))
+
+
+def code_rows(frame: pd.DataFrame, columns: list[str]) -> Coded:
+    """The distinct rows of some columns, in sorted order. `values` is a frame of them."""
+    rows = compact(combine(*(_column_key(frame[name]) for name in columns)))
+    return Coded(rows.codes, frame[columns].take(one_row_of_each(rows)).reset_index(drop=True))
+
+
+def _column_key(column: pd.Series) -> Coded | Key:
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return Coded(column.array.codes, column.array.categories)
+    if column.dtype in (np.int16, np.int32):
+        values = column.to_numpy(np.int64)
+        least = values.min(initial=0)
+        return Key(values - least, int(values.max(initial=0) - least) + 1)
+    return Coded(*pd.factorize(column, sort=True, use_na_sentinel=False))
+
+
+def sum_by(frame: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
+    """The other columns summed for each distinct row of `columns`, in sorted order."""
+    rows = code_rows(frame, columns)
+    others = frame.columns.drop(columns)
+    sums = {name: totals(rows, frame[name].to_numpy(float)) for name in others}
+    return rows.values.assign(**sums).astype(frame.dtypes[others])

@@ -1,0 +1,51 @@
+"""Puts a month's tables together from its tally."""
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from scoring.accounting import rows_table
+from scoring.keys import sum_by
+from scoring.metrics import metrics_table
+from scoring.probabilities import probability_tables
+from scoring.rules import Rules
+from scoring.scorecards import scorecards_table
+from scoring.skill import leaderboard
+from scoring.slices import slices_table
+from scoring.sources import BANDS
+from scoring.tables import MONTH_TABLES, TEXT, Tables, conform, stack
+from scoring.tally import Tally
+from scoring.traces import CELL
+
+
+@np.errstate(all="ignore")
+def month_tables(
+    month: str, tally: Tally, probabilities: pa.Table, outcomes: pa.Table, timezone: str, rules: Rules
+) -> Tables:
+    """Every table but `trends`. They depend on this month's rows alone."""
+    agents = pd.Index(tally.counts["agent"], name="agent").unique().drop("", errors="ignore").sort_values()
+    # Sums of floats depend on their order, which must not depend on the batches.
+    cells = tally.cells.sort_values(CELL, ignore_index=True)
+    hits = sum_by(tally.hits[["promise", "period", "periods", "covered"]], ["promise", "period"])
+    traces = pd.concat(part.astype({"agent": TEXT, "series": TEXT}) for part in tally.traces)
+    tables = probability_tables(probabilities, outcomes, timezone, rules)
+    tables |= {
+        "scorecards": scorecards_table(agents, tally.promises, cells, hits, rules.tolerance_pct),
+        "rows": stack("rows", [rows_table(BANDS.name, tally.counts), tables["rows"]]),
+        "metrics": metrics_table(agents, cells, tally.own, rules.ranges),
+        "slices": slices_table(tally.promises, cells, tally.hits, timezone, rules.tolerance_pct),
+        "leaderboard": leaderboard(tally.own, tally.duels, tally.questions, rules.baseline),
+        "traces": conform("traces", _with_times(traces).sort_values("agent", kind="stable")),
+        "hits": conform("hits", _with_times(_with_promises(hits, tally.promises))),
+        "spread": conform("spread", _with_promises(tally.spread, tally.promises)),
+    }
+    return {name: tables[name].assign(month=month).astype({"month": TEXT}) for name in MONTH_TABLES}
+
+
+def _with_promises(frame: pd.DataFrame, promises: pd.DataFrame) -> pd.DataFrame:
+    return pd.concat([promises.take(frame["promise"]).set_axis(frame.index), frame], axis=1)
+
+
+def _with_times(frame: pd.DataFrame) -> pd.DataFrame:
+    microseconds = frame["period"].to_numpy(np.int64)
+    return frame.assign(period=pd.DatetimeIndex(microseconds.view("M8[us]"), tz="UTC"))

@@ -1,0 +1,61 @@
+"""The `scorecards` table: the verdict for each agent and level, and how sure it is."""
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+
+from scoring.evidence import measure_sample
+from scoring.keys import Floats
+from scoring.runs import Runs
+from scoring.tables import PROMISE, conform
+from scoring.traces import worst_first
+from scoring.verdict import verdicts, whole_coverage_pct
+
+_SCORES = ["width_score", "below_score", "above_score"]
+_COUNTS = ["periods", "covered", "under_provisioned", "not_nested"]
+# With thousands of periods, even 89.5% for 90% is clearly short. It is a finding from this ratio on.
+_BROKEN_MISS_RATIO = 1.5
+
+
+def evidence(verdict: ArrayLike, lower: Floats, upper: Floats, target_pct: Floats) -> NDArray[np.object_]:
+    """`strong` if the bound on the verdict's side excludes the promise. None for a verdict without a side."""
+    over, under = np.asarray(verdict) == "overconfident", np.asarray(verdict) == "underconfident"
+    strong = np.where(over, upper < target_pct / 100, lower > target_pct / 100)
+    return np.where(over | under, np.where(strong, "strong", "weak").astype(object), np.array(None))
+
+
+def scorecards_table(
+    agents: pd.Index, promises: pd.DataFrame, cells: pd.DataFrame, hits: pd.DataFrame, tolerance_pct: float
+) -> pd.DataFrame:
+    """`hits` has a row per promise and period, in that order."""
+    sequences = Runs.of(hits["promise"].to_numpy())
+    sample = measure_sample(sequences, hits["periods"].to_numpy(), hits["covered"].to_numpy())
+    bounds = pd.DataFrame(
+        dict(zip(["coverage_lower", "coverage_upper"], sample.bounds(), strict=True)),
+        index=hits["promise"].to_numpy()[sequences.starts],
+    )
+    worst = worst_first(cells[cells["excess_misses"] > 0]).drop_duplicates(PROMISE).set_index(PROMISE)
+    cards = (
+        promises.join(bounds)
+        .join(cells.groupby(PROMISE)[_COUNTS + _SCORES].sum(skipna=False), on=PROMISE)
+        .join(worst["series"].rename("worst_series"), on=PROMISE)
+        .merge(agents.to_frame(index=False), on="agent", how="right")
+        .fillna(dict.fromkeys(_COUNTS, 0))
+    )
+    periods, covered, target = (cards[name].to_numpy(float) for name in ("periods", "covered", "target_pct"))
+    cards["coverage_pct"] = whole_coverage_pct(periods, covered)
+    cards["over_provisioned"] = periods - covered - cards["under_provisioned"]
+    cards["verdict"] = verdicts(periods, covered, target, tolerance_pct)
+    lower, upper = cards["coverage_lower"].to_numpy(float), cards["coverage_upper"].to_numpy(float)
+    cards["evidence"] = evidence(cards["verdict"], lower, upper, target)
+    cards["miss_ratio"] = np.round(100 * (periods - covered) / periods / (100 - target), 12)
+    cards[_SCORES] = cards[_SCORES].div(periods, axis=0)
+    cards["interval_score"] = cards[_SCORES].sum(axis=1, skipna=False)
+    broken = (
+        (cards["verdict"] == "calibrated")
+        & (upper < target / 100)
+        & (cards["miss_ratio"] >= _BROKEN_MISS_RATIO)
+    )
+    findings = np.array([None, "broken_within_tolerance", "not_nested", "broken_within_tolerance,not_nested"])
+    cards["findings"] = findings[broken + 2 * (cards["not_nested"] > 0)]
+    return conform("scorecards", cards)
