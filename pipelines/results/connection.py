@@ -1,0 +1,91 @@
+"""Transactions and locks on the results database, alike on PostgreSQL and SQLite."""
+
+import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+
+import sqlalchemy as sa
+from filelock import FileLock
+
+from pipelines.database import database_errors, describe_url, make_engine, parse_url
+from pipelines.errors import BandwatchError, UsageError
+from pipelines.settings import ResultsSettings
+
+_SQLITE_WAIT_SECONDS = 120
+
+
+class Database:
+    """Holds no connection between calls. Every lock ends with the process that holds it."""
+
+    def __init__(self, settings: ResultsSettings) -> None:
+        self._url = settings.url
+        self.schema = settings.schema_name
+
+    def __str__(self) -> str:
+        return describe_url(self._url)
+
+    @cached_property
+    def file(self) -> Path | None:
+        """SQLite's file, or None on PostgreSQL."""
+        url = parse_url(self._url)
+        if url.get_backend_name() == "postgresql":
+            return None
+        if url.get_backend_name() != "sqlite" or url.database in (None, "", ":memory:"):
+            raise UsageError(f"results.url must name PostgreSQL or a SQLite file, not {self}.")
+        if self.schema:
+            raise UsageError("results.schema needs PostgreSQL. SQLite has no schemas, so leave it out.")
+        return Path(str(url.database))
+
+    @cached_property
+    def _engine(self) -> sa.Engine:
+        if not self.file:
+            return make_engine(self._url)
+        # The driver's own transactions leave out reads and changes to the schema, so they are begun by hand.
+        return make_engine(self._url, connect_args={"timeout": _SQLITE_WAIT_SECONDS, "isolation_level": None})
+
+    @contextmanager
+    def _begin(self, what: str, on_sqlite: str) -> Iterator[sa.Connection]:
+        with database_errors(what, self._url), self._engine.begin() as connection:
+            if self.file:
+                connection.exec_driver_sql(on_sqlite)
+            elif self.schema:
+                quoted = sa.func.quote_ident(self.schema)
+                connection.execute(sa.select(sa.func.set_config("search_path", quoted, True)))
+            yield connection
+
+    @contextmanager
+    def reading(self) -> Iterator[sa.Connection]:
+        with self._begin("read the results store", "BEGIN") as connection:
+            yield connection
+
+    @contextmanager
+    def transaction(self, lock: str | None = None) -> Iterator[sa.Connection]:
+        """Write all or nothing. Transactions that name the same `lock` take turns."""
+        self._make_folder()
+        with self._begin("write to the results store", "BEGIN IMMEDIATE") as connection:
+            if lock and not self.file:
+                connection.execute(sa.select(sa.func.pg_advisory_xact_lock(self._lock_number(lock))))
+            yield connection
+
+    @contextmanager
+    def lock(self, name: str) -> Iterator[None]:
+        """Take turns with other processes across several transactions."""
+        if self.file:
+            self._make_folder()
+            with FileLock(f"{self.file}.{self._lock_number(name):x}.lock"):
+                yield
+        else:
+            with self.transaction(name):
+                yield
+
+    def _lock_number(self, name: str) -> int:
+        return int(hashlib.sha256(f"bandwatch/{self.schema}/{name}".encode()).hexdigest()[:15], 16)
+
+    def _make_folder(self) -> None:
+        try:
+            if self.file:
+                self.file.parent.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise BandwatchError(f"Cannot create the results store at {self}: {error.strerror}.") from None

@@ -1,0 +1,136 @@
+"""The results store: publishes a month whole, and reads results back."""
+
+import json
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from importlib.metadata import version
+from typing import NamedTuple
+
+import pandas as pd
+import sqlalchemy as sa
+
+from pipelines.errors import UsageError
+from pipelines.months import add_months
+from pipelines.results.connection import Database
+from pipelines.results.migrations import stored_version, upgrade
+from pipelines.results.revisions import REVISIONS, current_revisions, read_table, same_results, write_tables
+from pipelines.settings import ResultsSettings
+from scoring.rules import Rules
+from scoring.tables import Tables, conform, stack
+
+
+class Published(NamedTuple):
+    revision: int
+    changed: bool
+
+
+class ResultsStore:
+    """Connects only when asked something. Reading never creates a store."""
+
+    def __init__(self, settings: ResultsSettings, timezone: str) -> None:
+        self.database = Database(settings)
+        self.timezone = timezone
+        self._is_up_to_date = False
+
+    def exists(self) -> bool:
+        """Whether there is a store. One from an earlier release is migrated."""
+        if not self._is_up_to_date and (stored := stored_version(self.database)):
+            upgrade(self.database, stored)
+            self._is_up_to_date = True
+        return self._is_up_to_date
+
+    def migrate(self) -> None:
+        """Make the store ready for writing."""
+        upgrade(self.database, stored_version(self.database))
+        with self.database.reading() as connection:
+            self._check_timezone(connection)
+
+    def describe(self) -> str:
+        """The state of the store in words. Writes nothing."""
+        if not stored_version(self.database):
+            return f"{self.database}: empty; the first run creates its tables"
+        with self.database.reading() as connection:
+            self._check_timezone(connection)
+            months = list(current_revisions(connection))
+        return f"{self.database}: " + (f"scored up to {months[-1]}" if months else "no month scored yet")
+
+    def _check_timezone(self, connection: sa.Connection) -> None:
+        other = connection.scalar(sa.select(REVISIONS.c.timezone).where(REVISIONS.c.timezone != self.timezone))
+        if other:
+            raise UsageError(
+                f"The results at {self.database} were scored in the time zone {other}, but the settings say "
+                f'{self.timezone}, where months begin at other instants. Set timezone = "{other}" again, or '
+                "point [results] at a new database or schema and fill it with `bandwatch run --from M --to M`."
+            )
+
+    def publish(self, month: str, tables: Tables, fingerprint: str, rules: Rules) -> Published:
+        """Make `tables` the month's current revision, with the trends that follow from it, or change nothing."""
+        self.migrate()
+        source = {"fingerprint": fingerprint, "settings": rules.model_dump_json()}
+        # One lock for all months, since a month's trends are made from its neighbours.
+        with self.database.transaction(lock="publish") as connection:
+            self._check_timezone(connection)
+            current = current_revisions(connection)
+            revision = current.get(month, 0)
+            before = connection.execute(sa.select(REVISIONS).filter_by(month=month, revision=revision)).first()
+            if (
+                before
+                and before.fingerprint == fingerprint
+                and Rules(**json.loads(before.settings)) == rules
+                and same_results(connection, month, revision, tables)
+            ):
+                return Published(revision, changed=False)
+            current[month] = revision + 1
+            made = {"scored_at": datetime.now(UTC), "timezone": self.timezone, "code_version": version("bandwatch")}
+            connection.execute(sa.insert(REVISIONS).values(month=month, revision=revision + 1, **source, **made))
+            write_tables(connection, month, revision + 1, tables)
+            _recompute_trends(connection, month, tables, current)
+        return Published(revision + 1, changed=True)
+
+    def months(self) -> list[str]:
+        """The scored months, oldest first."""
+        if not self.exists():
+            return []
+        with self.database.reading() as connection:
+            return list(current_revisions(connection))
+
+    def read(
+        self, name: str, months: Sequence[str] | None = None, agent: str | None = None, revision: int | None = None
+    ) -> pd.DataFrame:
+        """A table's rows, each with its `revision`: the month's current one, unless another is asked for."""
+        chosen: dict[str, int] = {}
+        frame = conform(name)
+        if self.exists():
+            with self.database.reading() as connection:
+                current = current_revisions(connection)
+                chosen = {month: revision or current[month] for month in current if months is None or month in months}
+                frame = read_table(connection, name, chosen)
+        frame = frame if agent is None else frame[frame["agent"] == agent].reset_index(drop=True)
+        return frame.assign(revision=frame["month"].map(chosen).astype("Int64"))
+
+    def revisions(self, months: Sequence[str] | None = None) -> pd.DataFrame:
+        """Every revision, oldest first. `settings` is the `[scoring]` settings as JSON."""
+        rows: Sequence[sa.Row] = []
+        if self.exists():
+            query = sa.select(REVISIONS).order_by(REVISIONS.c.month, REVISIONS.c.revision)
+            with self.database.reading() as connection:
+                rows = connection.execute(query).all()
+        frame = pd.DataFrame(rows, columns=REVISIONS.c.keys())
+        frame["scored_at"] = pd.to_datetime(frame["scored_at"], utc=True).dt.floor("s")
+        frame.insert(2, "current", ~frame["month"].duplicated(keep="last"))
+        return frame if months is None else frame[frame["month"].isin(months)].reset_index(drop=True)
+
+
+def _recompute_trends(connection: sa.Connection, month: str, tables: Tables, current: dict[str, int]) -> None:
+    """Of this month and every later one, so that the order of scoring does not matter."""
+    from scoring.trends import MONTHS_NEEDED, trends_table
+
+    others = {other: revision for other, revision in current.items() if other != month}
+    cards = stack("scorecards", [read_table(connection, "scorecards", others), tables["scorecards"]])
+    for later in sorted(other for other in current if other >= month):
+        history = {"scorecards": cards}
+        for name, count in MONTHS_NEEDED.items():
+            first = add_months(later, 1 - count)
+            stored = {other: others[other] for other in others if first <= other <= later}
+            history[name] = stack(name, [read_table(connection, name, stored), tables[name]])
+        write_tables(connection, later, current[later], {"trends": trends_table(history, [later])})

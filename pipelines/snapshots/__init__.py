@@ -1,0 +1,1 @@
+"""A month's source rows as Parquet files that workers share, and scoring them a batch at a time."""

@@ -1,0 +1,65 @@
+"""A digest of a month's source rows that does not depend on their order or on how they were chunked."""
+
+import hashlib
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from scoring.keys import instants, numbers
+from scoring.sources import SOURCES, Source
+
+if TYPE_CHECKING:
+    from pipelines.warehouse.reader import Warehouse
+
+Hashes = NDArray[np.uint64]
+_ODD_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
+
+
+@dataclass
+class Digest:
+    """The number of rows, and the sum of their hashes."""
+
+    rows: int = 0
+    total: int = 0
+
+    def add(self, hashes: Hashes) -> None:
+        self.rows += len(hashes)
+        self.total = (self.total + int(hashes.sum())) % 2**64
+
+
+def text_hashes(column: pa.ChunkedArray) -> Hashes:
+    coded = pc.dictionary_encode(column).combine_chunks()
+    names = np.append(coded.dictionary.fill_null("").to_numpy(zero_copy_only=False), "")
+    return pd.util.hash_array(names, categorize=False)[coded.indices.fill_null(len(names) - 1).to_numpy()]
+
+
+def row_hashes(source: Source, rows: pa.Table) -> Hashes:
+    hashes = np.zeros(len(rows), dtype=np.uint64)
+    for name, kind in source.columns.items():
+        if kind == "text":
+            hashes ^= text_hashes(rows[name])
+        else:
+            hashes ^= (instants if kind == "time" else numbers)(rows[name]).view(np.uint64)
+        hashes ^= hashes >> np.uint64(32)
+        hashes *= _ODD_MULTIPLIER
+    return hashes ^ (hashes >> np.uint64(29))
+
+
+def fingerprint(digests: Iterable[Digest]) -> str:
+    """Of the sources' digests, in the order of `SOURCES`."""
+    return hashlib.sha256(repr([(digest.rows, digest.total) for digest in digests]).encode()).hexdigest()[:16]
+
+
+def month_fingerprint(warehouse: "Warehouse", month: str) -> str:
+    """What a run would record for the month now. Reads all its rows, and keeps none."""
+    digests = {name: Digest() for name in SOURCES}
+    for name, source in SOURCES.items():
+        for chunk in warehouse.read_month(source, month):
+            digests[name].add(row_hashes(source, chunk))
+    return fingerprint(digests.values())

@@ -1,0 +1,7 @@
+"""Alembic's entry point. `pipelines.results.migrations` hands it an open transaction."""
+
+from alembic import context
+
+context.configure(**context.config.attributes)
+with context.begin_transaction():
+    context.run_migrations()
