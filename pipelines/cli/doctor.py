@@ -1,3 +1,76 @@
+"""`bandwatch doctor`: check the set-up, without writing or sending anything."""
+
+import shutil
+import sys
+import textwrap
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
 import click
 
-command = click.Command("doctor")
+from pipelines.cli.options import config_option, config_path, current_settings
+from pipelines.cli.terminal import printable
+from pipelines.errors import BandwatchError
+from pipelines.months import last_complete_month, month_bounds, parse_month
+
+if TYPE_CHECKING:
+    from pipelines.settings import Settings
+    from pipelines.warehouse.checkup import Check
+
+_COLOURS = {"ok": "green", "warning": "yellow", "problem": "red"}
+_INDENT = " " * 9
+
+
+@click.command("doctor")
+@click.option("--month", metavar="YYYY-MM", help="The month to read. Default: the last complete one.")
+@config_option
+def command(month: str | None) -> None:
+    """Check the settings, both databases and a month of data.
+
+    Reads the month as a run would and says how many forecasts find an actual, and why when few do. Writes
+    and sends nothing. Exits with 1 if it finds a problem.
+    """
+    settings = current_settings()
+    problems = 0
+    for check in _checks(settings, parse_month(month) if month else last_complete_month(settings.timezone)):
+        _print(check)
+        problems += check.status == "problem"
+    if problems:
+        raise BandwatchError(f"Found {problems} {'problem' if problems == 1 else 'problems'}.")
+    click.echo("No problems found.")
+
+
+def _checks(settings: "Settings", month: str) -> "Iterator[Check]":
+    from pipelines.results.store import ResultsStore
+    from pipelines.settings_file import find_settings_file
+    from pipelines.warehouse.checkup import Check, check_warehouse
+
+    yield Check(
+        "ok", "settings", str(find_settings_file(config_path()) or "no file; defaults and environment")
+    )
+    start, end = (edge.isoformat(" ", "minutes") for edge in month_bounds(month, settings.timezone))
+    yield Check("ok", "time zone", f"{settings.timezone}, so {month} runs from {start} to {end}.")
+    if settings.start_month and month < settings.start_month:
+        yield Check("warning", "month", f"{month} is before start_month. Lower that setting to run it.")
+    yield from check_warehouse(settings, month)
+    try:
+        yield Check("ok", "results", ResultsStore(settings.results, settings.timezone).describe())
+    except BandwatchError as error:
+        yield Check("problem", "results", str(error))
+    if settings.channels:
+        names = ", ".join(f"{channel.name} ({channel.kind})" for channel in settings.channels)
+        yield Check("ok", "channels", f"{names}. Nothing was sent.")
+    else:
+        detail = "No channel is configured, so alerts reach nobody. Add [[channels]] to the settings."
+        yield Check("warning", "channels", detail)
+
+
+def _print(check: "Check") -> None:
+    lines = [printable(line) for line in f"{check.subject}: {check.detail}".split("\n")]
+    # Only for a terminal: a message in a log stays on one line, where it can be searched for.
+    if sys.stdout.isatty():
+        width = max(shutil.get_terminal_size().columns - len(_INDENT), 40)
+        wrapper = textwrap.TextWrapper(width, break_long_words=False, break_on_hyphens=False)
+        lines = [part for line in lines for part in wrapper.wrap(line)]
+    status = click.style(check.status.ljust(len(_INDENT)), fg=_COLOURS[check.status])
+    click.echo(status + f"\n{_INDENT}".join(lines))

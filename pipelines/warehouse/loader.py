@@ -17,15 +17,15 @@ from pipelines.errors import BandwatchError, UsageError
 from pipelines.first_month import note_month
 from pipelines.settings import Settings
 from pipelines.warehouse.own_tables import check_own_tables, create_own_table
+from pipelines.warehouse.queries import PAIRS
 from pipelines.warehouse.sessions import database_file, dialect_of
-from scoring.sources import BANDS, DEMAND, OUTCOMES, PROBABILITIES, SOURCES, Source
+from scoring.sources import SOURCES, Source
 
 Advance = Callable[[int], None]
 
 _LOADING = "load into the warehouse"
 _CHUNK_ROWS = 50_000
 _WAIT_FOR_ANOTHER_LOAD_SECONDS = 600
-_PAIRS = ({BANDS.name, DEMAND.name}, {PROBABILITIES.name, OUTCOMES.name})
 # Stand-ins for NULL. Unlike IS NOT DISTINCT FROM, they let the database join by hash or index.
 _EMPTY = {"text": "''", "time": "'-infinity'", "number": "'NaN'"}
 # A level as scoring.levels completes it.
@@ -111,7 +111,8 @@ def _make_folder(url: SecretStr) -> None:
 def _prepare_tables(connection: sa.Connection, settings: Settings, names: set[str]) -> None:
     """Create the tables, with their partners: forecasts can then be run before any actual is in."""
     own = check_own_tables(connection, SOURCES, settings.timezone)
-    for name in sorted(name for pair in _PAIRS if pair & names for name in pair - own):
+    pairs = [{source.name for source in pair} for pair in PAIRS]
+    for name in sorted(name for pair in pairs if pair & names for name in pair - own):
         if not sa.inspect(connection).has_table(name):
             create_own_table(connection, name, settings.timezone)
         elif name in names:

@@ -1,6 +1,7 @@
 """Streams a query from PostgreSQL as Arrow, through ADBC's binary COPY."""
 
 import logging
+import re
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -31,6 +32,7 @@ _SENT_AS_THEY_ARE = {
 _CONNECTION_DEFAULTS = {"connect_timeout": "10", "keepalives_idle": "60", "application_name": "bandwatch"}
 # An error met in the middle of the stream reaches Python through Arrow.
 _ERRORS = (adbc.Error, pa.ArrowException, OSError)
+_DRIVER_PREAMBLE = re.compile(r"^.*?\b(ERROR|FATAL):\s+")
 _log = logging.getLogger(__name__)
 
 
@@ -57,7 +59,8 @@ def stream_postgres(
             # This fails if the connection or the transaction did, so no cut stream passes for a whole one.
             _execute(session, "SELECT 1")
         except _ERRORS as error:
-            raise explain(READING, url, error) from None
+            cause = _DRIVER_PREAMBLE.sub("", str(error))
+            raise sa.exc.DBAPIError(None, None, OSError(cause)) from None
 
 
 def _with_plain_types(connection: sa.Connection, query: Query, bounds: Mapping[str, Any]) -> Query:
@@ -84,8 +87,6 @@ def _connect(stack: ExitStack, url: SecretStr, timezone: str) -> adbc.AdbcConnec
     session.set_autocommit(False)
     _execute(session, "SET TRANSACTION READ ONLY")
     _execute(session, f"SET LOCAL TimeZone = {sql.quote(timezone)}")
-    # One process sends every row in any case: parallel workers only add the cost of handing rows to it.
-    _execute(session, "SET LOCAL max_parallel_workers_per_gather = 0")
     return session
 
 
@@ -98,6 +99,9 @@ def _execute(session: adbc.AdbcConnection, text: str) -> None:
 def _start_copy(
     stack: ExitStack, session: adbc.AdbcConnection, query: Query, bounds: Mapping[str, Any]
 ) -> pa.RecordBatchReader:
+    if not query.file:
+        # In a plain scan, parallel workers only add the cost of handing rows to the process that sends them.
+        _execute(session, "SET LOCAL max_parallel_workers_per_gather = 0")
     statement = stack.enter_context(adbc.AdbcStatement(session))
     statement.set_options(**{"adbc.postgresql.batch_size_hint_bytes": str(_BATCH_BYTES)})
     # COPY takes no parameters, and given any, ADBC fetches the whole result at once. So psycopg quotes them.

@@ -14,6 +14,8 @@ from pipelines.errors import UsageError
 from pipelines.settings import WarehouseSettings
 from scoring.sources import BANDS, DEMAND, OUTCOMES, PROBABILITIES, Source
 
+# Forecasts, and what they are scored against. A warehouse holds one pair or both.
+PAIRS = ((BANDS, DEMAND), (PROBABILITIES, OUTCOMES))
 QUERY_SETTINGS = {
     BANDS.name: "bands_query",
     DEMAND.name: "demand_query",

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from datetime import datetime
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -13,10 +14,10 @@ from pipelines.months import month_bounds
 from pipelines.settings import WarehouseSettings
 from pipelines.warehouse.conversion import to_canonical
 from pipelines.warehouse.own_tables import check_own_tables
-from pipelines.warehouse.queries import QUERY_SETTINGS, Query, find_query, query_file
-from pipelines.warehouse.row_stream import stream_rows
+from pipelines.warehouse.queries import PAIRS, QUERY_SETTINGS, Query, find_query, query_file
+from pipelines.warehouse.row_stream import stream_duckdb, stream_rows
 from pipelines.warehouse.sessions import dialect_of, query_bounds, read_only_session
-from scoring.sources import BANDS, DEMAND, OUTCOMES, PROBABILITIES, SOURCES, Source
+from scoring.sources import OUTCOMES, PROBABILITIES, SOURCES, Source
 
 MAX_CHUNK_ROWS = 300_000
 _NOT_ALLOWED = re.compile(r"permission denied|command denied", re.IGNORECASE)
@@ -47,6 +48,20 @@ class Warehouse:
         with read_only_session(self.settings.url, self.timezone) as connection:
             return self._in_use(connection)
 
+    def period_range(self, source: Source) -> list[datetime]:
+        """The first and last period in a source table. Empty if it has none, or a query stands in for it."""
+        if "period" not in source.columns or query_file(self.settings, source):
+            return []
+        table = sa.table(source.name, sa.column("period"))
+        with read_only_session(self.settings.url, self.timezone) as connection:
+            if not self._exists(connection, source):
+                return []
+            ends = connection.execute(
+                sa.select(sa.func.min(table.c.period), sa.func.max(table.c.period))
+            ).one()
+        batch = pa.record_batch({"period": [str(end) for end in ends if end is not None]})
+        return to_canonical(batch, self.query(source), self.timezone)["period"].drop_null().to_pylist()
+
     def query(self, source: Source) -> Query:
         return find_query(self.settings, source, dialect_of(self.settings.url))
 
@@ -71,6 +86,8 @@ class Warehouse:
                     from pipelines.warehouse.postgres_stream import stream_postgres
 
                     yield from stream_postgres(connection, url, self.timezone, query, bounds)
+                elif dialect == "duckdb":
+                    yield from stream_duckdb(connection, query, bounds)
                 else:
                     yield from stream_rows(connection, query, bounds)
             except sa.exc.SQLAlchemyError as error:
@@ -83,19 +100,20 @@ class Warehouse:
                 raise BandwatchError(f"{problem} {fix}") from None
 
     def _in_use(self, connection: sa.Connection) -> list[Source]:
-        if not self._exists(connection, PROBABILITIES) and not query_file(self.settings, OUTCOMES):
-            return [BANDS, DEMAND]
-        if not self._exists(connection, BANDS) and not query_file(self.settings, DEMAND):
-            return [PROBABILITIES, OUTCOMES]
-        return list(SOURCES.values())
+        pairs = [pair for pair in PAIRS if any(self._exists(connection, source) for source in pair)]
+        return [source for pair in pairs or PAIRS[:1] for source in pair]
 
     def _exists(self, connection: sa.Connection, source: Source) -> bool:
         return bool(query_file(self.settings, source)) or sa.inspect(connection).has_table(source.name)
 
     def _converted(self, source: Source, month: str) -> Iterator[pa.Table]:
-        query = self.query(source)
+        query, empty = self.query(source), True
         for batch in self.read_unconverted(source, month):
+            empty = False
             yield to_canonical(batch, query, self.timezone)
+        if empty and dialect_of(self.settings.url) == "sqlite":
+            # SQLite compares any value with a date. Periods such as 03/01/2026 fail here, not as "no rows".
+            self.period_range(source)
 
     def _within(self, month: str, chunk: pa.Table) -> pa.Table:
         periods = chunk["period"]

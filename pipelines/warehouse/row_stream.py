@@ -23,11 +23,36 @@ def stream_rows(
             raise UsageError(f"No rows can come from {query.origin}. Write one SELECT in it.")
         positions = match_columns(query, list(result.keys()))
         in_utc = _utc_columns(connection, result)
-        for rows in result.partitions(CHUNK_ROWS):
+        for rows in _chunks(result):
             columns = list(zip(*rows, strict=True))
             yield pa.record_batch(
                 {name: _to_arrow(columns[place], place in in_utc) for name, place in positions.items()}
             )
+
+
+def stream_duckdb(
+    connection: sa.Connection, query: Query, bounds: Mapping[str, Any]
+) -> Iterator[pa.RecordBatch]:
+    """As `stream_rows`, but DuckDB hands over Arrow itself."""
+    result: Any = connection.execute(query.bound_to(bounds), execution_options={"duckdb_arrow": True})
+    with result.batches(CHUNK_ROWS) as batches:
+        positions = match_columns(query, batches.schema.names)
+        try:
+            for batch in batches:
+                yield batch.select(list(positions.values())).rename_columns(list(positions))
+        except (pa.ArrowException, OSError) as error:
+            raise sa.exc.DBAPIError(None, None, error) from None
+
+
+def _chunks(result: sa.CursorResult[Any]) -> Iterator[Sequence[sa.Row[Any]]]:
+    cursor = result.cursor
+    try:
+        yield from result.partitions(CHUNK_ROWS)
+    except sa.exc.DBAPIError:
+        # PyMySQL would print a traceback later, on trying to drain the result from a dead connection.
+        if unread := getattr(cursor, "_result", None):
+            unread.unbuffered_active = False
+        raise
 
 
 def _utc_columns(connection: sa.Connection, result: sa.CursorResult[Any]) -> set[int]:

@@ -35,10 +35,8 @@ def database_file(url: SecretStr) -> Path | None:
 def read_only_session(url: SecretStr, timezone: str) -> Iterator[sa.Connection]:
     dialect, file = dialect_of(url), database_file(url)
     if file and not file.exists():
-        raise BandwatchError(
-            f"The warehouse {file} does not exist. Fill it with `bandwatch load FILE`, "
-            "or set warehouse.url to your own database."
-        )
+        fix = "Fill it with `bandwatch load FILE`, or set" if dialect == "sqlite" else "Set"
+        raise BandwatchError(f"The warehouse {file} does not exist. {fix} warehouse.url to your database.")
     arguments: dict[str, Any] = {}
     if dialect == "sqlite":
         arguments = {"timeout": _WAIT_FOR_A_LOAD_SECONDS}
