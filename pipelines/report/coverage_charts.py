@@ -8,24 +8,32 @@ from pipelines.report.formatting import short_month, shorten
 from pipelines.report.standing import Standing
 from pipelines.report.view import Agent, MonthView, Row
 
-_ROW_HEIGHT = 34
+_ROW_HEIGHT = 38
 _PLOT_HEIGHT = 130
-_LABEL_WIDTH = 32
+_LINE_WIDTH = 46
 _MOST_AGENTS = 12
-_MOST_SERIES = 6
-_KEY = "Mark: achieved, with its likely range. Dark line: promised, with the tolerance shaded."
+_KEY = "Mark: covered, with its likely range. Line and shade: promise and tolerance."
 _HOT_KEY = "▼ is a hot spot: too far under the promise to be chance."
 
 
 class _Point(NamedTuple):
     label: str
     row: Row | None
-    standing: Standing | None = None
+    standing: Standing | None
+    aside: str = ""
+
+    @property
+    def style(self) -> str:
+        return self.standing.style if self.standing else "plain"
 
 
 def promises_by_agent(view: MonthView) -> Chart | None:
     """Each agent's worst level."""
-    points = [_Point(one.name, one.focus, one.focus.standing) for one in view.agents if one.focus]
+    points = [
+        _Point(agent.name, level, level.standing, f", promised {level.target_pct:g}%")
+        for agent in view.agents
+        if (level := agent.focus)
+    ]
     subject = "each agent's worst level"
     if len(points) > _MOST_AGENTS:
         subject = f"worst level of the worst {_MOST_AGENTS} of {len(points):,} agents"
@@ -34,18 +42,18 @@ def promises_by_agent(view: MonthView) -> Chart | None:
 
 def promises_by_level(agent: Agent, view: MonthView) -> Chart | None:
     levels = sorted((level for level in agent.levels if level.periods), key=lambda level: level.target_pct)
-    points = [_Point(f"{level.promise} band", level, level.standing) for level in levels]
+    points = [_Point(level.band, level, level.standing) for level in levels]
     return _rows("Promised against achieved", "by level", _KEY, points, view.tolerance_pct)
 
 
 def by_series(agent: Agent, view: MonthView) -> Chart | None:
-    series = sorted(_slices(agent, "series"), key=lambda row: (not row.hot_spot, row.covered / row.periods))
-    if not agent.focus or len(series) < 2:
+    series = _slices(agent, "series")
+    if not agent.focus or agent.series_count < 2:
         return None
-    subject = f"{agent.focus.promise} band"
-    if len(series) > _MOST_SERIES:
-        subject += f", worst {_MOST_SERIES} of {len(series):,}"
-    points = _slice_points(series[:_MOST_SERIES])
+    subject = agent.focus.band
+    if agent.series_count > len(series):
+        subject += f", worst {len(series)} of {agent.series_count:,}"
+    points = _slice_points(series)
     return _rows("Coverage by series", subject, _HOT_KEY, points, view.tolerance_pct)
 
 
@@ -55,6 +63,9 @@ def by_lead_time(agent: Agent, view: MonthView) -> Chart | None:
 
 
 def by_hour(agent: Agent, view: MonthView) -> Chart | None:
+    """Only for an agent that fails at some hours and not at others."""
+    if not any(spot.dimension == "hour" for spot in agent.hot_spots):
+        return None
     return _sequence("Coverage by hour of day", _HOT_KEY, _slice_points(_slices(agent, "hour")), agent, view)
 
 
@@ -63,14 +74,14 @@ def by_month(agent: Agent, view: MonthView) -> Chart | None:
         return None
     points = []
     for month in view.months:
-        same_level = (row for row in agent.results.get(month, ()) if row.promise == agent.focus.promise)
-        row = next((row for row in same_level if row.periods), None)
+        levels = (row for row in agent.results.get(month, ()) if row.kind == "bands")
+        row = next((row for row in levels if row.band == agent.focus.band and row.periods), None)
         points.append(_Point(short_month(month), row, row.standing if row else None))
     return _sequence("Coverage by month", _KEY, points, agent, view)
 
 
 def _slices(agent: Agent, dimension: str) -> list[Row]:
-    return [row for row in agent.slices if row.dimension == dimension and row.periods]
+    return [row for row in agent.slices if row.dimension == dimension]
 
 
 def _slice_points(slices: Iterable[Row]) -> list[_Point]:
@@ -87,15 +98,11 @@ def _extent(row: Row) -> tuple[float, float, float]:
 
 def _axis(rows: Sequence[Row], tolerance_pct: float, start: float, end: float) -> Axis:
     least = min(min(_extent(row)[0], row.target_pct - tolerance_pct - 2) for row in rows)
-    return Axis.covering(max(least, 0), 100, start, end)
+    return Axis(max(5 * (least // 5), 0), 100, start, end)
 
 
 def _promise(row: Row, tolerance_pct: float, axis: Axis) -> list[float]:
     return [axis.at(row.target_pct + offset) for offset in (-tolerance_pct, 0, tolerance_pct)]
-
-
-def _look(standing: Standing | None) -> tuple[str, str]:
-    return (standing.style, standing.mark) if standing else ("plain", "●")
 
 
 def _rows(title: str, subject: str, note: str, points: list[_Point], tolerance_pct: float) -> Chart | None:
@@ -107,9 +114,9 @@ def _rows(title: str, subject: str, note: str, points: list[_Point], tolerance_p
     lines = [
         (
             index * _ROW_HEIGHT,
-            shorten(point.label, _LABEL_WIDTH),
-            f"{row.coverage_pct}% for {row.target_pct:g}%",
-            *_look(point.standing),
+            shorten(point.label, _LINE_WIDTH - len(point.aside) - len("100%")),
+            f"{row.coverage_pct}%{point.aside}",
+            point.style,
             _promise(row, tolerance_pct, axis),
             [axis.at(value) for value in _extent(row)],
         )
@@ -128,7 +135,7 @@ def _sequence(title: str, note: str, points: list[_Point], agent: Agent, view: M
     axis = _axis(rows, view.tolerance_pct, _PLOT_HEIGHT, 8)
     across = [round(100 * (index + 0.5) / len(points), 1) for index in range(len(points))]
     marks = [
-        (x, *_look(point.standing), *(axis.at(value) for value in _extent(point.row)))
+        (x, point.style, *(axis.at(value) for value in _extent(point.row)))
         for x, point in zip(across, points, strict=True)
         if point.row
     ]
@@ -142,4 +149,4 @@ def _sequence(title: str, note: str, points: list[_Point], agent: Agent, view: M
         labels=[(x, point.label) for x, point in zip(across, points, strict=True)][::every],
         bottom=_PLOT_HEIGHT,
     )
-    return Chart(title, f"{agent.focus.promise} band", note, body, _PLOT_HEIGHT + 24)
+    return Chart(title, agent.focus.band, note, body, _PLOT_HEIGHT + 24)

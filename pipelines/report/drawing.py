@@ -18,6 +18,7 @@ from pipelines.report.formatting import shorten, visible
 
 # Dagster's Markdown dialog is little wider than this.
 _IMAGE_WIDTH = 460
+_SIZES = ((1e3, "k"), (1e6, "M"), (1e9, "G"), (1e12, "T"))
 
 
 @cache
@@ -55,7 +56,9 @@ class Chart:
 
     def markdown(self, agent: str | None = None) -> str:
         """The chart as an image that needs nothing else, with its note under it."""
-        subject = " · ".join(shorten(part, 34 if agent else 68) for part in (agent, self.subject) if part)
+        subject = " · ".join(
+            filter(None, [shorten(agent or "", 28), shorten(self.subject, 44 if agent else 72)])
+        )
         image = visible(draw("image", chart=self, subject=subject, width=_IMAGE_WIDTH))
         encoded = base64.b64encode(image.encode()).decode()
         return f"![{self.title}](data:image/svg+xml;base64,{encoded})\n\n{self.note}"
@@ -63,38 +66,37 @@ class Chart:
 
 @dataclass(frozen=True)
 class Axis:
-    """Maps `least`…`most` onto `start`…`end`. `ticks` are round values, from `least` to `most`."""
+    """Maps the values `least`…`most` onto the positions `start`…`end`."""
 
-    ticks: list[float]
+    least: float
+    most: float
     start: float
     end: float
 
     @classmethod
-    def covering(cls, least: float, most: float, start: float, end: float) -> "Axis":
-        if most - least <= 1e-9 * abs(most) + 1e-300:
-            margin = abs(most) / 10 + (abs(most) < 1e-290)
-            least, most = least - margin, most + margin
-        rough = (most - least) / 5
-        power = 10.0 ** math.floor(math.log10(rough))
-        step = next(power * size for size in (1, 2, 5, 10) if power * size >= rough * 0.999)
-        first, last = math.floor(least / step + 1e-9), math.ceil(most / step - 1e-9)
-        return cls([index * step for index in range(first, last + 1)], start, end)
+    def around(cls, least: float, most: float, start: float, end: float) -> "Axis":
+        """An axis with a little room beyond the values, also when they are all the same."""
+        varies = most - least > 1e-9 * abs(most) + 1e-290
+        room = (most - least) / 25 if varies else abs(most) / 10 + (abs(most) < 1e-280)
+        return cls(least - room, most + room, start, end)
 
     def scale(self, value: Any) -> Any:
         """The position of a number or of an array."""
-        least, most = self.ticks[0], self.ticks[-1]
-        return self.start + (value - least) / (most - least) * (self.end - self.start)
+        return self.start + (value - self.least) / (self.most - self.least) * (self.end - self.start)
 
     def at(self, value: float) -> float:
         """The position of a number, held within the axis."""
-        return float(round(self.scale(min(max(value, self.ticks[0]), self.ticks[-1])), 1))
+        return round(float(self.scale(min(max(value, self.least), self.most))), 1)
 
     def labels(self, unit: str = "") -> list[tuple[float, str]]:
-        """Each tick's position and text, such as `12.5k`."""
-        largest = max(abs(self.ticks[0]), abs(self.ticks[-1]))
-        sizes = ((1e15, ""), (1e12, "T"), (1e9, "G"), (1e6, "M"), (1e4, "k"))
-        size, suffix = next((pair for pair in sizes if largest >= pair[0]), (1, ""))
-        divisor = {"": 1, "k": 1e3}.get(suffix, size)
+        """The positions of round values, with texts such as `12.5k`."""
+        rough = (self.most - self.least) / 6
+        power = 10.0 ** math.floor(math.log10(rough))
+        step = next((power * size for size in (1, 2, 5) if power * size >= rough), power * 10)
+        indexes = range(math.ceil(self.least / step - 1e-9), math.floor(self.most / step + 1e-9) + 1)
+        largest = max(abs(self.least), abs(self.most))
+        size, suffix = next((pair for pair in _SIZES if 10 <= largest / pair[0] < 10_000), (1, ""))
         return [
-            (self.at(tick), f"{tick / divisor:.10g}{suffix if tick else ''}{unit}") for tick in self.ticks
+            (self.at(index * step), f"{index * step / size:.10g}{suffix if index else ''}{unit}")
+            for index in indexes
         ]

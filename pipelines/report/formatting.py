@@ -6,6 +6,8 @@ import unicodedata
 from collections.abc import Sequence
 from itertools import accumulate
 
+from scoring.levels import level_name
+
 MISSING = "–"
 # Control characters are not allowed in SVG, and direction overrides would reorder the text around a name.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ufffe\uffff]")
@@ -42,6 +44,12 @@ def likely_range(lower: float | None, upper: float | None) -> str:
         return MISSING
     decimals = 1 if upper - lower < 0.05 else 0
     return f"{100 * lower:.{decimals}f}–{100 * upper:.{decimals}f}%"
+
+
+def band_name(target_pct: float, below_pct: float) -> str:
+    """Such as `90% band` or `99% upper bound`."""
+    name = level_name(target_pct, below_pct)
+    return name if name.endswith("bound") else f"{name} band"
 
 
 def count(amount: int, noun: str) -> str:

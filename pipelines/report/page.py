@@ -12,7 +12,6 @@ from scoring.tables import Tables
 # These keep the file small enough to mail, and the summary short enough to read.
 MOST_CHARTED_AGENTS = 200
 _MOST_IN_SUMMARY = 8
-_MOST_HOT_SPOTS = 8
 
 
 def render_report(month: str, tables: Tables, timezone: str, rules: Rules) -> str:
@@ -32,7 +31,6 @@ def render_report(month: str, tables: Tables, timezone: str, rules: Rules) -> st
         charts={agent.name: _agent_charts(agent, view) for agent in charted},
         glossary={row.metric: row.description for agent in view.agents for row in agent.metrics},
         most_in_summary=_MOST_IN_SUMMARY,
-        most_hot_spots=_MOST_HOT_SPOTS,
         most_charted=MOST_CHARTED_AGENTS,
         words=words,
         f=formatting,

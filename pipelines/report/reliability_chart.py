@@ -11,7 +11,7 @@ _LEAST_RADIUS, _MOST_RADIUS = 2.5, 9
 def reliability_diagram(agent: Agent) -> Chart | None:
     if not agent.probabilities or not agent.reliability:
         return None
-    across, down = Axis.covering(0, 100, 0, 100), Axis.covering(0, 100, _PLOT_HEIGHT, 10)
+    across, down = Axis(0, 100, 0, 100), Axis(0, 100, _PLOT_HEIGHT, 10)
     fullest = max(tenth.events for tenth in agent.reliability)
     dots = [
         (

@@ -30,7 +30,7 @@ def verdict_grid(view: MonthView) -> Chart | None:
         for index, agent in enumerate(agents[:_MOST_AGENTS])
     ]
     used = {standing for *_, cells in lines for _, standing in cells}
-    key = [f"{one.mark} {_label(one)}" for one in Standing if one in used]
+    key = [f"{one.mark}\xa0{_label(one)}" for one in Standing if one in used]
     subject = f"to {month_name(view.month)}"
     if len(agents) > _MOST_AGENTS:
         subject += f", worst {_MOST_AGENTS} of {len(agents):,} agents"
@@ -41,6 +41,8 @@ def verdict_grid(view: MonthView) -> Chart | None:
         width=round(width, 1),
     )
     note = f"Each agent's worst verdict: {', '.join(key)}."
+    if not scored_months.issuperset(view.months):
+        note += " A blank month has no results."
     return Chart("Verdicts by month", subject, note, body, 22 + len(lines) * _ROW_HEIGHT, left=124, right=2)
 
 

@@ -2,13 +2,15 @@
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from types import SimpleNamespace as Row
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 
 from pipelines.months import add_months, month_range
+from pipelines.report.formatting import band_name
 from pipelines.report.standing import VERDICTS, Standing
 from scoring.levels import level_name
 from scoring.tables import LEVEL, NO_AGENT, Tables, conform
@@ -17,7 +19,10 @@ HISTORY_MONTHS = 12
 # Rows left out by the user's own choice, or because another row stands for them, are no loss.
 _LOST_REASONS = ("invalid", "conflicting", "late", "no_actual")
 _NOTABLE_LOSS = 0.2
-_NOTABLE_DROP = 0.5
+# Short months and four-week months stay above this.
+_NOTABLE_DROP = 0.7
+_MOST_HOT_SPOTS = 8
+_MOST_SERIES = 6
 
 
 @dataclass
@@ -25,7 +30,8 @@ class Agent:
     """One agent's month. Rows have their table's columns, with None for a missing value.
 
     `results` holds, by month, its scorecards and its row of `probabilities`, worst first. Each of those
-    also has `standing`, `promise` (the level in words) and `trend` (its row of `trends`, or None).
+    also has `kind`, `standing` and `trend` (its row of `trends`, or None); a scorecard has its level in
+    words as `promise` and `band`. `hot_spots` and the series in `slices` are only the worst few.
     """
 
     name: str
@@ -38,7 +44,9 @@ class Agent:
     leaderboard: list[Row] = field(default_factory=list)
     hot_spots: list[Row] = field(default_factory=list)
     slices: list[Row] = field(default_factory=list)
-    trace: pd.DataFrame | None = None
+    trace: dict[str, Any] = field(default_factory=dict)
+    hot_spot_count: int = 0
+    series_count: int = 0
 
     @property
     def current(self) -> list[Row]:
@@ -58,8 +66,14 @@ class Agent:
 
     @cached_property
     def focus(self) -> Row | None:
-        """The level that the charts follow: the worst that has anything scored."""
-        return next((level for level in self.levels if level.periods), None)
+        """The level that the charts follow: the worst with anything scored, or else that of a hot spot."""
+        scored = [level for level in self.levels if level.periods]
+        if self.hot_spots and scored[0].standing is not Standing.OVERCONFIDENT:
+            spot = self.hot_spots[0]
+            scored = [
+                one for one in scored if (one.target_pct, one.below_pct) == (spot.target_pct, spot.below_pct)
+            ]
+        return scored[0] if scored else None
 
     @cached_property
     def stopped(self) -> list[str]:
@@ -139,9 +153,12 @@ def view_month(month: str, tables: Tables, tolerance_pct: float) -> MonthView:
         for row in _records(_select(tables, name, [month])):
             if row.agent in agents:
                 getattr(agents[row.agent], name).append(row)
-    _add_slices(agents, _select(tables, "slices", [month]))
-    for name, trace in _select(tables, "traces", [month]).groupby("agent", sort=False):
-        agents[name].trace = trace
+    if "slices" in tables:
+        slices = _select(tables, "slices", [month])
+        _add_hot_spots(agents, slices)
+        _add_slices(agents, slices)
+    if "traces" in tables:
+        _add_traces(agents, _select(tables, "traces", [month]))
 
     first = min((min(agent.results) for agent in agents.values()), default=month)
     return MonthView(
@@ -191,8 +208,11 @@ def _records(frame: pd.DataFrame) -> list[Row]:
     return [Row(**dict(zip(names, values, strict=True))) for values in zip(*columns, strict=True)]
 
 
-def _promise(row: Row) -> str:
-    return "no valid level" if row.target_pct is None else level_name(row.target_pct, row.below_pct)
+@lru_cache
+def _level_names(target_pct: float | None, below_pct: float) -> tuple[str, str]:
+    if target_pct is None:
+        return "no valid level", "band"
+    return level_name(target_pct, below_pct), band_name(target_pct, below_pct)
 
 
 def _agents_with_results(month: str, tables: Tables) -> dict[str, Agent]:
@@ -201,15 +221,14 @@ def _agents_with_results(month: str, tables: Tables) -> dict[str, Agent]:
         (row.month, row.agent, row.target_pct, row.below_pct): row
         for row in _records(_select(tables, "trends", [month]))
     }
-    promises: dict[tuple[float, float], str] = {}
     results: dict[str, dict[str, list[Row]]] = defaultdict(lambda: defaultdict(list))
     for row in _records(_select(tables, "scorecards", months)):
         level = (row.target_pct, row.below_pct)
         row.kind, row.trend = "bands", trends.get((row.month, row.agent, *level))
-        row.promise = promises.get(level) or promises.setdefault(level, _promise(row))
+        row.promise, row.band = _level_names(*level)
         results[row.agent][row.month].append(row)
     for row in _records(_select(tables, "probabilities", months)):
-        row.kind, row.trend, row.promise = "probabilities", None, "probabilities"
+        row.kind, row.trend = "probabilities", None
         results[row.agent][row.month].append(row)
     results.pop(NO_AGENT, None)
 
@@ -222,15 +241,41 @@ def _agents_with_results(month: str, tables: Tables) -> dict[str, Agent]:
     return {name: Agent(name, month, dict(results[name]), previous) for name in sorted(results)}
 
 
-def _add_slices(agents: dict[str, Agent], slices: pd.DataFrame) -> None:
-    """Give each agent its hot spots, least covered first, and the slices of the level its charts follow."""
-    hot = slices[slices["hot_spot"].fillna(False)]
-    worst_first = hot.assign(gap=hot["coverage_pct"] - hot["target_pct"]).sort_values("gap", kind="stable")
-    for row in _records(worst_first.drop_duplicates(["agent", "dimension", "slice"])):
+def _add_traces(agents: dict[str, Agent], traces: pd.DataFrame) -> None:
+    columns = {name: traces[name].to_numpy() for name in (*LEVEL, "low", "high", "actual")}
+    columns["period"] = traces["period"].to_numpy("datetime64[us]")
+    for name, rows in traces.groupby("agent").indices.items():
+        agents[name].trace = {column: values[rows] for column, values in columns.items()}
+        agents[name].trace["series"] = traces["series"].iat[rows[0]]
+
+
+def _add_hot_spots(agents: dict[str, Agent], slices: pd.DataFrame) -> None:
+    """Series first, then least covered first. Hours that nearly all fall short say nothing about where."""
+    is_hot = slices["hot_spot"].fillna(False).astype(bool)
+    siblings = is_hot.groupby([slices[name] for name in ("agent", *LEVEL, "dimension")])
+    slices = slices.assign(other=slices["dimension"] != "series", widespread=siblings.transform("mean") > 0.5)
+    hot = slices[is_hot]
+    everywhere = hot.groupby(["agent", "dimension"])["widespread"].transform("any")
+    hot = hot.assign(gap=hot["coverage_pct"] - hot["target_pct"], widespread=everywhere)
+    hot = hot[~(hot["other"] & hot["widespread"])].sort_values(["other", "gap"], kind="stable")
+    hot = hot.drop_duplicates(["agent", "dimension", "slice"])
+    for name, count in hot["agent"].value_counts().items():
+        agents[name].hot_spot_count = count
+    for row in _records(hot.groupby("agent").head(_MOST_HOT_SPOTS)):
         agents[row.agent].hot_spots.append(row)
+
+
+def _add_slices(agents: dict[str, Agent], slices: pd.DataFrame) -> None:
+    """The slices of the level that each agent's charts follow; of its series, only the worst."""
     followed = pd.DataFrame(
         [(name, one.focus.target_pct, one.focus.below_pct) for name, one in agents.items() if one.focus],
         columns=["agent", *LEVEL],
     ).astype(slices.dtypes[["agent", *LEVEL]])
-    for row in _records(slices.merge(followed)):
-        agents[row.agent].slices.append(row)
+    slices = slices[slices["periods"] > 0].merge(followed)
+    series = slices[slices["dimension"] == "series"]
+    for name, count in series["agent"].value_counts().items():
+        agents[name].series_count = count
+    series = series.sort_values(["hot_spot", "coverage_pct"], ascending=[False, True], kind="stable")
+    for part in (series.groupby("agent").head(_MOST_SERIES), slices[slices["dimension"] != "series"]):
+        for row in _records(part):
+            agents[row.agent].slices.append(row)

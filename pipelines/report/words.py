@@ -35,7 +35,7 @@ _TALLIES = {
     Standing.INSUFFICIENT_DATA: "had too little to score",
     Standing.BIASED: "leaned one way",
 }
-_PLACES = {"series": "{}", "lead_time": "lead time {}", "hour": "hour {}", "peak": "forecast {}"}
+_PLACES = {"series": "{}", "lead_time": "lead time {}", "hour": "hour {}", "peak": "{} forecasts"}
 _PROBABILITY_VERDICTS = {
     Standing.OVERCONFIDENT: "were too extreme: what it called near certain was not",
     Standing.UNDERCONFIDENT: "were too timid: it knew more than it claimed",
@@ -71,7 +71,7 @@ def rows_scored(view: MonthView) -> str:
     total, scored = view.reasons.total(), view.reasons["scored"]
     if not total:
         return "Check that the agents are running and that their forecasts reach the warehouse."
-    others = [f"{rows:,} {REASONS[name]}" for name, rows in view.reasons.most_common() if name != "scored"]
+    others = [f"{REASONS[name]} ({rows:,})" for name, rows in view.reasons.most_common() if name != "scored"]
     rest = f" Not scored: {'; '.join(others)}." if others else ""
     return f"{scored:,} of {count(total, 'forecast row')} scored ({share(scored, total)}).{rest}"
 
@@ -81,7 +81,7 @@ def story(agent: Agent) -> str:
     sentences = []
     if agent.stopped:
         sentences.append(
-            f"Gave no {' or '.join(agent.stopped)} this month; it last did in "
+            f"Gave no {' or '.join(agent.stopped)} this month. Its last were for "
             f"{month_name(agent.previous_month or agent.month)}."
         )
     for result in sorted(filter(None, [agent.focus, agent.probabilities]), key=agent.current.index):
@@ -101,7 +101,7 @@ def findings(level: Row) -> Iterator[str]:
     """A scorecard's findings."""
     if "broken_within_tolerance" in (level.findings or ""):
         times = f"{level.miss_ratio:.1f} times as often as" if level.miss_ratio else "more often than"
-        yield f"Its {level.promise} band is within the tolerance, yet missed {times} promised."
+        yield f"Its {level.band} is within the tolerance, yet missed {times} promised."
     if "not_nested" in (level.findings or ""):
         yield f"At {level.promise}, {count(level.not_nested, 'band')} crossed another level's band."
 
@@ -111,8 +111,12 @@ def advice(agent: Agent) -> list[str]:
     steps = []
     if agent.stopped:
         steps.append("Find out why it stopped. Until it is back, nothing it used to forecast is checked.")
-    if agent.lost_rows or any(row.standing is Standing.INSUFFICIENT_DATA for row in agent.levels):
+    if agent.shrunk_to_pct and not agent.lost_rows:
+        steps.append("Check whether it stopped during the month, or dropped some of its series.")
+    if agent.lost_rows:
         steps.append("Mend the rows that were not scored, listed below, and score the month again.")
+    if local := [place(spot) for spot in agent.hot_spots if not spot.widespread]:
+        steps.append(f"Start with {listed(local)}: the promise fails there more than elsewhere.")
     if agent.focus and (side := _missed_side(agent.focus)):
         steps.append(f"Nearly all misses are {side}. Retrain or re-centre the forecast before widening it.")
     steps += [step for level in agent.levels if (step := _resizing(level))]
@@ -126,7 +130,8 @@ def advice(agent: Agent) -> list[str]:
 def _band_story(level: Row) -> Iterator[str]:
     yield f"Promised {level.promise}, covered {level.coverage_pct}% of {count(level.periods, 'period')}."
     if level.standing is Standing.OVERCONFIDENT:
-        yield f"Demand was above the band in {level.under_provisioned:,} of them."
+        below = f" and below it {level.over_provisioned:,}" if level.over_provisioned else ""
+        yield f"Demand was above the band {count(level.under_provisioned, 'time')}{below}."
     if level.standing is Standing.UNDERCONFIDENT:
         yield "The bands are wider than they need to be."
     if level.evidence:
@@ -163,15 +168,17 @@ def _cautions(agent: Agent) -> Iterator[str]:
         yield f"Nothing could be scored at {listed(empty)}." if agent.focus else "No band could be scored."
     yield from [finding for level in agent.levels for finding in findings(level)][:2]
     if agent.hot_spots:
-        spots = [spot for spot in agent.hot_spots if spot.dimension == "series"] or agent.hot_spots
-        yield f"Worst at {place(spots[0])}: {spots[0].coverage_pct}% for {spots[0].target_pct:g}% promised."
+        spot = agent.hot_spots[0]
+        other_level = agent.focus and agent.focus.target_pct != spot.target_pct
+        promised = f" where {spot.target_pct:g}% was promised" if other_level else ""
+        yield f"Worst at {place(spot)}: {spot.coverage_pct}% covered{promised}."
     elif agent.focus and agent.focus.standing is Standing.OVERCONFIDENT and agent.focus.worst_series:
         yield f"Worst at {shorten(agent.focus.worst_series, _NAME_WIDTH)}."
     if lost := agent.lost_rows:
         part = share(agent.lost_count, agent.rows_read)
         yield f"{part.capitalize()} of its rows could not be scored, mostly: {REASONS[lost[0].reason]}."
     if shrunk := agent.shrunk_to_pct:
-        yield f"It has only {shrunk:.2g}% as many scored bands as the month before: has it stopped?"
+        yield f"It has only {shrunk:.2g}% as many scored bands as the month before."
 
 
 def _missed_side(level: Row) -> str | None:
@@ -192,11 +199,13 @@ def _resizing(level: Row) -> str | None:
     trend = level.trend
     factor = trend.widening_factor if trend else None
     if level.evidence == "weak" and not (trend and trend.window_evidence == "strong"):
-        return f"Watch the {level.promise} band for another month before changing it."
+        return f"Watch the {level.band} for another month before changing it."
     if factor is None or (factor < 1) != too_wide:
         change = "Narrow" if too_wide else "Raise" if level.below_pct == 0 else "Widen"
-        return f"{change} the {level.promise} band; the last three months give no factor for it."
-    step = f"{'Narrow' if too_wide else 'Widen'} the {level.promise} band to {factor:.2f} times its width."
+        return f"{change} the {level.band}; the last three months give no factor for it."
+    step = f"{'Narrow' if too_wide else 'Widen'} the {level.band} to {factor:.2f} times its width."
+    if level.below_pct == 0 and level.target_pct < 100:
+        step = f"Multiply the {level.band} by {factor:.3f}."
     if trend.advised_coverage_pct is not None and trend.previous_factor is not None:
         step += (
             f" Last month's factor, {trend.previous_factor:.2f}, would have covered "
