@@ -20,7 +20,9 @@ _PASSING_TROUBLE = re.compile(
     r"|conflict with recovery|temporary failure in name resolution",
     re.IGNORECASE,
 )
-_UNREACHABLE = re.compile(r"connect|resolve host|host name|unable to open|access denied", re.IGNORECASE)
+_UNREACHABLE = re.compile(
+    r"connect|resolve host|host name|unable to open|access denied|not a (valid \w+ )?database", re.IGNORECASE
+)
 _EXTRAS = {"duckdb": "duckdb", "mysql": "mysql", "mariadb": "mysql"}
 
 

@@ -55,6 +55,10 @@ def check_loadable(url: SecretStr) -> None:
             f"`load` writes only to SQLite and PostgreSQL, and the warehouse is {describe_url(url)}. "
             "Change warehouse.url, or score the files without a database: `bandwatch score FILE`."
         )
+    if dialect_of(url) == "sqlite" and parse_url(url).database in (None, "", ":memory:"):
+        raise UsageError(
+            "warehouse.url names no file, so the rows would be lost. Write sqlite:///warehouse.db."
+        )
 
 
 def months_of(frames: Mapping[str, pd.DataFrame], timezone: str) -> list[str]:

@@ -2,9 +2,9 @@
 
 import logging
 import re
-from collections.abc import Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 import adbc_driver_manager as adbc
@@ -32,7 +32,7 @@ _SENT_AS_THEY_ARE = {
 _CONNECTION_DEFAULTS = {"connect_timeout": "10", "keepalives_idle": "60", "application_name": "bandwatch"}
 # An error met in the middle of the stream reaches Python through Arrow.
 _ERRORS = (adbc.Error, pa.ArrowException, OSError)
-_DRIVER_PREAMBLE = re.compile(r"^.*?\b(ERROR|FATAL):\s+")
+_DRIVER_PREAMBLE = re.compile(r"^.*?\b(ERROR|FATAL|failed):\s+")
 _log = logging.getLogger(__name__)
 
 
@@ -44,7 +44,9 @@ def stream_postgres(
     with ExitStack() as stack:
         try:
             session = _connect(stack, url, timezone)
-            reader = _start_copy(stack, session, query, bounds)
+            statement = _prepare_copy(stack, session, query, bounds)
+            with _in_background(statement.execute_query, statement) as started:
+                reader = stack.enter_context(pa.RecordBatchReader.from_stream(started.result()[0]))
         except (*_ERRORS, ProgrammingError) as error:
             if isinstance(problem := explain(READING, url, error), TransientError):
                 raise problem from None
@@ -55,7 +57,7 @@ def stream_postgres(
         # Left idle in its transaction for a long read, the first connection could be timed out.
         connection.close()
         try:
-            yield from _read_ahead(reader)
+            yield from _read_ahead(reader, statement)
             # This fails if the connection or the transaction did, so no cut stream passes for a whole one.
             _execute(session, "SELECT 1")
         except _ERRORS as error:
@@ -96,9 +98,9 @@ def _execute(session: adbc.AdbcConnection, text: str) -> None:
         statement.execute_update()
 
 
-def _start_copy(
+def _prepare_copy(
     stack: ExitStack, session: adbc.AdbcConnection, query: Query, bounds: Mapping[str, Any]
-) -> pa.RecordBatchReader:
+) -> adbc.AdbcStatement:
     if not query.file:
         # In a plain scan, parallel workers only add the cost of handing rows to the process that sends them.
         _execute(session, "SET LOCAL max_parallel_workers_per_gather = 0")
@@ -106,14 +108,29 @@ def _start_copy(
     statement.set_options(**{"adbc.postgresql.batch_size_hint_bytes": str(_BATCH_BYTES)})
     # COPY takes no parameters, and given any, ADBC fetches the whole result at once. So psycopg quotes them.
     statement.set_sql_query(query.written_with({edge: sql.quote(time) for edge, time in bounds.items()}))
-    stream, _ = statement.execute_query()
-    return stack.enter_context(pa.RecordBatchReader.from_stream(stream))
+    return statement
 
 
-def _read_ahead(reader: pa.RecordBatchReader) -> Iterator[pa.RecordBatch]:
+def _read_ahead(reader: pa.RecordBatchReader, statement: adbc.AdbcStatement) -> Iterator[pa.RecordBatch]:
     """Fetch the next batch while the caller works on this one, so that the server never waits."""
+    batch = None
+    while True:
+        with _in_background(lambda: next(reader, None), statement) as coming:
+            if batch is not None:
+                yield batch
+            batch = coming.result()
+        if batch is None:
+            return
+
+
+@contextmanager
+def _in_background(call: Callable[[], Any], statement: adbc.AdbcStatement) -> Iterator[Future[Any]]:
+    """The driver is deaf to Ctrl-C while it waits, so a thread waits. Leaving early cancels the query."""
     with ThreadPoolExecutor(1) as thread:
-        coming = thread.submit(next, reader, None)
-        while (batch := coming.result()) is not None:
-            coming = thread.submit(next, reader, None)
-            yield batch
+        future = thread.submit(call)
+        try:
+            yield future
+        finally:
+            if not future.done():
+                with suppress(adbc.Error):
+                    statement.cancel()

@@ -1,3 +1,5 @@
+import socket
+
 import pytest
 
 from tests.support.mariadb import MariaDB
@@ -28,6 +30,14 @@ def postgresql(postgresql_url):
 @pytest.fixture
 def mariadb(mariadb_server):
     return Database(mariadb_server.new_database())
+
+
+@pytest.fixture
+def closed_port():
+    """A port that refuses connections. The test holds it, so that no other server can take it."""
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        yield held.getsockname()[1]
 
 
 @pytest.fixture

@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 
 from pipelines.warehouse import row_stream
-from tests.support.environment import free_port
 from tests.warehouse.databases import BANDS_HEADER, Database
 
 DAYS = pd.date_range("2025-03-05", periods=20, tz="UTC")
@@ -121,9 +120,9 @@ def test_periods_with_and_without_an_offset_get_a_warning(database, doctor):
     assert "recorded_at: absent" in report
 
 
-def test_each_broken_part_is_reported_in_one_go(any_database, doctor):
+def test_each_broken_part_is_reported_in_one_go(any_database, doctor, closed_port):
     any_database.run("CREATE TABLE realised_demand (series text, period date, value integer)")
-    results = f'[results]\nurl = "postgresql://me:hunter2-word@127.0.0.1:{free_port()}/db"'
+    results = f'[results]\nurl = "postgresql://me:hunter2-word@127.0.0.1:{closed_port}/db"'
     report = doctor(any_database, settings=results)
     problems = [line.split()[1] for line in report.splitlines() if line.startswith("problem")]
     assert problems == ["forecast_bands:", "realised_demand:", "results:"]
@@ -131,8 +130,8 @@ def test_each_broken_part_is_reported_in_one_go(any_database, doctor):
     assert "hunter2" not in report
 
 
-def test_an_unreachable_warehouse_is_one_problem(doctor):
-    report = doctor(Database(f"postgresql://me:hunter2-word@127.0.0.1:{free_port()}/db"))
+def test_an_unreachable_warehouse_is_one_problem(doctor, closed_port):
+    report = doctor(Database(f"postgresql://me:hunter2-word@127.0.0.1:{closed_port}/db"))
     assert report.count("problem  ") == 1
     assert "hunter2" not in report
 

@@ -156,6 +156,11 @@ def test_the_command_needs_no_set_up(bandwatch):
     assert Database("sqlite:///.bandwatch/warehouse.db").read(BANDS, "high") == [(2,), (4,)]
 
 
+def test_a_database_in_memory_is_refused():
+    with pytest.raises(UsageError, match="names no file"):
+        Database("sqlite:///:memory:").load(forecast_bands=A)
+
+
 def test_the_command_refuses_other_databases(bandwatch):
     Path("bands.csv").write_text(A)
     Database("duckdb:///theirs.db").configure()

@@ -1,5 +1,8 @@
 """Streaming, connections and their failures."""
 
+import re
+import signal
+import threading
 import uuid
 from pathlib import Path
 
@@ -9,7 +12,7 @@ import sqlalchemy as sa
 from pipelines.errors import BandwatchError, TransientError
 from pipelines.warehouse import postgres_stream, row_stream
 from scoring.sources import BANDS, DEMAND, OUTCOMES, PROBABILITIES
-from tests.support.environment import free_port, wait_until
+from tests.support.environment import wait_until
 from tests.support.postgres import PASSWORD
 from tests.warehouse.databases import BANDS_HEADER, Database
 
@@ -53,6 +56,22 @@ def test_a_read_that_is_abandoned_ends_its_copy(postgresql, small_chunks):
     assert postgresql.run(running) == [(1,)]
     chunks.close()
     wait_until(lambda: postgresql.run(running) == [(0,)], "the COPY to end", seconds=20)
+
+
+def test_ctrl_c_cancels_a_slow_query(postgresql, postgres, request):
+    def interrupt():
+        sleeping = f"SELECT 1 {OTHER_SESSIONS} AND wait_event = 'PgSleep'"
+        wait_until(lambda: postgresql.run(sleeping), "the query to start")
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+
+    postgresql.use(demand_query=many_rows(1, "length(pg_sleep(60)::text)"))
+    # A test run in the background starts with the signal ignored.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
+    threading.Thread(target=interrupt).start()
+    with pytest.raises(KeyboardInterrupt):
+        postgresql.read(DEMAND)
+    assert re.search(r"due to user request\n.*pg_sleep", (postgres.folder / "log").read_text())
 
 
 def test_psycopg_takes_over_where_adbc_cannot(postgresql, without_adbc, small_chunks, caplog):
@@ -131,9 +150,9 @@ def test_postgresql_types_that_arrow_lacks(postgresql):
 
 
 @pytest.mark.parametrize("scheme", ["postgresql", "mariadb"])
-def test_an_unreachable_server(scheme):
+def test_an_unreachable_server(scheme, closed_port):
     with pytest.raises(TransientError, match="Check that the database is up") as caught:
-        Database(f"{scheme}://me:hunter2-word@127.0.0.1:{free_port()}/db").read(BANDS)
+        Database(f"{scheme}://me:hunter2-word@127.0.0.1:{closed_port}/db").read(BANDS)
     assert "hunter2" not in str(caught.value)
 
 
@@ -185,7 +204,7 @@ def test_sqlite_columns_of_mixed_types(sqlite):
     assert sqlite.read(DEMAND, "series actual recorded_at") == rows
 
 
-@pytest.mark.parametrize("period", ["03/02/2025", "1740873600"])
+@pytest.mark.parametrize("period", ["03/02/2025", "17408790"])
 def test_sqlite_periods_that_no_month_matches_are_not_an_empty_month(sqlite, period):
     sqlite.run(
         "CREATE TABLE realised_demand (series text, period numeric, actual real)",
