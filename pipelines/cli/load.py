@@ -35,6 +35,8 @@ def command(**options: Any) -> None:
         if "period" in frame and (undated := frame["period"].isna().sum()):
             say(f"Rows of {name} without a period, which no month will score: {undated:,}.")
     say(f"Warehouse: {describe_url(settings.warehouse.url)}")
-    if months := months_of(frames, settings.timezone):
+    # Demand often reaches years further back than any forecast.
+    forecasts = {name: frame for name, frame in frames.items() if "agent" in frame}
+    if months := months_of(forecasts, settings.timezone):
         choice = f"--month {months[0]}" if len(months) == 1 else f"--from {months[0]} --to {months[-1]}"
         say(f"Score them with: bandwatch run {choice}")

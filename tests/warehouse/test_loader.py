@@ -148,10 +148,10 @@ def test_the_earliest_local_month_becomes_runnable(sqlite):
 
 
 def test_the_command_needs_no_set_up(bandwatch):
-    Path("bands.csv").write_text(A)
-    Path("demand.csv").write_text("series,period,actual\ncpu,2025-04-02,1.5\n")
+    Path("bands.csv").write_text(A + "\na,cpu,2025-04-02,90,5,6")
+    Path("demand.csv").write_text("series,period,actual\ncpu,2024-12-02,1.5\n")
     result = bandwatch("load", "bands.csv", "demand.csv")
-    assert result.stdout == "Loaded 2 rows into forecast_bands.\nLoaded 1 row into realised_demand.\n"
+    assert result.stdout == "Loaded 3 rows into forecast_bands.\nLoaded 1 row into realised_demand.\n"
     assert "bandwatch run --from 2025-03 --to 2025-04" in result.stderr
     assert Database("sqlite:///.bandwatch/warehouse.db").read(BANDS, "high") == [(2,), (4,)]
 
