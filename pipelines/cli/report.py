@@ -29,5 +29,7 @@ def command(month: str | None, out: Path) -> None:
     month = month or max(store.months(), default=None)
     if month is None:
         raise BandwatchError("No month has been scored yet. Run `bandwatch run` first.")
-    write_whole(out, stored_report(store, month, settings.timezone).encode())
+    # Refuses a store that was scored in another time zone than the charts would be drawn in.
+    store.describe()
+    write_whole(out, stored_report(store, month).encode())
     say(f"Wrote the report for {month} to {out}.")

@@ -12,7 +12,7 @@ from scoring.sources import BANDS, DEMAND, OUTCOMES, PROBABILITIES
 
 _LEVELS = (80, 90)
 # Far enough apart for one event to say little about the next.
-_EVENT_HOURS = slice(2, 24, 4)
+_EVENT_HOURS = slice(4, 24, 8)
 _HEADROOM = 1.03
 # A telemetry gap in the last month, so that some rows cannot be scored.
 _GAP_HOURS = slice(-250, -244)

@@ -9,10 +9,11 @@ from pipelines.alerts.quality import quality_problem
 from pipelines.orchestration import ui_tables
 from pipelines.orchestration.job import RETRY, clean_failures
 from pipelines.report import words
+from pipelines.report.agent import Agent
 from pipelines.report.formatting import listed, shorten, visible
 from pipelines.report.standing import Standing
-from pipelines.report.stored import stored_rules, stored_tables
-from pipelines.report.view import Agent, MonthView, view_month
+from pipelines.report.stored import stored_month
+from pipelines.report.view import MonthView, view_month
 from pipelines.results.store import ResultsStore
 from pipelines.settings import Settings
 
@@ -42,9 +43,8 @@ def check_definitions(partitions: dg.PartitionsDefinition) -> dg.Definitions:
         ) -> Iterator[dg.AssetCheckResult]:
             month = context.partition_key
             with clean_failures():
-                tolerance_pct = stored_rules(store, month).tolerance_pct
-                tables = stored_tables(store, month, ["rows"])
-            view = view_month(month, tables, tolerance_pct)
+                tables, rules = stored_month(store, month, ["rows"])
+            view = view_month(month, tables, rules.tolerance_pct)
             selected = {key.name for key in context.selected_asset_check_keys}
             if _OVERCONFIDENCE in selected:
                 yield _overconfidence(view)

@@ -9,13 +9,14 @@ import dagster as dg
 from pipelines.orchestration import ui_tables
 from pipelines.orchestration.columns import column_schema
 from pipelines.report import coverage_charts, words
+from pipelines.report.agent import Agent, badness, severity
 from pipelines.report.demand_chart import demand_against_band
 from pipelines.report.drawing import Chart
 from pipelines.report.reliability_chart import reliability_diagram
 from pipelines.report.standing import Standing
 from pipelines.report.stored import stored_view
 from pipelines.report.verdict_grid import verdict_grid
-from pipelines.report.view import Agent, MonthView, badness, severity
+from pipelines.report.view import MonthView
 from pipelines.results.store import ResultsStore
 
 __all__ = ["column_schema", "scorecard_metadata", "trend_metadata"]
@@ -57,7 +58,7 @@ def scorecard_metadata(store: ResultsStore, month: str) -> dict[str, Any]:
 
 
 def trend_metadata(store: ResultsStore, month: str) -> dict[str, Any]:
-    view = stored_view(store, month, ["trends"])
+    view = stored_view(store, month, ["trends"], whole_year=True)
     banded = [agent for agent in view.agents if agent.focus]
     broken = [min(agent.current, key=badness) for agent in _with_standing(view, Standing.OVERCONFIDENT)]
     return {

@@ -21,7 +21,7 @@ def report_definitions(partitions: dg.PartitionsDefinition) -> dg.Definitions:
         month = context.partition_key
         path = report_path(settings, month)
         with clean_failures():
-            page = stored_report(store, month, settings.timezone).encode()
+            page = stored_report(store, month).encode()
             write_whole(path, page)
         return dg.MaterializeResult(
             metadata={

@@ -6,8 +6,9 @@ from typing import Any
 import dagster as dg
 
 from pipelines.report import words
+from pipelines.report.agent import Agent, Row, badness, severity
 from pipelines.report.formatting import MISSING, fixed, likely_range, number, percent, share, shorten
-from pipelines.report.view import Agent, MonthView, Row, badness, severity
+from pipelines.report.view import MonthView
 
 MOST_ROWS = 60
 _CELL_WIDTH = 400

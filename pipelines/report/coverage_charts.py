@@ -3,10 +3,11 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from pipelines.report.agent import Agent, Row
 from pipelines.report.drawing import Axis, Chart, draw
 from pipelines.report.formatting import short_month, shorten
 from pipelines.report.standing import Standing
-from pipelines.report.view import Agent, MonthView, Row
+from pipelines.report.view import MonthView
 
 _ROW_HEIGHT = 38
 _PLOT_HEIGHT = 130

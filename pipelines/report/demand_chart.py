@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pipelines.months import month_bounds
+from pipelines.report.agent import Agent
 from pipelines.report.drawing import Axis, Chart, draw
 from pipelines.report.formatting import band_name, number, shorten
-from pipelines.report.view import Agent
 
 Values = NDArray[np.float64]
 # Paths are drawn in whole units of a plot this wide, and then stretched.

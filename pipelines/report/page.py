@@ -1,11 +1,12 @@
 """The monthly report: one HTML file that needs nothing else."""
 
 from pipelines.report import coverage_charts, formatting, words
+from pipelines.report.agent import Agent
 from pipelines.report.demand_chart import demand_against_band
 from pipelines.report.drawing import Chart, template
 from pipelines.report.reliability_chart import reliability_diagram
 from pipelines.report.verdict_grid import verdict_grid
-from pipelines.report.view import Agent, MonthView, view_month
+from pipelines.report.view import MonthView, view_month
 from scoring.rules import Rules
 from scoring.tables import Tables
 

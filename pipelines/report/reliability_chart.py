@@ -1,8 +1,8 @@
 """The reliability diagram of an agent that states probabilities."""
 
+from pipelines.report.agent import Agent
 from pipelines.report.drawing import Axis, Chart, draw
 from pipelines.report.formatting import count
-from pipelines.report.view import Agent
 
 _PLOT_HEIGHT = 220
 _LEAST_RADIUS, _MOST_RADIUS = 2.5, 9

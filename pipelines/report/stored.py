@@ -23,24 +23,35 @@ def report_path(settings: "Settings", month: str) -> Path:
     return settings.state_folder / "reports" / f"{month}.html"
 
 
-def stored_rules(store: "ResultsStore", month: str) -> Rules:
-    """The settings the month was scored with, which may not be today's."""
+def stored_month(
+    store: "ResultsStore", month: str, names: Iterable[str], whole_year: bool = False
+) -> tuple[Tables, Rules]:
+    """The month's named tables and verdicts, and the settings it was scored with.
+
+    Earlier verdicts come too: the year's, or only the latest, which tell who has stopped.
+    """
     revisions = store.revisions([month])
     if revisions.empty:
         raise BandwatchError(f"{month} has not been scored. Run `bandwatch run --month {month}` first.")
-    return Rules.model_validate_json(revisions.loc[revisions["current"], "settings"].iloc[0])
+    verdicts = {name: store.read(name, history_months(month)) for name in _WITH_HISTORY}
+    tables = {name: store.read(name, [month]) for name in names}
+    if len(store.revisions([month])) != len(revisions):
+        # It was scored again meanwhile, so the tables may be out of step.
+        return stored_month(store, month, tables, whole_year)
+    if not whole_year:
+        earlier = {seen for table in verdicts.values() for seen in table["month"].unique() if seen < month}
+        first = max(earlier, default=month)
+        verdicts = {name: table[table["month"] >= first] for name, table in verdicts.items()}
+    return tables | verdicts, Rules.model_validate_json(revisions["settings"].iloc[-1])
 
 
-def stored_tables(store: "ResultsStore", month: str, names: Iterable[str]) -> Tables:
-    """The month's rows of the named tables, and the verdicts of the year up to it."""
-    history = {name: store.read(name, history_months(month)) for name in _WITH_HISTORY}
-    return history | {name: store.read(name, [month]) for name in names}
+def stored_view(
+    store: "ResultsStore", month: str, names: Iterable[str], whole_year: bool = False
+) -> MonthView:
+    tables, rules = stored_month(store, month, names, whole_year)
+    return view_month(month, tables, rules.tolerance_pct)
 
 
-def stored_view(store: "ResultsStore", month: str, names: Iterable[str]) -> MonthView:
-    return view_month(month, stored_tables(store, month, names), stored_rules(store, month).tolerance_pct)
-
-
-def stored_report(store: "ResultsStore", month: str, timezone: str) -> str:
-    rules = stored_rules(store, month)
-    return render_report(month, stored_tables(store, month, _REPORTED), timezone, rules)
+def stored_report(store: "ResultsStore", month: str) -> str:
+    tables, rules = stored_month(store, month, _REPORTED, whole_year=True)
+    return render_report(month, tables, store.timezone, rules)

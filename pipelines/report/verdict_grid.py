@@ -1,9 +1,10 @@
 """The agent-by-month grid of verdicts."""
 
+from pipelines.report.agent import Agent
 from pipelines.report.drawing import Chart, draw
 from pipelines.report.formatting import month_name, short_month, shorten
 from pipelines.report.standing import Standing
-from pipelines.report.view import Agent, MonthView
+from pipelines.report.view import MonthView
 
 _ROW_HEIGHT = 24
 _LABEL_WIDTH = 18

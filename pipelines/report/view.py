@@ -1,117 +1,22 @@
 """A month's result tables regrouped by agent, worst first: what the report and the UI are drawn from."""
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from types import SimpleNamespace as Row
-from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 
 from pipelines.months import add_months, month_range
+from pipelines.report.agent import Agent, Row, badness
 from pipelines.report.formatting import band_name
 from pipelines.report.standing import VERDICTS, Standing
 from scoring.levels import level_name
-from scoring.tables import LEVEL, NO_AGENT, Tables, conform
+from scoring.tables import LEVEL, NO_AGENT, Tables
 
 HISTORY_MONTHS = 12
-# Rows left out by the user's own choice, or because another row stands for them, are no loss.
-_LOST_REASONS = ("invalid", "conflicting", "late", "no_actual")
-_NOTABLE_LOSS = 0.2
-# Short months and four-week months stay above this.
-_NOTABLE_DROP = 0.7
 _MOST_HOT_SPOTS = 8
 _MOST_SERIES = 6
-
-
-@dataclass
-class Agent:
-    """One agent's month. Rows have their table's columns, with None for a missing value.
-
-    `results` holds, by month, its scorecards and its row of `probabilities`, worst first. Each of those
-    also has `kind`, `standing` and `trend` (its row of `trends`, or None); a scorecard has its level in
-    words as `promise` and `band`. `hot_spots` and the series in `slices` are only the worst few.
-    """
-
-    name: str
-    month: str
-    results: dict[str, list[Row]] = field(default_factory=dict)
-    previous_month: str | None = None
-    rows: list[Row] = field(default_factory=list)
-    metrics: list[Row] = field(default_factory=list)
-    reliability: list[Row] = field(default_factory=list)
-    leaderboard: list[Row] = field(default_factory=list)
-    hot_spots: list[Row] = field(default_factory=list)
-    slices: list[Row] = field(default_factory=list)
-    trace: dict[str, Any] = field(default_factory=dict)
-    hot_spot_count: int = 0
-    series_count: int = 0
-
-    @property
-    def current(self) -> list[Row]:
-        return self.results.get(self.month, [])
-
-    @property
-    def previous(self) -> list[Row]:
-        return self.results.get(self.previous_month or "", [])
-
-    @cached_property
-    def levels(self) -> list[Row]:
-        return [row for row in self.current if row.kind == "bands"]
-
-    @cached_property
-    def probabilities(self) -> Row | None:
-        return next((row for row in self.current if row.kind == "probabilities"), None)
-
-    @cached_property
-    def focus(self) -> Row | None:
-        """The level that the charts follow: the worst with anything scored, or else that of a hot spot."""
-        scored = [level for level in self.levels if level.periods]
-        if self.hot_spots and scored[0].standing is not Standing.OVERCONFIDENT:
-            spot = self.hot_spots[0]
-            scored = [
-                one for one in scored if (one.target_pct, one.below_pct) == (spot.target_pct, spot.below_pct)
-            ]
-        return scored[0] if scored else None
-
-    @cached_property
-    def stopped(self) -> list[str]:
-        """What it gave in the month before and not in this one: `bands`, `probabilities`, or both."""
-        return sorted({row.kind for row in self.previous} - {row.kind for row in self.current})
-
-    @property
-    def rows_read(self) -> int:
-        return sum(row.count for row in self.rows)
-
-    @property
-    def lost_count(self) -> int:
-        return sum(row.count for row in self.rows if row.reason in _LOST_REASONS)
-
-    @property
-    def lost_rows(self) -> list[Row]:
-        """The rows that could not be scored, if they are too many for the verdict to speak for the month."""
-        lost = [row for row in self.rows if row.reason in _LOST_REASONS]
-        scored = sum(row.count for row in self.rows if row.reason == "scored")
-        notable = self.lost_count > _NOTABLE_LOSS * (self.lost_count + scored)
-        return sorted(lost, key=lambda row: -row.count) if notable else []
-
-    @property
-    def shrunk_to_pct(self) -> float | None:
-        """Its scored bands as a share of the month before's, if so few that it may have stopped midway."""
-        now, before = (
-            sum(row.periods for row in rows if row.kind == "bands") for rows in (self.current, self.previous)
-        )
-        return 100 * now / before if 0 < now < _NOTABLE_DROP * before else None
-
-    @cached_property
-    def standing(self) -> Standing:
-        standings = [row.standing for row in self.current]
-        if self.stopped or not standings:
-            standings.append(Standing.STOPPED)
-        if self.hot_spots or self.lost_rows or self.shrunk_to_pct or any(row.findings for row in self.levels):
-            standings.append(Standing.LOOK)
-        return min(standings, key=lambda standing: standing.order)
 
 
 @dataclass
@@ -150,7 +55,7 @@ def view_month(month: str, tables: Tables, tolerance_pct: float) -> MonthView:
     """Regroup `tables`, of which any may be absent and any may hold other months too."""
     agents = _agents_with_results(month, tables)
     for name in ("rows", "metrics", "reliability", "leaderboard"):
-        for row in _records(_select(tables, name, [month])):
+        for row in _rows(tables, name, [month]):
             if row.agent in agents:
                 getattr(agents[row.agent], name).append(row)
     if "slices" in tables:
@@ -166,31 +71,9 @@ def view_month(month: str, tables: Tables, tolerance_pct: float) -> MonthView:
         months=month_range(first, month),
         agents=sorted((agent for agent in agents.values() if agent.current or agent.stopped), key=_urgency),
         gone=[agent for agent in agents.values() if not agent.current and not agent.stopped],
-        rows=_records(_select(tables, "rows", [month])),
+        rows=_rows(tables, "rows", [month]),
         tolerance_pct=tolerance_pct,
     )
-
-
-def severity(result: Row) -> str | None:
-    """`critical` or `warning` for an overconfident result."""
-    if result.standing is not Standing.OVERCONFIDENT:
-        return None
-    if result.trend and result.trend.severity:
-        return str(result.trend.severity)
-    return "critical" if result.evidence == "strong" else "warning"
-
-
-def badness(result: Row) -> tuple[int, bool, float]:
-    """Sorts scorecards and rows of `probabilities`, worst first."""
-    if result.kind == "probabilities":
-        gap = -(result.ece or 0)
-    else:
-        gap = result.covered / result.periods - result.target_pct / 100 if result.periods else 0
-        gap = -gap if result.standing is Standing.UNDERCONFIDENT else gap
-    standing = result.standing
-    if result.kind == "bands" and result.findings and standing.order > Standing.LOOK.order:
-        standing = Standing.LOOK
-    return standing.order, severity(result) != "critical", gap
 
 
 def _urgency(agent: Agent) -> tuple[object, ...]:
@@ -198,12 +81,16 @@ def _urgency(agent: Agent) -> tuple[object, ...]:
 
 
 def _select(tables: Tables, name: str, months: list[str]) -> pd.DataFrame:
-    table = tables[name] if name in tables else conform(name)
-    return table[table["month"].isin(months)]
+    wanted = tables[name]["month"].isin(months)
+    return tables[name] if wanted.all() else tables[name][wanted]
+
+
+def _rows(tables: Tables, name: str, months: list[str]) -> list[Row]:
+    return _records(_select(tables, name, months)) if name in tables else []
 
 
 def _records(frame: pd.DataFrame) -> list[Row]:
-    names = list(frame.columns)
+    names = list(frame.columns) if len(frame) else []
     columns = [pa.array(frame[name], from_pandas=True).to_pylist() for name in names]
     return [Row(**dict(zip(names, values, strict=True))) for values in zip(*columns, strict=True)]
 
@@ -218,16 +105,15 @@ def _level_names(target_pct: float | None, below_pct: float) -> tuple[str, str]:
 def _agents_with_results(month: str, tables: Tables) -> dict[str, Agent]:
     months = history_months(month)
     trends = {
-        (row.month, row.agent, row.target_pct, row.below_pct): row
-        for row in _records(_select(tables, "trends", [month]))
+        (row.month, row.agent, row.target_pct, row.below_pct): row for row in _rows(tables, "trends", [month])
     }
     results: dict[str, dict[str, list[Row]]] = defaultdict(lambda: defaultdict(list))
-    for row in _records(_select(tables, "scorecards", months)):
+    for row in _rows(tables, "scorecards", months):
         level = (row.target_pct, row.below_pct)
         row.kind, row.trend = "bands", trends.get((row.month, row.agent, *level))
         row.promise, row.band = _level_names(*level)
         results[row.agent][row.month].append(row)
-    for row in _records(_select(tables, "probabilities", months)):
+    for row in _rows(tables, "probabilities", months):
         row.kind, row.trend = "probabilities", None
         results[row.agent][row.month].append(row)
     results.pop(NO_AGENT, None)

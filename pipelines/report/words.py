@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
+from pipelines.report.agent import Agent, Row
 from pipelines.report.formatting import count, listed, month_name, percent, share, shorten
 from pipelines.report.standing import Standing
-from pipelines.report.view import Agent, MonthView, Row
+from pipelines.report.view import MonthView
 
 REASONS = {
     "excluded": "inside a configured exclusion",
