@@ -33,8 +33,9 @@ def _bands(layout: Layout, fields: Fields, options: ReadingOptions) -> list[Band
     )
     if layout.bands and not chosen_by_user and (bands := layout.bands(fields)):
         return bands
-    has_band = fields.columns.keys() & {"low", "high"} or ("point" in fields.columns and layout.aliases)
-    return [Bands({})] if has_band else []
+    # A tool's point forecast without its bounds is a band with columns missing, not a file of actuals.
+    signs = {"low", "high"} | ({"point"} & layout.aliases.keys())
+    return [Bands({})] if signs & fields.columns.keys() else []
 
 
 def _held_sources(fields: Fields, bands: list[Bands]) -> list[Source]:
@@ -49,8 +50,8 @@ def _held_sources(fields: Fields, bands: list[Bands]) -> list[Source]:
 def _ask_for_missing(
     fields: Fields, sources: list[Source], bands: list[Bands], options: ReadingOptions
 ) -> None:
-    known = fields.columns.keys() | fields.given.keys()
-    if "below_pct" in fields.columns or fields.given.get("below_pct") == 0:
+    known = fields.columns.keys() | options.given.keys()
+    if "below_pct" in fields.columns or options.given.get("below_pct") == 0:
         known.add("low")
     missing: dict[str, None] = {}
     for source in sources:

@@ -20,15 +20,15 @@ _IDENTIFYING = {name for source in SOURCES.values() for name in source.key}
 
 
 class Fields:
-    """`columns` says where each canonical column is; `given` holds what options supply in its place."""
+    """`columns` says where in the table each canonical column is."""
 
     def __init__(
         self, table: Table, columns: Columns, options: ReadingOptions, row_keys: Sequence[str] = ()
     ) -> None:
         self.table = table
         self.columns = columns
-        given = {name: getattr(options, name) for name in ("agent", "series", "target_pct", "below_pct")}
-        self.given = {name: value for name, value in given.items() if value is not None}
+        self._given = options.given
+        self.given_and_used: set[str] = set()
         self.numbers = NumberReader(table, options.decimal, self._columns_of("text"))
         self._times = TimeReader(table, options, self._columns_of("time"))
         self._row_keys = [column for name in row_keys if (column := table.header.find(name))]
@@ -42,12 +42,12 @@ class Fields:
     def __getitem__(self, name: str) -> pa.Array:
         """A canonical column. What the file lacks comes from an option, or is null."""
         if name not in self._parsed:
-            given = pa.scalar(self.given.get(name), ARROW_TYPES[KINDS[name]])
-            if name not in self.columns:
-                self._parsed[name] = pa.repeat(given, len(self.table))
-            else:
-                values = self._parse(name)
-                self._parsed[name] = values.fill_null(given) if given.is_valid else values
+            kind = ARROW_TYPES[KINDS[name]]
+            values = self._parse(name) if name in self.columns else pa.nulls(len(self.table), kind)
+            if name in self._given and values.null_count:
+                values = values.fill_null(self._given[name])
+                self.given_and_used.add(name)
+            self._parsed[name] = values
         return self._parsed[name]
 
     def _columns_of(self, kind: str) -> list[str]:

@@ -19,3 +19,9 @@ class ReadingOptions:
     decimal: str | None = None
     date_order: str | None = None
     repeated_hour: str | None = None
+
+    @property
+    def given(self) -> dict[str, str | float]:
+        """Values for canonical columns that a file lacks."""
+        values = {name: getattr(self, name) for name in ("agent", "series", "target_pct", "below_pct")}
+        return {name: value for name, value in values.items() if value is not None}

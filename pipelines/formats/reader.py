@@ -10,13 +10,14 @@ import pandas as pd
 from pipelines.errors import BandwatchError, UsageError
 from pipelines.formats.assembling import assemble
 from pipelines.formats.fields import KINDS, Fields
+from pipelines.formats.layouts import canonical
 from pipelines.formats.layouts.base import Layout
 from pipelines.formats.limits import check_rows
 from pipelines.formats.matching import find_columns, find_layout, mapped_columns
 from pipelines.formats.merging import apply_in_order
 from pipelines.formats.opening import open_tables
 from pipelines.formats.options import ReadingOptions
-from pipelines.formats.rows import RowPicker, no_such_column, without_empty_rows, without_total
+from pipelines.formats.rows import RowPicker, no_such_column, without_empty_rows, without_units_and_total
 from pipelines.formats.table import Header, NotOurData, Table, listed
 from pipelines.formats.text import read_names
 from scoring.sources import SOURCES
@@ -46,6 +47,7 @@ class Reader:
         self._quantities: dict[str, set[str]] = {}
         self._accounts: dict[tuple[Path, str], _Account] = {}
         self._passed_over: list[str] = []
+        self._unneeded = set(options.given)
         self._replaced: Counter[str] = Counter()
 
     def add(self, path: Path, folder: Path | None = None) -> None:
@@ -93,6 +95,10 @@ class Reader:
             what = f"{len(account.labels)} tables in {given}" if account.labels[1:] else account.labels[0]
             lines.append(f"Read {what} as {how}. {_counted(account.rows)}.")
         lines += [f"Passed over {label}: no columns of forecasts or actuals." for label in self._passed_over]
+        lines += [
+            f"--{name.replace('_', '-')} changed nothing: it only supplies what a file lacks."
+            for name in sorted(self._unneeded)
+        ]
         if +self._replaced:
             lines.append(f"Rows that a later file replaced. {_counted(self._replaced)}.")
         return lines
@@ -113,14 +119,15 @@ class Reader:
 
     def _add_table(self, table: Table, layout: Layout, given: Path) -> None:
         self._headers.append(table.header)
-        period = find_columns(layout, table.header, self._options).get("period", [None])[0]
-        table = self._picker.pick(without_total(without_empty_rows(table), period))
+        columns = find_columns(layout, table.header, self._options)
+        table = self._picker.pick(without_units_and_total(without_empty_rows(table), columns))
         if layout.prepare:
             table = layout.prepare(table)
-        columns = find_columns(layout, table.header, self._options)
+            columns = find_columns(layout, table.header, self._options)
         self._refuse_mixed_quantities(table, layout, columns.get("series", []))
         fields = Fields(table, columns, self._options, layout.row_keys)
         found = assemble(layout, fields, self._options)
+        self._unneeded -= fields.given_and_used
 
         account = self._accounts.setdefault((given, _how(layout, fields)), _Account())
         account.labels.append(table.label)
@@ -150,5 +157,11 @@ def _counted(rows: Counter[str]) -> str:
 
 def _how(layout: Layout, fields: Fields) -> str:
     renamed = [f"{name}={'+'.join(columns)}" for name, columns in fields.columns.items() if columns != [name]]
-    details = [", ".join([*fields.table.traits, *fields.traits]), *([", ".join(renamed)] if renamed else [])]
-    return f"{layout.name} ({'; '.join(details)})"
+    details = [", ".join([*fields.table.traits, *fields.traits]), ", ".join(renamed)]
+    # A tool's spare columns are expected. In a file made by hand, one may be a misspelled `issued_at`.
+    used = {column for columns in fields.columns.values() for column in columns}
+    if layout is canonical.LAYOUT and (
+        spare := [n for n in fields.table.header.names if n and n not in used]
+    ):
+        details.append(f"not used: {listed(spare)}")
+    return f"{layout.name} ({'; '.join(filter(None, details))})"

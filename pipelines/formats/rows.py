@@ -1,4 +1,4 @@
-"""Which of a table's rows are read: not the empty ones or a total, and only those that `--where` picks."""
+"""Which of a table's rows are read: those that `--where` picks, and no empty ones, units or totals."""
 
 from collections.abc import Sequence
 from difflib import get_close_matches
@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipelines.errors import UsageError
+from pipelines.formats.fields import Columns
 from pipelines.formats.table import Table, listed, name_key
 from pipelines.formats.text import flags, read_names, trimmed
 
@@ -26,17 +27,33 @@ def without_empty_rows(table: Table) -> Table:
     return table.keep(keep)
 
 
-def without_total(table: Table, period: str | None) -> Table:
-    """Leave out a last row that says it is a total and has no period."""
-    if not period or len(table) < 2:
+def _texts(table: Table, row: int, columns: Sequence[str]) -> list[str]:
+    cells = table.cells.slice(row, 1)
+    return [
+        str(column[0].as_py() or "").strip(" :").casefold()
+        for name, column in zip(cells.column_names, cells.columns, strict=True)
+        if name in columns
+    ]
+
+
+def _has_digit(texts: list[str]) -> bool:
+    return any(map(str.isdigit, "".join(texts)))
+
+
+def without_units_and_total(table: Table, columns: Columns) -> Table:
+    """Leave out a first row of units, and a last row that says it is a total. Neither has a period."""
+    if "period" not in columns or len(table) < 2:
         return table
-    last = table.cells.slice(len(table) - 1)
-    texts = [column[0].as_py() or "" for column in last.columns if pa.types.is_string(column.type)]
-    if not any(text.strip(" :").casefold() in _TOTALS for text in texts):
-        return table
-    if any(map(str.isdigit, str(table.column(period)[-1].as_py()))):
-        return table
-    return table.keep(np.arange(len(table)) < len(table) - 1).noting("without its row of totals")
+    every, last, rows = table.cells.column_names, len(table) - 1, np.arange(len(table))
+    is_total = not _has_digit(_texts(table, last, columns["period"])) and any(
+        text in _TOTALS for text in _texts(table, last, every)
+    )
+    if is_total:
+        table = table.keep(rows < last).noting("without its row of totals")
+    names = [column for name in ("agent", "series", "event") for column in columns.get(name, [])]
+    if not _has_digit(_texts(table, 0, every)) and not any(_texts(table, 0, names)):
+        table = table.keep(rows[: len(table)] > 0).noting("without its row of units")
+    return table
 
 
 class RowPicker:

@@ -93,6 +93,11 @@ class Table:
         values = self.cells[same[0]].combine_chunks()
         if pa.types.is_nested(values.type):
             raise BandwatchError(f"{self.label}: column {name!r} holds lists or objects, not single values.")
+        if pa.types.is_binary(values.type):
+            try:
+                return values.cast(pa.string())
+            except pa.ArrowInvalid:
+                raise BandwatchError(f"{self.label}: column {name!r} holds bytes, not text.") from None
         return values
 
     def keep(self, rows: Mask) -> Self:

@@ -32,6 +32,7 @@ _SHORT_CLOCKS = {
 _PACKED_DIGITS = {6: "%Y%m", 8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 _SERIAL_DAYS, _SERIAL_ZERO = (20_000, 80_000), np.datetime64("1899-12-30", "us")
 _EPOCH_SECONDS = (3e8, 7e9)
+_CUT_SHORT = r"\d(?:[.,]\d{1,5})?e\+?(?:0?9|1\d)"  # an epoch time such as 1.77245E+12
 _NUMBER = r"\d+(?:[.,]\d+)?(?:e\+?\d+)?"
 
 
@@ -80,6 +81,9 @@ class TimeReader:
             texts = value_texts(cells)
             times, zoned = self._from_texts(column, texts, rows)
             filled = flags(texts.is_valid())
+            if pa.types.is_string(cells.type):
+                problem = "has lost digits in a spreadsheet. Export the file again."
+                self._table.refuse(column, matching(texts, _CUT_SHORT)[rows], problem)
         self._table.refuse(
             column,
             (filled & ~((times >= _EARLIEST) & (times < _LATEST)))[rows],
@@ -135,11 +139,9 @@ class TimeReader:
             # A serial saved with five decimals is up to half a second off its minute.
             times[serial] = _SERIAL_ZERO + seconds.round().astype("timedelta64[s]")
             self.traits.add("spreadsheet serial dates")
-        # A spreadsheet's 1.77E+12 has lost the hour, and often the day.
-        exact = ~matching(texts, r"\d(?:[.,]\d{1,5})?e.*")
         for per_second in (1, 1e3, 1e6, 1e9):
             seconds = numbers / per_second
-            if (epoch := exact & (seconds >= _EPOCH_SECONDS[0]) & (seconds < _EPOCH_SECONDS[1])).any():
+            if (epoch := (seconds >= _EPOCH_SECONDS[0]) & (seconds < _EPOCH_SECONDS[1])).any():
                 times[epoch], zoned[epoch] = (seconds[epoch] * 1e6).round().astype(_MICROSECONDS), True
                 self.traits.add("epoch times")
         return times, zoned

@@ -11,15 +11,15 @@ from pipelines.formats.layouts import (
     snowflake,
 )
 
-# The first that fits is taken.
+# The first that fits is taken. Those that a mere `y` fits come late, so that they hide no bands.
 LAYOUTS = (
     canonical.LAYOUT,
     hubverse.LAYOUT,
-    nixtla.LAYOUT,
-    prophet.LAYOUT,
     bigquery.LAYOUT,
     snowflake.LAYOUT,
     amazon_forecast.LAYOUT,
     autogluon.LAYOUT,
+    nixtla.LAYOUT,
+    prophet.LAYOUT,
     hubverse.TRUTH_LAYOUT,
 )

@@ -2,4 +2,6 @@
 
 from pipelines.formats.layouts.base import Layout
 
-LAYOUT = Layout("canonical", fits=lambda header: header.has("period", "low", "high"))
+LAYOUT = Layout(
+    "canonical", fits=lambda header: header.has("period", "low", "high") or header.has("event", "probability")
+)

@@ -1,6 +1,7 @@
 """statsforecast, mlforecast and neuralforecast: `M-lo-90` and `M-hi-90` for each model and level."""
 
 import re
+from typing import Any
 
 from pipelines.errors import BandwatchError
 from pipelines.formats.fields import Fields
@@ -27,7 +28,8 @@ def _bands(fields: Fields) -> list[Bands]:
                 f"{fields.table.label} has column {next(iter(sides.values()))!r} but not the band's other "
                 "side. Export both."
             )
-        values = {"target_pct": level, "low": read(sides["lo"]), "high": read(sides["hi"])}
+        values: dict[str, Any] = {"target_pct": level, "below_pct": None}
+        values |= {"low": read(sides["lo"]), "high": read(sides["hi"])}
         if point := header.find(f"{model}-median", model) if model else header.find("mean"):
             values["point"] = read(point)
         bands.append(Bands({**values, "agent": model} if model else values))

@@ -45,6 +45,7 @@ def band_values(low: float | None, high: float, by_quantile: Mapping[float, Any]
 
 def bands_from_columns(fields: Fields, columns: Mapping[str, float]) -> list[Bands]:
     """The bands of a table with a column for each quantile."""
+    columns = {name: level for name, level in columns.items() if [name] not in fields.columns.values()}
     values = {round(level, DECIMALS): fields.numbers.read(name) for name, level in columns.items()}
     pairs = pair_quantiles(values)
     if values and not pairs:
