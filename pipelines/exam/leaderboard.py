@@ -19,7 +19,7 @@ _COLUMNS = {"split": TEXT, "rank": COUNT, "agent": TEXT, "rank_brier": NUMBER, "
     name: COLUMNS["probabilities"][name] for name in SCORECARD_KEYS
 }
 # What fits a terminal, or the UI.
-MAIN_COLUMNS = ["split", "rank", "agent", "events", "missing", "rank_brier", "ece", "verdict"]
+MAIN_COLUMNS = ["split", "rank", "agent", "rank_brier", "verdict", "events", "missing", "ece"]
 
 
 def score_files(labels: Path, answers: Sequence[Path]) -> pd.DataFrame:
