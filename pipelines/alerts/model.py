@@ -20,7 +20,7 @@ def one_line(text: str, limit: int) -> str:
 
 @dataclass(frozen=True, kw_only=True)
 class Finding:
-    """Something wrong in a month. `levels` holds the figures of each overconfident level, worst first."""
+    """Something wrong in a month. `figures` has the numbers of each `forecast` at fault, worst first."""
 
     month: str
     kind: str
@@ -28,11 +28,16 @@ class Finding:
     severity: Severity
     summary: str
     details: list[str] = field(default_factory=list)
-    levels: list[dict[str, Any]] = field(default_factory=list)
+    figures: list[dict[str, Any]] = field(default_factory=list)
 
     @property
     def subject(self) -> Subject:
         return self.kind, self.agent
+
+    @property
+    def urgency(self) -> tuple[bool, bool]:
+        """Sorts the critical first, and among equals what concerns the whole month."""
+        return self.severity != "critical", self.agent is not None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -22,10 +22,11 @@ def quality_problem(rows: pd.DataFrame, alert_settings: AlertSettings) -> str | 
     scored, unscorable = rows_scored(rows), int(faults["count"].sum())
     if not scored:
         return f"None of the {int(rows['count'].sum()):,} rows could be scored: {_reasons(rows)}"
-    if 100 * unscorable > alert_settings.max_unscorable_pct * (scored + unscorable):
+    total = scored + unscorable
+    if 100 * unscorable > alert_settings.max_unscorable_pct * total:
         return (
-            f"{unscorable:,} of {scored + unscorable:,} rows ({unscorable / (scored + unscorable):.1%}) could "
-            f"not be scored, over the limit of {alert_settings.max_unscorable_pct:g}%: {_reasons(faults)}"
+            f"{unscorable:,} of {total:,} rows ({unscorable / total:.1%}) could not be scored, "
+            f"over the limit of {alert_settings.max_unscorable_pct:g}%: {_reasons(faults)}"
         )
     # In a large fleet one agent's rows stay under any limit, and it would go unwatched in silence.
     lost = faults[~faults["agent"].isin([NO_AGENT, *rows.loc[rows["reason"] == "scored", "agent"]])]

@@ -33,7 +33,7 @@ class Apprise(Channel):
         service.socket_connect_timeout = service.socket_read_timeout = self.timeout
         links = [f"{text}: {url}" for text, url in event.links.items()]
         result = apprise.Apprise(service).notify(
-            title=one_line(_defused(event.title), 250),
+            title=_defused(one_line(event.title, 240)),
             body="\n".join([*map(_defused, event.lines), *links]),
             body_format=apprise.NotifyFormat.TEXT,
             notify_type=_tone(event),

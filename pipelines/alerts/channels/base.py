@@ -2,6 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from urllib.parse import unquote
 
 from pipelines.alerts.model import Event, one_line
@@ -38,8 +39,6 @@ def without_secrets(text: str, secrets: list[str]) -> str:
 class Channel(ABC):
     # People read it, so many events at once become a digest.
     is_chat = False
-    # It drops open alerts unless they are sent again.
-    forgets = False
     # The pace that its rate limit allows over a long queue.
     seconds_apart = 0.0
 
@@ -60,3 +59,6 @@ class Channel(ABC):
     @abstractmethod
     def send(self, event: Event) -> None:
         """Try once. Raise SendError if the event was not accepted."""
+
+    def renew(self, events: Sequence[Event]) -> None:  # noqa: B027
+        """Repeat the triggers of open alerts, if the service forgets them. Most do not."""

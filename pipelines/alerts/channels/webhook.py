@@ -19,7 +19,7 @@ class Webhook(Channel):
             "state": "open" if event.action == "trigger" else alert.state,
             "summary": alert.summary,
             "details": event.lines,
-            "levels": alert.levels,
+            "figures": alert.figures,
             "link": event.link,
             "owner": event.owner,
             "runbook": event.runbook,

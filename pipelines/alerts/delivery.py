@@ -1,0 +1,175 @@
+"""Sends what the ledger owes, at least once. Each channel works alone, so a dead one holds up no other.
+
+An event is in the ledger before it is sent and marked after, so a kill in between repeats it.
+"""
+
+import hashlib
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime, timedelta
+from typing import TypeVar
+
+import tenacity
+
+from pipelines.alerts.channels import open_channel
+from pipelines.alerts.channels.base import Channel, SendError
+from pipelines.alerts.events import digest, event_for
+from pipelines.alerts.model import Alert, Delivery, Event
+from pipelines.results.ledger import Ledger
+from pipelines.settings import Settings
+
+UNDELIVERED = "Alerts were not delivered"
+ATTEMPTS = 3
+FIRST_WAIT_SECONDS = 1.0
+# A longer Retry-After is kept in the ledger instead of slept through.
+_LONGEST_SLEEP_SECONDS = 60.0
+# Messages sent before a channel's own pace applies.
+_BURST = 20
+
+Owed = tuple[Delivery, Alert]
+Sent = TypeVar("Sent")
+
+
+@dataclass
+class Outcome:
+    """How many events one channel took, and why it did not take others."""
+
+    channel: str
+    sent: int = 0
+    errors: list[str] = field(default_factory=list)
+
+
+def with_retries(send: Callable[[Sent], None], what: Sent, deadline: float = float("inf")) -> None:
+    """Raise the last SendError if `what` does not arrive. `deadline` is on the monotonic clock."""
+    backoff = tenacity.wait_exponential(multiplier=FIRST_WAIT_SECONDS)
+
+    def wait(state: tenacity.RetryCallState) -> float:
+        return getattr(state.outcome and state.outcome.exception(), "wait", None) or backoff(state)
+
+    def out_of_time(state: tenacity.RetryCallState) -> bool:
+        return state.upcoming_sleep > min(_LONGEST_SLEEP_SECONDS, deadline - time.monotonic())
+
+    tenacity.Retrying(
+        retry=tenacity.retry_if_exception(lambda error: isinstance(error, SendError) and not error.permanent),
+        wait=wait,
+        stop=lambda state: state.attempt_number >= ATTEMPTS or out_of_time(state),
+        reraise=True,
+    )(send, what)
+
+
+def on_each_channel(settings: Settings, work: Callable[[Channel], Outcome]) -> list[Outcome]:
+    with ThreadPoolExecutor(max(1, len(settings.channels))) as threads:
+        return list(threads.map(work, map(open_channel, settings.channels)))
+
+
+def describe_failures(outcomes: Sequence[Outcome]) -> str | None:
+    """One message for all that was not delivered, or None."""
+    failures = [f"{outcome.channel}: {outcome.errors[0]}" for outcome in outcomes if outcome.errors]
+    if not failures:
+        return None
+    return (
+        f"{UNDELIVERED} to {'; '.join(failures)}. They are kept: mend the channel or its settings, "
+        "then run again, or run `bandwatch alerts send`."
+    )
+
+
+@dataclass(frozen=True)
+class Courier:
+    """One pass over the ledger's debts.
+
+    Attributes:
+        only: Which of the events that are owed to send.
+        retry_refused: Try again what a service refused, although its address has not changed.
+        renew: Send open alerts again to channels that forget them.
+        seconds: Start no message after this long.
+    """
+
+    settings: Settings
+    ledger: Ledger
+    only: Callable[[Delivery, Alert], bool] = lambda delivery, alert: True
+    retry_refused: bool = False
+    renew: bool = False
+    seconds: float = float("inf")
+
+    def deliver(self) -> list[Outcome]:
+        return on_each_channel(self.settings, self._serve)
+
+    def _serve(self, channel: Channel) -> Outcome:
+        outcome = Outcome(channel.settings.name)
+        deadline = time.monotonic() + self.seconds
+        with self.ledger.channel_lock(outcome.channel):
+            if self._send_owed(channel, outcome, deadline) and self.renew:
+                self._renew(channel, outcome, deadline)
+        return outcome
+
+    def _send_owed(self, channel: Channel, outcome: Outcome, deadline: float) -> bool:
+        """Returns whether the channel took, or refused, all that it was owed."""
+        owed = self.ledger.unsent(outcome.channel)
+        not_before = max((delivery.not_before for delivery, _ in owed if delivery.not_before), default=None)
+        due = [pair for pair in owed if self.only(*pair) and self._is_due(channel, pair[0])]
+        if not_before and not_before > datetime.now(UTC):
+            if due:
+                outcome.errors.append(f"it asked for a pause until {not_before:%Y-%m-%d %H:%M:%S} UTC")
+            return False
+        for number, (event, deliveries) in enumerate(self._messages(channel, due)):
+            if time.monotonic() > deadline:
+                return False
+            if number >= _BURST:
+                time.sleep(channel.seconds_apart)
+            try:
+                with_retries(channel.send, event, deadline)
+            except SendError as error:
+                outcome.errors.append(str(error))
+                self.ledger.save(deliveries=[_failed(delivery, channel, error) for delivery in deliveries])
+                if not error.permanent:
+                    return False
+            else:
+                outcome.sent += len(deliveries)
+                self.ledger.save(deliveries=[_sent(delivery) for delivery in deliveries])
+        return True
+
+    def _is_due(self, channel: Channel, delivery: Delivery) -> bool:
+        return (
+            delivery.status == "pending"
+            or self.retry_refused
+            or delivery.address_checksum != _checksum(channel)
+        )
+
+    def _messages(self, channel: Channel, due: list[Owed]) -> Iterator[tuple[Event, list[Delivery]]]:
+        """Triggers go first, so that a resolve never overtakes its trigger; among them, the critical."""
+        for action in ("trigger", "resolve"):
+            owed = [pair for pair in due if pair[0].action == action]
+            owed.sort(key=lambda pair: pair[1].urgency)
+            events = [event_for(self.settings, alert, delivery.action) for delivery, alert in owed]
+            deliveries = [delivery for delivery, _ in owed]
+            if channel.is_chat and len(events) > self.settings.alerts.digest_above:
+                yield digest(events), deliveries
+            else:
+                yield from ((event, [delivery]) for event, delivery in zip(events, deliveries, strict=True))
+
+    def _renew(self, channel: Channel, outcome: Outcome, deadline: float) -> None:
+        events = [
+            event_for(self.settings, alert, "trigger") for alert in self.ledger.open_on(outcome.channel)
+        ]
+        try:
+            with_retries(channel.renew, events, deadline)
+        except SendError as error:
+            outcome.errors.append(str(error))
+
+
+def _checksum(channel: Channel) -> str:
+    """Sixteen bits: enough to notice a changed address, and too few to give a secret away."""
+    return hashlib.sha256(repr([channel.settings.kind, *channel.secrets]).encode()).hexdigest()[:4]
+
+
+def _sent(delivery: Delivery) -> Delivery:
+    return replace(delivery, status="sent", sent_at=datetime.now(UTC), error=None, not_before=None)
+
+
+def _failed(delivery: Delivery, channel: Channel, error: SendError) -> Delivery:
+    if error.permanent:
+        return replace(delivery, status="refused", error=str(error), address_checksum=_checksum(channel))
+    not_before = datetime.now(UTC) + timedelta(seconds=error.wait) if error.wait else None
+    return replace(delivery, status="pending", error=str(error), not_before=not_before)

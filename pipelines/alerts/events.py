@@ -1,0 +1,58 @@
+"""Builds what is sent: an alert's event, a digest of many, and the test event."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+
+from pipelines.alerts.model import Action, Alert, Event, one_line
+from pipelines.alerts.settings import matches
+from pipelines.months import last_complete_month
+from pipelines.settings import Settings
+
+_DIGEST_LINES = 12
+
+
+def month_link(settings: Settings, month: str) -> str:
+    """The month's scorecards in the Dagster UI."""
+    return f"{settings.ui_url.rstrip('/')}/assets/scorecards?view=partitions&partition={month}"
+
+
+def event_for(settings: Settings, alert: Alert, action: Action) -> Event:
+    event = Event(action=action, alert=alert, link=month_link(settings, alert.month))
+    for entry in settings.agents:
+        if alert.agent is not None and matches(entry.name, alert.agent):
+            return replace(event, owner=entry.owner, runbook=entry.runbook)
+    return event
+
+
+def digest(events: Sequence[Event]) -> Event:
+    """One event that stands for many of one action. It names the most urgent."""
+    ordered = sorted(events, key=lambda event: event.alert.urgency)
+    alerts = [event.alert for event in ordered]
+    triggers = events[0].action == "trigger"
+    labels = [alert.severity if triggers else alert.state for alert in alerts]
+    counts = ", ".join(f"{count:,} {label}" for label, count in Counter(labels).items())
+    lines = [f"{label}: {one_line(alert.summary, 160)}" for label, alert in zip(labels, alerts, strict=True)]
+    if len(lines) > _DIGEST_LINES:
+        lines[_DIGEST_LINES:] = [f"… and {len(lines) - _DIGEST_LINES:,} more: `bandwatch show alerts --all`"]
+    summary = f"{len(alerts):,} alerts {'raised' if triggers else 'closed'} ({counts})"
+    whole = replace(alerts[0], agent=None, summary=summary, details=lines, closed_because=None)
+    return Event(action=events[0].action, alert=whole, link=ordered[0].link)
+
+
+def trial_events(settings: Settings) -> list[Event]:
+    """A marked trigger, and its resolve, so that no incident is left behind."""
+    now = datetime.now(UTC)
+    alert = Alert(
+        key=f"{settings.deployment}/test/{now:%Y%m%dT%H%M%S}",
+        month=last_complete_month(settings.timezone),
+        kind="test",
+        severity="warning",
+        state="open",
+        summary="TEST from `bandwatch alerts test`: nothing is wrong",
+        details=["Alerts reach this channel."],
+        raised_at=now,
+    )
+    over = replace(alert, state="resolved", closed_because="The test is over.")
+    return [event_for(settings, alert, "trigger"), event_for(settings, over, "resolve")]

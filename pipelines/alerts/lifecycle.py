@@ -1,0 +1,134 @@
+"""How a month's findings change the alerts. Pure: docs/alerts.md has these rules as a table."""
+
+import hashlib
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+
+from pipelines.alerts.model import Alert, Finding, State, Subject
+
+_UNSENT = ("recorded", "muted")
+
+
+@dataclass(frozen=True)
+class Review:
+    """What one look at a month showed.
+
+    Attributes:
+        kinds: The kinds that were looked for. Alerts of other kinds are left alone.
+        healthy: Subjects seen to be fine, as opposed to merely not seen to be wrong.
+        undecided: For each subject, the forecasts on which the month has no verdict.
+        is_empty: The month has no forecasts, so it says nothing about any agent.
+    """
+
+    month: str
+    findings: Sequence[Finding] = ()
+    kinds: Collection[str] = ()
+    healthy: Collection[Subject] = ()
+    undecided: Mapping[Subject, Collection[str]] = field(default_factory=dict)
+    is_empty: bool = False
+
+    def cannot_judge(self, alert: Alert) -> bool:
+        undecided = self.undecided.get(alert.subject, ())
+        return self.is_empty or (
+            bool(undecided)
+            and (alert.subject not in self.healthy or any(f["forecast"] in undecided for f in alert.figures))
+        )
+
+
+@dataclass(frozen=True)
+class Occasion:
+    """The circumstances of a review.
+
+    Attributes:
+        key_prefix: The deployment's name, and whatever else sets this ledger's keys apart.
+        notifies: The month may open alerts, and close those of earlier months.
+        may_escalate: An alert that is open may be sent again when it gets worse.
+    """
+
+    key_prefix: str
+    now: datetime
+    notifies: bool
+    may_escalate: bool = True
+    muted: Collection[str] = ()
+
+
+def alert_key(prefix: str, finding: Finding, number: int) -> str:
+    """Readable, short whatever the agent is called, and the same each time it is worked out."""
+    parts = [prefix, finding.kind, finding.month]
+    if finding.agent is not None:
+        slug = re.sub(r"[^A-Za-z0-9_.-]+", "-", finding.agent)[:60]
+        digest = hashlib.sha256(finding.agent.encode()).hexdigest()[:12]
+        parts.append(slug if slug == finding.agent else f"{slug}~{digest}")
+    return "/".join([*parts, str(number)])
+
+
+def close(alert: Alert, state: State, because: str, now: datetime) -> Alert:
+    return replace(alert, state=state, closed_at=now, closed_because=because)
+
+
+def decide(review: Review, alerts: Sequence[Alert], occasion: Occasion) -> list[Alert]:
+    """The alerts that are new or changed. `alerts` has all of the month's, and every open one."""
+    by_subject: dict[Subject, list[Alert]] = defaultdict(list)
+    for alert in alerts:
+        by_subject[alert.subject].append(alert)
+    changes = []
+    for finding in review.findings:
+        changes += _found(finding, by_subject.pop(finding.subject, []), occasion)
+    for alert in (alert for group in by_subject.values() for alert in group if alert.kind in review.kinds):
+        changes += _not_found(alert, review, occasion)
+    unchanged = {alert.key: alert for alert in alerts}
+    return [alert for alert in changes if alert != unchanged.get(alert.key)]
+
+
+def _found(finding: Finding, history: list[Alert], occasion: Occasion) -> Iterator[Alert]:
+    this_month = [alert for alert in history if alert.month == finding.month]
+    current = max(this_month, key=lambda alert: int(alert.key.rpartition("/")[2]), default=None)
+    muted = finding.agent in occasion.muted
+    state: State = "recorded" if not occasion.notifies else "muted" if muted else "open"
+    key = alert_key(occasion.key_prefix, finding, len(this_month) + 1)
+
+    if current and current.state in _UNSENT:
+        key, state = current.key, state if occasion.notifies else current.state
+    elif current and not _is_over(current):
+        # The channels have had this one. Only a higher severity is news.
+        worse = (current.severity, finding.severity) == ("warning", "critical")
+        may_send = occasion.notifies or (current.state == "open" and occasion.may_escalate)
+        if muted or not (worse and may_send):
+            if current.state == "open":
+                yield replace(
+                    current, summary=finding.summary, details=finding.details, figures=finding.figures
+                )
+            return
+        state = "open"
+
+    kept = current if current and (current.key, current.state) == (key, state) else None
+    yield Alert(**vars(finding), key=key, state=state, raised_at=kept.raised_at if kept else occasion.now)
+    for older in history:
+        replaced = older.month == finding.month or (older.month < finding.month and occasion.notifies)
+        if state == "open" and older.state == "open" and replaced:
+            because = f"Replaced by the {finding.severity} alert for {finding.month}."
+            yield close(older, "superseded", because, occasion.now)
+
+
+def _is_over(alert: Alert) -> bool:
+    """Whether the same finding again would be a separate incident."""
+    return alert.state == "retracted" or (alert.kind == "run_failed" and alert.state != "open")
+
+
+def _not_found(alert: Alert, review: Review, occasion: Occasion) -> Iterator[Alert]:
+    if alert.kind == "run_failed":
+        # Only its own month shows that a failure is over: a later one leaves this one unscored.
+        if alert.month == review.month and not alert.closed_at:
+            yield close(alert, "resolved", f"{review.month} has run.", occasion.now)
+    elif alert.month == review.month:
+        if alert.state != "retracted" and (alert.state in _UNSENT or not review.cannot_judge(alert)):
+            yield close(
+                alert, "retracted", f"{review.month} was scored again and this no longer holds.", occasion.now
+            )
+    elif alert.month < review.month and alert.state == "open":
+        recovered = alert.subject in review.healthy and not review.cannot_judge(alert)
+        if recovered and occasion.notifies:
+            yield close(alert, "resolved", f"Recovered in {review.month}.", occasion.now)

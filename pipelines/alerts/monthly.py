@@ -1,0 +1,68 @@
+"""The alerting of one run: review the month, deliver, and tell the heartbeat."""
+
+from collections.abc import Callable
+
+from pipelines.alerts.channels.base import SendError
+from pipelines.alerts.channels.http import request
+from pipelines.alerts.delivery import Courier, Outcome, describe_failures, with_retries
+from pipelines.alerts.desk import Desk, month_notifies
+from pipelines.alerts.failures import outage_desks
+from pipelines.alerts.model import Alert, Delivery
+from pipelines.alerts.quality import rows_scored
+from pipelines.errors import BandwatchError
+from pipelines.results.ledger import Ledger
+from pipelines.results.store import ResultsStore
+from pipelines.settings import Settings
+
+_HEARTBEAT_SECONDS = 10
+
+
+def alert_on_month(
+    settings: Settings, store: ResultsStore, month: str, notify: bool | None, warn: Callable[[str], None]
+) -> int:
+    """Returns how many events were sent. Raises if one is still owed; it stays in the ledger."""
+    desk = Desk(settings, Ledger(store))
+    notifies = month_notifies(settings, month, notify)
+    desk.review_scores(month, notify)
+    outcomes = _deliver(desk, month, notify)
+    if problem := describe_failures(outcomes):
+        raise BandwatchError(problem)
+
+    for each in (desk, *outage_desks(settings)):
+        if any(
+            alert.kind == "run_failed" and not alert.closed_at
+            for alert in each.ledger.open_alerts(and_months=[month])
+        ):
+            each.review_run(month, None, notify)
+            outcomes += _deliver(each, month, notify)
+    if problem := describe_failures(outcomes):
+        raise BandwatchError(problem)
+
+    if notifies and settings.alerts.heartbeat_url and rows_scored(store.read("rows", [month])):
+        url = settings.alerts.heartbeat_url.get_secret_value()
+        try:
+            with_retries(lambda url: request("GET", url, [url], timeout=_HEARTBEAT_SECONDS), url)
+        except SendError as error:
+            # Whoever watches the heartbeat raises that alarm.
+            warn(f"The heartbeat was not delivered: {error}. Check alerts.heartbeat_url.")
+    return sum(outcome.sent for outcome in outcomes)
+
+
+def _deliver(desk: Desk, month: str, notify: bool | None) -> list[Outcome]:
+    """A run that notifies sends all that is owed. Any other keeps to its own month."""
+    notifies = month_notifies(desk.settings, month, notify)
+
+    def is_ours(delivery: Delivery, alert: Alert) -> bool:
+        return notifies or (alert.month == month and (notify is None or delivery.action == "resolve"))
+
+    outcomes = Courier(desk.settings, desk.ledger, is_ours, renew=notifies).deliver()
+    # An alert that was refused earlier is not sent again, but its month is not well until it arrives.
+    for outcome in outcomes:
+        outcome.errors += [
+            f"it refused one earlier ({delivery.error}; `bandwatch alerts send --refused` tries again)"
+            for delivery, alert in desk.ledger.unsent(outcome.channel)
+            if (delivery.status, alert.state, alert.month) == ("refused", "open", month)
+            and alert.kind != "run_failed"
+            and is_ours(delivery, alert)
+        ]
+    return outcomes

@@ -1,0 +1,43 @@
+"""What the stored months would have sent under today's settings. Reads only, and sends nothing."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+import pandas as pd
+
+from pipelines.alerts.findings import read_month, review_month
+from pipelines.alerts.lifecycle import Occasion, decide
+from pipelines.alerts.model import Alert, Delivery
+from pipelines.alerts.routing import route
+from pipelines.results.store import ResultsStore
+from pipelines.settings import Settings
+
+_COLUMNS = ["month", "action", "agent", "kind", "severity", "state", "channels", "summary", "key"]
+
+
+def replay(settings: Settings, store: ResultsStore, months: Sequence[str] | None = None) -> pd.DataFrame:
+    """A row for each event, as if every month had notified in turn. `month` is the month that sends it."""
+    occasion = Occasion(settings.deployment, datetime.now(UTC), notifies=True)
+    alerts: dict[str, Alert] = {}
+    deliveries: list[Delivery] = []
+    events = []
+    # Earlier months are played too: they decide what a chosen month closes.
+    for month in (month for month in store.months() if months is None or month <= max(months)):
+        known = list(alerts.values())
+        changed = decide(
+            review_month(month, read_month(store, month), known, settings.alerts), known, occasion
+        )
+        owed = route(changed, deliveries, settings.channels)
+        alerts |= {alert.key: alert for alert in changed}
+        deliveries += owed
+        events += [
+            vars(alert)
+            | {
+                "month": month,
+                "action": "trigger" if alert.state == "open" else "resolve",
+                "channels": ", ".join(each.channel for each in owed if each.key == alert.key) or None,
+            }
+            for alert in changed
+            if months is None or month in months
+        ]
+    return pd.DataFrame(events, columns=_COLUMNS)
