@@ -93,4 +93,7 @@ def read(file: File) -> list[Table]:
     return tables
 
 
-FILE_TYPE = FileType((".xlsx", ".xlsm"), read, (b"PK\x03\x04", _OLD_OR_ENCRYPTED), max_bytes=50 * MEGABYTE)
+# .xls is listed so that one in a folder is refused, and not left out unseen.
+FILE_TYPE = FileType(
+    (".xlsx", ".xlsm", ".xls"), read, (b"PK\x03\x04", _OLD_OR_ENCRYPTED), max_bytes=50 * MEGABYTE
+)

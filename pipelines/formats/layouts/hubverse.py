@@ -13,6 +13,7 @@ from pipelines.formats.layouts.quantiles import DECIMALS, band_values, pair_quan
 from pipelines.formats.table import Header, Table, listed, name_key
 from pipelines.formats.text import matching, read_names
 
+_FILE_NAME = re.compile(r"\d{4}-\d\d-\d\d-(.+?)(\.gz|\.snappy)?\.[a-z]+(\.gz)?", re.IGNORECASE)
 _NOT_TASKS = {name_key(name) for name in ("", "value", "output_type_id", "horizon")}
 
 
@@ -31,7 +32,7 @@ def _quantiles_with_model(table: Table) -> Table:
     path = table.path.absolute()
     if path.parent.parent.name == "model-output":
         model = path.parent.name
-    elif named := re.fullmatch(r"\d{4}-\d\d-\d\d-(.+?)(\.[a-z]+){1,3}", path.name, re.IGNORECASE):
+    elif named := _FILE_NAME.fullmatch(path.name):
         model = named[1]
     else:
         return table
