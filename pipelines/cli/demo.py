@@ -15,6 +15,7 @@ from pipelines.cli.terminal import say
 from pipelines.months import add_months, last_complete_month, month_range
 
 _MONTHS = 12
+_MONTH_PAGE = "http://127.0.0.1:3000/assets/scorecards?view=partitions&partition="
 
 
 @click.command("demo")
@@ -30,14 +31,15 @@ def command(folder: Path) -> None:
 
     It ignores your own settings, so it touches no real warehouse or alert channel.
     """
+    last = last_complete_month("UTC")
     with _without_users_settings() as ignored:
-        settings_file = _run_demo(folder.absolute())
+        settings_file = _run_demo(folder.absolute(), last)
     unset = ["env", *(part for name in ignored for part in ("-u", name))] if ignored else []
-    click.echo("Open the UI on these results with:")
+    click.echo(f"The month in the UI: {_MONTH_PAGE}{last}\nStart the UI with:")
     click.echo("  " + shlex.join([*unset, *_program(), "ui", "--config", str(settings_file)]))
 
 
-def _run_demo(folder: Path) -> Path:
+def _run_demo(folder: Path, last: str) -> Path:
     from pipelines.cli.launch import run_months
     from pipelines.cli.show import print_results
     from pipelines.demo.folder import fresh_folder
@@ -48,7 +50,6 @@ def _run_demo(folder: Path) -> Path:
     from pipelines.settings_file import load_settings
     from pipelines.warehouse.loader import load_frames
 
-    last = last_complete_month("UTC")
     months = month_range(add_months(last, 1 - _MONTHS), last)
     with fresh_folder(folder, months[0]) as settings_file:
         settings = load_settings(settings_file)

@@ -6,7 +6,6 @@ import click
 
 from pipelines.cli.options import config_option, current_settings
 from pipelines.cli.terminal import say
-from pipelines.errors import BandwatchError
 from pipelines.files import write_whole
 from pipelines.months import parse_month
 
@@ -19,16 +18,14 @@ from pipelines.months import parse_month
 @config_option
 def command(month: str | None, out: Path) -> None:
     """Write a month's report as one self-contained HTML file."""
-    from pipelines.report.stored import stored_report
+    from pipelines.report.stored import latest_month, stored_report
     from pipelines.results.store import ResultsStore
 
     if month is not None:
         parse_month(month)
     settings = current_settings()
     store = ResultsStore(settings.results, settings.timezone)
-    month = month or max(store.months(), default=None)
-    if month is None:
-        raise BandwatchError("No month has been scored yet. Run `bandwatch run` first.")
+    month = month or latest_month(store)
     # Refuses a store that was scored in another time zone than the charts would be drawn in.
     store.describe()
     write_whole(out, stored_report(store, month).encode())

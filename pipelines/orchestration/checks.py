@@ -1,5 +1,6 @@
 """The monthly checks on `scorecards`. A bad verdict is a result, so neither stops the run."""
 
+import re
 import warnings
 from collections.abc import Iterator
 
@@ -12,7 +13,7 @@ from pipelines.report import words
 from pipelines.report.agent import Agent
 from pipelines.report.formatting import listed, shorten, visible
 from pipelines.report.standing import Standing
-from pipelines.report.stored import stored_month
+from pipelines.report.stored import latest_month, stored_month
 from pipelines.report.view import MonthView, view_month
 from pipelines.results.store import ResultsStore
 from pipelines.settings import Settings
@@ -22,6 +23,7 @@ _DESCRIPTIONS = {
     _OVERCONFIDENCE: "Something was scored, and no agent is overconfident.",
     _DATA_QUALITY: "The month has forecasts, enough of them could be scored, and no agent has stopped.",
 }
+_MARKUP = re.compile(r"[`*\[<&$~\\@\n]|\b_|_\b|://|www\.")
 _MOST_NAMES = 10
 _NAME_WIDTH = 60
 
@@ -41,8 +43,9 @@ def check_definitions(partitions: dg.PartitionsDefinition) -> dg.Definitions:
             settings: dg.ResourceParam[Settings],
             store: dg.ResourceParam[ResultsStore],
         ) -> Iterator[dg.AssetCheckResult]:
-            month = context.partition_key
             with clean_failures():
+                # The UI's "Execute all" button names no month.
+                month = context.partition_key if context.has_partition_key else latest_month(store)
                 tables, rules = stored_month(store, month, ["rows"])
             view = view_month(month, tables, rules.tolerance_pct)
             selected = {key.name for key in context.selected_asset_check_keys}
@@ -81,14 +84,22 @@ def _names(agents: list[Agent]) -> str:
     return listed([shorten(agent.name, _NAME_WIDTH) for agent in agents], _MOST_NAMES)
 
 
+def _as_markdown(text: str) -> str:
+    """The UI reads a description as Markdown, so one with names that could be markup becomes a code span."""
+    if not _MARKUP.search(text):
+        return text
+    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
+    return f"{fence} {' '.join(text.split())} {fence}"
+
+
 def _result(
     name: str, problems: list[str], all_well: str, agents: list[Agent], view: MonthView
 ) -> dg.AssetCheckResult:
-    summary = visible(" ".join(problems) or all_well)
+    summary = visible(f"{view.month}: {' '.join(problems) or all_well}")
     return dg.AssetCheckResult(
         asset_key="scorecards",
         check_name=name,
         passed=not problems,
-        description=summary,
+        description=_as_markdown(summary),
         metadata={"summary": summary, **ui_tables.agents_table("agents", agents, view.month)},
     )

@@ -33,8 +33,6 @@ def scorecard_metadata(store: ResultsStore, month: str) -> dict[str, Any]:
     return {
         "summary": f"{words.headline(view)} {words.rows_scored(view)}",
         **ui_tables.agents_table("attention", view.troubled, month),
-        **ui_tables.scorecards_table(view),
-        **ui_tables.probabilities_table(view),
         **_images("chart_promised_and_achieved", [(None, coverage_charts.promises_by_agent(view))]),
         **_images(
             "chart_demand_and_band",
@@ -51,6 +49,8 @@ def scorecard_metadata(store: ResultsStore, month: str) -> dict[str, Any]:
             [(agent, reliability_diagram(agent)) for agent in stating[:_MOST_CHARTED]],
             len(stating),
         ),
+        **ui_tables.scorecards_table(view),
+        **ui_tables.probabilities_table(view),
         **_figures(view),
         **ui_tables.unscored_table(view),
         **ui_tables.metrics_table(view),
@@ -62,13 +62,13 @@ def trend_metadata(store: ResultsStore, month: str) -> dict[str, Any]:
     banded = [agent for agent in view.agents if agent.focus]
     broken = [min(agent.current, key=badness) for agent in _with_standing(view, Standing.OVERCONFIDENT)]
     return {
-        **ui_tables.trends_table(view),
         **_images("chart_verdicts_by_month", [(None, verdict_grid(view))]),
         **_images(
             "chart_coverage_by_month",
             [(agent, coverage_charts.by_month(agent, view)) for agent in banded[:_MOST_CHARTED]],
             len(banded),
         ),
+        **ui_tables.trends_table(view),
         "critical_agents": sum(severity(result) == "critical" for result in broken),
         "longest_overconfident_streak": max(
             (result.trend.streak or 0 for result in broken if result.trend), default=0

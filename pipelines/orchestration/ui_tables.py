@@ -8,34 +8,45 @@ import dagster as dg
 from pipelines.report import words
 from pipelines.report.agent import Agent, Row, badness, severity
 from pipelines.report.formatting import MISSING, fixed, likely_range, number, percent, share, shorten
+from pipelines.report.standing import Standing
 from pipelines.report.view import MonthView
 
-MOST_ROWS = 60
+_MOST_ROWS = 60
+_MOST_STORIES = 10
 _CELL_WIDTH = 400
 
 
-def bounded_table(
-    name: str, items: Sequence[Any], cells: Callable[[Any], dict[str, Any]], whole: str
+def _bounded_table(
+    name: str,
+    items: Sequence[Any],
+    cells: Callable[[Any], dict[str, Any]],
+    whole: str,
+    most: int = _MOST_ROWS,
 ) -> dict[str, Any]:
     """Metadata holding the first `items` as a table. `whole` is the command that lists them all."""
     if not items:
         return {}
-    records = [{column: _cell(value) for column, value in cells(item).items()} for item in items[:MOST_ROWS]]
+    records = [{column: _cell(value) for column, value in cells(item).items()} for item in items[:most]]
     schema = dg.TableSchema([dg.TableColumn(column) for column in records[0]])
     metadata: dict[str, Any] = {name: dg.MetadataValue.table(list(map(dg.TableRecord, records)), schema)}
-    if len(items) > MOST_ROWS:
+    if len(items) > most:
         metadata[f"{name}_left_out"] = (
-            f"The worst {MOST_ROWS} of {len(items):,} rows are shown. `{whole}` has them all."
+            f"The worst {most} of {len(items):,} rows are shown. `{whole}` has them all."
         )
     return metadata
 
 
 def agents_table(name: str, agents: Sequence[Agent], month: str) -> dict[str, Any]:
     def cells(agent: Agent) -> dict[str, Any]:
-        standing = f"{agent.standing.mark}\xa0{agent.standing.label}"
-        return {"agent": agent.name, "this month": standing, "what happened": words.story(agent)}
+        return {
+            "agent": agent.name,
+            "this month": _marked(agent.standing),
+            "what happened": words.story(agent),
+        }
 
-    return bounded_table(name, agents, cells, f"bandwatch report --month {month} --out report.html")
+    return _bounded_table(
+        name, agents, cells, f"bandwatch report --month {month} --out report.html", _MOST_STORIES
+    )
 
 
 def scorecards_table(view: MonthView) -> dict[str, Any]:
@@ -45,7 +56,7 @@ def scorecards_table(view: MonthView) -> dict[str, Any]:
             "verdict": _verdict(level),
             "promised": level.promise,
             "covered": percent(level.coverage_pct if level.periods else None),
-            "likely range": likely_range(level.coverage_lower, level.coverage_upper),
+            "bounds": likely_range(level.coverage_lower, level.coverage_upper),
             "periods": level.periods,
             "above": level.under_provisioned,
             "below": level.over_provisioned,
@@ -91,12 +102,12 @@ def unscored_table(view: MonthView) -> dict[str, Any]:
             "agent": row.agent,
             "reason": row.reason,
             "rows": row.count,
-            "of its rows": share(row.count, read[row.agent]) if row.agent in read else None,
+            "share": share(row.count, read[row.agent]) if row.agent in read else None,
             "meaning": row.note or words.REASONS[row.reason],
         }
 
     rows = sorted((row for row in view.rows if row.reason != "scored"), key=lambda row: -row.count)
-    return bounded_table("not_scored", rows, cells, f"bandwatch show rows --month {view.month}")
+    return _bounded_table("not_scored", rows, cells, f"bandwatch show rows --month {view.month}")
 
 
 def trends_table(view: MonthView) -> dict[str, Any]:
@@ -105,11 +116,10 @@ def trends_table(view: MonthView) -> dict[str, Any]:
         return {
             "agent": level.agent,
             "promised": level.promise,
-            "verdict": f"{level.standing.mark}\xa0{level.standing.label}",
-            "severity": severity(level),
-            "months in a row": trend.streak,
-            "recent coverage": f"{percent(trend.window_coverage_pct)} in {trend.window_months} mo",
-            "widening factor": fixed(trend.widening_factor),
+            "verdict": _marked(level.standing, severity(level)),
+            "streak": trend.streak,
+            "lately": f"{percent(trend.window_coverage_pct)} in {trend.window_months} mo",
+            "widen by": fixed(trend.widening_factor),
         }
 
     return _shown("trends", [level for level in _levels(view) if level.trend], cells, view)
@@ -118,17 +128,22 @@ def trends_table(view: MonthView) -> dict[str, Any]:
 def _shown(
     name: str, rows: list[Row], cells: Callable[[Row], dict[str, Any]], view: MonthView
 ) -> dict[str, Any]:
-    return bounded_table(name, rows, cells, f"bandwatch show {name} --month {view.month}")
+    return _bounded_table(name, rows, cells, f"bandwatch show {name} --month {view.month}")
 
 
 def _levels(view: MonthView) -> list[Row]:
     return sorted((level for agent in view.agents for level in agent.levels), key=badness)
 
 
+def _marked(standing: Standing, aside: str | None = None) -> str:
+    return f"{standing.mark}\xa0{standing.label}" + (f" ({aside})" if aside else "")
+
+
 def _verdict(result: Row) -> str:
-    evidence = f" ({result.evidence} evidence)" if result.evidence else ""
-    findings = f"; {result.findings.replace('_', ' ')}" if getattr(result, "findings", None) else ""
-    return f"{result.standing.mark}\xa0{result.standing.label}{evidence}{findings}"
+    findings = getattr(result, "findings", None)
+    evidence = result.evidence and f"{result.evidence} evidence"
+    asides = filter(None, [evidence, findings and findings.replace("_", " ").replace(",", ", ")])
+    return _marked(result.standing, ", ".join(asides))
 
 
 def _cell(value: str | int | None) -> str | int:

@@ -127,7 +127,7 @@ def _strip(trace: _Trace, month: Axis, week: Axis) -> dict[str, Any]:
     return {
         "above": bars(outside > 0),
         "below": bars(outside < 0),
-        "caption": f"The month's misses: up to {reach}" if reach else "No miss all month",
+        "caption": f"The month's misses: up to {reach}" if reach else "No miss in this series",
         "week": (month.at(week.least), round(month.at(week.most) - month.at(week.least), 1)),
         "top": _STRIP_TOP,
         "height": _STRIP_HEIGHT,

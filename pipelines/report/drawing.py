@@ -16,8 +16,8 @@ from markupsafe import Markup
 
 from pipelines.report.formatting import shorten, visible
 
-# Dagster's Markdown dialog is little wider than this.
-_IMAGE_WIDTH = 460
+# Dagster's Markdown dialog grows to fit.
+_IMAGE_WIDTH = 680
 _SIZES = ((1e3, "k"), (1e6, "M"), (1e9, "G"), (1e12, "T"))
 
 
@@ -56,9 +56,7 @@ class Chart:
 
     def markdown(self, agent: str | None = None) -> str:
         """The chart as an image that needs nothing else, with its note under it."""
-        subject = " · ".join(
-            filter(None, [shorten(agent or "", 28), shorten(self.subject, 44 if agent else 72)])
-        )
+        subject = " · ".join(filter(None, [shorten(agent or "", 40), shorten(self.subject, 64)]))
         image = visible(draw("image", chart=self, subject=subject, width=_IMAGE_WIDTH))
         encoded = base64.b64encode(image.encode()).decode()
         return f"![{self.title}](data:image/svg+xml;base64,{encoded})\n\n{self.note}"

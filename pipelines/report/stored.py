@@ -23,6 +23,12 @@ def report_path(settings: "Settings", month: str) -> Path:
     return settings.state_folder / "reports" / f"{month}.html"
 
 
+def latest_month(store: "ResultsStore") -> str:
+    if not (months := store.months()):
+        raise BandwatchError("No month has been scored yet. Run `bandwatch run` first.")
+    return months[-1]
+
+
 def stored_month(
     store: "ResultsStore", month: str, names: Iterable[str], whole_year: bool = False
 ) -> tuple[Tables, Rules]:

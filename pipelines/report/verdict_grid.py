@@ -7,7 +7,7 @@ from pipelines.report.standing import Standing
 from pipelines.report.view import MonthView
 
 _ROW_HEIGHT = 24
-_LABEL_WIDTH = 18
+_LETTER_PIXELS = 6.6
 _MOST_AGENTS = 30
 
 
@@ -16,12 +16,15 @@ def verdict_grid(view: MonthView) -> Chart | None:
     if not agents:
         return None
     scored_months = {view.month}.union(*(agent.results for agent in agents))
-    width = min(100 / len(view.months), 16)
+    # Names get the room that the months leave on a phone.
+    letters = min(30 - len(view.months), 4 + max(len(agent.name) for agent in agents) * 5 // 4)
+    left = round(letters * _LETTER_PIXELS) + 6
+    width = min(100 / len(view.months), 25)
     across = {month: round(index * width, 1) for index, month in enumerate(view.months)}
     lines = [
         (
             20 + index * _ROW_HEIGHT,
-            shorten(agent.name, _LABEL_WIDTH),
+            shorten(agent.name, letters),
             [
                 (across[month], standing)
                 for month in view.months
@@ -38,13 +41,14 @@ def verdict_grid(view: MonthView) -> Chart | None:
     body = draw(
         "grid",
         lines=lines,
+        left=left,
         months=[(x, short_month(month)) for month, x in across.items()],
         width=round(width, 1),
     )
     note = f"Each agent's worst verdict: {', '.join(key)}."
     if not scored_months.issuperset(view.months):
         note += " A blank month has no results."
-    return Chart("Verdicts by month", subject, note, body, 22 + len(lines) * _ROW_HEIGHT, left=124, right=2)
+    return Chart("Verdicts by month", subject, note, body, 22 + len(lines) * _ROW_HEIGHT, left=left, right=2)
 
 
 def _verdict(agent: Agent, month: str) -> Standing | None:

@@ -118,9 +118,11 @@ def advice(agent: Agent) -> list[str]:
         steps.append("Mend the rows that were not scored, listed below, and score the month again.")
     if local := [place(spot) for spot in agent.hot_spots if not spot.widespread]:
         steps.append(f"Start with {listed(local)}: the promise fails there more than elsewhere.")
-    if agent.focus and (side := _missed_side(agent.focus)):
+    if agent.focus and _is_clear(agent.focus) and (side := _missed_side(agent.focus)):
         steps.append(f"Nearly all misses are {side}. Retrain or re-centre the forecast before widening it.")
     steps += [step for level in agent.levels if (step := _resizing(level))]
+    if unclear := [level.promise for level in agent.levels if level.evidence and not _is_clear(level)]:
+        steps.append(f"At {listed(unclear)}, watch another month before changing anything.")
     if any(level.not_nested for level in agent.levels):
         steps.append("Sort each forecast's quantiles, so that a surer band contains a less sure one.")
     if agent.probabilities and (step := _probability_advice(agent.probabilities)):
@@ -131,14 +133,14 @@ def advice(agent: Agent) -> list[str]:
 def _band_story(level: Row) -> Iterator[str]:
     yield f"Promised {level.promise}, covered {level.coverage_pct}% of {count(level.periods, 'period')}."
     if level.standing is Standing.OVERCONFIDENT:
-        below = f" and below it {level.over_provisioned:,}" if level.over_provisioned else ""
+        below = f" and below it {count(level.over_provisioned, 'time')}" if level.over_provisioned else ""
         yield f"Demand was above the band {count(level.under_provisioned, 'time')}{below}."
     if level.standing is Standing.UNDERCONFIDENT:
         yield "The bands are wider than they need to be."
     if level.evidence:
         yield _evidence(level)
         if level.trend and (level.trend.streak or 0) > 1:
-            yield f"That makes {level.trend.streak} months in a row."
+            yield f"It has been {level.standing.label} for {level.trend.streak} months."
 
 
 def _evidence(result: Row) -> str:
@@ -182,6 +184,10 @@ def _cautions(agent: Agent) -> Iterator[str]:
         yield f"It has only {shrunk:.2g}% as many scored bands as the month before."
 
 
+def _is_clear(level: Row) -> bool:
+    return "strong" in (level.evidence, level.trend and level.trend.window_evidence)
+
+
 def _missed_side(level: Row) -> str | None:
     """Where an evenly promised band misses, if that is nearly always on one side."""
     misses = level.periods - level.covered
@@ -195,12 +201,10 @@ def _missed_side(level: Row) -> str | None:
 
 def _resizing(level: Row) -> str | None:
     too_wide = level.standing is Standing.UNDERCONFIDENT
-    if not (level.evidence or "broken_within_tolerance" in (level.findings or "")):
+    if not (_is_clear(level) or "broken_within_tolerance" in (level.findings or "")):
         return None
     trend = level.trend
     factor = trend.widening_factor if trend else None
-    if level.evidence == "weak" and not (trend and trend.window_evidence == "strong"):
-        return f"Watch the {level.band} for another month before changing it."
     if factor is None or (factor < 1) != too_wide:
         change = "Narrow" if too_wide else "Raise" if level.below_pct == 0 else "Widen"
         return f"{change} the {level.band}; the last three months give no factor for it."

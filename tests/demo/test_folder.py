@@ -1,0 +1,58 @@
+from pathlib import Path
+
+import pytest
+
+from pipelines.demo.folder import fresh_folder
+from pipelines.errors import BandwatchError
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def earlier_demo(folder):
+    with fresh_folder(folder, "2025-01"):
+        (folder / ".bandwatch").mkdir()
+        (folder / ".bandwatch" / "results.db").write_text("old results")
+    return folder
+
+
+def test_a_second_demo_starts_afresh_and_keeps_what_the_user_put_there():
+    folder = earlier_demo(Path("demo"))
+    (folder / "notes.txt").write_text("mine")
+    with fresh_folder(folder, "2025-02") as settings_file:
+        assert 'start_month = "2025-02"' in settings_file.read_text()
+        assert not (folder / ".bandwatch").exists()
+    assert (folder / "notes.txt").read_text() == "mine"
+
+
+@pytest.mark.parametrize("name", ["bandwatch.toml", "notes.txt", ".bandwatch/results.db"])
+def test_someone_elses_folder_is_left_alone(bandwatch, name):
+    path = Path("real") / name
+    path.parent.mkdir(parents=True)
+    path.write_text("mine")
+    assert "--folder" in bandwatch("demo", "--folder", "real", status=2).stderr
+    assert contents(Path("real")) == {path: b"mine"}
+
+
+def test_a_demo_whose_settings_were_edited_is_left_alone(bandwatch):
+    folder = earlier_demo(Path("bandwatch-demo"))
+    with (folder / "bandwatch.toml").open("a") as settings:
+        settings.write('timezone = "Europe/Brussels"\n')
+    before = contents(folder)
+    assert "left alone" in bandwatch("demo", status=2).stderr
+    assert contents(folder) == before
+
+
+def test_two_demos_do_not_share_a_folder():
+    with (
+        fresh_folder(Path("demo"), "2025-01"),
+        pytest.raises(BandwatchError, match="Another demo"),
+        fresh_folder(Path("demo"), "2025-01"),
+    ):
+        pass
+
+
+def test_a_folder_that_cannot_be_made_gets_one_message(bandwatch):
+    Path("file").touch()
+    assert "Cannot use" in bandwatch("demo", "--folder", "file/demo", status=1).stderr

@@ -1,0 +1,47 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from pipelines.demo.demand import SERVICES, TRAINING_DAYS, generate_demand
+from pipelines.demo.forecasters import trained_once, updated_daily
+from pipelines.demo.story import demo_frames
+from pipelines.months import add_months, month_range
+from scoring.frames import score_sources
+from scoring.rules import Rules
+
+
+@pytest.mark.parametrize("last", ["2027-02", "2028-02", "2031-08"])
+def test_the_story_holds_whatever_the_date(last):
+    months = month_range(add_months(last, -11), last)
+    kept = [months[0], *months[-2:]]
+    frames = {
+        name: frame[
+            frame["period"].dt.tz_localize(None).dt.to_period("M").isin(pd.PeriodIndex(kept, freq="M"))
+        ]
+        if "period" in frame
+        else frame
+        for name, frame in demo_frames(months).items()
+    }
+    tables = score_sources(frames, "UTC", Rules())
+    results = pd.concat([tables["scorecards"], tables["probabilities"]])
+    verdicts = results.groupby(["agent", "month"])["verdict"].agg(lambda some: "/".join(set(some)))
+    assert verdicts.groupby("agent").agg(list).to_dict() == {
+        "honest": ["calibrated"] * 3,
+        "too-narrow": ["overconfident"] * 3,
+        "too-wide": ["underconfident"] * 3,
+        "never-retrained": ["calibrated", "overconfident", "overconfident"],
+        "goes-quiet": ["calibrated"] * 2,
+        "honest-odds": ["calibrated"] * 3,
+        "too-sure-odds": ["overconfident"] * 3,
+    }
+    assert last not in verdicts["goes-quiet"]
+
+
+@pytest.mark.parametrize("forecaster", [trained_once, updated_daily])
+def test_a_forecast_does_not_see_its_own_day(forecaster):
+    demand = generate_demand(SERVICES[0], pd.date_range("2025-01-01", periods=TRAINING_DAYS + 30))
+    changed = demand.copy()
+    changed[-10:] *= 2
+    before, after = (np.array(forecaster(one).band(90)) for one in (demand, changed))
+    np.testing.assert_array_equal(before[:, :-9], after[:, :-9])
+    assert (after[:, -1] > before[:, -1]).all() == (forecaster is updated_daily)

@@ -1,0 +1,142 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from tests.report.months import MONTH_BEFORE, bands, probabilities, report, section, text
+
+
+def test_the_summary_says_who_broke_a_promise_how_badly_and_where():
+    page = report(
+        bands("fine", above=30, below=30),
+        bands("slightly", above=60, below=45),
+        bands("badly", above=30, below=30),
+        bands("badly", above=300, below=60, series="db"),
+    )
+    summary = text(section(page, "summary"))
+    assert "2 of 3 agents broke a promise." in summary
+    assert (
+        "badly ▼ overconfident Promised 90%, covered 65% of 1,200 periods. Demand was above the band "
+        "330 times and below it 90 times. The gap is too large to be chance. Worst at db: 40% covered. slightly"
+    ) in summary
+    assert "fine" not in summary
+    assert "Start with db" in section(page, "agent-1")
+
+
+def test_only_a_clean_month_reads_as_healthy():
+    page = report(bands("a", above=40, below=20), bands("b", above=2))
+    assert "All 2 agents kept their promises; 1 with more caution than needed." in page
+
+
+def test_a_month_without_forecasts_is_not_healthy():
+    for parts in ([], [bands("a", above=60, month=MONTH_BEFORE)]):
+        summary = text(section(report(*parts), "summary"))
+        assert "No forecasts were found for March 2026, so nothing was checked." in summary
+        assert "calibrated" not in summary
+
+
+def test_a_month_without_actuals_is_not_healthy():
+    page = report(bands("a").assign(actual=np.nan))
+    assert "No forecast for March 2026 could be scored" in page
+    assert "No actual to compare with no_actual 600 100%" in text(section(page, "agent-1"))
+
+
+def test_an_agent_that_stopped_is_named_until_the_month_after():
+    steady = [bands("steady", above=60, month=month) for month in (MONTH_BEFORE, "2026-03", "2026-04")]
+    parts = [*steady, bands("quiet", above=60, month=MONTH_BEFORE)]
+    summary = text(section(report(*parts), "summary"))
+    assert "Of 2 agents, 1 stopped forecasting." in summary
+    assert "quiet ✕ stopped Gave no bands this month. Its last were for February 2026." in summary
+
+    later = report(*parts, month="2026-04")
+    assert "quiet" not in text(section(later, "summary"))
+    assert section(later, "overview").count('href="#stopped"') == 2
+
+
+def test_an_agent_that_keeps_its_probabilities_but_drops_its_bands_has_stopped():
+    page = report(bands("both", above=60, month=MONTH_BEFORE), probabilities("both", 0.7))
+    assert "both ✕ stopped Gave no bands this month." in text(section(page, "summary"))
+
+
+@pytest.mark.parametrize(
+    ("parts", "sentence"),
+    [
+        (
+            [bands("a", 99, above=30)],
+            "Its 99% band is within the tolerance, yet missed 5.0 times as often as promised.",
+        ),
+        (
+            [bands("a", 90, above=60), bands("a", 91, above=60).eval("high = high - 1")],
+            "600 bands crossed another level's band.",
+        ),
+        (
+            [bands("a", above=60, month=MONTH_BEFORE), bands("a", above=15, periods=150)],
+            "It has only 25% as many scored bands as the month before.",
+        ),
+        (
+            [bands("a", above=60), bands("a", series="new").assign(actual=np.nan)],
+            "50% of its rows could not be scored, mostly: no actual to compare with.",
+        ),
+        (
+            [bands("a", above=42, series=f"s{n}") for n in range(9)] + [bands("a", above=240, series="db")],
+            "Worst at db: 60% covered.",
+        ),
+    ],
+    ids=["broken_within_tolerance", "not_nested", "stopped midway", "half unscored", "hot spot"],
+)
+def test_a_calibrated_verdict_does_not_hide_trouble(parts, sentence):
+    page = report(*parts)
+    assert "Of 1 agent, 1 needs a look." in page
+    assert sentence in text(section(page, "summary"))
+    assert "What to do" in section(page, "agent-1")
+
+
+def test_advice_gives_the_factor_and_how_last_months_did():
+    # Every miss is two half-widths from the midpoint, and factors are kept to within 0.5%.
+    page = report(bands("a", above=90, below=90, month=MONTH_BEFORE), bands("a", above=100, below=80))
+    agent = text(section(page, "agent-1"))
+    assert "It has been overconfident for 2 months." in agent
+    assert "Widen the 90% band to 2.00 times its width." in agent
+    assert "Last month's factor, 2.00, would have covered 100%." in agent
+    assert "Nearly all misses" not in agent
+
+
+def test_misses_on_one_side_call_for_recentring():
+    assert "Nearly all misses are below the band, so it sits too high." in report(
+        bands("a", above=5, below=200)
+    )
+
+
+def test_an_upper_bound_is_multiplied_not_widened():
+    page = report(bands("a", 95).assign(below_pct=0, low=np.nan).eval("high = 0.9 * actual"))
+    assert "Multiply the 95% upper bound by 1.11" in page  # 1 / 0.9
+
+
+def test_weak_evidence_asks_for_patience():
+    agent = text(section(report(bands("a", above=5, periods=30, freq="D")), "agent-1"))
+    assert "covered 83% of 30 periods" in agent
+    assert "The gap could still be chance." in agent
+    assert "At 90%, watch another month" in agent
+    assert "Widen the" not in agent
+
+
+def test_probabilities_get_a_table_a_verdict_and_advice():
+    page = report(probabilities("sure", 0.95), probabilities("honest", 0.7))
+    # Brier: 0.7 × 0.05² + 0.3 × 0.95² and 0.7 × 0.3; the base rate's is 0.25.
+    table = text(section(page, "probabilities"))
+    assert "sure ▼ overconfident strong evidence 400 0.27" in table
+    assert "0.250 -0.09 honest ● calibrated 400 0.210 0.000 0.16" in table
+    # logit(0.7) / logit(0.95)
+    assert "towards 50%: multiply their log-odds by 0.29." in page
+    assert "said 95%, 70% of 200 happened" in section(page, "agent-1")
+    assert 'id="leaderboard"' not in page
+
+
+def test_rows_without_an_agent_are_counted():
+    page = report(pd.concat([bands("a", above=60), bands(None, periods=10)]))
+    assert "600 of 610 forecast rows scored (98%). Not scored: not a valid forecast (10)." in page
+
+
+def test_later_months_do_not_show():
+    page = report(bands("a", above=60), bands("newcomer", above=300, month="2026-04"))
+    assert "newcomer" not in page
+    assert "The one agent kept its promises." in page
