@@ -74,7 +74,7 @@ def decide(review: Review, alerts: Sequence[Alert], occasion: Occasion) -> list[
     by_subject: dict[Subject, list[Alert]] = defaultdict(list)
     for alert in alerts:
         by_subject[alert.subject].append(alert)
-    changes = []
+    changes: list[Alert] = []
     for finding in review.findings:
         changes += _found(finding, by_subject.pop(finding.subject, []), occasion)
     for alert in (alert for group in by_subject.values() for alert in group if alert.kind in review.kinds):

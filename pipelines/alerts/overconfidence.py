@@ -2,6 +2,7 @@
 
 import json
 from collections import defaultdict
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -44,18 +45,18 @@ def _records(frame: pd.DataFrame) -> list[Figures]:
 
 
 def _band_figures(tables: Tables) -> list[Figures]:
-    key = ["agent", *LEVEL]
-    series = tables["slices"].query("dimension == 'series'").rename(columns={"slice": "worst_series"})
-    cards = (
-        tables["scorecards"]
-        .query("verdict == 'overconfident'")
-        .merge(tables["trends"][key + _TREND], on=key, how="left")
-        .merge(series[[*key, "worst_series", *_SHORTFALL]], on=[*key, "worst_series"], how="left")
-    )
-    return [
-        {"forecast": forecast_name(card["target_pct"], card["below_pct"]), **card}
-        for card in _records(cards[["agent", *_BAND]])
-    ]
+    level_of = itemgetter("agent", *LEVEL)
+    cards = _records(tables["scorecards"].query("verdict == 'overconfident'"))
+    trends = {level_of(row): row for row in _records(tables["trends"])}
+    slices = tables["slices"].query("dimension == 'series'")
+    worst = slices[slices["slice"].isin({card["worst_series"] for card in cards})]
+    shortfalls = {(level_of(row), row["slice"]): row for row in _records(worst)}
+    figures = []
+    for card in cards:
+        row = shortfalls.get((level_of(card), card["worst_series"]), {}) | trends[level_of(card)] | card
+        name = forecast_name(card["target_pct"], card["below_pct"])
+        figures.append({"forecast": name} | {column: row.get(column) for column in ["agent", *_BAND]})
+    return figures
 
 
 def _probability_figures(probabilities: pd.DataFrame) -> list[Figures]:
@@ -85,7 +86,7 @@ def _finding(month: str, agent: str, figures: list[Figures]) -> Finding:
         month=month,
         kind="overconfident",
         agent=agent,
-        severity=worst["severity"] or "warning",
+        severity=worst["severity"],
         summary=f"{one_line(agent, NAME_LIMIT)} was overconfident in {month}: {_headline(worst)}",
         details=details,
         figures=figures,

@@ -1,6 +1,6 @@
 """The `alerts` asset."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import dagster as dg
@@ -48,7 +48,7 @@ def alert_definitions(partitions: dg.PartitionsDefinition) -> dg.Definitions:
         context: dg.AssetExecutionContext,
         settings: dg.ResourceParam[Settings],
         store: dg.ResourceParam[ResultsStore],
-    ) -> dg.MaterializeResult:
+    ) -> Iterator[dg.AssetObservation | dg.MaterializeResult]:
         """One alert per kind, agent and month, with its delivery. Only the last complete month notifies."""
         month, notify = context.partition_key, notify_choice(context.run.tags)
         with clean_failures():
@@ -57,12 +57,10 @@ def alert_definitions(partitions: dg.PartitionsDefinition) -> dg.Definitions:
             except BandwatchError as error:
                 if not isinstance(error, TransientError):
                     # A failed step has no materialisation, and this is when the deliveries matter most.
-                    context.log_event(
-                        dg.AssetObservation("alerts", partition=month, metadata=_metadata(store, month))
-                    )
+                    yield dg.AssetObservation("alerts", partition=month, metadata=_metadata(store, month))
                 raise
             notifies = month_notifies(settings, month, notify)
-            return dg.MaterializeResult(
+            yield dg.MaterializeResult(
                 metadata={**_metadata(store, month), "events_sent": sent, "notifies": notifies}
             )
 

@@ -1,12 +1,19 @@
 """A deployment without Dagster: real scoring, the real store, and the alerting of a run."""
 
+from functools import cache
+from pathlib import Path
+
+import numpy as np
 import pandas as pd
+import tomlkit
 
 from pipelines.alerts.failures import main_desk
 from pipelines.alerts.monthly import alert_on_month
 from pipelines.months import add_months, last_complete_month
 from pipelines.settings import Settings
-from scoring import score_bands
+from scoring.frames import score_sources
+from scoring.rules import Rules
+from scoring.sources import BANDS, DEMAND, OUTCOMES, PROBABILITIES
 from scoring.tables import MONTH_TABLES, conform
 
 LAST = last_complete_month("UTC")
@@ -25,6 +32,26 @@ def frames(month, covered_by_agent):
         for high in [1 if covered is None else 15 if hour * 37 % 100 < covered else 7.5]
     ]
     return pd.DataFrame(bands), pd.DataFrame({"series": "web", "period": periods, "actual": 10})
+
+
+def _probabilities(month, said):
+    """200 events, of which 60% go the way the agent leans; it is `said` sure each time."""
+    numbers = np.arange(200)
+    leans, right = numbers % 2, numbers % 10 < 6
+    events = pd.DataFrame({"event": [f"e{number}" for number in numbers]})
+    stated = {"period": pd.Timestamp(f"{month}-05", tz="UTC"), "probability": np.where(leans, said, 1 - said)}
+    return {
+        PROBABILITIES.name: events.assign(agent="both", **stated),
+        OUTCOMES.name: events.assign(outcome=np.where(right, leans, 1 - leans)),
+    }
+
+
+@cache
+def _scored(month, agents, said):
+    sources = dict(zip([BANDS.name, DEMAND.name], frames(month, dict(agents)), strict=True)) if agents else {}
+    sources |= _probabilities(month, said) if said else {}
+    tables = score_sources(sources, "UTC", Rules()) if sources else {}
+    return {name: conform(name, tables.get(name)) for name in MONTH_TABLES}
 
 
 def webhook(receiver, name="hook", **options):
@@ -51,14 +78,10 @@ class Deployment:
         first, *others = self.values["channels"]
         return Deployment(**{**self.values, "channels": [{**first, **changes}, *others]})
 
-    def publish(self, month, covered_by_agent, more=None):
-        tables = score_bands(*frames(month, covered_by_agent)) if covered_by_agent else {}
-        parts = [part for part in (tables, more) if part]
-        whole = {
-            name: conform(name, pd.concat([part[name] for part in parts]) if parts else None)
-            for name in MONTH_TABLES
-        }
-        self.store.publish(month, whole, repr(covered_by_agent), self.settings.scoring)
+    def publish(self, month, covered_by_agent, said=None, fingerprint="rows"):
+        """With `said`, the agent `both` states probabilities too."""
+        whole = _scored(month, tuple(covered_by_agent.items()), said)
+        self.store.publish(month, whole, fingerprint, self.settings.scoring)
 
     def alert(self, month, notify=None):
         return alert_on_month(self.settings, self.store, month, notify, self.warnings.append)
@@ -70,3 +93,26 @@ class Deployment:
     def states(self, kind="overconfident"):
         alerts = self.ledger.alerts().query("kind == @kind")
         return dict(zip(alerts["key"].str.removeprefix(f"prod/{kind}/"), alerts["state"], strict=True))
+
+
+def write_settings(site):
+    """Give commands and the daemon the same settings."""
+    Path("bandwatch.toml").write_text(tomlkit.dumps(site.values))
+    return site
+
+
+def load(bandwatch, covered_by_month):
+    """Put an agent `cpu` and its demand into the warehouse."""
+    months = [frames(month, {"cpu": covered}) for month, covered in covered_by_month.items()]
+    for name, parts in zip(["bands.csv", "demand.csv"], zip(*months, strict=True), strict=True):
+        pd.concat(parts).to_csv(name, index=False)
+    bandwatch("load", "bands.csv", "demand.csv")
+
+
+def correct_actuals(bandwatch, month):
+    """Newer actuals for all but ten hours, inside every band, which make a BAD month a fine one."""
+    _, demand = frames(month, {"cpu": BAD})
+    demand[demand.index * 37 % 100 < FINE].assign(actual=7, recorded_at=pd.Timestamp.now("UTC")).to_csv(
+        "fix.csv", index=False
+    )
+    bandwatch("load", "fix.csv")

@@ -23,8 +23,10 @@ class Apprise(Channel):
     def send(self, event: Event) -> None:
         import apprise
 
-        # Its log quotes URLs and payloads.
+        # Their logs quote URLs and payloads. Apprise's warnings come back in its result.
         logging.getLogger("apprise").propagate = False
+        for name in ("apprise", "urllib3"):
+            logging.getLogger(name).setLevel(logging.WARNING)
         service = apprise.Apprise.instantiate(self.url, asset=apprise.AppriseAsset(app_id="Bandwatch"))
         if service is None:
             raise SendError(

@@ -1,0 +1,160 @@
+"""At least once, per channel: dead channels, kills, runs at once, floods, and a real Alertmanager."""
+
+import json
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime, timedelta
+from email.utils import format_datetime
+
+import pytest
+
+from pipelines.alerts.backlog import send_backlog
+from pipelines.alerts.delivery import describe_failures
+from pipelines.errors import BandwatchError
+from tests.alerts.deployment import BAD, BEFORE, FINE, LAST, WEAK, Deployment, heard, webhook
+from tests.support.alertmanager import EXPIRY_SECONDS, Alertmanager
+from tests.support.environment import PROJECT, wait_until
+from tests.support.http import Answer
+
+CPU = f"overconfident/{LAST}/cpu/1"
+_RUN = """
+import json, sys
+from tests.alerts.deployment import LAST, Deployment
+Deployment(**json.loads(sys.argv[1])).alert(LAST)
+"""
+
+
+def test_a_dead_channel_holds_up_no_other_and_loses_nothing(hook, other_hook):
+    hook.default = Answer(hang=True)
+    site = Deployment(channels=[webhook(hook, "dead", timeout="30s"), webhook(other_hook)])
+    site.publish(LAST, {"cpu": BAD, "disk": BAD})
+    with ThreadPoolExecutor() as threads:
+        run = threads.submit(site.alert, LAST)
+        wait_until(lambda: len(other_hook.requests) == 2 and hook.requests, "the live channel")
+        assert not run.done()
+        hook.default = Answer(503, "down")
+        hook.released.set()
+        with pytest.raises(BandwatchError, match="not delivered to dead: HTTP 503 down"):
+            run.result()
+    assert list(site.ledger.alerts()["delivery"]) == [
+        "dead: pending (HTTP 503 down); hook: sent",
+        "dead: pending; hook: sent",
+    ]
+
+    hook.default = Answer()
+    heard(hook)
+    assert describe_failures(send_backlog(site.settings)) is None
+    assert heard(hook) == heard(other_hook) == [("trigger", CPU), ("trigger", f"overconfident/{LAST}/disk/1")]
+
+
+def test_a_backfill_is_not_failed_by_another_months_backlog(hook):
+    hook.default = Answer(503)
+    site = Deployment(channels=[webhook(hook)])
+    with pytest.raises(BandwatchError):
+        site.run(LAST, {"cpu": BAD})
+    heard(hook)
+    assert site.run(BEFORE, {"cpu": BAD}) == site.alert(LAST, notify=False) == 0
+    assert heard(hook) == []
+
+
+@pytest.mark.parametrize("as_date", [False, True])
+def test_a_long_retry_after_is_remembered_instead_of_slept(hook, as_date):
+    later = format_datetime(datetime.now(UTC) + timedelta(minutes=30), usegmt=True)
+    hook.script.append(Answer(429, headers={"Retry-After": later if as_date else "1800"}))
+    site = Deployment(channels=[webhook(hook)])
+    with pytest.raises(BandwatchError, match="HTTP 429"):
+        site.run(LAST, {"cpu": BAD})
+    assert "asked for a pause" in describe_failures(send_backlog(site.settings))
+    assert len(hook.requests) == 1
+
+
+def test_a_refusal_fails_the_month_until_the_address_is_mended(hook, other_hook):
+    hook.script.append(Answer(404, "channel_not_found"))
+    site = Deployment(channels=[webhook(hook)])
+    with pytest.raises(BandwatchError, match="HTTP 404 channel_not_found"):
+        site.run(LAST, {"cpu": BAD, "disk": BAD})
+    with pytest.raises(BandwatchError, match="refused one earlier"):
+        site.alert(LAST)
+    assert [event["agent"] for event in hook.events] == ["cpu", "disk"]
+
+    site.with_channel(url=other_hook.url).alert(LAST)
+    assert heard(other_hook) == [("trigger", CPU)]
+
+
+def test_a_run_killed_between_sending_and_recording_repeats_the_same_key(database_url, hook, monkeypatch):
+    hook.script.append(Answer(hang=True))
+    site = Deployment(channels=[webhook(hook, timeout="30s")], results={"url": database_url})
+    site.publish(LAST, {"cpu": BAD})
+    monkeypatch.setenv("PYTHONPATH", str(PROJECT))
+    with subprocess.Popen([sys.executable, "-c", _RUN, json.dumps(site.values)]) as process:
+        wait_until(lambda: hook.requests or process.poll() is not None, "the alert")
+        process.kill()
+
+    assert site.alert(LAST) == 1
+    assert heard(hook) == [("trigger", CPU), ("trigger", CPU)]
+
+
+def test_runs_at_once_send_once(database_url, hook):
+    # The first try fails, so the others arrive while the event is still owed.
+    hook.script.append(Answer(429, headers={"Retry-After": "0.5"}))
+    values = {"channels": [webhook(hook)], "results": {"url": database_url}}
+    Deployment(**values).publish(LAST, {"cpu": BAD})
+    with ThreadPoolExecutor() as threads:
+        sent = list(threads.map(lambda _: Deployment(**values).alert(LAST), range(3)))
+    assert sorted(sent) == [0, 0, 1]
+    assert heard(hook) == [("trigger", CPU), ("trigger", CPU)]
+
+
+def test_a_flood_reaches_chat_as_one_digest(hook, other_hook):
+    site = Deployment(channels=[webhook(hook, kind="slack"), webhook(other_hook, "each")])
+    site.run(LAST, {f"agent-{number:03}": BAD if number >= 197 else WEAK for number in range(200)})
+
+    [message] = hook.events
+    lines = message["blocks"][1]["text"]["text"].splitlines()
+    assert message["text"] == "[prod] CRITICAL: 200 alerts raised (3 critical, 197 warning)"
+    assert lines[0].startswith("critical: agent-197 was overconfident")
+    assert lines[-1].startswith("… and 188 more")
+    assert len(other_hook.requests) == 200
+    assert set(site.ledger.alerts()["delivery"]) == {"each: sent; hook: sent"}
+
+
+def test_chat_hears_of_a_new_month_and_of_recovery_but_not_of_the_replacement(hook):
+    site = Deployment(channels=[webhook(hook, kind="slack")])
+    for month, covered in {"2026-01": BAD, "2026-02": BAD, "2026-03": FINE}.items():
+        site.run(month, {"cpu": covered}, notify=True)
+    assert [message["text"].split(": promised")[0] for message in hook.events] == [
+        "[prod] CRITICAL: cpu was overconfident in 2026-01",
+        "[prod] CRITICAL: cpu was overconfident in 2026-02",
+        "[prod] RESOLVED: cpu was overconfident in 2026-02",
+    ]
+
+
+def test_a_dead_heartbeat_is_a_warning_without_its_url(hook):
+    hook.default = Answer(404, "no check /hook/s3cret-uuid")
+    site = Deployment(alerts={"heartbeat_url": f"{hook.url}/s3cret-uuid"})
+    site.run(LAST, {"cpu": FINE})
+    [warning] = site.warnings
+    assert "heartbeat was not delivered: HTTP 404" in warning
+    assert "s3cret" not in warning
+
+
+def test_in_alertmanager_an_alert_fires_outlives_expiry_and_a_restart_and_resolves(tmp_path):
+    server = Alertmanager(tmp_path)
+    site = Deployment(channels=[{"name": "am", "kind": "alertmanager", "url": server.url}])
+    with server:
+        site.run(LAST, {"cpu 預測": BAD})
+        time.sleep(EXPIRY_SECONDS + 0.2)
+        [first] = server.firing()
+        assert first["labels"].items() >= {"agent": "cpu 預測", "severity": "critical", "month": LAST}.items()
+    with server:
+        assert server.firing() == []
+        send_backlog(site.settings)
+        [again] = server.firing()
+        assert (again["fingerprint"], again["startsAt"]) == (first["fingerprint"], first["startsAt"])
+        assert again["endsAt"] > first["endsAt"]
+
+        site.run(LAST, {"cpu 預測": FINE})
+        send_backlog(site.settings)
+        assert server.firing() == []

@@ -1,0 +1,169 @@
+"""From scored months to what a webhook hears."""
+
+from datetime import date
+
+import pytest
+
+from pipelines.alerts.backlog import send_backlog
+from pipelines.alerts.model import Mute
+from pipelines.errors import BandwatchError
+from tests.alerts.deployment import BAD, BEFORE, FINE, LAST, WEAK, Deployment, heard, webhook
+
+
+@pytest.fixture
+def site(hook):
+    return Deployment(channels=[webhook(hook, kinds=["overconfident"])])
+
+
+def test_the_alert_says_what_broke_and_what_to_do(hook):
+    agents = [{"name": "c*", "owner": "capacity", "runbook": "https://wiki.example.com/cpu"}, {"name": "*"}]
+    site = Deployment(channels=[webhook(hook)], agents=agents, ui_url="https://bw.example.com/")
+    site.run(LAST, {"cpu": BAD, "disk": FINE})
+
+    [event] = hook.events
+    [figures] = event.pop("figures")
+    coverage, misses, worst, advice, owner = event.pop("details")
+    assert event == {
+        "action": "trigger",
+        "key": f"prod/overconfident/{LAST}/cpu/1",
+        "deployment": "prod",
+        "kind": "overconfident",
+        "agent": "cpu",
+        "month": LAST,
+        "severity": "critical",
+        "state": "open",
+        "summary": f"cpu was overconfident in {LAST}: promised 90%, covered 40%",
+        "link": f"https://bw.example.com/assets/scorecards?view=partitions&partition={LAST}",
+        "owner": "capacity",
+        "runbook": "https://wiki.example.com/cpu",
+    }
+    assert figures["coverage_lower"] < 0.4 < figures["coverage_upper"] < 0.9
+    assert coverage.startswith(
+        f"Covered 40 of 100 periods; true coverage is likely {figures['coverage_lower']:.1%}"
+    )
+    assert misses == "Misses: 60 above the band, 0 below."
+    # Demand of 10 against [5, 7.5]: 2.5 short, and three half-widths from the midpoint.
+    assert worst == "Worst series: web, short by up to 2.5 (150 in all)."
+    assert figures["widening_factor"] == pytest.approx(3, rel=0.03)
+    assert advice == f"Widen the bands ×{figures['widening_factor']:.2f} to keep the promise."
+    assert owner == "Owner: capacity"
+
+
+def test_a_year_in_the_life_of_an_alert(database_url, hook):
+    site = Deployment(channels=[webhook(hook, kinds=["overconfident"])], results={"url": database_url})
+    steps = [
+        ("2026-01", WEAK, True, [("trigger", "2026-01/cpu/1")]),
+        ("2026-01", WEAK, True, []),
+        ("2026-01", BAD, None, [("trigger", "2026-01/cpu/2"), ("resolve", "2026-01/cpu/1")]),
+        ("2026-02", BAD, True, [("trigger", "2026-02/cpu/1"), ("resolve", "2026-01/cpu/2")]),
+        ("2026-03", None, True, []),
+        ("2026-04", FINE, None, []),
+        ("2026-04", FINE, True, [("resolve", "2026-02/cpu/1")]),
+        ("2026-05", BAD, True, [("trigger", "2026-05/cpu/1")]),
+        ("2026-05", FINE, False, [("resolve", "2026-05/cpu/1")]),
+        ("2026-05", BAD, None, []),
+    ]
+    for month, covered, notify, expected in steps:
+        site.run(month, {"cpu": covered}, notify)
+        assert heard(hook) == [(action, f"overconfident/{key}") for action, key in expected], (month, covered)
+    assert site.states() == {
+        "2026-01/cpu/1": "superseded",
+        "2026-01/cpu/2": "superseded",
+        "2026-02/cpu/1": "resolved",
+        "2026-05/cpu/1": "retracted",
+        "2026-05/cpu/2": "recorded",
+    }
+    listed = site.ledger.alerts(["2026-05"], "cpu")
+    assert list(listed["delivery"]) == ["not sent: the run did not notify", "hook: sent, resolve sent"]
+
+
+def test_a_channel_added_later_gets_what_still_stands(site, hook):
+    unheard = Deployment()
+    unheard.run(LAST, {"cpu": BAD})
+    assert list(unheard.ledger.alerts()["delivery"]) == ["not sent: no channel takes it"]
+    site.alert(LAST, notify=False)
+    assert heard(hook) == []
+    site.alert(LAST)
+    assert heard(hook) == [("trigger", f"overconfident/{LAST}/cpu/1")]
+
+
+def test_channels_are_narrowed_by_agent_and_severity(hook, other_hook):
+    channels = [webhook(hook, min_severity="critical"), webhook(other_hook, "team", agents=["gpu[1]*"])]
+    Deployment(channels=channels).run(LAST, {"cpu": BAD, "gpu[1]-a": WEAK, "gpu1": WEAK, "broken": None})
+    assert [event["agent"] for event in hook.events] == ["cpu"]
+    assert [(event["kind"], event["agent"]) for event in other_hook.events] == [
+        ("data_quality", None),
+        ("overconfident", "gpu[1]-a"),
+    ]
+
+
+def test_probabilities_share_the_agents_one_alert_and_its_lifecycle(site, hook):
+    site.publish(BEFORE, {"both": WEAK}, said=0.99)
+    site.alert(BEFORE, notify=True)
+    [event] = hook.events
+    assert event["severity"] == "critical"
+    assert event["summary"].endswith("its probabilities were too extreme over 200 events")
+    assert event["details"][-1] == "Also: promised 90%, covered 84%."
+
+    site.publish(LAST, {"both": FINE}, said=0.6)
+    site.alert(LAST)
+    assert site.states() == {f"{BEFORE}/both/1": "resolved"}
+
+
+def test_an_agent_that_stops_is_told_once_even_if_it_stopped_unheard(hook):
+    site = Deployment(channels=[webhook(hook)])
+    site.run("2026-01", {"cpu": FINE, "disk": FINE})
+    site.run("2026-02", {"cpu": FINE})
+    site.run("2026-03", {"cpu": FINE}, notify=True)
+    assert hook.events[0]["details"][0] == "Its last were for 2026-01."
+    assert heard(hook) == [("trigger", "agent_stopped/2026-03/disk/1")]
+    site.run("2026-04", {"cpu": FINE}, notify=True)
+    assert heard(hook) == []
+    site.run("2026-05", {"cpu": FINE, "disk": FINE}, notify=True)
+    assert heard(hook) == [("resolve", "agent_stopped/2026-03/disk/1")]
+
+
+def test_an_agent_whose_bands_stop_is_noticed_although_its_probabilities_go_on(hook):
+    site = Deployment(channels=[webhook(hook)])
+    site.publish(BEFORE, {"both": FINE})
+    site.publish(LAST, {}, said=0.6)
+    site.alert(LAST)
+    assert [event["summary"] for event in hook.events] == [f"both stopped forecasting: no bands for {LAST}"]
+
+
+def test_an_empty_month_is_one_critical_alert_and_no_heartbeat(hook, other_hook):
+    site = Deployment(channels=[webhook(hook)], alerts={"heartbeat_url": other_hook.url})
+    site.run(BEFORE, {"cpu": BAD, "disk": FINE}, notify=True)
+    assert [request.method for request in other_hook.requests] == ["GET"]
+    heard(hook)
+
+    site.run(LAST, {})
+    assert hook.events[0]["severity"] == "critical"
+    assert heard(hook) == [("trigger", f"data_quality/{LAST}/1")]
+    site.alert(BEFORE)
+    assert len(other_hook.requests) == 1
+
+    site.run(LAST, {"cpu": FINE, "disk": FINE})
+    assert set(heard(hook)) == {
+        ("resolve", f"data_quality/{LAST}/1"),
+        ("resolve", f"overconfident/{BEFORE}/cpu/1"),
+    }
+    assert len(other_hook.requests) == 2
+
+
+def test_a_mute_holds_an_alert_until_it_runs_out(site, hook):
+    site.store.migrate()
+    site.ledger.mute(Mute("cpu", date(2199, 1, 1), "retraining"))
+    site.run(LAST, {"cpu": BAD})
+    send_backlog(site.settings)
+    assert heard(hook) == []
+    assert list(site.ledger.alerts()["delivery"]) == ["not sent: muted until 2199-01-01 (retraining)"]
+
+    site.ledger.mute(Mute("cpu", date(2020, 1, 1), "retraining"))
+    send_backlog(site.settings)
+    assert heard(hook) == [("trigger", f"overconfident/{LAST}/cpu/1")]
+
+
+def test_a_month_that_was_never_scored_is_refused(site):
+    with pytest.raises(BandwatchError, match=f"{LAST} has not been scored"):
+        site.alert(LAST)
