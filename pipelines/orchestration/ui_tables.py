@@ -16,7 +16,7 @@ _MOST_STORIES = 10
 _CELL_WIDTH = 400
 
 
-def _bounded_table(
+def bounded_table(
     name: str,
     items: Sequence[Any],
     cells: Callable[[Any], dict[str, Any]],
@@ -44,7 +44,7 @@ def agents_table(name: str, agents: Sequence[Agent], month: str) -> dict[str, An
             "what happened": words.story(agent),
         }
 
-    return _bounded_table(
+    return bounded_table(
         name, agents, cells, f"bandwatch report --month {month} --out report.html", _MOST_STORIES
     )
 
@@ -107,7 +107,7 @@ def unscored_table(view: MonthView) -> dict[str, Any]:
         }
 
     rows = sorted((row for row in view.rows if row.reason != "scored"), key=lambda row: -row.count)
-    return _bounded_table("not_scored", rows, cells, f"bandwatch show rows --month {view.month}")
+    return bounded_table("not_scored", rows, cells, f"bandwatch show rows --month {view.month}")
 
 
 def trends_table(view: MonthView) -> dict[str, Any]:
@@ -128,7 +128,7 @@ def trends_table(view: MonthView) -> dict[str, Any]:
 def _shown(
     name: str, rows: list[Row], cells: Callable[[Row], dict[str, Any]], view: MonthView
 ) -> dict[str, Any]:
-    return _bounded_table(name, rows, cells, f"bandwatch show {name} --month {view.month}")
+    return bounded_table(name, rows, cells, f"bandwatch show {name} --month {view.month}")
 
 
 def _levels(view: MonthView) -> list[Row]:
