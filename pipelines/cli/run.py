@@ -1,3 +1,39 @@
+"""`bandwatch run`: score months from the warehouse."""
+
 import click
 
-command = click.Command("run")
+from pipelines.cli.options import (
+    chosen_months,
+    config_option,
+    current_settings,
+    month_options,
+    scoring_options,
+)
+from pipelines.months import last_complete_month
+
+
+@click.command("run")
+@month_options
+@click.option(
+    "--notify/--no-notify",
+    default=None,
+    help="Send alerts for every month run, or for none. Default: for the last complete month only.",
+)
+@scoring_options
+@config_option
+def command(month: str | None, first: str | None, last: str | None, notify: bool | None) -> None:
+    """Score a month from the warehouse, store it and raise its alerts.
+
+    The default is the last complete month. The run is recorded in the Dagster UI.
+    """
+    settings = current_settings()
+    months = chosen_months(month, first, last) or [last_complete_month(settings.timezone)]
+
+    from pipelines.cli.launch import run_months
+    from pipelines.cli.views import print_month_results
+    from pipelines.results.store import ResultsStore
+
+    run_months(settings, months, notify)
+    store = ResultsStore(settings.results, settings.timezone)
+    tables = {name: store.read(name, months) for name in ("scorecards", "probabilities", "rows")}
+    print_month_results(months, tables, "table")

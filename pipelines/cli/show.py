@@ -1,3 +1,88 @@
+"""`bandwatch show`: stored results."""
+
+from typing import TYPE_CHECKING
+
 import click
 
-command = click.Command("show")
+from pipelines.cli.options import chosen_months, config_option, current_settings, format_option, month_options
+from pipelines.cli.terminal import say
+from pipelines.cli.views import MAIN_COLUMNS, print_results, say_what_was_not_scored
+from pipelines.errors import UsageError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from pipelines.results.store import ResultsStore
+
+
+@click.command("show")
+@click.argument("what", type=click.Choice(list(MAIN_COLUMNS)), default="scorecards", metavar="[WHAT]")
+@month_options
+@click.option("--all", "every_month", is_flag=True, help="Every month.")
+@click.option("--agent", metavar="NAME", help="Only this agent.")
+@click.option("--revision", type=click.IntRange(1), metavar="N", help="An earlier revision of one month.")
+@format_option
+@config_option
+def command(
+    what: str,
+    month: str | None,
+    first: str | None,
+    last: str | None,
+    every_month: bool,
+    agent: str | None,
+    revision: int | None,
+    output_format: str,
+) -> None:
+    """Show stored results. The default is the scorecards of the latest scored month.
+
+    WHAT is scorecards, rows, metrics, slices, leaderboard, trends, probabilities, alerts or revisions.
+    JSON and CSV have more columns than the table.
+    """
+    from pipelines.results.store import ResultsStore
+
+    asked = chosen_months(month, first, last)
+    if asked and every_month:
+        raise UsageError("Give either --all, or the months.")
+    if revision and (not month or what in ("alerts", "revisions")):
+        raise UsageError("--revision needs --month, and does not apply to alerts or revisions.")
+    settings = current_settings()
+    store = ResultsStore(settings.results, settings.timezone)
+    scored = store.months()
+    months = None if every_month else asked or scored[-1:]
+    if revision and revision not in store.revisions(months)["revision"].tolist():
+        raise UsageError(f"{month} has no revision {revision}. `bandwatch show revisions --all` lists them.")
+    frame = _read(store, what, months, agent, revision, latest=not asked)
+    print_results(what, frame, output_format)
+
+    if not scored:
+        say("No month has been scored yet. `bandwatch run` scores the last complete one.")
+    elif missing := sorted(set(asked or ()) - set(scored)):
+        say(f"Not scored yet: {', '.join(missing)}. The latest scored month is {scored[-1]}.")
+    if what == "scorecards" or frame.empty:
+        shown = [month for month in scored if months is None or month in months]
+        rows = store.read("rows", shown, agent, revision)
+        if agent and shown and rows.empty:
+            say(f"No agent named {agent!r} has forecasts in the months shown.")
+        else:
+            say_what_was_not_scored([] if agent else shown, rows)
+
+
+def _read(
+    store: "ResultsStore",
+    what: str,
+    months: list[str] | None,
+    agent: str | None,
+    revision: int | None,
+    latest: bool,
+) -> "pd.DataFrame":
+    if what == "revisions":
+        return store.revisions(months)
+    if what != "alerts":
+        return store.read(what, months, agent, revision)
+    from pipelines.results.ledger import Ledger
+
+    if not latest or months is None:
+        return Ledger(store).alerts(months, agent)
+    # A failed run's alert is for a month that is not scored.
+    alerts = Ledger(store).alerts(None, agent)
+    return alerts[alerts["month"] >= max(months, default="")]

@@ -1,3 +1,43 @@
+"""`bandwatch ui`: the Dagster UI and daemon, on loopback."""
+
+import os
+import socket
+import sys
+from pathlib import Path
+
 import click
 
-command = click.Command("ui")
+import pipelines
+from pipelines.cli.dagster_home import child_variables
+from pipelines.cli.options import config_option, current_settings
+from pipelines.cli.terminal import say
+from pipelines.errors import UsageError
+
+_HOST = "127.0.0.1"
+
+
+@click.command("ui")
+@click.option("--port", type=click.IntRange(1, 65535), default=3000, show_default=True)
+@config_option
+def command(port: int) -> None:
+    """Serve the Dagster UI, and run the schedule and sensors, until interrupted."""
+    settings = current_settings()
+    try:
+        socket.create_server((_HOST, port)).close()
+    except OSError as error:
+        raise UsageError(
+            f"Cannot use port {port}: {os.strerror(error.errno or 0)}. Choose one with --port."
+        ) from None
+    code = [
+        "--module-name",
+        "pipelines.definitions",
+        "--working-directory",
+        str(Path(pipelines.__file__).parents[1]),
+    ]
+    serving = ["--host", _HOST, "--port", str(port), "--log-level", "warning"]
+    say(
+        f"Starting the UI at http://{_HOST}:{port}/assets/scorecards. It takes a few seconds; Ctrl-C stops it."
+    )
+    # Dagster takes this process over, so that it gets the signals that stop its own children.
+    arguments = [sys.executable, "-m", "dagster", "dev", *code, *serving]
+    os.execve(sys.executable, arguments, {**os.environ, **child_variables(settings)})

@@ -52,7 +52,9 @@ def write_tables(connection: sa.Connection, month: str, revision: int, tables: T
             table = sa.table(name, *map(sa.column, [*COLUMNS[name], "revision"]))
             connection.execute(sa.delete(table).filter_by(month=month))
             if len(rows):
-                connection.execute(sa.insert(table), [{**row, "revision": revision} for row in rows.to_pylist()])
+                connection.execute(
+                    sa.insert(table), [{**row, "revision": revision} for row in rows.to_pylist()]
+                )
 
 
 def same_results(connection: sa.Connection, month: str, revision: int, tables: Tables) -> bool:

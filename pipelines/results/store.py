@@ -55,7 +55,9 @@ class ResultsStore:
         return f"{self.database}: " + (f"scored up to {months[-1]}" if months else "no month scored yet")
 
     def _check_timezone(self, connection: sa.Connection) -> None:
-        other = connection.scalar(sa.select(REVISIONS.c.timezone).where(REVISIONS.c.timezone != self.timezone))
+        other = connection.scalar(
+            sa.select(REVISIONS.c.timezone).where(REVISIONS.c.timezone != self.timezone)
+        )
         if other:
             raise UsageError(
                 f"The results at {self.database} were scored in the time zone {other}, but the settings say "
@@ -72,7 +74,9 @@ class ResultsStore:
             self._check_timezone(connection)
             current = current_revisions(connection)
             revision = current.get(month, 0)
-            before = connection.execute(sa.select(REVISIONS).filter_by(month=month, revision=revision)).first()
+            before = connection.execute(
+                sa.select(REVISIONS).filter_by(month=month, revision=revision)
+            ).first()
             if (
                 before
                 and before.fingerprint == fingerprint
@@ -81,8 +85,14 @@ class ResultsStore:
             ):
                 return Published(revision, changed=False)
             current[month] = revision + 1
-            made = {"scored_at": datetime.now(UTC), "timezone": self.timezone, "code_version": version("bandwatch")}
-            connection.execute(sa.insert(REVISIONS).values(month=month, revision=revision + 1, **source, **made))
+            made = {
+                "scored_at": datetime.now(UTC),
+                "timezone": self.timezone,
+                "code_version": version("bandwatch"),
+            }
+            connection.execute(
+                sa.insert(REVISIONS).values(month=month, revision=revision + 1, **source, **made)
+            )
             write_tables(connection, month, revision + 1, tables)
             _recompute_trends(connection, month, tables, current)
         return Published(revision + 1, changed=True)
@@ -95,7 +105,11 @@ class ResultsStore:
             return list(current_revisions(connection))
 
     def read(
-        self, name: str, months: Sequence[str] | None = None, agent: str | None = None, revision: int | None = None
+        self,
+        name: str,
+        months: Sequence[str] | None = None,
+        agent: str | None = None,
+        revision: int | None = None,
     ) -> pd.DataFrame:
         """A table's rows, each with its `revision`: the month's current one, unless another is asked for."""
         chosen: dict[str, int] = {}
@@ -103,7 +117,11 @@ class ResultsStore:
         if self.exists():
             with self.database.reading() as connection:
                 current = current_revisions(connection)
-                chosen = {month: revision or current[month] for month in current if months is None or month in months}
+                chosen = {
+                    month: revision or current[month]
+                    for month in current
+                    if months is None or month in months
+                }
                 frame = read_table(connection, name, chosen)
         frame = frame if agent is None else frame[frame["agent"] == agent].reset_index(drop=True)
         return frame.assign(revision=frame["month"].map(chosen).astype("Int64"))

@@ -61,7 +61,9 @@ def tally_batches(folder: SnapshotFolder, plan: Plan, batches: Sequence[Batch]) 
 
 
 def finish_month(folder: SnapshotFolder, plan: Plan, tallies: Iterable[Tally]) -> Tables:
-    probabilities, outcomes = (plan.snapshots[source.name].read(folder) for source in (PROBABILITIES, OUTCOMES))
+    probabilities, outcomes = (
+        plan.snapshots[source.name].read(folder) for source in (PROBABILITIES, OUTCOMES)
+    )
     return month_tables(plan.month, _merged(tallies), probabilities, outcomes, plan.timezone, plan.rules)
 
 

@@ -62,7 +62,9 @@ class SnapshotFolder:
 
     def names(self, subfolder: str) -> list[str]:
         with self._opened("find") as (files, root):
-            return sorted(f"{subfolder}/{path.rpartition('/')[2]}" for path in files.find(f"{root}/{subfolder}"))
+            return sorted(
+                f"{subfolder}/{path.rpartition('/')[2]}" for path in files.find(f"{root}/{subfolder}")
+            )
 
     def save_step(self, key: str, value: Any) -> None:
         with self.writing(f"steps/{key}.pickle") as file:

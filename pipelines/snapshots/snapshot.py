@@ -74,7 +74,9 @@ def find_snapshot(folder: SnapshotFolder, source: Source, month: str, run_id: st
     """The one this run wrote, or else the newest."""
     names = [name for name in folder.names(month) if name.startswith(f"{month}/{source.name}-")]
     if not names:
-        raise BandwatchError(f"There is no snapshot of {source.name} for {month}. Materialise that asset first.")
+        raise BandwatchError(
+            f"There is no snapshot of {source.name} for {month}. Materialise that asset first."
+        )
     name = max(names, key=lambda name: (run_id in name, name))
     with folder.reading(name) as file:
         contents = json.loads(pq.read_metadata(file).metadata[_CONTENTS.encode()])
@@ -93,7 +95,9 @@ def _gathered(chunks: Iterable[pa.Table]) -> Iterator[pa.Table]:
 
 
 def _coded(rows: pa.Table) -> pa.Table:
-    columns = [pc.dictionary_encode(column) if column.type == pa.string() else column for column in rows.columns]
+    columns = [
+        pc.dictionary_encode(column) if column.type == pa.string() else column for column in rows.columns
+    ]
     return pa.table(columns, names=rows.column_names)
 
 

@@ -1,0 +1,30 @@
+"""The Dagster instance that `run` and `ui` share, and the environment of the processes they start."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from pipelines.bundled import bundled_path
+from pipelines.cli.options import config_path
+from pipelines.files import write_whole
+
+if TYPE_CHECKING:
+    from pipelines.settings import Settings
+
+
+def dagster_home(settings: "Settings") -> Path:
+    """DAGSTER_HOME, or a folder of Bandwatch's own. One without a `dagster.yaml` is given Bandwatch's."""
+    home = Path(os.environ.get("DAGSTER_HOME") or settings.state_folder / "dagster").expanduser().absolute()
+    if not (home / "dagster.yaml").exists():
+        write_whole(home / "dagster.yaml", bundled_path("dagster.yaml").read_bytes())
+    return home
+
+
+def child_variables(settings: "Settings") -> dict[str, str]:
+    """What a Dagster process needs to find the same settings, instance and code as this one."""
+    from pipelines.settings_file import CONFIG_VARIABLE, find_settings_file
+
+    file = find_settings_file(config_path())
+    # Without a safe path, a folder named `pipelines` where the user stands would be imported instead.
+    variables = {"DAGSTER_HOME": str(dagster_home(settings)), "PYTHONSAFEPATH": "1"}
+    return variables | ({CONFIG_VARIABLE: str(file)} if file else {})

@@ -1,0 +1,83 @@
+"""How each result table is shown to a person: its main columns, and what must be said beside it."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import click
+
+from pipelines.cli.output import print_table
+from pipelines.cli.terminal import say
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from scoring.tables import Tables
+
+# What fits a terminal. JSON and CSV have every column.
+MAIN_COLUMNS = {
+    "scorecards": "month agent level periods coverage_pct bounds under_provisioned verdict evidence findings",
+    "rows": "month agent source reason count note",
+    "metrics": "month agent metric value acceptable status",
+    "slices": "month agent level dimension slice periods coverage_pct bounds hot_spot shortfall_sum",
+    "leaderboard": "month rank agent relative_skill relative_skill_unscaled completeness_pct rivals",
+    "trends": "month agent level verdict severity streak window_coverage_pct widening_factor advised_coverage_pct",
+    "probabilities": "month agent events verdict evidence nll brier brier_skill ece accuracy",
+    "alerts": "month agent kind severity state delivery",
+    "revisions": "month revision current scored_at fingerprint code_version",
+}
+_MOST_NOTES = 5
+
+
+def print_results(what: str, frame: "pd.DataFrame", output_format: str) -> None:
+    if output_format != "table":
+        print_table(frame, output_format)
+        return
+    if frame.empty:
+        say(f"No {what}.")
+        return
+    frame = _readable(frame)
+    # A column with nothing in it only takes room.
+    print_table(frame, "table", [name for name in MAIN_COLUMNS[what].split() if frame[name].notna().any()])
+
+
+def _readable(frame: "pd.DataFrame") -> "pd.DataFrame":
+    import pandas as pd
+
+    from scoring.levels import level_name
+
+    if "target_pct" in frame:
+        levels = zip(frame["target_pct"], frame["below_pct"], strict=True)
+        frame = frame.assign(level=[None if pd.isna(level[0]) else level_name(*level) for level in levels])
+    if "coverage_lower" in frame:
+        bounds = zip(frame["coverage_lower"], frame["coverage_upper"], strict=True)
+        frame = frame.assign(
+            bounds=[None if pd.isna(a) else f"{100 * a:.1f}–{100 * b:.1f}%" for a, b in bounds]
+        )
+    return frame
+
+
+def print_month_results(months: Sequence[str], tables: "Tables", output_format: str) -> None:
+    """The verdicts after scoring. A table for people has the probabilities too."""
+    shown = [
+        name for name in ("scorecards", "probabilities") if len(tables[name]) and output_format == "table"
+    ]
+    for place, name in enumerate(shown or ["scorecards"]):
+        if place:
+            click.echo()
+        print_results(name, tables[name], output_format)
+    say_what_was_not_scored(months, tables["rows"])
+
+
+def say_what_was_not_scored(months: Sequence[str], rows: "pd.DataFrame") -> None:
+    """Without this, a month with little or nothing to score would look like a quiet one."""
+    if empty := sorted(set(months) - set(rows["month"])):
+        say(f"No bands were found for {', '.join(empty)}, so nothing is known about the agents then.")
+    counts = rows[rows["reason"] != "scored"].groupby("reason", sort=False)["count"].sum()
+    if len(counts):
+        reasons = ", ".join(f"{count:,} {reason}" for reason, count in counts.items())
+        say(
+            f"Not scored: {counts.sum():,} of {rows['count'].sum():,} rows ({reasons}). The `rows` table has more."
+        )
+    notes = rows.dropna(subset="note").drop_duplicates(["agent", "reason"], keep="last")
+    for agent, note in notes[["agent", "note"]].head(_MOST_NOTES).to_numpy():
+        say(f"{agent}: {note}")
