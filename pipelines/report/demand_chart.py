@@ -3,6 +3,7 @@
 import calendar
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,7 @@ _MOST_ROWS_DOTTED = 40
 _WEEK = 7
 _DAY_SECONDS = 86400
 _GAP_STEPS = 3.5
+_BAR_WIDTH_PCT = 1.2
 _LARGEST = 1e300
 
 
@@ -38,6 +40,11 @@ class _Trace:
     def outside(self) -> Values:
         """How far demand was above the band, or below it if negative."""
         return np.fmax(self.actual - self.high, 0) + np.fmin(self.actual - self.low, 0)
+
+    @property
+    def has_repeats(self) -> bool:
+        """Whether a period has several bands, as when every issue is scored."""
+        return not np.diff(self.seconds).all()
 
     def between(self, start: float, end: float) -> "_Trace":
         chosen = (self.seconds >= start) & (self.seconds < end)
@@ -65,6 +72,8 @@ def demand_against_band(agent: Agent, timezone: str) -> Chart | None:
         days = [(shown.at(midnights[day]), f"{day + 1} {month}") for day in range(first, first + _WEEK)]
         strip = _strip(trace, whole_month, shown) | {"weeks": weeks}
         note = f"The worst week, and under it the whole month. {note}"
+    if trace.has_repeats:
+        note += " Each bar is the band of one issue."
     if any(row.slice == rows["series"] and row.periods > len(trace.seconds) for row in agent.slices):
         note += " Thinned, keeping the worst misses."
 
@@ -96,10 +105,15 @@ def _plot(trace: _Trace, time: Axis) -> dict[str, Any]:
     # An open side of the band runs to the edge of the plot.
     floor = np.nan_to_num(axis.scale(trace.low), nan=axis.start)
     ceiling = np.nan_to_num(axis.scale(trace.high), nan=axis.end)
-    dots = np.column_stack([across, demand]).round(1)
     runs = _runs(trace.seconds)
+    if trace.has_repeats:
+        across, width = _side_by_side(across)
+        band = "".join(map(partial(_bar, width=0.8 * width), across, floor, ceiling))
+    else:
+        band = "".join(_outline(across[run], floor[run], ceiling[run]) for run in runs)
+    dots = np.column_stack([across, demand]).round(1)
     return {
-        "band": "".join(_outline(across[run], floor[run], ceiling[run]) for run in runs),
+        "band": band,
         "line": "".join(_path(across[run], demand[run]) for run in runs),
         "above": dots[outside > 0].tolist(),
         "below": dots[outside < 0].tolist(),
@@ -152,8 +166,18 @@ def _path(across: Values, down: Values) -> str:
 
 
 def _outline(across: Values, floor: Values, ceiling: Values) -> str:
-    if across[0] == across[-1]:
-        # A lone period would have no area.
-        across = across[0] + np.array([-0.6, 0.6])
-        floor, ceiling = np.full(2, floor.max()), np.full(2, ceiling.min())
+    if len(across) == 1:
+        return _bar(across[0], floor[0], ceiling[0], _BAR_WIDTH_PCT)
     return _path(np.concatenate([across, across[::-1]]), np.concatenate([ceiling, floor[::-1]])) + "Z"
+
+
+def _bar(across: float, floor: float, ceiling: float, width: float) -> str:
+    units = _PATH_WIDTH / 100
+    return f"M{(across - width / 2) * units:.0f} {ceiling:.0f}h{width * units:.1f}V{floor:.0f}h-{width * units:.1f}z"
+
+
+def _side_by_side(across: Values) -> tuple[Values, float]:
+    """Positions that set the rows of one period next to each other, and the room each then has."""
+    periods, first, period, counts = np.unique(across, True, True, True)
+    room = min(_BAR_WIDTH_PCT, np.diff(periods, append=100).min() / (counts.max() + 1))
+    return across + (np.arange(len(across)) - first[period] + 0.5) * room, float(room)

@@ -135,7 +135,7 @@ def _band_story(level: Row) -> Iterator[str]:
     if level.standing is Standing.OVERCONFIDENT:
         below = f" and below it {count(level.over_provisioned, 'time')}" if level.over_provisioned else ""
         yield f"Demand was above the band {count(level.under_provisioned, 'time')}{below}."
-    if level.standing is Standing.UNDERCONFIDENT:
+    if level.standing is Standing.UNDERCONFIDENT and _is_clear(level):
         yield "The bands are wider than they need to be."
     if level.evidence:
         yield _evidence(level)
@@ -160,6 +160,8 @@ def _probability_story(result: Row) -> Iterator[str]:
         yield f"With {events} scored, its probabilities cannot be judged."
         return
     yield f"Its probabilities for {events} {_PROBABILITY_VERDICTS[result.standing]}."
+    if result.standing in (Standing.OVERCONFIDENT, Standing.UNDERCONFIDENT):
+        yield f"They were {100 * result.ece:.0f} points off on average."
     if result.standing is Standing.BIASED:
         yield f"It said {result.mean_probability:.0%} on average, and {result.base_rate:.0%} happened."
     if result.evidence:
@@ -167,8 +169,11 @@ def _probability_story(result: Row) -> Iterator[str]:
 
 
 def _cautions(agent: Agent) -> Iterator[str]:
-    if empty := [level.promise for level in agent.levels if not level.periods]:
-        yield f"Nothing could be scored at {listed(empty)}." if agent.focus else "No band could be scored."
+    empty = [level.promise for level in agent.levels if not level.periods]
+    if empty and agent.focus:
+        yield f"Nothing could be scored at {listed(empty)}."
+    elif empty and agent.lost_count < agent.rows_read:
+        yield "No band was scored."
     yield from [finding for level in agent.levels for finding in findings(level)][:2]
     if agent.hot_spots:
         spot = agent.hot_spots[0]

@@ -32,8 +32,8 @@ def test_coverage_is_drawn_where_the_axis_says():
     ticks = {label.text: label.get("x") for label in find(svg, "text", "middle")}
     assert svg.find(".//{*}use[@href='#overconfident']").get("x") == ticks["70%"]
     assert find(svg, "line", "promise")[0].get("x1") == ticks["90%"]
-    # The axis runs from 60% to 100%, and the tolerance from 85% to 95%.
-    assert [find(svg, "rect", "tolerance")[0].get(name) for name in ("x", "width")] == ["62.5%", "25.0%"]
+    # The axis runs from 65% to 100%, and the tolerance from 85% to 95%.
+    assert [find(svg, "rect", "tolerance")[0].get(name) for name in ("x", "width")] == ["57.1%", "28.6%"]
     bounds = find(svg, "line", "range")[0]
     assert float(bounds.get("x1")[:-1]) < float(ticks["70%"][:-1]) < float(bounds.get("x2")[:-1])
 
@@ -64,6 +64,16 @@ def test_no_line_is_drawn_through_missing_days():
     days = bands("a", periods=30, freq="D").drop(range(10, 20))
     svg = image(demand_against_band(view(days).agents[0], "UTC"))
     assert find(svg, "path", "demand")[0].get("d").count("M") == 2
+
+
+def test_several_issues_for_a_period_stand_side_by_side():
+    weeks = bands("a", periods=4, freq="7D")
+    issues = [weeks.assign(issued_at=weeks["period"] - pd.Timedelta(days=days)) for days in (1, 8)]
+    issues[1]["high"] -= 15
+    month = view_month(MONTH, score(*issues, forecasts="all"), tolerance_pct=5)
+    svg = image(demand_against_band(month.agents[0], "UTC"))
+    assert len(set(re.findall(r"M(\d+)", find(svg, "path", "band")[0].get("d")))) == 8
+    assert [len(find(svg, "g", style)[0]) for style in ("above", "inside")] == [4, 4]
 
 
 def test_the_grid_and_the_history_leave_a_gap_for_a_month_without_results():

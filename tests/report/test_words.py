@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -16,7 +18,8 @@ def test_the_summary_says_who_broke_a_promise_how_badly_and_where():
     assert "2 of 3 agents broke a promise." in summary
     assert (
         "badly ▼ overconfident Promised 90%, covered 65% of 1,200 periods. Demand was above the band "
-        "330 times and below it 90 times. The gap is too large to be chance. Worst at db: 40% covered. slightly"
+        "330 times and below it 90 times. The gap is too large to be chance. "
+        "Worst at db: 40% covered. slightly"
     ) in summary
     assert "fine" not in summary
     assert "Start with db" in section(page, "agent-1")
@@ -37,7 +40,7 @@ def test_a_month_without_forecasts_is_not_healthy():
 def test_a_month_without_actuals_is_not_healthy():
     page = report(bands("a").assign(actual=np.nan))
     assert "No forecast for March 2026 could be scored" in page
-    assert "No actual to compare with no_actual 600 100%" in text(section(page, "agent-1"))
+    assert re.search("No actual to compare with no_actual .* 600 100%", text(section(page, "agent-1")))
 
 
 def test_an_agent_that_stopped_is_named_until_the_month_after():
@@ -50,6 +53,11 @@ def test_an_agent_that_stopped_is_named_until_the_month_after():
     later = report(*parts, month="2026-04")
     assert "quiet" not in text(section(later, "summary"))
     assert section(later, "overview").count('href="#stopped"') == 2
+
+
+def test_a_long_summary_is_cut_but_still_names_who_stopped():
+    page = report(bands("quiet", month=MONTH_BEFORE), *(bands(f"a{n}", above=200) for n in range(9)))
+    assert re.search("And 2 more: .* Stopped: quiet", text(section(page, "summary")))
 
 
 def test_an_agent_that_keeps_its_probabilities_but_drops_its_bands_has_stopped():
