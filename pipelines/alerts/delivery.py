@@ -27,6 +27,8 @@ FIRST_WAIT_SECONDS = 1.0
 _LONGEST_SLEEP_SECONDS = 60.0
 # Messages sent before a channel's own pace applies.
 _BURST = 20
+# After this many failures in one pass, it is the channel that is at fault and not an event.
+_MOST_FAILURES = 3
 
 Owed = tuple[Delivery, Alert]
 Sent = TypeVar("Sent")
@@ -105,7 +107,7 @@ class Courier:
         return outcome
 
     def _send_owed(self, channel: Channel, outcome: Outcome, deadline: float) -> bool:
-        """Returns whether the channel took, or refused, all that it was owed."""
+        """Returns whether the channel is worth more requests in this pass."""
         owed = self.ledger.unsent(outcome.channel)
         not_before = max((delivery.not_before for delivery, _ in owed if delivery.not_before), default=None)
         due = [pair for pair in owed if self.only(*pair) and self._is_due(channel, pair[0])]
@@ -113,7 +115,8 @@ class Courier:
             if due:
                 outcome.errors.append(f"it asked for a pause until {not_before:%Y-%m-%d %H:%M:%S} UTC")
             return False
-        for number, (event, deliveries) in enumerate(self._messages(channel, due)):
+        untold = {each.key for each, _ in owed if (each.action, each.status) == ("trigger", "pending")}
+        for number, (event, deliveries) in enumerate(self._messages(channel, due, untold)):
             if time.monotonic() > deadline:
                 return False
             if number >= _BURST:
@@ -123,10 +126,13 @@ class Courier:
             except SendError as error:
                 outcome.errors.append(str(error))
                 self.ledger.save(deliveries=[_failed(delivery, channel, error) for delivery in deliveries])
-                if not error.permanent:
+                # An event that failed on an earlier pass too may be one that the service chokes on.
+                pass_over = deliveries[0].error and not error.wait and len(outcome.errors) < _MOST_FAILURES
+                if not error.permanent and not pass_over:
                     return False
             else:
                 outcome.sent += len(deliveries)
+                untold -= {delivery.key for delivery in deliveries}
                 self.ledger.save(deliveries=[_sent(delivery) for delivery in deliveries])
         return True
 
@@ -137,10 +143,14 @@ class Courier:
             or delivery.address_checksum != _checksum(channel)
         )
 
-    def _messages(self, channel: Channel, due: list[Owed]) -> Iterator[tuple[Event, list[Delivery]]]:
-        """Triggers go first, so that a resolve never overtakes its trigger; among them, the critical."""
+    def _messages(
+        self, channel: Channel, due: list[Owed], untold: set[str]
+    ) -> Iterator[tuple[Event, list[Delivery]]]:
+        """Triggers first, the most urgent leading. A resolve waits while its trigger is still `untold`."""
         for action in ("trigger", "resolve"):
             owed = [pair for pair in due if pair[0].action == action]
+            if action == "resolve":
+                owed = [pair for pair in owed if pair[0].key not in untold]
             owed.sort(key=lambda pair: pair[1].urgency)
             events = [event_for(self.settings, alert, delivery.action) for delivery, alert in owed]
             deliveries = [delivery for delivery, _ in owed]

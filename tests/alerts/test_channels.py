@@ -222,5 +222,5 @@ def test_email_arrives_at_an_smtp_server():
     mail = message_from_bytes(envelope.content, policy=policy.default)
     assert envelope.rcpt_tos == ["sre@example.com"]
     assert mail["Subject"].startswith("[prod] CRITICAL: <b>cpu</b> Bcc: x@example.com was overconfident")
-    assert "Covered 40 of 100 periods" in unescape(mail.get_body().get_content()).replace("\xa0", " ")
-    assert "<b>cpu" not in mail.get_body(["html"]).get_content()
+    assert mail.get_content_type() == "text/plain"
+    assert "Covered 40 of 100 periods" in mail.get_content()

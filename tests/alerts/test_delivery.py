@@ -59,6 +59,26 @@ def test_a_backfill_is_not_failed_by_another_months_backlog(hook):
     assert heard(hook) == []
 
 
+def test_a_resolve_never_overtakes_its_trigger(hook):
+    hook.script.extend([Answer(503)] * 3)
+    site = Deployment(channels=[webhook(hook)])
+    with pytest.raises(BandwatchError):
+        site.run(LAST, {"cpu": BAD})
+    heard(hook)
+    site.run(LAST, {"cpu": FINE}, notify=False)
+    send_backlog(site.settings)
+    assert heard(hook) == [("trigger", CPU), ("resolve", CPU)]
+
+
+def test_an_event_that_the_service_chokes_on_does_not_block_the_rest_for_good(hook):
+    hook.script.extend([Answer(500)] * 6)
+    site = Deployment(channels=[webhook(hook)])
+    with pytest.raises(BandwatchError):
+        site.run(LAST, {"cpu": BAD, "disk": BAD})
+    send_backlog(site.settings)
+    assert list(site.ledger.alerts()["delivery"]) == ["hook: pending (HTTP 500 ok)", "hook: sent"]
+
+
 @pytest.mark.parametrize("as_date", [False, True])
 def test_a_long_retry_after_is_remembered_instead_of_slept(hook, as_date):
     later = format_datetime(datetime.now(UTC) + timedelta(minutes=30), usegmt=True)
