@@ -106,7 +106,7 @@ def mute(agent: str, until: datetime, reason: str) -> None:
         say("Its open alerts stay open; `bandwatch alerts resolve` closes them.")
 
 
-@command.command()
+@command.command(short_help="End AGENT's mute.")
 @click.argument("agent")
 @config_option
 def unmute(agent: str) -> None:
@@ -164,7 +164,7 @@ def send(refused: bool) -> None:
         say("Nothing was pending.")
 
 
-@command.command("replay")
+@command.command("replay", short_help="List what past months would have sent.")
 @month_options
 @format_option
 @config_option
