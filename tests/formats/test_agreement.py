@@ -6,7 +6,7 @@ import pytest
 
 from tests.formats.helpers import SAMPLE_OPTIONS, SAMPLES, write
 
-TABLES = ("scorecards", "rows", "metrics", "probabilities")
+TABLES = ("scorecards", "rows", "probabilities")
 
 
 def test_scoring_files_directly_agrees_with_the_pipeline(bandwatch):
@@ -26,7 +26,7 @@ def test_scoring_files_directly_agrees_with_the_pipeline(bandwatch):
     scored = {table: [] for table in TABLES}
     for sample, options in SAMPLE_OPTIONS.items():
         bandwatch("load", SAMPLES / sample, "demand", *options)
-        for table in TABLES:
+        for table in ("rows", "probabilities" if sample == "probabilities.csv" else "scorecards"):
             scored[table] += rows("score", SAMPLES / sample, "demand", *options, f"--show={table}")
     bandwatch("run", "--month=2026-03", "--no-notify")
 

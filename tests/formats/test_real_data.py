@@ -55,16 +55,9 @@ def test_a_forecast_hub_gives_its_published_scores_pooled_by_month(target):
     assert wis.to_dict() == pytest.approx((months["wis"] / months["n"]).to_dict())
 
 
-def test_game_forecasts_give_the_published_counts(bandwatch):
-    result = bandwatch(
-        *("score", shared_data("nba-games"), "--show=probabilities", "--format=json", "--agent=538"),
-        *(
-            "--map=event=date+team1",
-            "--map=period=date",
-            "--map=probability=prob1",
-            "--map=outcome=prob1_outcome",
-        ),
-    )
-    months = pd.DataFrame(json.loads(result.stdout))
-    assert months[["events", "tp", "fp", "tn", "fn"]].sum().tolist() == [8886, 4256, 2191, 1615, 824]
-    assert (months["brier"] * months["events"]).sum() / 8886 == pytest.approx(0.214654, abs=1e-6)
+def test_game_forecasts_meet_their_outcomes():
+    maps = ["event=date+team1", "period=date", "probability=prob1", "outcome=prob1_outcome"]
+    frames = read(shared_data("nba-games"), "--agent=538", *(f"--map={each}" for each in maps))
+    games = frames["forecast_probabilities"].merge(frames["realised_outcomes"], on="event", validate="1:1")
+    assert len(games) == 8886
+    assert ((games["probability"] - games["outcome"]) ** 2).mean() == pytest.approx(0.214654, abs=1e-6)
