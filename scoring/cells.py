@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from scoring.evidence import measure_sample
-from scoring.keys import Flags, Floats, Key, combine
+from scoring.keys import Flags, Floats, Ints, Key, combine
 from scoring.pairing import Pairs
 from scoring.proper_scores import miss_penalty, tail_shares
 from scoring.runs import Runs
@@ -37,24 +37,16 @@ def cell_sums(pairs: Pairs, not_nested: Flags) -> pd.DataFrame:
 
 def _in_time_order(pairs: Pairs, under_provisioned: Flags) -> dict[str, object]:
     """What depends on the order of the periods. Several issues for a period make one step."""
-    cells = pairs.cells
-    if len(pairs.issue.values) == 1 or not _repeats_a_period(pairs):
-        sequences, periods, covered = cells, np.ones(cells.rows, dtype=np.int64), pairs.covered
-    else:
+    cells = sequences = pairs.cells
+    periods: Ints = np.ones(cells.rows, dtype=np.int8)
+    covered: Ints = pairs.covered.view(np.int8)
+    if (pairs.period.codes[1:] == pairs.period.codes[:-1]).any():
         cell = Key(cells.repeat(np.arange(len(cells))), len(cells))
         steps = Runs.of(combine(cell, pairs.period).numbers)
-        sequences, periods, covered = (
-            Runs.of(cell.numbers[steps.starts]),
-            steps.lengths,
-            steps.sum(pairs.covered),
-        )
-        under_provisioned = steps.max(under_provisioned)
+        sequences = Runs.of(cell.numbers[steps.starts])
+        periods, covered, under_provisioned = steps.lengths, steps.sum(covered), steps.max(under_provisioned)
     sample = measure_sample(sequences, periods, covered)
     return {**vars(sample), "longest_shortfall_run": sequences.longest_streak(under_provisioned)}
-
-
-def _repeats_a_period(pairs: Pairs) -> bool:
-    return bool((pairs.period.codes[1:] == pairs.period.codes[:-1]).any())
 
 
 def _widths_and_scores(pairs: Pairs, distance_above: Floats) -> dict[str, Floats]:

@@ -72,7 +72,8 @@ def code_text(column: pa.ChunkedArray) -> Coded:
 def combine(*parts: Coded | Key) -> Key:
     """One key that sorts by the first part, then by the second, and so on."""
     keys = [part if isinstance(part, Key) else Key(part.codes, len(part.values)) for part in parts]
-    combined, size = keys[0].numbers.astype(np.int64), keys[0].size
+    combined: Ints = keys[0].numbers.astype(np.int64)
+    size = keys[0].size
     for key in keys[1:]:
         if size * key.size > _LARGEST_KEY:
             combined, found = compact(Key(combined, size))
@@ -120,6 +121,12 @@ def _column_key(column: pd.Series) -> Coded | Key:
         least = values.min(initial=0)
         return Key(values - least, int(values.max(initial=0) - least) + 1)
     return Coded(*pd.factorize(column, sort=True, use_na_sentinel=False))
+
+
+def row_numbers(known: pd.DataFrame, rows: pd.DataFrame) -> Ints:
+    """Where each of `rows` stands in `known`, which is sorted, has no repeats and holds them all."""
+    both = code_rows(pd.concat([known, rows], ignore_index=True), list(known))
+    return both.codes[len(known) :].astype(np.int32)
 
 
 def sum_by(frame: pd.DataFrame, columns: list[str]) -> pd.DataFrame:

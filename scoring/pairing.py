@@ -76,7 +76,7 @@ def _is_upper_bound(target_pct: Floats, below_pct: Floats) -> Flags:
 def pair_bands(
     bands: pa.Table, demand: pa.Table, timezone: str, rules: Rules
 ) -> tuple[Pairs, pd.DataFrame, pd.DataFrame]:
-    """The scored rows; the count of rows by agent and reason; and each agent's valid levels, scored or not."""
+    """The scored rows; all rows counted by agent and reason; and each agent's valid levels."""
     agent, series = code_text(bands["agent"]), code_text(bands["series"])
     period, issue = code_times(bands["period"]), code_times(bands["issued_at"])
     level = _code_levels(bands)
@@ -103,10 +103,16 @@ def pair_bands(
     cells = Runs.of(cell.numbers[scored])
     first = scored[cells.starts]
     pairs = Pairs(
-        cells,
-        *(column.take(first) for column in (level, agent, series)),
-        *(column.take(scored) for column in (period, issue)),
-        *(column[scored] for column in (low, high, point, actual)),
+        cells=cells,
+        level=level.take(first),
+        agent=agent.take(first),
+        series=series.take(first),
+        period=period.take(scored),
+        issue=issue.take(scored),
+        low=low[scored],
+        high=high[scored],
+        point=point[scored],
+        actual=actual[scored],
         demand=counted,
     )
     counts = count_rows(agent, reasons, rows, fractions=((target > 0) & (target <= 1))[level.codes])

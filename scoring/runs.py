@@ -32,7 +32,7 @@ class Runs:
         return np.diff(self.starts, append=self.rows)
 
     def sum(self, values: NDArray[Any]) -> NDArray[Any]:
-        return np.add.reduceat(values, self.starts, dtype=np.int64 if values.dtype == bool else None)
+        return np.add.reduceat(values, self.starts, dtype=float if values.dtype.kind == "f" else np.int64)
 
     def max(self, values: NDArray[Any]) -> NDArray[Any]:
         return np.maximum.reduceat(values, self.starts)

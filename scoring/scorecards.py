@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 from scoring.evidence import measure_sample
 from scoring.keys import Floats
 from scoring.runs import Runs
-from scoring.tables import PROMISE, conform
+from scoring.tables import conform
 from scoring.traces import worst_first
 from scoring.verdict import verdicts, whole_coverage_pct
 
@@ -34,14 +34,12 @@ def scorecards_table(
         dict(zip(["coverage_lower", "coverage_upper"], sample.bounds(), strict=True)),
         index=hits["promise"].to_numpy()[sequences.starts],
     )
-    worst = worst_first(cells[cells["excess_misses"] > 0]).drop_duplicates(PROMISE).set_index(PROMISE)
-    cards = (
-        promises.join(bounds)
-        .join(cells.groupby(PROMISE)[_COUNTS + _SCORES].sum(skipna=False), on=PROMISE)
-        .join(worst["series"].rename("worst_series"), on=PROMISE)
-        .merge(agents.to_frame(index=False), on="agent", how="right")
-        .fillna(dict.fromkeys(_COUNTS, 0))
-    )
+    failing = worst_first(cells[cells["excess_misses"] > 0])
+    worst = failing.groupby("promise")["series"].first().rename("worst_series")
+    sums = cells.groupby("promise")[_COUNTS + _SCORES].sum(skipna=False)
+    without_a_level = agents[~agents.isin(promises["agent"])].to_frame(index=False)
+    cards = pd.concat([promises.join(bounds).join(sums).join(worst), without_a_level])
+    cards = cards.sort_values("agent", kind="stable", ignore_index=True).fillna(dict.fromkeys(_COUNTS, 0))
     periods, covered, target = (cards[name].to_numpy(float) for name in ("periods", "covered", "target_pct"))
     cards["coverage_pct"] = whole_coverage_pct(periods, covered)
     cards["over_provisioned"] = periods - covered - cards["under_provisioned"]

@@ -86,7 +86,7 @@ def lead_times(period: Coded, issue: Coded) -> Ints:
 
 
 def newest_actuals(key: Ints, recorded: Ints, actual: Floats) -> pd.DataFrame:
-    """The actual that stands for each key. It is NaN if it is not finite, or `disputed` by its equals in age."""
+    """The actual that stands for each key: NaN if it is not finite, or `disputed` by one as new."""
     order = np.argsort(key, kind="stable")
     same_key = Runs.of(key[order])
     newest = recorded[order] == same_key.repeat(same_key.max(recorded[order]))

@@ -121,7 +121,7 @@ def _dense(matrix: Any) -> Floats:
 
 
 def leaderboard(own: pd.DataFrame, duels: pd.DataFrame, questions: int, baseline: str | None) -> pd.DataFrame:
-    """Relative skill: the geometric mean of an agent's WIS ratios against every agent it meets, itself too."""
+    """Relative skill is the geometric mean of an agent's WIS ratios to all it meets, itself too."""
     both = duels.merge(
         duels, left_on=["agent", "rival"], right_on=["rival", "agent"], suffixes=("", "_theirs")
     )

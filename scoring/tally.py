@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from scoring.cells import cell_sums
 from scoring.forecasts import crossing_bands, group_forecasts
-from scoring.keys import Coded, Key, code_rows, combine, compact, sum_by, totals
+from scoring.keys import Coded, Key, code_rows, combine, compact, row_numbers, sum_by, totals
 from scoring.pairing import Pairs, pair_bands
 from scoring.rules import Rules
 from scoring.skill import skill_sums
@@ -24,7 +24,7 @@ class Tally:
     """What the month's tables are made from. A *promise* is an agent with one of its levels.
 
     Attributes:
-        promises: Each promise, scored or not, in sorted order. `hits` and `spread` refer to its rows.
+        promises: Each promise, scored or not, in sorted order. A `promise` column refers to its rows.
         counts: Rows by agent and reason.
         cells: Sums by promise and series.
         hits: Rows and covered rows by promise, lead time and period, and the same at forecast peaks.
@@ -53,13 +53,13 @@ def tally_batch(bands: pa.Table, demand: pa.Table, timezone: str, rules: Rules) 
     pairs, counts, promises = pair_bands(bands, demand, timezone, rules)
     forecasts = group_forecasts(pairs, rules)
     cells = cell_sums(pairs, crossing_bands(pairs, forecasts))
-    of_cell = pd.MultiIndex.from_frame(promises).get_indexer(pd.MultiIndex.from_frame(cells[PROMISE]))
+    of_cell = row_numbers(promises, cells[PROMISE])
     promise = Key(pairs.cells.repeat(of_cell), len(promises))
     own, duels = skill_sums(pairs, forecasts)
     return Tally(
         promises=promises.reset_index(drop=True),
         counts=counts,
-        cells=cells,
+        cells=cells.assign(promise=of_cell),
         hits=_count_hits(pairs, promise),
         spread=_count_stretches(pairs, promise),
         own=own,

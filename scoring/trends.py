@@ -1,4 +1,4 @@
-"""What looks across months: severity, streaks and the widening factor. It reads results, never source rows."""
+"""What looks across months: severity, streaks and the widening factor. It reads results only."""
 
 from collections.abc import Sequence
 
@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from scoring.evidence import Sample, measure_sample
-from scoring.keys import Floats, code_rows, sum_by
+from scoring.keys import Floats, code_rows, row_numbers, sum_by
 from scoring.runs import Runs
 from scoring.scorecards import evidence
 from scoring.tables import PROMISE, Tables, conform, stack
@@ -50,7 +50,7 @@ def _month_numbers(months: pd.Series) -> np.ndarray:
 def _coded(table: pd.DataFrame, known: pd.DataFrame, counts: list[str]) -> pd.DataFrame:
     """A table with numbers for its promise and month. Rows of a promise stay in the order of time or bin."""
     promise = code_rows(table, PROMISE)
-    numbers = promise.values.merge(known.reset_index(), on=PROMISE, how="left")["index"].to_numpy(np.int32)
+    numbers = row_numbers(known, promise.values)
     columns = {"promise": numbers[promise.codes], "age": _month_numbers(table["month"])}
     coded = pd.DataFrame(columns | {name: table[name].to_numpy(np.int32) for name in counts})
     return coded.take(np.lexsort((coded["age"], coded["promise"])))

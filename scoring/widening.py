@@ -30,7 +30,7 @@ def stretch_bins(pairs: Pairs) -> Ints:
 
 
 def conformal_bins(histograms: Runs, bins: Ints, counts: Ints, target_pct: Floats) -> Floats:
-    """The bin of each histogram's ⌈(n + 1) × target⌉-th stretch. NaN if it has too few, or no factor helps."""
+    """The bin of each histogram's ⌈(n + 1) × target⌉-th stretch. NaN with too few, or if none helps."""
     total = histograms.sum(counts)
     rank = np.ceil(np.round((total + 1) * target_pct / 100, 9))
     running = np.cumsum(counts)

@@ -20,7 +20,8 @@ MAIN_COLUMNS = {
     "metrics": "month agent metric value acceptable status",
     "slices": "month agent level dimension slice periods coverage_pct bounds hot_spot shortfall_sum",
     "leaderboard": "month rank agent relative_skill relative_skill_unscaled completeness_pct rivals",
-    "trends": "month agent level verdict severity streak window_coverage_pct widening_factor advised_coverage_pct",
+    "trends": "month agent level verdict severity streak window_coverage_pct window_evidence"
+    " widening_factor advised_coverage_pct",
     "probabilities": "month agent events verdict evidence nll brier brier_skill ece accuracy",
     "alerts": "month agent kind severity state delivery",
     "revisions": "month revision current scored_at fingerprint code_version",
@@ -75,9 +76,7 @@ def say_what_was_not_scored(months: Sequence[str], rows: "pd.DataFrame") -> None
     counts = rows[rows["reason"] != "scored"].groupby("reason", sort=False)["count"].sum()
     if len(counts):
         reasons = ", ".join(f"{count:,} {reason}" for reason, count in counts.items())
-        say(
-            f"Not scored: {counts.sum():,} of {rows['count'].sum():,} rows ({reasons}). The `rows` table has more."
-        )
+        say(f"Not scored: {counts.sum():,} of {rows['count'].sum():,} rows ({reasons}).")
     notes = rows.dropna(subset="note").drop_duplicates(["agent", "reason"], keep="last")
     for agent, note in notes[["agent", "note"]].head(_MOST_NOTES).to_numpy():
         say(f"{agent}: {note}")

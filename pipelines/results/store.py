@@ -61,12 +61,12 @@ class ResultsStore:
         if other:
             raise UsageError(
                 f"The results at {self.database} were scored in the time zone {other}, but the settings say "
-                f'{self.timezone}, where months begin at other instants. Set timezone = "{other}" again, or '
-                "point [results] at a new database or schema and fill it with `bandwatch run --from M --to M`."
+                f"{self.timezone}, where months begin at other instants. Set it back, or "
+                "point [results] at a new database or schema and fill it: `bandwatch run --from M --to M`."
             )
 
     def publish(self, month: str, tables: Tables, fingerprint: str, rules: Rules) -> Published:
-        """Make `tables` the month's current revision, with the trends that follow from it, or change nothing."""
+        """Make `tables` the month's current revision, with the trends that follow, all or nothing."""
         self.migrate()
         source = {"fingerprint": fingerprint, "settings": rules.model_dump_json()}
         # One lock for all months, since a month's trends are made from its neighbours.

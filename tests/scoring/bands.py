@@ -1,0 +1,46 @@
+"""Small hand-written months for the scoring tests."""
+
+import pandas as pd
+
+from scoring import score_bands
+
+DEFAULTS = {"agent": "a", "series": "cpu", "period": "2026-03-10", "target_pct": 90, "low": 0, "high": 10}
+
+
+def day(number):
+    return f"2026-03-{number:02d}"
+
+
+def frame(rows, defaults):
+    """Each row is given by how it differs from the defaults."""
+    return pd.DataFrame([{**defaults, **row} for row in rows], columns=None if rows else list(defaults))
+
+
+def score(bands, demand=None, **rules):
+    """Without `demand`, the bands carry their own actuals."""
+    if demand is not None:
+        demand = frame(demand, {"series": "cpu", "period": DEFAULTS["period"], "actual": 5})
+    return score_bands(frame(bands, DEFAULTS), demand, **rules)
+
+
+def daily(actuals, **band):
+    """One band a day from the first of March, with these actuals."""
+    return [{"period": day(number), "actual": actual, **band} for number, actual in enumerate(actuals, 1)]
+
+
+def hourly(actuals, start="2026-03-01", **band):
+    periods = pd.date_range(start, periods=len(actuals), freq="h")
+    return pd.DataFrame({**DEFAULTS, "period": periods, "actual": actuals, **band})
+
+
+def reasons(tables):
+    return tables["rows"].groupby("reason")["count"].sum().to_dict()
+
+
+def only(table):
+    assert len(table) == 1, table
+    return table.iloc[0]
+
+
+def metrics(tables, agent="a", column="value"):
+    return tables["metrics"].query("agent == @agent").set_index("metric")[column]

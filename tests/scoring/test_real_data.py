@@ -1,0 +1,51 @@
+"""The frame API against figures that were computed elsewhere."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from scoring import relative_skill, score_bands
+from tests.support.environment import shared_data
+
+
+def sources(name):
+    return [
+        pd.read_csv(shared_data(f"{name}/{table}.csv.gz")) for table in ("forecast_bands", "realised_demand")
+    ]
+
+
+def test_monthly_wis_is_the_published_one():
+    expected = pd.read_csv(shared_data("metrocast/expected.csv")).groupby(["month", "agent"])["wis"].first()
+    metrics = score_bands(*sources("metrocast"), forecasts="all")["metrics"]
+    wis = metrics.query("metric == 'wis'").set_index(["month", "agent"])["value"].dropna()
+    assert wis.to_dict() == pytest.approx(expected.to_dict(), abs=1e-9, rel=0)
+
+
+def test_relative_skill_by_period_is_the_published_one():
+    published = pd.read_csv(shared_data("metrocast/published/ili-ed-visits/target_end_date/scores.csv"))
+    # In these weeks the publisher matches on a horizon that is out of step, which bands do not have.
+    out_of_step = published["target_end_date"].between("2025-02-22", "2025-03-15")
+    published = published[~out_of_step | (published["model_id"] == "epiENGAGE-baseline")]
+    expected = published.set_index(["target_end_date", "model_id"])["wis_scaled_relative_skill"]
+    skill = relative_skill(*sources("metrocast"), by="period", forecasts="all", baseline="epiENGAGE-baseline")
+    ours = skill.set_index([skill["period"].dt.strftime("%Y-%m-%d"), "agent"])["relative_skill_unscaled"]
+    assert len(expected) == 80
+    np.testing.assert_allclose(ours[expected.index], expected, rtol=1e-8)
+
+
+def test_bands_rescaled_by_the_advice_keep_their_promise():
+    bands, demand = sources("grid-load")
+    trends = score_bands(bands, demand, timezone="Europe/Brussels")["trends"].query("month >= '2022-04'")
+    rows = bands.merge(demand, on=["series", "period"])
+    local = pd.to_datetime(rows["period"], utc=True).dt.tz_convert("Europe/Brussels")
+    rows = rows.assign(month="2022-" + local.dt.month.astype(str).str.zfill(2)).merge(
+        trends, on=["month", "agent"]
+    )
+    off_centre = (2 * rows["actual"] - rows["low"] - rows["high"]).abs()
+    covered = off_centre <= rows["previous_factor"] * (rows["high"] - rows["low"])
+    monthly = 100 * covered.groupby([rows["month"], rows["agent"]]).mean()
+
+    assert monthly.groupby("agent").mean().to_dict() == pytest.approx(
+        {"day-ahead": 80, "most-recent": 80}, abs=3
+    )
+    assert list(trends["advised_coverage_pct"]) == pytest.approx(list(monthly), abs=0.1)
