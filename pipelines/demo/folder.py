@@ -12,7 +12,7 @@ from pipelines.files import write_whole
 from pipelines.settings import STATE_FOLDER
 from pipelines.settings_file import FILE_NAME
 
-_FIRST_LINE = b"# Written by `bandwatch demo`, which replaces this file and .bandwatch each time it runs.\n"
+_FIRST_LINE = b"# Written by `bandwatch demo`, which replaces this file and the results each time it runs.\n"
 
 
 @contextmanager
@@ -44,10 +44,14 @@ def _is_the_demos(settings_file: Path) -> bool:
 
 
 def _clear(state: Path) -> None:
+    """Dagster's home stays, since the UI of an earlier demo may still be running on it."""
     try:
-        if state.exists():
-            shutil.rmtree(state)
+        for path in state.glob("*"):
+            if not path.is_dir():
+                path.unlink()
+            elif path.name != "dagster":
+                shutil.rmtree(path)
     except OSError as error:
         raise BandwatchError(
-            f"Cannot clear {state}: {error.strerror or error}. Is its UI still running?"
+            f"Cannot clear {state}: {error.strerror or error}. Name another with --folder."
         ) from None

@@ -33,14 +33,14 @@ def scorecard_metadata(store: ResultsStore, month: str) -> dict[str, Any]:
     return {
         "summary": f"{words.headline(view)} {words.rows_scored(view)}",
         **ui_tables.agents_table("attention", view.troubled, month),
-        **_images("chart_promised_and_achieved", [(None, coverage_charts.promises_by_agent(view))]),
+        **_images("chart_promises", [(None, coverage_charts.promises_by_agent(view))]),
         **_images(
-            "chart_demand_and_band",
+            "chart_demand",
             [(agent, demand_against_band(agent, store.timezone)) for agent in charted],
             len(banded),
         ),
         **_images(
-            "chart_series_and_lead_time",
+            "chart_slices",
             [(agent, chart(agent, view)) for agent in charted for chart in slice_charts],
             len(banded),
         ),
@@ -62,17 +62,15 @@ def trend_metadata(store: ResultsStore, month: str) -> dict[str, Any]:
     banded = [agent for agent in view.agents if agent.focus]
     broken = [min(agent.current, key=badness) for agent in _with_standing(view, Standing.OVERCONFIDENT)]
     return {
-        **_images("chart_verdicts_by_month", [(None, verdict_grid(view))]),
+        **_images("chart_verdicts", [(None, verdict_grid(view))]),
         **_images(
-            "chart_coverage_by_month",
+            "chart_history",
             [(agent, coverage_charts.by_month(agent, view)) for agent in banded[:_MOST_CHARTED]],
             len(banded),
         ),
         **ui_tables.trends_table(view),
         "critical_agents": sum(severity(result) == "critical" for result in broken),
-        "longest_overconfident_streak": max(
-            (result.trend.streak or 0 for result in broken if result.trend), default=0
-        ),
+        "longest_streak": max((result.trend.streak or 0 for result in broken if result.trend), default=0),
     }
 
 
@@ -92,8 +90,8 @@ def _figures(view: MonthView) -> dict[str, int | float]:
     levels = [level for agent in view.agents for level in agent.levels if level.periods]
     if gaps := [100 * level.covered / level.periods - level.target_pct for level in levels]:
         figures |= {
-            "mean_coverage_gap_pct": round(fmean(gaps), 1),
-            "worst_coverage_gap_pct": round(min(gaps), 1),
+            "mean_gap_pct": round(fmean(gaps), 1),
+            "worst_gap_pct": round(min(gaps), 1),
         }
     return figures
 

@@ -1,6 +1,8 @@
 """Results as tables for the UI: bounded, and saying what they leave out. The UI shows cells as plain text."""
 
+import re
 from collections.abc import Callable, Sequence
+from textwrap import wrap
 from typing import Any
 
 import dagster as dg
@@ -13,7 +15,9 @@ from pipelines.report.view import MonthView
 
 _MOST_ROWS = 60
 _MOST_STORIES = 10
-_CELL_WIDTH = 400
+_CELL_WIDTH = 600
+_LONG_WORD = re.compile(r"[^\s-]{33,}")
+_WORD_PIECE = 20
 
 
 def bounded_table(
@@ -149,4 +153,7 @@ def _verdict(result: Row) -> str:
 def _cell(value: str | int | None) -> str | int:
     if value is None:
         return MISSING
-    return shorten(value, _CELL_WIDTH) if isinstance(value, str) else value
+    if not isinstance(value, str):
+        return value
+    # The UI does not break a long word, which would push every other column out of sight.
+    return _LONG_WORD.sub(lambda word: "\u200b".join(wrap(word[0], _WORD_PIECE)), shorten(value, _CELL_WIDTH))

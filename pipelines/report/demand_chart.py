@@ -172,8 +172,8 @@ def _outline(across: Values, floor: Values, ceiling: Values) -> str:
 
 
 def _bar(across: float, floor: float, ceiling: float, width: float) -> str:
-    units = _PATH_WIDTH / 100
-    return f"M{(across - width / 2) * units:.0f} {ceiling:.0f}h{width * units:.1f}V{floor:.0f}h-{width * units:.1f}z"
+    left, span = (across - width / 2) * _PATH_WIDTH / 100, width * _PATH_WIDTH / 100
+    return f"M{left:.0f} {ceiling:.0f}h{span:.1f}V{floor:.0f}h-{span:.1f}z"
 
 
 def _side_by_side(across: Values) -> tuple[Values, float]:

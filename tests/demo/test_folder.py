@@ -12,7 +12,8 @@ def contents(folder):
 
 def earlier_demo(folder):
     with fresh_folder(folder, "2025-01"):
-        (folder / ".bandwatch").mkdir()
+        (folder / ".bandwatch" / "reports").mkdir(parents=True)
+        (folder / ".bandwatch" / "dagster").mkdir()
         (folder / ".bandwatch" / "results.db").write_text("old results")
     return folder
 
@@ -22,7 +23,7 @@ def test_a_second_demo_starts_afresh_and_keeps_what_the_user_put_there():
     (folder / "notes.txt").write_text("mine")
     with fresh_folder(folder, "2025-02") as settings_file:
         assert 'start_month = "2025-02"' in settings_file.read_text()
-        assert not (folder / ".bandwatch").exists()
+        assert [path.name for path in (folder / ".bandwatch").iterdir()] == ["dagster"]
     assert (folder / "notes.txt").read_text() == "mine"
 
 

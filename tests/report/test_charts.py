@@ -114,7 +114,7 @@ def test_lead_times_come_in_order():
 @pytest.mark.parametrize("periods", [1, 300])
 def test_odd_bands_are_drawn_with_finite_numbers(changes, periods):
     agent = section(report(bands("a", periods=periods).assign(**changes)), "agent-1")
-    assert not re.search(r"\b(nan|inf|None(?! of))\b|\d{15}", agent)
+    assert not re.search(r"\b(nan|inf|None)\b|\d{15}", agent)
     assert ("Demand against the band" in agent) == ("insufficient data" not in agent)
 
 

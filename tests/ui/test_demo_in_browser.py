@@ -116,7 +116,7 @@ def test_the_demo_from_command_to_chart(tmp_path):
         expect(page.get_by_role("link", name=run).first).to_be_visible()
         worst = entry(page, "scorecards").locator("tbody tr").first
         expect(worst).to_contain_text(re.compile(r"never-retrained.*overconfident"))
-        entry(page, "chart_demand_and_band").get_by_text("[Show Markdown]").click()
+        entry(page, "chart_demand").get_by_text("[Show Markdown]").click()
         chart = page.get_by_role("img", name="Demand against the band").first
         expect(chart).to_have_js_property("naturalWidth", 680)
 

@@ -38,7 +38,7 @@ def test_a_month_is_shown_worst_first_with_charts_and_figures():
     assert cells(metadata["not_scored"], "agent", "reason", "rows") == [("bad", "no_actual", 7)]
     metrics = cells(metadata["metrics"], "agent", "metric", "value", "acceptable", "status")
     assert ("worse", "ece", "0.3", "< 0.05", "✕\xa0fail") in metrics
-    assert metadata["chart_demand_and_band"].value.count("data:image/svg+xml") == 3
+    assert metadata["chart_demand"].value.count("data:image/svg+xml") == 3
     assert metadata["chart_reliability"].value.count("data:image/svg+xml") == 1
     assert {name: value for name, value in metadata.items() if isinstance(value, int | float)} == {
         "agents": 4,
@@ -46,8 +46,8 @@ def test_a_month_is_shown_worst_first_with_charts_and_figures():
         "stopped_agents": 1,
         "rows_scored": 2200,
         "rows_not_scored": 7,
-        "mean_coverage_gap_pct": -13.0,
-        "worst_coverage_gap_pct": -30.0,
+        "mean_gap_pct": -13.0,
+        "worst_gap_pct": -30.0,
     }
 
     trends = trend_metadata(store, MONTH)
@@ -56,15 +56,15 @@ def test_a_month_is_shown_worst_first_with_charts_and_figures():
         2,
         "▼\xa0overconfident (critical)",
     )
-    assert (trends["critical_agents"], trends["longest_overconfident_streak"]) == (3, 2)
-    assert {"chart_verdicts_by_month", "chart_coverage_by_month"} <= set(trends)
+    assert (trends["critical_agents"], trends["longest_streak"]) == (3, 2)
+    assert {"chart_verdicts", "chart_history"} <= set(trends)
 
 
 def test_an_empty_month_says_so_and_plots_no_gap():
     store = stored()
     metadata = scorecard_metadata(store, MONTH)
     assert metadata["summary"].startswith("No forecasts were found for March 2026")
-    assert "mean_coverage_gap_pct" not in metadata
+    assert "mean_gap_pct" not in metadata
     assert trend_metadata(store, MONTH)["critical_agents"] == 0
 
 
@@ -79,13 +79,15 @@ def test_a_thousand_agents_stay_bounded_and_say_what_is_left_out():
     assert "of 1,000 rows" in metadata["scorecards_left_out"]
     assert "`bandwatch show metrics --month 2026-03`" in metadata["metrics_left_out"]
     assert "of 1,000 rows" in trends["trends_left_out"]
-    assert "worst 4 of 1,000 agents" in metadata["chart_demand_and_band"].value
+    assert "worst 4 of 1,000 agents" in metadata["chart_demand"].value
 
 
 def test_names_reach_table_cells_whole_and_never_markdown():
     names = AWKWARD_NAMES[:-1]
     metadata = scorecard_metadata(stored(*(bands(name, above=200, series=name) for name in names)), MONTH)
-    assert {agent for (agent,) in cells(metadata["scorecards"], "agent")} == set(names)
+    shown = [agent for (agent,) in cells(metadata["scorecards"], "agent")]
+    assert {agent.replace("\u200b", "") for agent in shown} == set(names)
+    assert "\u200b".join(["W" * 20] * 10) in shown
     markdown = "".join(one.value for one in metadata.values() if isinstance(one, dg.MarkdownMetadataValue))
     assert markdown
     assert not set("<>|$`需") & set(markdown)
