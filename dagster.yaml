@@ -4,11 +4,17 @@ telemetry:
 
 concurrency:
   runs:
+    # A killed run looks as if it were still going. With a limit on all runs, it could hold up the schedule.
+    max_concurrent_runs: -1
     # A backfill queues a run per month; two at a time keep memory and the warehouse's load bounded.
-    max_concurrent_runs: 2
+    tag_concurrency_limits:
+      - key: dagster/backfill
+        limit: 2
 
 run_monitoring:
   enabled: true
+  # After this long the daemon fails a run that hangs or was killed, which raises its alert.
+  max_runtime_seconds: 7200
   # Without this a cancelled run keeps its slots.
   free_slots_after_run_end_seconds: 300
 

@@ -4,12 +4,16 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import pipelines
 from pipelines.bundled import bundled_path
 from pipelines.cli.options import config_path
 from pipelines.files import write_whole
 
 if TYPE_CHECKING:
     from pipelines.settings import Settings
+
+# Dagster imports from this folder first. By default it is where the user stands, which may hold other code.
+CODE_FOLDER = str(Path(pipelines.__file__).parents[1])
 
 
 def dagster_home(settings: "Settings") -> Path:

@@ -5,11 +5,12 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 import dagster as dg
+from dagster._core.events import RunFailureReason
 from dagster._core.instance.ref import InstanceRef
 from filelock import FileLock
 
 from pipelines.alerts.failures import note_failed_run
-from pipelines.cli.dagster_home import child_variables, dagster_home
+from pipelines.cli.dagster_home import CODE_FOLDER, child_variables, dagster_home
 from pipelines.cli.terminal import progress_bar, say
 from pipelines.errors import BandwatchError, UsageError
 from pipelines.first_month import note_month
@@ -20,8 +21,15 @@ from pipelines.settings import Settings
 
 # The events are in the UI. On the terminal they would bury the one message that matters.
 _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
-# Capturing this process's output would take the terminal away from the progress bar.
-_NO_CAPTURE = {"module": "dagster._core.storage.noop_compute_log_manager", "class": "NoOpComputeLogManager"}
+_QUIET_INSTANCE = {
+    # Capturing this process's output would take the terminal away from the progress bar.
+    "compute_logs": {
+        "module": "dagster._core.storage.noop_compute_log_manager",
+        "class": "NoOpComputeLogManager",
+    },
+    # A step's own process would announce itself.
+    "python_logs": {"python_log_level": "INFO"},
+}
 
 
 def run_months(settings: Settings, months: Sequence[str], notify: bool | None) -> None:
@@ -37,6 +45,8 @@ def run_months(settings: Settings, months: Sequence[str], notify: bool | None) -
             scored = result.asset_materializations_for_node("scorecards")
             if scored:
                 say(f"{month}: revision {scored[0].metadata['revision'].value}")
+            if _was_stopped(result):
+                raise BandwatchError(f"The run for {month} was stopped. Run it again to finish it.")
             if not result.success:
                 failure = _failure(result, month)
                 note_failed_run(settings, month, str(failure), notify)
@@ -69,7 +79,9 @@ def _runner(settings: Settings, tags: dict[str, str]) -> Iterator[Callable[[str]
             return
         os.environ.update(child_variables(settings))
         rebuilt = dg.build_reconstructable_job(
-            monthly_job_in_a_worker.__module__, monthly_job_in_a_worker.__name__
+            monthly_job_in_a_worker.__module__,
+            monthly_job_in_a_worker.__name__,
+            reconstructor_working_directory=CODE_FOLDER,
         )
         yield lambda month: dg.execute_job(rebuilt, instance, _QUIET, {**tags, "dagster/partition": month})
 
@@ -79,12 +91,18 @@ def _open_instance(settings: Settings) -> dg.DagsterInstance:
     try:
         # Two first runs at once would both create Dagster's tables.
         with FileLock(home / "opening.lock"):
-            return dg.DagsterInstance.from_ref(
-                InstanceRef.from_dir(str(home), overrides={"compute_logs": _NO_CAPTURE})
-            )
+            return dg.DagsterInstance.from_ref(InstanceRef.from_dir(str(home), overrides=_QUIET_INSTANCE))
     except Exception as error:
         cause = " ".join(str(error).split())
         raise BandwatchError(f"Cannot open the Dagster instance in {home}: {cause}") from None
+
+
+def _was_stopped(result: dg.ExecuteInProcessResult) -> bool:
+    return any(
+        event.job_failure_data.failure_reason == RunFailureReason.UNEXPECTED_TERMINATION
+        for event in result.all_events
+        if event.is_job_failure
+    )
 
 
 def _failure(result: dg.ExecuteInProcessResult, month: str) -> BandwatchError:
@@ -98,6 +116,8 @@ def _failure(result: dg.ExecuteInProcessResult, month: str) -> BandwatchError:
             error = error.cause
         if error:
             cause = error.message.strip().removeprefix(f"{dg.Failure.__module__}.Failure: ")
+            if "before the partitions definition start" in cause:
+                return UsageError(f"The workers do not offer {month}. Set start_month, and restart them.")
             where = "" if error.cls_name == "Failure" else f"{event.step_key} failed for {month}: "
             return BandwatchError(where + cause)
-    return BandwatchError(f"The run for {month} was stopped. Run it again.")
+    return BandwatchError(f"The run for {month} failed outside its steps. `bandwatch ui` shows its log.")

@@ -1,5 +1,6 @@
 """The monthly job: its partitions, its run tags, and how its steps fail and retry."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -14,7 +15,18 @@ MONTHLY_JOB = "monthly"
 NOTIFY_TAG = "bandwatch/notify"
 # The `[scoring]` settings as JSON, for a run that was given other ones than the file's.
 SCORING_TAG = "bandwatch/scoring"
-RETRY = dg.RetryPolicy(max_retries=3, delay=1, backoff=dg.Backoff.EXPONENTIAL)
+
+
+class _UnlessInterrupted(dg.RetryPolicy):
+    """Dagster retries an interrupted step too, so that neither Ctrl-C nor the UI could stop a run."""
+
+    def calculate_delay(self, attempt_num: int) -> float:
+        if isinstance(error := sys.exception(), dg.DagsterExecutionInterruptedError | KeyboardInterrupt):
+            raise error
+        return super().calculate_delay(attempt_num)
+
+
+RETRY = _UnlessInterrupted(max_retries=3, delay=1, backoff=dg.Backoff.EXPONENTIAL)
 
 
 def monthly_partitions(settings: Settings) -> dg.TimeWindowPartitionsDefinition:

@@ -72,6 +72,9 @@ def publish(
     """Merges the tallies, and stores the month in one transaction."""
     with clean_failures():
         tables = finish_month(snapshots, plan, map(snapshots.load_step, sorted(tallies)))
+        # A broker hands out a lost task again much later, when newer results may be in.
+        if (run := context.instance.get_run_by_id(context.run.run_id)) and run.is_finished:
+            raise BandwatchError("This run has ended, so its results are not stored.")
         published = store.publish(plan.month, tables, plan.fingerprint, plan.rules)
         metadata = scorecard_metadata(store, plan.month)
     # A worker may have no folder of its own to write to.

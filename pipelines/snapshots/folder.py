@@ -9,12 +9,18 @@ from datetime import UTC, datetime, timedelta
 from typing import IO, Any
 
 import fsspec
+from fsspec.implementations.local import LocalFileSystem
 
-from pipelines.errors import BandwatchError, UsageError
+from pipelines.errors import BandwatchError, TransientError, UsageError
 from pipelines.settings import Settings
 
 # Pruning removes nothing else, in case the folder has other uses.
-_OWN_FILE = re.compile(r"/(\d{4}-\d\d|steps)/[^/]+\.(parquet|pickle|draft)$")
+_RUN_ID = r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+_OWN_FILE = re.compile(
+    rf"\d{{4}}-\d\d/\w+-\d{{8}}T\d+-{_RUN_ID}\.parquet"
+    rf"|steps/{_RUN_ID}-[^/]+\.pickle"
+    r"|(\d{4}-\d\d|steps)/[0-9a-f]{32}\.draft"
+)
 
 
 class SnapshotFolder:
@@ -34,9 +40,17 @@ class SnapshotFolder:
         files.invalidate_cache()
         try:
             yield files, root
-        except OSError as error:
-            raise BandwatchError(
-                f"Cannot {what} a snapshot in {self._place}: {error.strerror or error}. "
+        except (BandwatchError, MemoryError):
+            raise
+        except Exception as error:
+            # A remote store's client has error types of its own, and its trouble may pass.
+            remote = not isinstance(files, LocalFileSystem)
+            if not (remote or isinstance(error, OSError)):
+                raise
+            passing = remote and not isinstance(error, PermissionError | FileNotFoundError)
+            cause = getattr(error, "strerror", None) or error
+            raise (TransientError if passing else BandwatchError)(
+                f"Cannot {what} a snapshot in {self._place}: {cause}. "
                 "Check execution.snapshots, its permissions and its free space, then run the month again."
             ) from None
 
@@ -51,9 +65,10 @@ class SnapshotFolder:
                 with files.open(draft, "wb") as file:
                     yield file
                 files.mv(draft, f"{root}/{name}")
-            finally:
-                with suppress(OSError):
+            except BaseException:
+                with suppress(Exception):
                     files.rm_file(draft)
+                raise
 
     @contextmanager
     def reading(self, name: str) -> Iterator[IO[bytes]]:
@@ -67,17 +82,23 @@ class SnapshotFolder:
             )
 
     def save_step(self, key: str, value: Any) -> None:
-        with self.writing(f"steps/{key}.pickle") as file:
+        with self.writing(_step_name(key)) as file:
             pickle.dump(value, file, protocol=5)
 
     def load_step(self, key: str) -> Any:
-        with self.reading(f"steps/{key}.pickle") as file:
+        with self.reading(_step_name(key)) as file:
             return pickle.load(file)
 
     def prune(self) -> None:
         """Remove what is older than `keep_snapshots_days`. Another run may be doing the same."""
         with self._opened("remove") as (files, root):
             for path in files.find(root):
+                own = _OWN_FILE.fullmatch(path.removeprefix(f"{root}/"))
                 with suppress(FileNotFoundError):
-                    if _OWN_FILE.search(path) and files.modified(path) < datetime.now(UTC) - self._keep:
+                    if own and files.modified(path) < datetime.now(UTC) - self._keep:
                         files.rm_file(path)
+
+
+def _step_name(key: str) -> str:
+    # A fanned-out step has brackets in its key, which remote stores would read as a pattern.
+    return "steps/" + re.sub(r"[^\w.-]", "_", key) + ".pickle"
