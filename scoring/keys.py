@@ -110,7 +110,10 @@ def totals(coded: Coded, weights: NDArray[Any] | None = None) -> NDArray[Any]:
 def code_rows(frame: pd.DataFrame, columns: list[str]) -> Coded:
     """The distinct rows of some columns, in sorted order. `values` is a frame of them."""
     rows = compact(combine(*(_column_key(frame[name]) for name in columns)))
-    return Coded(rows.codes, frame[columns].take(one_row_of_each(rows)).reset_index(drop=True))
+    examples = one_row_of_each(rows)
+    return Coded(
+        rows.codes, pd.DataFrame({name: frame[name].array[examples] for name in columns}, copy=False)
+    )
 
 
 def _column_key(column: pd.Series) -> Coded | Key:
@@ -133,5 +136,5 @@ def sum_by(frame: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
     """The other columns summed for each distinct row of `columns`, in sorted order."""
     rows = code_rows(frame, columns)
     others = frame.columns.drop(columns)
-    sums = {name: totals(rows, frame[name].to_numpy(float)) for name in others}
-    return rows.values.assign(**sums).astype(frame.dtypes[others])
+    sums = {name: totals(rows, frame[name].to_numpy()).astype(frame[name].dtype) for name in others}
+    return pd.DataFrame({**rows.values, **sums}, copy=False)

@@ -39,7 +39,7 @@ def month_tables(
         "hits": conform("hits", _with_times(_with_promises(hits, tally.promises))),
         "spread": conform("spread", _with_promises(tally.spread, tally.promises)),
     }
-    return {name: tables[name].assign(month=month).astype({"month": TEXT}) for name in MONTH_TABLES}
+    return {name: tables[name].assign(month=month) for name in MONTH_TABLES}
 
 
 def _with_promises(frame: pd.DataFrame, promises: pd.DataFrame) -> pd.DataFrame:

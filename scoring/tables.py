@@ -5,6 +5,7 @@
 """
 
 from collections.abc import Iterable, Mapping
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -143,13 +144,26 @@ MONTH_TABLES = tuple(name for name in COLUMNS if name != "trends")
 
 def conform(name: str, frame: pd.DataFrame | Mapping[str, object] | None = None) -> pd.DataFrame:
     """The table with exactly its columns, in order and typed. Without a frame: the empty table."""
-    table = pd.DataFrame(frame).reindex(columns=list(COLUMNS[name])).astype(COLUMNS[name])
+    if frame is None:
+        return _empty(name).copy(deep=False)
+    given = pd.DataFrame(frame)
+    columns = {}
     for column, kind in COLUMNS[name].items():
-        if kind == NUMBER:
-            table[column] = table[column].where(np.isfinite(table[column]))
-    return table.reset_index(drop=True)
+        if column not in given:
+            columns[column] = pd.array([None], dtype=kind).repeat(len(given))
+        elif kind == NUMBER:
+            values = given[column].to_numpy(float, na_value=np.nan)
+            columns[column] = np.where(np.isinf(values), np.nan, values)
+        else:
+            columns[column] = pd.array(given[column], dtype=kind, copy=False)
+    return pd.DataFrame(columns, copy=False)
+
+
+@cache
+def _empty(name: str) -> pd.DataFrame:
+    return conform(name, {})
 
 
 def stack(name: str, frames: Iterable[pd.DataFrame]) -> pd.DataFrame:
     """Several conformed parts of a table as one."""
-    return pd.concat([conform(name), *frames], ignore_index=True)
+    return pd.concat([frame for frame in frames if len(frame)] or [conform(name)], ignore_index=True)

@@ -1,0 +1,43 @@
+"""`load`, `run` and `show` against figures that were computed elsewhere."""
+
+import json
+
+import pandas as pd
+import pytest
+
+from tests.support.environment import shared_data
+
+
+@pytest.fixture
+def pipeline(bandwatch, database_url, monkeypatch):
+    for store in ("WAREHOUSE", "RESULTS"):
+        monkeypatch.setenv(f"BANDWATCH_{store}__URL", database_url)
+
+    def run(name, *options):
+        expected = pd.read_csv(shared_data(f"{name}/expected.csv"))
+        bandwatch("load", *sorted(shared_data(name).glob("*.csv.gz")))
+        bandwatch("run", "--from", expected["month"].min(), "--to", expected["month"].max(), *options)
+        return expected, show("scorecards")
+
+    def show(what):
+        return pd.DataFrame(json.loads(bandwatch("show", what, "--all", "--format", "json").stdout))
+
+    run.show = show
+    return run
+
+
+def test_grid_load(pipeline, monkeypatch):
+    monkeypatch.setenv("BANDWATCH_TIMEZONE", "Europe/Brussels")
+    expected, cards = pipeline("grid-load")
+    assert len(expected) == 24
+    assert cards[expected.columns].to_dict("records") == expected.to_dict("records")
+
+
+def test_metrocast(pipeline):
+    expected, cards = pipeline("metrocast", "--forecasts", "all")
+    key = ["month", "agent", "target_pct"]
+    found = expected[key].merge(cards, on=key, how="left")
+    assert len(expected) == 58
+    assert found[["periods", "covered"]].to_dict("list") == expected[["periods", "covered"]].to_dict("list")
+    wis = expected[key].merge(pipeline.show("metrics").query("metric == 'wis'"), on=["month", "agent"])
+    assert list(wis["value"]) == pytest.approx(list(expected["wis"]), abs=1e-9, rel=0)

@@ -1,0 +1,168 @@
+import itertools
+
+import pandas as pd
+import pytest
+import sqlalchemy as sa
+
+from pipelines.errors import BandwatchError, UsageError
+from pipelines.results.revisions import SQL_TABLES
+from pipelines.results.store import ResultsStore
+from pipelines.settings import ResultsSettings
+from scoring.frames import score_sources
+from scoring.rules import Rules
+from scoring.tables import COLUMNS, MONTH_TABLES
+
+RULES = Rules()
+
+
+def month_rows(month, misses):
+    """Twenty days for each agent in `misses`, of which that many are missed."""
+    return pd.DataFrame(
+        {
+            "agent": agent,
+            "series": agent,
+            "period": f"{month}-{day:02d}",
+            "actual": 10 + day if day <= count else 5,
+        }
+        for agent, count in misses.items()
+        for day in range(1, 21)
+    ).assign(target_pct=90, low=0, high=10)
+
+
+def scored(*frames, rules=RULES):
+    rows = pd.concat(frames)
+    return score_sources({"forecast_bands": rows, "realised_demand": rows}, "UTC", rules)
+
+
+def publish(store, month, misses, rules=RULES, fingerprint=None):
+    tables = scored(month_rows(month, misses), rules=rules)
+    return store.publish(
+        month, {name: tables[name] for name in MONTH_TABLES}, fingerprint or str(misses), rules
+    )
+
+
+def open_store(url, timezone="UTC", **settings):
+    return ResultsStore(ResultsSettings.model_validate({"url": url, **settings}), timezone)
+
+
+def query(store, sql):
+    with store.database.transaction() as connection:
+        result = connection.execute(sa.text(sql))
+        return result.all() if result.returns_rows else None
+
+
+@pytest.fixture
+def store(database_url):
+    return open_store(database_url)
+
+
+def test_what_is_published_comes_back_whole_and_as_sql_rows(store):
+    misses = {"Robert'); DROP TABLE scorecards;--": 9, "代理": 2}
+    assert publish(store, "2026-03", misses) == (1, True)
+    for name, frame in scored(month_rows("2026-03", misses)).items():
+        pd.testing.assert_frame_equal(store.read(name).drop(columns="revision"), frame, obj=name)
+    assert query(store, "SELECT covered, verdict, revision FROM scorecards ORDER BY covered") == [
+        (11, "overconfident", 1),
+        (18, "calibrated", 1),
+    ]
+    assert query(
+        store, "SELECT count(*) FROM metrics WHERE value IS NULL AND metric = 'coverage_consistency'"
+    ) == [(2,)]
+
+
+def test_the_migrations_make_the_columns_that_scoring_has(store):
+    store.migrate()
+    with store.database.reading() as connection:
+        for name in SQL_TABLES:
+            assert [c["name"] for c in sa.inspect(connection).get_columns(name)] == [
+                *COLUMNS[name],
+                "revision",
+            ]
+
+
+def test_only_a_change_adds_a_revision_and_the_earlier_one_is_kept(store):
+    publish(store, "2026-03", {"a": 9, "gone": 1})
+    assert publish(store, "2026-03", {"a": 9, "gone": 1}) == (1, False)
+    assert publish(store, "2026-03", {"a": 2}) == (2, True)
+    assert publish(store, "2026-03", {"a": 2}, Rules(tolerance_pct=1)) == (3, True)
+    # As after a release that corrects a result.
+    assert publish(store, "2026-03", {"a": 3}, Rules(tolerance_pct=1), str({"a": 2})) == (4, True)
+
+    assert query(store, "SELECT agent, covered, revision FROM scorecards") == [("a", 17, 4)]
+    assert store.read("scorecards", revision=1)["covered"].tolist() == [11, 19]
+    revisions = store.revisions()
+    assert revisions["current"].tolist() == [False, False, False, True]
+    assert '"tolerance_pct":1.0' in revisions["settings"][2]
+    assert revisions[["scored_at", "fingerprint", "code_version"]].notna().all(axis=None)
+
+
+def test_a_failure_while_publishing_leaves_the_old_month(store):
+    publish(store, "2026-03", {"a": 9})
+    query(store, "ALTER TABLE trends DROP COLUMN streak")
+    with pytest.raises(BandwatchError, match="streak"):
+        publish(store, "2026-03", {"a": 2})
+    assert query(store, "SELECT covered, revision FROM scorecards") == [(11, 1)]
+    assert len(store.revisions()) == 1
+
+
+def test_the_order_of_scoring_does_not_change_the_trends(tmp_path):
+    months = {"2026-01": {"a": 6, "b": 1}, "2026-02": {"a": 4}, "2026-03": {"a": 5, "b": 7}}
+    expected = scored(*itertools.starmap(month_rows, months.items()))["trends"]
+    assert expected["streak"].tolist() == [1, 1, 2, 3, 1]
+    for number, order in enumerate([(3, 2, 1), (2, 3, 1)]):
+        store = open_store(f"sqlite:///{tmp_path}/{number}.db")
+        publish(store, "2026-01", {"a": 0, "c": 3})
+        for month in (f"2026-0{place}" for place in order):
+            publish(store, month, months[month])
+        pd.testing.assert_frame_equal(store.read("trends").drop(columns="revision"), expected)
+        assert query(store, "SELECT max(streak) FROM trends") == [(3,)]
+
+
+def test_a_store_from_a_newer_release_is_refused(store, database_url):
+    store.migrate()
+    query(store, "UPDATE bandwatch_results_version SET version_num = '9999'")
+    for use in (ResultsStore.months, ResultsStore.migrate, ResultsStore.describe):
+        with pytest.raises(BandwatchError, match=r"newer release.*Upgrade Bandwatch"):
+            use(open_store(database_url))
+
+
+def test_a_changed_time_zone_is_refused_with_the_way_to_migrate(store, database_url):
+    publish(store, "2026-03", {"a": 1})
+    with pytest.raises(UsageError, match=r"time zone UTC.*Asia/Tokyo.*bandwatch run --from"):
+        publish(open_store(database_url, "Asia/Tokyo"), "2026-04", {"a": 1})
+    assert store.months() == ["2026-03"]
+
+
+def test_someone_elses_table_is_left_alone(store):
+    query(store, "CREATE TABLE metrics (theirs integer)")
+    with pytest.raises(BandwatchError, match=r"already exists.*database of its own"):
+        store.migrate()
+    with store.database.reading() as connection:
+        assert sa.inspect(connection).get_table_names() == ["metrics"]
+
+
+def test_a_schema_keeps_the_tables_apart(postgres):
+    url = postgres.new_database()
+    query(open_store(url), "CREATE TABLE scorecards (theirs integer); CREATE TABLE alembic_version (v text)")
+    publish(open_store(url, schema='Band "watch"'), "2026-03", {"a": 4})
+    assert query(open_store(url), 'SELECT covered FROM "Band ""watch""".scorecards') == [(16,)]
+    assert open_store(url).months() == []
+
+
+def test_reading_creates_nothing(tmp_path):
+    store = open_store(f"sqlite:///{tmp_path}/new/results.db")
+    assert (store.months(), len(store.read("slices")), len(store.revisions())) == ([], 0, 0)
+    assert "empty" in store.describe()
+    assert not (tmp_path / "new").exists()
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"url": "duckdb:///x.db"}, "PostgreSQL or a SQLite file"),
+        ({"url": "sqlite:///x", "schema": "s"}, "needs Post"),
+    ],
+)
+def test_a_store_that_cannot_work_is_a_wrong_setting(settings, message):
+    with pytest.raises(UsageError, match=message):
+        open_store(**settings).migrate()

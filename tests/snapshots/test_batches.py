@@ -1,0 +1,79 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from pipelines.settings import Settings
+from pipelines.snapshots.batches import Plan, finish_month, tally_batches
+from pipelines.snapshots.folder import SnapshotFolder
+from pipelines.snapshots.snapshot import find_snapshot, write_snapshot
+from scoring import score_bands
+from scoring.conforming import source_table
+from scoring.rules import Rules
+from scoring.sources import BANDS, SOURCES
+
+MONTH = "2026-03"
+
+
+@pytest.fixture
+def folder():
+    return SnapshotFolder(Settings())
+
+
+@pytest.fixture
+def frames():
+    keys = [["a", "b"], [f"s{n}" for n in range(30)], pd.date_range("2026-03-01", periods=20), [50, 90]]
+    bands = pd.MultiIndex.from_product(keys, names=["agent", "series", "period", "target_pct"]).to_frame(
+        index=False
+    )
+    random = np.random.default_rng(5)
+    bands = bands.assign(low=-random.random(len(bands)), high=2 * random.random(len(bands)))
+    demand = bands[["series", "period"]].drop_duplicates()
+    bands.loc[7, "series"] = None
+    return {"forecast_bands": bands, "realised_demand": demand.assign(actual=random.normal(size=len(demand)))}
+
+
+def plan_of(folder, frames, run="run", chunk_rows=700):
+    for name, source in SOURCES.items():
+        rows = source_table(source, frames.get(name), "UTC")
+        chunks = [rows.slice(start, chunk_rows) for start in range(0, len(rows), chunk_rows)]
+        write_snapshot(folder, source, MONTH, run, chunks)
+    return Plan(
+        MONTH, {name: find_snapshot(folder, SOURCES[name], MONTH, run) for name in SOURCES}, "UTC", Rules()
+    )
+
+
+def test_small_batches_give_the_frame_apis_results(folder, frames):
+    plan = plan_of(folder, frames)
+    batches = plan.batches(800)
+    sizes = [len(plan.snapshots[BANDS.name].read(folder, batch)) for batch in batches]
+    assert sum(sizes) == 2400
+    assert len(batches) > 3 and max(sizes) <= 800
+
+    tables = finish_month(folder, plan, [tally_batches(folder, plan, batches[step::2]) for step in (0, 1)])
+    for name, expected in score_bands(*frames.values()).items():
+        if name != "trends":
+            pd.testing.assert_frame_equal(tables[name], expected, rtol=1e-9, obj=name)
+
+
+def test_the_fingerprint_follows_the_rows_and_not_their_order(folder, frames):
+    bands = frames[BANDS.name]
+
+    def fingerprint(changed, **options):
+        return plan_of(folder, {**frames, BANDS.name: changed}, **options).fingerprint
+
+    original = fingerprint(bands)
+    assert fingerprint(bands.sample(frac=1, random_state=0), chunk_rows=99) == original
+    changes = [
+        pd.concat([bands, bands[:1]]),
+        bands.assign(high=np.where(bands.index == 3, np.nextafter(bands["high"], 9), bands["high"])),
+        bands.assign(low=bands["high"], high=bands["low"]),
+        bands.assign(low=bands["low"].to_numpy()[::-1]),
+        bands.assign(agent=bands["agent"].map({"a": "b", "b": "a"})),
+    ]
+    assert len({original, *map(fingerprint, changes)}) == 6
+
+
+def test_a_run_reads_its_own_snapshot_or_else_the_newest(folder, frames):
+    plan_of(folder, frames, run="first")
+    plan_of(folder, {BANDS.name: frames[BANDS.name][:5]}, run="second")
+    assert [find_snapshot(folder, BANDS, MONTH, run).digest.rows for run in ("first", "third")] == [2400, 5]
