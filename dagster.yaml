@@ -18,6 +18,10 @@ run_monitoring:
   # Without this a cancelled run keeps its slots.
   free_slots_after_run_end_seconds: 300
 
+# The UI has every event. Without this, each is printed too.
+python_logs:
+  python_log_level: INFO
+
 retention:
   sensor:
     purge_after_days:

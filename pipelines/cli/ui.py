@@ -3,17 +3,17 @@
 import os
 import socket
 import sys
-from pathlib import Path
 
 import click
 
-import pipelines
-from pipelines.cli.dagster_home import child_variables
+from pipelines.cli.dagster_home import CODE_FOLDER, child_variables
 from pipelines.cli.options import config_option, current_settings
 from pipelines.cli.terminal import say
 from pipelines.errors import UsageError
 
 _HOST = "127.0.0.1"
+# Dagster recommends another command, which is not installed with Bandwatch.
+_NO_ADVICE = "ignore:Function `dev_command` is superseded"
 
 
 @click.command("ui")
@@ -28,16 +28,10 @@ def command(port: int) -> None:
         raise UsageError(
             f"Cannot use port {port}: {os.strerror(error.errno or 0)}. Choose one with --port."
         ) from None
-    code = [
-        "--module-name",
-        "pipelines.definitions",
-        "--working-directory",
-        str(Path(pipelines.__file__).parents[1]),
-    ]
-    serving = ["--host", _HOST, "--port", str(port), "--log-level", "warning"]
-    say(
-        f"Starting the UI at http://{_HOST}:{port}/assets/scorecards. It takes a few seconds; Ctrl-C stops it."
-    )
+    code = ["--module-name", "pipelines.definitions", "--working-directory", CODE_FOLDER]
+    serving = ["--host", _HOST, "--port", str(port), "--log-level", "error"]
+    say(f"Starting the UI at http://{_HOST}:{port}/assets/scorecards (it takes a few seconds to answer).")
+    say("The monthly schedule and alert delivery run while it does. Ctrl-C stops all three.")
     # Dagster takes this process over, so that it gets the signals that stop its own children.
-    arguments = [sys.executable, "-m", "dagster", "dev", *code, *serving]
+    arguments = [sys.executable, "-W", _NO_ADVICE, "-m", "dagster", "dev", *code, *serving]
     os.execve(sys.executable, arguments, {**os.environ, **child_variables(settings)})

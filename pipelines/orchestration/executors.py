@@ -25,6 +25,11 @@ _LOST_AFTER_SECONDS = 30.0
 _NO_WORKER_SECONDS = 60.0
 _LOOKS_BEFORE_LOST = 5
 _BROKER_SECONDS = 10
+_PRELOAD = [
+    "pipelines.orchestration.assembly",
+    "dagster._core.storage.sqlite_storage",
+    "dagster._daemon.daemon",
+]
 
 
 def choose_executor(settings: ExecutionSettings) -> dg.ExecutorDefinition:
@@ -37,8 +42,9 @@ def choose_executor(settings: ExecutionSettings) -> dg.ExecutorDefinition:
     if "forkserver" not in multiprocessing.get_all_start_methods():
         return dg.multiprocess_executor
     # Importing takes longer than most steps, so it is done once.
-    start = {"forkserver": {"preload_modules": ["pipelines.orchestration.assembly"]}}
-    return dg.multiprocess_executor.configured({"start_method": start})
+    return dg.multiprocess_executor.configured(
+        {"start_method": {"forkserver": {"preload_modules": _PRELOAD}}}
+    )
 
 
 def _celery_executor(url: SecretStr) -> dg.ExecutorDefinition:

@@ -14,6 +14,8 @@ from pipelines.errors import BandwatchError, UsageError
 from pipelines.settings import ResultsSettings
 
 _SQLITE_WAIT_SECONDS = 120
+# By default the server takes two hours to notice a machine that vanished, and keeps its locks that long.
+_KEEPALIVES = {"tcp_keepalives_idle": "60", "tcp_keepalives_interval": "10", "tcp_keepalives_count": "6"}
 
 
 class Database:
@@ -41,7 +43,8 @@ class Database:
     @cached_property
     def _engine(self) -> sa.Engine:
         if not self.file:
-            return make_engine(self._url)
+            # At a stricter level, a transaction that waited for a lock would not see what its holder wrote.
+            return make_engine(self._url, isolation_level="READ COMMITTED")
         # The driver's own transactions leave out reads and changes to the schema, so they are begun by hand.
         return make_engine(self._url, connect_args={"timeout": _SQLITE_WAIT_SECONDS, "isolation_level": None})
 
@@ -66,6 +69,9 @@ class Database:
         self._make_folder()
         with self._begin("write to the results store", "BEGIN IMMEDIATE") as connection:
             if lock and not self.file:
+                connection.execute(
+                    sa.select(*(sa.func.set_config(*one, True) for one in _KEEPALIVES.items()))
+                )
                 connection.execute(sa.select(sa.func.pg_advisory_xact_lock(self._lock_number(lock))))
             yield connection
 

@@ -1,0 +1,55 @@
+"""Whenever a run ends, and whoever else is running, the store holds one whole version of the month."""
+
+import shutil
+import signal
+
+from tests.faults.driver import AFTER_COMMIT, BETWEEN_STEPS, MID_PUBLISH, MID_SCORING, MID_SNAPSHOT
+from tests.faults.site import MONTH, NEW, OLD
+
+
+def test_a_kill_at_any_stage_leaves_a_whole_month_and_no_lock(site, database_url):
+    site.configure(results={"url": database_url}).load(OLD).start(AFTER_COMMIT).paused().kill()
+    site.assert_holds(OLD, revisions=1)
+
+    site.load(NEW)
+    for stage in (MID_SNAPSHOT, BETWEEN_STEPS, MID_PUBLISH):
+        site.start(stage).paused().kill()
+        site.assert_holds(OLD, revisions=1)
+
+    # It needs every lock that the killed ones held.
+    assert f"{MONTH}: revision 2\n" in site.run().stderr
+    site.assert_holds(NEW, revisions=2)
+
+
+def test_two_first_runs_at_once_store_one_revision(site, database_url):
+    site.configure(results={"url": database_url}).load(OLD)
+    shutil.rmtree(site.settings.state_folder / "dagster")
+    runs = [site.start(MID_SCORING), site.start(MID_SCORING)]
+    # They race to create Dagster's storage, and from here to create the store and to publish.
+    for run in [run.paused() for run in runs]:
+        run.resume()
+
+    said = sorted(run.ended().stderr for run in runs)
+    assert said == [f"{MONTH}: revision 1\n", f"{MONTH}: revision 1 (unchanged)\n"]
+    site.assert_holds(OLD, revisions=1)
+
+
+def test_a_run_waits_for_one_that_is_publishing_other_data(site, database_url, monkeypatch):
+    monkeypatch.setenv("PGOPTIONS", "-c default_transaction_isolation=serializable")
+    first = site.configure(results={"url": database_url}).load(OLD).start(MID_PUBLISH).paused()
+    second = site.load(NEW).start()
+    second.until(
+        lambda: len(site.runs()) == 2 and "scorecards.publish" in site.steps("STEP_START"), "its turn"
+    )
+    first.resume().ended()
+    second.ended()
+    site.assert_holds(NEW, revisions=2)
+
+
+def test_ctrl_c_stops_the_run_and_stores_nothing(site):
+    run = site.load(OLD).start(MID_PUBLISH).paused().signal(signal.SIGINT)
+
+    assert run.error() == f"Error: The run for {MONTH} was stopped. Run it again to finish it."
+    assert site.store.months() == []
+    assert site.steps("STEP_UP_FOR_RETRY") == []
+    assert site.runs()[0].is_finished

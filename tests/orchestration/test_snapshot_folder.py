@@ -1,0 +1,51 @@
+"""Snapshots can be kept on any fsspec path, and only old ones of Bandwatch's own are pruned."""
+
+import os
+import time
+import uuid
+
+import fsspec
+
+from pipelines.snapshots.folder import SnapshotFolder
+from pipelines.snapshots.snapshot import write_snapshot
+from scoring.sources import BANDS
+from tests.faults.site import MONTH, OLD
+
+
+def age(paths, days):
+    for path in paths:
+        os.utime(path, (time.time() - days * 86400,) * 2)
+
+
+def test_a_month_is_scored_through_a_remote_path(site, bandwatch):
+    place = f"memory://{uuid.uuid4().hex}"
+    site.configure(execution={"snapshots": place, "batch_rows": 1}).load(OLD)
+    bandwatch("run")
+
+    site.assert_holds(OLD, revisions=1)
+    assert len(fsspec.filesystem("memory").glob(f"{place}/bandwatch/{MONTH}/*.parquet")) == 4
+    assert not (site.settings.state_folder / "snapshots").exists()
+
+
+def test_a_run_prunes_its_own_old_files_and_nothing_else(site):
+    root = site.configure(execution={"snapshots": "shared"}).load(OLD).folder / "shared/bandwatch"
+    folder, run_id = SnapshotFolder(site.settings), str(uuid.uuid4())
+    old, recent = (root / write_snapshot(folder, BANDS, "2026-01", run_id, []).name for _ in range(2))
+    folder.save_step(f"{run_id}-score_batches[0]-result", 1)
+    draft = root / f"2026-01/{uuid.uuid4().hex}.draft"
+    others = [
+        root / "2026-01/export.parquet",
+        root / "steps/model.pickle",
+        root / "kept/2026-01" / old.name,
+        root.parent / "other-deployment/2026-01" / old.name,
+    ]
+    stale = [old, draft, *root.glob("steps/*")]
+    for path in [draft, *others]:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.touch()
+    age([*stale, *others], days=7.1)
+    age([recent], days=6.9)
+
+    site.run()
+    assert [path.exists() for path in stale] == [False] * 3
+    assert all(path.exists() for path in [recent, *others])
