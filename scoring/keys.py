@@ -46,19 +46,24 @@ def numbers(column: pa.ChunkedArray) -> Floats:
 
 def instants(column: pa.ChunkedArray) -> Ints:
     """Microseconds since 1970. Empty values become `NO_TIME`."""
+    if column.null_count == len(column):
+        return np.full(len(column), NO_TIME)
     return column.to_numpy().view(np.int64)
 
 
 def code_values(values: NDArray[Any]) -> Coded:
     codes, found = pd.factorize(values, use_na_sentinel=False, size_hint=1024)
     order = np.argsort(found)
-    return Coded(np.argsort(order)[codes], found[order])
+    already_sorted = (order[1:] > order[:-1]).all()
+    return Coded(codes if already_sorted else np.argsort(order)[codes], found[order])
 
 
-def code_times(column: pa.ChunkedArray) -> Coded:
+def code_column(column: pa.ChunkedArray) -> Coded:
+    """Code a column of numbers, or of times as `instants`."""
+    read = instants if pa.types.is_timestamp(column.type) else numbers
     if column.null_count == len(column):
-        return Coded(np.zeros(len(column), dtype=np.int64), np.array([NO_TIME]))
-    return code_values(instants(column))
+        return Coded(np.zeros(len(column), dtype=np.int8), read(column[:1]))
+    return code_values(read(column))
 
 
 def code_text(column: pa.ChunkedArray) -> Coded:
@@ -92,7 +97,22 @@ def compact(key: Key) -> Coded:
     present = np.zeros(key.size, dtype=bool)
     present[key.numbers] = True
     found = np.flatnonzero(present)
-    return Coded(key.numbers if len(found) == key.size else (np.cumsum(present) - 1)[key.numbers], found)
+    if len(found) == key.size:
+        return Coded(key.numbers, found)
+    renumbered = np.empty(key.size, dtype=np.int64)
+    renumbered[found] = np.arange(len(found))
+    return Coded(renumbered[key.numbers], found)
+
+
+def in_key_order(key: Key, rows: Ints) -> Ints:
+    """The rows, sorted by their key. Sorting numbers with the row packed in is far quicker than argsort."""
+    row_bits = len(key.numbers).bit_length()
+    numbers = key.numbers if key.size << row_bits <= _LARGEST_KEY else compact(key).codes
+    packed = numbers[rows] << row_bits
+    packed |= rows
+    packed.sort()
+    packed &= (1 << row_bits) - 1
+    return packed
 
 
 def one_row_of_each(coded: Coded) -> Ints:

@@ -13,7 +13,7 @@ from scoring.scorecards import scorecards_table
 from scoring.skill import leaderboard
 from scoring.slices import slices_table
 from scoring.sources import BANDS
-from scoring.tables import MONTH_TABLES, TEXT, Tables, conform, stack
+from scoring.tables import MONTH_TABLES, Tables, conform, stack
 from scoring.tally import Tally
 from scoring.traces import CELL
 
@@ -27,7 +27,6 @@ def month_tables(
     # Sums of floats depend on their order, which must not depend on the batches.
     cells = tally.cells.sort_values(CELL, ignore_index=True)
     hits = sum_by(tally.hits[["promise", "period", "periods", "covered"]], ["promise", "period"])
-    traces = pd.concat(part.astype({"agent": TEXT, "series": TEXT}) for part in tally.traces)
     tables = probability_tables(probabilities, outcomes, timezone, rules)
     tables |= {
         "scorecards": scorecards_table(agents, tally.promises, cells, hits, rules.tolerance_pct),
@@ -35,7 +34,7 @@ def month_tables(
         "metrics": metrics_table(agents, cells, tally.own, rules.ranges),
         "slices": slices_table(tally.promises, cells, tally.hits, timezone, rules.tolerance_pct),
         "leaderboard": leaderboard(tally.own, tally.duels, tally.questions, rules.baseline),
-        "traces": conform("traces", _with_times(traces).sort_values("agent", kind="stable")),
+        "traces": conform("traces", _with_times(tally.traces).sort_values("agent", kind="stable")),
         "hits": conform("hits", _with_times(_with_promises(hits, tally.promises))),
         "spread": conform("spread", _with_promises(tally.spread, tally.promises)),
     }

@@ -12,9 +12,8 @@ from scoring.keys import (
     Coded,
     Flags,
     Floats,
+    code_column,
     code_text,
-    code_times,
-    code_values,
     combine,
     compact,
     instants,
@@ -78,7 +77,7 @@ def pair_bands(
 ) -> tuple[Pairs, pd.DataFrame, pd.DataFrame]:
     """The scored rows; all rows counted by agent and reason; and each agent's valid levels."""
     agent, series = code_text(bands["agent"]), code_text(bands["series"])
-    period, issue = code_times(bands["period"]), code_times(bands["issued_at"])
+    period, issue = code_column(bands["period"]), code_column(bands["issued_at"])
     level = _code_levels(bands)
     target, below = level.values.T
     valid_level = (target > 1) & (target <= 100) & (below >= 0) & (np.round(target + below, 9) <= 100)
@@ -124,7 +123,7 @@ def pair_bands(
 
 
 def _code_levels(bands: pa.Table) -> Coded:
-    target, below = code_values(numbers(bands["target_pct"])), code_values(numbers(bands["below_pct"]))
+    target, below = code_column(bands["target_pct"]), code_column(bands["below_pct"])
     spelled = compact(combine(target, below))
     targets, belows = np.divmod(spelled.values, max(len(below.values), 1))
     completed = np.column_stack(complete_levels(target.values[targets], below.values[belows]))
@@ -136,7 +135,7 @@ def _meet_demand(
     series: Coded, period: Coded, demand: pa.Table, timezone: str, rules: Rules
 ) -> tuple[Floats, Flags, pd.DataFrame]:
     """Each band's actual, whether that is disputed, and all the actuals that count for the bands' series."""
-    named, timed = code_text(demand["series"]), code_times(demand["period"])
+    named, timed = code_text(demand["series"]), code_column(demand["period"])
     codes = series.values.get_indexer(named.values)[named.codes]
     wanted = (codes > 0) & ~is_excluded(named, timed, timezone, rules)
     times = np.union1d(period.values, timed.values)

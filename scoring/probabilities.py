@@ -5,7 +5,7 @@ import pandas as pd
 import pyarrow as pa
 
 from scoring.accounting import count_rows, rows_table
-from scoring.keys import code_text, code_times, combine, numbers
+from scoring.keys import code_column, code_text, combine, numbers
 from scoring.probability_scores import probability_scorecard, reliability_bins
 from scoring.rules import Rules
 from scoring.sifting import Candidates, is_excluded, newest_actuals, sift
@@ -18,7 +18,7 @@ def probability_tables(forecasts: pa.Table, outcomes: pa.Table, timezone: str, r
     if not len(forecasts):
         return {name: conform(name) for name in ("probabilities", "reliability", "rows")}
     agent, event = code_text(forecasts["agent"]), code_text(forecasts["event"])
-    period, probability = code_times(forecasts["period"]), numbers(forecasts["probability"])
+    period, probability = code_column(forecasts["period"]), numbers(forecasts["probability"])
     named, outcome = code_text(outcomes["event"]), numbers(outcomes["outcome"])
     event_of_outcome = event.values.get_indexer(named.values)[named.codes]
     standing = newest_actuals(event_of_outcome, np.zeros(len(outcome), dtype=int), outcome).reindex(
@@ -28,7 +28,7 @@ def probability_tables(forecasts: pa.Table, outcomes: pa.Table, timezone: str, r
     unnamed = (agent.codes == 0) | (event.codes == 0)
     rows = Candidates(
         subject=combine(agent, event),
-        issue=code_times(forecasts["issued_at"]),
+        issue=code_column(forecasts["issued_at"]),
         period=period,
         values=[probability, period.codes],
         excluded=is_excluded(event, period, timezone, rules),

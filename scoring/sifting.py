@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pandas as pd
 
-from scoring.keys import NO_TIME, Coded, Flags, Floats, Ints, Key, combine
+from scoring.keys import NO_TIME, Coded, Flags, Floats, Ints, Key, combine, in_key_order
 from scoring.rules import Rules, parse_duration
 from scoring.runs import Runs
 from scoring.tables import REASONS
@@ -42,9 +42,8 @@ def sift(rows: Candidates, rules: Rules) -> tuple[Ints, Ints]:
     reasons = np.full(len(rows.actual), SCORED, dtype=np.int8)
     reasons[rows.invalid] = INVALID
     reasons[rows.excluded] = EXCLUDED
-    key = combine(rows.subject, rows.issue).numbers
-    left = np.flatnonzero(reasons == SCORED)
-    left = left[np.argsort(key[left], kind="stable")]
+    whole_key = combine(rows.subject, rows.issue)
+    key, left = whole_key.numbers, in_key_order(whole_key, np.flatnonzero(reasons == SCORED))
 
     def set_aside(reason: int, which: Flags) -> None:
         nonlocal left
@@ -52,19 +51,23 @@ def sift(rows: Candidates, rules: Rules) -> tuple[Ints, Ints]:
             reasons[left[which]] = reason
             left = left[~which]
 
+    def set_aside_where(reason: int, of_all_rows: Flags) -> None:
+        if of_all_rows.any():
+            set_aside(reason, of_all_rows[left])
+
     shared = _equals_a_neighbour(key[left])
     if shared.any():
         columns = [column[left[shared]] for column in (key, *rows.values)]
         shared[shared] = pd.DataFrame(dict(enumerate(columns))).duplicated()
         set_aside(DUPLICATE, shared)
         set_aside(CONFLICTING, _equals_a_neighbour(key[left]))
-    set_aside(CONFLICTING, rows.disputed[left])
+    set_aside_where(CONFLICTING, rows.disputed)
     if not rules.allow_late:
         deadline = rows.period.values - parse_duration(rules.min_lead) // _MICROSECOND
-        set_aside(LATE, (rows.issue.values[rows.issue.codes] > deadline[rows.period.codes])[left])
+        set_aside_where(LATE, rows.issue.values[rows.issue.codes] > deadline[rows.period.codes])
     if rules.forecasts == "latest":
         set_aside(SUPERSEDED, _equals_the_next(rows.subject.numbers[left]))
-    set_aside(NO_ACTUAL, np.isnan(rows.actual)[left])
+    set_aside_where(NO_ACTUAL, np.isnan(rows.actual))
     return reasons, left
 
 

@@ -57,7 +57,7 @@ def skill_sums(pairs: Pairs, forecasts: Forecasts) -> tuple[pd.DataFrame, pd.Dat
     wis = losses.wis()
     agent = Coded(forecasts.agent_and_question[0], pairs.agent.values)
     own = pd.DataFrame({"agent": agent.values, "forecasts": totals(agent), "wis": totals(agent, wis)})
-    return own[own["forecasts"] > 0], _duels(pairs, forecasts, losses, wis)
+    return own[own["forecasts"] > 0].reset_index(drop=True), _duels(pairs, forecasts, losses, wis)
 
 
 def _duels(pairs: Pairs, forecasts: Forecasts, losses: _Losses, wis: Floats) -> pd.DataFrame:

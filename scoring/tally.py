@@ -43,7 +43,7 @@ class Tally:
     own: pd.DataFrame
     duels: pd.DataFrame
     questions: int
-    traces: list[pd.DataFrame]
+    traces: pd.DataFrame
 
 
 # Infinite bounds and empty groups are expected. What they make undefined ends up null.
@@ -65,7 +65,7 @@ def tally_batch(bands: pa.Table, demand: pa.Table, timezone: str, rules: Rules) 
         own=own,
         duels=duels,
         questions=len(forecasts.question.values),
-        traces=[trace_rows(pairs, cells)],
+        traces=trace_rows(pairs, cells),
     )
 
 
@@ -111,24 +111,34 @@ def merge_tallies(tallies: Sequence[Tally]) -> Tally:
     promise = code_rows(_stack([tally.promises for tally in tallies]), PROMISE)
     renumbered = np.split(promise.codes.astype(np.int32), np.cumsum([len(t.promises) for t in tallies])[:-1])
 
-    def stacked(name: str) -> pd.DataFrame:
-        parts = [getattr(tally, name) for tally in tallies]
-        if "promise" in parts[0]:
-            parts = [
-                part.assign(promise=new[part["promise"]]) for part, new in zip(parts, renumbered, strict=True)
-            ]
-        return _stack(parts)
+    def parts(name: str) -> list[pd.DataFrame]:
+        frames = [getattr(tally, name) for tally in tallies]
+        if "promise" not in frames[0]:
+            return frames
+        return [
+            part.assign(promise=new[part["promise"]]) for part, new in zip(frames, renumbered, strict=True)
+        ]
+
+    def summed(name: str, keys: list[str]) -> pd.DataFrame:
+        first, *others = parts(name)
+        # Batches mostly have the same agents and periods, and then nothing needs regrouping.
+        if all(part[keys].equals(first[keys]) for part in others):
+            counts = first.columns.drop(keys)
+            return first.assign(
+                **{column: sum(part[column] for part in (first, *others)) for column in counts}
+            )
+        return sum_by(_stack([first, *others]), keys)
 
     return Tally(
         promises=promise.values,
-        counts=stacked("counts"),
-        cells=stacked("cells"),
-        hits=sum_by(stacked("hits"), ["promise", "lead_time", "period"]),
-        spread=sum_by(stacked("spread"), ["promise", "bin"]),
-        own=sum_by(stacked("own"), ["agent"]),
-        duels=sum_by(stacked("duels"), ["agent", "rival"]),
+        counts=_stack(parts("counts")),
+        cells=_stack(parts("cells")),
+        hits=summed("hits", ["promise", "lead_time", "period"]),
+        spread=summed("spread", ["promise", "bin"]),
+        own=summed("own", ["agent"]),
+        duels=summed("duels", ["agent", "rival"]),
         questions=sum(tally.questions for tally in tallies),
-        traces=worst_traces([part for tally in tallies for part in tally.traces]),
+        traces=worst_traces(_stack(parts("traces"))),
     )
 
 

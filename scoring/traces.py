@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from scoring.keys import code_rows
 from scoring.pairing import Pairs
 from scoring.runs import Runs
 from scoring.tables import LEVEL
@@ -45,9 +46,9 @@ def trace_rows(pairs: Pairs, cells: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def worst_traces(parts: list[pd.DataFrame]) -> list[pd.DataFrame]:
-    """Of several batches' traces, keep each agent's worst."""
-    heads = [part.drop_duplicates("agent").assign(part=number) for number, part in enumerate(parts)]
-    best = worst_first(pd.concat(heads).astype({"agent": "str", "series": "str"})).drop_duplicates("agent")
-    kept = [part[part["agent"].isin(best["agent"][best["part"] == n])] for n, part in enumerate(parts)]
-    return [part for part in kept if len(part)] or parts[:1]
+def worst_traces(traces: pd.DataFrame) -> pd.DataFrame:
+    """Of several batches' traces in one frame, keep each agent's worst."""
+    each = Runs.of(code_rows(traces, ["agent", "series"]).codes)
+    heads = traces.take(each.starts).reset_index(drop=True)
+    is_worst = heads.index.isin(worst_first(heads).drop_duplicates("agent").index)
+    return traces[each.repeat(is_worst)]

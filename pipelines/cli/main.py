@@ -1,5 +1,8 @@
 """The `bandwatch` command."""
 
+import atexit
+import gc
+
 import click
 
 from pipelines.cli import alerts, demo, doctor, exam, init, load, report, run, score, show, ui
@@ -25,6 +28,10 @@ class _Group(click.Group):
 @config_option
 def main() -> None:
     """Score forecast bands against realised demand, and alert on overconfident agents."""
+    # The libraries make a million objects that last as long as the process. Searching those for garbage,
+    # again and again on the way in and once more on the way out, would take a second.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
 
 
 for _module in (alerts, demo, doctor, exam, init, load, report, run, score, show, ui):

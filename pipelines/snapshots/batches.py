@@ -6,6 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import reduce
 
+from threadpoolctl import threadpool_limits
+
 from pipelines.snapshots.fingerprint import fingerprint
 from pipelines.snapshots.folder import SnapshotFolder
 from pipelines.snapshots.snapshot import Snapshot
@@ -56,7 +58,8 @@ def tally_batches(folder: SnapshotFolder, plan: Plan, batches: Sequence[Batch]) 
         bands, demand = (plan.snapshots[source.name].read(folder, batch) for source in (BANDS, DEMAND))
         return tally_batch(bands, demand, plan.timezone, plan.rules)
 
-    with ThreadPoolExecutor(_THREADS) as threads:
+    # The matrix products are small, and BLAS's own threads would only spin on the cores that these need.
+    with threadpool_limits(1), ThreadPoolExecutor(_THREADS) as threads:
         return _merged(threads.map(tally, batches))
 
 
