@@ -19,6 +19,7 @@ from pipelines.orchestration.assembly import build_definitions, monthly_job_in_a
 from pipelines.orchestration.job import MONTHLY_JOB, NOTIFY_TAG, SCORING_TAG
 from pipelines.settings import Settings
 
+_Result = dg.ExecuteInProcessResult | dg.JobExecutionResult
 # The events are in the UI. On the terminal they would bury the one message that matters.
 _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 _QUIET_INSTANCE = {
@@ -69,7 +70,7 @@ def _check_runnable(settings: Settings, months: Sequence[str]) -> None:
 
 
 @contextmanager
-def _runner(settings: Settings, tags: dict[str, str]) -> Iterator[Callable[[str], dg.ExecuteInProcessResult]]:
+def _runner(settings: Settings, tags: dict[str, str]) -> Iterator[Callable[[str], _Result]]:
     job = build_definitions(settings).resolve_job_def(MONTHLY_JOB)
     with _open_instance(settings) as instance:
         if settings.execution.executor == "in_process":
@@ -97,7 +98,7 @@ def _open_instance(settings: Settings) -> dg.DagsterInstance:
         raise BandwatchError(f"Cannot open the Dagster instance in {home}: {cause}") from None
 
 
-def _was_stopped(result: dg.ExecuteInProcessResult) -> bool:
+def _was_stopped(result: _Result) -> bool:
     return any(
         event.job_failure_data.failure_reason == RunFailureReason.UNEXPECTED_TERMINATION
         for event in result.all_events
@@ -105,7 +106,7 @@ def _was_stopped(result: dg.ExecuteInProcessResult) -> bool:
     )
 
 
-def _failure(result: dg.ExecuteInProcessResult, month: str) -> BandwatchError:
+def _failure(result: _Result, month: str) -> BandwatchError:
     """The first failed step's own words. The steps that fail after it mostly repeat them."""
     for event in result.get_step_failure_events():
         error, stated = event.step_failure_data.error, event.step_failure_data.user_failure_data

@@ -126,6 +126,8 @@ class _Broker:
             if not result.ready():
                 result.revoke(terminate=True)
             result.forget()
+        # Otherwise its finaliser calls the broker, and prints a traceback if that is down.
+        result.backend = None
 
     def has_finished(self, result: Any) -> bool:
         """Raises if it never will."""
@@ -208,10 +210,12 @@ class _Task:
             return outcome
         if isinstance(outcome, WorkerLostError | TaskRevokedError):
             raise TransientError("A Celery worker was killed in this step. Check that it has enough memory.")
-        raise BandwatchError(
-            f"A Celery worker could not run {self._context.step.key}: {' '.join(str(outcome).split())[:300]} "
-            "Workers need the same release, settings and Dagster storage as the run."
-        )
+        cause = " ".join(str(outcome).split())[:300].rstrip(".")
+        problem = f"A Celery worker could not run {self._context.step.key}: {cause}."
+        # Redis, Celery and the database drivers each have their own types of these names.
+        if any(word in type(outcome).__name__ for word in ("Connection", "Timeout", "Operational")):
+            raise TransientError(f"{problem} Check that it can reach the broker and Dagster's storage.")
+        raise BandwatchError(f"{problem} Workers need the run's release, settings and Dagster storage.")
 
     def _fail(self, error: BandwatchError) -> None:
         cause = SerializableErrorInfo(str(error), [], dg.Failure.__name__)

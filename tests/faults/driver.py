@@ -16,6 +16,8 @@ _PROCESSES = multiprocessing.get_context("forkserver")
 _PROCESSES.set_forkserver_preload(
     [
         "pytest",
+        "dagster_celery.core_execution_loop",
+        "pipelines.cli.views",
         "alembic.command",
         "dagster._core.storage.sqlite_storage",
         "dagster._core.snap",

@@ -13,10 +13,10 @@ from tests.faults.site import MONTH, NEW, OLD
 
 @pytest.fixture(autouse=True)
 def _results_stay_as_they_were(site):
-    site.seed(OLD).load(NEW)
+    store = site.seed(OLD).load(NEW).store
+    before = store.read("scorecards")
     yield
-    site.values = {}
-    site.configure().assert_holds(OLD, revisions=1)
+    assert store.read("scorecards").equals(before)
 
 
 @pytest.fixture
