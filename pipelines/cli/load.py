@@ -7,6 +7,7 @@ import click
 from pipelines.cli.options import config_option, current_settings
 from pipelines.cli.reading import read_given_files, reading_options
 from pipelines.cli.terminal import progress_bar, say
+from pipelines.months import last_complete_month
 
 
 @click.command("load")
@@ -32,11 +33,10 @@ def command(**options: Any) -> None:
         click.echo(f"Loaded {len(frame):,} {'row' if len(frame) == 1 else 'rows'} into {name}.")
         if query_file(settings.warehouse, SOURCES[name]):
             say(f"warehouse.{QUERY_SETTINGS[name]} is set: a run sees these rows only through that query.")
-        if "period" in frame and (undated := frame["period"].isna().sum()):
-            say(f"Rows of {name} without a period, which no month will score: {undated:,}.")
     say(f"Warehouse: {describe_url(settings.warehouse.url)}")
     # Demand often reaches years further back than any forecast.
     forecasts = {name: frame for name, frame in frames.items() if "agent" in frame}
-    if months := months_of(forecasts, settings.timezone):
+    complete = last_complete_month(settings.timezone)
+    if months := [month for month in months_of(forecasts, settings.timezone) if month <= complete]:
         choice = f"--month {months[0]}" if len(months) == 1 else f"--from {months[0]} --to {months[-1]}"
         say(f"Score them with: bandwatch run {choice}")

@@ -1,0 +1,77 @@
+"""Writes this release's databases as a fixture: `python -m tests.release.stores`.
+
+Run it once for each release that changes a stored format, and never rewrite an earlier release's archive.
+"""
+
+import json
+import os
+import tempfile
+import zipfile
+from importlib.metadata import version
+from pathlib import Path
+
+import pandas as pd
+from click.testing import CliRunner
+
+from pipelines.cli.main import main
+from pipelines.cli.views import MAIN_COLUMNS
+from tests.support.http import Receiver
+
+ARCHIVES = Path(__file__).with_name("stores")
+
+
+def configure(receiver):
+    channel = f'[[channels]]\nname = "on-call"\nkind = "webhook"\nurl = "{receiver.url}"'
+    Path("bandwatch.toml").write_text(f'timezone = "Europe/Brussels"\n{channel}')
+
+
+def write_bands(month, narrow_reach):
+    """Demand rises from 101 to 120, so `narrow` covers `narrow_reach` of the twenty days."""
+    pd.DataFrame(
+        {
+            "agent": agent,
+            "series": "06",
+            "period": f"{month}-{day:02d}",
+            "high": 100 + reach,
+            "actual": 100 + day,
+        }
+        for agent, reach in {"narrow": narrow_reach, "fair ✓": 18}.items()
+        for day in range(1, 21)
+    ).assign(target_pct=90, low=100).to_csv("bands.csv", index=False)
+    return "bands.csv"
+
+
+def everything_shown(bandwatch):
+    return {
+        what: json.loads(bandwatch("show", what, "--all", "--format", "json").stdout) for what in MAIN_COLUMNS
+    }
+
+
+def _bandwatch(*arguments):
+    result = CliRunner().invoke(main, arguments, catch_exceptions=False)
+    assert result.exit_code == 0, result.output
+    return result
+
+
+def _fill():
+    Path("chances.csv").write_text(
+        "agent,event,period,probability,outcome\nseer,a,2026-02-03,0.8,1\nseer,b,2026-02-04,0.4,0\n"
+    )
+    _bandwatch("load", "chances.csv")
+    for month, reach in [("2026-01", 12), ("2026-01", 9), ("2026-02", 7)]:
+        _bandwatch("load", write_bands(month, reach))
+        _bandwatch("run", "--month", month, "--notify")
+    _bandwatch("alerts", "mute", "seer", "--until", "2099-01-01", "--reason", "retired")
+
+
+if __name__ == "__main__":
+    ARCHIVES.mkdir(exist_ok=True)
+    target = ARCHIVES.absolute() / f"{version('bandwatch')}.zip"
+    with tempfile.TemporaryDirectory() as folder, Receiver() as receiver:
+        os.chdir(folder)
+        configure(receiver)
+        _fill()
+        with zipfile.ZipFile(target, "x", zipfile.ZIP_DEFLATED) as archive:
+            archive.writestr("shown.json", json.dumps(everything_shown(_bandwatch)))
+            for name in ("warehouse", "results"):
+                archive.write(f".bandwatch/{name}.db")

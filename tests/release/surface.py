@@ -1,0 +1,96 @@
+"""Lists the public surface, a name per line: `python -m tests.release.surface > tests/release/surface.txt`."""
+
+import inspect
+import tempfile
+from typing import get_args
+
+import click
+import sqlalchemy as sa
+
+import scoring
+from pipelines.alerts.channels import CHANNELS
+from pipelines.alerts.model import Kind, Severity, State
+from pipelines.cli.main import main
+from pipelines.cli.views import MAIN_COLUMNS
+from pipelines.orchestration.assembly import build_definitions
+from pipelines.results.ledger import Ledger
+from pipelines.results.revisions import SQL_TABLES
+from pipelines.results.store import ResultsStore
+from pipelines.settings import ResultsSettings, Settings
+from scoring.metrics import METRICS
+from scoring.rules import StrictModel
+from scoring.sources import SOURCES
+from scoring.tables import COLUMNS, REASONS
+
+
+def commands(command, path="bandwatch"):
+    yield f"command {path}"
+    for parameter in command.params:
+        for flag in [*parameter.opts, *parameter.secondary_opts]:
+            word = flag if isinstance(parameter, click.Option) else flag.upper()
+            yield f"command {path} {word} {'|'.join(getattr(parameter.type, 'choices', ()))}".rstrip()
+    for name, child in getattr(command, "commands", {}).items():
+        yield from commands(child, f"{path} {name}")
+
+
+def settings(model, path=""):
+    for name, field in model.model_fields.items():
+        kinds = [field.annotation, *get_args(field.annotation)]
+        sections = [kind for kind in kinds if inspect.isclass(kind) and issubclass(kind, StrictModel)]
+        if sections:
+            yield from settings(sections[0], f"{path}{name}.")
+        else:
+            default = f" = {field.default!r}" if isinstance(field.default, str | int | float) else ""
+            yield f"setting {path}{field.alias or name}{default}"
+
+
+def functions():
+    for name in scoring.__all__:
+        signature = inspect.signature(getattr(scoring, name))
+        bare = [each.replace(annotation=each.empty) for each in signature.parameters.values()]
+        yield f"function scoring.{name}{inspect.Signature(bare)}"
+
+
+def results():
+    with tempfile.TemporaryDirectory() as folder:
+        store = ResultsStore(ResultsSettings(url=f"sqlite:///{folder}/results.db"), "UTC")
+        store.migrate()
+        shown = {what: store.read(what) for what in MAIN_COLUMNS if what in COLUMNS}
+        for what, frame in (
+            shown | {"alerts": Ledger(store).alerts(), "revisions": store.revisions()}
+        ).items():
+            yield f"show {what}: {' '.join(frame)}"
+        with store.database.reading() as connection:
+            for table in (*SQL_TABLES, "alerts", "revisions"):
+                yield f"table {table}: {' '.join(c['name'] for c in sa.inspect(connection).get_columns(table))}"
+    for name, source in SOURCES.items():
+        yield f"table {name}: {' '.join(source.columns)}"
+
+
+def words():
+    yield f"words metric: {' '.join(metric.compute.__name__ for metric in METRICS)}"
+    lists = {"reason": REASONS, "channel": CHANNELS}
+    lists |= {"kind": get_args(Kind), "severity": get_args(Severity), "state": get_args(State)}
+    for name, values in lists.items():
+        yield f"words {name}: {' '.join(values)}"
+
+
+def dagster_names():
+    repository = build_definitions(Settings()).get_repository_def()
+    graph = repository.asset_graph
+    yield from (f"dagster asset {key.to_user_string()}" for key in graph.get_all_asset_keys())
+    yield from (f"dagster check {key.name}" for key in graph.asset_check_keys)
+    yield from (f"dagster job {name}" for name in repository.job_names if not name.startswith("__"))
+    yield from (
+        f"dagster automation {each.name}" for each in [*repository.schedule_defs, *repository.sensor_defs]
+    )
+
+
+def surface():
+    return sorted(
+        [*commands(main), *settings(Settings), *functions(), *results(), *words(), *dagster_names()]
+    )
+
+
+if __name__ == "__main__":
+    print("\n".join(surface()))

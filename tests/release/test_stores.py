@@ -1,0 +1,44 @@
+"""What each release stored opens whole, and is carried on from."""
+
+import json
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from tests.release.stores import ARCHIVES, configure, everything_shown, write_bands
+from tests.support.http import Receiver
+
+RELEASES = sorted(ARCHIVES.glob("*.zip"))
+
+
+def test_the_first_release_is_among_them():
+    assert RELEASES[0].stem == "1.0.0"
+
+
+@pytest.mark.parametrize("archive", RELEASES, ids=lambda path: path.stem)
+def test_a_released_store_opens_whole_and_goes_on(archive, bandwatch):
+    def show(*arguments):
+        return json.loads(bandwatch("show", *arguments, "--agent", "narrow", "--format", "json").stdout)
+
+    with zipfile.ZipFile(archive) as files, Receiver() as receiver:
+        files.extractall()
+        configure(receiver)
+        shown = everything_shown(bandwatch)
+        for what, rows in json.loads(Path("shown.json").read_text()).items():
+            assert [{key: row[key] for key in rows[0]} for row in shown[what]] == rows, what
+        assert show("--month", "2026-01", "--revision", "1")[0]["covered"] == 12
+
+        # The same rows are still known to be the same, and what was sent is not sent again.
+        assert "unchanged" in bandwatch("run", "--month", "2026-02", "--notify").stderr
+        assert receiver.events == []
+
+        bandwatch("load", write_bands("2026-03", 10))
+        bandwatch("run", "--month", "2026-03", "--notify")
+        # The mute on `seer`, which has stopped, holds.
+        assert [(event["action"], event["key"]) for event in receiver.events] == [
+            ("trigger", "bandwatch/overconfident/2026-03/narrow/1"),
+            ("resolve", "bandwatch/overconfident/2026-02/narrow/1"),
+        ]
+    trend = show("trends")[0]
+    assert (trend["streak"], trend["window_coverage_pct"]) == (3, (9 + 7 + 10) * 100 // 60)
