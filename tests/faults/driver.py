@@ -1,5 +1,6 @@
 """Runs `bandwatch` as a real process, forked after the slow imports, with faults put in from outside."""
 
+import gc
 import itertools
 import multiprocessing
 import os
@@ -83,6 +84,8 @@ AFTER_COMMIT = Pause("pipelines.results.store:ResultsStore", "publish")
 
 
 def _main(folder, notes, environment, arguments, faults):
+    # Collecting would copy every page that the imports filled.
+    gc.freeze()
     os.setsid()
     os.chdir(folder)
     os.environ.clear()
