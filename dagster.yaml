@@ -2,6 +2,10 @@
 telemetry:
   enabled: false
 
+# Otherwise a welcome dialog covers the page that an alert links to.
+nux:
+  enabled: false
+
 concurrency:
   runs:
     # A killed run looks as if it were still going. With a limit on all runs, it could hold up the schedule.

@@ -7,19 +7,15 @@ from datetime import UTC, datetime
 
 from pipelines.alerts.model import Action, Alert, Event, one_line
 from pipelines.alerts.settings import matches
+from pipelines.links import month_page
 from pipelines.months import last_complete_month
 from pipelines.settings import Settings
 
 _DIGEST_LINES = 12
 
 
-def month_link(settings: Settings, month: str) -> str:
-    """The month's scorecards in the Dagster UI."""
-    return f"{settings.ui_url.rstrip('/')}/assets/scorecards?view=partitions&partition={month}"
-
-
 def event_for(settings: Settings, alert: Alert, action: Action) -> Event:
-    event = Event(action=action, alert=alert, link=month_link(settings, alert.month))
+    event = Event(action=action, alert=alert, link=month_page(settings.ui_url, alert.month))
     for entry in settings.agents:
         if alert.agent is not None and matches(entry.name, alert.agent):
             return replace(event, owner=entry.owner, runbook=entry.runbook)

@@ -15,7 +15,6 @@ from pipelines.cli.terminal import say
 from pipelines.months import add_months, last_complete_month, month_range
 
 _MONTHS = 12
-_MONTH_PAGE = "http://127.0.0.1:3000/assets/scorecards?view=partitions&partition="
 
 
 @click.command("demo")
@@ -27,7 +26,7 @@ _MONTH_PAGE = "http://127.0.0.1:3000/assets/scorecards?view=partitions&partition
     help="Where the demo keeps everything. It must be new, empty or an earlier demo's.",
 )
 def command(folder: Path) -> None:
-    """Run the whole pipeline on a year of generated demand and forecasts.
+    """Run the whole pipeline on a year of generated data.
 
     It ignores your own settings, so it touches no real warehouse or alert channel.
     """
@@ -35,7 +34,7 @@ def command(folder: Path) -> None:
     with _without_users_settings() as ignored:
         settings_file = _run_demo(folder.absolute(), last)
     unset = ["env", *(part for name in ignored for part in ("-u", name))] if ignored else []
-    click.echo(f"The month in the UI: {_MONTH_PAGE}{last}\nStart the UI with:")
+    click.echo("Open the UI on these results with:")
     click.echo("  " + shlex.join([*unset, *_program(), "ui", "--config", str(settings_file)]))
 
 

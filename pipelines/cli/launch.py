@@ -16,7 +16,8 @@ from pipelines.errors import BandwatchError, UsageError
 from pipelines.first_month import note_month
 from pipelines.months import last_complete_month
 from pipelines.orchestration.assembly import build_definitions, monthly_job_in_a_worker
-from pipelines.orchestration.job import MONTHLY_JOB, NOTIFY_TAG, SCORING_TAG
+from pipelines.orchestration.failures import first_failure
+from pipelines.orchestration.job import MONTHLY_JOB, NOTIFY_TAG, PARTITION_TAG, SCORING_TAG
 from pipelines.settings import Settings
 
 _Result = dg.ExecuteInProcessResult | dg.JobExecutionResult
@@ -49,7 +50,9 @@ def run_months(settings: Settings, months: Sequence[str], notify: bool | None) -
             if _was_stopped(result):
                 raise BandwatchError(f"The run for {month} was stopped. Run it again to finish it.")
             if not result.success:
-                failure = _failure(result, month)
+                failure = first_failure(result.get_step_failure_events(), month) or BandwatchError(
+                    f"The run for {month} failed outside its steps. `bandwatch ui` shows its log."
+                )
                 note_failed_run(settings, month, str(failure), notify)
                 if not scored:
                     break
@@ -84,7 +87,7 @@ def _runner(settings: Settings, tags: dict[str, str]) -> Iterator[Callable[[str]
             monthly_job_in_a_worker.__name__,
             reconstructor_working_directory=CODE_FOLDER,
         )
-        yield lambda month: dg.execute_job(rebuilt, instance, _QUIET, {**tags, "dagster/partition": month})
+        yield lambda month: dg.execute_job(rebuilt, instance, _QUIET, {**tags, PARTITION_TAG: month})
 
 
 def _open_instance(settings: Settings) -> dg.DagsterInstance:
@@ -104,21 +107,3 @@ def _was_stopped(result: _Result) -> bool:
         for event in result.all_events
         if event.is_job_failure
     )
-
-
-def _failure(result: _Result, month: str) -> BandwatchError:
-    """The first failed step's own words. The steps that fail after it mostly repeat them."""
-    for event in result.get_step_failure_events():
-        error, stated = event.step_failure_data.error, event.step_failure_data.user_failure_data
-        if stated and "exit_status" in stated.metadata:
-            usage = stated.metadata["exit_status"].value == UsageError.exit_status
-            return (UsageError if usage else BandwatchError)(stated.description or "")
-        while error and error.cause:
-            error = error.cause
-        if error:
-            cause = error.message.strip().removeprefix(f"{dg.Failure.__module__}.Failure: ")
-            if "before the partitions definition start" in cause:
-                return UsageError(f"The workers do not offer {month}. Set start_month, and restart them.")
-            where = "" if error.cls_name == "Failure" else f"{event.step_key} failed for {month}: "
-            return BandwatchError(where + cause)
-    return BandwatchError(f"The run for {month} failed outside its steps. `bandwatch ui` shows its log.")

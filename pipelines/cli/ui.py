@@ -1,15 +1,21 @@
 """`bandwatch ui`: the Dagster UI and daemon, on loopback."""
 
 import os
+import signal
 import socket
 import sys
+from typing import TYPE_CHECKING
 
 import click
 
 from pipelines.cli.dagster_home import CODE_FOLDER, child_variables
 from pipelines.cli.options import config_option, current_settings
 from pipelines.cli.terminal import say
-from pipelines.errors import UsageError
+from pipelines.errors import BandwatchError, UsageError
+from pipelines.links import month_page
+
+if TYPE_CHECKING:
+    from pipelines.settings import Settings
 
 _HOST = "127.0.0.1"
 # Dagster recommends another command, which is not installed with Bandwatch.
@@ -20,7 +26,7 @@ _NO_ADVICE = "ignore:Function `dev_command` is superseded"
 @click.option("--port", type=click.IntRange(1, 65535), default=3000, show_default=True)
 @config_option
 def command(port: int) -> None:
-    """Serve the Dagster UI, and run the schedule and sensors, until interrupted."""
+    """Serve the Dagster UI, and run the schedule and sensors."""
     settings = current_settings()
     try:
         socket.create_server((_HOST, port)).close()
@@ -30,8 +36,22 @@ def command(port: int) -> None:
         ) from None
     code = ["--module-name", "pipelines.definitions", "--working-directory", CODE_FOLDER]
     serving = ["--host", _HOST, "--port", str(port), "--log-level", "error"]
-    say(f"Starting the UI at http://{_HOST}:{port}/assets/scorecards (it takes a few seconds to answer).")
-    say("The monthly schedule and alert delivery run while it does. Ctrl-C stops all three.")
+    page = month_page(f"http://{_HOST}:{port}", _latest_month(settings))
+    say(f"Starting the UI, which takes a few seconds: {page}")
+    say("While it runs, so do the monthly schedule and alert delivery. Ctrl-C stops it.")
+    # A script's background job inherits an ignored SIGINT, by which Dagster also handles SIGTERM.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     # Dagster takes this process over, so that it gets the signals that stop its own children.
     arguments = [sys.executable, "-W", _NO_ADVICE, "-m", "dagster", "dev", *code, *serving]
     os.execve(sys.executable, arguments, {**os.environ, **child_variables(settings)})
+
+
+def _latest_month(settings: "Settings") -> str | None:
+    from pipelines.results.store import ResultsStore
+
+    try:
+        return max(ResultsStore(settings.results, settings.timezone).months(), default=None)
+    except BandwatchError as error:
+        # The daemon is what reports a store that is down, so it starts all the same.
+        say(str(error))
+        return None

@@ -8,7 +8,8 @@ import dagster as dg
 from pipelines.alerts.desk import month_notifies
 from pipelines.alerts.monthly import alert_on_month
 from pipelines.errors import BandwatchError, TransientError
-from pipelines.orchestration.job import NOTIFY_TAG, RETRY, clean_failures
+from pipelines.orchestration.failures import clean_failures
+from pipelines.orchestration.job import NOTIFY_TAG, RETRY
 from pipelines.orchestration.ui_tables import bounded_table
 from pipelines.results.ledger import Ledger
 from pipelines.results.store import ResultsStore

@@ -8,7 +8,8 @@ import dagster as dg
 
 from pipelines.alerts.quality import quality_problem
 from pipelines.orchestration import ui_tables
-from pipelines.orchestration.job import RETRY, clean_failures
+from pipelines.orchestration.failures import clean_failures
+from pipelines.orchestration.job import RETRY
 from pipelines.report import words
 from pipelines.report.agent import Agent
 from pipelines.report.formatting import listed, shorten, visible

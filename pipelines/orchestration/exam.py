@@ -6,7 +6,7 @@ import dagster as dg
 from pydantic import Field
 
 from pipelines.exam import DEFAULT_COUNT, MAX_COUNT
-from pipelines.orchestration.job import clean_failures
+from pipelines.orchestration.failures import clean_failures
 from pipelines.settings import Settings
 
 EXAM = "exam"

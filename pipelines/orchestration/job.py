@@ -1,16 +1,14 @@
-"""The monthly job: its partitions, its run tags, and how its steps fail and retry."""
+"""The monthly job: its partitions, its run tags, and how its steps retry."""
 
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 import dagster as dg
 
-from pipelines.errors import BandwatchError, TransientError
 from pipelines.first_month import first_month
 from pipelines.settings import Settings
 
 MONTHLY_JOB = "monthly"
+PARTITION_TAG = "dagster/partition"
 # "true" or "false". Without it, only the last complete month notifies.
 NOTIFY_TAG = "bandwatch/notify"
 # The `[scoring]` settings as JSON, for a run that was given other ones than the file's.
@@ -32,13 +30,3 @@ RETRY = _UnlessInterrupted(max_retries=3, delay=1, backoff=dg.Backoff.EXPONENTIA
 def monthly_partitions(settings: Settings) -> dg.TimeWindowPartitionsDefinition:
     """The complete months. Their keys are YYYY-MM."""
     return dg.MonthlyPartitionsDefinition(first_month(settings), timezone=settings.timezone, fmt="%Y-%m")
-
-
-@contextmanager
-def clean_failures() -> Iterator[None]:
-    """Fail the step with the error's one message. It is retried only if another try may help."""
-    try:
-        yield
-    except BandwatchError as error:
-        retry = isinstance(error, TransientError)
-        raise dg.Failure(str(error), {"exit_status": error.exit_status}, allow_retries=retry) from None

@@ -3,7 +3,8 @@
 import dagster as dg
 
 from pipelines.files import write_whole
-from pipelines.orchestration.job import RETRY, clean_failures
+from pipelines.orchestration.failures import clean_failures
+from pipelines.orchestration.job import RETRY
 from pipelines.report.stored import report_path, stored_report
 from pipelines.results.store import ResultsStore
 from pipelines.settings import Settings

@@ -7,7 +7,8 @@ import dagster as dg
 
 from pipelines.errors import BandwatchError
 from pipelines.first_month import note_month
-from pipelines.orchestration.job import RETRY, SCORING_TAG, clean_failures
+from pipelines.orchestration.failures import clean_failures
+from pipelines.orchestration.job import RETRY, SCORING_TAG
 from pipelines.orchestration.metadata import column_schema, scorecard_metadata, trend_metadata
 from pipelines.orchestration.step_storage import STEP_STORAGE
 from pipelines.results.store import ResultsStore

@@ -10,6 +10,7 @@ import dagster as dg
 from pipelines.errors import BandwatchError
 from pipelines.first_month import first_month
 from pipelines.months import add_months, month_range
+from pipelines.orchestration.job import PARTITION_TAG
 from pipelines.orchestration.schedule import SCHEDULE, Job, last_settled_month, settles_at
 from pipelines.results.ledger import Ledger
 from pipelines.results.store import ResultsStore
@@ -19,10 +20,9 @@ from pipelines.warehouse.reader import Warehouse
 from scoring.rules import parse_duration
 from scoring.sources import BANDS, PROBABILITIES
 
-PARTITION_TAG = "dagster/partition"
 REASON_TAG = "bandwatch/repair"
 MOST_TRIES = 3
-# A killed `bandwatch run` stays "started" for good, and must not hold repairs back for good.
+# Without Dagster's run monitoring a killed run stays "started", and must not hold repairs back for good.
 _ABANDONED_AFTER = timedelta(hours=2)
 _UNDER_WAY = [dg.DagsterRunStatus[name] for name in ("NOT_STARTED", "QUEUED", "STARTING", "STARTED")]
 

@@ -6,8 +6,10 @@ from pipelines.alerts.backlog import send_backlog
 from pipelines.alerts.delivery import describe_failures
 from pipelines.alerts.failures import note_failed_run
 from pipelines.orchestration.alerts import notify_choice
+from pipelines.orchestration.failures import first_failure
+from pipelines.orchestration.job import PARTITION_TAG
 from pipelines.orchestration.schedule import Job
-from pipelines.orchestration.self_repair import PARTITION_TAG, self_repair_sensor, tick_seconds
+from pipelines.orchestration.self_repair import self_repair_sensor, tick_seconds
 from pipelines.settings import Settings
 
 # Dagster gives a tick a minute, and a request that is under way may take half of it.
@@ -36,7 +38,8 @@ def sensor_definitions(settings: Settings, job: Job) -> dg.Definitions:
         run = context.dagster_run
         month = run.tags.get(PARTITION_TAG)
         if month and not _has_run_since(context.instance, run, month):
-            note_failed_run(settings, month, _cause(context), notify_choice(run.tags))
+            cause = first_failure(context.get_step_failure_events(), month) or context.failure_event.message
+            note_failed_run(settings, month, str(cause or "It gave no reason."), notify_choice(run.tags))
 
     return dg.Definitions(sensors=[pending_alerts, failed_runs, self_repair_sensor(settings, job)])
 
@@ -46,16 +49,3 @@ def _has_run_since(instance: dg.DagsterInstance, failed: dg.DagsterRun, month: s
     ended = [dg.DagsterRunStatus.SUCCESS, dg.DagsterRunStatus.FAILURE]
     runs = dg.RunsFilter(job_name=failed.job_name, statuses=ended, tags={PARTITION_TAG: month})
     return any(run.is_success for run in instance.get_runs(runs, limit=1))
-
-
-def _cause(context: dg.RunFailureSensorContext) -> str:
-    """The first failed step's own words, without Dagster's wrapping or a traceback."""
-    for event in context.get_step_failure_events():
-        error, stated = event.step_failure_data.error, event.step_failure_data.user_failure_data
-        if stated and stated.description:
-            return stated.description
-        while error and error.cause:
-            error = error.cause
-        if error:
-            return f"{event.step_key}: {error.message.removeprefix(f'{dg.Failure.__module__}.Failure: ')}"
-    return context.failure_event.message or "The run ended without saying why."

@@ -2,7 +2,8 @@
 
 import dagster as dg
 
-from pipelines.orchestration.job import RETRY, clean_failures
+from pipelines.orchestration.failures import clean_failures
+from pipelines.orchestration.job import RETRY
 from pipelines.snapshots.folder import SnapshotFolder
 from pipelines.snapshots.snapshot import write_snapshot
 from pipelines.warehouse.reader import Warehouse

@@ -4,7 +4,7 @@ from typing import Any
 
 import dagster as dg
 
-from pipelines.orchestration.job import clean_failures
+from pipelines.orchestration.failures import clean_failures
 from pipelines.snapshots.folder import SnapshotFolder
 
 STEP_STORAGE = "step_storage"
