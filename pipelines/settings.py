@@ -2,7 +2,6 @@
 
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from pydantic import (
     AfterValidator,
@@ -18,6 +17,7 @@ from pipelines.alerts.settings import AgentSettings, AlertSettings, ChannelSetti
 from pipelines.errors import UsageError
 from pipelines.months import parse_month
 from pipelines.redaction import register_url_secrets
+from scoring.names import checked_timezone
 from scoring.rules import Rules, StrictModel, parse_duration
 
 STATE_FOLDER = ".bandwatch"
@@ -104,7 +104,7 @@ class ExecutionSettings(StrictModel):
 class Settings(StrictModel):
     deployment: str = Field(default="bandwatch", pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,39}$")
     start_month: str | None = None
-    timezone: str = "UTC"
+    timezone: Annotated[str, AfterValidator(checked_timezone)] = "UTC"
     ui_url: str = Field(default="http://127.0.0.1:3000", pattern=r"^https?://\S+$")
     warehouse: WarehouseSettings = Field(default={}, validate_default=True)
     results: ResultsSettings = Field(default={}, validate_default=True)
@@ -131,15 +131,6 @@ class Settings(StrictModel):
             return month and parse_month(month)
         except UsageError as error:
             raise ValueError(str(error)) from None
-
-    @field_validator("timezone")
-    @classmethod
-    def _is_a_zone(cls, name: str) -> str:
-        try:
-            ZoneInfo(name)
-        except (ZoneInfoNotFoundError, ValueError, OSError):
-            raise ValueError(f"{name!r} is not a time zone; use a name like 'Europe/Brussels'") from None
-        return name
 
     @field_validator("channels")
     @classmethod

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from typing import Any, Literal
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import numpy as np
 import pandas as pd
@@ -13,6 +12,7 @@ from numpy.typing import ArrayLike
 from scoring.conforming import source_table
 from scoring.forecasts import group_forecasts
 from scoring.month import month_tables
+from scoring.names import checked_timezone
 from scoring.pairing import pair_bands
 from scoring.probability_scores import probability_scorecard
 from scoring.rules import Rules
@@ -56,18 +56,21 @@ def score_bands(
 
 
 def score_probabilities(
-    forecasts: pd.DataFrame, outcomes: pd.DataFrame | None = None, *, timezone: str = "UTC", **rules: Any
+    probabilities: pd.DataFrame, outcomes: pd.DataFrame | None = None, *, timezone: str = "UTC", **rules: Any
 ) -> Tables:
     """Score every month of some probability forecasts, as `score_bands` does for bands.
 
     Args:
-        forecasts: The columns of `forecast_probabilities`.
-        outcomes: The columns of `realised_outcomes`. Leave it out if `forecasts` has an `outcome` column.
+        probabilities: The columns of `forecast_probabilities`.
+        outcomes: The columns of `realised_outcomes`. Leave it out if `probabilities` has an `outcome` column.
 
     Returns:
         The frames `probabilities`, `reliability` and `rows`, by name.
     """
-    frames = {PROBABILITIES.name: forecasts, OUTCOMES.name: forecasts if outcomes is None else outcomes}
+    frames = {
+        PROBABILITIES.name: probabilities,
+        OUTCOMES.name: probabilities if outcomes is None else outcomes,
+    }
     tables = score_sources(frames, timezone, Rules(**rules))
     return {name: tables[name] for name in _PROBABILITY_TABLES}
 
@@ -106,7 +109,7 @@ def relative_skill(
     if by not in ("period", "series", None):
         raise ValueError(f"by must be 'period', 'series' or None, not {by!r}")
     chosen = Rules(**rules)
-    band_rows = source_table(BANDS, bands, _checked(timezone))
+    band_rows = source_table(BANDS, bands, checked_timezone(timezone))
     demand_rows = source_table(DEMAND, bands if demand is None else demand, timezone)
 
     def board(some_bands: pa.Table, some_demand: pa.Table) -> pd.DataFrame:
@@ -127,7 +130,8 @@ def relative_skill(
 def score_sources(frames: Mapping[str, pd.DataFrame], timezone: str, rules: Rules) -> Tables:
     """Every table, for each month that has forecasts. `frames` is keyed by source name."""
     rows = {
-        name: source_table(source, frames.get(name), _checked(timezone)) for name, source in SOURCES.items()
+        name: source_table(source, frames.get(name), checked_timezone(timezone))
+        for name, source in SOURCES.items()
     }
     monthly = {
         source.name: _by_month(rows[source.name], timezone) for source in (BANDS, DEMAND, PROBABILITIES)
@@ -140,13 +144,6 @@ def score_sources(frames: Mapping[str, pd.DataFrame], timezone: str, rules: Rule
         scored.append(month_tables(month, tally, probabilities, rows[OUTCOMES.name], timezone, rules))
     tables = {name: stack(name, [month[name] for month in scored]) for name in MONTH_TABLES}
     return {**tables, "trends": trends_table(tables, months)}
-
-
-def _checked(timezone: str) -> str:
-    try:
-        return ZoneInfo(timezone).key
-    except (ZoneInfoNotFoundError, ValueError, OSError):
-        raise ValueError(f"{timezone!r} is not a time zone; use a name like 'Europe/Brussels'") from None
 
 
 def _by_month(table: pa.Table, timezone: str) -> dict[str, pa.Table]:

@@ -66,11 +66,11 @@ def code_column(column: pa.ChunkedArray) -> Coded:
     return code_values(read(column))
 
 
-def code_text(column: pa.ChunkedArray) -> Coded:
-    """Code 0 is always the empty name, which also stands for a missing one."""
+def code_text(column: pa.ChunkedArray, also_missing: str = "") -> Coded:
+    """Code 0 is always the empty name, which stands for a missing one."""
     coded = pc.dictionary_encode(column).combine_chunks()
     names = pd.Index(pd.array(coded.dictionary, dtype="str")).fillna("").append(pd.Index([""], dtype="str"))
-    codes, values = pd.factorize(names, sort=True)
+    codes, values = pd.factorize(names.where(names != also_missing, ""), sort=True)
     return Coded(codes[coded.indices.fill_null(len(names) - 1).to_numpy()], values)
 
 

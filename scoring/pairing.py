@@ -23,6 +23,7 @@ from scoring.levels import complete_levels
 from scoring.rules import Rules
 from scoring.runs import Runs
 from scoring.sifting import Candidates, is_excluded, newest_actuals, sift
+from scoring.tables import NO_AGENT
 from scoring.verdict import covers
 
 
@@ -76,7 +77,7 @@ def pair_bands(
     bands: pa.Table, demand: pa.Table, timezone: str, rules: Rules
 ) -> tuple[Pairs, pd.DataFrame, pd.DataFrame]:
     """The scored rows; all rows counted by agent and reason; and each agent's valid levels."""
-    agent, series = code_text(bands["agent"]), code_text(bands["series"])
+    agent, series = code_text(bands["agent"], NO_AGENT), code_text(bands["series"])
     period, issue = code_column(bands["period"]), code_column(bands["issued_at"])
     level = _code_levels(bands)
     target, below = level.values.T

@@ -10,14 +10,14 @@ from scoring.probability_scores import probability_scorecard, reliability_bins
 from scoring.rules import Rules
 from scoring.sifting import Candidates, is_excluded, newest_actuals, sift
 from scoring.sources import PROBABILITIES
-from scoring.tables import Tables, conform
+from scoring.tables import NO_AGENT, Tables, conform
 
 
 def probability_tables(forecasts: pa.Table, outcomes: pa.Table, timezone: str, rules: Rules) -> Tables:
     """The `probabilities`, `reliability` and `rows` of one month."""
     if not len(forecasts):
         return {name: conform(name) for name in ("probabilities", "reliability", "rows")}
-    agent, event = code_text(forecasts["agent"]), code_text(forecasts["event"])
+    agent, event = code_text(forecasts["agent"], NO_AGENT), code_text(forecasts["event"])
     period, probability = code_column(forecasts["period"]), numbers(forecasts["probability"])
     named, outcome = code_text(outcomes["event"]), numbers(outcomes["outcome"])
     event_of_outcome = event.values.get_indexer(named.values)[named.codes]

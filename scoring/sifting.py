@@ -1,6 +1,5 @@
 """Gives every forecast row one reason: the rules that bands and probabilities share."""
 
-import re
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from zoneinfo import ZoneInfo
@@ -9,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from scoring.keys import NO_TIME, Coded, Flags, Floats, Ints, Key, combine, in_key_order
+from scoring.names import matches
 from scoring.rules import Rules, parse_duration
 from scoring.runs import Runs
 from scoring.tables import REASONS
@@ -108,8 +108,7 @@ def is_excluded(name: Coded, period: Coded, timezone: str, rules: Rules) -> Flag
         start, end = (_microseconds(edge, timezone) for edge in (exclusion.start, exclusion.end))
         during = (period.values >= start) & (period.values < end)
         if during.any():
-            pattern = re.compile(".*".join(map(re.escape, exclusion.series.split("*"))), re.DOTALL)
-            named = np.array([pattern.fullmatch(text) is not None for text in name.values])
+            named = np.array([matches(exclusion.series, text) for text in name.values])
             excluded |= named[name.codes] & during[period.codes]
     return excluded
 

@@ -132,8 +132,12 @@ def leaderboard(own: pd.DataFrame, duels: pd.DataFrame, questions: int, baseline
     )
     for column, sums in (("relative_skill_unscaled", "unscaled"), ("relative_skill", "scaled")):
         ours, theirs = both[sums], both[f"{sums}_theirs"]
-        log_ratio = np.log((ours / theirs).where(ours != theirs, 1))
-        board[column] = np.exp(log_ratio.groupby(by_agent).mean())
+        # A sum of 0 gives no ratio, and must not undo an agent's other comparisons.
+        skill = np.exp(np.log((ours / theirs).where((ours > 0) & (theirs > 0))).groupby(by_agent).mean())
+        # A flawless agent comes first. One with an infinite band comes last, or it could skip what is hard.
+        board[column] = (
+            skill.reindex(board.index).mask(board["wis"] == 0, 0).mask(np.isinf(board["wis"]), np.inf)
+        )
     board["rank"] = board["relative_skill"].round(_DECIMALS).where(board["rivals"] > 0).rank(method="min")
     for column in ("relative_skill_unscaled", "relative_skill"):
         board[column] = (board[column] / (board[column].get(baseline, np.nan) if baseline else 1)).round(

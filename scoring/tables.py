@@ -19,6 +19,8 @@ PROMISE = ["agent", *LEVEL]
 # Stands in for the agent of a row that names none. It appears in `rows` only.
 NO_AGENT = "(no agent)"
 REASONS = ("excluded", "invalid", "duplicate", "conflicting", "late", "superseded", "no_actual", "scored")
+# The reasons that are a loss. The other rows are set aside on purpose, or another row stands for them.
+FAULTS = ("invalid", "conflicting", "late", "no_actual")
 
 _AGENT = {"month": TEXT, "agent": TEXT}
 _AGENT_LEVEL = {**_AGENT, "target_pct": NUMBER, "below_pct": NUMBER}

@@ -22,8 +22,11 @@ def stretch_bins(pairs: Pairs) -> Ints:
     stretch /= pairs.high - pairs.low
     unbounded = np.isneginf(pairs.low)
     if unbounded.any():
-        # An upper bound has no midpoint, so it is scaled from 0.
-        stretch = np.where(unbounded, pairs.actual / np.where(pairs.high > 0, pairs.high, np.nan), stretch)
+        # An upper bound has no midpoint, so it is scaled from 0. That cannot raise one that is not above 0.
+        unscalable = np.where(pairs.covered, 1, np.inf)
+        stretch = np.where(
+            unbounded, np.where(pairs.high > 0, pairs.actual / pairs.high, unscalable), stretch
+        )
     bins = np.ceil(np.log(stretch, out=stretch) / np.log(_GROWTH))
     if_covered = np.minimum(np.fmax(bins, FIRST_BIN), 0)
     return np.where(pairs.covered, if_covered, np.maximum(np.fmin(bins, LAST_BIN), 1)).astype(np.int16)

@@ -12,6 +12,7 @@ from pipelines.alerts.quality import quality_problem, rows_scored
 from pipelines.alerts.settings import AlertSettings
 from pipelines.months import add_months, month_range
 from pipelines.results.store import ResultsStore
+from scoring.sources import BANDS
 from scoring.tables import NO_AGENT, Tables
 
 _SOURCES = {"forecast_bands": "bands", "forecast_probabilities": PROBABILITIES}
@@ -49,6 +50,9 @@ def review_month(month: str, tables: Tables, alerts: Sequence[Alert], settings: 
             undecided["overconfident", agent].add(forecast)
         else:
             healthy.add(("overconfident", agent))
+    for alert in alerts:
+        if alert.kind == "overconfident" and alert.state == "open" and alert.month < month:
+            undecided[alert.subject] |= _unaccounted_for(alert, verdicts, rows)
 
     if problem := quality_problem(rows, settings):
         findings.append(_poor_data(month, problem, rows))
@@ -73,6 +77,15 @@ def review_month(month: str, tables: Tables, alerts: Sequence[Alert], settings: 
 
     kinds = ("overconfident", "agent_stopped", "data_quality")
     return Review(month, findings, kinds, healthy, undecided, is_empty=rows.empty)
+
+
+def _unaccounted_for(alert: Alert, verdicts: list[tuple[str, str, str]], rows: pd.DataFrame) -> set[str]:
+    """The alert's forecasts that have gone missing. A level that gave way to other valid ones has not."""
+    present = {forecast for agent, forecast, _ in verdicts if agent == alert.agent}
+    own = rows[(rows["agent"] == alert.agent) & (rows["source"] == BANDS.name)]
+    changed_levels = len(own) and "invalid" not in set(own["reason"])
+    missing = {figures["forecast"] for figures in alert.figures} - present
+    return missing & {PROBABILITIES} if changed_levels else missing
 
 
 def _last_seen(rows: pd.DataFrame) -> dict[str, dict[str, str]]:

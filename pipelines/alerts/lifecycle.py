@@ -96,21 +96,28 @@ def _found(finding: Finding, history: list[Alert], occasion: Occasion) -> Iterat
         # The channels have had this one. Only a higher severity is news.
         worse = (current.severity, finding.severity) == ("warning", "critical")
         may_send = occasion.notifies or (current.state == "open" and occasion.may_escalate)
-        if muted or not (worse and may_send):
+        if not (worse and may_send):
             if current.state == "open":
-                yield replace(
-                    current, summary=finding.summary, details=finding.details, figures=finding.figures
-                )
+                yield _reworded(current, finding)
             return
-        state = "open"
+        state = "muted" if muted else "open"
 
     kept = current if current and (current.key, current.state) == (key, state) else None
     yield Alert(**vars(finding), key=key, state=state, raised_at=kept.raised_at if kept else occasion.now)
     for older in history:
-        replaced = older.month == finding.month or (older.month < finding.month and occasion.notifies)
+        # A month that failed stays unscored, whatever becomes of later ones.
+        follows = older.month < finding.month and occasion.notifies and finding.kind != "run_failed"
+        replaced = older.month == finding.month or follows
         if state == "open" and older.state == "open" and replaced:
             because = f"Replaced by the {finding.severity} alert for {finding.month}."
             yield close(older, "superseded", because, occasion.now)
+
+
+def _reworded(alert: Alert, finding: Finding) -> Alert:
+    """It keeps the severity that it was sent with, which is part of its identity on some channels."""
+    milder = (alert.severity, finding.severity) == ("critical", "warning")
+    details = finding.details + (["It was critical when it was sent."] if milder else [])
+    return replace(alert, summary=finding.summary, details=details, figures=finding.figures)
 
 
 def _is_over(alert: Alert) -> bool:

@@ -1,14 +1,13 @@
 """An overconfident agent's month, in words that can be read on a phone."""
 
-import json
 from collections import defaultdict
 from operator import itemgetter
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from pipelines.alerts.model import Finding, one_line
+from pipelines.records import records
 from scoring.levels import level_name
 from scoring.tables import LEVEL, Tables
 
@@ -39,18 +38,13 @@ def overconfident_agents(month: str, tables: Tables) -> list[Finding]:
     return [_finding(month, agent, sorted(by_agent[agent], key=_worst_first)) for agent in sorted(by_agent)]
 
 
-def _records(frame: pd.DataFrame) -> list[Figures]:
-    """Rows of plain values, with None for a missing one."""
-    return json.loads(frame.to_json(orient="records"))
-
-
 def _band_figures(tables: Tables) -> list[Figures]:
     level_of = itemgetter("agent", *LEVEL)
-    cards = _records(tables["scorecards"].query("verdict == 'overconfident'"))
-    trends = {level_of(row): row for row in _records(tables["trends"])}
+    cards = records(tables["scorecards"].query("verdict == 'overconfident'"))
+    trends = {level_of(row): row for row in records(tables["trends"])}
     slices = tables["slices"].query("dimension == 'series'")
     worst = slices[slices["slice"].isin({card["worst_series"] for card in cards})]
-    shortfalls = {(level_of(row), row["slice"]): row for row in _records(worst)}
+    shortfalls = {(level_of(row), row["slice"]): row for row in records(worst)}
     figures = []
     for card in cards:
         row = shortfalls.get((level_of(card), card["worst_series"]), {}) | trends[level_of(card)] | card
@@ -60,7 +54,7 @@ def _band_figures(tables: Tables) -> list[Figures]:
 
 
 def _probability_figures(probabilities: pd.DataFrame) -> list[Figures]:
-    rows = _records(probabilities.query("verdict == 'overconfident'")[["agent", *_PROBABILITY]])
+    rows = records(probabilities.query("verdict == 'overconfident'")[["agent", *_PROBABILITY]])
     return [
         {
             "forecast": PROBABILITIES,
@@ -109,10 +103,9 @@ def _band_lines(card: Figures) -> list[str]:
     ]
     if card["worst_series"] is not None:
         shortfall = "never above the band"
-        if card["shortfall_max"]:
-            shortfall = (
-                f"short by up to {_amount(card['shortfall_max'])} ({_amount(card['shortfall_sum'])} in all)"
-            )
+        if card["shortfall_max"] != 0:
+            most, in_all = _amount(card["shortfall_max"]), _amount(card["shortfall_sum"])
+            shortfall = f"short by up to {most} ({in_all} in all)"
         lines.append(f"Worst series: {one_line(card['worst_series'], NAME_LIMIT)}, {shortfall}.")
     # Over three months the factor can be under 1 although this month failed; narrowing is no advice.
     if (card["widening_factor"] or 0) > 1:
@@ -139,7 +132,7 @@ def _probability_lines(row: Figures) -> list[str]:
     return lines + ([] if row["severity"] == "critical" else ["This could still be chance."])
 
 
-def _amount(value: float) -> str:
-    if abs(value) >= 100:
-        return f"{value:,.0f}"
-    return np.format_float_positional(value, precision=3, fractional=False, trim="-")
+def _amount(value: float | None) -> str:
+    if value is None:
+        return "too much to count"
+    return f"{value:,.0f}" if 100 <= value < 1e15 else f"{value:.3g}"

@@ -3,10 +3,8 @@
 import pandas as pd
 
 from pipelines.alerts.settings import AlertSettings
-from scoring.tables import NO_AGENT
+from scoring.tables import FAULTS, NO_AGENT
 
-# Excluded, duplicate and superseded rows are set aside on purpose, and count on neither side.
-_FAULTS = ["invalid", "conflicting", "late", "no_actual"]
 _NAMES_SHOWN = 3
 
 
@@ -18,7 +16,7 @@ def quality_problem(rows: pd.DataFrame, alert_settings: AlertSettings) -> str | 
     """What is wrong with one month's `rows` table, in words, or None if nothing is."""
     if rows.empty:
         return "No forecasts were found, so nothing was scored. Check the warehouse and what feeds it."
-    faults = rows[rows["reason"].isin(_FAULTS)]
+    faults = rows[rows["reason"].isin(FAULTS)]
     scored, unscorable = rows_scored(rows), int(faults["count"].sum())
     if not scored:
         return f"None of the {int(rows['count'].sum()):,} rows could be scored: {_reasons(rows)}"
@@ -29,12 +27,18 @@ def quality_problem(rows: pd.DataFrame, alert_settings: AlertSettings) -> str | 
             f"over the limit of {alert_settings.max_unscorable_pct:g}%: {_reasons(faults)}"
         )
     # In a large fleet one agent's rows stay under any limit, and it would go unwatched in silence.
-    lost = faults[~faults["agent"].isin([NO_AGENT, *rows.loc[rows["reason"] == "scored", "agent"]])]
-    if lost.empty or alert_settings.max_unscorable_pct == 100:
+    counted = rows[rows["reason"].isin([*FAULTS, "scored"]) & (rows["agent"] != NO_AGENT)]
+    own = counted.assign(lost=counted["count"].where(counted["reason"] != "scored", 0)).groupby(
+        ["agent", "source"]
+    )
+    limit_pct = max(alert_settings.max_unscorable_pct, 50)
+    lost = counted[100 * own["lost"].transform("sum") > limit_pct * own["count"].transform("sum")]
+    lost = lost[lost["reason"] != "scored"]
+    if lost.empty:
         return None
     agents = sorted(set(lost["agent"]))
     more = f" and {len(agents) - _NAMES_SHOWN} more" if len(agents) > _NAMES_SHOWN else ""
-    return f"No row of {', '.join(agents[:_NAMES_SHOWN])}{more} could be scored: {_reasons(lost)}"
+    return f"Most rows of {', '.join(agents[:_NAMES_SHOWN])}{more} could not be scored: {_reasons(lost)}"
 
 
 def _reasons(rows: pd.DataFrame) -> str:

@@ -1,6 +1,5 @@
 """The settings of alerting: `[alerts]`, `[[channels]]` and `[[agents]]`."""
 
-import re
 from typing import Annotated, Self, get_args
 from urllib.parse import urlsplit
 
@@ -8,6 +7,7 @@ from pydantic import AfterValidator, Field, SecretStr, field_validator, model_va
 
 from pipelines.alerts.model import Finding, Kind, Severity
 from pipelines.redaction import register_secret, register_url_secrets
+from scoring.names import matches
 from scoring.rules import StrictModel, parse_duration
 
 
@@ -20,11 +20,6 @@ def _registered(secret: SecretStr) -> SecretStr:
 
 
 Secret = Annotated[SecretStr, AfterValidator(_registered)]
-
-
-def matches(pattern: str, agent: str) -> bool:
-    """Only `*` is special, since names hold brackets and question marks of their own."""
-    return re.fullmatch(".*".join(map(re.escape, pattern.split("*"))), agent, re.DOTALL) is not None
 
 
 def require_web_address(url: SecretStr | None) -> None:

@@ -157,11 +157,16 @@ def resolve(target: str | None, kind: str | None, month: str | None) -> None:
 def send(refused: bool) -> None:
     """Send what is pending, as the daemon does each minute."""
     from pipelines.alerts.backlog import send_backlog
+    from pipelines.alerts.failures import main_desk
 
-    outcomes = send_backlog(current_settings(), retry_refused=refused)
+    settings = current_settings()
+    outcomes = send_backlog(settings, retry_refused=refused)
     _report(outcomes)
     if not any(outcome.sent for outcome in outcomes):
         say("Nothing was pending.")
+    for alert in main_desk(settings).ledger.open_alerts():
+        if alert.kind == "run_failed":
+            say(f"Still open: {alert.summary}. `bandwatch run --month {alert.month}` closes that.")
 
 
 @command.command("replay", short_help="List what past months would have sent.")

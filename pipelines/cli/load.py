@@ -34,9 +34,7 @@ def command(**options: Any) -> None:
         if query_file(settings.warehouse, SOURCES[name]):
             say(f"warehouse.{QUERY_SETTINGS[name]} is set: a run sees these rows only through that query.")
     say(f"Warehouse: {describe_url(settings.warehouse.url)}")
-    # Demand often reaches years further back than any forecast.
-    forecasts = {name: frame for name, frame in frames.items() if "agent" in frame}
     complete = last_complete_month(settings.timezone)
-    if months := [month for month in months_of(forecasts, settings.timezone) if month <= complete]:
+    if months := [month for month in months_of(frames, settings.timezone) if month <= complete]:
         choice = f"--month {months[0]}" if len(months) == 1 else f"--from {months[0]} --to {months[-1]}"
         say(f"Score them with: bandwatch run {choice}")

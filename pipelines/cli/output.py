@@ -8,6 +8,7 @@ import shutil
 import sys
 import textwrap
 from collections.abc import Sequence
+from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -40,9 +41,12 @@ def _write(text: str) -> None:
 
 
 def _records(frame: "pd.DataFrame") -> list[dict[str, Any]]:
-    times = frame.select_dtypes(["datetime", "datetimetz"])
-    plain = frame.assign(**{name: [time.isoformat() for time in times[name]] for name in times})
-    return plain.astype(object).where(frame.notna(), None).to_dict("records")
+    from pipelines.records import records
+
+    return [
+        {name: value.isoformat() if isinstance(value, datetime) else value for name, value in row.items()}
+        for row in records(frame)
+    ]
 
 
 def _escape_controls(line: str) -> str:
@@ -73,13 +77,29 @@ def _cell(value: Any) -> str:
     return printable(str(value))
 
 
+def _cells(frame: "pd.DataFrame") -> tuple[list[list[str]], list[int]]:
+    """The header and the rows as text, and each column's width."""
+    from rich.cells import cell_len
+
+    rows = [list(frame.columns), *([_cell(value) for value in row.values()] for row in _records(frame))]
+    return rows, [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+
+
+def fits_the_terminal(frame: "pd.DataFrame") -> bool:
+    """A file or a pipe has room for anything, and a long last column wraps."""
+    if not sys.stdout.isatty():
+        return True
+    *widths, last = _cells(frame)[1]
+    needed = sum(widths) + len(_GAP) * len(widths) + min(last, _NARROWEST_WRAP)
+    return needed <= shutil.get_terminal_size().columns
+
+
 def _table(frame: "pd.DataFrame") -> str:
     """Aligned columns that are never cut. On a terminal, a last column of prose wraps to fit."""
     from rich.cells import cell_len
 
     numeric = set(frame.select_dtypes("number"))
-    rows = [list(frame.columns), *([_cell(value) for value in row.values()] for row in _records(frame))]
-    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+    rows, widths = _cells(frame)
     indent = sum(widths[:-1]) + len(_GAP) * (len(widths) - 1)
     room = shutil.get_terminal_size().columns - indent
     wraps = sys.stdout.isatty() and widths[-1] > room >= _NARROWEST_WRAP

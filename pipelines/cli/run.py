@@ -9,6 +9,7 @@ from pipelines.cli.options import (
     month_options,
     scoring_options,
 )
+from pipelines.cli.terminal import say
 from pipelines.months import last_complete_month
 
 
@@ -31,9 +32,14 @@ def command(month: str | None, first: str | None, last: str | None, notify: bool
 
     from pipelines.cli.launch import run_months
     from pipelines.cli.views import print_month_results
+    from pipelines.results.ledger import Ledger
     from pipelines.results.store import ResultsStore
 
     run_months(settings, months, notify)
     store = ResultsStore(settings.results, settings.timezone)
     tables = {name: store.read(name, months) for name in ("scorecards", "probabilities", "rows")}
     print_month_results(months, tables, "table")
+    alerts = Ledger(store).alerts(months).groupby(["state", "kind"]).size()
+    if len(alerts):
+        counts = ", ".join(f"{count} {kind} ({state})" for (state, kind), count in alerts.items())
+        say(f"Alerts: {counts}. `bandwatch show alerts` has their deliveries.")

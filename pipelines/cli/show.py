@@ -36,7 +36,7 @@ def command(
     """Show stored results. The default is the scorecards of the latest scored month.
 
     WHAT is scorecards, rows, metrics, slices, leaderboard, trends, probabilities, alerts or revisions.
-    JSON and CSV have more columns than the table.
+    Alerts include every open one. JSON and CSV have more columns than the table.
     """
     from pipelines.results.store import ResultsStore
 
@@ -45,6 +45,8 @@ def command(
         raise UsageError("Give either --all, or the months.")
     if revision and (not month or what in ("alerts", "revisions")):
         raise UsageError("--revision needs --month, and does not apply to alerts or revisions.")
+    if agent and what == "revisions":
+        raise UsageError("A revision is of a whole month, so --agent does not apply.")
     settings = current_settings()
     store = ResultsStore(settings.results, settings.timezone)
     scored = store.months()
@@ -79,10 +81,14 @@ def _read(
         return store.revisions(months)
     if what != "alerts":
         return store.read(what, months, agent, revision)
+    import pandas as pd
+
+    from pipelines.alerts.failures import outage_desks
     from pipelines.results.ledger import Ledger
 
-    if not latest or months is None:
-        return Ledger(store).alerts(months, agent)
-    # A failed run's alert is for a month that is not scored.
-    alerts = Ledger(store).alerts(None, agent)
-    return alerts[alerts["month"] >= max(months, default="")]
+    ledgers = [Ledger(store), *(desk.ledger for desk in outage_desks(current_settings()))]
+    alerts = pd.concat([ledger.alerts(None if latest else months, agent) for ledger in ledgers])
+    if latest and months is not None:
+        # Whatever is open matters now. So does a failed run, whose month may not be scored.
+        alerts = alerts[(alerts["month"] >= max(months, default="")) | (alerts["state"] == "open")]
+    return alerts.sort_values("month", kind="stable")

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from pipelines.cli.output import print_table
+from pipelines.cli.output import fits_the_terminal, print_table
 from pipelines.cli.terminal import say
 
 if TYPE_CHECKING:
@@ -26,6 +26,11 @@ MAIN_COLUMNS = {
     "alerts": "month agent kind severity state delivery",
     "revisions": "month revision current scored_at fingerprint code_version",
 }
+# What gives way on a narrow terminal, in this order.
+_SPARE_COLUMNS = (
+    "under_provisioned advised_coverage_pct relative_skill_unscaled shortfall_sum accuracy brier_skill nll"
+    " window_coverage_pct window_evidence rivals source code_version bounds streak"
+)
 _MOST_NOTES = 5
 
 
@@ -38,7 +43,17 @@ def print_results(what: str, frame: "pd.DataFrame", output_format: str) -> None:
         return
     frame = _readable(frame)
     # A column with nothing in it only takes room.
-    print_table(frame, "table", [name for name in MAIN_COLUMNS[what].split() if frame[name].notna().any()])
+    columns = [name for name in MAIN_COLUMNS[what].split() if frame[name].notna().any()]
+    spare = [name for name in _SPARE_COLUMNS.split() if name in columns]
+    left_out = []
+    while spare and not fits_the_terminal(frame[columns]):
+        left_out.append(spare.pop(0))
+        columns.remove(left_out[-1])
+    print_table(frame, "table", columns)
+    if left_out:
+        say(f"Widen the terminal to see {', '.join(left_out)} too.")
+    if what == "leaderboard" and "relative_skill_unscaled" not in columns + left_out:
+        say("There is no relative skill. Check that the baseline agent has scored bands.")
 
 
 def _readable(frame: "pd.DataFrame") -> "pd.DataFrame":

@@ -48,7 +48,7 @@ def generate_demand(service: Service, days: pd.DatetimeIndex) -> Hours:
 
     days_ago = np.arange(len(days))[::-1]
     daily = 1 + 0.35 * np.cos(2 * np.pi * (np.arange(24) - service.peak_hour) / 24)
-    weekly = np.where(days.dayofweek >= 5, service.weekend, 1)
+    weekly = np.where(days.day_of_week >= 5, service.weekend, 1)
     growth = (1 + service.yearly_growth) ** (-days_ago / 365)
     shift = np.where(days_ago < _SHIFT_DAYS_AGO, service.shift, 1)
     return (service.size * np.outer(weekly * growth * shift, daily) * chance).round(1)

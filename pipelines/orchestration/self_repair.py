@@ -100,7 +100,7 @@ class _Repair:
         state = f"{revision['revision']}:{fingerprint}"
         if fingerprint == revision["fingerprint"]:
             if unfinished:
-                return _try(month, watch, state, "its last run did not finish")
+                return _try(month, watch, state, "its alerts are behind its results")
             watch.state = ""
             return dg.SkipReason(f"{month} is unchanged.")
         if not self._has_forecasts(month):

@@ -6,10 +6,9 @@ from types import SimpleNamespace
 from typing import Any
 
 from pipelines.report.standing import Standing
+from scoring.tables import FAULTS
 
 Row = SimpleNamespace
-# Rows left out by the user's own choice, or because another row stands for them, are no loss.
-_LOST_REASONS = ("invalid", "conflicting", "late", "no_actual")
 _NOTABLE_LOSS = 0.2
 # Short months and four-week months stay above this.
 _NOTABLE_DROP = 0.7
@@ -76,12 +75,12 @@ class Agent:
 
     @property
     def lost_count(self) -> int:
-        return sum(row.count for row in self.rows if row.reason in _LOST_REASONS)
+        return sum(row.count for row in self.rows if row.reason in FAULTS)
 
     @property
     def lost_rows(self) -> list[Row]:
         """The rows that could not be scored, if they are too many for the verdict to speak for the month."""
-        lost = [row for row in self.rows if row.reason in _LOST_REASONS]
+        lost = [row for row in self.rows if row.reason in FAULTS]
         scored = sum(row.count for row in self.rows if row.reason == "scored")
         notable = self.lost_count > _NOTABLE_LOSS * (self.lost_count + scored)
         return sorted(lost, key=lambda row: -row.count) if notable else []

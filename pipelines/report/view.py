@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 import pandas as pd
-import pyarrow as pa
 
 from pipelines.months import add_months, month_range
+from pipelines.records import records
 from pipelines.report.agent import Agent, Row, badness
 from pipelines.report.formatting import band_name
 from pipelines.report.standing import VERDICTS, Standing
 from scoring.levels import level_name
-from scoring.tables import LEVEL, NO_AGENT, Tables
+from scoring.tables import LEVEL, Tables
 
 HISTORY_MONTHS = 12
 _MOST_HOT_SPOTS = 8
@@ -90,9 +90,7 @@ def _rows(tables: Tables, name: str, months: list[str]) -> list[Row]:
 
 
 def _records(frame: pd.DataFrame) -> list[Row]:
-    names = list(frame.columns) if len(frame) else []
-    columns = [pa.array(frame[name], from_pandas=True).to_pylist() for name in names]
-    return [Row(**dict(zip(names, values, strict=True))) for values in zip(*columns, strict=True)]
+    return [Row(**row) for row in records(frame)]
 
 
 @lru_cache
@@ -116,7 +114,6 @@ def _agents_with_results(month: str, tables: Tables) -> dict[str, Agent]:
     for row in _rows(tables, "probabilities", months):
         row.kind, row.trend = "probabilities", None
         results[row.agent][row.month].append(row)
-    results.pop(NO_AGENT, None)
 
     for by_month in results.values():
         for rows in by_month.values():

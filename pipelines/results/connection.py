@@ -1,6 +1,7 @@
 """Transactions and locks on the results database, alike on PostgreSQL and SQLite."""
 
 import hashlib
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -16,6 +17,15 @@ from pipelines.settings import ResultsSettings
 _SQLITE_WAIT_SECONDS = 120
 # By default the server takes two hours to notice a machine that vanished, and keeps its locks that long.
 _KEEPALIVES = {"tcp_keepalives_idle": "60", "tcp_keepalives_interval": "10", "tcp_keepalives_count": "6"}
+
+_MAY_WRITE = """
+SELECT current_setting('transaction_read_only') = 'off' AND coalesce(
+    has_table_privilege(to_regclass(:table), 'INSERT'),
+    (SELECT has_schema_privilege(oid, 'CREATE') FROM pg_namespace
+     WHERE nspname = coalesce(CAST(:schema AS text), current_schema())),
+    has_database_privilege(current_database(), 'CREATE')
+)
+"""
 
 
 class Database:
@@ -85,6 +95,20 @@ class Database:
         else:
             with self.transaction(name):
                 yield
+
+    def check_writable(self, table: str) -> None:
+        """Raise if this login may not write to `table`, or create it if it is missing. Writes nothing."""
+        if self.file:
+            place = next(path for path in (self.file, *self.file.parents) if path.exists())
+            allowed = os.access(place, os.W_OK)
+        else:
+            with self.reading() as connection:
+                allowed = connection.scalar(sa.text(_MAY_WRITE), {"table": table, "schema": self.schema})
+        if not allowed:
+            raise BandwatchError(
+                f"Bandwatch may not write to the results store at {self}. Give results.url a login that owns "
+                "its tables, or that may create them."
+            )
 
     def _lock_number(self, name: str) -> int:
         return int(hashlib.sha256(f"bandwatch/{self.schema}/{name}".encode()).hexdigest()[:15], 16)

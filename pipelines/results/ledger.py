@@ -36,6 +36,7 @@ _ALERTS = _table("alerts", Alert, details=sa.JSON, figures=sa.JSON, raised_at=_I
 _DELIVERIES = _table("alert_deliveries", Delivery, not_before=_Instant, sent_at=_Instant)
 _MUTES = _table("alert_mutes", Mute, until=sa.Date)
 _REVIEWS = sa.table("alert_reviews", sa.column("month"), sa.column("revision"))
+_TRENDS = sa.table("trends", sa.column("month"), sa.column("agent"), sa.column("severity"))
 _BOTH = _DELIVERIES.join(_ALERTS, _DELIVERIES.c.key == _ALERTS.c.key)
 _IS_OPEN = _ALERTS.c.state == "open"
 
@@ -146,9 +147,17 @@ class Ledger:
             _upsert(connection, _REVIEWS, ["month"], [{"month": month, "revision": revision}])
 
     def unfinished_months(self) -> set[str]:
-        """Months whose run failed, or was cut off between publishing its results and raising its alerts."""
+        """Months whose alerts are behind their results.
+
+        The run failed, or was cut off after publishing; or scoring an earlier month made a warning critical.
+        """
         reviewed = {(row.month, row.revision) for row in self._rows(sa.select(_REVIEWS))}
-        failed = self._alerts(_IS_OPEN, _ALERTS.c.kind == "run_failed")
+        critical = sa.select(_TRENDS.c.month, _TRENDS.c.agent).filter_by(severity="critical")
+        held = sa.select(_ALERTS.c.month, _ALERTS.c.agent).filter_by(state="muted", kind="overconfident")
+        subject = sa.tuple_(_ALERTS.c.month, _ALERTS.c.agent)
+        is_warning = (_ALERTS.c.kind == "overconfident") & (_ALERTS.c.severity == "warning")
+        has_worsened = is_warning & subject.in_(critical) & subject.not_in(held.correlate(None))
+        behind = self._alerts(_IS_OPEN, (_ALERTS.c.kind == "run_failed") | has_worsened)
         return {month for month, _ in self._revisions().items() - reviewed} | {
-            alert.month for alert in failed
+            alert.month for alert in behind
         }

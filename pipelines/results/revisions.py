@@ -28,7 +28,7 @@ _PARQUET = sa.table(
 def current_revisions(connection: sa.Connection) -> dict[str, int]:
     """Each scored month's newest revision, oldest month first."""
     newest = sa.select(REVISIONS.c.month, sa.func.max(REVISIONS.c.revision)).group_by(REVISIONS.c.month)
-    return {month: revision for month, revision in sorted(connection.execute(newest))}
+    return dict(sorted(connection.execute(newest).all()))
 
 
 def read_table(connection: sa.Connection, name: str, revisions: dict[str, int]) -> pd.DataFrame:

@@ -47,6 +47,7 @@ class ResultsStore:
 
     def describe(self) -> str:
         """The state of the store in words. Writes nothing."""
+        self.database.check_writable(REVISIONS.name)
         if not stored_version(self.database):
             return f"{self.database}: empty; the first run creates its tables"
         with self.database.reading() as connection:

@@ -62,10 +62,10 @@ def check_loadable(url: SecretStr) -> None:
 
 
 def months_of(frames: Mapping[str, pd.DataFrame], timezone: str) -> list[str]:
-    """The months, in order, that hold a period of the frames and that `run` accepts."""
+    """The months, in order, that hold a forecast. Demand often reaches years further back."""
     numbers: set[int] = set()
     for frame in frames.values():
-        if "period" in frame and len(frame):
+        if "agent" in frame and len(frame):
             local = pd.DatetimeIndex(frame["period"].dropna().unique()).tz_convert(timezone)
             numbers.update((local.year * 100 + local.month).unique())
     return [f"{number // 100}-{number % 100:02d}" for number in sorted(numbers) if 190000 < number < 220000]

@@ -14,7 +14,7 @@ from tests.support.environment import PROJECT
 
 NOW = datetime(2026, 6, 3, tzinfo=UTC)
 SUBJECT = ("overconfident", "cpu")
-HOOK = ChannelSettings(name="hook", kind="webhook", url="http://127.0.0.1:1/")
+HOOK = ChannelSettings(name="hook", kind="webhook", url="http://127.0.0.1/never-used")
 
 
 def finding(month="2026-03", severity="warning", agent="cpu"):
@@ -70,7 +70,7 @@ SITUATIONS = {
         (APRIL, "critical", LOUD),
     ],
     ("open", "a later month notifies and is fine"): [(APRIL, "fine", LOUD), (APRIL, "fine", MUTED)],
-    ("open", "`insufficient_data`, or a backfill of another month"): [
+    ("open", "`insufficient_data`, the failed level missing, or a backfill of another month"): [
         (MARCH, "insufficient", LOUD),
         (APRIL, "insufficient", LOUD),
         (APRIL, "gone", LOUD),
@@ -107,7 +107,7 @@ def test_state_table(before, when):
     [
         ("open", APRIL, "critical", BACKFILL, ["open", "recorded"]),
         ("open", APRIL, "critical", MUTED, ["open", "muted"]),
-        ("open", MARCH, "critical", MUTED, ["open"]),
+        ("open", MARCH, "critical", MUTED, ["open", "muted"]),
         ("open", MARCH, "critical", {"notifies": False, "may_escalate": False}, ["open"]),
         ("resolved", MARCH, "warning", LOUD, ["resolved"]),
         ("superseded", MARCH, "critical", BACKFILL, ["superseded"]),
@@ -138,6 +138,13 @@ def test_an_open_alert_keeps_the_severity_it_was_sent_with_and_takes_the_new_wor
 def test_recovery_needs_a_verdict_on_the_level_that_failed(undecided, states):
     later = Review(APRIL, [], ["overconfident"], {SUBJECT}, {SUBJECT: {undecided}})
     assert [each.state for each in decide(later, [alert("open")], Occasion("prod", NOW, True))] == states
+
+
+def test_a_later_months_failure_leaves_an_earlier_one_open():
+    march, april = (replace(finding(month, "critical", None), kind="run_failed") for month in (MARCH, APRIL))
+    before = Alert(**vars(march), key=alert_key("prod", march, 1), state="open", raised_at=NOW)
+    changed = decide(Review(APRIL, [april], ["run_failed"]), [before], Occasion("prod", NOW, True))
+    assert [(each.month, each.state) for each in changed] == [(APRIL, "open")]
 
 
 def test_a_month_scored_again_as_empty_retracts_nothing():

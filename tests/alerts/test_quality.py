@@ -9,11 +9,12 @@ def problem(counts, **settings):
     rows = [
         {
             "agent": agent,
+            "source": source[0] if source else "forecast_bands",
             "reason": reason,
             "count": count,
             "note": "Set min_lead." if reason == "late" else None,
         }
-        for (agent, reason), count in counts.items()
+        for (agent, reason, *source), count in counts.items()
     ]
     return quality_problem(conform("rows", rows), AlertSettings(**settings))
 
@@ -40,11 +41,19 @@ def test_rows_within_the_limit_or_set_aside_on_purpose_are_no_problem(counts):
             "21 of 100 rows (21.0%) could not be scored, over the limit of 20%: "
             "15 late, 6 invalid. Set min_lead.",
         ),
-        ({("a", "scored"): 990, ("b", "no_actual"): 10}, "No row of b could be scored: 10 no_actual."),
+        (
+            {("a", "scored"): 990, ("b", "no_actual"): 10, ("b", "scored"): 9},
+            "Most rows of b could not be scored: 10 no_actual.",
+        ),
     ],
 )
 def test_a_problem_is_put_in_words(counts, words):
     assert problem(counts).startswith(words)
+
+
+def test_scored_probabilities_do_not_hide_an_agents_lost_bands():
+    counts = {("a", "scored"): 990, ("b", "no_actual"): 30, ("b", "scored", "forecast_probabilities"): 99}
+    assert problem(counts).startswith("Most rows of b")
 
 
 def test_the_limit_is_a_setting():

@@ -125,7 +125,7 @@ def test_a_scored_month_is_run_again_only_if_unfinished_or_changed(stored, bandw
     load(bandwatch, {LAST: BAD})
     repairs = Repairs(stored, start_month=LAST)
     repairs.score(LAST, BAD)
-    assert repairs.tick() == (LAST, "its last run did not finish")
+    assert repairs.tick() == (LAST, "its alerts are behind its results")
     repairs.site.alert(LAST)
     assert repairs.tick(7) == f"{LAST} is unchanged."
     correct_actuals(bandwatch, LAST)

@@ -51,7 +51,13 @@ def test_from_a_file_to_stored_results(bandwatch, bands):
     assert "Not scored yet: 2026-02" in bandwatch("show", "--month", "2026-02").stderr
     assert "no revision 3" in bandwatch("show", "--month", "2026-03", "--revision", "3", status=2).stderr
 
-    assert "No bands were found for 2026-04" in bandwatch("run", "--month", "2026-04").stderr
+    bandwatch("run", "--month", "2026-03", "--notify")
+    empty = bandwatch("run", "--month", "2026-04").stderr
+    assert "No bands were found for 2026-04" in empty
+    assert "Alerts: 1 data_quality (recorded)" in empty
+    assert ("2026-03", "overconfident", "open") in [
+        (a["month"], a["kind"], a["state"]) for a in show("alerts")
+    ]
     assert "No bands were found for 2026-04" in bandwatch("show").stderr
     assert show() == []
 

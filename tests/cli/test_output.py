@@ -1,10 +1,13 @@
 import csv
 import io
 import json
+import sys
 
 import pandas as pd
 
 from pipelines.cli.output import print_table
+from pipelines.cli.views import print_results
+from tests.scoring.bands import daily, score
 
 NAMES = ["=1+1", " @SUM(A1)", "-2+3", "a;=cmd()", "\x1b[2Jred\x9b", "[bold]代理", "two\nlines"]
 FRAME = pd.DataFrame({"agent": NAMES, "gap": [-0.5, None, 1, 2, 3, 4, 5]})
@@ -39,3 +42,13 @@ def test_no_csv_cell_is_a_formula_and_numbers_stay_numbers(capsysbinary):
 def test_a_table_spells_out_control_characters_and_aligns_wide_ones(capsysbinary):
     lines = printed(capsysbinary, "table").splitlines()
     assert lines[-3:] == [r"\x1b[2Jred\x9b     3", "[bold]代理         4", r"two\nlines         5"]
+
+
+def test_a_narrow_terminal_keeps_the_verdict_and_says_what_it_left_out(capsys, monkeypatch):
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    monkeypatch.setenv("COLUMNS", "80")
+    print_results("scorecards", score(daily([5, 50, 50]))["scorecards"], "table")
+    table, note = capsys.readouterr()
+    assert max(map(len, table.splitlines())) <= 80
+    assert "overconfident" in table
+    assert "Widen the terminal to see under_provisioned" in note

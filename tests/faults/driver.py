@@ -7,11 +7,11 @@ import os
 import pkgutil
 import signal
 import sys
-from contextlib import suppress
+from contextlib import chdir, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from tests.support.environment import wait_until
+from tests.support.environment import PROJECT, wait_until
 
 _PROCESSES = multiprocessing.get_context("forkserver")
 _PROCESSES.set_forkserver_preload(
@@ -103,11 +103,13 @@ class Command:
     """Starts at once, in a process group of its own."""
 
     def __init__(self, folder, arguments, faults):
-        self.notes = Path(folder) / f"command-{next(_numbers)}"
+        self.notes = Path(folder).absolute() / f"command-{next(_numbers)}"
         self.notes.mkdir()
-        given = (folder, self.notes, dict(os.environ), list(arguments), faults)
+        given = (Path(folder).absolute(), self.notes, dict(os.environ), list(arguments), faults)
         self.process = _PROCESSES.Process(target=_main, args=given)
-        self.process.start()
+        # The first start also starts the fork server, which must not import from the test's folder.
+        with chdir(PROJECT):
+            self.process.start()
 
     @property
     def stdout(self):

@@ -17,6 +17,7 @@ from scoring.tables import COLUMNS, MONTH_TABLES
 from tests.faults.driver import Command
 
 MONTH = last_complete_month("UTC")
+ALERTED = "Alerts: 1 overconfident (open). `bandwatch show alerts` has their deliveries.\n"
 # Demand climbs by one an hour from here, in each of four series.
 OLD, NEW = 0, 7
 # The bands are [0, 44] and [10, 29]. Of 0..49 they hold 45 and 20; of 7..56, 38 and 20.

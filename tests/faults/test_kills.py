@@ -4,7 +4,7 @@ import shutil
 import signal
 
 from tests.faults.driver import AFTER_COMMIT, BETWEEN_STEPS, MID_PUBLISH, MID_SCORING, MID_SNAPSHOT
-from tests.faults.site import MONTH, NEW, OLD
+from tests.faults.site import ALERTED, MONTH, NEW, OLD
 
 
 def test_a_kill_at_any_stage_leaves_a_whole_month_and_no_lock(site, database_url):
@@ -30,7 +30,7 @@ def test_two_first_runs_at_once_store_one_revision(site, database_url):
         run.resume()
 
     said = sorted(run.ended().stderr for run in runs)
-    assert said == [f"{MONTH}: revision 1\n", f"{MONTH}: revision 1 (unchanged)\n"]
+    assert said == [f"{MONTH}: revision 1\n{ALERTED}", f"{MONTH}: revision 1 (unchanged)\n{ALERTED}"]
     site.assert_holds(OLD, revisions=1)
 
 

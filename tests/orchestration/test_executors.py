@@ -3,7 +3,7 @@
 import pytest
 
 from tests.faults.driver import QUICK_RETRIES, QUICK_TICKS, Set
-from tests.faults.site import MONTH, OLD
+from tests.faults.site import ALERTED, MONTH, OLD
 from tests.support.celery import Worker
 from tests.support.redis import PASSWORD, Redis
 
@@ -31,7 +31,7 @@ def test_multiprocess_fans_batches_out_also_beside_another_pipelines_package(sit
     (site.folder / "pipelines/__init__.py").write_text("raise SystemExit('the wrong package')")
     run = site.configure(execution={"executor": "multiprocess", "batch_rows": BATCH_ROWS}).load(OLD).run()
 
-    assert run.stderr == f"{MONTH}: revision 1\n"
+    assert run.stderr == f"{MONTH}: revision 1\n{ALERTED}"
     assert batch_steps(site) == ["scorecards.score_batches[0]", "scorecards.score_batches[1]"]
     site.assert_holds(OLD, revisions=1)
 
@@ -47,7 +47,7 @@ def test_celery_finishes_the_run_when_a_worker_is_lost(site, redis):
         lost.kill()
         run.ended()
 
-    assert run.stderr == f"{MONTH}: revision 1\n"
+    assert run.stderr == f"{MONTH}: revision 1\n{ALERTED}"
     assert site.steps("STEP_UP_FOR_RETRY")
     assert len(batch_steps(site)) == 2
     site.assert_holds(OLD, revisions=1)

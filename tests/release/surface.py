@@ -1,4 +1,4 @@
-"""Lists the public surface, a name per line: `python -m tests.release.surface > tests/release/surface.txt`."""
+"""Prints the public surface: `python -m tests.release.surface > tests/release/surface.txt`."""
 
 import inspect
 import tempfile
@@ -62,7 +62,8 @@ def results():
             yield f"show {what}: {' '.join(frame)}"
         with store.database.reading() as connection:
             for table in (*SQL_TABLES, "alerts", "revisions"):
-                yield f"table {table}: {' '.join(c['name'] for c in sa.inspect(connection).get_columns(table))}"
+                columns = sa.inspect(connection).get_columns(table)
+                yield f"table {table}: {' '.join(column['name'] for column in columns)}"
     for name, source in SOURCES.items():
         yield f"table {name}: {' '.join(source.columns)}"
 

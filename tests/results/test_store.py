@@ -11,6 +11,7 @@ from pipelines.settings import ResultsSettings
 from scoring.frames import score_sources
 from scoring.rules import Rules
 from scoring.tables import COLUMNS, MONTH_TABLES
+from tests.support.postgres import PASSWORD
 
 RULES = Rules()
 
@@ -147,6 +148,19 @@ def test_a_schema_keeps_the_tables_apart(postgres):
     publish(open_store(url, schema='Band "watch"'), "2026-03", {"a": 4})
     assert query(open_store(url), 'SELECT covered FROM "Band ""watch""".scorecards') == [(16,)]
     assert open_store(url).months() == []
+
+
+@pytest.mark.parametrize("settings", [{}, {"schema": "kept"}, {"schema": "new"}], ids=str)
+def test_a_login_that_may_not_write_is_told_so_before_any_run(postgres, settings):
+    url = postgres.new_database()
+    owner, reader = open_store(url, schema="kept"), f"reader_{url.rpartition('/')[2]}"
+    owner.migrate()
+    query(
+        owner, f"CREATE ROLE {reader} LOGIN PASSWORD '{PASSWORD}'; REVOKE CREATE ON SCHEMA public FROM PUBLIC"
+    )
+    assert open_store(url, **settings).describe()
+    with pytest.raises(BandwatchError, match="may not write"):
+        open_store(url.replace("//bandwatch:", f"//{reader}:"), **settings).describe()
 
 
 def test_reading_creates_nothing(tmp_path):

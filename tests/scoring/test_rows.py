@@ -57,8 +57,9 @@ def test_an_invalid_row_is_not_mended(fault):
     assert only(tables["scorecards"])["verdict"] == "insufficient_data"
 
 
-def test_a_row_without_an_agent_is_counted_but_gets_no_scorecard():
-    tables = score([{"agent": None}, {}], [{}])
+@pytest.mark.parametrize("nobody", [None, "", "(no agent)"])
+def test_a_row_without_an_agent_is_counted_but_gets_no_scorecard(nobody):
+    tables = score([{"agent": nobody}, {}], [{}])
     assert tables["rows"][["agent", "reason"]].to_numpy().tolist() == [
         ["(no agent)", "invalid"],
         ["a", "scored"],

@@ -45,6 +45,25 @@ def test_a_wide_band_at_100_percent_does_not_win():
     assert board(rows + bands("b", 1e6, target_pct=100)) == pytest.approx({"a": 0.5, "b": 2})
 
 
+def test_an_infinite_band_on_the_hard_days_does_not_win():
+    rows = (
+        bands("a", 40) + bands("a", 900, "hard") + bands("dodger", 10) + bands("dodger", float("inf"), "hard")
+    )
+    assert board(rows, "rank") == {"a": 1, "dodger": 2}
+
+
+def test_a_flawless_agent_leaves_the_others_comparable():
+    assert board(bands("a", 10) + bands("b", 40) + bands("seer", 0)) == pytest.approx(
+        {"seer": 0, "a": 0.5, "b": 2}
+    )
+
+
+def test_demand_that_is_always_zero_gives_no_scaled_skill():
+    rows = daily([0, 0], agent="a", high=1) + daily([0, 0], agent="b", high=100)
+    assert pd.isna(list(board(rows).values())).all()
+    assert board(rows, "relative_skill_unscaled") == pytest.approx({"a": 0.1, "b": 10})
+
+
 def test_the_series_with_the_largest_unit_does_not_decide():
     rows = (
         bands("a", 10) + bands("b", 70) + bands("a", 20, "bytes", unit=1e9) + bands("b", 5, "bytes", unit=1e9)

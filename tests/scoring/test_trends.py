@@ -51,6 +51,11 @@ def test_an_upper_bound_is_scaled_from_zero():
     assert 2 <= only(score(rows)["trends"])["widening_factor"] <= 2.01
 
 
+def test_an_upper_bound_below_zero_is_not_told_to_shrink():
+    rows = daily([-100] * 19, target_pct=80, below_pct=0, low=None, high=-98)
+    assert only(score(rows)["trends"])["widening_factor"] == 1
+
+
 @pytest.mark.parametrize(
     "rows",
     [daily([5, 6, 7]), daily([6] * 20, low=5, high=5), daily([6] * 20, target_pct=100)],

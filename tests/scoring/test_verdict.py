@@ -41,9 +41,14 @@ def test_the_shortest_list_counts_and_bounds_are_inside():
 
 @pytest.mark.parametrize(
     ("covered", "target", "word"),
-    [(84, 90, "overconfident"), (85, 90, "calibrated"), (95, 90, "calibrated"), (96, 90, "underconfident")]
-    # In floats, 29 / 100 * 100 rounds down to 28.
-    + [(29, 34, "calibrated")],
+    [
+        (84, 90, "overconfident"),
+        (85, 90, "calibrated"),
+        (95, 90, "calibrated"),
+        (96, 90, "underconfident"),
+        # In floats, 29 / 100 * 100 rounds down to 28.
+        (29, 34, "calibrated"),
+    ],
 )
 def test_the_edges_of_the_tolerance(covered, target, word):
     actual = [5] * covered + [-1] * (100 - covered)

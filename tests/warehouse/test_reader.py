@@ -118,7 +118,10 @@ def test_a_query_that_fails_late_is_not_a_short_month(any_database):
     )
     chunks = any_database.chunks(DEMAND)
     next(chunks)
-    with pytest.raises(BandwatchError, match=r"demand_query.*oops.*Correct the query") as caught:
+    # DuckDB sometimes reports the thread that it stopped, and not the one that failed.
+    with pytest.raises(
+        BandwatchError, match=r"demand_query.*(oops|Interrupted).*Correct the query"
+    ) as caught:
         list(chunks)
     assert not isinstance(caught.value, TransientError)
 

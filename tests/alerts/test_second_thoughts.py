@@ -1,0 +1,65 @@
+"""Months that look like recovery and are not, and warnings that turn critical afterwards."""
+
+from datetime import date
+
+import pandas as pd
+import pytest
+
+from pipelines.alerts.backlog import send_backlog
+from pipelines.alerts.model import Mute
+from scoring.frames import score_sources
+from scoring.rules import Rules
+from scoring.tables import MONTH_TABLES
+from tests.alerts.deployment import BAD, BEFORE, FINE, LAST, WEAK, Deployment, frames, heard, webhook
+
+
+@pytest.fixture
+def site(hook):
+    return Deployment(channels=[webhook(hook, kinds=["overconfident"])])
+
+
+@pytest.mark.parametrize(("targets", "state"), [((85, 0.9), "open"), ((85,), "resolved")])
+def test_a_failed_level_that_turns_invalid_has_not_recovered_but_a_replaced_one_has(site, targets, state):
+    site.run(BEFORE, {"cpu": BAD}, notify=True)
+    bands, demand = frames(LAST, {"cpu": FINE})
+    sources = {
+        "forecast_bands": pd.concat(bands.assign(target_pct=t) for t in targets),
+        "realised_demand": demand,
+    }
+    tables = score_sources(sources, "UTC", Rules())
+    site.store.publish(LAST, {name: tables[name] for name in MONTH_TABLES}, "rows", Rules())
+    site.alert(LAST)
+    assert site.states() == {f"{BEFORE}/cpu/1": state}
+
+
+def test_good_probabilities_do_not_stand_in_for_bands_that_stopped(site):
+    site.run(BEFORE, {"both": BAD}, notify=True)
+    site.publish(LAST, {}, said=0.6)
+    site.alert(LAST)
+    assert site.states() == {f"{BEFORE}/both/1": "open"}
+
+
+def test_what_got_worse_during_a_mute_is_sent_when_it_ends(site, hook):
+    site.run(LAST, {"cpu": WEAK})
+    site.ledger.mute(Mute("cpu", date(2999, 1, 1), "retraining"))
+    heard(hook)
+    site.run(LAST, {"cpu": BAD})
+    assert (heard(hook), site.ledger.unfinished_months()) == ([], set())
+    site.ledger.unmute("cpu")
+    send_backlog(site.settings)
+    assert heard(hook) == [
+        ("trigger", f"overconfident/{LAST}/cpu/2"),
+        ("resolve", f"overconfident/{LAST}/cpu/1"),
+    ]
+
+
+def test_a_warning_that_an_earlier_month_makes_critical_is_left_to_self_repair(hook, database_url):
+    site = Deployment(channels=[webhook(hook, min_severity="critical")], results={"url": database_url})
+    site.run(LAST, {"cpu": WEAK})
+    site.run(BEFORE, {"cpu": 76})
+    assert (heard(hook), site.ledger.unfinished_months()) == ([], {LAST})
+    site.alert(LAST)
+    assert (heard(hook), site.ledger.unfinished_months()) == (
+        [("trigger", f"overconfident/{LAST}/cpu/2")],
+        set(),
+    )
