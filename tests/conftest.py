@@ -10,6 +10,11 @@ hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, 
 hypothesis_settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    # Started last, the longest tests would leave the other worker with nothing to do.
+    items.sort(key=lambda item: item.path.name not in ("test_demo_in_browser.py", "test_daemon.py"))
+
+
 @pytest.fixture(autouse=True)
 def _own_folder(tmp_path, monkeypatch):
     """Each test runs in an empty folder, away from the developer's own settings and channels."""
@@ -32,6 +37,15 @@ def database_url(request, tmp_path):
     if request.param == "sqlite":
         return f"sqlite:///{tmp_path / 'test.db'}"
     return request.getfixturevalue("postgres").new_database()
+
+
+@pytest.fixture
+def events_in_memory(tmp_path_factory, monkeypatch):
+    """For tests that run many months and never look at Dagster's event log, a third of a small run's time."""
+    home = tmp_path_factory.mktemp("dagster")
+    storage = "{module: dagster._core.storage.event_log, class: InMemoryEventLogStorage}"
+    (home / "dagster.yaml").write_text(f"telemetry: {{enabled: false}}\nevent_log_storage: {storage}")
+    monkeypatch.setenv("DAGSTER_HOME", str(home))
 
 
 @pytest.fixture

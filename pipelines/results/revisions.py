@@ -35,8 +35,15 @@ def read_table(connection: sa.Connection, name: str, revisions: dict[str, int]) 
     """A table's rows for the given revision of each given month."""
     wanted = sa.tuple_(_PARQUET.c.month, _PARQUET.c.revision).in_(list(revisions.items()))
     query = sa.select(_PARQUET.c.parquet).where(_PARQUET.c.name == name, wanted).order_by(_PARQUET.c.month)
-    parts = [pq.ParquetFile(io.BytesIO(content)).read() for content in connection.scalars(query)]
-    return conform(name, pa.concat_tables(parts, promote_options="permissive").to_pandas() if parts else None)
+    parts = [_from_parquet(content) for content in connection.scalars(query)]
+    if not parts:
+        return conform(name)
+    return conform(name, pa.concat_tables(parts, promote_options="permissive").to_pandas(use_threads=False))
+
+
+def _from_parquet(content: bytes) -> pa.Table:
+    # Most tables are small, and starting threads would take longer than reading them.
+    return pq.ParquetFile(pa.BufferReader(content), pre_buffer=False).read(use_threads=False)
 
 
 def write_tables(connection: sa.Connection, month: str, revision: int, tables: Tables) -> None:

@@ -25,7 +25,7 @@ def bands():
     return "bands.csv"
 
 
-def test_from_a_file_to_stored_results(bandwatch, bands):
+def test_from_a_file_to_stored_results(bandwatch, bands, events_in_memory):
     def show(*arguments):
         return json.loads(bandwatch("show", *arguments, "--format", "json").stdout)
 

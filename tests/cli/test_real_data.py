@@ -9,7 +9,7 @@ from tests.support.environment import shared_data
 
 
 @pytest.fixture
-def pipeline(bandwatch, database_url, monkeypatch):
+def pipeline(bandwatch, database_url, events_in_memory, monkeypatch):
     for store in ("WAREHOUSE", "RESULTS"):
         monkeypatch.setenv(f"BANDWATCH_{store}__URL", database_url)
 

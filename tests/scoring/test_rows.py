@@ -152,9 +152,11 @@ def test_levels_are_never_pooled():
 
 
 def test_new_york_has_743_hours_in_march_and_721_in_november():
-    rows = hourly([5] * 9000, start=pd.Timestamp("2026-01-01", tz="UTC"))
+    rows = pd.concat(
+        hourly([5] * 800, start=pd.Timestamp(first, tz="UTC")) for first in (day(1), "2026-11-01")
+    )
     periods = score_bands(rows, timezone="America/New_York")["scorecards"].set_index("month")["periods"]
-    assert (periods["2025-12"], periods["2026-03"], periods["2026-11"]) == (5, 743, 721)
+    assert (periods["2026-02"], periods["2026-03"], periods["2026-11"]) == (5, 743, 721)
 
 
 def test_series_names_stay_text():

@@ -32,10 +32,11 @@ def test_a_streak_ends_with_another_verdict_or_a_missing_month():
     assert pd.isna(table.loc["2026-03", "severity"])
 
 
-@pytest.mark.parametrize(("step", "months", "periods"), [("D", 3, 92), ("3D", 9, 91), ("7D", 12, 52)])
-def test_the_window_grows_for_sparse_data(step, months, periods):
-    table = trends(pd.date_range("2025-12-28", "2026-12-31", freq=step), 5)
-    assert tuple(table.loc["2026-12", ["window_months", "window_periods"]]) == (months, periods)
+def test_the_window_grows_for_sparse_data():
+    steps = {step: pd.date_range("2025-12-28", "2026-12-31", freq=step) for step in ("1D", "3D", "7D")}
+    agents = [step for step, periods in steps.items() for _ in periods]
+    table = trends(np.concatenate(list(steps.values())), 5, agent=agents).loc["2026-12"]
+    assert table[["window_months", "window_periods"]].to_numpy().tolist() == [[3, 92], [9, 91], [12, 52]]
 
 
 def test_the_widening_factor_is_the_conformal_quantile():
