@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property
 
 from threadpoolctl import threadpool_limits
 
@@ -19,8 +19,8 @@ from scoring.tally import Tally, merge_tallies, tally_batch
 
 # A batch is a set of buckets.
 Batch = set[int]
-# Each thread holds a batch in memory. To use more cores, fan the batches out as steps.
-_THREADS = 2
+# Two batches are scored at once, and so held in memory, unless one is larger than this.
+_ROWS_TO_SCORE_ALONE = 1_500_000
 
 
 @dataclass(frozen=True)
@@ -36,15 +36,19 @@ class Plan:
     def fingerprint(self) -> str:
         return fingerprint(snapshot.digest for snapshot in self.snapshots.values())
 
+    @cached_property
+    def bucket_rows(self) -> Counter[int]:
+        rows: Counter[int] = Counter()
+        for source in (BANDS, DEMAND):
+            for bucket, count in self.snapshots[source.name].row_groups:
+                rows[bucket] += count
+        return rows
+
     def batches(self, batch_rows: int) -> list[Batch]:
         """At least one. A batch is over `batch_rows` only if a single bucket is."""
-        sizes: Counter[int] = Counter()
-        for source in (BANDS, DEMAND):
-            for bucket, rows in self.snapshots[source.name].row_groups:
-                sizes[bucket] += rows
         batches: list[Batch] = [set()]
         filled = 0
-        for bucket, rows in sorted(sizes.items()):
+        for bucket, rows in sorted(self.bucket_rows.items()):
             if filled and filled + rows > batch_rows:
                 batches.append(set())
                 filled = 0
@@ -58,9 +62,11 @@ def tally_batches(folder: SnapshotFolder, plan: Plan, batches: Sequence[Batch]) 
         bands, demand = (plan.snapshots[source.name].read(folder, batch) for source in (BANDS, DEMAND))
         return tally_batch(bands, demand, plan.timezone, plan.rules)
 
+    largest = max(sum(plan.bucket_rows[bucket] for bucket in batch) for batch in batches)
     # The matrix products are small, and BLAS's own threads would only spin on the cores that these need.
-    with threadpool_limits(1), ThreadPoolExecutor(_THREADS) as threads:
-        return _merged(threads.map(tally, batches))
+    with threadpool_limits(1), ThreadPoolExecutor(2) as threads:
+        alone = largest > _ROWS_TO_SCORE_ALONE
+        return _merged(map(tally, batches) if alone else threads.map(tally, batches))
 
 
 def finish_month(folder: SnapshotFolder, plan: Plan, tallies: Iterable[Tally]) -> Tables:
@@ -71,4 +77,10 @@ def finish_month(folder: SnapshotFolder, plan: Plan, tallies: Iterable[Tally]) -
 
 
 def _merged(tallies: Iterable[Tally]) -> Tally:
-    return reduce(lambda merged, tally: merge_tallies([merged, tally]), tallies)
+    remaining = iter(tallies)
+    merged = next(remaining)
+    for tally in remaining:
+        merged = merge_tallies([merged, tally])
+        # Or it would be held while the next batch is scored.
+        del tally
+    return merged
