@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -6,11 +7,15 @@ from hypothesis import settings as hypothesis_settings
 
 from tests.support.postgres import Postgres
 
+# Tests share the cores, on which BLAS's idle threads would spin. It reads this when NumPy is first imported.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")
 
 
 def pytest_collection_modifyitems(items):
+    # What the imports made is here to stay, so the garbage collector need not search it again and again.
+    gc.freeze()
     # Started last, the longest tests would leave the other worker with nothing to do.
     items.sort(key=lambda item: item.path.name not in ("test_demo_in_browser.py", "test_daemon.py"))
 

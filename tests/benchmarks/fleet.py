@@ -76,8 +76,8 @@ def compare(server, url, fleet):
         ours.append(run_bandwatch(server, url, fleet))
         tuned.append(measure([*script, "tuned", url]))
         copied.append(measure(copy))
-    for name, results in {"bandwatch run:": ours, "tuned script:": tuned, "psql COPY:": copied}.items():
-        print(f"  {name:14} {summary(results)}")
+    print(f"  bandwatch run: {summary(ours)}\n  tuned script:  {summary(tuned)}")
+    print(f"  psql COPY:     {median(seconds for seconds, _ in copied):.1f} s")
     if fleet.rows < 5_000_000:
         print(f"  usual script:  {summary([measure([*script, 'usual', url])])}")
     print(f"  run / tuned:   {median(r[0] for r in ours) / median(r[0] for r in tuned):.2f}")

@@ -109,7 +109,6 @@ def test_the_demo_from_command_to_chart(tmp_path):
         check_report(tab, Path(re.search(r"The report: (.*)", output)[1]))
 
         page.set_default_timeout(PATIENCE_MS)
-        page.add_locator_handler(page.get_by_role("button", name="Skip"), lambda button: button.click())
         run = launch(page, url, month)
 
         page.goto(f"{url}/assets/scorecards?view=partitions&partition={month}")
