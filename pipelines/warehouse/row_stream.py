@@ -1,5 +1,6 @@
 """Streams a query from any database that SQLAlchemy reaches, a chunk of rows at a time."""
 
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -35,13 +36,17 @@ def stream_duckdb(
 ) -> Iterator[pa.RecordBatch]:
     """As `stream_rows`, but DuckDB hands over Arrow itself."""
     result: Any = connection.execute(query.bound_to(bounds), execution_options={"duckdb_arrow": True})
-    with result.batches(CHUNK_ROWS) as batches:
-        positions = match_columns(query, batches.schema.names)
-        try:
+    try:
+        with warnings.catch_warnings():
+            # Advice to the dialect's authors, which a user cannot act on.
+            warnings.filterwarnings("ignore", "Arrow output on a DB-API result")
+            stream = result.batches(CHUNK_ROWS)
+        with stream as batches:
+            positions = match_columns(query, batches.schema.names)
             for batch in batches:
                 yield batch.select(list(positions.values())).rename_columns(list(positions))
-        except (pa.ArrowException, OSError) as error:
-            raise sa.exc.DBAPIError(None, None, error) from None
+    except (pa.ArrowException, OSError, connection.dialect.loaded_dbapi.Error) as error:
+        raise sa.exc.DBAPIError(None, None, error) from None
 
 
 def _chunks(result: sa.CursorResult[Any]) -> Iterator[Sequence[sa.Row[Any]]]:

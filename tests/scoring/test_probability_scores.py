@@ -16,7 +16,7 @@ def test_agrees_with_scikit_learn():
     y = (rng.random(900) < 0.15 + 0.6 * p).astype(int)
     called = p >= 0.5
     tn, fp, fn, tp = metrics.confusion_matrix(y, called).ravel()
-    frequency, stated = calibration.calibration_curve(y, p, n_bins=10)
+    frequency, stated = calibration.calibration_curve(y, p, n_bins=10, strategy="uniform")
     recalibrated = linear_model.LogisticRegression(C=1e12, tol=1e-10).fit(np.log(p / (1 - p))[:, None], y)
     expected = {
         "nll": metrics.log_loss(y, p),
