@@ -117,8 +117,9 @@ def test_a_query_that_fails_late_is_not_a_short_month(any_database):
         "FROM generate_series(1, 700000) AS numbers(n) WHERE :start < :end"
     )
     chunks = any_database.chunks(DEMAND)
-    next(chunks)
-    # DuckDB sometimes reports the thread that it stopped, and not the one that failed.
+    if any_database.url.startswith("postgresql"):
+        next(chunks)
+    # DuckDB may work ahead and fail before any row, and may report a thread that it stopped.
     with pytest.raises(
         BandwatchError, match=r"demand_query.*(oops|Interrupted).*Correct the query"
     ) as caught:
