@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from scoring.rules import Ranges
 from scoring.tables import PROMISE, conform
 
 # So that 0.95 − 0.9 meets a limit of 0.05 as it would on paper.
@@ -102,33 +101,40 @@ class Metric:
     """A metric, named after its function.
 
     Attributes:
-        acceptable: A comparison with the metric's limit in `Ranges`, or else why it has no range.
+        acceptable: A comparison with `limit`, which the settings can change; or else why there is none.
         best_possible: What a perfect agent would get. Where even that fails, no status is given.
     """
 
     compute: Callable[[Scored], pd.Series]
-    acceptable: str
     description: str
+    acceptable: str
+    limit: float | None = None
     best_possible: Callable[[Scored], pd.Series] | None = None
+
+    @property
+    def name(self) -> str:
+        return self.compute.__name__
 
 
 METRICS = [
-    Metric(average_coverage, "depends on the targets", "Share of periods inside the band, over all levels."),
-    Metric(average_coverage_gap, "abs <", "Coverage minus promise. Below 0, the bands are too narrow."),
-    Metric(coverage_consistency, "≥", "How alike the gaps of the levels are. Needs two levels."),
-    Metric(ece, "<", "Typical distance between coverage and promise."),
-    Metric(mce, "<", "Largest distance between coverage and promise at any level."),
-    Metric(brier, "<", "Squared error of the promise, read as a probability.", best_possible_brier),
-    Metric(average_width, "depends on the domain", "Mean width of the bands, in units of demand."),
-    Metric(width_variation, "<", "How much the width changes within a series, relative to its mean."),
-    Metric(normalized_sharpness, "≥", "1 if the bands are no wider than demand's own spread."),
-    Metric(uncertainty_score, "≥", "Calibration (70%) and sharpness (30%) together."),
-    Metric(reliability_sharpness_balance, "≥", "High only if calibration and sharpness both are."),
-    Metric(wis, "lower is better", "Weighted interval score: width plus misses, in units of demand."),
+    Metric(average_coverage, "Share of periods inside the band, over all levels.", "depends on the targets"),
+    Metric(average_coverage_gap, "Coverage minus promise. Below 0, the bands are too narrow.", "abs <", 0.05),
+    Metric(coverage_consistency, "How alike the gaps of the levels are. Needs two levels.", "≥", 0.8),
+    Metric(ece, "Typical distance between coverage and promise.", "<", 0.05),
+    Metric(mce, "Largest distance between coverage and promise at any level.", "<", 0.15),
+    Metric(brier, "Squared error of the promise, read as a probability.", "<", 0.1, best_possible_brier),
+    Metric(average_width, "Mean width of the bands, in units of demand.", "depends on the domain"),
+    Metric(width_variation, "How much the width changes within a series, relative to its mean.", "<", 0.5),
+    Metric(normalized_sharpness, "1 if the bands are no wider than demand's own spread.", "≥", 0.7),
+    Metric(uncertainty_score, "Calibration (70%) and sharpness (30%) together.", "≥", 0.8),
+    Metric(reliability_sharpness_balance, "High only if calibration and sharpness both are.", "≥", 0.7),
+    Metric(wis, "Weighted interval score: width plus misses, in units of demand.", "lower is better"),
 ]
 
 
-def metrics_table(agents: pd.Index, cells: pd.DataFrame, own: pd.DataFrame, ranges: Ranges) -> pd.DataFrame:
+def metrics_table(
+    agents: pd.Index, cells: pd.DataFrame, own: pd.DataFrame, ranges: dict[str, float]
+) -> pd.DataFrame:
     """Every metric for every agent, also for one with nothing scored."""
     sums = cells.assign(width=cells["mean_width"] * cells["periods"]).groupby(PROMISE)
     levels = sums[["periods", "covered", "width"]].sum(skipna=False).reset_index(PROMISE[1:])
@@ -142,12 +148,11 @@ def metrics_table(agents: pd.Index, cells: pd.DataFrame, own: pd.DataFrame, rang
     return conform("metrics", pd.concat(parts).sort_values("agent", kind="stable"))
 
 
-def _judge(metric: Metric, scored: Scored, agents: pd.Index, ranges: Ranges) -> pd.DataFrame:
-    name = metric.compute.__name__
+def _judge(metric: Metric, scored: Scored, agents: pd.Index, ranges: dict[str, float]) -> pd.DataFrame:
     value = metric.compute(scored).reindex(agents).to_numpy(float)
     status, acceptable = np.full(len(agents), "not_applicable"), metric.acceptable
-    if test := _TESTS.get(metric.acceptable):
-        limit = getattr(ranges, name)
+    if metric.limit is not None:
+        test, limit = _TESTS[metric.acceptable], ranges.get(metric.name, metric.limit)
         acceptable = f"within ±{limit:g}" if acceptable == "abs <" else f"{acceptable} {limit:g}"
         value = value.round(_DECIMALS) + 0.0
         judged = np.isfinite(value)
@@ -156,5 +161,5 @@ def _judge(metric: Metric, scored: Scored, agents: pd.Index, ranges: Ranges) -> 
                 metric.best_possible(scored).reindex(agents).to_numpy(float).round(_DECIMALS), limit
             )
         status = np.where(judged, np.where(test(value, limit), "pass", "fail"), status)
-    columns = {"metric": name, "value": value, "acceptable": acceptable, "status": status}
+    columns = {"metric": metric.name, "value": value, "acceptable": acceptable, "status": status}
     return pd.DataFrame({"agent": agents, **columns, "description": metric.description})

@@ -1,6 +1,7 @@
 """The choices that decide which rows are scored and how they are judged: the `[scoring]` settings."""
 
 import re
+from collections.abc import Iterable
 from datetime import date, datetime, timedelta
 from difflib import get_close_matches
 from typing import Literal, Self
@@ -18,6 +19,14 @@ def parse_duration(text: str) -> timedelta:
     return timedelta(**{_UNITS[match[2]]: float(match[1])})
 
 
+def _refuse_unknown(keys: Iterable[object], known: list[str]) -> None:
+    for key in keys:
+        if key not in known:
+            nearest = get_close_matches(str(key), known, n=1, cutoff=0.5)
+            hint = f"did you mean {nearest[0]!r}?" if nearest else f"the keys are {', '.join(known)}"
+            raise ValueError(f"unknown key {key!r}; {hint}")
+
+
 class StrictModel(BaseModel):
     """Frozen settings that refuse an unknown key and suggest the nearest known one."""
 
@@ -26,12 +35,8 @@ class StrictModel(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _refuse_unknown_keys(cls, values: object) -> object:
-        known = [field.alias or name for name, field in cls.model_fields.items()]
-        for key in values if isinstance(values, dict) else ():
-            if key not in known:
-                nearest = get_close_matches(str(key), known, n=1, cutoff=0.5)
-                hint = f"did you mean {nearest[0]!r}?" if nearest else f"the keys are {', '.join(known)}"
-                raise ValueError(f"unknown key {key!r}; {hint}")
+        if isinstance(values, dict):
+            _refuse_unknown(values, [field.alias or name for name, field in cls.model_fields.items()])
         return values
 
 
@@ -53,20 +58,6 @@ class Exclusion(StrictModel):
         return self
 
 
-class Ranges(StrictModel):
-    """The limit of each metric's acceptable range."""
-
-    average_coverage_gap: float = 0.05
-    coverage_consistency: float = 0.8
-    ece: float = 0.05
-    mce: float = 0.15
-    brier: float = 0.1
-    width_variation: float = 0.5
-    normalized_sharpness: float = 0.7
-    uncertainty_score: float = 0.8
-    reliability_sharpness_balance: float = 0.7
-
-
 class Rules(StrictModel):
     """How forecasts are scored.
 
@@ -77,7 +68,7 @@ class Rules(StrictModel):
         allow_late: Score late forecasts too.
         baseline: The agent whose relative skill is 1.
         exclusions: Times that count against nobody.
-        ranges: Limits of the acceptable ranges.
+        ranges: Limits of the acceptable ranges, by metric, in place of the usual ones.
     """
 
     tolerance_pct: float = Field(default=5, ge=0, lt=100)
@@ -86,10 +77,20 @@ class Rules(StrictModel):
     allow_late: bool = False
     baseline: str | None = None
     exclusions: tuple[Exclusion, ...] = ()
-    ranges: Ranges = Ranges()
+    ranges: dict[str, float] = Field(default_factory=dict)
 
     @field_validator("min_lead")
     @classmethod
     def _is_a_duration(cls, text: str) -> str:
         parse_duration(text)
         return text
+
+    @field_validator("ranges")
+    @classmethod
+    def _are_of_metrics(cls, limits: dict[str, float]) -> dict[str, float]:
+        if limits:
+            # Slow to import, and most settings have no need of it.
+            from scoring.metrics import METRICS
+
+            _refuse_unknown(limits, [metric.name for metric in METRICS if metric.limit is not None])
+        return limits

@@ -50,6 +50,7 @@ def test_however_the_file_was_saved(encoding):
         ('start_month = "March"', "start_month: 'March' is not a month"),
         ('[warehouse]\nurl = "reader:hunter22@db"', "not a database URL"),
         ("[scoring]\ntolerance_pct = -1", "scoring.tolerance_pct"),
+        ("[scoring.ranges]\nmcee = 0.1", "did you mean 'mce'"),
         ("timezone = UTC", "line 1"),
     ],
 )

@@ -69,7 +69,8 @@ def results():
 
 
 def words():
-    yield f"words metric: {' '.join(metric.compute.__name__ for metric in METRICS)}"
+    yield from (f"setting scoring.ranges.{m.name} = {m.limit}" for m in METRICS if m.limit is not None)
+    yield f"words metric: {' '.join(metric.name for metric in METRICS)}"
     lists = {"reason": REASONS, "channel": CHANNELS}
     lists |= {"kind": get_args(Kind), "severity": get_args(Severity), "state": get_args(State)}
     for name, values in lists.items():
