@@ -87,7 +87,7 @@ def print_month_results(months: Sequence[str], tables: "Tables", output_format: 
 def say_what_was_not_scored(months: Sequence[str], rows: "pd.DataFrame") -> None:
     """Without this, a month with little or nothing to score would look like a quiet one."""
     if empty := sorted(set(months) - set(rows["month"])):
-        say(f"No bands were found for {', '.join(empty)}, so nothing is known about the agents then.")
+        say(f"No bands or probabilities were found for {', '.join(empty)}, so nothing was checked.")
     counts = rows[rows["reason"] != "scored"].groupby("reason", sort=False)["count"].sum()
     if len(counts):
         reasons = ", ".join(f"{count:,} {reason}" for reason, count in counts.items())

@@ -53,12 +53,12 @@ def test_from_a_file_to_stored_results(bandwatch, bands, events_in_memory):
 
     bandwatch("run", "--month", "2026-03", "--notify")
     empty = bandwatch("run", "--month", "2026-04").stderr
-    assert "No bands were found for 2026-04" in empty
+    assert "No bands or probabilities were found for 2026-04" in empty
     assert "Alerts: 1 data_quality (recorded)" in empty
     assert ("2026-03", "overconfident", "open") in [
         (a["month"], a["kind"], a["state"]) for a in show("alerts")
     ]
-    assert "No bands were found for 2026-04" in bandwatch("show").stderr
+    assert "No bands or probabilities were found for 2026-04" in bandwatch("show").stderr
     assert show() == []
 
 
