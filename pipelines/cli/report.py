@@ -26,7 +26,7 @@ def command(month: str | None, out: Path) -> None:
     settings = current_settings()
     store = ResultsStore(settings.results, settings.timezone)
     month = month or latest_month(store)
-    # Refuses a store that was scored in another time zone than the charts would be drawn in.
-    store.describe()
+    # The charts would be drawn in the wrong zone.
+    store.check_timezone()
     write_whole(out, stored_report(store, month).encode())
     say(f"Wrote the report for {month} to {out}.")

@@ -42,8 +42,13 @@ class ResultsStore:
     def migrate(self) -> None:
         """Make the store ready for writing."""
         upgrade(self.database, stored_version(self.database))
-        with self.database.reading() as connection:
-            self._check_timezone(connection)
+        self.check_timezone()
+
+    def check_timezone(self) -> None:
+        """Refuse results that were scored in another zone. Needs no right to write."""
+        if stored_version(self.database):
+            with self.database.reading() as connection:
+                self._check_timezone(connection)
 
     def describe(self) -> str:
         """The state of the store in words. Writes nothing."""

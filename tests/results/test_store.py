@@ -163,6 +163,15 @@ def test_a_login_that_may_not_write_is_told_so_before_any_run(postgres, settings
         open_store(url.replace("//bandwatch:", f"//{reader}:"), **settings).describe()
 
 
+def test_a_login_that_may_only_read_can_write_the_report(postgres, bandwatch, monkeypatch, tmp_path):
+    url = postgres.new_database()
+    publish(open_store(url), "2026-03", {"narrow": 9})
+    monkeypatch.setenv("BANDWATCH_RESULTS__URL", url)
+    monkeypatch.setenv("PGOPTIONS", "-c default_transaction_read_only=on")
+    bandwatch("report", "--out", "march.html")
+    assert "covered 55%" in (tmp_path / "march.html").read_text()
+
+
 def test_reading_creates_nothing(tmp_path):
     store = open_store(f"sqlite:///{tmp_path}/new/results.db")
     assert (store.months(), len(store.read("slices")), len(store.revisions())) == ([], 0, 0)
