@@ -8,10 +8,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from charset_normalizer import from_bytes
 from pydantic import ValidationError
 
 from pipelines.errors import UsageError
+from pipelines.saved_text import decode_text
 from pipelines.settings import Settings
 
 FILE_NAME = "bandwatch.toml"
@@ -48,12 +48,9 @@ def load_settings(path: Path | None = None, overrides: Mapping[str, Any] | None 
 
 def _read_toml(file: Path) -> dict[str, Any]:
     try:
-        content = file.read_bytes()
-        try:
-            text = content.decode("utf-8-sig")
-        except UnicodeDecodeError:
-            text = str(from_bytes(content, cp_isolation=["utf_16", "cp1252"]).best() or "\0")
-        return tomllib.loads(re.sub(r"\r\n?", "\n", text))
+        text = decode_text(file.read_bytes())
+        # What is not text is refused as TOML would refuse it.
+        return tomllib.loads("\0" if text is None else text)
     except (OSError, tomllib.TOMLDecodeError) as error:
         raise UsageError(f"Cannot read {file}: {error}") from None
 

@@ -16,6 +16,7 @@ def cell_sums(pairs: Pairs, not_nested: Flags) -> pd.DataFrame:
     cells = pairs.cells
     under_provisioned = under_provisions(pairs.high, pairs.actual)
     shortfall = np.maximum(pairs.actual - pairs.high, 0)
+    shortfall_sum = cells.sum(shortfall)
     return pd.DataFrame(
         {
             "agent": pairs.agent.values[pairs.agent.codes],
@@ -23,12 +24,12 @@ def cell_sums(pairs: Pairs, not_nested: Flags) -> pd.DataFrame:
             "below_pct": pairs.below_pct,
             "series": pairs.series.values[pairs.series.codes],
             "under_provisioned": cells.sum(under_provisioned),
-            "shortfall_sum": cells.sum(shortfall),
+            "shortfall_sum": shortfall_sum,
             "shortfall_max": cells.max(shortfall),
             "not_nested": cells.sum(not_nested),
             "central_range": _central_ranges(pairs),
             **_in_time_order(pairs, under_provisioned),
-            **_widths_and_scores(pairs, cells.sum(shortfall)),
+            **_widths_and_scores(pairs, shortfall_sum),
         }
     ).assign(
         excess_misses=lambda sums: (sums["periods"] * sums["target_pct"] / 100 - sums["covered"]).round(9)

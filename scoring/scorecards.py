@@ -4,9 +4,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from scoring.evidence import measure_sample
+from scoring.evidence import measure_promises
 from scoring.keys import Floats
-from scoring.runs import Runs
 from scoring.tables import conform
 from scoring.traces import worst_first
 from scoring.verdict import verdicts, whole_coverage_pct
@@ -28,12 +27,8 @@ def scorecards_table(
     agents: pd.Index, promises: pd.DataFrame, cells: pd.DataFrame, hits: pd.DataFrame, tolerance_pct: float
 ) -> pd.DataFrame:
     """`hits` has a row per promise and period, in that order."""
-    sequences = Runs.of(hits["promise"].to_numpy())
-    sample = measure_sample(sequences, hits["periods"].to_numpy(), hits["covered"].to_numpy())
-    bounds = pd.DataFrame(
-        dict(zip(["coverage_lower", "coverage_upper"], sample.bounds(), strict=True)),
-        index=hits["promise"].to_numpy()[sequences.starts],
-    )
+    measured, sample = measure_promises(hits)
+    bounds = pd.DataFrame(np.column_stack(sample.bounds()), measured, ["coverage_lower", "coverage_upper"])
     failing = worst_first(cells[cells["excess_misses"] > 0])
     worst = failing.groupby("promise")["series"].first().rename("worst_series")
     sums = cells.groupby("promise")[_COUNTS + _SCORES].sum(skipna=False)

@@ -106,8 +106,6 @@ def _count_stretches(pairs: Pairs, promise: Key) -> pd.DataFrame:
 
 
 def merge_tallies(tallies: Sequence[Tally]) -> Tally:
-    if len(tallies) == 1:
-        return tallies[0]
     promise = code_rows(_stack([tally.promises for tally in tallies]), PROMISE)
     renumbered = np.split(promise.codes.astype(np.int32), np.cumsum([len(t.promises) for t in tallies])[:-1])
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from scoring.evidence import Sample, measure_sample
+from scoring.evidence import Sample, measure_promises
 from scoring.keys import Floats, code_rows, row_numbers, sum_by
 from scoring.runs import Runs
 from scoring.scorecards import evidence
@@ -63,12 +63,6 @@ def _streaks(cards: pd.DataFrame) -> pd.Series:
     return cards.groupby(["promise", broken.groupby(cards["promise"]).cumsum()]).cumcount() + 1
 
 
-def _sample(hits: pd.DataFrame) -> tuple[pd.Index, Sample]:
-    sequences = Runs.of(hits["promise"].to_numpy())
-    sample = measure_sample(sequences, *(hits[name].to_numpy(np.int64) for name in ("periods", "covered")))
-    return pd.Index(hits["promise"].to_numpy()[sequences.starts]), sample
-
-
 def _window(trends: pd.DataFrame, hits: pd.DataFrame) -> dict[str, object]:
     """The evidence of the last three months, or of up to twelve where periods are few; and the severity."""
     hits = hits[hits["promise"].isin(trends.index)]
@@ -76,7 +70,7 @@ def _window(trends: pd.DataFrame, hits: pd.DataFrame) -> dict[str, object]:
     ages = hits["age"].to_numpy()
     enough_at = ages[by_promise.starts + np.maximum(by_promise.lengths - _ENOUGH_PERIODS, 0)]
     hits = hits[ages <= by_promise.repeat(np.maximum(enough_at, _USUAL_WINDOW - 1))]
-    promises, window = _sample(hits)
+    promises, window = measure_promises(hits)
     target, verdict = trends["target_pct"].to_numpy(), trends["verdict"].to_numpy()
     # Each level is another chance of a false alarm, so an agent's levels share the error rate.
     levels = (trends["periods"] > 0).groupby(trends["agent"]).transform("sum").clip(lower=1).astype(float)
@@ -87,7 +81,7 @@ def _window(trends: pd.DataFrame, hits: pd.DataFrame) -> dict[str, object]:
     def clearly_short(index: pd.Index, sample: Sample, alpha: float) -> np.ndarray:
         return aligned(sample.bounds(alpha / levels[index].to_numpy())[1], index) < target / 100
 
-    critical = clearly_short(*_sample(hits[hits["age"] == 0]), _MONTH_ALPHA)
+    critical = clearly_short(*measure_promises(hits[hits["age"] == 0]), _MONTH_ALPHA)
     critical |= clearly_short(promises, window, _WINDOW_ALPHA)
     lower, upper = map(aligned, window.bounds(_WINDOW_ALPHA))
     return {

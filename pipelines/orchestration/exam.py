@@ -7,6 +7,7 @@ from pydantic import Field
 
 from pipelines.exam import DEFAULT_COUNT, MAX_COUNT
 from pipelines.orchestration.failures import clean_failures
+from pipelines.records import records
 from pipelines.settings import Settings
 
 EXAM = "exam"
@@ -67,7 +68,7 @@ def exam_definitions(settings: Settings) -> dg.Definitions:
         answers_folder, leaderboard_file = folder / "answers", folder / "leaderboard.jsonl"
         with clean_failures():
             table = score_files(labels_file, sorted(answers_folder.glob("[!.]*.jsonl")))
-            rows = table.astype(object).where(table.notna(), None).to_dict("records")
+            rows = records(table)
             write_objects(leaderboard_file, rows)
         shown = [dg.TableRecord({name: _rounded(row[name]) for name in MAIN_COLUMNS}) for row in rows]
         schema = dg.TableSchema([dg.TableColumn(name, str(table[name].dtype)) for name in MAIN_COLUMNS])

@@ -12,7 +12,6 @@ from sqlalchemy.dialects import postgresql, sqlite
 
 from pipelines.alerts.listing import list_alerts
 from pipelines.alerts.model import Alert, Delivery, Mute
-from pipelines.results.revisions import current_revisions
 from pipelines.results.store import ResultsStore
 
 Record = TypeVar("Record", Alert, Delivery, Mute)
@@ -133,14 +132,8 @@ class Ledger:
         with self.store.database.transaction() as connection:
             connection.execute(sa.delete(_MUTES).filter_by(agent=agent))
 
-    def _revisions(self) -> dict[str, int]:
-        if not self.store.exists():
-            return {}
-        with self.store.database.reading() as connection:
-            return current_revisions(connection)
-
     def current_revision(self, month: str) -> int | None:
-        return self._revisions().get(month)
+        return self.store.current_revisions().get(month)
 
     def mark_reviewed(self, month: str, revision: int) -> None:
         with self.store.database.transaction() as connection:
@@ -158,6 +151,6 @@ class Ledger:
         is_warning = (_ALERTS.c.kind == "overconfident") & (_ALERTS.c.severity == "warning")
         has_worsened = is_warning & subject.in_(critical) & subject.not_in(held.correlate(None))
         behind = self._alerts(_IS_OPEN, (_ALERTS.c.kind == "run_failed") | has_worsened)
-        return {month for month, _ in self._revisions().items() - reviewed} | {
+        return {month for month, _ in self.store.current_revisions().items() - reviewed} | {
             alert.month for alert in behind
         }

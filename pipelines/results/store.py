@@ -103,12 +103,16 @@ class ResultsStore:
             _recompute_trends(connection, month, tables, current)
         return Published(revision + 1, changed=True)
 
+    def current_revisions(self) -> dict[str, int]:
+        """Each scored month's newest revision, oldest month first."""
+        if not self.exists():
+            return {}
+        with self.database.reading() as connection:
+            return current_revisions(connection)
+
     def months(self) -> list[str]:
         """The scored months, oldest first."""
-        if not self.exists():
-            return []
-        with self.database.reading() as connection:
-            return list(current_revisions(connection))
+        return list(self.current_revisions())
 
     def read(
         self,

@@ -16,6 +16,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from pipelines.snapshots.fingerprint import text_hashes
+from scoring.keys import instants
+
 Keys = NDArray[np.int64]
 
 _SAMPLE_PER_AGENT = 300
@@ -106,9 +109,7 @@ def likely_causes(sample: pd.DataFrame, actuals: Actuals, timezone: str) -> list
 
 
 def _keys(chunk: pa.Table) -> Keys:
-    series = chunk["series"].fill_null("").combine_chunks().dictionary_encode()
-    hashes = pd.util.hash_array(series.dictionary.to_numpy(zero_copy_only=False)).view(np.int64)
-    return hashes[series.indices.to_numpy()] + chunk["period"].cast(pa.int64()).to_numpy()
+    return text_hashes(chunk["series"]).view(np.int64) + instants(chunk["period"])
 
 
 def _among(keys: Keys, ordered: Keys) -> NDArray[np.bool_]:

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any, Self
 
 import sqlalchemy as sa
-from charset_normalizer import from_bytes
 
 from pipelines.bundled import bundled_path
 from pipelines.errors import UsageError
+from pipelines.saved_text import decode_text
 from pipelines.settings import WarehouseSettings
 from scoring.sources import BANDS, DEMAND, OUTCOMES, PROBABILITIES, Source
 
@@ -117,10 +117,7 @@ def _read(file: Path, name: str) -> str:
         raise UsageError(
             f"Cannot read {name}: {error.strerror}. The setting is the path of a file that holds a SELECT."
         ) from None
-    try:
-        text = content.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        text = str(from_bytes(content, cp_isolation=["utf_16", "cp1252"]).best() or "")
+    text = decode_text(content) or ""
     if not text.strip():
         raise UsageError(f"{name} is empty or not text. Write one SELECT in it, as UTF-8.")
-    return re.sub(r"\r\n?", "\n", text)
+    return text
