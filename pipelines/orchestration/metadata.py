@@ -58,7 +58,7 @@ def scorecard_metadata(store: ResultsStore, month: str) -> dict[str, Any]:
 
 
 def trend_metadata(store: ResultsStore, month: str) -> dict[str, Any]:
-    view = stored_view(store, month, ["trends"], whole_year=True)
+    view = stored_view(store, month, [], whole_year=True)
     banded = [agent for agent in view.agents if agent.focus]
     broken = [min(agent.current, key=badness) for agent in _with_standing(view, Standing.OVERCONFIDENT)]
     return {

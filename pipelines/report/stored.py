@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from pipelines.settings import Settings
 
 _WITH_HISTORY = ("scorecards", "probabilities")
-_REPORTED = ("trends", "rows", "metrics", "slices", "leaderboard", "reliability", "traces")
+_REPORTED = ("rows", "metrics", "slices", "leaderboard", "reliability", "traces")
 
 
 def report_path(settings: "Settings", month: str) -> Path:
@@ -32,7 +32,7 @@ def latest_month(store: "ResultsStore") -> str:
 def stored_month(
     store: "ResultsStore", month: str, names: Iterable[str], whole_year: bool = False
 ) -> tuple[Tables, Rules]:
-    """The month's named tables and verdicts, and the settings it was scored with.
+    """The month's named tables, verdicts and trends, and the settings it was scored with.
 
     Earlier verdicts come too: the year's, or only the latest, which tell who has stopped.
     """
@@ -40,7 +40,8 @@ def stored_month(
     if revisions.empty:
         raise BandwatchError(f"{month} has not been scored. Run `bandwatch run --month {month}` first.")
     verdicts = {name: store.read(name, history_months(month)) for name in _WITH_HISTORY}
-    tables = {name: store.read(name, [month]) for name in names}
+    # Without trends, a verdict that has paged on three months' evidence would read as chance.
+    tables = {name: store.read(name, [month]) for name in {"trends", *names}}
     if len(store.revisions([month])) != len(revisions):
         # It was scored again meanwhile, so the tables may be out of step.
         return stored_month(store, month, tables, whole_year)

@@ -47,6 +47,13 @@ def test_overconfidence_names_the_agents_and_the_report_is_still_written(tmp_pat
     assert "2 of 3 agents broke a promise." in page
 
 
+def test_the_failed_check_weighs_three_months_as_the_alert_does():
+    months = ["2026-01", MONTH_BEFORE, MONTH]
+    daily = (bands("slow", above=6, periods=28, month=month, freq="D") for month in months)
+    [row] = run(stored(*daily, months=months))["no_overconfident_agents"].metadata["agents"].records
+    assert "the last 3 months together (78%) could not" in row.data["what happened"]
+
+
 @pytest.mark.parametrize("parts", [[], [bands("a").assign(actual=np.nan)]], ids=["no bands", "no actuals"])
 def test_a_month_with_nothing_scored_fails_both(parts):
     assert set(failures(run(stored(*parts)))) == {"no_overconfident_agents", "data_quality"}

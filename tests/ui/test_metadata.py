@@ -60,6 +60,17 @@ def test_a_month_is_shown_worst_first_with_charts_and_figures():
     assert {"chart_verdicts", "chart_history"} <= set(trends)
 
 
+def test_an_agent_paged_on_three_months_is_not_excused_as_chance():
+    months = ["2026-01", MONTH_BEFORE, MONTH]
+    daily = (bands("slow", above=6, periods=28, month=month, freq="D") for month in months)
+    store = stored(*daily, months=months)
+    assert list(store.read("scorecards", [MONTH])["evidence"]) == ["weak"]
+    assert list(store.read("trends", [MONTH])["severity"]) == ["critical"]
+    [(story,)] = cells(scorecard_metadata(store, MONTH)["attention"], "what happened")
+    # 66 of 84.
+    assert "the last 3 months together (78%) could not" in story
+
+
 def test_an_empty_month_says_so_and_plots_no_gap():
     store = stored()
     metadata = scorecard_metadata(store, MONTH)
