@@ -21,6 +21,8 @@ NO_AGENT = "(no agent)"
 REASONS = ("excluded", "invalid", "duplicate", "conflicting", "late", "superseded", "no_actual", "scored")
 # The reasons that are a loss. The other rows are set aside on purpose, or another row stands for them.
 FAULTS = ("invalid", "conflicting", "late", "no_actual")
+# Of an overconfident verdict that has no trend to go by, as for probabilities.
+SEVERITY_BY_EVIDENCE = {"strong": "critical", "weak": "warning"}
 
 _AGENT = {"month": TEXT, "agent": TEXT}
 _AGENT_LEVEL = {**_AGENT, "target_pct": NUMBER, "below_pct": NUMBER}

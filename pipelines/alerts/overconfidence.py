@@ -9,7 +9,7 @@ import pandas as pd
 from pipelines.alerts.model import Finding, one_line
 from pipelines.records import records
 from scoring.levels import level_name
-from scoring.tables import LEVEL, Tables
+from scoring.tables import LEVEL, SEVERITY_BY_EVIDENCE, Tables
 
 PROBABILITIES = "probabilities"
 NAME_LIMIT = 80
@@ -56,12 +56,7 @@ def _band_figures(tables: Tables) -> list[Figures]:
 def _probability_figures(probabilities: pd.DataFrame) -> list[Figures]:
     rows = records(probabilities.query("verdict == 'overconfident'")[["agent", *_PROBABILITY]])
     return [
-        {
-            "forecast": PROBABILITIES,
-            "severity": "critical" if row["evidence"] == "strong" else "warning",
-            **row,
-        }
-        for row in rows
+        {"forecast": PROBABILITIES, "severity": SEVERITY_BY_EVIDENCE[row["evidence"]], **row} for row in rows
     ]
 
 

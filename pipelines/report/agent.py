@@ -6,7 +6,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from pipelines.report.standing import Standing
-from scoring.tables import FAULTS
+from scoring.tables import FAULTS, SEVERITY_BY_EVIDENCE
 
 Row = SimpleNamespace
 _NOTABLE_LOSS = 0.2
@@ -109,7 +109,7 @@ def severity(result: Row) -> str | None:
         return None
     if result.trend and result.trend.severity:
         return str(result.trend.severity)
-    return "critical" if result.evidence == "strong" else "warning"
+    return SEVERITY_BY_EVIDENCE[result.evidence]
 
 
 def badness(result: Row) -> tuple[int, bool, float]:
