@@ -45,14 +45,21 @@ def review_month(month: str, tables: Tables, alerts: Sequence[Alert], settings: 
         ),
         *((p.agent, PROBABILITIES, p.verdict) for p in tables["probabilities"].itertuples()),
     ]
+    present: dict[str | None, set[str]] = defaultdict(set)
     for agent, forecast, verdict in verdicts:
+        present[agent].add(forecast)
         if verdict == "insufficient_data":
             undecided["overconfident", agent].add(forecast)
         else:
             healthy.add(("overconfident", agent))
+    with_valid_bands = _agents_with_valid_bands(rows)
     for alert in alerts:
         if alert.kind == "overconfident" and alert.state == "open" and alert.month < month:
-            undecided[alert.subject] |= _unaccounted_for(alert, verdicts, rows)
+            missing = {figures["forecast"] for figures in alert.figures} - present[alert.agent]
+            # A level that gave way to other valid ones has not gone missing.
+            undecided[alert.subject] |= (
+                missing & {PROBABILITIES} if alert.agent in with_valid_bands else missing
+            )
 
     if problem := quality_problem(rows, settings):
         findings.append(_poor_data(month, problem, rows))
@@ -79,13 +86,10 @@ def review_month(month: str, tables: Tables, alerts: Sequence[Alert], settings: 
     return Review(month, findings, kinds, healthy, undecided, is_empty=rows.empty)
 
 
-def _unaccounted_for(alert: Alert, verdicts: list[tuple[str, str, str]], rows: pd.DataFrame) -> set[str]:
-    """The alert's forecasts that have gone missing. A level that gave way to other valid ones has not."""
-    present = {forecast for agent, forecast, _ in verdicts if agent == alert.agent}
-    own = rows[(rows["agent"] == alert.agent) & (rows["source"] == BANDS.name)]
-    changed_levels = len(own) and "invalid" not in set(own["reason"])
-    missing = {figures["forecast"] for figures in alert.figures} - present
-    return missing & {PROBABILITIES} if changed_levels else missing
+def _agents_with_valid_bands(rows: pd.DataFrame) -> set[str]:
+    """Those that gave bands, none of them invalid."""
+    bands = rows[rows["source"] == BANDS.name]
+    return set(bands["agent"]) - set(bands.loc[bands["reason"] == "invalid", "agent"])
 
 
 def _last_seen(rows: pd.DataFrame) -> dict[str, dict[str, str]]:
