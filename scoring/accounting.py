@@ -5,11 +5,9 @@ import math
 import numpy as np
 import pandas as pd
 
-from scoring.keys import Coded, Flags, Ints, Key, combine
+from scoring.keys import MICROSECONDS_PER_HOUR, Coded, Flags, Ints, Key, combine
 from scoring.sifting import INVALID, LATE, NO_ACTUAL, Candidates, lead_times
 from scoring.tables import NO_AGENT, REASONS, conform
-
-_HOUR = 3_600_000_000
 
 
 def count_rows(agent: Coded, reasons: Ints, rows: Candidates, fractions: Flags | None = None) -> pd.DataFrame:
@@ -47,7 +45,7 @@ def rows_table(source: str, counts: pd.DataFrame) -> pd.DataFrame:
         "Most rows find no actual. Compare the names and times on both sides, or run `bandwatch doctor`."
     )
     for row in rows.index[(rows["reason"] == LATE) & most]:
-        hours = math.floor(rows.at[row, "least_lead"] / _HOUR)
+        hours = math.floor(rows.at[row, "least_lead"] / MICROSECONDS_PER_HOUR)
         notes[row] = f'Most rows are late. min_lead = "{hours}h" or allow_late = true admits them.'
     named = {"agent": rows["agent"].replace("", NO_AGENT), "reason": np.array(REASONS)[rows["reason"]]}
     return conform("rows", rows.assign(**named, source=source, note=notes))

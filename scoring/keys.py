@@ -14,6 +14,7 @@ Flags = NDArray[np.bool_]
 
 # An empty time, in microseconds. It sorts before every other.
 NO_TIME = np.iinfo(np.int64).min
+MICROSECONDS_PER_HOUR = 3_600_000_000
 _LARGEST_KEY = 2**62
 
 

@@ -6,14 +6,13 @@ import numpy as np
 import pandas as pd
 
 from scoring.evidence import Sample, measure_sample
-from scoring.keys import NO_TIME, Flags, Floats, Ints, code_rows, sum_by, totals
+from scoring.keys import MICROSECONDS_PER_HOUR, NO_TIME, Flags, Floats, Ints, code_rows, sum_by, totals
 from scoring.pairing import Pairs
 from scoring.runs import Runs
 from scoring.sifting import lead_times
 from scoring.tables import LEVEL, PROMISE, conform
 from scoring.verdict import verdicts, whole_coverage_pct
 
-_HOUR = 3_600_000_000
 # Each lead time's name, and the hours at which it starts.
 _LEAD_HOURS = {"0–1h": 0, "1–6h": 1, "6–24h": 6, "1–2d": 24, "2–7d": 48, "1–2w": 168, "2–4w": 336, "4w+": 672}
 LEAD_TIMES = ("not given", "after the start", *_LEAD_HOURS)
@@ -27,7 +26,7 @@ def lead_time_codes(pairs: Pairs) -> Ints:
     """Each row's place in `LEAD_TIMES`."""
     if (pairs.issue.values == NO_TIME).all():
         return np.zeros(pairs.cells.rows, dtype=np.int64)
-    starts = [NO_TIME + 1, *(hours * _HOUR for hours in _LEAD_HOURS.values())]
+    starts = [NO_TIME + 1, *(hours * MICROSECONDS_PER_HOUR for hours in _LEAD_HOURS.values())]
     return np.searchsorted(starts, lead_times(pairs.period, pairs.issue), side="right")
 
 

@@ -12,6 +12,7 @@ from pathlib import Path
 import click
 
 from pipelines.cli.terminal import say
+from pipelines.cli.views import print_results
 from pipelines.months import add_months, last_complete_month, month_range
 
 _MONTHS = 12
@@ -40,7 +41,6 @@ def command(folder: Path) -> None:
 
 def _run_demo(folder: Path, last: str) -> Path:
     from pipelines.cli.launch import run_months
-    from pipelines.cli.show import print_results
     from pipelines.demo.folder import fresh_folder
     from pipelines.demo.story import demo_frames
     from pipelines.report.stored import report_path

@@ -7,7 +7,6 @@ from typing import Any
 import dagster as dg
 
 from pipelines.orchestration import ui_tables
-from pipelines.orchestration.columns import column_schema
 from pipelines.report import coverage_charts, words
 from pipelines.report.agent import Agent, badness, severity
 from pipelines.report.demand_chart import demand_against_band
@@ -18,8 +17,6 @@ from pipelines.report.stored import stored_view
 from pipelines.report.verdict_grid import verdict_grid
 from pipelines.report.view import MonthView
 from pipelines.results.store import ResultsStore
-
-__all__ = ["column_schema", "scorecard_metadata", "trend_metadata"]
 
 _MOST_CHARTED = 4
 

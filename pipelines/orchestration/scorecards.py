@@ -7,9 +7,10 @@ import dagster as dg
 
 from pipelines.errors import BandwatchError
 from pipelines.first_month import note_month
+from pipelines.orchestration.columns import column_schema
 from pipelines.orchestration.failures import clean_failures
 from pipelines.orchestration.job import RETRY, SCORING_TAG
-from pipelines.orchestration.metadata import column_schema, scorecard_metadata, trend_metadata
+from pipelines.orchestration.metadata import scorecard_metadata, trend_metadata
 from pipelines.orchestration.step_storage import STEP_STORAGE
 from pipelines.results.store import ResultsStore
 from pipelines.settings import Settings

@@ -3,7 +3,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pipelines.orchestration.metadata import column_schema, scorecard_metadata, trend_metadata
+from pipelines.orchestration.columns import column_schema
+from pipelines.orchestration.metadata import scorecard_metadata, trend_metadata
 from scoring.tables import COLUMNS
 from tests.report.months import AWKWARD_NAMES, MONTH, MONTH_BEFORE, bands, probabilities, stored
 
