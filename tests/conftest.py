@@ -16,7 +16,7 @@ hypothesis_settings.load_profile("seeded")
 def pytest_collection_modifyitems(items):
     # What the imports made is here to stay, so the garbage collector need not search it again and again.
     gc.freeze()
-    # Started last, the longest tests would leave the other worker with nothing to do.
+    # Started last, the longest tests would leave the other workers with nothing to do.
     items.sort(key=lambda item: item.path.name not in ("test_demo_in_browser.py", "test_daemon.py"))
 
 
