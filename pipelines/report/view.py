@@ -10,6 +10,7 @@ from pipelines.months import add_months, month_range
 from pipelines.records import records
 from pipelines.report.agent import Agent, Row, badness
 from pipelines.report.formatting import band_name
+from pipelines.report.hot_spots import telling_hot_spots
 from pipelines.report.standing import VERDICTS, Standing
 from scoring.levels import level_name
 from scoring.tables import LEVEL, Tables
@@ -60,7 +61,7 @@ def view_month(month: str, tables: Tables, tolerance_pct: float) -> MonthView:
                 getattr(agents[row.agent], name).append(row)
     if "slices" in tables:
         slices = _select(tables, "slices", [month])
-        _add_hot_spots(agents, slices)
+        _add_hot_spots(agents, telling_hot_spots(slices, tolerance_pct))
         _add_slices(agents, slices)
     if "traces" in tables:
         _add_traces(agents, _select(tables, "traces", [month]))
@@ -132,16 +133,7 @@ def _add_traces(agents: dict[str, Agent], traces: pd.DataFrame) -> None:
         agents[name].trace["series"] = traces["series"].iat[rows[0]]
 
 
-def _add_hot_spots(agents: dict[str, Agent], slices: pd.DataFrame) -> None:
-    """Series first, then least covered first. Hours that nearly all fall short say nothing about where."""
-    is_hot = slices["hot_spot"].fillna(False).astype(bool)
-    siblings = is_hot.groupby([slices[name] for name in ("agent", *LEVEL, "dimension")])
-    slices = slices.assign(other=slices["dimension"] != "series", widespread=siblings.transform("mean") > 0.5)
-    hot = slices[is_hot]
-    everywhere = hot.groupby(["agent", "dimension"])["widespread"].transform("any")
-    hot = hot.assign(gap=hot["coverage_pct"] - hot["target_pct"], widespread=everywhere)
-    hot = hot[~(hot["other"] & hot["widespread"])].sort_values(["other", "gap"], kind="stable")
-    hot = hot.drop_duplicates(["agent", "dimension", "slice"])
+def _add_hot_spots(agents: dict[str, Agent], hot: pd.DataFrame) -> None:
     for name, count in hot["agent"].value_counts().items():
         agents[name].hot_spot_count = count
     for row in _records(hot.groupby("agent").head(_MOST_HOT_SPOTS)):

@@ -116,7 +116,7 @@ def advice(agent: Agent) -> list[str]:
         steps.append("Check whether it stopped during the month, or dropped some of its series.")
     if agent.lost_rows:
         steps.append("Mend the rows that were not scored, listed below, and score the month again.")
-    if local := [place(spot) for spot in agent.hot_spots if not spot.widespread]:
+    if local := [place(spot) for spot in agent.hot_spots if spot.local]:
         steps.append(f"Start with {listed(local)}: the promise fails there more than elsewhere.")
     if agent.focus and _is_clear(agent.focus) and (side := _missed_side(agent.focus)):
         steps.append(f"Nearly all misses are {side}. Retrain or re-centre the forecast before widening it.")
@@ -175,8 +175,7 @@ def _cautions(agent: Agent) -> Iterator[str]:
     elif empty and agent.lost_count < agent.rows_read:
         yield "No band was scored."
     yield from [finding for level in agent.levels for finding in findings(level)][:2]
-    if agent.hot_spots:
-        spot = agent.hot_spots[0]
+    if spot := next((spot for spot in agent.hot_spots if spot.worse), None):
         other_level = agent.focus and agent.focus.target_pct != spot.target_pct
         promised = f" where {spot.target_pct:g}% was promised" if other_level else ""
         yield f"Worst at {place(spot)}: {spot.coverage_pct}% covered{promised}."

@@ -98,6 +98,36 @@ def test_a_calibrated_verdict_does_not_hide_trouble(parts, sentence):
     assert "What to do" in section(page, "agent-1")
 
 
+def test_off_peak_is_not_blamed_for_being_most_of_the_month():
+    # Demand rises, so the last three days are the peaks. They cover 2 of 3, and the other days 14 of 27.
+    month = bands("a", periods=30, freq="D")
+    month.loc[[*range(1, 27, 2), 28], "actual"] += 20
+    agent = text(section(report(month), "agent-1"))
+    assert "covered 53% of 30 periods" in agent
+    assert "off-peak" not in agent
+
+
+def test_misses_spread_at_random_blame_no_hour():
+    agent = text(section(report(bands("a", above=70, below=50)), "agent-1"))
+    assert "covered 80% of 600 periods" in agent
+    assert "hour" not in agent
+
+
+def test_an_hour_far_worse_than_others_that_also_fall_short_is_named():
+    month = bands("a", above=50, below=50)
+    month.loc[month["period"].dt.hour == 9, "actual"] += 50
+    assert "Start with hour 09:00: the promise fails" in text(section(report(month), "agent-1"))
+
+
+def test_a_hot_spot_that_covers_more_than_the_rest_is_not_called_the_worst():
+    # api covers 70%. The four others cover one period of two each: worse, but too few to be hot.
+    small = [bands("a", above=1, periods=2, series=f"s{n}") for n in range(4)]
+    agent = text(section(report(bands("a", above=90, below=90), *small), "agent-1"))
+    assert "Hot spots Where Promised Covered Largest shortfall api 90% 70%" in agent
+    assert "Worst at api: 70%" not in agent
+    assert "Start with api" not in agent
+
+
 def test_advice_gives_the_factor_and_how_last_months_did():
     # Every miss is two half-widths from the midpoint, and factors are kept to within 0.5%.
     page = report(bands("a", above=90, below=90, month=MONTH_BEFORE), bands("a", above=100, below=80))
