@@ -4,6 +4,7 @@ import pandas as pd
 from scipy.special import bdtr
 
 from scoring.tables import LEVEL
+from scoring.verdict import verdicts
 
 _FALSE_BLAME_RATE = 0.05
 
@@ -16,17 +17,18 @@ def telling_hot_spots(slices: pd.DataFrame, tolerance_pct: float) -> pd.DataFram
     """
     is_hot = slices["hot_spot"].fillna(False).astype(bool)
     siblings = slices.assign(is_hot=is_hot).groupby(["agent", *LEVEL, "dimension"], dropna=False)
+    periods, covered = (siblings[name].transform("sum") for name in ("periods", "covered"))
     hot = slices.assign(
         other=slices["dimension"] != "series",
         gap=slices["coverage_pct"] - slices["target_pct"],
-        level_coverage=siblings["covered"].transform("sum") / siblings["periods"].transform("sum"),
+        level_coverage=covered / periods,
+        level_holds=verdicts(periods, covered, slices["target_pct"], tolerance_pct) != "overconfident",
         siblings=siblings["periods"].transform("size"),
         most_are_hot=siblings["is_hot"].transform("mean") > 0.5,
     )[is_hot]
     worse = hot["covered"] / hot["periods"] < hot["level_coverage"]
-    level_holds = 100 * hot["level_coverage"] >= hot["target_pct"] - tolerance_pct
     widespread = hot.groupby(["agent", "dimension"])["most_are_hot"].transform("any")
-    hot = hot.assign(worse=worse, local=worse & ~widespread & (level_holds | _surely_worse(hot)))
+    hot = hot.assign(worse=worse, local=worse & ~widespread & (hot["level_holds"] | _surely_worse(hot)))
     hot = hot[hot["local"] | ~hot["other"]].sort_values(["other", "gap"], kind="stable")
     return hot.drop_duplicates(["agent", "dimension", "slice"])
 
