@@ -7,8 +7,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from scoring.frames import probability_metrics, relative_skill, score_bands, score_probabilities
-    from scoring.verdict import score_band_calibration
+    from scoring.api import probability_metrics, relative_skill, score_bands, score_probabilities
+    from scoring.formulas.verdict import score_band_calibration
 
 __all__ = [
     "probability_metrics",
@@ -24,7 +24,7 @@ def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module 'scoring' has no attribute {name!r}")
     return getattr(
-        import_module("scoring.verdict" if name == "score_band_calibration" else "scoring.frames"), name
+        import_module("scoring.formulas.verdict" if name == "score_band_calibration" else "scoring.api"), name
     )
 
 

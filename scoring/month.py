@@ -4,18 +4,18 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from scoring.accounting import rows_table
-from scoring.keys import sum_by
-from scoring.metrics import metrics_table
-from scoring.probabilities import probability_tables
-from scoring.rules import Rules
-from scoring.scorecards import scorecards_table
-from scoring.skill import leaderboard
-from scoring.slices import slices_table
-from scoring.sources import BANDS
-from scoring.tables import MONTH_TABLES, Tables, conform, stack
-from scoring.tally import Tally
-from scoring.traces import CELL
+from scoring.arrays.codes import sum_by
+from scoring.bands.leaderboard import leaderboard
+from scoring.bands.scorecards import scorecards_table
+from scoring.bands.slices import slices_table
+from scoring.bands.tally import Tally
+from scoring.bands.traces import CELL
+from scoring.formulas.metrics import metrics_table
+from scoring.probabilities.pairing import probability_tables
+from scoring.rows.counts import rows_table
+from scoring.schema.rules import Rules
+from scoring.schema.sources import BANDS
+from scoring.schema.tables import MONTH_TABLES, Tables, conform, stack
 
 
 @np.errstate(all="ignore")

@@ -2,7 +2,7 @@
 
 from pipelines.alerts.delivery import Courier, Outcome
 from pipelines.alerts.failures import main_desk, outage_desks
-from pipelines.settings import Settings
+from pipelines.settings.model import Settings
 
 
 def send_backlog(

@@ -18,7 +18,7 @@ from pipelines.alerts.channels.base import Channel, SendError
 from pipelines.alerts.events import digest, event_for
 from pipelines.alerts.model import Alert, Delivery, Event
 from pipelines.results.ledger import Ledger
-from pipelines.settings import Settings
+from pipelines.settings.model import Settings
 
 UNDELIVERED = "Alerts were not delivered"
 ATTEMPTS = 3

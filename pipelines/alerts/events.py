@@ -6,10 +6,10 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from pipelines.alerts.model import Action, Alert, Event, one_line
-from pipelines.links import month_page
-from pipelines.months import last_complete_month
-from pipelines.settings import Settings
-from scoring.names import matches
+from pipelines.common.links import month_page
+from pipelines.common.months import last_complete_month
+from pipelines.settings.model import Settings
+from scoring.schema.names import matches
 
 _DIGEST_LINES = 12
 

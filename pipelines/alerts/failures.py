@@ -6,13 +6,13 @@ from contextlib import suppress
 from pathlib import Path
 
 from pipelines.alerts.delivery import UNDELIVERED, Courier, describe_failures
-from pipelines.alerts.desk import Desk
 from pipelines.alerts.model import Finding, one_line
-from pipelines.errors import BandwatchError
-from pipelines.redaction import redact
+from pipelines.alerts.tracker import Desk
+from pipelines.common.errors import BandwatchError
+from pipelines.common.redaction import redact
 from pipelines.results.ledger import Ledger
 from pipelines.results.store import ResultsStore
-from pipelines.settings import ResultsSettings, Settings
+from pipelines.settings.model import ResultsSettings, Settings
 
 _OUTAGE_FILE = "outage-alerts.db"
 # A sensor's tick has a minute; what is left over stays pending.

@@ -8,12 +8,12 @@ import pandas as pd
 from pipelines.alerts.lifecycle import Review
 from pipelines.alerts.model import Alert, Finding, Subject, one_line
 from pipelines.alerts.overconfidence import NAME_LIMIT, PROBABILITIES, forecast_name, overconfident_agents
-from pipelines.alerts.quality import quality_problem, rows_scored
-from pipelines.alerts.settings import AlertSettings
-from pipelines.months import add_months, month_range
+from pipelines.common.months import add_months, month_range
 from pipelines.results.store import ResultsStore
-from scoring.sources import BANDS
-from scoring.tables import NO_AGENT, Tables
+from pipelines.review.quality import quality_problem, rows_scored
+from pipelines.settings.alerts import AlertSettings
+from scoring.schema.sources import BANDS
+from scoring.schema.tables import NO_AGENT, Tables
 
 _SOURCES = {"forecast_bands": "bands", "forecast_probabilities": PROBABILITIES}
 # More than one, so that an agent that stopped in a month that did not notify is still reported.

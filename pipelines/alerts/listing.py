@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from pipelines.alerts.model import Alert, Delivery, Mute
-from scoring.tables import TEXT, TIME
+from scoring.schema.tables import TEXT, TIME
 
 _COLUMNS = {
     **dict.fromkeys(

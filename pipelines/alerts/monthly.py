@@ -5,14 +5,14 @@ from collections.abc import Callable
 from pipelines.alerts.channels.base import SendError
 from pipelines.alerts.channels.http import request
 from pipelines.alerts.delivery import Courier, Outcome, describe_failures, with_retries
-from pipelines.alerts.desk import Desk, month_notifies
 from pipelines.alerts.failures import outage_desks
 from pipelines.alerts.model import Alert, Delivery
-from pipelines.alerts.quality import rows_scored
-from pipelines.errors import BandwatchError
+from pipelines.alerts.tracker import Desk, month_notifies
+from pipelines.common.errors import BandwatchError
 from pipelines.results.ledger import Ledger
 from pipelines.results.store import ResultsStore
-from pipelines.settings import Settings
+from pipelines.review.quality import rows_scored
+from pipelines.settings.model import Settings
 
 _HEARTBEAT_SECONDS = 10
 

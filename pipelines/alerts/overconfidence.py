@@ -7,9 +7,9 @@ from typing import Any
 import pandas as pd
 
 from pipelines.alerts.model import Finding, one_line
-from pipelines.records import records
-from scoring.levels import level_name
-from scoring.tables import LEVEL, SEVERITY_BY_EVIDENCE, Tables
+from pipelines.common.records import records
+from scoring.schema.levels import level_name
+from scoring.schema.tables import LEVEL, SEVERITY_BY_EVIDENCE, Tables
 
 PROBABILITIES = "probabilities"
 NAME_LIMIT = 80

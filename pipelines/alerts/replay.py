@@ -10,7 +10,7 @@ from pipelines.alerts.lifecycle import Occasion, decide
 from pipelines.alerts.model import Alert, Delivery
 from pipelines.alerts.routing import route
 from pipelines.results.store import ResultsStore
-from pipelines.settings import Settings
+from pipelines.settings.model import Settings
 
 _COLUMNS = ["month", "action", "agent", "kind", "severity", "state", "channels", "summary", "key"]
 

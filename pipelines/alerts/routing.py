@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from pipelines.alerts.channels import CHANNELS
 from pipelines.alerts.model import Alert, Delivery
-from pipelines.alerts.settings import ChannelSettings
+from pipelines.settings.alerts import ChannelSettings
 
 
 def route(

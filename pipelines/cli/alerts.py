@@ -9,12 +9,12 @@ import click
 from pipelines.alerts.model import Kind, Mute
 from pipelines.cli.options import chosen_months, config_option, current_settings, format_option, month_options
 from pipelines.cli.terminal import printable, say
-from pipelines.errors import BandwatchError, UsageError
-from pipelines.months import parse_month
+from pipelines.common.errors import BandwatchError, UsageError
+from pipelines.common.months import parse_month
 
 if TYPE_CHECKING:
     from pipelines.alerts.delivery import Outcome
-    from pipelines.alerts.desk import Desk
+    from pipelines.alerts.tracker import Desk
 
 
 @click.group("alerts")

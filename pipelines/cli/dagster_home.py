@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import pipelines
-from pipelines.bundled import bundled_path
 from pipelines.cli.options import config_path
-from pipelines.files import write_whole
+from pipelines.common.bundled import bundled_path
+from pipelines.common.files import write_whole
 
 if TYPE_CHECKING:
-    from pipelines.settings import Settings
+    from pipelines.settings.model import Settings
 
 # Dagster imports from this folder first. By default it is where the user stands, which may hold other code.
 CODE_FOLDER = str(Path(pipelines.__file__).parents[1])
@@ -26,7 +26,7 @@ def dagster_home(settings: "Settings") -> Path:
 
 def child_variables(settings: "Settings") -> dict[str, str]:
     """What a Dagster process needs to find the same settings, instance and code as this one."""
-    from pipelines.settings_file import CONFIG_VARIABLE, find_settings_file
+    from pipelines.settings.file import CONFIG_VARIABLE, find_settings_file
 
     file = find_settings_file(config_path())
     # Without a safe path, a folder named `pipelines` where the user stands would be imported instead.

@@ -13,7 +13,7 @@ import click
 
 from pipelines.cli.terminal import say
 from pipelines.cli.views import print_results
-from pipelines.months import add_months, last_complete_month, month_range
+from pipelines.common.months import add_months, last_complete_month, month_range
 
 _MONTHS = 12
 
@@ -46,7 +46,7 @@ def _run_demo(folder: Path, last: str) -> Path:
     from pipelines.report.stored import report_path
     from pipelines.results.ledger import Ledger
     from pipelines.results.store import ResultsStore
-    from pipelines.settings_file import load_settings
+    from pipelines.settings.file import load_settings
     from pipelines.warehouse.loader import load_frames
 
     months = month_range(add_months(last, 1 - _MONTHS), last)

@@ -10,12 +10,12 @@ import click
 
 from pipelines.cli.options import config_option, config_path, current_settings
 from pipelines.cli.terminal import printable
-from pipelines.errors import BandwatchError
-from pipelines.months import last_complete_month, month_bounds, parse_month
+from pipelines.common.errors import BandwatchError
+from pipelines.common.months import last_complete_month, month_bounds, parse_month
 
 if TYPE_CHECKING:
-    from pipelines.settings import Settings
-    from pipelines.warehouse.checkup import Check
+    from pipelines.doctor.warehouse import Check
+    from pipelines.settings.model import Settings
 
 _COLOURS = {"ok": "green", "warning": "yellow", "problem": "red"}
 _INDENT = " " * 9
@@ -41,9 +41,9 @@ def command(month: str | None) -> None:
 
 
 def _checks(settings: "Settings", month: str) -> "Iterator[Check]":
+    from pipelines.doctor.warehouse import Check, check_warehouse
     from pipelines.results.store import ResultsStore
-    from pipelines.settings_file import find_settings_file
-    from pipelines.warehouse.checkup import Check, check_warehouse
+    from pipelines.settings.file import find_settings_file
 
     yield Check(
         "ok", "settings", str(find_settings_file(config_path()) or "no file; defaults and environment")

@@ -6,7 +6,7 @@ import click
 
 from pipelines.cli.options import format_option
 from pipelines.cli.terminal import progress_bar, say
-from pipelines.errors import UsageError
+from pipelines.common.errors import UsageError
 from pipelines.exam import DEFAULT_COUNT, MAX_COUNT
 from pipelines.exam.splits import TEST_SPLITS, TRAIN
 

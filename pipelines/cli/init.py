@@ -7,15 +7,15 @@ import click
 
 from pipelines.cli.options import config_option, config_path
 from pipelines.cli.terminal import say
-from pipelines.errors import BandwatchError
-from pipelines.files import write_whole
+from pipelines.common.errors import BandwatchError
+from pipelines.common.files import write_whole
 
 
 @click.command("init")
 @config_option
 def command() -> None:
     """Write a commented bandwatch.toml that lists every setting."""
-    from pipelines.settings_file import CONFIG_VARIABLE, FILE_NAME
+    from pipelines.settings.file import CONFIG_VARIABLE, FILE_NAME
 
     path = config_path() or Path(os.environ.get(CONFIG_VARIABLE) or FILE_NAME)
     if path.exists():

@@ -12,13 +12,13 @@ from filelock import FileLock
 from pipelines.alerts.failures import note_failed_run
 from pipelines.cli.dagster_home import CODE_FOLDER, child_variables, dagster_home
 from pipelines.cli.terminal import progress_bar, say
-from pipelines.errors import BandwatchError, UsageError
-from pipelines.first_month import note_month
-from pipelines.months import last_complete_month
+from pipelines.common.errors import BandwatchError, UsageError
+from pipelines.common.months import last_complete_month
 from pipelines.orchestration.assembly import build_definitions, monthly_job_in_a_worker
-from pipelines.orchestration.failures import first_failure
-from pipelines.orchestration.job import MONTHLY_JOB, NOTIFY_TAG, PARTITION_TAG, SCORING_TAG
-from pipelines.settings import Settings
+from pipelines.orchestration.execution.failures import first_failure
+from pipelines.orchestration.execution.job import MONTHLY_JOB, NOTIFY_TAG, PARTITION_TAG, SCORING_TAG
+from pipelines.settings.first_month import note_month
+from pipelines.settings.model import Settings
 
 _Result = dg.ExecuteInProcessResult | dg.JobExecutionResult
 # The events are in the UI. On the terminal they would bury the one message that matters.

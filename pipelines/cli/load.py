@@ -7,7 +7,7 @@ import click
 from pipelines.cli.options import config_option, current_settings
 from pipelines.cli.reading import read_given_files, reading_options
 from pipelines.cli.terminal import progress_bar, say
-from pipelines.months import last_complete_month
+from pipelines.common.months import last_complete_month
 
 
 @click.command("load")
@@ -19,10 +19,10 @@ def command(**options: Any) -> None:
     What a file holds is told from its columns. Its rows replace stored rows of the same key, so loading it
     again changes nothing. Either every file is loaded, or none.
     """
-    from pipelines.database import describe_url
+    from pipelines.common.database import describe_url
     from pipelines.warehouse.loader import check_loadable, load_frames, months_of
     from pipelines.warehouse.queries import QUERY_SETTINGS, query_file
-    from scoring.sources import SOURCES
+    from scoring.schema.sources import SOURCES
 
     settings = current_settings()
     check_loadable(settings.warehouse.url)

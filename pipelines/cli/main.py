@@ -8,7 +8,7 @@ import click
 from pipelines.cli import alerts, demo, doctor, exam, init, load, report, run, score, show, ui
 from pipelines.cli.options import config_option
 from pipelines.cli.terminal import printable
-from pipelines.errors import BandwatchError
+from pipelines.common.errors import BandwatchError
 
 
 class _Group(click.Group):

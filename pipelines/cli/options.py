@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from pipelines.errors import UsageError
-from pipelines.months import month_range, parse_month
+from pipelines.common.errors import UsageError
+from pipelines.common.months import month_range, parse_month
 
 if TYPE_CHECKING:
-    from pipelines.settings import Settings
+    from pipelines.settings.model import Settings
 
 Command = Callable[..., Any]
 _CONFIG, _OVERRIDES = "bandwatch.config", "bandwatch.overrides"
@@ -58,7 +58,7 @@ def setting_overrides() -> dict[str, Any]:
 
 def current_settings() -> "Settings":
     """The settings for this command, with its options applied."""
-    from pipelines.settings_file import load_settings
+    from pipelines.settings.file import load_settings
 
     return load_settings(config_path(), setting_overrides())
 
@@ -105,7 +105,7 @@ scoring_options = combine(
         help="Points of coverage allowed off the promise.",
     ),
     setting_option(
-        "scoring.forecasts",
+        "scoring.bands.forecasts",
         "--forecasts",
         type=click.Choice(["latest", "all"]),
         help="Score the latest issue for each period, or all of them.",

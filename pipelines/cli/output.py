@@ -41,7 +41,7 @@ def _write(text: str) -> None:
 
 
 def _records(frame: "pd.DataFrame") -> list[dict[str, Any]]:
-    from pipelines.records import records
+    from pipelines.common.records import records
 
     return [
         {name: value.isoformat() if isinstance(value, datetime) else value for name, value in row.items()}

@@ -6,8 +6,8 @@ import click
 
 from pipelines.cli.options import config_option, current_settings
 from pipelines.cli.terminal import say
-from pipelines.files import write_whole
-from pipelines.months import parse_month
+from pipelines.common.files import write_whole
+from pipelines.common.months import parse_month
 
 
 @click.command("report")

@@ -10,7 +10,7 @@ from pipelines.cli.options import (
     scoring_options,
 )
 from pipelines.cli.terminal import say
-from pipelines.months import last_complete_month
+from pipelines.common.months import last_complete_month
 
 
 @click.command("run")

@@ -15,9 +15,9 @@ from pipelines.cli.options import (
 from pipelines.cli.reading import read_given_files, reading_options
 from pipelines.cli.terminal import say
 from pipelines.cli.views import MAIN_COLUMNS, print_month_results, print_results, say_what_was_not_scored
-from pipelines.errors import BandwatchError, UsageError
-from pipelines.files import write_whole
-from pipelines.months import parse_month
+from pipelines.common.errors import BandwatchError, UsageError
+from pipelines.common.files import write_whole
+from pipelines.common.months import parse_month
 
 _STORED_ONLY = ("alerts", "revisions")
 
@@ -44,7 +44,7 @@ def command(
     what: str | None, month: str | None, report: Path | None, output_format: str, **reading: Any
 ) -> None:
     """Score files directly, all their months. Nothing is stored or sent."""
-    from scoring.frames import score_sources
+    from scoring.api import score_sources
 
     if month:
         parse_month(month)

@@ -7,7 +7,7 @@ import click
 from pipelines.cli.options import chosen_months, config_option, current_settings, format_option, month_options
 from pipelines.cli.terminal import say
 from pipelines.cli.views import MAIN_COLUMNS, print_results, say_what_was_not_scored
-from pipelines.errors import UsageError
+from pipelines.common.errors import UsageError
 
 if TYPE_CHECKING:
     import pandas as pd

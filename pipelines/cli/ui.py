@@ -11,11 +11,11 @@ import click
 from pipelines.cli.dagster_home import CODE_FOLDER, child_variables
 from pipelines.cli.options import config_option, current_settings
 from pipelines.cli.terminal import say
-from pipelines.errors import BandwatchError, UsageError
-from pipelines.links import month_page
+from pipelines.common.errors import BandwatchError, UsageError
+from pipelines.common.links import month_page
 
 if TYPE_CHECKING:
-    from pipelines.settings import Settings
+    from pipelines.settings.model import Settings
 
 _HOST = "127.0.0.1"
 # Dagster recommends another command, which is not installed with Bandwatch.

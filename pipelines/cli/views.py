@@ -11,7 +11,7 @@ from pipelines.cli.terminal import say
 if TYPE_CHECKING:
     import pandas as pd
 
-    from scoring.tables import Tables
+    from scoring.schema.tables import Tables
 
 # What fits a terminal. JSON and CSV have every column.
 MAIN_COLUMNS = {
@@ -59,7 +59,7 @@ def print_results(what: str, frame: "pd.DataFrame", output_format: str) -> None:
 def _readable(frame: "pd.DataFrame") -> "pd.DataFrame":
     import pandas as pd
 
-    from scoring.levels import level_name
+    from scoring.schema.levels import level_name
 
     if "target_pct" in frame:
         levels = zip(frame["target_pct"], frame["below_pct"], strict=True)

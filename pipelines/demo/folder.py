@@ -7,10 +7,10 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from pipelines.errors import BandwatchError, UsageError
-from pipelines.files import write_whole
-from pipelines.settings import STATE_FOLDER
-from pipelines.settings_file import FILE_NAME
+from pipelines.common.errors import BandwatchError, UsageError
+from pipelines.common.files import write_whole
+from pipelines.settings.file import FILE_NAME
+from pipelines.settings.model import STATE_FOLDER
 
 _FIRST_LINE = b"# Written by `bandwatch demo`, which replaces this file and the results each time it runs.\n"
 

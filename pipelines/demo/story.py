@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from pipelines.common.months import month_bounds
 from pipelines.demo.demand import SERVICES, TRAINING_DAYS, Hours, generate_demand
 from pipelines.demo.forecasters import Forecast, trained_once, updated_daily
-from pipelines.months import month_bounds
-from scoring.sources import BANDS, DEMAND, OUTCOMES, PROBABILITIES
+from scoring.schema.sources import BANDS, DEMAND, OUTCOMES, PROBABILITIES
 
 _LEVELS = (80, 90)
 # Far enough apart for one event to say little about the next.

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from pipelines.errors import BandwatchError
-from pipelines.files import write_whole
+from pipelines.common.errors import BandwatchError
+from pipelines.common.files import write_whole
 
 # Blank space, code fences, byte-order marks of joined files, and the punctuation of a JSON list.
 _BETWEEN_OBJECTS = re.compile(r"(?:[\s\ufeff\x1a,\[\]]|```\w*)*")

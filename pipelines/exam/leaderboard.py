@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pipelines.errors import BandwatchError
+from pipelines.common.errors import BandwatchError
 from pipelines.exam.answers import Answers, read_agents
 from pipelines.exam.baselines import baseline_answers
 from pipelines.exam.records import LabelledExample, read_exam
 from pipelines.exam.splits import TEST_SPLITS
-from scoring.probability_scores import SCORECARD_KEYS, probability_scorecard
-from scoring.tables import COLUMNS, COUNT, NUMBER, TEXT
+from scoring.probabilities.scores import SCORECARD_KEYS, probability_scorecard
+from scoring.schema.tables import COLUMNS, COUNT, NUMBER, TEXT
 
 _COLUMNS = {"split": TEXT, "rank": COUNT, "agent": TEXT, "rank_brier": NUMBER, "missing": COUNT} | {
     name: COLUMNS["probabilities"][name] for name in SCORECARD_KEYS

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from pipelines.errors import BandwatchError
+from pipelines.common.errors import BandwatchError
 from pipelines.exam.generator import VERSION, make_example
 from pipelines.exam.records import Example, LabelledExample, read_exam
 from pipelines.exam.sandbox import sandbox

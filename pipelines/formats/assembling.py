@@ -6,14 +6,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipelines.errors import UsageError
+from pipelines.common.errors import UsageError
 from pipelines.formats.fields import Fields
 from pipelines.formats.layouts.base import Bands, Layout
 from pipelines.formats.limits import check_rows
 from pipelines.formats.options import ReadingOptions
 from pipelines.formats.rows import no_such_column
 from pipelines.formats.table import listed
-from scoring.sources import BANDS, DEMAND, OUTCOMES, PROBABILITIES, Source
+from scoring.schema.sources import BANDS, DEMAND, OUTCOMES, PROBABILITIES, Source
 
 _WAYS_TO_SUPPLY = {
     "agent": "--agent NAME",

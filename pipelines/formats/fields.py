@@ -11,7 +11,7 @@ from pipelines.formats.options import ReadingOptions
 from pipelines.formats.table import Mask, Table
 from pipelines.formats.text import flags, read_names
 from pipelines.formats.times import TimeReader
-from scoring.sources import ARROW_TYPES, SOURCES
+from scoring.schema.sources import ARROW_TYPES, SOURCES
 
 KINDS = {name: kind for source in SOURCES.values() for name, kind in source.columns.items()}
 # For each canonical name, the file's column. Several make up one name, joined by a slash.

@@ -1,6 +1,6 @@
 """How much is read at once. Everything is held in memory, so more is refused before it is read."""
 
-from pipelines.errors import BandwatchError
+from pipelines.common.errors import BandwatchError
 
 MEGABYTE = 10**6
 MAX_FILE_BYTES = 1000 * MEGABYTE

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from scoring.levels import complete_levels
-from scoring.sources import BANDS, Source
+from scoring.schema.levels import complete_levels
+from scoring.schema.sources import BANDS, Source
 
 
 def apply_in_order(source: Source, frames: list[pd.DataFrame]) -> pd.DataFrame:

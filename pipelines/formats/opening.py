@@ -10,7 +10,7 @@ from urllib.parse import unquote
 
 import pyarrow as pa
 
-from pipelines.errors import BandwatchError, UsageError
+from pipelines.common.errors import BandwatchError, UsageError
 from pipelines.formats.filetypes import FILE_TYPES
 from pipelines.formats.filetypes.base import File, FileType
 from pipelines.formats.limits import check_bytes

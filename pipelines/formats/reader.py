@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from pipelines.errors import BandwatchError, UsageError
+from pipelines.common.errors import BandwatchError, UsageError
 from pipelines.formats.assembling import assemble
 from pipelines.formats.fields import KINDS, Fields
 from pipelines.formats.layouts import canonical
@@ -20,7 +20,7 @@ from pipelines.formats.options import ReadingOptions
 from pipelines.formats.rows import RowPicker, no_such_column, without_empty_rows, without_units_and_total
 from pipelines.formats.table import Header, NotOurData, Table, listed
 from pipelines.formats.text import read_names
-from scoring.sources import SOURCES
+from scoring.schema.sources import SOURCES
 
 _NOUNS = dict(zip(SOURCES, ("bands", "actuals", "probabilities", "outcomes"), strict=True))
 

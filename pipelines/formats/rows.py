@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipelines.errors import UsageError
+from pipelines.common.errors import UsageError
 from pipelines.formats.fields import Columns
 from pipelines.formats.table import Table, listed, name_key
 from pipelines.formats.text import flags, read_names, trimmed

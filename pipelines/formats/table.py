@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from pipelines.errors import BandwatchError
+from pipelines.common.errors import BandwatchError
 
 Mask = NDArray[np.bool_]
 

@@ -8,12 +8,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from pipelines.errors import UsageError
+from pipelines.common.errors import UsageError
 from pipelines.formats.dates import ORDERS, proven_order, read_day
 from pipelines.formats.options import ReadingOptions
 from pipelines.formats.table import Mask, Table
 from pipelines.formats.text import NO_TEXT, flags, matching, value_texts
-from scoring.sources import ARROW_TYPES
+from scoring.schema.sources import ARROW_TYPES
 
 Times = NDArray[np.datetime64]
 _MICROSECONDS = "datetime64[us]"

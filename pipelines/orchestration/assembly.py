@@ -2,20 +2,20 @@
 
 import dagster as dg
 
-from pipelines.orchestration.alerts import alert_definitions
-from pipelines.orchestration.checks import check_definitions
-from pipelines.orchestration.exam import exam_definitions
-from pipelines.orchestration.executors import choose_executor
-from pipelines.orchestration.job import MONTHLY_JOB, monthly_partitions
-from pipelines.orchestration.report import report_definitions
-from pipelines.orchestration.schedule import schedule_definitions
-from pipelines.orchestration.scorecards import scoring_definitions
-from pipelines.orchestration.sensors import sensor_definitions
-from pipelines.orchestration.sources import source_definitions
-from pipelines.orchestration.step_storage import STEP_STORAGE, StepStorage
+from pipelines.orchestration.assets.alerts import alert_definitions
+from pipelines.orchestration.assets.checks import check_definitions
+from pipelines.orchestration.assets.exam import exam_definitions
+from pipelines.orchestration.assets.report import report_definitions
+from pipelines.orchestration.assets.scorecards import scoring_definitions
+from pipelines.orchestration.assets.sources import source_definitions
+from pipelines.orchestration.automation.schedule import schedule_definitions
+from pipelines.orchestration.automation.sensors import sensor_definitions
+from pipelines.orchestration.execution.executors import choose_executor
+from pipelines.orchestration.execution.job import MONTHLY_JOB, monthly_partitions
+from pipelines.orchestration.execution.step_storage import STEP_STORAGE, StepStorage
 from pipelines.results.store import ResultsStore
-from pipelines.settings import Settings
-from pipelines.settings_file import load_settings
+from pipelines.settings.file import load_settings
+from pipelines.settings.model import Settings
 from pipelines.snapshots.folder import SnapshotFolder
 from pipelines.warehouse.reader import Warehouse
 

@@ -1,14 +1,16 @@
 """The monthly report: one HTML file that needs nothing else."""
 
-from pipelines.report import coverage_charts, formatting, words
-from pipelines.report.agent import Agent
-from pipelines.report.demand_chart import demand_against_band
-from pipelines.report.drawing import Chart, template
-from pipelines.report.reliability_chart import reliability_diagram
-from pipelines.report.verdict_grid import verdict_grid
-from pipelines.report.view import MonthView, view_month
-from scoring.rules import Rules
-from scoring.tables import Tables
+from pipelines.common import wording as formatting
+from pipelines.report.charts import coverage as coverage_charts
+from pipelines.report.charts.demand import demand_against_band
+from pipelines.report.charts.drawing import Chart, template
+from pipelines.report.charts.reliability import reliability_diagram
+from pipelines.report.charts.verdict_grid import verdict_grid
+from pipelines.review import sentences as words
+from pipelines.review.agent import Agent
+from pipelines.review.month import MonthView, view_month
+from scoring.schema.rules import Rules
+from scoring.schema.tables import Tables
 
 # These keep the file small enough to mail, and the summary short enough to read.
 MOST_CHARTED_AGENTS = 200

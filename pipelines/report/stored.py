@@ -4,15 +4,15 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pipelines.errors import BandwatchError
+from pipelines.common.errors import BandwatchError
 from pipelines.report.page import render_report
-from pipelines.report.view import MonthView, history_months, view_month
-from scoring.rules import Rules
-from scoring.tables import Tables
+from pipelines.review.month import MonthView, history_months, view_month
+from scoring.schema.rules import Rules
+from scoring.schema.tables import Tables
 
 if TYPE_CHECKING:
     from pipelines.results.store import ResultsStore
-    from pipelines.settings import Settings
+    from pipelines.settings.model import Settings
 
 _WITH_HISTORY = ("scorecards", "probabilities")
 _REPORTED = ("rows", "metrics", "slices", "leaderboard", "reliability", "traces")

@@ -10,9 +10,9 @@ from pathlib import Path
 import sqlalchemy as sa
 from filelock import FileLock
 
-from pipelines.database import database_errors, describe_url, make_engine, parse_url
-from pipelines.errors import BandwatchError, UsageError
-from pipelines.settings import ResultsSettings
+from pipelines.common.database import database_errors, describe_url, make_engine, parse_url
+from pipelines.common.errors import BandwatchError, UsageError
+from pipelines.settings.model import ResultsSettings
 
 _SQLITE_WAIT_SECONDS = 120
 # By default the server takes two hours to notice a machine that vanished, and keeps its locks that long.

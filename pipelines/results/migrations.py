@@ -2,8 +2,8 @@
 
 import sqlalchemy as sa
 
-from pipelines.bundled import bundled_path
-from pipelines.errors import BandwatchError
+from pipelines.common.bundled import bundled_path
+from pipelines.common.errors import BandwatchError
 from pipelines.results.connection import Database
 
 # Dagster may share the database, and has Alembic's default name.

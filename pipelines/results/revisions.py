@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import sqlalchemy as sa
 
-from scoring.tables import COLUMNS, NUMBER, Tables, conform
+from scoring.schema.tables import COLUMNS, NUMBER, Tables, conform
 
 # The tables that people query.
 SQL_TABLES = ("scorecards", "metrics", "probabilities", "trends")

@@ -9,14 +9,14 @@ from typing import NamedTuple
 import pandas as pd
 import sqlalchemy as sa
 
-from pipelines.errors import UsageError
-from pipelines.months import add_months
+from pipelines.common.errors import UsageError
+from pipelines.common.months import add_months
 from pipelines.results.connection import Database
 from pipelines.results.migrations import stored_version, upgrade
 from pipelines.results.revisions import REVISIONS, current_revisions, read_table, same_results, write_tables
-from pipelines.settings import ResultsSettings
-from scoring.rules import Rules
-from scoring.tables import Tables, conform, stack
+from pipelines.settings.model import ResultsSettings
+from scoring.schema.rules import Rules
+from scoring.schema.tables import Tables, conform, stack
 
 
 class Published(NamedTuple):
@@ -151,7 +151,7 @@ class ResultsStore:
 
 def _recompute_trends(connection: sa.Connection, month: str, tables: Tables, current: dict[str, int]) -> None:
     """Of this month and every later one, so that the order of scoring does not matter."""
-    from scoring.trends import MONTHS_NEEDED, trends_table
+    from scoring.bands.trends import MONTHS_NEEDED, trends_table
 
     others = {other: revision for other, revision in current.items() if other != month}
     cards = stack("scorecards", [read_table(connection, "scorecards", others), tables["scorecards"]])

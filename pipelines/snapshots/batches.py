@@ -11,11 +11,11 @@ from threadpoolctl import threadpool_limits
 from pipelines.snapshots.fingerprint import fingerprint
 from pipelines.snapshots.folder import SnapshotFolder
 from pipelines.snapshots.snapshot import Snapshot
+from scoring.bands.tally import Tally, merge_tallies, tally_batch
 from scoring.month import month_tables
-from scoring.rules import Rules
-from scoring.sources import BANDS, DEMAND, OUTCOMES, PROBABILITIES
-from scoring.tables import Tables
-from scoring.tally import Tally, merge_tallies, tally_batch
+from scoring.schema.rules import Rules
+from scoring.schema.sources import BANDS, DEMAND, OUTCOMES, PROBABILITIES
+from scoring.schema.tables import Tables
 
 # A batch is a set of buckets.
 Batch = set[int]

@@ -11,8 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from scoring.keys import instants, numbers
-from scoring.sources import SOURCES, Source
+from scoring.arrays.codes import instants, numbers
+from scoring.schema.sources import SOURCES, Source
 
 if TYPE_CHECKING:
     from pipelines.warehouse.reader import Warehouse

@@ -11,8 +11,8 @@ from typing import IO, Any
 import fsspec
 from fsspec.implementations.local import LocalFileSystem
 
-from pipelines.errors import BandwatchError, TransientError, UsageError
-from pipelines.settings import Settings
+from pipelines.common.errors import BandwatchError, TransientError, UsageError
+from pipelines.settings.model import Settings
 
 # Pruning removes nothing else, in case the folder has other uses.
 _RUN_ID = r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"

@@ -14,11 +14,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from pipelines.errors import BandwatchError
+from pipelines.common.errors import BandwatchError
 from pipelines.snapshots.fingerprint import Digest, row_hashes, text_hashes
 from pipelines.snapshots.folder import SnapshotFolder
-from scoring.runs import Runs
-from scoring.sources import Source
+from scoring.arrays.segments import Runs
+from scoring.schema.sources import Source
 
 BUCKETS = 256
 _ROWS_PER_WRITE = 500_000

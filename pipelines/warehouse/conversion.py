@@ -6,9 +6,9 @@ from datetime import datetime
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipelines.errors import BandwatchError
+from pipelines.common.errors import BandwatchError
 from pipelines.warehouse.queries import Query
-from scoring.sources import ARROW_TYPES
+from scoring.schema.sources import ARROW_TYPES
 
 _INSTANT, _LOCAL_TIME = ARROW_TYPES["time"], pa.timestamp("us")
 _EXPECTED = {"text": "text", "number": "a number", "time": "a date or a time (as text: 2026-03-01 14:00)"}

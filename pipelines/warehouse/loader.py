@@ -12,14 +12,14 @@ import pyarrow.csv
 import sqlalchemy as sa
 from pydantic import SecretStr
 
-from pipelines.database import database_errors, describe_url, explain, make_engine, parse_url
-from pipelines.errors import BandwatchError, UsageError
-from pipelines.first_month import note_month
-from pipelines.settings import Settings
+from pipelines.common.database import database_errors, describe_url, explain, make_engine, parse_url
+from pipelines.common.errors import BandwatchError, UsageError
+from pipelines.settings.first_month import note_month
+from pipelines.settings.model import Settings
 from pipelines.warehouse.own_tables import check_own_tables, create_own_table
 from pipelines.warehouse.queries import PAIRS
 from pipelines.warehouse.sessions import database_file, dialect_of
-from scoring.sources import SOURCES, Source
+from scoring.schema.sources import SOURCES, Source
 
 Advance = Callable[[int], None]
 
@@ -28,7 +28,7 @@ _CHUNK_ROWS = 50_000
 _WAIT_FOR_ANOTHER_LOAD_SECONDS = 600
 # Stand-ins for NULL. Unlike IS NOT DISTINCT FROM, they let the database join by hash or index.
 _EMPTY = {"text": "''", "time": "'-infinity'", "number": "'NaN'"}
-# A level as scoring.levels completes it.
+# A level as scoring.schema.levels completes it.
 _LEVEL = {
     "target_pct": "round(target_pct * 10000)",
     "below_pct": "round(coalesce(below_pct, (100 - target_pct) / 2) * 10000)",
@@ -128,7 +128,7 @@ def _prepare_tables(connection: sa.Connection, settings: Settings, names: set[st
 
 
 def _replace_rows(connection: sa.Connection, source: Source, table: pa.Table, advance: Advance) -> None:
-    """Every name in these statements comes from `scoring.sources`, none from the user."""
+    """Every name in these statements comes from `scoring.schema.sources`, none from the user."""
     name, columns, run = source.name, ", ".join(source.columns), connection.exec_driver_sql
     if run(f"SELECT 1 FROM {name} LIMIT 1").first() is None:
         _write(connection, name, table, advance)

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 import sqlalchemy as sa
 
-from pipelines.bundled import bundled_path
-from pipelines.errors import BandwatchError, UsageError
+from pipelines.common.bundled import bundled_path
+from pipelines.common.errors import BandwatchError, UsageError
 
 FORMAT_VERSION = 1
 _RECORD = sa.table("bandwatch_tables", *map(sa.column, ("name", "format_version", "timezone")))

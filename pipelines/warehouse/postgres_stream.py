@@ -16,8 +16,8 @@ from psycopg.conninfo import make_conninfo
 from psycopg.postgres import types
 from pydantic import SecretStr
 
-from pipelines.database import explain, parse_url
-from pipelines.errors import TransientError
+from pipelines.common.database import explain, parse_url
+from pipelines.common.errors import TransientError
 from pipelines.warehouse.conversion import match_columns
 from pipelines.warehouse.queries import Query
 from pipelines.warehouse.row_stream import stream_rows

@@ -8,11 +8,11 @@ from typing import Any, Self
 
 import sqlalchemy as sa
 
-from pipelines.bundled import bundled_path
-from pipelines.errors import UsageError
-from pipelines.saved_text import decode_text
-from pipelines.settings import WarehouseSettings
-from scoring.sources import BANDS, DEMAND, OUTCOMES, PROBABILITIES, Source
+from pipelines.common.bundled import bundled_path
+from pipelines.common.errors import UsageError
+from pipelines.common.saved_text import decode_text
+from pipelines.settings.model import WarehouseSettings
+from scoring.schema.sources import BANDS, DEMAND, OUTCOMES, PROBABILITIES, Source
 
 # Forecasts, and what they are scored against. A warehouse holds one pair or both.
 PAIRS = ((BANDS, DEMAND), (PROBABILITIES, OUTCOMES))

@@ -8,16 +8,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import sqlalchemy as sa
 
-from pipelines.database import describe_url, explain
-from pipelines.errors import BandwatchError, TransientError
-from pipelines.months import month_bounds
-from pipelines.settings import WarehouseSettings
+from pipelines.common.database import describe_url, explain
+from pipelines.common.errors import BandwatchError, TransientError
+from pipelines.common.months import month_bounds
+from pipelines.settings.model import WarehouseSettings
 from pipelines.warehouse.conversion import to_canonical
 from pipelines.warehouse.own_tables import check_own_tables
 from pipelines.warehouse.queries import PAIRS, QUERY_SETTINGS, Query, find_query, query_file
 from pipelines.warehouse.row_stream import stream_duckdb, stream_rows
 from pipelines.warehouse.sessions import dialect_of, query_bounds, read_only_session
-from scoring.sources import OUTCOMES, PROBABILITIES, SOURCES, Source
+from scoring.schema.sources import OUTCOMES, PROBABILITIES, SOURCES, Source
 
 MAX_CHUNK_ROWS = 300_000
 _NOT_ALLOWED = re.compile(r"permission denied|command denied", re.IGNORECASE)

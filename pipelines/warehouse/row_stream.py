@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 import sqlalchemy as sa
 
-from pipelines.errors import UsageError
+from pipelines.common.errors import UsageError
 from pipelines.warehouse.conversion import match_columns
 from pipelines.warehouse.queries import Query
 

@@ -9,9 +9,9 @@ from typing import Any
 import sqlalchemy as sa
 from pydantic import SecretStr
 
-from pipelines.database import database_errors, make_engine, parse_url
-from pipelines.errors import BandwatchError
-from pipelines.months import month_bounds
+from pipelines.common.database import database_errors, make_engine, parse_url
+from pipelines.common.errors import BandwatchError
+from pipelines.common.months import month_bounds
 
 READING = "read the warehouse"
 _WAIT_FOR_A_LOAD_SECONDS = 60

@@ -9,12 +9,12 @@ import tomlkit
 
 from pipelines.alerts.failures import main_desk
 from pipelines.alerts.monthly import alert_on_month
-from pipelines.months import add_months, last_complete_month
-from pipelines.settings import Settings
-from scoring.frames import score_sources
-from scoring.rules import Rules
-from scoring.sources import BANDS, DEMAND, OUTCOMES, PROBABILITIES
-from scoring.tables import MONTH_TABLES, conform
+from pipelines.common.months import add_months, last_complete_month
+from pipelines.settings.model import Settings
+from scoring.api import score_sources
+from scoring.schema.rules import Rules
+from scoring.schema.sources import BANDS, DEMAND, OUTCOMES, PROBABILITIES
+from scoring.schema.tables import MONTH_TABLES, conform
 
 LAST = last_complete_month("UTC")
 BEFORE = add_months(LAST, -1)

@@ -15,7 +15,7 @@ from aiosmtpd.controller import Controller
 from pipelines.alerts.channels import CHANNELS
 from pipelines.alerts.delivery import Courier, describe_failures
 from pipelines.alerts.model import Finding
-from pipelines.orchestration.alerts import _metadata
+from pipelines.orchestration.assets.alerts import _metadata
 from tests.alerts.deployment import Deployment
 from tests.support.environment import free_port
 from tests.support.http import Answer

@@ -12,7 +12,7 @@ import pytest
 
 from pipelines.alerts.backlog import send_backlog
 from pipelines.alerts.delivery import describe_failures
-from pipelines.errors import BandwatchError
+from pipelines.common.errors import BandwatchError
 from tests.alerts.deployment import BAD, BEFORE, FINE, LAST, WEAK, Deployment, heard, webhook
 from tests.support.alertmanager import EXPIRY_SECONDS, Alertmanager
 from tests.support.environment import PROJECT, wait_until

@@ -6,7 +6,7 @@ import pytest
 
 from pipelines.alerts.backlog import send_backlog
 from pipelines.alerts.failures import note_failed_run
-from pipelines.errors import BandwatchError
+from pipelines.common.errors import BandwatchError
 from tests.alerts.deployment import BAD, BEFORE, FINE, LAST, Deployment, heard, webhook
 from tests.support.environment import free_port
 from tests.support.http import Answer

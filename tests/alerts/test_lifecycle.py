@@ -9,7 +9,7 @@ import pytest
 from pipelines.alerts.lifecycle import Occasion, Review, alert_key, decide
 from pipelines.alerts.model import Alert, Finding
 from pipelines.alerts.routing import route
-from pipelines.alerts.settings import ChannelSettings
+from pipelines.settings.alerts import ChannelSettings
 from tests.support.environment import PROJECT
 
 NOW = datetime(2026, 6, 3, tzinfo=UTC)

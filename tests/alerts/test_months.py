@@ -6,7 +6,7 @@ import pytest
 
 from pipelines.alerts.backlog import send_backlog
 from pipelines.alerts.model import Mute
-from pipelines.errors import BandwatchError
+from pipelines.common.errors import BandwatchError
 from tests.alerts.deployment import BAD, BEFORE, FINE, LAST, WEAK, Deployment, heard, webhook
 
 

@@ -1,8 +1,8 @@
 import pytest
 
-from pipelines.alerts.quality import quality_problem
-from pipelines.alerts.settings import AlertSettings
-from scoring.tables import NO_AGENT, conform
+from pipelines.review.quality import quality_problem
+from pipelines.settings.alerts import AlertSettings
+from scoring.schema.tables import NO_AGENT, conform
 
 
 def problem(counts, **settings):

@@ -7,9 +7,9 @@ import pytest
 
 from pipelines.alerts.backlog import send_backlog
 from pipelines.alerts.model import Mute
-from scoring.frames import score_sources
-from scoring.rules import Rules
-from scoring.tables import MONTH_TABLES
+from scoring.api import score_sources
+from scoring.schema.rules import Rules
+from scoring.schema.tables import MONTH_TABLES
 from tests.alerts.deployment import BAD, BEFORE, FINE, LAST, WEAK, Deployment, frames, heard, webhook
 
 

@@ -8,11 +8,11 @@ import dagster as dg
 import pytest
 
 from pipelines.alerts.failures import note_failed_run
-from pipelines.months import add_months
-from pipelines.orchestration import self_repair
+from pipelines.common.months import add_months
 from pipelines.orchestration.assembly import build_definitions
-from pipelines.orchestration.job import MONTHLY_JOB
-from pipelines.orchestration.schedule import SCHEDULE, last_settled_month
+from pipelines.orchestration.automation import self_repair
+from pipelines.orchestration.automation.schedule import SCHEDULE, last_settled_month
+from pipelines.orchestration.execution.job import MONTHLY_JOB
 from pipelines.snapshots.fingerprint import month_fingerprint
 from pipelines.warehouse.reader import Warehouse
 from tests.alerts.deployment import BAD, BEFORE, FINE, LAST, Deployment, correct_actuals, heard, load, webhook

@@ -5,7 +5,7 @@ from collections import Counter
 import numpy as np
 from scipy.special import expit, logit
 
-from scoring.probability_verdict import judge
+from scoring.probabilities.verdict import judge
 
 # The true chances of a month's events.
 WORLDS = {

@@ -15,14 +15,14 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from pipelines.months import month_range
-from pipelines.orchestration.metadata import scorecard_metadata, trend_metadata
+from pipelines.common.months import month_range
+from pipelines.orchestration.ui.metadata import scorecard_metadata, trend_metadata
 from pipelines.report.stored import stored_report
 from pipelines.results.store import ResultsStore
-from pipelines.settings import ResultsSettings
-from scoring.frames import score_sources
-from scoring.rules import Rules
-from scoring.tables import MONTH_TABLES, conform
+from pipelines.settings.model import ResultsSettings
+from scoring.api import score_sources
+from scoring.schema.rules import Rules
+from scoring.schema.tables import MONTH_TABLES, conform
 
 MONTH = "2026-01"
 

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from pipelines.months import add_months, last_complete_month
-from pipelines.settings import Settings
-from pipelines.settings_file import load_settings
-from scoring.rules import StrictModel
+from pipelines.common.months import add_months, last_complete_month
+from pipelines.settings.file import load_settings
+from pipelines.settings.model import Settings
+from scoring.schema.rules import StrictModel
 
 BANDS = """agent,series,period,target_pct,low,high,actual
 tight,cpu,2026-03-01,90,4,6,9

@@ -7,7 +7,7 @@ import pandas as pd
 
 from pipelines.cli.output import print_table
 from pipelines.cli.views import print_results
-from tests.scoring.bands import daily, score
+from tests.scoring.made_up_bands import daily, score
 
 NAMES = ["=1+1", " @SUM(A1)", "-2+3", "a;=cmd()", "\x1b[2Jred\x9b", "[bold]代理", "two\nlines"]
 FRAME = pd.DataFrame({"agent": NAMES, "gap": [-0.5, None, 1, 2, 3, 4, 5]})

@@ -2,8 +2,8 @@ from pathlib import Path
 
 import pytest
 
+from pipelines.common.errors import BandwatchError
 from pipelines.demo.folder import fresh_folder
-from pipelines.errors import BandwatchError
 
 
 def contents(folder):

@@ -2,12 +2,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from pipelines.common.months import add_months, month_range
 from pipelines.demo.demand import SERVICES, TRAINING_DAYS, generate_demand
 from pipelines.demo.forecasters import trained_once, updated_daily
 from pipelines.demo.story import demo_frames
-from pipelines.months import add_months, month_range
-from scoring.frames import score_sources
-from scoring.rules import Rules
+from scoring.api import score_sources
+from scoring.schema.rules import Rules
 
 
 @pytest.mark.parametrize("last", ["2028-02", "2031-08"])

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from pipelines.errors import BandwatchError
+from pipelines.common.errors import BandwatchError
 from pipelines.exam.answers import read_agents, read_answers
 
 IDS = {"ex-a", "ex-b", "ex-c"}

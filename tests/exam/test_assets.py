@@ -2,8 +2,8 @@ import json
 
 from pipelines.exam.generator import generate
 from pipelines.exam.json_lines import write_objects
-from pipelines.orchestration.exam import exam_definitions
-from pipelines.settings import Settings
+from pipelines.orchestration.assets.exam import exam_definitions
+from pipelines.settings.model import Settings
 
 
 def run_exam(settings):

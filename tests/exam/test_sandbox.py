@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from pipelines.errors import BandwatchError
+from pipelines.common.errors import BandwatchError
 from pipelines.exam.sandbox import Limits, sandbox
 
 PASSES = ("x = 2", "assert x == 2")

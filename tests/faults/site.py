@@ -7,13 +7,13 @@ import pandas as pd
 import tomlkit
 from pandas.testing import assert_frame_equal
 
-from pipelines.months import last_complete_month
+from pipelines.common.months import last_complete_month
 from pipelines.results.store import ResultsStore
-from pipelines.settings_file import load_settings
+from pipelines.settings.file import load_settings
 from pipelines.warehouse.loader import load_frames
-from scoring.frames import score_sources
-from scoring.rules import Rules
-from scoring.tables import COLUMNS, MONTH_TABLES
+from scoring.api import score_sources
+from scoring.schema.rules import Rules
+from scoring.schema.tables import COLUMNS, MONTH_TABLES
 from tests.faults.driver import Command
 
 MONTH = last_complete_month("UTC")

@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from pipelines.months import add_months
+from pipelines.common.months import add_months
 from tests.faults.driver import QUICK_RETRIES, QUICK_TICKS
 from tests.faults.site import MONTH, NEW, OLD
 

@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 import pytest
 from openpyxl import Workbook
 
-from pipelines.errors import BandwatchError, UsageError
+from pipelines.common.errors import BandwatchError, UsageError
 from pipelines.formats import limits
 from pipelines.formats.filetypes import FILE_TYPES
 from tests.formats.helpers import SAMPLE_OPTIONS, SAMPLES, assert_same, read, write

@@ -4,10 +4,10 @@ import re
 
 import pytest
 
-from pipelines.errors import BandwatchError, UsageError
+from pipelines.common.errors import BandwatchError, UsageError
 from pipelines.formats.layouts import LAYOUTS
 from pipelines.formats.layouts.quantiles import pair_quantiles
-from scoring.sources import SOURCES
+from scoring.schema.sources import SOURCES
 from tests.formats.helpers import SAMPLE_OPTIONS, SAMPLES, read, write
 
 DTYPES = {"text": "str", "time": "datetime64[us, UTC]", "number": "float64"}

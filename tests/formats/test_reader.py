@@ -6,7 +6,7 @@ import sys
 import click
 import pytest
 
-from pipelines.errors import BandwatchError, UsageError
+from pipelines.common.errors import BandwatchError, UsageError
 from tests.formats.helpers import SAMPLES, read, write
 
 BANDS = "agent,series,period,target_pct,low,high"

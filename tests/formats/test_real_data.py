@@ -5,8 +5,8 @@ import json
 import pandas as pd
 import pytest
 
-from scoring.frames import score_sources
-from scoring.rules import Rules
+from scoring.api import score_sources
+from scoring.schema.rules import Rules
 from tests.formats.helpers import read
 from tests.support.environment import shared_data
 

@@ -6,7 +6,7 @@ import math
 import pandas as pd
 import pytest
 
-from pipelines.errors import BandwatchError, UsageError
+from pipelines.common.errors import BandwatchError, UsageError
 from tests.formats.helpers import read
 
 

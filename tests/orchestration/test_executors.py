@@ -7,7 +7,7 @@ from tests.faults.site import ALERTED, MONTH, OLD
 from tests.support.celery import Worker
 from tests.support.redis import PASSWORD, Redis
 
-EXECUTORS = "pipelines.orchestration.celery_executor"
+EXECUTORS = "pipelines.orchestration.execution.celery_executor"
 # Each of the four series has 150 rows.
 BATCH_ROWS = 300
 

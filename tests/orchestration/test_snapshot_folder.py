@@ -8,7 +8,7 @@ import fsspec
 
 from pipelines.snapshots.folder import SnapshotFolder
 from pipelines.snapshots.snapshot import write_snapshot
-from scoring.sources import BANDS
+from scoring.schema.sources import BANDS
 from tests.faults.site import MONTH, OLD
 
 

@@ -16,11 +16,11 @@ from pipelines.orchestration.assembly import build_definitions
 from pipelines.results.ledger import Ledger
 from pipelines.results.revisions import SQL_TABLES
 from pipelines.results.store import ResultsStore
-from pipelines.settings import ResultsSettings, Settings
-from scoring.metrics import METRICS
-from scoring.rules import StrictModel
-from scoring.sources import SOURCES
-from scoring.tables import COLUMNS, REASONS
+from pipelines.settings.model import ResultsSettings, Settings
+from scoring.formulas.metrics import METRICS
+from scoring.schema.rules import StrictModel
+from scoring.schema.sources import SOURCES
+from scoring.schema.tables import COLUMNS, REASONS
 
 
 def commands(command, path="bandwatch"):

@@ -8,10 +8,10 @@ import pandas as pd
 
 from pipelines.report.page import render_report
 from pipelines.results.store import ResultsStore
-from pipelines.settings import ResultsSettings
-from scoring.frames import score_sources
-from scoring.rules import Rules
-from scoring.tables import MONTH_TABLES
+from pipelines.settings.model import ResultsSettings
+from scoring.api import score_sources
+from scoring.schema.rules import Rules
+from scoring.schema.tables import MONTH_TABLES
 
 MONTH, MONTH_BEFORE = "2026-03", "2026-02"
 AWKWARD_NAMES = [

@@ -6,12 +6,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pipelines.report import coverage_charts, page
-from pipelines.report.demand_chart import demand_against_band
-from pipelines.report.drawing import Axis
-from pipelines.report.formatting import shorten
-from pipelines.report.verdict_grid import verdict_grid
-from pipelines.report.view import view_month
+from pipelines.common.wording import shorten
+from pipelines.report import page
+from pipelines.report.charts import coverage as coverage_charts
+from pipelines.report.charts.demand import demand_against_band
+from pipelines.report.charts.drawing import Axis
+from pipelines.report.charts.verdict_grid import verdict_grid
+from pipelines.review.month import view_month
 from tests.report.months import AWKWARD_NAMES, MONTH, bands, report, score, section, text
 
 

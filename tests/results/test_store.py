@@ -4,13 +4,13 @@ import pandas as pd
 import pytest
 import sqlalchemy as sa
 
-from pipelines.errors import BandwatchError, UsageError
+from pipelines.common.errors import BandwatchError, UsageError
 from pipelines.results.revisions import SQL_TABLES
 from pipelines.results.store import ResultsStore
-from pipelines.settings import ResultsSettings
-from scoring.frames import score_sources
-from scoring.rules import Rules
-from scoring.tables import COLUMNS, MONTH_TABLES
+from pipelines.settings.model import ResultsSettings
+from scoring.api import score_sources
+from scoring.schema.rules import Rules
+from scoring.schema.tables import COLUMNS, MONTH_TABLES
 from tests.support.postgres import PASSWORD
 
 RULES = Rules()

@@ -10,11 +10,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from scoring import score_band_calibration, score_bands
-from scoring.conforming import source_table
+from scoring.bands.tally import merge_tallies, tally_batch
 from scoring.month import month_tables
-from scoring.rules import Rules
-from scoring.sources import BANDS, DEMAND, OUTCOMES, PROBABILITIES
-from scoring.tally import merge_tallies, tally_batch
+from scoring.schema.conversion import source_table
+from scoring.schema.rules import Rules
+from scoring.schema.sources import BANDS, DEMAND, OUTCOMES, PROBABILITIES
 from tests.scoring import plain_loop
 
 LEVELS = [(90, None), (90, 5), (50, None), (89, 10), (80, 0), (0.9, None)]

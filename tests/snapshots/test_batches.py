@@ -2,14 +2,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pipelines.settings import Settings
+from pipelines.settings.model import Settings
 from pipelines.snapshots.batches import Plan, finish_month, tally_batches
 from pipelines.snapshots.folder import SnapshotFolder
 from pipelines.snapshots.snapshot import find_snapshot, write_snapshot
 from scoring import score_bands
-from scoring.conforming import source_table
-from scoring.rules import Rules
-from scoring.sources import BANDS, SOURCES
+from scoring.schema.conversion import source_table
+from scoring.schema.rules import Rules
+from scoring.schema.sources import BANDS, SOURCES
 
 MONTH = "2026-03"
 

@@ -17,7 +17,7 @@ from dagster._core.remote_origin import (
 )
 from dagster._core.scheduler.instigation import InstigatorState, InstigatorStatus, ScheduleInstigatorData
 
-from pipelines.orchestration.schedule import SCHEDULE
+from pipelines.orchestration.automation.schedule import SCHEDULE
 from tests.support.environment import PROJECT, wait_until
 
 _LOCATION = "pipelines.definitions"

@@ -7,11 +7,11 @@ from pathlib import Path
 import pandas as pd
 from pydantic import SecretStr
 
-from pipelines.database import make_engine
-from pipelines.settings import Settings
+from pipelines.common.database import make_engine
+from pipelines.settings.model import Settings
 from pipelines.warehouse.loader import load_frames
 from pipelines.warehouse.reader import Warehouse
-from scoring.sources import SOURCES
+from scoring.schema.sources import SOURCES
 
 BANDS_HEADER = "agent,series,period,target_pct,low,high\n"
 

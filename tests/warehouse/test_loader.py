@@ -5,9 +5,9 @@ from threading import Barrier
 
 import pytest
 
-from pipelines.errors import BandwatchError, TransientError, UsageError
-from pipelines.first_month import first_month
-from scoring.sources import BANDS, DEMAND, OUTCOMES, PROBABILITIES
+from pipelines.common.errors import BandwatchError, TransientError, UsageError
+from pipelines.settings.first_month import first_month
+from scoring.schema.sources import BANDS, DEMAND, OUTCOMES, PROBABILITIES
 from tests.warehouse.databases import BANDS_HEADER, Database, utc
 
 FULL_HEADER = "agent,series,period,target_pct,below_pct,issued_at,low,high\n"

@@ -2,9 +2,9 @@
 
 import pytest
 
-from pipelines.bundled import bundled_path
-from pipelines.errors import BandwatchError, UsageError
-from scoring.sources import BANDS, DEMAND, OUTCOMES, PROBABILITIES
+from pipelines.common.bundled import bundled_path
+from pipelines.common.errors import BandwatchError, UsageError
+from scoring.schema.sources import BANDS, DEMAND, OUTCOMES, PROBABILITIES
 from tests.warehouse.databases import utc
 
 NAIVE = {"sqlite": "text", "postgresql": "timestamp", "duckdb": "timestamp", "mariadb": "datetime(6)"}

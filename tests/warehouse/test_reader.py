@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 import sqlalchemy as sa
 
-from pipelines.errors import BandwatchError, TransientError
+from pipelines.common.errors import BandwatchError, TransientError
 from pipelines.warehouse import postgres_stream, row_stream
-from scoring.sources import BANDS, DEMAND, OUTCOMES, PROBABILITIES
+from scoring.schema.sources import BANDS, DEMAND, OUTCOMES, PROBABILITIES
 from tests.support.environment import wait_until
 from tests.support.postgres import PASSWORD
 from tests.warehouse.databases import BANDS_HEADER, Database

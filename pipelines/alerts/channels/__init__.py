@@ -11,7 +11,7 @@ from pipelines.alerts.channels.base import Channel
 from pipelines.alerts.channels.pagerduty import PagerDuty
 from pipelines.alerts.channels.slack import Slack
 from pipelines.alerts.channels.webhook import Webhook
-from pipelines.alerts.settings import ChannelSettings
+from pipelines.settings.alerts import ChannelSettings
 
 CHANNELS: dict[str, type[Channel]] = {
     "alertmanager": Alertmanager,

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from urllib.parse import unquote
 
 from pipelines.alerts.model import Event, one_line
-from pipelines.alerts.settings import ChannelSettings, require_web_address
-from pipelines.redaction import MASK, redact
-from scoring.rules import parse_duration
+from pipelines.common.redaction import MASK, redact
+from pipelines.settings.alerts import ChannelSettings, require_web_address
+from scoring.schema.rules import parse_duration
 
 
 class SendError(Exception):

@@ -3,7 +3,7 @@
 from pipelines.alerts.channels.base import Channel
 from pipelines.alerts.channels.http import post
 from pipelines.alerts.model import Event, one_line
-from pipelines.alerts.settings import require_web_address
+from pipelines.settings.alerts import require_web_address
 
 _DEFAULT_URL = "https://events.pagerduty.com/v2/enqueue"
 

@@ -4,7 +4,7 @@ import codecs
 import re
 from pathlib import Path
 
-from pipelines.errors import BandwatchError, UsageError
+from pipelines.common.errors import BandwatchError, UsageError
 
 # UTF-32 comes first: its little-endian mark starts with that of UTF-16.
 _STARTS = {

@@ -11,7 +11,7 @@ from itertools import islice
 import pyarrow as pa
 import pyarrow.csv
 
-from pipelines.errors import BandwatchError
+from pipelines.common.errors import BandwatchError
 from pipelines.formats.filetypes.base import HEADER_SEARCH_ROWS, File, FileType, filled_cells
 from pipelines.formats.filetypes.charsets import to_utf8
 from pipelines.formats.table import NotOurData, Table

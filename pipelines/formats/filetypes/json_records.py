@@ -9,7 +9,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.json
 
-from pipelines.errors import BandwatchError
+from pipelines.common.errors import BandwatchError
 from pipelines.formats.filetypes.base import File, FileType, column_of
 from pipelines.formats.filetypes.charsets import to_utf8
 from pipelines.formats.limits import MEGABYTE

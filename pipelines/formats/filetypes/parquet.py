@@ -2,7 +2,7 @@
 
 import pyarrow as pa
 
-from pipelines.errors import BandwatchError
+from pipelines.common.errors import BandwatchError
 from pipelines.formats.filetypes.base import File, FileType
 from pipelines.formats.limits import check_rows
 from pipelines.formats.table import Table

@@ -10,7 +10,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from pipelines.errors import BandwatchError, UsageError
+from pipelines.common.errors import BandwatchError, UsageError
 from pipelines.formats.filetypes.base import HEADER_SEARCH_ROWS, File, FileType, column_of, filled_cells
 from pipelines.formats.limits import MEGABYTE, check_bytes
 from pipelines.formats.table import NotOurData, Table, listed

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from pipelines.errors import UsageError
+from pipelines.common.errors import UsageError
 from pipelines.formats.fields import Fields
 from pipelines.formats.layouts.base import Bands, Layout
 from pipelines.formats.layouts.quantiles import DECIMALS, band_values, pair_quantiles

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from pipelines.errors import BandwatchError
+from pipelines.common.errors import BandwatchError
 from pipelines.formats.fields import Fields
 from pipelines.formats.layouts.base import Bands, Layout
 from pipelines.formats.table import Header

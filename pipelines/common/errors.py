@@ -1,0 +1,25 @@
+"""Failures that a user can act on. Each carries one message that names the cause and the fix.
+
+Raise them `from None` when the cause may hold a secret: Dagster shows the whole chain.
+"""
+
+from pipelines.common.redaction import redact
+
+
+class BandwatchError(Exception):
+    """The work failed."""
+
+    exit_status = 1
+
+    def __init__(self, message: str) -> None:
+        super().__init__(redact(message))
+
+
+class UsageError(BandwatchError):
+    """An option or a setting is wrong."""
+
+    exit_status = 2
+
+
+class TransientError(BandwatchError):
+    """The work failed in a way that another try may not, such as a dropped connection."""

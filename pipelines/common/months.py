@@ -1,0 +1,42 @@
+"""Calendar months, written YYYY-MM, and their edges in a time zone. Such strings sort in time order."""
+
+import re
+from datetime import UTC, datetime
+from zoneinfo import ZoneInfo
+
+from pipelines.common.errors import UsageError
+
+
+def parse_month(text: str) -> str:
+    """Return `text` if it is a month."""
+    if not re.fullmatch(r"(19|20|21)[0-9]{2}-(0[1-9]|1[0-2])", text):
+        raise UsageError(f"{text!r} is not a month. Write it as YYYY-MM, such as 2026-03.")
+    return text
+
+
+def add_months(month: str, count: int) -> str:
+    year, index = divmod(int(month[:4]) * 12 + int(month[5:]) - 1 + count, 12)
+    return f"{year:04d}-{index + 1:02d}"
+
+
+def month_range(first: str, last: str) -> list[str]:
+    """The months from `first` to `last`, both included."""
+    months = []
+    while first <= last:
+        months.append(first)
+        first = add_months(first, 1)
+    return months
+
+
+def month_bounds(month: str, timezone: str) -> tuple[datetime, datetime]:
+    """The month's first instant and the next month's, in the time zone."""
+    start, end = (
+        datetime(int(name[:4]), int(name[5:]), 1, tzinfo=ZoneInfo(timezone))
+        for name in (month, add_months(month, 1))
+    )
+    return start, end
+
+
+def last_complete_month(timezone: str, now: datetime | None = None) -> str:
+    local = (now or datetime.now(UTC)).astimezone(ZoneInfo(timezone))
+    return add_months(f"{local:%Y-%m}", -1)

@@ -1,0 +1,106 @@
+"""The monthly checks on `scorecards`. A bad verdict is a result, so neither stops the run."""
+
+import re
+import warnings
+from collections.abc import Iterator
+
+import dagster as dg
+
+from pipelines.common.wording import listed, shorten, visible
+from pipelines.orchestration.execution.failures import clean_failures
+from pipelines.orchestration.execution.job import RETRY
+from pipelines.orchestration.ui import tables as ui_tables
+from pipelines.report.stored import latest_month, stored_month
+from pipelines.results.store import ResultsStore
+from pipelines.review import sentences as words
+from pipelines.review.agent import Agent
+from pipelines.review.month import MonthView, view_month
+from pipelines.review.quality import quality_problem
+from pipelines.review.status import Standing
+from pipelines.settings.model import Settings
+
+_OVERCONFIDENCE, _DATA_QUALITY = "no_overconfident_agents", "data_quality"
+_DESCRIPTIONS = {
+    _OVERCONFIDENCE: "Something was scored, and no agent is overconfident.",
+    _DATA_QUALITY: "The month has forecasts, enough of them could be scored, and no agent has stopped.",
+}
+_MARKUP = re.compile(r"[`*\[<&$~\\@\n]|\b_|_\b|://|www\.")
+_MOST_NAMES = 10
+_NAME_WIDTH = 60
+
+
+def check_definitions(partitions: dg.PartitionsDefinition) -> dg.Definitions:
+    with warnings.catch_warnings():
+        # Checks per partition are a preview in Dagster, whose version is pinned.
+        warnings.simplefilter("ignore", dg.PreviewWarning)
+        specs = [
+            dg.AssetCheckSpec(name, asset="scorecards", description=description, partitions_def=partitions)
+            for name, description in _DESCRIPTIONS.items()
+        ]
+
+        @dg.multi_asset_check(specs=specs, can_subset=True, retry_policy=RETRY)
+        def scorecard_checks(
+            context: dg.AssetCheckExecutionContext,
+            settings: dg.ResourceParam[Settings],
+            store: dg.ResourceParam[ResultsStore],
+        ) -> Iterator[dg.AssetCheckResult]:
+            with clean_failures():
+                # The UI's "Execute all" button names no month.
+                month = context.partition_key if context.has_partition_key else latest_month(store)
+                tables, rules = stored_month(store, month, ["rows"])
+            view = view_month(month, tables, rules.tolerance_pct)
+            selected = {key.name for key in context.selected_asset_check_keys}
+            if _OVERCONFIDENCE in selected:
+                yield _overconfidence(view)
+            if _DATA_QUALITY in selected:
+                yield _data_quality(view, quality_problem(tables["rows"], settings.alerts))
+
+    return dg.Definitions(asset_checks=[scorecard_checks])
+
+
+def _overconfidence(view: MonthView) -> dg.AssetCheckResult:
+    agents = [agent for agent in view.agents if agent.standing is Standing.OVERCONFIDENT]
+    problems = [f"Overconfident: {_names(agents)}."] if agents else []
+    if not view.reasons["scored"]:
+        problems.append(words.headline(view))
+    return _result(_OVERCONFIDENCE, problems, "No agent is overconfident.", agents, view)
+
+
+def _data_quality(view: MonthView, problem: str | None) -> dg.AssetCheckResult:
+    stopped = [agent for agent in view.agents if agent.stopped]
+    # Even where no agent is over the notable share, the reader wants to know whose rows they were.
+    losing = sorted(
+        (agent for agent in view.agents if problem and agent.lost_count), key=lambda one: -one.lost_count
+    )
+    problems = [
+        *([problem] if problem else []),
+        *([f"Rows were lost by {_names(losing)}."] if losing else []),
+        *([f"Stopped forecasting: {_names(stopped)}."] if stopped else []),
+    ]
+    agents = [*stopped, *(agent for agent in losing if not agent.stopped)]
+    return _result(_DATA_QUALITY, problems, words.rows_scored(view), agents, view)
+
+
+def _names(agents: list[Agent]) -> str:
+    return listed([shorten(agent.name, _NAME_WIDTH) for agent in agents], _MOST_NAMES)
+
+
+def _as_markdown(text: str) -> str:
+    """The UI reads a description as Markdown, so one with names that could be markup becomes a code span."""
+    if not _MARKUP.search(text):
+        return text
+    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
+    return f"{fence} {' '.join(text.split())} {fence}"
+
+
+def _result(
+    name: str, problems: list[str], all_well: str, agents: list[Agent], view: MonthView
+) -> dg.AssetCheckResult:
+    summary = visible(f"{view.month}: {' '.join(problems) or all_well}")
+    return dg.AssetCheckResult(
+        asset_key="scorecards",
+        check_name=name,
+        passed=not problems,
+        description=_as_markdown(summary),
+        metadata={"summary": summary, **ui_tables.agents_table("agents", agents, view.month)},
+    )

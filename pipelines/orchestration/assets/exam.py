@@ -1,0 +1,99 @@
+"""The exam as assets. They share files under the state folder, and have a job of their own."""
+
+from pathlib import Path
+
+import dagster as dg
+from pydantic import Field
+
+from pipelines.common.records import records
+from pipelines.exam import DEFAULT_COUNT, MAX_COUNT
+from pipelines.orchestration.execution.failures import clean_failures
+from pipelines.settings.model import Settings
+
+EXAM = "exam"
+
+
+class ExamConfig(dg.Config):
+    count: int = Field(default=DEFAULT_COUNT, ge=1, le=MAX_COUNT, description="How many examples.")
+    seed: int = Field(default=0, description="The same seed gives the same examples.")
+
+
+def exam_definitions(settings: Settings) -> dg.Definitions:
+    """The asset group and the job, both named `exam`. The exam's modules are imported when it runs."""
+    folder = settings.state_folder / EXAM
+    examples_file, labels_file = folder / "examples.jsonl", folder / "labels.jsonl"
+
+    @dg.asset(group_name=EXAM)
+    def exam_examples(config: ExamConfig) -> dg.MaterializeResult:
+        """One line per example: a specification, an implementation that may be wrong, and its tests."""
+        from pipelines.exam.generator import VERSION, generate
+        from pipelines.exam.records import write_exam
+
+        with clean_failures():
+            write_exam(examples_file, generate(config.count, config.seed))
+        return _written(examples_file, config.count, seed=config.seed, generator_version=VERSION)
+
+    @dg.asset(group_name=EXAM, deps=[exam_examples])
+    def exam_labels() -> dg.MaterializeResult:
+        """One line per example, with what its tests did in a limited process."""
+        from pipelines.exam import oracle
+        from pipelines.exam.records import write_exam
+
+        with clean_failures():
+            labelled = oracle.label(oracle.read_genuine(examples_file))
+            write_exam(labels_file, labelled)
+        return _written(
+            labels_file,
+            len(labelled),
+            passed=sum(example.passed for example in labelled),
+            faults_that_passed=sum(example.passed and not example.declared_correct for example in labelled),
+            stopped=sum(bool(example.stopped) for example in labelled),
+        )
+
+    @dg.asset(group_name=EXAM, deps=[exam_examples])
+    def exam_prompts() -> dg.MaterializeResult:
+        """One line per example of the test splits, with nothing that gives the answer away."""
+        from pipelines.exam.prompts import export_prompts
+
+        prompts_file = folder / "prompts.jsonl"
+        with clean_failures():
+            return _written(prompts_file, export_prompts(examples_file, prompts_file))
+
+    @dg.asset(group_name=EXAM, deps=[exam_labels])
+    def exam_leaderboard() -> dg.MaterializeResult:
+        """One row per test split and agent: two baselines, and each `.jsonl` file in the answers folder."""
+        from pipelines.exam.json_lines import write_objects
+        from pipelines.exam.leaderboard import MAIN_COLUMNS, score_files
+
+        answers_folder, leaderboard_file = folder / "answers", folder / "leaderboard.jsonl"
+        with clean_failures():
+            table = score_files(labels_file, sorted(answers_folder.glob("[!.]*.jsonl")))
+            rows = records(table)
+            write_objects(leaderboard_file, rows)
+        shown = [dg.TableRecord({name: _rounded(row[name]) for name in MAIN_COLUMNS}) for row in rows]
+        schema = dg.TableSchema([dg.TableColumn(name, str(table[name].dtype)) for name in MAIN_COLUMNS])
+        return _written(
+            leaderboard_file,
+            len(rows),
+            leaderboard=dg.MetadataValue.table(shown, schema),
+            answers_folder=dg.MetadataValue.path(answers_folder),
+        )
+
+    job = dg.define_asset_job(
+        EXAM,
+        dg.AssetSelection.groups(EXAM),
+        description="Generates and labels the calibration exam, and scores the agents' answers.",
+        # The steps share local files, whatever executor the monthly job has.
+        executor_def=dg.in_process_executor,
+    )
+    return dg.Definitions(assets=[exam_examples, exam_labels, exam_prompts, exam_leaderboard], jobs=[job])
+
+
+def _written(path: Path, rows: int, **details: int | dg.MetadataValue) -> dg.MaterializeResult:
+    return dg.MaterializeResult(
+        metadata={"path": dg.MetadataValue.path(path), "dagster/row_count": rows, **details}
+    )
+
+
+def _rounded(value: str | float | None) -> str | float | None:
+    return round(value, 4) if isinstance(value, float) else value

@@ -1,0 +1,1 @@
+"""How steps run: the job, executors, retries, failures and values between steps."""

@@ -1,0 +1,23 @@
+"""Hands values from step to step through the snapshot folder, which every worker can reach."""
+
+from typing import Any
+
+import dagster as dg
+
+from pipelines.orchestration.execution.failures import clean_failures
+from pipelines.snapshots.folder import SnapshotFolder
+
+STEP_STORAGE = "step_storage"
+
+
+class StepStorage(dg.IOManager):
+    def __init__(self, folder: SnapshotFolder) -> None:
+        self._folder = folder
+
+    def handle_output(self, context: dg.OutputContext, obj: Any) -> None:
+        with clean_failures():
+            self._folder.save_step("-".join(context.get_identifier()), obj)
+
+    def load_input(self, context: dg.InputContext) -> Any:
+        with clean_failures():
+            return self._folder.load_step("-".join(context.get_identifier()))

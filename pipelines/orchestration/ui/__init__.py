@@ -1,0 +1,1 @@
+"""What Dagster's pages show of a month: metadata, tables and column descriptions."""

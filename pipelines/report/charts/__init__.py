@@ -1,0 +1,1 @@
+"""The SVG charts that the pages and the Dagster UI share."""

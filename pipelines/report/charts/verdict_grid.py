@@ -1,0 +1,62 @@
+"""The agent-by-month grid of verdicts."""
+
+from pipelines.common.wording import month_name, short_month, shorten
+from pipelines.report.charts.drawing import Chart, draw
+from pipelines.review.agent import Agent
+from pipelines.review.month import MonthView
+from pipelines.review.status import Standing
+
+_ROW_HEIGHT = 24
+_LETTER_PIXELS = 6.6
+_MOST_AGENTS = 30
+
+
+def verdict_grid(view: MonthView) -> Chart | None:
+    agents = [*view.agents, *view.gone]
+    if not agents:
+        return None
+    scored_months = {view.month}.union(*(agent.results for agent in agents))
+    # Names get the room that the months leave on a phone.
+    letters = min(30 - len(view.months), 4 + max(len(agent.name) for agent in agents) * 5 // 4)
+    left = round(letters * _LETTER_PIXELS) + 6
+    width = min(100 / len(view.months), 25)
+    across = {month: round(index * width, 1) for index, month in enumerate(view.months)}
+    lines = [
+        (
+            20 + index * _ROW_HEIGHT,
+            shorten(agent.name, letters),
+            [
+                (across[month], standing)
+                for month in view.months
+                if month in scored_months and (standing := _verdict(agent, month))
+            ],
+        )
+        for index, agent in enumerate(agents[:_MOST_AGENTS])
+    ]
+    used = {standing for *_, cells in lines for _, standing in cells}
+    key = [f"{one.mark}\xa0{_label(one)}" for one in Standing if one in used]
+    subject = f"to {month_name(view.month)}"
+    if len(agents) > _MOST_AGENTS:
+        subject += f", worst {_MOST_AGENTS} of {len(agents):,} agents"
+    body = draw(
+        "grid",
+        lines=lines,
+        left=left,
+        months=[(x, short_month(month)) for month, x in across.items()],
+        width=round(width, 1),
+    )
+    note = f"Each agent's worst verdict: {', '.join(key)}."
+    if not scored_months.issuperset(view.months):
+        note += " A blank month has no results."
+    return Chart("Verdicts by month", subject, note, body, 22 + len(lines) * _ROW_HEIGHT, left=left, right=2)
+
+
+def _verdict(agent: Agent, month: str) -> Standing | None:
+    if month < min(agent.results):
+        return None
+    standings = [row.standing for row in agent.results.get(month, ())]
+    return min(standings, key=lambda standing: standing.order, default=Standing.STOPPED)
+
+
+def _label(standing: Standing) -> str:
+    return "no forecasts" if standing is Standing.STOPPED else standing.label

@@ -1,0 +1,1 @@
+"""The validated settings, a file per family of sections, and how they are read."""

@@ -1,0 +1,89 @@
+"""The settings of alerting: `[alerts]`, `[[channels]]` and `[[agents]]`."""
+
+from typing import Annotated, Self, get_args
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, Field, SecretStr, field_validator, model_validator
+
+from pipelines.alerts.model import Finding, Kind, Severity
+from pipelines.common.redaction import register_secret, register_url_secrets
+from scoring.schema.names import matches
+from scoring.schema.rules import StrictModel, parse_duration
+
+
+def _registered(secret: SecretStr) -> SecretStr:
+    # A secret pasted into a variable often brings its line break along.
+    text = secret.get_secret_value().strip()
+    register_secret(text)
+    register_url_secrets(text)
+    return SecretStr(text)
+
+
+Secret = Annotated[SecretStr, AfterValidator(_registered)]
+
+
+def require_web_address(url: SecretStr | None) -> None:
+    try:
+        parts = urlsplit(url.get_secret_value() if url else "")
+        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        usable = False
+    if not usable:
+        raise ValueError("needs a url that starts with https:// or http:// and names a host")
+
+
+class ChannelSettings(StrictModel):
+    """Where alerts go. `agents`, `kinds` and `min_severity` narrow what the channel gets."""
+
+    name: str = Field(pattern=r"^\S[^\x00-\x1f]{0,59}$")
+    kind: str
+    url: Secret | None = None
+    routing_key: Secret | None = None
+    headers: dict[str, Secret] = Field(default_factory=dict)
+    timeout: str = "10s"
+    agents: tuple[str, ...] = ("*",)
+    kinds: tuple[Kind, ...] = get_args(Kind)
+    min_severity: Severity = "warning"
+
+    @field_validator("timeout")
+    @classmethod
+    def _is_a_short_duration(cls, text: str) -> str:
+        if not 0 < parse_duration(text).total_seconds() <= 30:
+            raise ValueError("must be over 0s and at most 30s")
+        return text
+
+    @model_validator(mode="after")
+    def _suits_its_kind(self) -> Self:
+        from pipelines.alerts.channels import open_channel
+
+        open_channel(self).check()
+        return self
+
+    def wants(self, finding: Finding) -> bool:
+        """Month-wide alerts concern every agent, so `agents` does not hold them back."""
+        return (
+            finding.kind in self.kinds
+            and (finding.severity == "critical" or self.min_severity == "warning")
+            and (finding.agent is None or any(matches(pattern, finding.agent) for pattern in self.agents))
+        )
+
+
+class AgentSettings(StrictModel):
+    """Who looks after the agents that match `name`. The first match counts."""
+
+    name: str
+    owner: str | None = Field(default=None, max_length=200)
+    runbook: str | None = Field(default=None, pattern=r"^https?://\S+$", max_length=500)
+
+
+class AlertSettings(StrictModel):
+    heartbeat_url: Secret | None = None
+    max_unscorable_pct: float = Field(default=20, ge=0, le=100)
+    digest_above: int = Field(default=10, ge=1)
+
+    @field_validator("heartbeat_url")
+    @classmethod
+    def _is_a_web_address(cls, url: SecretStr | None) -> SecretStr | None:
+        if url is not None:
+            require_web_address(url)
+        return url

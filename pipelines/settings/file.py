@@ -1,0 +1,95 @@
+"""Reads the settings from `bandwatch.toml` and the environment."""
+
+import json
+import os
+import re
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from pipelines.common.errors import UsageError
+from pipelines.common.saved_text import decode_text
+from pipelines.settings.model import Settings
+
+FILE_NAME = "bandwatch.toml"
+CONFIG_VARIABLE = "BANDWATCH_CONFIG"
+_PREFIX = "BANDWATCH_"
+
+
+def find_settings_file(path: Path | None = None) -> Path | None:
+    """The file asked for, else the one `BANDWATCH_CONFIG` names, else the current folder's, if any."""
+    named = path or os.environ.get(CONFIG_VARIABLE)
+    if not named:
+        return Path(FILE_NAME).resolve() if Path(FILE_NAME).is_file() else None
+    if not Path(named).is_file():
+        raise UsageError(f"The settings file {named} does not exist. `bandwatch init` writes one.")
+    return Path(named).absolute()
+
+
+def load_settings(path: Path | None = None, overrides: Mapping[str, Any] | None = None) -> Settings:
+    """The settings. `overrides` win over the environment, and that over the file."""
+    file = find_settings_file(path)
+    values = _read_toml(file) if file else {}
+    _merge(values, _from_environment())
+    _merge(values, overrides or {})
+    try:
+        return Settings.model_validate(
+            _expand(values), context={"folder": file.parent if file else Path.cwd()}
+        )
+    except ValidationError as error:
+        problem = error.errors()[0]
+        where = ".".join(map(str, problem["loc"])) or "the top level"
+        message = problem["msg"].removeprefix("Value error, ")
+        raise UsageError(f"Wrong setting at {where}: {message}") from None
+
+
+def _read_toml(file: Path) -> dict[str, Any]:
+    try:
+        text = decode_text(file.read_bytes())
+        # What is not text is refused as TOML would refuse it.
+        return tomllib.loads("\0" if text is None else text)
+    except (OSError, tomllib.TOMLDecodeError) as error:
+        raise UsageError(f"Cannot read {file}: {error}") from None
+
+
+def _from_environment() -> dict[str, Any]:
+    """`BANDWATCH_WAREHOUSE__URL=x` as `{"warehouse": {"url": "x"}}`. Lists are written in JSON."""
+    values: dict[str, Any] = {}
+    for name, text in sorted(os.environ.items()):
+        keys = name.removeprefix(_PREFIX).lower().split("__")
+        # Other BANDWATCH_ names are the user's own, as in ${BANDWATCH_DB_PASSWORD}.
+        if not name.startswith(_PREFIX) or (len(keys) == 1 and keys[0] not in Settings.model_fields):
+            continue
+        try:
+            value: Any = json.loads(text) if text.startswith("[") else text
+        except json.JSONDecodeError as error:
+            raise UsageError(f"{name} starts like a JSON list but is not one: {error.msg}") from None
+        for key in reversed(keys):
+            value = {key: value}
+        _merge(values, value)
+    return values
+
+
+def _merge(values: dict[str, Any], newer: Mapping[str, Any]) -> None:
+    for key, value in newer.items():
+        if isinstance(value, Mapping) and isinstance(values.get(key), dict):
+            _merge(values[key], value)
+        else:
+            values[key] = value
+
+
+def _expand(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _expand(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_expand(item) for item in value]
+    return re.sub(r"\$\{(\w+)\}", _variable, value) if isinstance(value, str) else value
+
+
+def _variable(match: re.Match[str]) -> str:
+    if match[1] not in os.environ:
+        raise UsageError(f"The settings use {match[0]}, but the environment variable {match[1]} is not set.")
+    return os.environ[match[1]]

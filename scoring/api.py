@@ -1,0 +1,159 @@
+"""The frame API: everything the pipeline computes, for data that fits in memory."""
+
+from collections.abc import Mapping
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import ArrayLike
+
+from scoring.bands.forecasts import group_forecasts
+from scoring.bands.leaderboard import leaderboard, skill_sums
+from scoring.bands.pairing import pair_bands
+from scoring.bands.tally import tally_batch
+from scoring.bands.trends import trends_table
+from scoring.month import month_tables
+from scoring.probabilities.scores import probability_scorecard
+from scoring.schema.conversion import source_table
+from scoring.schema.names import checked_timezone
+from scoring.schema.rules import Rules
+from scoring.schema.sources import BANDS, DEMAND, OUTCOMES, PROBABILITIES, SOURCES
+from scoring.schema.tables import MONTH_TABLES, Tables, conform, stack
+
+_BAND_TABLES = ("scorecards", "rows", "metrics", "slices", "leaderboard", "trends")
+_PROBABILITY_TABLES = ("probabilities", "reliability", "rows")
+
+
+def score_bands(
+    bands: pd.DataFrame, demand: pd.DataFrame | None = None, *, timezone: str = "UTC", **rules: Any
+) -> Tables:
+    """Score every month of some bands.
+
+    Args:
+        bands: The columns of `forecast_bands`.
+        demand: The columns of `realised_demand`. Leave it out if `bands` has an `actual` column.
+        timezone: Where months begin, and the zone of times that have no offset.
+        **rules: Any of the `[scoring]` settings, such as `forecasts="all"`.
+
+    Returns:
+        The frames `scorecards`, `rows`, `metrics`, `slices`, `leaderboard` and `trends`, by name.
+
+    Raises:
+        ValueError: A column is missing or unreadable, or a rule is wrong.
+
+    Example:
+        >>> bands = pd.DataFrame({"period": ["2026-03-01", "2026-03-02"], "actual": [100, 130]})
+        >>> bands = bands.assign(agent="a", series="cpu", target_pct=90, low=95, high=105)
+        >>> score_bands(bands)["scorecards"][["month", "periods", "covered", "verdict", "evidence"]]
+             month  periods  covered        verdict evidence
+        0  2026-03        2        1  overconfident     weak
+    """
+    frames = {BANDS.name: bands, DEMAND.name: bands if demand is None else demand}
+    tables = score_sources(frames, timezone, Rules(**rules))
+    return {name: tables[name] for name in _BAND_TABLES}
+
+
+def score_probabilities(
+    probabilities: pd.DataFrame, outcomes: pd.DataFrame | None = None, *, timezone: str = "UTC", **rules: Any
+) -> Tables:
+    """Score every month of some probability forecasts, as `score_bands` does for bands.
+
+    Args:
+        probabilities: The columns of `forecast_probabilities`.
+        outcomes: The columns of `realised_outcomes`. Leave it out if `probabilities` has an `outcome` column.
+
+    Returns:
+        The frames `probabilities`, `reliability` and `rows`, by name.
+    """
+    frames = {
+        PROBABILITIES.name: probabilities,
+        OUTCOMES.name: probabilities if outcomes is None else outcomes,
+    }
+    tables = score_sources(frames, timezone, Rules(**rules))
+    return {name: tables[name] for name in _PROBABILITY_TABLES}
+
+
+def probability_metrics(probability: ArrayLike, outcome: ArrayLike) -> dict[str, Any]:
+    """The metrics and verdict of one set of probabilities, whatever months they span.
+
+    Raises:
+        ValueError: The lengths differ, a probability is outside [0, 1], or an outcome is not 0 or 1.
+
+    Example:
+        >>> round(probability_metrics([0.92, 1.0], [1, 0])["ece"], 2)
+        0.46
+    """
+    stated, happened = np.asarray(probability, dtype=float), np.asarray(outcome, dtype=float)
+    if stated.ndim != 1 or stated.shape != happened.shape:
+        raise ValueError("probability and outcome must be two lists of the same length")
+    if not ((stated >= 0) & (stated <= 1)).all() or not np.isin(happened, (0, 1)).all():
+        raise ValueError("each probability must be from 0 to 1, and each outcome 0 or 1")
+    return probability_scorecard(stated, happened)
+
+
+@np.errstate(all="ignore")
+def relative_skill(
+    bands: pd.DataFrame,
+    demand: pd.DataFrame | None = None,
+    *,
+    by: Literal["period", "series"] | None = None,
+    timezone: str = "UTC",
+    **rules: Any,
+) -> pd.DataFrame:
+    """The leaderboard over all the rows at once, or one for each period or series.
+
+    The other arguments are those of `score_bands`.
+    """
+    if by not in ("period", "series", None):
+        raise ValueError(f"by must be 'period', 'series' or None, not {by!r}")
+    chosen = Rules(**rules)
+    band_rows = source_table(BANDS, bands, checked_timezone(timezone))
+    demand_rows = source_table(DEMAND, bands if demand is None else demand, timezone)
+
+    def board(some_bands: pa.Table, some_demand: pa.Table) -> pd.DataFrame:
+        pairs = pair_bands(some_bands, some_demand, timezone, chosen)[0]
+        forecasts = group_forecasts(pairs, chosen)
+        return leaderboard(*skill_sums(pairs, forecasts), len(forecasts.question.values), chosen.baseline)
+
+    if by is None:
+        return board(band_rows, demand_rows).drop(columns="month")
+    demand_of = _split(demand_rows, demand_rows[by].to_pandas())
+    boards = [
+        board(part, demand_of.get(value, demand_rows[:0])).assign(month=value)
+        for value, part in _split(band_rows, band_rows[by].to_pandas()).items()
+    ]
+    return pd.concat(boards or [conform("leaderboard")], ignore_index=True).rename(columns={"month": by})
+
+
+def score_sources(frames: Mapping[str, pd.DataFrame], timezone: str, rules: Rules) -> Tables:
+    """Every table, for each month that has forecasts. `frames` is keyed by source name."""
+    rows = {
+        name: source_table(source, frames.get(name), checked_timezone(timezone))
+        for name, source in SOURCES.items()
+    }
+    monthly = {
+        source.name: _by_month(rows[source.name], timezone) for source in (BANDS, DEMAND, PROBABILITIES)
+    }
+    months = sorted({*monthly[BANDS.name], *monthly[PROBABILITIES.name]})
+    scored = []
+    for month in months:
+        bands, demand, probabilities = (parts.get(month, rows[name][:0]) for name, parts in monthly.items())
+        tally = tally_batch(bands, demand, timezone, rules)
+        scored.append(month_tables(month, tally, probabilities, rows[OUTCOMES.name], timezone, rules))
+    tables = {name: stack(name, [month[name] for month in scored]) for name in MONTH_TABLES}
+    return {**tables, "trends": trends_table(tables, months)}
+
+
+def _by_month(table: pa.Table, timezone: str) -> dict[str, pa.Table]:
+    periods = pc.dictionary_encode(table["period"].combine_chunks())
+    local = periods.dictionary.to_pandas().dt.tz_convert(timezone)
+    numbers = (100 * local.dt.year + local.dt.month).to_numpy()[periods.indices.to_numpy()]
+    return {
+        f"{key // 100:04d}-{key % 100:02d}": part for key, part in _split(table, pd.Series(numbers)).items()
+    }
+
+
+def _split(table: pa.Table, keys: pd.Series) -> dict[Any, pa.Table]:
+    return {key: table.take(group.index.to_numpy()) for key, group in keys.groupby(keys)}

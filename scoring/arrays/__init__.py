@@ -1,0 +1,1 @@
+"""Fast grouping, with no knowledge of forecasts: columns as integer codes, and segments of sorted rows."""

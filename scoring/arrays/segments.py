@@ -1,0 +1,75 @@
+"""Runs of equal keys in sorted rows: grouping without hashing, and without a loop per group."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from scoring.arrays.codes import Flags, Floats, Ints
+
+
+@dataclass(frozen=True)
+class Runs:
+    """Run i starts at row `starts[i]`. No run is empty."""
+
+    starts: Ints
+    rows: int
+
+    @classmethod
+    def of(cls, sorted_keys: NDArray[Any]) -> "Runs":
+        is_start = np.ones(len(sorted_keys), dtype=bool)
+        np.not_equal(sorted_keys[1:], sorted_keys[:-1], out=is_start[1:])
+        return cls(np.flatnonzero(is_start), len(sorted_keys))
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    @cached_property
+    def lengths(self) -> Ints:
+        return np.diff(self.starts, append=self.rows)
+
+    def sum(self, values: NDArray[Any]) -> NDArray[Any]:
+        return np.add.reduceat(values, self.starts, dtype=float if values.dtype.kind == "f" else np.int64)
+
+    def max(self, values: NDArray[Any]) -> NDArray[Any]:
+        return np.maximum.reduceat(values, self.starts)
+
+    def min(self, values: NDArray[Any]) -> NDArray[Any]:
+        return np.minimum.reduceat(values, self.starts)
+
+    def repeat(self, values: NDArray[Any]) -> NDArray[Any]:
+        """Give each row its run's value."""
+        return np.repeat(values, self.lengths)
+
+    def positions(self) -> Ints:
+        """Each row's place in its run, from 0."""
+        return np.arange(self.rows) - self.repeat(self.starts)
+
+    def rectangles(self, values: NDArray[Any]) -> Iterator[tuple[Ints, NDArray[Any]]]:
+        """For each length, the runs that have it and their values as a matrix with a run per row."""
+        for length in np.unique(self.lengths):
+            runs = np.flatnonzero(self.lengths == length)
+            if len(runs) == len(self):
+                yield runs, values.reshape(len(runs), length)
+            else:
+                yield runs, values[self.starts[runs, None] + np.arange(length)]
+
+    def sorted(self, values: Floats) -> Floats:
+        """The values in rising order within each run."""
+        result = np.empty_like(values)
+        for runs, matrix in self.rectangles(values):
+            result[self.starts[runs, None] + np.arange(matrix.shape[1])] = np.sort(matrix)
+        return result
+
+    def longest_streak(self, flags: Flags) -> Ints:
+        """The most true values in a row within each run."""
+        rows = np.flatnonzero(flags)
+        run = np.searchsorted(self.starts, rows, side="right") - 1
+        # Along a streak the row number rises with the count, so their difference stands still.
+        streaks = Runs.of(rows - np.arange(len(rows)) + run)
+        longest = np.zeros(len(self), dtype=np.int64)
+        np.maximum.at(longest, run[streaks.starts], streaks.lengths)
+        return longest

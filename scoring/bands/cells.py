@@ -1,0 +1,83 @@
+"""The sums for each cell: one agent's bands for one series at one level."""
+
+import numpy as np
+import pandas as pd
+
+from scoring.arrays.codes import Flags, Floats, Ints, Key, combine
+from scoring.arrays.segments import Runs
+from scoring.bands.pairing import Pairs
+from scoring.formulas.coverage_bounds import measure_sample
+from scoring.formulas.proper_scores import miss_penalty, tail_shares
+from scoring.formulas.verdict import under_provisions
+
+
+def cell_sums(pairs: Pairs, not_nested: Flags) -> pd.DataFrame:
+    """A row per cell. A batch holds whole series, so these rows are final."""
+    cells = pairs.cells
+    under_provisioned = under_provisions(pairs.high, pairs.actual)
+    shortfall = np.maximum(pairs.actual - pairs.high, 0)
+    shortfall_sum = cells.sum(shortfall)
+    return pd.DataFrame(
+        {
+            "agent": pairs.agent.values[pairs.agent.codes],
+            "target_pct": pairs.target_pct,
+            "below_pct": pairs.below_pct,
+            "series": pairs.series.values[pairs.series.codes],
+            "under_provisioned": cells.sum(under_provisioned),
+            "shortfall_sum": shortfall_sum,
+            "shortfall_max": cells.max(shortfall),
+            "not_nested": cells.sum(not_nested),
+            "central_range": _central_ranges(pairs),
+            **_in_time_order(pairs, under_provisioned),
+            **_widths_and_scores(pairs, shortfall_sum),
+        }
+    ).assign(
+        excess_misses=lambda sums: (sums["periods"] * sums["target_pct"] / 100 - sums["covered"]).round(9)
+    )
+
+
+def _in_time_order(pairs: Pairs, under_provisioned: Flags) -> dict[str, object]:
+    """What depends on the order of the periods. Several issues for a period make one step."""
+    cells = sequences = pairs.cells
+    periods: Ints = np.ones(cells.rows, dtype=np.int8)
+    covered: Ints = pairs.covered.view(np.int8)
+    if (pairs.period.codes[1:] == pairs.period.codes[:-1]).any():
+        cell = Key(cells.repeat(np.arange(len(cells))), len(cells))
+        steps = Runs.of(combine(cell, pairs.period).numbers)
+        sequences = Runs.of(cell.numbers[steps.starts])
+        periods, covered, under_provisioned = steps.lengths, steps.sum(covered), steps.max(under_provisioned)
+    sample = measure_sample(sequences, periods, covered)
+    return {**vars(sample), "longest_shortfall_run": sequences.longest_streak(under_provisioned)}
+
+
+def _widths_and_scores(pairs: Pairs, distance_above: Floats) -> dict[str, Floats]:
+    """The scores are sums. An upper bound has no width, and is charged for its headroom instead."""
+    cells, one_sided = pairs.cells, pairs.is_upper_bound
+    below, above = tail_shares(pairs.target_pct, pairs.below_pct)
+    width = pairs.high - pairs.low
+    width_sum = cells.sum(width)
+    mean_width = width_sum / cells.lengths
+    width -= cells.repeat(mean_width)
+    headroom = cells.sum(np.maximum(pairs.high - pairs.actual, 0)) if one_sided.any() else 0
+    return {
+        "mean_width": np.where(one_sided, np.nan, mean_width),
+        "width_sd": np.sqrt(cells.sum(np.square(width, out=width)) / cells.lengths),
+        "width_score": np.where(one_sided, headroom, width_sum),
+        "below_score": miss_penalty(cells.sum(np.maximum(pairs.low - pairs.actual, 0)), below),
+        "above_score": miss_penalty(distance_above, above) * np.where(one_sided, 1 - above, 1),
+    }
+
+
+def _central_ranges(pairs: Pairs) -> Floats:
+    """The width of the central range that holds each cell's target share of its series' actuals."""
+    series = pairs.demand["series"].to_numpy()
+    by_series = Runs.of(series)
+    actuals = by_series.sorted(pairs.demand["actual"].to_numpy())
+    run = np.searchsorted(series[by_series.starts], pairs.series.codes)
+
+    def quantile(share: Floats) -> Floats:
+        place = share * (by_series.lengths[run] - 1)
+        under, over = (actuals[by_series.starts[run] + end(place).astype(int)] for end in (np.floor, np.ceil))
+        return under + (over - under) * (place % 1)
+
+    return quantile(0.5 + pairs.target_pct / 200) - quantile(0.5 - pairs.target_pct / 200)

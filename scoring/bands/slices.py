@@ -1,0 +1,113 @@
+"""Where the bands fail: coverage by series, lead time, hour of day and forecast peak, and the hot spots."""
+
+from dataclasses import fields, replace
+
+import numpy as np
+import pandas as pd
+
+from scoring.arrays.codes import (
+    MICROSECONDS_PER_HOUR,
+    NO_TIME,
+    Flags,
+    Floats,
+    Ints,
+    code_rows,
+    sum_by,
+    totals,
+)
+from scoring.arrays.segments import Runs
+from scoring.bands.pairing import Pairs
+from scoring.formulas.coverage_bounds import Sample, measure_sample
+from scoring.formulas.verdict import verdicts, whole_coverage_pct
+from scoring.rows.reasons import lead_times
+from scoring.schema.tables import LEVEL, PROMISE, conform
+
+# Each lead time's name, and the hours at which it starts.
+_LEAD_HOURS = {"0–1h": 0, "1–6h": 1, "6–24h": 6, "1–2d": 24, "2–7d": 48, "1–2w": 168, "2–4w": 336, "4w+": 672}
+LEAD_TIMES = ("not given", "after the start", *_LEAD_HOURS)
+_PEAK_SHARE = 0.1
+_FALSE_DISCOVERY_RATE = 0.05
+_MOST_BORROWED_TERMS = 16
+_SAMPLE = [field.name for field in fields(Sample)]
+
+
+def lead_time_codes(pairs: Pairs) -> Ints:
+    """Each row's place in `LEAD_TIMES`."""
+    if (pairs.issue.values == NO_TIME).all():
+        return np.zeros(pairs.cells.rows, dtype=np.int64)
+    starts = [NO_TIME + 1, *(hours * MICROSECONDS_PER_HOUR for hours in _LEAD_HOURS.values())]
+    return np.searchsorted(starts, lead_times(pairs.period, pairs.issue), side="right")
+
+
+def at_peak(pairs: Pairs) -> Flags:
+    """The highest tenth of each cell's forecasts. Choosing by the actual would bias coverage down."""
+    forecast = np.where(np.isneginf(pairs.low), pairs.high, (pairs.low + pairs.high) / 2)
+    threshold = np.empty(len(pairs.cells))
+    for cells, matrix in pairs.cells.rectangles(forecast):
+        place = int(matrix.shape[1] * (1 - _PEAK_SHARE))
+        threshold[cells] = np.partition(matrix, place)[:, place]
+    # A flat forecast has no peak.
+    threshold = np.maximum(threshold, np.nextafter(pairs.cells.min(forecast), np.inf))
+    return forecast >= pairs.cells.repeat(threshold)
+
+
+def slices_table(
+    promises: pd.DataFrame, cells: pd.DataFrame, hits: pd.DataFrame, timezone: str, tolerance_pct: float
+) -> pd.DataFrame:
+    def sliced(dimension: str, names: list[str], codes: Ints, counts: pd.DataFrame) -> pd.DataFrame:
+        steps = sum_by(counts.assign(slice=codes.astype(np.int16)), ["promise", "slice", "period"])
+        steps = steps[steps["periods"] > 0]
+        sequences = Runs.of(steps["promise"].to_numpy(np.int64) * len(names) + steps["slice"].to_numpy())
+        sample = measure_sample(sequences, steps["periods"].to_numpy(), steps["covered"].to_numpy())
+        first = steps.iloc[sequences.starts]
+        named = {"dimension": dimension, "slice": np.array(names)[first["slice"]]}
+        return promises.take(first["promise"]).assign(**named, **vars(sample))
+
+    counts = hits[["promise", "period", "periods", "covered"]]
+    times = pd.to_datetime(hits["period"].cat.categories, unit="us", utc=True).tz_convert(timezone)
+    hours = times.hour.to_numpy()[hits["period"].cat.codes]
+    peaks = counts.assign(periods=hits["peak_periods"], covered=hits["peak_covered"])
+    others = counts.assign(**{name: counts[name] - peaks[name] for name in ("periods", "covered")})
+    parts = [
+        cells.assign(dimension="series", slice=cells["series"]),
+        sliced("lead_time", list(LEAD_TIMES), hits["lead_time"].to_numpy(), counts),
+        sliced("hour", [f"{hour:02d}:00" for hour in range(24)], hours, counts),
+        sliced("peak", ["peak"], np.zeros(len(hits), dtype=int), peaks),
+        sliced("peak", ["off-peak"], np.zeros(len(hits), dtype=int), others),
+    ]
+    slices = pd.concat(parts, ignore_index=True).sort_values(PROMISE, kind="stable")
+    sample = Sample(*(slices[name].to_numpy() for name in _SAMPLE))
+    slices["coverage_lower"], slices["coverage_upper"] = sample.bounds()
+    slices["coverage_pct"] = whole_coverage_pct(sample.periods, sample.covered)
+    slices["hot_spot"] = _hot_spots(slices, sample, tolerance_pct)
+    return conform("slices", slices)
+
+
+def _hot_spots(slices: pd.DataFrame, sample: Sample, tolerance_pct: float) -> Flags:
+    """Slices that fall short by enough to matter, and by more than chance among all the agent's slices."""
+    siblings = code_rows(slices, ["agent", *LEVEL, "dimension"])
+    measured = np.isfinite(sample.terms)
+    # One slice alone estimates its dependence poorly. Taking it to be no less than its siblings' average
+    # guards against a lucky low estimate, and so earns it more degrees of freedom.
+    average = totals(siblings, sample.design_effect * measured) / np.maximum(totals(siblings, measured), 1)
+    others_terms = totals(siblings, np.where(measured, sample.terms, 0))[siblings.codes] - sample.terms
+    pooled = replace(
+        sample,
+        design_effect=np.maximum(sample.design_effect, average[siblings.codes]),
+        terms=sample.terms + np.clip(others_terms, 0, _MOST_BORROWED_TERMS),
+    )
+    target = slices["target_pct"].to_numpy()
+    overconfident = verdicts(sample.periods, sample.covered, target, tolerance_pct) == "overconfident"
+    twice_the_misses = 100 * (sample.periods - sample.covered) >= 2 * sample.periods * (100 - target)
+    # A slice that is the whole of its level says nothing about where.
+    is_a_part = totals(siblings)[siblings.codes] > 1
+    chance = np.where(is_a_part, pooled.chance_if_honest(target / 100), np.nan)
+    return (overconfident | twice_the_misses) & _discoveries(slices["agent"], chance)
+
+
+def _discoveries(agent: pd.Series, chance: Floats) -> Flags:
+    """Benjamini and Hochberg's (1995) step-up rule, for each agent by itself."""
+    chances = pd.Series(chance, index=agent.index)
+    by_agent = chances.groupby(agent)
+    allowed = _FALSE_DISCOVERY_RATE * by_agent.rank(method="max") / by_agent.transform("count")
+    return (chances <= chances.where(chances <= allowed).groupby(agent).transform("max")).to_numpy()

@@ -1,0 +1,54 @@
+"""The rows that a chart of demand against the band needs: each agent's worst cell, thinned."""
+
+import numpy as np
+import pandas as pd
+
+from scoring.arrays.codes import code_rows
+from scoring.arrays.segments import Runs
+from scoring.bands.pairing import Pairs
+from scoring.schema.tables import LEVEL
+
+# A month of hours fits whole.
+_MOST_ROWS = 750
+CELL = ["agent", *LEVEL, "series"]
+
+
+def worst_first(cells: pd.DataFrame) -> pd.DataFrame:
+    """Cells by their misses beyond the promise. Ties go by name, so that batching does not matter."""
+    return cells.sort_values(["excess_misses", *CELL], ascending=[False, True, False, True, True])
+
+
+def trace_rows(pairs: Pairs, cells: pd.DataFrame) -> pd.DataFrame:
+    """Of a long cell, the first row and the worst miss of each stretch of time are kept."""
+    chosen = np.sort(worst_first(cells).drop_duplicates("agent").index.to_numpy())
+    lengths = pairs.cells.lengths[chosen]
+    traces = Runs(np.cumsum(lengths) - lengths, int(lengths.sum()))
+    rows = traces.repeat(pairs.cells.starts[chosen]) + traces.positions()
+    cell = traces.repeat(chosen)
+    if (lengths > _MOST_ROWS).any():
+        parts = np.where(lengths > _MOST_ROWS, _MOST_ROWS // 2, lengths)
+        part = traces.positions() * traces.repeat(parts) // traces.repeat(lengths)
+        stretches = Runs.of(cell * _MOST_ROWS + part)
+        outside = np.maximum(pairs.actual[rows] - pairs.high[rows], pairs.low[rows] - pairs.actual[rows])
+        worst = np.lexsort((-outside, cell * _MOST_ROWS + part))[stretches.starts]
+        kept = np.union1d(stretches.starts, worst)
+        rows, cell = rows[kept], cell[kept]
+    return pd.DataFrame(
+        {
+            "agent": pairs.agent.take(cell).categorical(),
+            "series": pairs.series.take(cell).categorical(),
+            "target_pct": pairs.target_pct[cell],
+            "below_pct": pairs.below_pct[cell],
+            "excess_misses": cells["excess_misses"].to_numpy()[cell],
+            "period": pairs.period.values[pairs.period.codes[rows]],
+            **{name: getattr(pairs, name)[rows] for name in ("low", "high", "actual")},
+        }
+    )
+
+
+def worst_traces(traces: pd.DataFrame) -> pd.DataFrame:
+    """Of several batches' traces in one frame, keep each agent's worst."""
+    each = Runs.of(code_rows(traces, ["agent", "series"]).codes)
+    heads = traces.take(each.starts).reset_index(drop=True)
+    is_worst = heads.index.isin(worst_first(heads).drop_duplicates("agent").index)
+    return traces[each.repeat(is_worst)]

@@ -1,0 +1,122 @@
+"""What looks across months: severity, streaks and the widening factor. It reads results only."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from scoring.arrays.codes import Floats, code_rows, row_numbers, sum_by
+from scoring.arrays.segments import Runs
+from scoring.bands.scorecards import evidence
+from scoring.bands.widening import bin_factor, conformal_bins
+from scoring.formulas.coverage_bounds import Sample, measure_promises
+from scoring.formulas.verdict import whole_coverage_pct
+from scoring.schema.tables import PROMISE, Tables, conform, stack
+
+# How far back, this month included, each stored table is needed. Streaks need all of `scorecards`.
+MONTHS_NEEDED = {"hits": 12, "spread": 4}
+_USUAL_WINDOW = 3
+# About three months of days, of which a few may be missing.
+_ENOUGH_PERIODS = 85
+_MONTH_ALPHA, _WINDOW_ALPHA = 0.05, 0.025
+
+
+def trends_table(history: Tables, months: Sequence[str]) -> pd.DataFrame:
+    """The trends of `months`, from the `scorecards`, `hits` and `spread` of those and earlier months."""
+    cards = history["scorecards"].sort_values("month", kind="stable")
+    known = code_rows(cards, PROMISE)
+    cards = cards.assign(promise=known.codes, age=_month_numbers(cards["month"]))
+    cards["streak"] = _streaks(cards)
+    hits = _coded(history["hits"], known.values, ["periods", "covered"])
+    spread = _coded(history["spread"], known.values, ["bin", "count"])
+    parts = []
+    for _, current in cards[cards["month"].isin(months)].groupby("month"):
+        now = current["age"].iloc[0]
+        trends = current.set_index("promise")
+        recent_hits, recent_spread = (
+            table.assign(age=now - table["age"])[table["age"].between(now - MONTHS_NEEDED[name] + 1, now)]
+            for name, table in (("hits", hits), ("spread", spread))
+        )
+        with np.errstate(all="ignore"):
+            parts.append(trends.assign(**_window(trends, recent_hits), **_advice(trends, recent_spread)))
+    return stack("trends", [conform("trends", part) for part in parts])
+
+
+def _month_numbers(months: pd.Series) -> np.ndarray:
+    codes, names = pd.factorize(months)
+    return np.array([12 * int(name[:4]) + int(name[5:]) for name in names], dtype=np.int32)[codes]
+
+
+def _coded(table: pd.DataFrame, known: pd.DataFrame, counts: list[str]) -> pd.DataFrame:
+    """A table with numbers for its promise and month. Rows of a promise stay in the order of time or bin."""
+    promise = code_rows(table, PROMISE)
+    numbers = row_numbers(known, promise.values)
+    columns = {"promise": numbers[promise.codes], "age": _month_numbers(table["month"])}
+    coded = pd.DataFrame(columns | {name: table[name].to_numpy(np.int32) for name in counts})
+    return coded.take(np.lexsort((coded["age"], coded["promise"])))
+
+
+def _streaks(cards: pd.DataFrame) -> pd.Series:
+    """Months in a row with the same verdict. A month without a scorecard ends a streak."""
+    before = cards.groupby("promise")[["verdict", "age"]].shift()
+    broken = (cards["verdict"] != before["verdict"]) | (cards["age"] != before["age"] + 1)
+    return cards.groupby(["promise", broken.groupby(cards["promise"]).cumsum()]).cumcount() + 1
+
+
+def _window(trends: pd.DataFrame, hits: pd.DataFrame) -> dict[str, object]:
+    """The evidence of the last three months, or of up to twelve where periods are few; and the severity."""
+    hits = hits[hits["promise"].isin(trends.index)]
+    by_promise = Runs.of(hits["promise"].to_numpy())
+    ages = hits["age"].to_numpy()
+    enough_at = ages[by_promise.starts + np.maximum(by_promise.lengths - _ENOUGH_PERIODS, 0)]
+    hits = hits[ages <= by_promise.repeat(np.maximum(enough_at, _USUAL_WINDOW - 1))]
+    promises, window = measure_promises(hits)
+    target, verdict = trends["target_pct"].to_numpy(), trends["verdict"].to_numpy()
+    # Each level is another chance of a false alarm, so an agent's levels share the error rate.
+    levels = (trends["periods"] > 0).groupby(trends["agent"]).transform("sum").clip(lower=1).astype(float)
+
+    def aligned(values: np.ndarray, index: pd.Index = promises) -> Floats:
+        return pd.Series(values, index, dtype=float).reindex(trends.index).to_numpy()
+
+    def clearly_short(index: pd.Index, sample: Sample, alpha: float) -> np.ndarray:
+        return aligned(sample.bounds(alpha / levels[index].to_numpy())[1], index) < target / 100
+
+    critical = clearly_short(*measure_promises(hits[hits["age"] == 0]), _MONTH_ALPHA)
+    critical |= clearly_short(promises, window, _WINDOW_ALPHA)
+    lower, upper = map(aligned, window.bounds(_WINDOW_ALPHA))
+    return {
+        "severity": pd.Series(np.where(critical, "critical", "warning"), trends.index).where(
+            verdict == "overconfident"
+        ),
+        "window_months": hits.groupby("promise")["age"].max() + 1,
+        "window_periods": np.nan_to_num(aligned(window.periods)),
+        "window_coverage_pct": aligned(whole_coverage_pct(window.periods, window.covered)),
+        "window_lower": lower,
+        "window_upper": upper,
+        "window_evidence": evidence(verdict, lower, upper, target),
+    }
+
+
+def _advice(trends: pd.DataFrame, spread: pd.DataFrame) -> dict[str, object]:
+    """The factor from the last three months, and how the one advised a month ago would have done."""
+    spread = spread[spread["promise"].isin(trends.index)]
+
+    def advised_bins(months_ago: int) -> pd.Series:
+        chosen = spread["age"].between(months_ago, months_ago + _USUAL_WINDOW - 1)
+        merged = sum_by(spread[chosen].drop(columns="age"), ["promise", "bin"])
+        histograms = Runs.of(merged["promise"].to_numpy())
+        promises = merged["promise"].to_numpy()[histograms.starts]
+        bins, counts = merged["bin"].to_numpy(), merged["count"].to_numpy(np.int64)
+        return pd.Series(
+            conformal_bins(histograms, bins, counts, trends["target_pct"][promises].to_numpy()), promises
+        )
+
+    previous, current = advised_bins(1), spread[spread["age"] == 0]
+    within = current["bin"].to_numpy() <= previous.reindex(current["promise"]).to_numpy()
+    covered = (current["count"] * within).groupby(current["promise"]).sum()
+    coverage_pct = 100 * covered / current.groupby("promise")["count"].sum()
+    return {
+        "widening_factor": bin_factor(advised_bins(0)),
+        "previous_factor": bin_factor(previous),
+        "advised_coverage_pct": coverage_pct.reindex(previous.dropna().index),
+    }

@@ -1,0 +1,83 @@
+"""How sure a coverage figure is, when misses cluster in time and across series.
+
+The method is Korn and Graubard's (1998): Clopper–Pearson bounds at an effective number of periods. That
+number comes from the long-run variance of the hits per period, estimated from their slowest cosine terms.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy import special
+
+from scoring.arrays.codes import Floats, Ints
+from scoring.arrays.segments import Runs
+
+_MOST_TERMS = 16
+# Matrix products may differ in their last digits from one machine or batch size to the next.
+_DECIMALS = 9
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Coverage counts with what is known of their dependence, for any number of samples at once.
+
+    Attributes:
+        design_effect: How many scored rows are worth one independent row. At least 1.
+        terms: The cosine terms behind that estimate: its degrees of freedom. Infinite if none was needed.
+    """
+
+    periods: Ints
+    covered: Ints
+    design_effect: Floats
+    terms: Floats
+
+    def bounds(self, alpha: ArrayLike = 0.05) -> tuple[Floats, Floats]:
+        """Lower and upper bounds on the true coverage, each one-sided at 1 − `alpha`."""
+        alpha = np.asarray(alpha)
+        shrink = (special.ndtri(alpha) / _student_quantile(self.terms, alpha)) ** 2
+        size = self.periods / self.design_effect * shrink
+        hits = size * (self.covered / self.periods)
+        misses = size - hits
+        lower = np.where(self.covered == 0, 0, special.betaincinv(hits, misses + 1, alpha))
+        upper = np.where(self.covered == self.periods, 1, special.betaincinv(hits + 1, misses, 1 - alpha))
+        return lower.round(_DECIMALS), upper.round(_DECIMALS)
+
+    def chance_if_honest(self, promise: Floats) -> Floats:
+        """The p-value: how often an agent that keeps `promise` (0–1) covers this little or less."""
+        size = self.periods / self.design_effect
+        hits = size * (self.covered / self.periods)
+        exact = np.where(self.covered == self.periods, 1, special.betainc(size - hits, hits + 1, 1 - promise))
+        return special.stdtr(self.terms, special.ndtri(exact))
+
+
+def _student_quantile(terms: Floats, alpha: Floats) -> Floats:
+    """The quantile is slow to find, and few of the pairs differ."""
+    pairs, each = np.unique(terms + 1j * alpha, return_inverse=True)
+    return special.stdtrit(pairs.real, pairs.imag)[each]
+
+
+def measure_sample(sequences: Runs, periods: Ints, covered: Ints) -> Sample:
+    """Summarise sequences of counts. Each row holds one period's counts, and rows are in time order."""
+    total, hits = sequences.sum(periods), sequences.sum(covered)
+    coverage = hits / total
+    terms = np.clip(np.round(sequences.lengths / 4), 1, _MOST_TERMS)
+    surprise = covered - sequences.repeat(coverage) * periods
+    variance_of_hits = np.zeros(len(sequences))
+    for runs, matrix in sequences.rectangles(surprise):
+        length = matrix.shape[1]
+        waves = np.cos(np.outer(np.arange(0.5, length), np.arange(1, terms[runs[0]] + 1)) * np.pi / length)
+        variance_of_hits[runs] = 2 * np.square(matrix @ waves).mean(axis=1)
+    # With no variation to learn from, count each period as one row, however many it holds.
+    unknown = (hits == 0) | (hits == total) | (sequences.lengths == 1)
+    if_independent = np.where(unknown, 1, total * coverage * (1 - coverage))
+    design_effect = np.where(unknown, total / sequences.lengths, variance_of_hits / if_independent)
+    return Sample(total, hits, np.maximum(design_effect, 1), np.where(unknown, np.inf, terms))
+
+
+def measure_promises(hits: pd.DataFrame) -> tuple[pd.Index, Sample]:
+    """Each `promise` and its sample. `hits` has a row per promise and period, in that order."""
+    sequences = Runs.of(hits["promise"].to_numpy())
+    sample = measure_sample(sequences, *(hits[name].to_numpy(np.int64) for name in ("periods", "covered")))
+    return pd.Index(hits["promise"].to_numpy()[sequences.starts]), sample

@@ -1,0 +1,165 @@
+"""The uncertainty metrics of each agent. A metric is a function and a line in `METRICS`."""
+
+import operator
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from scoring.schema.tables import PROMISE, conform
+
+# So that 0.95 − 0.9 meets a limit of 0.05 as it would on paper.
+_DECIMALS = 12
+_TESTS = {"<": operator.lt, "≥": operator.ge, "abs <": lambda value, limit: abs(value) < limit}
+
+
+@dataclass(frozen=True)
+class Scored:
+    """The sums that metrics are made from. Every frame is indexed by agent.
+
+    Attributes:
+        levels: A row per level, with `periods`, `coverage`, `promise`, `gap` (all 0–1) and `mean_width`.
+        cells: A row per level and series; see `scoring.bands.cells`.
+        forecasts: One row, with the number of `forecasts` and their summed `wis`.
+    """
+
+    levels: pd.DataFrame
+    cells: pd.DataFrame
+    forecasts: pd.DataFrame
+
+    def mean_by_periods(self, per_level: pd.Series) -> pd.Series:
+        periods = self.levels["periods"]
+        return (per_level * periods).groupby("agent").sum() / periods.groupby("agent").sum()
+
+
+def _mean(values: pd.Series) -> pd.Series:
+    return values.groupby("agent").mean()
+
+
+def average_coverage(scored: Scored) -> pd.Series:
+    return _mean(scored.levels["coverage"])
+
+
+def average_coverage_gap(scored: Scored) -> pd.Series:
+    return _mean(scored.levels["gap"])
+
+
+def coverage_consistency(scored: Scored) -> pd.Series:
+    gaps = scored.levels["gap"].groupby("agent")
+    return (1 - (gaps.max() - gaps.min())).clip(lower=0).where(gaps.size() > 1)
+
+
+def ece(scored: Scored) -> pd.Series:
+    return scored.mean_by_periods(scored.levels["gap"].abs())
+
+
+def mce(scored: Scored) -> pd.Series:
+    return scored.levels["gap"].abs().groupby("agent").max()
+
+
+def brier(scored: Scored) -> pd.Series:
+    coverage, promise = scored.levels["coverage"], scored.levels["promise"]
+    return scored.mean_by_periods(coverage * (1 - promise) ** 2 + (1 - coverage) * promise**2)
+
+
+def best_possible_brier(scored: Scored) -> pd.Series:
+    return scored.mean_by_periods(scored.levels["promise"] * (1 - scored.levels["promise"]))
+
+
+def average_width(scored: Scored) -> pd.Series:
+    return _mean(scored.levels["mean_width"])
+
+
+def width_variation(scored: Scored) -> pd.Series:
+    return _mean(scored.cells["width_sd"] / scored.cells["mean_width"])
+
+
+def normalized_sharpness(scored: Scored) -> pd.Series:
+    central_range = scored.cells["central_range"]
+    return (1 / _mean(scored.cells["mean_width"] / central_range.where(central_range > 0))).clip(upper=1)
+
+
+def _reliability(scored: Scored) -> pd.Series:
+    return (1 - 4 * ece(scored)).clip(lower=0)
+
+
+def uncertainty_score(scored: Scored) -> pd.Series:
+    return 0.7 * _reliability(scored) + 0.3 * normalized_sharpness(scored)
+
+
+def reliability_sharpness_balance(scored: Scored) -> pd.Series:
+    return 2 / (1 / _reliability(scored) + 1 / normalized_sharpness(scored))
+
+
+def wis(scored: Scored) -> pd.Series:
+    return scored.forecasts["wis"] / scored.forecasts["forecasts"]
+
+
+@dataclass(frozen=True)
+class Metric:
+    """A metric, named after its function.
+
+    Attributes:
+        acceptable: A comparison with `limit`, which the settings can change; or else why there is none.
+        best_possible: What a perfect agent would get. Where even that fails, no status is given.
+    """
+
+    compute: Callable[[Scored], pd.Series]
+    description: str
+    acceptable: str
+    limit: float | None = None
+    best_possible: Callable[[Scored], pd.Series] | None = None
+
+    @property
+    def name(self) -> str:
+        return self.compute.__name__
+
+
+METRICS = [
+    Metric(average_coverage, "Share of periods inside the band, over all levels.", "depends on the targets"),
+    Metric(average_coverage_gap, "Coverage minus promise. Below 0, the bands are too narrow.", "abs <", 0.05),
+    Metric(coverage_consistency, "How alike the gaps of the levels are. Needs two levels.", "≥", 0.8),
+    Metric(ece, "Typical distance between coverage and promise.", "<", 0.05),
+    Metric(mce, "Largest distance between coverage and promise at any level.", "<", 0.15),
+    Metric(brier, "Squared error of the promise, read as a probability.", "<", 0.1, best_possible_brier),
+    Metric(average_width, "Mean width of the bands, in units of demand.", "depends on the domain"),
+    Metric(width_variation, "How much the width changes within a series, relative to its mean.", "<", 0.5),
+    Metric(normalized_sharpness, "1 if the bands are no wider than demand's own spread.", "≥", 0.7),
+    Metric(uncertainty_score, "Calibration (70%) and sharpness (30%) together.", "≥", 0.8),
+    Metric(reliability_sharpness_balance, "High only if calibration and sharpness both are.", "≥", 0.7),
+    Metric(wis, "Weighted interval score: width plus misses, in units of demand.", "lower is better"),
+]
+
+
+def metrics_table(
+    agents: pd.Index, cells: pd.DataFrame, own: pd.DataFrame, ranges: dict[str, float]
+) -> pd.DataFrame:
+    """Every metric for every agent, also for one with nothing scored."""
+    sums = cells.assign(width=cells["mean_width"] * cells["periods"]).groupby(PROMISE)
+    levels = sums[["periods", "covered", "width"]].sum(skipna=False).reset_index(PROMISE[1:])
+    levels["coverage"], levels["promise"] = levels["covered"] / levels["periods"], levels["target_pct"] / 100
+    levels["gap"], levels["mean_width"] = (
+        levels["coverage"] - levels["promise"],
+        levels["width"] / levels["periods"],
+    )
+    scored = Scored(levels, cells.set_index("agent"), own.set_index("agent"))
+    parts = [_judge(metric, scored, agents, ranges) for metric in METRICS]
+    return conform("metrics", pd.concat(parts).sort_values("agent", kind="stable"))
+
+
+def _judge(metric: Metric, scored: Scored, agents: pd.Index, ranges: dict[str, float]) -> pd.DataFrame:
+    value = metric.compute(scored).reindex(agents).to_numpy(float)
+    status, acceptable = np.full(len(agents), "not_applicable"), metric.acceptable
+    if metric.limit is not None:
+        test, limit = _TESTS[metric.acceptable], ranges.get(metric.name, metric.limit)
+        acceptable = f"within ±{limit:g}" if acceptable == "abs <" else f"{acceptable} {limit:g}"
+        value = value.round(_DECIMALS) + 0.0
+        judged = np.isfinite(value)
+        if metric.best_possible:
+            judged &= test(
+                metric.best_possible(scored).reindex(agents).to_numpy(float).round(_DECIMALS), limit
+            )
+        status = np.where(judged, np.where(test(value, limit), "pass", "fail"), status)
+    columns = {"metric": metric.name, "value": value, "acceptable": acceptable, "status": status}
+    return pd.DataFrame({"agent": agents, **columns, "description": metric.description})

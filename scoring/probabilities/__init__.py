@@ -1,0 +1,1 @@
+"""From probabilities and outcomes to result tables: pairing, scores and the verdict."""

@@ -1,0 +1,53 @@
+"""Probability forecasts meet their outcomes by event, and every row is scored or counted."""
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from scoring.arrays.codes import code_column, code_text, combine, numbers
+from scoring.probabilities.scores import probability_scorecard, reliability_bins
+from scoring.rows.counts import count_rows, rows_table
+from scoring.rows.reasons import Candidates, is_excluded, newest_actuals, sift
+from scoring.schema.rules import Rules
+from scoring.schema.sources import PROBABILITIES
+from scoring.schema.tables import NO_AGENT, Tables, conform
+
+
+def probability_tables(forecasts: pa.Table, outcomes: pa.Table, timezone: str, rules: Rules) -> Tables:
+    """The `probabilities`, `reliability` and `rows` of one month."""
+    if not len(forecasts):
+        return {name: conform(name) for name in ("probabilities", "reliability", "rows")}
+    agent, event = code_text(forecasts["agent"], NO_AGENT), code_text(forecasts["event"])
+    period, probability = code_column(forecasts["period"]), numbers(forecasts["probability"])
+    named, outcome = code_text(outcomes["event"]), numbers(outcomes["outcome"])
+    event_of_outcome = event.values.get_indexer(named.values)[named.codes]
+    standing = newest_actuals(event_of_outcome, np.zeros(len(outcome), dtype=int), outcome).reindex(
+        event.codes
+    )
+    impossible = event_of_outcome[np.isfinite(outcome) & (outcome != 0) & (outcome != 1)]
+    unnamed = (agent.codes == 0) | (event.codes == 0)
+    rows = Candidates(
+        subject=combine(agent, event),
+        issue=code_column(forecasts["issued_at"]),
+        period=period,
+        values=[probability, period.codes],
+        excluded=is_excluded(event, period, timezone, rules),
+        invalid=~((probability >= 0) & (probability <= 1)) | np.isin(event.codes, impossible) | unnamed,
+        disputed=standing["disputed"].to_numpy(bool, na_value=False),
+        actual=standing["actual"].to_numpy(),
+    )
+    reasons, scored = sift(rows, rules)
+    edges = np.searchsorted(agent.codes[scored], np.arange(len(agent.values) + 1))
+    cards, bins = [], [conform("reliability")]
+    for code in np.unique(agent.codes[agent.codes > 0]):
+        own = scored[edges[code] : edges[code + 1]]
+        cards.append(
+            {"agent": agent.values[code], **probability_scorecard(probability[own], rows.actual[own])}
+        )
+        if len(own):
+            bins.append(reliability_bins(probability[own], rows.actual[own]).assign(agent=agent.values[code]))
+    return {
+        "probabilities": conform("probabilities", pd.DataFrame(cards)),
+        "reliability": conform("reliability", pd.concat(bins)),
+        "rows": rows_table(PROBABILITIES.name, count_rows(agent, reasons, rows)),
+    }

@@ -1,0 +1,118 @@
+"""Gives every forecast row one reason: the rules that bands and probabilities share."""
+
+from dataclasses import dataclass
+from datetime import date, datetime, timedelta
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import pandas as pd
+
+from scoring.arrays.codes import NO_TIME, Coded, Flags, Floats, Ints, Key, combine, in_key_order
+from scoring.arrays.segments import Runs
+from scoring.schema.names import matches
+from scoring.schema.rules import Rules, parse_duration
+from scoring.schema.tables import REASONS
+
+EXCLUDED, INVALID, DUPLICATE, CONFLICTING, LATE, SUPERSEDED, NO_ACTUAL, SCORED = range(len(REASONS))
+_MICROSECOND = timedelta(microseconds=1)
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """Forecast rows to sift, and what is already known of each.
+
+    Attributes:
+        subject: What is forecast, and by whom. Rows of one subject differ in `issue` only.
+        values: What two rows of one key must agree on to be duplicates.
+        disputed: The newest actuals for the row disagree.
+    """
+
+    subject: Key
+    issue: Coded
+    period: Coded
+    values: list[Floats | Ints]
+    excluded: Flags
+    invalid: Flags
+    disputed: Flags
+    actual: Floats
+
+
+def sift(rows: Candidates, rules: Rules) -> tuple[Ints, Ints]:
+    """Each row's reason, as a place in `REASONS`; and the scored rows, by subject and then by issue."""
+    reasons = np.full(len(rows.actual), SCORED, dtype=np.int8)
+    reasons[rows.invalid] = INVALID
+    reasons[rows.excluded] = EXCLUDED
+    whole_key = combine(rows.subject, rows.issue)
+    key, left = whole_key.numbers, in_key_order(whole_key, np.flatnonzero(reasons == SCORED))
+
+    def set_aside(reason: int, which: Flags) -> None:
+        nonlocal left
+        if which.any():
+            reasons[left[which]] = reason
+            left = left[~which]
+
+    def set_aside_where(reason: int, of_all_rows: Flags) -> None:
+        if of_all_rows.any():
+            set_aside(reason, of_all_rows[left])
+
+    shared = _equals_a_neighbour(key[left])
+    if shared.any():
+        columns = [column[left[shared]] for column in (key, *rows.values)]
+        shared[shared] = pd.DataFrame(dict(enumerate(columns))).duplicated()
+        set_aside(DUPLICATE, shared)
+        set_aside(CONFLICTING, _equals_a_neighbour(key[left]))
+    set_aside_where(CONFLICTING, rows.disputed)
+    if not rules.allow_late:
+        deadline = rows.period.values - parse_duration(rules.min_lead) // _MICROSECOND
+        set_aside_where(LATE, rows.issue.values[rows.issue.codes] > deadline[rows.period.codes])
+    if rules.forecasts == "latest":
+        set_aside(SUPERSEDED, _equals_the_next(rows.subject.numbers[left]))
+    set_aside_where(NO_ACTUAL, np.isnan(rows.actual))
+    return reasons, left
+
+
+def _equals_the_next(keys: Ints) -> Flags:
+    equal = np.zeros(len(keys), dtype=bool)
+    equal[:-1] = keys[:-1] == keys[1:]
+    return equal
+
+
+def _equals_a_neighbour(keys: Ints) -> Flags:
+    equal = _equals_the_next(keys)
+    return equal | np.roll(equal, 1)
+
+
+def lead_times(period: Coded, issue: Coded) -> Ints:
+    """Microseconds from issue to period, or `NO_TIME` where the issue's time is not given."""
+    issued = issue.values[issue.codes]
+    return np.where(issued == NO_TIME, NO_TIME, period.values[period.codes] - issued)
+
+
+def newest_actuals(key: Ints, recorded: Ints, actual: Floats) -> pd.DataFrame:
+    """The actual that stands for each key: NaN if it is not finite, or `disputed` by one as new."""
+    order = np.argsort(key, kind="stable")
+    same_key = Runs.of(key[order])
+    newest = recorded[order] == same_key.repeat(same_key.max(recorded[order]))
+    standing = np.where(newest & np.isfinite(actual[order]), actual[order], np.nan)
+    least, most = np.fmin.reduceat(standing, same_key.starts), np.fmax.reduceat(standing, same_key.starts)
+    return pd.DataFrame(
+        {"actual": np.where(least == most, most, np.nan), "disputed": least < most},
+        index=key[order[same_key.starts]],
+    )
+
+
+def is_excluded(name: Coded, period: Coded, timezone: str, rules: Rules) -> Flags:
+    """Whether each row lies in one of the exclusions. `name` is its series or event."""
+    excluded = np.zeros(len(name.codes), dtype=bool)
+    for exclusion in rules.exclusions:
+        start, end = (_microseconds(edge, timezone) for edge in (exclusion.start, exclusion.end))
+        during = (period.values >= start) & (period.values < end)
+        if during.any():
+            named = np.array([matches(exclusion.series, text) for text in name.values])
+            excluded |= named[name.codes] & during[period.codes]
+    return excluded
+
+
+def _microseconds(edge: datetime | date, timezone: str) -> int:
+    time = datetime.fromisoformat(edge.isoformat())
+    return round(time.replace(tzinfo=time.tzinfo or ZoneInfo(timezone)).timestamp() * 1e6)

@@ -1,0 +1,96 @@
+"""The choices that decide which rows are scored and how they are judged: the `[scoring]` settings."""
+
+import re
+from collections.abc import Iterable
+from datetime import date, datetime, timedelta
+from difflib import get_close_matches
+from typing import Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+
+_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
+
+
+def parse_duration(text: str) -> timedelta:
+    """Read a duration such as `90m`, `-12h` or `1.5d`."""
+    match = re.fullmatch(r"([-+]?\d{1,7}(?:\.\d+)?) ?([smhdw])", text.strip())
+    if not match:
+        raise ValueError(f"{text!r} is not a duration; write a number and s, m, h, d or w, such as '-12h'")
+    return timedelta(**{_UNITS[match[2]]: float(match[1])})
+
+
+def _refuse_unknown(keys: Iterable[object], known: list[str]) -> None:
+    for key in keys:
+        if key not in known:
+            nearest = get_close_matches(str(key), known, n=1, cutoff=0.5)
+            hint = f"did you mean {nearest[0]!r}?" if nearest else f"the keys are {', '.join(known)}"
+            raise ValueError(f"unknown key {key!r}; {hint}")
+
+
+class StrictModel(BaseModel):
+    """Frozen settings that refuse an unknown key and suggest the nearest known one."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True, allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, values: object) -> object:
+        if isinstance(values, dict):
+            _refuse_unknown(values, [field.alias or name for name, field in cls.model_fields.items()])
+        return values
+
+
+class Exclusion(StrictModel):
+    """A time range, half-open, in which a series counts against nobody. `series` may hold `*`."""
+
+    series: str = "*"
+    start: datetime | date
+    end: datetime | date
+    reason: str = Field(min_length=1)
+
+    @model_validator(mode="after")
+    def _ends_after_it_starts(self) -> Self:
+        start, end = (datetime.fromisoformat(edge.isoformat()) for edge in (self.start, self.end))
+        if (start.tzinfo is None) != (end.tzinfo is None):
+            raise ValueError("give both start and end a UTC offset, or neither")
+        if end <= start:
+            raise ValueError("end must be after start; the end itself is not excluded")
+        return self
+
+
+class Rules(StrictModel):
+    """How forecasts are scored.
+
+    Attributes:
+        tolerance_pct: Points by which coverage may differ from the promise and still be calibrated.
+        forecasts: `latest` scores the newest timely issue for a period, `all` scores every issue.
+        min_lead: How long before its period a forecast must be issued. May be negative.
+        allow_late: Score late forecasts too.
+        baseline: The agent whose relative skill is 1.
+        exclusions: Times that count against nobody.
+        ranges: Limits of the acceptable ranges, by metric, in place of the usual ones.
+    """
+
+    tolerance_pct: float = Field(default=5, ge=0, lt=100)
+    forecasts: Literal["latest", "all"] = "latest"
+    min_lead: str = "0h"
+    allow_late: bool = False
+    baseline: str | None = None
+    exclusions: tuple[Exclusion, ...] = ()
+    ranges: dict[str, float] = Field(default_factory=dict)
+
+    @field_validator("min_lead")
+    @classmethod
+    def _is_a_duration(cls, text: str) -> str:
+        parse_duration(text)
+        return text
+
+    @field_validator("ranges")
+    @classmethod
+    def _are_of_metrics(cls, limits: dict[str, float]) -> dict[str, float]:
+        if limits:
+            # Slow to import, and most settings have no need of it.
+            from scoring.formulas.metrics import METRICS
+
+            _refuse_unknown(limits, [metric.name for metric in METRICS if metric.limit is not None])
+        return limits

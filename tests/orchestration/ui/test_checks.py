@@ -1,0 +1,84 @@
+import dagster as dg
+import numpy as np
+import pytest
+
+from pipelines.orchestration.assets.checks import check_definitions
+from pipelines.orchestration.assets.report import report_definitions
+from pipelines.settings.model import Settings
+from tests.report.months import MONTH, MONTH_BEFORE, bands, probabilities, stored
+
+PARTITIONS = dg.MonthlyPartitionsDefinition("2026-01", end_date="2026-05", fmt="%Y-%m")
+
+
+@dg.asset(partitions_def=PARTITIONS)
+def scorecards():
+    """Stands in for scoring: the test has filled the store."""
+
+
+@dg.asset(partitions_def=PARTITIONS, deps=[scorecards])
+def trends():
+    pass
+
+
+def run(store, selection=None, month=MONTH, **settings):
+    definitions = dg.Definitions.merge(
+        dg.Definitions([scorecards, trends], jobs=[dg.define_asset_job("job", selection)]),
+        dg.Definitions(resources={"settings": Settings(**settings), "store": store}),
+        check_definitions(PARTITIONS),
+        report_definitions(PARTITIONS),
+    )
+    result = definitions.resolve_job_def("job").execute_in_process(partition_key=month)
+    return {check.check_name: check for check in result.get_asset_check_evaluations()}
+
+
+def failures(checks):
+    return {name: check.description for name, check in checks.items() if not check.passed}
+
+
+def test_a_good_month_passes_both_checks():
+    checks = run(stored(bands("fine", above=60), bands("wide")))
+    assert [(check.passed, check.partition) for check in checks.values()] == [(True, MONTH)] * 2
+
+
+def test_overconfidence_names_the_agents_and_the_report_is_still_written(tmp_path):
+    checks = run(stored(bands("fine", above=60), bands("narrow", above=300), probabilities("sure", 0.95)))
+    assert failures(checks) == {"no_overconfident_agents": "2026-03: Overconfident: narrow and sure."}
+    page = (tmp_path / ".bandwatch" / "reports" / "2026-03.html").read_text(encoding="utf-8")
+    assert "2 of 3 agents broke a promise." in page
+
+
+def test_the_failed_check_weighs_three_months_as_the_alert_does():
+    months = ["2026-01", MONTH_BEFORE, MONTH]
+    daily = (bands("slow", above=6, periods=28, month=month, freq="D") for month in months)
+    [row] = run(stored(*daily, months=months))["no_overconfident_agents"].metadata["agents"].records
+    assert "the last 3 months together (78%) could not" in row.data["what happened"]
+
+
+@pytest.mark.parametrize("parts", [[], [bands("a").assign(actual=np.nan)]], ids=["no bands", "no actuals"])
+def test_a_month_with_nothing_scored_fails_both(parts):
+    assert set(failures(run(stored(*parts)))) == {"no_overconfident_agents", "data_quality"}
+
+
+def test_data_quality_follows_the_configured_limit_and_names_the_agents():
+    store = stored(bands("holey", above=60), bands("holey", series="new", periods=200).assign(actual=np.nan))
+    failed = failures(run(store))
+    assert list(failed) == ["data_quality"]
+    assert "200 of 800 rows" in failed["data_quality"]
+    assert "Rows were lost by holey." in failed["data_quality"]
+    assert not failures(run(store, alerts={"max_unscorable_pct": 30}))
+
+
+def test_an_agent_that_stopped_fails_data_quality_also_when_that_check_runs_alone():
+    store = stored(bands("quiet", above=60, month=MONTH_BEFORE), bands("fine", above=60))
+    other = dg.AssetCheckKey(dg.AssetKey("scorecards"), "no_overconfident_agents")
+    checks = run(store, dg.AssetSelection.assets("scorecards") - dg.AssetSelection.checks(other))
+    assert list(checks) == ["data_quality"]
+    assert failures(checks) == {"data_quality": "2026-03: Stopped forecasting: quiet."}
+
+
+def test_checks_run_without_a_month_judge_the_latest_and_keep_names_out_of_markdown():
+    store = stored(
+        bands("a", above=60, month=MONTH_BEFORE), bands("a", above=60), bands("``**b**", above=300)
+    )
+    checks = run(store, dg.AssetSelection.all_asset_checks(), month=None)
+    assert failures(checks) == {"no_overconfident_agents": "``` 2026-03: Overconfident: ``**b**. ```"}

@@ -1,0 +1,112 @@
+import dagster as dg
+import numpy as np
+import pandas as pd
+import pytest
+
+from pipelines.orchestration.ui.columns import column_schema
+from pipelines.orchestration.ui.metadata import scorecard_metadata, trend_metadata
+from scoring.schema.tables import COLUMNS
+from tests.report.months import AWKWARD_NAMES, MONTH, MONTH_BEFORE, bands, probabilities, stored
+
+
+def cells(table, *columns):
+    return [tuple(record.data[column] for column in columns) for record in table.records]
+
+
+def size(metadata):
+    return len(dg.serialize_value(dg.AssetMaterialization("scorecards", metadata=metadata)))
+
+
+def test_a_month_is_shown_worst_first_with_charts_and_figures():
+    store = stored(
+        bands("bad", above=150, month=MONTH_BEFORE),
+        bands("quiet", above=60, month=MONTH_BEFORE),
+        bands("all-right", above=54),
+        bands("bad", above=100, below=20),
+        bands("bad", series="new", periods=7).assign(actual=np.nan),
+        bands("worse", above=240),
+        probabilities("sure", 0.95),
+    )
+    metadata = scorecard_metadata(store, MONTH)
+    assert metadata["summary"].startswith("3 of 5 agents broke a promise; 1 stopped forecasting.")
+    assert cells(metadata["attention"], "agent") == [("worse",), ("sure",), ("bad",), ("quiet",)]
+    assert cells(metadata["scorecards"], "agent", "covered", "above", "below") == [
+        ("worse", "60%", 240, 0),
+        ("bad", "80%", 100, 20),
+        ("all-right", "91%", 54, 0),
+    ]
+    assert cells(metadata["probabilities"], "agent", "events", "ece") == [("sure", 400, "0.250")]
+    assert cells(metadata["not_scored"], "agent", "reason", "rows") == [("bad", "no_actual", 7)]
+    metrics = cells(metadata["metrics"], "agent", "metric", "value", "acceptable", "status")
+    assert ("worse", "ece", "0.3", "< 0.05", "✕\xa0fail") in metrics
+    assert metadata["chart_demand"].value.count("data:image/svg+xml") == 3
+    assert metadata["chart_reliability"].value.count("data:image/svg+xml") == 1
+    assert {name: value for name, value in metadata.items() if isinstance(value, int | float)} == {
+        "agents": 4,
+        "overconfident_agents": 3,
+        "stopped_agents": 1,
+        "rows_scored": 2200,
+        "rows_not_scored": 7,
+        "mean_gap_pct": -13.0,
+        "worst_gap_pct": -30.0,
+    }
+
+    trends = trend_metadata(store, MONTH)
+    assert cells(trends["trends"], "agent", "streak", "verdict")[1] == (
+        "bad",
+        2,
+        "▼\xa0overconfident (critical)",
+    )
+    assert (trends["critical_agents"], trends["longest_streak"]) == (3, 2)
+    assert {"chart_verdicts", "chart_history"} <= set(trends)
+
+
+def test_an_agent_paged_on_three_months_is_not_excused_as_chance():
+    months = ["2026-01", MONTH_BEFORE, MONTH]
+    daily = (bands("slow", above=6, periods=28, month=month, freq="D") for month in months)
+    store = stored(*daily, months=months)
+    assert list(store.read("scorecards", [MONTH])["evidence"]) == ["weak"]
+    assert list(store.read("trends", [MONTH])["severity"]) == ["critical"]
+    [(story,)] = cells(scorecard_metadata(store, MONTH)["attention"], "what happened")
+    # 66 of 84.
+    assert "the last 3 months together (78%) could not" in story
+
+
+def test_an_empty_month_says_so_and_plots_no_gap():
+    store = stored()
+    metadata = scorecard_metadata(store, MONTH)
+    assert metadata["summary"].startswith("No forecasts were found for March 2026")
+    assert "mean_gap_pct" not in metadata
+    assert trend_metadata(store, MONTH)["critical_agents"] == 0
+
+
+def test_a_thousand_agents_stay_bounded_and_say_what_is_left_out():
+    names = pd.DataFrame({"agent": [f"{number:04d}-{'x' * 195}" for number in range(1000)]})
+    store = stored(
+        names.merge(bands("", above=12, periods=24).drop(columns="agent"), how="cross"), months=[MONTH]
+    )
+    metadata, trends = scorecard_metadata(store, MONTH), trend_metadata(store, MONTH)
+    assert size(metadata) + size(trends) < 300_000
+    assert metadata["overconfident_agents"] == 1000
+    assert "of 1,000 rows" in metadata["scorecards_left_out"]
+    assert "`bandwatch show metrics --month 2026-03`" in metadata["metrics_left_out"]
+    assert "of 1,000 rows" in trends["trends_left_out"]
+    assert "worst 4 of 1,000 agents" in metadata["chart_demand"].value
+
+
+def test_names_reach_table_cells_whole_and_never_markdown():
+    names = AWKWARD_NAMES[:-1]
+    metadata = scorecard_metadata(stored(*(bands(name, above=200, series=name) for name in names)), MONTH)
+    shown = [agent for (agent,) in cells(metadata["scorecards"], "agent")]
+    assert {agent.replace("\u200b", "") for agent in shown} == set(names)
+    assert "\u200b".join(["W" * 20] * 10) in shown
+    markdown = "".join(one.value for one in metadata.values() if isinstance(one, dg.MarkdownMetadataValue))
+    assert markdown
+    assert not set("<>|$`需") & set(markdown)
+
+
+@pytest.mark.parametrize("table", ["scorecards", "trends"])
+def test_every_column_of_an_asset_is_described(table):
+    assert [column.name for column in column_schema(table).columns if column.description] == list(
+        COLUMNS[table]
+    )
