@@ -115,7 +115,7 @@ def relative_skill(
     def board(some_bands: pa.Table, some_demand: pa.Table) -> pd.DataFrame:
         pairs = pair_bands(some_bands, some_demand, timezone, chosen)[0]
         forecasts = group_forecasts(pairs, chosen)
-        return leaderboard(*skill_sums(pairs, forecasts), len(forecasts.question.values), chosen.baseline)
+        return leaderboard(*skill_sums(pairs, forecasts), len(forecasts.task.values), chosen.baseline)
 
     if by is None:
         return board(band_rows, demand_rows).drop(columns="month")

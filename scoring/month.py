@@ -33,7 +33,7 @@ def month_tables(
         "rows": stack("rows", [rows_table(BANDS.name, tally.counts), tables["rows"]]),
         "metrics": metrics_table(agents, cells, tally.own, rules.ranges),
         "slices": slices_table(tally.promises, cells, tally.hits, timezone, rules.tolerance_pct),
-        "leaderboard": leaderboard(tally.own, tally.duels, tally.questions, rules.baseline),
+        "leaderboard": leaderboard(tally.own, tally.pairwise, tally.tasks, rules.baseline),
         "traces": conform("traces", _with_times(tally.traces).sort_values("agent", kind="stable")),
         "hits": conform("hits", _with_times(_with_promises(hits, tally.promises))),
         "spread": conform("spread", _with_promises(tally.spread, tally.promises)),

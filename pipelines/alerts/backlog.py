@@ -1,7 +1,7 @@
 """Between runs: sends what is pending, ends mutes, and keeps open alerts alive where they would expire."""
 
-from pipelines.alerts.delivery import Courier, Outcome
-from pipelines.alerts.failures import main_desk, outage_desks
+from pipelines.alerts.delivery import Outcome, Sender
+from pipelines.alerts.failures import main_tracker, outage_trackers
 from pipelines.settings.model import Settings
 
 
@@ -10,11 +10,11 @@ def send_backlog(
 ) -> list[Outcome]:
     outcomes = []
     # The outage ledger comes first, since the results store may still be down.
-    for desk in (*outage_desks(settings), main_desk(settings)):
-        if not desk.ledger.store.exists():
+    for tracker in (*outage_trackers(settings), main_tracker(settings)):
+        if not tracker.ledger.store.exists():
             continue
-        desk.release_unmuted()
-        outcomes += Courier(
-            settings, desk.ledger, retry_refused=retry_refused, renew=True, seconds=seconds
+        tracker.release_unmuted()
+        outcomes += Sender(
+            settings, tracker.ledger, retry_refused=retry_refused, renew=True, seconds=seconds
         ).deliver()
     return outcomes

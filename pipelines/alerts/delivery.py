@@ -78,7 +78,7 @@ def describe_failures(outcomes: Sequence[Outcome]) -> str | None:
 
 
 @dataclass(frozen=True)
-class Courier:
+class Sender:
     """One pass over the ledger's debts.
 
     Attributes:

@@ -5,9 +5,9 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
-from pipelines.alerts.delivery import UNDELIVERED, Courier, describe_failures
+from pipelines.alerts.delivery import UNDELIVERED, Sender, describe_failures
 from pipelines.alerts.model import Finding, one_line
-from pipelines.alerts.tracker import Desk
+from pipelines.alerts.tracker import Tracker
 from pipelines.common.errors import BandwatchError
 from pipelines.common.redaction import redact
 from pipelines.results.ledger import Ledger
@@ -20,20 +20,20 @@ _SECONDS_TO_SEND = 25
 _log = logging.getLogger(__name__)
 
 
-def main_desk(settings: Settings) -> Desk:
-    return Desk(settings, Ledger(ResultsStore(settings.results, settings.timezone)))
+def main_tracker(settings: Settings) -> Tracker:
+    return Tracker(settings, Ledger(ResultsStore(settings.results, settings.timezone)))
 
 
-def outage_desks(settings: Settings) -> list[Desk]:
+def outage_trackers(settings: Settings) -> list[Tracker]:
     """The ledger that stood in for the results store on this machine, if one ever had to."""
     exists = (settings.state_folder / _OUTAGE_FILE).exists()
-    return [_outage_desk(settings, settings.state_folder)] if exists else []
+    return [_outage_tracker(settings, settings.state_folder)] if exists else []
 
 
-def _outage_desk(settings: Settings, folder: Path) -> Desk:
+def _outage_tracker(settings: Settings, folder: Path) -> Tracker:
     place = ResultsSettings.model_validate({"url": f"sqlite:///{folder / _OUTAGE_FILE}"})
     # Always UTC: it holds no months' edges, and must open even when a changed zone is the failure.
-    return Desk(settings, Ledger(ResultsStore(place, "UTC")), key_suffix="/outage")
+    return Tracker(settings, Ledger(ResultsStore(place, "UTC")), key_suffix="/outage")
 
 
 def note_failed_run(settings: Settings, month: str, cause: str, notify: bool | None) -> None:
@@ -47,18 +47,18 @@ def note_failed_run(settings: Settings, month: str, cause: str, notify: bool | N
 def _raise_anywhere(settings: Settings, month: str, cause: str, notify: bool | None) -> None:
     told_in_outage = False
     with suppress(BandwatchError):
-        alerts = [alert for desk in outage_desks(settings) for alert in desk.ledger.open_alerts()]
+        alerts = [alert for tracker in outage_trackers(settings) for alert in tracker.ledger.open_alerts()]
         told_in_outage = any(alert.month == month for alert in alerts)
-    desks = [] if told_in_outage else [main_desk(settings)]
-    for desk in [*desks, _outage_desk(settings, settings.state_folder)]:
+    trackers = [] if told_in_outage else [main_tracker(settings)]
+    for tracker in [*trackers, _outage_tracker(settings, settings.state_folder)]:
         with suppress(BandwatchError, OSError):
-            return _raise(desk, month, cause, notify)
+            return _raise(tracker, month, cause, notify)
     with tempfile.TemporaryDirectory() as folder:
-        return _raise(_outage_desk(settings, Path(folder)), month, cause, notify)
+        return _raise(_outage_tracker(settings, Path(folder)), month, cause, notify)
 
 
-def _raise(desk: Desk, month: str, cause: str, notify: bool | None) -> None:
-    settings = desk.settings
+def _raise(tracker: Tracker, month: str, cause: str, notify: bool | None) -> None:
+    settings = tracker.settings
     undelivered = UNDELIVERED in cause
     failure = Finding(
         month=month,
@@ -67,13 +67,13 @@ def _raise(desk: Desk, month: str, cause: str, notify: bool | None) -> None:
         summary=f"The run for {month} " + ("could not deliver its alerts" if undelivered else "failed"),
         details=[one_line(redact(cause), 1000), f"Mend the cause, then run `bandwatch run --month {month}`."],
     )
-    desk.ledger.store.migrate()
+    tracker.ledger.store.migrate()
     # By the time a dead channel could be told that it was dead, that would be false.
-    dead = [c.name for c in settings.channels if undelivered and desk.ledger.unsent(c.name)]
-    desk.review_run(month, failure, notify, skip=dead)
+    dead = [c.name for c in settings.channels if undelivered and tracker.ledger.unsent(c.name)]
+    tracker.review_run(month, failure, notify, skip=dead)
     if notify is not False:
-        courier = Courier(
-            settings, desk.ledger, lambda _, alert: alert.kind == "run_failed", seconds=_SECONDS_TO_SEND
+        sender = Sender(
+            settings, tracker.ledger, lambda _, alert: alert.kind == "run_failed", seconds=_SECONDS_TO_SEND
         )
-        if problem := describe_failures(courier.deliver()):
+        if problem := describe_failures(sender.deliver()):
             _log.warning(problem)

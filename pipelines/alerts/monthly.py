@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 from pipelines.alerts.channels.base import SendError
 from pipelines.alerts.channels.http import request
-from pipelines.alerts.delivery import Courier, Outcome, describe_failures, with_retries
-from pipelines.alerts.failures import outage_desks
+from pipelines.alerts.delivery import Outcome, Sender, describe_failures, with_retries
+from pipelines.alerts.failures import outage_trackers
 from pipelines.alerts.model import Alert, Delivery
-from pipelines.alerts.tracker import Desk, month_notifies
+from pipelines.alerts.tracker import Tracker, month_notifies
 from pipelines.common.errors import BandwatchError
 from pipelines.results.ledger import Ledger
 from pipelines.results.store import ResultsStore
@@ -21,14 +21,14 @@ def alert_on_month(
     settings: Settings, store: ResultsStore, month: str, notify: bool | None, warn: Callable[[str], None]
 ) -> int:
     """Returns how many events were sent. Raises if one is still owed; it stays in the ledger."""
-    desk = Desk(settings, Ledger(store))
+    tracker = Tracker(settings, Ledger(store))
     notifies = month_notifies(settings, month, notify)
-    desk.review_scores(month, notify)
-    outcomes = _deliver(desk, month, notify)
+    tracker.review_scores(month, notify)
+    outcomes = _deliver(tracker, month, notify)
     if problem := describe_failures(outcomes):
         raise BandwatchError(problem)
 
-    for each in (desk, *outage_desks(settings)):
+    for each in (tracker, *outage_trackers(settings)):
         if any(
             alert.kind == "run_failed" and not alert.closed_at
             for alert in each.ledger.open_alerts(and_months=[month])
@@ -48,19 +48,19 @@ def alert_on_month(
     return sum(outcome.sent for outcome in outcomes)
 
 
-def _deliver(desk: Desk, month: str, notify: bool | None) -> list[Outcome]:
+def _deliver(tracker: Tracker, month: str, notify: bool | None) -> list[Outcome]:
     """A run that notifies sends all that is owed. Any other keeps to its own month."""
-    notifies = month_notifies(desk.settings, month, notify)
+    notifies = month_notifies(tracker.settings, month, notify)
 
     def is_ours(delivery: Delivery, alert: Alert) -> bool:
         return notifies or (alert.month == month and (notify is None or delivery.action == "resolve"))
 
-    outcomes = Courier(desk.settings, desk.ledger, is_ours, renew=notifies).deliver()
+    outcomes = Sender(tracker.settings, tracker.ledger, is_ours, renew=notifies).deliver()
     # An alert that was refused earlier is not sent again, but its month is not well until it arrives.
     for outcome in outcomes:
         outcome.errors += [
             f"it refused one earlier ({delivery.error}; `bandwatch alerts send --refused` tries again)"
-            for delivery, alert in desk.ledger.unsent(outcome.channel)
+            for delivery, alert in tracker.ledger.unsent(outcome.channel)
             if (delivery.status, alert.state, alert.month) == ("refused", "open", month)
             and alert.kind != "run_failed"
             and is_ours(delivery, alert)

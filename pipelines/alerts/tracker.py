@@ -21,7 +21,7 @@ def month_notifies(settings: Settings, month: str, notify: bool | None) -> bool:
 
 
 @dataclass(frozen=True)
-class Desk:
+class Tracker:
     """Sends nothing: `pipelines.alerts.delivery` does. `key_suffix` sets a second ledger's keys apart."""
 
     settings: Settings

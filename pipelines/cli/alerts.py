@@ -14,7 +14,7 @@ from pipelines.common.months import parse_month
 
 if TYPE_CHECKING:
     from pipelines.alerts.delivery import Outcome
-    from pipelines.alerts.tracker import Desk
+    from pipelines.alerts.tracker import Tracker
 
 
 @click.group("alerts")
@@ -23,12 +23,12 @@ def command() -> None:
     """Test channels; mute, resolve, send or replay alerts."""
 
 
-def _open_desk() -> "Desk":
-    from pipelines.alerts.failures import main_desk
+def _open_tracker() -> "Tracker":
+    from pipelines.alerts.failures import main_tracker
 
-    desk = main_desk(current_settings())
-    desk.ledger.store.migrate()
-    return desk
+    tracker = main_tracker(current_settings())
+    tracker.ledger.store.migrate()
+    return tracker
 
 
 def _report(outcomes: list["Outcome"]) -> None:
@@ -97,7 +97,7 @@ def mute(agent: str, until: datetime, reason: str) -> None:
         )
     if not reason.strip():
         raise UsageError("--reason is empty. Say why, for whoever finds the mute.")
-    ledger = _open_desk().ledger
+    ledger = _open_tracker().ledger
     ledger.mute(Mute(agent, until.date(), reason))
     click.echo(printable(f"Muted {agent} until {until:%Y-%m-%d}."))
     if ledger.store.read("rows", agent=agent).empty:
@@ -111,16 +111,16 @@ def mute(agent: str, until: datetime, reason: str) -> None:
 @config_option
 def unmute(agent: str) -> None:
     """End AGENT's mute, and send what it held back of the last complete month."""
-    from pipelines.alerts.delivery import Courier
+    from pipelines.alerts.delivery import Sender
 
-    desk = _open_desk()
-    muted = [mute.agent for mute in desk.active_mutes()]
+    tracker = _open_tracker()
+    muted = [mute.agent for mute in tracker.active_mutes()]
     if agent not in muted:
         raise UsageError(f"{agent!r} is not muted. Muted agents: {', '.join(muted) or 'none'}.")
-    desk.ledger.unmute(agent)
-    desk.release_unmuted()
+    tracker.ledger.unmute(agent)
+    tracker.release_unmuted()
     click.echo(printable(f"Unmuted {agent}."))
-    _report(Courier(desk.settings, desk.ledger, lambda _, alert: alert.agent == agent).deliver())
+    _report(Sender(tracker.settings, tracker.ledger, lambda _, alert: alert.agent == agent).deliver())
 
 
 @command.command()
@@ -130,22 +130,22 @@ def unmute(agent: str) -> None:
 @config_option
 def resolve(target: str | None, kind: str | None, month: str | None) -> None:
     """Close open alerts, here and on their channels."""
-    from pipelines.alerts.delivery import Courier
-    from pipelines.alerts.failures import outage_desks
+    from pipelines.alerts.delivery import Sender
+    from pipelines.alerts.failures import outage_trackers
 
     if not (target or kind or month):
         raise UsageError("Say what to resolve: an agent, an alert's key, --kind or --month.")
     month = parse_month(month) if month else None
-    main = _open_desk()
+    main = _open_tracker()
     outcomes, keys = [], set()
-    for desk in (main, *outage_desks(main.settings)):
-        for alert in desk.ledger.open_alerts():
+    for tracker in (main, *outage_trackers(main.settings)):
+        for alert in tracker.ledger.open_alerts():
             named = not target or target in (alert.agent, alert.key)
             if named and kind in (None, alert.kind) and month in (None, alert.month):
                 keys.add(alert.key)
                 click.echo(printable(f"Resolved: {alert.summary}"))
-        desk.resolve(keys)
-        outcomes += Courier(desk.settings, desk.ledger, lambda _, alert: alert.key in keys).deliver()
+        tracker.resolve(keys)
+        outcomes += Sender(tracker.settings, tracker.ledger, lambda _, alert: alert.key in keys).deliver()
     if not keys:
         raise UsageError("No open alert matches. `bandwatch show alerts --all` lists them.")
     _report(outcomes)
@@ -157,14 +157,14 @@ def resolve(target: str | None, kind: str | None, month: str | None) -> None:
 def send(refused: bool) -> None:
     """Send what is pending, as the daemon does each minute."""
     from pipelines.alerts.backlog import send_backlog
-    from pipelines.alerts.failures import main_desk
+    from pipelines.alerts.failures import main_tracker
 
     settings = current_settings()
     outcomes = send_backlog(settings, retry_refused=refused)
     _report(outcomes)
     if not any(outcome.sent for outcome in outcomes):
         say("Nothing was pending.")
-    for alert in main_desk(settings).ledger.open_alerts():
+    for alert in main_tracker(settings).ledger.open_alerts():
         if alert.kind == "run_failed":
             say(f"Still open: {alert.summary}. `bandwatch run --month {alert.month}` closes that.")
 

@@ -83,10 +83,10 @@ def _read(
         return store.read(what, months, agent, revision)
     import pandas as pd
 
-    from pipelines.alerts.failures import outage_desks
+    from pipelines.alerts.failures import outage_trackers
     from pipelines.results.ledger import Ledger
 
-    ledgers = [Ledger(store), *(desk.ledger for desk in outage_desks(current_settings()))]
+    ledgers = [Ledger(store), *(tracker.ledger for tracker in outage_trackers(current_settings()))]
     alerts = pd.concat([ledger.alerts(None if latest else months, agent) for ledger in ledgers])
     if latest and months is not None:
         # Whatever is open matters now. So does a failed run, whose month may not be scored.

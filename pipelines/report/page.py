@@ -1,12 +1,12 @@
 """The monthly report: one HTML file that needs nothing else."""
 
-from pipelines.common import wording as formatting
+from pipelines.common import wording
 from pipelines.report.charts import coverage as coverage_charts
 from pipelines.report.charts.demand import demand_against_band
 from pipelines.report.charts.drawing import Chart, template
 from pipelines.report.charts.reliability import reliability_diagram
 from pipelines.report.charts.verdict_grid import verdict_grid
-from pipelines.review import sentences as words
+from pipelines.review import sentences
 from pipelines.review.agent import Agent
 from pipelines.review.month import MonthView, view_month
 from scoring.schema.rules import Rules
@@ -35,10 +35,10 @@ def render_report(month: str, tables: Tables, timezone: str, rules: Rules) -> st
         glossary={row.metric: row.description for agent in view.agents for row in agent.metrics},
         most_in_summary=_MOST_IN_SUMMARY,
         most_charted=MOST_CHARTED_AGENTS,
-        words=words,
-        f=formatting,
+        sentences=sentences,
+        f=wording,
     )
-    return formatting.visible(page)
+    return wording.visible(page)
 
 
 def _rank(agent: Agent) -> float:

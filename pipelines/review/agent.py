@@ -5,7 +5,7 @@ from functools import cached_property
 from types import SimpleNamespace
 from typing import Any
 
-from pipelines.review.status import Standing
+from pipelines.review.status import Status
 from scoring.schema.tables import FAULTS, SEVERITY_BY_EVIDENCE
 
 Row = SimpleNamespace
@@ -19,7 +19,7 @@ class Agent:
     """One agent's month. Rows have their table's columns, with None for a missing value.
 
     `results` holds, by month, its scorecards and its row of `probabilities`, worst first. Each of those
-    also has `kind`, `standing` and `trend` (its row of `trends`, or None); a scorecard has its level in
+    also has `kind`, `status` and `trend` (its row of `trends`, or None); a scorecard has its level in
     words as `promise` and `band`. `hot_spots` and the series in `slices` are only the worst few.
     """
 
@@ -57,7 +57,7 @@ class Agent:
     def focus(self) -> Row | None:
         """The level that the charts follow: the worst with anything scored, or else that of a hot spot."""
         scored = [level for level in self.levels if level.periods]
-        if self.hot_spots and scored[0].standing is not Standing.OVERCONFIDENT:
+        if self.hot_spots and scored[0].status is not Status.OVERCONFIDENT:
             spot = self.hot_spots[0]
             scored = [
                 one for one in scored if (one.target_pct, one.below_pct) == (spot.target_pct, spot.below_pct)
@@ -94,18 +94,18 @@ class Agent:
         return 100 * now / before if 0 < now < _NOTABLE_DROP * before else None
 
     @cached_property
-    def standing(self) -> Standing:
-        standings = [row.standing for row in self.current]
-        if self.stopped or not standings:
-            standings.append(Standing.STOPPED)
+    def status(self) -> Status:
+        statuses = [row.status for row in self.current]
+        if self.stopped or not statuses:
+            statuses.append(Status.STOPPED)
         if self.hot_spots or self.lost_rows or self.shrunk_to_pct or any(row.findings for row in self.levels):
-            standings.append(Standing.LOOK)
-        return min(standings, key=lambda standing: standing.order)
+            statuses.append(Status.LOOK)
+        return min(statuses, key=lambda status: status.order)
 
 
 def severity(result: Row) -> str | None:
     """`critical` or `warning` for an overconfident result."""
-    if result.standing is not Standing.OVERCONFIDENT:
+    if result.status is not Status.OVERCONFIDENT:
         return None
     if result.trend and result.trend.severity:
         return str(result.trend.severity)
@@ -118,8 +118,8 @@ def badness(result: Row) -> tuple[int, bool, float]:
         gap = -(result.ece or 0)
     else:
         gap = result.covered / result.periods - result.target_pct / 100 if result.periods else 0
-        gap = -gap if result.standing is Standing.UNDERCONFIDENT else gap
-    standing = result.standing
-    if result.kind == "bands" and result.findings and standing.order > Standing.LOOK.order:
-        standing = Standing.LOOK
-    return standing.order, severity(result) != "critical", gap
+        gap = -gap if result.status is Status.UNDERCONFIDENT else gap
+    status = result.status
+    if result.kind == "bands" and result.findings and status.order > Status.LOOK.order:
+        status = Status.LOOK
+    return status.order, severity(result) != "critical", gap

@@ -11,7 +11,7 @@ from pipelines.common.records import records
 from pipelines.common.wording import band_name
 from pipelines.review.agent import Agent, Row, badness
 from pipelines.review.hot_spots import telling_hot_spots
-from pipelines.review.status import VERDICTS, Standing
+from pipelines.review.status import VERDICTS, Status
 from scoring.schema.levels import level_name
 from scoring.schema.tables import LEVEL, Tables
 
@@ -32,13 +32,13 @@ class MonthView:
     tolerance_pct: float
 
     @cached_property
-    def tally(self) -> Counter[Standing]:
-        """Agents per standing, worst first."""
-        return Counter(agent.standing for agent in self.agents)
+    def tally(self) -> Counter[Status]:
+        """Agents per status, worst first."""
+        return Counter(agent.status for agent in self.agents)
 
     @cached_property
     def troubled(self) -> list[Agent]:
-        return [agent for agent in self.agents if agent.standing.order <= Standing.LOOK.order]
+        return [agent for agent in self.agents if agent.status.order <= Status.LOOK.order]
 
     @cached_property
     def reasons(self) -> Counter[str]:
@@ -78,7 +78,7 @@ def view_month(month: str, tables: Tables, tolerance_pct: float) -> MonthView:
 
 
 def _urgency(agent: Agent) -> tuple[object, ...]:
-    return agent.standing.order, badness(agent.current[0]) if agent.current else (), agent.name
+    return agent.status.order, badness(agent.current[0]) if agent.current else (), agent.name
 
 
 def _select(tables: Tables, name: str, months: list[str]) -> pd.DataFrame:
@@ -119,7 +119,7 @@ def _agents_with_results(month: str, tables: Tables) -> dict[str, Agent]:
     for by_month in results.values():
         for rows in by_month.values():
             for row in rows:
-                row.standing = VERDICTS[row.verdict]
+                row.status = VERDICTS[row.verdict]
             rows.sort(key=badness)
     previous = max((seen for by_month in results.values() for seen in by_month if seen < month), default=None)
     return {name: Agent(name, month, dict(results[name]), previous) for name in sorted(results)}

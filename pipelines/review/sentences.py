@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pipelines.common.wording import count, listed, month_name, percent, share, shorten
 from pipelines.review.agent import Agent, Row
 from pipelines.review.month import MonthView
-from pipelines.review.status import Standing
+from pipelines.review.status import Status
 
 REASONS = {
     "excluded": "inside a configured exclusion",
@@ -32,16 +32,16 @@ PROBABILITY_SCORES = {
     "f1": "F1",
 }
 _TALLIES = {
-    Standing.STOPPED: "stopped forecasting",
-    Standing.INSUFFICIENT_DATA: "had too little to score",
-    Standing.BIASED: "leaned one way",
+    Status.STOPPED: "stopped forecasting",
+    Status.INSUFFICIENT_DATA: "had too little to score",
+    Status.BIASED: "leaned one way",
 }
 _PLACES = {"series": "{}", "lead_time": "lead time {}", "hour": "hour {}", "peak": "{} forecasts"}
 _PROBABILITY_VERDICTS = {
-    Standing.OVERCONFIDENT: "were too extreme: what it called near certain was not",
-    Standing.UNDERCONFIDENT: "were too timid: it knew more than it claimed",
-    Standing.BIASED: "leaned one way",
-    Standing.CALIBRATED: "matched what happened, within chance",
+    Status.OVERCONFIDENT: "were too extreme: what it called near certain was not",
+    Status.UNDERCONFIDENT: "were too timid: it knew more than it claimed",
+    Status.BIASED: "leaned one way",
+    Status.CALIBRATED: "matched what happened, within chance",
 }
 _ONE_SIDED = 0.85
 _ENOUGH_MISSES = 10
@@ -55,15 +55,15 @@ def headline(view: MonthView) -> str:
     if not view.reasons["scored"]:
         return f"No forecast for {month_name(view.month)} could be scored, so nothing was checked."
     tally, agents = view.tally, count(len(view.agents), "agent")
-    parts = [f"{tally[standing]:,} {text}" for standing, text in _TALLIES.items() if tally[standing]]
-    if looks := tally[Standing.LOOK]:
+    parts = [f"{tally[status]:,} {text}" for status, text in _TALLIES.items() if tally[status]]
+    if looks := tally[Status.LOOK]:
         parts.append(f"{looks:,} {'needs' if looks == 1 else 'need'} a look")
-    if broken := tally[Standing.OVERCONFIDENT]:
+    if broken := tally[Status.OVERCONFIDENT]:
         return f"{broken:,} of {agents} broke a promise{'; ' if parts else ''}{listed(parts, 4)}."
     if parts:
         return f"Of {agents}, {listed(parts, 4)}."
     kept = "The one agent kept its" if len(view.agents) == 1 else f"All {agents} kept their"
-    cautious = tally[Standing.UNDERCONFIDENT]
+    cautious = tally[Status.UNDERCONFIDENT]
     return f"{kept} promises{f'; {cautious:,} with more caution than needed' if cautious else ''}."
 
 
@@ -132,15 +132,15 @@ def advice(agent: Agent) -> list[str]:
 
 def _band_story(level: Row) -> Iterator[str]:
     yield f"Promised {level.promise}, covered {level.coverage_pct}% of {count(level.periods, 'period')}."
-    if level.standing is Standing.OVERCONFIDENT:
+    if level.status is Status.OVERCONFIDENT:
         below = f" and below it {count(level.over_provisioned, 'time')}" if level.over_provisioned else ""
         yield f"Demand was above the band {count(level.under_provisioned, 'time')}{below}."
-    if level.standing is Standing.UNDERCONFIDENT and _is_clear(level):
+    if level.status is Status.UNDERCONFIDENT and _is_clear(level):
         yield "The bands are wider than they need to be."
     if level.evidence:
         yield _evidence(level)
         if level.trend and (level.trend.streak or 0) > 1:
-            yield f"It has been {level.standing.label} for {level.trend.streak} months."
+            yield f"It has been {level.status.label} for {level.trend.streak} months."
 
 
 def _evidence(result: Row) -> str:
@@ -156,13 +156,13 @@ def _evidence(result: Row) -> str:
 
 def _probability_story(result: Row) -> Iterator[str]:
     events = count(result.events, "event")
-    if result.standing is Standing.INSUFFICIENT_DATA:
+    if result.status is Status.INSUFFICIENT_DATA:
         yield f"With {events} scored, its probabilities cannot be judged."
         return
-    yield f"Its probabilities for {events} {_PROBABILITY_VERDICTS[result.standing]}."
-    if result.standing in (Standing.OVERCONFIDENT, Standing.UNDERCONFIDENT):
+    yield f"Its probabilities for {events} {_PROBABILITY_VERDICTS[result.status]}."
+    if result.status in (Status.OVERCONFIDENT, Status.UNDERCONFIDENT):
         yield f"They were {100 * result.ece:.0f} points off on average."
-    if result.standing is Standing.BIASED:
+    if result.status is Status.BIASED:
         yield f"It said {result.mean_probability:.0%} on average, and {result.base_rate:.0%} happened."
     if result.evidence:
         yield _evidence(result)
@@ -179,7 +179,7 @@ def _cautions(agent: Agent) -> Iterator[str]:
         other_level = agent.focus and agent.focus.target_pct != spot.target_pct
         promised = f" where {spot.target_pct:g}% was promised" if other_level else ""
         yield f"Worst at {place(spot)}: {spot.coverage_pct}% covered{promised}."
-    elif agent.focus and agent.focus.standing is Standing.OVERCONFIDENT and agent.focus.worst_series:
+    elif agent.focus and agent.focus.status is Status.OVERCONFIDENT and agent.focus.worst_series:
         yield f"Worst at {shorten(agent.focus.worst_series, _NAME_WIDTH)}."
     if lost := agent.lost_rows:
         part = share(agent.lost_count, agent.rows_read)
@@ -196,7 +196,7 @@ def _missed_side(level: Row) -> str | None:
     """Where an evenly promised band misses, if that is nearly always on one side."""
     misses = level.periods - level.covered
     even = abs(2 * level.below_pct + level.target_pct - 100) < 1e-3
-    if level.standing is not Standing.OVERCONFIDENT or misses < _ENOUGH_MISSES or not even:
+    if level.status is not Status.OVERCONFIDENT or misses < _ENOUGH_MISSES or not even:
         return None
     if level.under_provisioned >= _ONE_SIDED * misses:
         return "above the band, so it sits too low"
@@ -204,7 +204,7 @@ def _missed_side(level: Row) -> str | None:
 
 
 def _resizing(level: Row) -> str | None:
-    too_wide = level.standing is Standing.UNDERCONFIDENT
+    too_wide = level.status is Status.UNDERCONFIDENT
     if not (_is_clear(level) or "broken_within_tolerance" in (level.findings or "")):
         return None
     trend = level.trend
@@ -226,9 +226,9 @@ def _resizing(level: Row) -> str | None:
 def _probability_advice(result: Row) -> str | None:
     if result.evidence != "strong":
         return "Watch its probabilities for another month before changing them." if result.evidence else None
-    if result.standing is Standing.BIASED:
+    if result.status is Status.BIASED:
         return f"{'Lower' if result.mean_probability > result.base_rate else 'Raise'} its probabilities."
-    direction = "towards" if result.standing is Standing.OVERCONFIDENT else "away from"
+    direction = "towards" if result.status is Status.OVERCONFIDENT else "away from"
     slope = result.calibration_slope
     how = f": multiply their log-odds by {slope:.2f}" if slope and slope > 0 else ""
     return f"Move its probabilities {direction} 50%{how}."

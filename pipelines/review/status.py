@@ -3,7 +3,7 @@
 from enum import Enum
 
 
-class Standing(Enum):
+class Status(Enum):
     """Worst first. Each has a mark of its own, so that nothing depends on telling colours apart."""
 
     OVERCONFIDENT = ("overconfident", "▼")
@@ -21,4 +21,4 @@ class Standing(Enum):
         self.order = len(type(self).__members__)
 
 
-VERDICTS = {standing.style: standing for standing in Standing}
+VERDICTS = {status.style: status for status in Status}

@@ -17,7 +17,7 @@ import pyarrow.parquet as pq
 from pipelines.common.errors import BandwatchError
 from pipelines.snapshots.fingerprint import Digest, row_hashes, text_hashes
 from pipelines.snapshots.folder import SnapshotFolder
-from scoring.arrays.segments import Runs
+from scoring.arrays.segments import Segments
 from scoring.schema.sources import Source
 
 BUCKETS = 256
@@ -107,6 +107,6 @@ def _by_bucket(rows: pa.Table) -> Iterator[tuple[int, pa.Table]]:
         return
     buckets = (text_hashes(rows["series"]) % BUCKETS).astype(np.uint8)
     order = np.argsort(buckets, kind="stable")
-    rows, runs = rows.take(order), Runs.of(buckets[order])
+    rows, runs = rows.take(order), Segments.of(buckets[order])
     for start, length in zip(runs.starts, runs.lengths, strict=True):
         yield int(buckets[order[start]]), rows.slice(start, length)

@@ -1,4 +1,4 @@
-"""Runs of equal keys in sorted rows: grouping without hashing, and without a loop per group."""
+"""Segments of equal keys in sorted rows: grouping without hashing, and without a loop per group."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,14 +12,14 @@ from scoring.arrays.codes import Flags, Floats, Ints
 
 
 @dataclass(frozen=True)
-class Runs:
-    """Run i starts at row `starts[i]`. No run is empty."""
+class Segments:
+    """Segment i starts at row `starts[i]`. No segment is empty."""
 
     starts: Ints
     rows: int
 
     @classmethod
-    def of(cls, sorted_keys: NDArray[Any]) -> "Runs":
+    def of(cls, sorted_keys: NDArray[Any]) -> "Segments":
         is_start = np.ones(len(sorted_keys), dtype=bool)
         np.not_equal(sorted_keys[1:], sorted_keys[:-1], out=is_start[1:])
         return cls(np.flatnonzero(is_start), len(sorted_keys))
@@ -41,35 +41,35 @@ class Runs:
         return np.minimum.reduceat(values, self.starts)
 
     def repeat(self, values: NDArray[Any]) -> NDArray[Any]:
-        """Give each row its run's value."""
+        """Give each row its segment's value."""
         return np.repeat(values, self.lengths)
 
     def positions(self) -> Ints:
-        """Each row's place in its run, from 0."""
+        """Each row's place in its segment, from 0."""
         return np.arange(self.rows) - self.repeat(self.starts)
 
     def rectangles(self, values: NDArray[Any]) -> Iterator[tuple[Ints, NDArray[Any]]]:
-        """For each length, the runs that have it and their values as a matrix with a run per row."""
+        """For each length, the segments that have it and their values as a matrix with a segment per row."""
         for length in np.unique(self.lengths):
-            runs = np.flatnonzero(self.lengths == length)
-            if len(runs) == len(self):
-                yield runs, values.reshape(len(runs), length)
+            segments = np.flatnonzero(self.lengths == length)
+            if len(segments) == len(self):
+                yield segments, values.reshape(len(segments), length)
             else:
-                yield runs, values[self.starts[runs, None] + np.arange(length)]
+                yield segments, values[self.starts[segments, None] + np.arange(length)]
 
     def sorted(self, values: Floats) -> Floats:
-        """The values in rising order within each run."""
+        """The values in rising order within each segment."""
         result = np.empty_like(values)
-        for runs, matrix in self.rectangles(values):
-            result[self.starts[runs, None] + np.arange(matrix.shape[1])] = np.sort(matrix)
+        for segments, matrix in self.rectangles(values):
+            result[self.starts[segments, None] + np.arange(matrix.shape[1])] = np.sort(matrix)
         return result
 
     def longest_streak(self, flags: Flags) -> Ints:
-        """The most true values in a row within each run."""
+        """The most true values in a row within each segment."""
         rows = np.flatnonzero(flags)
-        run = np.searchsorted(self.starts, rows, side="right") - 1
+        segment = np.searchsorted(self.starts, rows, side="right") - 1
         # Along a streak the row number rises with the count, so their difference stands still.
-        streaks = Runs.of(rows - np.arange(len(rows)) + run)
+        streaks = Segments.of(rows - np.arange(len(rows)) + segment)
         longest = np.zeros(len(self), dtype=np.int64)
-        np.maximum.at(longest, run[streaks.starts], streaks.lengths)
+        np.maximum.at(longest, segment[streaks.starts], streaks.lengths)
         return longest

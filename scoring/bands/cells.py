@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from scoring.arrays.codes import Flags, Floats, Ints, Key, combine
-from scoring.arrays.segments import Runs
+from scoring.arrays.segments import Segments
 from scoring.bands.pairing import Pairs
 from scoring.formulas.coverage_bounds import measure_sample
 from scoring.formulas.proper_scores import miss_penalty, tail_shares
@@ -43,8 +43,8 @@ def _in_time_order(pairs: Pairs, under_provisioned: Flags) -> dict[str, object]:
     covered: Ints = pairs.covered.view(np.int8)
     if (pairs.period.codes[1:] == pairs.period.codes[:-1]).any():
         cell = Key(cells.repeat(np.arange(len(cells))), len(cells))
-        steps = Runs.of(combine(cell, pairs.period).numbers)
-        sequences = Runs.of(cell.numbers[steps.starts])
+        steps = Segments.of(combine(cell, pairs.period).numbers)
+        sequences = Segments.of(cell.numbers[steps.starts])
         periods, covered, under_provisioned = steps.lengths, steps.sum(covered), steps.max(under_provisioned)
     sample = measure_sample(sequences, periods, covered)
     return {**vars(sample), "longest_shortfall_run": sequences.longest_streak(under_provisioned)}
@@ -71,13 +71,15 @@ def _widths_and_scores(pairs: Pairs, distance_above: Floats) -> dict[str, Floats
 def _central_ranges(pairs: Pairs) -> Floats:
     """The width of the central range that holds each cell's target share of its series' actuals."""
     series = pairs.demand["series"].to_numpy()
-    by_series = Runs.of(series)
+    by_series = Segments.of(series)
     actuals = by_series.sorted(pairs.demand["actual"].to_numpy())
-    run = np.searchsorted(series[by_series.starts], pairs.series.codes)
+    segment = np.searchsorted(series[by_series.starts], pairs.series.codes)
 
     def quantile(share: Floats) -> Floats:
-        place = share * (by_series.lengths[run] - 1)
-        under, over = (actuals[by_series.starts[run] + end(place).astype(int)] for end in (np.floor, np.ceil))
+        place = share * (by_series.lengths[segment] - 1)
+        under, over = (
+            actuals[by_series.starts[segment] + end(place).astype(int)] for end in (np.floor, np.ceil)
+        )
         return under + (over - under) * (place % 1)
 
     return quantile(0.5 + pairs.target_pct / 200) - quantile(0.5 - pairs.target_pct / 200)

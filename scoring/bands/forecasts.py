@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from scoring.arrays.codes import Coded, Flags, Floats, Ints, combine, compact
-from scoring.arrays.segments import Runs
+from scoring.arrays.segments import Segments
 from scoring.bands.pairing import Pairs
 from scoring.schema.rules import Rules
 
@@ -16,29 +16,29 @@ class Forecasts:
     """Which forecast each scored row is part of.
 
     Attributes:
-        question: Per row, what was forecast: a series and period, and with `forecasts = "all"` an issue time.
-        forecast: Per row, an agent's answer to that. Its values are agent × number of questions + question.
+        task: Per row, what was forecast: a series and period, and with `forecasts = "all"` an issue time.
+        forecast: Per row, an agent's answer to that. Its values are agent × number of tasks + task.
     """
 
-    question: Coded
+    task: Coded
     forecast: Coded
 
     @property
-    def agent_and_question(self) -> tuple[Ints, Ints]:
+    def agent_and_task(self) -> tuple[Ints, Ints]:
         """The two codes of each forecast."""
-        return np.divmod(self.forecast.values, max(len(self.question.values), 1))
+        return np.divmod(self.forecast.values, max(len(self.task.values), 1))
 
 
 def group_forecasts(pairs: Pairs, rules: Rules) -> Forecasts:
     issue = [pairs.issue] if rules.forecasts == "all" else []
-    question = compact(combine(pairs.per_row(pairs.series), pairs.period, *issue))
-    return Forecasts(question, compact(combine(pairs.per_row(pairs.agent), question)))
+    task = compact(combine(pairs.per_row(pairs.series), pairs.period, *issue))
+    return Forecasts(task, compact(combine(pairs.per_row(pairs.agent), task)))
 
 
 def crossing_bands(pairs: Pairs, forecasts: Forecasts) -> Flags:
     """Rows that are not nested: another level of the forecast has a bound on the wrong side of theirs."""
     crossing = np.zeros(pairs.cells.rows, dtype=bool)
-    levels = Runs.of(pairs.level.codes)
+    levels = Segments.of(pairs.level.codes)
     if len(levels) < 2:
         return crossing
     edges = np.append(pairs.cells.starts[levels.starts], pairs.cells.rows)

@@ -55,12 +55,12 @@ def skill_sums(pairs: Pairs, forecasts: Forecasts) -> tuple[pd.DataFrame, pd.Dat
     """Each agent's forecasts and their summed WIS; and each agent's summed WIS against each rival."""
     losses = _losses(pairs, forecasts.forecast)
     wis = losses.wis()
-    agent = Coded(forecasts.agent_and_question[0], pairs.agent.values)
+    agent = Coded(forecasts.agent_and_task[0], pairs.agent.values)
     own = pd.DataFrame({"agent": agent.values, "forecasts": totals(agent), "wis": totals(agent, wis)})
-    return own[own["forecasts"] > 0].reset_index(drop=True), _duels(pairs, forecasts, losses, wis)
+    return own[own["forecasts"] > 0].reset_index(drop=True), _pairwise_sums(pairs, forecasts, losses, wis)
 
 
-def _duels(pairs: Pairs, forecasts: Forecasts, losses: _Losses, wis: Floats) -> pd.DataFrame:
+def _pairwise_sums(pairs: Pairs, forecasts: Forecasts, losses: _Losses, wis: Floats) -> pd.DataFrame:
     """Forecasts of one *shape* have the same levels, and all a point or none. Each shape is met in turn."""
     level = pairs.per_row(pairs.level)
     # A 100% band pays nothing for width, and an infinite one cannot be compared.
@@ -68,9 +68,9 @@ def _duels(pairs: Pairs, forecasts: Forecasts, losses: _Losses, wis: Floats) -> 
     marks = np.random.default_rng(0).integers(1, 2**40, len(level.values)) * 2
     has_point = ~np.isnan(losses.of_point)
     shape = code_values(totals(losses.forecast, marks[level.codes] * comparable) + has_point)
-    agent, question = forecasts.agent_and_question
-    weight = _question_weights(pairs, forecasts.question)[question]
-    size = (len(pairs.agent.values), len(forecasts.question.values))
+    agent, task = forecasts.agent_and_task
+    weight = _task_weights(pairs, forecasts.task)[task]
+    size = (len(pairs.agent.values), len(forecasts.task.values))
     sums = {name: np.zeros((size[0], size[0])) for name in ("shared", "unscaled", "scaled")}
     for code, example in enumerate(one_row_of_each(shape)):
         rivals = np.flatnonzero(shape.codes == code)
@@ -80,14 +80,14 @@ def _duels(pairs: Pairs, forecasts: Forecasts, losses: _Losses, wis: Floats) -> 
             levels[level.codes[(losses.forecast.codes == example) & comparable]] = True
             shared_wis = losses.wis(levels[level.codes] & comparable, has_point[example])
         met = np.flatnonzero(~np.isnan(shared_wis))
-        answered = _matrix(np.ones(len(rivals)), agent[rivals], question[rivals], size).T
+        answered = _matrix(np.ones(len(rivals)), agent[rivals], task[rivals], size).T
         parts = {
             "shared": np.ones(len(met)),
             "unscaled": shared_wis[met],
             "scaled": (shared_wis * weight)[met],
         }
         for name, values in parts.items():
-            sums[name] += _dense(_matrix(values, agent[met], question[met], size) @ answered)
+            sums[name] += _dense(_matrix(values, agent[met], task[met], size) @ answered)
     own, rival = np.nonzero(sums["shared"])
     names = {"agent": own, "rival": rival}
     return pd.DataFrame(
@@ -96,17 +96,17 @@ def _duels(pairs: Pairs, forecasts: Forecasts, losses: _Losses, wis: Floats) -> 
     )
 
 
-def _question_weights(pairs: Pairs, question: Coded) -> Floats:
+def _task_weights(pairs: Pairs, task: Coded) -> Floats:
     """One over the series' mean absolute demand, so that its unit does not matter. 0 if that is 0."""
     series = Coded(pairs.demand["series"].to_numpy(), pairs.series.values)
     size = totals(series, pairs.demand["actual"].abs().to_numpy()) / totals(series)
-    weights = np.zeros(len(question.values))
-    weights[question.codes] = pairs.cells.repeat(np.where(size > 0, 1 / size, 0)[pairs.series.codes])
+    weights = np.zeros(len(task.values))
+    weights[task.codes] = pairs.cells.repeat(np.where(size > 0, 1 / size, 0)[pairs.series.codes])
     return weights
 
 
 def _matrix(values: Floats, rows: Ints, columns: Ints, size: tuple[int, int]) -> Any:
-    """Dense, unless few agents answer each question."""
+    """Dense, unless few agents answer each task."""
     if size[0] * size[1] > 8 * len(values) + 2**20:
         from scipy import sparse
 
@@ -120,10 +120,10 @@ def _dense(matrix: Any) -> Floats:
     return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
 
 
-def leaderboard(own: pd.DataFrame, duels: pd.DataFrame, questions: int, baseline: str | None) -> pd.DataFrame:
+def leaderboard(own: pd.DataFrame, pairwise: pd.DataFrame, tasks: int, baseline: str | None) -> pd.DataFrame:
     """Relative skill is the geometric mean of an agent's WIS ratios to all it meets, itself too."""
-    both = duels.merge(
-        duels, left_on=["agent", "rival"], right_on=["rival", "agent"], suffixes=("", "_theirs")
+    both = pairwise.merge(
+        pairwise, left_on=["agent", "rival"], right_on=["rival", "agent"], suffixes=("", "_theirs")
     )
     board = own.set_index("agent")
     by_agent = both["agent"].astype("str")
@@ -143,5 +143,5 @@ def leaderboard(own: pd.DataFrame, duels: pd.DataFrame, questions: int, baseline
         board[column] = (board[column] / (board[column].get(baseline, np.nan) if baseline else 1)).round(
             _DECIMALS
         )
-    board["completeness_pct"] = 100 * board["forecasts"] / max(questions, 1)
+    board["completeness_pct"] = 100 * board["forecasts"] / max(tasks, 1)
     return conform("leaderboard", board.reset_index().sort_values(["rank", "agent"]))

@@ -18,10 +18,10 @@ from scoring.arrays.codes import (
     instants,
     numbers,
 )
-from scoring.arrays.segments import Runs
+from scoring.arrays.segments import Segments
 from scoring.formulas.verdict import covers
 from scoring.rows.counts import count_rows
-from scoring.rows.reasons import Candidates, is_excluded, newest_actuals, sift
+from scoring.rows.reasons import Candidates, assign_reasons, is_excluded, newest_actuals
 from scoring.schema.levels import complete_levels
 from scoring.schema.rules import Rules
 from scoring.schema.tables import NO_AGENT
@@ -35,7 +35,7 @@ class Pairs:
     cell, and the rest a value per row. `level.values` has a row (target_pct, below_pct) per level.
     """
 
-    cells: Runs
+    cells: Segments
     level: Coded
     agent: Coded
     series: Coded
@@ -99,8 +99,8 @@ def pair_bands(
         disputed=disputed,
         actual=actual,
     )
-    reasons, scored = sift(rows, rules)
-    cells = Runs.of(cell.numbers[scored])
+    reasons, scored = assign_reasons(rows, rules)
+    cells = Segments.of(cell.numbers[scored])
     first = scored[cells.starts]
     pairs = Pairs(
         cells=cells,

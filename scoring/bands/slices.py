@@ -15,7 +15,7 @@ from scoring.arrays.codes import (
     sum_by,
     totals,
 )
-from scoring.arrays.segments import Runs
+from scoring.arrays.segments import Segments
 from scoring.bands.pairing import Pairs
 from scoring.formulas.coverage_bounds import Sample, measure_sample
 from scoring.formulas.verdict import verdicts, whole_coverage_pct
@@ -57,7 +57,7 @@ def slices_table(
     def sliced(dimension: str, names: list[str], codes: Ints, counts: pd.DataFrame) -> pd.DataFrame:
         steps = sum_by(counts.assign(slice=codes.astype(np.int16)), ["promise", "slice", "period"])
         steps = steps[steps["periods"] > 0]
-        sequences = Runs.of(steps["promise"].to_numpy(np.int64) * len(names) + steps["slice"].to_numpy())
+        sequences = Segments.of(steps["promise"].to_numpy(np.int64) * len(names) + steps["slice"].to_numpy())
         sample = measure_sample(sequences, steps["periods"].to_numpy(), steps["covered"].to_numpy())
         first = steps.iloc[sequences.starts]
         named = {"dimension": dimension, "slice": np.array(names)[first["slice"]]}

@@ -14,7 +14,7 @@ from scoring.bands.leaderboard import skill_sums
 from scoring.bands.pairing import Pairs, pair_bands
 from scoring.bands.slices import LEAD_TIMES, at_peak, lead_time_codes
 from scoring.bands.traces import trace_rows, worst_traces
-from scoring.bands.widening import FIRST_BIN, LAST_BIN, stretch_bins
+from scoring.bands.widening import FIRST_BIN, LAST_BIN, factor_bins
 from scoring.schema.rules import Rules
 from scoring.schema.tables import PROMISE
 
@@ -28,10 +28,10 @@ class Tally:
         counts: Rows by agent and reason.
         cells: Sums by promise and series.
         hits: Rows and covered rows by promise, lead time and period, and the same at forecast peaks.
-        spread: Rows by promise and stretch.
+        spread: Rows by promise and factor.
         own: Forecasts and summed WIS by agent.
-        duels: Summed WIS by agent and rival.
-        questions: How many things were forecast by anyone.
+        pairwise: Summed WIS by agent and rival.
+        tasks: How many things were forecast by anyone.
         traces: The rows of each agent's worst cell.
     """
 
@@ -41,8 +41,8 @@ class Tally:
     hits: pd.DataFrame
     spread: pd.DataFrame
     own: pd.DataFrame
-    duels: pd.DataFrame
-    questions: int
+    pairwise: pd.DataFrame
+    tasks: int
     traces: pd.DataFrame
 
 
@@ -55,16 +55,16 @@ def tally_batch(bands: pa.Table, demand: pa.Table, timezone: str, rules: Rules) 
     cells = cell_sums(pairs, crossing_bands(pairs, forecasts))
     of_cell = row_numbers(promises, cells[PROMISE])
     promise = Key(pairs.cells.repeat(of_cell), len(promises))
-    own, duels = skill_sums(pairs, forecasts)
+    own, pairwise = skill_sums(pairs, forecasts)
     return Tally(
         promises=promises.reset_index(drop=True),
         counts=counts,
         cells=cells.assign(promise=of_cell),
         hits=_count_hits(pairs, promise),
-        spread=_count_stretches(pairs, promise),
+        spread=_count_factors(pairs, promise),
         own=own,
-        duels=duels,
-        questions=len(forecasts.question.values),
+        pairwise=pairwise,
+        tasks=len(forecasts.task.values),
         traces=trace_rows(pairs, cells),
     )
 
@@ -92,8 +92,8 @@ def _count_hits(pairs: Pairs, promise: Key) -> pd.DataFrame:
     )
 
 
-def _count_stretches(pairs: Pairs, promise: Key) -> pd.DataFrame:
-    bins = Key(stretch_bins(pairs) - FIRST_BIN, LAST_BIN - FIRST_BIN + 1)
+def _count_factors(pairs: Pairs, promise: Key) -> pd.DataFrame:
+    bins = Key(factor_bins(pairs) - FIRST_BIN, LAST_BIN - FIRST_BIN + 1)
     filled = compact(combine(promise, bins))
     promises, places = np.divmod(filled.values, bins.size)
     return pd.DataFrame(
@@ -134,8 +134,8 @@ def merge_tallies(tallies: Sequence[Tally]) -> Tally:
         hits=summed("hits", ["promise", "lead_time", "period"]),
         spread=summed("spread", ["promise", "bin"]),
         own=summed("own", ["agent"]),
-        duels=summed("duels", ["agent", "rival"]),
-        questions=sum(tally.questions for tally in tallies),
+        pairwise=summed("pairwise", ["agent", "rival"]),
+        tasks=sum(tally.tasks for tally in tallies),
         traces=worst_traces(_stack(parts("traces"))),
     )
 

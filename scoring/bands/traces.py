@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from scoring.arrays.codes import code_rows
-from scoring.arrays.segments import Runs
+from scoring.arrays.segments import Segments
 from scoring.bands.pairing import Pairs
 from scoring.schema.tables import LEVEL
 
@@ -19,19 +19,19 @@ def worst_first(cells: pd.DataFrame) -> pd.DataFrame:
 
 
 def trace_rows(pairs: Pairs, cells: pd.DataFrame) -> pd.DataFrame:
-    """Of a long cell, the first row and the worst miss of each stretch of time are kept."""
+    """Of a long cell, the first row and the worst miss of each span of time are kept."""
     chosen = np.sort(worst_first(cells).drop_duplicates("agent").index.to_numpy())
     lengths = pairs.cells.lengths[chosen]
-    traces = Runs(np.cumsum(lengths) - lengths, int(lengths.sum()))
+    traces = Segments(np.cumsum(lengths) - lengths, int(lengths.sum()))
     rows = traces.repeat(pairs.cells.starts[chosen]) + traces.positions()
     cell = traces.repeat(chosen)
     if (lengths > _MOST_ROWS).any():
         parts = np.where(lengths > _MOST_ROWS, _MOST_ROWS // 2, lengths)
         part = traces.positions() * traces.repeat(parts) // traces.repeat(lengths)
-        stretches = Runs.of(cell * _MOST_ROWS + part)
+        spans = Segments.of(cell * _MOST_ROWS + part)
         outside = np.maximum(pairs.actual[rows] - pairs.high[rows], pairs.low[rows] - pairs.actual[rows])
-        worst = np.lexsort((-outside, cell * _MOST_ROWS + part))[stretches.starts]
-        kept = np.union1d(stretches.starts, worst)
+        worst = np.lexsort((-outside, cell * _MOST_ROWS + part))[spans.starts]
+        kept = np.union1d(spans.starts, worst)
         rows, cell = rows[kept], cell[kept]
     return pd.DataFrame(
         {
@@ -48,7 +48,7 @@ def trace_rows(pairs: Pairs, cells: pd.DataFrame) -> pd.DataFrame:
 
 def worst_traces(traces: pd.DataFrame) -> pd.DataFrame:
     """Of several batches' traces in one frame, keep each agent's worst."""
-    each = Runs.of(code_rows(traces, ["agent", "series"]).codes)
+    each = Segments.of(code_rows(traces, ["agent", "series"]).codes)
     heads = traces.take(each.starts).reset_index(drop=True)
     is_worst = heads.index.isin(worst_first(heads).drop_duplicates("agent").index)
     return traces[each.repeat(is_worst)]

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from scoring.arrays.codes import Floats, code_rows, row_numbers, sum_by
-from scoring.arrays.segments import Runs
+from scoring.arrays.segments import Segments
 from scoring.bands.scorecards import evidence
 from scoring.bands.widening import bin_factor, conformal_bins
 from scoring.formulas.coverage_bounds import Sample, measure_promises
@@ -66,7 +66,7 @@ def _streaks(cards: pd.DataFrame) -> pd.Series:
 def _window(trends: pd.DataFrame, hits: pd.DataFrame) -> dict[str, object]:
     """The evidence of the last three months, or of up to twelve where periods are few; and the severity."""
     hits = hits[hits["promise"].isin(trends.index)]
-    by_promise = Runs.of(hits["promise"].to_numpy())
+    by_promise = Segments.of(hits["promise"].to_numpy())
     ages = hits["age"].to_numpy()
     enough_at = ages[by_promise.starts + np.maximum(by_promise.lengths - _ENOUGH_PERIODS, 0)]
     hits = hits[ages <= by_promise.repeat(np.maximum(enough_at, _USUAL_WINDOW - 1))]
@@ -104,7 +104,7 @@ def _advice(trends: pd.DataFrame, spread: pd.DataFrame) -> dict[str, object]:
     def advised_bins(months_ago: int) -> pd.Series:
         chosen = spread["age"].between(months_ago, months_ago + _USUAL_WINDOW - 1)
         merged = sum_by(spread[chosen].drop(columns="age"), ["promise", "bin"])
-        histograms = Runs.of(merged["promise"].to_numpy())
+        histograms = Segments.of(merged["promise"].to_numpy())
         promises = merged["promise"].to_numpy()[histograms.starts]
         bins, counts = merged["bin"].to_numpy(), merged["count"].to_numpy(np.int64)
         return pd.Series(

@@ -1,39 +1,37 @@
 """The widening factor: by how much bands must be scaled about their midpoints to keep the promise.
 
-A row's *stretch* is the least factor at which it is covered. Stretches are kept as a histogram with bins
+A row's *factor* is the least factor at which it is covered. Factors are kept as a histogram with bins
 0.5% wide, so that months can be merged without their rows.
 """
 
 import numpy as np
 
 from scoring.arrays.codes import Floats, Ints
-from scoring.arrays.segments import Runs
+from scoring.arrays.segments import Segments
 from scoring.bands.pairing import Pairs
 
-# Bin b holds the stretches up to _GROWTH ** b. Stored results depend on these three.
+# Bin b holds the factors up to _GROWTH ** b. Stored results depend on these three.
 _GROWTH = 1.005
 FIRST_BIN = -924  # a hundredth, or less
 LAST_BIN = 2770  # over a million, as when a band without width is missed
 
 
-def stretch_bins(pairs: Pairs) -> Ints:
+def factor_bins(pairs: Pairs) -> Ints:
     """Each row's bin. Covered rows are in the bins up to 0."""
-    stretch = np.abs(2 * pairs.actual - pairs.low - pairs.high)
-    stretch /= pairs.high - pairs.low
+    factor = np.abs(2 * pairs.actual - pairs.low - pairs.high)
+    factor /= pairs.high - pairs.low
     unbounded = np.isneginf(pairs.low)
     if unbounded.any():
         # An upper bound has no midpoint, so it is scaled from 0. That cannot raise one that is not above 0.
         unscalable = np.where(pairs.covered, 1, np.inf)
-        stretch = np.where(
-            unbounded, np.where(pairs.high > 0, pairs.actual / pairs.high, unscalable), stretch
-        )
-    bins = np.ceil(np.log(stretch, out=stretch) / np.log(_GROWTH))
+        factor = np.where(unbounded, np.where(pairs.high > 0, pairs.actual / pairs.high, unscalable), factor)
+    bins = np.ceil(np.log(factor, out=factor) / np.log(_GROWTH))
     if_covered = np.minimum(np.fmax(bins, FIRST_BIN), 0)
     return np.where(pairs.covered, if_covered, np.maximum(np.fmin(bins, LAST_BIN), 1)).astype(np.int16)
 
 
-def conformal_bins(histograms: Runs, bins: Ints, counts: Ints, target_pct: Floats) -> Floats:
-    """The bin of each histogram's ⌈(n + 1) × target⌉-th stretch. NaN with too few, or if none helps."""
+def conformal_bins(histograms: Segments, bins: Ints, counts: Ints, target_pct: Floats) -> Floats:
+    """The bin of each histogram's ⌈(n + 1) × target⌉-th factor. NaN with too few, or if none helps."""
     total = histograms.sum(counts)
     rank = np.ceil(np.round((total + 1) * target_pct / 100, 9))
     running = np.cumsum(counts)

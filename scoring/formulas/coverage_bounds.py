@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from scoring.arrays.codes import Floats, Ints
-from scoring.arrays.segments import Runs
+from scoring.arrays.segments import Segments
 
 _MOST_TERMS = 16
 # Matrix products may differ in their last digits from one machine or batch size to the next.
@@ -58,7 +58,7 @@ def _student_quantile(terms: Floats, alpha: Floats) -> Floats:
     return special.stdtrit(pairs.real, pairs.imag)[each]
 
 
-def measure_sample(sequences: Runs, periods: Ints, covered: Ints) -> Sample:
+def measure_sample(sequences: Segments, periods: Ints, covered: Ints) -> Sample:
     """Summarise sequences of counts. Each row holds one period's counts, and rows are in time order."""
     total, hits = sequences.sum(periods), sequences.sum(covered)
     coverage = hits / total
@@ -78,6 +78,6 @@ def measure_sample(sequences: Runs, periods: Ints, covered: Ints) -> Sample:
 
 def measure_promises(hits: pd.DataFrame) -> tuple[pd.Index, Sample]:
     """Each `promise` and its sample. `hits` has a row per promise and period, in that order."""
-    sequences = Runs.of(hits["promise"].to_numpy())
+    sequences = Segments.of(hits["promise"].to_numpy())
     sample = measure_sample(sequences, *(hits[name].to_numpy(np.int64) for name in ("periods", "covered")))
     return pd.Index(hits["promise"].to_numpy()[sequences.starts]), sample

@@ -7,7 +7,7 @@ import pyarrow as pa
 from scoring.arrays.codes import code_column, code_text, combine, numbers
 from scoring.probabilities.scores import probability_scorecard, reliability_bins
 from scoring.rows.counts import count_rows, rows_table
-from scoring.rows.reasons import Candidates, is_excluded, newest_actuals, sift
+from scoring.rows.reasons import Candidates, assign_reasons, is_excluded, newest_actuals
 from scoring.schema.rules import Rules
 from scoring.schema.sources import PROBABILITIES
 from scoring.schema.tables import NO_AGENT, Tables, conform
@@ -21,7 +21,7 @@ def probability_tables(forecasts: pa.Table, outcomes: pa.Table, timezone: str, r
     period, probability = code_column(forecasts["period"]), numbers(forecasts["probability"])
     named, outcome = code_text(outcomes["event"]), numbers(outcomes["outcome"])
     event_of_outcome = event.values.get_indexer(named.values)[named.codes]
-    standing = newest_actuals(event_of_outcome, np.zeros(len(outcome), dtype=int), outcome).reindex(
+    current = newest_actuals(event_of_outcome, np.zeros(len(outcome), dtype=int), outcome).reindex(
         event.codes
     )
     impossible = event_of_outcome[np.isfinite(outcome) & (outcome != 0) & (outcome != 1)]
@@ -33,10 +33,10 @@ def probability_tables(forecasts: pa.Table, outcomes: pa.Table, timezone: str, r
         values=[probability, period.codes],
         excluded=is_excluded(event, period, timezone, rules),
         invalid=~((probability >= 0) & (probability <= 1)) | np.isin(event.codes, impossible) | unnamed,
-        disputed=standing["disputed"].to_numpy(bool, na_value=False),
-        actual=standing["actual"].to_numpy(),
+        disputed=current["disputed"].to_numpy(bool, na_value=False),
+        actual=current["actual"].to_numpy(),
     )
-    reasons, scored = sift(rows, rules)
+    reasons, scored = assign_reasons(rows, rules)
     edges = np.searchsorted(agent.codes[scored], np.arange(len(agent.values) + 1))
     cards, bins = [], [conform("reliability")]
     for code in np.unique(agent.codes[agent.codes > 0]):

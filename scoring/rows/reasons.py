@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from scoring.arrays.codes import NO_TIME, Coded, Flags, Floats, Ints, Key, combine, in_key_order
-from scoring.arrays.segments import Runs
+from scoring.arrays.segments import Segments
 from scoring.schema.names import matches
 from scoring.schema.rules import Rules, parse_duration
 from scoring.schema.tables import REASONS
@@ -19,7 +19,7 @@ _MICROSECOND = timedelta(microseconds=1)
 
 @dataclass(frozen=True)
 class Candidates:
-    """Forecast rows to sift, and what is already known of each.
+    """Forecast rows to give a reason, and what is already known of each.
 
     Attributes:
         subject: What is forecast, and by whom. Rows of one subject differ in `issue` only.
@@ -37,7 +37,7 @@ class Candidates:
     actual: Floats
 
 
-def sift(rows: Candidates, rules: Rules) -> tuple[Ints, Ints]:
+def assign_reasons(rows: Candidates, rules: Rules) -> tuple[Ints, Ints]:
     """Each row's reason, as a place in `REASONS`; and the scored rows, by subject and then by issue."""
     reasons = np.full(len(rows.actual), SCORED, dtype=np.int8)
     reasons[rows.invalid] = INVALID
@@ -91,10 +91,10 @@ def lead_times(period: Coded, issue: Coded) -> Ints:
 def newest_actuals(key: Ints, recorded: Ints, actual: Floats) -> pd.DataFrame:
     """The actual that stands for each key: NaN if it is not finite, or `disputed` by one as new."""
     order = np.argsort(key, kind="stable")
-    same_key = Runs.of(key[order])
+    same_key = Segments.of(key[order])
     newest = recorded[order] == same_key.repeat(same_key.max(recorded[order]))
-    standing = np.where(newest & np.isfinite(actual[order]), actual[order], np.nan)
-    least, most = np.fmin.reduceat(standing, same_key.starts), np.fmax.reduceat(standing, same_key.starts)
+    current = np.where(newest & np.isfinite(actual[order]), actual[order], np.nan)
+    least, most = np.fmin.reduceat(current, same_key.starts), np.fmax.reduceat(current, same_key.starts)
     return pd.DataFrame(
         {"actual": np.where(least == most, most, np.nan), "disputed": least < most},
         index=key[order[same_key.starts]],

@@ -5,7 +5,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 
 def matches(pattern: str, name: str) -> bool:
-    """Only `*` is special, since names hold brackets and question marks of their own."""
+    """Only `*` is special, since names hold brackets and task marks of their own."""
     return re.fullmatch(".*".join(map(re.escape, pattern.split("*"))), name, re.DOTALL) is not None
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import tomlkit
 
-from pipelines.alerts.failures import main_desk
+from pipelines.alerts.failures import main_tracker
 from pipelines.alerts.monthly import alert_on_month
 from pipelines.common.months import add_months, last_complete_month
 from pipelines.settings.model import Settings
@@ -69,8 +69,8 @@ class Deployment:
     def __init__(self, **values):
         self.values = {"deployment": "prod", **values}
         self.settings = Settings.model_validate(self.values)
-        self.desk = main_desk(self.settings)
-        self.ledger, self.store = self.desk.ledger, self.desk.ledger.store
+        self.tracker = main_tracker(self.settings)
+        self.ledger, self.store = self.tracker.ledger, self.tracker.ledger.store
         self.warnings = []
 
     def with_channel(self, **changes):

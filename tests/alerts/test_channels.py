@@ -13,7 +13,7 @@ import pytest
 from aiosmtpd.controller import Controller
 
 from pipelines.alerts.channels import CHANNELS
-from pipelines.alerts.delivery import Courier, describe_failures
+from pipelines.alerts.delivery import Sender, describe_failures
 from pipelines.alerts.model import Finding
 from pipelines.orchestration.assets.alerts import _metadata
 from tests.alerts.deployment import Deployment
@@ -105,11 +105,11 @@ class Trial:
             details=[*details],
         )
         self.site.store.migrate()
-        self.site.desk.review_run("2026-03", finding, notify=True)
+        self.site.tracker.review_run("2026-03", finding, notify=True)
 
     def deliver(self):
         """The failure in words, or None."""
-        return describe_failures(Courier(self.site.settings, self.site.ledger).deliver())
+        return describe_failures(Sender(self.site.settings, self.site.ledger).deliver())
 
     def status(self):
         [delivery] = self.site.ledger.deliveries(["2026-03"])
@@ -124,7 +124,7 @@ def kind(request):
 def test_a_trigger_and_its_resolve_arrive_once_each(kind, hook):
     trial = Trial(kind, hook.address)
     assert [trial.deliver(), trial.deliver()] == [None, None]
-    trial.site.desk.resolve(["prod/overconfident/2026-03/cpu/1"])
+    trial.site.tracker.resolve(["prod/overconfident/2026-03/cpu/1"])
     assert [trial.deliver(), trial.deliver()] == [None, None]
 
     trigger, resolve = hook.events

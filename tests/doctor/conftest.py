@@ -1,3 +1,23 @@
-from tests.warehouse.conftest import closed_port, database, postgresql, postgresql_url, sqlite
+from tests.warehouse.conftest import (
+    any_database,
+    closed_port,
+    database,
+    duckdb,
+    mariadb,
+    mariadb_server,
+    postgresql,
+    postgresql_url,
+    sqlite,
+)
 
-__all__ = ["closed_port", "database", "postgresql", "postgresql_url", "sqlite"]
+__all__ = [
+    "any_database",
+    "closed_port",
+    "database",
+    "duckdb",
+    "mariadb",
+    "mariadb_server",
+    "postgresql",
+    "postgresql_url",
+    "sqlite",
+]

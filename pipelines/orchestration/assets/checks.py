@@ -12,11 +12,11 @@ from pipelines.orchestration.execution.job import RETRY
 from pipelines.orchestration.ui import tables as ui_tables
 from pipelines.report.stored import latest_month, stored_month
 from pipelines.results.store import ResultsStore
-from pipelines.review import sentences as words
+from pipelines.review import sentences
 from pipelines.review.agent import Agent
 from pipelines.review.month import MonthView, view_month
 from pipelines.review.quality import quality_problem
-from pipelines.review.status import Standing
+from pipelines.review.status import Status
 from pipelines.settings.model import Settings
 
 _OVERCONFIDENCE, _DATA_QUALITY = "no_overconfident_agents", "data_quality"
@@ -59,10 +59,10 @@ def check_definitions(partitions: dg.PartitionsDefinition) -> dg.Definitions:
 
 
 def _overconfidence(view: MonthView) -> dg.AssetCheckResult:
-    agents = [agent for agent in view.agents if agent.standing is Standing.OVERCONFIDENT]
+    agents = [agent for agent in view.agents if agent.status is Status.OVERCONFIDENT]
     problems = [f"Overconfident: {_names(agents)}."] if agents else []
     if not view.reasons["scored"]:
-        problems.append(words.headline(view))
+        problems.append(sentences.headline(view))
     return _result(_OVERCONFIDENCE, problems, "No agent is overconfident.", agents, view)
 
 
@@ -78,7 +78,7 @@ def _data_quality(view: MonthView, problem: str | None) -> dg.AssetCheckResult:
         *([f"Stopped forecasting: {_names(stopped)}."] if stopped else []),
     ]
     agents = [*stopped, *(agent for agent in losing if not agent.stopped)]
-    return _result(_DATA_QUALITY, problems, words.rows_scored(view), agents, view)
+    return _result(_DATA_QUALITY, problems, sentences.rows_scored(view), agents, view)
 
 
 def _names(agents: list[Agent]) -> str:

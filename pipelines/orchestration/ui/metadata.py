@@ -14,10 +14,10 @@ from pipelines.report.charts.reliability import reliability_diagram
 from pipelines.report.charts.verdict_grid import verdict_grid
 from pipelines.report.stored import stored_view
 from pipelines.results.store import ResultsStore
-from pipelines.review import sentences as words
+from pipelines.review import sentences
 from pipelines.review.agent import Agent, badness, severity
 from pipelines.review.month import MonthView
-from pipelines.review.status import Standing
+from pipelines.review.status import Status
 
 _MOST_CHARTED = 4
 
@@ -29,7 +29,7 @@ def scorecard_metadata(store: ResultsStore, month: str) -> dict[str, Any]:
     charted = banded[:_MOST_CHARTED]
     slice_charts = (coverage_charts.by_series, coverage_charts.by_lead_time)
     return {
-        "summary": f"{words.headline(view)} {words.rows_scored(view)}",
+        "summary": f"{sentences.headline(view)} {sentences.rows_scored(view)}",
         **ui_tables.agents_table("attention", view.troubled, month),
         **_images("chart_promises", [(None, coverage_charts.promises_by_agent(view))]),
         **_images(
@@ -58,7 +58,7 @@ def scorecard_metadata(store: ResultsStore, month: str) -> dict[str, Any]:
 def trend_metadata(store: ResultsStore, month: str) -> dict[str, Any]:
     view = stored_view(store, month, [], whole_year=True)
     banded = [agent for agent in view.agents if agent.focus]
-    broken = [min(agent.current, key=badness) for agent in _with_standing(view, Standing.OVERCONFIDENT)]
+    broken = [min(agent.current, key=badness) for agent in _with_status(view, Status.OVERCONFIDENT)]
     return {
         **_images("chart_verdicts", [(None, verdict_grid(view))]),
         **_images(
@@ -72,15 +72,15 @@ def trend_metadata(store: ResultsStore, month: str) -> dict[str, Any]:
     }
 
 
-def _with_standing(view: MonthView, standing: Standing) -> list[Agent]:
-    return [agent for agent in view.agents if agent.standing is standing]
+def _with_status(view: MonthView, status: Status) -> list[Agent]:
+    return [agent for agent in view.agents if agent.status is status]
 
 
 def _figures(view: MonthView) -> dict[str, int | float]:
     """The numbers that Dagster plots across months. A month with nothing scored has no gap, not one of 0."""
     figures: dict[str, int | float] = {
         "agents": sum(bool(agent.current) for agent in view.agents),
-        "overconfident_agents": view.tally[Standing.OVERCONFIDENT],
+        "overconfident_agents": view.tally[Status.OVERCONFIDENT],
         "stopped_agents": sum(bool(agent.stopped) for agent in view.agents),
         "rows_scored": view.reasons["scored"],
         "rows_not_scored": view.reasons.total() - view.reasons["scored"],

@@ -8,10 +8,10 @@ from typing import Any
 import dagster as dg
 
 from pipelines.common.wording import MISSING, fixed, likely_range, number, percent, share, shorten
-from pipelines.review import sentences as words
+from pipelines.review import sentences
 from pipelines.review.agent import Agent, Row, badness, severity
 from pipelines.review.month import MonthView
-from pipelines.review.status import Standing
+from pipelines.review.status import Status
 
 _MOST_ROWS = 60
 _MOST_STORIES = 10
@@ -44,8 +44,8 @@ def agents_table(name: str, agents: Sequence[Agent], month: str) -> dict[str, An
     def cells(agent: Agent) -> dict[str, Any]:
         return {
             "agent": agent.name,
-            "this month": _marked(agent.standing),
-            "what happened": words.story(agent),
+            "this month": _marked(agent.status),
+            "what happened": sentences.story(agent),
         }
 
     return bounded_table(
@@ -107,7 +107,7 @@ def unscored_table(view: MonthView) -> dict[str, Any]:
             "reason": row.reason,
             "rows": row.count,
             "share": share(row.count, read[row.agent]) if row.agent in read else None,
-            "meaning": row.note or words.REASONS[row.reason],
+            "meaning": row.note or sentences.REASONS[row.reason],
         }
 
     rows = sorted((row for row in view.rows if row.reason != "scored"), key=lambda row: -row.count)
@@ -120,7 +120,7 @@ def trends_table(view: MonthView) -> dict[str, Any]:
         return {
             "agent": level.agent,
             "promised": level.promise,
-            "verdict": _marked(level.standing, severity(level)),
+            "verdict": _marked(level.status, severity(level)),
             "streak": trend.streak,
             "lately": f"{percent(trend.window_coverage_pct)} in {trend.window_months} mo",
             "widen by": fixed(trend.widening_factor),
@@ -139,15 +139,15 @@ def _levels(view: MonthView) -> list[Row]:
     return sorted((level for agent in view.agents for level in agent.levels), key=badness)
 
 
-def _marked(standing: Standing, aside: str | None = None) -> str:
-    return f"{standing.mark}\xa0{standing.label}" + (f" ({aside})" if aside else "")
+def _marked(status: Status, aside: str | None = None) -> str:
+    return f"{status.mark}\xa0{status.label}" + (f" ({aside})" if aside else "")
 
 
 def _verdict(result: Row) -> str:
     findings = getattr(result, "findings", None)
     evidence = result.evidence and f"{result.evidence} evidence"
     asides = filter(None, [evidence, findings and findings.replace("_", " ").replace(",", ", ")])
-    return _marked(result.standing, ", ".join(asides))
+    return _marked(result.status, ", ".join(asides))
 
 
 def _cell(value: str | int | None) -> str | int:

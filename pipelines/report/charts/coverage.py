@@ -7,7 +7,7 @@ from pipelines.common.wording import short_month, shorten
 from pipelines.report.charts.drawing import Axis, Chart, draw
 from pipelines.review.agent import Agent, Row
 from pipelines.review.month import MonthView
-from pipelines.review.status import Standing
+from pipelines.review.status import Status
 
 _ROW_HEIGHT = 38
 _PLOT_HEIGHT = 130
@@ -20,18 +20,18 @@ _HOT_KEY = "▼ is a hot spot: too far under the promise to be chance."
 class _Point(NamedTuple):
     label: str
     row: Row | None
-    standing: Standing | None
+    status: Status | None
     aside: str = ""
 
     @property
     def style(self) -> str:
-        return self.standing.style if self.standing else "plain"
+        return self.status.style if self.status else "plain"
 
 
 def promises_by_agent(view: MonthView) -> Chart | None:
     """Each agent's worst level."""
     points = [
-        _Point(agent.name, level, level.standing, f", promised {level.target_pct:g}%")
+        _Point(agent.name, level, level.status, f", promised {level.target_pct:g}%")
         for agent in view.agents
         if (level := agent.focus)
     ]
@@ -43,7 +43,7 @@ def promises_by_agent(view: MonthView) -> Chart | None:
 
 def promises_by_level(agent: Agent, view: MonthView) -> Chart | None:
     levels = sorted((level for level in agent.levels if level.periods), key=lambda level: level.target_pct)
-    points = [_Point(level.band, level, level.standing) for level in levels]
+    points = [_Point(level.band, level, level.status) for level in levels]
     return _rows("Promised against achieved", "by level", _KEY, points, view.tolerance_pct)
 
 
@@ -77,7 +77,7 @@ def by_month(agent: Agent, view: MonthView) -> Chart | None:
     for month in view.months:
         levels = (row for row in agent.results.get(month, ()) if row.kind == "bands")
         row = next((row for row in levels if row.band == agent.focus.band and row.periods), None)
-        points.append(_Point(short_month(month), row, row.standing if row else None))
+        points.append(_Point(short_month(month), row, row.status if row else None))
     return _sequence("Coverage by month", _KEY, points, agent, view)
 
 
@@ -86,7 +86,7 @@ def _slices(agent: Agent, dimension: str) -> list[Row]:
 
 
 def _slice_points(slices: Iterable[Row]) -> list[_Point]:
-    return [_Point(row.slice, row, Standing.OVERCONFIDENT if row.hot_spot else None) for row in slices]
+    return [_Point(row.slice, row, Status.OVERCONFIDENT if row.hot_spot else None) for row in slices]
 
 
 def _extent(row: Row) -> tuple[float, float, float]:

@@ -29,7 +29,7 @@ def reliability_diagram(agent: Agent) -> Chart | None:
         labels=across.labels("%"),
         top=down.end,
         bottom=_PLOT_HEIGHT,
-        style=agent.probabilities.standing.style,
+        style=agent.probabilities.status.style,
     )
     note = (
         "Across: the probability it gave. Up: how often those events happened. "

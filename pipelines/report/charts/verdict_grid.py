@@ -4,7 +4,7 @@ from pipelines.common.wording import month_name, short_month, shorten
 from pipelines.report.charts.drawing import Chart, draw
 from pipelines.review.agent import Agent
 from pipelines.review.month import MonthView
-from pipelines.review.status import Standing
+from pipelines.review.status import Status
 
 _ROW_HEIGHT = 24
 _LETTER_PIXELS = 6.6
@@ -26,15 +26,15 @@ def verdict_grid(view: MonthView) -> Chart | None:
             20 + index * _ROW_HEIGHT,
             shorten(agent.name, letters),
             [
-                (across[month], standing)
+                (across[month], status)
                 for month in view.months
-                if month in scored_months and (standing := _verdict(agent, month))
+                if month in scored_months and (status := _verdict(agent, month))
             ],
         )
         for index, agent in enumerate(agents[:_MOST_AGENTS])
     ]
-    used = {standing for *_, cells in lines for _, standing in cells}
-    key = [f"{one.mark}\xa0{_label(one)}" for one in Standing if one in used]
+    used = {status for *_, cells in lines for _, status in cells}
+    key = [f"{one.mark}\xa0{_label(one)}" for one in Status if one in used]
     subject = f"to {month_name(view.month)}"
     if len(agents) > _MOST_AGENTS:
         subject += f", worst {_MOST_AGENTS} of {len(agents):,} agents"
@@ -51,12 +51,12 @@ def verdict_grid(view: MonthView) -> Chart | None:
     return Chart("Verdicts by month", subject, note, body, 22 + len(lines) * _ROW_HEIGHT, left=left, right=2)
 
 
-def _verdict(agent: Agent, month: str) -> Standing | None:
+def _verdict(agent: Agent, month: str) -> Status | None:
     if month < min(agent.results):
         return None
-    standings = [row.standing for row in agent.results.get(month, ())]
-    return min(standings, key=lambda standing: standing.order, default=Standing.STOPPED)
+    statuses = [row.status for row in agent.results.get(month, ())]
+    return min(statuses, key=lambda status: status.order, default=Status.STOPPED)
 
 
-def _label(standing: Standing) -> str:
-    return "no forecasts" if standing is Standing.STOPPED else standing.label
+def _label(status: Status) -> str:
+    return "no forecasts" if status is Status.STOPPED else status.label
