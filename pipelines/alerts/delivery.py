@@ -15,8 +15,9 @@ import tenacity
 
 from pipelines.alerts.channels import open_channel
 from pipelines.alerts.channels.base import Channel, SendError
+from pipelines.alerts.event import Event
 from pipelines.alerts.events import digest, event_for
-from pipelines.alerts.model import Alert, Delivery, Event
+from pipelines.results.alert_records import Alert, Delivery
 from pipelines.results.ledger import Ledger
 from pipelines.settings.model import Settings
 

@@ -5,9 +5,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from pipelines.alerts.model import Action, Alert, Event, one_line
+from pipelines.alerts.event import Event
 from pipelines.common.links import month_page
 from pipelines.common.months import last_complete_month
+from pipelines.common.wording import one_line
+from pipelines.results.alert_records import Action, Alert
 from pipelines.settings.model import Settings
 from scoring.schema.names import matches
 

@@ -6,10 +6,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from pipelines.alerts.delivery import UNDELIVERED, Sender, describe_failures
-from pipelines.alerts.model import Finding, one_line
 from pipelines.alerts.tracker import Tracker
 from pipelines.common.errors import BandwatchError
+from pipelines.common.finding import Finding
 from pipelines.common.redaction import redact
+from pipelines.common.wording import one_line
 from pipelines.results.ledger import Ledger
 from pipelines.results.store import ResultsStore
 from pipelines.settings.model import ResultsSettings, Settings

@@ -6,9 +6,11 @@ from collections.abc import Sequence
 import pandas as pd
 
 from pipelines.alerts.lifecycle import Review
-from pipelines.alerts.model import Alert, Finding, Subject, one_line
 from pipelines.alerts.overconfidence import NAME_LIMIT, PROBABILITIES, forecast_name, overconfident_agents
+from pipelines.common.finding import Finding, Subject
 from pipelines.common.months import add_months, month_range
+from pipelines.common.wording import one_line
+from pipelines.results.alert_records import Alert
 from pipelines.results.store import ResultsStore
 from pipelines.review.quality import quality_problem, rows_scored
 from pipelines.settings.alerts import AlertSettings

@@ -7,7 +7,8 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
-from pipelines.alerts.model import Alert, Finding, State, Subject
+from pipelines.common.finding import Finding, Subject
+from pipelines.results.alert_records import Alert, State
 
 _UNSENT = ("recorded", "muted")
 

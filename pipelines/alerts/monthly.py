@@ -6,9 +6,9 @@ from pipelines.alerts.channels.base import SendError
 from pipelines.alerts.channels.http import request
 from pipelines.alerts.delivery import Outcome, Sender, describe_failures, with_retries
 from pipelines.alerts.failures import outage_trackers
-from pipelines.alerts.model import Alert, Delivery
 from pipelines.alerts.tracker import Tracker, month_notifies
 from pipelines.common.errors import BandwatchError
+from pipelines.results.alert_records import Alert, Delivery
 from pipelines.results.ledger import Ledger
 from pipelines.results.store import ResultsStore
 from pipelines.review.quality import rows_scored

@@ -6,8 +6,9 @@ from typing import Any
 
 import pandas as pd
 
-from pipelines.alerts.model import Finding, one_line
+from pipelines.common.finding import Finding
 from pipelines.common.records import records
+from pipelines.common.wording import one_line
 from scoring.schema.levels import level_name
 from scoring.schema.tables import LEVEL, SEVERITY_BY_EVIDENCE, Tables
 

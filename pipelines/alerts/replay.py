@@ -7,8 +7,8 @@ import pandas as pd
 
 from pipelines.alerts.findings import read_month, review_month
 from pipelines.alerts.lifecycle import Occasion, decide
-from pipelines.alerts.model import Alert, Delivery
 from pipelines.alerts.routing import route
+from pipelines.results.alert_records import Alert, Delivery
 from pipelines.results.store import ResultsStore
 from pipelines.settings.model import Settings
 

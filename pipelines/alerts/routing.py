@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from pipelines.alerts.channels import CHANNELS
-from pipelines.alerts.model import Alert, Delivery
+from pipelines.results.alert_records import Alert, Delivery
 from pipelines.settings.alerts import ChannelSettings
 
 

@@ -7,10 +7,11 @@ from zoneinfo import ZoneInfo
 
 from pipelines.alerts.findings import read_month, recent_months, review_month
 from pipelines.alerts.lifecycle import Occasion, Review, close, decide
-from pipelines.alerts.model import Alert, Finding, Mute
 from pipelines.alerts.routing import route
 from pipelines.common.errors import BandwatchError
+from pipelines.common.finding import Finding
 from pipelines.common.months import last_complete_month
+from pipelines.results.alert_records import Alert, Mute
 from pipelines.results.ledger import Ledger
 from pipelines.settings.model import Settings
 

@@ -6,11 +6,12 @@ from zoneinfo import ZoneInfo
 
 import click
 
-from pipelines.alerts.model import Kind, Mute
 from pipelines.cli.options import chosen_months, config_option, current_settings, format_option, month_options
 from pipelines.cli.terminal import printable, say
 from pipelines.common.errors import BandwatchError, UsageError
+from pipelines.common.finding import Kind
 from pipelines.common.months import parse_month
+from pipelines.results.alert_records import Mute
 
 if TYPE_CHECKING:
     from pipelines.alerts.delivery import Outcome

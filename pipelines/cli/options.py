@@ -105,7 +105,7 @@ scoring_options = combine(
         help="Points of coverage allowed off the promise.",
     ),
     setting_option(
-        "scoring.bands.forecasts",
+        "scoring.forecasts",
         "--forecasts",
         type=click.Choice(["latest", "all"]),
         help="Score the latest issue for each period, or all of them.",

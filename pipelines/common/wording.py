@@ -86,3 +86,9 @@ def _letter_width(char: str) -> float:
     if char in "MWmw@%" or unicodedata.east_asian_width(char) in "WF":
         return 1.8
     return 1 if char.isascii() and not char.isupper() else 1.3
+
+
+def one_line(text: str, limit: int) -> str:
+    """The text without line breaks or control characters, cut to `limit` characters."""
+    line = " ".join("".join(char if char.isprintable() else " " for char in text).split())
+    return line if len(line) <= limit else line[: limit - 1] + "…"

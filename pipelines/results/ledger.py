@@ -10,8 +10,8 @@ import pandas as pd
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 
-from pipelines.alerts.listing import list_alerts
-from pipelines.alerts.model import Alert, Delivery, Mute
+from pipelines.results.alert_listing import list_alerts
+from pipelines.results.alert_records import Alert, Delivery, Mute
 from pipelines.results.store import ResultsStore
 
 Record = TypeVar("Record", Alert, Delivery, Mute)

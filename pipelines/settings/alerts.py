@@ -1,14 +1,17 @@
 """The settings of alerting: `[alerts]`, `[[channels]]` and `[[agents]]`."""
 
+from difflib import get_close_matches
 from typing import Annotated, Self, get_args
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, SecretStr, field_validator, model_validator
 
-from pipelines.alerts.model import Finding, Kind, Severity
+from pipelines.common.finding import Finding, Kind, Severity
 from pipelines.common.redaction import register_secret, register_url_secrets
 from scoring.schema.names import matches
 from scoring.schema.rules import StrictModel, parse_duration
+
+CHANNEL_KINDS = ("alertmanager", "apprise", "pagerduty", "slack", "webhook")
 
 
 def _registered(secret: SecretStr) -> SecretStr:
@@ -54,9 +57,31 @@ class ChannelSettings(StrictModel):
 
     @model_validator(mode="after")
     def _suits_its_kind(self) -> Self:
-        from pipelines.alerts.channels import open_channel
-
-        open_channel(self).check()
+        if self.kind == "apprise":
+            if not self.url or "://" not in self.url.get_secret_value():
+                raise ValueError("needs an Apprise url, such as mailtos://user:password@example.com")
+            if self.routing_key or self.headers:
+                raise ValueError(
+                    "kind 'apprise' takes neither routing_key nor headers; put options in its url"
+                )
+        elif self.kind == "pagerduty":
+            if not self.routing_key:
+                raise ValueError(
+                    "kind 'pagerduty' needs routing_key, the integration key of an Events v2 service"
+                )
+            # An empty url is a variable that was not filled in, not a wish for the default.
+            if self.url is not None:
+                require_web_address(self.url)
+        elif self.kind in CHANNEL_KINDS:
+            require_web_address(self.url)
+            if self.routing_key:
+                raise ValueError("routing_key is for kind 'pagerduty' only")
+        else:
+            nearest = get_close_matches(self.kind.lower(), CHANNEL_KINDS, n=1)
+            hint = (
+                f"did you mean {nearest[0]!r}?" if nearest else "email, Teams and others go through 'apprise'"
+            )
+            raise ValueError(f"kind {self.kind!r} is not one of {', '.join(CHANNEL_KINDS)}; {hint}")
         return self
 
     def wants(self, finding: Finding) -> bool:

@@ -1,9 +1,8 @@
 """A digest of a month's source rows that does not depend on their order or on how they were chunked."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -13,9 +12,6 @@ from numpy.typing import NDArray
 
 from scoring.arrays.codes import instants, numbers
 from scoring.schema.sources import SOURCES, Source
-
-if TYPE_CHECKING:
-    from pipelines.warehouse.reader import Warehouse
 
 Hashes = NDArray[np.uint64]
 _ODD_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
@@ -56,10 +52,10 @@ def fingerprint(digests: Iterable[Digest]) -> str:
     return hashlib.sha256(repr([(digest.rows, digest.total) for digest in digests]).encode()).hexdigest()[:16]
 
 
-def month_fingerprint(warehouse: "Warehouse", month: str) -> str:
+def month_fingerprint(read_month: Callable[[Source, str], Iterable[pa.Table]], month: str) -> str:
     """What a run would record for the month now. Reads all its rows, and keeps none."""
     digests = {name: Digest() for name in SOURCES}
     for name, source in SOURCES.items():
-        for chunk in warehouse.read_month(source, month):
+        for chunk in read_month(source, month):
             digests[name].add(row_hashes(source, chunk))
     return fingerprint(digests.values())

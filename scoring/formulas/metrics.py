@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from scoring.schema.rules import USUAL_LIMITS
 from scoring.schema.tables import PROMISE, conform
 
 # So that 0.95 − 0.9 meets a limit of 0.05 as it would on paper.
@@ -108,26 +109,29 @@ class Metric:
     compute: Callable[[Scored], pd.Series]
     description: str
     acceptable: str
-    limit: float | None = None
     best_possible: Callable[[Scored], pd.Series] | None = None
 
     @property
     def name(self) -> str:
         return self.compute.__name__
 
+    @property
+    def limit(self) -> float | None:
+        return USUAL_LIMITS.get(self.name)
+
 
 METRICS = [
     Metric(average_coverage, "Share of periods inside the band, over all levels.", "depends on the targets"),
-    Metric(average_coverage_gap, "Coverage minus promise. Below 0, the bands are too narrow.", "abs <", 0.05),
-    Metric(coverage_consistency, "How alike the gaps of the levels are. Needs two levels.", "≥", 0.8),
-    Metric(ece, "Typical distance between coverage and promise.", "<", 0.05),
-    Metric(mce, "Largest distance between coverage and promise at any level.", "<", 0.15),
-    Metric(brier, "Squared error of the promise, read as a probability.", "<", 0.1, best_possible_brier),
+    Metric(average_coverage_gap, "Coverage minus promise. Below 0, the bands are too narrow.", "abs <"),
+    Metric(coverage_consistency, "How alike the gaps of the levels are. Needs two levels.", "≥"),
+    Metric(ece, "Typical distance between coverage and promise.", "<"),
+    Metric(mce, "Largest distance between coverage and promise at any level.", "<"),
+    Metric(brier, "Squared error of the promise, read as a probability.", "<", best_possible_brier),
     Metric(average_width, "Mean width of the bands, in units of demand.", "depends on the domain"),
-    Metric(width_variation, "How much the width changes within a series, relative to its mean.", "<", 0.5),
-    Metric(normalized_sharpness, "1 if the bands are no wider than demand's own spread.", "≥", 0.7),
-    Metric(uncertainty_score, "Calibration (70%) and sharpness (30%) together.", "≥", 0.8),
-    Metric(reliability_sharpness_balance, "High only if calibration and sharpness both are.", "≥", 0.7),
+    Metric(width_variation, "How much the width changes within a series, relative to its mean.", "<"),
+    Metric(normalized_sharpness, "1 if the bands are no wider than demand's own spread.", "≥"),
+    Metric(uncertainty_score, "Calibration (70%) and sharpness (30%) together.", "≥"),
+    Metric(reliability_sharpness_balance, "High only if calibration and sharpness both are.", "≥"),
     Metric(wis, "Weighted interval score: width plus misses, in units of demand.", "lower is better"),
 ]
 

@@ -9,6 +9,18 @@ from typing import Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
+# Where the acceptable range of each metric ends, unless `ranges` says otherwise.
+USUAL_LIMITS = {
+    "average_coverage_gap": 0.05,
+    "coverage_consistency": 0.8,
+    "ece": 0.05,
+    "mce": 0.15,
+    "brier": 0.1,
+    "width_variation": 0.5,
+    "normalized_sharpness": 0.7,
+    "uncertainty_score": 0.8,
+    "reliability_sharpness_balance": 0.7,
+}
 
 
 def parse_duration(text: str) -> timedelta:
@@ -88,9 +100,5 @@ class Rules(StrictModel):
     @field_validator("ranges")
     @classmethod
     def _are_of_metrics(cls, limits: dict[str, float]) -> dict[str, float]:
-        if limits:
-            # Slow to import, and most settings have no need of it.
-            from scoring.formulas.metrics import METRICS
-
-            _refuse_unknown(limits, [metric.name for metric in METRICS if metric.limit is not None])
+        _refuse_unknown(limits, list(USUAL_LIMITS))
         return limits

@@ -14,7 +14,7 @@ from aiosmtpd.controller import Controller
 
 from pipelines.alerts.channels import CHANNELS
 from pipelines.alerts.delivery import Sender, describe_failures
-from pipelines.alerts.model import Finding
+from pipelines.common.finding import Finding
 from pipelines.orchestration.assets.alerts import _metadata
 from tests.alerts.deployment import Deployment
 from tests.support.environment import free_port

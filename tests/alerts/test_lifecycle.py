@@ -7,8 +7,9 @@ from datetime import UTC, datetime
 import pytest
 
 from pipelines.alerts.lifecycle import Occasion, Review, alert_key, decide
-from pipelines.alerts.model import Alert, Finding
 from pipelines.alerts.routing import route
+from pipelines.common.finding import Finding
+from pipelines.results.alert_records import Alert
 from pipelines.settings.alerts import ChannelSettings
 from tests.support.environment import PROJECT
 

@@ -5,8 +5,8 @@ from datetime import date
 import pytest
 
 from pipelines.alerts.backlog import send_backlog
-from pipelines.alerts.model import Mute
 from pipelines.common.errors import BandwatchError
+from pipelines.results.alert_records import Mute
 from tests.alerts.deployment import BAD, BEFORE, FINE, LAST, WEAK, Deployment, heard, webhook
 
 

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from pipelines.alerts.backlog import send_backlog
-from pipelines.alerts.model import Mute
+from pipelines.results.alert_records import Mute
 from scoring.api import score_sources
 from scoring.schema.rules import Rules
 from scoring.schema.tables import MONTH_TABLES

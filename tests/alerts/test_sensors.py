@@ -50,7 +50,7 @@ class Repairs:
 
     def score(self, month, covered):
         """As a run would: with the warehouse's fingerprint."""
-        fingerprint = month_fingerprint(Warehouse(self.site.settings.warehouse, "UTC"), month)
+        fingerprint = month_fingerprint(Warehouse(self.site.settings.warehouse, "UTC").read_month, month)
         self.site.publish(month, {"cpu": covered}, fingerprint=fingerprint)
 
 

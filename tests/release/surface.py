@@ -9,10 +9,11 @@ import sqlalchemy as sa
 
 import scoring
 from pipelines.alerts.channels import CHANNELS
-from pipelines.alerts.model import Kind, Severity, State
 from pipelines.cli.main import main
 from pipelines.cli.views import MAIN_COLUMNS
+from pipelines.common.finding import Kind, Severity
 from pipelines.orchestration.assembly import build_definitions
+from pipelines.results.alert_records import State
 from pipelines.results.ledger import Ledger
 from pipelines.results.revisions import SQL_TABLES
 from pipelines.results.store import ResultsStore

@@ -6,7 +6,8 @@ from urllib.parse import urlsplit
 
 from pipelines.alerts.channels.base import Channel
 from pipelines.alerts.channels.http import post
-from pipelines.alerts.model import Event, one_line
+from pipelines.alerts.event import Event
+from pipelines.common.wording import one_line
 
 _PATH = "/api/v2/alerts"
 _BATCH = 200

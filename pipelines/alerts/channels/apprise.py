@@ -4,7 +4,8 @@ import logging
 import re
 
 from pipelines.alerts.channels.base import Channel, SendError, is_permanent, without_secrets
-from pipelines.alerts.model import Event, one_line
+from pipelines.alerts.event import Event
+from pipelines.common.wording import one_line
 
 # Apprise escapes markup for each service, but not these mentions.
 _MENTION = re.compile(r"@(?=(everyone|here|channel|all|room)\b)|(?<=<)(?=[@!#])")
@@ -13,12 +14,6 @@ _ZERO_WIDTH_SPACE = "\u200b"
 
 class Apprise(Channel):
     is_chat = True
-
-    def check(self) -> None:
-        if "://" not in self.url:
-            raise ValueError("needs an Apprise url, such as mailtos://user:password@example.com")
-        if self.routing_key or self.headers:
-            raise ValueError("kind 'apprise' takes neither routing_key nor headers; put options in its url")
 
     def send(self, event: Event) -> None:
         import apprise

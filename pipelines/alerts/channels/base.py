@@ -5,9 +5,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from urllib.parse import unquote
 
-from pipelines.alerts.model import Event, one_line
+from pipelines.alerts.event import Event
 from pipelines.common.redaction import MASK, redact
-from pipelines.settings.alerts import ChannelSettings, require_web_address
+from pipelines.common.wording import one_line
+from pipelines.settings.alerts import ChannelSettings
 from scoring.schema.rules import parse_duration
 
 
@@ -49,12 +50,6 @@ class Channel(ABC):
         self.routing_key = settings.routing_key.get_secret_value() if settings.routing_key else ""
         self.secrets = [self.url, self.routing_key, *self.headers.values()]
         self.timeout = parse_duration(settings.timeout).total_seconds()
-
-    def check(self) -> None:
-        """Raise ValueError if the settings cannot work. Sends nothing."""
-        require_web_address(self.settings.url)
-        if self.routing_key:
-            raise ValueError("routing_key is for kind 'pagerduty' only")
 
     @abstractmethod
     def send(self, event: Event) -> None:

@@ -2,23 +2,14 @@
 
 from pipelines.alerts.channels.base import Channel
 from pipelines.alerts.channels.http import post
-from pipelines.alerts.model import Event, one_line
-from pipelines.settings.alerts import require_web_address
+from pipelines.alerts.event import Event
+from pipelines.common.wording import one_line
 
 _DEFAULT_URL = "https://events.pagerduty.com/v2/enqueue"
 
 
 class PagerDuty(Channel):
     seconds_apart = 0.5
-
-    def check(self) -> None:
-        if not self.routing_key:
-            raise ValueError(
-                "kind 'pagerduty' needs routing_key, the integration key of an Events v2 service"
-            )
-        # An empty url is a variable that was not filled in, not a wish for the default.
-        if self.settings.url is not None:
-            require_web_address(self.settings.url)
 
     def send(self, event: Event) -> None:
         alert = event.alert

@@ -5,7 +5,7 @@ import re
 
 from pipelines.alerts.channels.base import Channel
 from pipelines.alerts.channels.http import post
-from pipelines.alerts.model import Event
+from pipelines.alerts.event import Event
 
 _SECTION_LIMIT = 3000
 

@@ -2,7 +2,7 @@
 
 from pipelines.alerts.channels.base import Channel
 from pipelines.alerts.channels.http import post
-from pipelines.alerts.model import Event
+from pipelines.alerts.event import Event
 
 
 class Webhook(Channel):

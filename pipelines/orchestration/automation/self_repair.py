@@ -96,7 +96,7 @@ class _Repair:
 
     def _recheck(self, month: str, watch: _Watch, unfinished: bool) -> dg.RunRequest | dg.SkipReason:
         revision = self.store.revisions([month]).query("current").iloc[0]
-        fingerprint = month_fingerprint(self.warehouse, month)
+        fingerprint = month_fingerprint(self.warehouse.read_month, month)
         state = f"{revision['revision']}:{fingerprint}"
         if fingerprint == revision["fingerprint"]:
             if unfinished:

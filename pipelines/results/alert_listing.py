@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from pipelines.alerts.model import Alert, Delivery, Mute
+from pipelines.results.alert_records import Alert, Delivery, Mute
 from scoring.schema.tables import TEXT, TIME
 
 _COLUMNS = {

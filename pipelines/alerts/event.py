@@ -1,0 +1,36 @@
+"""An event: a change to an alert, as the channels are told of it."""
+
+from dataclasses import dataclass
+
+from pipelines.results.alert_records import Action, Alert
+
+
+@dataclass(frozen=True, kw_only=True)
+class Event:
+    """What a channel is asked to send."""
+
+    action: Action
+    alert: Alert
+    link: str
+    owner: str | None = None
+    runbook: str | None = None
+
+    @property
+    def deployment(self) -> str:
+        # From the key, so that a resolve still matches its trigger after the deployment is renamed.
+        return self.alert.key.partition("/")[0]
+
+    @property
+    def title(self) -> str:
+        label = self.alert.severity if self.action == "trigger" else self.alert.state
+        return f"[{self.deployment}] {label.upper()}: {self.alert.summary}"
+
+    @property
+    def lines(self) -> list[str]:
+        if self.action == "resolve" and self.alert.closed_because:
+            return [self.alert.closed_because]
+        return [*self.alert.details, *([f"Owner: {self.owner}"] if self.owner else [])]
+
+    @property
+    def links(self) -> dict[str, str]:
+        return {"Open in Dagster": self.link} | ({"Runbook": self.runbook} if self.runbook else {})
