@@ -11,9 +11,16 @@ from tests.support.postgres import Postgres
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")
+# A test that has one of these as a fixture or a parameter starts a server.
+SERVERS = {"postgres", "postgresql", "mariadb", "mariadb_server"}
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
+    for item in items:
+        parameters = map(str, item.callspec.params.values()) if hasattr(item, "callspec") else ()
+        if SERVERS.intersection([*item.fixturenames, *parameters]):
+            item.add_marker(pytest.mark.slow)
     # What the imports made is here to stay, so the garbage collector need not search it again and again.
     gc.freeze()
     # Started last, the longest tests would leave the other workers with nothing to do.

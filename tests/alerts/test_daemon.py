@@ -2,6 +2,8 @@
 
 from datetime import UTC, datetime, timedelta
 
+import pytest
+
 from tests.alerts.deployment import (
     BAD,
     BEFORE,
@@ -14,6 +16,8 @@ from tests.alerts.deployment import (
     write_settings,
 )
 from tests.support.daemon import Daemon, start_schedule_at
+
+pytestmark = pytest.mark.slow
 
 
 def test_after_downtime_both_months_are_scored_and_a_late_correction_retracts(bandwatch, hook):

@@ -19,6 +19,8 @@ from tests.alerts.deployment import BAD, BEFORE, FINE, LAST, Deployment, correct
 from tests.support.daemon import start_schedule_at
 from tests.support.http import Answer
 
+pytestmark = pytest.mark.slow
+
 SETTLED = {"day": 1, "hour": 0}
 MISSED = "it was never scored"
 

@@ -7,6 +7,8 @@ import pytest
 
 from tests.support.environment import shared_data
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def pipeline(bandwatch, database_url, events_in_memory, monkeypatch):

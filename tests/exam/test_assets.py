@@ -1,9 +1,13 @@
 import json
 
+import pytest
+
 from pipelines.exam.generator import generate
 from pipelines.exam.json_lines import write_objects
 from pipelines.orchestration.assets.exam import exam_definitions
 from pipelines.settings.model import Settings
+
+pytestmark = pytest.mark.slow
 
 
 def run_exam(settings):

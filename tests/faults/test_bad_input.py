@@ -10,6 +10,8 @@ from pipelines.common.months import add_months
 from tests.faults.driver import QUICK_RETRIES, QUICK_TICKS
 from tests.faults.site import MONTH, NEW, OLD
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(autouse=True)
 def _results_stay_as_they_were(site):

@@ -3,8 +3,12 @@
 import shutil
 import signal
 
+import pytest
+
 from tests.faults.driver import AFTER_COMMIT, BETWEEN_STEPS, MID_PUBLISH, MID_SCORING, MID_SNAPSHOT
 from tests.faults.site import ALERTED, MONTH, NEW, OLD
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_kill_at_any_stage_leaves_a_whole_month_and_no_lock(site, database_url):

@@ -8,6 +8,8 @@ import pytest
 from tests.faults.driver import MID_PUBLISH
 from tests.faults.site import NEW, OLD
 
+pytestmark = pytest.mark.slow
+
 # Sends some rows, then waits for a lock that the test holds.
 STALLING_QUERY = """
 SELECT * FROM forecast_bands WHERE period >= :start AND period < :end

@@ -10,6 +10,8 @@ from scoring.schema.rules import Rules
 from tests.formats.helpers import read
 from tests.support.environment import shared_data
 
+pytestmark = pytest.mark.slow
+
 
 def records(frame, columns):
     return sorted(frame[columns].itertuples(index=False, name=None))

@@ -7,6 +7,8 @@ from tests.faults.site import ALERTED, MONTH, OLD
 from tests.support.celery import Worker
 from tests.support.redis import PASSWORD, Redis
 
+pytestmark = pytest.mark.slow
+
 EXECUTORS = "pipelines.orchestration.execution.celery_executor"
 # Each of the four series has 150 rows.
 BATCH_ROWS = 300

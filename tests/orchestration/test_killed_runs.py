@@ -5,6 +5,7 @@ import time
 from datetime import UTC, datetime
 
 import dagster as dg
+import pytest
 import yaml
 from dagster._core.remote_origin import RegisteredCodeLocationOrigin, RemoteJobOrigin, RemoteRepositoryOrigin
 from dagster._core.test_utils import create_run_for_test, freeze_time
@@ -14,6 +15,8 @@ from dagster._daemon.run_coordinator.queued_run_coordinator_daemon import Queued
 from tests.faults.driver import MID_SCORING
 from tests.faults.site import OLD
 from tests.support.environment import PROJECT
+
+pytestmark = pytest.mark.slow
 
 ORIGIN = RemoteJobOrigin(RemoteRepositoryOrigin(RegisteredCodeLocationOrigin("code"), "all"), "monthly")
 

@@ -5,11 +5,14 @@ import time
 import uuid
 
 import fsspec
+import pytest
 
 from pipelines.snapshots.folder import SnapshotFolder
 from pipelines.snapshots.snapshot import write_snapshot
 from scoring.schema.sources import BANDS
 from tests.faults.site import MONTH, OLD
+
+pytestmark = pytest.mark.slow
 
 
 def age(paths, days):

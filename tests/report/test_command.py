@@ -6,6 +6,8 @@ import pytest
 
 from tests.report.months import MONTH_BEFORE, bands, probabilities, report, stored
 
+pytestmark = pytest.mark.slow
+
 
 def test_the_report_from_the_store_is_the_one_from_files(bandwatch):
     parts = [bands("a", above=200, month=MONTH_BEFORE), bands("a", above=90), probabilities("p", 0.95)]

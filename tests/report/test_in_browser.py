@@ -1,7 +1,11 @@
 from pathlib import Path
 
+import pytest
+
 from tests.report.months import AWKWARD_NAMES, MONTH_BEFORE, bands, probabilities, report
 from tests.support.browser import browser_tab
+
+pytestmark = pytest.mark.slow
 
 # Every chart label that leaves its figure or runs into another, and every table wider than its box.
 BREAKAGES = """() => {

@@ -7,6 +7,8 @@ import pytest
 from scoring import relative_skill, score_bands
 from tests.support.environment import shared_data
 
+pytestmark = pytest.mark.slow
+
 
 def sources(name):
     return [

@@ -7,6 +7,8 @@ from pipelines.orchestration.assets.report import report_definitions
 from pipelines.settings.model import Settings
 from tests.report.months import MONTH, MONTH_BEFORE, bands, probabilities, stored
 
+pytestmark = pytest.mark.slow
+
 PARTITIONS = dg.MonthlyPartitionsDefinition("2026-01", end_date="2026-05", fmt="%Y-%m")
 
 

@@ -9,11 +9,14 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import httpx
+import pytest
 from playwright.sync_api import expect
 
 from pipelines.common.months import add_months, last_complete_month
 from tests.support.browser import browser_tab
 from tests.support.environment import free_port, wait_until
+
+pytestmark = pytest.mark.slow
 
 PATIENCE_MS = 120_000
 

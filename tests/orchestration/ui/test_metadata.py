@@ -8,6 +8,8 @@ from pipelines.orchestration.ui.metadata import scorecard_metadata, trend_metada
 from scoring.schema.tables import COLUMNS
 from tests.report.months import AWKWARD_NAMES, MONTH, MONTH_BEFORE, bands, probabilities, stored
 
+pytestmark = pytest.mark.slow
+
 
 def cells(table, *columns):
     return [tuple(record.data[column] for column in columns) for record in table.records]
