@@ -1,7 +1,65 @@
-"""Addresses of pages in the Dagster UI."""
+"""Addresses: of a month in the Dagster UI, of the live pages, and of what an alert is about."""
+
+from typing import NamedTuple, Protocol
+from urllib.parse import urlencode
+
+from scoring.schema.scope import MAIN, Scope
+
+UI_PORT, PAGES_PORT = 3000, 3001
+DEFAULT_UI_URL = f"http://127.0.0.1:{UI_PORT}"
+# The live pages are all in one folder and link to each other by these relative addresses, so they work
+# under any path prefix. Names go in the query, where no proxy or browser tidies their slashes and dots.
+ALERTS_PATH = "alerts"
+
+
+class Addresses(Protocol):
+    """What the settings say of where things are served."""
+
+    @property
+    def ui_url(self) -> str: ...
+
+    @property
+    def report_url(self) -> str | None: ...
+
+
+class AlertLinks(NamedTuple):
+    link: str
+    ui_link: str
 
 
 def month_page(ui_url: str, month: str | None) -> str:
-    """A month's scorecards, or else the list of months."""
+    """A month's scorecards in Dagster, or else the list of months."""
     page = f"{ui_url.rstrip('/')}/assets/scorecards?view=partitions"
     return f"{page}&partition={month}" if month else page
+
+
+def page_path(month: str | None, agent: str | None = None, scope: Scope = MAIN) -> str:
+    """The live page of a month, or of one agent in it. Without a month: the latest."""
+    return _path("month" if agent is None else "agent", scope, month=month, name=agent)
+
+
+def range_path(first: str, last: str, scope: Scope = MAIN) -> str:
+    return _path("range", scope, **{"from": first, "to": last})
+
+
+def _path(page: str, scope: Scope, **asked: str | None) -> str:
+    asked |= {"lead": scope.lead, "by": scope.label, "group": scope.group}
+    query = urlencode({key: value for key, value in asked.items() if value is not None})
+    return f"{page}?{query}" if query else page
+
+
+def live_link(settings: Addresses, path: str) -> str | None:
+    """The whole address of a live page, or None if it is not known where readers reach the pages."""
+    if settings.report_url:
+        return f"{settings.report_url.rstrip('/')}/{path}"
+    return f"http://127.0.0.1:{PAGES_PORT}/{path}" if settings.ui_url.rstrip("/") == DEFAULT_UI_URL else None
+
+
+def alert_links(
+    settings: Addresses, kind: str, month: str, agent: str | None = None, scope: Scope = MAIN
+) -> AlertLinks:
+    """`link` is the live page that explains an alert, or else Dagster's page, which `ui_link` always is."""
+    # A failed run or a trial may be about a month that has no results, and so no page.
+    path = ALERTS_PATH if kind in ("run_failed", "test") else page_path(month, agent, scope)
+    ui_link = month_page(settings.ui_url, month)
+    return AlertLinks(live_link(settings, path) or ui_link, ui_link)

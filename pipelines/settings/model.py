@@ -14,6 +14,7 @@ from pydantic import (
 )
 
 from pipelines.common.errors import UsageError
+from pipelines.common.links import DEFAULT_UI_URL
 from pipelines.common.months import parse_month
 from pipelines.common.redaction import register_url_secrets
 from pipelines.settings.alerts import AgentSettings, AlertSettings, ChannelSettings
@@ -105,7 +106,8 @@ class Settings(StrictModel):
     deployment: str = Field(default="bandwatch", pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,39}$")
     start_month: str | None = None
     timezone: Annotated[str, AfterValidator(checked_timezone)] = "UTC"
-    ui_url: str = Field(default="http://127.0.0.1:3000", pattern=r"^https?://\S+$")
+    ui_url: str = Field(default=DEFAULT_UI_URL, pattern=r"^https?://\S+$")
+    report_url: str | None = Field(default=None, pattern=r"^https?://[^\s/?#@]+(/[^\s?#{}]*)?$")
     warehouse: WarehouseSettings = Field(default={}, validate_default=True)
     results: ResultsSettings = Field(default={}, validate_default=True)
     scoring: Rules = Rules()
