@@ -1,14 +1,12 @@
 """`bandwatch doctor`: check the set-up, without writing or sending anything."""
 
-import shutil
-import sys
-import textwrap
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import click
 
 from pipelines.cli.options import config_option, config_path, current_settings
+from pipelines.cli.output import print_layout
 from pipelines.cli.terminal import printable
 from pipelines.common.errors import BandwatchError
 from pipelines.common.months import last_complete_month, month_bounds, parse_month
@@ -18,7 +16,6 @@ if TYPE_CHECKING:
     from pipelines.settings.model import Settings
 
 _COLOURS = {"ok": "green", "warning": "yellow", "problem": "red"}
-_INDENT = " " * 9
 
 
 @click.command("doctor")
@@ -66,11 +63,8 @@ def _checks(settings: "Settings", month: str) -> "Iterator[Check]":
 
 
 def _print(check: "Check") -> None:
-    lines = [printable(line) for line in f"{check.subject}: {check.detail}".split("\n")]
-    # Only for a terminal: a message in a log stays on one line, where it can be searched for.
-    if sys.stdout.isatty():
-        width = max(shutil.get_terminal_size().columns - len(_INDENT), 40)
-        wrapper = textwrap.TextWrapper(width, break_long_words=False, break_on_hyphens=False)
-        lines = [part for line in lines for part in wrapper.wrap(line)]
-    status = click.style(check.status.ljust(len(_INDENT)), fg=_COLOURS[check.status])
-    click.echo(status + f"\n{_INDENT}".join(lines))
+    from rich.table import Column, Table
+
+    line = Table.grid(Column(width=9, style=_COLOURS[check.status]), Column(overflow="fold"))
+    line.add_row(check.status, "\n".join(map(printable, f"{check.subject}: {check.detail}".split("\n"))))
+    print_layout(line)

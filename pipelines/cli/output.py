@@ -6,7 +6,6 @@ import json
 import re
 import shutil
 import sys
-import textwrap
 from collections.abc import Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
@@ -17,10 +16,10 @@ from pipelines.cli.terminal import printable
 
 if TYPE_CHECKING:
     import pandas as pd
+    from rich.table import Table
 
 # Also after a semicolon, where spreadsheets in much of Europe start a new cell.
 _FORMULA_START = re.compile(r"(?:^|(?<=;))(?=[\s\"]*[=+\-@])")
-_GAP = "  "
 _NARROWEST_WRAP = 30
 
 
@@ -32,7 +31,9 @@ def print_table(frame: "pd.DataFrame", output_format: str, columns: Sequence[str
     elif output_format == "csv":
         _write(_csv(frame))
     elif len(frame):
-        click.echo(_table(frame[list(columns or frame.columns)]))
+        shown = frame[list(columns or frame.columns)]
+        # Squeezed into a terminal that is too narrow, figures would be cut.
+        print_layout(_table(shown), wrap=fits_the_terminal(shown))
 
 
 def _write(text: str) -> None:
@@ -77,41 +78,35 @@ def _cell(value: Any) -> str:
     return printable(str(value))
 
 
-def _cells(frame: "pd.DataFrame") -> tuple[list[list[str]], list[int]]:
-    """The header and the rows as text, and each column's width."""
-    from rich.cells import cell_len
-
-    rows = [list(frame.columns), *([_cell(value) for value in row.values()] for row in _records(frame))]
-    return rows, [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
-
-
 def fits_the_terminal(frame: "pd.DataFrame") -> bool:
     """A file or a pipe has room for anything, and a long last column wraps."""
-    if not sys.stdout.isatty():
-        return True
-    *widths, last = _cells(frame)[1]
-    needed = sum(widths) + len(_GAP) * len(widths) + min(last, _NARROWEST_WRAP)
-    return needed <= shutil.get_terminal_size().columns
-
-
-def _table(frame: "pd.DataFrame") -> str:
-    """Aligned columns that are never cut. On a terminal, a last column of prose wraps to fit."""
     from rich.cells import cell_len
 
+    if not sys.stdout.isatty():
+        return True
+    *widths, last = (max(cell_len(str(cell)) for cell in (c.header, *c.cells)) for c in _table(frame).columns)
+    return sum(widths) + 2 * len(widths) + min(last, _NARROWEST_WRAP) <= shutil.get_terminal_size().columns
+
+
+def print_layout(table: "Table", wrap: bool = True) -> None:
+    """Only a terminal wraps: in a log, a message stays on one line, where it can be searched for."""
+    from rich.console import Console
+
+    width = shutil.get_terminal_size().columns if wrap and sys.stdout.isatty() else sys.maxsize
+    with (console := Console(width=width, height=1, markup=False, emoji=False)).capture() as captured:
+        console.print(table)
+    click.echo("\n".join(map(str.rstrip, captured.get().splitlines())))
+
+
+def _table(frame: "pd.DataFrame") -> "Table":
+    from rich import box
+    from rich.table import Table
+
     numeric = set(frame.select_dtypes("number"))
-    rows, widths = _cells(frame)
-    indent = sum(widths[:-1]) + len(_GAP) * (len(widths) - 1)
-    room = shutil.get_terminal_size().columns - indent
-    wraps = sys.stdout.isatty() and widths[-1] > room >= _NARROWEST_WRAP
-    widths[-1] = room if wraps else widths[-1]
-    rows.insert(1, ["─" * width for width in widths])
-    lines = []
-    for row in rows:
-        if wraps:
-            row[-1] = ("\n" + " " * indent).join(textwrap.wrap(row[-1], room))
-        cells = []
-        for name, text, width in zip(frame.columns, row, widths, strict=True):
-            padding = " " * (width - cell_len(text))
-            cells.append(padding + text if name in numeric else text + padding)
-        lines.append(_GAP.join(cells).rstrip())
-    return "\n".join(lines)
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0), header_style="")
+    for name in frame.columns:
+        table.add_column(name, justify="right" if name in numeric else "left", no_wrap=True, overflow="fold")
+    table.columns[-1].no_wrap = False
+    for row in _records(frame):
+        table.add_row(*map(_cell, row.values()))
+    return table

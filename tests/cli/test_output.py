@@ -52,3 +52,14 @@ def test_a_narrow_terminal_keeps_the_verdict_and_says_what_it_left_out(capsys, m
     assert max(map(len, table.splitlines())) <= 80
     assert "overconfident" in table
     assert "Widen the terminal to see under_provisioned" in note
+
+
+def test_on_a_terminal_prose_wraps_and_no_figure_is_cut(capsys, monkeypatch):
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    frame = pd.DataFrame({"agent": [":smile:"], "count": [123456789], "note": ["word " * 11 + "end"]})
+    for columns, lines in {50: 2, 10: 1}.items():
+        monkeypatch.setenv("COLUMNS", str(columns))
+        print_table(frame, "table")
+        body = capsys.readouterr().out.splitlines()[2:]
+        assert len(body) == lines
+        assert " ".join(body).split() == [":smile:", "123456789", *["word"] * 11, "end"]
