@@ -32,6 +32,7 @@ _BURST = 20
 _MOST_FAILURES = 3
 
 Owed = tuple[Delivery, Alert]
+Message = tuple[Event, list[Delivery]]
 Sent = TypeVar("Sent")
 
 
@@ -104,70 +105,73 @@ class Sender:
         deadline = time.monotonic() + self.seconds
         with self.ledger.channel_lock(outcome.channel):
             if self._send_owed(channel, outcome, deadline) and self.renew:
-                self._renew(channel, outcome, deadline)
+                still_open = self.ledger.open_on(outcome.channel)
+                events = [event_for(self.settings, alert, "trigger") for alert in still_open]
+                _retry(channel.renew, events, outcome, deadline)
         return outcome
 
     def _send_owed(self, channel: Channel, outcome: Outcome, deadline: float) -> bool:
-        """Returns whether the channel is worth more requests in this pass."""
+        """Select, group, pace, retry, record. Returns whether the channel is worth more requests now."""
         owed = self.ledger.unsent(outcome.channel)
-        not_before = max((delivery.not_before for delivery, _ in owed if delivery.not_before), default=None)
-        due = [pair for pair in owed if self.only(*pair) and self._is_due(channel, pair[0])]
-        if not_before and not_before > datetime.now(UTC):
+        due = self._select(channel, owed)
+        if until := _paused_until(owed):
             if due:
-                outcome.errors.append(f"it asked for a pause until {not_before:%Y-%m-%d %H:%M:%S} UTC")
+                outcome.errors.append(f"it asked for a pause until {until:%Y-%m-%d %H:%M:%S} UTC")
             return False
-        untold = {each.key for each, _ in owed if (each.action, each.status) == ("trigger", "pending")}
-        for number, (event, deliveries) in enumerate(self._messages(channel, due, untold)):
+        for number, (event, deliveries) in enumerate(self._group(channel, due)):
             if time.monotonic() > deadline:
                 return False
-            if number >= _BURST:
-                time.sleep(channel.seconds_apart)
-            try:
-                with_retries(channel.send, event, deadline)
-            except SendError as error:
-                outcome.errors.append(str(error))
-                self.ledger.save(deliveries=[_failed(delivery, channel, error) for delivery in deliveries])
-                # An event that failed on an earlier pass too may be one that the service chokes on.
-                pass_over = deliveries[0].error and not error.wait and len(outcome.errors) < _MOST_FAILURES
-                if not error.permanent and not pass_over:
-                    return False
-            else:
+            time.sleep(channel.seconds_apart if number >= _BURST else 0)
+            error = _retry(channel.send, event, outcome, deadline)
+            self.ledger.save(deliveries=[_record(delivery, channel, error) for delivery in deliveries])
+            if not error:
                 outcome.sent += len(deliveries)
-                untold -= {delivery.key for delivery in deliveries}
-                self.ledger.save(deliveries=[_sent(delivery) for delivery in deliveries])
+            elif _channel_is_at_fault(error, deliveries[0], outcome):
+                return False
         return True
 
-    def _is_due(self, channel: Channel, delivery: Delivery) -> bool:
-        return (
-            delivery.status == "pending"
-            or self.retry_refused
-            or delivery.address_checksum != _checksum(channel)
-        )
+    def _select(self, channel: Channel, owed: list[Owed]) -> list[Owed]:
+        """What is due, the most urgent first."""
+        due = [pair for pair in owed if self.retry_refused or _is_due(pair[0], channel)]
+        return sorted((pair for pair in due if self.only(*pair)), key=lambda pair: pair[1].urgency)
 
-    def _messages(
-        self, channel: Channel, due: list[Owed], untold: set[str]
-    ) -> Iterator[tuple[Event, list[Delivery]]]:
-        """Triggers first, the most urgent leading. A resolve waits while its trigger is still `untold`."""
-        for action in ("trigger", "resolve"):
-            owed = [pair for pair in due if pair[0].action == action]
-            if action == "resolve":
-                owed = [pair for pair in owed if pair[0].key not in untold]
-            owed.sort(key=lambda pair: pair[1].urgency)
-            events = [event_for(self.settings, alert, delivery.action) for delivery, alert in owed]
-            deliveries = [delivery for delivery, _ in owed]
-            if channel.is_chat and len(events) > self.settings.alerts.digest_above:
-                yield digest(events), deliveries
-            else:
-                yield from ((event, [delivery]) for event, delivery in zip(events, deliveries, strict=True))
+    def _group(self, channel: Channel, due: list[Owed]) -> Iterator[Message]:
+        """Triggers, and once those are sent, the resolves whose trigger is no longer pending."""
+        yield from self._messages(channel, [pair for pair in due if pair[0].action == "trigger"])
+        if resolves := [pair for pair in due if pair[0].action == "resolve"]:
+            owed = self.ledger.unsent(channel.settings.name)
+            untold = {each.key for each, _ in owed if (each.action, each.status) == ("trigger", "pending")}
+            yield from self._messages(channel, [pair for pair in resolves if pair[0].key not in untold])
 
-    def _renew(self, channel: Channel, outcome: Outcome, deadline: float) -> None:
-        events = [
-            event_for(self.settings, alert, "trigger") for alert in self.ledger.open_on(outcome.channel)
-        ]
-        try:
-            with_retries(channel.renew, events, deadline)
-        except SendError as error:
-            outcome.errors.append(str(error))
+    def _messages(self, channel: Channel, owed: list[Owed]) -> list[Message]:
+        events = [event_for(self.settings, alert, delivery.action) for delivery, alert in owed]
+        if channel.is_chat and len(events) > self.settings.alerts.digest_above:
+            return [(digest(events), [delivery for delivery, _ in owed])]
+        return [(event, [delivery]) for event, (delivery, _) in zip(events, owed, strict=True)]
+
+
+def _is_due(delivery: Delivery, channel: Channel) -> bool:
+    return delivery.status == "pending" or delivery.address_checksum != _checksum(channel)
+
+
+def _paused_until(owed: list[Owed]) -> datetime | None:
+    until = max((delivery.not_before for delivery, _ in owed if delivery.not_before), default=None)
+    return until if until and until > datetime.now(UTC) else None
+
+
+def _retry(send: Callable[[Sent], None], what: Sent, outcome: Outcome, deadline: float) -> SendError | None:
+    try:
+        with_retries(send, what, deadline)
+    except SendError as error:
+        outcome.errors.append(str(error))
+        return error
+    return None
+
+
+def _channel_is_at_fault(error: SendError, delivery: Delivery, outcome: Outcome) -> bool:
+    """It is not if it refused this event, or may be choking on it: it failed on an earlier pass too."""
+    chokes = delivery.error and not error.wait and len(outcome.errors) < _MOST_FAILURES
+    return not error.permanent and not chokes
 
 
 def _checksum(channel: Channel) -> str:
@@ -175,11 +179,9 @@ def _checksum(channel: Channel) -> str:
     return hashlib.sha256(repr([channel.settings.kind, *channel.secrets]).encode()).hexdigest()[:4]
 
 
-def _sent(delivery: Delivery) -> Delivery:
-    return replace(delivery, status="sent", sent_at=datetime.now(UTC), error=None, not_before=None)
-
-
-def _failed(delivery: Delivery, channel: Channel, error: SendError) -> Delivery:
+def _record(delivery: Delivery, channel: Channel, error: SendError | None) -> Delivery:
+    if not error:
+        return replace(delivery, status="sent", sent_at=datetime.now(UTC), error=None, not_before=None)
     if error.permanent:
         return replace(delivery, status="refused", error=str(error), address_checksum=_checksum(channel))
     not_before = datetime.now(UTC) + timedelta(seconds=error.wait) if error.wait else None
