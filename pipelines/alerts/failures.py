@@ -21,10 +21,6 @@ _SECONDS_TO_SEND = 25
 _log = logging.getLogger(__name__)
 
 
-def main_tracker(settings: Settings) -> Tracker:
-    return Tracker(settings, Ledger(ResultsStore(settings.results, settings.timezone)))
-
-
 def outage_trackers(settings: Settings) -> list[Tracker]:
     """The ledger that stood in for the results store on this machine, if one ever had to."""
     exists = (settings.state_folder / _OUTAGE_FILE).exists()
@@ -37,20 +33,20 @@ def _outage_tracker(settings: Settings, folder: Path) -> Tracker:
     return Tracker(settings, Ledger(ResultsStore(place, "UTC")), key_suffix="/outage")
 
 
-def note_failed_run(settings: Settings, month: str, cause: str, notify: bool | None) -> None:
+def note_failed_run(main: Tracker, month: str, cause: str, notify: bool | None) -> None:
     """Raise the month's `run_failed` alert, unless it is open already. Never raises."""
     try:
-        _raise_anywhere(settings, month, cause, notify)
+        _raise_anywhere(main, month, cause, notify)
     except Exception as error:
         _log.error("The failure of %s could not be reported: %s", month, redact(str(error)))
 
 
-def _raise_anywhere(settings: Settings, month: str, cause: str, notify: bool | None) -> None:
-    told_in_outage = False
+def _raise_anywhere(main: Tracker, month: str, cause: str, notify: bool | None) -> None:
+    settings, told_in_outage = main.settings, False
     with suppress(BandwatchError):
         alerts = [alert for tracker in outage_trackers(settings) for alert in tracker.ledger.open_alerts()]
         told_in_outage = any(alert.month == month for alert in alerts)
-    trackers = [] if told_in_outage else [main_tracker(settings)]
+    trackers = [] if told_in_outage else [main]
     for tracker in [*trackers, _outage_tracker(settings, settings.state_folder)]:
         with suppress(BandwatchError, OSError):
             return _raise(tracker, month, cause, notify)

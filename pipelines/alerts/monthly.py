@@ -9,19 +9,14 @@ from pipelines.alerts.failures import outage_trackers
 from pipelines.alerts.tracker import Tracker, month_notifies
 from pipelines.common.errors import BandwatchError
 from pipelines.results.alert_records import Alert, Delivery
-from pipelines.results.ledger import Ledger
-from pipelines.results.store import ResultsStore
 from pipelines.review.quality import rows_scored
-from pipelines.settings.model import Settings
 
 _HEARTBEAT_SECONDS = 10
 
 
-def alert_on_month(
-    settings: Settings, store: ResultsStore, month: str, notify: bool | None, warn: Callable[[str], None]
-) -> int:
+def alert_on_month(tracker: Tracker, month: str, notify: bool | None, warn: Callable[[str], None]) -> int:
     """Returns how many events were sent. Raises if one is still owed; it stays in the ledger."""
-    tracker = Tracker(settings, Ledger(store))
+    settings, store = tracker.settings, tracker.ledger.store
     notifies = month_notifies(settings, month, notify)
     tracker.review_scores(month, notify)
     outcomes = _deliver(tracker, month, notify)

@@ -6,7 +6,14 @@ from zoneinfo import ZoneInfo
 
 import click
 
-from pipelines.cli.options import chosen_months, config_option, current_settings, format_option, month_options
+from pipelines.cli.options import (
+    chosen_months,
+    config_option,
+    current_monitor,
+    current_settings,
+    format_option,
+    month_options,
+)
 from pipelines.cli.terminal import printable, say
 from pipelines.common.errors import BandwatchError, UsageError
 from pipelines.common.finding import Kind
@@ -25,9 +32,7 @@ def command() -> None:
 
 
 def _open_tracker() -> "Tracker":
-    from pipelines.alerts.failures import main_tracker
-
-    tracker = main_tracker(current_settings())
+    tracker = current_monitor().tracker
     tracker.ledger.store.migrate()
     return tracker
 
@@ -158,14 +163,13 @@ def resolve(target: str | None, kind: str | None, month: str | None) -> None:
 def send(refused: bool) -> None:
     """Send what is pending, as the daemon does each minute."""
     from pipelines.alerts.backlog import send_backlog
-    from pipelines.alerts.failures import main_tracker
 
-    settings = current_settings()
-    outcomes = send_backlog(settings, retry_refused=refused)
+    monitor = current_monitor()
+    outcomes = send_backlog(monitor.tracker, retry_refused=refused)
     _report(outcomes)
     if not any(outcome.sent for outcome in outcomes):
         say("Nothing was pending.")
-    for alert in main_tracker(settings).ledger.open_alerts():
+    for alert in monitor.ledger.open_alerts():
         if alert.kind == "run_failed":
             say(f"Still open: {alert.summary}. `bandwatch run --month {alert.month}` closes that.")
 
@@ -178,13 +182,10 @@ def replay_months(month: str | None, first: str | None, last: str | None, output
     """List what the scored months would have sent under today's settings. Sends nothing."""
     from pipelines.alerts.replay import replay
     from pipelines.cli.output import print_table
-    from pipelines.results.store import ResultsStore
 
-    settings = current_settings()
+    monitor = current_monitor()
     months = chosen_months(month, first, last)
-    store = ResultsStore(settings.results, settings.timezone)
-    if not any(months is None or scored in months for scored in store.months()):
+    if not any(months is None or scored in months for scored in monitor.store.months()):
         raise BandwatchError("There is no scored month to replay. `bandwatch run` scores one.")
-    print_table(
-        replay(settings, store, months), output_format, ["month", "action", "severity", "channels", "summary"]
-    )
+    events = replay(monitor.settings, monitor.store, months)
+    print_table(events, output_format, ["month", "action", "severity", "channels", "summary"])

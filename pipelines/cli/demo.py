@@ -43,9 +43,8 @@ def _run_demo(folder: Path, last: str) -> Path:
     from pipelines.cli.launch import run_months
     from pipelines.demo.folder import fresh_folder
     from pipelines.demo.story import demo_frames
+    from pipelines.monitor import Monitor
     from pipelines.report.stored import report_path
-    from pipelines.results.ledger import Ledger
-    from pipelines.results.store import ResultsStore
     from pipelines.settings.file import load_settings
     from pipelines.warehouse.loader import load_frames
 
@@ -54,11 +53,11 @@ def _run_demo(folder: Path, last: str) -> Path:
         settings = load_settings(settings_file)
         say(f"Generating hourly demand and forecasts for {months[0]} to {last} in {folder}")
         load_frames(settings, demo_frames(months))
-        run_months(settings, months, None)
+        monitor = Monitor(settings)
+        run_months(monitor, months, None)
 
-        store = ResultsStore(settings.results, settings.timezone)
-        results = {name: store.read(name, [last]) for name in ("scorecards", "probabilities")}
-        for name, frame in {**results, "alerts": Ledger(store).alerts([last])}.items():
+        results = {name: monitor.store.read(name, [last]) for name in ("scorecards", "probabilities")}
+        for name, frame in {**results, "alerts": monitor.ledger.alerts([last])}.items():
             click.echo(f"\n{name.capitalize()} for {last}")
             print_results(name, frame, "table")
     click.echo(f"\nThe report: {report_path(settings, last)}")

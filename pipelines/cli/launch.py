@@ -14,6 +14,7 @@ from pipelines.cli.dagster_home import CODE_FOLDER, child_variables, dagster_hom
 from pipelines.cli.terminal import progress_bar, say
 from pipelines.common.errors import BandwatchError, UsageError
 from pipelines.common.months import last_complete_month
+from pipelines.monitor import Monitor
 from pipelines.orchestration.assembly import build_definitions, monthly_job_in_a_worker
 from pipelines.orchestration.execution.failures import first_failure
 from pipelines.orchestration.execution.job import MONTHLY_JOB, NOTIFY_TAG, PARTITION_TAG, SCORING_TAG
@@ -34,8 +35,9 @@ _QUIET_INSTANCE = {
 }
 
 
-def run_months(settings: Settings, months: Sequence[str], notify: bool | None) -> None:
+def run_months(monitor: Monitor, months: Sequence[str], notify: bool | None) -> None:
     """Run each month in turn. One that cannot be scored stops the rest; trouble with alerts does not."""
+    settings = monitor.settings
     _check_runnable(settings, months)
     note_month(settings, months[0])
     tags = {SCORING_TAG: settings.scoring.model_dump_json(exclude_defaults=True)}
@@ -53,7 +55,7 @@ def run_months(settings: Settings, months: Sequence[str], notify: bool | None) -
                 failure = first_failure(result.get_step_failure_events(), month) or BandwatchError(
                     f"The run for {month} failed outside its steps. `bandwatch ui` shows its log."
                 )
-                note_failed_run(settings, month, str(failure), notify)
+                note_failed_run(monitor.tracker, month, str(failure), notify)
                 if not scored:
                     break
             advance(1)

@@ -10,6 +10,7 @@ from pipelines.common.errors import UsageError
 from pipelines.common.months import month_range, parse_month
 
 if TYPE_CHECKING:
+    from pipelines.monitor import Monitor
     from pipelines.settings.model import Settings
 
 Command = Callable[..., Any]
@@ -61,6 +62,12 @@ def current_settings() -> "Settings":
     from pipelines.settings.file import load_settings
 
     return load_settings(config_path(), setting_overrides())
+
+
+def current_monitor() -> "Monitor":
+    from pipelines.monitor import Monitor
+
+    return Monitor(current_settings())
 
 
 def chosen_months(month: str | None, first: str | None, last: str | None) -> list[str] | None:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from pipelines.cli.options import config_option, current_settings
+from pipelines.cli.options import config_option, current_monitor
 from pipelines.cli.terminal import say
 from pipelines.common.files import write_whole
 from pipelines.common.months import parse_month
@@ -19,12 +19,10 @@ from pipelines.common.months import parse_month
 def command(month: str | None, out: Path) -> None:
     """Write a month's report as one self-contained HTML file."""
     from pipelines.report.stored import latest_month, stored_report
-    from pipelines.results.store import ResultsStore
 
     if month is not None:
         parse_month(month)
-    settings = current_settings()
-    store = ResultsStore(settings.results, settings.timezone)
+    store = current_monitor().store
     month = month or latest_month(store)
     # The charts would be drawn in the wrong zone.
     store.check_timezone()

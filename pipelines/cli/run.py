@@ -5,7 +5,7 @@ import click
 from pipelines.cli.options import (
     chosen_months,
     config_option,
-    current_settings,
+    current_monitor,
     month_options,
     scoring_options,
 )
@@ -27,19 +27,16 @@ def command(month: str | None, first: str | None, last: str | None, notify: bool
 
     The default is the last complete month. The run is recorded in the Dagster UI.
     """
-    settings = current_settings()
-    months = chosen_months(month, first, last) or [last_complete_month(settings.timezone)]
+    monitor = current_monitor()
+    months = chosen_months(month, first, last) or [last_complete_month(monitor.settings.timezone)]
 
     from pipelines.cli.launch import run_months
     from pipelines.cli.views import print_month_results
-    from pipelines.results.ledger import Ledger
-    from pipelines.results.store import ResultsStore
 
-    run_months(settings, months, notify)
-    store = ResultsStore(settings.results, settings.timezone)
-    tables = {name: store.read(name, months) for name in ("scorecards", "probabilities", "rows")}
+    run_months(monitor, months, notify)
+    tables = {name: monitor.store.read(name, months) for name in ("scorecards", "probabilities", "rows")}
     print_month_results(months, tables, "table")
-    alerts = Ledger(store).alerts(months).groupby(["state", "kind"]).size()
+    alerts = monitor.ledger.alerts(months).groupby(["state", "kind"]).size()
     if len(alerts):
         counts = ", ".join(f"{count} {kind} ({state})" for (state, kind), count in alerts.items())
         say(f"Alerts: {counts}. `bandwatch show alerts` has their deliveries.")

@@ -4,7 +4,13 @@ from typing import TYPE_CHECKING
 
 import click
 
-from pipelines.cli.options import chosen_months, config_option, current_settings, format_option, month_options
+from pipelines.cli.options import (
+    chosen_months,
+    config_option,
+    current_monitor,
+    format_option,
+    month_options,
+)
 from pipelines.cli.terminal import say
 from pipelines.cli.views import MAIN_COLUMNS, print_results, say_what_was_not_scored
 from pipelines.common.errors import UsageError
@@ -12,7 +18,7 @@ from pipelines.common.errors import UsageError
 if TYPE_CHECKING:
     import pandas as pd
 
-    from pipelines.results.store import ResultsStore
+    from pipelines.monitor import Monitor
 
 
 @click.command("show")
@@ -38,8 +44,6 @@ def command(
     WHAT is scorecards, rows, metrics, slices, leaderboard, trends, probabilities, alerts or revisions.
     Alerts include every open one. JSON and CSV have more columns than the table.
     """
-    from pipelines.results.store import ResultsStore
-
     asked = chosen_months(month, first, last)
     if asked and every_month:
         raise UsageError("Give either --all, or the months.")
@@ -47,13 +51,13 @@ def command(
         raise UsageError("--revision needs --month, and does not apply to alerts or revisions.")
     if agent and what == "revisions":
         raise UsageError("A revision is of a whole month, so --agent does not apply.")
-    settings = current_settings()
-    store = ResultsStore(settings.results, settings.timezone)
+    monitor = current_monitor()
+    store = monitor.store
     scored = store.months()
     months = None if every_month else asked or scored[-1:]
     if revision and revision not in store.revisions(months)["revision"].tolist():
         raise UsageError(f"{month} has no revision {revision}. `bandwatch show revisions --all` lists them.")
-    frame = _read(store, what, months, agent, revision, latest=not asked)
+    frame = _read(monitor, what, months, agent, revision, latest=not asked)
     print_results(what, frame, output_format)
 
     if not scored:
@@ -70,7 +74,7 @@ def command(
 
 
 def _read(
-    store: "ResultsStore",
+    monitor: "Monitor",
     what: str,
     months: list[str] | None,
     agent: str | None,
@@ -78,15 +82,14 @@ def _read(
     latest: bool,
 ) -> "pd.DataFrame":
     if what == "revisions":
-        return store.revisions(months)
+        return monitor.store.revisions(months)
     if what != "alerts":
-        return store.read(what, months, agent, revision)
+        return monitor.store.read(what, months, agent, revision)
     import pandas as pd
 
     from pipelines.alerts.failures import outage_trackers
-    from pipelines.results.ledger import Ledger
 
-    ledgers = [Ledger(store), *(tracker.ledger for tracker in outage_trackers(current_settings()))]
+    ledgers = [monitor.ledger, *(tracker.ledger for tracker in outage_trackers(monitor.settings))]
     alerts = pd.concat([ledger.alerts(None if latest else months, agent) for ledger in ledgers])
     if latest and months is not None:
         # Whatever is open matters now. So does a failed run, whose month may not be scored.

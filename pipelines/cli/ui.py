@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING
 import click
 
 from pipelines.cli.dagster_home import CODE_FOLDER, child_variables
-from pipelines.cli.options import config_option, current_settings
+from pipelines.cli.options import config_option, current_monitor
 from pipelines.cli.terminal import say
 from pipelines.common.errors import BandwatchError, UsageError
 from pipelines.common.links import month_page
 
 if TYPE_CHECKING:
-    from pipelines.settings.model import Settings
+    from pipelines.monitor import Monitor
 
 _HOST = "127.0.0.1"
 # Dagster recommends another command, which is not installed with Bandwatch.
@@ -27,7 +27,7 @@ _NO_ADVICE = "ignore:Function `dev_command` is superseded"
 @config_option
 def command(port: int) -> None:
     """Serve the Dagster UI, and run the schedule and sensors."""
-    settings = current_settings()
+    monitor = current_monitor()
     try:
         socket.create_server((_HOST, port)).close()
     except OSError as error:
@@ -36,21 +36,19 @@ def command(port: int) -> None:
         ) from None
     code = ["--module-name", "pipelines.definitions", "--working-directory", CODE_FOLDER]
     serving = ["--host", _HOST, "--port", str(port), "--log-level", "error"]
-    page = month_page(f"http://{_HOST}:{port}", _latest_month(settings))
+    page = month_page(f"http://{_HOST}:{port}", _latest_month(monitor))
     say(f"Starting the UI, which takes a few seconds: {page}")
     say("While it runs, so do the monthly schedule and alert delivery. Ctrl-C stops it.")
     # A script's background job inherits an ignored SIGINT, by which Dagster also handles SIGTERM.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     # Dagster takes this process over, so that it gets the signals that stop its own children.
     arguments = [sys.executable, "-W", _NO_ADVICE, "-m", "dagster", "dev", *code, *serving]
-    os.execve(sys.executable, arguments, {**os.environ, **child_variables(settings)})
+    os.execve(sys.executable, arguments, {**os.environ, **child_variables(monitor.settings)})
 
 
-def _latest_month(settings: "Settings") -> str | None:
-    from pipelines.results.store import ResultsStore
-
+def _latest_month(monitor: "Monitor") -> str | None:
     try:
-        return max(ResultsStore(settings.results, settings.timezone).months(), default=None)
+        return max(monitor.store.months(), default=None)
     except BandwatchError as error:
         # The daemon is what reports a store that is down, so it starts all the same.
         say(str(error))

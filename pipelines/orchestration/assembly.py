@@ -2,6 +2,7 @@
 
 import dagster as dg
 
+from pipelines.monitor import Monitor
 from pipelines.orchestration.assets.alerts import alert_definitions
 from pipelines.orchestration.assets.checks import check_definitions
 from pipelines.orchestration.assets.exam import exam_definitions
@@ -13,11 +14,8 @@ from pipelines.orchestration.automation.sensors import sensor_definitions
 from pipelines.orchestration.execution.executors import choose_executor
 from pipelines.orchestration.execution.job import MONTHLY_JOB, monthly_partitions
 from pipelines.orchestration.execution.step_storage import STEP_STORAGE, StepStorage
-from pipelines.results.store import ResultsStore
 from pipelines.settings.file import load_settings
 from pipelines.settings.model import Settings
-from pipelines.snapshots.folder import SnapshotFolder
-from pipelines.warehouse.reader import Warehouse
 
 
 def build_definitions(settings: Settings) -> dg.Definitions:
@@ -28,15 +26,10 @@ def build_definitions(settings: Settings) -> dg.Definitions:
         dg.AssetSelection.groups("sources", "scoring", "delivery"),
         description="Pulls a month from the warehouse, scores it, raises its alerts and writes its report.",
     )
-    snapshots = SnapshotFolder(settings)
-    # Plain objects and not Dagster config, which the UI would show, secrets and all.
-    resources = {
-        "settings": settings,
-        "warehouse": Warehouse(settings.warehouse, settings.timezone),
-        "store": ResultsStore(settings.results, settings.timezone),
-        "snapshots": snapshots,
-        STEP_STORAGE: StepStorage(snapshots),
-    }
+    monitor = Monitor(settings)
+    # A plain object and not Dagster config, which the UI would show, secrets and all.
+    resources = {"bandwatch": monitor, STEP_STORAGE: StepStorage(monitor.snapshots)}
+    resources |= {"settings": settings, "store": monitor.store}
     monthly = (
         source_definitions,
         scoring_definitions,
@@ -48,7 +41,7 @@ def build_definitions(settings: Settings) -> dg.Definitions:
         dg.Definitions(jobs=[job], resources=resources, executor=choose_executor(settings.execution)),
         *(definitions(partitions) for definitions in monthly),
         schedule_definitions(settings, job),
-        sensor_definitions(settings, job),
+        sensor_definitions(monitor, job),
         exam_definitions(settings),
     )
 

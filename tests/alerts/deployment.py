@@ -1,4 +1,4 @@
-"""A deployment without Dagster: real scoring, the real store, and the alerting of a run."""
+"""A deployment without Dagster: the real monitor, with short cuts to a stored month."""
 
 from functools import cache
 from pathlib import Path
@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 import tomlkit
 
-from pipelines.alerts.failures import main_tracker
-from pipelines.alerts.monthly import alert_on_month
 from pipelines.common.months import add_months, last_complete_month
+from pipelines.monitor import Monitor
 from pipelines.settings.model import Settings
+from pipelines.warehouse.loader import load_frames
 from scoring.api import score_sources
 from scoring.schema.rules import Rules
 from scoring.schema.sources import BANDS, DEMAND, OUTCOMES, PROBABILITIES
@@ -69,8 +69,8 @@ class Deployment:
     def __init__(self, **values):
         self.values = {"deployment": "prod", **values}
         self.settings = Settings.model_validate(self.values)
-        self.tracker = main_tracker(self.settings)
-        self.ledger, self.store = self.tracker.ledger, self.tracker.ledger.store
+        self.monitor = Monitor(self.settings)
+        self.tracker, self.ledger, self.store = self.monitor.tracker, self.monitor.ledger, self.monitor.store
         self.warnings = []
 
     def with_channel(self, **changes):
@@ -84,11 +84,17 @@ class Deployment:
         self.store.publish(month, whole, fingerprint, self.settings.scoring)
 
     def alert(self, month, notify=None):
-        return alert_on_month(self.settings, self.store, month, notify, self.warnings.append)
+        return self.monitor.alert(month, notify, self.warnings.append)
 
     def run(self, month, covered_by_agent, notify=None):
         self.publish(month, covered_by_agent)
         return self.alert(month, notify)
+
+    def score(self, month, notify=None, **frames):
+        """A whole run, after loading any frames, which are named as the source tables are."""
+        if frames:
+            load_frames(self.settings, frames)
+        return self.monitor.run(month, notify)
 
     def states(self, kind="overconfident"):
         alerts = self.ledger.alerts().query("kind == @kind")

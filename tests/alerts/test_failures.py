@@ -17,19 +17,19 @@ FAILED = f"run_failed/{LAST}"
 def test_a_failure_is_told_once_resolved_by_a_good_run_and_told_again_if_it_returns(hook):
     site = Deployment(channels=[webhook(hook)])
     for _ in range(2):
-        note_failed_run(site.settings, LAST, "Cannot read postgresql://me:hunter22@db/x", None)
+        note_failed_run(site.tracker, LAST, "Cannot read postgresql://me:hunter22@db/x", None)
     assert hook.events[0]["details"][0] == "Cannot read postgresql://me:***@db/x"
     assert heard(hook) == [("trigger", f"{FAILED}/1")]
 
     site.run(LAST, {"cpu": FINE})
-    note_failed_run(site.settings, LAST, "Again.", None)
+    note_failed_run(site.tracker, LAST, "Again.", None)
     assert heard(hook) == [("resolve", f"{FAILED}/1"), ("trigger", f"{FAILED}/2")]
 
 
 def test_a_failed_backfill_is_recorded_and_wakes_nobody(hook):
     site = Deployment(channels=[webhook(hook)])
-    note_failed_run(site.settings, BEFORE, "No.", None)
-    note_failed_run(site.settings, LAST, "No.", False)
+    note_failed_run(site.tracker, BEFORE, "No.", None)
+    note_failed_run(site.tracker, LAST, "No.", False)
     assert site.states("run_failed") == {f"{BEFORE}/1": "recorded", f"{LAST}/1": "recorded"}
     site.run(BEFORE, {"cpu": FINE})
     assert site.states("run_failed") == {f"{BEFORE}/1": "resolved", f"{LAST}/1": "recorded"}
@@ -38,7 +38,7 @@ def test_a_failed_backfill_is_recorded_and_wakes_nobody(hook):
 
 def test_a_later_good_month_leaves_the_failure_of_an_unscored_one_open(hook):
     site = Deployment(channels=[webhook(hook)])
-    note_failed_run(site.settings, BEFORE, "No.", True)
+    note_failed_run(site.tracker, BEFORE, "No.", True)
     site.run(LAST, {"cpu": FINE})
     assert site.states("run_failed") == {f"{BEFORE}/1": "open"}
 
@@ -47,13 +47,13 @@ def test_with_the_store_down_it_is_still_told_once_and_later_resolved(hook):
     down = Deployment(channels=[webhook(hook)], results={"url": f"postgresql://me@127.0.0.1:{free_port()}/x"})
     mended = Deployment(channels=[webhook(hook)])
     hook.default = Answer(503)
-    note_failed_run(down.settings, LAST, "The store is down.", None)
+    note_failed_run(down.tracker, LAST, "The store is down.", None)
     hook.default = Answer()
     heard(hook)
     with pytest.raises(BandwatchError, match="Cannot read the results store"):
-        send_backlog(down.settings)
+        send_backlog(down.tracker)
     for site in (down, mended):
-        note_failed_run(site.settings, LAST, "The store is down.", None)
+        note_failed_run(site.tracker, LAST, "The store is down.", None)
     assert heard(hook) == [("trigger", f"outage/{FAILED}/1")]
 
     mended.run(LAST, {"cpu": FINE})
@@ -62,7 +62,7 @@ def test_with_the_store_down_it_is_still_told_once_and_later_resolved(hook):
 
 def test_it_is_told_even_when_nothing_can_be_written_beside_the_settings(hook):
     Path(".bandwatch").write_text("in the way")
-    note_failed_run(Deployment(channels=[webhook(hook)]).settings, LAST, "No room.", None)
+    note_failed_run(Deployment(channels=[webhook(hook)]).tracker, LAST, "No room.", None)
     assert heard(hook) == [("trigger", f"outage/{FAILED}/1")]
 
 
@@ -71,7 +71,7 @@ def test_a_dead_channel_is_reported_on_the_others_and_not_later_to_itself(hook, 
     site = Deployment(channels=[webhook(hook, "pager"), webhook(other_hook, "chat", kinds=["run_failed"])])
     with pytest.raises(BandwatchError) as failure:
         site.run(LAST, {"cpu": BAD})
-    note_failed_run(site.settings, LAST, str(failure.value), None)
+    note_failed_run(site.tracker, LAST, str(failure.value), None)
     assert other_hook.events[0]["summary"] == f"The run for {LAST} could not deliver its alerts"
 
     hook.default = Answer()

@@ -155,12 +155,12 @@ def test_a_mute_holds_an_alert_until_it_runs_out(site, hook):
     site.store.migrate()
     site.ledger.mute(Mute("cpu", date(2199, 1, 1), "retraining"))
     site.run(LAST, {"cpu": BAD})
-    send_backlog(site.settings)
+    send_backlog(site.tracker)
     assert heard(hook) == []
     assert list(site.ledger.alerts()["delivery"]) == ["not sent: muted until 2199-01-01 (retraining)"]
 
     site.ledger.mute(Mute("cpu", date(2020, 1, 1), "retraining"))
-    send_backlog(site.settings)
+    send_backlog(site.tracker)
     assert heard(hook) == [("trigger", f"overconfident/{LAST}/cpu/1")]
 
 

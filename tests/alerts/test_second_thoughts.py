@@ -46,7 +46,7 @@ def test_what_got_worse_during_a_mute_is_sent_when_it_ends(site, hook):
     site.run(LAST, {"cpu": BAD})
     assert (heard(hook), site.ledger.unfinished_months()) == ([], set())
     site.ledger.unmute("cpu")
-    send_backlog(site.settings)
+    send_backlog(site.tracker)
     assert heard(hook) == [
         ("trigger", f"overconfident/{LAST}/cpu/2"),
         ("resolve", f"overconfident/{LAST}/cpu/1"),

@@ -172,7 +172,7 @@ def test_a_dead_channel_fails_the_run_and_the_sensors_tell_and_mend_it(instance,
 
     notice_failure()
     assert other_hook.events[0]["details"][0].startswith("Alerts were not delivered to pager: HTTP 503 down.")
-    note_failed_run(site.settings, LAST, other_hook.events[0]["details"][0], None)
+    note_failed_run(site.tracker, LAST, other_hook.events[0]["details"][0], None)
     assert heard(other_hook) == [("trigger", f"run_failed/{LAST}/1")]
     assert site.ledger.unfinished_months() == {LAST}
 

@@ -78,7 +78,7 @@ QUICK_RETRIES = Set("dagster:RetryPolicy", "calculate_delay", _no_delay)
 QUICK_TICKS = Set("dagster_celery.core_execution_loop", "TICK_SECONDS", 0.05)
 MID_SNAPSHOT = Pause("pyarrow.parquet:ParquetWriter", "write_table")
 BETWEEN_STEPS = Pause("dagster._core.execution.plan.active:ActiveExecution", "verify_complete", call=6)
-MID_SCORING = Pause("pipelines.orchestration.assets.scorecards", "tally_batches")
+MID_SCORING = Pause("pipelines.monitor:Monitor", "tally")
 MID_PUBLISH = Pause("pipelines.results.store", "write_tables")
 AFTER_COMMIT = Pause("pipelines.results.store:ResultsStore", "publish")
 

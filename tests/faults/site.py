@@ -8,7 +8,7 @@ import tomlkit
 from pandas.testing import assert_frame_equal
 
 from pipelines.common.months import last_complete_month
-from pipelines.results.store import ResultsStore
+from pipelines.monitor import Monitor
 from pipelines.settings.file import load_settings
 from pipelines.warehouse.loader import load_frames
 from scoring.api import score_sources
@@ -55,7 +55,8 @@ class Site:
         self.values |= values
         (self.folder / "bandwatch.toml").write_text(tomlkit.dumps(self.values))
         self.settings = load_settings(self.folder / "bandwatch.toml")
-        self.store = ResultsStore(self.settings.results, self.settings.timezone)
+        self.monitor = Monitor(self.settings)
+        self.store = self.monitor.store
         return self
 
     def load(self, version):

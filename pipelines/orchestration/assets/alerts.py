@@ -5,15 +5,12 @@ from typing import Any
 
 import dagster as dg
 
-from pipelines.alerts.monthly import alert_on_month
 from pipelines.alerts.tracker import month_notifies
 from pipelines.common.errors import BandwatchError, TransientError
+from pipelines.monitor import Monitor
 from pipelines.orchestration.execution.failures import clean_failures
 from pipelines.orchestration.execution.job import NOTIFY_TAG, RETRY
 from pipelines.orchestration.ui.tables import bounded_table
-from pipelines.results.ledger import Ledger
-from pipelines.results.store import ResultsStore
-from pipelines.settings.model import Settings
 
 _COLUMNS = {
     "month": "The month it is about, as YYYY-MM.",
@@ -46,30 +43,28 @@ def alert_definitions(partitions: dg.PartitionsDefinition) -> dg.Definitions:
         metadata={"dagster/column_schema": schema},
     )
     def alerts(
-        context: dg.AssetExecutionContext,
-        settings: dg.ResourceParam[Settings],
-        store: dg.ResourceParam[ResultsStore],
+        context: dg.AssetExecutionContext, bandwatch: dg.ResourceParam[Monitor]
     ) -> Iterator[dg.AssetObservation | dg.MaterializeResult]:
         """One alert per kind, agent and month, with its delivery. Only the last complete month notifies."""
         month, notify = context.partition_key, notify_choice(context.run.tags)
         with clean_failures():
             try:
-                sent = alert_on_month(settings, store, month, notify, context.log.warning)
+                sent = bandwatch.alert(month, notify, context.log.warning)
             except BandwatchError as error:
                 if not isinstance(error, TransientError):
                     # A failed step has no materialisation, and this is when the deliveries matter most.
-                    yield dg.AssetObservation("alerts", partition=month, metadata=_metadata(store, month))
+                    yield dg.AssetObservation("alerts", partition=month, metadata=_metadata(bandwatch, month))
                 raise
-            notifies = month_notifies(settings, month, notify)
+            notifies = month_notifies(bandwatch.settings, month, notify)
             yield dg.MaterializeResult(
-                metadata={**_metadata(store, month), "events_sent": sent, "notifies": notifies}
+                metadata={**_metadata(bandwatch, month), "events_sent": sent, "notifies": notifies}
             )
 
     return dg.Definitions(assets=[alerts])
 
 
-def _metadata(store: ResultsStore, month: str) -> dict[str, Any]:
-    alerts = Ledger(store).alerts([month])
+def _metadata(monitor: Monitor, month: str) -> dict[str, Any]:
+    alerts = monitor.ledger.alerts([month])
     whole = f"bandwatch show alerts --month {month}"
     return {
         **bounded_table("alerts", alerts[_SHOWN].to_dict("records"), dict, whole),

@@ -1,22 +1,17 @@
 """The `scorecards` and `trends` assets. Scoring is three kinds of step: plan, score batches, publish."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 
 import dagster as dg
 
 from pipelines.common.errors import BandwatchError
+from pipelines.monitor import Monitor
 from pipelines.orchestration.execution.failures import clean_failures
 from pipelines.orchestration.execution.job import RETRY, SCORING_TAG
 from pipelines.orchestration.execution.step_storage import STEP_STORAGE
 from pipelines.orchestration.ui.columns import column_schema
 from pipelines.orchestration.ui.metadata import scorecard_metadata, trend_metadata
-from pipelines.results.store import ResultsStore
-from pipelines.settings.first_month import note_month
-from pipelines.settings.model import Settings
-from pipelines.snapshots.batches import Batch, Plan, finish_month, tally_batches
-from pipelines.snapshots.folder import SnapshotFolder
-from pipelines.snapshots.snapshot import find_snapshot
+from pipelines.snapshots.batches import Batch, Plan
 from scoring.schema.rules import Rules
 from scoring.schema.sources import SOURCES
 
@@ -30,62 +25,43 @@ _MOST_STEPS = 16
     retry_policy=RETRY,
 )
 def plan_batches(
-    context: dg.OpExecutionContext,
-    settings: dg.ResourceParam[Settings],
-    snapshots: dg.ResourceParam[SnapshotFolder],
+    context: dg.OpExecutionContext, bandwatch: dg.ResourceParam[Monitor]
 ) -> Iterator[dg.Output | dg.DynamicOutput]:
     """Fixes the snapshots and settings to use, and shares the series out among the steps."""
-    month, given = context.partition_key, context.run.tags.get(SCORING_TAG)
+    given, execution = context.run.tags.get(SCORING_TAG), bandwatch.settings.execution
+    rules = Rules.model_validate_json(given) if given else None
     with clean_failures():
-        found = {name: find_snapshot(snapshots, SOURCES[name], month, context.run.run_id) for name in SOURCES}
-    plan = Plan(
-        month, found, settings.timezone, Rules.model_validate_json(given) if given else settings.scoring
-    )
+        plan = bandwatch.plan(context.partition_key, context.run.run_id, rules)
     yield dg.Output(plan, "plan")
-    batches = plan.batches(settings.execution.batch_rows)
-    steps = 1 if settings.execution.executor == "in_process" else min(len(batches), _MOST_STEPS)
+    batches = plan.batches(execution.batch_rows)
+    steps = 1 if execution.executor == "in_process" else min(len(batches), _MOST_STEPS)
     for step in range(steps):
         yield dg.DynamicOutput(batches[step::steps], str(step), "batches")
 
 
 @dg.op(out=dg.Out(io_manager_key=STEP_STORAGE), retry_policy=RETRY)
 def score_batches(
-    context: dg.OpExecutionContext,
-    snapshots: dg.ResourceParam[SnapshotFolder],
-    plan: Plan,
-    batches: list[Batch],
+    context: dg.OpExecutionContext, bandwatch: dg.ResourceParam[Monitor], plan: Plan, batches: list[Batch]
 ) -> str:
     """Tallies some batches. It returns where the tally is, so that `publish` need not hold all at once."""
     key = f"{context.run.run_id}-tally-{context.get_mapping_key()}"
     with clean_failures():
-        snapshots.save_step(key, tally_batches(snapshots, plan, batches))
+        bandwatch.snapshots.save_step(key, bandwatch.tally(plan, batches))
     return key
 
 
 @dg.op(out=dg.Out(dg.Nothing), retry_policy=RETRY)
 def publish(
-    context: dg.OpExecutionContext,
-    settings: dg.ResourceParam[Settings],
-    snapshots: dg.ResourceParam[SnapshotFolder],
-    store: dg.ResourceParam[ResultsStore],
-    plan: Plan,
-    tallies: list[str],
+    context: dg.OpExecutionContext, bandwatch: dg.ResourceParam[Monitor], plan: Plan, tallies: list[str]
 ) -> dg.Output:
     """Merges the tallies, and stores the month in one transaction."""
     with clean_failures():
-        tables = finish_month(snapshots, plan, map(snapshots.load_step, sorted(tallies)))
         # A broker hands out a lost task again much later, when newer results may be in.
         if (run := context.instance.get_run_by_id(context.run.run_id)) and run.is_finished:
             raise BandwatchError("This run has ended, so its results are not stored.")
-        published = store.publish(plan.month, tables, plan.fingerprint, plan.rules)
-        metadata = scorecard_metadata(store, plan.month)
-    # A worker may have no folder of its own to write to.
-    with suppress(BandwatchError):
-        note_month(settings, plan.month)
-    try:
-        snapshots.prune()
-    except BandwatchError as error:
-        context.log.warning(str(error))
+        loaded = map(bandwatch.snapshots.load_step, sorted(tallies))
+        published = bandwatch.publish(plan, loaded, context.log.warning)
+        metadata = scorecard_metadata(bandwatch.store, plan.month)
     revision = f"{published.revision}" + ("" if published.changed else " (unchanged)")
     return dg.Output(None, metadata={**metadata, "revision": revision})
 
@@ -110,15 +86,15 @@ def scoring_definitions(partitions: dg.PartitionsDefinition) -> dg.Definitions:
         metadata={"dagster/column_schema": column_schema("trends")},
     )
     def trends(
-        context: dg.AssetExecutionContext, store: dg.ResourceParam[ResultsStore]
+        context: dg.AssetExecutionContext, bandwatch: dg.ResourceParam[Monitor]
     ) -> dg.MaterializeResult:
         """Three-month evidence, streaks and the widening factor: a row per month, agent and level.
 
         They are stored in the same transaction as the scorecards, so the two never disagree.
         """
         with clean_failures():
-            if context.partition_key not in store.months():
+            if context.partition_key not in bandwatch.store.months():
                 raise BandwatchError(f"{context.partition_key} is not scored. Materialise scorecards first.")
-            return dg.MaterializeResult(metadata=trend_metadata(store, context.partition_key))
+            return dg.MaterializeResult(metadata=trend_metadata(bandwatch.store, context.partition_key))
 
     return dg.Definitions(assets=[scorecards, trends])

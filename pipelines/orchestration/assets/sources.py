@@ -2,11 +2,9 @@
 
 import dagster as dg
 
+from pipelines.monitor import Monitor
 from pipelines.orchestration.execution.failures import clean_failures
 from pipelines.orchestration.execution.job import RETRY
-from pipelines.snapshots.folder import SnapshotFolder
-from pipelines.snapshots.snapshot import write_snapshot
-from pipelines.warehouse.reader import Warehouse
 from scoring.schema.sources import BANDS, DEMAND, OUTCOMES, PROBABILITIES, Source
 
 _DESCRIPTIONS = [
@@ -38,15 +36,9 @@ def _source_asset(
         retry_policy=RETRY,
         metadata={"dagster/column_schema": dg.TableSchema(columns)},
     )
-    def pull(
-        context: dg.AssetExecutionContext,
-        warehouse: dg.ResourceParam[Warehouse],
-        snapshots: dg.ResourceParam[SnapshotFolder],
-    ) -> dg.MaterializeResult:
-        month = context.partition_key
+    def pull(context: dg.AssetExecutionContext, bandwatch: dg.ResourceParam[Monitor]) -> dg.MaterializeResult:
         with clean_failures():
-            rows = warehouse.read_month(source, month)
-            snapshot = write_snapshot(snapshots, source, month, context.run.run_id, rows)
+            snapshot = bandwatch.pull(source, context.partition_key, context.run.run_id)
         return dg.MaterializeResult(
             metadata={"dagster/partition_row_count": snapshot.digest.rows, "snapshot": snapshot.name}
         )

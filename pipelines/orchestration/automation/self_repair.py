@@ -9,14 +9,12 @@ import dagster as dg
 
 from pipelines.common.errors import BandwatchError
 from pipelines.common.months import add_months, month_range
+from pipelines.monitor import Monitor
 from pipelines.orchestration.automation.schedule import SCHEDULE, Job, last_settled_month, settles_at
 from pipelines.orchestration.execution.job import PARTITION_TAG
-from pipelines.results.ledger import Ledger
-from pipelines.results.store import ResultsStore
 from pipelines.settings.first_month import first_month
 from pipelines.settings.model import Settings
 from pipelines.snapshots.fingerprint import month_fingerprint
-from pipelines.warehouse.reader import Warehouse
 from scoring.schema.rules import parse_duration
 from scoring.schema.sources import BANDS, PROBABILITIES
 
@@ -40,7 +38,9 @@ def tick_seconds(settings: Settings) -> int:
     return int(min(60, max(1, parse_duration(settings.schedule.recheck_every).total_seconds())))
 
 
-def self_repair_sensor(settings: Settings, job: Job) -> dg.SensorDefinition:
+def self_repair_sensor(monitor: Monitor, job: Job) -> dg.SensorDefinition:
+    settings = monitor.settings
+
     @dg.sensor(
         job=job,
         default_status=dg.DefaultSensorStatus.RUNNING,
@@ -51,7 +51,7 @@ def self_repair_sensor(settings: Settings, job: Job) -> dg.SensorDefinition:
         now = datetime.now(UTC)
         stored = json.loads(context.cursor or "{}")
         watches = {month: _Watch(**stored.get(month, {})) for month in _months_in_reach(settings, now)}
-        result = _Repair(settings, context.instance, now).next_step(watches)
+        result = _Repair(monitor, context.instance, now).next_step(watches)
         context.update_cursor(json.dumps({month: asdict(watch) for month, watch in watches.items()}))
         return result
 
@@ -68,17 +68,16 @@ def _months_in_reach(settings: Settings, now: datetime) -> list[str]:
 class _Repair:
     """One tick. It starts one run at most, and only while no other is under way, so months go in order."""
 
-    def __init__(self, settings: Settings, instance: dg.DagsterInstance, now: datetime) -> None:
-        self.settings, self.instance, self.now = settings, instance, now
-        self.store = ResultsStore(settings.results, settings.timezone)
-        self.warehouse = Warehouse(settings.warehouse, settings.timezone)
+    def __init__(self, monitor: Monitor, instance: dg.DagsterInstance, now: datetime) -> None:
+        self.monitor, self.instance, self.now = monitor, instance, now
+        self.settings, self.store = monitor.settings, monitor.store
 
     def next_step(self, watches: dict[str, _Watch]) -> dg.RunRequest | dg.SkipReason:
         # In this order: once the schedule's tick is over, its run can be seen.
         if self._schedule_is_about_to_run() or self._run_under_way():
             return dg.SkipReason("Waiting for a run that is due or under way.")
         due = [month for month, watch in watches.items() if self._is_due(month, watch)]
-        unfinished = Ledger(self.store).unfinished_months() if due else set()
+        unfinished = self.monitor.ledger.unfinished_months() if due else set()
         scored = set(self.store.months()) if due else set()
         # Gaps first, oldest first. Then the month that has waited longest.
         due.sort(key=lambda m: watches[m].checked_at if m in scored - unfinished else -1)
@@ -96,7 +95,7 @@ class _Repair:
 
     def _recheck(self, month: str, watch: _Watch, unfinished: bool) -> dg.RunRequest | dg.SkipReason:
         revision = self.store.revisions([month]).query("current").iloc[0]
-        fingerprint = month_fingerprint(self.warehouse.read_month, month)
+        fingerprint = month_fingerprint(self.monitor.read_month, month)
         state = f"{revision['revision']}:{fingerprint}"
         if fingerprint == revision["fingerprint"]:
             if unfinished:
@@ -123,7 +122,7 @@ class _Repair:
 
     def _has_forecasts(self, month: str) -> bool:
         for source in (BANDS, PROBABILITIES):
-            with closing(self.warehouse.read_month(source, month)) as chunks:  # type: ignore[type-var]
+            with closing(self.monitor.read_month(source, month)) as chunks:  # type: ignore[type-var]
                 if next(chunks, None) is not None:
                     return True
         return False

@@ -2,6 +2,7 @@ import dagster as dg
 import numpy as np
 import pytest
 
+from pipelines.monitor import Monitor
 from pipelines.orchestration.assets.checks import check_definitions
 from pipelines.orchestration.assets.report import report_definitions
 from pipelines.settings.model import Settings
@@ -25,7 +26,13 @@ def trends():
 def run(store, selection=None, month=MONTH, **settings):
     definitions = dg.Definitions.merge(
         dg.Definitions([scorecards, trends], jobs=[dg.define_asset_job("job", selection)]),
-        dg.Definitions(resources={"settings": Settings(**settings), "store": store}),
+        dg.Definitions(
+            resources={
+                "settings": Settings(**settings),
+                "store": store,
+                "bandwatch": Monitor(Settings(**settings)),
+            }
+        ),
         check_definitions(PARTITIONS),
         report_definitions(PARTITIONS),
     )

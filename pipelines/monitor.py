@@ -1,0 +1,94 @@
+"""One deployment's stores, and the stages of a month's run. Commands and Dagster's steps are built on it."""
+
+import logging
+import uuid
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import pyarrow as pa
+
+from pipelines.alerts.monthly import alert_on_month
+from pipelines.alerts.tracker import Tracker
+from pipelines.common.errors import BandwatchError
+from pipelines.common.files import write_whole
+from pipelines.report.stored import report_path, stored_report, stored_view
+from pipelines.results.ledger import Ledger
+from pipelines.results.store import Published, ResultsStore
+from pipelines.review.month import MonthView
+from pipelines.settings.first_month import note_month
+from pipelines.settings.model import Settings
+from pipelines.snapshots.batches import Batch, Plan, finish_month, tally_batches
+from pipelines.snapshots.folder import SnapshotFolder
+from pipelines.snapshots.snapshot import Snapshot, find_snapshot, write_snapshot
+from pipelines.warehouse.reader import Warehouse
+from scoring.bands.tally import Tally
+from scoring.schema.rules import Rules
+from scoring.schema.sources import SOURCES, Source
+
+Warn = Callable[[str], None]
+_log = logging.getLogger(__name__)
+
+
+class Monitor:
+    """Knows no orchestrator, and connects to nothing until it is asked something."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.warehouse = Warehouse(settings.warehouse, settings.timezone)
+        self.snapshots = SnapshotFolder(settings)
+        self.store = ResultsStore(settings.results, settings.timezone)
+        self.ledger = Ledger(self.store)
+        self.tracker = Tracker(settings, self.ledger)
+
+    def read_month(self, source: Source, month: str) -> Iterator[pa.Table]:
+        """Every source row comes in here, in chunks with `source.schema`."""
+        return self.warehouse.read_month(source, month)
+
+    def pull(self, source: Source, month: str, run_id: str) -> Snapshot:
+        return write_snapshot(self.snapshots, source, month, run_id, self.read_month(source, month))
+
+    def plan(self, month: str, run_id: str, rules: Rules | None = None) -> Plan:
+        found = {name: find_snapshot(self.snapshots, SOURCES[name], month, run_id) for name in SOURCES}
+        return Plan(month, found, self.settings.timezone, rules or self.settings.scoring)
+
+    def tally(self, plan: Plan, batches: Sequence[Batch]) -> Tally:
+        return tally_batches(self.snapshots, plan, batches)
+
+    def publish(self, plan: Plan, tallies: Iterable[Tally], warn: Warn = _log.warning) -> Published:
+        """Store the month in one transaction, then prune old snapshots."""
+        tables = finish_month(self.snapshots, plan, tallies)
+        published = self.store.publish(plan.month, tables, plan.fingerprint, plan.rules)
+        # A worker may have no folder of its own to write to.
+        with suppress(BandwatchError):
+            note_month(self.settings, plan.month)
+        try:
+            self.snapshots.prune()
+        except BandwatchError as error:
+            warn(str(error))
+        return published
+
+    def review(self, month: str) -> MonthView:
+        return stored_view(self.store, month, ["rows"])
+
+    def report(self, month: str) -> Path:
+        path = report_path(self.settings, month)
+        write_whole(path, stored_report(self.store, month).encode())
+        return path
+
+    def alert(self, month: str, notify: bool | None = None, warn: Warn = _log.warning) -> int:
+        """Returns how many events were sent. Without `notify`, only the last complete month notifies."""
+        return alert_on_month(self.tracker, month, notify, warn)
+
+    def run(self, month: str, notify: bool | None = None) -> Published:
+        """Every stage in turn, in this process."""
+        run_id = str(uuid.uuid4())
+        for source in SOURCES.values():
+            self.pull(source, month, run_id)
+        plan = self.plan(month, run_id)
+        published = self.publish(plan, [self.tally(plan, plan.batches(self.settings.execution.batch_rows))])
+        try:
+            self.alert(month, notify)
+        finally:
+            self.report(month)
+        return published
