@@ -11,7 +11,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from pipelines.common.errors import UsageError
-from pipelines.common.saved_text import decode_text
+from pipelines.common.text import decode_text
 from pipelines.settings.model import Settings
 
 FILE_NAME = "bandwatch.toml"
@@ -48,9 +48,9 @@ def load_settings(path: Path | None = None, overrides: Mapping[str, Any] | None 
 
 def _read_toml(file: Path) -> dict[str, Any]:
     try:
-        text = decode_text(file.read_bytes())
         # What is not text is refused as TOML would refuse it.
-        return tomllib.loads("\0" if text is None else text)
+        text, _ = decode_text(file.read_bytes()) or ("\0", None)
+        return tomllib.loads(text)
     except (OSError, tomllib.TOMLDecodeError) as error:
         raise UsageError(f"Cannot read {file}: {error}") from None
 

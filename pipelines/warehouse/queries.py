@@ -10,7 +10,7 @@ import sqlalchemy as sa
 
 from pipelines.common.bundled import bundled_path
 from pipelines.common.errors import UsageError
-from pipelines.common.saved_text import decode_text
+from pipelines.common.text import decode_text
 from pipelines.settings.model import WarehouseSettings
 from scoring.schema.sources import BANDS, DEMAND, OUTCOMES, PROBABILITIES, Source
 
@@ -117,7 +117,7 @@ def _read(file: Path, name: str) -> str:
         raise UsageError(
             f"Cannot read {name}: {error.strerror}. The setting is the path of a file that holds a SELECT."
         ) from None
-    text = decode_text(content) or ""
+    text, _ = decode_text(content) or ("", None)
     if not text.strip():
         raise UsageError(f"{name} is empty or not text. Write one SELECT in it, as UTF-8.")
     return text

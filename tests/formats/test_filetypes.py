@@ -110,10 +110,19 @@ def test_separated_text_however_it_was_saved(content):
 
 
 def test_an_encoding_that_cannot_be_told_is_asked_for():
-    write("f.csv", CLEAN.replace("café", "Москва").encode("cp1251"))
-    with pytest.raises(UsageError, match=r"line 2: .*--encoding"):
+    write("f.csv", CLEAN.replace("café", "Москва").replace("06,", "Новосибирск,").encode("cp1251"))
+    with pytest.raises(UsageError, match=r"f\.csv .*--encoding"):
         read("f.csv")
-    assert read("f.csv", "--encoding", "cp1251").actuals()[1][0] == "Москва"
+    write("g.csv", CLEAN.replace("06,", "Омск,"))
+    frames = read("f.csv", "g.csv", "--encoding", "Windows-1251")
+    assert [row[0] for row in frames.actuals()] == ["café", "Москва", "Новосибирск", "Омск"]
+
+
+@pytest.mark.parametrize(
+    ("encoding", "said"), [("cp1252", "cp1252, "), ("utf-16", "utf-16, "), ("utf-8", "")]
+)
+def test_the_encoding_is_named_unless_it_is_utf8(encoding, said):
+    assert f"(CSV, {said}times in UTC)" in read(write("f.csv", CLEAN.encode(encoding))).said
 
 
 @pytest.mark.parametrize(

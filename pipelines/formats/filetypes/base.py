@@ -8,6 +8,8 @@ from typing import Any
 
 import pyarrow as pa
 
+from pipelines.common.errors import UsageError
+from pipelines.common.text import decode_text
 from pipelines.formats.limits import MAX_FILE_BYTES
 from pipelines.formats.options import ReadingOptions
 from pipelines.formats.table import Table
@@ -24,6 +26,16 @@ class File:
     data: bytes
     options: ReadingOptions
     is_header: Callable[[Sequence[str]], bool]
+
+    def as_utf8(self) -> tuple[bytes, tuple[str, ...]]:
+        """The text, and the name of the encoding that it was in unless that is UTF-8."""
+        if not (decoded := decode_text(self.data, self.options.encoding)):
+            tried = self.options.encoding or "Windows-1252"
+            raise UsageError(
+                f"{self.path} is not Unicode or {tried} text. Name its encoding with --encoding."
+            )
+        text, encoding = decoded
+        return text.encode(), () if encoding in ("ascii", "utf_8") else (encoding.replace("_", "-"),)
 
 
 @dataclass(frozen=True)

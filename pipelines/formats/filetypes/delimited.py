@@ -13,7 +13,6 @@ import pyarrow.csv
 
 from pipelines.common.errors import BandwatchError
 from pipelines.formats.filetypes.base import HEADER_SEARCH_ROWS, File, FileType, filled_cells
-from pipelines.formats.filetypes.charsets import to_utf8
 from pipelines.formats.table import NotOurData, Table
 
 _SEPARATORS = {",": "CSV", ";": "CSV with semicolons", "\t": "TSV", "|": "CSV with bars"}
@@ -97,7 +96,7 @@ def _read_row_by_row(records: Iterator[tuple[int, list[str]]], schema: pa.Schema
 
 
 def read(file: File) -> list[Table]:
-    data, encoding = to_utf8(file.path, file.data, file.options.encoding)
+    data, encoding = file.as_utf8()
     if not re.search(rb"[^\s,;]", data):
         raise NotOurData(f"{file.path} is empty.")
     dialect = _find_header(file, data)

@@ -11,7 +11,6 @@ import pyarrow.json
 
 from pipelines.common.errors import BandwatchError
 from pipelines.formats.filetypes.base import File, FileType, column_of
-from pipelines.formats.filetypes.charsets import to_utf8
 from pipelines.formats.limits import MEGABYTE
 from pipelines.formats.table import NotOurData, Table
 
@@ -87,9 +86,7 @@ def _from_document(file: File, document: Any) -> pa.Table:
 
 
 def read(file: File) -> list[Table]:
-    data, encoding = to_utf8(file.path, file.data, file.options.encoding)
-    if b"\n" not in data:
-        data = data.replace(b"\r", b"\n")
+    data, encoding = file.as_utf8()
     if not data or data.isspace():
         raise NotOurData(f"{file.path} is empty.")
     if not _is_json_lines(data):
