@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from datetime import date, datetime, timedelta
+from datetime import datetime, timedelta
 from difflib import get_close_matches
 from typing import Literal, Self
 
@@ -53,19 +53,21 @@ class StrictModel(BaseModel):
 
 
 class Exclusion(StrictModel):
-    """A time range, half-open, in which a series counts against nobody. `series` may hold `*`."""
+    """A time range, half-open, in which a series counts against nobody.
+
+    `series` may hold `*`. A date is read as its midnight.
+    """
 
     series: str = "*"
-    start: datetime | date
-    end: datetime | date
+    start: datetime
+    end: datetime
     reason: str = Field(min_length=1)
 
     @model_validator(mode="after")
     def _ends_after_it_starts(self) -> Self:
-        start, end = (datetime.fromisoformat(edge.isoformat()) for edge in (self.start, self.end))
-        if (start.tzinfo is None) != (end.tzinfo is None):
+        if (self.start.tzinfo is None) != (self.end.tzinfo is None):
             raise ValueError("give both start and end a UTC offset, or neither")
-        if end <= start:
+        if self.end <= self.start:
             raise ValueError("end must be after start; the end itself is not excluded")
         return self
 
