@@ -6,6 +6,7 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
+from importlib.metadata import version
 from typing import IO, Any
 
 import fsspec
@@ -21,6 +22,8 @@ _OWN_FILE = re.compile(
     rf"|steps/{_RUN_ID}-[^/]+\.pickle"
     r"|(\d{4}-\d\d|steps)/[0-9a-f]{32}\.draft"
 )
+# A pickle names classes and their fields, which another release may have moved or changed.
+_STEP_HEADER = f"bandwatch {version('bandwatch')}\n".encode()
 
 
 class SnapshotFolder:
@@ -83,10 +86,15 @@ class SnapshotFolder:
 
     def save_step(self, key: str, value: Any) -> None:
         with self.writing(_step_name(key)) as file:
+            file.write(_STEP_HEADER)
             pickle.dump(value, file, protocol=5)
 
     def load_step(self, key: str) -> Any:
         with self.reading(_step_name(key)) as file:
+            if file.read(len(_STEP_HEADER)) != _STEP_HEADER:
+                raise BandwatchError(
+                    "An earlier step ran on another release of Bandwatch. Run the month again from the start."
+                )
             return pickle.load(file)
 
     def prune(self) -> None:
