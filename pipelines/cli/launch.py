@@ -5,8 +5,6 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 import dagster as dg
-from dagster._core.events import RunFailureReason
-from dagster._core.instance.ref import InstanceRef
 from filelock import FileLock
 
 from pipelines.alerts.failures import note_failed_run
@@ -18,21 +16,13 @@ from pipelines.monitor import Monitor
 from pipelines.orchestration.assembly import build_definitions, monthly_job_in_a_worker
 from pipelines.orchestration.execution.failures import first_failure
 from pipelines.orchestration.execution.job import MONTHLY_JOB, NOTIFY_TAG, PARTITION_TAG, SCORING_TAG
+from pipelines.orchestration.internals import quiet_instance, was_stopped
 from pipelines.settings.first_month import note_month
 from pipelines.settings.model import Settings
 
 _Result = dg.ExecuteInProcessResult | dg.JobExecutionResult
 # The events are in the UI. On the terminal they would bury the one message that matters.
 _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
-_QUIET_INSTANCE = {
-    # Capturing this process's output would take the terminal away from the progress bar.
-    "compute_logs": {
-        "module": "dagster._core.storage.noop_compute_log_manager",
-        "class": "NoOpComputeLogManager",
-    },
-    # A step's own process would announce itself.
-    "python_logs": {"python_log_level": "INFO"},
-}
 
 
 def run_months(monitor: Monitor, months: Sequence[str], notify: bool | None) -> None:
@@ -49,7 +39,7 @@ def run_months(monitor: Monitor, months: Sequence[str], notify: bool | None) -> 
             scored = result.asset_materializations_for_node("scorecards")
             if scored:
                 say(f"{month}: revision {scored[0].metadata['revision'].value}")
-            if _was_stopped(result):
+            if any(map(was_stopped, result.all_events)):
                 raise BandwatchError(f"The run for {month} was stopped. Run it again to finish it.")
             if not result.success:
                 failure = first_failure(result.get_step_failure_events(), month) or BandwatchError(
@@ -97,15 +87,7 @@ def _open_instance(settings: Settings) -> dg.DagsterInstance:
     try:
         # Two first runs at once would both create Dagster's tables.
         with FileLock(home / "opening.lock"):
-            return dg.DagsterInstance.from_ref(InstanceRef.from_dir(str(home), overrides=_QUIET_INSTANCE))
+            return quiet_instance(home)
     except Exception as error:
         cause = " ".join(str(error).split())
         raise BandwatchError(f"Cannot open the Dagster instance in {home}: {cause}") from None
-
-
-def _was_stopped(result: _Result) -> bool:
-    return any(
-        event.job_failure_data.failure_reason == RunFailureReason.UNEXPECTED_TERMINATION
-        for event in result.all_events
-        if event.is_job_failure
-    )

@@ -12,6 +12,7 @@ from pipelines.common.months import add_months, month_range
 from pipelines.monitor import Monitor
 from pipelines.orchestration.automation.schedule import SCHEDULE, Job, last_settled_month, settles_at
 from pipelines.orchestration.execution.job import PARTITION_TAG
+from pipelines.orchestration.internals import tick_is_owed
 from pipelines.settings.first_month import first_month
 from pipelines.settings.model import Settings
 from pipelines.snapshots.fingerprint import month_fingerprint
@@ -136,14 +137,7 @@ class _Repair:
     def _schedule_is_about_to_run(self) -> bool:
         """After downtime the schedule makes up its newest tick, at the moment this sensor wakes too."""
         due = settles_at(self.settings, last_settled_month(self.settings, self.now)).timestamp()
-        for state in self.instance.all_instigator_state():
-            if state.instigator_name != SCHEDULE or not state.is_running:
-                continue
-            ticks = self.instance.get_ticks(state.instigator_origin_id, state.selector_id, limit=1)
-            done = any(tick.timestamp >= due and tick.status.value != "STARTED" for tick in ticks)
-            if not done and (getattr(state.instigator_data, "start_timestamp", None) or due) < due:
-                return True
-        return False
+        return tick_is_owed(self.instance, SCHEDULE, due)
 
 
 def _try(month: str, watch: _Watch, state: str, reason: str) -> dg.RunRequest | dg.SkipReason:

@@ -1,7 +1,6 @@
 """Runs steps on Celery workers.
 
 Dagster's own Celery executor waits for ever on a step whose worker is gone, so here its tasks are watched.
-That takes private names of Dagster's, which is why its version is pinned.
 """
 
 import time
@@ -12,12 +11,10 @@ from importlib.util import find_spec
 from typing import Any
 
 import dagster as dg
-from dagster._core.execution.plan.objects import StepFailureData, UserFailureData
-from dagster._core.execution.retries import RetryMode
-from dagster._utils.error import SerializableErrorInfo
 from pydantic import SecretStr
 
 from pipelines.common.errors import BandwatchError, TransientError, UsageError
+from pipelines.orchestration import internals
 
 # Long enough that a busy worker's late answer, or a broker's restart, is not taken for a loss.
 _LOST_AFTER_SECONDS = 30.0
@@ -47,8 +44,8 @@ class _WatchedCelery(dg.Executor):
         self._url = url
 
     @property
-    def retries(self) -> RetryMode:
-        return RetryMode.ENABLED
+    def retries(self) -> internals.RetryMode:
+        return internals.RetryMode.ENABLED
 
     def app_args(self) -> dict[str, Any]:
         from dagster_celery.executor import CeleryExecutor
@@ -153,15 +150,13 @@ class _Task:
         self._events: list[str] | None = None
 
     def send(self, app: Any, *arguments: Any) -> None:
-        from dagster_celery.executor import _submit_task
-
         try:
             with app.connection_for_write() as connection:
                 connection.ensure_connection(max_retries=0)
             with warnings.catch_warnings():
                 # Dagster defines its task anew for each step.
                 warnings.filterwarnings("ignore", "Task name .* is already registered")
-                self._result = _submit_task(app, *arguments)
+                self._result = internals.submit_to_celery(app, *arguments)
             self._broker.watch(self._result)
         except Exception as error:
             self._fail(self._broker.explain(error))
@@ -197,14 +192,13 @@ class _Task:
         raise BandwatchError(f"{problem} Workers need the run's release, settings and Dagster storage.")
 
     def _fail(self, error: BandwatchError) -> None:
-        cause = SerializableErrorInfo(str(error), [], dg.Failure.__name__)
+        cause = internals.SerializableErrorInfo(str(error), [], dg.Failure.__name__)
         if isinstance(error, TransientError):
             event = self._executor.log_failure_or_retry_event_after_error(
                 self._context, cause, self._known_state
             )
         else:
-            stated = UserFailureData("intentional-failure", str(error))
-            event = dg.DagsterEvent.step_failure_event(self._context, StepFailureData(cause, stated))
+            event = internals.stated_failure(self._context, cause)
         self._end([dg.serialize_value(event)])
 
     def _end(self, events: list[str]) -> None:

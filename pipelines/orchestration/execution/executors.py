@@ -6,13 +6,10 @@ import dagster as dg
 
 from pipelines.common.errors import UsageError
 from pipelines.orchestration.execution.celery_executor import celery_executor
+from pipelines.orchestration.internals import SLOW_IMPORTS
 from pipelines.settings.model import ExecutionSettings
 
-_PRELOAD = [
-    "pipelines.orchestration.assembly",
-    "dagster._core.storage.sqlite_storage",
-    "dagster._daemon.daemon",
-]
+_PRELOAD = ["pipelines.orchestration.assembly", *SLOW_IMPORTS]
 
 
 def choose_executor(settings: ExecutionSettings) -> dg.ExecutorDefinition:
