@@ -23,20 +23,22 @@ def month_tables(
     month: str, tally: Tally, probabilities: pa.Table, outcomes: pa.Table, timezone: str, rules: Rules
 ) -> Tables:
     """Every table but `trends`. They depend on this month's rows alone."""
-    agents = pd.Index(tally.counts["agent"], name="agent").unique().drop("", errors="ignore").sort_values()
+    agents = pd.Index(tally["counts"]["agent"], name="agent").unique().drop("", errors="ignore").sort_values()
     # Sums of floats depend on their order, which must not depend on the batches.
-    cells = tally.cells.sort_values(CELL, ignore_index=True)
-    hits = sum_by(tally.hits[["promise", "period", "periods", "covered"]], ["promise", "period"])
+    cells = tally["cells"].sort_values(CELL, ignore_index=True)
+    hits = sum_by(tally["hits"][["promise", "period", "periods", "covered"]], ["promise", "period"])
     tables = probability_tables(probabilities, outcomes, timezone, rules)
     tables |= {
-        "scorecards": scorecards_table(agents, tally.promises, cells, hits, rules.tolerance_pct),
-        "rows": stack("rows", [rows_table(BANDS.name, tally.counts), tables["rows"]]),
-        "metrics": metrics_table(agents, cells, tally.own, rules.ranges),
-        "slices": slices_table(tally.promises, cells, tally.hits, timezone, rules.tolerance_pct),
-        "leaderboard": leaderboard(tally.own, tally.pairwise, tally.tasks, rules.baseline),
-        "traces": conform("traces", _with_times(tally.traces).sort_values("agent", kind="stable")),
-        "hits": conform("hits", _with_times(_with_promises(hits, tally.promises))),
-        "spread": conform("spread", _with_promises(tally.spread, tally.promises)),
+        "scorecards": scorecards_table(agents, tally["promises"], cells, hits, rules.tolerance_pct),
+        "rows": stack("rows", [rows_table(BANDS.name, tally["counts"]), tables["rows"]]),
+        "metrics": metrics_table(agents, cells, tally["own"], rules.ranges),
+        "slices": slices_table(tally["promises"], cells, tally["hits"], timezone, rules.tolerance_pct),
+        "leaderboard": leaderboard(
+            tally["own"], tally["pairwise"], tally["tasks"]["tasks"].sum(), rules.baseline
+        ),
+        "traces": conform("traces", _with_times(tally["traces"]).sort_values("agent", kind="stable")),
+        "hits": conform("hits", _with_times(_with_promises(hits, tally["promises"]))),
+        "spread": conform("spread", _with_promises(tally["spread"], tally["promises"])),
     }
     return {name: tables[name].assign(month=month) for name in MONTH_TABLES}
 

@@ -1,17 +1,20 @@
 """How a month's tables are kept: every revision whole, as Parquet, and the current one also as SQL rows."""
 
 import io
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import sqlalchemy as sa
 
-from scoring.schema.tables import COLUMNS, NUMBER, Tables, conform
+from scoring.schema.scope import MAIN, Scope
+from scoring.schema.tables import NUMBER, SCOPE, Tables, columns_of, conform, table_name
 
 # The tables that people query.
-SQL_TABLES = ("scorecards", "metrics", "probabilities", "trends")
+SQL_TABLES = ("scorecards", "metrics", "probabilities", "trends", "scoped_scorecards")
 
 REVISIONS = sa.table(
     "revisions",
@@ -31,19 +34,35 @@ def current_revisions(connection: sa.Connection) -> dict[str, int]:
     return dict(sorted(connection.execute(newest).all()))
 
 
-def read_table(connection: sa.Connection, name: str, revisions: dict[str, int]) -> pd.DataFrame:
-    """A table's rows for the given revision of each given month."""
-    wanted = sa.tuple_(_PARQUET.c.month, _PARQUET.c.revision).in_(list(revisions.items()))
-    query = sa.select(_PARQUET.c.parquet).where(_PARQUET.c.name == name, wanted).order_by(_PARQUET.c.month)
-    parts = [_from_parquet(content) for content in connection.scalars(query)]
+def read_table(
+    connection: sa.Connection,
+    name: str,
+    revisions: dict[str, int],
+    scope: Scope = MAIN,
+    agent: str | None = None,
+) -> pd.DataFrame:
+    """A table's rows for the given revision of each given month. What a release did not store is empty."""
+    wanted = dict(zip(SCOPE, scope, strict=True)) if scope != MAIN else {}
+    if agent is not None:
+        wanted["agent"] = agent
+    parts = [_where(rows, wanted) for rows in _stored(connection, table_name(name, scope), revisions)]
     if not parts:
         return conform(name)
     return conform(name, pa.concat_tables(parts, promote_options="permissive").to_pandas(use_threads=False))
 
 
-def _from_parquet(content: bytes) -> pa.Table:
-    # Most tables are small, and starting threads would take longer than reading them.
-    return pq.ParquetFile(pa.BufferReader(content), pre_buffer=False).read(use_threads=False)
+def _stored(connection: sa.Connection, name: str, revisions: dict[str, int]) -> Iterator[pa.Table]:
+    wanted = sa.tuple_(_PARQUET.c.month, _PARQUET.c.revision).in_(list(revisions.items()))
+    query = sa.select(_PARQUET.c.parquet).where(_PARQUET.c.name == name, wanted).order_by(_PARQUET.c.month)
+    for content in connection.scalars(query):
+        # Most tables are small, and starting threads would take longer than reading them.
+        yield pq.ParquetFile(pa.BufferReader(content), pre_buffer=False).read(use_threads=False)
+
+
+def _where(rows: pa.Table, wanted: dict[str, str | None]) -> pa.Table:
+    for column, value in wanted.items():
+        rows = rows.filter(rows[column].is_null() if value is None else pc.equal(rows[column], value))
+    return rows
 
 
 def write_tables(connection: sa.Connection, month: str, revision: int, tables: Tables) -> None:
@@ -56,7 +75,7 @@ def write_tables(connection: sa.Connection, month: str, revision: int, tables: T
         connection.execute(sa.delete(_PARQUET).filter_by(**key))
         connection.execute(sa.insert(_PARQUET).values(**key, parquet=content.getvalue()))
         if name in SQL_TABLES:
-            table = sa.table(name, *map(sa.column, [*COLUMNS[name], "revision"]))
+            table = sa.table(name, *map(sa.column, [*columns_of(name), "revision"]))
             connection.execute(sa.delete(table).filter_by(month=month))
             if len(rows):
                 connection.execute(
@@ -64,13 +83,29 @@ def write_tables(connection: sa.Connection, month: str, revision: int, tables: T
                 )
 
 
-def same_results(connection: sa.Connection, month: str, revision: int, tables: Tables) -> bool:
-    """Sums of floats may differ in their last digits, as when the batch size has changed."""
+def left_to_store(connection: sa.Connection, month: str, revision: int, tables: Tables) -> Tables | None:
+    """None if the revision's results differ from `tables`. Else the tables that it lacks, or lacks columns
+    of, because an earlier release stored it.
+    """
+    lacking = {}
     for name, frame in tables.items():
-        stored = read_table(connection, name, {month: revision})
-        floats = [column for column, kind in COLUMNS[name].items() if kind == NUMBER]
-        if not stored.drop(columns=floats).equals(frame.drop(columns=floats)):
-            return False
-        if not np.allclose(stored[floats], frame[floats], rtol=1e-8, atol=0, equal_nan=True):
-            return False
-    return True
+        rows = next(_stored(connection, name, {month: revision}), None)
+        # A note is advice, and rewording it changes no result.
+        if rows and "note" in frame and not rows["note"].to_pandas().equals(frame["note"]):
+            rows = rows.drop_columns("note")
+        if rows is None or not set(frame) <= set(rows.column_names):
+            lacking[name] = frame
+        if rows is not None and not _same_rows(name, rows, frame):
+            return None
+    return lacking
+
+
+def _same_rows(name: str, rows: pa.Table, frame: pd.DataFrame) -> bool:
+    """Sums of floats may differ in their last digits, as when the batch size has changed."""
+    stored = conform(name, rows.to_pandas(use_threads=False))
+    shared = {column: kind for column, kind in columns_of(name).items() if column in rows.column_names}
+    floats = [column for column, kind in shared.items() if kind == NUMBER]
+    exact = [column for column in shared if column not in floats]
+    return stored[exact].equals(frame[exact]) and np.allclose(
+        stored[floats], frame[floats], rtol=1e-8, atol=0, equal_nan=True
+    )

@@ -13,10 +13,11 @@ from pipelines.common.errors import UsageError
 from pipelines.common.months import add_months
 from pipelines.results.connection import Database
 from pipelines.results.migrations import stored_version, upgrade
-from pipelines.results.revisions import REVISIONS, current_revisions, read_table, same_results, write_tables
+from pipelines.results.revisions import REVISIONS, current_revisions, left_to_store, read_table, write_tables
 from pipelines.settings.model import ResultsSettings
 from scoring.schema.rules import Rules
-from scoring.schema.tables import Tables, conform, stack
+from scoring.schema.scope import MAIN, Scope
+from scoring.schema.tables import Tables, conform, scopes_in, stack
 
 
 class Published(NamedTuple):
@@ -86,9 +87,13 @@ class ResultsStore:
             if (
                 before
                 and before.fingerprint == fingerprint
-                and Rules(**json.loads(before.settings)) == rules
-                and same_results(connection, month, revision, tables)
+                # Both as read from JSON, where a date comes back as its midnight and defaults are filled in.
+                and Rules(**json.loads(before.settings)) == Rules(**json.loads(source["settings"]))
+                and (lacking := left_to_store(connection, month, revision, tables)) is not None
             ):
+                if lacking:
+                    write_tables(connection, month, revision, lacking)
+                    _recompute_trends(connection, month, tables, current)
                 return Published(revision, changed=False)
             current[month] = revision + 1
             made = {
@@ -120,6 +125,7 @@ class ResultsStore:
         months: Sequence[str] | None = None,
         agent: str | None = None,
         revision: int | None = None,
+        scope: Scope = MAIN,
     ) -> pd.DataFrame:
         """A table's rows, each with its `revision`: the month's current one, unless another is asked for."""
         chosen: dict[str, int] = {}
@@ -132,9 +138,12 @@ class ResultsStore:
                     for month in current
                     if months is None or month in months
                 }
-                frame = read_table(connection, name, chosen)
-        frame = frame if agent is None else frame[frame["agent"] == agent].reset_index(drop=True)
+                frame = read_table(connection, name, chosen, scope, agent)
         return frame.assign(revision=frame["month"].map(chosen).astype("Int64"))
+
+    def scopes(self, month: str) -> list[Scope]:
+        """The scopes that a month was scored in, the main one first."""
+        return scopes_in(self.read("scopes", [month]))
 
     def revisions(self, months: Sequence[str] | None = None) -> pd.DataFrame:
         """Every revision, oldest first. `settings` is the `[scoring]` settings as JSON."""

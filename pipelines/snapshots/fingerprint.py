@@ -1,6 +1,7 @@
 """A digest of a month's source rows that does not depend on their order or on how they were chunked."""
 
 import hashlib
+import zlib
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
@@ -11,10 +12,15 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from scoring.arrays.codes import instants, numbers
-from scoring.schema.sources import SOURCES, Source
+from scoring.schema.sources import SOURCES, ColumnType, Source
 
 Hashes = NDArray[np.uint64]
 _ODD_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
+# Those of release 1.0.0. A later column counts only where it is filled, so stored fingerprints stay true.
+_FIRST_COLUMNS = frozenset({
+    "agent", "series", "event", "period", "issued_at", "recorded_at", "target_pct", "below_pct",
+    "low", "high", "point", "actual", "probability", "outcome",
+})  # fmt: skip
 
 
 @dataclass
@@ -35,15 +41,22 @@ def text_hashes(column: pa.ChunkedArray) -> Hashes:
     return pd.util.hash_array(names, categorize=False)[coded.indices.fill_null(len(names) - 1).to_numpy()]
 
 
+def _mixed(hashes: Hashes, column: pa.ChunkedArray, kind: ColumnType) -> Hashes:
+    values = {"text": text_hashes, "time": instants, "number": numbers}[kind](column)
+    hashes ^= values.view(np.uint64)
+    hashes ^= hashes >> np.uint64(32)
+    hashes *= _ODD_MULTIPLIER
+    return hashes
+
+
 def row_hashes(source: Source, rows: pa.Table) -> Hashes:
     hashes = np.zeros(len(rows), dtype=np.uint64)
     for name, kind in source.columns.items():
-        if kind == "text":
-            hashes ^= text_hashes(rows[name])
-        else:
-            hashes ^= (instants if kind == "time" else numbers)(rows[name]).view(np.uint64)
-        hashes ^= hashes >> np.uint64(32)
-        hashes *= _ODD_MULTIPLIER
+        if name in _FIRST_COLUMNS:
+            hashes = _mixed(hashes, rows[name], kind)
+        elif rows[name].null_count < len(rows):
+            named = hashes ^ np.uint64(zlib.crc32(name.encode()))
+            hashes = np.where(rows[name].is_valid(), _mixed(named, rows[name], kind), hashes)
     return hashes ^ (hashes >> np.uint64(29))
 
 

@@ -1,7 +1,9 @@
 """Boils a batch of whole series down to sums that can be added to those of other batches."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -9,7 +11,7 @@ import pyarrow as pa
 
 from scoring.arrays.codes import Coded, Key, code_rows, combine, compact, row_numbers, sum_by, totals
 from scoring.bands.cells import cell_sums
-from scoring.bands.forecasts import crossing_bands, group_forecasts
+from scoring.bands.forecasts import Forecasts, crossing_bands, group_forecasts
 from scoring.bands.leaderboard import skill_sums
 from scoring.bands.pairing import Pairs, pair_bands
 from scoring.bands.slices import LEAD_TIMES, at_peak, lead_time_codes
@@ -18,58 +20,54 @@ from scoring.bands.widening import FIRST_BIN, LAST_BIN, factor_bins
 from scoring.schema.rules import Rules
 from scoring.schema.tables import PROMISE
 
+# A frame for each line of `SUMS`, and `promises`: each agent with each of its levels, scored or not, in
+# sorted order. A `promise` column holds row numbers of that frame.
+Tally = dict[str, pd.DataFrame]
+
 
 @dataclass(frozen=True)
-class Tally:
-    """What the month's tables are made from. A *promise* is an agent with one of its levels.
+class Paired:
+    """One batch's scored rows, with what several sums need. `counts` has all rows, by agent and reason."""
+
+    pairs: Pairs
+    counts: pd.DataFrame
+    promises: pd.DataFrame
+    timezone: str
+    rules: Rules
+
+    @cached_property
+    def forecasts(self) -> Forecasts:
+        return group_forecasts(self.pairs, self.rules)
+
+    @cached_property
+    def cells(self) -> pd.DataFrame:
+        cells = cell_sums(self.pairs, crossing_bands(self.pairs, self.forecasts))
+        return cells.assign(promise=row_numbers(self.promises, cells[PROMISE]))
+
+    @cached_property
+    def promise(self) -> Key:
+        """Each scored row's."""
+        return Key(self.pairs.cells.repeat(self.cells["promise"].to_numpy()), len(self.promises))
+
+    @cached_property
+    def skill(self) -> tuple[pd.DataFrame, pd.DataFrame]:
+        return skill_sums(self.pairs, self.forecasts)
+
+
+class Sum(NamedTuple):
+    """A frame of the tally. It needs a `series` or a `promise` column, by which a group finds its rows.
 
     Attributes:
-        promises: Each promise, scored or not, in sorted order. A `promise` column refers to its rows.
-        counts: Rows by agent and reason.
-        cells: Sums by promise and series.
-        hits: Rows and covered rows by promise, lead time and period, and the same at forecast peaks.
-        spread: Rows by promise and factor.
-        own: Forecasts and summed WIS by agent.
-        pairwise: Summed WIS by agent and rival.
-        tasks: How many things were forecast by anyone.
-        traces: The rows of each agent's worst cell.
+        keys: Batches' rows that agree on these columns are added up. Without keys they are only stacked.
     """
 
-    promises: pd.DataFrame
-    counts: pd.DataFrame
-    cells: pd.DataFrame
-    hits: pd.DataFrame
-    spread: pd.DataFrame
-    own: pd.DataFrame
-    pairwise: pd.DataFrame
-    tasks: int
-    traces: pd.DataFrame
+    compute: Callable[[Paired], pd.DataFrame]
+    keys: list[str] | None = None
 
 
-# Infinite bounds and empty groups are expected. What they make undefined ends up null.
-@np.errstate(all="ignore")
-def tally_batch(bands: pa.Table, demand: pa.Table, timezone: str, rules: Rules) -> Tally:
-    """Tally one month's rows for some series. No other batch may hold rows of these series."""
-    pairs, counts, promises = pair_bands(bands, demand, timezone, rules)
-    forecasts = group_forecasts(pairs, rules)
-    cells = cell_sums(pairs, crossing_bands(pairs, forecasts))
-    of_cell = row_numbers(promises, cells[PROMISE])
-    promise = Key(pairs.cells.repeat(of_cell), len(promises))
-    own, pairwise = skill_sums(pairs, forecasts)
-    return Tally(
-        promises=promises.reset_index(drop=True),
-        counts=counts,
-        cells=cells.assign(promise=of_cell),
-        hits=_count_hits(pairs, promise),
-        spread=_count_factors(pairs, promise),
-        own=own,
-        pairwise=pairwise,
-        tasks=len(forecasts.task.values),
-        traces=trace_rows(pairs, cells),
-    )
-
-
-def _count_hits(pairs: Pairs, promise: Key) -> pd.DataFrame:
+def _count_hits(batch: Paired) -> pd.DataFrame:
+    """Rows and covered rows by promise, lead time and period, and the same at forecast peaks."""
+    pairs, promise = batch.pairs, batch.promise
     lead_time = compact(Key(lead_time_codes(pairs), len(LEAD_TIMES)))
     step = compact(combine(promise, lead_time, pairs.period))
     promises, lead_times, periods = np.unravel_index(
@@ -92,9 +90,9 @@ def _count_hits(pairs: Pairs, promise: Key) -> pd.DataFrame:
     )
 
 
-def _count_factors(pairs: Pairs, promise: Key) -> pd.DataFrame:
-    bins = Key(factor_bins(pairs) - FIRST_BIN, LAST_BIN - FIRST_BIN + 1)
-    filled = compact(combine(promise, bins))
+def _count_factors(batch: Paired) -> pd.DataFrame:
+    bins = Key(factor_bins(batch.pairs) - FIRST_BIN, LAST_BIN - FIRST_BIN + 1)
+    filled = compact(combine(batch.promise, bins))
     promises, places = np.divmod(filled.values, bins.size)
     return pd.DataFrame(
         {
@@ -105,39 +103,50 @@ def _count_factors(pairs: Pairs, promise: Key) -> pd.DataFrame:
     )
 
 
+SUMS = {
+    "counts": Sum(lambda batch: batch.counts),
+    "cells": Sum(lambda batch: batch.cells),
+    "hits": Sum(_count_hits, ["promise", "lead_time", "period"]),
+    "spread": Sum(_count_factors, ["promise", "bin"]),
+    "own": Sum(lambda batch: batch.skill[0], ["agent"]),
+    "pairwise": Sum(lambda batch: batch.skill[1], ["agent", "rival"]),
+    "tasks": Sum(lambda batch: pd.DataFrame({"tasks": [len(batch.forecasts.task.values)]})),
+    "traces": Sum(lambda batch: trace_rows(batch.pairs, batch.cells)),
+}
+
+
+# Infinite bounds and empty groups are expected. What they make undefined ends up null.
+@np.errstate(all="ignore")
+def tally_batch(bands: pa.Table, demand: pa.Table, timezone: str, rules: Rules) -> Tally:
+    """Tally one month's rows for some series. No other batch may hold rows of these series."""
+    batch = Paired(*pair_bands(bands, demand, timezone, rules), timezone, rules)
+    sums = {name: each.compute(batch) for name, each in SUMS.items()}
+    return {"promises": batch.promises.reset_index(drop=True), **sums}
+
+
 def merge_tallies(tallies: Sequence[Tally]) -> Tally:
-    promise = code_rows(_stack([tally.promises for tally in tallies]), PROMISE)
-    renumbered = np.split(promise.codes.astype(np.int32), np.cumsum([len(t.promises) for t in tallies])[:-1])
-
-    def parts(name: str) -> list[pd.DataFrame]:
-        frames = [getattr(tally, name) for tally in tallies]
-        if "promise" not in frames[0]:
-            return frames
-        return [
-            part.assign(promise=new[part["promise"]]) for part, new in zip(frames, renumbered, strict=True)
+    """The tally of several batches together."""
+    promises = [tally["promises"] for tally in tallies]
+    promise = code_rows(_stack(promises), PROMISE)
+    renumbered = np.split(promise.codes.astype(np.int32), np.cumsum([len(part) for part in promises])[:-1])
+    merged = {"promises": promise.values}
+    for name, each in SUMS.items():
+        parts = [
+            tally[name].assign(promise=new[tally[name]["promise"]])
+            if "promise" in tally[name]
+            else tally[name]
+            for tally, new in zip(tallies, renumbered, strict=True)
         ]
+        merged[name] = _added(parts, each.keys) if each.keys else _stack(parts)
+    return merged | {"traces": worst_traces(merged["traces"])}
 
-    def summed(name: str, keys: list[str]) -> pd.DataFrame:
-        first, *others = parts(name)
-        # Batches mostly have the same agents and periods, and then nothing needs regrouping.
-        if all(part[keys].equals(first[keys]) for part in others):
-            counts = first.columns.drop(keys)
-            return first.assign(
-                **{column: sum(part[column] for part in (first, *others)) for column in counts}
-            )
-        return sum_by(_stack([first, *others]), keys)
 
-    return Tally(
-        promises=promise.values,
-        counts=_stack(parts("counts")),
-        cells=_stack(parts("cells")),
-        hits=summed("hits", ["promise", "lead_time", "period"]),
-        spread=summed("spread", ["promise", "bin"]),
-        own=summed("own", ["agent"]),
-        pairwise=summed("pairwise", ["agent", "rival"]),
-        tasks=sum(tally.tasks for tally in tallies),
-        traces=worst_traces(_stack(parts("traces"))),
-    )
+def _added(parts: list[pd.DataFrame], keys: list[str]) -> pd.DataFrame:
+    first, *others = parts
+    # Batches mostly have the same agents and periods, and then nothing needs regrouping.
+    if all(part[keys].equals(first[keys]) for part in others):
+        return first.assign(**{name: sum(part[name] for part in parts) for name in first.columns.drop(keys)})
+    return sum_by(_stack(parts), keys)
 
 
 def _stack(parts: list[pd.DataFrame]) -> pd.DataFrame:

@@ -1,7 +1,8 @@
 """The result tables and their columns: the one index of what scoring produces.
 
 `_pct` always means 0–100. An undefined value is missing, never 0 or infinite. Every table starts with
-`month`, as YYYY-MM.
+`month`, as YYYY-MM. A table holds the main scope's rows. Those of all other scopes are in its twin, whose
+name starts with `scoped_` and which has the columns `lead`, `label` and `group` too.
 """
 
 from collections.abc import Iterable, Mapping
@@ -9,6 +10,8 @@ from functools import cache
 
 import numpy as np
 import pandas as pd
+
+from scoring.schema.scope import MAIN, Scope
 
 Tables = dict[str, pd.DataFrame]
 
@@ -144,6 +147,36 @@ COLUMNS: dict[str, dict[str, str]] = {
 }
 # What scoring one month yields.
 MONTH_TABLES = tuple(name for name in COLUMNS if name != "trends")
+SCOPED = "scoped_"
+SCOPE = list(Scope._fields)
+
+
+def columns_of(name: str) -> dict[str, str]:
+    """A table's columns and their types. `scopes` lists a month's scopes other than the main one."""
+    scope = dict.fromkeys(["month", *SCOPE], TEXT)
+    if name == "scopes":
+        return scope
+    return scope | COLUMNS[name.removeprefix(SCOPED)] if name.startswith(SCOPED) else COLUMNS[name]
+
+
+def table_name(name: str, scope: Scope) -> str:
+    """The table that holds a scope's rows."""
+    return name if scope == MAIN else SCOPED + name
+
+
+def scopes_in(scopes: pd.DataFrame) -> list[Scope]:
+    """The main scope, and those that a `scopes` table lists."""
+    rows = scopes[SCOPE].drop_duplicates().to_numpy(object, na_value=None)
+    return [MAIN, *(Scope(*row) for row in rows)]
+
+
+def in_scope(tables: Tables, name: str, scope: Scope) -> pd.DataFrame:
+    """One scope's rows of a table, with the same columns in every scope."""
+    frame = tables.get(table_name(name, scope))
+    if frame is not None and scope != MAIN:
+        for column, value in zip(SCOPE, scope, strict=True):
+            frame = frame[frame[column].isna() if value is None else frame[column] == value]
+    return conform(name, frame)
 
 
 def conform(name: str, frame: pd.DataFrame | Mapping[str, object] | None = None) -> pd.DataFrame:
@@ -152,7 +185,7 @@ def conform(name: str, frame: pd.DataFrame | Mapping[str, object] | None = None)
         return _empty(name).copy(deep=False)
     given = pd.DataFrame(frame)
     columns = {}
-    for column, kind in COLUMNS[name].items():
+    for column, kind in columns_of(name).items():
         if column not in given:
             columns[column] = pd.array([None], dtype=kind).repeat(len(given))
         elif kind == NUMBER:

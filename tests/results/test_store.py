@@ -1,4 +1,5 @@
 import itertools
+from datetime import date
 
 import pandas as pd
 import pytest
@@ -10,7 +11,8 @@ from pipelines.results.store import ResultsStore
 from pipelines.settings.model import ResultsSettings
 from scoring.api import score_sources
 from scoring.schema.rules import Rules
-from scoring.schema.tables import COLUMNS, MONTH_TABLES
+from scoring.schema.scope import MAIN, Scope
+from scoring.schema.tables import MONTH_TABLES, columns_of, conform
 from tests.support.postgres import PASSWORD
 
 RULES = Rules()
@@ -76,7 +78,7 @@ def test_the_migrations_make_the_columns_that_scoring_has(store):
     with store.database.reading() as connection:
         for name in SQL_TABLES:
             assert [c["name"] for c in sa.inspect(connection).get_columns(name)] == [
-                *COLUMNS[name],
+                *columns_of(name),
                 "revision",
             ]
 
@@ -95,6 +97,38 @@ def test_only_a_change_adds_a_revision_and_the_earlier_one_is_kept(store):
     assert revisions["current"].tolist() == [False, False, False, True]
     assert '"tolerance_pct":1.0' in revisions["settings"][2]
     assert revisions[["scored_at", "fingerprint", "code_version"]].notna().all(axis=None)
+
+
+def test_what_an_earlier_release_did_not_store_is_filled_in_within_the_revision(store):
+    tables = scored(month_rows("2026-03", {"a": 9}))
+    earlier = {name: tables[name] for name in MONTH_TABLES if name != "traces"}
+    store.publish(
+        "2026-03", earlier | {"rows": tables["rows"].drop(columns="count").assign(note="old")}, "rows", RULES
+    )
+    query(store, "UPDATE revisions SET settings = '{}'")
+    assert (len(store.read("traces")), store.read("rows")["count"].isna().all()) == (0, True)
+
+    assert publish(store, "2026-03", {"a": 9}, fingerprint="rows") == (1, False)
+    assert (len(store.read("traces")), store.read("rows")["count"].tolist()) == (20, [20])
+    assert store.read("rows")["note"].isna().all()
+
+
+def test_an_exclusion_in_dates_is_the_same_after_a_trip_through_json(store):
+    rules = Rules(exclusions=[{"start": date(2026, 3, 1), "end": date(2026, 3, 2), "reason": "outage"}])
+    for same in (rules, Rules.model_validate_json(rules.model_dump_json()), rules):
+        assert publish(store, "2026-03", {"a": 9}, same).revision == 1
+
+
+def test_each_scope_reads_its_own_rows(store):
+    tables = scored(month_rows("2026-03", {"a": 9, "b": 2}))
+    far, team = Scope("28d"), Scope("28d", "team", "storage")
+    cards = tables["scorecards"].assign(lead="28d", label=[None, "team"], group=[None, "storage"])
+    scoped = {name: conform(name, cards) for name in ("scopes", "scoped_scorecards")}
+    store.publish("2026-03", {name: tables[name] for name in MONTH_TABLES} | scoped, "rows", RULES)
+    assert store.scopes("2026-03") == [MAIN, far, team]
+    covered = [list(store.read("scorecards", scope=one)["covered"]) for one in (MAIN, far, team, Scope("1d"))]
+    assert covered == [[11, 18], [11], [18], []]
+    assert query(store, """SELECT covered FROM scoped_scorecards WHERE "group" = 'storage'""") == [(18,)]
 
 
 def test_a_failure_while_publishing_leaves_the_old_month(store):

@@ -1,0 +1,36 @@
+"""Results by lead and group."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0003"
+down_revision = "0002"
+
+
+def _columns(kind: type[sa.types.TypeEngine], names: str) -> list[sa.Column]:
+    return [sa.Column(name, kind) for name in names.split()]
+
+
+def _create_current(name: str, *groups: list[sa.Column]) -> None:
+    op.create_table(
+        name,
+        sa.Column("month", sa.Text, nullable=False),
+        *(column for group in groups for column in group),
+        sa.Column("revision", sa.Integer, nullable=False),
+    )
+    op.create_index(f"{name}_by_month", name, ["month", "agent"])
+
+
+def upgrade() -> None:
+    _create_current(
+        "scoped_scorecards",
+        _columns(sa.Text, "lead label group agent"),
+        _columns(sa.Double, "target_pct below_pct"),
+        _columns(sa.BigInteger, "periods covered coverage_pct under_provisioned over_provisioned"),
+        _columns(sa.Text, "verdict evidence"),
+        _columns(sa.Double, "coverage_lower coverage_upper"),
+        _columns(sa.Text, "findings"),
+        _columns(sa.Double, "miss_ratio interval_score width_score below_score above_score"),
+        _columns(sa.BigInteger, "not_nested"),
+        _columns(sa.Text, "worst_series"),
+    )
