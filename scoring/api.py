@@ -19,7 +19,7 @@ from scoring.probabilities.scores import probability_scorecard
 from scoring.schema.conversion import source_table
 from scoring.schema.names import checked_timezone
 from scoring.schema.rules import Rules
-from scoring.schema.sources import BANDS, DEMAND, OUTCOMES, PROBABILITIES, SOURCES
+from scoring.schema.sources import BANDS, DEMAND, OUTCOMES, PROBABILITIES, SOURCES, Source
 from scoring.schema.tables import MONTH_TABLES, Tables, conform, stack
 
 _BAND_TABLES = ("scorecards", "rows", "metrics", "slices", "leaderboard", "trends")
@@ -109,8 +109,8 @@ def relative_skill(
     if by not in ("period", "series", None):
         raise ValueError(f"by must be 'period', 'series' or None, not {by!r}")
     chosen = Rules(**rules)
-    band_rows = source_table(BANDS, bands, checked_timezone(timezone))
-    demand_rows = source_table(DEMAND, bands if demand is None else demand, timezone)
+    band_rows = _dated_table(BANDS, bands, timezone)
+    demand_rows = _dated_table(DEMAND, bands if demand is None else demand, timezone)
 
     def board(some_bands: pa.Table, some_demand: pa.Table) -> pd.DataFrame:
         pairs = pair_bands(some_bands, some_demand, timezone, chosen)[0]
@@ -129,10 +129,7 @@ def relative_skill(
 
 def score_sources(frames: Mapping[str, pd.DataFrame], timezone: str, rules: Rules) -> Tables:
     """Every table, for each month that has forecasts. `frames` is keyed by source name."""
-    rows = {
-        name: source_table(source, frames.get(name), checked_timezone(timezone))
-        for name, source in SOURCES.items()
-    }
+    rows = {name: _dated_table(source, frames.get(name), timezone) for name, source in SOURCES.items()}
     monthly = {
         source.name: _by_month(rows[source.name], timezone) for source in (BANDS, DEMAND, PROBABILITIES)
     }
@@ -144,6 +141,13 @@ def score_sources(frames: Mapping[str, pd.DataFrame], timezone: str, rules: Rule
         scored.append(month_tables(month, tally, probabilities, rows[OUTCOMES.name], timezone, rules))
     tables = {name: stack(name, [month[name] for month in scored]) for name in MONTH_TABLES}
     return {**tables, "trends": trends_table(tables, months)}
+
+
+def _dated_table(source: Source, frame: pd.DataFrame | None, timezone: str) -> pa.Table:
+    table = source_table(source, frame, checked_timezone(timezone))
+    if "period" in source.columns and table["period"].null_count:
+        raise ValueError(f"{source.name} has {table['period'].null_count} rows without a period")
+    return table
 
 
 def _by_month(table: pa.Table, timezone: str) -> dict[str, pa.Table]:

@@ -19,6 +19,7 @@ from pipelines.settings.model import Settings
 from pipelines.warehouse.own_tables import check_own_tables, create_own_table
 from pipelines.warehouse.queries import PAIRS
 from pipelines.warehouse.sessions import database_file, dialect_of
+from scoring.schema.conversion import source_table
 from scoring.schema.sources import SOURCES, Source
 
 Advance = Callable[[int], None]
@@ -39,7 +40,7 @@ def load_frames(
     settings: Settings, frames: Mapping[str, pd.DataFrame], advance: Advance | None = None
 ) -> None:
     """Store the frames, which are keyed by source name. `advance` is told each number of rows written."""
-    tables = {name: _to_arrow(SOURCES[name], frame) for name, frame in frames.items()}
+    tables = {name: source_table(SOURCES[name], frame, settings.timezone) for name, frame in frames.items()}
     with _exclusive_transaction(settings.warehouse.url) as connection:
         _prepare_tables(connection, settings, set(tables))
         for name, table in tables.items():
@@ -69,16 +70,6 @@ def months_of(frames: Mapping[str, pd.DataFrame], timezone: str) -> list[str]:
             local = pd.DatetimeIndex(frame["period"].dropna().unique()).tz_convert(timezone)
             numbers.update((local.year * 100 + local.month).unique())
     return [f"{number // 100}-{number % 100:02d}" for number in sorted(numbers) if 190000 < number < 220000]
-
-
-def _to_arrow(source: Source, frame: pd.DataFrame) -> pa.Table:
-    columns = [
-        pa.array(frame[field.name], from_pandas=True).cast(field.type)
-        if field.name in frame and frame[field.name].notna().any()
-        else pa.nulls(len(frame), field.type)
-        for field in source.schema
-    ]
-    return pa.table(columns, schema=source.schema)
 
 
 @contextmanager
