@@ -17,7 +17,8 @@ _PASSING_TROUBLE = re.compile(
     r"|system is (starting up|shutting down|in recovery|not yet accepting)|timed out|timeout expired"
     r"|lost connection|gone away|database is locked|deadlock|too many (clients|connections)"
     r"|consuming input failed|eof detected|no connection to the server|broken pipe"
-    r"|conflict with recovery|temporary failure in name resolution",
+    r"|conflict with recovery|temporary failure in name resolution"
+    r"|no more connections allowed|query_wait_timeout|server conn crashed",
     re.IGNORECASE,
 )
 _UNREACHABLE = re.compile(
@@ -29,12 +30,24 @@ _EXTRAS = {"duckdb": "duckdb", "mysql": "mysql", "mariadb": "mysql"}
 def parse_url(url: SecretStr) -> sa.URL:
     """The URL, with the driver that Bandwatch ships for its kind of database unless it names one."""
     try:
-        parsed = sa.make_url(url.get_secret_value())
+        parsed = sa.make_url(_with_password_escaped(url.get_secret_value()))
     except (sa.exc.ArgumentError, ValueError):
         raise UsageError("A database URL cannot be read. Write it like postgresql://user@host/db.") from None
     drivers = {"postgres": "postgresql+psycopg", "postgresql": "postgresql+psycopg"}
     drivers |= {"mysql": "mysql+pymysql", "mariadb": "mariadb+pymysql"}
     return parsed.set(drivername=drivers.get(parsed.drivername, parsed.drivername))
+
+
+def _with_password_escaped(url: str) -> str:
+    """SQLAlchemy ends a password at its first @, and would show the rest as the host."""
+    if not (login := re.fullmatch(r"([\w+]+://[^:/]*:)([^@]*(?:@[^/?]*)?)@(.*)", url, re.DOTALL)):
+        return url
+    start, password, place = login.groups()
+    if "@" in re.sub(r"(/[^?]*)\?\w+=.*", r"\1", place) or re.search(r"/[^?]*\?\w+=", password):
+        raise UsageError(
+            "It is unclear where the password ends in a database URL. Write each other @ as %40."
+        )
+    return f"{start}{password.replace('@', '%40')}@{place}"
 
 
 def describe_url(url: SecretStr) -> str:
@@ -50,6 +63,9 @@ def make_engine(url: SecretStr, **options: Any) -> sa.Engine:
     backend = parsed.get_backend_name()
     if backend == "postgresql" and "connect_timeout" not in parsed.query:
         parsed = parsed.update_query_dict({"connect_timeout": str(_CONNECT_SECONDS)})
+    if parsed.drivername == "postgresql+psycopg":
+        # Behind a pooler such as PgBouncer, a prepared statement outlives its transaction's server session.
+        options["connect_args"] = {"prepare_threshold": None, **options.get("connect_args", {})}
     try:
         return sa.create_engine(parsed, **{"poolclass": sa.NullPool, "hide_parameters": True, **options})
     except (sa.exc.NoSuchModuleError, ImportError):
