@@ -45,7 +45,7 @@ class Outcome:
     errors: list[str] = field(default_factory=list)
 
 
-def with_retries(send: Callable[[Sent], None], what: Sent, deadline: float = float("inf")) -> None:
+def with_retries(send: Callable[[Sent], object], what: Sent, deadline: float = float("inf")) -> None:
     """Raise the last SendError if `what` does not arrive. `deadline` is on the monotonic clock."""
     backoff = tenacity.wait_exponential(multiplier=FIRST_WAIT_SECONDS)
 

@@ -1,13 +1,23 @@
 """Keeps secrets out of messages. Settings register theirs as they are read."""
 
 import re
+from base64 import b64decode, b64encode
+from collections.abc import Iterable
+from contextlib import suppress
 from urllib.parse import quote, unquote
 
 MASK = "***"
 # Masking anything shorter would garble ordinary words, and so reveal it.
 _SHORTEST_SECRET = 4
+# This much of a secret's start identifies it, where a service cut the rest off.
+_TELLING_START = 8
 _URL_PASSWORD = re.compile(r"(?<=://)([^\s/:@]*):(\S+)@")
-_SECRET_PARAMETER = re.compile(r"(?i)\b(\w*(?:password|passwd|pwd|token|secret|api_?key)=)([^\s&;]+)")
+# Up to the last @ before the parameters.
+_URL_LOGIN = re.compile(r"://([^/:]*)(?::((?:(?!\?\w+=).)*))?@")
+_SECRET_PARAMETER = re.compile(
+    r"(?i)\b(\w*(?:password|passwd|passcode|pwd|token|secret|api_?key|private_key|credentials_base64)=)"
+    r"([^\s&;]+)"
+)
 _known: set[str] = set()
 
 
@@ -19,9 +29,14 @@ def register_secret(secret: str) -> None:
 
 def register_url_secrets(url: str) -> None:
     """Register the password of a URL whose other parts may be shown."""
-    for pattern in (_URL_PASSWORD, _SECRET_PARAMETER):
-        for match in pattern.finditer(url):
-            register_secret(match.group(2))
+    passwords = [match[2] for text in (url, unquote(url)) for match in _SECRET_PARAMETER.finditer(text)]
+    passwords += [match[2] for match in _URL_LOGIN.finditer(url) if match[2]]
+    for password in passwords:
+        # A library that splits the URL inside the password quotes the pieces as a host, a port or a path.
+        for text in (password, *re.split(r"[@/:?#]", password)):
+            register_secret(text)
+    for text in _basic_authentication(url):
+        register_secret(text)
 
 
 def redact(text: str) -> str:
@@ -29,3 +44,31 @@ def redact(text: str) -> str:
     for secret in sorted(_known, key=len, reverse=True):
         text = text.replace(secret, MASK)
     return _SECRET_PARAMETER.sub(rf"\1{MASK}", _URL_PASSWORD.sub(rf"\1:{MASK}@", text))
+
+
+def redact_reply(text: str, secrets: Iterable[str]) -> str:
+    """A service's own words, fit to keep. They may quote any piece of the request, escaped or cut short."""
+    spellings = " ".join(
+        spelling
+        for secret in secrets
+        for spelling in (secret, unquote(secret), *_basic_authentication(secret))
+    )
+    # Every way of escaping leaves plain letters and digits as they are.
+    pieces = {*re.split(r"[\s/:@?&=]+", spellings), *re.findall(r"[A-Za-z0-9]+", spellings)}
+    text = redact(text)
+    for piece in sorted(pieces - {"http", "https"}, key=len, reverse=True):
+        if len(piece) >= _SHORTEST_SECRET:
+            text = text.replace(piece, MASK)
+        if len(piece) > _TELLING_START and piece.isalnum():
+            text = re.sub(rf"{piece[:_TELLING_START]}\w*", MASK, text)
+    return text
+
+
+def _basic_authentication(secret: str) -> list[str]:
+    """A URL's login as the Authorization header spells it, or such a header's login in clear."""
+    if login := _URL_LOGIN.search(secret):
+        return [b64encode(unquote(f"{login[1]}:{login[2] or ''}").encode(errors="replace")).decode()]
+    if secret.lower().startswith("basic "):
+        with suppress(ValueError):
+            return [b64decode(secret[6:]).decode()]
+    return []

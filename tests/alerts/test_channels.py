@@ -14,6 +14,7 @@ from aiosmtpd.controller import Controller
 
 from pipelines.alerts.channels import CHANNELS
 from pipelines.alerts.delivery import Sender, describe_failures
+from pipelines.common import background
 from pipelines.common.finding import Finding
 from pipelines.orchestration.assets.alerts import _metadata
 from tests.alerts.deployment import Deployment
@@ -171,8 +172,10 @@ def test_400_is_not_tried_again(kind, hook):
     assert (trial.status(), len(hook.requests)) == ("refused", 1)
 
 
-def test_a_hang_times_out_and_loses_nothing(kind, hook):
-    hook.default = Answer(hang=True)
+@pytest.mark.parametrize("trouble", ["hang", "drip"])
+def test_a_slow_answer_times_out_and_loses_nothing(kind, trouble, hook, monkeypatch):
+    monkeypatch.setattr(background, "_SECONDS_TO_WIND_UP", 0.05)
+    hook.default = Answer(**{trouble: True})
     trial = Trial(kind, hook.address, timeout="0.1s")
     assert "not delivered to it" in trial.deliver()
     assert trial.status() == "pending"
@@ -195,7 +198,7 @@ def test_no_secret_leaks(kind, trouble, hook, caplog, capfd):
         caplog.text,
         capfd.readouterr(),
         trial.site.settings,
-        _metadata(trial.site.store, "2026-03"),
+        _metadata(trial.site.monitor, "2026-03"),
     ]
     assert stored
     assert SECRET not in repr(shown + stored)

@@ -4,6 +4,7 @@ import json
 import threading
 import time
 from collections import deque
+from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -15,6 +16,8 @@ class Answer:
     headers: dict = field(default_factory=dict)
     # Say nothing until the server is released or stopped.
     hang: bool = False
+    # Send a header that never ends, a byte at a time.
+    drip: bool = False
 
 
 @dataclass
@@ -49,6 +52,12 @@ class Receiver:
                 )
                 if answer.hang:
                     receiver.released.wait()
+                    return
+                if answer.drip:
+                    with suppress(OSError):
+                        self.wfile.write(b"HTTP/1.1 200 OK\r\nX-Slow: ")
+                        while not receiver.released.wait(0.02):
+                            self.wfile.write(b"z")
                     return
                 self.send_response(answer.status)
                 for name, value in {"Content-Length": len(answer.body.encode()), **answer.headers}.items():

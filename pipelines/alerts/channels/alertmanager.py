@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 from urllib.parse import urlsplit
 
 from pipelines.alerts.channels.base import Channel
-from pipelines.alerts.channels.http import post
+from pipelines.alerts.channels.http import post, server_time
 from pipelines.alerts.event import Event
 from pipelines.common.wording import one_line
 
@@ -13,23 +13,33 @@ _PATH = "/api/v2/alerts"
 _BATCH = 200
 # Longer than the gap between two monthly runs: without the daemon, nothing else renews an alert.
 _LIFETIME = timedelta(days=45)
+# An end that is still to come by the server's clock resolves nothing, and ours may be ahead.
+_BACKDATED = timedelta(minutes=1)
 
 
 class Alertmanager(Channel):
     def send(self, event: Event) -> None:
-        self.renew([event])
+        if event.action == "trigger":
+            self.renew([event])
+            return
+        ends = (event.alert.closed_at or datetime.now(UTC)) - _BACKDATED
+        now_there = self._post([event], ends)
+        if now_there and now_there < ends:
+            self._post([event], now_there - _BACKDATED)
 
     def renew(self, events: Sequence[Event]) -> None:
+        for start in range(0, len(events), _BATCH):
+            self._post(events[start : start + _BATCH], datetime.now(UTC) + _LIFETIME)
+
+    def _post(self, events: Sequence[Event], ends: datetime) -> datetime | None:
+        """Returns the time by the server's clock."""
         address = urlsplit(self.url)
         url = address._replace(path=address.path.rstrip("/").removesuffix(_PATH) + _PATH).geturl()
-        for start in range(0, len(events), _BATCH):
-            post(self, [_as_alert(event) for event in events[start : start + _BATCH]], url)
+        return server_time(post(self, [_as_alert(event, ends) for event in events], url))
 
 
-def _as_alert(event: Event) -> dict[str, object]:
+def _as_alert(event: Event, ends: datetime) -> dict[str, object]:
     alert = event.alert
-    now = datetime.now(UTC)
-    ends = now + _LIFETIME if event.action == "trigger" else alert.closed_at or now
     labels = {
         "alertname": "Bandwatch" + alert.kind.title().replace("_", ""),
         "deployment": event.deployment,

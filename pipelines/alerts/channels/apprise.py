@@ -2,9 +2,12 @@
 
 import logging
 import re
+from functools import partial
 
-from pipelines.alerts.channels.base import Channel, SendError, is_permanent, without_secrets
+from pipelines.alerts.channels.base import Channel, SendError, without_secrets
 from pipelines.alerts.event import Event
+from pipelines.common.background import OutOfTimeError, call_within
+from pipelines.common.http import is_permanent
 from pipelines.common.wording import one_line
 
 # Apprise escapes markup for each service, but not these mentions.
@@ -29,12 +32,17 @@ class Apprise(Channel):
             )
         service.socket_connect_timeout = service.socket_read_timeout = self.timeout
         links = [f"{text}: {url}" for text, url in event.links.items()]
-        result = apprise.Apprise(service).notify(
+        notify = partial(
+            apprise.Apprise(service).notify,
             title=_defused(one_line(event.title, 240)),
             body="\n".join([*map(_defused, event.lines), *links]),
             body_format=apprise.NotifyFormat.TEXT,
             notify_type=_tone(event),
         )
+        try:
+            result = call_within(self.timeout, notify)
+        except OutOfTimeError:
+            raise SendError(f"no answer within {self.timeout:g} s") from None
         if not result:
             words = " ".join(entry.message for entry in result.logs()) or "Apprise gave no reason"
             # The status of an HTTP service appears only in Apprise's words.

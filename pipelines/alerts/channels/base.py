@@ -1,12 +1,10 @@
 """What every channel is: one method that sends an event, and says whether a failure is worth retrying."""
 
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from urllib.parse import unquote
 
 from pipelines.alerts.event import Event
-from pipelines.common.redaction import MASK, redact
+from pipelines.common.redaction import redact_reply
 from pipelines.common.wording import one_line
 from pipelines.settings.alerts import ChannelSettings
 from scoring.schema.rules import parse_duration
@@ -21,20 +19,8 @@ class SendError(Exception):
         self.wait = wait
 
 
-def is_permanent(status: int) -> bool:
-    """Whether the same request would get the same HTTP status again."""
-    return status < 500 and status not in (408, 425, 429)
-
-
 def without_secrets(text: str, secrets: list[str]) -> str:
-    """A service's own words, fit to keep. They may quote any piece of the request, such as its path."""
-    spellings = " ".join(secrets + [unquote(secret) for secret in secrets])
-    pieces = set(re.split(r"[\s/:@?&=]+", spellings)) - {"http", "https"}
-    text = redact(text)
-    for piece in sorted(pieces, key=len, reverse=True):
-        if len(piece) >= 4:
-            text = text.replace(piece, MASK)
-    return one_line(text, 200)
+    return one_line(redact_reply(text, secrets), 200)
 
 
 class Channel(ABC):
@@ -42,6 +28,8 @@ class Channel(ABC):
     is_chat = False
     # The pace that its rate limit allows over a long queue.
     seconds_apart = 0.0
+    # The pause that it advises after a 429 without Retry-After.
+    seconds_when_throttled: float | None = None
 
     def __init__(self, settings: ChannelSettings) -> None:
         self.settings = settings

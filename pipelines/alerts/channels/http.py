@@ -1,13 +1,13 @@
-"""One HTTP request, with its failures sorted into passing and permanent ones."""
+"""Posts to a channel's service, and sorts the failures into passing and permanent ones."""
 
-import logging
+from collections.abc import Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
-from functools import cache
 from typing import TYPE_CHECKING, Any
 
-from pipelines.alerts.channels.base import Channel, SendError, is_permanent, without_secrets
+from pipelines.alerts.channels.base import Channel, SendError, without_secrets
+from pipelines.common.http import NoReplyError, exchange, is_permanent
 
 if TYPE_CHECKING:
     import httpx
@@ -16,42 +16,38 @@ if TYPE_CHECKING:
 _LONGEST_WAIT_SECONDS = 3600
 
 
-@cache
-def _client() -> "httpx.Client":
-    import httpx
-
-    # They log each request's URL, which for a webhook is the secret.
-    for name in ("httpx", "httpcore"):
-        logging.getLogger(name).setLevel(logging.WARNING)
-    return httpx.Client(headers={"User-Agent": "bandwatch"})
-
-
-def post(channel: Channel, payload: object, url: str | None = None) -> None:
+def post(channel: Channel, payload: object, url: str | None = None) -> Mapping[str, str]:
     options = {"json": payload, "headers": channel.headers, "timeout": channel.timeout}
-    request("POST", url or channel.url, channel.secrets, **options)
+    return request("POST", url or channel.url, channel.secrets, channel.seconds_when_throttled, **options)
 
 
-def request(method: str, url: str, secrets: list[str], **options: Any) -> None:
-    """Raise SendError unless the answer is 2xx."""
-    import httpx
+def request(
+    method: str, url: str, secrets: list[str], seconds_when_throttled: float | None = None, **options: Any
+) -> Mapping[str, str]:
+    """The answer's headers. Raises SendError unless it is 2xx."""
+
+    def read(response: "httpx.Response") -> Mapping[str, str]:
+        if response.is_success:
+            return response.headers
+        # The start says enough, and the body may have no end.
+        words = next(response.iter_text(2000), "")
+        usual_wait = seconds_when_throttled if response.status_code == 429 else None
+        raise SendError(
+            f"HTTP {response.status_code} {without_secrets(words, secrets)}".strip(),
+            permanent=is_permanent(response.status_code),
+            wait=_seconds_to_wait(response.headers.get("Retry-After", "")) or usual_wait,
+        )
 
     try:
-        with _client().stream(method, url, **options) as response:
-            if response.is_success:
-                return
-            # The first piece says enough, and an endless body cannot hold the run.
-            words = next(response.iter_text(), "")
-    except httpx.TimeoutException:
-        raise SendError(f"no answer within {options['timeout']:g} s") from None
-    except (httpx.InvalidURL, httpx.LocalProtocolError, UnicodeError):
-        raise SendError("its url or a header holds characters that HTTP forbids", permanent=True) from None
-    except httpx.HTTPError as error:
-        raise SendError(f"no connection ({without_secrets(str(error), secrets)})") from None
-    raise SendError(
-        f"HTTP {response.status_code} {without_secrets(words, secrets)}".strip(),
-        permanent=is_permanent(response.status_code),
-        wait=_seconds_to_wait(response.headers.get("Retry-After", "")),
-    )
+        return exchange(method, url, read, **options)
+    except NoReplyError as error:
+        raise SendError(without_secrets(str(error), secrets), permanent=error.permanent) from None
+
+
+def server_time(headers: Mapping[str, str]) -> datetime | None:
+    with suppress(ValueError):
+        return parsedate_to_datetime(headers.get("Date", "")).astimezone(UTC)
+    return None
 
 
 def _seconds_to_wait(retry_after: str) -> float | None:

@@ -9,7 +9,9 @@ _DEFAULT_URL = "https://events.pagerduty.com/v2/enqueue"
 
 
 class PagerDuty(Channel):
-    seconds_apart = 0.5
+    # With the first burst, 120 events in a minute.
+    seconds_apart = 0.6
+    seconds_when_throttled = 30.0
 
     def send(self, event: Event) -> None:
         alert = event.alert

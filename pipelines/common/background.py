@@ -1,0 +1,102 @@
+"""Waits on another system for a limited time.
+
+A driver's own timeout bounds one read at best, and some drivers are deaf to Ctrl-C while they wait. So a
+thread waits instead, and is left behind if it cannot be interrupted.
+"""
+
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing, contextmanager, suppress
+from queue import Empty, Queue
+from threading import Lock, Thread, current_thread
+from time import monotonic
+from typing import Any, TypeVar
+
+Item = TypeVar("Item")
+_SECONDS_TO_WIND_UP = 2.0
+
+
+class OutOfTimeError(Exception):
+    """The time allowed for waiting is used up."""
+
+
+def call_within(seconds: float, call: Callable[[], Item]) -> Item:
+    [result] = fetch_within(seconds, (call() for _ in range(1)))
+    return result
+
+
+def fetch_within(seconds: float, items: Generator[Item, None, None]) -> Iterator[Item]:
+    """Yield the items, fetching the next while the caller works. Only time spent waiting for them counts."""
+    fetcher = _Fetcher(items)
+    fetcher.start()
+    try:
+        while True:
+            since = monotonic()
+            try:
+                item = fetcher.fetched.get(timeout=max(seconds, 0))
+            except Empty:
+                raise OutOfTimeError from None
+            seconds -= monotonic() - since
+            if isinstance(item, StopIteration):
+                return
+            if isinstance(item, BaseException):
+                raise item
+            yield item
+    finally:
+        fetcher.abandon()
+
+
+@contextmanager
+def interrupted_by(interrupt: Callable[[], object]) -> Iterator[None]:
+    """In work that this module runs: have another thread call `interrupt` if the wait is given up."""
+    fetcher = current_thread()
+    if not isinstance(fetcher, _Fetcher):
+        yield
+        return
+    fetcher.interrupts.append(interrupt)
+    try:
+        yield
+    finally:
+        # What is being interrupted must not be closed meanwhile.
+        with fetcher.interrupting:
+            fetcher.interrupts.pop()
+
+
+class _Fetcher(Thread):
+    def __init__(self, items: Generator[Any, None, None]) -> None:
+        super().__init__(daemon=True)
+        self.items = items
+        self.fetched: Queue[Any] = Queue(maxsize=1)
+        self.interrupts: list[Callable[[], object]] = []
+        self.interrupting = Lock()
+        self.is_wanted = True
+
+    def run(self) -> None:
+        end: BaseException = StopIteration()
+        try:
+            with closing(self.items):
+                for item in self.items:
+                    self.fetched.put(item)
+                    if not self.is_wanted:
+                        break
+        except BaseException as error:
+            end = error
+        self.fetched.put(end)
+
+    def abandon(self) -> None:
+        self.is_wanted = False
+        # Asking a dead server to cancel a query can hang too.
+        stopper = Thread(target=self._wind_up, daemon=True)
+        stopper.start()
+        stopper.join(_SECONDS_TO_WIND_UP)
+
+    def _wind_up(self) -> None:
+        """Again and again, since an interrupt that falls between two statements does nothing."""
+        pause = 0.05
+        while self.is_alive():
+            with suppress(Empty):
+                self.fetched.get_nowait()
+            with self.interrupting, suppress(Exception):
+                for interrupt in self.interrupts[-1:]:
+                    interrupt()
+            self.join(pause)
+            pause *= 1.5
