@@ -20,6 +20,7 @@ from pipelines.common.redaction import register_url_secrets
 from pipelines.settings.alerts import AgentSettings, AlertSettings, ChannelSettings
 from scoring.schema.names import checked_timezone
 from scoring.schema.rules import Rules, StrictModel, parse_duration
+from scoring.schema.series import SeriesSettings
 
 STATE_FOLDER = ".bandwatch"
 
@@ -54,6 +55,7 @@ class WarehouseSettings(StrictModel):
     demand_query: LocalPath | None = None
     probabilities_query: LocalPath | None = None
     outcomes_query: LocalPath | None = None
+    labels_query: LocalPath | None = None
 
 
 class ResultsSettings(StrictModel):
@@ -116,6 +118,7 @@ class Settings(StrictModel):
     alerts: AlertSettings = AlertSettings()
     channels: tuple[ChannelSettings, ...] = ()
     agents: tuple[AgentSettings, ...] = ()
+    series: tuple[SeriesSettings, ...] = ()
     _folder: Path = PrivateAttr(default_factory=Path.cwd)
 
     def model_post_init(self, context: Any) -> None:

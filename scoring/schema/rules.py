@@ -79,6 +79,8 @@ class Rules(StrictModel):
         tolerance_pct: Points by which coverage may differ from the promise and still be calibrated.
         forecasts: `latest` scores the newest timely issue for a period, `all` scores every issue.
         min_lead: How long before its period a forecast must be issued. May be negative.
+        leads: Each is scored as `min_lead` would be, beside the main scorecard.
+        group_by: Labels whose values each get a scorecard.
         allow_late: Score late forecasts too.
         baseline: The agent whose relative skill is 1.
         exclusions: Times that count against nobody.
@@ -88,6 +90,8 @@ class Rules(StrictModel):
     tolerance_pct: float = Field(default=5, ge=0, lt=100)
     forecasts: Literal["latest", "all"] = "latest"
     min_lead: str = "0h"
+    leads: tuple[str, ...] = Field(default=(), max_length=12)
+    group_by: tuple[str, ...] = Field(default=(), max_length=5)
     allow_late: bool = False
     baseline: str | None = None
     exclusions: tuple[Exclusion, ...] = ()
@@ -98,6 +102,20 @@ class Rules(StrictModel):
     def _is_a_duration(cls, text: str) -> str:
         parse_duration(text)
         return text
+
+    @model_validator(mode="after")
+    def _scopes_differ(self) -> Self:
+        durations = [parse_duration(lead) for lead in self.leads]
+        if len(set(durations)) < len(durations):
+            raise ValueError(f"leads has the same lead twice: {', '.join(self.leads)}")
+        if len(set(self.group_by)) < len(self.group_by):
+            raise ValueError(f"group_by has the same label twice: {', '.join(self.group_by)}")
+        if self.leads and self.allow_late:
+            raise ValueError(
+                "allow_late admits every issue at every lead, so leads would all be the same. "
+                "Use a negative min_lead, such as '-12h', in its place"
+            )
+        return self
 
     @field_validator("ranges")
     @classmethod

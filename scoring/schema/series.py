@@ -1,0 +1,49 @@
+"""What the `[[series]]` settings say about series: their labels, who looks after them, and their prices."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Annotated, Any
+
+from pydantic import Field
+
+from scoring.schema.rules import StrictModel
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_Text = Annotated[str, Field(min_length=1, coerce_numbers_to_str=True)]
+
+
+class SeriesSettings(StrictModel):
+    """About the series that match `name`. For each key, and each label, the first match that sets it counts.
+
+    Attributes:
+        shortfall_cost: The price of one unit of demand above the band, for one period.
+        idle_cost: The price of one unit held and not used, for one period.
+    """
+
+    name: str = Field(min_length=1)
+    labels: dict[_Text, _Text] = Field(default_factory=dict)
+    owner: str | None = Field(default=None, max_length=200)
+    runbook: str | None = Field(default=None, pattern=r"^https?://\S+$", max_length=500)
+    shortfall_cost: float | None = Field(default=None, ge=0)
+    idle_cost: float | None = Field(default=None, ge=0)
+
+
+def series_setting(entries: Sequence[SeriesSettings], key: str, series: Iterable[str]) -> "pd.Series":
+    """One key of the settings, such as `owner`, for each of some series. Indexed by series; None if unset."""
+    return first_matches([(entry.name, getattr(entry, key)) for entry in entries], series)
+
+
+def first_matches(values: Iterable[tuple[str, Any]], series: Iterable[str]) -> "pd.Series":
+    """Each series' value from the first (pattern, value) that matches it and whose value is not None."""
+    import numpy as np
+    import pandas as pd
+
+    index = pd.Index(series, dtype="str")
+    codes, names = index.factorize()
+    found = np.full(len(names), None)
+    for pattern, value in reversed([pair for pair in values if pair[1] is not None]):
+        expression = "(?s:" + ".*".join(map(re.escape, pattern.split("*"))) + ")"
+        found[names.str.fullmatch(expression) if "*" in pattern else names == pattern] = value
+    return pd.Series(found[codes], index, dtype=object)
