@@ -1,6 +1,7 @@
 """Cells as numbers, whichever decimal mark and grouping they were saved with."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 import pyarrow as pa
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 from pipelines.common.errors import UsageError
 from pipelines.formats.table import Mask, Table
 from pipelines.formats.text import NO_TEXT, flags, matching, value_texts
+from scoring.schema.conversion import to_numbers
 
 Numbers = NDArray[np.float64]
 _MARKS = {"point": ".", "comma": ","}
@@ -53,16 +55,10 @@ class NumberReader:
     def read(self, column: str, *, share: bool = False, truth: bool = False) -> Numbers:
         """The column, NaN where empty. `90%` is 90, or 0.9 as a `share`. With `truth`, `true` is 1."""
         cells = self._table.column(column)
-        kind = cells.type
-        if pa.types.is_float64(kind) or pa.types.is_integer(kind) or (truth and pa.types.is_boolean(kind)):
-            return np.asarray(cells.cast(pa.float64(), safe=False))
-        # Other types go by way of text, so that a 32-bit 0.1 is the 0.1 that its CSV would hold.
-        is_text = pa.types.is_string(kind)
-        if not is_text or (self._given_mark != "," and self._table.grouping_marks.get(".") is False):
-            try:
-                return np.asarray(cells.cast(pa.string()).cast(pa.float64()))
-            except pa.ArrowInvalid:
-                pass
+        has_points = self._given_mark != "," and self._table.grouping_marks.get(".") is False
+        if has_points or not pa.types.is_string(cells.type):
+            with suppress(ValueError, pa.ArrowException):
+                return np.asarray(to_numbers(cells, "outcome" if truth else ""))
         texts = value_texts(cells)
         for words, digit in _TRUTH.items() if truth else ():
             texts = pc.replace_substring_regex(texts, f"^(?:{words})$", digit)

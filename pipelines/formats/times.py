@@ -13,6 +13,7 @@ from pipelines.formats.dates import ORDERS, proven_order, read_day
 from pipelines.formats.options import ReadingOptions
 from pipelines.formats.table import Mask, Table
 from pipelines.formats.text import NO_TEXT, flags, matching, value_texts
+from scoring.schema.conversion import clock_readings
 from scoring.schema.sources import ARROW_TYPES
 
 Times = NDArray[np.datetime64]
@@ -150,21 +151,12 @@ class TimeReader:
         self, column: str, times: Times, local: Mask, rows: NDArray[np.intp], is_repeat: Callable[[], Mask]
     ) -> Times:
         zone, choice = self._options.timezone, self._options.repeated_hour
-        clocks = pd.DatetimeIndex(times[local])
-        # A day starts at its first instant, even where the clocks change at midnight.
-        whole_days = bool((clocks == clocks.normalize()).all())
-        readings = []
-        for summer in (True, False):
-            reading = times.copy()
-            reading[local] = clocks.tz_localize(
-                zone, np.full(len(clocks), summer), "shift_forward" if whole_days else "NaT"
-            ).to_numpy(_MICROSECONDS)
-            readings.append(reading)
-        earlier, later = np.minimum(*readings), np.maximum(*readings)
+        earlier, later = times.copy(), times.copy()
+        earlier[local], later[local] = clock_readings(times[local], zone)
         problem = f"does not exist in {zone}: the clocks skip it. Check `timezone`, or add UTC offsets."
-        self._table.refuse(column, (local & np.isnat(earlier))[rows], problem)
+        self._table.refuse(column, (later < earlier)[rows], problem)
         twice = earlier < later
-        if whole_days or not twice.any() or choice == "earlier":
+        if not twice.any() or choice == "earlier":
             return earlier[rows]
         if choice is None:
             problem = (
