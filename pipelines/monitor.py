@@ -12,10 +12,11 @@ from pipelines.alerts.monthly import alert_on_month
 from pipelines.alerts.tracker import Tracker
 from pipelines.common.errors import BandwatchError
 from pipelines.common.files import write_whole
-from pipelines.report.stored import report_path, stored_report, stored_view
+from pipelines.report.page import render_report
 from pipelines.results.ledger import Ledger
 from pipelines.results.store import Published, ResultsStore
-from pipelines.review.month import MonthView
+from pipelines.review.month import MonthReview
+from pipelines.review.stored import known_alerts, stored_review
 from pipelines.settings.first_month import note_month
 from pipelines.settings.model import Settings
 from pipelines.snapshots.batches import Batch, Plan, finish_month, tally_batches
@@ -24,6 +25,7 @@ from pipelines.snapshots.snapshot import Snapshot, find_snapshot, write_snapshot
 from pipelines.warehouse.reader import Warehouse
 from scoring.bands.tally import Tally
 from scoring.schema.rules import Rules
+from scoring.schema.scope import MAIN, Scope
 from scoring.schema.sources import SOURCES, Source
 
 Warn = Callable[[str], None]
@@ -68,12 +70,18 @@ class Monitor:
             warn(str(error))
         return published
 
-    def review(self, month: str) -> MonthView:
-        return stored_view(self.store, month, ["rows"])
+    def review(
+        self, month: str, scope: Scope = MAIN, agent: str | None = None, for_charts: bool = False
+    ) -> MonthReview:
+        alerts = known_alerts(self.ledger, month)
+        return stored_review(self.store, month, self.settings, alerts, scope, agent, for_charts)
 
-    def report(self, month: str) -> Path:
-        path = report_path(self.settings, month)
-        write_whole(path, stored_report(self.store, month).encode())
+    def report_path(self, month: str) -> Path:
+        return self.settings.state_folder / "reports" / f"{month}.html"
+
+    def report(self, month: str, path: Path | None = None) -> Path:
+        path = path or self.report_path(month)
+        write_whole(path, render_report(self.review(month, for_charts=True)).encode())
         return path
 
     def alert(self, month: str, notify: bool | None = None, warn: Warn = _log.warning) -> int:

@@ -3,40 +3,37 @@
 import hashlib
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import partial
 
 from pipelines.common.finding import Finding, Subject
 from pipelines.results.alert_records import Alert, State
+from pipelines.review.findings import FINDERS, findings
+from pipelines.review.month import MonthReview
+from pipelines.review.recovery import why_still_open
 
 _UNSENT = ("recorded", "muted")
 
 
 @dataclass(frozen=True)
-class Review:
+class Assessment:
     """What one look at a month showed.
 
     Attributes:
         kinds: The kinds that were looked for. Alerts of other kinds are left alone.
-        healthy: Subjects seen to be fine, as opposed to merely not seen to be wrong.
-        undecided: For each subject, the forecasts on which the month has no verdict.
-        is_empty: The month has no forecasts, so it says nothing about any agent.
+        doubt: Why the month is no evidence that an alert's fault is over, or None if it is.
     """
 
     month: str
     findings: Sequence[Finding] = ()
     kinds: Collection[str] = ()
-    healthy: Collection[Subject] = ()
-    undecided: Mapping[Subject, Collection[str]] = field(default_factory=dict)
-    is_empty: bool = False
+    doubt: Callable[[Alert], str | None] = lambda alert: None
 
-    def cannot_judge(self, alert: Alert) -> bool:
-        undecided = self.undecided.get(alert.subject, ())
-        return self.is_empty or (
-            bool(undecided)
-            and (alert.subject not in self.healthy or any(f["forecast"] in undecided for f in alert.figures))
-        )
+    @classmethod
+    def of(cls, review: MonthReview) -> "Assessment":
+        return cls(review.month, findings(review), FINDERS, partial(why_still_open, review))
 
 
 @dataclass(frozen=True)
@@ -70,16 +67,16 @@ def close(alert: Alert, state: State, because: str, now: datetime) -> Alert:
     return replace(alert, state=state, closed_at=now, closed_because=because)
 
 
-def decide(review: Review, alerts: Sequence[Alert], occasion: Occasion) -> list[Alert]:
+def decide(seen: Assessment, alerts: Sequence[Alert], occasion: Occasion) -> list[Alert]:
     """The alerts that are new or changed. `alerts` has all of the month's, and every open one."""
     by_subject: dict[Subject, list[Alert]] = defaultdict(list)
     for alert in alerts:
         by_subject[alert.subject].append(alert)
     changes: list[Alert] = []
-    for finding in review.findings:
+    for finding in seen.findings:
         changes += _found(finding, by_subject.pop(finding.subject, []), occasion)
-    for alert in (alert for group in by_subject.values() for alert in group if alert.kind in review.kinds):
-        changes += _not_found(alert, review, occasion)
+    for alert in (alert for group in by_subject.values() for alert in group if alert.kind in seen.kinds):
+        changes += _not_found(alert, seen, occasion)
     unchanged = {alert.key: alert for alert in alerts}
     return [alert for alert in changes if alert != unchanged.get(alert.key)]
 
@@ -126,17 +123,15 @@ def _is_over(alert: Alert) -> bool:
     return alert.state == "retracted" or (alert.kind == "run_failed" and alert.state != "open")
 
 
-def _not_found(alert: Alert, review: Review, occasion: Occasion) -> Iterator[Alert]:
+def _not_found(alert: Alert, seen: Assessment, occasion: Occasion) -> Iterator[Alert]:
     if alert.kind == "run_failed":
         # Only its own month shows that a failure is over: a later one leaves this one unscored.
-        if alert.month == review.month and not alert.closed_at:
-            yield close(alert, "resolved", f"{review.month} has run.", occasion.now)
-    elif alert.month == review.month:
-        if alert.state != "retracted" and (alert.state in _UNSENT or not review.cannot_judge(alert)):
+        if alert.month == seen.month and not alert.closed_at:
+            yield close(alert, "resolved", f"{seen.month} has run.", occasion.now)
+    elif alert.month == seen.month:
+        if alert.state != "retracted" and (alert.state in _UNSENT or not seen.doubt(alert)):
             yield close(
-                alert, "retracted", f"{review.month} was scored again and this no longer holds.", occasion.now
+                alert, "retracted", f"{seen.month} was scored again and this no longer holds.", occasion.now
             )
-    elif alert.month < review.month and alert.state == "open":
-        recovered = alert.subject in review.healthy and not review.cannot_judge(alert)
-        if recovered and occasion.notifies:
-            yield close(alert, "resolved", f"Recovered in {review.month}.", occasion.now)
+    elif alert.month < seen.month and alert.state == "open" and occasion.notifies and not seen.doubt(alert):
+        yield close(alert, "resolved", f"Recovered in {seen.month}.", occasion.now)

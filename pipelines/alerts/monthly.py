@@ -9,7 +9,6 @@ from pipelines.alerts.failures import outage_trackers
 from pipelines.alerts.tracker import Tracker, month_notifies
 from pipelines.common.errors import BandwatchError
 from pipelines.results.alert_records import Alert, Delivery
-from pipelines.review.quality import rows_scored
 
 _HEARTBEAT_SECONDS = 10
 
@@ -33,7 +32,7 @@ def alert_on_month(tracker: Tracker, month: str, notify: bool | None, warn: Call
     if problem := describe_failures(outcomes):
         raise BandwatchError(problem)
 
-    if notifies and settings.alerts.heartbeat_url and rows_scored(store.read("rows", [month])):
+    if notifies and settings.alerts.heartbeat_url and "scored" in set(store.read("rows", [month])["reason"]):
         url = settings.alerts.heartbeat_url.get_secret_value()
         try:
             with_retries(lambda url: request("GET", url, [url], timeout=_HEARTBEAT_SECONDS), url)

@@ -5,11 +5,11 @@ from datetime import UTC, datetime
 
 import pandas as pd
 
-from pipelines.alerts.findings import read_month, review_month
-from pipelines.alerts.lifecycle import Occasion, decide
+from pipelines.alerts.lifecycle import Assessment, Occasion, decide
 from pipelines.alerts.routing import route
 from pipelines.results.alert_records import Alert, Delivery
 from pipelines.results.store import ResultsStore
+from pipelines.review.stored import stored_review
 from pipelines.settings.model import Settings
 
 _COLUMNS = ["month", "action", "agent", "kind", "severity", "state", "channels", "summary", "key"]
@@ -24,9 +24,7 @@ def replay(settings: Settings, store: ResultsStore, months: Sequence[str] | None
     # Earlier months are played too: they decide what a chosen month closes.
     for month in (month for month in store.months() if months is None or month <= max(months)):
         known = list(alerts.values())
-        changed = decide(
-            review_month(month, read_month(store, month), known, settings.alerts), known, occasion
-        )
+        changed = decide(Assessment.of(stored_review(store, month, settings, known)), known, occasion)
         owed = route(changed, deliveries, settings.channels)
         alerts |= {alert.key: alert for alert in changed}
         deliveries += owed

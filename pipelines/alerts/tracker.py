@@ -5,14 +5,13 @@ from dataclasses import dataclass, fields
 from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
-from pipelines.alerts.findings import read_month, recent_months, review_month
-from pipelines.alerts.lifecycle import Occasion, Review, close, decide
+from pipelines.alerts.lifecycle import Assessment, Occasion, close, decide
 from pipelines.alerts.routing import route
-from pipelines.common.errors import BandwatchError
 from pipelines.common.finding import Finding
 from pipelines.common.months import last_complete_month
-from pipelines.results.alert_records import Alert, Mute
+from pipelines.results.alert_records import BY_HAND, Alert, Mute
 from pipelines.results.ledger import Ledger
+from pipelines.review.stored import known_alerts, stored_review
 from pipelines.settings.model import Settings
 
 
@@ -32,23 +31,19 @@ class Tracker:
     def review_scores(self, month: str, notify: bool | None) -> None:
         """Bring the alerts in line with the month's stored results."""
         with self.ledger.lock():
-            # Another run may publish between two reads, and half of each revision is no verdict.
-            revision, tables = None, {}
-            while (current := self.ledger.current_revision(month)) != revision:
-                revision, tables = current, read_month(self.ledger.store, month)
-            if revision is None:
-                raise BandwatchError(f"{month} has not been scored. Run `bandwatch run --month {month}`.")
-            alerts = self.ledger.open_alerts(and_months=recent_months(month))
-            self._apply(review_month(month, tables, alerts, self.settings.alerts), alerts, notify)
-            self.ledger.mark_reviewed(month, revision)
+            # Read first: if another run publishes meanwhile, its revision is left to be reviewed.
+            revision, alerts = self.ledger.current_revision(month), known_alerts(self.ledger, month)
+            review = stored_review(self.ledger.store, month, self.settings, alerts)
+            self._apply(Assessment.of(review), alerts, notify)
+            self.ledger.mark_reviewed(month, revision or 0)
 
     def review_run(
         self, month: str, failure: Finding | None, notify: bool | None, skip: Collection[str] = ()
     ) -> None:
         """Record that the month's run failed, or that it did not. `skip` names channels to leave out."""
-        review = Review(month, [failure] if failure else [], kinds=["run_failed"])
+        seen = Assessment(month, [failure] if failure else [], kinds=["run_failed"])
         with self.ledger.lock():
-            self._apply(review, self.ledger.open_alerts(and_months=[month]), notify, skip)
+            self._apply(seen, self.ledger.open_alerts(and_months=[month]), notify, skip)
 
     def release_unmuted(self) -> None:
         """Open the last complete month's muted alerts whose mute is over. Older ones are no longer news."""
@@ -57,13 +52,13 @@ class Tracker:
             alerts = self.ledger.open_alerts(and_months=[month])
             held = [_as_finding(alert) for alert in alerts if alert.state == "muted"]
             if held:
-                self._apply(Review(month, held), alerts, notify=True)
+                self._apply(Assessment(month, held), alerts, notify=True)
 
     def resolve(self, keys: Collection[str]) -> None:
         """Close open alerts by hand."""
         with self.ledger.lock():
             chosen = [alert for alert in self.ledger.open_alerts() if alert.key in keys]
-            closed = [close(alert, "resolved", "Resolved by hand.", datetime.now(UTC)) for alert in chosen]
+            closed = [close(alert, "resolved", BY_HAND, datetime.now(UTC)) for alert in chosen]
             self._record(closed, closed)
 
     def active_mutes(self) -> list[Mute]:
@@ -71,24 +66,24 @@ class Tracker:
         return [mute for mute in self.ledger.mutes() if today < mute.until]
 
     def _apply(
-        self, review: Review, alerts: Sequence[Alert], notify: bool | None, skip: Collection[str] = ()
+        self, seen: Assessment, alerts: Sequence[Alert], notify: bool | None, skip: Collection[str] = ()
     ) -> None:
         occasion = Occasion(
             key_prefix=self.settings.deployment + self.key_suffix,
             now=datetime.now(UTC),
-            notifies=month_notifies(self.settings, review.month, notify),
+            notifies=month_notifies(self.settings, seen.month, notify),
             may_escalate=notify is not False,
             muted={mute.agent for mute in self.active_mutes()},
         )
-        changed = decide(review, alerts, occasion)
+        changed = decide(seen, alerts, occasion)
         was_open = {alert.key for alert in alerts if alert.state == "open"}
         to_route = [alert for alert in changed if (alert.state == "open") != (alert.key in was_open)]
         if occasion.notifies:
             # A channel added since the last run gets what still stands.
-            found = {finding.subject for finding in review.findings if finding.agent not in occasion.muted}
+            found = {finding.subject for finding in seen.findings if finding.agent not in occasion.muted}
             standing = was_open - {alert.key for alert in to_route}
             to_route += [
-                a for a in alerts if a.key in standing and a.month == review.month and a.subject in found
+                a for a in alerts if a.key in standing and a.month == seen.month and a.subject in found
             ]
         self._record(changed, to_route, skip)
 

@@ -44,7 +44,6 @@ def _run_demo(folder: Path, last: str) -> Path:
     from pipelines.demo.folder import fresh_folder
     from pipelines.demo.story import demo_frames
     from pipelines.monitor import Monitor
-    from pipelines.report.stored import report_path
     from pipelines.settings.file import load_settings
     from pipelines.warehouse.loader import load_frames
 
@@ -60,7 +59,7 @@ def _run_demo(folder: Path, last: str) -> Path:
         for name, frame in {**results, "alerts": monitor.ledger.alerts([last])}.items():
             click.echo(f"\n{name.capitalize()} for {last}")
             print_results(name, frame, "table")
-    click.echo(f"\nThe report: {report_path(settings, last)}")
+    click.echo(f"\nThe report: {monitor.report_path(last)}")
     return settings_file
 
 

@@ -6,7 +6,6 @@ import click
 
 from pipelines.cli.options import config_option, current_monitor
 from pipelines.cli.terminal import say
-from pipelines.common.files import write_whole
 from pipelines.common.months import parse_month
 
 
@@ -18,13 +17,13 @@ from pipelines.common.months import parse_month
 @config_option
 def command(month: str | None, out: Path) -> None:
     """Write a month's report as one self-contained HTML file."""
-    from pipelines.report.stored import latest_month, stored_report
+    from pipelines.review.stored import latest_month
 
     if month is not None:
         parse_month(month)
-    store = current_monitor().store
-    month = month or latest_month(store)
+    monitor = current_monitor()
+    month = month or latest_month(monitor.store)
     # The charts would be drawn in the wrong zone.
-    store.check_timezone()
-    write_whole(out, stored_report(store, month).encode())
+    monitor.store.check_timezone()
+    monitor.report(month, out)
     say(f"Wrote the report for {month} to {out}.")

@@ -66,9 +66,12 @@ def command(
         )
     if report:
         from pipelines.report.page import render_report
+        from pipelines.review.reading import review_month
 
         reported = month or max(rows["month"][rows["reason"] == "scored"], default=months[-1])
-        write_whole(report, render_report(reported, tables, settings.timezone, settings.scoring).encode())
+        write_whole(
+            report, render_report(review_month(reported, tables, settings.scoring, settings)).encode()
+        )
         say(f"Wrote the report for {reported} to {report}.")
 
     shown = {name: frame[frame["month"] == month] if month else frame for name, frame in tables.items()}

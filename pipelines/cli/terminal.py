@@ -1,22 +1,11 @@
 """Messages and progress, on stderr."""
 
-import unicodedata
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import click
 
-_DIRECTION_OVERRIDES = frozenset("\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069")
-
-
-def printable(text: str) -> str:
-    """Spell out control characters, so that a name cannot move the cursor or recolour the terminal."""
-    if text.isprintable():
-        return text
-    return "".join(
-        ascii(char)[1:-1] if unicodedata.category(char) == "Cc" or char in _DIRECTION_OVERRIDES else char
-        for char in text
-    )
+from pipelines.common.wording import printable
 
 
 def say(message: str) -> None:

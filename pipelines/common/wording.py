@@ -3,19 +3,18 @@
 import calendar
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import accumulate
 
-from scoring.schema.levels import level_name
-
 MISSING = "–"
-# Control characters are not allowed in SVG, and direction overrides would reorder the text around a name.
-_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ufffe\uffff]")
+_NAME_WIDTH = 60
+# A terminal would obey control characters, SVG forbids them, and direction overrides reorder what follows.
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ufffe\uffff]")
 
 
-def visible(text: str) -> str:
-    """The text with its unprintable characters spelled out."""
-    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
+def printable(text: str, keep: str = "") -> str:
+    """The text with its control characters spelled out, but for those in `keep`."""
+    return _UNPRINTABLE.sub(lambda match: match[0] if match[0] in keep else ascii(match[0])[1:-1], text)
 
 
 def number(value: float | None) -> str:
@@ -46,12 +45,6 @@ def likely_range(lower: float | None, upper: float | None) -> str:
     return f"{100 * lower:.{decimals}f}–{100 * upper:.{decimals}f}%"
 
 
-def band_name(target_pct: float, below_pct: float) -> str:
-    """Such as `90% band` or `99% upper bound`."""
-    name = level_name(target_pct, below_pct)
-    return name if name.endswith("bound") else f"{name} band"
-
-
 def count(amount: int, noun: str) -> str:
     return f"{amount:,} {noun}{'' if amount == 1 else 's'}"
 
@@ -64,22 +57,20 @@ def short_month(month: str) -> str:
     return calendar.month_abbr[int(month[5:])]
 
 
-def listed(items: Sequence[str], most: int = 3) -> str:
+def listed(items: Sequence[str], most: int = 3, between: str = ", ") -> str:
     """`a`, `a and b`, or `a, b, c and 4 more`."""
     parts = [*items[:most], f"{len(items) - most:,} more"] if len(items) > most else list(items)
-    return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
+    return " and ".join(filter(None, [between.join(parts[:-1]), *parts[-1:]]))
 
 
-def shorten(text: str, width: int) -> str:
-    """Cut the middle out of a text wider than `width` ordinary letters: names tend to differ at the ends."""
-    text = visible(text)
-    if len(text) * 2 <= width:
-        return text
-    widths = [_letter_width(char) for char in text]
-    if sum(widths) <= width:
-        return text
-    head, tail = (sum(used < width / 2 for used in accumulate(side)) for side in (widths, widths[::-1]))
-    return f"{text[:head]}…{text[len(text) - tail :]}"
+def one_line(text: str, width: int) -> str:
+    """The text without line breaks, and no longer than `width` characters."""
+    return shorten(" ".join(text.split()), width, lambda _: 1)
+
+
+def short_name(name: str) -> str:
+    """An agent or a series, fit for a sentence."""
+    return one_line(name, _NAME_WIDTH)
 
 
 def _letter_width(char: str) -> float:
@@ -88,7 +79,13 @@ def _letter_width(char: str) -> float:
     return 1 if char.isascii() and not char.isupper() else 1.3
 
 
-def one_line(text: str, limit: int) -> str:
-    """The text without line breaks or control characters, cut to `limit` characters."""
-    line = " ".join("".join(char if char.isprintable() else " " for char in text).split())
-    return line if len(line) <= limit else line[: limit - 1] + "…"
+def shorten(text: str, width: int, letter_width: Callable[[str], float] = _letter_width) -> str:
+    """Cut the middle out of a text wider than `width` ordinary letters: names tend to differ at the ends."""
+    text = printable(text)
+    if len(text) * 2 <= width:
+        return text
+    widths = [letter_width(char) for char in text]
+    if sum(widths) <= width:
+        return text
+    head, tail = (sum(used < width / 2 for used in accumulate(side)) for side in (widths, widths[::-1]))
+    return f"{text[:head]}…{text[len(text) - tail :]}"

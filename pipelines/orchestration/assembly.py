@@ -29,7 +29,6 @@ def build_definitions(settings: Settings) -> dg.Definitions:
     monitor = Monitor(settings)
     # A plain object and not Dagster config, which the UI would show, secrets and all.
     resources = {"bandwatch": monitor, STEP_STORAGE: StepStorage(monitor.snapshots)}
-    resources |= {"settings": settings, "store": monitor.store}
     monthly = (
         source_definitions,
         scoring_definitions,

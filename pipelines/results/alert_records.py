@@ -8,6 +8,8 @@ from pipelines.common.finding import Finding
 
 State = Literal["open", "recorded", "muted", "superseded", "resolved", "retracted"]
 Action = Literal["trigger", "resolve"]
+# Stored as `closed_because`, so it never changes.
+BY_HAND = "Resolved by hand."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,6 +21,15 @@ class Alert(Finding):
     raised_at: datetime
     closed_at: datetime | None = None
     closed_because: str | None = None
+
+    @property
+    def was_opened(self) -> bool:
+        """Whether people were told of it, and it was not taken back."""
+        return self.state in ("open", "superseded", "resolved")
+
+    @property
+    def resolved_by_hand(self) -> bool:
+        return self.closed_because == BY_HAND
 
 
 @dataclass(frozen=True, kw_only=True)

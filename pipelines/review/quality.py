@@ -1,49 +1,59 @@
-"""The one rule for a month with too many unscorable rows, or none at all."""
+"""The one measure of rows that could not be scored, and the one rule for when they are too many."""
 
-import pandas as pd
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 
-from pipelines.settings.alerts import AlertSettings
+from pipelines.common.wording import listed, share
+from pipelines.review.results import RowCount
 from scoring.schema.tables import FAULTS, NO_AGENT
 
-_NAMES_SHOWN = 3
+
+class Rows:
+    """The row counts of a month or of an agent. Rows set aside on purpose count neither way."""
+
+    def __init__(self, counts: Sequence[RowCount] = ()) -> None:
+        self.counts = sorted(counts, key=lambda row: -row.count)
+        self.faults = [row for row in self.counts if row.reason in FAULTS]
+        self.by_reason: Counter[str] = Counter()
+        for row in self.counts:
+            self.by_reason[row.reason] += row.count
+        self.read, self.scored = self.by_reason.total(), self.by_reason["scored"]
+        self.lost = sum(row.count for row in self.faults)
+        # Those that should have been scored.
+        self.due = self.scored + self.lost
+
+    def lost_over(self, limit_pct: float) -> bool:
+        return 100 * self.lost > limit_pct * self.due
+
+    def share_of(self, row: RowCount) -> str | None:
+        return share(row.count, self.due) if row in self.faults else None
 
 
-def rows_scored(rows: pd.DataFrame) -> int:
-    return int(rows.loc[rows["reason"] == "scored", "count"].sum())
-
-
-def quality_problem(rows: pd.DataFrame, alert_settings: AlertSettings) -> str | None:
-    """What is wrong with one month's `rows` table, in words, or None if nothing is."""
-    if rows.empty:
+def rows_problem(rows: Rows, limit_pct: float) -> str | None:
+    """What is wrong with a month's rows, in words, or None if nothing is."""
+    if not rows.read:
         return "No forecasts were found, so nothing was scored. Check the warehouse and what feeds it."
-    faults = rows[rows["reason"].isin(FAULTS)]
-    scored, unscorable = rows_scored(rows), int(faults["count"].sum())
-    if not scored:
-        return f"None of the {int(rows['count'].sum()):,} rows could be scored: {_reasons(rows)}"
-    total = scored + unscorable
-    if 100 * unscorable > alert_settings.max_unscorable_pct * total:
+    if not rows.scored:
+        return f"None of the {rows.read:,} rows could be scored: {_reasons(rows.counts)}"
+    if rows.lost_over(limit_pct):
         return (
-            f"{unscorable:,} of {total:,} rows ({unscorable / total:.1%}) could not be scored, "
-            f"over the limit of {alert_settings.max_unscorable_pct:g}%: {_reasons(faults)}"
+            f"{rows.lost:,} of {rows.due:,} rows ({share(rows.lost, rows.due)}) could not be scored, "
+            f"over the limit of {limit_pct:g}%: {_reasons(rows.faults)}"
         )
     # In a large fleet one agent's rows stay under any limit, and it would go unwatched in silence.
-    counted = rows[rows["reason"].isin([*FAULTS, "scored"]) & (rows["agent"] != NO_AGENT)]
-    own = counted.assign(lost=counted["count"].where(counted["reason"] != "scored", 0)).groupby(
-        ["agent", "source"]
-    )
-    limit_pct = max(alert_settings.max_unscorable_pct, 50)
-    lost = counted[100 * own["lost"].transform("sum") > limit_pct * own["count"].transform("sum")]
-    lost = lost[lost["reason"] != "scored"]
-    if lost.empty:
-        return None
-    agents = sorted(set(lost["agent"]))
-    more = f" and {len(agents) - _NAMES_SHOWN} more" if len(agents) > _NAMES_SHOWN else ""
-    return f"Most rows of {', '.join(agents[:_NAMES_SHOWN])}{more} could not be scored: {_reasons(lost)}"
+    feeds = defaultdict(list)
+    for row in rows.counts:
+        if row.agent != NO_AGENT:
+            feeds[row.agent, row.source].append(row)
+    own = map(Rows, feeds.values())
+    if lost := [row for feed in own if feed.lost_over(max(limit_pct, 50)) for row in feed.faults]:
+        agents = listed(sorted({row.agent for row in lost}))
+        return f"Most rows of {agents} could not be scored: {_reasons(lost)}"
+    return None
 
 
-def _reasons(rows: pd.DataFrame) -> str:
+def _reasons(counts: Sequence[RowCount]) -> str:
     """The counts by reason, largest first, and the advice that concerns most rows."""
-    counts = rows.groupby("reason")["count"].sum().sort_values(ascending=False, kind="stable")
-    listed = ", ".join(f"{count:,} {reason}" for reason, count in counts.items())
-    notes = rows.groupby("note")["count"].sum()
-    return f"{listed}. {notes.idxmax()}" if len(notes) else f"{listed}."
+    rows = Rows(counts)
+    reasons = ", ".join(f"{count:,} {reason}" for reason, count in rows.by_reason.most_common())
+    return " ".join([f"{reasons}.", *[row.note for row in rows.counts if row.note][:1]])

@@ -23,3 +23,8 @@ def level_name(target_pct: float, below_pct: float) -> str:
     if below_pct == 0:
         return f"{target_pct:g}% upper bound"
     return f"{target_pct:g}% (P{below_pct:g}–P{below_pct + target_pct:g})"
+
+
+def band_name(target_pct: float, below_pct: float) -> str:
+    """Such as `90% band` or `99% upper bound`."""
+    return level_name(target_pct, below_pct) + ("" if below_pct == 0 and target_pct < 100 else " band")

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from pipelines.alerts.lifecycle import Occasion, Review, alert_key, decide
+from pipelines.alerts.lifecycle import Assessment, Occasion, alert_key, decide
 from pipelines.alerts.routing import route
 from pipelines.common.finding import Finding
 from pipelines.results.alert_records import Alert
@@ -14,7 +14,6 @@ from pipelines.settings.alerts import ChannelSettings
 from tests.support.environment import PROJECT
 
 NOW = datetime(2026, 6, 3, tzinfo=UTC)
-SUBJECT = ("overconfident", "cpu")
 HOOK = ChannelSettings(name="hook", kind="webhook", url="http://127.0.0.1/never-used")
 
 
@@ -31,11 +30,8 @@ def alert(state, severity="warning"):
 
 
 def review(month, verdict):
-    if verdict in ("warning", "critical"):
-        return Review(month, [finding(month, verdict)], ["overconfident"], {SUBJECT})
-    if verdict == "insufficient":
-        return Review(month, [], ["overconfident"], undecided={SUBJECT: {"90%"}})
-    return Review(month, [], ["overconfident"], {SUBJECT} if verdict == "fine" else ())
+    found = [finding(month, verdict)] if verdict in ("warning", "critical") else []
+    return Assessment(month, found, ["overconfident"], lambda _: "why" if verdict == "no evidence" else None)
 
 
 def play(before, month, verdict, **occasion):
@@ -57,14 +53,13 @@ SITUATIONS = {
     ("recorded, muted", "its month notifies, unmuted"): [(MARCH, "warning", LOUD)],
     ("recorded, muted", "a re-score no longer finds it"): [
         (MARCH, "fine", BACKFILL),
-        (MARCH, "insufficient", LOUD),
+        (MARCH, "no evidence", LOUD),
     ],
     ("open", "a re-score finds it again"): [(MARCH, "warning", LOUD), (MARCH, "warning", BACKFILL)],
     ("open", "a re-score raises its severity"): [(MARCH, "critical", LOUD), (MARCH, "critical", BACKFILL)],
     ("open", "a re-score reverses it, in any month"): [
         (MARCH, "fine", LOUD),
         (MARCH, "fine", BACKFILL),
-        (MARCH, "gone", BACKFILL),
     ],
     ("open", "a later month notifies and finds it too"): [
         (APRIL, "warning", LOUD),
@@ -72,9 +67,8 @@ SITUATIONS = {
     ],
     ("open", "a later month notifies and is fine"): [(APRIL, "fine", LOUD), (APRIL, "fine", MUTED)],
     ("open", "`insufficient_data`, the failed level missing, or a backfill of another month"): [
-        (MARCH, "insufficient", LOUD),
-        (APRIL, "insufficient", LOUD),
-        (APRIL, "gone", LOUD),
+        (MARCH, "no evidence", LOUD),
+        (APRIL, "no evidence", LOUD),
         (APRIL, "fine", BACKFILL),
         ("2026-02", "fine", LOUD),
     ],
@@ -130,27 +124,16 @@ def test_an_older_month_sent_on_request_leaves_the_newer_alert_open():
 
 
 def test_an_open_alert_keeps_the_severity_it_was_sent_with_and_takes_the_new_words():
-    milder = Review(MARCH, [replace(finding(), summary="milder")])
+    milder = Assessment(MARCH, [replace(finding(), summary="milder")])
     [changed] = decide(milder, [alert("open", "critical")], Occasion("prod", NOW, True))
     assert (changed.state, changed.severity, changed.summary) == ("open", "critical", "milder")
-
-
-@pytest.mark.parametrize(("undecided", "states"), [("90%", []), ("50%", ["resolved"])])
-def test_recovery_needs_a_verdict_on_the_level_that_failed(undecided, states):
-    later = Review(APRIL, [], ["overconfident"], {SUBJECT}, {SUBJECT: {undecided}})
-    assert [each.state for each in decide(later, [alert("open")], Occasion("prod", NOW, True))] == states
 
 
 def test_a_later_months_failure_leaves_an_earlier_one_open():
     march, april = (replace(finding(month, "critical", None), kind="run_failed") for month in (MARCH, APRIL))
     before = Alert(**vars(march), key=alert_key("prod", march, 1), state="open", raised_at=NOW)
-    changed = decide(Review(APRIL, [april], ["run_failed"]), [before], Occasion("prod", NOW, True))
+    changed = decide(Assessment(APRIL, [april], ["run_failed"]), [before], Occasion("prod", NOW, True))
     assert [(each.month, each.state) for each in changed] == [(APRIL, "open")]
-
-
-def test_a_month_scored_again_as_empty_retracts_nothing():
-    empty = Review(MARCH, [], ["overconfident"], is_empty=True)
-    assert decide(empty, [alert("open")], Occasion("prod", NOW, True)) == []
 
 
 def test_keys_are_readable_short_and_tell_similar_names_apart():

@@ -22,7 +22,7 @@ def test_the_alert_says_what_broke_and_what_to_do(hook):
 
     [event] = hook.events
     [figures] = event.pop("figures")
-    coverage, misses, worst, advice, owner = event.pop("details")
+    coverage, misses, worst, certainty, _where, advice, owner = event.pop("details")
     assert event == {
         "action": "trigger",
         "key": f"prod/overconfident/{LAST}/cpu/1",
@@ -45,7 +45,8 @@ def test_the_alert_says_what_broke_and_what_to_do(hook):
     # Demand of 10 against [5, 7.5]: 2.5 short, and three half-widths from the midpoint.
     assert worst == "Worst series: web, short by up to 2.5 (150 in all)."
     assert figures["widening_factor"] == pytest.approx(3, rel=0.03)
-    assert advice == f"Widen the bands ×{figures['widening_factor']:.2f} to keep the promise."
+    assert certainty == "The gap is too large to be chance."
+    assert advice.startswith("Nearly all misses are above the band, so it sits too low. Raise it")
     assert owner == "Owner: capacity"
 
 
@@ -103,7 +104,7 @@ def test_probabilities_share_the_agents_one_alert_and_its_lifecycle(site, hook):
     [event] = hook.events
     assert event["severity"] == "critical"
     assert event["summary"].endswith("its probabilities were too extreme over 200 events")
-    assert event["details"][-1] == "Also: promised 90%, covered 84%."
+    assert "Also: promised 90%, covered 84%." in event["details"]
 
     site.publish(LAST, {"both": FINE}, said=0.6)
     site.alert(LAST)

@@ -18,8 +18,8 @@ def site(hook):
     return Deployment(channels=[webhook(hook, kinds=["overconfident"])])
 
 
-@pytest.mark.parametrize(("targets", "state"), [((85, 0.9), "open"), ((85,), "resolved")])
-def test_a_failed_level_that_turns_invalid_has_not_recovered_but_a_replaced_one_has(site, targets, state):
+@pytest.mark.parametrize(("targets", "state"), [((85, 0.9), "open"), ((85,), "open"), ((85, 90), "resolved")])
+def test_recovery_needs_a_verdict_on_the_level_that_failed(site, targets, state):
     site.run(BEFORE, {"cpu": BAD}, notify=True)
     bands, demand = frames(LAST, {"cpu": FINE})
     sources = {

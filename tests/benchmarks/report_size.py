@@ -17,9 +17,10 @@ from scipy.special import ndtri
 
 from pipelines.common.months import month_range
 from pipelines.orchestration.ui.metadata import scorecard_metadata, trend_metadata
-from pipelines.report.stored import stored_report
+from pipelines.report.page import render_report
 from pipelines.results.store import ResultsStore
-from pipelines.settings.model import ResultsSettings
+from pipelines.review.stored import stored_review
+from pipelines.settings.model import ResultsSettings, Settings
 from scoring.api import score_sources
 from scoring.schema.rules import Rules
 from scoring.schema.tables import MONTH_TABLES, conform
@@ -71,9 +72,13 @@ def main():
         store = ResultsStore(ResultsSettings(url=f"sqlite:///{Path(folder) / 'results.db'}"), "UTC")
         fill(store, fleet_tables(options.agents, options.series))
         jobs = {
-            "scorecard metadata": lambda: serialised(scorecard_metadata(store, MONTH)),
-            "trend metadata": lambda: serialised(trend_metadata(store, MONTH)),
-            "report": lambda: stored_report(store, MONTH),
+            "scorecard metadata": lambda: serialised(
+                scorecard_metadata(stored_review(store, MONTH, Settings(), [], for_charts=True))
+            ),
+            "trend metadata": lambda: serialised(
+                trend_metadata(stored_review(store, MONTH, Settings(), [], for_charts=True))
+            ),
+            "report": lambda: render_report(stored_review(store, MONTH, Settings(), [], for_charts=True)),
         }
         for name, job in jobs.items():
             started, cpu_started = time.perf_counter(), time.process_time()

@@ -8,7 +8,8 @@ import pandas as pd
 
 from pipelines.report.page import render_report
 from pipelines.results.store import ResultsStore
-from pipelines.settings.model import ResultsSettings
+from pipelines.review.reading import review_month
+from pipelines.settings.model import ResultsSettings, Settings
 from scoring.api import score_sources
 from scoring.schema.rules import Rules
 from scoring.schema.tables import MONTH_TABLES
@@ -60,8 +61,13 @@ def score(*parts, timezone="UTC", **rules):
     return score_sources(frames, timezone, Rules(**rules))
 
 
-def report(*parts, month=MONTH, timezone="UTC", **rules):
-    return render_report(month, score(*parts, timezone=timezone, **rules), timezone, Rules(**rules))
+def review(*parts, month=MONTH, timezone="UTC", **rules):
+    tables = score(*parts, timezone=timezone, **rules)
+    return review_month(month, tables, Rules(**rules), Settings(timezone=timezone))
+
+
+def report(*parts, **options):
+    return render_report(review(*parts, **options))
 
 
 def stored(*parts, months=(MONTH_BEFORE, MONTH), **rules):

@@ -12,12 +12,7 @@ from pipelines.report.charts import coverage as coverage_charts
 from pipelines.report.charts.demand import demand_against_band
 from pipelines.report.charts.drawing import Axis
 from pipelines.report.charts.verdict_grid import verdict_grid
-from pipelines.review.month import view_month
-from tests.report.months import AWKWARD_NAMES, MONTH, bands, report, score, section, text
-
-
-def view(*parts, timezone="UTC"):
-    return view_month(MONTH, score(*parts, timezone=timezone), tolerance_pct=5)
+from tests.report.months import AWKWARD_NAMES, MONTH, bands, report, review, section, text
 
 
 def image(chart, agent=None):
@@ -29,7 +24,7 @@ def find(svg, tag, style):
 
 
 def test_coverage_is_drawn_where_the_axis_says():
-    svg = image(coverage_charts.promises_by_agent(view(bands("a", above=180))))
+    svg = image(coverage_charts.promises_by_agent(review(bands("a", above=180))))
     ticks = {label.text: label.get("x") for label in find(svg, "text", "middle")}
     assert svg.find(".//{*}use[@href='#overconfident']").get("x") == ticks["70%"]
     assert find(svg, "line", "promise")[0].get("x1") == ticks["90%"]
@@ -42,7 +37,7 @@ def test_coverage_is_drawn_where_the_axis_says():
 def test_lone_misses_among_a_month_of_minutes_stay_visible():
     minutes = bands("a", periods=31 * 1440, freq="min")
     minutes.loc[[19 * 1440 + 7, 3 * 1440 + 1], "actual"] += [50, -10.1]
-    chart = demand_against_band(view(minutes).agents[0], "UTC")
+    chart = demand_against_band(review(minutes).agents[0], "UTC")
     svg = image(chart)
     assert "Thinned" in chart.note
     assert len(find(svg, "g", "above")[0]) == 1
@@ -56,14 +51,14 @@ def test_days_are_those_of_the_time_zone():
     days = bands("a", periods=30, freq="D")
     days["period"] = pd.date_range(MONTH, periods=30, freq="D", tz="Asia/Tokyo")
     days.loc[7, "actual"] += 20
-    svg = image(demand_against_band(view(days, timezone="Asia/Tokyo").agents[0], "Asia/Tokyo"))
+    svg = image(demand_against_band(review(days, timezone="Asia/Tokyo").agents[0], "Asia/Tokyo"))
     eighth = next(label for label in svg.findall(".//{*}text") if label.text == "8 Mar")
     assert [dot.get("cx") for dot in find(svg, "g", "above")[0]] == [eighth.get("x")]
 
 
 def test_no_line_is_drawn_through_missing_days():
     days = bands("a", periods=30, freq="D").drop(range(10, 20))
-    svg = image(demand_against_band(view(days).agents[0], "UTC"))
+    svg = image(demand_against_band(review(days).agents[0], "UTC"))
     assert find(svg, "path", "demand")[0].get("d").count("M") == 2
 
 
@@ -71,14 +66,14 @@ def test_several_issues_for_a_period_stand_side_by_side():
     weeks = bands("a", periods=4, freq="7D")
     issues = [weeks.assign(issued_at=weeks["period"] - pd.Timedelta(days=days)) for days in (1, 8)]
     issues[1]["high"] -= 15
-    month = view_month(MONTH, score(*issues, forecasts="all"), tolerance_pct=5)
+    month = review(*issues, forecasts="all")
     svg = image(demand_against_band(month.agents[0], "UTC"))
     assert len(set(re.findall(r"M(\d+)", find(svg, "path", "band")[0].get("d")))) == 8
     assert [len(find(svg, "g", style)[0]) for style in ("above", "inside")] == [4, 4]
 
 
 def test_the_grid_and_the_history_leave_a_gap_for_a_month_without_results():
-    month = view(bands("a", above=60, month="2026-01"), bands("a", above=200))
+    month = review(bands("a", above=60, month="2026-01"), bands("a", above=200))
     for chart in (verdict_grid(month), coverage_charts.by_month(month.agents[0], month)):
         marks = image(chart).findall(".//{*}use")
         assert [mark.get("href") for mark in marks] == ["#calibrated", "#overconfident"]
@@ -86,7 +81,7 @@ def test_the_grid_and_the_history_leave_a_gap_for_a_month_without_results():
 
 
 def test_the_worst_series_are_charted_and_the_rest_counted():
-    month = view(*(bands("a", above=10 * number, series=f"s{number}") for number in range(9)))
+    month = review(*(bands("a", above=10 * number, series=f"s{number}") for number in range(9)))
     chart = coverage_charts.by_series(month.agents[0], month)
     assert chart.subject == "90% band, worst 6 of 9"
     assert re.findall(r"s\d", text(chart.body)) == ["s8", "s7", "s6", "s5", "s4", "s3"]
@@ -95,7 +90,7 @@ def test_the_worst_series_are_charted_and_the_rest_counted():
 def test_lead_times_come_in_order():
     hours = bands("a", above=60)
     hours["issued_at"] = hours["period"] - pd.to_timedelta(np.tile([200, 2, 30], 200), unit="h")
-    month = view(hours)
+    month = review(hours)
     assert text(coverage_charts.by_lead_time(month.agents[0], month).body).endswith("1–6h 1–2d 1–2w")
 
 
@@ -120,7 +115,7 @@ def test_odd_bands_are_drawn_with_finite_numbers(changes, periods):
 
 
 def test_names_stay_text_in_an_image():
-    month = view(*(bands(name, above=200, series=name) for name in AWKWARD_NAMES))
+    month = review(*(bands(name, above=200, series=name) for name in AWKWARD_NAMES))
     for agent in month.agents:
         chart = demand_against_band(agent, "UTC")
         assert agent.name[:3] in "".join(image(chart, agent.name).itertext())

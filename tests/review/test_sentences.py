@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from pipelines.common.months import month_range
 from tests.report.months import MONTH_BEFORE, bands, probabilities, report, section, text
 
 
@@ -43,16 +44,17 @@ def test_a_month_without_actuals_is_not_healthy():
     assert re.search("No actual to compare with no_actual .* 600 100%", text(section(page, "agent-1")))
 
 
-def test_an_agent_that_stopped_is_named_until_the_month_after():
-    steady = [bands("steady", above=60, month=month) for month in (MONTH_BEFORE, "2026-03", "2026-04")]
+def test_an_agent_that_stopped_is_named_for_three_months():
+    steady = [bands("steady", above=60, month=month) for month in month_range(MONTH_BEFORE, "2026-06")]
     parts = [*steady, bands("quiet", above=60, month=MONTH_BEFORE)]
     summary = text(section(report(*parts), "summary"))
     assert "Of 2 agents, 1 stopped forecasting." in summary
     assert "quiet ✕ stopped Gave no bands this month. Its last were for February 2026." in summary
 
-    later = report(*parts, month="2026-04")
+    assert "quiet ✕ stopped" in text(section(report(*parts, month="2026-05"), "summary"))
+    later = report(*parts, month="2026-06")
     assert "quiet" not in text(section(later, "summary"))
-    assert section(later, "overview").count('href="#stopped"') == 2
+    assert section(later, "overview").count('href="#stopped"') == 4
 
 
 def test_a_long_summary_is_cut_but_still_names_who_stopped():

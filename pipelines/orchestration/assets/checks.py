@@ -6,18 +6,16 @@ from collections.abc import Iterator
 
 import dagster as dg
 
-from pipelines.common.wording import listed, shorten, visible
+from pipelines.common.wording import listed, printable, short_name
+from pipelines.monitor import Monitor
 from pipelines.orchestration.execution.failures import clean_failures
 from pipelines.orchestration.execution.job import RETRY
 from pipelines.orchestration.ui import tables as ui_tables
-from pipelines.report.stored import latest_month, stored_month
-from pipelines.results.store import ResultsStore
 from pipelines.review import sentences
-from pipelines.review.agent import Agent
-from pipelines.review.month import MonthView, view_month
-from pipelines.review.quality import quality_problem
+from pipelines.review.agent import AgentReview
+from pipelines.review.month import MonthReview
 from pipelines.review.status import Status
-from pipelines.settings.model import Settings
+from pipelines.review.stored import latest_month
 
 _OVERCONFIDENCE, _DATA_QUALITY = "no_overconfident_agents", "data_quality"
 _DESCRIPTIONS = {
@@ -26,7 +24,6 @@ _DESCRIPTIONS = {
 }
 _MARKUP = re.compile(r"[`*\[<&$~\\@\n]|\b_|_\b|://|www\.")
 _MOST_NAMES = 10
-_NAME_WIDTH = 60
 
 
 def check_definitions(partitions: dg.PartitionsDefinition) -> dg.Definitions:
@@ -41,48 +38,47 @@ def check_definitions(partitions: dg.PartitionsDefinition) -> dg.Definitions:
         @dg.multi_asset_check(specs=specs, can_subset=True, retry_policy=RETRY)
         def scorecard_checks(
             context: dg.AssetCheckExecutionContext,
-            settings: dg.ResourceParam[Settings],
-            store: dg.ResourceParam[ResultsStore],
+            bandwatch: dg.ResourceParam[Monitor],
         ) -> Iterator[dg.AssetCheckResult]:
             with clean_failures():
                 # The UI's "Execute all" button names no month.
-                month = context.partition_key if context.has_partition_key else latest_month(store)
-                tables, rules = stored_month(store, month, ["rows"])
-            view = view_month(month, tables, rules.tolerance_pct)
+                month = context.partition_key if context.has_partition_key else latest_month(bandwatch.store)
+                review = bandwatch.review(month)
             selected = {key.name for key in context.selected_asset_check_keys}
             if _OVERCONFIDENCE in selected:
-                yield _overconfidence(view)
+                yield _overconfidence(review)
             if _DATA_QUALITY in selected:
-                yield _data_quality(view, quality_problem(tables["rows"], settings.alerts))
+                yield _data_quality(review)
 
     return dg.Definitions(asset_checks=[scorecard_checks])
 
 
-def _overconfidence(view: MonthView) -> dg.AssetCheckResult:
-    agents = [agent for agent in view.agents if agent.status is Status.OVERCONFIDENT]
+def _overconfidence(review: MonthReview) -> dg.AssetCheckResult:
+    agents = [agent for agent in review.agents if agent.status is Status.OVERCONFIDENT]
     problems = [f"Overconfident: {_names(agents)}."] if agents else []
-    if not view.reasons["scored"]:
-        problems.append(sentences.headline(view))
-    return _result(_OVERCONFIDENCE, problems, "No agent is overconfident.", agents, view)
+    if not review.rows.scored:
+        problems.append(sentences.headline(review))
+    return _result(_OVERCONFIDENCE, problems, "No agent is overconfident.", agents, review)
 
 
-def _data_quality(view: MonthView, problem: str | None) -> dg.AssetCheckResult:
-    stopped = [agent for agent in view.agents if agent.stopped]
+def _data_quality(review: MonthReview) -> dg.AssetCheckResult:
+    stopped = [agent for agent in review.agents if agent.stopped]
     # Even where no agent is over the notable share, the reader wants to know whose rows they were.
     losing = sorted(
-        (agent for agent in view.agents if problem and agent.lost_count), key=lambda one: -one.lost_count
+        (agent for agent in review.agents if review.data_problems and agent.rows.lost),
+        key=lambda one: -one.rows.lost,
     )
     problems = [
-        *([problem] if problem else []),
+        *review.data_problems,
         *([f"Rows were lost by {_names(losing)}."] if losing else []),
         *([f"Stopped forecasting: {_names(stopped)}."] if stopped else []),
     ]
     agents = [*stopped, *(agent for agent in losing if not agent.stopped)]
-    return _result(_DATA_QUALITY, problems, sentences.rows_scored(view), agents, view)
+    return _result(_DATA_QUALITY, problems, sentences.rows_scored(review), agents, review)
 
 
-def _names(agents: list[Agent]) -> str:
-    return listed([shorten(agent.name, _NAME_WIDTH) for agent in agents], _MOST_NAMES)
+def _names(agents: list[AgentReview]) -> str:
+    return listed([short_name(agent.name) for agent in agents], _MOST_NAMES)
 
 
 def _as_markdown(text: str) -> str:
@@ -94,13 +90,13 @@ def _as_markdown(text: str) -> str:
 
 
 def _result(
-    name: str, problems: list[str], all_well: str, agents: list[Agent], view: MonthView
+    name: str, problems: list[str], all_well: str, agents: list[AgentReview], review: MonthReview
 ) -> dg.AssetCheckResult:
-    summary = visible(f"{view.month}: {' '.join(problems) or all_well}")
+    summary = printable(f"{review.month}: {' '.join(problems) or all_well}")
     return dg.AssetCheckResult(
         asset_key="scorecards",
         check_name=name,
         passed=not problems,
         description=_as_markdown(summary),
-        metadata={"summary": summary, **ui_tables.agents_table("agents", agents, view.month)},
+        metadata={"summary": summary, **ui_tables.agents_table("agents", agents, review.month)},
     )

@@ -61,7 +61,7 @@ def publish(
             raise BandwatchError("This run has ended, so its results are not stored.")
         loaded = map(bandwatch.snapshots.load_step, sorted(tallies))
         published = bandwatch.publish(plan, loaded, context.log.warning)
-        metadata = scorecard_metadata(bandwatch.store, plan.month)
+        metadata = scorecard_metadata(bandwatch.review(plan.month, for_charts=True))
     revision = f"{published.revision}" + ("" if published.changed else " (unchanged)")
     return dg.Output(None, metadata={**metadata, "revision": revision})
 
@@ -95,6 +95,8 @@ def scoring_definitions(partitions: dg.PartitionsDefinition) -> dg.Definitions:
         with clean_failures():
             if context.partition_key not in bandwatch.store.months():
                 raise BandwatchError(f"{context.partition_key} is not scored. Materialise scorecards first.")
-            return dg.MaterializeResult(metadata=trend_metadata(bandwatch.store, context.partition_key))
+            return dg.MaterializeResult(
+                metadata=trend_metadata(bandwatch.review(context.partition_key, for_charts=True))
+            )
 
     return dg.Definitions(assets=[scorecards, trends])

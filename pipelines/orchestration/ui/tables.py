@@ -2,15 +2,18 @@
 
 import re
 from collections.abc import Callable, Sequence
+from operator import attrgetter
 from textwrap import wrap
 from typing import Any
 
 import dagster as dg
 
-from pipelines.common.wording import MISSING, fixed, likely_range, number, percent, share, shorten
+from pipelines.common.wording import MISSING, fixed, likely_range, number, percent, shorten
 from pipelines.review import sentences
-from pipelines.review.agent import Agent, Row, badness, severity
-from pipelines.review.month import MonthView
+from pipelines.review.advice import advice
+from pipelines.review.agent import AgentReview
+from pipelines.review.month import MonthReview
+from pipelines.review.results import Level, Metric, Probabilities, Result, RowCount
 from pipelines.review.status import Status
 
 _MOST_ROWS = 60
@@ -40,12 +43,13 @@ def bounded_table(
     return metadata
 
 
-def agents_table(name: str, agents: Sequence[Agent], month: str) -> dict[str, Any]:
-    def cells(agent: Agent) -> dict[str, Any]:
+def agents_table(name: str, agents: Sequence[AgentReview], month: str) -> dict[str, Any]:
+    def cells(agent: AgentReview) -> dict[str, Any]:
         return {
             "agent": agent.name,
             "this month": _marked(agent.status),
             "what happened": sentences.story(agent),
+            "what to do": " ".join(advice(agent)) or None,
         }
 
     return bounded_table(
@@ -53,8 +57,8 @@ def agents_table(name: str, agents: Sequence[Agent], month: str) -> dict[str, An
     )
 
 
-def scorecards_table(view: MonthView) -> dict[str, Any]:
-    def cells(level: Row) -> dict[str, Any]:
+def scorecards_table(review: MonthReview) -> dict[str, Any]:
+    def cells(level: Level) -> dict[str, Any]:
         return {
             "agent": level.agent,
             "verdict": _verdict(level),
@@ -66,11 +70,11 @@ def scorecards_table(view: MonthView) -> dict[str, Any]:
             "below": level.over_provisioned,
         }
 
-    return _shown("scorecards", _levels(view), cells, view)
+    return _shown("scorecards", _levels(review), cells, review)
 
 
-def probabilities_table(view: MonthView) -> dict[str, Any]:
-    def cells(result: Row) -> dict[str, Any]:
+def probabilities_table(review: MonthReview) -> dict[str, Any]:
+    def cells(result: Probabilities) -> dict[str, Any]:
         return {
             "agent": result.agent,
             "verdict": _verdict(result),
@@ -81,12 +85,14 @@ def probabilities_table(view: MonthView) -> dict[str, Any]:
             "ece": fixed(result.ece, 3),
         }
 
-    results = sorted((agent.probabilities for agent in view.agents if agent.probabilities), key=badness)
-    return _shown("probabilities", results, cells, view)
+    results = sorted(
+        (agent.probabilities for agent in review.agents if agent.probabilities), key=attrgetter("badness")
+    )
+    return _shown("probabilities", results, cells, review)
 
 
-def metrics_table(view: MonthView) -> dict[str, Any]:
-    def cells(row: Row) -> dict[str, Any]:
+def metrics_table(review: MonthReview) -> dict[str, Any]:
+    def cells(row: Metric) -> dict[str, Any]:
         return {
             "agent": row.agent,
             "metric": row.metric,
@@ -95,56 +101,55 @@ def metrics_table(view: MonthView) -> dict[str, Any]:
             "status": {"fail": "✕\xa0fail", "pass": "pass"}.get(row.status),
         }
 
-    return _shown("metrics", [row for agent in view.agents for row in agent.metrics], cells, view)
+    return _shown("metrics", [row for agent in review.agents for row in agent.metrics], cells, review)
 
 
-def unscored_table(view: MonthView) -> dict[str, Any]:
-    read = {agent.name: agent.rows_read for agent in view.agents}
+def unscored_table(review: MonthReview) -> dict[str, Any]:
+    own = {agent.name: agent.rows for agent in review.agents}
 
-    def cells(row: Row) -> dict[str, Any]:
+    def cells(row: RowCount) -> dict[str, Any]:
         return {
             "agent": row.agent,
             "reason": row.reason,
             "rows": row.count,
-            "share": share(row.count, read[row.agent]) if row.agent in read else None,
+            "share": own[row.agent].share_of(row) if row.agent in own else None,
             "meaning": row.note or sentences.REASONS[row.reason],
         }
 
-    rows = sorted((row for row in view.rows if row.reason != "scored"), key=lambda row: -row.count)
-    return bounded_table("not_scored", rows, cells, f"bandwatch show rows --month {view.month}")
+    rows = [row for row in review.rows.counts if row.reason != "scored"]
+    return bounded_table("not_scored", rows, cells, f"bandwatch show rows --month {review.month}")
 
 
-def trends_table(view: MonthView) -> dict[str, Any]:
-    def cells(level: Row) -> dict[str, Any]:
-        trend = level.trend
+def trends_table(review: MonthReview) -> dict[str, Any]:
+    def cells(level: Level) -> dict[str, Any]:
         return {
             "agent": level.agent,
             "promised": level.promise,
-            "verdict": _marked(level.status, severity(level)),
-            "streak": trend.streak,
-            "lately": f"{percent(trend.window_coverage_pct)} in {trend.window_months} mo",
-            "widen by": fixed(trend.widening_factor),
+            "verdict": _marked(level.status, level.severity),
+            "streak": level.streak,
+            "lately": f"{percent(level.window_coverage_pct)} in {level.window_months} mo",
+            "widen by": fixed(level.widening_factor),
         }
 
-    return _shown("trends", [level for level in _levels(view) if level.trend], cells, view)
+    return _shown("trends", _levels(review), cells, review)
 
 
 def _shown(
-    name: str, rows: list[Row], cells: Callable[[Row], dict[str, Any]], view: MonthView
+    name: str, rows: Sequence[Any], cells: Callable[[Any], dict[str, Any]], review: MonthReview
 ) -> dict[str, Any]:
-    return bounded_table(name, rows, cells, f"bandwatch show {name} --month {view.month}")
+    return bounded_table(name, rows, cells, f"bandwatch show {name} --month {review.month}")
 
 
-def _levels(view: MonthView) -> list[Row]:
-    return sorted((level for agent in view.agents for level in agent.levels), key=badness)
+def _levels(review: MonthReview) -> list[Level]:
+    return sorted((level for agent in review.agents for level in agent.levels), key=attrgetter("badness"))
 
 
 def _marked(status: Status, aside: str | None = None) -> str:
     return f"{status.mark}\xa0{status.label}" + (f" ({aside})" if aside else "")
 
 
-def _verdict(result: Row) -> str:
-    findings = getattr(result, "findings", None)
+def _verdict(result: Result) -> str:
+    findings = result.findings
     evidence = result.evidence and f"{result.evidence} evidence"
     asides = filter(None, [evidence, findings and findings.replace("_", " ").replace(",", ", ")])
     return _marked(result.status, ", ".join(asides))

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 from pipelines.common.wording import short_month, shorten
 from pipelines.report.charts.drawing import Axis, Chart, draw
-from pipelines.review.agent import Agent, Row
-from pipelines.review.month import MonthView
+from pipelines.review.agent import AgentReview
+from pipelines.review.month import MonthReview
+from pipelines.review.results import Coverage, Slice
 from pipelines.review.status import Status
 
 _ROW_HEIGHT = 38
@@ -19,7 +20,7 @@ _HOT_KEY = "▼ is a hot spot: too far under the promise to be chance."
 
 class _Point(NamedTuple):
     label: str
-    row: Row | None
+    row: Coverage | None
     status: Status | None
     aside: str = ""
 
@@ -28,26 +29,28 @@ class _Point(NamedTuple):
         return self.status.style if self.status else "plain"
 
 
-def promises_by_agent(view: MonthView) -> Chart | None:
+def promises_by_agent(review: MonthReview) -> Chart | None:
     """Each agent's worst level."""
     points = [
         _Point(agent.name, level, level.status, f", promised {level.target_pct:g}%")
-        for agent in view.agents
+        for agent in review.agents
         if (level := agent.focus)
     ]
     subject = "each agent's worst level"
     if len(points) > _MOST_AGENTS:
         subject = f"worst level of the worst {_MOST_AGENTS} of {len(points):,} agents"
-    return _rows("Promised against achieved", subject, _KEY, points[:_MOST_AGENTS], view.tolerance_pct)
+    return _rows(
+        "Promised against achieved", subject, _KEY, points[:_MOST_AGENTS], review.rules.tolerance_pct
+    )
 
 
-def promises_by_level(agent: Agent, view: MonthView) -> Chart | None:
+def promises_by_level(agent: AgentReview, review: MonthReview) -> Chart | None:
     levels = sorted((level for level in agent.levels if level.periods), key=lambda level: level.target_pct)
     points = [_Point(level.band, level, level.status) for level in levels]
-    return _rows("Promised against achieved", "by level", _KEY, points, view.tolerance_pct)
+    return _rows("Promised against achieved", "by level", _KEY, points, review.rules.tolerance_pct)
 
 
-def by_series(agent: Agent, view: MonthView) -> Chart | None:
+def by_series(agent: AgentReview, review: MonthReview) -> Chart | None:
     series = _slices(agent, "series")
     if not agent.focus or agent.series_count < 2:
         return None
@@ -55,41 +58,43 @@ def by_series(agent: Agent, view: MonthView) -> Chart | None:
     if agent.series_count > len(series):
         subject += f", worst {len(series)} of {agent.series_count:,}"
     points = _slice_points(series)
-    return _rows("Coverage by series", subject, _HOT_KEY, points, view.tolerance_pct)
+    return _rows("Coverage by series", subject, _HOT_KEY, points, review.rules.tolerance_pct)
 
 
-def by_lead_time(agent: Agent, view: MonthView) -> Chart | None:
+def by_lead_time(agent: AgentReview, review: MonthReview) -> Chart | None:
     points = _slice_points(_slices(agent, "lead_time"))
-    return _sequence("Coverage by lead time", _HOT_KEY, points, agent, view)
+    return _sequence("Coverage by lead time", _HOT_KEY, points, agent, review)
 
 
-def by_hour(agent: Agent, view: MonthView) -> Chart | None:
+def by_hour(agent: AgentReview, review: MonthReview) -> Chart | None:
     """Only for an agent that fails at some hours and not at others."""
     if not any(spot.dimension == "hour" for spot in agent.hot_spots):
         return None
-    return _sequence("Coverage by hour of day", _HOT_KEY, _slice_points(_slices(agent, "hour")), agent, view)
+    return _sequence(
+        "Coverage by hour of day", _HOT_KEY, _slice_points(_slices(agent, "hour")), agent, review
+    )
 
 
-def by_month(agent: Agent, view: MonthView) -> Chart | None:
+def by_month(agent: AgentReview, review: MonthReview) -> Chart | None:
     if not agent.focus:
         return None
     points = []
-    for month in view.months:
-        levels = (row for row in agent.results.get(month, ()) if row.kind == "bands")
+    for month in review.months:
+        levels = agent.levels_in(month)
         row = next((row for row in levels if row.band == agent.focus.band and row.periods), None)
         points.append(_Point(short_month(month), row, row.status if row else None))
-    return _sequence("Coverage by month", _KEY, points, agent, view)
+    return _sequence("Coverage by month", _KEY, points, agent, review)
 
 
-def _slices(agent: Agent, dimension: str) -> list[Row]:
+def _slices(agent: AgentReview, dimension: str) -> list[Slice]:
     return [row for row in agent.slices if row.dimension == dimension]
 
 
-def _slice_points(slices: Iterable[Row]) -> list[_Point]:
+def _slice_points(slices: Iterable[Slice]) -> list[_Point]:
     return [_Point(row.slice, row, Status.OVERCONFIDENT if row.hot_spot else None) for row in slices]
 
 
-def _extent(row: Row) -> tuple[float, float, float]:
+def _extent(row: Coverage) -> tuple[float, float, float]:
     """The lower bound, the coverage and the upper bound, in percent."""
     achieved = 100 * row.covered / row.periods
     if row.coverage_lower is None or row.coverage_upper is None:
@@ -97,12 +102,12 @@ def _extent(row: Row) -> tuple[float, float, float]:
     return 100 * row.coverage_lower, achieved, 100 * row.coverage_upper
 
 
-def _axis(rows: Sequence[Row], tolerance_pct: float, start: float, end: float) -> Axis:
+def _axis(rows: Sequence[Coverage], tolerance_pct: float, start: float, end: float) -> Axis:
     least = min(min(_extent(row)[0], row.target_pct - tolerance_pct - 2) for row in rows)
     return Axis(max(5 * (least // 5), 0), 100, start, end)
 
 
-def _promise(row: Row, tolerance_pct: float, axis: Axis) -> list[float]:
+def _promise(row: Coverage, tolerance_pct: float, axis: Axis) -> list[float]:
     return [axis.at(row.target_pct + offset) for offset in (-tolerance_pct, 0, tolerance_pct)]
 
 
@@ -128,12 +133,14 @@ def _rows(title: str, subject: str, note: str, points: list[_Point], tolerance_p
     return Chart(title, subject, note, body, bottom + 20, left=14, right=16)
 
 
-def _sequence(title: str, note: str, points: list[_Point], agent: Agent, view: MonthView) -> Chart | None:
+def _sequence(
+    title: str, note: str, points: list[_Point], agent: AgentReview, review: MonthReview
+) -> Chart | None:
     """Points in their natural order, with coverage running up. A point without a row leaves a gap."""
     rows = [point.row for point in points if point.row]
     if not agent.focus or len(rows) < 2:
         return None
-    axis = _axis(rows, view.tolerance_pct, _PLOT_HEIGHT, 8)
+    axis = _axis(rows, review.rules.tolerance_pct, _PLOT_HEIGHT, 8)
     across = [round(100 * (index + 0.5) / len(points), 1) for index in range(len(points))]
     marks = [
         (x, point.style, *(axis.at(value) for value in _extent(point.row)))
@@ -145,7 +152,7 @@ def _sequence(title: str, note: str, points: list[_Point], agent: Agent, view: M
     body = draw(
         "sequence",
         marks=marks,
-        promise=_promise(agent.focus, view.tolerance_pct, axis),
+        promise=_promise(agent.focus, review.rules.tolerance_pct, axis),
         ticks=axis.labels("%"),
         labels=[(x, point.label) for x, point in zip(across, points, strict=True)][::every],
         bottom=_PLOT_HEIGHT,

@@ -10,9 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pipelines.common.months import month_bounds
-from pipelines.common.wording import band_name, number, shorten
+from pipelines.common.wording import number, shorten
 from pipelines.report.charts.drawing import Axis, Chart, draw
-from pipelines.review.agent import Agent
+from pipelines.review.agent import AgentReview
+from scoring.schema.levels import band_name
 
 Values = NDArray[np.float64]
 # Paths are drawn in whole units of a plot this wide, and then stretched.
@@ -51,7 +52,7 @@ class _Trace:
         return _Trace(self.seconds[chosen], self.low[chosen], self.high[chosen], self.actual[chosen])
 
 
-def demand_against_band(agent: Agent, timezone: str) -> Chart | None:
+def demand_against_band(agent: AgentReview, timezone: str) -> Chart | None:
     if not agent.trace:
         return None
     rows = agent.trace

@@ -14,7 +14,7 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
-from pipelines.common.wording import shorten, visible
+from pipelines.common.wording import printable, shorten
 
 # Dagster's Markdown dialog grows to fit.
 _IMAGE_WIDTH = 680
@@ -57,7 +57,7 @@ class Chart:
     def markdown(self, agent: str | None = None) -> str:
         """The chart as an image that needs nothing else, with its note under it."""
         subject = " · ".join(filter(None, [shorten(agent or "", 40), shorten(self.subject, 64)]))
-        image = visible(draw("image", chart=self, subject=subject, width=_IMAGE_WIDTH))
+        image = printable(draw("image", chart=self, subject=subject, width=_IMAGE_WIDTH), keep="\n")
         encoded = base64.b64encode(image.encode()).decode()
         return f"![{self.title}](data:image/svg+xml;base64,{encoded})\n\n{self.note}"
 

@@ -2,13 +2,13 @@
 
 from pipelines.common.wording import count
 from pipelines.report.charts.drawing import Axis, Chart, draw
-from pipelines.review.agent import Agent
+from pipelines.review.agent import AgentReview
 
 _PLOT_HEIGHT = 220
 _LEAST_RADIUS, _MOST_RADIUS = 2.5, 9
 
 
-def reliability_diagram(agent: Agent) -> Chart | None:
+def reliability_diagram(agent: AgentReview) -> Chart | None:
     if not agent.probabilities or not agent.reliability:
         return None
     across, down = Axis(0, 100, 0, 100), Axis(0, 100, _PLOT_HEIGHT, 10)

@@ -2,8 +2,8 @@
 
 from pipelines.common.wording import month_name, short_month, shorten
 from pipelines.report.charts.drawing import Chart, draw
-from pipelines.review.agent import Agent
-from pipelines.review.month import MonthView
+from pipelines.review.agent import AgentReview
+from pipelines.review.month import MonthReview
 from pipelines.review.status import Status
 
 _ROW_HEIGHT = 24
@@ -11,23 +11,23 @@ _LETTER_PIXELS = 6.6
 _MOST_AGENTS = 30
 
 
-def verdict_grid(view: MonthView) -> Chart | None:
-    agents = [*view.agents, *view.gone]
+def verdict_grid(review: MonthReview) -> Chart | None:
+    agents = [*review.agents, *review.gone]
     if not agents:
         return None
-    scored_months = {view.month}.union(*(agent.results for agent in agents))
+    scored_months = {review.month}.union(*(agent.results for agent in agents))
     # Names get the room that the months leave on a phone.
-    letters = min(30 - len(view.months), 4 + max(len(agent.name) for agent in agents) * 5 // 4)
+    letters = min(30 - len(review.months), 4 + max(len(agent.name) for agent in agents) * 5 // 4)
     left = round(letters * _LETTER_PIXELS) + 6
-    width = min(100 / len(view.months), 25)
-    across = {month: round(index * width, 1) for index, month in enumerate(view.months)}
+    width = min(100 / len(review.months), 25)
+    across = {month: round(index * width, 1) for index, month in enumerate(review.months)}
     lines = [
         (
             20 + index * _ROW_HEIGHT,
             shorten(agent.name, letters),
             [
                 (across[month], status)
-                for month in view.months
+                for month in review.months
                 if month in scored_months and (status := _verdict(agent, month))
             ],
         )
@@ -35,7 +35,7 @@ def verdict_grid(view: MonthView) -> Chart | None:
     ]
     used = {status for *_, cells in lines for _, status in cells}
     key = [f"{one.mark}\xa0{_label(one)}" for one in Status if one in used]
-    subject = f"to {month_name(view.month)}"
+    subject = f"to {month_name(review.month)}"
     if len(agents) > _MOST_AGENTS:
         subject += f", worst {_MOST_AGENTS} of {len(agents):,} agents"
     body = draw(
@@ -46,13 +46,13 @@ def verdict_grid(view: MonthView) -> Chart | None:
         width=round(width, 1),
     )
     note = f"Each agent's worst verdict: {', '.join(key)}."
-    if not scored_months.issuperset(view.months):
+    if not scored_months.issuperset(review.months):
         note += " A blank month has no results."
     return Chart("Verdicts by month", subject, note, body, 22 + len(lines) * _ROW_HEIGHT, left=left, right=2)
 
 
-def _verdict(agent: Agent, month: str) -> Status | None:
-    if month < min(agent.results):
+def _verdict(agent: AgentReview, month: str) -> Status | None:
+    if month < min(agent.results, default=agent.month):
         return None
     statuses = [row.status for row in agent.results.get(month, ())]
     return min(statuses, key=lambda status: status.order, default=Status.STOPPED)

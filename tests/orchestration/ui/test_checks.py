@@ -23,13 +23,11 @@ def trends():
     pass
 
 
-def run(store, selection=None, month=MONTH, **settings):
+def run(_filled_store, selection=None, month=MONTH, **settings):
     definitions = dg.Definitions.merge(
         dg.Definitions([scorecards, trends], jobs=[dg.define_asset_job("job", selection)]),
         dg.Definitions(
             resources={
-                "settings": Settings(**settings),
-                "store": store,
                 "bandwatch": Monitor(Settings(**settings)),
             }
         ),

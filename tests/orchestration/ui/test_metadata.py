@@ -5,10 +5,16 @@ import pytest
 
 from pipelines.orchestration.ui.columns import column_schema
 from pipelines.orchestration.ui.metadata import scorecard_metadata, trend_metadata
+from pipelines.review.stored import stored_review
+from pipelines.settings.model import Settings
 from scoring.schema.tables import COLUMNS
 from tests.report.months import AWKWARD_NAMES, MONTH, MONTH_BEFORE, bands, probabilities, stored
 
 pytestmark = pytest.mark.slow
+
+
+def reviewed(store):
+    return stored_review(store, MONTH, Settings(), [], for_charts=True)
 
 
 def cells(table, *columns):
@@ -29,7 +35,7 @@ def test_a_month_is_shown_worst_first_with_charts_and_figures():
         bands("worse", above=240),
         probabilities("sure", 0.95),
     )
-    metadata = scorecard_metadata(store, MONTH)
+    metadata = scorecard_metadata(reviewed(store))
     assert metadata["summary"].startswith("3 of 5 agents broke a promise; 1 stopped forecasting.")
     assert cells(metadata["attention"], "agent") == [("worse",), ("sure",), ("bad",), ("quiet",)]
     assert cells(metadata["scorecards"], "agent", "covered", "above", "below") == [
@@ -53,7 +59,7 @@ def test_a_month_is_shown_worst_first_with_charts_and_figures():
         "worst_gap_pct": -30.0,
     }
 
-    trends = trend_metadata(store, MONTH)
+    trends = trend_metadata(reviewed(store))
     assert cells(trends["trends"], "agent", "streak", "verdict")[1] == (
         "bad",
         2,
@@ -69,17 +75,17 @@ def test_an_agent_paged_on_three_months_is_not_excused_as_chance():
     store = stored(*daily, months=months)
     assert list(store.read("scorecards", [MONTH])["evidence"]) == ["weak"]
     assert list(store.read("trends", [MONTH])["severity"]) == ["critical"]
-    [(story,)] = cells(scorecard_metadata(store, MONTH)["attention"], "what happened")
+    [(story,)] = cells(scorecard_metadata(reviewed(store))["attention"], "what happened")
     # 66 of 84.
     assert "the last 3 months together (78%) could not" in story
 
 
 def test_an_empty_month_says_so_and_plots_no_gap():
     store = stored()
-    metadata = scorecard_metadata(store, MONTH)
+    metadata = scorecard_metadata(reviewed(store))
     assert metadata["summary"].startswith("No forecasts were found for March 2026")
     assert "mean_gap_pct" not in metadata
-    assert trend_metadata(store, MONTH)["critical_agents"] == 0
+    assert trend_metadata(reviewed(store))["critical_agents"] == 0
 
 
 def test_a_thousand_agents_stay_bounded_and_say_what_is_left_out():
@@ -87,7 +93,7 @@ def test_a_thousand_agents_stay_bounded_and_say_what_is_left_out():
     store = stored(
         names.merge(bands("", above=12, periods=24).drop(columns="agent"), how="cross"), months=[MONTH]
     )
-    metadata, trends = scorecard_metadata(store, MONTH), trend_metadata(store, MONTH)
+    metadata, trends = scorecard_metadata(reviewed(store)), trend_metadata(reviewed(store))
     assert size(metadata) + size(trends) < 300_000
     assert metadata["overconfident_agents"] == 1000
     assert "of 1,000 rows" in metadata["scorecards_left_out"]
@@ -98,7 +104,7 @@ def test_a_thousand_agents_stay_bounded_and_say_what_is_left_out():
 
 def test_names_reach_table_cells_whole_and_never_markdown():
     names = AWKWARD_NAMES[:-1]
-    metadata = scorecard_metadata(stored(*(bands(name, above=200, series=name) for name in names)), MONTH)
+    metadata = scorecard_metadata(reviewed(stored(*(bands(name, above=200, series=name) for name in names))))
     shown = [agent for (agent,) in cells(metadata["scorecards"], "agent")]
     assert {agent.replace("\u200b", "") for agent in shown} == set(names)
     assert "\u200b".join(["W" * 20] * 10) in shown

@@ -1,6 +1,7 @@
 import pytest
 
-from pipelines.review.quality import quality_problem
+from pipelines.review.quality import Rows, rows_problem
+from pipelines.review.results import RowCount, typed
 from pipelines.settings.alerts import AlertSettings
 from scoring.schema.tables import NO_AGENT, conform
 
@@ -16,7 +17,9 @@ def problem(counts, **settings):
         }
         for (agent, reason, *source), count in counts.items()
     ]
-    return quality_problem(conform("rows", rows), AlertSettings(**settings))
+    return rows_problem(
+        Rows(typed(RowCount, conform("rows", rows))), AlertSettings(**settings).max_unscorable_pct
+    )
 
 
 @pytest.mark.parametrize(
@@ -38,7 +41,7 @@ def test_rows_within_the_limit_or_set_aside_on_purpose_are_no_problem(counts):
         ({("a", "excluded"): 5}, "None of the 5 rows could be scored: 5 excluded."),
         (
             {("a", "scored"): 79, ("a", "invalid"): 6, ("a", "late"): 15, ("a", "superseded"): 900},
-            "21 of 100 rows (21.0%) could not be scored, over the limit of 20%: "
+            "21 of 100 rows (21%) could not be scored, over the limit of 20%: "
             "15 late, 6 invalid. Set min_lead.",
         ),
         (

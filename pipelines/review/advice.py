@@ -1,0 +1,81 @@
+"""What to change about an agent. Alerts, pages and the UI all give these very sentences."""
+
+from pipelines.common.wording import listed, percent
+from pipelines.review.agent import AgentReview
+from pipelines.review.results import Level, Probabilities
+from pipelines.review.sentences import place
+from pipelines.review.status import Status
+
+_ONE_SIDED = 0.85
+_ENOUGH_MISSES = 10
+
+
+def advice(agent: AgentReview) -> list[str]:
+    steps = []
+    if agent.stopped:
+        steps.append("Find out why it stopped. Until it is back, nothing it used to forecast is checked.")
+    if agent.still_open:
+        steps.append(
+            "If what failed was retired on purpose, close its alert with `bandwatch alerts resolve`."
+        )
+    if agent.shrunk_to_pct and not agent.lost_too_many:
+        steps.append("Check whether it stopped during the month, or dropped some of its series.")
+    if agent.lost_too_many:
+        steps.append("Mend the rows that were not scored, and score the month again.")
+    worst = agent.worst_series and agent.worst_series.slice
+    if local := sorted(
+        (spot for spot in agent.hot_spots if spot.local), key=lambda spot: spot.slice != worst
+    ):
+        steps.append(
+            f"Start with {listed([*map(place, local)])}: the promise fails there more than elsewhere."
+        )
+    to_change = [level for level in agent.levels if level.is_clear or level.has("broken_within_tolerance")]
+    steps += dict.fromkeys(_recentring(level) or _resizing(level) for level in to_change)
+    if unclear := [level.promise for level in agent.levels if level.evidence and not level.is_clear]:
+        steps.append(f"At {listed(unclear)}, watch another month before changing anything.")
+    if any(level.not_nested for level in agent.levels):
+        steps.append("Sort each forecast's quantiles, so that a surer band contains a less sure one.")
+    if agent.probabilities and agent.probabilities.evidence:
+        steps.append(_probability_advice(agent.probabilities))
+    return steps
+
+
+def _recentring(level: Level) -> str | None:
+    """For an evenly promised band whose misses are nearly all on one side. A wider one would stand idle."""
+    misses = level.periods - level.covered
+    even = abs(2 * level.below_pct + level.target_pct - 100) < 1e-3
+    if level.status is not Status.OVERCONFIDENT or misses < _ENOUGH_MISSES or not even:
+        return None
+    if level.under_provisioned >= _ONE_SIDED * misses:
+        return "Nearly all misses are above the band, so it sits too low. Raise it: re-centre the forecast."
+    if level.over_provisioned >= _ONE_SIDED * misses:
+        return "Nearly all misses are below the band, so it sits too high. Lower it: re-centre the forecast."
+    return None
+
+
+def _resizing(level: Level) -> str:
+    too_wide, factor = level.status is Status.UNDERCONFIDENT, level.widening_factor
+    # Over three months the factor can point the other way than this month does.
+    if factor is None or (factor < 1) != too_wide:
+        change = "Narrow" if too_wide else "Raise" if level.below_pct == 0 else "Widen"
+        return f"{change} the {level.band}; the last three months give no factor for it."
+    step = f"{'Narrow' if too_wide else 'Widen'} the {level.band} to {factor:.2f} times its width."
+    if level.below_pct == 0 and level.target_pct < 100:
+        step = f"Multiply the {level.band} by {factor:.3f}."
+    if level.advised_coverage_pct is not None and level.previous_factor is not None:
+        step += (
+            f" Last month's factor, {level.previous_factor:.2f}, would have covered "
+            f"{percent(level.advised_coverage_pct)}."
+        )
+    return step
+
+
+def _probability_advice(result: Probabilities) -> str:
+    if not result.is_clear:
+        return "Watch its probabilities for another month before changing them."
+    if result.status is Status.BIASED:
+        return f"{'Lower' if result.mean_probability > result.base_rate else 'Raise'} its probabilities."
+    direction = "towards" if result.status is Status.OVERCONFIDENT else "away from"
+    slope = result.calibration_slope
+    how = f": multiply their log-odds by {slope:.2f}" if slope and slope > 0 else ""
+    return f"Move its probabilities {direction} 50%{how}."

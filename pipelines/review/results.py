@@ -1,0 +1,200 @@
+"""Typed rows of the result tables. Fields are named after the columns in `scoring.schema.tables`."""
+
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any, ClassVar, TypeVar
+
+import pandas as pd
+
+from pipelines.common.records import records
+from pipelines.review.status import VERDICTS, Status
+from scoring.schema.levels import band_name, level_name
+from scoring.schema.tables import SEVERITY_BY_EVIDENCE
+
+Row = TypeVar("Row")
+BANDS, PROBABILITIES = "bands", "probabilities"
+
+
+def typed(kind: type[Row], frame: pd.DataFrame) -> list[Row]:
+    """A `kind` for each row, with None for a missing value."""
+    names = [field.name for field in fields(kind) if field.name in frame]  # type: ignore[arg-type]
+    return [kind(**row) for row in records(frame[names])]
+
+
+@dataclass
+class Coverage:
+    """What a scorecard and a slice of it have in common. Without a valid level, nothing was scored."""
+
+    agent: str
+    target_pct: float
+    below_pct: float
+    periods: int
+    covered: int
+    coverage_pct: int
+    coverage_lower: float | None
+    coverage_upper: float | None
+    under_provisioned: int
+
+    @property
+    def level(self) -> tuple[float, float]:
+        return self.target_pct, self.below_pct
+
+    @property
+    def excess_misses(self) -> float:
+        return self.periods * self.target_pct / 100 - self.covered
+
+
+@dataclass
+class Slice(Coverage):
+    """`worse` and `local` are set for hot spots: see `scoring.bands.hot_spots`."""
+
+    dimension: str
+    slice: str
+    hot_spot: bool
+    shortfall_sum: float | None
+    shortfall_max: float | None
+    worse: bool = False
+    local: bool = False
+
+
+@dataclass
+class Level(Coverage):
+    """A scorecard. That of the month under review has its trend too."""
+
+    kind: ClassVar[str] = BANDS
+    month: str
+    over_provisioned: int
+    verdict: str
+    evidence: str | None
+    findings: str | None
+    miss_ratio: float | None
+    interval_score: float | None
+    width_score: float | None
+    not_nested: int
+    worst_series: str | None
+    severity: str | None = None
+    streak: int | None = None
+    window_months: int = 0
+    window_coverage_pct: int | None = None
+    window_evidence: str | None = None
+    widening_factor: float | None = None
+    previous_factor: float | None = None
+    advised_coverage_pct: float | None = None
+    # Those of its worst series.
+    shortfall_sum: float | None = None
+    shortfall_max: float | None = None
+
+    @property
+    def status(self) -> Status:
+        return VERDICTS[self.verdict]
+
+    @cached_property
+    def promise(self) -> str:
+        """Such as `90%`."""
+        return "no valid level" if self.target_pct is None else level_name(*self.level)
+
+    @cached_property
+    def band(self) -> str:
+        """Such as `90% band`."""
+        return "band" if self.target_pct is None else band_name(*self.level)
+
+    @property
+    def is_clear(self) -> bool:
+        """Whether chance is ruled out. For overconfidence, that is also what makes an alert critical."""
+        if self.status is Status.OVERCONFIDENT:
+            return self.severity == "critical"
+        return "strong" in (self.evidence, self.window_evidence)
+
+    def has(self, finding: str) -> bool:
+        return finding in (self.findings or "").split(",")
+
+    @property
+    def badness(self) -> tuple[int, bool, float]:
+        """Sorts results, worst first."""
+        gap = -self.excess_misses / self.periods if self.periods else 0
+        order = min(self.status.order, Status.LOOK.order) if self.findings else self.status.order
+        return order, self.severity != "critical", -gap if self.status is Status.UNDERCONFIDENT else gap
+
+
+@dataclass
+class Probabilities:
+    """The scores are None where no event was scored."""
+
+    kind: ClassVar[str] = PROBABILITIES
+    promise: ClassVar[str] = PROBABILITIES
+    findings: ClassVar[None] = None
+    month: str
+    agent: str
+    events: int
+    verdict: str
+    evidence: str | None
+    nll: float
+    brier: float
+    brier_skill: float | None
+    ece: float
+    mce: float
+    accuracy: float
+    precision: float | None
+    recall: float | None
+    f1: float | None
+    mean_probability: float
+    base_rate: float
+    calibration_slope: float | None
+
+    @property
+    def status(self) -> Status:
+        return VERDICTS[self.verdict]
+
+    @property
+    def severity(self) -> str | None:
+        return SEVERITY_BY_EVIDENCE[self.evidence or ""] if self.status is Status.OVERCONFIDENT else None
+
+    @property
+    def is_clear(self) -> bool:
+        return self.evidence == "strong"
+
+    @property
+    def badness(self) -> tuple[int, bool, float]:
+        return self.status.order, self.severity != "critical", -(self.ece or 0)
+
+
+Result = Level | Probabilities
+
+
+@dataclass
+class RowCount:
+    agent: str
+    source: str
+    reason: str
+    count: int
+    note: str | None
+
+
+@dataclass
+class Metric:
+    agent: str
+    metric: str
+    value: float | None
+    acceptable: str
+    status: str
+    description: str
+
+
+@dataclass
+class ReliabilityBin:
+    agent: str
+    events: int
+    mean_probability: float
+    frequency: float
+
+
+@dataclass
+class Rank:
+    agent: str
+    rank: int | None
+    relative_skill: float | None
+    completeness_pct: float
+
+
+# An agent's rows of `traces`, as an array per column, and the name of their `series`.
+Trace = dict[str, Any]

@@ -1,0 +1,59 @@
+"""Reviews a month from the results store."""
+
+from collections.abc import Sequence
+
+from pipelines.common.errors import BandwatchError
+from pipelines.results.alert_records import Alert
+from pipelines.results.ledger import Ledger
+from pipelines.results.store import ResultsStore
+from pipelines.review.month import MonthReview
+from pipelines.review.reading import HISTORY_MONTHS, MONTHS_EXPECTED, history_months, review_month
+from pipelines.settings.model import Settings
+from scoring.schema.rules import Rules
+from scoring.schema.scope import MAIN, Scope
+
+_WITH_HISTORY = ("scorecards", "probabilities")
+# Every review reads these, so that none can judge otherwise than the next.
+_JUDGED = ("trends", "rows", "slices")
+_ONLY_SHOWN = ("metrics", "leaderboard", "reliability", "traces")
+
+
+def latest_month(store: ResultsStore) -> str:
+    if not (months := store.months()):
+        raise BandwatchError("No month has been scored yet. Run `bandwatch run` first.")
+    return months[-1]
+
+
+def known_alerts(ledger: Ledger, month: str) -> list[Alert]:
+    """The alerts that bear on a month: every open one, and all of the last few months."""
+    return ledger.open_alerts(and_months=history_months(month, MONTHS_EXPECTED + 1))
+
+
+def stored_review(
+    store: ResultsStore,
+    month: str,
+    settings: Settings,
+    alerts: Sequence[Alert],
+    scope: Scope = MAIN,
+    agent: str | None = None,
+    for_charts: bool = False,
+) -> MonthReview:
+    """With `agent`, the review holds that one alone.
+
+    `for_charts` adds what is shown but not judged: a year of history, metrics, ranks and traces.
+    """
+    revisions = store.revisions([month])
+    if revisions.empty:
+        raise BandwatchError(f"{month} has not been scored. Run `bandwatch run --month {month}` first.")
+    months = history_months(month, HISTORY_MONTHS if for_charts else MONTHS_EXPECTED + 1)
+    tables = {name: store.read(name, months, agent, scope=scope) for name in _WITH_HISTORY}
+    tables |= {
+        name: store.read(name, [month], agent, scope=scope)
+        for name in _JUDGED + (_ONLY_SHOWN if for_charts else ())
+    }
+    if len(store.revisions([month])) != len(revisions):
+        # It was scored again meanwhile, and half of each revision is no verdict.
+        return stored_review(store, month, settings, alerts, scope, agent, for_charts)
+    alerts = [alert for alert in alerts if agent in (None, alert.agent)]
+    rules = Rules.model_validate_json(revisions["settings"].iloc[-1])
+    return review_month(month, tables, rules, settings, alerts, scope)
