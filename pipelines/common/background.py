@@ -61,6 +61,11 @@ def interrupted_by(interrupt: Callable[[], object]) -> Iterator[None]:
             fetcher.interrupts.pop()
 
 
+def is_given_up() -> bool:
+    """In work that this module runs: whether nobody waits for it any more."""
+    return not getattr(current_thread(), "is_wanted", True)
+
+
 class _Fetcher(Thread):
     def __init__(self, items: Generator[Any, None, None]) -> None:
         super().__init__(daemon=True)

@@ -1,5 +1,6 @@
 """Validated configuration. `pipelines.settings.file` reads it from the file and the environment."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -18,6 +19,7 @@ from pipelines.common.links import DEFAULT_UI_URL
 from pipelines.common.months import parse_month
 from pipelines.common.redaction import register_url_secrets
 from pipelines.settings.alerts import AgentSettings, AlertSettings, ChannelSettings
+from pipelines.settings.prometheus import PrometheusSettings
 from scoring.schema.names import checked_timezone
 from scoring.schema.rules import Rules, StrictModel, parse_duration
 from scoring.schema.series import SeriesSettings
@@ -45,6 +47,13 @@ def _database_url(secret: SecretStr, info: ValidationInfo) -> SecretStr:
     return secret
 
 
+def _positive_duration(text: str) -> str:
+    if parse_duration(text).total_seconds() <= 0:
+        raise ValueError("must be longer than nothing, such as '6h'")
+    return text
+
+
+Duration = Annotated[str, AfterValidator(_positive_duration)]
 LocalPath = Annotated[Path, AfterValidator(_beside_the_file)]
 DatabaseUrl = Annotated[SecretStr, AfterValidator(_database_url), Field(validate_default=True)]
 
@@ -55,6 +64,7 @@ class WarehouseSettings(StrictModel):
     demand_query: LocalPath | None = None
     probabilities_query: LocalPath | None = None
     outcomes_query: LocalPath | None = None
+    timeout: Duration = "1h"
     labels_query: LocalPath | None = None
 
 
@@ -70,14 +80,7 @@ class ScheduleSettings(StrictModel):
     day: int = Field(default=3, ge=1, le=28)
     hour: int = Field(default=9, ge=0, le=23)
     look_back_months: int = Field(default=3, ge=0, le=120)
-    recheck_every: str = "6h"
-
-    @field_validator("recheck_every")
-    @classmethod
-    def _is_a_positive_duration(cls, text: str) -> str:
-        if parse_duration(text).total_seconds() <= 0:
-            raise ValueError("must be longer than nothing, such as '6h'")
-        return text
+    recheck_every: Duration = "6h"
 
 
 class ExecutionSettings(StrictModel):
@@ -98,7 +101,10 @@ class ExecutionSettings(StrictModel):
     @model_validator(mode="after")
     def _celery_has_a_broker(self) -> Self:
         if self.broker_url:
-            register_url_secrets(self.broker_url.get_secret_value())
+            register_url_secrets(url := self.broker_url.get_secret_value())
+            # Celery would take the password's start for a port, and quote it in a traceback.
+            if self.executor == "celery" and re.search(r"://[^@]*[/?#][^@]*@", url):
+                raise ValueError("in broker_url's password, write / as %2F, ? as %3F and # as %23")
         elif self.executor == "celery":
             raise ValueError("executor 'celery' needs broker_url, such as redis://host:6379/0")
         return self
@@ -111,6 +117,7 @@ class Settings(StrictModel):
     ui_url: str = Field(default=DEFAULT_UI_URL, pattern=r"^https?://\S+$")
     report_url: str | None = Field(default=None, pattern=r"^https?://[^\s/?#@]+(/[^\s?#{}]*)?$")
     warehouse: WarehouseSettings = Field(default={}, validate_default=True)
+    prometheus: PrometheusSettings | None = None
     results: ResultsSettings = Field(default={}, validate_default=True)
     scoring: Rules = Rules()
     schedule: ScheduleSettings = ScheduleSettings()

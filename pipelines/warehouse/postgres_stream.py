@@ -2,9 +2,8 @@
 
 import logging
 import re
-from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack
 from typing import Any
 
 import adbc_driver_manager as adbc
@@ -16,6 +15,7 @@ from psycopg.conninfo import make_conninfo
 from psycopg.postgres import types
 from pydantic import SecretStr
 
+from pipelines.common.background import interrupted_by, is_given_up
 from pipelines.common.database import explain, parse_url
 from pipelines.common.errors import TransientError
 from pipelines.warehouse.conversion import match_columns
@@ -29,6 +29,9 @@ _SENT_AS_THEY_ARE = {
     "time": ("timestamptz", "timestamp", "date"),
     "number": ("float8", "float4", "int2", "int4", "int8", "bool"),
 }
+# Through ADBC, `infinity` would wrap round to the far past.
+_FINITE = """CASE WHEN isfinite({0}) THEN {0}
+WHEN {0} = 'infinity' THEN '2200-01-01' WHEN {0} = '-infinity' THEN '1970-01-01' END"""
 _CONNECTION_DEFAULTS = {"connect_timeout": "10", "keepalives_idle": "60", "application_name": "bandwatch"}
 # An error met in the middle of the stream reaches Python through Arrow.
 _ERRORS = (adbc.Error, pa.ArrowException, OSError)
@@ -45,9 +48,11 @@ def stream_postgres(
         try:
             session = _connect(stack, url, timezone)
             statement = _prepare_copy(stack, session, query, bounds)
-            with _in_background(statement.execute_query, statement) as started:
-                reader = stack.enter_context(pa.RecordBatchReader.from_stream(started.result()[0]))
+            with interrupted_by(statement.cancel):
+                reader = stack.enter_context(pa.RecordBatchReader.from_stream(statement.execute_query()[0]))
         except (*_ERRORS, ProgrammingError) as error:
+            if is_given_up():
+                return
             if isinstance(problem := explain(READING, url, error), TransientError):
                 raise problem from None
             stack.close()
@@ -57,7 +62,10 @@ def stream_postgres(
         # Left idle in its transaction for a long read, the first connection could be timed out.
         connection.close()
         try:
-            yield from _read_ahead(reader, statement)
+            with interrupted_by(statement.cancel):
+                # `yield from` would close the reader while it may be being cancelled.
+                for batch in reader:  # noqa: UP028
+                    yield batch
             # This fails if the connection or the transaction did, so no cut stream passes for a whole one.
             _execute(session, "SELECT 1")
         except _ERRORS as error:
@@ -75,7 +83,11 @@ def _with_plain_types(connection: sa.Connection, query: Query, bounds: Mapping[s
         cast = "::float8" if kind == "number" and type_id == types["numeric"].oid else "::text"
         if any(types[plain].oid == type_id for plain in _SENT_AS_THEY_ARE[kind]):
             cast = ""
-        selected.append(f"{sql.Identifier(given).as_string()}{cast} AS {name}")
+        column = f"{sql.Identifier(given).as_string()}{cast}"
+        # An infinite period is in no month.
+        if kind == "time" and name != "period" and not cast:
+            column = _FINITE.format(column)
+        selected.append(f"{column} AS {name}")
     return query.wrapped(", ".join(selected))
 
 
@@ -109,28 +121,3 @@ def _prepare_copy(
     # COPY takes no parameters, and given any, ADBC fetches the whole result at once. So psycopg quotes them.
     statement.set_sql_query(query.written_with({edge: sql.quote(time) for edge, time in bounds.items()}))
     return statement
-
-
-def _read_ahead(reader: pa.RecordBatchReader, statement: adbc.AdbcStatement) -> Iterator[pa.RecordBatch]:
-    """Fetch the next batch while the caller works on this one, so that the server never waits."""
-    batch = None
-    while True:
-        with _in_background(lambda: next(reader, None), statement) as coming:
-            if batch is not None:
-                yield batch
-            batch = coming.result()
-        if batch is None:
-            return
-
-
-@contextmanager
-def _in_background(call: Callable[[], Any], statement: adbc.AdbcStatement) -> Iterator[Future[Any]]:
-    """The driver is deaf to Ctrl-C while it waits, so a thread waits. Leaving early cancels the query."""
-    with ThreadPoolExecutor(1) as thread:
-        future = thread.submit(call)
-        try:
-            yield future
-        finally:
-            if not future.done():
-                with suppress(adbc.Error):
-                    statement.cancel()

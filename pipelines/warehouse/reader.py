@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from datetime import datetime
+from functools import partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -16,7 +17,7 @@ from pipelines.warehouse.conversion import to_canonical
 from pipelines.warehouse.own_tables import check_own_tables
 from pipelines.warehouse.queries import PAIRS, QUERY_SETTINGS, Query, find_query, query_file
 from pipelines.warehouse.row_stream import stream_duckdb, stream_rows
-from pipelines.warehouse.sessions import dialect_of, query_bounds, read_only_session
+from pipelines.warehouse.sessions import dialect_of, query_bounds, read_in_session
 from scoring.schema.sources import OUTCOMES, PROBABILITIES, SOURCES, Source
 
 MAX_CHUNK_ROWS = 300_000
@@ -45,20 +46,19 @@ class Warehouse:
 
     def sources_in_use(self) -> list[Source]:
         """Bands with demand, probabilities with outcomes, or all four."""
-        with read_only_session(self.settings.url, self.timezone) as connection:
-            return self._in_use(connection)
+        return list(read_in_session(self.settings, self.timezone, self._in_use))
 
     def period_range(self, source: Source) -> list[datetime]:
         """The first and last period in a source table. Empty if it has none, or a query stands in for it."""
         if "period" not in source.columns or query_file(self.settings, source):
             return []
         table = sa.table(source.name, sa.column("period"))
-        with read_only_session(self.settings.url, self.timezone) as connection:
-            if not self._exists(connection, source):
-                return []
-            ends = connection.execute(
-                sa.select(sa.func.min(table.c.period), sa.func.max(table.c.period))
-            ).one()
+        select = sa.select(sa.func.min(table.c.period), sa.func.max(table.c.period))
+        ends = read_in_session(
+            self.settings,
+            self.timezone,
+            lambda connection: connection.execute(select).one() if self._exists(connection, source) else (),
+        )
         batch = pa.record_batch({"period": [str(end) for end in ends if end is not None]})
         return to_canonical(batch, self.query(source), self.timezone)["period"].drop_null().to_pylist()
 
@@ -67,37 +67,39 @@ class Warehouse:
 
     def read_unconverted(self, source: Source, month: str) -> Iterator[pa.RecordBatch]:
         """What the source's query returns for the month: untrimmed, and in the database's own types."""
-        url, query = self.settings.url, self.query(source)
+        return read_in_session(self.settings, self.timezone, partial(self._stream, self.query(source), month))
+
+    def _stream(self, query: Query, month: str, connection: sa.Connection) -> Iterator[pa.RecordBatch]:
+        url, source = self.settings.url, query.source
         dialect = dialect_of(url)
         bounds = query_bounds(dialect, month, self.timezone)
-        with read_only_session(url, self.timezone) as connection:
-            if source not in self._in_use(connection):
-                return
-            if not self._exists(connection, source):
-                raise BandwatchError(
-                    f"The warehouse at {describe_url(url)} has no table {source.name}. Fill it with "
-                    f"`bandwatch load FILE`, or set warehouse.{QUERY_SETTINGS[source.name]} to your SELECT."
-                )
-            if dialect in ("sqlite", "postgresql"):
-                check_own_tables(connection, filter(query.mentions, SOURCES), self.timezone)
-            try:
-                if dialect == "postgresql":
-                    # Only PostgreSQL's users wait for its drivers to be imported.
-                    from pipelines.warehouse.postgres_stream import stream_postgres
+        if source not in self._in_use(connection):
+            return
+        if not self._exists(connection, source):
+            raise BandwatchError(
+                f"The warehouse at {describe_url(url)} has no table {source.name}. Fill it with "
+                f"`bandwatch load FILE`, or set warehouse.{QUERY_SETTINGS[source.name]} to your SELECT."
+            )
+        if dialect in ("sqlite", "postgresql"):
+            check_own_tables(connection, filter(query.mentions, SOURCES), self.timezone)
+        try:
+            if dialect == "postgresql":
+                # Only PostgreSQL's users wait for its drivers to be imported.
+                from pipelines.warehouse.postgres_stream import stream_postgres
 
-                    yield from stream_postgres(connection, url, self.timezone, query, bounds)
-                elif dialect == "duckdb":
-                    yield from stream_duckdb(connection, query, bounds)
-                else:
-                    yield from stream_rows(connection, query, bounds)
-            except sa.exc.SQLAlchemyError as error:
-                problem = explain(f"read {query.origin}", url, error)
-                if isinstance(problem, TransientError):
-                    raise problem from None
-                fix = "Correct the query." if query.file else query.advice
-                if _NOT_ALLOWED.search(str(problem)):
-                    fix = "Grant SELECT on it to this login."
-                raise BandwatchError(f"{problem} {fix}") from None
+                yield from stream_postgres(connection, url, self.timezone, query, bounds)
+            elif dialect == "duckdb":
+                yield from stream_duckdb(connection, query, bounds)
+            else:
+                yield from stream_rows(connection, query, bounds)
+        except sa.exc.SQLAlchemyError as error:
+            problem = explain(f"read {query.origin}", url, error)
+            if isinstance(problem, TransientError):
+                raise problem from None
+            fix = "Correct the query." if query.file else query.advice
+            if _NOT_ALLOWED.search(str(problem)):
+                fix = "Grant SELECT on it to this login."
+            raise BandwatchError(f"{problem} {fix}") from None
 
     def _in_use(self, connection: sa.Connection) -> list[Source]:
         pairs = [pair for pair in PAIRS if any(self._exists(connection, source) for source in pair)]

@@ -1,18 +1,22 @@
 """What differs between databases when reading: a session that cannot write, and the month's edges in it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import sqlalchemy as sa
 from pydantic import SecretStr
 
-from pipelines.common.database import database_errors, make_engine, parse_url
+from pipelines.common.background import OutOfTimeError, fetch_within, interrupted_by
+from pipelines.common.database import database_errors, describe_url, make_engine, parse_url
 from pipelines.common.errors import BandwatchError
 from pipelines.common.months import month_bounds
+from pipelines.settings.model import WarehouseSettings
+from scoring.schema.rules import parse_duration
 
+Item = TypeVar("Item")
 READING = "read the warehouse"
 _WAIT_FOR_A_LOAD_SECONDS = 60
 # Two zones' clocks differ by at most 26 hours.
@@ -31,8 +35,40 @@ def database_file(url: SecretStr) -> Path | None:
     return Path(name) if in_a_file and name and not name.startswith((":memory:", "file:", "md:")) else None
 
 
+def read_in_session(
+    settings: WarehouseSettings, timezone: str, read: Callable[[sa.Connection], Iterable[Item]]
+) -> Iterator[Item]:
+    """What `read` finds in a session of its own, which is given up after `warehouse.timeout` of waiting."""
+
+    def items() -> Generator[Item, None, None]:
+        with _read_only_session(settings.url, timezone) as connection, interrupted_by(_canceller(connection)):
+            yield from read(connection)
+
+    try:
+        yield from fetch_within(parse_duration(settings.timeout).total_seconds(), items())
+    except OutOfTimeError:
+        # Not a TransientError: each further try would keep on-call waiting as long again.
+        raise BandwatchError(
+            f"The warehouse at {describe_url(settings.url)} did not finish answering within "
+            f"{settings.timeout}. Look for a lock or a slow query there, or raise warehouse.timeout."
+        ) from None
+
+
+def _canceller(connection: sa.Connection) -> Callable[[], object]:
+    """What stops the connection's query from another thread. Where nothing does, it is left to run."""
+    driver: Any = connection.connection.driver_connection
+    if not hasattr(driver, "thread_id"):
+        return getattr(driver, "cancel_safe", None) or getattr(driver, "interrupt", lambda: None)
+
+    def kill_on_mysql() -> None:
+        with connection.engine.connect() as other:
+            other.exec_driver_sql(f"KILL QUERY {driver.thread_id():d}")
+
+    return kill_on_mysql
+
+
 @contextmanager
-def read_only_session(url: SecretStr, timezone: str) -> Iterator[sa.Connection]:
+def _read_only_session(url: SecretStr, timezone: str) -> Iterator[sa.Connection]:
     dialect, file = dialect_of(url), database_file(url)
     if file and not file.exists():
         fix = "Fill it with `bandwatch load FILE`, or set" if dialect == "sqlite" else "Set"
@@ -75,7 +111,8 @@ def query_bounds(dialect: str, month: str, timezone: str) -> dict[str, datetime 
     if dialect == "mysql":
         return {"start": min(_clock_readings(start)), "end": max(_clock_readings(end))}
     start, end = start.replace(tzinfo=None) - _MARGIN, end.replace(tzinfo=None) + _MARGIN
-    if dialect == "sqlite":
+    # BigQuery compares text with a TIMESTAMP, a DATETIME or a DATE, but no DATETIME with a TIMESTAMP.
+    if dialect in ("sqlite", "bigquery"):
         return {"start": start.date().isoformat(), "end": end.date().isoformat()}
     return {"start": start, "end": end}
 

@@ -153,6 +153,17 @@ def test_postgresql_types_that_arrow_lacks(postgresql):
     assert (agent, series, str(low), high) == ("arima", "d41d8cd9-8f00-b204-e980-0998ecf8427e", "nan", 2.5)
 
 
+@pytest.mark.parametrize("kind", ["timestamptz", "timestamp", "date"])
+def test_postgresqls_infinite_times_keep_their_order(postgresql, kind):
+    postgresql.use(
+        demand_query=f"SELECT 'cpu' AS series, :start AS period, n AS actual, at::{kind} AS recorded_at FROM "
+        "(VALUES (1, '-infinity'), (2, '2025-03-02'), (3, 'infinity'), (4, NULL)) AS t(n, at) "
+        "WHERE :start < :end"
+    )
+    rows = postgresql.read(DEMAND, "actual recorded_at")
+    assert [at and at.year for _, at in rows] == [1970, 2025, 2200, None]
+
+
 @pytest.mark.parametrize("scheme", ["postgresql", "mariadb"])
 def test_an_unreachable_server(scheme, closed_port):
     with pytest.raises(TransientError, match="Check that the database is up") as caught:
