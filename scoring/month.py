@@ -39,6 +39,7 @@ def month_tables(
         "traces": conform("traces", _with_times(tally["traces"]).sort_values("agent", kind="stable")),
         "hits": conform("hits", _with_times(_with_promises(hits, tally["promises"]))),
         "spread": conform("spread", _with_promises(tally["spread"], tally["promises"])),
+        "days": conform("days", _with_promises(tally["days"], tally["promises"])),
     }
     return {name: tables[name].assign(month=month) for name in MONTH_TABLES}
 

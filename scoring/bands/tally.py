@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from scoring.arrays.codes import Coded, Key, code_rows, combine, compact, row_numbers, sum_by, totals
 from scoring.bands.cells import cell_sums
+from scoring.bands.days import day_sums
 from scoring.bands.forecasts import Forecasts, crossing_bands, group_forecasts
 from scoring.bands.leaderboard import skill_sums
 from scoring.bands.pairing import Pairs, pair_bands
@@ -108,6 +109,7 @@ SUMS = {
     "cells": Sum(lambda batch: batch.cells),
     "hits": Sum(_count_hits, ["promise", "lead_time", "period"]),
     "spread": Sum(_count_factors, ["promise", "bin"]),
+    "days": Sum(lambda batch: day_sums(batch.pairs, batch.promise, batch.timezone), ["promise", "day"]),
     "own": Sum(lambda batch: batch.skill[0], ["agent"]),
     "pairwise": Sum(lambda batch: batch.skill[1], ["agent", "rival"]),
     "tasks": Sum(lambda batch: pd.DataFrame({"tasks": [len(batch.forecasts.task.values)]})),

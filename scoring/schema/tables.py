@@ -29,6 +29,7 @@ SEVERITY_BY_EVIDENCE = {"strong": "critical", "weak": "warning"}
 
 _AGENT = {"month": TEXT, "agent": TEXT}
 _AGENT_LEVEL = {**_AGENT, "target_pct": NUMBER, "below_pct": NUMBER}
+_MISSES = {"periods": COUNT, "under_provisioned": COUNT, "over_provisioned": COUNT}
 
 COLUMNS: dict[str, dict[str, str]] = {
     # Per agent and level. An agent without one valid level has a single row with no level.
@@ -128,6 +129,8 @@ COLUMNS: dict[str, dict[str, str]] = {
     # For trends: hits per period, and a histogram of abs(actual − midpoint) / half-width.
     "hits": {**_AGENT_LEVEL, "period": TIME, "periods": COUNT, "covered": COUNT},
     "spread": {**_AGENT_LEVEL, "bin": COUNT, "count": COUNT},
+    # For the daily watch: per local day of the month. `position` sums where the actuals lay in their bands.
+    "days": {**_AGENT_LEVEL, "day": COUNT, **_MISSES, "position": COUNT},
     # Per row of `scorecards`. The only table that looks across months.
     "trends": {
         **_AGENT_LEVEL,
@@ -145,6 +148,27 @@ COLUMNS: dict[str, dict[str, str]] = {
         "advised_coverage_pct": NUMBER,  # this month's coverage under `previous_factor`
     },
 }
+# The month so far, which is part of no revision. Days are YYYY-MM-DD.
+WATCH_COLUMNS: dict[str, dict[str, str]] = {
+    # Per agent and level.
+    "watch": {
+        **_AGENT_LEVEL,
+        "as_of": TEXT,
+        "provisional": FLAG,  # always true
+        **_MISSES,
+        "covered": COUNT,
+        "coverage_pct": COUNT,
+        "status": TEXT,  # warning, no_warning, no_data
+        "evidence_pct": COUNT,  # of the test's threshold
+        "warned_on": TEXT,  # the month's first day at the threshold
+        "since": TEXT,  # this and the next two: while a warning stands
+        "projected_pct": COUNT,
+        "projected_verdict": TEXT,
+        "worst_series": TEXT,
+    },
+    # Per agent, level and day with periods, in this month and the one before.
+    "watch_days": {**_AGENT_LEVEL, "day": TEXT, **_MISSES, "warning": FLAG},
+}
 # What scoring one month yields.
 MONTH_TABLES = tuple(name for name in COLUMNS if name != "trends")
 SCOPED = "scoped_"
@@ -156,7 +180,9 @@ def columns_of(name: str) -> dict[str, str]:
     scope = dict.fromkeys(["month", *SCOPE], TEXT)
     if name == "scopes":
         return scope
-    return scope | COLUMNS[name.removeprefix(SCOPED)] if name.startswith(SCOPED) else COLUMNS[name]
+    if name.startswith(SCOPED):
+        return scope | columns_of(name.removeprefix(SCOPED))
+    return COLUMNS.get(name) or WATCH_COLUMNS[name]
 
 
 def table_name(name: str, scope: Scope) -> str:

@@ -1,0 +1,32 @@
+"""Each promise's misses by local day: what the daily watch keeps of a month."""
+
+import numpy as np
+import pandas as pd
+
+from scoring.arrays.codes import Key, combine, compact, totals
+from scoring.bands.pairing import Pairs
+from scoring.formulas.sequential import band_position
+
+# Positions are summed as whole hundredths, so that the order of the rows cannot change a sum.
+POSITION_STEPS = 100
+_DAY_NUMBERS = 32
+
+
+def day_sums(pairs: Pairs, promise: Key, timezone: str) -> pd.DataFrame:
+    """A row per promise and day of the month. `promise` has an entry per scored row."""
+    days = pd.to_datetime(pairs.period.values, unit="us", utc=True).tz_convert(timezone).day
+    day = Key(days.to_numpy(np.int8, na_value=0)[pairs.period.codes], _DAY_NUMBERS)
+    step = compact(combine(promise, day))
+    missed = np.flatnonzero(~pairs.covered)
+    above = pairs.actual[missed] >= pairs.high[missed]
+    position = np.rint(POSITION_STEPS * band_position(pairs.low, pairs.high, pairs.actual))
+    return pd.DataFrame(
+        {
+            "promise": (step.values // _DAY_NUMBERS).astype(np.int32),
+            "day": (step.values % _DAY_NUMBERS).astype(np.int16),
+            "periods": totals(step),
+            "under_provisioned": totals(step.take(missed[above])),
+            "over_provisioned": totals(step.take(missed[~above])),
+            "position": totals(step, position).astype(np.int64),
+        }
+    )

@@ -1,0 +1,134 @@
+"""The month so far: the sequential test of each promise in each scope, and how the month may end."""
+
+from datetime import date
+
+import numpy as np
+import pandas as pd
+
+from scoring.arrays.codes import Flags, Floats, Ints, code_rows
+from scoring.bands.days import POSITION_STEPS
+from scoring.formulas.sequential import NO_WARNING, Course, Days, sequential_test
+from scoring.formulas.verdict import verdicts, whole_coverage_pct
+from scoring.schema.tables import PROMISE, SCOPE, SCOPED, Tables, conform
+
+# How many months of `days` the test runs over, this one included.
+MONTHS_WATCHED = 12
+_TEST = [*SCOPE, *PROMISE]
+# A level without bands this month is still watched for so long, as a weekly one may have no period yet.
+_DAYS_REMEMBERED = 14
+
+
+@np.errstate(all="ignore")
+def watch_tables(tables: Tables, as_of: date, tolerance_pct: float) -> Tables:
+    """`watch` and `watch_days`, with their scoped twins.
+
+    Args:
+        tables: The `scorecards` of the month up to `as_of`, and the `days` of it and of earlier months.
+        as_of: The last day.
+        tolerance_pct: Points by which coverage may fall short.
+    """
+    month = f"{as_of:%Y-%m}"
+    cards, sums = (
+        _in_every_scope(tables, name).dropna(subset="target_pct") for name in ("scorecards", "days")
+    )
+    calendar = pd.date_range(min([month, *sums["month"].unique()]), as_of)
+    month_starts = np.flatnonzero(calendar.day == 1)
+    coded = code_rows(pd.concat([sums[_TEST], cards[_TEST]], ignore_index=True), _TEST)
+    days = _as_matrices(sums, coded.codes[: len(sums)], len(coded.values), calendar)
+    has_bands = np.isin(np.arange(len(coded.values)), coded.codes[len(sums) :])
+    is_watched = has_bands | days.periods[:, -_DAYS_REMEMBERED:].any(axis=1)
+    tests = coded.values[is_watched].reset_index(drop=True)
+    days = Days(*(matrix[is_watched] for matrix in vars(days).values()))
+
+    target, below = tests["target_pct"].to_numpy(), tests["below_pct"].to_numpy()
+    course = sequential_test(days, month_starts.tolist(), target, below, tolerance_pct, _chances(tests))
+    watch = tests.merge(cards[[*_TEST, "worst_series"]], "left", _TEST).assign(
+        as_of=as_of.isoformat(), provisional=True, **_so_far(days, course, calendar)
+    )
+    is_warning = course.since[:, -1] != NO_WARNING
+    periods, covered = _projected(days, course.since[:, -1], calendar)
+    watch["projected_pct"] = np.where(is_warning, whole_coverage_pct(periods, covered), np.nan)
+    watch["projected_verdict"] = pd.Series(verdicts(periods, covered, target, tolerance_pct)).where(
+        is_warning
+    )
+    found = {"watch": watch, "watch_days": _by_day(tests, days, course, calendar, month_starts[-2:][0])}
+    return {
+        prefix + name: conform(prefix + name, frame[_is_main(frame) != bool(prefix)].assign(month=month))
+        for name, frame in found.items()
+        for prefix in ("", SCOPED)
+    }
+
+
+def _in_every_scope(tables: Tables, name: str) -> pd.DataFrame:
+    parts = [conform(SCOPED + name, tables.get(each)) for each in (name, SCOPED + name)]
+    return pd.concat(parts, ignore_index=True)
+
+
+def _is_main(frame: pd.DataFrame) -> Flags:
+    return frame[SCOPE].isna().all(axis=1).to_numpy()
+
+
+def _as_matrices(sums: pd.DataFrame, test: Ints, tests: int, calendar: pd.DatetimeIndex) -> Days:
+    codes, months = pd.factorize(sums["month"])
+    column = calendar.get_indexer(pd.to_datetime(months))[codes] + sums["day"].to_numpy(int) - 1
+    counts = sums[["periods", "under_provisioned", "over_provisioned", "position"]].to_numpy(float)
+    matrices = np.zeros((4, tests, len(calendar)))
+    matrices[:, test, column] = (counts / [1, 1, 1, POSITION_STEPS]).T
+    return Days(*matrices)
+
+
+def _chances(tests: pd.DataFrame) -> Floats:
+    """An agent's false alarm rate is split among its leads and labels, then among their groups and levels.
+
+    So a label with a thousand groups does not slow the test of all series by more than one with two.
+    """
+    way = tests.groupby(["agent", "lead", "label"], dropna=False).ngroup()
+    return (way.groupby(tests["agent"]).transform("nunique") * way.map(way.value_counts())).to_numpy(float)
+
+
+def _so_far(days: Days, course: Course, calendar: pd.DatetimeIndex) -> dict[str, object]:
+    month = slice(-calendar[-1].day, None)
+    dates = np.array([*calendar.strftime("%Y-%m-%d"), None])
+    periods, above, below = (sums[:, month].sum(axis=1) for sums in (days.periods, days.above, days.below))
+    over, since = course.evidence[:, month] == 1, course.since[:, -1]
+    return {
+        "periods": periods,
+        "covered": periods - above - below,
+        "coverage_pct": np.where(periods > 0, whole_coverage_pct(periods, periods - above - below), np.nan),
+        "under_provisioned": above,
+        "over_provisioned": below,
+        "status": np.select([since != NO_WARNING, periods == 0], ["warning", "no_data"], "no_warning"),
+        "evidence_pct": np.floor(100 * course.evidence[:, -1]),
+        "warned_on": np.where(over.any(axis=1), dates[:-1][month][over.argmax(axis=1)], dates[-1:]),
+        "since": dates[since],
+    }
+
+
+def _projected(days: Days, since: Ints, calendar: pd.DatetimeIndex) -> tuple[Floats, Floats]:
+    """The month's periods and covered periods, if the rest of it goes as the days from `since` did."""
+    covered, columns = days.periods - days.above - days.below, np.arange(len(calendar))
+    during = columns >= since[:, None]
+    # The last days may have no actuals yet. They are still to come, like the rest of the month.
+    last_scored = (columns * (days.periods > 0)).max(axis=1)
+    month_start = len(calendar) - calendar[-1].day
+    days_left = month_start + calendar[-1].days_in_month - np.maximum(last_scored + 1, month_start)
+    stretch = days_left / np.maximum(last_scored + 1 - since, 1)
+    periods, hits = (
+        np.rint(sums[:, month_start:].sum(axis=1) + stretch * sums.sum(axis=1, where=during))
+        for sums in (days.periods, covered)
+    )
+    return periods, hits
+
+
+def _by_day(
+    tests: pd.DataFrame, days: Days, course: Course, calendar: pd.DatetimeIndex, first: int
+) -> pd.DataFrame:
+    test, column = np.nonzero(days.periods[:, first:])
+    at = (test, column + first)
+    return tests.take(test).assign(
+        day=calendar.strftime("%Y-%m-%d")[at[1]],
+        periods=days.periods[at],
+        under_provisioned=days.above[at],
+        over_provisioned=days.below[at],
+        warning=course.since[at] != NO_WARNING,
+    )
