@@ -12,6 +12,7 @@ from pipelines.alerts.monthly import alert_on_month
 from pipelines.alerts.tracker import Tracker
 from pipelines.common.errors import BandwatchError
 from pipelines.common.files import write_whole
+from pipelines.prometheus.reader import Prometheus
 from pipelines.report.page import render_report
 from pipelines.results.ledger import Ledger
 from pipelines.results.store import Published, ResultsStore
@@ -26,7 +27,7 @@ from pipelines.warehouse.reader import Warehouse
 from scoring.bands.tally import Tally
 from scoring.schema.rules import Rules
 from scoring.schema.scope import MAIN, Scope
-from scoring.schema.sources import SOURCES, Source
+from scoring.schema.sources import DEMAND, SOURCES, Source
 
 Warn = Callable[[str], None]
 _log = logging.getLogger(__name__)
@@ -38,6 +39,7 @@ class Monitor:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.warehouse = Warehouse(settings.warehouse, settings.timezone)
+        self.prometheus = Prometheus(settings.prometheus, settings.timezone) if settings.prometheus else None
         self.snapshots = SnapshotFolder(settings)
         self.store = ResultsStore(settings.results, settings.timezone)
         self.ledger = Ledger(self.store)
@@ -45,6 +47,8 @@ class Monitor:
 
     def read_month(self, source: Source, month: str) -> Iterator[pa.Table]:
         """Every source row comes in here, in chunks with `source.schema`."""
+        if self.prometheus and source == DEMAND:
+            return self.prometheus.read_month(source, month)
         return self.warehouse.read_month(source, month)
 
     def pull(self, source: Source, month: str, run_id: str) -> Snapshot:

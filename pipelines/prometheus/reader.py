@@ -1,0 +1,125 @@
+"""Reads demand from Prometheus, a range at a time. Whatever could leave a month thin is an error."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from pipelines.common.errors import BandwatchError
+from pipelines.common.months import month_bounds
+from pipelines.prometheus.answers import (
+    Labels,
+    Matrix,
+    UnusableAnswerError,
+    as_times,
+    explain,
+    read_matrix,
+    series_name,
+    without_metric,
+)
+from pipelines.prometheus.periods import Edges, even_start, period_edges
+from pipelines.prometheus.server import Server
+from pipelines.settings.prometheus import PrometheusSettings
+from scoring.schema.conversion import typed_table
+from scoring.schema.rules import parse_duration
+from scoring.schema.sources import DEMAND, Source
+
+# Prometheus refuses more than 11,000 steps.
+_MOST_STEPS = 10_000
+# The first range is short, since it is what tells how many series there are. Later ones are sized to that.
+_FIRST_STEPS = 6
+_POINTS_PER_REQUEST = 300_000
+_WEEK_SECONDS = 7 * 24 * 3600
+
+
+class ExpiredError(BandwatchError):
+    """The server's data does not reach back to the month's start."""
+
+
+class Prometheus:
+    """Stands in for the warehouse's demand."""
+
+    def __init__(self, settings: PrometheusSettings, timezone: str) -> None:
+        self.settings = settings
+        self.timezone = timezone
+        self.server = Server(settings)
+
+    def read_month(self, source: Source, month: str) -> Iterator[pa.Table]:
+        """As `Warehouse.read_month`, for demand. A period that has not ended is left out."""
+        assert source == DEMAND
+        return self._read(month, {})
+
+    def read_labels(self, month: str) -> pd.DataFrame:
+        """`series` and a column per label, for each series that has demand in the month."""
+        named: dict[str, Labels] = {}
+        for _ in self._read(month, named):
+            pass
+        rows = [{**without_metric(labels), "series": name} for name, labels in named.items()]
+        return pd.DataFrame(rows or {"series": []}, dtype="str")
+
+    def _read(self, month: str, named: dict[str, Labels]) -> Iterator[pa.Table]:
+        """Notes each series' labels in `named`."""
+        start, end = month_bounds(month, self.timezone)
+        end = max(start, min(end, datetime.now(UTC)))
+        edges = all_edges = period_edges(start, end, parse_duration(self.settings.step), self.timezone)
+        while len(edges) > 1:
+            steps = _FIRST_STEPS if edges is all_edges else _POINTS_PER_REQUEST // max(len(named), 1)
+            asked = even_start(edges, int(np.clip(steps, 1, _MOST_STEPS)))
+            try:
+                matrix = self._query(asked)
+                names = [self._name(labels, named) for labels in matrix.labels]
+            except UnusableAnswerError as error:
+                raise explain(error, f"For {month}, the answer of {self.server}") from None
+            if edges is all_edges and asked[1] not in matrix.seconds:
+                self._require_data_as_old_as(int(asked[1]), month)
+            if len(matrix.values):
+                columns = {
+                    "series": pa.array(names, pa.string()).take(matrix.results),
+                    "period": as_times(matrix.seconds - (asked[1] - asked[0])),
+                    "actual": pa.array(matrix.values),
+                }
+                yield typed_table(DEMAND, columns, self.timezone)
+            edges = edges[len(asked) - 1 :]
+        if len(all_edges) > 1 and not named:
+            raise BandwatchError(
+                f"{self.server} has no result in {month}. Check prometheus.query and its headers."
+            )
+
+    def _query(self, edges: Edges) -> Matrix:
+        step = int(edges[1] - edges[0])
+        query = self.settings.query.replace("$__interval", f"{step}s")
+        form = {"query": query, "start": int(edges[1]), "end": int(edges[-1]), "step": step}
+        document = self.server.ask("POST", "query_range", **form)
+        try:
+            matrix = read_matrix(document)
+        except UnusableAnswerError as error:
+            raise type(error)(self.server.quoted(str(error))) from None
+        if not np.isin(matrix.seconds, edges[1:]).all():
+            raise UnusableAnswerError(
+                "has other times than were asked for. Stop its frontend from aligning ranges to the step"
+            )
+        return matrix
+
+    def _name(self, labels: Labels, named: dict[str, Labels]) -> str:
+        name = series_name(self.settings.series, labels)
+        if (other := named.setdefault(name, labels)) != labels:
+            label = min(label for label, _ in labels.items() ^ other.items())
+            raise UnusableAnswerError(
+                f"has two results named {name!r}, with {label}={other.get(label, '')!r} and "
+                f"{label}={labels.get(label, '')!r}. Combine them in prometheus.query, as `sum without "
+                f"({label})` does, or put {{{label}}} in prometheus.series"
+            )
+        return name
+
+    def _require_data_as_old_as(self, instant: int, month: str) -> None:
+        """A month may start without demand. But a server with nothing at all from then has lost it."""
+        match self.server.ask("GET", "labels", start=instant - _WEEK_SECONDS, end=instant):
+            case {"data": [_, *_]}:
+                return
+        raise ExpiredError(
+            f"{self.server} holds nothing from the start of {month}: the month is past its retention, or "
+            "older than its data. It must keep a whole month until that is scored, and keeps 15 days by "
+            "default. Raise --storage.tsdb.retention.time, or point prometheus.url at long-term storage."
+        )
