@@ -1,6 +1,5 @@
 """The Dagster code location: `defs`, built from the settings that `bandwatch` would use."""
 
-from pipelines.orchestration.assembly import build_definitions
-from pipelines.settings.file import load_settings
+from pipelines.guest import bandwatch_definitions
 
-defs = build_definitions(load_settings())
+defs = bandwatch_definitions(own_location=True)

@@ -55,7 +55,11 @@ class Monitor:
         return write_snapshot(self.snapshots, source, month, run_id, self.read_month(source, month))
 
     def plan(self, month: str, run_id: str, rules: Rules | None = None) -> Plan:
-        found = {name: find_snapshot(self.snapshots, SOURCES[name], month, run_id) for name in SOURCES}
+        """Pulls each source that the run has not pulled yet."""
+        found = {
+            name: find_snapshot(self.snapshots, source, month, run_id) or self.pull(source, month, run_id)
+            for name, source in SOURCES.items()
+        }
         return Plan(month, found, self.settings.timezone, rules or self.settings.scoring)
 
     def tally(self, plan: Plan, batches: Sequence[Batch]) -> Tally:
@@ -94,10 +98,7 @@ class Monitor:
 
     def run(self, month: str, notify: bool | None = None) -> Published:
         """Every stage in turn, in this process."""
-        run_id = str(uuid.uuid4())
-        for source in SOURCES.values():
-            self.pull(source, month, run_id)
-        plan = self.plan(month, run_id)
+        plan = self.plan(month, str(uuid.uuid4()))
         published = self.publish(plan, [self.tally(plan, plan.batches(self.settings.execution.batch_rows))])
         try:
             self.alert(month, notify)

@@ -1,76 +1,106 @@
-"""Alerts about failed runs, which must get out even when the results store is what failed."""
+"""Alerts about failed runs, which must get out even when the results store or the disk is what failed."""
 
 import logging
-import tempfile
 from contextlib import suppress
-from pathlib import Path
+from dataclasses import replace
+from datetime import UTC, datetime
 
-from pipelines.alerts.delivery import UNDELIVERED, Sender, describe_failures
-from pipelines.alerts.tracker import Tracker
-from pipelines.common.errors import BandwatchError
+from pipelines.alerts.channels.base import Channel, SendError
+from pipelines.alerts.delivery import Outcome, Sender, describe_failures, on_each_channel, with_retries
+from pipelines.alerts.events import event_for
+from pipelines.alerts.lifecycle import alert_key
+from pipelines.alerts.tracker import Tracker, month_notifies
+from pipelines.common.errors import UncheckedError, UndeliveredError
 from pipelines.common.finding import Finding
 from pipelines.common.redaction import redact
 from pipelines.common.wording import one_line
+from pipelines.results.alert_records import Alert
 from pipelines.results.ledger import Ledger
 from pipelines.results.store import ResultsStore
 from pipelines.settings.model import ResultsSettings, Settings
 
-_OUTAGE_FILE = "outage-alerts.db"
+_OUTAGE_FILE, _OUTAGE_KEYS = "outage-alerts.db", "/outage"
 # A sensor's tick has a minute; what is left over stays pending.
 _SECONDS_TO_SEND = 25
 _log = logging.getLogger(__name__)
 
 
-def outage_trackers(settings: Settings) -> list[Tracker]:
-    """The ledger that stood in for the results store on this machine, if one ever had to."""
-    exists = (settings.state_folder / _OUTAGE_FILE).exists()
-    return [_outage_tracker(settings, settings.state_folder)] if exists else []
-
-
-def _outage_tracker(settings: Settings, folder: Path) -> Tracker:
-    place = ResultsSettings.model_validate({"url": f"sqlite:///{folder / _OUTAGE_FILE}"})
+def outage_tracker(settings: Settings) -> Tracker:
+    """Of the ledger that stands in for the results store on this machine."""
+    place = ResultsSettings.model_validate({"url": f"sqlite:///{settings.state_folder / _OUTAGE_FILE}"})
     # Always UTC: it holds no months' edges, and must open even when a changed zone is the failure.
-    return Tracker(settings, Ledger(ResultsStore(place, "UTC")), key_suffix="/outage")
+    return Tracker(settings, Ledger(ResultsStore(place, "UTC")), _OUTAGE_KEYS)
 
 
-def note_failed_run(main: Tracker, month: str, cause: str, notify: bool | None) -> None:
+def outage_trackers(settings: Settings) -> list[Tracker]:
+    """That one, if it ever had to stand in."""
+    return [outage_tracker(settings)] if (settings.state_folder / _OUTAGE_FILE).exists() else []
+
+
+def note_failed_run(main: Tracker, month: str, cause: Exception | str, notify: bool | None) -> None:
     """Raise the month's `run_failed` alert, unless it is open already. Never raises."""
+    failure, outage = _failure(month, cause), outage_tracker(main.settings)
+    trackers = [main, outage]
+    with suppress(Exception):
+        if any(alert.month == month for alert in outage.ledger.open_alerts()):
+            trackers = [outage]
     try:
-        _raise_anywhere(main, month, cause, notify)
+        for tracker in trackers:
+            with suppress(Exception):
+                return _record_and_send(tracker, failure, notify, isinstance(cause, UndeliveredError))
+        if month_notifies(main.settings, month, notify):
+            _send_unrecorded(main.settings, failure)
     except Exception as error:
         _log.error("The failure of %s could not be reported: %s", month, redact(str(error)))
+    return None
 
 
-def _raise_anywhere(main: Tracker, month: str, cause: str, notify: bool | None) -> None:
-    settings, told_in_outage = main.settings, False
-    with suppress(BandwatchError):
-        alerts = [alert for tracker in outage_trackers(settings) for alert in tracker.ledger.open_alerts()]
-        told_in_outage = any(alert.month == month for alert in alerts)
-    trackers = [] if told_in_outage else [main]
-    for tracker in [*trackers, _outage_tracker(settings, settings.state_folder)]:
-        with suppress(BandwatchError, OSError):
-            return _raise(tracker, month, cause, notify)
-    with tempfile.TemporaryDirectory() as folder:
-        return _raise(_outage_tracker(settings, Path(folder)), month, cause, notify)
-
-
-def _raise(tracker: Tracker, month: str, cause: str, notify: bool | None) -> None:
-    settings = tracker.settings
-    undelivered = UNDELIVERED in cause
+def _failure(month: str, cause: Exception | str) -> Finding:
     failure = Finding(
         month=month,
         kind="run_failed",
         severity="critical",
-        summary=f"The run for {month} " + ("could not deliver its alerts" if undelivered else "failed"),
-        details=[one_line(redact(cause), 1000), f"Mend the cause, then run `bandwatch run --month {month}`."],
+        summary=f"The run for {month} failed",
+        details=[
+            one_line(redact(str(cause)), 1000),
+            f"Mend the cause, then run `bandwatch run --month {month}`.",
+        ],
     )
-    tracker.ledger.store.migrate()
+    if isinstance(cause, UndeliveredError):
+        return replace(failure, summary=f"The run for {month} could not deliver its alerts")
+    if isinstance(cause, UncheckedError):
+        return replace(failure, severity="warning", summary=f"Self-repair cannot check {month}")
+    return failure
+
+
+def _record_and_send(tracker: Tracker, failure: Finding, notify: bool | None, undelivered: bool) -> None:
+    settings, ledger = tracker.settings, tracker.ledger
+    ledger.store.migrate()
     # By the time a dead channel could be told that it was dead, that would be false.
-    dead = [c.name for c in settings.channels if undelivered and tracker.ledger.unsent(c.name)]
-    tracker.review_run(month, failure, notify, skip=dead)
+    dead = [channel.name for channel in settings.channels if undelivered and ledger.unsent(channel.name)]
+    tracker.review_run(failure.month, failure, notify, skip=dead)
     if notify is not False:
         sender = Sender(
-            settings, tracker.ledger, lambda _, alert: alert.kind == "run_failed", seconds=_SECONDS_TO_SEND
+            settings, ledger, lambda _, alert: alert.kind == "run_failed", seconds=_SECONDS_TO_SEND
         )
         if problem := describe_failures(sender.deliver()):
             _log.warning(problem)
+
+
+def _send_unrecorded(settings: Settings, failure: Finding) -> None:
+    """The last resort, which needs no disk."""
+    failure = replace(
+        failure, details=[*failure.details, "It could not be recorded, so no resolve will follow."]
+    )
+    key = alert_key(settings.deployment + _OUTAGE_KEYS, failure, 1)
+    alert = Alert(**vars(failure), key=key, state="open", raised_at=datetime.now(UTC))
+
+    def send(channel: Channel) -> Outcome:
+        try:
+            if channel.settings.wants(alert):
+                with_retries(channel.send, event_for(settings, alert, "trigger"))
+        except SendError as error:
+            _log.error("%s was not told that the run failed: %s", channel.settings.name, error)
+        return Outcome(channel.settings.name)
+
+    on_each_channel(settings, send)

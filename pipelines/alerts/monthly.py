@@ -1,13 +1,14 @@
 """The alerting of one run: review the month, deliver, and tell the heartbeat."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 from pipelines.alerts.channels.base import SendError
 from pipelines.alerts.channels.http import request
 from pipelines.alerts.delivery import Outcome, Sender, describe_failures, with_retries
 from pipelines.alerts.failures import outage_trackers
 from pipelines.alerts.tracker import Tracker, month_notifies
-from pipelines.common.errors import BandwatchError
+from pipelines.common.errors import UndeliveredError
+from pipelines.common.wording import listed
 from pipelines.results.alert_records import Alert, Delivery
 
 _HEARTBEAT_SECONDS = 10
@@ -18,9 +19,11 @@ def alert_on_month(tracker: Tracker, month: str, notify: bool | None, warn: Call
     settings, store = tracker.settings, tracker.ledger.store
     notifies = month_notifies(settings, month, notify)
     tracker.review_scores(month, notify)
+    if untaken := untaken_warning(tracker, [month]):
+        warn(untaken)
     outcomes = _deliver(tracker, month, notify)
     if problem := describe_failures(outcomes):
-        raise BandwatchError(problem)
+        raise UndeliveredError(problem)
 
     for each in (tracker, *outage_trackers(settings)):
         if any(
@@ -30,7 +33,7 @@ def alert_on_month(tracker: Tracker, month: str, notify: bool | None, warn: Call
             each.review_run(month, None, notify)
             outcomes += _deliver(each, month, notify)
     if problem := describe_failures(outcomes):
-        raise BandwatchError(problem)
+        raise UndeliveredError(problem)
 
     if notifies and settings.alerts.heartbeat_url and "scored" in set(store.read("rows", [month])["reason"]):
         url = settings.alerts.heartbeat_url.get_secret_value()
@@ -40,6 +43,22 @@ def alert_on_month(tracker: Tracker, month: str, notify: bool | None, warn: Call
             # Whoever watches the heartbeat raises that alarm.
             warn(f"The heartbeat was not delivered: {error}. Check alerts.heartbeat_url.")
     return sum(outcome.sent for outcome in outcomes)
+
+
+def untaken_warning(tracker: Tracker, months: Collection[str]) -> str | None:
+    """Silence on the channels is read as good news, so their filters must not hide a page unnoticed."""
+    channels, routed = tracker.settings.channels, {each.key for each in tracker.ledger.deliveries(months)}
+    untaken = [
+        alert.key
+        for alert in tracker.ledger.open_alerts()
+        if alert.month in months
+        and alert.severity == "critical"
+        and alert.key not in routed
+        and not any(channel.wants(alert) for channel in channels)
+    ]
+    if not (channels and untaken):
+        return None
+    return f"No channel takes the critical alert {listed(untaken, 3)}. Widen a channel's filters."
 
 
 def _deliver(tracker: Tracker, month: str, notify: bool | None) -> list[Outcome]:

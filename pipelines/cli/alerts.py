@@ -37,7 +37,7 @@ def _open_tracker() -> "Tracker":
     return tracker
 
 
-def _report(outcomes: list["Outcome"]) -> None:
+def report_outcomes(outcomes: list["Outcome"]) -> None:
     from pipelines.alerts.delivery import describe_failures
 
     for outcome in outcomes:
@@ -126,7 +126,7 @@ def unmute(agent: str) -> None:
     tracker.ledger.unmute(agent)
     tracker.release_unmuted()
     click.echo(printable(f"Unmuted {agent}."))
-    _report(Sender(tracker.settings, tracker.ledger, lambda _, alert: alert.agent == agent).deliver())
+    report_outcomes(Sender(tracker.settings, tracker.ledger, lambda _, alert: alert.agent == agent).deliver())
 
 
 @command.command()
@@ -154,7 +154,7 @@ def resolve(target: str | None, kind: str | None, month: str | None) -> None:
         outcomes += Sender(tracker.settings, tracker.ledger, lambda _, alert: alert.key in keys).deliver()
     if not keys:
         raise UsageError("No open alert matches. `bandwatch show alerts --all` lists them.")
-    _report(outcomes)
+    report_outcomes(outcomes)
 
 
 @command.command()
@@ -166,7 +166,7 @@ def send(refused: bool) -> None:
 
     monitor = current_monitor()
     outcomes = send_backlog(monitor.tracker, retry_refused=refused)
-    _report(outcomes)
+    report_outcomes(outcomes)
     if not any(outcome.sent for outcome in outcomes):
         say("Nothing was pending.")
     for alert in monitor.ledger.open_alerts():

@@ -5,6 +5,7 @@ import click
 from pipelines.cli.options import (
     chosen_months,
     config_option,
+    config_path,
     current_monitor,
     month_options,
     scoring_options,
@@ -27,9 +28,14 @@ def command(month: str | None, first: str | None, last: str | None, notify: bool
 
     The default is the last complete month. The run is recorded in the Dagster UI.
     """
-    monitor = current_monitor()
-    months = chosen_months(month, first, last) or [last_complete_month(monitor.settings.timezone)]
+    from pipelines.upkeep.guard import settings_or_tell
 
+    months = chosen_months(month, first, last)
+    settings_or_tell(config_path(), months[-1] if months else None, notify)
+    monitor = current_monitor()
+    months = months or [last_complete_month(monitor.settings.timezone)]
+
+    from pipelines.alerts.monthly import untaken_warning
     from pipelines.cli.launch import run_months
     from pipelines.cli.views import print_month_results
 
@@ -40,3 +46,5 @@ def command(month: str | None, first: str | None, last: str | None, notify: bool
     if len(alerts):
         counts = ", ".join(f"{count} {kind} ({state})" for (state, kind), count in alerts.items())
         say(f"Alerts: {counts}. `bandwatch show alerts` has their deliveries.")
+    if untaken := untaken_warning(monitor.tracker, months):
+        say(f"Warning: {untaken}")

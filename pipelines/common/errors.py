@@ -23,3 +23,18 @@ class UsageError(BandwatchError):
 
 class TransientError(BandwatchError):
     """The work failed in a way that another try may not, such as a dropped connection."""
+
+
+class UndeliveredError(BandwatchError):
+    """The month is stored, but a channel did not take its alerts."""
+
+
+class UncheckedError(BandwatchError):
+    """Whether a month needs a run could not be found out."""
+
+
+class StoppedError(BandwatchError):
+    """A signal ended the run."""
+
+    def __init__(self, month: str) -> None:
+        super().__init__(f"The run for {month} was stopped. Run it again to finish it.")

@@ -1,6 +1,7 @@
 """Addresses: of a month in the Dagster UI, of the live pages, and of what an alert is about."""
 
-from typing import NamedTuple, Protocol
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Protocol
 from urllib.parse import urlencode
 
 from scoring.schema.scope import MAIN, Scope
@@ -21,15 +22,18 @@ class Addresses(Protocol):
     @property
     def report_url(self) -> str | None: ...
 
+    @property
+    def dagster(self) -> Any: ...
+
 
 class AlertLinks(NamedTuple):
     link: str
     ui_link: str
 
 
-def month_page(ui_url: str, month: str | None) -> str:
+def month_page(ui_url: str, month: str | None, key_parts: Sequence[str] = ()) -> str:
     """A month's scorecards in Dagster, or else the list of months."""
-    page = f"{ui_url.rstrip('/')}/assets/scorecards?view=partitions"
+    page = f"{ui_url.rstrip('/')}/assets/{'/'.join([*key_parts, 'scorecards'])}?view=partitions"
     return f"{page}&partition={month}" if month else page
 
 
@@ -61,5 +65,5 @@ def alert_links(
     """`link` is the live page that explains an alert, or else Dagster's page, which `ui_link` always is."""
     # A failed run or a trial may be about a month that has no results, and so no page.
     path = ALERTS_PATH if kind in ("run_failed", "test") else page_path(month, agent, scope)
-    ui_link = month_page(settings.ui_url, month)
+    ui_link = month_page(settings.ui_url, month, settings.dagster.key_parts)
     return AlertLinks(live_link(settings, path) or ui_link, ui_link)

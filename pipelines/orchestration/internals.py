@@ -1,5 +1,6 @@
 """Every use of Dagster's private names, which is why its version is pinned. Check these when it moves."""
 
+from collections.abc import Set
 from pathlib import Path
 from typing import Any
 
@@ -43,10 +44,17 @@ def submit_to_celery(*arguments: Any) -> Any:
     return _submit_task(*arguments)
 
 
-def tick_is_owed(instance: dg.DagsterInstance, schedule: str, due: float) -> bool:
-    """Whether a schedule that was running before the time `due` has yet to finish its tick for it."""
+def selected_assets(context: dg.OpExecutionContext) -> Set[dg.AssetKey]:
+    """All that the run materialises. A context's own selection is only that of its step."""
+    return context.job_def.asset_layer.selected_asset_keys
+
+
+def tick_is_owed(context: dg.SensorEvaluationContext, schedule: str, due: float) -> bool:
+    """Whether a schedule beside the sensor, running since before `due`, has yet to finish its tick for it."""
+    instance, here = context.instance, context.code_location_origin
     for state in instance.all_instigator_state():
-        if state.instigator_name == schedule and state.is_running:
+        is_here = not here or state.origin.location_name == here.location_name
+        if is_here and state.instigator_name == schedule and state.is_running:
             ticks = instance.get_ticks(state.instigator_origin_id, state.selector_id, limit=1)
             done = any(tick.timestamp >= due and tick.status.value != "STARTED" for tick in ticks)
             if not done and (getattr(state.instigator_data, "start_timestamp", None) or due) < due:

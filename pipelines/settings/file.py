@@ -5,6 +5,7 @@ import os
 import re
 import tomllib
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -32,9 +33,33 @@ def find_settings_file(path: Path | None = None) -> Path | None:
 def load_settings(path: Path | None = None, overrides: Mapping[str, Any] | None = None) -> Settings:
     """The settings. `overrides` win over the environment, and that over the file."""
     file = find_settings_file(path)
+    values = _written(file)
+    _merge(values, overrides or {})
+    return _validated(values, file)
+
+
+def salvage_settings(path: Path | None = None) -> Settings:
+    """What is left of wrong settings without each channel and each section that cannot be used."""
+    file = find_settings_file(path)
+
+    def is_usable(part: dict[str, Any]) -> bool:
+        with suppress(UsageError):
+            return bool(_validated(part, file))
+        return False
+
+    values = _written(file)
+    if isinstance(channels := values.get("channels"), list):
+        values["channels"] = [channel for channel in channels if is_usable({"channels": [channel]})]
+    return _validated({key: value for key, value in values.items() if is_usable({key: value})}, file)
+
+
+def _written(file: Path | None) -> dict[str, Any]:
     values = _read_toml(file) if file else {}
     _merge(values, _from_environment())
-    _merge(values, overrides or {})
+    return values
+
+
+def _validated(values: dict[str, Any], file: Path | None) -> Settings:
     try:
         return Settings.model_validate(
             _expand(values), context={"folder": file.parent if file else Path.cwd()}

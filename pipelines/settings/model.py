@@ -1,6 +1,7 @@
 """Validated configuration. `pipelines.settings.file` reads it from the file and the environment."""
 
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -19,6 +20,7 @@ from pipelines.common.links import DEFAULT_UI_URL
 from pipelines.common.months import parse_month
 from pipelines.common.redaction import register_url_secrets
 from pipelines.settings.alerts import AgentSettings, AlertSettings, ChannelSettings
+from pipelines.settings.dagster import DagsterSettings
 from pipelines.settings.prometheus import PrometheusSettings
 from scoring.schema.names import checked_timezone
 from scoring.schema.rules import Rules, StrictModel, parse_duration
@@ -122,6 +124,7 @@ class Settings(StrictModel):
     scoring: Rules = Rules()
     schedule: ScheduleSettings = ScheduleSettings()
     execution: ExecutionSettings = Field(default={}, validate_default=True)
+    dagster: DagsterSettings = DagsterSettings()
     alerts: AlertSettings = AlertSettings()
     channels: tuple[ChannelSettings, ...] = ()
     agents: tuple[AgentSettings, ...] = ()
@@ -134,7 +137,16 @@ class Settings(StrictModel):
     @property
     def state_folder(self) -> Path:
         """Where this machine keeps Bandwatch's own files."""
-        return self._folder / STATE_FOLDER
+        return self._folder.joinpath(STATE_FOLDER, *self.dagster.key_parts)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _deployment_follows_the_key_prefix(cls, values: Any) -> Any:
+        """Or two monitors would close each other's alerts on a channel that they share."""
+        with suppress(KeyError, TypeError, ValueError):
+            if parts := DagsterSettings.model_validate(values["dagster"]).key_parts:
+                return {"deployment": ".".join(parts), **values}
+        return values
 
     @field_validator("start_month")
     @classmethod

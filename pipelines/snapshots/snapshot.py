@@ -14,7 +14,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from pipelines.common.errors import BandwatchError
 from pipelines.snapshots.fingerprint import Digest, row_hashes, text_hashes
 from pipelines.snapshots.folder import SnapshotFolder
 from scoring.arrays.segments import Segments
@@ -70,14 +69,11 @@ def write_snapshot(
     return snapshot
 
 
-def find_snapshot(folder: SnapshotFolder, source: Source, month: str, run_id: str) -> Snapshot:
-    """The one this run wrote, or else the newest."""
+def find_snapshot(folder: SnapshotFolder, source: Source, month: str, run_id: str) -> Snapshot | None:
+    """The last one that this run wrote. Another run's may hold rows that have since been corrected."""
     names = [name for name in folder.names(month) if name.startswith(f"{month}/{source.name}-")]
-    if not names:
-        raise BandwatchError(
-            f"There is no snapshot of {source.name} for {month}. Materialise that asset first."
-        )
-    name = max(names, key=lambda name: (run_id in name, name))
+    if not (name := max((name for name in names if run_id in name), default=None)):
+        return None
     with folder.reading(name) as file:
         contents = json.loads(pq.read_metadata(file).metadata[_CONTENTS.encode()])
     return Snapshot(name, Digest(**contents["digest"]), contents["row_groups"])

@@ -71,7 +71,7 @@ def test_a_dead_channel_is_reported_on_the_others_and_not_later_to_itself(hook, 
     site = Deployment(channels=[webhook(hook, "pager"), webhook(other_hook, "chat", kinds=["run_failed"])])
     with pytest.raises(BandwatchError) as failure:
         site.run(LAST, {"cpu": BAD})
-    note_failed_run(site.tracker, LAST, str(failure.value), None)
+    note_failed_run(site.tracker, LAST, failure.value, None)
     assert other_hook.events[0]["summary"] == f"The run for {LAST} could not deliver its alerts"
 
     hook.default = Answer()

@@ -7,12 +7,12 @@ from zoneinfo import ZoneInfo
 import dagster as dg
 import pytest
 
-from pipelines.alerts.failures import note_failed_run
 from pipelines.common.months import add_months
 from pipelines.orchestration.assembly import build_definitions
 from pipelines.orchestration.automation import self_repair
-from pipelines.orchestration.automation.schedule import SCHEDULE, last_settled_month
+from pipelines.orchestration.automation.schedule import SCHEDULE
 from pipelines.orchestration.execution.job import MONTHLY_JOB
+from pipelines.settings.settling import last_settled_month
 from pipelines.snapshots.fingerprint import month_fingerprint
 from pipelines.warehouse.reader import Warehouse
 from tests.alerts.deployment import BAD, BEFORE, FINE, LAST, Deployment, correct_actuals, heard, load, webhook
@@ -100,7 +100,7 @@ def test_self_repair_leaves_alone_a_deployment_without_recent_data(stored, bandw
     assert not isinstance(repairs.tick(), tuple)
     load(bandwatch, {"2020-01": FINE})
     repairs.score("2020-01", FINE)
-    assert repairs.tick(hours_later=7) == "Nothing to repair."
+    assert repairs.tick(hours_later=7).count("has no forecasts.") == 3
 
 
 def test_missed_months_go_oldest_first_within_the_look_back_and_start_month(stored, bandwatch):
@@ -145,9 +145,8 @@ def test_self_repair_waits_for_the_schedule_and_for_runs_under_way(stored, bandw
     assert repairs.tick().startswith("Waiting")
     stored.delete_instigator_state(state.instigator_origin_id, state.selector_id)
 
-    stored.add_run(
-        dg.DagsterRun(MONTHLY_JOB, tags={"dagster/partition": "2020-01"}, status=dg.DagsterRunStatus.STARTED)
-    )
+    tags = {"dagster/partition": "2020-01", "bandwatch/monitor": "prod"}
+    stored.add_run(dg.DagsterRun(MONTHLY_JOB, tags=tags, status=dg.DagsterRunStatus.STARTED))
     assert repairs.tick().startswith("Waiting")
     monkeypatch.setattr(self_repair, "_ABANDONED_AFTER", timedelta(0))
     assert repairs.tick() == (LAST, MISSED)
@@ -172,7 +171,7 @@ def test_a_dead_channel_fails_the_run_and_the_sensors_tell_and_mend_it(instance,
 
     notice_failure()
     assert other_hook.events[0]["details"][0].startswith("Alerts were not delivered to pager: HTTP 503 down.")
-    note_failed_run(site.tracker, LAST, other_hook.events[0]["details"][0], None)
+    notice_failure()
     assert heard(other_hook) == [("trigger", f"run_failed/{LAST}/1")]
     assert site.ledger.unfinished_months() == {LAST}
 

@@ -4,7 +4,7 @@ import pytest
 
 from pipelines.exam.generator import generate
 from pipelines.exam.json_lines import write_objects
-from pipelines.orchestration.assets.exam import exam_definitions
+from pipelines.orchestration.assembly import build_definitions
 from pipelines.settings.model import Settings
 
 pytestmark = pytest.mark.slow
@@ -12,7 +12,9 @@ pytestmark = pytest.mark.slow
 
 def run_exam(settings):
     config = {"ops": {"exam_examples": {"config": {"count": 44, "seed": 9}}}}
-    return exam_definitions(settings).resolve_job_def("exam").execute_in_process(config, raise_on_error=False)
+    return (
+        build_definitions(settings).resolve_job_def("exam").execute_in_process(config, raise_on_error=False)
+    )
 
 
 def test_the_job_makes_the_exam_and_scores_the_answers_folder():

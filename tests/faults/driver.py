@@ -29,6 +29,7 @@ _PROCESSES.set_forkserver_preload(
         "sqlalchemy.dialects.sqlite",
         "pipelines.cli.main",
         "pipelines.cli.launch",
+        "pipelines.cli.dagster_runs",
         "pipelines.warehouse.postgres_stream",
         "scoring.bands.trends",
     ]

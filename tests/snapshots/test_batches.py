@@ -73,7 +73,8 @@ def test_the_fingerprint_follows_the_rows_and_not_their_order(folder, frames):
     assert len({original, *map(fingerprint, changes)}) == 6
 
 
-def test_a_run_reads_its_own_snapshot_or_else_the_newest(folder, frames):
+def test_a_run_reads_its_own_snapshot_and_no_other(folder, frames):
     plan_of(folder, frames, run="first")
     plan_of(folder, {BANDS.name: frames[BANDS.name][:5]}, run="second")
-    assert [find_snapshot(folder, BANDS, MONTH, run).digest.rows for run in ("first", "third")] == [2400, 5]
+    assert find_snapshot(folder, BANDS, MONTH, "first").digest.rows == 2400
+    assert find_snapshot(folder, BANDS, MONTH, "third") is None

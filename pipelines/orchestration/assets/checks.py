@@ -7,9 +7,9 @@ from collections.abc import Iterator
 import dagster as dg
 
 from pipelines.common.wording import listed, printable, short_name
-from pipelines.monitor import Monitor
 from pipelines.orchestration.execution.failures import clean_failures
 from pipelines.orchestration.execution.job import RETRY
+from pipelines.orchestration.namespace import Namespace
 from pipelines.orchestration.ui import tables as ui_tables
 from pipelines.review import sentences
 from pipelines.review.agent import AgentReview
@@ -26,24 +26,26 @@ _MARKUP = re.compile(r"[`*\[<&$~\\@\n]|\b_|_\b|://|www\.")
 _MOST_NAMES = 10
 
 
-def check_definitions(partitions: dg.PartitionsDefinition) -> dg.Definitions:
+def check_definitions(names: Namespace) -> dg.Definitions:
+    monitor = names.monitor
     with warnings.catch_warnings():
         # Checks per partition are a preview in Dagster, whose version is pinned.
         warnings.simplefilter("ignore", dg.PreviewWarning)
         specs = [
-            dg.AssetCheckSpec(name, asset="scorecards", description=description, partitions_def=partitions)
+            dg.AssetCheckSpec(
+                name, asset=names.key("scorecards"), description=description, partitions_def=names.partitions
+            )
             for name, description in _DESCRIPTIONS.items()
         ]
 
-        @dg.multi_asset_check(specs=specs, can_subset=True, retry_policy=RETRY)
-        def scorecard_checks(
-            context: dg.AssetCheckExecutionContext,
-            bandwatch: dg.ResourceParam[Monitor],
-        ) -> Iterator[dg.AssetCheckResult]:
+        @dg.multi_asset_check(
+            name=names.name("scorecard_checks"), specs=specs, can_subset=True, retry_policy=RETRY
+        )
+        def scorecard_checks(context: dg.AssetCheckExecutionContext) -> Iterator[dg.AssetCheckResult]:
             with clean_failures():
                 # The UI's "Execute all" button names no month.
-                month = context.partition_key if context.has_partition_key else latest_month(bandwatch.store)
-                review = bandwatch.review(month)
+                month = context.partition_key if context.has_partition_key else latest_month(monitor.store)
+                review = monitor.review(month)
             selected = {key.name for key in context.selected_asset_check_keys}
             if _OVERCONFIDENCE in selected:
                 yield _overconfidence(review)
@@ -94,7 +96,6 @@ def _result(
 ) -> dg.AssetCheckResult:
     summary = printable(f"{review.month}: {' '.join(problems) or all_well}")
     return dg.AssetCheckResult(
-        asset_key="scorecards",
         check_name=name,
         passed=not problems,
         description=_as_markdown(summary),

@@ -8,7 +8,7 @@ from pydantic import Field
 from pipelines.common.records import records
 from pipelines.exam import DEFAULT_COUNT, MAX_COUNT
 from pipelines.orchestration.execution.failures import clean_failures
-from pipelines.settings.model import Settings
+from pipelines.orchestration.namespace import Namespace
 
 EXAM = "exam"
 
@@ -18,12 +18,12 @@ class ExamConfig(dg.Config):
     seed: int = Field(default=0, description="The same seed gives the same examples.")
 
 
-def exam_definitions(settings: Settings) -> dg.Definitions:
+def exam_definitions(names: Namespace) -> dg.Definitions:
     """The asset group and the job, both named `exam`. The exam's modules are imported when it runs."""
-    folder = settings.state_folder / EXAM
+    folder = names.settings.state_folder / EXAM
     examples_file, labels_file = folder / "examples.jsonl", folder / "labels.jsonl"
 
-    @dg.asset(group_name=EXAM)
+    @dg.asset(**names.asset("exam_examples", EXAM))
     def exam_examples(config: ExamConfig) -> dg.MaterializeResult:
         """One line per example: a specification, an implementation that may be wrong, and its tests."""
         from pipelines.exam.generator import VERSION, generate
@@ -33,7 +33,7 @@ def exam_definitions(settings: Settings) -> dg.Definitions:
             write_exam(examples_file, generate(config.count, config.seed))
         return _written(examples_file, config.count, seed=config.seed, generator_version=VERSION)
 
-    @dg.asset(group_name=EXAM, deps=[exam_examples])
+    @dg.asset(**names.asset("exam_labels", EXAM, ["exam_examples"]))
     def exam_labels() -> dg.MaterializeResult:
         """One line per example, with what its tests did in a limited process."""
         from pipelines.exam import oracle
@@ -50,7 +50,7 @@ def exam_definitions(settings: Settings) -> dg.Definitions:
             stopped=sum(bool(example.stopped) for example in labelled),
         )
 
-    @dg.asset(group_name=EXAM, deps=[exam_examples])
+    @dg.asset(**names.asset("exam_prompts", EXAM, ["exam_examples"]))
     def exam_prompts() -> dg.MaterializeResult:
         """One line per example of the test splits, with nothing that gives the answer away."""
         from pipelines.exam.prompts import export_prompts
@@ -59,7 +59,7 @@ def exam_definitions(settings: Settings) -> dg.Definitions:
         with clean_failures():
             return _written(prompts_file, export_prompts(examples_file, prompts_file))
 
-    @dg.asset(group_name=EXAM, deps=[exam_labels])
+    @dg.asset(**names.asset("exam_leaderboard", EXAM, ["exam_labels"]))
     def exam_leaderboard() -> dg.MaterializeResult:
         """One row per test split and agent: two baselines, and each `.jsonl` file in the answers folder."""
         from pipelines.exam.json_lines import write_objects
@@ -79,14 +79,15 @@ def exam_definitions(settings: Settings) -> dg.Definitions:
             answers_folder=dg.MetadataValue.path(answers_folder),
         )
 
+    assets = [exam_examples, exam_labels, exam_prompts, exam_leaderboard]
     job = dg.define_asset_job(
-        EXAM,
-        dg.AssetSelection.groups(EXAM),
+        names.name(EXAM),
+        assets,
         description="Generates and labels the calibration exam, and scores the agents' answers.",
         # The steps share local files, whatever executor the monthly job has.
         executor_def=dg.in_process_executor,
     )
-    return dg.Definitions(assets=[exam_examples, exam_labels, exam_prompts, exam_leaderboard], jobs=[job])
+    return dg.Definitions(assets=assets, jobs=[job])
 
 
 def _written(path: Path, rows: int, **details: int | dg.MetadataValue) -> dg.MaterializeResult:

@@ -2,9 +2,8 @@
 
 import dagster as dg
 
-from pipelines.monitor import Monitor
 from pipelines.orchestration.execution.failures import clean_failures
-from pipelines.orchestration.execution.job import RETRY
+from pipelines.orchestration.namespace import Namespace
 from scoring.schema.sources import BANDS, DEMAND, OUTCOMES, PROBABILITIES, Source
 
 _DESCRIPTIONS = [
@@ -15,30 +14,26 @@ _DESCRIPTIONS = [
 ]
 
 
-def source_definitions(partitions: dg.PartitionsDefinition) -> dg.Definitions:
-    return dg.Definitions(assets=[_source_asset(*described, partitions) for described in _DESCRIPTIONS])
+def source_definitions(names: Namespace) -> dg.Definitions:
+    return dg.Definitions(assets=[_source_asset(*described, names) for described in _DESCRIPTIONS])
 
 
-def _source_asset(
-    source: Source, description: str, partitions: dg.PartitionsDefinition
-) -> dg.AssetsDefinition:
+def _source_asset(source: Source, description: str, names: Namespace) -> dg.AssetsDefinition:
+    upstream = [dg.AssetKey(key.split("/")) for key in names.settings.dagster.upstream.get(source.name, ())]
     columns = [
         dg.TableColumn(name, kind, "Optional." if name in source.optional else None)
         for name, kind in source.columns.items()
     ]
 
     @dg.asset(
-        name=source.name,
+        **names.monthly_asset(source.name, "sources", upstream),
         description=description,
-        partitions_def=partitions,
-        group_name="sources",
         kinds={"parquet"},
-        retry_policy=RETRY,
         metadata={"dagster/column_schema": dg.TableSchema(columns)},
     )
-    def pull(context: dg.AssetExecutionContext, bandwatch: dg.ResourceParam[Monitor]) -> dg.MaterializeResult:
+    def pull(context: dg.AssetExecutionContext) -> dg.MaterializeResult:
         with clean_failures():
-            snapshot = bandwatch.pull(source, context.partition_key, context.run.run_id)
+            snapshot = names.monitor.pull(source, context.partition_key, context.run.run_id)
         return dg.MaterializeResult(
             metadata={"dagster/partition_row_count": snapshot.digest.rows, "snapshot": snapshot.name}
         )

@@ -1,33 +1,20 @@
-"""The monthly schedule, and when a month has settled."""
-
-from datetime import datetime
-from typing import Any
+"""The monthly schedule."""
 
 import dagster as dg
 
-from pipelines.common.months import add_months, last_complete_month, month_bounds
+from pipelines.common.months import last_complete_month
+from pipelines.orchestration.execution.job import Job
+from pipelines.orchestration.namespace import Namespace
 from pipelines.settings.first_month import first_month
-from pipelines.settings.model import Settings
 
 SCHEDULE = "monthly_schedule"
-# What `dg.define_asset_job` returns has no public type.
-Job = Any
 
 
-def settles_at(settings: Settings, month: str) -> datetime:
-    """When the month's actuals are taken to be in, and the schedule scores it."""
-    _, end = month_bounds(month, settings.timezone)
-    return end.replace(day=settings.schedule.day, hour=settings.schedule.hour)
+def schedule_definitions(names: Namespace, job: Job) -> dg.Definitions:
+    settings = names.settings
 
-
-def last_settled_month(settings: Settings, now: datetime) -> str:
-    month = last_complete_month(settings.timezone, now)
-    return month if settles_at(settings, month) <= now else add_months(month, -1)
-
-
-def schedule_definitions(settings: Settings, job: Job) -> dg.Definitions:
     @dg.schedule(
-        name=SCHEDULE,
+        name=names.name(SCHEDULE),
         job=job,
         cron_schedule=f"0 {settings.schedule.hour} {settings.schedule.day} * *",
         execution_timezone=settings.timezone,

@@ -5,7 +5,10 @@ from contextlib import contextmanager
 
 import dagster as dg
 
-from pipelines.common.errors import BandwatchError, TransientError, UsageError
+from pipelines.common.errors import BandwatchError, TransientError, UndeliveredError, UsageError
+
+# The kinds that whoever reads the run's events acts on.
+_KINDS = {kind.__name__: kind for kind in (UsageError, UndeliveredError)}
 
 
 @contextmanager
@@ -15,7 +18,7 @@ def clean_failures() -> Iterator[None]:
         yield
     except BandwatchError as error:
         retry = isinstance(error, TransientError)
-        raise dg.Failure(str(error), {"exit_status": error.exit_status}, allow_retries=retry) from None
+        raise dg.Failure(str(error), {"kind": type(error).__name__}, allow_retries=retry) from None
 
 
 def first_failure(step_failures: Iterable[dg.DagsterEvent], month: str) -> BandwatchError | None:
@@ -23,9 +26,8 @@ def first_failure(step_failures: Iterable[dg.DagsterEvent], month: str) -> Bandw
     for event in step_failures:
         error, stated = event.step_failure_data.error, event.step_failure_data.user_failure_data
         if stated and stated.description:
-            status = stated.metadata.get("exit_status")
-            usage = status is not None and status.value == UsageError.exit_status
-            return (UsageError if usage else BandwatchError)(stated.description)
+            kind = stated.metadata.get("kind")
+            return _KINDS.get(str(kind and kind.value), BandwatchError)(stated.description)
         while error and error.cause:
             error = error.cause
         if error:

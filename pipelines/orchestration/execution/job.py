@@ -1,6 +1,8 @@
 """The monthly job: its partitions, its run tags, and how its steps retry."""
 
 import sys
+from collections.abc import Mapping
+from typing import Any
 
 import dagster as dg
 
@@ -13,18 +15,35 @@ PARTITION_TAG = "dagster/partition"
 NOTIFY_TAG = "bandwatch/notify"
 # The `[scoring]` settings as JSON, for a run that was given other ones than the file's.
 SCORING_TAG = "bandwatch/scoring"
+# Which monitor a job's run is of, where several share an instance.
+MONITOR_TAG = "bandwatch/monitor"
+# On a failed run that the command which started it has told of.
+TOLD_TAG = "bandwatch/failure_told"
+# What `dg.define_asset_job` returns has no public type.
+Job = Any
 
 
-class _UnlessInterrupted(dg.RetryPolicy):
-    """Dagster retries an interrupted step too, so that neither Ctrl-C nor the UI could stop a run."""
+def notify_choice(run_tags: Mapping[str, str]) -> bool | None:
+    """What the run was told: to notify, not to, or nothing."""
+    return {"true": True, "false": False}.get(run_tags.get(NOTIFY_TAG, "").lower())
+
+
+class _Retry(dg.RetryPolicy):
+    """Raises the step's own error where Dagster would wrap it.
+
+    Dagster retries an interrupted step too, so that neither Ctrl-C nor the UI could stop a run. And after the
+    last try, its UI would show "Exceeded max_retries" in place of the cause.
+    """
 
     def calculate_delay(self, attempt_num: int) -> float:
-        if isinstance(error := sys.exception(), dg.DagsterExecutionInterruptedError | KeyboardInterrupt):
+        error = sys.exception()
+        is_interrupted = isinstance(error, dg.DagsterExecutionInterruptedError | KeyboardInterrupt)
+        if error and (is_interrupted or attempt_num > self.max_retries):
             raise error
         return super().calculate_delay(attempt_num)
 
 
-RETRY = _UnlessInterrupted(max_retries=3, delay=1, backoff=dg.Backoff.EXPONENTIAL)
+RETRY = _Retry(max_retries=3, delay=1, backoff=dg.Backoff.EXPONENTIAL)
 
 
 def monthly_partitions(settings: Settings) -> dg.TimeWindowPartitionsDefinition:

@@ -7,8 +7,6 @@ import dagster as dg
 from pipelines.orchestration.execution.failures import clean_failures
 from pipelines.snapshots.folder import SnapshotFolder
 
-STEP_STORAGE = "step_storage"
-
 
 class StepStorage(dg.IOManager):
     def __init__(self, folder: SnapshotFolder) -> None:

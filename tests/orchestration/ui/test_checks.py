@@ -4,35 +4,24 @@ import pytest
 
 from pipelines.monitor import Monitor
 from pipelines.orchestration.assets.checks import check_definitions
-from pipelines.orchestration.assets.report import report_definitions
+from pipelines.orchestration.assets.downstream import downstream_definitions
+from pipelines.orchestration.namespace import Namespace
 from pipelines.settings.model import Settings
 from tests.report.months import MONTH, MONTH_BEFORE, bands, probabilities, stored
 
 pytestmark = pytest.mark.slow
 
-PARTITIONS = dg.MonthlyPartitionsDefinition("2026-01", end_date="2026-05", fmt="%Y-%m")
-
-
-@dg.asset(partitions_def=PARTITIONS)
-def scorecards():
-    """Stands in for scoring: the test has filled the store."""
-
-
-@dg.asset(partitions_def=PARTITIONS, deps=[scorecards])
-def trends():
-    pass
-
 
 def run(_filled_store, selection=None, month=MONTH, **settings):
+    names = Namespace(Monitor(Settings(start_month="2026-01", **settings)))
+
+    @dg.asset(partitions_def=names.partitions)
+    def scorecards():
+        """Stands in for scoring: the test has filled the store."""
+
+    job = dg.define_asset_job("job", selection or dg.AssetSelection.assets("scorecards", "report"))
     definitions = dg.Definitions.merge(
-        dg.Definitions([scorecards, trends], jobs=[dg.define_asset_job("job", selection)]),
-        dg.Definitions(
-            resources={
-                "bandwatch": Monitor(Settings(**settings)),
-            }
-        ),
-        check_definitions(PARTITIONS),
-        report_definitions(PARTITIONS),
+        dg.Definitions([scorecards], jobs=[job]), check_definitions(names), downstream_definitions(names)
     )
     result = definitions.resolve_job_def("job").execute_in_process(partition_key=month)
     return {check.check_name: check for check in result.get_asset_check_evaluations()}

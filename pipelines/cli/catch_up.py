@@ -1,0 +1,77 @@
+"""`bandwatch catch-up`: all that the daemon does, once."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import TYPE_CHECKING
+
+import click
+
+from pipelines.cli.options import config_option, config_path
+from pipelines.cli.terminal import say
+from pipelines.common.errors import BandwatchError, StoppedError, UncheckedError
+
+if TYPE_CHECKING:
+    from pipelines.monitor import Monitor
+
+
+@click.command("catch-up", short_help="Do once all that the daemon does, for cron.")
+@config_option
+def command() -> None:
+    """Do once all that the daemon does: run months that are due or have changed, and send pending alerts.
+
+    It is meant for cron, and is safe to repeat and to overlap. A part that fails does not stop the others,
+    and the exit status is then 1. A bad verdict is no failure.
+    """
+    from pipelines.monitor import Monitor
+    from pipelines.upkeep.guard import settings_or_tell
+
+    problems = []
+    for chore in _chores(Monitor(settings_or_tell(config_path()))):
+        try:
+            chore()
+        except StoppedError:
+            raise
+        except BandwatchError as error:
+            problems.append(str(error))
+    if problems:
+        raise BandwatchError("\n".join(dict.fromkeys(problems)))
+
+
+def _chores(monitor: "Monitor") -> Iterator[Callable[[], None]]:
+    from pipelines.upkeep.diagnosis import months_to_keep_up
+    from pipelines.upkeep.guard import report_killed_runs, sole_turn
+
+    yield partial(report_killed_runs, monitor)
+    with sole_turn(monitor.settings) as is_ours:
+        if is_ours:
+            yield from (partial(_repair, monitor, month) for month in months_to_keep_up(monitor))
+        else:
+            say("Another catch-up is under way, so this one only sends what is pending.")
+    yield partial(_send_pending, monitor)
+
+
+def _repair(monitor: "Monitor", month: str) -> None:
+    from pipelines.alerts.failures import note_failed_run
+    from pipelines.alerts.monthly import untaken_warning
+    from pipelines.cli.launch import run_months
+    from pipelines.upkeep.diagnosis import diagnose_unscheduled, is_in_use
+
+    found = diagnose_unscheduled(monitor, month)
+    if found.outcome == "unchecked":
+        if is_in_use(monitor):
+            note_failed_run(monitor.tracker, month, UncheckedError(found.reason), None)
+        raise UncheckedError(found.reason)
+    if found.outcome == "run":
+        say(f"Running {month}: {found.reason}.")
+        run_months(monitor, [month], None)
+    else:
+        say(found.reason)
+    if untaken := untaken_warning(monitor.tracker, [month]):
+        say(f"Warning: {untaken}")
+
+
+def _send_pending(monitor: "Monitor") -> None:
+    from pipelines.alerts.backlog import send_backlog
+    from pipelines.cli.alerts import report_outcomes
+
+    report_outcomes(send_backlog(monitor.tracker))

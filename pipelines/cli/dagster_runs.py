@@ -1,0 +1,79 @@
+"""Runs a month through the Dagster job in this process, so that it is recorded in the UI."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+import dagster as dg
+from filelock import FileLock
+
+from pipelines.cli.dagster_home import CODE_FOLDER, child_variables, dagster_home
+from pipelines.common.errors import BandwatchError, StoppedError
+from pipelines.orchestration.assembly import monthly_job, monthly_job_in_a_worker
+from pipelines.orchestration.execution.failures import first_failure
+from pipelines.orchestration.execution.job import NOTIFY_TAG, PARTITION_TAG, SCORING_TAG, TOLD_TAG
+from pipelines.orchestration.internals import quiet_instance, was_stopped
+from pipelines.settings.model import Settings
+
+# The events are in the UI. On the terminal they would bury the one message that matters.
+_QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
+
+
+class Ended(NamedTuple):
+    """`revision` is in words, or None if the month was not scored."""
+
+    revision: str | None
+    failure: BandwatchError | None
+
+
+@contextmanager
+def month_runner(settings: Settings, notify: bool | None) -> Iterator[Callable[[str], Ended]]:
+    """The caller must tell of failures: the daemon is asked not to."""
+    tags = {SCORING_TAG: settings.scoring.model_dump_json(exclude_defaults=True)}
+    tags |= {} if notify is None else {NOTIFY_TAG: str(notify).lower()}
+    job = monthly_job(settings)
+
+    def execute(month: str) -> dg.ExecuteInProcessResult | dg.JobExecutionResult:
+        if settings.execution.executor == "in_process":
+            return job.execute_in_process(_QUIET, instance, month, raise_on_error=False, tags=tags)
+        os.environ.update(child_variables(settings))
+        rebuilt = dg.build_reconstructable_job(
+            monthly_job_in_a_worker.__module__,
+            monthly_job_in_a_worker.__name__,
+            reconstructor_working_directory=CODE_FOLDER,
+        )
+        return dg.execute_job(rebuilt, instance, _QUIET, {**tags, PARTITION_TAG: month})
+
+    def run(month: str) -> Ended:
+        result = execute(month)
+        made = [
+            event.step_materialization_data.materialization
+            for event in result.get_asset_materialization_events()
+        ]
+        revision = next(
+            (str(each.metadata["revision"].value) for each in made if "revision" in each.metadata), None
+        )
+        if result.success:
+            return Ended(revision, None)
+        instance.add_run_tags(result.run_id, {TOLD_TAG: "true"})
+        if any(map(was_stopped, result.all_events)):
+            return Ended(revision, StoppedError(month))
+        outside = BandwatchError(
+            f"The run for {month} failed outside its steps. `bandwatch ui` shows its log."
+        )
+        return Ended(revision, first_failure(result.get_step_failure_events(), month) or outside)
+
+    with _open_instance(settings) as instance:
+        yield run
+
+
+def _open_instance(settings: Settings) -> dg.DagsterInstance:
+    home = dagster_home(settings)
+    try:
+        # Two first runs at once would both create Dagster's tables.
+        with FileLock(home / "opening.lock"):
+            return quiet_instance(home)
+    except Exception as error:
+        cause = " ".join(str(error).split())
+        raise BandwatchError(f"Cannot open the Dagster instance in {home}: {cause}") from None

@@ -1,0 +1,133 @@
+"""The assets that follow from `scorecards`: `trends`, `report` and `alerts`."""
+
+from collections.abc import Callable, Iterator
+from inspect import getdoc
+from typing import Any, NamedTuple
+
+import dagster as dg
+
+from pipelines.alerts.monthly import untaken_warning
+from pipelines.alerts.tracker import month_notifies
+from pipelines.common.errors import BandwatchError, UndeliveredError
+from pipelines.monitor import Monitor
+from pipelines.orchestration.execution.failures import clean_failures
+from pipelines.orchestration.execution.job import notify_choice
+from pipelines.orchestration.internals import selected_assets
+from pipelines.orchestration.namespace import Namespace
+from pipelines.orchestration.ui.columns import column_schema
+from pipelines.orchestration.ui.metadata import trend_metadata
+from pipelines.orchestration.ui.tables import bounded_table
+
+Metadata = dict[str, Any]
+_ALERT_COLUMNS = {
+    "month": "The month it is about, as YYYY-MM.",
+    "agent": "The agent it is about. Empty for an alert about the whole month.",
+    "kind": "What sort of fault it is, such as overconfident or run_failed.",
+    "severity": "critical or warning.",
+    "state": "open, recorded, muted, superseded, resolved or retracted.",
+    "summary": "What is wrong, in one line.",
+    "delivery": "What each channel was sent, or why nothing was.",
+    "key": "The same in a trigger, its repeats and its resolve.",
+}
+_ALERT_SCHEMA = dg.TableSchema([dg.TableColumn(name, "text", text) for name, text in _ALERT_COLUMNS.items()])
+_SHOWN = ["severity", "state", "summary", "delivery"]
+
+
+def _trends(monitor: Monitor, context: dg.OpExecutionContext) -> Metadata:
+    """Three-month evidence, streaks and the widening factor: a row per month, agent and level.
+
+    They are stored in the same transaction as the scorecards, so the two never disagree.
+    """
+    if context.partition_key not in monitor.store.months():
+        raise BandwatchError(f"{context.partition_key} is not scored. Materialise scorecards first.")
+    return trend_metadata(monitor.review(context.partition_key, for_charts=True))
+
+
+def _report(monitor: Monitor, context: dg.OpExecutionContext) -> Metadata:
+    """One self-contained HTML file per month, to read or forward: summary, leaderboard and each agent."""
+    path = monitor.report(context.partition_key)
+    return {
+        "path": dg.MetadataValue.path(path),
+        "get_a_copy": f"bandwatch report --month {context.partition_key} --out report.html",
+        "size_kb": path.stat().st_size // 1000,
+    }
+
+
+def _alerts(monitor: Monitor, context: dg.OpExecutionContext) -> Metadata:
+    """One alert per kind, agent and month, with its delivery. Only the last complete month notifies."""
+    month, notify = context.partition_key, notify_choice(context.run.tags)
+    sent = monitor.alert(month, notify, context.log.warning)
+    notifies = month_notifies(monitor.settings, month, notify)
+    return {**_ledger_metadata(monitor, month), "events_sent": sent, "notifies": notifies}
+
+
+def _ledger_metadata(monitor: Monitor, month: str) -> Metadata:
+    alerts, untaken = monitor.ledger.alerts([month]), untaken_warning(monitor.tracker, [month])
+    whole = f"bandwatch show alerts --month {month}"
+    return {
+        **({"warning": untaken} if untaken else {}),
+        **bounded_table("alerts", alerts[_SHOWN].to_dict("records"), dict, whole),
+        "dagster/row_count": len(alerts),
+        "open_alerts": int((alerts["state"] == "open").sum()),
+    }
+
+
+class _Downstream(NamedTuple):
+    """`make` does the asset's work, and its docstring describes the asset."""
+
+    name: str
+    make: Callable[[Monitor, dg.OpExecutionContext], Metadata]
+    group: str
+    deps: list[str]
+    schema: dg.TableSchema | None = None
+
+
+# The report does not depend on the alerts, and comes first, so that a dead channel cannot hold it back.
+_ASSETS = [
+    _Downstream("trends", _trends, "scoring", ["scorecards"], column_schema("trends")),
+    _Downstream("report", _report, "delivery", ["scorecards", "trends"]),
+    _Downstream("alerts", _alerts, "delivery", ["scorecards", "trends"], _ALERT_SCHEMA),
+]
+
+
+def downstream_definitions(names: Namespace) -> dg.Definitions:
+    def define(asset: _Downstream) -> dg.AssetsDefinition:
+        @dg.asset(
+            **names.monthly_asset(asset.name, asset.group, asset.deps),
+            description=getdoc(asset.make),
+            metadata={"dagster/column_schema": asset.schema} if asset.schema else None,
+        )
+        def materialize(
+            context: dg.OpExecutionContext,
+        ) -> Iterator[dg.AssetObservation | dg.MaterializeResult]:
+            for event in _events(asset, names, context):
+                if isinstance(event, dg.AssetObservation):
+                    yield event
+                else:
+                    yield dg.MaterializeResult(metadata=event.metadata)
+
+        return materialize
+
+    return dg.Definitions(assets=list(map(define, _ASSETS)))
+
+
+def refresh_unselected(
+    names: Namespace, context: dg.OpExecutionContext
+) -> Iterator[dg.AssetMaterialization | dg.AssetObservation]:
+    """Materialize on `scorecards` runs that asset alone, yet the month's alerts must follow its results."""
+    for asset in _ASSETS:
+        if names.key(asset.name) not in selected_assets(context):
+            yield from _events(asset, names, context)
+
+
+def _events(
+    asset: _Downstream, names: Namespace, context: dg.OpExecutionContext
+) -> Iterator[dg.AssetMaterialization | dg.AssetObservation]:
+    key, month = names.key(asset.name), context.partition_key
+    with clean_failures():
+        try:
+            yield dg.AssetMaterialization(key, partition=month, metadata=asset.make(names.monitor, context))
+        except UndeliveredError:
+            # A failed step has no materialisation, and this is when the deliveries matter most.
+            yield dg.AssetObservation(key, partition=month, metadata=_ledger_metadata(names.monitor, month))
+            raise

@@ -1,0 +1,95 @@
+"""Whether a settled month needs a run: it was missed, left unfinished or damaged, or its rows changed."""
+
+from contextlib import closing, suppress
+from datetime import UTC, datetime
+from typing import Literal, NamedTuple
+
+from pipelines.alerts.failures import outage_trackers
+from pipelines.common.errors import BandwatchError
+from pipelines.common.months import add_months
+from pipelines.monitor import Monitor
+from pipelines.prometheus.reader import ExpiredError
+from pipelines.settings.settling import settled_months
+from pipelines.snapshots.fingerprint import month_fingerprint
+from scoring.schema.sources import BANDS, PROBABILITIES
+
+
+class Diagnosis(NamedTuple):
+    """`state` stands for the month's results and rows, so that tries at the same ones can be counted."""
+
+    outcome: Literal["run", "leave", "unchecked"]
+    reason: str
+    state: str = ""
+
+
+MISSED = Diagnosis("run", "it was never scored", "missed")
+
+
+def diagnose(monitor: Monitor, month: str) -> Diagnosis:
+    try:
+        scored = monitor.store.months()
+        if month in scored:
+            return _recheck(monitor, month)
+        if _follows_data(monitor, month, scored) or _has_forecasts(monitor, month):
+            return MISSED
+    except BandwatchError as error:
+        return Diagnosis("unchecked", f"{month} could not be checked. {error}")
+    return Diagnosis("leave", f"{month} has no forecasts.")
+
+
+def months_to_keep_up(monitor: Monitor) -> list[str]:
+    """Where there is no daemon: the month that its schedule would score, and those that it would repair."""
+    settings = monitor.settings
+    return settled_months(settings, datetime.now(UTC), max(1, settings.schedule.look_back_months))
+
+
+def diagnose_unscheduled(monitor: Monitor, month: str) -> Diagnosis:
+    """Where there is no schedule, which runs the month that has just settled whatever the warehouse holds."""
+    is_scored = False
+    with suppress(BandwatchError):
+        is_scored = month in monitor.store.months()
+        if not is_scored and month == months_to_keep_up(monitor)[-1] and is_in_use(monitor):
+            return MISSED
+    if is_scored and not monitor.settings.schedule.look_back_months:
+        return Diagnosis("leave", f"{month} is scored, and repairs are turned off.")
+    return diagnose(monitor, month)
+
+
+def is_in_use(monitor: Monitor) -> bool:
+    """One that is still being set up may well have no warehouse or no forecasts yet, which is no fault."""
+    try:
+        return bool(monitor.settings.start_month or monitor.store.months())
+    except BandwatchError:
+        return True
+
+
+def _recheck(monitor: Monitor, month: str) -> Diagnosis:
+    revision = monitor.store.revisions([month]).iloc[-1]
+    try:
+        fingerprint = month_fingerprint(monitor.read_month, month)
+    except ExpiredError:
+        return Diagnosis("leave", f"{month} is past Prometheus's retention; its results are kept.")
+    state = f"{revision['revision']}:{fingerprint}"
+    if fingerprint != revision["fingerprint"]:
+        if _has_forecasts(monitor, month):
+            return Diagnosis("run", "its source rows changed", state)
+        # More likely the warehouse's retention than a correction.
+        return Diagnosis("leave", f"{month} has no forecasts in the warehouse; its results are kept.")
+    outages = [alert for each in outage_trackers(monitor.settings) for alert in each.ledger.open_alerts()]
+    if month in {*monitor.ledger.unfinished_months(), *(alert.month for alert in outages)}:
+        return Diagnosis("run", "its alerts are behind its results", state)
+    return Diagnosis("leave", f"{month} is unchanged.")
+
+
+def _follows_data(monitor: Monitor, month: str, scored: list[str]) -> bool:
+    """An empty month is a fault only in a deployment that was running with data until then."""
+    earlier = [other for other in scored if other < month]
+    return add_months(month, -1) in scored and not monitor.store.read("rows", earlier).empty
+
+
+def _has_forecasts(monitor: Monitor, month: str) -> bool:
+    for source in (BANDS, PROBABILITIES):
+        with closing(monitor.read_month(source, month)) as chunks:  # type: ignore[type-var]
+            if next(chunks, None) is not None:
+                return True
+    return False
