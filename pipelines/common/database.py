@@ -71,6 +71,11 @@ def make_engine(url: SecretStr, **options: Any) -> sa.Engine:
     except (sa.exc.NoSuchModuleError, ImportError):
         package = f"bandwatch[{_EXTRAS[backend]}]" if backend in _EXTRAS else "its SQLAlchemy dialect"
         raise UsageError(f"No driver for {parsed.drivername} is installed. Install {package}.") from None
+    except AttributeError as error:
+        raise UsageError(
+            f"The dialect {parsed.drivername} does not work with SQLAlchemy {sa.__version__} ({error}). "
+            "Install a newer release of it."
+        ) from None
 
 
 def explain(what: str, url: SecretStr, error: BaseException) -> BandwatchError:

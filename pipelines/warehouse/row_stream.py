@@ -1,7 +1,9 @@
-"""Streams a query from any database that SQLAlchemy reaches, a chunk of rows at a time."""
+"""Streams a query from any database that SQLAlchemy reaches, as Arrow if its driver offers that."""
 
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from itertools import repeat, takewhile
 from typing import Any
 
 import pyarrow as pa
@@ -23,6 +25,12 @@ def stream_rows(
         if not result.returns_rows:
             raise UsageError(f"No rows can come from {query.origin}. Write one SELECT in it.")
         positions = match_columns(query, list(result.keys()))
+        # From a server-side cursor, SQLAlchemy has taken the first row already.
+        if not connection.dialect.supports_server_side_cursors and (tables := _arrow_tables(result.cursor)):
+            with _as_database_errors(connection):
+                for table in tables:
+                    yield from _canonical(table, positions).to_batches()
+            return
         in_utc = _utc_columns(connection, result)
         for rows in _chunks(result):
             columns = list(zip(*rows, strict=True))
@@ -35,8 +43,11 @@ def stream_duckdb(
     connection: sa.Connection, query: Query, bounds: Mapping[str, Any]
 ) -> Iterator[pa.RecordBatch]:
     """As `stream_rows`, but DuckDB hands over Arrow itself."""
+    if query.file:
+        # So that read_parquet('bands/*.parquet') finds its files wherever Bandwatch is started.
+        connection.execute(sa.text("SET file_search_path = :folder"), {"folder": str(query.file.parent)})
     result: Any = connection.execute(query.bound_to(bounds), execution_options={"duckdb_arrow": True})
-    try:
+    with _as_database_errors(connection):
         with warnings.catch_warnings():
             # Advice to the dialect's authors, which a user cannot act on.
             warnings.filterwarnings("ignore", "Arrow output on a DB-API result")
@@ -44,7 +55,28 @@ def stream_duckdb(
         with stream as batches:
             positions = match_columns(query, batches.schema.names)
             for batch in batches:
-                yield batch.select(list(positions.values())).rename_columns(list(positions))
+                yield _canonical(batch, positions)
+
+
+def _arrow_tables(cursor: Any) -> Iterator[pa.Table] | None:
+    """The result as Snowflake's or Databricks's driver hands it over, or None with any other."""
+    if hasattr(cursor, "fetch_arrow_batches"):
+        # In nanoseconds, times end in 2262.
+        return cursor.fetch_arrow_batches(force_microsecond_precision=True)
+    if hasattr(cursor, "fetchmany_arrow"):
+        return takewhile(len, map(cursor.fetchmany_arrow, repeat(CHUNK_ROWS)))
+    return None
+
+
+def _canonical(rows: Any, positions: dict[str, int]) -> Any:
+    return rows.select(list(positions.values())).rename_columns(list(positions))
+
+
+@contextmanager
+def _as_database_errors(connection: sa.Connection) -> Iterator[None]:
+    """SQLAlchemy does not see what fails while Arrow is fetched."""
+    try:
+        yield
     except (pa.ArrowException, OSError, connection.dialect.loaded_dbapi.Error) as error:
         raise sa.exc.DBAPIError(None, None, error) from None
 
