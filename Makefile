@@ -1,8 +1,9 @@
 PYTHON ?= python3
 VENV ?= .venv
+AIRFLOW_VENV ?= .venv-airflow
 BIN := $(VENV)/bin
 
-.PHONY: demo test quick lint install
+.PHONY: demo test quick airflow lint install
 
 install: $(VENV)/.installed
 
@@ -14,6 +15,9 @@ test: $(VENV)/.installed-dev
 
 quick: $(VENV)/.installed-dev
 	$(BIN)/pytest -n 2 --dist worksteal -m "not slow"
+
+airflow: $(VENV)/.installed-dev $(AIRFLOW_VENV)/bin/airflow
+	AIRFLOW_VENV=$(AIRFLOW_VENV) $(BIN)/pytest tests/orchestration/under_airflow.py
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
@@ -31,3 +35,7 @@ $(VENV)/.installed: pyproject.toml | $(BIN)/python
 $(VENV)/.installed-dev: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable ".[dev]"
 	touch $@
+
+$(AIRFLOW_VENV)/bin/airflow:
+	$(PYTHON) -m venv $(AIRFLOW_VENV)
+	$(AIRFLOW_VENV)/bin/python -m pip install --quiet "apache-airflow~=3.3.2"
