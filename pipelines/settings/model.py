@@ -139,6 +139,14 @@ class Settings(StrictModel):
         """Where this machine keeps Bandwatch's own files."""
         return self._folder.joinpath(STATE_FOLDER, *self.dagster.key_parts)
 
+    def with_stores_in(self, folder: Path) -> Self:
+        """For a trial: the same settings, but that all that Bandwatch writes goes to `folder`."""
+        results = ResultsSettings.model_validate({}, context={"folder": folder})
+        execution = self.execution.model_copy(update={"snapshots": str(folder / "snapshots")})
+        moved = self.model_copy(update={"results": results, "execution": execution})
+        moved._folder = folder
+        return moved
+
     @model_validator(mode="before")
     @classmethod
     def _deployment_follows_the_key_prefix(cls, values: Any) -> Any:
