@@ -53,6 +53,9 @@ class Slice(Coverage):
     hot_spot: bool
     shortfall_sum: float | None
     shortfall_max: float | None
+    clear_failure: bool | None = None
+    # For a series: the periods that it has, with a band or with demand.
+    due_periods: int | None = None
     worse: bool = False
     local: bool = False
 
@@ -72,6 +75,7 @@ class Level(Coverage):
     width_score: float | None
     not_nested: int
     worst_series: str | None
+    typical_lead_hours: float | None = None
     severity: str | None = None
     streak: int | None = None
     window_months: int = 0
