@@ -38,7 +38,7 @@ class Monitor:
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self.warehouse = Warehouse(settings.warehouse, settings.timezone)
+        self.warehouse = Warehouse(settings.warehouse, settings.timezone, settings.scoring)
         self.prometheus = Prometheus(settings.prometheus, settings.timezone) if settings.prometheus else None
         self.snapshots = SnapshotFolder(settings)
         self.store = ResultsStore(settings.results, settings.timezone)

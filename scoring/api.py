@@ -1,7 +1,9 @@
 """The frame API: everything the pipeline computes, for data that fits in memory."""
 
 from collections.abc import Mapping
+from datetime import datetime, time
 from typing import Any, Literal
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
@@ -11,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from scoring.bands.forecasts import group_forecasts
 from scoring.bands.leaderboard import leaderboard, skill_sums
-from scoring.bands.pairing import pair_bands
+from scoring.bands.pairing import Pairs, pair_bands
 from scoring.bands.tally import tally_batch
 from scoring.bands.trends import trends_table
 from scoring.month import month_tables
@@ -119,12 +121,26 @@ def relative_skill(
 
     if by is None:
         return board(band_rows, demand_rows).drop(columns="month")
+    if by == "period" and chosen.has_spans:
+        # One period's bands do not show its length, so the actuals are made from all the rows first.
+        pairs = pair_bands(band_rows, demand_rows, timezone, chosen)[0]
+        demand_rows, chosen = _as_demand(pairs), chosen.model_copy(update={"aggregate": "instant"})
     demand_of = _split(demand_rows, demand_rows[by].to_pandas())
     boards = [
         board(part, demand_of.get(value, demand_rows[:0])).assign(month=value)
         for value, part in _split(band_rows, band_rows[by].to_pandas()).items()
     ]
     return pd.concat(boards or [conform("leaderboard")], ignore_index=True).rename(columns={"month": by})
+
+
+def _as_demand(pairs: Pairs) -> pa.Table:
+    columns = {
+        "series": pairs.per_row(pairs.series).categorical(),
+        "period": pd.to_datetime(pairs.period.values[pairs.period.codes], unit="us", utc=True),
+        "actual": pairs.actual,
+        "capacity": np.where(pairs.at_capacity, pairs.actual, np.nan),
+    }
+    return source_table(DEMAND, pd.DataFrame(columns), "UTC")
 
 
 def score_sources(frames: Mapping[str, pd.DataFrame], timezone: str, rules: Rules) -> Tables:
@@ -137,6 +153,8 @@ def score_sources(frames: Mapping[str, pd.DataFrame], timezone: str, rules: Rule
     scored = []
     for month in months:
         bands, demand, probabilities = (parts.get(month, rows[name][:0]) for name, parts in monthly.items())
+        if rules.has_spans:
+            demand = _demand_for(month, rows[DEMAND.name], timezone, rules)
         tally = tally_batch(bands, demand, timezone, rules)
         scored.append(month_tables(month, tally, probabilities, rows[OUTCOMES.name], timezone, rules))
     tables = {name: stack(name, [month[name] for month in scored]) for name in MONTH_TABLES}
@@ -148,6 +166,16 @@ def _dated_table(source: Source, frame: pd.DataFrame | None, timezone: str) -> p
     if "period" in source.columns and table["period"].null_count:
         raise ValueError(f"{source.name} has {table['period'].null_count} rows without a period")
     return table
+
+
+def _demand_for(month: str, demand: pa.Table, timezone: str, rules: Rules) -> pa.Table:
+    """The same rows as a run reads, so that the two agree."""
+    edges = (
+        datetime.combine(day, time(), ZoneInfo(timezone))
+        for day in (np.datetime64(month) + np.arange(2)).tolist()
+    )
+    start, end = rules.demand_bounds(*edges)
+    return demand.filter((pc.field("period") >= start) & (pc.field("period") < end))
 
 
 def _by_month(table: pa.Table, timezone: str) -> dict[str, pa.Table]:

@@ -28,9 +28,10 @@ def month_tables(
     cells = tally["cells"].sort_values(CELL, ignore_index=True)
     hits = sum_by(tally["hits"][["promise", "period", "periods", "covered"]], ["promise", "period"])
     tables = probability_tables(probabilities, outcomes, timezone, rules)
+    band_rows = rows_table(BANDS.name, tally["counts"], timezone, rules, tally["unforecast"]["series"])
     tables |= {
         "scorecards": scorecards_table(agents, tally["promises"], cells, hits, rules.tolerance_pct),
-        "rows": stack("rows", [rows_table(BANDS.name, tally["counts"]), tables["rows"]]),
+        "rows": stack("rows", [band_rows, tables["rows"]]),
         "metrics": metrics_table(agents, cells, tally["own"], rules.ranges),
         "slices": slices_table(tally["promises"], cells, tally["hits"], timezone, rules.tolerance_pct),
         "leaderboard": leaderboard(

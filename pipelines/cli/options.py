@@ -121,5 +121,20 @@ scoring_options = combine(
         "scoring.min_lead", "--min-lead", metavar="DURATION", help="Least lead time, such as 6h or -12h."
     ),
     setting_option("scoring.allow_late", "--allow-late/--no-allow-late", help="Score late forecasts too."),
+    setting_option(
+        "scoring.aggregate",
+        "--aggregate",
+        type=click.Choice(["max", "sum", "mean", "instant"]),
+        help="How the demand within a band's period becomes its actual.",
+    ),
+    setting_option(
+        "scoring.period_length", "--period-length", metavar="LENGTH", help="A band's period: 1d, 1w or 1mo."
+    ),
+    setting_option(
+        "scoring.period_label",
+        "--period-label",
+        type=click.Choice(["start", "end"]),
+        help="Which end of its period a band is dated by.",
+    ),
     setting_option("scoring.baseline", "--baseline", metavar="AGENT", help="The agent whose skill is 1."),
 )

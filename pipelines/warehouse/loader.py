@@ -16,7 +16,7 @@ from pipelines.common.database import database_errors, describe_url, explain, ma
 from pipelines.common.errors import BandwatchError, UsageError
 from pipelines.settings.first_month import note_month
 from pipelines.settings.model import Settings
-from pipelines.warehouse.own_tables import check_own_tables, create_own_table
+from pipelines.warehouse.own_tables import add_capacity, check_own_tables, create_own_table
 from pipelines.warehouse.queries import PAIRS
 from pipelines.warehouse.sessions import database_file, dialect_of
 from scoring.schema.conversion import source_table
@@ -44,6 +44,11 @@ def load_frames(
     with _exclusive_transaction(settings.warehouse.url) as connection:
         _prepare_tables(connection, settings, set(tables))
         for name, table in tables.items():
+            # Only a load that brings a capacity changes the table, which takes its owner's rights.
+            if "capacity" in table.column_names and table["capacity"].null_count < len(table):
+                add_capacity(connection)
+            elif "capacity" in table.column_names:
+                table = table.drop_columns("capacity")
             _replace_rows(connection, SOURCES[name], table, advance or (lambda _: None))
         # Before the commit: if the note cannot be written, nothing is loaded.
         if months := months_of(frames, settings.timezone):
@@ -120,7 +125,7 @@ def _prepare_tables(connection: sa.Connection, settings: Settings, names: set[st
 
 def _replace_rows(connection: sa.Connection, source: Source, table: pa.Table, advance: Advance) -> None:
     """Every name in these statements comes from `scoring.schema.sources`, none from the user."""
-    name, columns, run = source.name, ", ".join(source.columns), connection.exec_driver_sql
+    name, columns, run = source.name, ", ".join(table.column_names), connection.exec_driver_sql
     if run(f"SELECT 1 FROM {name} LIMIT 1").first() is None:
         _write(connection, name, table, advance)
     else:

@@ -6,8 +6,10 @@ import sqlalchemy as sa
 
 from pipelines.common.bundled import bundled_path
 from pipelines.common.errors import BandwatchError, UsageError
+from scoring.schema.sources import DEMAND
 
-FORMAT_VERSION = 1
+# Format 2 added `capacity` to realised_demand.
+FORMAT_VERSION = 2
 _RECORD = sa.table("bandwatch_tables", *map(sa.column, ("name", "format_version", "timezone")))
 # The record outlives a dropped table. This constraint does not, so a user's table of that name is safe.
 _MARK = "created_by_bandwatch"
@@ -43,6 +45,13 @@ def create_own_table(connection: sa.Connection, name: str, timezone: str) -> Non
     _create(connection, name)
     connection.execute(_RECORD.delete().where(_RECORD.c.name == name))
     connection.execute(_RECORD.insert().values(name=name, format_version=FORMAT_VERSION, timezone=timezone))
+
+
+def add_capacity(connection: sa.Connection) -> None:
+    """Bring realised_demand from format 1 to format 2. Its rows stay, with no capacity."""
+    if "capacity" not in [column["name"] for column in sa.inspect(connection).get_columns(DEMAND.name)]:
+        connection.exec_driver_sql(f"ALTER TABLE {DEMAND.name} ADD COLUMN capacity double precision")
+        connection.execute(_RECORD.update().where(_RECORD.c.name == DEMAND.name).values(format_version=2))
 
 
 def _is_marked(inspector: sa.Inspector, name: str) -> bool:

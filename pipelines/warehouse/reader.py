@@ -18,28 +18,38 @@ from pipelines.warehouse.own_tables import check_own_tables
 from pipelines.warehouse.queries import PAIRS, QUERY_SETTINGS, Query, find_query, query_file
 from pipelines.warehouse.row_stream import stream_duckdb, stream_rows
 from pipelines.warehouse.sessions import dialect_of, query_bounds, read_in_session
-from scoring.schema.sources import OUTCOMES, PROBABILITIES, SOURCES, Source
+from scoring.schema.rules import Rules
+from scoring.schema.sources import DEMAND, OUTCOMES, PROBABILITIES, SOURCES, Source
 
 MAX_CHUNK_ROWS = 300_000
 _NOT_ALLOWED = re.compile(r"permission denied|command denied", re.IGNORECASE)
 
 
+def source_bounds(source: Source, month: str, timezone: str, rules: Rules) -> tuple[datetime, datetime]:
+    """The time, half-open and in the zone, whose rows a month is scored from."""
+    edges = month_bounds(month, timezone)
+    start, end = rules.demand_bounds(*edges) if source == DEMAND else edges
+    return start.astimezone(edges[0].tzinfo), end.astimezone(edges[0].tzinfo)
+
+
 class Warehouse:
     """The source tables, or the user's queries. Each read opens its own connection."""
 
-    def __init__(self, settings: WarehouseSettings, timezone: str) -> None:
+    def __init__(self, settings: WarehouseSettings, timezone: str, rules: Rules | None = None) -> None:
         self.settings = settings
         self.timezone = timezone
+        self.rules = rules or Rules()
 
     def read_month(self, source: Source, month: str) -> Iterator[pa.Table]:
         """The rows whose period is in the month, with `source.schema`, in no order and no empty chunk.
 
-        Outcomes are those of the events forecast for the month. A source that is not in use yields nothing.
+        Demand reaches as far past the month's edges as its periods do. Outcomes are those of the events
+        forecast for the month. A source that is not in use yields nothing.
         """
         if source == OUTCOMES:
             chunks = self._outcomes(month)
         else:
-            chunks = (self._within(month, chunk) for chunk in self._converted(source, month))
+            chunks = (self._within(source, month, chunk) for chunk in self._converted(source, month))
         for chunk in chunks:
             for offset in range(0, len(chunk), MAX_CHUNK_ROWS):
                 yield chunk.slice(offset, MAX_CHUNK_ROWS)
@@ -72,7 +82,7 @@ class Warehouse:
     def _stream(self, query: Query, month: str, connection: sa.Connection) -> Iterator[pa.RecordBatch]:
         url, source = self.settings.url, query.source
         dialect = dialect_of(url)
-        bounds = query_bounds(dialect, month, self.timezone)
+        bounds = query_bounds(dialect, *source_bounds(source, month, self.timezone, self.rules))
         if source not in self._in_use(connection):
             return
         if not self._exists(connection, source):
@@ -117,9 +127,10 @@ class Warehouse:
             # SQLite compares any value with a date. Periods such as 03/01/2026 fail here, not as "no rows".
             self.period_range(source)
 
-    def _within(self, month: str, chunk: pa.Table) -> pa.Table:
+    def _within(self, source: Source, month: str, chunk: pa.Table) -> pa.Table:
         periods = chunk["period"]
-        start, end = (pa.scalar(edge, periods.type) for edge in month_bounds(month, self.timezone))
+        edges = source_bounds(source, month, self.timezone, self.rules)
+        start, end = (pa.scalar(edge, periods.type) for edge in edges)
         inside = pc.and_(pc.greater_equal(periods, start), pc.less(periods, end))
         return chunk if pc.all(inside, skip_nulls=False).as_py() else chunk.filter(inside)
 

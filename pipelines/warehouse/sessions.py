@@ -12,7 +12,6 @@ from pydantic import SecretStr
 from pipelines.common.background import OutOfTimeError, fetch_within, interrupted_by
 from pipelines.common.database import database_errors, describe_url, make_engine, parse_url
 from pipelines.common.errors import BandwatchError
-from pipelines.common.months import month_bounds
 from pipelines.settings.model import WarehouseSettings
 from scoring.schema.rules import parse_duration
 
@@ -99,13 +98,12 @@ def _set_up(dialect: str, timezone: str) -> list[sa.TextClause]:
     return []
 
 
-def query_bounds(dialect: str, month: str, timezone: str) -> dict[str, datetime | str]:
-    """The values of :start and :end.
+def query_bounds(dialect: str, start: datetime, end: datetime) -> dict[str, datetime | str]:
+    """The values of :start and :end, for edges in the configured zone.
 
-    They are the month's edges where the session is in the configured zone. Elsewhere they are wide enough
+    They are those edges where the session is in the configured zone. Elsewhere they are wide enough
     for any kind of time column, and the reader trims the rows.
     """
-    start, end = month_bounds(month, timezone)
     if dialect in ("postgresql", "duckdb"):
         return {"start": start.astimezone(UTC), "end": end.astimezone(UTC)}
     if dialect == "mysql":

@@ -5,16 +5,15 @@ import pandas as pd
 
 from scoring.arrays.codes import Flags, Floats, Ints, Key, combine
 from scoring.arrays.segments import Segments
+from scoring.bands.ceilings import ceiling_periods
 from scoring.bands.pairing import Pairs
 from scoring.formulas.coverage_bounds import measure_sample
 from scoring.formulas.proper_scores import miss_penalty, tail_shares
-from scoring.formulas.verdict import under_provisions
 
 
 def cell_sums(pairs: Pairs, not_nested: Flags) -> pd.DataFrame:
     """A row per cell. A batch holds whole series, so these rows are final."""
     cells = pairs.cells
-    under_provisioned = under_provisions(pairs.high, pairs.actual)
     shortfall = np.maximum(pairs.actual - pairs.high, 0)
     shortfall_sum = cells.sum(shortfall)
     return pd.DataFrame(
@@ -23,17 +22,36 @@ def cell_sums(pairs: Pairs, not_nested: Flags) -> pd.DataFrame:
             "target_pct": pairs.target_pct,
             "below_pct": pairs.below_pct,
             "series": pairs.series.values[pairs.series.codes],
-            "under_provisioned": cells.sum(under_provisioned),
+            "under_provisioned": cells.sum(pairs.under_provisioned),
             "shortfall_sum": shortfall_sum,
             "shortfall_max": cells.max(shortfall),
             "not_nested": cells.sum(not_nested),
             "central_range": _central_ranges(pairs),
-            **_in_time_order(pairs, under_provisioned),
+            **_doubtful_hits(pairs),
+            **_in_time_order(pairs, pairs.under_provisioned),
             **_widths_and_scores(pairs, shortfall_sum),
         }
     ).assign(
         excess_misses=lambda sums: (sums["periods"] * sums["target_pct"] / 100 - sums["covered"]).round(9)
     )
+
+
+def _doubtful_hits(pairs: Pairs) -> dict[str, Ints]:
+    """Counts of the rows that say less about the band than they seem to."""
+
+    def count(flags: Flags) -> Ints:
+        return pairs.cells.sum(flags) if flags.any() else np.zeros(len(pairs.cells), np.int64)
+
+    on_low, on_high = ((pairs.actual == bound) & ~pairs.at_capacity for bound in (pairs.low, pairs.high))
+    return {
+        "tied_periods": count(on_low | on_high),
+        "zero_width_periods": count(on_low & on_high),
+        "periods_at_capacity": count(pairs.at_capacity),
+        "capped_periods": count(pairs.at_capacity & pairs.covered),
+        "ceiling_periods": ceiling_periods(pairs),
+        "mismatched_periods": pairs.cells.lengths * pairs.mismatched,
+        "mismatched_hits": count(pairs.covered & pairs.cells.repeat(pairs.mismatched)),
+    }
 
 
 def _in_time_order(pairs: Pairs, under_provisioned: Flags) -> dict[str, object]:
@@ -59,11 +77,13 @@ def _widths_and_scores(pairs: Pairs, distance_above: Floats) -> dict[str, Floats
     mean_width = width_sum / cells.lengths
     width -= cells.repeat(mean_width)
     headroom = cells.sum(np.maximum(pairs.high - pairs.actual, 0)) if one_sided.any() else 0
+    distance_below = np.maximum(pairs.low - pairs.actual, 0)
+    distance_below[pairs.at_capacity] = 0
     return {
         "mean_width": np.where(one_sided, np.nan, mean_width),
         "width_sd": np.sqrt(cells.sum(np.square(width, out=width)) / cells.lengths),
         "width_score": np.where(one_sided, headroom, width_sum),
-        "below_score": miss_penalty(cells.sum(np.maximum(pairs.low - pairs.actual, 0)), below),
+        "below_score": miss_penalty(cells.sum(distance_below), below),
         "above_score": miss_penalty(distance_above, above) * np.where(one_sided, 1 - above, 1),
     }
 

@@ -40,13 +40,18 @@ class _Losses:
 def _losses(pairs: Pairs, forecast: Coded) -> _Losses:
     cells = pairs.cells
     below, above = tail_shares(pairs.target_pct, pairs.below_pct)
+    low, high, point = pairs.low, pairs.high, pairs.point
+    if pairs.at_capacity.any():
+        # Nothing is known of demand above a cap, so a forecast is not charged for lying above it.
+        cap = np.where(pairs.at_capacity, pairs.actual, np.inf)
+        low, high, point = (np.minimum(quantile, cap) for quantile in (low, high, point))
     # An infinite bound at a quantile of 0 or 1 gives 0 × ∞, and costs nothing.
-    of_bounds = np.fmax(pinball(pairs.low, cells.repeat(below), pairs.actual), 0)
-    of_bounds += np.fmax(pinball(pairs.high, cells.repeat(1 - above), pairs.actual), 0)
+    of_bounds = np.fmax(pinball(low, cells.repeat(below), pairs.actual), 0)
+    of_bounds += np.fmax(pinball(high, cells.repeat(1 - above), pairs.actual), 0)
     has_point = np.isfinite(pairs.point)
     of_point = np.full(len(forecast.values), np.nan)
     if has_point.any():
-        error = np.where(has_point, np.abs(pairs.actual - pairs.point), 0)
+        error = np.where(has_point, np.abs(pairs.actual - point), 0)
         of_point = totals(forecast, error) / totals(forecast, has_point) / 2
     return _Losses(forecast, of_bounds, cells.repeat(np.where(pairs.is_upper_bound, 1.0, 2.0)), of_point)
 

@@ -7,21 +7,15 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from scoring.arrays.codes import (
-    Coded,
-    Flags,
-    Floats,
-    code_column,
-    code_text,
-    combine,
-    compact,
-    instants,
-    numbers,
-)
+from scoring.arrays.codes import Coded, Flags, Floats, Key, code_column, code_text, combine, compact, numbers
 from scoring.arrays.segments import Segments
-from scoring.formulas.verdict import covers
+from scoring.bands.actuals import find_actuals
+from scoring.bands.diagnosis import unequal_periods, why_no_actual
+from scoring.bands.timelines import Demand, Slots
+from scoring.formulas.verdict import covers, under_provisions
+from scoring.rows.causes import Cause
 from scoring.rows.counts import count_rows
-from scoring.rows.reasons import Candidates, assign_reasons, is_excluded, newest_actuals
+from scoring.rows.reasons import INVALID, NO_ACTUAL, SCORED, Candidates, assign_reasons
 from scoring.schema.levels import complete_levels
 from scoring.schema.rules import Rules
 from scoring.schema.tables import NO_AGENT
@@ -31,8 +25,8 @@ from scoring.schema.tables import NO_AGENT
 class Pairs:
     """The scored bands, each with its actual, sorted by level, agent, series, period and issue.
 
-    A *cell* is the rows of one level, agent and series. `level`, `agent` and `series` hold a code per
-    cell, and the rest a value per row. `level.values` has a row (target_pct, below_pct) per level.
+    A *cell* is the rows of one level, agent and series. `level`, `agent`, `series` and `mismatched` hold
+    a value per cell, and the rest one per row. `level.values` has a row (target_pct, below_pct) per level.
     """
 
     cells: Segments
@@ -47,10 +41,22 @@ class Pairs:
     actual: Floats
     # The month's actuals that count, sorted by series: columns `series` (a code) and `actual`.
     demand: pd.DataFrame
+    at_capacity: Flags  # the actual means "at least this much"
+    mismatched: Flags  # the bands and the actuals are for periods of different lengths
+    unforecast: list[str]  # the series that have demand but no bands
 
     @cached_property
     def covered(self) -> Flags:
-        return covers(self.low, self.high, self.actual)
+        """Demand that was capped below `high` may have been inside the band, and counts so."""
+        inside = covers(self.low, self.high, self.actual)
+        return (
+            np.where(self.at_capacity, self.actual < self.high, inside) if self.at_capacity.any() else inside
+        )
+
+    @cached_property
+    def under_provisioned(self) -> Flags:
+        """Demand that was capped at `high` would have passed it."""
+        return under_provisions(self.high, self.actual) | (self.at_capacity & ~self.covered)
 
     @property
     def target_pct(self) -> Floats:
@@ -76,7 +82,7 @@ def _is_upper_bound(target_pct: Floats, below_pct: Floats) -> Flags:
 def pair_bands(
     bands: pa.Table, demand: pa.Table, timezone: str, rules: Rules
 ) -> tuple[Pairs, pd.DataFrame, pd.DataFrame]:
-    """The scored rows; all rows counted by agent and reason; and each agent's valid levels."""
+    """The scored rows; all rows as `count_rows` counts them; and each agent's valid levels."""
     agent, series = code_text(bands["agent"], NO_AGENT), code_text(bands["series"])
     period, issue = code_column(bands["period"]), code_column(bands["issued_at"])
     level = _code_levels(bands)
@@ -87,19 +93,45 @@ def pair_bands(
         invalid_low = low > high
         unbounded = _is_upper_bound(target, below)[level.codes] | ((below == 0)[level.codes] & np.isnan(low))
         low = np.where(unbounded & ~invalid_low, -np.inf, low)
-    actual, disputed, counted = _meet_demand(series, period, demand, timezone, rules)
+    slots, samples = Slots.of(series, agent, period), Demand.of(demand, series)
+    actuals = find_actuals(slots, samples, timezone, rules)
+
+    def of_rows(of_slots: Flags) -> Flags:
+        return of_slots[slots.of_row] if of_slots.any() else np.zeros(len(bands), bool)
+
     cell = combine(level, agent, series)
     rows = Candidates(
         subject=combine(cell, period),
         issue=issue,
         period=period,
         values=[low, high, point],
-        excluded=is_excluded(series, period, timezone, rules),
+        excluded=of_rows(actuals.excluded),
         invalid=~(low <= high) | ~valid_level[level.codes] | (agent.codes == 0) | (series.codes == 0),
-        disputed=disputed,
-        actual=actual,
+        disputed=of_rows(actuals.disputed),
+        actual=actuals.actual[slots.of_row],
     )
     reasons, scored = assign_reasons(rows, rules)
+    unequal = unequal_periods(slots, samples, actuals, timezone, rules)
+    mismatched = of_rows(slots.timelines.repeat(np.isin(np.arange(len(slots.timelines)), unequal.index)))
+
+    causes, amounts = np.zeros(len(bands), np.int8), np.zeros(len(bands), np.int64)
+    if len(bad := np.flatnonzero(reasons == INVALID)):
+        faults = {
+            Cause.FRACTION: ((target > 0) & (target <= 1))[level.codes[bad]],
+            Cause.BAD_LEVEL: ~valid_level[level.codes[bad]],
+            Cause.UNNAMED: (agent.codes[bad] == 0) | (series.codes[bad] == 0),
+            Cause.LOW_ABOVE_HIGH: low[bad] > high[bad],
+        }
+        causes[bad] = np.select(list(faults.values()), list(faults), Cause.EMPTY_BOUND)
+    if len(unmet := np.flatnonzero(reasons == NO_ACTUAL)):
+        missing = compact(Key(slots.of_row[unmet], slots.timelines.rows))
+        why, amount = why_no_actual(missing.values, slots, samples, actuals, timezone, rules)
+        causes[unmet], amounts[unmet] = why[missing.codes], amount[missing.codes]
+    if len(unequal):
+        causes[mismatched & ((reasons == SCORED) | (reasons == NO_ACTUAL))] = Cause.PERIOD_LENGTH
+    counts = count_rows(agent, series, reasons, rows, causes, amounts)
+    counts = counts.merge(unequal, how="left", on=["agent", "series"]) if len(unequal) else counts
+
     cells = Segments.of(cell.numbers[scored])
     first = scored[cells.starts]
     pairs = Pairs(
@@ -112,10 +144,12 @@ def pair_bands(
         low=low[scored],
         high=high[scored],
         point=point[scored],
-        actual=actual[scored],
-        demand=counted,
+        actual=rows.actual[scored],
+        demand=actuals.counted,
+        at_capacity=of_rows(actuals.at_capacity)[scored],
+        mismatched=mismatched[first],
+        unforecast=samples.unforecast,
     )
-    counts = count_rows(agent, reasons, rows, fractions=((target > 0) & (target <= 1))[level.codes])
     agents, levels = np.divmod(compact(combine(agent, level)).values, max(len(target), 1))
     promises = pd.DataFrame(
         {"agent": agent.values[agents], "target_pct": target[levels], "below_pct": below[levels]}
@@ -130,24 +164,3 @@ def _code_levels(bands: pa.Table) -> Coded:
     completed = np.column_stack(complete_levels(target.values[targets], below.values[belows]))
     levels, level_of_spelling = np.unique(completed, axis=0, return_inverse=True)
     return Coded(level_of_spelling[spelled.codes], levels)
-
-
-def _meet_demand(
-    series: Coded, period: Coded, demand: pa.Table, timezone: str, rules: Rules
-) -> tuple[Floats, Flags, pd.DataFrame]:
-    """Each band's actual, whether that is disputed, and all the actuals that count for the bands' series."""
-    named, timed = code_text(demand["series"]), code_column(demand["period"])
-    codes = series.values.get_indexer(named.values)[named.codes]
-    wanted = (codes > 0) & ~is_excluded(named, timed, timezone, rules)
-    times = np.union1d(period.values, timed.values)
-    width = max(len(times), 1)
-    key = codes * width + np.searchsorted(times, timed.values)[timed.codes]
-    newest = newest_actuals(
-        key[wanted], instants(demand["recorded_at"])[wanted], numbers(demand["actual"])[wanted]
-    )
-    slot = compact(combine(series, Coded(np.searchsorted(times, period.values)[period.codes], times)))
-    met = newest.index.get_indexer(slot.values)
-    actual = np.append(newest["actual"], np.nan)[met][slot.codes]
-    disputed = np.append(newest["disputed"], False)[met][slot.codes]
-    counted = newest["actual"].dropna()
-    return actual, disputed, pd.DataFrame({"series": counted.index // width, "actual": counted.to_numpy()})

@@ -1,26 +1,47 @@
 """The `scorecards` table: the verdict for each agent and level, and how sure it is."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from scoring.arrays.codes import Floats
+from scoring.arrays.codes import Flags, Floats, Ints
 from scoring.bands.traces import worst_first
-from scoring.formulas.coverage_bounds import measure_promises
+from scoring.formulas.coverage_bounds import Sample, measure_promises
 from scoring.formulas.verdict import verdicts, whole_coverage_pct
 from scoring.schema.tables import conform
 
 _SCORES = ["width_score", "below_score", "above_score"]
-_COUNTS = ["periods", "covered", "under_provisioned", "not_nested"]
+_COUNTS = ["periods", "covered", "under_provisioned", "not_nested", "tied_periods", "zero_width_periods"]
+_COUNTS += [
+    "periods_at_capacity",
+    "capped_periods",
+    "ceiling_periods",
+    "mismatched_periods",
+    "mismatched_hits",
+]
 # With thousands of periods, even 89.5% for 90% is clearly short. It is a finding from this ratio on.
 _BROKEN_MISS_RATIO = 1.5
 
 
 def evidence(verdict: ArrayLike, lower: Floats, upper: Floats, target_pct: Floats) -> NDArray[np.object_]:
-    """`strong` if the bound on the verdict's side excludes the promise. None for a verdict without a side."""
+    """`strong` if the bound on the verdict's side excludes the promise. None for a verdict without a side.
+
+    `lower` should come from `lower_without_ties`.
+    """
     over, under = np.asarray(verdict) == "overconfident", np.asarray(verdict) == "underconfident"
     strong = np.where(over, upper < target_pct / 100, lower > target_pct / 100)
     return np.where(over | under, np.where(strong, "strong", "weak").astype(object), np.array(None))
+
+
+def lower_without_ties(sample: Sample, ties: Ints, alpha: float = 0.05) -> Floats:
+    """The lower bound on coverage if each sample's `ties`, its actuals on a bound, were misses.
+
+    The exact P10–P90 of a count covers far more than 80%, since whole steps of probability lie on its
+    bounds. That is no evidence that the band could be narrower.
+    """
+    return replace(sample, covered=sample.covered - ties).bounds(alpha)[0]
 
 
 def scorecards_table(
@@ -28,10 +49,13 @@ def scorecards_table(
 ) -> pd.DataFrame:
     """`hits` has a row per promise and period, in that order."""
     measured, sample = measure_promises(hits)
-    bounds = pd.DataFrame(np.column_stack(sample.bounds()), measured, ["coverage_lower", "coverage_upper"])
     failing = worst_first(cells[cells["excess_misses"] > 0])
     worst = failing.groupby("promise")["series"].first().rename("worst_series")
     sums = cells.groupby("promise")[_COUNTS + _SCORES].sum(skipna=False)
+    untied = lower_without_ties(sample, sums["tied_periods"][measured].to_numpy())
+    bounds = pd.DataFrame(
+        np.column_stack([*sample.bounds(), untied]), measured, ["coverage_lower", "coverage_upper", "untied"]
+    )
     without_a_level = agents[~agents.isin(promises["agent"])].to_frame(index=False)
     cards = pd.concat([promises.join(bounds).join(sums).join(worst), without_a_level])
     cards = cards.sort_values("agent", kind="stable", ignore_index=True).fillna(dict.fromkeys(_COUNTS, 0))
@@ -39,16 +63,41 @@ def scorecards_table(
     cards["coverage_pct"] = whole_coverage_pct(periods, covered)
     cards["over_provisioned"] = periods - covered - cards["under_provisioned"]
     cards["verdict"] = verdicts(periods, covered, target, tolerance_pct)
-    lower, upper = cards["coverage_lower"].to_numpy(float), cards["coverage_upper"].to_numpy(float)
+    lower, upper = cards["untied"].to_numpy(float), cards["coverage_upper"].to_numpy(float)
     cards["evidence"] = evidence(cards["verdict"], lower, upper, target)
     cards["miss_ratio"] = np.round(100 * (periods - covered) / periods / (100 - target), 12)
     cards[_SCORES] = cards[_SCORES].div(periods, axis=0)
     cards["interval_score"] = cards[_SCORES].sum(axis=1, skipna=False)
-    broken = (
-        (cards["verdict"] == "calibrated")
-        & (upper < target / 100)
-        & (cards["miss_ratio"] >= _BROKEN_MISS_RATIO)
-    )
-    findings = np.array([None, "broken_within_tolerance", "not_nested", "broken_within_tolerance,not_nested"])
-    cards["findings"] = findings[broken + 2 * (cards["not_nested"] > 0)]
-    return conform("scorecards", cards)
+    worst_case = whole_coverage_pct(periods, covered - cards["capped_periods"].to_numpy(float))
+    cards["worst_case_coverage_pct"] = np.where(cards["capped_periods"] > 0, worst_case, np.nan)
+    return conform("scorecards", cards.assign(findings=_findings(cards, tolerance_pct)))
+
+
+def _findings(cards: pd.DataFrame, tolerance_pct: float) -> pd.Series:
+    """What the verdict hides, as names with commas between."""
+
+    def overconfident(periods: pd.Series, covered: pd.Series) -> Flags:
+        return verdicts(periods, covered, cards["target_pct"], tolerance_pct) == "overconfident"
+
+    periods, covered, zero_width = cards["periods"], cards["covered"], cards["zero_width_periods"]
+    holds = {
+        "broken_within_tolerance": (cards["verdict"] == "calibrated")
+        & (cards["coverage_upper"] < cards["target_pct"] / 100)
+        & (cards["miss_ratio"] >= _BROKEN_MISS_RATIO),
+        "not_nested": cards["not_nested"] > 0,
+        # Not if the other series would make the verdict overconfident, however well these had done.
+        "period_length": (cards["mismatched_periods"] > 0)
+        & ~overconfident(periods, covered + cards["mismatched_periods"] - cards["mismatched_hits"]),
+        "ties": (cards["verdict"] != "overconfident")
+        & overconfident(periods - zero_width, covered - zero_width),
+        "capped": (cards["capped_periods"] > 0) & overconfident(periods, covered - cards["capped_periods"]),
+    }
+    names = pd.Series("", cards.index, dtype="str")
+    for name, found in holds.items():
+        names[found] += f",{name}"
+    return names.str.removeprefix(",").where(names != "")
+
+
+def has_finding(cards: pd.DataFrame, name: str) -> pd.Series:
+    """Which rows of `scorecards` list the finding."""
+    return cards["findings"].str.contains(rf"\b{name}\b", na=False)

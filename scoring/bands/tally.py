@@ -106,6 +106,7 @@ def _count_factors(batch: Paired) -> pd.DataFrame:
 
 SUMS = {
     "counts": Sum(lambda batch: batch.counts),
+    "unforecast": Sum(lambda batch: pd.DataFrame({"series": batch.pairs.unforecast}, dtype="str")),
     "cells": Sum(lambda batch: batch.cells),
     "hits": Sum(_count_hits, ["promise", "lead_time", "period"]),
     "spread": Sum(_count_factors, ["promise", "bin"]),

@@ -7,7 +7,7 @@ import pandas as pd
 
 from scoring.arrays.codes import Floats, code_rows, row_numbers, sum_by
 from scoring.arrays.segments import Segments
-from scoring.bands.scorecards import evidence
+from scoring.bands.scorecards import evidence, has_finding, lower_without_ties
 from scoring.bands.widening import bin_factor, conformal_bins
 from scoring.formulas.coverage_bounds import Sample, measure_promises
 from scoring.formulas.verdict import whole_coverage_pct
@@ -27,6 +27,7 @@ def trends_table(history: Tables, months: Sequence[str]) -> pd.DataFrame:
     known = code_rows(cards, PROMISE)
     cards = cards.assign(promise=known.codes, age=_month_numbers(cards["month"]))
     cards["streak"] = _streaks(cards)
+    cards["mismatched"] = has_finding(cards, "period_length")
     hits = _coded(history["hits"], known.values, ["periods", "covered"])
     spread = _coded(history["spread"], known.values, ["bin", "count"])
     parts = []
@@ -38,7 +39,8 @@ def trends_table(history: Tables, months: Sequence[str]) -> pd.DataFrame:
             for name, table in (("hits", hits), ("spread", spread))
         )
         with np.errstate(all="ignore"):
-            parts.append(trends.assign(**_window(trends, recent_hits), **_advice(trends, recent_spread)))
+            window = _window(trends, recent_hits, cards.assign(age=now - cards["age"])[cards["age"] <= now])
+            parts.append(trends.assign(**window, **_advice(trends, recent_spread)))
     return stack("trends", [conform("trends", part) for part in parts])
 
 
@@ -63,9 +65,15 @@ def _streaks(cards: pd.DataFrame) -> pd.Series:
     return cards.groupby(["promise", broken.groupby(cards["promise"]).cumsum()]).cumcount() + 1
 
 
-def _window(trends: pd.DataFrame, hits: pd.DataFrame) -> dict[str, object]:
+def _window(trends: pd.DataFrame, hits: pd.DataFrame, cards: pd.DataFrame) -> dict[str, object]:
     """The evidence of the last three months, or of up to twelve where periods are few; and the severity."""
     hits = hits[hits["promise"].isin(trends.index)]
+    # Bands that met actuals of another length say nothing, also once the set-up is mended.
+    void = cards["mismatched"] & (cards["age"] > 0)
+    if void.any():
+        hits = hits[
+            ~hits.set_index(["promise", "age"]).index.isin(cards[void].set_index(["promise", "age"]).index)
+        ]
     by_promise = Segments.of(hits["promise"].to_numpy())
     ages = hits["age"].to_numpy()
     enough_at = ages[by_promise.starts + np.maximum(by_promise.lengths - _ENOUGH_PERIODS, 0)]
@@ -83,17 +91,22 @@ def _window(trends: pd.DataFrame, hits: pd.DataFrame) -> dict[str, object]:
 
     critical = clearly_short(*measure_promises(hits[hits["age"] == 0]), _MONTH_ALPHA)
     critical |= clearly_short(promises, window, _WINDOW_ALPHA)
+    critical &= ~trends["mismatched"].to_numpy()
     lower, upper = map(aligned, window.bounds(_WINDOW_ALPHA))
+    months = hits.groupby("promise")["age"].max() + 1
+    in_window = cards[~void & (cards["age"] < cards["promise"].map(months))]
+    ties = in_window.groupby("promise")["tied_periods"].sum()[promises].to_numpy(np.int64)
+    untied = aligned(lower_without_ties(window, ties, _WINDOW_ALPHA))
     return {
         "severity": pd.Series(np.where(critical, "critical", "warning"), trends.index).where(
             verdict == "overconfident"
         ),
-        "window_months": hits.groupby("promise")["age"].max() + 1,
+        "window_months": months,
         "window_periods": np.nan_to_num(aligned(window.periods)),
         "window_coverage_pct": aligned(whole_coverage_pct(window.periods, window.covered)),
         "window_lower": lower,
         "window_upper": upper,
-        "window_evidence": evidence(verdict, lower, upper, target),
+        "window_evidence": evidence(verdict, untied, upper, target),
     }
 
 

@@ -6,8 +6,9 @@ import pyarrow as pa
 
 from scoring.arrays.codes import code_column, code_text, combine, numbers
 from scoring.probabilities.scores import probability_scorecard, reliability_bins
+from scoring.rows.causes import Cause
 from scoring.rows.counts import count_rows, rows_table
-from scoring.rows.reasons import Candidates, assign_reasons, is_excluded, newest_actuals
+from scoring.rows.reasons import INVALID, NO_ACTUAL, Candidates, assign_reasons, is_excluded, newest_actuals
 from scoring.schema.rules import Rules
 from scoring.schema.sources import PROBABILITIES
 from scoring.schema.tables import NO_AGENT, Tables, conform
@@ -26,17 +27,21 @@ def probability_tables(forecasts: pa.Table, outcomes: pa.Table, timezone: str, r
     )
     impossible = event_of_outcome[np.isfinite(outcome) & (outcome != 0) & (outcome != 1)]
     unnamed = (agent.codes == 0) | (event.codes == 0)
+    out_of_range = ~((probability >= 0) & (probability <= 1))
     rows = Candidates(
         subject=combine(agent, event),
         issue=code_column(forecasts["issued_at"]),
         period=period,
         values=[probability, period.codes],
         excluded=is_excluded(event, period, timezone, rules),
-        invalid=~((probability >= 0) & (probability <= 1)) | np.isin(event.codes, impossible) | unnamed,
+        invalid=out_of_range | np.isin(event.codes, impossible) | unnamed,
         disputed=current["disputed"].to_numpy(bool, na_value=False),
         actual=current["actual"].to_numpy(),
     )
     reasons, scored = assign_reasons(rows, rules)
+    fault = np.select([unnamed, out_of_range], [Cause.UNNAMED, Cause.BAD_PROBABILITY], Cause.BAD_OUTCOME)
+    causes = np.select([reasons == INVALID, reasons == NO_ACTUAL], [fault, Cause.NO_OUTCOME])
+    counts = count_rows(agent, event, reasons, rows, causes, np.zeros(len(causes), np.int64))
     edges = np.searchsorted(agent.codes[scored], np.arange(len(agent.values) + 1))
     cards, bins = [], [conform("reliability")]
     for code in np.unique(agent.codes[agent.codes > 0]):
@@ -49,5 +54,5 @@ def probability_tables(forecasts: pa.Table, outcomes: pa.Table, timezone: str, r
     return {
         "probabilities": conform("probabilities", pd.DataFrame(cards)),
         "reliability": conform("reliability", pd.concat(bins)),
-        "rows": rows_table(PROBABILITIES.name, count_rows(agent, reasons, rows)),
+        "rows": rows_table(PROBABILITIES.name, counts, timezone, rules),
     }

@@ -1,51 +1,112 @@
-"""The `rows` table: every row read, counted under its reason, with advice where the cause is clear."""
-
-import math
+"""The `rows` table: every row read, counted under its reason, with the main cause of those that are lost."""
 
 import numpy as np
 import pandas as pd
 
-from scoring.arrays.codes import MICROSECONDS_PER_HOUR, Coded, Flags, Ints, Key, combine
-from scoring.rows.reasons import INVALID, LATE, NO_ACTUAL, Candidates, lead_times
-from scoring.schema.tables import NO_AGENT, REASONS, conform
+from scoring.arrays.codes import Coded, Ints, Key, combine, compact, one_row_of_each, totals
+from scoring.rows.causes import Cause
+from scoring.rows.notes import Notes
+from scoring.rows.reasons import CONFLICTING, LATE, NO_ACTUAL, SCORED, Candidates, lead_times
+from scoring.schema.rules import Rules
+from scoring.schema.tables import FAULTS, NO_AGENT, REASONS, conform
+
+# A cause gets a note from this share of an agent's forecasts on. These get one however few rows they have.
+_NOTABLE_SHARE = 0.05
+_ALWAYS_NOTABLE = [Cause.PERIOD_LENGTH, Cause.FRACTION]
+_PERIOD_FACTS = ["band_step", "demand_step", "actuals", "unused"]
 
 
-def count_rows(agent: Coded, reasons: Ints, rows: Candidates, fractions: Flags | None = None) -> pd.DataFrame:
-    """Counts by agent and reason, for `rows_table`. `fractions` marks targets such as 0.9."""
-    key = combine(agent, Key(reasons, len(REASONS)))
-    counts = np.bincount(key.numbers, minlength=key.size)
-    late = np.flatnonzero(reasons == LATE)
-    least_lead = np.full(key.size, np.inf)
-    np.minimum.at(least_lead, key.numbers[late], lead_times(rows.period.take(late), rows.issue.take(late)))
-    has_fractions = np.zeros(key.size, dtype=bool)
-    if fractions is not None:
-        has_fractions[key.numbers[fractions]] = True
-    found = np.flatnonzero(counts)
+def count_rows(
+    agent: Coded, name: Coded, reasons: Ints, rows: Candidates, causes: Ints, amounts: Ints
+) -> pd.DataFrame:
+    """Counts by agent, series, reason and cause, for `rows_table`.
+
+    Args:
+        agent: Each row's.
+        name: Each row's series or event.
+        reasons: What `assign_reasons` gave.
+        rows: What it was given.
+        causes: Each row's `Cause`. Those of conflicting and late rows are filled in here.
+        amounts: A time or duration that goes with the cause, in microseconds. Likewise.
+    """
+    conflicting = np.flatnonzero(reasons == CONFLICTING)
+    causes[conflicting] = np.where(rows.disputed[conflicting], Cause.TWO_ACTUALS, Cause.TWO_FORECASTS)
+    late, leads = _lost_by_lateness(reasons, rows)
+    causes[late], amounts[late] = Cause.NO_TIMELY_ISSUE, leads
+    kind = compact(Key(reasons.astype(np.int16) * len(Cause) + causes, len(REASONS) * len(Cause)))
+    group = compact(combine(agent, name, kind))
+    example = one_row_of_each(group)
+    caused = np.flatnonzero(causes)
+
+    def extreme(pick: np.ufunc, values: Ints) -> np.ndarray:
+        found = np.full(len(example), np.nan)
+        pick.at(found, group.codes[caused], values.astype(float))
+        return found
+
     return pd.DataFrame(
         {
-            "agent": agent.values[found // len(REASONS)],
-            "reason": found % len(REASONS),
-            "count": counts[found],
-            "least_lead": least_lead[found],
-            "has_fractions": has_fractions[found],
+            "agent": agent.values[agent.codes[example]],
+            "series": name.values[name.codes[example]],
+            "reason": reasons[example],
+            "cause": causes[example],
+            "count": totals(group),
+            "period": extreme(np.fmin, rows.period.values[rows.period.codes[caused]]),
+            "least": extreme(np.fmin, amounts[caused]),
+            "most": extreme(np.fmax, amounts[caused]),
         }
     )
 
 
-def rows_table(source: str, counts: pd.DataFrame) -> pd.DataFrame:
-    """The table from the counts of one or more batches."""
-    merged = {"count": "sum", "least_lead": "min", "has_fractions": "max"}
-    rows = counts.groupby(["agent", "reason"], as_index=False).agg(merged)
-    most = 2 * rows["count"] > rows.groupby("agent")["count"].transform("sum")
-    notes = pd.Series(index=rows.index, dtype="str")
-    notes[(rows["reason"] == INVALID) & rows["has_fractions"]] = (
-        "target_pct is in percent: write 90, not 0.9."
-    )
-    notes[(rows["reason"] == NO_ACTUAL) & most] = (
-        "Most rows find no actual. Compare the names and times on both sides, or run `bandwatch doctor`."
-    )
-    for row in rows.index[(rows["reason"] == LATE) & most]:
-        hours = math.floor(rows.at[row, "least_lead"] / MICROSECONDS_PER_HOUR)
-        notes[row] = f'Most rows are late. min_lead = "{hours}h" or allow_late = true admits them.'
+def _lost_by_lateness(reasons: Ints, rows: Candidates) -> tuple[Ints, Ints]:
+    """The first issue of each forecast that has only late ones, and its lead."""
+    late, subject = np.flatnonzero(reasons == LATE), rows.subject.numbers
+    if len(late):
+        late = late[~np.isin(subject[late], subject[(reasons == SCORED) | (reasons == NO_ACTUAL)])]
+        late = late[np.argsort(rows.issue.codes[late], kind="stable")]
+        late = late[np.unique(subject[late], return_index=True)[1]]
+    return late, lead_times(rows.period.take(late), rows.issue.take(late))
+
+
+def rows_table(
+    source: str, counts: pd.DataFrame, timezone: str, rules: Rules, unforecast: pd.Series | None = None
+) -> pd.DataFrame:
+    """The table from the counts of one or more batches. `unforecast` names the series without bands."""
+    is_lost = ~counts["cause"].isin([Cause.NONE, Cause.UNFINISHED]) & (counts["reason"] != SCORED)
+    counts = counts.assign(lost=counts["count"] * is_lost)
+    rows = counts.groupby(["agent", "reason"], as_index=False)[["count", "lost"]].sum()
+    forecasts = rows["lost"].where(rows["reason"] != SCORED, rows["count"])
+    rows["forecasts"] = forecasts.groupby(rows["agent"]).transform("sum")
+    rows["all_rows"] = rows.groupby("agent")["count"].transform("sum")
+    if counts["cause"].any():
+        found = rows.reset_index().merge(_main_causes(counts), on=["agent", "reason"]).set_index("index")
+        notable = (found["rows"] >= _NOTABLE_SHARE * found["forecasts"]) | found["cause"].isin(
+            _ALWAYS_NOTABLE
+        )
+        notes = Notes(timezone, rules, [] if unforecast is None else unforecast.tolist())
+        rows["cause"] = found["cause"].map(lambda cause: Cause(cause).name.lower())
+        rows["note"] = pd.Series({row.Index: notes.write(row) for row in found[notable].itertuples()})
     named = {"agent": rows["agent"].replace("", NO_AGENT), "reason": np.array(REASONS)[rows["reason"]]}
-    return conform("rows", rows.assign(**named, source=source, note=notes))
+    return conform("rows", rows.assign(**named, source=source))
+
+
+def _main_causes(counts: pd.DataFrame) -> pd.DataFrame:
+    """For each agent and reason, the cause with most rows, and its first series as an example."""
+    # Only bands have the facts about periods' lengths.
+    caused = counts[counts["cause"] > 0].reindex(columns=counts.columns.union(_PERIOD_FACTS))
+    causes = caused.sort_values("series").groupby(["agent", "reason", "cause"])
+    found = causes.agg(
+        rows=("count", "sum"),
+        names=("series", "size"),
+        least=("least", "min"),
+        most=("most", "max"),
+        **{name: (name, "first") for name in ("series", "period", "band_step", "demand_step")},
+        **{name: (name, "sum") for name in ("actuals", "unused")},
+    ).reset_index()
+    # Periods of different lengths come first, since the review must know of them however few they are.
+    rank = found["rows"].where(found["cause"] != Cause.PERIOD_LENGTH, np.inf)
+    return found.loc[rank.groupby([found["agent"], found["reason"]]).idxmax()]
+
+
+def lost_rows(rows: pd.DataFrame) -> pd.Series:
+    """The column `lost` of a `rows` table. A month stored without it counts every fault as a loss."""
+    return rows["lost"].fillna(rows["count"].where(rows["reason"].isin(FAULTS), 0))

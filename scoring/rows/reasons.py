@@ -88,25 +88,44 @@ def lead_times(period: Coded, issue: Coded) -> Ints:
     return np.where(issued == NO_TIME, NO_TIME, period.values[period.codes] - issued)
 
 
-def newest_actuals(key: Ints, recorded: Ints, actual: Floats) -> pd.DataFrame:
-    """The actual that stands for each key: NaN if it is not finite, or `disputed` by one as new."""
+def newest_actuals(key: Ints, recorded: Ints, actual: Floats, capacity: Floats | None = None) -> pd.DataFrame:
+    """The actual that stands for each key: the one recorded last.
+
+    Returns:
+        A row per key, sorted. `actual` is NaN if it is not finite, or if it is `disputed` by another as
+        new. `at_capacity` says that it is at or above the capacity recorded with it.
+    """
     order = np.argsort(key, kind="stable")
     same_key = Segments.of(key[order])
     newest = recorded[order] == same_key.repeat(same_key.max(recorded[order]))
     current = np.where(newest & np.isfinite(actual[order]), actual[order], np.nan)
     least, most = np.fmin.reduceat(current, same_key.starts), np.fmax.reduceat(current, same_key.starts)
+    has_capacity = capacity is not None and not np.isnan(capacity).all()
     return pd.DataFrame(
-        {"actual": np.where(least == most, most, np.nan), "disputed": least < most},
+        {
+            "actual": np.where(least == most, most, np.nan),
+            "disputed": least < most,
+            "at_capacity": has_capacity and same_key.max(current >= np.asarray(capacity)[order]),
+        },
         index=key[order[same_key.starts]],
     )
 
 
-def is_excluded(name: Coded, period: Coded, timezone: str, rules: Rules) -> Flags:
-    """Whether each row lies in one of the exclusions. `name` is its series or event."""
+def is_excluded(name: Coded, period: Coded, timezone: str, rules: Rules, ends: Ints | None = None) -> Flags:
+    """Whether each row lies in one of the exclusions.
+
+    Args:
+        name: Each row's series or event.
+        period: Each row's time.
+        timezone: The zone of exclusions written without an offset.
+        rules: They hold the exclusions.
+        ends: For each of `period.values`, where a span from it ends. A span is excluded if any of it is.
+    """
     excluded = np.zeros(len(name.codes), dtype=bool)
+    last = period.values if ends is None else np.maximum(period.values, ends - 1)
     for exclusion in rules.exclusions:
         start, end = (_microseconds(edge, timezone) for edge in (exclusion.start, exclusion.end))
-        during = (period.values >= start) & (period.values < end)
+        during = (last >= start) & (period.values < end)
         if during.any():
             named = np.array([matches(exclusion.series, text) for text in name.values])
             excluded |= named[name.codes] & during[period.codes]

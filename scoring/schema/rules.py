@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Iterable
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from difflib import get_close_matches
 from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+
+from scoring.schema.periods import DAY, MONTH, parse_length
 
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 # Where the acceptable range of each metric ends, unless `ranges` says otherwise.
@@ -82,6 +84,9 @@ class Rules(StrictModel):
         leads: Each is scored as `min_lead` would be, beside the main scorecard.
         group_by: Labels whose values each get a scorecard.
         allow_late: Score late forecasts too.
+        aggregate: How the demand within a period becomes its actual. `instant`: the one stamped with it.
+        period_length: Such as `1d`, `1w` or `1mo`. Without it, the step between the bands.
+        period_label: Whether a period is named by its start or its end. A week ends with its last day.
         baseline: The agent whose relative skill is 1.
         exclusions: Times that count against nobody.
         ranges: Limits of the acceptable ranges, by metric, in place of the usual ones.
@@ -93,9 +98,35 @@ class Rules(StrictModel):
     leads: tuple[str, ...] = Field(default=(), max_length=12)
     group_by: tuple[str, ...] = Field(default=(), max_length=5)
     allow_late: bool = False
+    aggregate: Literal["max", "sum", "mean", "instant"] | None = None
+    period_length: str | None = None
+    period_label: Literal["start", "end"] = "start"
     baseline: str | None = None
     exclusions: tuple[Exclusion, ...] = ()
     ranges: dict[str, float] = Field(default_factory=dict)
+
+    @property
+    def has_spans(self) -> bool:
+        """Whether a band meets the demand within its period, and not only that stamped with it."""
+        return self.aggregate != "instant" and bool(self.aggregate or self.period_length)
+
+    def demand_bounds(self, start: datetime, end: datetime) -> tuple[datetime, datetime]:
+        """The time, half-open and in UTC, whose demand the bands from `start` up to `end` may need."""
+        length = parse_length(self.period_length or "1w") if self.has_spans else 0
+        # A period of months starts with a month, so the one that holds its label is within the bounds.
+        reach = length if length % MONTH else max(length // MONTH - 1, 0) * 31 * DAY
+        before, after = (reach, min(reach, DAY)) if self.period_label == "end" else (0, reach)
+        return (
+            start.astimezone(UTC) - timedelta(microseconds=before),
+            end.astimezone(UTC) + timedelta(microseconds=after),
+        )
+
+    @field_validator("period_length")
+    @classmethod
+    def _is_a_length(cls, text: str | None) -> str | None:
+        if text is not None:
+            parse_length(text)
+        return text
 
     @field_validator("min_lead")
     @classmethod

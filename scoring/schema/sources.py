@@ -51,8 +51,9 @@ BANDS = Source(
 )
 DEMAND = Source(
     "realised_demand",
-    {"series": "text", "period": "time", "recorded_at": "time", "actual": "number"},
-    optional=("recorded_at",),
+    {"series": "text", "period": "time", "recorded_at": "time", "actual": "number", "capacity": "number"},
+    # An actual at or above `capacity` means "at least this much".
+    optional=("recorded_at", "capacity"),
     key=("series", "period", "recorded_at"),
 )
 PROBABILITIES = Source(

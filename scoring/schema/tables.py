@@ -44,7 +44,7 @@ COLUMNS: dict[str, dict[str, str]] = {
         "evidence": TEXT,  # strong or weak, for the first two verdicts
         "coverage_lower": NUMBER,  # 0–1
         "coverage_upper": NUMBER,
-        "findings": TEXT,  # comma-separated: broken_within_tolerance, not_nested
+        "findings": TEXT,  # comma-separated: broken_within_tolerance, not_nested, period_length, ties, capped
         "miss_ratio": NUMBER,
         "interval_score": NUMBER,  # the sum of the next three
         "width_score": NUMBER,
@@ -52,6 +52,12 @@ COLUMNS: dict[str, dict[str, str]] = {
         "above_score": NUMBER,
         "not_nested": COUNT,  # bands that cross another level of the same forecast
         "worst_series": TEXT,  # the one with most misses beyond its promise, if any has
+        "tied_periods": COUNT,  # covered, with the actual on a bound
+        "zero_width_periods": COUNT,  # those of them in a band without width
+        "periods_at_capacity": COUNT,  # the actual is only "at least", and so are shortfalls
+        "capped_periods": COUNT,  # those of them below `high`, which count as covered
+        "worst_case_coverage_pct": COUNT,  # if all of those were misses; missing without any
+        "ceiling_periods": COUNT,  # covered, at what looks like a cap although no capacity says so
     },
     # Per agent, source and reason, where the count is not 0.
     "rows": {
@@ -60,6 +66,8 @@ COLUMNS: dict[str, dict[str, str]] = {
         "reason": TEXT,
         "count": COUNT,
         "note": TEXT,  # what to do about it, where that is known
+        "lost": COUNT,  # forecasts lost this way: none for a late row whose period has a timely one
+        "cause": TEXT,  # the main one, from scoring.rows.causes
     },
     # Per agent and metric.
     "metrics": {
@@ -85,6 +93,8 @@ COLUMNS: dict[str, dict[str, str]] = {
         "shortfall_sum": NUMBER,
         "shortfall_max": NUMBER,
         "longest_shortfall_run": COUNT,
+        "periods_at_capacity": COUNT,
+        "ceiling_periods": COUNT,
     },
     # Per agent, best first. Lower skill figures are better.
     "leaderboard": {

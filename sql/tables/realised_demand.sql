@@ -3,6 +3,7 @@ CREATE TABLE realised_demand (
     period      timestamptz,
     recorded_at timestamptz,
     actual      double precision,
+    capacity    double precision,
     CONSTRAINT created_by_bandwatch CHECK (true)
 );
 

@@ -77,10 +77,8 @@ def test_the_migrations_make_the_columns_that_scoring_has(store):
     store.migrate()
     with store.database.reading() as connection:
         for name in SQL_TABLES:
-            assert [c["name"] for c in sa.inspect(connection).get_columns(name)] == [
-                *columns_of(name),
-                "revision",
-            ]
+            made = {column["name"] for column in sa.inspect(connection).get_columns(name)}
+            assert made == {*columns_of(name), "revision"}
 
 
 def test_only_a_change_adds_a_revision_and_the_earlier_one_is_kept(store):

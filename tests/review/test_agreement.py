@@ -79,7 +79,7 @@ def test_the_share_of_unscorable_rows_is_one_figure():
     assert "200 of 800 rows (25%) could not be scored" in alert.details[0]
     assert "25% of its rows could not be scored" in sentences.story(month.agents[0])
     assert sentences.rows_scored(month).startswith("600 of 800 forecast rows scored (75%).")
-    assert re.search("no_actual 200 25%", text(section(render_report(month), "agent-1")))
+    assert re.search("no_actual .* 200 25%", text(section(render_report(month), "agent-1")))
 
 
 def test_an_agent_is_stopped_for_as_long_as_its_alert_is_open_and_no_longer(hook):

@@ -135,7 +135,7 @@ def test_a_changed_zone_is_refused_with_a_migration_that_works(database):
 
 def test_tables_of_a_newer_release_are_refused(database):
     database.load(forecast_bands=A)
-    database.run("UPDATE bandwatch_tables SET format_version = 2")
+    database.run("UPDATE bandwatch_tables SET format_version = 3")
     for attempt in (lambda: database.load(forecast_bands=B), lambda: database.read(BANDS)):
         with pytest.raises(BandwatchError, match="newer release"):
             attempt()

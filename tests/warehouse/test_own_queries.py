@@ -126,7 +126,7 @@ def test_tables_with_the_canonical_names_need_no_query(any_database):
         "CREATE TABLE realised_demand (SERIES text, PERIOD date, ACTUAL integer, comment text)",
         "INSERT INTO realised_demand VALUES ('06', '2025-03-02', 4, 'x'), ('NA', '2025-04-01', 5, 'y')",
     )
-    assert any_database.read(DEMAND) == [("06", utc("2025-03-02 00:00"), None, 4)]
+    assert any_database.read(DEMAND) == [("06", utc("2025-03-02 00:00"), None, 4, None)]
     assert any_database.read(PROBABILITIES) == any_database.read(OUTCOMES) == []
 
 

@@ -5,6 +5,10 @@ from alembic import op
 
 revision = "0003"
 down_revision = "0002"
+_TIES_AND_CAPS = (
+    "tied_periods zero_width_periods periods_at_capacity capped_periods worst_case_coverage_pct "
+    "ceiling_periods"
+)
 
 
 def _columns(kind: type[sa.types.TypeEngine], names: str) -> list[sa.Column]:
@@ -34,3 +38,6 @@ def upgrade() -> None:
         _columns(sa.BigInteger, "not_nested"),
         _columns(sa.Text, "worst_series"),
     )
+    for table in ("scorecards", "scoped_scorecards"):
+        for column in _columns(sa.BigInteger, _TIES_AND_CAPS):
+            op.add_column(table, column)

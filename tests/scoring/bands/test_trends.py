@@ -35,7 +35,7 @@ def test_a_streak_ends_with_another_verdict_or_a_missing_month():
 def test_the_window_grows_for_sparse_data():
     steps = {step: pd.date_range("2025-12-28", "2026-12-31", freq=step) for step in ("1D", "3D", "7D")}
     agents = [step for step, periods in steps.items() for _ in periods]
-    table = trends(np.concatenate(list(steps.values())), 5, agent=agents).loc["2026-12"]
+    table = trends(np.concatenate(list(steps.values())), 5, agent=agents, series=agents).loc["2026-12"]
     assert table[["window_months", "window_periods"]].to_numpy().tolist() == [[3, 92], [9, 91], [12, 52]]
 
 
