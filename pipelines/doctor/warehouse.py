@@ -1,7 +1,9 @@
-"""For `doctor`: reads a month as a run would, and says what it finds."""
+"""For `doctor`: scores a month as a run would, in a temporary folder, and says what it finds."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
+from itertools import groupby
+from tempfile import TemporaryDirectory
 from typing import Literal, NamedTuple
 from zoneinfo import ZoneInfo
 
@@ -10,13 +12,20 @@ import pyarrow.compute as pc
 
 from pipelines.common.database import describe_url
 from pipelines.common.errors import BandwatchError
-from pipelines.doctor.matching import Actuals, Matches, collect_actuals, likely_causes, match_bands
+from pipelines.common.wording import listed
+from pipelines.review.quality import Rows
+from pipelines.review.results import RowCount, typed
 from pipelines.settings.model import Settings
+from pipelines.snapshots.batches import Plan, finish_month, tally_batches
+from pipelines.snapshots.folder import SnapshotFolder
+from pipelines.snapshots.snapshot import write_snapshot
 from pipelines.warehouse.reader import Warehouse
-from scoring.schema.sources import BANDS, DEMAND, OUTCOMES, PROBABILITIES, Source
+from scoring.schema.sources import BANDS, DEMAND, OUTCOMES, PROBABILITIES, SOURCES, Source
 
 Status = Literal["ok", "warning", "problem"]
 _ZONED, _LOCAL = "time with offset", "time without offset"
+_MEETINGS = {BANDS.name: "bands find an actual", PROBABILITIES.name: "probabilities find an outcome"}
+_MOST_NOTES = 3
 
 
 class Check(NamedTuple):
@@ -29,13 +38,13 @@ class _WatchedWarehouse(Warehouse):
     """Notes each source's types, size and failure while it is read, so that one pass serves every check."""
 
     def __init__(self, settings: Settings) -> None:
-        super().__init__(settings.warehouse, settings.timezone)
-        self.types: dict[str, dict[str, str]] = {}
+        super().__init__(settings.warehouse, settings.timezone, settings.scoring)
+        self.types: dict[str, dict[str, str]] = defaultdict(dict)
         self.rows: Counter[str] = Counter()
         self.failures: dict[str, str] = {}
 
     def read_unconverted(self, source: Source, month: str) -> Iterator[pa.RecordBatch]:
-        types = self.types.setdefault(source.name, {})
+        types = self.types[source.name]
         for batch in super().read_unconverted(source, month):
             for name in batch.schema.names:
                 if types.get(name, "empty") == "empty":
@@ -59,74 +68,59 @@ def check_warehouse(settings: Settings, month: str) -> Iterator[Check]:
         yield Check("problem", "warehouse", str(error))
         return
     yield Check("ok", "warehouse", describe_url(settings.warehouse.url))
-    limit = settings.alerts.max_unscorable_pct
-    if BANDS in sources:
-        yield from _check_bands(warehouse, month, limit)
-    if PROBABILITIES in sources:
-        yield from _check_probabilities(warehouse, month, limit)
-    if not warehouse.failures and not warehouse.rows[BANDS.name] + warehouse.rows[PROBABILITIES.name]:
-        detail = f"{month} has no forecasts to score. Load some, or check another month with --month."
-        yield Check("problem", "month", detail)
-
-
-def _check_bands(warehouse: _WatchedWarehouse, month: str, limit: float) -> Iterator[Check]:
-    actuals = collect_actuals(warehouse.watch(DEMAND, month))
-    matches = match_bands(warehouse.watch(BANDS, month), actuals)
-    yield from _describe(warehouse, month, BANDS, DEMAND)
-    if matches is None or warehouse.failures:
-        return
-    periods = {warehouse.types[source.name].get("period") for source in (BANDS, DEMAND)}
-    if periods == {_ZONED, _LOCAL}:
+    with TemporaryDirectory() as place:
+        execution = settings.execution.model_copy(update={"snapshots": place})
+        folder = SnapshotFolder(settings.model_copy(update={"execution": execution}))
+        snapshots = {
+            name: write_snapshot(folder, source, month, "doctor", warehouse.watch(source, month))
+            for name, source in SOURCES.items()
+        }
+        yield from _describe(warehouse, month, *sources)
+        if warehouse.failures:
+            return
+        plan = Plan(month, snapshots, settings.timezone, settings.scoring)
+        tally = tally_batches(folder, plan, plan.batches(execution.batch_rows))
+        rows = finish_month(folder, plan, [tally])["rows"]
+    counts = typed(RowCount, rows)
+    if {warehouse.types[source.name].get("period") for source in (BANDS, DEMAND)} == {_ZONED, _LOCAL}:
         # Hourly periods that are whole hours out still all find an actual, so no count would show it.
         detail = f"Only one side's periods have an offset. Make sure the other's are in {warehouse.timezone}."
         yield Check("warning", "time zone", detail)
-    targets = matches.sample["target_pct"]
-    if len(fractions := targets[targets.between(0, 1, inclusive="right")]):
-        detail = f"target_pct is in percent: {fractions.iloc[0]:g} is invalid. Multiply it by 100."
-        yield Check("problem", "levels", detail)
-    yield _judge_matches(matches, actuals, warehouse.timezone, limit)
+    if not counts:
+        detail = f"{month} has no forecasts to score. Load some, or check another month with --month."
+        yield Check("problem", "month", detail)
+    for source, meeting in _MEETINGS.items():
+        if own := [row for row in counts if row.source == source]:
+            yield _check_pairing(own, meeting, settings.alerts.max_unscorable_pct)
 
 
-def _judge_matches(matches: Matches, actuals: Actuals, timezone: str, limit: float) -> Check:
-    counts = matches.counts
-    bands, matched = int(counts["bands"].sum()), int(counts["matched"].sum())
-    lines = [f"{_share(matched, bands)} bands find an actual."]
-    short = counts.index[_too_few(counts["matched"], counts["bands"], limit)]
-    if short.empty:
-        return Check("ok", "pairing", lines[0])
-    if len(short) < len(counts):
-        more = f" and {len(short) - 3} more" if len(short) > 3 else ""
-        lines.append(f"Too few do for {', '.join(map(repr, short[:3]))}{more}.")
-    sample = matches.sample[matches.sample["agent"].isin(short)]
-    if not sample["matched"].all():
-        lines += likely_causes(sample, actuals, timezone)
-    return Check("problem" if _too_few(matched, bands, limit) else "warning", "pairing", "\n".join(lines))
-
-
-def _check_probabilities(warehouse: _WatchedWarehouse, month: str, limit: float) -> Iterator[Check]:
-    known = [chunk.drop_null()["event"].combine_chunks() for chunk in warehouse.watch(OUTCOMES, month)]
-    events = pa.chunked_array(known, pa.string())
-    matched, example = 0, None
-    for chunk in warehouse.watch(PROBABILITIES, month):
-        missed = chunk["event"].filter(pc.invert(pc.is_in(chunk["event"], events)))
-        matched += len(chunk) - len(missed)
-        example = missed[0].as_py() if len(missed) else example
-    if PROBABILITIES.name in warehouse.failures:
-        # The outcomes are found through the probabilities, so they failed for the same reason.
-        yield from _describe(warehouse, month, PROBABILITIES)
-        return
-    yield from _describe(warehouse, month, PROBABILITIES, OUTCOMES)
-    if (total := warehouse.rows[PROBABILITIES.name]) and OUTCOMES.name not in warehouse.failures:
-        detail = f"{_share(matched, total)} probabilities find an outcome."
-        if _too_few(matched, total, limit):
-            detail += f" {example!r} has none. Load the outcomes, with events spelled exactly as forecast."
-            yield Check("problem", "pairing", detail)
-        else:
-            yield Check("ok", "pairing", detail)
+def _check_pairing(counts: list[RowCount], meeting: str, limit_pct: float) -> Check:
+    """By the counts of a run, so that rows set aside on purpose count neither way."""
+    rows = Rows(counts)
+    # Rounded down, so that 100% means all.
+    line = f"{rows.scored:,} of {rows.due:,} ({1000 * rows.scored // max(rows.due, 1) / 10:g}%) {meeting}."
+    if others := [f"{n:,} {reason}" for reason, n in rows.by_reason.items() if reason != "scored"]:
+        line += f" Not scored: {', '.join(others)}."
+    agents = {agent: Rows(list(own)) for agent, own in groupby(counts, lambda row: row.agent)}
+    short = [agent for agent, own in agents.items() if own.lost_over(limit_pct)]
+    lines = (
+        [f"Too few do for {listed([repr(agent) for agent in short])}."]
+        if 0 < len(short) < len(agents)
+        else []
+    )
+    mismatched = [row for row in counts if row.reason == "scored" and row.note]
+    concerned = [row for row in rows.counts if row.note and (row.agent in short or row in mismatched)]
+    lines += list(dict.fromkeys(str(row.note) for row in concerned))[:_MOST_NOTES]
+    if rows.lost_over(limit_pct) or mismatched:
+        return Check("problem", "pairing", "\n".join([line, *lines]))
+    return Check("warning" if short or not rows.scored else "ok", "pairing", "\n".join([line, *lines]))
 
 
 def _describe(warehouse: _WatchedWarehouse, month: str, *sources: Source) -> Iterator[Check]:
     for source in sources:
+        # The outcomes are found through the probabilities, so they fail for the same reason.
+        if source == OUTCOMES and PROBABILITIES.name in warehouse.failures:
+            continue
         if source.name in warehouse.failures:
             yield Check("problem", source.name, warehouse.failures[source.name])
             continue
@@ -143,15 +137,6 @@ def _describe(warehouse: _WatchedWarehouse, month: str, *sources: Source) -> Ite
             first, last = (end.astimezone(ZoneInfo(warehouse.timezone)) for end in (ends[0], ends[-1]))
             detail += f" Its periods run from {first:%Y-%m} to {last:%Y-%m}."
         yield Check("ok" if rows else "warning", source.name, detail)
-
-
-def _too_few(matched: int, total: int, limit: float) -> bool:
-    return 100 * (total - matched) > limit * total
-
-
-def _share(part: int, total: int) -> str:
-    # Rounded down, so that 100% means all.
-    return f"{part:,} of {total:,} ({1000 * part // total / 10:g}%)"
 
 
 def _type_in_words(values: pa.Array, is_a_time: bool) -> str:

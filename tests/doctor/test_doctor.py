@@ -80,7 +80,8 @@ def test_an_empty_folder_stays_empty(bandwatch):
         (bands(), demand(series="disk"), "Demand has no series 'cpu-eu'; it has 'disk'"),
         (bands(), demand(actual=""), "actual is empty"),
         (bands(), demand(DAYS[:10]), "Demand ends at 2025-03-14 00:00"),
-        (bands(HOURS), demand(HOURS[::2]), "'cpu-eu' has none for 2025-03-05 01:00"),
+        (bands(HOURS), demand(HOURS[::2]), "bands come every 1h and actuals every 2h"),
+        (bands(), demand(DAYS[:2]) + demand(DAYS[9:]), "'cpu-eu' has none for 2025-03-07 00:00"),
         (bands(), "", "no demand at all"),
     ],
     ids=lambda value: "" if "\n" in value else value,
@@ -100,7 +101,7 @@ def test_one_small_agent_that_is_off_is_a_warning(sqlite, doctor):
 
 
 def test_a_level_given_as_a_fraction(sqlite, doctor):
-    assert "target_pct is in percent: 0.9" in doctor(sqlite, bands(target=0.9), demand())
+    assert "target_pct is in percent: write 90" in doctor(sqlite, bands(target=0.9), demand())
 
 
 def test_an_empty_month_is_a_problem_and_says_where_the_data_is(database, doctor):
@@ -117,7 +118,7 @@ def test_periods_with_and_without_an_offset_get_a_warning(database, doctor):
     database.load(forecast_bands=BANDS_HEADER + bands(DAYS[:1]))
     report = doctor(database, status=0)
     assert "warning  time zone: Only one side's periods have an offset" in report
-    assert "recorded_at: absent" in report
+    assert "recorded_at, capacity: absent" in report
 
 
 def test_each_broken_part_is_reported_in_one_go(any_database, doctor, closed_port):
@@ -138,10 +139,25 @@ def test_an_unreachable_warehouse_is_one_problem(doctor, closed_port):
 
 def test_probabilities_alone(sqlite, doctor):
     sqlite.load(forecast_probabilities=PROBABILITIES, realised_outcomes="event,outcome\nx,1\nY,0")
-    assert "1 of 2 (50%) probabilities find an outcome. 'y' has none" in doctor(sqlite)
+    report = doctor(sqlite)
+    assert "1 of 2 (50%) probabilities find an outcome." in report
+    assert "'y' has no outcome" in report
     sqlite.load(realised_outcomes="event,outcome\ny,0")
     assert "forecast_bands" not in doctor(sqlite, status=0)
 
 
 def test_a_wrong_month_is_wrong_usage(bandwatch):
     assert "YYYY-MM" in bandwatch("doctor", "--month", "March", status=2).stderr
+
+
+def test_an_outage_that_an_exclusion_covers_is_no_problem(sqlite, doctor):
+    outage = '[[scoring.exclusions]]\nstart = 2025-03-15\nend = 2025-03-24\nreason = "Telemetry"'
+    assert "10 of 20 (50%)" in doctor(sqlite, bands(), demand(DAYS[:10]))
+    assert "ok       pairing: 10 of 11 (90.9%)" in doctor(sqlite, status=0, settings=outage)
+
+
+def test_daily_bands_against_hourly_demand_are_a_problem_until_it_is_said_what_is_meant(sqlite, doctor):
+    report = doctor(sqlite, bands(DAYS[:2]), demand(HOURS))
+    assert "2 of 2 (100%)" in report
+    assert "bands come every 1d and actuals every 1h, so 46 of 48 actuals go unused" in report
+    assert "unused" not in doctor(sqlite, status=0, settings='[scoring]\naggregate = "max"')
