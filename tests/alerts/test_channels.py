@@ -2,6 +2,7 @@
 
 import logging
 import re
+import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
@@ -177,7 +178,10 @@ def test_a_slow_answer_times_out_and_loses_nothing(kind, trouble, hook, monkeypa
     monkeypatch.setattr(background, "_SECONDS_TO_WIND_UP", 0.05)
     hook.default = Answer(**{trouble: True})
     trial = Trial(kind, hook.address, timeout="0.1s")
+    before = set(threading.enumerate())
     assert "not delivered to it" in trial.deliver()
+    # Any other kind of thread would keep the process from ending.
+    assert all(thread.daemon for thread in set(threading.enumerate()) - before)
     assert trial.status() == "pending"
     hook.default = Answer()
     trial.site = trial.site.with_channel(timeout="10s")

@@ -25,7 +25,9 @@ class Apprise(Channel):
         logging.getLogger("apprise").propagate = False
         for name in ("apprise", "urllib3"):
             logging.getLogger(name).setLevel(logging.WARNING)
-        service = apprise.Apprise.instantiate(self.url, asset=apprise.AppriseAsset(app_id="Bandwatch"))
+        # Apprise's own time limit would leave a thread behind that keeps the process from ending.
+        asset = apprise.AppriseAsset(app_id="Bandwatch", service_timeout=0)
+        service = apprise.Apprise.instantiate(self.url, asset=asset)
         if service is None:
             raise SendError(
                 "Apprise cannot read its url; see https://appriseit.com/services/", permanent=True
