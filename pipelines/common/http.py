@@ -57,9 +57,11 @@ def exchange(
 def _client(url: "httpx.URL") -> "httpx.Client":
     """Left to read the proxy variables itself, httpx fails on any that it cannot parse, used or not."""
     import httpx
-    from requests.utils import get_environ_proxies, select_proxy
 
-    if proxy := select_proxy(str(url), get_environ_proxies(str(url))):
+    # The whole package: a module of it would be found half made while another channel's thread imports it.
+    import requests
+
+    if proxy := requests.utils.select_proxy(str(url), requests.utils.get_environ_proxies(str(url))):
         proxy = proxy if "://" in proxy else f"http://{proxy}"
         register_url_secrets(proxy)
     # No redirect is followed, so a plain URL meets no certificate.

@@ -2,6 +2,8 @@
 
 import logging
 import re
+import subprocess
+import sys
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -17,8 +19,8 @@ from pipelines.alerts.channels import CHANNELS
 from pipelines.alerts.delivery import Sender, describe_failures
 from pipelines.common import background
 from pipelines.common.finding import Finding
-from pipelines.orchestration.assets.alerts import _metadata
-from tests.alerts.deployment import Deployment
+from pipelines.orchestration.assets.downstream import _ledger_metadata
+from tests.alerts.deployment import Deployment, write_settings
 from tests.support.environment import free_port
 from tests.support.http import Answer
 
@@ -202,7 +204,7 @@ def test_no_secret_leaks(kind, trouble, hook, caplog, capfd):
         caplog.text,
         capfd.readouterr(),
         trial.site.settings,
-        _metadata(trial.site.monitor, "2026-03"),
+        _ledger_metadata(trial.site.monitor, "2026-03"),
     ]
     assert stored
     assert SECRET not in repr(shown + stored)
@@ -231,3 +233,12 @@ def test_email_arrives_at_an_smtp_server():
     assert mail["Subject"].startswith("[prod] CRITICAL: <b>cpu</b> Bcc: x@example.com was overconfident")
     assert mail.get_content_type() == "text/plain"
     assert "Covered 40 of 100 periods" in mail.get_content()
+
+
+@pytest.mark.slow
+def test_a_fresh_process_sends_to_every_kind_at_once(hook):
+    """Each channel's thread imports its own libraries."""
+    channels = [Trial(kind, hook.address).site.values["channels"][0] | {"name": kind} for kind in CASES]
+    write_settings(Deployment(channels=channels))
+    subprocess.run([sys.executable, "-m", "pipelines.cli", "alerts", "test"], check=True)
+    assert len(hook.requests) == 2 * len(CASES)
