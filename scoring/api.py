@@ -117,7 +117,8 @@ def relative_skill(
     def board(some_bands: pa.Table, some_demand: pa.Table) -> pd.DataFrame:
         pairs = pair_bands(some_bands, some_demand, timezone, chosen)[0]
         forecasts = group_forecasts(pairs, chosen)
-        return leaderboard(*skill_sums(pairs, forecasts), len(forecasts.task.values), chosen.baseline)
+        own, pairwise, _ = skill_sums(pairs, forecasts)
+        return leaderboard(own, pairwise, len(forecasts.task.values), chosen.baseline)
 
     if by is None:
         return board(band_rows, demand_rows).drop(columns="month")

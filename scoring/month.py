@@ -15,14 +15,14 @@ from scoring.probabilities.pairing import probability_tables
 from scoring.rows.counts import rows_table
 from scoring.schema.rules import Rules
 from scoring.schema.sources import BANDS
-from scoring.schema.tables import MONTH_TABLES, Tables, conform, stack
+from scoring.schema.tables import MONTH_TABLES, MOST_POOLED_AGENTS, Tables, conform, stack
 
 
 @np.errstate(all="ignore")
 def month_tables(
     month: str, tally: Tally, probabilities: pa.Table, outcomes: pa.Table, timezone: str, rules: Rules
 ) -> Tables:
-    """Every table but `trends`. They depend on this month's rows alone."""
+    """The tables that depend on this month's rows alone."""
     agents = pd.Index(tally["counts"]["agent"], name="agent").unique().drop("", errors="ignore").sort_values()
     # Sums of floats depend on their order, which must not depend on the batches.
     cells = tally["cells"].sort_values(CELL, ignore_index=True)
@@ -41,6 +41,9 @@ def month_tables(
         "hits": conform("hits", _with_times(_with_promises(hits, tally["promises"]))),
         "spread": conform("spread", _with_promises(tally["spread"], tally["promises"])),
         "days": conform("days", _with_promises(tally["days"], tally["promises"])),
+        "rivals": conform("rivals", tally["pairwise"] if len(agents) <= MOST_POOLED_AGENTS else None),
+        "losses": conform("losses", tally["losses"]),
+        "errors": conform("errors", tally["errors"].sort_values([*CELL, "lead_range", "zero_width"])),
     }
     return {name: tables[name].assign(month=month) for name in MONTH_TABLES}
 

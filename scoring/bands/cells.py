@@ -15,7 +15,7 @@ def cell_sums(pairs: Pairs, not_nested: Flags) -> pd.DataFrame:
     """A row per cell. A batch holds whole series, so these rows are final."""
     cells = pairs.cells
     shortfall = np.maximum(pairs.actual - pairs.high, 0)
-    shortfall_sum = cells.sum(shortfall)
+    shortfall_sum, idle_sum = cells.sum(shortfall), cells.sum(np.maximum(pairs.high - pairs.actual, 0))
     return pd.DataFrame(
         {
             "agent": pairs.agent.values[pairs.agent.codes],
@@ -25,11 +25,12 @@ def cell_sums(pairs: Pairs, not_nested: Flags) -> pd.DataFrame:
             "under_provisioned": cells.sum(pairs.under_provisioned),
             "shortfall_sum": shortfall_sum,
             "shortfall_max": cells.max(shortfall),
+            "idle_sum": idle_sum,
             "not_nested": cells.sum(not_nested),
             "central_range": _central_ranges(pairs),
             **_doubtful_hits(pairs),
             **_in_time_order(pairs, pairs.under_provisioned),
-            **_widths_and_scores(pairs, shortfall_sum),
+            **_widths_and_scores(pairs, shortfall_sum, idle_sum),
         }
     ).assign(
         excess_misses=lambda sums: (sums["periods"] * sums["target_pct"] / 100 - sums["covered"]).round(9)
@@ -68,7 +69,7 @@ def _in_time_order(pairs: Pairs, under_provisioned: Flags) -> dict[str, object]:
     return {**vars(sample), "longest_shortfall_run": sequences.longest_streak(under_provisioned)}
 
 
-def _widths_and_scores(pairs: Pairs, distance_above: Floats) -> dict[str, Floats]:
+def _widths_and_scores(pairs: Pairs, distance_above: Floats, headroom: Floats) -> dict[str, Floats]:
     """The scores are sums. An upper bound has no width, and is charged for its headroom instead."""
     cells, one_sided = pairs.cells, pairs.is_upper_bound
     below, above = tail_shares(pairs.target_pct, pairs.below_pct)
@@ -76,7 +77,6 @@ def _widths_and_scores(pairs: Pairs, distance_above: Floats) -> dict[str, Floats
     width_sum = cells.sum(width)
     mean_width = width_sum / cells.lengths
     width -= cells.repeat(mean_width)
-    headroom = cells.sum(np.maximum(pairs.high - pairs.actual, 0)) if one_sided.any() else 0
     distance_below = np.maximum(pairs.low - pairs.actual, 0)
     distance_below[pairs.at_capacity] = 0
     return {

@@ -10,7 +10,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from scoring.arrays.codes import Coded, Flags, Floats, Ints, code_values, one_row_of_each, totals
+from scoring.arrays.codes import (
+    MICROSECONDS_PER_HOUR,
+    Coded,
+    Flags,
+    Floats,
+    Ints,
+    code_values,
+    combine,
+    compact,
+    one_row_of_each,
+    totals,
+)
 from scoring.bands.forecasts import Forecasts
 from scoring.bands.pairing import Pairs
 from scoring.formulas.proper_scores import pinball, tail_shares
@@ -21,7 +32,7 @@ _DECIMALS = 10
 
 
 @dataclass(frozen=True)
-class _Losses:
+class Losses:
     """Quantile losses: of the bounds per row, and of the point per forecast (NaN without one)."""
 
     forecast: Coded
@@ -37,7 +48,7 @@ class _Losses:
         return 2 * (loss + np.where(has_point, self.of_point, 0)) / (bounds + has_point)
 
 
-def _losses(pairs: Pairs, forecast: Coded) -> _Losses:
+def quantile_losses(pairs: Pairs, forecast: Coded) -> Losses:
     cells = pairs.cells
     below, above = tail_shares(pairs.target_pct, pairs.below_pct)
     low, high, point = pairs.low, pairs.high, pairs.point
@@ -53,19 +64,36 @@ def _losses(pairs: Pairs, forecast: Coded) -> _Losses:
     if has_point.any():
         error = np.where(has_point, np.abs(pairs.actual - point), 0)
         of_point = totals(forecast, error) / totals(forecast, has_point) / 2
-    return _Losses(forecast, of_bounds, cells.repeat(np.where(pairs.is_upper_bound, 1.0, 2.0)), of_point)
+    return Losses(forecast, of_bounds, cells.repeat(np.where(pairs.is_upper_bound, 1.0, 2.0)), of_point)
 
 
-def skill_sums(pairs: Pairs, forecasts: Forecasts) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Each agent's forecasts and their summed WIS; and each agent's summed WIS against each rival."""
-    losses = _losses(pairs, forecasts.forecast)
+def skill_sums(pairs: Pairs, forecasts: Forecasts) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
+    """Each agent's forecasts and their summed WIS; its summed WIS against each rival; and that by day."""
+    losses = quantile_losses(pairs, forecasts.forecast)
     wis = losses.wis()
     agent = Coded(forecasts.agent_and_task[0], pairs.agent.values)
     own = pd.DataFrame({"agent": agent.values, "forecasts": totals(agent), "wis": totals(agent, wis)})
-    return own[own["forecasts"] > 0].reset_index(drop=True), _pairwise_sums(pairs, forecasts, losses, wis)
+    own = own[own["forecasts"] > 0].reset_index(drop=True)
+    return own, _pairwise_sums(pairs, forecasts, losses, wis), _daily_sums(pairs, forecasts, wis)
 
 
-def _pairwise_sums(pairs: Pairs, forecasts: Forecasts, losses: _Losses, wis: Floats) -> pd.DataFrame:
+def _daily_sums(pairs: Pairs, forecasts: Forecasts, wis: Floats) -> pd.DataFrame:
+    """The rows of the `losses` table."""
+    agent, task = forecasts.agent_and_task
+    answers = Coded(task, forecasts.task.values)
+    scaled = np.where(np.isfinite(wis), wis * task_weights(pairs, forecasts.task)[task], 0)
+    days = code_values(pairs.period.values // (24 * MICROSECONDS_PER_HOUR))
+    of_task = days.codes[pairs.period.codes[one_row_of_each(forecasts.task)]]
+    step = compact(combine(Coded(agent, pairs.agent.values), Coded(of_task[task], days.values)))
+    agents, day = np.divmod(step.values, max(len(days.values), 1))
+    sums = {"wis": wis, "scaled": scaled, "field": (totals(answers, scaled) / totals(answers))[task]}
+    return pd.DataFrame(
+        {"agent": pairs.agent.values[agents], "day": days.values[day], "forecasts": totals(step)}
+        | {name: totals(step, values) for name, values in sums.items()}
+    )
+
+
+def _pairwise_sums(pairs: Pairs, forecasts: Forecasts, losses: Losses, wis: Floats) -> pd.DataFrame:
     """Forecasts of one *shape* have the same levels, and all a point or none. Each shape is met in turn."""
     level = pairs.per_row(pairs.level)
     # A 100% band pays nothing for width, and an infinite one cannot be compared.
@@ -74,7 +102,7 @@ def _pairwise_sums(pairs: Pairs, forecasts: Forecasts, losses: _Losses, wis: Flo
     has_point = ~np.isnan(losses.of_point)
     shape = code_values(totals(losses.forecast, marks[level.codes] * comparable) + has_point)
     agent, task = forecasts.agent_and_task
-    weight = _task_weights(pairs, forecasts.task)[task]
+    weight = task_weights(pairs, forecasts.task)[task]
     size = (len(pairs.agent.values), len(forecasts.task.values))
     sums = {name: np.zeros((size[0], size[0])) for name in ("shared", "unscaled", "scaled")}
     for code, example in enumerate(one_row_of_each(shape)):
@@ -101,7 +129,7 @@ def _pairwise_sums(pairs: Pairs, forecasts: Forecasts, losses: _Losses, wis: Flo
     )
 
 
-def _task_weights(pairs: Pairs, task: Coded) -> Floats:
+def task_weights(pairs: Pairs, task: Coded) -> Floats:
     """One over the series' mean absolute demand, so that its unit does not matter. 0 if that is 0."""
     series = Coded(pairs.demand["series"].to_numpy(), pairs.series.values)
     size = totals(series, pairs.demand["actual"].abs().to_numpy()) / totals(series)

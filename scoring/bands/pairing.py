@@ -16,7 +16,7 @@ from scoring.formulas.verdict import covers, under_provisions
 from scoring.rows.causes import Cause
 from scoring.rows.counts import count_rows
 from scoring.rows.reasons import INVALID, NO_ACTUAL, SCORED, Candidates, assign_reasons
-from scoring.schema.levels import complete_levels
+from scoring.schema.levels import complete_levels, is_upper_bound
 from scoring.schema.rules import Rules
 from scoring.schema.tables import NO_AGENT
 
@@ -68,15 +68,10 @@ class Pairs:
 
     @property
     def is_upper_bound(self) -> Flags:
-        return _is_upper_bound(self.target_pct, self.below_pct)
+        return is_upper_bound(self.target_pct, self.below_pct)
 
     def per_row(self, per_cell: Coded) -> Coded:
         return Coded(self.cells.repeat(per_cell.codes), per_cell.values)
-
-
-def _is_upper_bound(target_pct: Floats, below_pct: Floats) -> Flags:
-    # At 100% nothing is promised below by default, and yet the band has two sides.
-    return (below_pct == 0) & (target_pct < 100)
 
 
 def pair_bands(
@@ -91,7 +86,7 @@ def pair_bands(
     low, high, point = (numbers(bands[name]) for name in ("low", "high", "point"))
     if (below == 0).any():
         invalid_low = low > high
-        unbounded = _is_upper_bound(target, below)[level.codes] | ((below == 0)[level.codes] & np.isnan(low))
+        unbounded = is_upper_bound(target, below)[level.codes] | ((below == 0)[level.codes] & np.isnan(low))
         low = np.where(unbounded & ~invalid_low, -np.inf, low)
     slots, samples = Slots.of(series, agent, period), Demand.of(demand, series)
     actuals = find_actuals(slots, samples, timezone, rules)

@@ -1,7 +1,7 @@
 """Boils a batch of whole series down to sums that can be added to those of other batches."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -12,12 +12,14 @@ import pyarrow as pa
 from scoring.arrays.codes import Coded, Key, code_rows, combine, compact, row_numbers, sum_by, totals
 from scoring.bands.cells import cell_sums
 from scoring.bands.days import day_sums
+from scoring.bands.errors import error_sketches
 from scoring.bands.forecasts import Forecasts, crossing_bands, group_forecasts
 from scoring.bands.leaderboard import skill_sums
 from scoring.bands.pairing import Pairs, pair_bands
 from scoring.bands.slices import LEAD_TIMES, at_peak, lead_time_codes
 from scoring.bands.traces import trace_rows, worst_traces
 from scoring.bands.widening import FIRST_BIN, LAST_BIN, factor_bins
+from scoring.rows.reasons import SUPERSEDED
 from scoring.schema.rules import Rules
 from scoring.schema.tables import PROMISE
 
@@ -35,6 +37,8 @@ class Paired:
     promises: pd.DataFrame
     timezone: str
     rules: Rules
+    # With the superseded issues too, where corrections are learnt from those.
+    every_issue: Pairs | None = None
 
     @cached_property
     def forecasts(self) -> Forecasts:
@@ -51,7 +55,7 @@ class Paired:
         return Key(self.pairs.cells.repeat(self.cells["promise"].to_numpy()), len(self.promises))
 
     @cached_property
-    def skill(self) -> tuple[pd.DataFrame, pd.DataFrame]:
+    def skill(self) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
         return skill_sums(self.pairs, self.forecasts)
 
 
@@ -113,6 +117,8 @@ SUMS = {
     "days": Sum(lambda batch: day_sums(batch.pairs, batch.promise, batch.timezone), ["promise", "day"]),
     "own": Sum(lambda batch: batch.skill[0], ["agent"]),
     "pairwise": Sum(lambda batch: batch.skill[1], ["agent", "rival"]),
+    "losses": Sum(lambda batch: batch.skill[2], ["agent", "day"]),
+    "errors": Sum(lambda batch: error_sketches(batch.every_issue or batch.pairs)),
     "tasks": Sum(lambda batch: pd.DataFrame({"tasks": [len(batch.forecasts.task.values)]})),
     "traces": Sum(lambda batch: trace_rows(batch.pairs, batch.cells)),
 }
@@ -123,6 +129,9 @@ SUMS = {
 def tally_batch(bands: pa.Table, demand: pa.Table, timezone: str, rules: Rules) -> Tally:
     """Tally one month's rows for some series. No other batch may hold rows of these series."""
     batch = Paired(*pair_bands(bands, demand, timezone, rules), timezone, rules)
+    if not rules.leads and (batch.counts["reason"] == SUPERSEDED).any():
+        every_issue = pair_bands(bands, demand, timezone, rules.model_copy(update={"forecasts": "all"}))[0]
+        batch = replace(batch, every_issue=every_issue)
     sums = {name: each.compute(batch) for name, each in SUMS.items()}
     return {"promises": batch.promises.reset_index(drop=True), **sums}
 

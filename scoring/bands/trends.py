@@ -25,7 +25,7 @@ def trends_table(history: Tables, months: Sequence[str]) -> pd.DataFrame:
     """The trends of `months`, from the `scorecards`, `hits` and `spread` of those and earlier months."""
     cards = history["scorecards"].sort_values("month", kind="stable")
     known = code_rows(cards, PROMISE)
-    cards = cards.assign(promise=known.codes, age=_month_numbers(cards["month"]))
+    cards = cards.assign(promise=known.codes, age=month_numbers(cards["month"]))
     cards["streak"] = _streaks(cards)
     cards["mismatched"] = has_finding(cards, "period_length")
     hits = _coded(history["hits"], known.values, ["periods", "covered"])
@@ -44,7 +44,7 @@ def trends_table(history: Tables, months: Sequence[str]) -> pd.DataFrame:
     return stack("trends", [conform("trends", part) for part in parts])
 
 
-def _month_numbers(months: pd.Series) -> np.ndarray:
+def month_numbers(months: pd.Series) -> np.ndarray:
     codes, names = pd.factorize(months)
     return np.array([12 * int(name[:4]) + int(name[5:]) for name in names], dtype=np.int32)[codes]
 
@@ -53,7 +53,7 @@ def _coded(table: pd.DataFrame, known: pd.DataFrame, counts: list[str]) -> pd.Da
     """A table with numbers for its promise and month. Rows of a promise stay in the order of time or bin."""
     promise = code_rows(table, PROMISE)
     numbers = row_numbers(known, promise.values)
-    columns = {"promise": numbers[promise.codes], "age": _month_numbers(table["month"])}
+    columns = {"promise": numbers[promise.codes], "age": month_numbers(table["month"])}
     coded = pd.DataFrame(columns | {name: table[name].to_numpy(np.int32) for name in counts})
     return coded.take(np.lexsort((coded["age"], coded["promise"])))
 

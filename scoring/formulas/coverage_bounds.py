@@ -58,6 +58,11 @@ def _student_quantile(terms: Floats, alpha: Floats) -> Floats:
     return special.stdtrit(pairs.real, pairs.imag)[each]
 
 
+def cosine_waves(length: int, terms: int) -> Floats:
+    """The slowest cosines over `length` periods, a column each. A constant has no part in them."""
+    return np.cos(np.outer(np.arange(0.5, length), np.arange(1, terms + 1)) * np.pi / length)
+
+
 def measure_sample(sequences: Segments, periods: Ints, covered: Ints) -> Sample:
     """Summarise sequences of counts. Each row holds one period's counts, and rows are in time order."""
     total, hits = sequences.sum(periods), sequences.sum(covered)
@@ -66,8 +71,7 @@ def measure_sample(sequences: Segments, periods: Ints, covered: Ints) -> Sample:
     surprise = covered - sequences.repeat(coverage) * periods
     variance_of_hits = np.zeros(len(sequences))
     for runs, matrix in sequences.rectangles(surprise):
-        length = matrix.shape[1]
-        waves = np.cos(np.outer(np.arange(0.5, length), np.arange(1, terms[runs[0]] + 1)) * np.pi / length)
+        waves = cosine_waves(matrix.shape[1], terms[runs[0]])
         variance_of_hits[runs] = 2 * np.square(matrix @ waves).mean(axis=1)
     # With no variation to learn from, count each period as one row, however many it holds.
     unknown = (hits == 0) | (hits == total) | (sequences.lengths == 1)

@@ -16,6 +16,11 @@ def complete_levels(
     return target, np.where(np.isnan(below), (100 - target) / 2, below).round(_DECIMALS) + 0.0
 
 
+def is_upper_bound(target_pct: NDArray[np.float64], below_pct: NDArray[np.float64]) -> NDArray[np.bool_]:
+    # At 100% nothing is promised below by default, and yet the band has two sides.
+    return (below_pct == 0) & (target_pct < 100)
+
+
 def level_name(target_pct: float, below_pct: float) -> str:
     """A level in words: `90%`, `89% (P10–P99)` or `99% upper bound`."""
     if np.isclose(below_pct, (100 - target_pct) / 2, atol=10**-_DECIMALS):

@@ -16,6 +16,7 @@ from scoring.schema.scope import MAIN, Scope
 Tables = dict[str, pd.DataFrame]
 
 TEXT, COUNT, NUMBER, FLAG, TIME = "str", "Int64", "float64", "boolean", "datetime64[us, UTC]"
+SINGLE = "float32"
 LEVEL = ["target_pct", "below_pct"]
 # An agent with one of its levels.
 PROMISE = ["agent", *LEVEL]
@@ -26,6 +27,9 @@ REASONS = ("excluded", "invalid", "duplicate", "conflicting", "late", "supersede
 FAULTS = ("invalid", "conflicting", "late", "no_actual")
 # Of an overconfident verdict that has no trend to go by, as for probabilities.
 SEVERITY_BY_EVIDENCE = {"strong": "critical", "weak": "warning"}
+# The pairs of agents grow with their square.
+MOST_POOLED_AGENTS = 200
+KEPT_ERRORS = [f"error_{place}" for place in range(16)]
 
 _AGENT = {"month": TEXT, "agent": TEXT}
 _AGENT_LEVEL = {**_AGENT, "target_pct": NUMBER, "below_pct": NUMBER}
@@ -92,6 +96,7 @@ COLUMNS: dict[str, dict[str, str]] = {
         "under_provisioned": COUNT,  # this and the rest: for series only
         "shortfall_sum": NUMBER,
         "shortfall_max": NUMBER,
+        "idle_sum": NUMBER,
         "longest_shortfall_run": COUNT,
         "periods_at_capacity": COUNT,
         "ceiling_periods": COUNT,
@@ -141,7 +146,59 @@ COLUMNS: dict[str, dict[str, str]] = {
     "spread": {**_AGENT_LEVEL, "bin": COUNT, "count": COUNT},
     # For the daily watch: per local day of the month. `position` sums where the actuals lay in their bands.
     "days": {**_AGENT_LEVEL, "day": COUNT, **_MISSES, "position": COUNT},
-    # Per row of `scorecards`. The only table that looks across months.
+    # For pooled leaderboards: summed WIS on the forecasts shared with each rival, up to `MOST_POOLED_AGENTS`.
+    "rivals": {**_AGENT, "rival": TEXT, "shared": NUMBER, "unscaled": NUMBER, "scaled": NUMBER},
+    # And by UTC day, counted from 1970: an agent's WIS, and that of the average agent on the same forecasts.
+    "losses": {**_AGENT, "day": COUNT, "forecasts": COUNT, "wis": NUMBER, "scaled": NUMBER, "field": NUMBER},
+    # For corrections: a sketch of each series' errors. See `scoring.bands.errors`.
+    "errors": {
+        **_AGENT_LEVEL,
+        "series": TEXT,
+        "zero_width": FLAG,
+        "lead_range": COUNT,  # 0 for the latest issue of each period
+        "periods": COUNT,
+        "covered": COUNT,
+        "negative": FLAG,  # the series had a negative actual
+        **dict.fromkeys(["least_lead_hours", "most_lead_hours", "independent_periods", "unit"], SINGLE),
+        **dict.fromkeys(KEPT_ERRORS, SINGLE),
+    },
+    # Per agent, level and series, from the `errors` of twelve months. Zero-width bands have their own row.
+    "corrections": {
+        **_AGENT_LEVEL,
+        "series": TEXT,
+        "zero_width": FLAG,
+        "headroom": NUMBER,  # to add to `high`, in the series' unit; missing with too little history
+        "low_change": NUMBER,
+        "high_shift": NUMBER,  # the same two as multiples of each band's own unit
+        "low_shift": NUMBER,
+        "never_negative": FLAG,
+        "evidence": TEXT,  # strong or weak, where there is a change
+        "history_periods": COUNT,
+        "periods": COUNT,  # this and the rest: of this month
+        "covered": COUNT,
+        "coverage_pct": COUNT,
+        "corrected_covered": COUNT,  # under the corrections known when the bands were issued
+        "corrected_coverage_pct": COUNT,
+    },
+    # Per agent, level and series, from `slices` and the prices in the settings.
+    "costs": {
+        **_AGENT_LEVEL,
+        "series": TEXT,
+        "periods": COUNT,
+        "under_provisioned": COUNT,
+        **dict.fromkeys(["shortfall_sum", "idle_sum", "shortfall_cost", "idle_cost", "cost"], NUMBER),
+        "cheapest_quantile_pct": NUMBER,
+    },
+    # Per agent and level, from `costs`.
+    "cost_totals": {
+        **_AGENT_LEVEL,
+        "series_count": COUNT,
+        "priced_series": COUNT,
+        "cost": NUMBER,
+        "shortfall_sum": NUMBER,  # these two: only where there is one series
+        "idle_sum": NUMBER,
+    },
+    # Per row of `scorecards`. It looks across months.
     "trends": {
         **_AGENT_LEVEL,
         "verdict": TEXT,
@@ -179,8 +236,9 @@ WATCH_COLUMNS: dict[str, dict[str, str]] = {
     # Per agent, level and day with periods, in this month and the one before.
     "watch_days": {**_AGENT_LEVEL, "day": TEXT, **_MISSES, "warning": FLAG},
 }
+_DERIVED = ("trends", "corrections", "costs", "cost_totals")
 # What scoring one month yields.
-MONTH_TABLES = tuple(name for name in COLUMNS if name != "trends")
+MONTH_TABLES = tuple(name for name in COLUMNS if name not in _DERIVED)
 SCOPED = "scoped_"
 SCOPE = list(Scope._fields)
 

@@ -1,0 +1,108 @@
+"""What a month keeps of each series' errors, for corrections to be learnt from.
+
+An *error* is (actual − high) / unit. The *unit* is the band's width, so a band covers errors from −1 to 0.
+A band without a width, such as an upper bound, has abs(high) for its unit, or 1 where that is 0.
+"""
+
+import numpy as np
+import pandas as pd
+
+from scoring.arrays.codes import (
+    MICROSECONDS_PER_HOUR,
+    NO_TIME,
+    Flags,
+    Floats,
+    Ints,
+    Key,
+    combine,
+    in_key_order,
+)
+from scoring.arrays.segments import Segments
+from scoring.bands.pairing import Pairs
+from scoring.formulas.coverage_bounds import measure_sample
+from scoring.formulas.sketch import PRECISION, sketch
+from scoring.rows.reasons import lead_times
+from scoring.schema.tables import KEPT_ERRORS
+
+# Issues before a period's latest are learnt from in ranges of lead, which end at these hours. They lie
+# between the leads in common use, so that a job that starts a little late stays in its range.
+_LEAD_RANGES = np.array([2.5, 8.5, 36, 108, 252, 480, 1080, 2400, 6000]) * MICROSECONDS_PER_HOUR
+_LARGEST_ERROR = 1e30
+
+
+def band_units(low: Floats, high: Floats) -> tuple[Floats, Flags]:
+    """Each band's unit, and whether it is `zero_width`: a single value, or an upper bound of 0."""
+    unit = high - low
+    one_sided = np.isneginf(low)
+    if one_sided.any():
+        unit = np.where(one_sided, np.abs(high), unit)
+    zero_width = unit == 0
+    if zero_width.any():
+        unit[zero_width] = np.where(high[zero_width] == 0, 1, np.abs(high[zero_width]))
+    return unit, zero_width
+
+
+def error_sketches(pairs: Pairs) -> pd.DataFrame:
+    """The rows of the `errors` table: one per cell, or more where its bands are not all of a kind."""
+    unit, zero_width = band_units(pairs.low, pairs.high)
+    errors = ((pairs.actual - pairs.high) / unit).astype(np.float32).clip(-_LARGEST_ERROR, _LARGEST_ERROR)
+    if pairs.at_capacity.any():
+        # Capped demand was at least this high, which is no reason to lower a bound.
+        least = np.where(pairs.covered, 0, PRECISION).astype(np.float32)
+        errors = np.where(pairs.at_capacity, np.maximum(errors, least), errors)
+    leads = lead_times(pairs.period, pairs.issue) if (pairs.issue.values != NO_TIME).any() else None
+    lead_range = _lead_ranges(pairs, leads)
+    samples, rows = _samples(pairs.cells, 2 * lead_range + zero_width, np.isfinite(unit))
+    first = samples.starts if isinstance(rows, slice) else rows[samples.starts]
+    cell = np.searchsorted(pairs.cells.starts, first, side="right") - 1
+    hits = measure_sample(samples, np.ones(samples.rows, dtype=np.int8), pairs.covered[rows].view(np.int8))
+    hours = [np.zeros(len(samples))] * 2
+    if leads is not None:
+        hours = [
+            np.maximum(end(leads[rows]), 0) / MICROSECONDS_PER_HOUR for end in (samples.min, samples.max)
+        ]
+    return pd.DataFrame(
+        {
+            "agent": pairs.agent.values[pairs.agent.codes[cell]],
+            "target_pct": pairs.target_pct[cell],
+            "below_pct": pairs.below_pct[cell],
+            "series": pairs.series.values[pairs.series.codes[cell]],
+            "zero_width": zero_width[first],
+            "lead_range": lead_range[first],
+            "least_lead_hours": hours[0],
+            "most_lead_hours": hours[1],
+            "periods": samples.lengths,
+            "covered": hits.covered,
+            "independent_periods": np.round(samples.lengths / hits.design_effect, 1),
+            "unit": (samples.sum(unit[rows]) / samples.lengths).astype(np.float32),
+            "negative": _went_negative(pairs)[pairs.series.codes[cell]],
+            **dict(zip(KEPT_ERRORS, sketch(samples, errors[rows]), strict=True)),
+        }
+    )
+
+
+def _lead_ranges(pairs: Pairs, leads: Ints | None) -> Ints:
+    """0 for the latest issue of each period. For an earlier one, its range of lead, from 1."""
+    ranges = np.zeros(pairs.cells.rows, dtype=np.int8)
+    if leads is not None:
+        followed = pairs.period.codes[:-1] == pairs.period.codes[1:]
+        followed[pairs.cells.starts[1:] - 1] = False
+        earlier = np.flatnonzero(followed)
+        ranges[earlier] = 1 + np.searchsorted(_LEAD_RANGES, leads[earlier])
+    return ranges
+
+
+def _samples(cells: Segments, kind: Ints, usable: Flags) -> tuple[Segments, Ints | slice]:
+    """The usable rows by cell and kind, still in time order. Mostly that is how they already stand."""
+    if usable.all() and not kind.any():
+        return cells, slice(None)
+    key = combine(Key(cells.repeat(np.arange(len(cells))), len(cells)), Key(kind, int(kind.max()) + 1))
+    rows = in_key_order(key, np.flatnonzero(usable))
+    return Segments.of(key.numbers[rows]), rows
+
+
+def _went_negative(pairs: Pairs) -> Flags:
+    """For each series' code."""
+    negative = np.zeros(len(pairs.series.values), dtype=bool)
+    negative[pairs.demand["series"].to_numpy()[pairs.demand["actual"].to_numpy() < 0]] = True
+    return negative
