@@ -78,6 +78,10 @@ class Monitor:
             warn(str(error))
         return published
 
+    def score_and_publish(self, month: str) -> Published:
+        plan = self.plan(month, str(uuid.uuid4()))
+        return self.publish(plan, [self.tally(plan, plan.batches(self.settings.execution.batch_rows))])
+
     def review(
         self, month: str, scope: Scope = MAIN, agent: str | None = None, for_charts: bool = False
     ) -> MonthReview:
@@ -98,8 +102,7 @@ class Monitor:
 
     def run(self, month: str, notify: bool | None = None) -> Published:
         """Every stage in turn, in this process."""
-        plan = self.plan(month, str(uuid.uuid4()))
-        published = self.publish(plan, [self.tally(plan, plan.batches(self.settings.execution.batch_rows))])
+        published = self.score_and_publish(month)
         try:
             self.alert(month, notify)
         finally:

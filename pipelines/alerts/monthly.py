@@ -1,6 +1,7 @@
 """The alerting of one run: review the month, deliver, and tell the heartbeat."""
 
 from collections.abc import Callable, Collection
+from functools import partial
 
 from pipelines.alerts.channels.base import SendError
 from pipelines.alerts.channels.http import request
@@ -10,6 +11,7 @@ from pipelines.alerts.tracker import Tracker, month_notifies
 from pipelines.common.errors import UndeliveredError
 from pipelines.common.wording import listed
 from pipelines.results.alert_records import Alert, Delivery
+from pipelines.settings.model import Settings
 
 _HEARTBEAT_SECONDS = 10
 
@@ -61,13 +63,17 @@ def untaken_warning(tracker: Tracker, months: Collection[str]) -> str | None:
     return f"No channel takes the critical alert {listed(untaken, 3)}. Widen a channel's filters."
 
 
-def _deliver(tracker: Tracker, month: str, notify: bool | None) -> list[Outcome]:
+def is_sent_by_run(
+    settings: Settings, month: str, notify: bool | None, delivery: Delivery, alert: Alert
+) -> bool:
     """A run that notifies sends all that is owed. Any other keeps to its own month."""
+    is_own = alert.month == month and (notify is None or delivery.action == "resolve")
+    return is_own or month_notifies(settings, month, notify)
+
+
+def _deliver(tracker: Tracker, month: str, notify: bool | None) -> list[Outcome]:
     notifies = month_notifies(tracker.settings, month, notify)
-
-    def is_ours(delivery: Delivery, alert: Alert) -> bool:
-        return notifies or (alert.month == month and (notify is None or delivery.action == "resolve"))
-
+    is_ours = partial(is_sent_by_run, tracker.settings, month, notify)
     outcomes = Sender(tracker.settings, tracker.ledger, is_ours, renew=notifies).deliver()
     # An alert that was refused earlier is not sent again, but its month is not well until it arrives.
     for outcome in outcomes:

@@ -7,7 +7,7 @@ from pipelines.common.errors import BandwatchError
 from pipelines.results.connection import Database
 
 # Dagster may share the database, and has Alembic's default name.
-_VERSION_TABLE = "bandwatch_results_version"
+VERSION_TABLE = "bandwatch_results_version"
 
 
 def _known_versions() -> list[str]:
@@ -16,9 +16,9 @@ def _known_versions() -> list[str]:
 
 
 def _stored_version(connection: sa.Connection, database: Database) -> str | None:
-    if not sa.inspect(connection).has_table(_VERSION_TABLE):
+    if not sa.inspect(connection).has_table(VERSION_TABLE):
         return None
-    version = connection.scalar(sa.select(sa.column("version_num")).select_from(sa.table(_VERSION_TABLE)))
+    version = connection.scalar(sa.select(sa.column("version_num")).select_from(sa.table(VERSION_TABLE)))
     if version is not None and version not in _known_versions():
         raise BandwatchError(
             f"The results store at {database} was written by a newer release of Bandwatch (format {version}; "
@@ -46,7 +46,7 @@ def upgrade(database: Database, version: str | None) -> None:
         if database.schema and not sa.inspect(connection).has_schema(database.schema):
             connection.execute(sa.schema.CreateSchema(database.schema))
         _stored_version(connection, database)
-        config = Config(attributes={"connection": connection, "version_table": _VERSION_TABLE})
+        config = Config(attributes={"connection": connection, "version_table": VERSION_TABLE})
         config.set_main_option("script_location", str(bundled_path("sql/migrations")).replace("%", "%%"))
         try:
             command.upgrade(config, "head")
