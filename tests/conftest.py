@@ -5,6 +5,7 @@ import pytest
 from click.testing import CliRunner
 from hypothesis import settings as hypothesis_settings
 
+from tests.support.http import Receiver
 from tests.support.postgres import Postgres
 
 # Tests share the cores, on which BLAS's idle threads would spin. It reads this when NumPy is first imported.
@@ -49,6 +50,18 @@ def database_url(request, tmp_path):
     if request.param == "sqlite":
         return f"sqlite:///{tmp_path / 'test.db'}"
     return request.getfixturevalue("postgres").new_database()
+
+
+@pytest.fixture
+def hook():
+    with Receiver() as receiver:
+        yield receiver
+
+
+@pytest.fixture
+def other_hook():
+    with Receiver() as receiver:
+        yield receiver
 
 
 @pytest.fixture

@@ -5,13 +5,6 @@ from pathlib import Path
 import pytest
 
 from tests.alerts.deployment import BAD, BEFORE, FINE, LAST, Deployment, heard, load, webhook, write_settings
-from tests.support.http import Receiver
-
-
-@pytest.fixture
-def hook():
-    with Receiver() as receiver:
-        yield receiver
 
 
 def files():
