@@ -8,12 +8,14 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from pipelines.alerts.failures import outage_trackers
 from pipelines.alerts.monthly import alert_on_month
 from pipelines.alerts.tracker import Tracker
 from pipelines.common.errors import BandwatchError
 from pipelines.common.files import write_whole
 from pipelines.prometheus.reader import Prometheus
 from pipelines.report.page import render_report
+from pipelines.report.site import Site
 from pipelines.results.ledger import Ledger
 from pipelines.results.store import Published, ResultsStore
 from pipelines.review.month import MonthReview
@@ -87,6 +89,11 @@ class Monitor:
     ) -> MonthReview:
         alerts = known_alerts(self.ledger, month)
         return stored_review(self.store, month, self.settings, alerts, scope, agent, for_charts)
+
+    def site(self) -> Site:
+        """The live pages. They change nothing in the store, so a login that may only read is enough."""
+        store = ResultsStore(self.settings.results, self.settings.timezone, as_found=True)
+        return Site(self.settings, store, lambda: [one.ledger for one in outage_trackers(self.settings)])
 
     def report_path(self, month: str) -> Path:
         return self.settings.state_folder / "reports" / f"{month}.html"

@@ -5,7 +5,21 @@ import gc
 
 import click
 
-from pipelines.cli import alerts, catch_up, demo, doctor, exam, init, load, report, run, score, show, ui
+from pipelines.cli import (
+    alerts,
+    catch_up,
+    demo,
+    doctor,
+    exam,
+    init,
+    load,
+    report,
+    run,
+    score,
+    serve,
+    show,
+    ui,
+)
 from pipelines.cli.options import config_option
 from pipelines.cli.terminal import printable
 from pipelines.common.errors import BandwatchError
@@ -34,5 +48,5 @@ def main() -> None:
     atexit.register(gc.freeze)
 
 
-for _module in (alerts, catch_up, demo, doctor, exam, init, load, report, run, score, show, ui):
+for _module in (alerts, catch_up, demo, doctor, exam, init, load, report, run, score, serve, show, ui):
     main.add_command(_module.command)

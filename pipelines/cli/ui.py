@@ -1,49 +1,73 @@
-"""`bandwatch ui`: the Dagster UI and daemon, on loopback."""
+"""`bandwatch ui`: the Dagster UI and daemon, with the live pages beside them."""
 
 import os
+import runpy
 import signal
 import socket
 import sys
+import threading
+import warnings
 from typing import TYPE_CHECKING
 
 import click
 
 from pipelines.cli.dagster_home import CODE_FOLDER, child_variables
 from pipelines.cli.options import config_option, current_monitor
+from pipelines.cli.serve import PAGES_PORT_HELP, PORT, address, host_option, listen, pages_port, pages_server
 from pipelines.cli.terminal import say
 from pipelines.common.errors import BandwatchError, UsageError
-from pipelines.common.links import month_page
+from pipelines.common.links import DEFAULT_UI_URL, UI_PORT, month_page
 
 if TYPE_CHECKING:
     from pipelines.monitor import Monitor
 
-_HOST = "127.0.0.1"
-# Dagster recommends another command, which is not installed with Bandwatch.
-_NO_ADVICE = "ignore:Function `dev_command` is superseded"
-
 
 @click.command("ui")
-@click.option("--port", type=click.IntRange(1, 65535), default=3000, show_default=True)
+@host_option
+@click.option("--port", type=PORT, default=UI_PORT, show_default=True, help="Dagster's port.")
+@click.option("--report-port", type=PORT, help=f"The port of the pages. {PAGES_PORT_HELP}")
 @config_option
-def command(port: int) -> None:
-    """Serve the Dagster UI, and run the schedule and sensors."""
+def command(host: str, port: int, report_port: int | None) -> None:
+    """Serve the Dagster UI and the pages, and run the schedule and sensors."""
     monitor = current_monitor()
-    try:
-        socket.create_server((_HOST, port)).close()
-    except OSError as error:
-        raise UsageError(
-            f"Cannot use port {port}: {os.strerror(error.errno or 0)}. Choose one with --port."
-        ) from None
-    code = ["--module-name", "pipelines.definitions", "--working-directory", CODE_FOLDER]
-    serving = ["--host", _HOST, "--port", str(port), "--log-level", "error"]
-    page = month_page(f"http://{_HOST}:{port}", _latest_month(monitor))
-    say(f"Starting the UI, which takes a few seconds: {page}")
+    settings = monitor.settings
+    # Held meanwhile, so that the pages cannot take the same port.
+    with listen(host, port, "--port") as reserved:
+        ui_url = address(reserved)
+        pages = _pages_listener(host, report_port, pages_port(settings))
+    os.environ.update(child_variables(settings))
+    if not settings.report_url and settings.ui_url == DEFAULT_UI_URL:
+        # So that links lead to the ports that are in use, which need not be the usual ones.
+        os.environ.update(BANDWATCH_UI_URL=ui_url, BANDWATCH_REPORT_URL=address(pages))
+        settings = settings.model_copy(update={"ui_url": ui_url})
+    threading.Thread(target=pages_server(settings, host).run, args=[[pages]], daemon=True).start()
+    latest = month_page(ui_url, _latest_month(monitor), settings.dagster.key_parts)
+    say(f"Starting the UI, which takes a few seconds: {latest}")
+    say(f"The pages, for reading on any screen: {address(pages)}/")
     say("While it runs, so do the monthly schedule and alert delivery. Ctrl-C stops it.")
+    _run_dagster("--host", host, "--port", str(port))
+
+
+def _pages_listener(host: str, chosen: int | None, usual: int) -> socket.socket:
+    """A port that nobody chose must not keep the schedule and alert delivery from starting."""
+    try:
+        return listen(host, chosen or usual, "--report-port")
+    except UsageError:
+        if chosen:
+            raise
+        say(f"Port {usual} cannot be used, so the pages take another. Choose one with --report-port.")
+        return listen(host, 0, "--report-port")
+
+
+def _run_dagster(*options: str) -> None:
+    """In this process, so that it gets the signals that stop its own children, and the pages end with it."""
     # A script's background job inherits an ignored SIGINT, by which Dagster also handles SIGTERM.
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    # Dagster takes this process over, so that it gets the signals that stop its own children.
-    arguments = [sys.executable, "-W", _NO_ADVICE, "-m", "dagster", "dev", *code, *serving]
-    os.execve(sys.executable, arguments, {**os.environ, **child_variables(monitor.settings)})
+    # Dagster recommends another command, which is not installed with Bandwatch.
+    warnings.filterwarnings("ignore", "Function `dev_command` is superseded")
+    code = ["--module-name", "pipelines.definitions", "--working-directory", CODE_FOLDER]
+    sys.argv = ["dagster", "dev", *code, *options, "--log-level", "error"]
+    runpy.run_module("dagster", run_name="__main__")
 
 
 def _latest_month(monitor: "Monitor") -> str | None:

@@ -1,49 +1,93 @@
-"""The monthly report: one HTML file that needs nothing else."""
+"""Renders the pages. The report is a month's page and its agents', in one self-contained file."""
 
-from pipelines.common import wording
+import re
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from markupsafe import Markup, escape
+
+from pipelines.common import links, wording
 from pipelines.report.charts import coverage as coverage_charts
 from pipelines.report.charts.demand import demand_against_band
 from pipelines.report.charts.drawing import Chart, template
 from pipelines.report.charts.reliability import reliability_diagram
 from pipelines.report.charts.verdict_grid import verdict_grid
+from pipelines.report.navigation import Navigation
 from pipelines.review import sentences
 from pipelines.review.advice import advice
 from pipelines.review.agent import AgentReview
 from pipelines.review.month import MonthReview
+from pipelines.review.overview import WorstVerdict
+from scoring.schema.scope import Scope
 
-# These keep the file small enough to mail, and the summary short enough to read.
+# Keeps the file small enough to mail.
 MOST_CHARTED_AGENTS = 200
-_MOST_IN_SUMMARY = 8
+_COMMAND = re.compile("`(bandwatch [^`]+)`")
 
 
-def render_report(review: MonthReview) -> str:
-    timezone = review.settings.timezone
-    charted = review.agents[:MOST_CHARTED_AGENTS]
-    ranked = [agent for agent in review.agents if agent.levels or "bands" in agent.stopped]
-    page = template("page.html").render(
-        review=review,
-        timezone=timezone,
-        rules=review.rules,
-        anchors={agent.name: f"agent-{index}" for index, agent in enumerate(review.agents, 1)},
-        troubled=review.troubled,
-        ranked=sorted(ranked, key=_rank),
-        overview=[
-            chart for chart in (coverage_charts.promises_by_agent(review), verdict_grid(review)) if chart
-        ],
-        demand={agent.name: demand_against_band(agent, timezone) for agent in charted},
-        charts={agent.name: _agent_charts(agent, review) for agent in charted},
-        glossary={row.metric: row.description for agent in review.agents for row in agent.metrics},
-        most_in_summary=_MOST_IN_SUMMARY,
-        most_charted=MOST_CHARTED_AGENTS,
+def render(name: str, **values: Any) -> str:
+    page = template(f"{name}.html").render(
+        values,
+        f=wording,
+        links=links,
         sentences=sentences,
         advice=advice,
-        f=wording,
+        prose=_prose,
+        ranked=_ranked,
+        glossary=_glossary,
+        month_charts=_month_charts,
+        agent_charts=_agent_charts,
+        demand_against_band=demand_against_band,
     )
     return wording.printable(page, keep="\n\t")
 
 
-def _rank(agent: AgentReview) -> float:
-    return next((row.rank for row in agent.leaderboard if row.rank), float("inf"))
+def render_report(
+    *reviews: MonthReview, verdicts: Mapping[Scope, WorstVerdict] | None = None, live_url: str | None = None
+) -> str:
+    """One month, in one scope or in several groups. `verdicts` are those of all its scopes."""
+    prefixes = {review.scope: f"group-{index}-" if index else "" for index, review in enumerate(reviews)}
+
+    def address(month: str, scope: Scope) -> str | None:
+        if scope in prefixes:
+            return f"#{prefixes[scope]}summary"
+        return live_url and f"{live_url.rstrip('/')}/{links.page_path(month, scope=scope)}"
+
+    parts = [
+        (
+            review,
+            prefixes[review.scope],
+            Navigation(review.month, review.scope, address, verdicts or {}),
+            _anchors(review.agents, prefixes[review.scope]),
+        )
+        for review in reviews
+    ]
+    most_charted = max(MOST_CHARTED_AGENTS // len(reviews), 1)
+    return render("report", reviews=reviews, parts=parts, most_charted=most_charted, live_url=live_url)
+
+
+def _anchors(agents: Sequence[AgentReview], prefix: str) -> Callable[[str], str]:
+    return {agent.name: f"#{prefix}agent-{index}" for index, agent in enumerate(agents, 1)}.__getitem__
+
+
+def _prose(text: str) -> Markup:
+    """Escaped text, with Bandwatch's commands set as code."""
+    return Markup(_COMMAND.sub(r"<code>\1</code>", str(escape(text))))
+
+
+def _ranked(review: MonthReview) -> list[AgentReview]:
+    return sorted(
+        (agent for agent in review.agents if agent.levels or "bands" in agent.stopped),
+        key=lambda agent: next((row.rank for row in agent.leaderboard if row.rank), float("inf")),
+    )
+
+
+def _glossary(review: MonthReview) -> dict[str, str]:
+    return {row.metric: row.description for agent in review.agents for row in agent.metrics}
+
+
+def _month_charts(review: MonthReview) -> list[Chart]:
+    return [chart for chart in (coverage_charts.promises_by_agent(review), verdict_grid(review)) if chart]
 
 
 def _agent_charts(agent: AgentReview, review: MonthReview) -> list[Chart]:

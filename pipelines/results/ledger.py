@@ -34,7 +34,7 @@ def _table(name: str, record: type, **types: Any) -> sa.TableClause:
 _ALERTS = _table("alerts", Alert, details=sa.JSON, figures=sa.JSON, raised_at=_Instant, closed_at=_Instant)
 _DELIVERIES = _table("alert_deliveries", Delivery, not_before=_Instant, sent_at=_Instant)
 _MUTES = _table("alert_mutes", Mute, until=sa.Date)
-_REVIEWS = sa.table("alert_reviews", sa.column("month"), sa.column("revision"))
+_REVIEWS = sa.table("alert_reviews", sa.column("month"), sa.column("revision"), sa.column("at", _Instant))
 _TRENDS = sa.table("trends", sa.column("month"), sa.column("agent"), sa.column("severity"))
 _BOTH = _DELIVERIES.join(_ALERTS, _DELIVERIES.c.key == _ALERTS.c.key)
 _IS_OPEN = _ALERTS.c.state == "open"
@@ -137,7 +137,21 @@ class Ledger:
 
     def mark_reviewed(self, month: str, revision: int) -> None:
         with self.store.database.transaction() as connection:
-            _upsert(connection, _REVIEWS, ["month"], [{"month": month, "revision": revision}])
+            _upsert(
+                connection,
+                _REVIEWS,
+                ["month"],
+                [{"month": month, "revision": revision, "at": datetime.now(UTC)}],
+            )
+
+    def review_times(self) -> dict[str, datetime]:
+        """When each month's alerts were last decided. Where that was not noted: when it was scored."""
+        scored = self.store.revisions().groupby("month")["scored_at"].max()
+        # A store that an earlier release wrote has no `at`.
+        rows = self._rows(sa.select(sa.text("*")).select_from(_REVIEWS))
+        if rows and "at" in rows[0]._fields:
+            rows = self._rows(sa.select(_REVIEWS))
+        return {row.month: row._mapping.get("at") or scored[row.month] for row in rows if row.month in scored}
 
     def unfinished_months(self) -> set[str]:
         """Months whose alerts are behind their results.

@@ -26,15 +26,20 @@ class Published(NamedTuple):
 
 
 class ResultsStore:
-    """Connects only when asked something. Reading never creates a store."""
+    """Connects only when asked something. Reading never creates a store.
 
-    def __init__(self, settings: ResultsSettings, timezone: str) -> None:
+    Reading migrates one from an earlier release, unless it is to be read `as_found`.
+    """
+
+    def __init__(self, settings: ResultsSettings, timezone: str, as_found: bool = False) -> None:
         self.database = Database(settings)
         self.timezone = timezone
+        self._as_found = as_found
         self._is_up_to_date = False
 
     def exists(self) -> bool:
-        """Whether there is a store. One from an earlier release is migrated."""
+        if self._as_found:
+            return stored_version(self.database) is not None
         if not self._is_up_to_date and (stored := stored_version(self.database)):
             upgrade(self.database, stored)
             self._is_up_to_date = True

@@ -26,6 +26,7 @@ def _create_current(name: str, *groups: list[sa.Column]) -> None:
 
 
 def upgrade() -> None:
+    op.add_column("alert_reviews", sa.Column("at", sa.DateTime(timezone=True)))
     _create_current(
         "scoped_scorecards",
         _columns(sa.Text, "lead label group agent"),

@@ -1,0 +1,51 @@
+"""Verdicts beyond one review: in each scope of a month, and in each month of an agent."""
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import pandas as pd
+
+from pipelines.review.results import Level, Probabilities, Result, typed
+from pipelines.review.status import VERDICTS, Status
+from scoring.schema.scope import Scope
+from scoring.schema.tables import SCOPE
+
+if TYPE_CHECKING:
+    from pipelines.results.store import ResultsStore
+
+
+class WorstVerdict(NamedTuple):
+    """The worst verdict in a scope, how many agents have it, and the coverage furthest from its promise."""
+
+    status: Status
+    agents: int
+    coverage_pct: int | None
+
+
+def worst_verdicts(scorecards: pd.DataFrame, scoped: pd.DataFrame) -> dict[Scope, WorstVerdict]:
+    """From one month's `scorecards` and `scoped_scorecards`, and in their order."""
+    cards = pd.concat([scorecards, scoped], ignore_index=True)
+    cards["order"] = cards["verdict"].map({verdict: status.order for verdict, status in VERDICTS.items()})
+    cards["gap"] = (cards["coverage_pct"] - cards["target_pct"]).abs()
+    cards["scope"] = cards.groupby(SCOPE, dropna=False, sort=False).ngroup()
+    worst = cards[cards["order"] == cards.groupby("scope")["order"].transform("min")]
+    worst = worst.assign(agents=worst.groupby("scope")["agent"].transform("nunique"))
+    worst = worst.sort_values(["scope", "gap"], ascending=[True, False]).drop_duplicates("scope")
+    rows = worst[[*SCOPE, "verdict", "agents", "periods", "coverage_pct"]].to_numpy(object, na_value=None)
+    return {
+        Scope(*scope): WorstVerdict(VERDICTS[verdict], agents, coverage_pct if periods else None)
+        for *scope, verdict, agents, periods, coverage_pct in rows
+    }
+
+
+def stored_verdicts(store: "ResultsStore", month: str, agent: str | None = None) -> dict[Scope, WorstVerdict]:
+    return worst_verdicts(*(store.read(name, [month], agent) for name in ("scorecards", "scoped_scorecards")))
+
+
+def agent_history(store: "ResultsStore", agent: str, scope: Scope) -> dict[str, Result]:
+    """The agent's worst result in every month that has one, newest first."""
+    results: list[Result] = [
+        *typed(Level, store.read("scorecards", agent=agent, scope=scope)),
+        *typed(Probabilities, store.read("probabilities", agent=agent, scope=scope)),
+    ]
+    worst = {one.month: one for one in sorted(results, key=lambda one: one.badness, reverse=True)}
+    return dict(sorted(worst.items(), reverse=True))
