@@ -5,7 +5,7 @@ No label holds a month, a series or a message, so the number of time series does
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import get_args
+from typing import Any, get_args
 
 from prometheus_client import CollectorRegistry, Gauge, generate_latest
 
@@ -24,7 +24,7 @@ class _Gauges(CollectorRegistry):
     def add(self, name: str, meaning: str, value: float) -> None:
         Gauge(f"bandwatch_{name}", meaning, registry=self).set(value)
 
-    def add_each(self, name: str, meaning: str, labels: str, values: Mapping[tuple[str, ...], float]) -> None:
+    def add_each(self, name: str, meaning: str, labels: str, values: Mapping[Any, float]) -> None:
         gauge = Gauge(f"bandwatch_{name}", meaning, labels.split(), registry=self)
         for key, value in values.items():
             gauge.labels(*key).set(value)
