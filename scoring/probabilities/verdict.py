@@ -16,6 +16,8 @@ EVIDENCE_LEVELS = {"strong": 0.0125, "weak": 0.05}
 TOLERANCE = 0.1
 # Keeps the log-odds of a stated 0 or 1 finite.
 _MOST_CERTAIN = 1e-6
+# The precisions to which agents round, coarsest first.
+_PRECISIONS = (0.1, 0.05, 0.01, 0.001, 0.0001)
 # Keeps each step solvable under separation or a constant p. It does not move the best fit.
 _RIDGE = 1e-8
 # By how much deviance a shift must beat a change of slope for the agent to be merely biased.
@@ -41,7 +43,7 @@ def judge(p: np.ndarray, y: np.ndarray) -> Judgement:
     """
     if not len(p):
         return Judgement("insufficient_data", None, None)
-    stated = logit(np.clip(p, _MOST_CERTAIN, 1 - _MOST_CERTAIN))
+    stated = logit(np.clip(_certainties_as_meant(p, y), _MOST_CERTAIN, 1 - _MOST_CERTAIN))
     ones = np.ones_like(stated)
     honest = _deviance(stated, y)
     shifted, scaled, both = (_fit(stated, y, free) for free in ([ones], [stated], [stated, ones]))
@@ -62,6 +64,22 @@ def judge(p: np.ndarray, y: np.ndarray) -> Judgement:
             if max(p_value, least) <= level:
                 return Judgement(verdict, evidence, slope)
     return Judgement("calibrated", None, slope)
+
+
+def _certainties_as_meant(p: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """`p`, with 0 and 1 read at the agent's own precision: in tenths, 0 means "under 0.05".
+
+    Each stands for the value in that range that fits its outcomes best: their frequency, clipped to it.
+    """
+    fitting = (step for step in _PRECISIONS if np.allclose(p, np.round(p / step) * step, rtol=0, atol=1e-7))
+    margin, meant = next(fitting, 0) / 2, p.astype(float)
+    if np.array_equal(np.unique(p), [0, 1]):
+        # An agent that only says yes or no shows no precision, and is held to more than tenths.
+        margin /= 2
+    for end in (0, 1):
+        if (at_end := p == end).any():
+            meant[at_end] = np.clip(y[at_end].mean(), end - margin, end + margin)
+    return meant
 
 
 def _deviance(log_odds: np.ndarray, y: np.ndarray) -> float:

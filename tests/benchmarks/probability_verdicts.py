@@ -1,5 +1,6 @@
-"""How often each verdict falls on simulated agents: python -m tests.benchmarks.probability_verdicts"""
+"""Each verdict's rate on simulated agents: python -m tests.benchmarks.probability_verdicts [AGENT]"""
 
+import sys
 from collections import Counter
 
 import numpy as np
@@ -18,8 +19,11 @@ WORLDS = {
 # What an agent states, given the true chance.
 AGENTS = {
     "honest": lambda chance: chance,
-    "rounded": lambda chance: chance.round(2),
+    "percents": lambda chance: chance.round(2),
+    "tenths": lambda chance: chance.round(1),
     "doubled": lambda chance: expit(2 * logit(chance)),
+    "doubled tenths": lambda chance: expit(2 * logit(chance)).round(1),
+    "0 or 1": lambda chance: chance.round(),
     "halved": lambda chance: expit(logit(chance) / 2),
     "shifted": lambda chance: expit(logit(chance) + 0.7),
 }
@@ -38,9 +42,9 @@ def verdict_rates(world, agent, events, months):
 
 if __name__ == "__main__":
     shown = ["critical", "overconfident", "underconfident", "biased", "calibrated"]
-    print(f"{'agent':9}{'world':13}events", *(f"{name:>14}" for name in shown))
-    for agent in AGENTS:
+    print(f"{'agent':15}{'world':13}events", *(f"{name:>14}" for name in shown))
+    for agent in sys.argv[1:] or AGENTS:
         for world in WORLDS:
             for events in (30, 100, 720):
                 rates = verdict_rates(world, agent, events, months=2000)
-                print(f"{agent:9}{world:13}{events:6}", *(f"{rates[name]:14.1%}" for name in shown))
+                print(f"{agent:15}{world:13}{events:6}", *(f"{rates[name]:14.1%}" for name in shown))

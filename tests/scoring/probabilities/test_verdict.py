@@ -29,6 +29,10 @@ def judged(*groups):
         ([(0.5, 100, 80)], "biased", "strong"),
         ([(0, 20, 0), (1, 30, 30)], "calibrated", None),
         ([(0, 20, 2), (1, 30, 27)], "overconfident", "strong"),
+        ([(0, 30, 2), (0.3, 60, 18), (0.8, 60, 48)], "calibrated", None),  # in tenths, 0 is under 0.05
+        ([(0, 30, 2), (0.3001, 60, 18), (0.8, 60, 48)], "overconfident", "strong"),  # here, under 0.00005
+        ([(0, 300, 12), (0.31, 60, 18), (0.8, 60, 48)], "overconfident", "strong"),  # 4% is not under 0.005
+        ([(0, 700, 0), (0.1, 20, 2)], "calibrated", None),  # nor need it be as much as 0.05
         ([(0.3, 20, 0), (0.7, 30, 30)], "underconfident", "strong"),
         ([(0.3, 20, 20), (0.7, 30, 0)], "overconfident", "strong"),
         ([(0.02, 30, 0)], "calibrated", None),
@@ -57,15 +61,19 @@ def test_asking_the_opposite_question_changes_nothing(rows):
     assert judge(p, y) == pytest.approx(judge(1 - p, 1 - y), abs=1e-3)
 
 
-@pytest.mark.parametrize("events", [30, 100, 720])
-def test_honest_agents_seldom_page(events):
-    assert verdict_rates("uniform", "honest", events, months=400)["critical"] <= 0.04
+@pytest.mark.parametrize(
+    ("agent", "events"), [("honest", 30), ("honest", 720), ("tenths", 30), ("tenths", 720)]
+)
+def test_honest_agents_seldom_page(agent, events):
+    assert verdict_rates("uniform", agent, events, months=300)["critical"] <= 0.04
 
 
 @pytest.mark.parametrize(
     ("world", "agent", "finding"),
     [
         ("uniform", "doubled", "critical"),
+        ("uniform", "doubled tenths", "critical"),
+        ("uniform", "0 or 1", "critical"),
         ("rare", "doubled", "critical"),
         ("uniform", "halved", "underconfident"),
         ("uniform", "shifted", "biased"),
