@@ -41,11 +41,22 @@ class Monitor:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.warehouse = Warehouse(settings.warehouse, settings.timezone, settings.scoring)
-        self.prometheus = Prometheus(settings.prometheus, settings.timezone) if settings.prometheus else None
+        self.prometheus = None
+        if settings.prometheus:
+            self.prometheus = Prometheus(settings.prometheus, settings.timezone, settings.scoring)
         self.snapshots = SnapshotFolder(settings)
         self.store = ResultsStore(settings.results, settings.timezone)
         self.ledger = Ledger(self.store)
         self.tracker = Tracker(settings, self.ledger)
+
+    def scoring_by(self, rules: str | None) -> "Monitor":
+        """With the `[scoring]` settings, as JSON, of one run. They also decide which demand is read."""
+        scoring = Rules.model_validate_json(rules) if rules else self.settings.scoring
+        return (
+            Monitor(self.settings.model_copy(update={"scoring": scoring}))
+            if scoring != self.settings.scoring
+            else self
+        )
 
     def read_month(self, source: Source, month: str) -> Iterator[pa.Table]:
         """Every source row comes in here, in chunks with `source.schema`."""
@@ -56,13 +67,13 @@ class Monitor:
     def pull(self, source: Source, month: str, run_id: str) -> Snapshot:
         return write_snapshot(self.snapshots, source, month, run_id, self.read_month(source, month))
 
-    def plan(self, month: str, run_id: str, rules: Rules | None = None) -> Plan:
+    def plan(self, month: str, run_id: str) -> Plan:
         """Pulls each source that the run has not pulled yet."""
         found = {
             name: find_snapshot(self.snapshots, source, month, run_id) or self.pull(source, month, run_id)
             for name, source in SOURCES.items()
         }
-        return Plan(month, found, self.settings.timezone, rules or self.settings.scoring)
+        return Plan(month, found, self.settings.timezone, self.settings.scoring)
 
     def tally(self, plan: Plan, batches: Sequence[Batch]) -> Tally:
         return tally_batches(self.snapshots, plan, batches)

@@ -1,13 +1,22 @@
 """`bandwatch load`: put files into the source tables."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from pipelines.cli.options import config_option, current_settings
 from pipelines.cli.reading import read_given_files, reading_options
 from pipelines.cli.terminal import progress_bar, say
-from pipelines.common.months import last_complete_month
+from pipelines.cli.views import say_notes
+from pipelines.common.months import last_complete_month, month_bounds
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from pipelines.settings.model import Settings
+
+# The trial is held in memory. For more forecasts in a month there is `doctor`.
+_MOST_ROWS_TRIED = 2_000_000
 
 
 @click.command("load")
@@ -35,6 +44,31 @@ def command(**options: Any) -> None:
             say(f"warehouse.{QUERY_SETTINGS[name]} is set: a run sees these rows only through that query.")
     say(f"Warehouse: {describe_url(settings.warehouse.url)}")
     complete = last_complete_month(settings.timezone)
-    if months := [month for month in months_of(frames, settings.timezone) if month <= complete]:
+    loaded = months_of(frames, settings.timezone)
+    months = [month for month in loaded if month <= complete]
+    if loaded:
+        _say_what_will_not_pair(frames, months[-1] if months else loaded[0], bool(months), settings)
+    if months:
         choice = f"--month {months[0]}" if len(months) == 1 else f"--from {months[0]} --to {months[-1]}"
         say(f"Score them with: bandwatch run {choice}")
+
+
+def _say_what_will_not_pair(
+    frames: "dict[str, pd.DataFrame]", month: str, is_over: bool, settings: "Settings"
+) -> None:
+    """Score one month of the files by themselves, for the notes that `score` and `doctor` would give."""
+    from pipelines.warehouse.queries import PAIRS
+    from scoring.api import score_sources
+
+    start, end = month_bounds(month, settings.timezone)
+    forecasts = {
+        name: frame[frame["period"].between(start, end, "left")]
+        for name, frame in frames.items()
+        if "agent" in frame
+    }
+    if sum(map(len, forecasts.values())) <= _MOST_ROWS_TRIED:
+        rules = settings.scoring.model_copy(update={"leads": (), "group_by": ()})
+        rows = score_sources(frames | forecasts, settings.timezone, rules)["rows"]
+        # Actuals that are not in these files may be in the warehouse, or still to come.
+        whole = [source.name for source, truth in PAIRS if is_over and truth.name in frames]
+        say_notes(rows[rows["source"].isin(whole) | (rows["reason"] != "no_actual")])

@@ -92,6 +92,15 @@ def say_what_was_not_scored(months: Sequence[str], rows: "pd.DataFrame") -> None
     if len(counts):
         reasons = ", ".join(f"{count:,} {reason}" for reason, count in counts.items())
         say(f"Not scored: {counts.sum():,} of {rows['count'].sum():,} rows ({reasons}).")
-    notes = rows.dropna(subset="note").drop_duplicates(["agent", "reason"], keep="last")
-    for agent, note in notes[["agent", "note"]].head(_MOST_NOTES).to_numpy():
-        say(f"{agent}: {note}")
+    say_notes(rows)
+
+
+def say_notes(rows: "pd.DataFrame") -> None:
+    """Each cause once, from the month in which it concerns most rows, and with all who have that note."""
+    from pipelines.common.wording import listed
+
+    noted = rows.dropna(subset="note").sort_values(["count", "month"], ascending=False)
+    notes = noted.drop_duplicates(["agent", "cause"]).groupby("note", sort=False)
+    for note, found in list(notes)[:_MOST_NOTES]:
+        month = f" in {found['month'].iloc[0]}" if rows["month"].nunique() > 1 else ""
+        say(f"{listed(sorted(set(found['agent'])))}{month}: {note}")

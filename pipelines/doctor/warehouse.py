@@ -1,7 +1,7 @@
 """For `doctor`: scores a month as a run would, in a temporary folder, and says what it finds."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import groupby
 from tempfile import TemporaryDirectory
 from typing import Literal, NamedTuple
@@ -13,11 +13,12 @@ import pyarrow.compute as pc
 from pipelines.common.database import describe_url
 from pipelines.common.errors import BandwatchError
 from pipelines.common.wording import listed
+from pipelines.monitor import Monitor
+from pipelines.prometheus.reader import Prometheus
 from pipelines.review.quality import Rows
 from pipelines.review.results import RowCount, typed
 from pipelines.settings.model import Settings
-from pipelines.snapshots.batches import Plan, finish_month, tally_batches
-from pipelines.snapshots.folder import SnapshotFolder
+from pipelines.snapshots.batches import finish_month
 from pipelines.snapshots.snapshot import write_snapshot
 from pipelines.warehouse.reader import Warehouse
 from scoring.schema.sources import BANDS, DEMAND, OUTCOMES, PROBABILITIES, SOURCES, Source
@@ -51,9 +52,9 @@ class _WatchedWarehouse(Warehouse):
                     types[name] = _type_in_words(batch[name], source.columns[name] == "time")
             yield batch
 
-    def watch(self, source: Source, month: str) -> Iterator[pa.Table]:
+    def counted(self, source: Source, chunks: Iterable[pa.Table]) -> Iterator[pa.Table]:
         try:
-            for chunk in self.read_month(source, month):
+            for chunk in chunks:
                 self.rows[source.name] += len(chunk)
                 yield chunk
         except BandwatchError as error:
@@ -70,17 +71,17 @@ def check_warehouse(settings: Settings, month: str) -> Iterator[Check]:
     yield Check("ok", "warehouse", describe_url(settings.warehouse.url))
     with TemporaryDirectory() as place:
         execution = settings.execution.model_copy(update={"snapshots": place})
-        folder = SnapshotFolder(settings.model_copy(update={"execution": execution}))
-        snapshots = {
-            name: write_snapshot(folder, source, month, "doctor", warehouse.watch(source, month))
-            for name, source in SOURCES.items()
-        }
-        yield from _describe(warehouse, month, *sources)
+        monitor = Monitor(settings.model_copy(update={"execution": execution}))
+        monitor.warehouse = warehouse
+        for source in SOURCES.values():
+            chunks = warehouse.counted(source, monitor.read_month(source, month))
+            write_snapshot(monitor.snapshots, source, month, "doctor", chunks)
+        yield from _describe(warehouse, month, sources, monitor.prometheus)
         if warehouse.failures:
             return
-        plan = Plan(month, snapshots, settings.timezone, settings.scoring)
-        tally = tally_batches(folder, plan, plan.batches(execution.batch_rows))
-        rows = finish_month(folder, plan, [tally])["rows"]
+        plan = monitor.plan(month, "doctor")
+        tally = monitor.tally(plan, plan.batches(execution.batch_rows))
+        rows = finish_month(monitor.snapshots, plan, [tally])["rows"]
     counts = typed(RowCount, rows)
     if {warehouse.types[source.name].get("period") for source in (BANDS, DEMAND)} == {_ZONED, _LOCAL}:
         # Hourly periods that are whole hours out still all find an actual, so no count would show it.
@@ -89,8 +90,8 @@ def check_warehouse(settings: Settings, month: str) -> Iterator[Check]:
     if not counts:
         detail = f"{month} has no forecasts to score. Load some, or check another month with --month."
         yield Check("problem", "month", detail)
-    for source, meeting in _MEETINGS.items():
-        if own := [row for row in counts if row.source == source]:
+    for name, meeting in _MEETINGS.items():
+        if own := [row for row in counts if row.source == name]:
             yield _check_pairing(own, meeting, settings.alerts.max_unscorable_pct)
 
 
@@ -116,7 +117,9 @@ def _check_pairing(counts: list[RowCount], meeting: str, limit_pct: float) -> Ch
     return Check("warning" if short or not rows.scored else "ok", "pairing", "\n".join([line, *lines]))
 
 
-def _describe(warehouse: _WatchedWarehouse, month: str, *sources: Source) -> Iterator[Check]:
+def _describe(
+    warehouse: _WatchedWarehouse, month: str, sources: list[Source], prometheus: Prometheus | None
+) -> Iterator[Check]:
     for source in sources:
         # The outcomes are found through the probabilities, so they fail for the same reason.
         if source == OUTCOMES and PROBABILITIES.name in warehouse.failures:
@@ -125,6 +128,9 @@ def _describe(warehouse: _WatchedWarehouse, month: str, *sources: Source) -> Ite
             yield Check("problem", source.name, warehouse.failures[source.name])
             continue
         rows = warehouse.rows[source.name]
+        if prometheus and source == DEMAND:
+            yield Check("ok", source.name, f"{rows:,} samples for {month} from {prometheus.server}.")
+            continue
         detail = (
             f"{rows:,} {'row' if rows == 1 else 'rows'} for {month} from {warehouse.query(source).origin}."
         )

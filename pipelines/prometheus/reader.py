@@ -23,7 +23,7 @@ from pipelines.prometheus.periods import Edges, even_start, period_edges
 from pipelines.prometheus.server import Server
 from pipelines.settings.prometheus import PrometheusSettings
 from scoring.schema.conversion import typed_table
-from scoring.schema.rules import parse_duration
+from scoring.schema.rules import Rules, parse_duration
 from scoring.schema.sources import DEMAND, Source
 
 # Prometheus refuses more than 11,000 steps.
@@ -41,9 +41,10 @@ class ExpiredError(BandwatchError):
 class Prometheus:
     """Stands in for the warehouse's demand."""
 
-    def __init__(self, settings: PrometheusSettings, timezone: str) -> None:
+    def __init__(self, settings: PrometheusSettings, timezone: str, rules: Rules) -> None:
         self.settings = settings
         self.timezone = timezone
+        self.rules = rules
         self.server = Server(settings)
 
     def read_month(self, source: Source, month: str) -> Iterator[pa.Table]:
@@ -61,7 +62,7 @@ class Prometheus:
 
     def _read(self, month: str, named: dict[str, Labels]) -> Iterator[pa.Table]:
         """Notes each series' labels in `named`."""
-        start, end = month_bounds(month, self.timezone)
+        start, end = self.rules.demand_bounds(*month_bounds(month, self.timezone))
         end = max(start, min(end, datetime.now(UTC)))
         edges = all_edges = period_edges(start, end, parse_duration(self.settings.step), self.timezone)
         while len(edges) > 1:

@@ -66,7 +66,7 @@ def is_in_use(monitor: Monitor) -> bool:
 def _recheck(monitor: Monitor, month: str) -> Diagnosis:
     revision = monitor.store.revisions([month]).iloc[-1]
     try:
-        fingerprint = month_fingerprint(monitor.read_month, month)
+        fingerprint = month_fingerprint(monitor.scoring_by(revision["settings"]).read_month, month)
     except ExpiredError:
         return Diagnosis("leave", f"{month} is past Prometheus's retention; its results are kept.")
     state = f"{revision['revision']}:{fingerprint}"

@@ -13,7 +13,6 @@ from pipelines.orchestration.namespace import Namespace
 from pipelines.orchestration.ui.columns import column_schema
 from pipelines.orchestration.ui.metadata import scorecard_metadata
 from pipelines.snapshots.batches import Batch, Plan
-from scoring.schema.rules import Rules
 from scoring.schema.sources import SOURCES
 
 # A step costs a process start, so beyond this many, each step takes several batches.
@@ -31,10 +30,9 @@ def scoring_definitions(names: Namespace) -> dg.Definitions:
     )
     def plan_batches(context: dg.OpExecutionContext) -> Iterator[dg.Output | dg.DynamicOutput]:
         """Pulls any source that this run has not, fixes the settings, and shares out the series."""
-        given = context.run.tags.get(SCORING_TAG)
-        rules = Rules.model_validate_json(given) if given else None
+        of_this_run = monitor.scoring_by(context.run.tags.get(SCORING_TAG))
         with clean_failures():
-            plan = monitor.plan(context.partition_key, context.run.run_id, rules)
+            plan = of_this_run.plan(context.partition_key, context.run.run_id)
         yield dg.Output(plan, "plan")
         batches = plan.batches(execution.batch_rows)
         steps = 1 if execution.executor == "in_process" else min(len(batches), _MOST_STEPS)
