@@ -2,6 +2,7 @@
 
 import math
 import unicodedata
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -69,6 +70,16 @@ reading_options = combine(
         help="Share promised below the band, if it is not central. 0: an upper bound.",
     ),
     click.option(
+        "--issued-at",
+        metavar="TIME",
+        help="When the forecasts were made, for files without it. Earlier periods are history.",
+    ),
+    click.option(
+        "--horizon-unit",
+        type=click.Choice(["hours", "days", "weeks", "months"]),
+        help="What `horizon` counts, for files that have it in place of a period.",
+    ),
+    click.option(
         "--map",
         "maps",
         metavar="NAME=COLUMN",
@@ -79,6 +90,7 @@ reading_options = combine(
     click.option(
         "--where", metavar="COLUMN=VALUE", multiple=True, callback=_pairs, help="Only these rows. Repeatable."
     ),
+    click.option("--ignore", metavar="COLUMN", multiple=True, help="Leave this column out. Repeatable."),
     click.option("--sheet", metavar="NAME", help="Only this sheet of a workbook."),
     click.option("--encoding", metavar="NAME", callback=_encoding, help="For text that is not Unicode."),
     click.option("--decimal", type=click.Choice(["point", "comma"]), help="The decimal mark: settles 1,234."),
@@ -96,14 +108,19 @@ def read_given_files(timezone: str, **options: Any) -> "dict[str, pd.DataFrame]"
     from pipelines.formats.opening import files_at
     from pipelines.formats.options import ReadingOptions
     from pipelines.formats.reader import Reader
+    from pipelines.formats.times import read_issue_time
 
     files = [(file, given) for given in options.pop("files") for file in files_at(given)]
-    reader = Reader(ReadingOptions(timezone, **options))
+    issued_at = options.pop("issued_at")
+    reading = ReadingOptions(timezone, **options)
+    reader = Reader(
+        reading if issued_at is None else replace(reading, issued_at=read_issue_time(issued_at, reading))
+    )
     with progress_bar("Reading files", len(files)) as advance:
         for file, given in files:
             reader.add(file, folder=None if file == given else given)
             advance(1)
         frames = reader.finish()
-    for line in reader.account():
+    for line in reader.account.lines():
         say(line)
     return frames

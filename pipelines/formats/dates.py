@@ -1,20 +1,40 @@
-"""The ways people spell a day."""
+"""The ways people spell a day. A week, a month, a quarter or a year means its first day."""
 
 import re
+from contextlib import suppress
 from datetime import datetime
 from functools import lru_cache
 
 ORDERS = ("day-first", "month-first")
 _WEEKDAY = r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*"
 _PLAIN_FORMATS = (
-    *("%Y %m %d", "%Y %m"),
-    *("%d %b %Y", "%b %d %Y", "%Y %b %d", "%b %Y", "%Y %b", "%d %b %y", "%b %d %y", "%d%b%Y"),
+    *("%Y %m %d", "%Y %m", "%Ym%m", "%m %Y"),
+    *("%d %b %Y", "%b %d %Y", "%Y %b %d", "%b %Y", "%Y %b", "%d %b %y", "%b %d %y", "%d%b%Y", "%b%Y", "%Y%b"),
 )
 _MONTH_NAME = (
     r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(uary|ruary|ch|il|e|y|ust|tember|t|ober|ember)"
 )
 # A two-digit year after hyphens is left out: 26-03-04 may as well start with its year.
 _YEAR_LAST = r"\d\d?[-/. ]+\d\d?([-/. ]+\d{4}|[/.]\d\d)\.?"
+_PART = r"(?P<unit>[qhw])(?:eek |k)?(?P<number>\d\d?)"
+_PARTS_OF_A_YEAR = (
+    rf"(?P<year>\d{{4}}) ?{_PART}(?: (?P<weekday>[1-7]))?",
+    rf"{_PART} (?P<year>\d{{4}}|\d\d)",
+)
+# As Excel shows a month.
+SHORT_MONTH = r"[a-z]{3}[- ']\d\d"
+
+
+def _start_of_part(words: str) -> datetime | None:
+    """The first day of a quarter, a half or an ISO week."""
+    if not (part := next(filter(None, (re.fullmatch(form, words) for form in _PARTS_OF_A_YEAR)), None)):
+        return None
+    year, number = int(("20" + part["year"])[-4:]), int(part["number"])
+    with suppress(ValueError):
+        if part["unit"] == "w":
+            return datetime.fromisocalendar(year, number, int(part.groupdict().get("weekday") or 1))
+        return datetime(year, (number - 1) * (3 if part["unit"] == "q" else 6) + 1, 1)
+    return None
 
 
 def _first_fit(words: str, formats: tuple[str, ...]) -> datetime | None:
@@ -29,11 +49,16 @@ def _first_fit(words: str, formats: tuple[str, ...]) -> datetime | None:
 @lru_cache(maxsize=65536)
 def read_day(text: str) -> tuple[datetime | None, datetime | None]:
     """The day that lower-case `text` means in each of `ORDERS`, or None."""
-    words = re.sub(rf"{_WEEKDAY}|(?<=\d)(st|nd|rd|th)\b|[-/.,年月日]", " ", text)
+    text = re.sub(r"^(\d{4}-\d\d-\d\d)/\d{4}-\d\d-\d\d$", r"\1", text)  # as pandas writes a week
+    words = re.sub(rf"{_WEEKDAY}|(?<=\d)(st|nd|rd|th)\b|[-/.,'年月日]", " ", text)
     words = " ".join(re.sub(_MONTH_NAME, r"\1", words).split())
     if re.fullmatch(_YEAR_LAST, text):
         return _first_fit(words, ("%d %m %Y", "%d %m %y")), _first_fit(words, ("%m %d %Y", "%m %d %y"))
-    day = _first_fit(words, ("%Y%m%d",) if re.fullmatch(r"\d{8}", words) else _PLAIN_FORMATS)
+    if re.fullmatch(SHORT_MONTH, text):
+        day = _first_fit(words, ("%b %y",))
+    else:
+        formats = ("%Y%m%d",) if re.fullmatch(r"\d{8}", words) else _PLAIN_FORMATS
+        day = _start_of_part(words) or _first_fit(words, formats)
     return day, day
 
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from pipelines.common.errors import UsageError
+from pipelines.common.errors import BandwatchError, UsageError
 from pipelines.formats.table import Mask, Table
 from pipelines.formats.text import NO_TEXT, flags, matching, value_texts
 from scoring.schema.conversion import to_numbers
@@ -104,10 +104,9 @@ class NumberReader:
         return marks.pop()
 
     def _marks_elsewhere(self) -> set[str]:
-        cells = self._table.cells
-        return {
-            mark
-            for name, values in zip(cells.column_names, cells.columns, strict=True)
-            if name not in self._text_columns and pa.types.is_string(values.type)
-            for mark in _proofs(_fits(_bare(value_texts(values.unique()))))
-        }
+        marks: set[str] = set()
+        for name in set(self._table.header.names).difference(self._text_columns):
+            with suppress(BandwatchError):
+                if pa.types.is_string((cells := self._table.column(name)).type):
+                    marks.update(_proofs(_fits(_bare(value_texts(cells.unique())))))
+        return marks

@@ -4,8 +4,9 @@ import gzip
 import os
 import zlib
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
-from typing import BinaryIO
 from urllib.parse import unquote
 
 import pyarrow as pa
@@ -15,7 +16,8 @@ from pipelines.formats.filetypes import FILE_TYPES
 from pipelines.formats.filetypes.base import File, FileType
 from pipelines.formats.limits import check_bytes
 from pipelines.formats.options import ReadingOptions
-from pipelines.formats.table import Table
+from pipelines.formats.table import TIME_INDEX, Table
+from pipelines.formats.text import looks_like_times
 
 _GZIP_START = b"\x1f\x8b"
 # Hidden files, Spark's markers and Excel's lock files.
@@ -52,18 +54,15 @@ def _type_of(path: Path, start: bytes) -> FileType:
     return next(by_content, None) or next(by_name, FILE_TYPES[0])
 
 
-def _contents(path: Path) -> tuple[FileType, bytes]:
-    with path.open("rb") as raw:
-        stream: BinaryIO | gzip.GzipFile = raw
-        start = raw.peek(8)
-        if start.startswith(_GZIP_START):
-            stream = gzip.GzipFile(fileobj=raw)
-            start = stream.peek(8)
-        file_type = _type_of(path, start)
-        check_bytes(path, path.stat().st_size, file_type.max_bytes)
-        data = stream.read(file_type.max_bytes + 1)
-    check_bytes(f"{path}, unpacked,", len(data), file_type.max_bytes)
-    return file_type, data
+def _with_names(table: Table) -> Table:
+    """Give every column a plain name. Of those that have none, one may be pandas' or R's index of times."""
+    table = replace(table, cells=table.cells.rename_columns(table.header.names))
+    for name in [name for name in table.header.names if name not in table.header.named]:
+        with suppress(BandwatchError):
+            if looks_like_times(table.head(100).column(name)):
+                names = [TIME_INDEX if other == name else other for other in table.header.names]
+                return replace(table, cells=table.cells.rename_columns(names))
+    return table
 
 
 def _with_partitions(table: Table) -> Table:
@@ -76,12 +75,17 @@ def _with_partitions(table: Table) -> Table:
 
 
 def open_tables(
-    path: Path, options: ReadingOptions, is_header: Callable[[Sequence[str]], bool]
+    path: Path, options: ReadingOptions, needed: Callable[[Sequence[str]], set[str]]
 ) -> list[Table]:
+    """A file's tables. `needed` says which of a row's names would be read, if that row were the header."""
     try:
-        file_type, data = _contents(path)
+        with path.open("rb") as raw:
+            stream = gzip.GzipFile(fileobj=raw) if raw.peek(8).startswith(_GZIP_START) else raw
+            file_type = _type_of(path, stream.peek(8))
+            check_bytes(path, path.stat().st_size, file_type.max_bytes)
+            tables = file_type.read(File(path, stream, file_type.max_bytes, options, needed))
     except (gzip.BadGzipFile, EOFError, zlib.error):
         raise BandwatchError(f"{path} is not a whole gzip file. Copy or export it again.") from None
     except OSError as error:
         raise BandwatchError(f"Cannot read {path}: {error.strerror}.") from None
-    return [_with_partitions(table) for table in file_type.read(File(path, data, options, is_header))]
+    return [_with_partitions(_with_names(table)) for table in tables]

@@ -1,36 +1,40 @@
 """Users' files to frames with the canonical columns."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import pandas as pd
+import pyarrow as pa
 
 from pipelines.common.errors import BandwatchError, UsageError
-from pipelines.formats.assembling import assemble
+from pipelines.common.wording import listed
+from pipelines.formats.account import Account, unused_columns
+from pipelines.formats.assembling import ROW, assemble
 from pipelines.formats.fields import KINDS, Fields
-from pipelines.formats.layouts import canonical
-from pipelines.formats.layouts.base import Layout
+from pipelines.formats.labels import LABELS, labels_beside, read_labels
 from pipelines.formats.limits import check_rows
-from pipelines.formats.matching import find_columns, find_layout, mapped_columns
-from pipelines.formats.merging import apply_in_order
+from pipelines.formats.matching import Match, apply_layout, find_match, is_readable
+from pipelines.formats.merging import Part, merge, possible_key
 from pipelines.formats.opening import open_tables
 from pipelines.formats.options import ReadingOptions
-from pipelines.formats.rows import RowPicker, no_such_column, without_empty_rows, without_units_and_total
-from pipelines.formats.table import Header, NotOurData, Table, listed
-from pipelines.formats.text import read_names
-from scoring.schema.sources import SOURCES
-
-_NOUNS = dict(zip(SOURCES, ("bands", "actuals", "probabilities", "outcomes"), strict=True))
+from pipelines.formats.refusals import Quantities, refuse_double_maps, refuse_unmet_options, unknown_columns
+from pipelines.formats.rows import RowPicker, without_empty_rows, without_units_and_total
+from pipelines.formats.table import Header, NotOurData, Table, quoted
+from scoring.schema.sources import BANDS, DEMAND, SOURCES
 
 
 @dataclass
-class _Account:
-    """The tables that were read in one way, and what came of them."""
+class _Entry:
+    """A table in its place among the others. `table` is kept only until it has been read."""
 
-    labels: list[str] = field(default_factory=list)
-    rows: Counter[str] = field(default_factory=Counter)
+    table: Table | None
+    match: Match
+    given: Path
+    parts: dict[str, Part] = field(default_factory=dict)
+    names_its_quantity: bool = False
 
 
 class Reader:
@@ -40,128 +44,173 @@ class Reader:
         for name, _ in options.maps:
             if name not in KINDS:
                 raise UsageError(f"--map: {name!r} is not one of {', '.join(KINDS)}.")
+        self.account = Account()
         self._options = options
         self._picker = RowPicker(options.where)
-        self._frames: dict[str, list[pd.DataFrame]] = {}
+        self._entries: list[_Entry] = []
         self._headers: list[Header] = []
-        self._quantities: dict[str, set[str]] = {}
-        self._accounts: dict[tuple[Path, str], _Account] = {}
-        self._passed_over: list[str] = []
+        self._labels: list[pd.DataFrame] = []
+        self._quantities = Quantities()
+        self._passed_over: dict[str, str] = {}
         self._unneeded = set(options.given)
-        self._replaced: Counter[str] = Counter()
+        self._counts: Counter[str] = Counter()
 
     def add(self, path: Path, folder: Path | None = None) -> None:
         """Read a file. One that was found in a `folder` is passed over if it holds something else."""
         try:
-            tables = open_tables(path, self._options, lambda names: bool(self._layout_of(Header(names))))
-            layouts = [self._layout_of(table.header) for table in tables]
-            if not any(layouts):
-                raise self._unknown_columns(max(tables, key=lambda table: table.cells.num_columns))
+            tables = open_tables(path, self._options, self._columns_needed)
         except NotOurData:
             if folder is None:
                 raise
-            self._passed_over.append(str(path))
+            self._pass_over(str(path), None)
             return
-        for table, layout in zip(tables, layouts, strict=True):
-            if layout:
-                self._add_table(table, layout, folder or path)
-            else:
-                self._passed_over.append(table.label)
+        matches = [self._match(table.header.names) for table in tables]
+        if not any(matches) and self._add_labels(path, tables, folder):
+            return
+        if folder is None and not any(map(is_readable, matches)):
+            raise unknown_columns(max(tables, key=lambda table: table.cells.num_columns), self._options)
+        for table, match in zip(tables, matches, strict=True):
+            if not match or not is_readable(match):
+                self._pass_over(table.label, match)
+                continue
+            self._headers.append(table.header)
+            refuse_double_maps(table, self._options)
+            self._entries.append(_Entry(table.without(self._options.ignore), match, folder or path))
+            # Whether the others are forecasts depends on the files that are still to come.
+            if not match.may_be_actuals:
+                self._read(self._entries[-1])
 
     def finish(self) -> dict[str, pd.DataFrame]:
-        """The rows of each source that some file holds, by source name."""
-        if not self._headers:
-            raise UsageError(
-                f"No file has columns that Bandwatch knows: {listed(self._passed_over)}. "
-                "Give one of them by name to see what it lacks."
+        """The rows of each source that some file holds, by source name, and any `series_labels`."""
+        has_bands = self._counts[BANDS.name] > 0
+        for entry in self._entries:
+            self._read(entry, only_actuals=has_bands)
+        self._check_options()
+        self._pass_over_unnamed_truths()
+        parts = {name: [e.parts.pop(name) for e in self._entries if name in e.parts] for name in SOURCES}
+        if not any(parts.values()) and not self._labels:
+            raise BandwatchError(
+                " ".join(
+                    [
+                        f"There are no rows to read in {listed(self.account.labels, 3)}.",
+                        *self.account.remarks(),
+                    ]
+                )
             )
-        names = list(dict.fromkeys(name for header in self._headers for name in header.names))
-        for name, wanted in self._options.maps:
-            if not any(mapped_columns(header, name, wanted) for header in self._headers):
-                raise no_such_column(f"--map {name}", wanted, names)
-        self._picker.check_all_matched(names)
-        if not self._frames:
-            labels = [label for account in self._accounts.values() for label in account.labels]
-            raise BandwatchError(f"There are no rows to read in {', '.join(labels[:3])}.")
-        merged = {name: apply_in_order(SOURCES[name], frames) for name, frames in self._frames.items()}
-        for name, frame in merged.items():
-            self._replaced[name] = sum(map(len, self._frames[name])) - len(frame)
-        return merged
-
-    def account(self) -> list[str]:
-        """How the files were read, in lines for the user. Like files of one folder share a line."""
-        lines = []
-        for (given, how), account in self._accounts.items():
-            what = f"{len(account.labels)} tables in {given}" if account.labels[1:] else account.labels[0]
-            lines.append(f"Read {what} as {how}. {_counted(account.rows)}.")
-        lines += [f"Passed over {label}: no columns of forecasts or actuals." for label in self._passed_over]
-        lines += [
+        self.account.endings += [f"Passed over {label}: {why}." for label, why in self._passed_over.items()]
+        self.account.endings += [
             f"--{name.replace('_', '-')} changed nothing: it only supplies what a file lacks."
             for name in sorted(self._unneeded)
         ]
-        if +self._replaced:
-            lines.append(f"Rows that a later file replaced. {_counted(self._replaced)}.")
-        return lines
+        frames = {LABELS: pd.concat(self._labels, ignore_index=True)} if self._labels else {}
+        for name in [name for name in SOURCES if parts[name]]:
+            frames[name], remarks = merge(SOURCES[name], parts.pop(name))
+            self.account.endings += remarks
+            pa.default_memory_pool().release_unused()
+        return frames
 
-    def _layout_of(self, header: Header) -> Layout | None:
-        return find_layout(header, self._options)
-
-    def _unknown_columns(self, table: Table) -> NotOurData:
-        names = list(filter(None, table.header.names))
-        for name, wanted in self._options.maps:
-            if not mapped_columns(table.header, name, wanted):
-                return NotOurData(str(no_such_column(f"{table.label}: --map {name}", wanted, names)))
-        return NotOurData(
-            f"{table.label} is in no known layout. Its columns are {listed(names) or 'none'}.\n"
-            "Say which is which with --map NAME=COLUMN: period, low and high for bands; period and actual "
-            "for demand; event, period and probability, or event and outcome."
+    def _add_labels(self, path: Path, tables: list[Table], folder: Path | None) -> bool:
+        """Whether the file is one of labels. In a folder, its name or a label in use must say so."""
+        is_meant = "label" in path.name.lower() or any(t.header.find(*self._options.labels) for t in tables)
+        if (
+            (folder and not is_meant)
+            or not path.is_file()
+            or (labels := read_labels(path, self._options)) is None
+        ):
+            return False
+        self._headers += [table.header for table in tables]
+        self._labels.append(labels)
+        self.account.endings.append(
+            f"Read {path} as the labels {quoted(labels.columns[1:])} of {len(labels):,} series."
         )
+        return True
 
-    def _add_table(self, table: Table, layout: Layout, given: Path) -> None:
-        self._headers.append(table.header)
-        columns = find_columns(layout, table.header, self._options)
-        table = self._picker.pick(without_units_and_total(without_empty_rows(table), columns))
-        if layout.prepare:
-            table = layout.prepare(table)
-            columns = find_columns(layout, table.header, self._options)
-        self._refuse_mixed_quantities(table, layout, columns.get("series", []))
-        fields = Fields(table, columns, self._options, layout.row_keys)
-        found = assemble(layout, fields, self._options)
-        self._unneeded -= fields.given_and_used
+    def _match(self, names: Sequence[str]) -> Match | None:
+        return find_match(Header(names), self._options)
 
-        account = self._accounts.setdefault((given, _how(layout, fields)), _Account())
-        account.labels.append(table.label)
-        for name, rows in found.items():
-            if len(rows):
-                account.rows[name] += len(rows)
-                check_rows(table.label, sum(each.rows[name] for each in self._accounts.values()))
-                self._frames.setdefault(name, []).append(rows.to_pandas())
+    def _columns_needed(self, names: Sequence[str]) -> set[str]:
+        match = self._match(names)
+        if not match or not is_readable(match):
+            return set()
+        groups = [*match.columns.values(), *(bounds.columns for bounds in match.bounds)]
+        picked = map(Header(names).find, [*dict(self._options.where), *self._options.labels])
+        return {column for group in groups for column in group} | set(filter(None, picked))
 
-    def _refuse_mixed_quantities(self, table: Table, layout: Layout, series: Sequence[str]) -> None:
-        column = layout.quantity and table.header.find(layout.quantity)
-        if not column or column in series:
-            return
-        seen = self._quantities.setdefault(layout.quantity or "", set())
-        seen.update(read_names(table, column).unique().drop_null().to_pylist())
-        if len(seen) > 1:
+    def _pass_over(self, label: str, match: Match | None) -> None:
+        why = "no period; --map period=COLUMN gives it one" if match else "no columns of forecasts or actuals"
+        self._passed_over[label] = why
+
+    def _check_options(self) -> None:
+        """An option that met no column or no row is a mistake."""
+        if not self._headers:
             raise UsageError(
-                f"The files hold more than one {column}: {listed(sorted(seen))}. "
-                f'Pick one with --where {column}="{min(seen)}".'
+                f"No file has columns that Bandwatch knows: {quoted(self._passed_over)}. "
+                "Give one of them by name to see what it lacks."
             )
+        refuse_unmet_options(self._headers, self._options, self._picker)
+
+    def _read(self, entry: _Entry, only_actuals: bool = False) -> None:
+        if (table := entry.table) is None:
+            return
+        entry.table, layout = None, entry.match.layout
+        table = without_units_and_total(without_empty_rows(table), entry.match.columns)
+        table = layout.prepare(self._picker.pick(table))
+        match = apply_layout(layout, table.header, self._options)
+        if only_actuals:
+            table, match = _as_actuals(table, match)
+        entry.names_its_quantity = self._quantities.note(table, match)
+        fields = Fields(table, match.columns, self._options)
+        found = {name: rows for name, rows in assemble(match, fields).items() if len(rows)}
+        if layout.has_fitted_rows and BANDS.name in found and fields["issued_at"].null_count == len(table):
+            fields.remarks.append(
+                "has no issue time, so any rows that were fitted to history are scored as if they were "
+                "forecasts. --issued-at TIME leaves out the periods before that time."
+            )
+        labels = [column for column in map(table.header.find, self._options.labels) if column]
+        if labels and found.keys() & {BANDS.name, DEMAND.name} and fields["series"].null_count < len(table):
+            self._labels.append(labels_beside(fields, labels))
+        self._unneeded -= fields.given_and_used
+        self.account.add(entry.given, layout, fields, {name: len(rows) for name, rows in found.items()})
+
+        keys = {column: possible_key(table, column) for column in unused_columns(layout, fields)}
+        series = tuple(match.columns.get("series") or match.columns.get("event") or ())
+        for name, rows in found.items():
+            self._counts[name] += len(rows)
+            check_rows(table.label, self._counts[name])
+            at = rows[ROW].combine_chunks() if ROW in rows.column_names else None
+            spare = {c: cells.take(at) for c, cells in keys.items() if cells is not None and at is not None}
+            entry.parts[name] = Part(table.label, rows.select(list(SOURCES[name].columns)), spare, series)
+
+    def _pass_over_unnamed_truths(self) -> None:
+        """A hub may keep a file for each target's truth, and only the file's name says which that is."""
+        truths = [e for e in self._entries if e.match.layout.quantity and e.parts.keys() == {DEMAND.name}]
+        has_named = any(entry.names_its_quantity for entry in truths)
+        for entry in truths:
+            part, quantity = entry.parts[DEMAND.name], entry.match.layout.quantity or ""
+            is_picked = Header(list(dict(self._options.where))).has(quantity)
+            if entry.names_its_quantity or not (entry.given.is_dir() or is_picked):
+                continue
+            if has_named:
+                del entry.parts[DEMAND.name]
+                self._passed_over[part.label] = (
+                    f"it does not say which {quantity} it holds, and another file does"
+                )
+            elif quantity in self._quantities.seen:
+                entry.parts[DEMAND.name] = replace(
+                    part, subject=re.sub(r"[\W\d_]", "", Path(part.label).stem)
+                )
+                self.account.remark(
+                    part.label, f"does not say which {quantity} it holds: check that it is the forecasts'."
+                )
 
 
-def _counted(rows: Counter[str]) -> str:
-    counts = [f"{_NOUNS[name]}: {count:,}" for name, count in rows.items() if count]
-    return ", ".join(counts).capitalize() or "No rows"
-
-
-def _how(layout: Layout, fields: Fields) -> str:
-    renamed = [f"{name}={'+'.join(columns)}" for name, columns in fields.columns.items() if columns != [name]]
-    details = [", ".join([*fields.table.traits, *fields.traits]), ", ".join(renamed)]
-    # A tool's spare columns are expected. In a file made by hand, one may be a misspelled `issued_at`.
-    used = {column for columns in fields.columns.values() for column in columns}
-    if layout is canonical.LAYOUT and (
-        spare := [n for n in fields.table.header.names if n and n not in used]
-    ):
-        details.append(f"not used: {listed(spare)}")
-    return f"{layout.name} ({'; '.join(filter(None, details))})"
+def _as_actuals(table: Table, match: Match) -> tuple[Table, Match]:
+    """Other files hold the forecasts, so what looks like a band in this one is not taken for one."""
+    sides = [column for name in ("low", "high") for column in match.columns.get(name, [])]
+    sides += [column for bounds in match.bounds for column in bounds.columns]
+    columns = {name: each for name, each in match.columns.items() if name not in ("low", "high", "point")}
+    remark = (
+        f"is not read as forecasts, since other files hold those. If {quoted(sides)} are a band, "
+        "give --map low=COLUMN --map high=COLUMN."
+    )
+    return table.remarking(remark), replace(match, columns=columns, bounds=[])

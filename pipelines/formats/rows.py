@@ -9,10 +9,17 @@ import pyarrow.compute as pc
 
 from pipelines.common.errors import UsageError
 from pipelines.formats.fields import Columns
-from pipelines.formats.table import Table, listed, name_key
+from pipelines.formats.table import Mask, Table, name_key, quoted
 from pipelines.formats.text import flags, read_names, trimmed
+from scoring.schema.names import matches
 
 _TOTALS = ("total", "totals", "grand total", "sum")
+
+
+def _is_blank(cells: pa.Array) -> Mask:
+    if pa.types.is_dictionary(cells.type):
+        return np.asarray(pa.array(_is_blank(cells.dictionary)).take(cells.indices).fill_null(True))
+    return flags((trimmed(cells) if pa.types.is_string(cells.type) else cells).is_null())
 
 
 def without_empty_rows(table: Table) -> Table:
@@ -20,8 +27,8 @@ def without_empty_rows(table: Table) -> Table:
     # From the right, because an index that pandas wrote on the left fills every row.
     for column in reversed(table.cells.columns):
         if len(empty):
-            cells = column.take(empty)
-            empty = empty[flags((trimmed(cells) if pa.types.is_string(cells.type) else cells).is_null())]
+            cells = column if len(empty) == len(table) else column.take(empty)
+            empty = empty[np.concatenate([_is_blank(chunk) for chunk in cells.chunks])]
     keep = np.ones(len(table), bool)
     keep[empty] = False
     return table.keep(keep)
@@ -71,8 +78,10 @@ class RowPicker:
         for column, wanted in self._wanted.items():
             if name := table.header.find(column):
                 values = read_names(table, name).fill_null("")
-                self._seen.setdefault(column, set()).update(values.unique().to_pylist())
-                keep &= flags(pc.is_in(values, pa.array(wanted)))
+                seen = values.unique().to_pylist()
+                self._seen.setdefault(column, set()).update(seen)
+                picked = [value for value in seen if any(matches(pattern, value) for pattern in wanted)]
+                keep &= flags(pc.is_in(values, pa.array(picked, pa.string())))
         return table.keep(keep)
 
     def check_all_matched(self, columns: Sequence[str]) -> None:
@@ -80,12 +89,12 @@ class RowPicker:
         for column, wanted in self._wanted.items():
             if column not in self._seen:
                 raise no_such_column("--where", column, columns)
-            if absent := [value for value in wanted if value not in self._seen[column]]:
-                values = listed(sorted(self._seen[column]))
+            if absent := [each for each in wanted if not any(matches(each, v) for v in self._seen[column])]:
+                values = quoted(sorted(self._seen[column]))
                 raise UsageError(f"--where: no row has {column} {absent[0]!r}. The values are {values}.")
 
 
 def no_such_column(option: str, name: str, columns: Sequence[str]) -> UsageError:
     nearest = get_close_matches(name, columns, n=1)
-    hint = f"Did you mean {nearest[0]!r}?" if nearest else f"The columns are {listed(filter(None, columns))}."
+    hint = f"Did you mean {nearest[0]!r}?" if nearest else f"The columns are {quoted(columns)}."
     return UsageError(f"{option}: there is no column {name!r}. {hint}")

@@ -4,55 +4,72 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Self
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from pipelines.common.errors import BandwatchError
+from pipelines.common.wording import listed, short_name
+from pipelines.formats.limits import MAX_CELL_BYTES, MAX_FILE_BYTES, check_bytes
 
 Mask = NDArray[np.bool_]
+# What an unnamed column is called if it holds times.
+TIME_INDEX = "time index"
+# As this module, pandas and R call a column that has no name.
+_UNNAMED = re.compile(r"[Uu]nnamed:? \d+|__index_level_\d+__|\.\.\.\d+|X|index")
 
 
 class NotOurData(BandwatchError):
     """The file holds no forecasts or actuals. Such a file in a folder is passed over."""
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=65536)
 def name_key(name: str) -> str:
-    """A column's name without letter case, spaces, hyphens and underscores."""
-    return re.sub(r"[\s_\ufeff\u200b-]", "", unicodedata.normalize("NFKC", name).casefold())
+    """A column's name without letter case, spaces, hyphens and underscores, unless they part two numbers."""
+    plain = unicodedata.normalize("NFKC", name).casefold()
+    return re.sub(r"[\s_\ufeff\u200b-]", "", re.sub(r"(?<=\d)[\s_-]+(?=\d)", "/", plain))
 
 
-def shorten(text: str) -> str:
-    return repr(text if len(text) <= 60 else text[:57] + "...")
-
-
-def listed(texts: Iterable[str], most: int = 12) -> str:
+def quoted(texts: Iterable[str], most: int = 12) -> str:
     """Some of the user's names or values, for a message."""
-    shown = [shorten(text) for text in texts]
-    return ", ".join(shown[:most]) + (f" and {len(shown) - most} more" if len(shown) > most else "")
+    return listed([f"'{short_name(text)}'" for text in texts], most)
+
+
+def _plain_name(name: str, position: int) -> str:
+    """Every column has a name, and the levels of pandas' `('web', 0.9, 'lower')` make one."""
+    if levels := re.fullmatch(r"\((['\d].*,.*)\)", name):
+        name = " ".join(filter(None, (level.strip(" '") for level in levels[1].split(","))))
+    return name or f"unnamed {position}"
 
 
 class Header:
-    """Column names, found however they are spelled."""
+    """Column names, found however they are spelled. `named` leaves out an index and blank columns."""
 
     def __init__(self, names: Sequence[str]) -> None:
-        self.names = [name.strip() for name in names]
-        self._by_key = {name_key(name): name for name in self.names if name}
+        self.names = [_plain_name(name.strip(), position) for position, name in enumerate(names, 1)]
+        self.named = [name for name in self.names if not _UNNAMED.fullmatch(name)]
+        self._by_key = {name_key(name): name for name in self.names} | {name: name for name in self.names}
 
     def find(self, *wanted: str) -> str | None:
         """The file's name for the first of `wanted` that it has."""
-        for name in wanted:
-            if found := name if name in self.names else self._by_key.get(name_key(name)):
-                return found
-        return None
+        found = (self._by_key.get(name) or self._by_key.get(name_key(name)) for name in wanted)
+        return next(filter(None, found), None)
 
     def has(self, *wanted: str) -> bool:
         return all(self.find(name) for name in wanted)
+
+    def search(self, pattern: str) -> str:
+        """The first name that fits the pattern in any letter case, or else nothing."""
+        return next((name for name in self.names if re.fullmatch(pattern, name, re.IGNORECASE)), "")
+
+    def without(self, unwanted: Sequence[str]) -> "Header":
+        found = set(map(self.find, unwanted))
+        return Header([name for name in self.names if name not in found]) if found else self
 
 
 @dataclass(frozen=True)
@@ -60,11 +77,13 @@ class Table:
     """One table of a file.
 
     Attributes:
+        cells: As they were stored. Text may be dictionary-coded, which keeps a large file small.
         locate: Says where the file's nth data row is, such as `line 12`.
         traits: How the file was read, such as `CSV` and `cp1252`.
         grouping_marks: For `.` and `,`: whether this kind of file uses it to group thousands, as in 1,234.
             A mark that is not listed could be either.
         positions: Each row's number among the file's data rows, once some are left out.
+        remarks: What the user should know about it, each as the end of a sentence that names it.
     """
 
     path: Path
@@ -74,6 +93,7 @@ class Table:
     sheet: str | None = None
     grouping_marks: dict[str, bool] = field(default_factory=lambda: {".": False})
     positions: NDArray[np.intp] | None = None
+    remarks: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return self.cells.num_rows
@@ -82,23 +102,48 @@ class Table:
     def label(self) -> str:
         return f"{self.path}, sheet {self.sheet!r}" if self.sheet else str(self.path)
 
-    @property
+    @cached_property
     def header(self) -> Header:
         return Header(self.cells.column_names)
 
     def column(self, name: str) -> pa.Array:
-        same = [i for i, other in enumerate(self.cells.column_names) if name_key(other) == name_key(name)]
-        if not all(self.cells[i].equals(self.cells[same[0]]) for i in same[1:]):
-            raise BandwatchError(f"{self.label} has {len(same)} columns named {name!r}. Rename all but one.")
-        values = self.cells[same[0]].combine_chunks()
-        if pa.types.is_nested(values.type):
+        """A column's cells in one array, if they are single values of a size that a name or a number has."""
+        names, key = self.cells.column_names, name_key(name)
+        first, *others = (self._plain(name, i) for i, other in enumerate(names) if name_key(other) == key)
+        if not all(first.equals(other) for other in others):
+            raise BandwatchError(
+                f"{self.label} has {len(others) + 1} columns named {name!r}. Rename all but one."
+            )
+        return first
+
+    def _plain(self, name: str, position: int) -> pa.Array:
+        cells = self.cells[position]
+        kind = cells.type.value_type if pa.types.is_dictionary(cells.type) else cells.type
+        if pa.types.is_nested(kind):
             raise BandwatchError(f"{self.label}: column {name!r} holds lists or objects, not single values.")
-        if pa.types.is_binary(values.type):
-            try:
-                return values.cast(pa.string())
-            except pa.ArrowInvalid:
-                raise BandwatchError(f"{self.label}: column {name!r} holds bytes, not text.") from None
-        return values
+        if kind not in (pa.string(), pa.binary()):
+            return cells.cast(kind).combine_chunks()
+        # Measured before they are decoded, since a few long values may stand for gigabytes.
+        sizes = pa.chunked_array(map(_sizes, cells.chunks), pa.int32()).fill_null(0).to_numpy()
+        if (too_long := sizes > MAX_CELL_BYTES).any():
+            raise BandwatchError(
+                f"{self._place(name, int(too_long.argmax()))}: the cell is over the limit of "
+                f"{MAX_CELL_BYTES:,} bytes for a name, a number or a time."
+            )
+        check_bytes(f"{self.label}, column {name!r},", int(sizes.sum(dtype=int)), MAX_FILE_BYTES)
+        try:
+            return cells.cast(kind).cast(pa.string()).combine_chunks()
+        except pa.ArrowInvalid:
+            raise BandwatchError(f"{self.label}: column {name!r} holds bytes, not text.") from None
+
+    def head(self, rows: int) -> Self:
+        return replace(self, cells=self.cells[:rows])
+
+    def without(self, unwanted: Sequence[str]) -> Self:
+        kept = self.header.without(unwanted).names
+        return replace(
+            self, cells=self.cells.select([i for i, n in enumerate(self.header.names) if n in kept])
+        )
 
     def keep(self, rows: Mask) -> Self:
         if rows.all():
@@ -114,6 +159,9 @@ class Table:
     def noting(self, trait: str) -> Self:
         return replace(self, traits=(*self.traits, trait))
 
+    def remarking(self, remark: str) -> Self:
+        return replace(self, remarks=(*self.remarks, remark))
+
     def refuse(
         self, column: str, rows: Mask, problem: str, error: type[BandwatchError] = BandwatchError
     ) -> None:
@@ -121,8 +169,17 @@ class Table:
         if not rows.any():
             return
         row = int(rows.argmax())
-        place = self.locate(row if self.positions is None else int(self.positions[row]))
         value = self.column(column)[row : row + 1].cast(pa.string())[0].as_py()
-        shown = shorten(value) if value and value.strip() else "an empty cell"
+        shown = quoted([value]) if value and value.strip() else "an empty cell"
         others = f" ({rows.sum():,} rows are like this.)" if rows.sum() > 1 else ""
-        raise error(f"{self.label}, {place}, column {column!r}: {shown} {problem}{others}")
+        raise error(f"{self._place(column, row)}: {shown} {problem}{others}")
+
+    def _place(self, column: str, row: int) -> str:
+        place = self.locate(row if self.positions is None else int(self.positions[row]))
+        return f"{self.label}, {place}, column {column!r}"
+
+
+def _sizes(cells: pa.Array) -> pa.Array:
+    if pa.types.is_dictionary(cells.type):
+        return pc.binary_length(cells.dictionary).take(cells.indices)
+    return pc.binary_length(cells)

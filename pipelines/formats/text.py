@@ -11,6 +11,11 @@ NO_TEXT = pa.scalar(None, pa.string())
 _PADDING = " \t\r\n\0\u00a0\u200b\u202f\u3000\ufeff"
 # How programs write "no value" in a column of numbers or times.
 _NO_VALUE = pa.array(["", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n", "-", "–", "—"])
+_TIME_LIKE = (
+    r"(19|20)\d\d|4\d{4}([.,]\d+)?|\d{6,}|(\d\d?[- ])?[a-z]{3}-\d\d"
+    r"|((19|20)\d\d[-/ qwm年]|\d+[-/.]\d+[-/.]\d|\d{8}t).*|(\d\d?|[a-z].*)[-/ .](19|20)\d\d( .*)?"
+    r"|\d\d?[- ][a-z]+[- ]\d\d.*"
+)
 
 
 def flags(condition: pa.Array) -> Mask:
@@ -35,6 +40,11 @@ def value_texts(cells: pa.Array) -> pa.Array:
         texts = pc.replace_substring(pc.utf8_normalize(texts, "NFKC"), "\u2212", "-")
     texts = pc.ascii_lower(texts)
     return pc.if_else(pc.is_in(texts, _NO_VALUE), NO_TEXT, texts)
+
+
+def looks_like_times(cells: pa.Array) -> bool:
+    """Told by the first value. Row numbers do not: they are too small to be years or serial dates."""
+    return bool(matching(value_texts(cells[:100]).drop_null()[:1], _TIME_LIKE).any())
 
 
 def read_names(table: Table, column: str) -> pa.Array:

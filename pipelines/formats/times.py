@@ -1,6 +1,9 @@
 """Cells as instants: ISO and other spellings, spreadsheet serials and epoch times."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from datetime import datetime
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -8,8 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from pipelines.common.errors import UsageError
-from pipelines.formats.dates import ORDERS, proven_order, read_day
+from pipelines.common.errors import BandwatchError, UsageError
+from pipelines.formats.dates import ORDERS, SHORT_MONTH, proven_order, read_day
 from pipelines.formats.options import ReadingOptions
 from pipelines.formats.table import Mask, Table
 from pipelines.formats.text import NO_TEXT, flags, matching, value_texts
@@ -30,7 +33,7 @@ _SHORT_CLOCKS = {
     r"^(\d{4}-\d\d-\d\d[t ]\d\d)(z?)$": r"\1:00\2",  # 2026-03-01 10
     r" (\d\d?) ?([ap]m)$": r" \1:00\2",  # 1 Mar 2026 3 pm
 }
-_PACKED_DIGITS = {6: "%Y%m", 8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
+_PACKED_DIGITS = {4: "%Y", 6: "%Y%m", 8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 _SERIAL_DAYS, _SERIAL_ZERO = (20_000, 80_000), np.datetime64("1899-12-30", "us")
 _EPOCH_SECONDS = (3e8, 7e9)
 _CUT_SHORT = r"\d(?:[.,]\d{1,5})?e\+?(?:0?9|1\d)"  # an epoch time such as 1.77245E+12
@@ -85,11 +88,10 @@ class TimeReader:
             if pa.types.is_string(cells.type):
                 problem = "has lost digits in a spreadsheet. Export the file again."
                 self._table.refuse(column, matching(texts, _CUT_SHORT)[rows], problem)
-        self._table.refuse(
-            column,
-            (filled & ~((times >= _EARLIEST) & (times < _LATEST)))[rows],
-            "is not a date or time. Write it like 2026-03-04 or 2026-03-04T15:00:00+01:00.",
-        )
+        problem = "is not a date or time. Write it like 2026-03-04 or 2026-03-04T15:00:00+01:00."
+        self._table.refuse(column, (filled & np.isnat(times))[rows], problem)
+        problem = "is outside the years 1900 to 2199, which are the limits. Correct it, or remove the row."
+        self._table.refuse(column, (filled & ((times < _EARLIEST) | (times >= _LATEST)))[rows], problem)
         local = filled & ~zoned
         if local.any():
             self.traits.add(f"times in {self._options.timezone}")
@@ -97,7 +99,15 @@ class TimeReader:
         return pa.array(times[rows], ARROW_TYPES["time"])
 
     def _from_texts(self, column: str, texts: pa.Array, rows: NDArray[np.intp]) -> tuple[Times, Mask]:
-        is_number = matching(texts, _NUMBER)
+        # Mar-01 to Mar-31 are rather the days of one month than the same month of 31 years.
+        short = matching(texts, SHORT_MONTH)
+        labels = texts.filter(short).to_pylist()
+        if len({label[4:] for label in labels}) > len({label[:3] for label in labels}):
+            self._table.refuse(column, short[rows], "could be a day or a month. Write the year in full.")
+        # A lone 2026 is a year among years. Among dates it is one that was cut short.
+        are_years = (matching(texts, r"\d{4}(?:\.0)?") | flags(texts.is_null())).all()
+        is_number = matching(texts, _NUMBER) & ~matching(texts, r"\d\d?\.20\d\d")
+        is_number &= are_years | ~matching(texts, r"\d{4}(?:\.0)?")
         parts = _split(pc.if_else(is_number, "", texts.fill_null("")))
         clock, zoned = _time_of_day(parts)
         days = pc.dictionary_encode(parts.field("day"))
@@ -131,7 +141,8 @@ class TimeReader:
         numbers = _floats(texts)
         times, zoned = np.full(len(texts), "NaT", _MICROSECONDS), np.zeros(len(texts), bool)
         digits = len(f"{numbers.max():.0f}")
-        if digits in _PACKED_DIGITS and matching(texts, rf"(?:199|20\d)\d{{{digits - 3}}}(?:\.0)?").all():
+        starts = r"19\d|2\d\d" if digits == 4 else r"199|20\d"
+        if digits in _PACKED_DIGITS and matching(texts, rf"(?:{starts})\d{{{digits - 3}}}(?:\.0)?").all():
             whole = numbers.astype("int64").astype(str)
             packed = pd.to_datetime(whole, format=_PACKED_DIGITS[digits], errors="coerce")
             return packed.to_numpy(_MICROSECONDS, copy=True), zoned
@@ -165,3 +176,14 @@ class TimeReader:
             )
             self._table.refuse(column, twice[rows], problem, UsageError)
         return later[rows] if choice == "later" else np.where(is_repeat(), later[rows], earlier[rows])
+
+
+def read_issue_time(text: str, options: ReadingOptions) -> datetime:
+    """The value of `--issued-at`, in any spelling that a file may have."""
+    table = Table(Path(), pa.table({"time": [text.encode(errors="replace").decode()]}), str, ())
+    with suppress(BandwatchError):
+        if time := TimeReader(table, options, ["time"]).read("time", lambda: np.zeros(1, bool))[0].as_py():
+            return time
+    raise UsageError(
+        f"--issued-at: {text!r} is not one clear time. Write it like 2026-03-04 or 2026-03-04T15:00Z."
+    )

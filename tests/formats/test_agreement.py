@@ -20,7 +20,8 @@ def test_scoring_files_directly_agrees_with_the_pipeline(bandwatch):
         return json.loads(bandwatch(*command, "--format=json").stdout)
 
     def in_order(found):
-        kept = [{key: value for key, value in row.items() if key != "revision"} for row in found]
+        # The cause of a row without an actual depends on what else was loaded.
+        kept = [{key: row[key] for key in row.keys() - {"revision", "note", "cause"}} for row in found]
         return sorted(kept, key=lambda row: row["agent"])
 
     write("bandwatch.toml", 'timezone = "Europe/Brussels"\n')

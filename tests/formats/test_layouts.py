@@ -5,8 +5,7 @@ import re
 import pytest
 
 from pipelines.common.errors import BandwatchError, UsageError
-from pipelines.formats.layouts import LAYOUTS
-from pipelines.formats.layouts.quantiles import pair_quantiles
+from pipelines.formats.bands import pair_quantiles
 from scoring.schema.sources import SOURCES
 from tests.formats.helpers import SAMPLE_OPTIONS, SAMPLES, read, write
 
@@ -97,7 +96,7 @@ CASES = {
 }
 
 
-@pytest.mark.parametrize("layout", [layout.name for layout in LAYOUTS])
+@pytest.mark.parametrize("layout", CASES)
 def test_each_layout_gives_the_canonical_columns_and_says_its_name(layout):
     sample, bands, actuals = CASES[layout]
     frames = read(SAMPLES / sample, *SAMPLE_OPTIONS.get(sample, []))
@@ -181,7 +180,7 @@ def hub_rows(*cells, target="visits"):
 def test_a_hubs_targets_are_never_pooled_unless_they_name_the_series():
     write("hub/2026-03-07-a-m.csv", f"{HUB_HEADER}\n{hub_rows('0.1,1', '0.9,2')}")
     write("hub/2026-03-07-b-m.csv", f"{HUB_HEADER}\n{hub_rows('0.1,3', '0.9,4', target='beds')}")
-    with pytest.raises(UsageError, match=r"'beds', 'visits'.*--where target="):
+    with pytest.raises(UsageError, match=r"'beds' and 'visits'.*--where target="):
         read("hub")
     assert read("hub", "--where", "target=beds").bands("agent low") == [("b-m", 3)]
     assert read("hub", "--map", "series=location+target").bands("series") == [("US/beds",), ("US/visits",)]

@@ -84,7 +84,7 @@ def test_where_takes_any_value_of_one_column_and_all_columns():
         ("--map=lo=low", "'lo' is not one of agent"),
         ("--map=point=pont", "no column 'pont'. Did you mean 'point'"),
         ("--where=serie=06", "no column 'serie'. Did you mean 'series'"),
-        ("--where=series=6", "no row has series '6'. The values are '06', 'NA', 'web api'"),
+        ("--where=series=6", "no row has series '6'. The values are '06', 'NA' and 'web api'"),
         ("--where=series", "as COLUMN=VALUE"),
         ("--target-pct=0.9", "For 90%, write 90"),
         ("--below-pct=nan", "not a percentage"),
@@ -106,7 +106,7 @@ def test_a_folder_passes_over_other_files_but_not_broken_ones():
     assert frames.actuals() == [("s", "2026-03-02", 2)]
     assert "Read 2 tables in in as canonical" in frames.said
     assert "Passed over in/regions.csv" in frames.said
-    with pytest.raises(BandwatchError, match=r"columns are 'name', 'population'\.\n.*--map"):
+    with pytest.raises(BandwatchError, match=r"columns are 'name' and 'population'\.\n.*--map"):
         read("in/regions.csv")
     write("in/5.csv", "series,actual\ns,5\n")
     with pytest.raises(UsageError, match="--map period=COLUMN"):

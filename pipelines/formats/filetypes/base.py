@@ -3,6 +3,8 @@
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from gzip import GzipFile
+from io import BufferedReader
 from pathlib import Path
 from typing import Any
 
@@ -10,26 +12,36 @@ import pyarrow as pa
 
 from pipelines.common.errors import UsageError
 from pipelines.common.text import decode_text
-from pipelines.formats.limits import MAX_FILE_BYTES
+from pipelines.formats.limits import MAX_FILE_BYTES, check_bytes
 from pipelines.formats.options import ReadingOptions
 from pipelines.formats.table import Table
-
-# How far down a header is looked for, below titles and export details.
-HEADER_SEARCH_ROWS = 100
 
 
 @dataclass(frozen=True)
 class File:
-    """A file's bytes, unpacked. `is_header` says whether a row names the columns of a known layout."""
+    """An open file, unpacked.
+
+    Attributes:
+        needed: Which of some names would be read, if they were the header. None, if they are no header.
+    """
 
     path: Path
-    data: bytes
+    stream: BufferedReader | GzipFile
+    max_bytes: int
     options: ReadingOptions
-    is_header: Callable[[Sequence[str]], bool]
+    needed: Callable[[Sequence[str]], set[str]]
 
-    def as_utf8(self) -> tuple[bytes, tuple[str, ...]]:
-        """The text, and the name of the encoding that it was in unless that is UTF-8."""
-        if not (decoded := decode_text(self.data, self.options.encoding)):
+    def read_rest(self) -> bytes:
+        data = self.stream.read(self.max_bytes + 1)
+        self.check_size(len(data))
+        return data
+
+    def check_size(self, unpacked: int) -> None:
+        check_bytes(f"{self.path}, unpacked,", unpacked, self.max_bytes)
+
+    def as_utf8(self, data: bytes) -> tuple[bytes, tuple[str, ...]]:
+        """Some of the file's text, and the name of the encoding that it was in unless that is UTF-8."""
+        if not (decoded := decode_text(data, self.options.encoding)):
             tried = self.options.encoding or "Windows-1252"
             raise UsageError(
                 f"{self.path} is not Unicode or {tried} text. Name its encoding with --encoding."
@@ -46,10 +58,6 @@ class FileType:
     read: Callable[[File], list[Table]]
     starts: tuple[bytes, ...] = ()
     max_bytes: int = MAX_FILE_BYTES
-
-
-def filled_cells(row: Sequence[str]) -> int:
-    return sum(bool(cell.strip()) for cell in row)
 
 
 def column_of(values: Sequence[Any]) -> pa.Array:

@@ -1,4 +1,4 @@
-"""CSV, TSV and other separated text."""
+"""CSV, TSV and other separated text, read in blocks. Arrow parses the regular ones, and `csv` the others."""
 
 import csv
 import io
@@ -6,21 +6,35 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.csv
+from numpy.typing import NDArray
 
 from pipelines.common.errors import BandwatchError
-from pipelines.formats.filetypes.base import HEADER_SEARCH_ROWS, File, FileType, filled_cells
+from pipelines.formats.filetypes.base import File, FileType
+from pipelines.formats.filetypes.headers import HEADER_SEARCH_ROWS, filled_cells, find_header
+from pipelines.formats.limits import MAX_FILE_BYTES, MEGABYTE
 from pipelines.formats.table import NotOurData, Table
 
-_SEPARATORS = {",": "CSV", ";": "CSV with semicolons", "\t": "TSV", "|": "CSV with bars"}
+BLOCK_BYTES = 4 * MEGABYTE
+_SEPARATORS = {
+    ",": "CSV",
+    ";": "CSV with semicolons",
+    "\t": "TSV",
+    "|": "CSV with bars",
+    " ": "text with spaces",
+}
 # Programs that separate with commas write decimal points. Those that use semicolons may write either.
 _GROUPING_MARKS = {",": {".": False, ",": True}, ";": {}}
 _REMARK = re.compile(r"#.*|```|\(\d+ rows?\)|\x1a")
-_HEAD_BYTES = 1_000_000
-_BATCH_ROWS = 50_000
+_TEXT = pa.dictionary(pa.int32(), pa.string())
+# With no cell too long for it, the only error that `csv` raises is about quotes.
+csv.field_size_limit(MAX_FILE_BYTES)
+
+Rows = tuple[pa.Table, NDArray[np.int32]]  # some rows, and the line on which each starts
 
 
 @dataclass(frozen=True)
@@ -29,94 +43,119 @@ class _Dialect:
     names: list[str]
     header_end: int  # the line on which the header ends
 
+    @property
+    def schema(self) -> pa.Schema:
+        return pa.schema({str(i): _TEXT for i in range(len(self.names))})
+
+
+def _blocks(file: File, encodings: set[str]) -> Iterator[bytes]:
+    """The file as UTF-8, in blocks that end with a row. Adds to `encodings` what they were in."""
+    size = 0
+    while block := file.stream.read(BLOCK_BYTES):
+        # In UTF-16 and UTF-32, which abound in NULs, a byte cannot be told for a line's end.
+        parts, quotes = [block, file.read_rest()] if b"\0" in block else [block], block.count(b'"')
+        size += sum(map(len, parts))
+        while size <= file.max_bytes and (line := file.stream.readline(file.max_bytes)):
+            parts.append(line)
+            size, quotes = size + len(line), quotes + line.count(b'"')
+            if quotes % 2 == 0:
+                break
+        file.check_size(size)
+        text, encoding = file.as_utf8(b"".join(parts))
+        encodings.update(encoding)
+        yield text
+
 
 def _lines(data: bytes) -> io.TextIOWrapper:
     return io.TextIOWrapper(io.BytesIO(data), "utf-8", errors="replace", newline="")
 
 
-def _find_header(file: File, data: bytes) -> _Dialect:
-    """The first row that names known columns, or else the one that looks most like a header."""
+def _find_dialect(file: File, head: bytes) -> tuple[_Dialect, bool]:
+    """The first header of known columns, or else the row most like one, and whether it is known."""
     candidates = []
-    for separator in _SEPARATORS:
-        reader = csv.reader(_lines(data[:_HEAD_BYTES]), delimiter=separator, skipinitialspace=True)
+    # R's write.table quotes the names, parts them by spaces by default, and has none for the index.
+    is_from_r = head.startswith(b'"')
+    for separator in _SEPARATORS if is_from_r else list(_SEPARATORS)[:-1]:
+        reader = csv.reader(_lines(head), delimiter=separator, skipinitialspace=True)
+        rows = []
         with suppress(csv.Error):
-            for names in islice(reader, HEADER_SEARCH_ROWS):
-                candidates.append(_Dialect(separator, names, reader.line_num))
-                if len(names) > 1 and file.is_header(names):
-                    return candidates[-1]
+            rows += [_Dialect(separator, row, reader.line_num) for row in islice(reader, HEADER_SEARCH_ROWS)]
+        cells = [row.names for row in rows]
+        if is_from_r and cells[1:] and all(len(row) == len(cells[0]) + 1 and row[-1] for row in cells[1:]):
+            cells[0].insert(0, "")
+        if found := find_header(file, cells):
+            return _Dialect(separator, found[0], rows[found[1] - 1].header_end), True
+        candidates += rows if separator != " " else rows[:1]
     if not candidates or any("\0" in name for name in candidates[0].names):
         raise BandwatchError(f"{file.path} is not CSV, TSV, Parquet, JSON or xlsx. Save it as one of those.")
-    return max(candidates, key=lambda dialect: (filled_cells(dialect.names), -dialect.header_end))
+    return max(candidates, key=lambda dialect: (filled_cells(dialect.names), -dialect.header_end)), False
 
 
-def _records(file: File, body: bytes, dialect: _Dialect) -> Iterator[tuple[int, list[str]]]:
-    """Each data row with the line it starts on."""
-    reader = csv.reader(_lines(body), delimiter=dialect.separator, skipinitialspace=True, strict=True)
-    width, line = len(dialect.names), dialect.header_end + 1
+def _regular_rows(block: bytes, dialect: _Dialect, first_line: int) -> Rows | None:
+    """The fast way, for a block in which each line is one whole row."""
+    if block.count(b'"') % 2 or f'{dialect.separator} "'.encode() in block:
+        return None
+    try:
+        cells = pyarrow.csv.read_csv(
+            pa.BufferReader(block),
+            pyarrow.csv.ReadOptions(
+                use_threads=False, block_size=len(block) + 1, column_names=dialect.schema.names
+            ),
+            pyarrow.csv.ParseOptions(delimiter=dialect.separator, ignore_empty_lines=False),
+            pyarrow.csv.ConvertOptions(
+                column_types=dialect.schema, null_values=[""], strings_can_be_null=True
+            ),
+        )
+    except pa.ArrowInvalid:
+        return None
+    lines = np.arange(block.count(b"\n") + (not block.endswith(b"\n")), dtype=np.int32)
+    return (cells, first_line + lines) if len(cells) == len(lines) else None
+
+
+def _any_rows(file: File, block: bytes, dialect: _Dialect, first_line: int) -> Rows:
+    """Takes remarks, spaces before quotes and spare separators, and names the line of what it cannot take."""
+    reader = csv.reader(_lines(block), delimiter=dialect.separator, skipinitialspace=True, strict=True)
+    width, line, rows = len(dialect.names), first_line, {}
     named = max(i for i, name in enumerate(dialect.names, 1) if name.strip())
     try:
         for row in reader:
-            if len(row) == width:
-                yield line, row
-            elif filled_cells(row) and not _REMARK.fullmatch(row[0].strip()):
+            if len(row) == width or (filled_cells(row) and not _REMARK.fullmatch(row[0].strip())):
                 if len(row) < named or filled_cells(row[width:]):
                     raise BandwatchError(
                         f"{file.path}, line {line}: the header has {named} cells and this row has "
                         f"{len(row)}. Complete the row, or quote the cells that hold {dialect.separator!r}."
                     )
-                yield line, (row + [""] * width)[:width]
-            line = dialect.header_end + reader.line_num + 1
+                rows[line] = row if len(row) == width else (row + [""] * width)[:width]
+            line = first_line + reader.line_num
     except csv.Error:
         raise BandwatchError(
             f"{file.path}, line {line}: a quote is not closed where its cell ends."
         ) from None
-
-
-def _read_regular(body: bytes, dialect: _Dialect, schema: pa.Schema) -> pa.Table | None:
-    """The fast way, for a file whose rows and quotes are all in order."""
-    quotes = body.count(b'"')
-    if quotes % 2 or (quotes and f'{dialect.separator} "'.encode() in body):
-        return None
-    try:
-        return pyarrow.csv.read_csv(
-            pa.BufferReader(body),
-            pyarrow.csv.ReadOptions(column_names=schema.names),
-            pyarrow.csv.ParseOptions(delimiter=dialect.separator, newlines_in_values=quotes > 0),
-            pyarrow.csv.ConvertOptions(column_types=schema, null_values=[""], strings_can_be_null=True),
-        )
-    except pa.ArrowInvalid:
-        return None
-
-
-def _read_row_by_row(records: Iterator[tuple[int, list[str]]], schema: pa.Schema) -> pa.Table:
-    parts = [schema.empty_table()]
-    while rows := [row for _, row in islice(records, _BATCH_ROWS)]:
-        parts.append(pa.table(list(zip(*rows, strict=True)), schema=schema))
-    return pa.concat_tables(parts)
+    columns = list(zip(*rows.values(), strict=True)) or [()] * width
+    return pa.table([pa.array(column, _TEXT) for column in columns], schema=dialect.schema), np.array(
+        list(rows), np.int32
+    )
 
 
 def read(file: File) -> list[Table]:
-    data, encoding = file.as_utf8()
-    if not re.search(rb"[^\s,;]", data):
+    encodings: set[str] = set()
+    blocks = _blocks(file, encodings)
+    head = next(blocks, b"")
+    if not re.search(rb"[^\s,;]", head):
         raise NotOurData(f"{file.path} is empty.")
-    dialect = _find_header(file, data)
-    body = b""
-    if file.is_header(dialect.names):
-        body = data[sum(len(line.encode()) for line in islice(_lines(data), dialect.header_end)) :]
-    schema = pa.schema({str(i): pa.string() for i in range(len(dialect.names))})
-    cells = _read_regular(body, dialect, schema) if body else schema.empty_table()
-    if cells is None:
-        cells = _read_row_by_row(_records(file, body, dialect), schema)
-
-    def locate(row: int) -> str:
-        return f"line {next(islice(_records(file, body, dialect), row, None))[0]}"
-
+    dialect, is_known = _find_dialect(file, head[:MEGABYTE])
+    body = head[sum(len(line.encode()) for line in islice(_lines(head), dialect.header_end)) :]
+    parts, line = [_any_rows(file, b"", dialect, 0)], dialect.header_end + 1
+    for block in chain([body], blocks) if is_known else ():
+        parts.append(_regular_rows(block, dialect, line) or _any_rows(file, block, dialect, line))
+        line += block.count(b"\n")
+    lines = np.concatenate([lines for _, lines in parts])
     return [
         Table(
             file.path,
-            cells.rename_columns([name.strip() for name in dialect.names]),
-            locate,
-            (_SEPARATORS[dialect.separator], *encoding),
+            pa.concat_tables(cells for cells, _ in parts).rename_columns(dialect.names),
+            lambda row: f"line {lines[row]}",
+            (_SEPARATORS[dialect.separator], *sorted(encodings)),
             grouping_marks=_GROUPING_MARKS.get(dialect.separator, {".": False}),
         )
     ]

@@ -11,9 +11,11 @@ import pyarrow.json
 
 from pipelines.common.errors import BandwatchError
 from pipelines.formats.filetypes.base import File, FileType, column_of
-from pipelines.formats.limits import MEGABYTE
-from pipelines.formats.table import NotOurData, Table
+from pipelines.formats.limits import MEGABYTE, check_grid
+from pipelines.formats.table import TIME_INDEX, NotOurData, Table
+from pipelines.prometheus.answers import is_answer, saved_answer_cells
 
+Record = dict[str, Any]
 _SAMPLE_LINES = 1000
 
 
@@ -37,8 +39,26 @@ def _is_json_lines(data: bytes) -> bool:
 
 
 def _from_columns(columns: dict[str, list[Any]]) -> pa.Table:
-    names = [name.encode(errors="replace").decode().strip() for name in columns]
+    names = [name.encode(errors="replace").decode() for name in columns]
     return pa.table([column_of(values) for values in columns.values()], names)
+
+
+def _flat(record: Record, prefix: str = "") -> Record:
+    """A nested field as a column such as `band.low`."""
+    flat: Record = {}
+    for name, value in record.items():
+        flat |= _flat(value, f"{prefix}{name}.") if isinstance(value, dict) else {prefix + name: value}
+    return flat
+
+
+def _inner_records(record: Record) -> list[Any]:
+    """The objects of the record's one list of objects, each with the record's other fields."""
+    lists = [value for value in record.values() if isinstance(value, list)]
+    match [items for items in lists if items and isinstance(items[0], dict)]:
+        case [items]:
+            outer = {name: value for name, value in record.items() if not isinstance(value, list)}
+            return [outer | item if isinstance(item, dict) else item for item in items]
+    return []
 
 
 def _from_records(file: File, records: list[Any]) -> pa.Table:
@@ -46,7 +66,11 @@ def _from_records(file: File, records: list[Any]) -> pa.Table:
         if not isinstance(record, dict):
             error = NotOurData if number == 1 else BandwatchError
             raise error(f"{file.path}, record {number}: this is not an object of columns and values.")
-    names = dict.fromkeys(name for record in records for name in record)
+    records = [_flat(record) if dict in map(type, record.values()) else record for record in records]
+    names = list(dict.fromkeys(name for record in records for name in record))
+    check_grid(file.path, len(records), len(names), sum(map(len, records)), "keys")
+    if not file.needed(names) and (inner := [each for record in records for each in _inner_records(record)]):
+        return _from_records(file, inner)
     return _from_columns({name: [record.get(name) for record in records] for name in names})
 
 
@@ -65,38 +89,52 @@ def _from_lines(file: File, data: bytes) -> pa.Table:
 
 
 def _from_document(file: File, document: Any) -> pa.Table:
+    """pandas' index, where it writes one, becomes a first column without a name."""
     if not isinstance(document, dict):
         return _from_records(file, document if isinstance(document, list) else [document])
-    lists = [value for value in document.values() if isinstance(value, list)]
+    if is_answer(document):
+        return saved_answer_cells(document, file.path)
     match document:
         case {"columns": [*names], "data": [*rows]} if all(
             isinstance(row, list) and len(row) == len(names) for row in rows
         ):
-            return _from_columns({str(name): [row[i] for row in rows] for i, name in enumerate(names)})
-    if len(wrapped := [rows for rows in lists if rows and isinstance(rows[0], dict)]) == 1:
-        return _from_records(file, wrapped[0])
-    if len(lists) == len(document) and len(set(map(len, lists))) == 1:
+            names = [" ".join(map(str, name)) if isinstance(name, list) else str(name) for name in names]
+            index = document.get("index")
+            columns = {"": index} if isinstance(index, list) and len(index) == len(rows) else {}
+            return _from_columns(columns | {name: [row[i] for row in rows] for i, name in enumerate(names)})
+        case {"schema": _, "data": [*rows]}:
+            return _from_records(file, rows)
+    values = list(document.values())
+    if inner := _inner_records(_flat(document)):
+        return _from_records(file, inner)
+    if all(isinstance(value, list) for value in values) and len(set(map(len, values))) == 1:
         return _from_columns(document)
-    if not all(isinstance(value, dict) for value in document.values()):
+    if not all(isinstance(value, dict) for value in values):
         return _from_records(file, [document])
-    if not file.is_header(list(document)):
-        return _from_records(file, list(document.values()))
-    labels = dict.fromkeys(label for column in document.values() for label in column)
-    return _from_columns({name: [cells.get(label) for label in labels] for name, cells in document.items()})
+    if not file.needed([TIME_INDEX, *document]) and not file.needed(list(document)):
+        return _from_records(file, [{"": label} | record for label, record in document.items()])
+    labels = list(dict.fromkeys(label for column in values for label in column))
+    check_grid(file.path, len(values), len(labels), sum(map(len, values)), "keys")
+    return _from_columns(
+        {"": labels} | {name: list(map(cells.get, labels)) for name, cells in document.items()}
+    )
 
 
 def read(file: File) -> list[Table]:
-    data, encoding = file.as_utf8()
+    data, encoding = file.as_utf8(file.read_rest())
     if not data or data.isspace():
         raise NotOurData(f"{file.path} is empty.")
-    if not _is_json_lines(data):
-        cells = _from_document(file, _parse(file, data))
-        return [Table(file.path, cells, lambda row: f"record {row + 1}", ("JSON", *encoding))]
+    try:
+        is_lines = _is_json_lines(data)
+        cells = _from_lines(file, data) if is_lines else _from_document(file, _parse(file, data))
+    except RecursionError:
+        raise BandwatchError(f"{file.path} is nested too deeply to be a table.") from None
 
     def locate(row: int) -> str:
-        return f"line {next(islice(_lines(data), row, None))[0]}"
+        lines = [number for number, _ in _lines(data)] if is_lines else []
+        return f"line {lines[row]}" if len(lines) == len(cells) else f"record {row + 1}"
 
-    return [Table(file.path, _from_lines(file, data), locate, ("JSON Lines", *encoding))]
+    return [Table(file.path, cells, locate, ("JSON Lines" if is_lines else "JSON", *encoding))]
 
 
 FILE_TYPE = FileType((".json", ".jsonl", ".ndjson"), read, starts=(b'{"', b"[{"), max_bytes=500 * MEGABYTE)

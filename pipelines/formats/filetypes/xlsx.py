@@ -11,13 +11,14 @@ from typing import Any
 import pyarrow as pa
 
 from pipelines.common.errors import BandwatchError, UsageError
-from pipelines.formats.filetypes.base import HEADER_SEARCH_ROWS, File, FileType, column_of, filled_cells
-from pipelines.formats.limits import MEGABYTE, check_bytes
-from pipelines.formats.table import NotOurData, Table, listed
+from pipelines.formats.filetypes.base import File, FileType, column_of
+from pipelines.formats.filetypes.headers import HEADER_SEARCH_ROWS, filled_cells, find_header
+from pipelines.formats.limits import MEGABYTE, check_bytes, check_cells
+from pipelines.formats.table import NotOurData, Table, quoted
 
 _MAX_UNZIPPED_BYTES = 500 * MEGABYTE
 _OLD_OR_ENCRYPTED = b"\xd0\xcf\x11\xe0"
-_MERGED_DOWN = re.compile(rb'mergeCell ref="([A-Z]+)(\d+):\1(\d+)"')
+_MERGED = re.compile(rb'mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"')
 _LITERALS = re.compile(r'"[^"]*"|\\.')
 
 
@@ -38,62 +39,69 @@ def _shown(cell: Any) -> Any:
     return value
 
 
-def _rows(sheet: Any, archive: zipfile.ZipFile) -> list[list[Any]]:
-    from openpyxl.utils import column_index_from_string
+def _rows(file: File, sheet: Any, archive: zipfile.ZipFile) -> list[list[Any]]:
+    """Only the columns in which the first rows have a value: formatting alone can reach column XFD."""
+    from openpyxl.utils import range_boundaries
 
     sheet.reset_dimensions()  # some programs record a wrong size
-    rows = [[_shown(cell) for cell in row] for row in sheet.iter_rows()]
+    head = sheet.iter_rows(max_row=HEADER_SEARCH_ROWS, values_only=True)
+    kept = sorted({i for row in head for i, value in enumerate(row) if value is not None})
+    rows = []
+    for row in sheet.iter_rows(max_col=kept[-1] + 1) if kept else ():
+        rows.append([_shown(row[i]) for i in kept])
+        check_cells(file.path, len(rows) * len(kept))
     # pandas merges the repeats of an index, and openpyxl reports merges only when it loads every cell.
-    for letters, top, bottom in _MERGED_DOWN.findall(archive.read(sheet._worksheet_path)):
-        column = column_index_from_string(letters.decode()) - 1
-        merged = [row for row in rows[int(top) - 1 : int(bottom)] if len(row) > column]
-        for row in merged[1:]:
-            row[column] = merged[0][column]
+    for reference in _MERGED.findall(archive.read(sheet._worksheet_path)):
+        left, top, right, bottom = range_boundaries(reference.decode())
+        places = [place for place, i in enumerate(kept) if left <= i + 1 <= right]
+        # Across a row, a merge is repeated only as pandas makes one: over a header, beside a blank corner.
+        is_level = top == bottom and top <= min(len(rows), HEADER_SEARCH_ROWS) and rows[top - 1][0] is None
+        for row in rows[top - 1 : bottom] if left == right or is_level else ():
+            for place in places:
+                row[place] = rows[top - 1][places[0]]
     return rows
 
 
 def _table(file: File, title: str, rows: list[list[Any]]) -> Table:
     heads = [["" if cell is None else str(cell).strip() for cell in row] for row in rows[:HEADER_SEARCH_ROWS]]
-    names = next(filter(file.is_header, heads), None) or max(heads, key=filled_cells)
-    start = heads.index(names) + 1
-    columns = [
-        column_of([row[i] if i < len(row) else None for row in rows[start:]]) for i in range(len(names))
-    ]
+    fullest = max(heads, key=filled_cells)
+    names, start = find_header(file, heads) or (fullest, heads.index(fullest) + 1)
+    columns = [column_of([row[i] for row in rows[start:]]) for i in range(len(names))]
     return Table(file.path, pa.table(columns, names), lambda row: f"row {start + row + 1}", ("xlsx",), title)
 
 
-def _sheets(file: File) -> dict[str, list[list[Any]]]:
+def _sheets(file: File, data: bytes) -> dict[str, list[list[Any]]]:
     from openpyxl import load_workbook
 
-    archive = zipfile.ZipFile(io.BytesIO(file.data))
+    archive = zipfile.ZipFile(io.BytesIO(data))
     check_bytes(f"{file.path}, unzipped,", sum(m.file_size for m in archive.infolist()), _MAX_UNZIPPED_BYTES)
-    sheets = load_workbook(io.BytesIO(file.data), read_only=True, data_only=True).worksheets
+    sheets = load_workbook(io.BytesIO(data), read_only=True, data_only=True).worksheets
     if wanted := file.options.sheet:
         chosen = [sheet for sheet in sheets if sheet.title.casefold() == wanted.casefold()]
         if not chosen:
-            raise UsageError(f"{file.path} has no sheet {wanted!r}, only {listed(s.title for s in sheets)}.")
+            raise UsageError(f"{file.path} has no sheet {wanted!r}, only {quoted(s.title for s in sheets)}.")
     else:
         chosen = [sheet for sheet in sheets if sheet.sheet_state == "visible"]
-    return {sheet.title: _rows(sheet, archive) for sheet in chosen}
+    return {sheet.title: _rows(file, sheet, archive) for sheet in chosen}
 
 
 def read(file: File) -> list[Table]:
-    if file.data.startswith(_OLD_OR_ENCRYPTED):
+    if (data := file.read_rest()).startswith(_OLD_OR_ENCRYPTED):
         raise BandwatchError(f"{file.path} is an .xls workbook or has a password. Save it as plain .xlsx.")
     try:
         with warnings.catch_warnings(action="ignore"):  # about styles and extensions, which are not read
-            sheets = _sheets(file)
+            sheets = _sheets(file, data)
     except (zipfile.BadZipFile, zlib.error, LookupError, OSError, SyntaxError, TypeError, ValueError):
         raise BandwatchError(
             f"{file.path} is not a whole xlsx workbook. Save it again; if it is an archive, unzip it."
         ) from None
-    tables = [_table(file, title, rows) for title, rows in sheets.items() if any(rows[:HEADER_SEARCH_ROWS])]
+    tables = [_table(file, title, rows) for title, rows in sheets.items() if rows]
     if not tables:
         raise NotOurData(f"{file.path} is empty.")
     return tables
 
 
-# .xls is listed so that one in a folder is refused, and not left out unseen.
+# .xls is quoted so that one in a folder is refused, and not left out unseen.
 FILE_TYPE = FileType(
     (".xlsx", ".xlsm", ".xls"), read, (b"PK\x03\x04", _OLD_OR_ENCRYPTED), max_bytes=50 * MEGABYTE
 )

@@ -2,21 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
-from pipelines.formats.fields import Fields
 from pipelines.formats.table import Header, Table
 
-
-@dataclass(frozen=True)
-class Bands:
-    """One level's bands: arrays or constants by canonical name. The rest comes from the table's `rows`."""
-
-    values: dict[str, Any]
-    rows: NDArray[np.intp] | None = None
+Aliases = dict[str, tuple[str, ...]]
 
 
 @dataclass(frozen=True)
@@ -26,16 +15,23 @@ class Layout:
     Attributes:
         fits: Whether a header has this tool's own columns.
         aliases: The tool's names for each canonical column, the preferred first.
-        bands: Makes the bands, where they are not simply a `low` and a `high` in each row.
-        prepare: Leaves out rows or adds columns before anything is parsed.
-        row_keys: Columns beside the canonical ones that tell one row from another.
+        needs: The canonical columns without which it does not fit, or `bounds` for columns of those.
+        prepare: Leaves out rows or rewrites columns before anything is parsed.
+        history: A column and the value with which it marks a row as history. Its `point` is then an actual.
+        spare: A pattern for the columns that the tool always writes and Bandwatch has no use for.
         quantity: The column that says what is forecast. Different quantities are never pooled.
+        has_fitted_rows: The tool writes its fit to the past as it writes forecasts.
     """
 
     name: str
-    fits: Callable[[Header], bool]
-    aliases: dict[str, tuple[str, ...]] = field(default_factory=dict)
-    bands: Callable[[Fields], list[Bands]] | None = None
-    prepare: Callable[[Table], Table] | None = None
-    row_keys: tuple[str, ...] = ()
+    fits: Callable[[Header], bool] = lambda _: True
+    aliases: Aliases | Callable[[Header], Aliases] = field(default_factory=dict)
+    needs: tuple[str, ...] = ()
+    prepare: Callable[[Table], Table] = lambda table: table
+    history: tuple[str, str] | None = None
+    spare: str = ""
     quantity: str | None = None
+    has_fitted_rows: bool = False
+
+    def aliases_in(self, header: Header) -> Aliases:
+        return self.aliases(header) if callable(self.aliases) else self.aliases
