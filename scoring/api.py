@@ -14,22 +14,30 @@ from numpy.typing import ArrayLike
 from scoring.bands.forecasts import group_forecasts
 from scoring.bands.leaderboard import leaderboard, skill_sums
 from scoring.bands.pairing import Pairs, pair_bands
-from scoring.bands.tally import tally_batch
-from scoring.bands.trends import trends_table
+from scoring.bands.scopes import tally_batch
+from scoring.bands.trends import trend_tables
 from scoring.month import month_tables
 from scoring.probabilities.scores import probability_scorecard
 from scoring.schema.conversion import source_table
+from scoring.schema.labels import NO_LABELS, Labels, listed_labels
 from scoring.schema.names import checked_timezone
 from scoring.schema.rules import Rules
 from scoring.schema.sources import BANDS, DEMAND, OUTCOMES, PROBABILITIES, SOURCES, Source
-from scoring.schema.tables import MONTH_TABLES, Tables, conform, stack
+from scoring.schema.tables import MONTH_TABLES, Tables, conform, scoped_view, stack
 
 _BAND_TABLES = ("scorecards", "rows", "metrics", "slices", "leaderboard", "trends")
 _PROBABILITY_TABLES = ("probabilities", "reliability", "rows")
 
 
 def score_bands(
-    bands: pd.DataFrame, demand: pd.DataFrame | None = None, *, timezone: str = "UTC", **rules: Any
+    bands: pd.DataFrame,
+    demand: pd.DataFrame | None = None,
+    *,
+    timezone: str = "UTC",
+    lead: str | None = None,
+    by: str | None = None,
+    labels: pd.DataFrame | None = None,
+    **rules: Any,
 ) -> Tables:
     """Score every month of some bands.
 
@@ -37,10 +45,14 @@ def score_bands(
         bands: The columns of `forecast_bands`.
         demand: The columns of `realised_demand`. Leave it out if `bands` has an `actual` column.
         timezone: Where months begin, and the zone of times that have no offset.
+        lead: Score the bands issued at least this long ahead, such as `28d`.
+        by: A label, such as `team`. Each of its values is scored by itself.
+        labels: `series` and a column for each label. Leave it out if `bands` or `demand` has the column `by`.
         **rules: Any of the `[scoring]` settings, such as `forecasts="all"`.
 
     Returns:
-        The frames `scorecards`, `rows`, `metrics`, `slices`, `leaderboard` and `trends`, by name.
+        The frames `scorecards`, `rows`, `metrics`, `slices`, `leaderboard` and `trends`, by name. With
+        `lead` or `by`, each has the columns `lead`, `label` and `group` too.
 
     Raises:
         ValueError: A column is missing or unreadable, or a rule is wrong.
@@ -53,8 +65,13 @@ def score_bands(
         0  2026-03        2        1  overconfident     weak
     """
     frames = {BANDS.name: bands, DEMAND.name: bands if demand is None else demand}
-    tables = score_sources(frames, timezone, Rules(**rules))
-    return {name: tables[name] for name in _BAND_TABLES}
+    if labels is None and by:
+        labels = next(
+            (frame[["series", by]] for frame in frames.values() if {"series", by} <= {*frame}), None
+        )
+    listed = NO_LABELS if labels is None else Labels(listed=listed_labels(labels))
+    tables = score_sources(frames, timezone, Rules(**rules).including(lead, by), listed)
+    return {name: scoped_view(tables, name, lead, by) for name in _BAND_TABLES}
 
 
 def score_probabilities(
@@ -116,9 +133,8 @@ def relative_skill(
 
     def board(some_bands: pa.Table, some_demand: pa.Table) -> pd.DataFrame:
         pairs = pair_bands(some_bands, some_demand, timezone, chosen)[0]
-        forecasts = group_forecasts(pairs, chosen)
-        own, pairwise, _ = skill_sums(pairs, forecasts)
-        return leaderboard(own, pairwise, len(forecasts.task.values), chosen.baseline)
+        sums = skill_sums(pairs, group_forecasts(pairs, chosen))
+        return leaderboard(sums.own, sums.pairwise, sums.tasks, chosen.baseline)
 
     if by is None:
         return board(band_rows, demand_rows).drop(columns="month")
@@ -144,8 +160,11 @@ def _as_demand(pairs: Pairs) -> pa.Table:
     return source_table(DEMAND, pd.DataFrame(columns), "UTC")
 
 
-def score_sources(frames: Mapping[str, pd.DataFrame], timezone: str, rules: Rules) -> Tables:
+def score_sources(
+    frames: Mapping[str, pd.DataFrame], timezone: str, rules: Rules, labels: Labels = NO_LABELS
+) -> Tables:
     """Every table, for each month that has forecasts. `frames` is keyed by source name."""
+    labels.check(rules.group_by)
     rows = {name: _dated_table(source, frames.get(name), timezone) for name, source in SOURCES.items()}
     monthly = {
         source.name: _by_month(rows[source.name], timezone) for source in (BANDS, DEMAND, PROBABILITIES)
@@ -156,10 +175,13 @@ def score_sources(frames: Mapping[str, pd.DataFrame], timezone: str, rules: Rule
         bands, demand, probabilities = (parts.get(month, rows[name][:0]) for name, parts in monthly.items())
         if rules.has_spans:
             demand = _demand_for(month, rows[DEMAND.name], timezone, rules)
-        tally = tally_batch(bands, demand, timezone, rules)
+        tally = tally_batch(bands, demand, timezone, rules, labels)
         scored.append(month_tables(month, tally, probabilities, rows[OUTCOMES.name], timezone, rules))
-    tables = {name: stack(name, [month[name] for month in scored]) for name in MONTH_TABLES}
-    return {**tables, "trends": trends_table(tables, months)}
+    tables = {
+        name: stack(name, [month[name] for month in scored])
+        for name in (scored[0] if scored else MONTH_TABLES)
+    }
+    return tables | trend_tables(tables, months)
 
 
 def _dated_table(source: Source, frame: pd.DataFrame | None, timezone: str) -> pa.Table:

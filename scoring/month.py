@@ -6,6 +6,9 @@ import pyarrow as pa
 
 from scoring.arrays.codes import sum_by
 from scoring.bands.leaderboard import leaderboard
+from scoring.bands.leads import typical_leads
+from scoring.bands.longer_leads import longer_leads_table
+from scoring.bands.scopes import has_scopes, main_tally, scoped_tally
 from scoring.bands.scorecards import scorecards_table
 from scoring.bands.slices import slices_table
 from scoring.bands.tally import Tally
@@ -15,37 +18,70 @@ from scoring.probabilities.pairing import probability_tables
 from scoring.rows.counts import rows_table
 from scoring.schema.rules import Rules
 from scoring.schema.sources import BANDS
-from scoring.schema.tables import MONTH_TABLES, MOST_POOLED_AGENTS, Tables, conform, stack
+from scoring.schema.tables import MONTH_TABLES, MOST_POOLED_AGENTS, SCOPE, SCOPED, Tables, conform, stack
 
 
 @np.errstate(all="ignore")
 def month_tables(
     month: str, tally: Tally, probabilities: pa.Table, outcomes: pa.Table, timezone: str, rules: Rules
 ) -> Tables:
-    """The tables that depend on this month's rows alone."""
+    """The tables that depend on this month's rows alone, in every scope."""
+    tables = probability_tables(probabilities, outcomes, timezone, rules)
+    of_bands = _band_tables(main_tally(tally, rules), timezone, rules)
+    tables |= of_bands | {
+        "rows": stack("rows", [of_bands["rows"], tables["rows"]]),
+        "labels": conform("labels", tally["labels"].sort_values(["series", "label"])),
+    }
+    tables = {name: tables[name] for name in MONTH_TABLES}
+    if has_scopes(rules):
+        tables |= _scoped_tables(tally, timezone, rules)
+    return {name: frame.assign(month=month) for name, frame in tables.items()}
+
+
+def _scoped_tables(tally: Tally, timezone: str, rules: Rules) -> Tables:
+    sums, entrants = scoped_tally(tally, rules)
+    leads = pd.DataFrame({"lead": rules.leads}, dtype="str")
+    # A lead is listed even in a month without bands, and before the groups.
+    tables = {"scopes": conform("scopes", pd.concat([leads, entrants[SCOPE]]).drop_duplicates())}
+    for name, frame in _band_tables(sums, timezone, rules, entrants).items():
+        named = entrants.take(entrants.index.get_indexer(frame["agent"])).set_axis(frame.index)
+        if "rival" in frame:
+            named["rival"] = frame["rival"].map(entrants["agent"])
+        tables[SCOPED + name] = conform(SCOPED + name, frame.assign(**named))
+    slices, rows = tables["scoped_slices"], tables["scoped_rows"]
+    # A series is judged once at each lead, among all the agent's series.
+    slices["clear_failure"] = slices["clear_failure"].where(slices["label"].isna())
+    # A lead leaves the later issues out on purpose.
+    rows["note"] = rows["note"].mask(rows["lead"].notna() & (rows["reason"] == "late"))
+    return tables
+
+
+def _band_tables(tally: Tally, timezone: str, rules: Rules, entrants: pd.DataFrame | None = None) -> Tables:
+    """With `entrants`, each agent of the tally stands for one in a scope. So no table may add agents up."""
     agents = pd.Index(tally["counts"]["agent"], name="agent").unique().drop("", errors="ignore").sort_values()
     # Sums of floats depend on their order, which must not depend on the batches.
-    cells = tally["cells"].sort_values(CELL, ignore_index=True)
+    promises, cells = tally["promises"], tally["cells"].sort_values(CELL, ignore_index=True)
     hits = sum_by(tally["hits"][["promise", "period", "periods", "covered"]], ["promise", "period"])
-    tables = probability_tables(probabilities, outcomes, timezone, rules)
-    band_rows = rows_table(BANDS.name, tally["counts"], timezone, rules, tally["unforecast"]["series"])
-    tables |= {
-        "scorecards": scorecards_table(agents, tally["promises"], cells, hits, rules.tolerance_pct),
-        "rows": stack("rows", [band_rows, tables["rows"]]),
-        "metrics": metrics_table(agents, cells, tally["own"], rules.ranges),
-        "slices": slices_table(tally["promises"], cells, tally["hits"], timezone, rules.tolerance_pct),
-        "leaderboard": leaderboard(
-            tally["own"], tally["pairwise"], tally["tasks"]["tasks"].sum(), rules.baseline
+    leads = promises.assign(typical_lead_hours=typical_leads(tally["leads"]))
+    scorecards = scorecards_table(agents, leads, cells, hits, rules.tolerance_pct)
+    rivals = len(agents) if entrants is None else entrants["agent"].nunique()
+    return {
+        "scorecards": scorecards,
+        "rows": rows_table(
+            BANDS.name, tally["counts"], timezone, rules, tally["unforecast"]["series"].drop_duplicates()
         ),
+        "metrics": metrics_table(agents, cells, tally["own"], rules.ranges),
+        "slices": slices_table(promises, cells, tally["hits"], timezone, rules),
+        "leaderboard": leaderboard(tally["own"], tally["pairwise"], tally["tasks"], rules.baseline, entrants),
+        "longer_leads": longer_leads_table(promises, tally["issues"], scorecards, rules.tolerance_pct),
         "traces": conform("traces", _with_times(tally["traces"]).sort_values("agent", kind="stable")),
-        "hits": conform("hits", _with_times(_with_promises(hits, tally["promises"]))),
-        "spread": conform("spread", _with_promises(tally["spread"], tally["promises"])),
-        "days": conform("days", _with_promises(tally["days"], tally["promises"])),
-        "rivals": conform("rivals", tally["pairwise"] if len(agents) <= MOST_POOLED_AGENTS else None),
+        "hits": conform("hits", _with_times(_with_promises(hits, promises))),
+        "spread": conform("spread", _with_promises(tally["spread"], promises)),
+        "days": conform("days", _with_promises(tally["days"], promises)),
+        "rivals": conform("rivals", tally["pairwise"] if rivals <= MOST_POOLED_AGENTS else None),
         "losses": conform("losses", tally["losses"]),
         "errors": conform("errors", tally["errors"].sort_values([*CELL, "lead_range", "zero_width"])),
     }
-    return {name: tables[name].assign(month=month) for name in MONTH_TABLES}
 
 
 def _with_promises(frame: pd.DataFrame, promises: pd.DataFrame) -> pd.DataFrame:

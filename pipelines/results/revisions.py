@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import sqlalchemy as sa
 
+from scoring.schema.rules import Rules
 from scoring.schema.scope import MAIN, Scope
 from scoring.schema.tables import NUMBER, SCOPE, Tables, columns_of, conform, table_name
 
@@ -32,6 +33,13 @@ def current_revisions(connection: sa.Connection) -> dict[str, int]:
     """Each scored month's newest revision, oldest month first."""
     newest = sa.select(REVISIONS.c.month, sa.func.max(REVISIONS.c.revision)).group_by(REVISIONS.c.month)
     return dict(sorted(connection.execute(newest).all()))
+
+
+def current_rules(connection: sa.Connection) -> dict[str, Rules]:
+    rows = connection.execute(
+        sa.select(REVISIONS.c.month, REVISIONS.c.settings).order_by(REVISIONS.c.revision)
+    )
+    return {month: Rules.model_validate_json(settings) for month, settings in dict(rows.all()).items()}
 
 
 def read_table(
@@ -63,6 +71,12 @@ def _where(rows: pa.Table, wanted: dict[str, str | None]) -> pa.Table:
     for column, value in wanted.items():
         rows = rows.filter(rows[column].is_null() if value is None else pc.equal(rows[column], value))
     return rows
+
+
+def clear_sql_rows(connection: sa.Connection, month: str) -> None:
+    """Before a new revision, which may have no rows for a table that the last one had."""
+    for name in SQL_TABLES:
+        connection.execute(sa.delete(sa.table(name, sa.column("month"))).filter_by(month=month))
 
 
 def write_tables(connection: sa.Connection, month: str, revision: int, tables: Tables) -> None:

@@ -13,11 +13,19 @@ from pipelines.common.errors import UsageError
 from pipelines.common.months import add_months
 from pipelines.results.connection import Database
 from pipelines.results.migrations import stored_version, upgrade
-from pipelines.results.revisions import REVISIONS, current_revisions, left_to_store, read_table, write_tables
+from pipelines.results.revisions import (
+    REVISIONS,
+    clear_sql_rows,
+    current_revisions,
+    current_rules,
+    left_to_store,
+    read_table,
+    write_tables,
+)
 from pipelines.settings.model import ResultsSettings
 from scoring.schema.rules import Rules
 from scoring.schema.scope import MAIN, Scope
-from scoring.schema.tables import Tables, conform, scopes_in, stack
+from scoring.schema.tables import SCOPED, Tables, conform, scopes_in, stack
 
 
 class Published(NamedTuple):
@@ -109,6 +117,7 @@ class ResultsStore:
             connection.execute(
                 sa.insert(REVISIONS).values(month=month, revision=revision + 1, **source, **made)
             )
+            clear_sql_rows(connection, month)
             write_tables(connection, month, revision + 1, tables)
             _recompute_trends(connection, month, tables, current)
         return Published(revision + 1, changed=True)
@@ -146,6 +155,13 @@ class ResultsStore:
                 frame = read_table(connection, name, chosen, scope, agent)
         return frame.assign(revision=frame["month"].map(chosen).astype("Int64"))
 
+    def rules(self) -> dict[str, Rules]:
+        """The `[scoring]` settings that each month was last scored with."""
+        if not self.exists():
+            return {}
+        with self.database.reading() as connection:
+            return current_rules(connection)
+
     def scopes(self, month: str) -> list[Scope]:
         """The scopes that a month was scored in, the main one first."""
         return scopes_in(self.read("scopes", [month]))
@@ -165,14 +181,20 @@ class ResultsStore:
 
 def _recompute_trends(connection: sa.Connection, month: str, tables: Tables, current: dict[str, int]) -> None:
     """Of this month and every later one, so that the order of scoring does not matter."""
-    from scoring.bands.trends import MONTHS_NEEDED, trends_table
+    from scoring.bands.trends import MONTHS_NEEDED, trend_tables
 
-    others = {other: revision for other, revision in current.items() if other != month}
-    cards = stack("scorecards", [read_table(connection, "scorecards", others), tables["scorecards"]])
+    leads = {other: rules.leads_scored for other, rules in current_rules(connection).items()}
     for later in sorted(other for other in current if other >= month):
-        history = {"scorecards": cards}
-        for name, count in MONTHS_NEEDED.items():
-            first = add_months(later, 1 - count)
-            stored = {other: others[other] for other in others if first <= other <= later}
-            history[name] = stack(name, [read_table(connection, name, stored), tables[name]])
-        write_tables(connection, later, current[later], {"trends": trends_table(history, [later])})
+        # Months that were scored at other leads say nothing about this one.
+        alike = [other for other in current if other <= later and leads[other] == leads[later]]
+        history = {}
+        for name, count in {"scorecards": None, **MONTHS_NEEDED}.items():
+            wanted = [other for other in alike if not count or other > add_months(later, -count)]
+            for twin in (name, SCOPED + name):
+                stored = read_table(
+                    connection, twin, {other: current[other] for other in wanted if other != month}
+                )
+                history[twin] = stack(
+                    twin, [stored, *([tables[twin]] if month in wanted and twin in tables else [])]
+                )
+        write_tables(connection, later, current[later], trend_tables(history, [later]))

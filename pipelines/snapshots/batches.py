@@ -11,8 +11,10 @@ from threadpoolctl import threadpool_limits
 from pipelines.snapshots.fingerprint import fingerprint
 from pipelines.snapshots.folder import SnapshotFolder
 from pipelines.snapshots.snapshot import Snapshot
-from scoring.bands.tally import Tally, merge_tallies, tally_batch
+from scoring.bands.scopes import tally_batch
+from scoring.bands.tally import Tally, merge_tallies
 from scoring.month import month_tables
+from scoring.schema.labels import NO_LABELS, Labels
 from scoring.schema.rules import Rules
 from scoring.schema.sources import BANDS, DEMAND, OUTCOMES, PROBABILITIES
 from scoring.schema.tables import Tables
@@ -31,6 +33,7 @@ class Plan:
     snapshots: dict[str, Snapshot]
     timezone: str
     rules: Rules
+    labels: Labels = NO_LABELS
 
     @property
     def fingerprint(self) -> str:
@@ -60,7 +63,7 @@ class Plan:
 def tally_batches(folder: SnapshotFolder, plan: Plan, batches: Sequence[Batch]) -> Tally:
     def tally(batch: Batch) -> Tally:
         bands, demand = (plan.snapshots[source.name].read(folder, batch) for source in (BANDS, DEMAND))
-        return tally_batch(bands, demand, plan.timezone, plan.rules)
+        return tally_batch(bands, demand, plan.timezone, plan.rules, plan.labels)
 
     largest = max(sum(plan.bucket_rows[bucket] for bucket in batch) for batch in batches)
     # The matrix products are small, and BLAS's own threads would only spin on the cores that these need.

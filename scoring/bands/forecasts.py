@@ -5,8 +5,18 @@ from itertools import pairwise
 
 import numpy as np
 
-from scoring.arrays.codes import Coded, Flags, Floats, Ints, combine, compact
+from scoring.arrays.codes import (
+    MICROSECONDS_PER_HOUR,
+    Coded,
+    Flags,
+    Floats,
+    Ints,
+    code_values,
+    combine,
+    compact,
+)
 from scoring.arrays.segments import Segments
+from scoring.bands.leads import code_leads
 from scoring.bands.pairing import Pairs
 from scoring.schema.rules import Rules
 
@@ -16,12 +26,14 @@ class Forecasts:
     """Which forecast each scored row is part of.
 
     Attributes:
-        task: Per row, what was forecast: a series and period, and with `forecasts = "all"` an issue time.
+        task: Per row, what was forecast: a series and period, and with `forecasts = "all"` a lead.
         forecast: Per row, an agent's answer to that. Its values are agent × number of tasks + task.
+        lead: Per row, the microseconds from issue to period.
     """
 
     task: Coded
     forecast: Coded
+    lead: Coded
 
     @property
     def agent_and_task(self) -> tuple[Ints, Ints]:
@@ -30,9 +42,30 @@ class Forecasts:
 
 
 def group_forecasts(pairs: Pairs, rules: Rules) -> Forecasts:
-    issue = [pairs.issue] if rules.forecasts == "all" else []
-    task = compact(combine(pairs.per_row(pairs.series), pairs.period, *issue))
-    return Forecasts(task, compact(combine(pairs.per_row(pairs.agent), task)))
+    lead = code_leads(pairs.period, pairs.issue)
+    task = compact(combine(pairs.per_row(pairs.series), pairs.period))
+    if rules.forecasts == "all":
+        task = _split_by_lead(pairs, task, lead)
+    return Forecasts(task, compact(combine(pairs.per_row(pairs.agent), task)), lead)
+
+
+def _split_by_lead(pairs: Pairs, task: Coded, lead: Coded) -> Coded:
+    """A task for each lead, so that forecasts meet though their jobs run at different times.
+
+    Leads are rounded up to 1, 6 or 24 hours, and beyond that to whole days. Where an agent would then have
+    two issues in one task, that task is split by the hour, and if need be by the exact lead.
+    """
+    hours = np.ceil(lead.values / MICROSECONDS_PER_HOUR)
+    coarse = np.select([hours == 1, (hours > 1) & (hours <= 6)], [1, 6], 24 * np.ceil(hours / 24))
+    same_cell = pairs.cells.positions()[1:] > 0
+    for rounded in (coarse, hours, lead.values):
+        # A cell's rows are in the order of period and issue, so two issues in one task are neighbours.
+        split = np.full(len(task.values), rounded is coarse)
+        split[task.codes[1:][same_cell & (task.codes[1:] == task.codes[:-1])]] = True
+        if split.any():
+            step = code_values(rounded)
+            task = compact(combine(task, Coded(step.codes[lead.codes] * split[task.codes], step.values)))
+    return task
 
 
 def crossing_bands(pairs: Pairs, forecasts: Forecasts) -> Flags:

@@ -5,7 +5,7 @@ WIS is twice the mean quantile loss over a forecast's bounds and its point. For 
 """
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,12 +16,14 @@ from scoring.arrays.codes import (
     Flags,
     Floats,
     Ints,
+    Key,
     code_values,
     combine,
     compact,
     one_row_of_each,
     totals,
 )
+from scoring.arrays.segments import Segments
 from scoring.bands.forecasts import Forecasts
 from scoring.bands.pairing import Pairs
 from scoring.formulas.proper_scores import pinball, tail_shares
@@ -67,14 +69,40 @@ def quantile_losses(pairs: Pairs, forecast: Coded) -> Losses:
     return Losses(forecast, of_bounds, cells.repeat(np.where(pairs.is_upper_bound, 1.0, 2.0)), of_point)
 
 
-def skill_sums(pairs: Pairs, forecasts: Forecasts) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
-    """Each agent's forecasts and their summed WIS; its summed WIS against each rival; and that by day."""
+class SkillSums(NamedTuple):
+    """What a leaderboard is made from.
+
+    Attributes:
+        own: Each agent's `forecasts` and their summed `wis`.
+        pairwise: Each agent's summed WIS on the forecasts that it shares with each `rival`.
+        daily: The rows of the `losses` table.
+        tasks: How many `tasks` anyone on a leaderboard forecast, under the name of one agent on it.
+    """
+
+    own: pd.DataFrame
+    pairwise: pd.DataFrame
+    daily: pd.DataFrame
+    tasks: pd.DataFrame
+
+
+def skill_sums(pairs: Pairs, forecasts: Forecasts, boards: Ints | None = None) -> SkillSums:
+    """`boards` numbers the leaderboard of each of `pairs.agent.values`, in rising order."""
     losses = quantile_losses(pairs, forecasts.forecast)
     wis = losses.wis()
-    agent = Coded(forecasts.agent_and_task[0], pairs.agent.values)
-    own = pd.DataFrame({"agent": agent.values, "forecasts": totals(agent), "wis": totals(agent, wis)})
-    own = own[own["forecasts"] > 0].reset_index(drop=True)
-    return own, _pairwise_sums(pairs, forecasts, losses, wis), _daily_sums(pairs, forecasts, wis)
+    agent, task = forecasts.agent_and_task
+    agents = Coded(agent, pairs.agent.values)
+    own = pd.DataFrame({"agent": agents.values, "forecasts": totals(agents), "wis": totals(agents, wis)})
+    each = Segments.of(np.zeros_like(agent) if boards is None else boards[agent])
+    # Forecasts are in the order of their agents, so a leaderboard's are a slice of them.
+    spans = [slice(start, start + length) for start, length in zip(each.starts, each.lengths, strict=True)]
+    coded = [(span, compact(Key(task[span], len(forecasts.task.values)))) for span in spans]
+    tasks = np.array([len(own_tasks.values) for _, own_tasks in coded], dtype=np.int64)
+    return SkillSums(
+        own[own["forecasts"] > 0].reset_index(drop=True),
+        _pairwise_sums(pairs, forecasts, losses, wis, coded),
+        _daily_sums(pairs, forecasts, wis),
+        pd.DataFrame({"agent": agents.values[agent[each.starts]], "tasks": tasks}),
+    )
 
 
 def _daily_sums(pairs: Pairs, forecasts: Forecasts, wis: Floats) -> pd.DataFrame:
@@ -93,7 +121,9 @@ def _daily_sums(pairs: Pairs, forecasts: Forecasts, wis: Floats) -> pd.DataFrame
     )
 
 
-def _pairwise_sums(pairs: Pairs, forecasts: Forecasts, losses: Losses, wis: Floats) -> pd.DataFrame:
+def _pairwise_sums(
+    pairs: Pairs, forecasts: Forecasts, losses: Losses, wis: Floats, boards: list[tuple[slice, Coded]]
+) -> pd.DataFrame:
     """Forecasts of one *shape* have the same levels, and all a point or none. Each shape is met in turn."""
     level = pairs.per_row(pairs.level)
     # A 100% band pays nothing for width, and an infinite one cannot be compared.
@@ -103,26 +133,30 @@ def _pairwise_sums(pairs: Pairs, forecasts: Forecasts, losses: Losses, wis: Floa
     shape = code_values(totals(losses.forecast, marks[level.codes] * comparable) + has_point)
     agent, task = forecasts.agent_and_task
     weight = task_weights(pairs, forecasts.task)[task]
-    size = (len(pairs.agent.values), len(forecasts.task.values))
-    sums = {name: np.zeros((size[0], size[0])) for name in ("shared", "unscaled", "scaled")}
+    # A row of sums has a column for each agent of its own leaderboard, counted from the first.
+    first = np.zeros(len(pairs.agent.values), dtype=np.int64)
+    for span, _ in boards:
+        first[agent[span]] = agent[span.start]
+    place = agent - first[agent]
+    sums = {
+        name: np.zeros((len(first), place.max(initial=0) + 1)) for name in ("shared", "unscaled", "scaled")
+    }
     for code, example in enumerate(one_row_of_each(shape)):
-        rivals = np.flatnonzero(shape.codes == code)
         shared_wis = wis
         if len(shape.values) > 1 or not comparable.all():
             levels = np.zeros(len(level.values), dtype=bool)
             levels[level.codes[(losses.forecast.codes == example) & comparable]] = True
             shared_wis = losses.wis(levels[level.codes] & comparable, has_point[example])
-        met = np.flatnonzero(~np.isnan(shared_wis))
-        answered = _matrix(np.ones(len(rivals)), agent[rivals], task[rivals], size).T
-        parts = {
-            "shared": np.ones(len(met)),
-            "unscaled": shared_wis[met],
-            "scaled": (shared_wis * weight)[met],
-        }
-        for name, values in parts.items():
-            sums[name] += _dense(_matrix(values, agent[met], task[met], size) @ answered)
+        parts = {"shared": np.ones(len(wis)), "unscaled": shared_wis, "scaled": shared_wis * weight}
+        for span, tasks in boards:
+            size = (place[span.stop - 1] + 1, len(tasks.values))
+            rivals, met = shape.codes[span] == code, ~np.isnan(shared_wis[span])
+            answered = _matrix(np.ones(rivals.sum()), place[span][rivals], tasks.codes[rivals], size).T
+            for name, values in parts.items():
+                product = _matrix(values[span][met], place[span][met], tasks.codes[met], size) @ answered
+                sums[name][agent[span.start] :][: size[0], : size[0]] += _dense(product)
     own, rival = np.nonzero(sums["shared"])
-    names = {"agent": own, "rival": rival}
+    names = {"agent": own, "rival": first[own] + rival}
     return pd.DataFrame(
         {name: Coded(codes, pairs.agent.values).categorical() for name, codes in names.items()}
         | {name: matrix[own, rival] for name, matrix in sums.items()}
@@ -153,28 +187,46 @@ def _dense(matrix: Any) -> Floats:
     return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
 
 
-def leaderboard(own: pd.DataFrame, pairwise: pd.DataFrame, tasks: int, baseline: str | None) -> pd.DataFrame:
-    """Relative skill is the geometric mean of an agent's WIS ratios to all it meets, itself too."""
+def leaderboard(
+    own: pd.DataFrame,
+    pairwise: pd.DataFrame,
+    tasks: int | pd.DataFrame,
+    baseline: str | None,
+    entrants: pd.DataFrame | None = None,
+) -> pd.DataFrame:
+    """Relative skill is the geometric mean of an agent's WIS ratios to all it meets, itself too.
+
+    Args:
+        own, pairwise, tasks: As in `SkillSums`. For one leaderboard, `tasks` may be their number.
+        baseline: The agent whose skill is 1.
+        entrants: With several scopes, the `scope` and `agent` of each name in those. Each scope is ranked.
+    """
+    if entrants is None:
+        entrants = own.assign(scope=0).set_index("agent", drop=False)
     both = pairwise.merge(
         pairwise, left_on=["agent", "rival"], right_on=["rival", "agent"], suffixes=("", "_theirs")
     )
     board = own.set_index("agent")
+    scope = entrants["scope"].reindex(board.index)
     by_agent = both["agent"].astype("str")
     board["rivals"] = (
         (both["agent"] != both["rival"]).groupby(by_agent).sum().reindex(board.index, fill_value=0)
     )
-    for column, sums in (("relative_skill_unscaled", "unscaled"), ("relative_skill", "scaled")):
-        ours, theirs = both[sums], both[f"{sums}_theirs"]
+    for column, summed in (("relative_skill_unscaled", "unscaled"), ("relative_skill", "scaled")):
+        ours, theirs = both[summed], both[f"{summed}_theirs"]
         # A sum of 0 gives no ratio, and must not undo an agent's other comparisons.
         skill = np.exp(np.log((ours / theirs).where((ours > 0) & (theirs > 0))).groupby(by_agent).mean())
         # A flawless agent comes first. One with an infinite band comes last, or it could skip what is hard.
         board[column] = (
             skill.reindex(board.index).mask(board["wis"] == 0, 0).mask(np.isinf(board["wis"]), np.inf)
         )
-    board["rank"] = board["relative_skill"].round(_DECIMALS).where(board["rivals"] > 0).rank(method="min")
+    ranked = board["relative_skill"].round(_DECIMALS).where(board["rivals"] > 0)
+    board["rank"] = ranked.groupby(scope).rank(method="min")
+    is_baseline = entrants["agent"].reindex(board.index) == baseline
     for column in ("relative_skill_unscaled", "relative_skill"):
-        board[column] = (board[column] / (board[column].get(baseline, np.nan) if baseline else 1)).round(
-            _DECIMALS
-        )
-    board["completeness_pct"] = 100 * board["forecasts"] / max(tasks, 1)
+        unit = board[column].where(is_baseline).groupby(scope).transform("max") if baseline else 1
+        board[column] = (board[column] / unit).round(_DECIMALS)
+    if isinstance(tasks, pd.DataFrame):
+        tasks = scope.map(tasks["tasks"].groupby(tasks["agent"].map(scope)).sum())
+    board["completeness_pct"] = 100 * board["forecasts"] / tasks
     return conform("leaderboard", board.reset_index().sort_values(["rank", "agent"]))

@@ -7,7 +7,18 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from scoring.arrays.codes import Coded, Flags, Floats, Key, code_column, code_text, combine, compact, numbers
+from scoring.arrays.codes import (
+    Coded,
+    Flags,
+    Floats,
+    Ints,
+    Key,
+    code_column,
+    code_text,
+    combine,
+    compact,
+    numbers,
+)
 from scoring.arrays.segments import Segments
 from scoring.bands.actuals import find_actuals
 from scoring.bands.diagnosis import unequal_periods, why_no_actual
@@ -15,7 +26,7 @@ from scoring.bands.timelines import Demand, Slots
 from scoring.formulas.verdict import covers, under_provisions
 from scoring.rows.causes import Cause
 from scoring.rows.counts import count_rows
-from scoring.rows.reasons import INVALID, NO_ACTUAL, SCORED, Candidates, assign_reasons
+from scoring.rows.reasons import INVALID, NO_ACTUAL, SCORED, Candidates, assign_reasons, screen
 from scoring.schema.levels import complete_levels, is_upper_bound
 from scoring.schema.rules import Rules
 from scoring.schema.tables import NO_AGENT
@@ -78,78 +89,110 @@ def pair_bands(
     bands: pa.Table, demand: pa.Table, timezone: str, rules: Rules
 ) -> tuple[Pairs, pd.DataFrame, pd.DataFrame]:
     """The scored rows; all rows as `count_rows` counts them; and each agent's valid levels."""
-    agent, series = code_text(bands["agent"], NO_AGENT), code_text(bands["series"])
-    period, issue = code_column(bands["period"]), code_column(bands["issued_at"])
-    level = _code_levels(bands)
-    target, below = level.values.T
-    valid_level = (target > 1) & (target <= 100) & (below >= 0) & (np.round(target + below, 9) <= 100)
-    low, high, point = (numbers(bands[name]) for name in ("low", "high", "point"))
-    if (below == 0).any():
-        invalid_low = low > high
-        unbounded = is_upper_bound(target, below)[level.codes] | ((below == 0)[level.codes] & np.isnan(low))
-        low = np.where(unbounded & ~invalid_low, -np.inf, low)
-    slots, samples = Slots.of(series, agent, period), Demand.of(demand, series)
-    actuals = find_actuals(slots, samples, timezone, rules)
+    pairing = Pairing(bands, demand, timezone, rules)
+    return *pairing.at(rules), pairing.promises
 
-    def of_rows(of_slots: Flags) -> Flags:
-        return of_slots[slots.of_row] if of_slots.any() else np.zeros(len(bands), bool)
 
-    cell = combine(level, agent, series)
-    rows = Candidates(
-        subject=combine(cell, period),
-        issue=issue,
-        period=period,
-        values=[low, high, point],
-        excluded=of_rows(actuals.excluded),
-        invalid=~(low <= high) | ~valid_level[level.codes] | (agent.codes == 0) | (series.codes == 0),
-        disputed=of_rows(actuals.disputed),
-        actual=actuals.actual[slots.of_row],
-    )
-    reasons, scored = assign_reasons(rows, rules)
-    unequal = unequal_periods(slots, samples, actuals, timezone, rules)
-    mismatched = of_rows(slots.timelines.repeat(np.isin(np.arange(len(slots.timelines)), unequal.index)))
+class Pairing:
+    """A batch's bands with their actuals. All but the choice among issues is done once, for every lead."""
 
-    causes, amounts = np.zeros(len(bands), np.int8), np.zeros(len(bands), np.int64)
-    if len(bad := np.flatnonzero(reasons == INVALID)):
-        faults = {
-            Cause.FRACTION: ((target > 0) & (target <= 1))[level.codes[bad]],
-            Cause.BAD_LEVEL: ~valid_level[level.codes[bad]],
-            Cause.UNNAMED: (agent.codes[bad] == 0) | (series.codes[bad] == 0),
-            Cause.LOW_ABOVE_HIGH: low[bad] > high[bad],
-        }
-        causes[bad] = np.select(list(faults.values()), list(faults), Cause.EMPTY_BOUND)
-    if len(unmet := np.flatnonzero(reasons == NO_ACTUAL)):
-        missing = compact(Key(slots.of_row[unmet], slots.timelines.rows))
-        why, amount = why_no_actual(missing.values, slots, samples, actuals, timezone, rules)
-        causes[unmet], amounts[unmet] = why[missing.codes], amount[missing.codes]
-    if len(unequal):
-        causes[mismatched & ((reasons == SCORED) | (reasons == NO_ACTUAL))] = Cause.PERIOD_LENGTH
-    counts = count_rows(agent, series, reasons, rows, causes, amounts)
-    counts = counts.merge(unequal, how="left", on=["agent", "series"]) if len(unequal) else counts
+    def __init__(self, bands: pa.Table, demand: pa.Table, timezone: str, rules: Rules) -> None:
+        self.timezone = timezone
+        self.agent, self.series = agent, series = (
+            code_text(bands["agent"], NO_AGENT),
+            code_text(bands["series"]),
+        )
+        period, issue = code_column(bands["period"]), code_column(bands["issued_at"])
+        self.level = level = _code_levels(bands)
+        target, below = level.values.T
+        valid_level = (target > 1) & (target <= 100) & (below >= 0) & (np.round(target + below, 9) <= 100)
+        low, high, point = (numbers(bands[name]) for name in ("low", "high", "point"))
+        if (below == 0).any():
+            invalid_low = low > high
+            unbounded = is_upper_bound(target, below)[level.codes] | (
+                (below == 0)[level.codes] & np.isnan(low)
+            )
+            low = np.where(unbounded & ~invalid_low, -np.inf, low)
+        self.bounds = low, high, point
+        self.slots, self.samples = slots, samples = Slots.of(series, agent, period), Demand.of(demand, series)
+        self.actuals = actuals = find_actuals(slots, samples, timezone, rules)
+        self.cell = combine(level, agent, series)
+        self.rows = Candidates(
+            subject=combine(self.cell, period),
+            issue=issue,
+            period=period,
+            values=[low, high, point],
+            excluded=self._of_rows(actuals.excluded),
+            invalid=~(low <= high) | ~valid_level[level.codes] | (agent.codes == 0) | (series.codes == 0),
+            disputed=self._of_rows(actuals.disputed),
+            actual=actuals.actual[slots.of_row],
+        )
+        self.screened = screen(self.rows)
+        self.unequal = unequal_periods(slots, samples, actuals, timezone, rules)
+        timelines = slots.timelines
+        self.mismatched = self._of_rows(
+            timelines.repeat(np.isin(np.arange(len(timelines)), self.unequal.index))
+        )
+        self.causes = np.zeros(len(bands), np.int8)
+        if len(bad := np.flatnonzero(self.screened.codes == INVALID)):
+            faults = {
+                Cause.FRACTION: ((target > 0) & (target <= 1))[level.codes[bad]],
+                Cause.BAD_LEVEL: ~valid_level[level.codes[bad]],
+                Cause.UNNAMED: (agent.codes[bad] == 0) | (series.codes[bad] == 0),
+                Cause.LOW_ABOVE_HIGH: low[bad] > high[bad],
+            }
+            self.causes[bad] = np.select(list(faults.values()), list(faults), Cause.EMPTY_BOUND)
+        agents, levels = np.divmod(compact(combine(agent, level)).values, max(len(target), 1))
+        self.promises = pd.DataFrame(
+            {"agent": agent.values[agents], "target_pct": target[levels], "below_pct": below[levels]}
+        )[valid_level[levels] & (agents > 0)]
 
-    cells = Segments.of(cell.numbers[scored])
-    first = scored[cells.starts]
-    pairs = Pairs(
-        cells=cells,
-        level=level.take(first),
-        agent=agent.take(first),
-        series=series.take(first),
-        period=period.take(scored),
-        issue=issue.take(scored),
-        low=low[scored],
-        high=high[scored],
-        point=point[scored],
-        actual=rows.actual[scored],
-        demand=actuals.counted,
-        at_capacity=of_rows(actuals.at_capacity)[scored],
-        mismatched=mismatched[first],
-        unforecast=samples.unforecast,
-    )
-    agents, levels = np.divmod(compact(combine(agent, level)).values, max(len(target), 1))
-    promises = pd.DataFrame(
-        {"agent": agent.values[agents], "target_pct": target[levels], "below_pct": below[levels]}
-    )
-    return pairs, counts, promises[valid_level[levels] & (agents > 0)]
+    def at(self, rules: Rules) -> tuple[Pairs, pd.DataFrame]:
+        """The rows scored at the rules' `min_lead`, and all rows as `count_rows` counts them."""
+        reasons, scored = assign_reasons(self.rows, rules, self.screened)
+        causes, amounts, slots = self.causes.copy(), np.zeros(len(reasons), np.int64), self.slots
+        if len(unmet := np.flatnonzero(reasons == NO_ACTUAL)):
+            missing = compact(Key(slots.of_row[unmet], slots.timelines.rows))
+            why, amount = why_no_actual(
+                missing.values, slots, self.samples, self.actuals, self.timezone, rules
+            )
+            causes[unmet], amounts[unmet] = why[missing.codes], amount[missing.codes]
+        if len(self.unequal):
+            causes[self.mismatched & ((reasons == SCORED) | (reasons == NO_ACTUAL))] = Cause.PERIOD_LENGTH
+        counts = count_rows(self.agent, self.series, reasons, self.rows, causes, amounts)
+        if len(self.unequal):
+            counts = counts.merge(self.unequal, how="left", on=["agent", "series"])
+        return self._pairs(scored), counts
+
+    def every_issue(self, rules: Rules) -> Pairs:
+        """The superseded bands as well as the scored ones."""
+        return self._pairs(
+            assign_reasons(self.rows, rules.model_copy(update={"forecasts": "all"}), self.screened)[1]
+        )
+
+    def _of_rows(self, of_slots: Flags) -> Flags:
+        return of_slots[self.slots.of_row] if of_slots.any() else np.zeros(len(self.slots.of_row), bool)
+
+    def _pairs(self, scored: Ints) -> Pairs:
+        cells = Segments.of(self.cell.numbers[scored])
+        first = scored[cells.starts]
+        low, high, point = (values[scored] for values in self.bounds)
+        return Pairs(
+            cells=cells,
+            level=self.level.take(first),
+            agent=self.agent.take(first),
+            series=self.series.take(first),
+            period=self.rows.period.take(scored),
+            issue=self.rows.issue.take(scored),
+            low=low,
+            high=high,
+            point=point,
+            actual=self.rows.actual[scored],
+            demand=self.actuals.counted,
+            at_capacity=self._of_rows(self.actuals.at_capacity)[scored],
+            mismatched=self.mismatched[first],
+            unforecast=self.samples.unforecast,
+        )
 
 
 def _code_levels(bands: pa.Table) -> Coded:

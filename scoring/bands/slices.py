@@ -6,8 +6,7 @@ import numpy as np
 import pandas as pd
 
 from scoring.arrays.codes import (
-    MICROSECONDS_PER_HOUR,
-    NO_TIME,
+    Coded,
     Flags,
     Floats,
     Ints,
@@ -16,27 +15,19 @@ from scoring.arrays.codes import (
     totals,
 )
 from scoring.arrays.segments import Segments
+from scoring.bands.leads import LEAD_TIMES
 from scoring.bands.pairing import Pairs
 from scoring.formulas.coverage_bounds import Sample, measure_sample
 from scoring.formulas.verdict import verdicts, whole_coverage_pct
-from scoring.rows.reasons import lead_times
+from scoring.schema.rules import Rules
 from scoring.schema.tables import LEVEL, PROMISE, conform
 
-# Each lead time's name, and the hours at which it starts.
-_LEAD_HOURS = {"0–1h": 0, "1–6h": 1, "6–24h": 6, "1–2d": 24, "2–7d": 48, "1–2w": 168, "2–4w": 336, "4w+": 672}
-LEAD_TIMES = ("not given", "after the start", *_LEAD_HOURS)
 _PEAK_SHARE = 0.1
 _FALSE_DISCOVERY_RATE = 0.05
 _MOST_BORROWED_TERMS = 16
+# The chance that any series of an honest agent fails clearly in a month, at whatever level and lead.
+_CLEAR_FAILURE_ALPHA = 0.01
 _SAMPLE = [field.name for field in fields(Sample)]
-
-
-def lead_time_codes(pairs: Pairs) -> Ints:
-    """Each row's place in `LEAD_TIMES`."""
-    if (pairs.issue.values == NO_TIME).all():
-        return np.zeros(pairs.cells.rows, dtype=np.int64)
-    starts = [NO_TIME + 1, *(hours * MICROSECONDS_PER_HOUR for hours in _LEAD_HOURS.values())]
-    return np.searchsorted(starts, lead_times(pairs.period, pairs.issue), side="right")
 
 
 def at_peak(pairs: Pairs) -> Flags:
@@ -52,7 +43,7 @@ def at_peak(pairs: Pairs) -> Flags:
 
 
 def slices_table(
-    promises: pd.DataFrame, cells: pd.DataFrame, hits: pd.DataFrame, timezone: str, tolerance_pct: float
+    promises: pd.DataFrame, cells: pd.DataFrame, hits: pd.DataFrame, timezone: str, rules: Rules
 ) -> pd.DataFrame:
     def sliced(dimension: str, names: list[str], codes: Ints, counts: pd.DataFrame) -> pd.DataFrame:
         steps = sum_by(counts.assign(slice=codes.astype(np.int16)), ["promise", "slice", "period"])
@@ -79,30 +70,50 @@ def slices_table(
     sample = Sample(*(slices[name].to_numpy() for name in _SAMPLE))
     slices["coverage_lower"], slices["coverage_upper"] = sample.bounds()
     slices["coverage_pct"] = whole_coverage_pct(sample.periods, sample.covered)
-    slices["hot_spot"] = _hot_spots(slices, sample, tolerance_pct)
+    siblings = code_rows(slices, ["agent", *LEVEL, "dimension"])
+    pooled = _pooled(sample, siblings)
+    slices["hot_spot"] = _hot_spots(slices, pooled, siblings, rules.tolerance_pct)
+    slices["clear_failure"] = _clear_failures(slices, pooled, rules)
     return conform("slices", slices)
 
 
-def _hot_spots(slices: pd.DataFrame, sample: Sample, tolerance_pct: float) -> Flags:
-    """Slices that fall short by enough to matter, and by more than chance among all the agent's slices."""
-    siblings = code_rows(slices, ["agent", *LEVEL, "dimension"])
+def _pooled(sample: Sample, siblings: Coded) -> Sample:
+    """One slice alone estimates its dependence poorly. Taking it to be no less than its siblings' average
+    guards against a lucky low estimate, and so earns it more degrees of freedom.
+    """
     measured = np.isfinite(sample.terms)
-    # One slice alone estimates its dependence poorly. Taking it to be no less than its siblings' average
-    # guards against a lucky low estimate, and so earns it more degrees of freedom.
     average = totals(siblings, sample.design_effect * measured) / np.maximum(totals(siblings, measured), 1)
     others_terms = totals(siblings, np.where(measured, sample.terms, 0))[siblings.codes] - sample.terms
-    pooled = replace(
+    return replace(
         sample,
         design_effect=np.maximum(sample.design_effect, average[siblings.codes]),
         terms=sample.terms + np.clip(others_terms, 0, _MOST_BORROWED_TERMS),
     )
+
+
+def _hot_spots(slices: pd.DataFrame, sample: Sample, siblings: Coded, tolerance_pct: float) -> Flags:
+    """Slices that fall short by enough to matter, and by more than chance among all the agent's slices."""
     target = slices["target_pct"].to_numpy()
     overconfident = verdicts(sample.periods, sample.covered, target, tolerance_pct) == "overconfident"
     twice_the_misses = 100 * (sample.periods - sample.covered) >= 2 * sample.periods * (100 - target)
     # A slice that is the whole of its level says nothing about where.
     is_a_part = totals(siblings)[siblings.codes] > 1
-    chance = np.where(is_a_part, pooled.chance_if_honest(target / 100), np.nan)
+    chance = np.where(is_a_part, sample.chance_if_honest(target / 100), np.nan)
     return (overconfident | twice_the_misses) & _discoveries(slices["agent"], chance)
+
+
+def _clear_failures(slices: pd.DataFrame, sample: Sample, rules: Rules) -> Flags:
+    """Hot series that are surely under even the promise less the tolerance.
+
+    All of an agent's series, levels and leads share one error rate, by Bonferroni's rule.
+    """
+    is_series = slices["dimension"] == "series"
+    tests = is_series.groupby(slices["agent"]).transform("sum").to_numpy() * (1 + len(rules.leads))
+    clear = (slices["hot_spot"] & is_series).to_numpy(copy=True)
+    least = np.maximum(slices["target_pct"].to_numpy()[clear] - rules.tolerance_pct, 0) / 100
+    chance = Sample(*(column[clear] for column in vars(sample).values())).chance_if_honest(least)
+    clear[clear] = chance <= _CLEAR_FAILURE_ALPHA / tests[clear]
+    return clear
 
 
 def _discoveries(agent: pd.Series, chance: Floats) -> Flags:

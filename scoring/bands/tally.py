@@ -1,44 +1,75 @@
 """Boils a batch of whole series down to sums that can be added to those of other batches."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
-from scoring.arrays.codes import Coded, Key, code_rows, combine, compact, row_numbers, sum_by, totals
+from scoring.arrays.codes import (
+    Coded,
+    Flags,
+    Ints,
+    Key,
+    code_rows,
+    combine,
+    compact,
+    row_numbers,
+    sum_by,
+    totals,
+)
 from scoring.bands.cells import cell_sums
 from scoring.bands.days import day_sums
 from scoring.bands.errors import error_sketches
 from scoring.bands.forecasts import Forecasts, crossing_bands, group_forecasts
-from scoring.bands.leaderboard import skill_sums
-from scoring.bands.pairing import Pairs, pair_bands
-from scoring.bands.slices import LEAD_TIMES, at_peak, lead_time_codes
+from scoring.bands.leaderboard import SkillSums, skill_sums
+from scoring.bands.leads import LEAD_TIMES, code_leads, count_leads, lead_time_codes
+from scoring.bands.pairing import Pairing, Pairs
+from scoring.bands.slices import at_peak
 from scoring.bands.traces import trace_rows, worst_traces
 from scoring.bands.widening import FIRST_BIN, LAST_BIN, factor_bins
 from scoring.rows.reasons import SUPERSEDED
 from scoring.schema.rules import Rules
+from scoring.schema.series import SeriesSettings
 from scoring.schema.tables import PROMISE
 
 # A frame for each line of `SUMS`, and `promises`: each agent with each of its levels, scored or not, in
 # sorted order. A `promise` column holds row numbers of that frame.
 Tally = dict[str, pd.DataFrame]
+_HITS = ["promise", "lead_time", "period", "periods", "covered"]
 
 
 @dataclass(frozen=True)
 class Paired:
-    """One batch's scored rows, with what several sums need. `counts` has all rows, by agent and reason."""
+    """One batch's scored rows, with what several sums need. `counts` has all rows, by agent and reason.
+
+    Attributes:
+        series: The `[[series]]` settings.
+        boards: For each of `pairs.agent.values`, its leaderboard, if there are several.
+    """
 
     pairs: Pairs
     counts: pd.DataFrame
-    promises: pd.DataFrame
-    timezone: str
+    pairing: Pairing
     rules: Rules
-    # With the superseded issues too, where corrections are learnt from those.
-    every_issue: Pairs | None = None
+    series: Sequence[SeriesSettings] = ()
+    boards: Ints | None = None
+
+    @property
+    def promises(self) -> pd.DataFrame:
+        return self.pairing.promises
+
+    @property
+    def timezone(self) -> str:
+        return self.pairing.timezone
+
+    @cached_property
+    def every_issue(self) -> Pairs:
+        """`pairs` with the superseded bands. Not with the `leads` setting, which scores those itself."""
+        has_others = not self.rules.leads and (self.counts["reason"] == SUPERSEDED).any()
+        return self.pairing.every_issue(self.rules) if has_others else self.pairs
 
     @cached_property
     def forecasts(self) -> Forecasts:
@@ -55,31 +86,36 @@ class Paired:
         return Key(self.pairs.cells.repeat(self.cells["promise"].to_numpy()), len(self.promises))
 
     @cached_property
-    def skill(self) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
-        return skill_sums(self.pairs, self.forecasts)
+    def hits(self) -> pd.DataFrame:
+        return _count_hits(self.pairs, self.promise, self.forecasts.lead, at_peak(self.pairs))
+
+    @cached_property
+    def skill(self) -> SkillSums:
+        return skill_sums(self.pairs, self.forecasts, self.boards)
 
 
 class Sum(NamedTuple):
-    """A frame of the tally. It needs a `series` or a `promise` column, by which a group finds its rows.
+    """A frame of the tally. It needs an `agent` or a `promise` column, by which a scope finds its rows.
 
     Attributes:
         keys: Batches' rows that agree on these columns are added up. Without keys they are only stacked.
+        by_group: Whether groups need it, or only leads.
     """
 
     compute: Callable[[Paired], pd.DataFrame]
     keys: list[str] | None = None
+    by_group: bool = True
 
 
-def _count_hits(batch: Paired) -> pd.DataFrame:
+def _count_hits(pairs: Pairs, promise: Key, lead: Coded, is_peak: Flags) -> pd.DataFrame:
     """Rows and covered rows by promise, lead time and period, and the same at forecast peaks."""
-    pairs, promise = batch.pairs, batch.promise
-    lead_time = compact(Key(lead_time_codes(pairs), len(LEAD_TIMES)))
+    lead_time = compact(Key(lead_time_codes(lead), len(LEAD_TIMES)))
     step = compact(combine(promise, lead_time, pairs.period))
     promises, lead_times, periods = np.unravel_index(
         step.values,
         [max(size, 1) for size in (promise.size, len(lead_time.values), len(pairs.period.values))],
     )
-    kind = 2 * at_peak(pairs).view(np.int8) + pairs.covered
+    kind = 2 * is_peak.view(np.int8) + pairs.covered
     counts = np.bincount(4 * step.codes + kind, minlength=4 * len(step.values)).astype(np.int32)
     missed, covered, missed_peaks, covered_peaks = counts.reshape(-1, 4).T
     return pd.DataFrame(
@@ -93,6 +129,23 @@ def _count_hits(batch: Paired) -> pd.DataFrame:
             "peak_covered": covered_peaks,
         }
     )
+
+
+def _count_issues(batch: Paired) -> pd.DataFrame:
+    """Like the hits, with the superseded rows too, by promise, lead time and period."""
+    pairs = batch.every_issue
+    if batch.rules.leads or batch.rules.forecasts == "all":
+        return batch.hits.loc[[], _HITS]
+    if pairs is batch.pairs:
+        return batch.hits[_HITS]
+    levels = {"target_pct": pairs.target_pct, "below_pct": pairs.below_pct}
+    of_cell = row_numbers(
+        batch.promises, pd.DataFrame({"agent": pairs.agent.values[pairs.agent.codes], **levels})
+    )
+    promise = Key(pairs.cells.repeat(of_cell), len(batch.promises))
+    return _count_hits(
+        pairs, promise, code_leads(pairs.period, pairs.issue), np.zeros(pairs.cells.rows, bool)
+    )[_HITS]
 
 
 def _count_factors(batch: Paired) -> pd.DataFrame:
@@ -112,51 +165,48 @@ SUMS = {
     "counts": Sum(lambda batch: batch.counts),
     "unforecast": Sum(lambda batch: pd.DataFrame({"series": batch.pairs.unforecast}, dtype="str")),
     "cells": Sum(lambda batch: batch.cells),
-    "hits": Sum(_count_hits, ["promise", "lead_time", "period"]),
+    "hits": Sum(lambda batch: batch.hits, ["promise", "lead_time", "period"]),
+    "issues": Sum(_count_issues, ["promise", "lead_time", "period"]),
     "spread": Sum(_count_factors, ["promise", "bin"]),
     "days": Sum(lambda batch: day_sums(batch.pairs, batch.promise, batch.timezone), ["promise", "day"]),
-    "own": Sum(lambda batch: batch.skill[0], ["agent"]),
-    "pairwise": Sum(lambda batch: batch.skill[1], ["agent", "rival"]),
-    "losses": Sum(lambda batch: batch.skill[2], ["agent", "day"]),
-    "errors": Sum(lambda batch: error_sketches(batch.every_issue or batch.pairs)),
-    "tasks": Sum(lambda batch: pd.DataFrame({"tasks": [len(batch.forecasts.task.values)]})),
+    "own": Sum(lambda batch: batch.skill.own, ["agent"]),
+    "pairwise": Sum(lambda batch: batch.skill.pairwise, ["agent", "rival"]),
+    "losses": Sum(lambda batch: batch.skill.daily, ["agent", "day"]),
+    "errors": Sum(lambda batch: error_sketches(batch.every_issue), by_group=False),
+    "tasks": Sum(lambda batch: batch.skill.tasks, ["agent"]),
+    "leads": Sum(lambda batch: count_leads(batch.promise, batch.forecasts.lead), ["promise", "minutes"]),
     "traces": Sum(lambda batch: trace_rows(batch.pairs, batch.cells)),
 }
 
 
-# Infinite bounds and empty groups are expected. What they make undefined ends up null.
-@np.errstate(all="ignore")
-def tally_batch(bands: pa.Table, demand: pa.Table, timezone: str, rules: Rules) -> Tally:
-    """Tally one month's rows for some series. No other batch may hold rows of these series."""
-    batch = Paired(*pair_bands(bands, demand, timezone, rules), timezone, rules)
-    if not rules.leads and (batch.counts["reason"] == SUPERSEDED).any():
-        every_issue = pair_bands(bands, demand, timezone, rules.model_copy(update={"forecasts": "all"}))[0]
-        batch = replace(batch, every_issue=every_issue)
+def tally_pairs(batch: Paired) -> Tally:
     sums = {name: each.compute(batch) for name, each in SUMS.items()}
     return {"promises": batch.promises.reset_index(drop=True), **sums}
 
 
-def merge_tallies(tallies: Sequence[Tally]) -> Tally:
-    """The tally of several batches together."""
+def merge_tallies(tallies: Sequence[Tally], regroup: bool = False) -> Tally:
+    """The tally of several batches together. With `regroup`, keys may repeat within a tally too."""
+    if len(tallies) == 1 and not regroup:
+        return tallies[0]
     promises = [tally["promises"] for tally in tallies]
     promise = code_rows(_stack(promises), PROMISE)
     renumbered = np.split(promise.codes.astype(np.int32), np.cumsum([len(part) for part in promises])[:-1])
     merged = {"promises": promise.values}
-    for name, each in SUMS.items():
-        parts = [
-            tally[name].assign(promise=new[tally[name]["promise"]])
-            if "promise" in tally[name]
-            else tally[name]
-            for tally, new in zip(tallies, renumbered, strict=True)
-        ]
-        merged[name] = _added(parts, each.keys) if each.keys else _stack(parts)
+    for name in tallies[0].keys() - {"promises"}:
+        parts = [tally[name] for tally in tallies]
+        if "promise" in parts[0]:
+            parts = [
+                part.assign(promise=new[part["promise"]]) for part, new in zip(parts, renumbered, strict=True)
+            ]
+        keys = SUMS[name].keys if name in SUMS else None
+        merged[name] = _added(parts, keys, regroup) if keys else _stack(parts)
     return merged | {"traces": worst_traces(merged["traces"])}
 
 
-def _added(parts: list[pd.DataFrame], keys: list[str]) -> pd.DataFrame:
+def _added(parts: list[pd.DataFrame], keys: list[str], regroup: bool) -> pd.DataFrame:
     first, *others = parts
     # Batches mostly have the same agents and periods, and then nothing needs regrouping.
-    if all(part[keys].equals(first[keys]) for part in others):
+    if not regroup and all(part[keys].equals(first[keys]) for part in others):
         return first.assign(**{name: sum(part[name] for part in parts) for name in first.columns.drop(keys)})
     return sum_by(_stack(parts), keys)
 

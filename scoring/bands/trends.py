@@ -11,7 +11,7 @@ from scoring.bands.scorecards import evidence, has_finding, lower_without_ties
 from scoring.bands.widening import bin_factor, conformal_bins
 from scoring.formulas.coverage_bounds import Sample, measure_promises
 from scoring.formulas.verdict import whole_coverage_pct
-from scoring.schema.tables import PROMISE, Tables, conform, stack
+from scoring.schema.tables import PROMISE, SCOPE, SCOPED, Tables, conform, stack
 
 # How far back, this month included, each stored table is needed. Streaks need all of `scorecards`.
 MONTHS_NEEDED = {"hits": 12, "spread": 4}
@@ -21,15 +21,22 @@ _ENOUGH_PERIODS = 85
 _MONTH_ALPHA, _WINDOW_ALPHA = 0.05, 0.025
 
 
-def trends_table(history: Tables, months: Sequence[str]) -> pd.DataFrame:
-    """The trends of `months`, from the `scorecards`, `hits` and `spread` of those and earlier months."""
-    cards = history["scorecards"].sort_values("month", kind="stable")
-    known = code_rows(cards, PROMISE)
+def trend_tables(history: Tables, months: Sequence[str]) -> Tables:
+    """The trends of `months` in every scope, from the `scorecards`, `hits` and `spread` up to then."""
+
+    def twins(name: str) -> list[pd.DataFrame]:
+        return [history[each] for each in (name, SCOPED + name) if each in history]
+
+    cards = stack(
+        SCOPED + "scorecards", [conform(SCOPED + "scorecards", part) for part in twins("scorecards")]
+    )
+    cards = cards.sort_values("month", kind="stable")
+    known = code_rows(cards, [*SCOPE, *PROMISE])
     cards = cards.assign(promise=known.codes, age=month_numbers(cards["month"]))
     cards["streak"] = _streaks(cards)
     cards["mismatched"] = has_finding(cards, "period_length")
-    hits = _coded(history["hits"], known.values, ["periods", "covered"])
-    spread = _coded(history["spread"], known.values, ["bin", "count"])
+    hits = _coded(twins("hits"), known.values, ["periods", "covered"])
+    spread = _coded(twins("spread"), known.values, ["bin", "count"])
     parts = []
     for _, current in cards[cards["month"].isin(months)].groupby("month"):
         now = current["age"].iloc[0]
@@ -41,7 +48,10 @@ def trends_table(history: Tables, months: Sequence[str]) -> pd.DataFrame:
         with np.errstate(all="ignore"):
             window = _window(trends, recent_hits, cards.assign(age=now - cards["age"])[cards["age"] <= now])
             parts.append(trends.assign(**window, **_advice(trends, recent_spread)))
-    return stack("trends", [conform("trends", part) for part in parts])
+    rows = stack(SCOPED + "trends", [conform(SCOPED + "trends", part) for part in parts])
+    is_main = rows[SCOPE].isna().all(axis=1)
+    scoped = {} if is_main.all() else {SCOPED + "trends": rows[~is_main].reset_index(drop=True)}
+    return {"trends": conform("trends", rows[is_main]), **scoped}
 
 
 def month_numbers(months: pd.Series) -> np.ndarray:
@@ -49,12 +59,15 @@ def month_numbers(months: pd.Series) -> np.ndarray:
     return np.array([12 * int(name[:4]) + int(name[5:]) for name in names], dtype=np.int32)[codes]
 
 
-def _coded(table: pd.DataFrame, known: pd.DataFrame, counts: list[str]) -> pd.DataFrame:
-    """A table with numbers for its promise and month. Rows of a promise stay in the order of time or bin."""
-    promise = code_rows(table, PROMISE)
-    numbers = row_numbers(known, promise.values)
-    columns = {"promise": numbers[promise.codes], "age": month_numbers(table["month"])}
-    coded = pd.DataFrame(columns | {name: table[name].to_numpy(np.int32) for name in counts})
+def _coded(tables: list[pd.DataFrame], known: pd.DataFrame, counts: list[str]) -> pd.DataFrame:
+    """The rows with numbers for their promise and month. A promise's stay in the order of time or bin."""
+    parts = []
+    for table in tables:
+        promise = code_rows(table, [name for name in known if name in table])
+        numbers = row_numbers(known, promise.values.reindex(columns=known.columns).astype(known.dtypes))
+        columns = {"promise": numbers[promise.codes], "age": month_numbers(table["month"])}
+        parts.append(pd.DataFrame(columns | {name: table[name].to_numpy(np.int32) for name in counts}))
+    coded = pd.concat(parts, ignore_index=True)
     return coded.take(np.lexsort((coded["age"], coded["promise"])))
 
 
@@ -80,14 +93,13 @@ def _window(trends: pd.DataFrame, hits: pd.DataFrame, cards: pd.DataFrame) -> di
     hits = hits[ages <= by_promise.repeat(np.maximum(enough_at, _USUAL_WINDOW - 1))]
     promises, window = measure_promises(hits)
     target, verdict = trends["target_pct"].to_numpy(), trends["verdict"].to_numpy()
-    # Each level is another chance of a false alarm, so an agent's levels share the error rate.
-    levels = (trends["periods"] > 0).groupby(trends["agent"]).transform("sum").clip(lower=1).astype(float)
+    shares = _error_shares(trends)
 
     def aligned(values: np.ndarray, index: pd.Index = promises) -> Floats:
         return pd.Series(values, index, dtype=float).reindex(trends.index).to_numpy()
 
     def clearly_short(index: pd.Index, sample: Sample, alpha: float) -> np.ndarray:
-        return aligned(sample.bounds(alpha / levels[index].to_numpy())[1], index) < target / 100
+        return aligned(sample.bounds(alpha * shares[index].to_numpy())[1], index) < target / 100
 
     critical = clearly_short(*measure_promises(hits[hits["age"] == 0]), _MONTH_ALPHA)
     critical |= clearly_short(promises, window, _WINDOW_ALPHA)
@@ -108,6 +120,16 @@ def _window(trends: pd.DataFrame, hits: pd.DataFrame, cards: pd.DataFrame) -> di
         "window_upper": upper,
         "window_evidence": evidence(verdict, untied, upper, target),
     }
+
+
+def _error_shares(trends: pd.DataFrame) -> pd.Series:
+    """Each scorecard is another chance of a false alarm, so an agent's share one error rate (Bonferroni).
+
+    Those of all series, at every level and lead, share it equally. Where there are groups, they take half.
+    """
+    tested, is_group, agent = trends["periods"] > 0, trends["label"].notna(), trends["agent"]
+    peers = tested.groupby([agent, is_group]).transform("sum").clip(lower=1).astype(float)
+    return 1 / peers / (1 + is_group.groupby(agent).transform("any"))
 
 
 def _advice(trends: pd.DataFrame, spread: pd.DataFrame) -> dict[str, object]:

@@ -37,38 +37,58 @@ class Candidates:
     actual: Floats
 
 
-def assign_reasons(rows: Candidates, rules: Rules) -> tuple[Ints, Ints]:
-    """Each row's reason, as a place in `REASONS`; and the scored rows, by subject and then by issue."""
-    reasons = np.full(len(rows.actual), SCORED, dtype=np.int8)
-    reasons[rows.invalid] = INVALID
-    reasons[rows.excluded] = EXCLUDED
-    whole_key = combine(rows.subject, rows.issue)
-    key, left = whole_key.numbers, in_key_order(whole_key, np.flatnonzero(reasons == SCORED))
+class Reasons:
+    """Rows being given their reasons.
 
-    def set_aside(reason: int, which: Flags) -> None:
-        nonlocal left
-        if which.any():
-            reasons[left[which]] = reason
-            left = left[~which]
+    Attributes:
+        codes: Each row's place in `REASONS`.
+        left: The rows that are still to be scored, by subject and then by issue.
+    """
 
-    def set_aside_where(reason: int, of_all_rows: Flags) -> None:
+    def __init__(self, codes: Ints, left: Ints) -> None:
+        self.codes, self.left = codes, left
+
+    def set_aside(self, reason: int, of_those_left: Flags) -> None:
+        if of_those_left.any():
+            self.codes[self.left[of_those_left]] = reason
+            self.left = self.left[~of_those_left]
+
+    def set_aside_where(self, reason: int, of_all_rows: Flags) -> None:
         if of_all_rows.any():
-            set_aside(reason, of_all_rows[left])
+            self.set_aside(reason, of_all_rows[self.left])
 
-    shared = _equals_a_neighbour(key[left])
-    if shared.any():
-        columns = [column[left[shared]] for column in (key, *rows.values)]
-        shared[shared] = pd.DataFrame(dict(enumerate(columns))).duplicated()
-        set_aside(DUPLICATE, shared)
-        set_aside(CONFLICTING, _equals_a_neighbour(key[left]))
-    set_aside_where(CONFLICTING, rows.disputed)
+
+def assign_reasons(rows: Candidates, rules: Rules, screened: Reasons | None = None) -> tuple[Ints, Ints]:
+    """Each row's reason, as a place in `REASONS`; and the scored rows, by subject and then by issue.
+
+    `screened` is `screen(rows)`, which several leads can share.
+    """
+    screened = screened or screen(rows)
+    reasons = Reasons(screened.codes.copy(), screened.left)
     if not rules.allow_late:
         deadline = rows.period.values - parse_duration(rules.min_lead) // _MICROSECOND
-        set_aside_where(LATE, rows.issue.values[rows.issue.codes] > deadline[rows.period.codes])
+        reasons.set_aside_where(LATE, rows.issue.values[rows.issue.codes] > deadline[rows.period.codes])
     if rules.forecasts == "latest":
-        set_aside(SUPERSEDED, _equals_the_next(rows.subject.numbers[left]))
-    set_aside_where(NO_ACTUAL, np.isnan(rows.actual))
-    return reasons, left
+        reasons.set_aside(SUPERSEDED, _equals_the_next(rows.subject.numbers[reasons.left]))
+    reasons.set_aside_where(NO_ACTUAL, np.isnan(rows.actual))
+    return reasons.codes, reasons.left
+
+
+def screen(rows: Candidates) -> Reasons:
+    """The reasons that are the same at every lead."""
+    codes = np.full(len(rows.actual), SCORED, dtype=np.int8)
+    codes[rows.invalid] = INVALID
+    codes[rows.excluded] = EXCLUDED
+    whole_key = combine(rows.subject, rows.issue)
+    key, reasons = whole_key.numbers, Reasons(codes, in_key_order(whole_key, np.flatnonzero(codes == SCORED)))
+    shared = _equals_a_neighbour(key[reasons.left])
+    if shared.any():
+        columns = [column[reasons.left[shared]] for column in (key, *rows.values)]
+        shared[shared] = pd.DataFrame(dict(enumerate(columns))).duplicated()
+        reasons.set_aside(DUPLICATE, shared)
+        reasons.set_aside(CONFLICTING, _equals_a_neighbour(key[reasons.left]))
+    reasons.set_aside_where(CONFLICTING, rows.disputed)
+    return reasons
 
 
 def _equals_the_next(keys: Ints) -> Flags:

@@ -128,6 +128,18 @@ class Rules(StrictModel):
             parse_length(text)
         return text
 
+    @property
+    def leads_scored(self) -> tuple[timedelta | None, str]:
+        """What decides how far ahead the scored forecasts were issued. Only months alike in it are pooled."""
+        return None if self.allow_late else parse_duration(self.min_lead), self.forecasts
+
+    def including(self, lead: str | None, by: str | None) -> "Rules":
+        """The rules with this lead among their `leads`, and this label in their `group_by`."""
+        known = lead is None or parse_duration(lead) in map(parse_duration, self.leads)
+        leads = self.leads if known else [*self.leads, lead]
+        group_by = dict.fromkeys([*self.group_by, by] if by else self.group_by)
+        return Rules(**{**dict(self), "leads": leads, "group_by": list(group_by)})
+
     @field_validator("min_lead")
     @classmethod
     def _is_a_duration(cls, text: str) -> str:

@@ -11,7 +11,7 @@ from functools import cache
 import numpy as np
 import pandas as pd
 
-from scoring.schema.scope import MAIN, Scope
+from scoring.schema.scope import MAIN, UNLABELLED, Scope, same_lead
 
 Tables = dict[str, pd.DataFrame]
 
@@ -62,6 +62,7 @@ COLUMNS: dict[str, dict[str, str]] = {
         "capped_periods": COUNT,  # those of them below `high`, which count as covered
         "worst_case_coverage_pct": COUNT,  # if all of those were misses; missing without any
         "ceiling_periods": COUNT,  # covered, at what looks like a cap although no capacity says so
+        "typical_lead_hours": NUMBER,  # the median, of the scored bands that have an issue time
     },
     # Per agent, source and reason, where the count is not 0.
     "rows": {
@@ -100,6 +101,7 @@ COLUMNS: dict[str, dict[str, str]] = {
         "longest_shortfall_run": COUNT,
         "periods_at_capacity": COUNT,
         "ceiling_periods": COUNT,
+        "clear_failure": FLAG,  # a hot series, sure enough to alert on; missing within a group
     },
     # Per agent, best first. Lower skill figures are better.
     "leaderboard": {
@@ -140,6 +142,18 @@ COLUMNS: dict[str, dict[str, str]] = {
         "low": NUMBER,  # missing for an upper bound
         "high": NUMBER,
         "actual": NUMBER,
+    },
+    # Per series with bands, and label that it has. For the main scope only.
+    "labels": {"month": TEXT, "series": TEXT, "label": TEXT, "value": TEXT},
+    # Per agent, level and lead time at which superseded bands did worse. Empty with the `leads` setting.
+    "longer_leads": {
+        **_AGENT_LEVEL,
+        "lead_time": TEXT,
+        "suggested_lead": TEXT,  # for the `leads` setting
+        "periods": COUNT,
+        "covered": COUNT,
+        "coverage_pct": COUNT,
+        "evidence": TEXT,
     },
     # For trends: hits per period, and a histogram of abs(actual − midpoint) / half-width.
     "hits": {**_AGENT_LEVEL, "period": TIME, "periods": COUNT, "covered": COUNT},
@@ -271,6 +285,20 @@ def in_scope(tables: Tables, name: str, scope: Scope) -> pd.DataFrame:
         for column, value in zip(SCOPE, scope, strict=True):
             frame = frame[frame[column].isna() if value is None else frame[column] == value]
     return conform(name, frame)
+
+
+def scoped_view(tables: Tables, name: str, lead: str | None, by: str | None) -> pd.DataFrame:
+    """A table's rows at a lead and for each group of a label, with their scope. With neither: the table."""
+    if lead is None and by is None:
+        return tables[name]
+    rows = conform(SCOPED + name, tables.get(SCOPED + name))
+    spellings = [each for each in rows["lead"].dropna().unique() if lead and same_lead(each, lead)]
+    at_lead = rows["lead"].isin(spellings) if lead else rows["lead"].isna()
+    rows = rows[at_lead & (rows["label"] == by if by else rows["label"].isna())]
+    order = rows.assign(last=rows["group"] == UNLABELLED).sort_values(
+        ["month", "last", "group"], kind="stable"
+    )
+    return rows.loc[order.index].reset_index(drop=True)
 
 
 def conform(name: str, frame: pd.DataFrame | Mapping[str, object] | None = None) -> pd.DataFrame:

@@ -42,3 +42,4 @@ def upgrade() -> None:
     for table in ("scorecards", "scoped_scorecards"):
         for column in _columns(sa.BigInteger, _TIES_AND_CAPS):
             op.add_column(table, column)
+        op.add_column(table, sa.Column("typical_lead_hours", sa.Double))

@@ -1,0 +1,57 @@
+"""How far ahead the scored bands were issued."""
+
+import numpy as np
+import pandas as pd
+
+from scoring.arrays.codes import (
+    MICROSECONDS_PER_HOUR,
+    NO_TIME,
+    Coded,
+    Ints,
+    Key,
+    code_values,
+    combine,
+    compact,
+    sum_by,
+    totals,
+)
+from scoring.arrays.segments import Segments
+from scoring.rows.reasons import lead_times
+
+# Each lead time's name, and the hours at which it starts.
+LEAD_HOURS = {"0–1h": 0, "1–6h": 1, "6–24h": 6, "1–2d": 24, "2–7d": 48, "1–2w": 168, "2–4w": 336, "4w+": 672}
+LEAD_TIMES = ("not given", "after the start", *LEAD_HOURS)
+
+
+def code_leads(period: Coded, issue: Coded) -> Coded:
+    """Each row's microseconds from issue to period, or `NO_TIME`."""
+    if (issue.values == NO_TIME).all():
+        return issue
+    return code_values(lead_times(period, issue))
+
+
+def lead_time_codes(lead: Coded) -> Ints:
+    """Each row's place in `LEAD_TIMES`."""
+    starts = [NO_TIME + 1, *(hours * MICROSECONDS_PER_HOUR for hours in LEAD_HOURS.values())]
+    return np.searchsorted(starts, lead.values, side="right")[lead.codes]
+
+
+def count_leads(promise: Key, lead: Coded) -> pd.DataFrame:
+    """Rows by promise and lead in `minutes`. From two hours on, leads are rounded to the hour."""
+    hours = lead.values / MICROSECONDS_PER_HOUR
+    minutes = np.where(abs(hours) < 2, np.round(60 * hours), 60 * np.round(hours)).astype(np.int64)
+    filled = compact(combine(promise, lead))
+    promises, leads = np.divmod(filled.values, max(len(lead.values), 1))
+    counts = pd.DataFrame(
+        {"promise": promises.astype(np.int32), "minutes": minutes[leads], "count": totals(filled)}
+    )
+    return sum_by(counts[lead.values[leads] != NO_TIME], ["promise", "minutes"])
+
+
+def typical_leads(leads: pd.DataFrame) -> pd.Series:
+    """Each promise's median lead in hours, the shorter of two middle ones. `leads` is from `count_leads`."""
+    each = Segments.of(leads["promise"].to_numpy())
+    counts = leads["count"].to_numpy()
+    running = np.cumsum(counts)
+    middle = np.searchsorted(running, (running - counts)[each.starts] + each.sum(counts) / 2)
+    return pd.Series(leads["minutes"].to_numpy()[middle] / 60, leads["promise"].to_numpy()[middle])

@@ -1,0 +1,148 @@
+"""Every lead and group from one pass over the rows.
+
+All sums are by agent, so a scope is folded into the agent's name. An *entrant* is an agent within a scope.
+A batch is tallied by the finest entrants: an agent at one lead, for the series that share all their groups.
+Those add up to the entrants of each scope, whose tables are then made together, as if each were an agent.
+"""
+
+import json
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from scoring.arrays.codes import Coded, code_rows, code_text, combine, compact
+from scoring.bands.pairing import Pairing
+from scoring.bands.tally import SUMS, Paired, Tally, merge_tallies, tally_pairs
+from scoring.schema.labels import NO_LABELS, Labels, label_rows
+from scoring.schema.rules import Rules
+from scoring.schema.scope import UNLABELLED
+from scoring.schema.tables import NO_AGENT, SCOPE
+
+# A finest entrant is named by its lead's place, its groups as JSON, and its agent, with this between them.
+_BREAK = "\n"
+
+
+def has_scopes(rules: Rules) -> bool:
+    return bool(rules.leads or rules.group_by)
+
+
+# Infinite bounds and empty groups are expected. What they make undefined ends up null.
+@np.errstate(all="ignore")
+def tally_batch(
+    bands: pa.Table, demand: pa.Table, timezone: str, rules: Rules, labels: Labels = NO_LABELS
+) -> Tally:
+    """Tally one month's rows for some series, at every lead. No other batch may hold rows of these series."""
+    labelled = labels.of(pd.Index([], dtype="str"))
+    if labels.names or has_scopes(rules):
+        named = code_text(bands["series"])
+        # A column's dictionary may hold other batches' series too.
+        series = compact(combine(named))
+        labelled = labels.of(named.values[series.values])
+    if has_scopes(rules):
+        bands = _with_groups(bands, series.codes, labelled.reindex(columns=rules.group_by).astype("str"))
+    pairing, tallies = Pairing(bands, demand, timezone, rules), []
+    for place, lead in enumerate((rules.min_lead, *rules.leads)):
+        at_lead = rules.model_copy(update={"min_lead": lead})
+        batch = Paired(*pairing.at(at_lead), pairing, at_lead, labels.entries)
+        if has_scopes(rules):
+            groups = batch.pairs.agent.values.str.replace(f"(?s){_BREAK}.*", "", regex=True)
+            tally = tally_pairs(replace(batch, boards=groups.factorize()[0]))
+            tallies.append(_renamed(tally, lambda names, place=place: f"{place}{_BREAK}" + names))
+        else:
+            tallies.append(tally_pairs(batch))
+    return merge_tallies(tallies) | {"labels": label_rows(labelled.drop("", errors="ignore"))}
+
+
+def _with_groups(bands: pa.Table, series: np.ndarray, labelled: pd.DataFrame) -> pa.Table:
+    """The bands with each row's groups before its agent. A row that names no agent stays as it is."""
+    groups = code_rows(labelled.fillna(UNLABELLED).assign(_=0), [*labelled, "_"])
+    texts = pd.Index(
+        [json.dumps(row[:-1]) + _BREAK for row in groups.values.to_numpy().tolist()], dtype="str"
+    )
+    agent = code_text(bands["agent"], NO_AGENT)
+    both = compact(combine(Coded(groups.codes[series], texts), agent))
+    of_groups, of_agents = np.divmod(both.values, len(agent.values))
+    names = (texts[of_groups] + agent.values[of_agents]).where(of_agents > 0, "")
+    column = pa.DictionaryArray.from_arrays(
+        both.codes.astype(np.int32), pa.array(names.to_numpy(), pa.string())
+    )
+    return bands.set_column(bands.column_names.index("agent"), "agent", column)
+
+
+def _renamed(tally: Tally, rename: Callable[..., pd.Index]) -> Tally:
+    """The tally with other names for its agents. What gets no name is left out."""
+
+    def column(old: pd.Series) -> pd.Series:
+        codes, names = pd.factorize(old)
+        new = pd.Categorical(rename(pd.Index(names, dtype="str")))
+        taken = new[codes] if old.dtype == "category" else new.astype("str")[codes]
+        return pd.Series(taken, old.index, dtype="category" if old.dtype == "category" else "str")
+
+    frames = {
+        name: frame.assign(**{key: column(frame[key]) for key in ("agent", "rival") if key in frame})
+        for name, frame in tally.items()
+    }
+    kept = frames["promises"]["agent"].notna().to_numpy()
+    renumbered = np.cumsum(kept, dtype=np.int32) - 1
+    for name, frame in frames.items():
+        if "promise" in frame:
+            if not kept.all():
+                frame = frame[kept[frame["promise"]]]
+                frames[name] = frame.assign(promise=renumbered[frame["promise"]])
+        elif "agent" in frame:
+            frames[name] = frame[frame["agent"].notna()]
+    return frames
+
+
+def main_tally(tally: Tally, rules: Rules) -> Tally:
+    """The sums of the main scope, under the agents' own names."""
+    if not has_scopes(rules):
+        return tally
+
+    def rename(names: pd.Index) -> pd.Index:
+        parts = _parts(names)
+        return pd.Index(parts["agent"].where(parts["place"] == 0))
+
+    return merge_tallies([_renamed(tally, rename)], regroup=True)
+
+
+def scoped_tally(tally: Tally, rules: Rules) -> tuple[Tally, pd.DataFrame]:
+    """The sums of all other scopes, and their entrants.
+
+    Returns:
+        A tally whose agents are entrants; and a frame indexed by their names, with each one's `lead`,
+        `label`, `group` and `agent`, and the number of its `scope`. The names sort by scope and agent.
+    """
+    finest = _parts(pd.Index(tally["counts"]["agent"].unique())).query("agent != ''")
+    codes, texts = pd.factorize(finest["groups"])
+    groups = pd.DataFrame(map(json.loads, texts), columns=range(len(rules.group_by)), dtype="str")
+    views = [finest[finest["place"] > 0].assign(view=0, group="")]
+    views += [finest.assign(view=place + 1, group=groups[place].array[codes]) for place in groups]
+    members = pd.concat(views).astype({"group": "str"})
+    members["last"] = members["group"] == UNLABELLED
+    order = ["place", "view", "last", "group"]
+    entrant = code_rows(members, [*order, "agent"])
+    entrants = entrant.values.assign(scope=code_rows(entrant.values, order).codes)
+    entrants.index = pd.Index(entrants.index.astype("str").str.zfill(9), name="entrant")
+    entrants["lead"] = np.array([None, *rules.leads])[entrants["place"]]
+    entrants["label"] = np.array([None, *rules.group_by])[entrants["view"]]
+    entrants["group"] = entrants["group"].where(entrants["view"] > 0)
+    members["entrant"] = entrants.index[entrant.codes]
+    names = [members.loc[members["view"] == view, "entrant"] for view in range(len(views))]
+    for_groups = tally | {name: tally[name][:0] for name, each in SUMS.items() if not each.by_group}
+    renamed = [
+        _renamed(for_groups if view else tally, lambda old, new=new: pd.Index(new.reindex(old)))
+        for view, new in enumerate(names)
+    ]
+    entrants = entrants[[*SCOPE, "agent", "scope"]].astype(dict.fromkeys(SCOPE, "str"))
+    return merge_tallies(renamed, regroup=True), entrants
+
+
+def _parts(names: pd.Index) -> pd.DataFrame:
+    parts = names.to_series().str.extract(
+        f"(?s)(?P<place>\\d+){_BREAK}(?P<groups>.*?)(?:{_BREAK}(?P<agent>.*))?\\Z"
+    )
+    return parts.fillna("").astype({"place": int})
