@@ -29,6 +29,8 @@ if TYPE_CHECKING:
 @config_option
 def command(host: str, port: int, report_port: int | None) -> None:
     """Serve the Dagster UI and the pages, and run the schedule and sensors."""
+    from pipelines.orchestration.automation.new_months import offer_new_months
+
     monitor = current_monitor()
     settings = monitor.settings
     # Held meanwhile, so that the pages cannot take the same port.
@@ -41,6 +43,7 @@ def command(host: str, port: int, report_port: int | None) -> None:
         os.environ.update(BANDWATCH_UI_URL=ui_url, BANDWATCH_REPORT_URL=address(pages))
         settings = settings.model_copy(update={"ui_url": ui_url})
     threading.Thread(target=pages_server(settings, host).run, args=[[pages]], daemon=True).start()
+    threading.Thread(target=offer_new_months, args=[settings, ui_url], daemon=True).start()
     latest = month_page(ui_url, _latest_month(monitor), settings.dagster.key_parts)
     say(f"Starting the UI, which takes a few seconds: {latest}")
     say(f"The pages, for reading on any screen: {address(pages)}/")
