@@ -29,12 +29,12 @@ class Namespace:
         """Of a job, op, group, schedule, sensor or resource."""
         return "_".join([*self._prefix, name])
 
-    def asset(self, name: str, group: str, deps: Iterable[str | dg.AssetKey] = ()) -> dict[str, Any]:
-        """Arguments of `dg.asset`. A dependency is the name of an asset of ours, or the key of a host's."""
+    def asset(self, name: str, group: str, deps: Iterable[str | dg.AssetDep] = ()) -> dict[str, Any]:
+        """Arguments of `dg.asset`. A dependency given by name is an asset of ours."""
         keys = [self.key(dep) if isinstance(dep, str) else dep for dep in deps]
         return {"key": self.key(name), "group_name": self.name(group), "deps": keys}
 
-    def monthly_asset(self, name: str, group: str, deps: Iterable[str | dg.AssetKey] = ()) -> dict[str, Any]:
+    def monthly_asset(self, name: str, group: str, deps: Iterable[str | dg.AssetDep] = ()) -> dict[str, Any]:
         return self.asset(name, group, deps) | {"partitions_def": self.partitions, "retry_policy": RETRY}
 
     def sensor(self, name: str) -> dict[str, Any]:

@@ -20,7 +20,11 @@ def source_definitions(names: Namespace) -> dg.Definitions:
 
 
 def _source_asset(source: Source, description: str, names: Namespace) -> dg.AssetsDefinition:
-    upstream = [dg.AssetKey(key.split("/")) for key in names.settings.dagster.upstream.get(source.name, ())]
+    # Dagster's own mapping would refuse a host's partitions that are in another time zone.
+    upstream = [
+        dg.AssetDep(key.split("/"), partition_mapping=dg.AllPartitionMapping())
+        for key in names.settings.dagster.upstream.get(source.name, ())
+    ]
     columns = [
         dg.TableColumn(name, kind, "Optional." if name in source.optional else None)
         for name, kind in source.columns.items()

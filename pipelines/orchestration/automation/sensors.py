@@ -41,7 +41,10 @@ def sensor_definitions(names: Namespace) -> dg.Definitions:
             for each in names.runs_of(context.instance, month, statuses=_ENDED)[:1]
         ):
             return
-        cause = first_failure(context.get_step_failure_events(), month) or context.failure_event.message
-        note_failed_run(names.monitor.tracker, month, cause or "It gave no reason.", notify_choice(run.tags))
+        outside = (
+            f"It ended outside its steps, as when it is killed or hangs. {context.failure_event.message}"
+        )
+        cause = first_failure(context.get_step_failure_events(), month) or outside
+        note_failed_run(names.monitor.tracker, month, cause, notify_choice(run.tags))
 
     return dg.Definitions(sensors=[pending_alerts, failed_runs])
