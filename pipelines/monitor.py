@@ -14,6 +14,7 @@ from pipelines.alerts.tracker import Tracker
 from pipelines.common.errors import BandwatchError
 from pipelines.common.files import write_whole
 from pipelines.prometheus.reader import Prometheus
+from pipelines.report.copies import overtaken_months
 from pipelines.report.page import render_report
 from pipelines.report.site import Site
 from pipelines.results.ledger import Ledger
@@ -114,6 +115,12 @@ class Monitor:
         write_whole(path, render_report(self.review(month, for_charts=True)).encode())
         return path
 
+    def refresh_reports(self) -> None:
+        """Write again the report files that an earlier month's results have made stale."""
+        for month, since in overtaken_months(self.store).items():
+            if (path := self.report_path(month)).exists() and path.stat().st_mtime < since:
+                self.report(month)
+
     def alert(self, month: str, notify: bool | None = None, warn: Warn = _log.warning) -> int:
         """Returns how many events were sent. Without `notify`, only the last complete month notifies."""
         return alert_on_month(self.tracker, month, notify, warn)
@@ -125,4 +132,5 @@ class Monitor:
             self.alert(month, notify)
         finally:
             self.report(month)
+            self.refresh_reports()
         return published

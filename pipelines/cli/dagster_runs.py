@@ -12,7 +12,13 @@ from pipelines.cli.dagster_home import CODE_FOLDER, child_variables, dagster_hom
 from pipelines.common.errors import BandwatchError, StoppedError
 from pipelines.orchestration.assembly import monthly_job, monthly_job_in_a_worker
 from pipelines.orchestration.execution.failures import first_failure
-from pipelines.orchestration.execution.job import NOTIFY_TAG, PARTITION_TAG, SCORING_TAG, TOLD_TAG
+from pipelines.orchestration.execution.job import (
+    MORE_FOLLOW_TAG,
+    NOTIFY_TAG,
+    PARTITION_TAG,
+    SCORING_TAG,
+    TOLD_TAG,
+)
 from pipelines.orchestration.internals import quiet_instance, was_stopped
 from pipelines.settings.model import Settings
 
@@ -28,13 +34,13 @@ class Ended(NamedTuple):
 
 
 @contextmanager
-def month_runner(settings: Settings, notify: bool | None) -> Iterator[Callable[[str], Ended]]:
+def month_runner(settings: Settings, notify: bool | None) -> Iterator[Callable[[str, bool], Ended]]:
     """The caller must tell of failures: the daemon is asked not to."""
     tags = {SCORING_TAG: settings.scoring.model_dump_json(exclude_defaults=True)}
     tags |= {} if notify is None else {NOTIFY_TAG: str(notify).lower()}
     job = monthly_job(settings)
 
-    def execute(month: str) -> dg.ExecuteInProcessResult | dg.JobExecutionResult:
+    def execute(month: str, tags: dict[str, str]) -> dg.ExecuteInProcessResult | dg.JobExecutionResult:
         if settings.execution.executor == "in_process":
             return job.execute_in_process(_QUIET, instance, month, raise_on_error=False, tags=tags)
         os.environ.update(child_variables(settings))
@@ -45,8 +51,8 @@ def month_runner(settings: Settings, notify: bool | None) -> Iterator[Callable[[
         )
         return dg.execute_job(rebuilt, instance, _QUIET, {**tags, PARTITION_TAG: month})
 
-    def run(month: str) -> Ended:
-        result = execute(month)
+    def run(month: str, more_follow: bool) -> Ended:
+        result = execute(month, tags | ({MORE_FOLLOW_TAG: "true"} if more_follow else {}))
         made = [
             event.step_materialization_data.materialization
             for event in result.get_asset_materialization_events()

@@ -26,7 +26,7 @@ def run_months(monitor: Monitor, months: Sequence[str], notify: bool | None) -> 
             progress_bar("Scoring months", len(months)) as advance,
         ):
             for month in months:
-                ended = run(month)
+                ended = run(month, month != months[-1])
                 if ended.revision:
                     say(f"{month}: revision {ended.revision}")
                 if isinstance(ended.failure, StoppedError):

@@ -30,9 +30,10 @@ def test_the_job_makes_the_exam_and_scores_the_answers_folder():
     assert (folder / "prompts.jsonl").stat().st_size
     shown = result.asset_materializations_for_node("exam_leaderboard")[0].metadata["leaderboard"].records
     stored = [json.loads(line) for line in (folder / "leaderboard.jsonl").read_text().splitlines()]
-    for rows in ([record.data for record in shown], stored):
-        mine = {row["split"]: (row["events"], row["missing"]) for row in rows if row["agent"] == "mine"}
-        assert (mine["held_out_family"], mine["held_out_template"]) == ((5, 3), (0, 8))
+    mine = {row["split"]: (row["events"], row["missing"]) for row in stored if row["agent"] == "mine"}
+    assert (mine["held_out_family"], mine["held_out_template"]) == ((5, 3), (0, 8))
+    answered = {row.data["split"]: row.data["answered"] for row in shown if row.data["agent"] == "mine"}
+    assert (answered["held out family"], answered["held out template"]) == ("5 of 8", "0 of 8")
 
 
 def test_answers_to_another_exam_fail_the_leaderboard_alone():

@@ -9,13 +9,15 @@ import dagster as dg
 from pipelines.alerts.monthly import untaken_warning
 from pipelines.alerts.tracker import month_notifies
 from pipelines.common.errors import BandwatchError, UndeliveredError
+from pipelines.common.links import ALERTS_PATH, page_path
 from pipelines.monitor import Monitor
 from pipelines.orchestration.execution.failures import clean_failures
 from pipelines.orchestration.execution.job import notify_choice
 from pipelines.orchestration.internals import selected_assets
 from pipelines.orchestration.namespace import Namespace
 from pipelines.orchestration.ui.columns import column_schema
-from pipelines.orchestration.ui.metadata import trend_metadata
+from pipelines.orchestration.ui.metadata import live_page, trend_metadata
+from pipelines.orchestration.ui.refresh import refresh_later_months
 from pipelines.orchestration.ui.tables import bounded_table
 
 Metadata = dict[str, Any]
@@ -30,7 +32,7 @@ _ALERT_COLUMNS = {
     "key": "The same in a trigger, its repeats and its resolve.",
 }
 _ALERT_SCHEMA = dg.TableSchema([dg.TableColumn(name, "text", text) for name, text in _ALERT_COLUMNS.items()])
-_SHOWN = ["severity", "state", "summary", "delivery"]
+_SHOWN = ["severity", "summary", "delivery"]
 
 
 def _trends(monitor: Monitor, context: dg.OpExecutionContext) -> Metadata:
@@ -47,6 +49,7 @@ def _report(monitor: Monitor, context: dg.OpExecutionContext) -> Metadata:
     """One self-contained HTML file per month, to read or forward: summary, leaderboard and each agent."""
     path = monitor.report(context.partition_key)
     return {
+        "pages": live_page(monitor.settings, page_path(context.partition_key)),
         "path": dg.MetadataValue.path(path),
         "get_a_copy": f"bandwatch report --month {context.partition_key} --out report.html",
         "size_kb": path.stat().st_size // 1000,
@@ -62,13 +65,16 @@ def _alerts(monitor: Monitor, context: dg.OpExecutionContext) -> Metadata:
 
 
 def _ledger_metadata(monitor: Monitor, month: str) -> Metadata:
+    """Alerts open and close between runs, so only the live page says which are open."""
     alerts, untaken = monitor.ledger.alerts([month]), untaken_warning(monitor.tracker, [month])
+    alerts = alerts[alerts["closed_at"].isna()]
     whole = f"bandwatch show alerts --month {month}"
     return {
+        "open_now": live_page(monitor.settings, ALERTS_PATH),
+        "note": "Below is what this run found. That page and `bandwatch show alerts` say what is open now.",
         **({"warning": untaken} if untaken else {}),
         **bounded_table("alerts", alerts[_SHOWN].to_dict("records"), dict, whole),
         "dagster/row_count": len(alerts),
-        "open_alerts": int((alerts["state"] == "open").sum()),
     }
 
 
@@ -99,12 +105,12 @@ def downstream_definitions(names: Namespace) -> dg.Definitions:
         )
         def materialize(
             context: dg.OpExecutionContext,
-        ) -> Iterator[dg.AssetObservation | dg.MaterializeResult]:
+        ) -> Iterator[dg.AssetObservation | dg.AssetMaterialization | dg.MaterializeResult]:
             for event in _events(asset, names, context):
-                if isinstance(event, dg.AssetObservation):
-                    yield event
-                else:
+                if isinstance(event, dg.AssetMaterialization) and event.asset_key == names.key(asset.name):
                     yield dg.MaterializeResult(metadata=event.metadata)
+                else:
+                    yield event
 
         return materialize
 
@@ -130,4 +136,8 @@ def _events(
         except UndeliveredError:
             # A failed step has no materialisation, and this is when the deliveries matter most.
             yield dg.AssetObservation(key, partition=month, metadata=_ledger_metadata(names.monitor, month))
+            yield from refresh_later_months(names, context)
             raise
+        # Last, so that no alert waits for it, and so that later months know which alerts this one closed.
+        if asset is _ASSETS[-1]:
+            yield from refresh_later_months(names, context)

@@ -9,6 +9,7 @@ from pipelines.common.records import records
 from pipelines.exam import DEFAULT_COUNT, MAX_COUNT
 from pipelines.orchestration.execution.failures import clean_failures
 from pipelines.orchestration.namespace import Namespace
+from pipelines.orchestration.ui.tables import exam_table
 
 EXAM = "exam"
 
@@ -63,19 +64,17 @@ def exam_definitions(names: Namespace) -> dg.Definitions:
     def exam_leaderboard() -> dg.MaterializeResult:
         """One row per test split and agent: two baselines, and each `.jsonl` file in the answers folder."""
         from pipelines.exam.json_lines import write_objects
-        from pipelines.exam.leaderboard import MAIN_COLUMNS, score_files
+        from pipelines.exam.leaderboard import score_files
 
         answers_folder, leaderboard_file = folder / "answers", folder / "leaderboard.jsonl"
         with clean_failures():
             table = score_files(labels_file, sorted(answers_folder.glob("[!.]*.jsonl")))
             rows = records(table)
             write_objects(leaderboard_file, rows)
-        shown = [dg.TableRecord({name: _rounded(row[name]) for name in MAIN_COLUMNS}) for row in rows]
-        schema = dg.TableSchema([dg.TableColumn(name, str(table[name].dtype)) for name in MAIN_COLUMNS])
         return _written(
             leaderboard_file,
             len(rows),
-            leaderboard=dg.MetadataValue.table(shown, schema),
+            **exam_table(rows),
             answers_folder=dg.MetadataValue.path(answers_folder),
         )
 
@@ -92,9 +91,5 @@ def exam_definitions(names: Namespace) -> dg.Definitions:
 
 def _written(path: Path, rows: int, **details: int | dg.MetadataValue) -> dg.MaterializeResult:
     return dg.MaterializeResult(
-        metadata={"path": dg.MetadataValue.path(path), "dagster/row_count": rows, **details}
+        metadata={**details, "path": dg.MetadataValue.path(path), "dagster/row_count": rows}
     )
-
-
-def _rounded(value: str | float | None) -> str | float | None:
-    return round(value, 4) if isinstance(value, float) else value

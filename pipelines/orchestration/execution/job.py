@@ -13,6 +13,8 @@ MONTHLY_JOB = "monthly"
 PARTITION_TAG = "dagster/partition"
 # "true" or "false". Without it, only the last complete month notifies.
 NOTIFY_TAG = "bandwatch/notify"
+# On each run of a range of months but the last.
+MORE_FOLLOW_TAG = "bandwatch/more_follow"
 # The `[scoring]` settings as JSON, for a run that was given other ones than the file's.
 SCORING_TAG = "bandwatch/scoring"
 # Which monitor a job's run is of, where several share an instance.

@@ -6,6 +6,7 @@ from typing import Any
 
 import dagster as dg
 
+from pipelines.common.links import live_link, page_path
 from pipelines.orchestration.ui import tables as ui_tables
 from pipelines.report.charts import coverage as coverage_charts
 from pipelines.report.charts.demand import demand_against_band
@@ -17,8 +18,28 @@ from pipelines.review.agent import AgentReview
 from pipelines.review.month import MonthReview
 from pipelines.review.results import Level
 from pipelines.review.status import Status
+from pipelines.settings.model import Settings
 
 _MOST_CHARTED = 4
+
+
+def live_page(settings: Settings, path: str) -> dg.MetadataValue:
+    if link := live_link(settings, path):
+        return dg.MetadataValue.url(link)
+    return dg.MetadataValue.text("Set report_url to where `bandwatch serve` is reached, to have a link here.")
+
+
+def summary_metadata(review: MonthReview) -> dict[str, Any]:
+    """What a month's page leads with. It holds all of that page that earlier months can change."""
+    attention = ui_tables.agents_table("attention", review.troubled, review.month)
+    return {
+        "summary": " ".join([sentences.headline(review), sentences.rows_scored(review)]),
+        "pages": live_page(review.settings, page_path(review.month)),
+        **(attention or {"attention": "No agent needs attention."}),
+        "agents": len(review.agents),
+        "overconfident_agents": review.tally[Status.OVERCONFIDENT],
+        "stopped_agents": sum(bool(agent.stopped) for agent in review.agents),
+    }
 
 
 def scorecard_metadata(review: MonthReview) -> dict[str, Any]:
@@ -27,8 +48,7 @@ def scorecard_metadata(review: MonthReview) -> dict[str, Any]:
     charted = banded[:_MOST_CHARTED]
     slice_charts = (coverage_charts.by_series, coverage_charts.by_lead_time)
     return {
-        "summary": f"{sentences.headline(review)} {sentences.rows_scored(review)}",
-        **ui_tables.agents_table("attention", review.troubled, review.month),
+        **summary_metadata(review),
         **_images("chart_promises", [(None, coverage_charts.promises_by_agent(review))]),
         **_images(
             "chart_demand",
@@ -57,6 +77,7 @@ def trend_metadata(review: MonthReview) -> dict[str, Any]:
     banded = [agent for agent in review.agents if agent.focus]
     broken = [agent.failed[0] for agent in review.agents if agent.failed]
     return {
+        "pages": live_page(review.settings, page_path(review.month)),
         **_images("chart_verdicts", [(None, verdict_grid(review))]),
         **_images(
             "chart_history",
@@ -72,9 +93,6 @@ def trend_metadata(review: MonthReview) -> dict[str, Any]:
 def _figures(review: MonthReview) -> dict[str, int | float]:
     """The numbers that Dagster plots across months. A month with nothing scored has no gap, not one of 0."""
     figures: dict[str, int | float] = {
-        "agents": sum(bool(agent.current) for agent in review.agents),
-        "overconfident_agents": review.tally[Status.OVERCONFIDENT],
-        "stopped_agents": sum(bool(agent.stopped) for agent in review.agents),
         "rows_scored": review.rows.scored,
         "rows_not_scored": review.rows.read - review.rows.scored,
     }
@@ -93,5 +111,5 @@ def _images(
     """Metadata holding the charts that could be drawn. `agents` is how many had something to draw."""
     parts = [chart.markdown(agent.name if agent else None) for agent, chart in charts if chart]
     if parts and agents > _MOST_CHARTED:
-        parts.append(f"*These are the worst {_MOST_CHARTED} of {agents:,} agents. The report has more.*")
+        parts.append(f"*These are the worst {_MOST_CHARTED} of {agents:,} agents. The pages have more.*")
     return {name: dg.MetadataValue.md("\n\n".join(parts))} if parts else {}

@@ -134,6 +134,20 @@ def trends_table(review: MonthReview) -> dict[str, Any]:
     return _shown("trends", _levels(review), cells, review)
 
 
+def exam_table(rows: Sequence[dict[str, Any]]) -> dict[str, Any]:
+    def cells(row: dict[str, Any]) -> dict[str, Any]:
+        return {
+            "split": row["split"].replace("_", " "),
+            "rank": row["rank"],
+            "agent": row["agent"],
+            "brier": fixed(row["rank_brier"], 3),
+            "verdict": row["verdict"].replace("_", " "),
+            "answered": f"{row['events']:,} of {row['events'] + row['missing']:,}",
+        }
+
+    return bounded_table("leaderboard", rows, cells, "bandwatch exam score", len(rows))
+
+
 def _shown(
     name: str, rows: Sequence[Any], cells: Callable[[Any], dict[str, Any]], review: MonthReview
 ) -> dict[str, Any]:

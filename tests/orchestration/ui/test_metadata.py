@@ -50,7 +50,7 @@ def test_a_month_is_shown_worst_first_with_charts_and_figures():
     assert metadata["chart_demand"].value.count("data:image/svg+xml") == 3
     assert metadata["chart_reliability"].value.count("data:image/svg+xml") == 1
     assert {name: value for name, value in metadata.items() if isinstance(value, int | float)} == {
-        "agents": 4,
+        "agents": 5,
         "overconfident_agents": 3,
         "stopped_agents": 1,
         "rows_scored": 2200,

@@ -1,0 +1,34 @@
+"""Brings Dagster's pages of later months up to date after an earlier month has changed."""
+
+from collections.abc import Iterator
+
+import dagster as dg
+
+from pipelines.orchestration.execution.job import MORE_FOLLOW_TAG
+from pipelines.orchestration.namespace import Namespace
+from pipelines.orchestration.ui.metadata import summary_metadata, trend_metadata
+from pipelines.report.copies import overtaken_months
+
+_WAITING = [dg.DagsterRunStatus.QUEUED, dg.DagsterRunStatus.NOT_STARTED]
+
+
+def refresh_later_months(
+    names: Namespace, context: dg.OpExecutionContext
+) -> Iterator[dg.AssetMaterialization | dg.AssetObservation]:
+    """In a backfill only the last run does it, or each month would redo all those after it."""
+    backfill = context.run.tags.get("dagster/backfill")
+    siblings = dg.RunsFilter(tags={"dagster/backfill": backfill or ""}, statuses=_WAITING)
+    if MORE_FOLLOW_TAG in context.run.tags or (backfill and context.instance.get_runs_count(siblings)):
+        return
+    for month, since in overtaken_months(names.monitor.store).items():
+        shown = dg.AssetRecordsFilter(names.key("trends"), asset_partitions=[month])
+        if any(one.timestamp < since for one in context.instance.fetch_materializations(shown, 1).records):
+            review = names.monitor.review(month, for_charts=True)
+            # A materialisation would hide the results of the month's checks.
+            yield dg.AssetObservation(
+                names.key("scorecards"), partition=month, metadata=summary_metadata(review)
+            )
+            yield dg.AssetMaterialization(
+                names.key("trends"), partition=month, metadata=trend_metadata(review)
+            )
+    names.monitor.refresh_reports()
