@@ -12,13 +12,23 @@ import httpx
 import pytest
 
 from pipelines.common.months import add_months
-from tests.alerts.deployment import BAD, BEFORE, LAST, Deployment, heard, load, webhook, write_settings
+from tests.alerts.deployment import (
+    BAD,
+    BEFORE,
+    LAST,
+    Deployment,
+    correct_actuals,
+    heard,
+    load,
+    webhook,
+    write_settings,
+)
 from tests.support.environment import PROJECT, free_port, wait_until
-from tests.support.http import Receiver
 
 PROGRAMS = (PROJECT / os.environ.get("AIRFLOW_VENV", ".venv-airflow")).absolute() / "bin"
 DAG = (PROJECT / "pipelines/orchestration/airflow_dag.py").read_text()
 NOW = add_months(LAST, 1)
+MONTHLY = ('"0 9 3 * *"', '"@monthly"')
 PAGE = [("trigger", f"overconfident/{LAST}/cpu/1")]
 
 
@@ -28,10 +38,10 @@ def airflow(*arguments):
     return done.stdout
 
 
-def install_dag(**changes):
+def install_dag(*changes):
     """As a user would edit their copy."""
     text = DAG
-    for old, new in changes.values():
+    for old, new in changes:
         assert text.count(old) == 1
         text = text.replace(old, new)
     Path(os.environ["AIRFLOW_HOME"], "dags", "bandwatch.py").write_text(text)
@@ -48,12 +58,6 @@ def service(*arguments):
             yield
         finally:
             os.killpg(process.pid, signal.SIGKILL)
-
-
-@pytest.fixture
-def hook():
-    with Receiver() as receiver:
-        yield receiver
 
 
 @pytest.fixture
@@ -76,7 +80,9 @@ def site(bandwatch, hook, tmp_path, monkeypatch):
     return site
 
 
-def test_each_timetable_scores_the_month_before_and_a_bad_verdict_fails_nothing(site, hook, monkeypatch):
+def test_each_timetable_scores_the_month_before_and_a_bad_verdict_fails_nothing(
+    site, hook, bandwatch, monkeypatch
+):
     install_dag()
     log = airflow("dags", "test", "bandwatch", f"{LAST}-03T09:00:00Z")
     assert (site.store.months(), heard(hook)) == ([BEFORE], [])
@@ -84,21 +90,22 @@ def test_each_timetable_scores_the_month_before_and_a_bad_verdict_fails_nothing(
 
     # The interval ends at midnight in Tokyo, when by UTC its month is not over.
     monkeypatch.setenv("AIRFLOW__SCHEDULER__CREATE_CRON_DATA_INTERVALS", "True")
-    install_dag(zone=('"UTC"', '"Asia/Tokyo"'), schedule=('"0 9 3 * *"', '"@monthly"'))
+    install_dag(('"UTC"', '"Asia/Tokyo"'), MONTHLY)
     airflow("dags", "test", "bandwatch", f"{NOW}-01T00:00:00+09:00")
     cards = site.store.read("scorecards", [LAST])
     assert cards[["periods", "coverage_pct", "verdict"]].values.tolist() == [[100, 40, "overconfident"]]
     assert heard(hook) == PAGE
 
+    correct_actuals(bandwatch, BEFORE)
+    airflow("dags", "test", "bandwatch_catch_up")
+    assert list(site.store.read("scorecards", [BEFORE])["verdict"]) == ["calibrated"]
+
 
 def test_under_the_scheduler_a_backfill_is_retried_and_pages_nobody(site, hook, monkeypatch):
     port = free_port()
     monkeypatch.setenv("AIRFLOW__API__BASE_URL", f"http://127.0.0.1:{port}")
-    # The dates of the backfill must be in the past on any day, and be all that the schedule has.
-    install_dag(
-        schedule=('"0 9 3 * *"', '"@monthly"'),
-        delay=("minutes=10", "seconds=1"),
-    )
+    # The 1st is past on any day of the month, as a backfill's date must be.
+    install_dag(MONTHLY, ("minutes=10", "seconds=1"))
     airflow("dags", "reserialize")
     airflow(
         "backfill", "create", "--dag-id", "bandwatch", "--from-date", f"{NOW}-01", "--to-date", f"{NOW}-01"
