@@ -19,6 +19,7 @@ from pipelines.cli import (
     serve,
     show,
     ui,
+    watch,
 )
 from pipelines.cli.options import config_option
 from pipelines.cli.terminal import printable
@@ -48,5 +49,5 @@ def main() -> None:
     atexit.register(gc.freeze)
 
 
-for _module in (alerts, catch_up, demo, doctor, exam, init, load, report, run, score, serve, show, ui):
+for _module in (alerts, catch_up, demo, doctor, exam, init, load, report, run, score, serve, show, ui, watch):
     main.add_command(_module.command)

@@ -13,6 +13,7 @@ from pipelines.cli.options import (
 )
 from pipelines.cli.terminal import say
 from pipelines.cli.views import MAIN_COLUMNS, print_results, say_what_was_not_scored
+from pipelines.cli.watch import show_watch
 from pipelines.common.errors import UsageError
 
 if TYPE_CHECKING:
@@ -41,7 +42,7 @@ def command(
 ) -> None:
     """Show stored results. The default is the scorecards of the latest scored month.
 
-    WHAT is scorecards, rows, metrics, slices, leaderboard, trends, probabilities, alerts or revisions.
+    WHAT is scorecards, rows, metrics, slices, leaderboard, trends, probabilities, watch, alerts or revisions.
     Alerts include every open one. JSON and CSV have more columns than the table.
     """
     asked = chosen_months(month, first, last)
@@ -52,6 +53,11 @@ def command(
     if agent and what == "revisions":
         raise UsageError("A revision is of a whole month, so --agent does not apply.")
     monitor = current_monitor()
+    if what == "watch":
+        if first or every_month or revision:
+            raise UsageError("The watch keeps one look at each month. Give --month, or nothing.")
+        show_watch(monitor, month, agent, output_format)
+        return
     store = monitor.store
     scored = store.months()
     months = None if every_month else asked or scored[-1:]

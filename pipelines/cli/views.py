@@ -23,13 +23,14 @@ MAIN_COLUMNS = {
     "trends": "month agent level verdict severity streak window_coverage_pct window_evidence"
     " widening_factor advised_coverage_pct",
     "probabilities": "month agent events verdict evidence nll brier brier_skill ece accuracy",
+    "watch": "as_of lead group agent level periods coverage_pct status evidence_pct warned_on projected_pct",
     "alerts": "month agent kind severity state delivery",
     "revisions": "month revision current scored_at fingerprint code_version",
 }
 # What gives way on a narrow terminal, in this order.
 _SPARE_COLUMNS = (
     "under_provisioned advised_coverage_pct relative_skill_unscaled shortfall_sum accuracy brier_skill nll"
-    " window_coverage_pct window_evidence rivals source code_version bounds streak"
+    " window_coverage_pct window_evidence rivals source code_version bounds streak evidence_pct as_of"
 )
 _MOST_NOTES = 5
 

@@ -4,6 +4,7 @@ import calendar
 import re
 import unicodedata
 from collections.abc import Callable, Sequence
+from datetime import date
 from itertools import accumulate
 
 MISSING = "–"
@@ -55,6 +56,10 @@ def month_name(month: str) -> str:
 
 def short_month(month: str) -> str:
     return calendar.month_abbr[int(month[5:])]
+
+
+def short_day(day: date) -> str:
+    return f"{day.day} {calendar.month_abbr[day.month]}"
 
 
 def listed(items: Sequence[str], most: int = 3, between: str = ", ") -> str:

@@ -8,6 +8,7 @@ from pipelines.orchestration.assets.downstream import downstream_definitions
 from pipelines.orchestration.assets.exam import exam_definitions
 from pipelines.orchestration.assets.scorecards import scoring_definitions
 from pipelines.orchestration.assets.sources import source_definitions
+from pipelines.orchestration.assets.watch import watch_definitions
 from pipelines.orchestration.automation.schedule import schedule_definitions
 from pipelines.orchestration.automation.self_repair import self_repair_definitions
 from pipelines.orchestration.automation.sensors import sensor_definitions
@@ -30,6 +31,7 @@ def build_definitions(settings: Settings, own_location: bool = True) -> dg.Defin
         _monthly_definitions(names, job),
         schedule_definitions(names, job),
         self_repair_definitions(names, job),
+        watch_definitions(names),
         sensor_definitions(names),
         exam_definitions(names) if settings.dagster.exam else dg.Definitions(),
     )

@@ -63,8 +63,22 @@ def _stored(connection: sa.Connection, name: str, revisions: dict[str, int]) -> 
     wanted = sa.tuple_(_PARQUET.c.month, _PARQUET.c.revision).in_(list(revisions.items()))
     query = sa.select(_PARQUET.c.parquet).where(_PARQUET.c.name == name, wanted).order_by(_PARQUET.c.month)
     for content in connection.scalars(query):
-        # Most tables are small, and starting threads would take longer than reading them.
-        yield pq.ParquetFile(pa.BufferReader(content), pre_buffer=False).read(use_threads=False)
+        yield from_parquet(content)
+
+
+def from_parquet(content: bytes) -> pa.Table:
+    # Most tables are small, and starting threads would take longer than reading them.
+    return pq.ParquetFile(pa.BufferReader(content), pre_buffer=False).read(use_threads=False)
+
+
+def to_parquet(frame: pd.DataFrame) -> bytes:
+    content = io.BytesIO()
+    pq.write_table(_as_arrow(frame), content, compression="zstd", write_statistics=False)
+    return content.getvalue()
+
+
+def _as_arrow(frame: pd.DataFrame) -> pa.Table:
+    return pa.Table.from_pandas(frame, preserve_index=False).replace_schema_metadata()
 
 
 def _where(rows: pa.Table, wanted: dict[str, str | None]) -> pa.Table:
@@ -82,19 +96,14 @@ def clear_sql_rows(connection: sa.Connection, month: str) -> None:
 def write_tables(connection: sa.Connection, month: str, revision: int, tables: Tables) -> None:
     """Store some tables of the month's current revision, in place of any it had."""
     for name, frame in tables.items():
-        content = io.BytesIO()
-        rows = pa.Table.from_pandas(frame, preserve_index=False).replace_schema_metadata()
-        pq.write_table(rows, content, compression="zstd", write_statistics=False)
         key = {"month": month, "revision": revision, "name": name}
         connection.execute(sa.delete(_PARQUET).filter_by(**key))
-        connection.execute(sa.insert(_PARQUET).values(**key, parquet=content.getvalue()))
+        connection.execute(sa.insert(_PARQUET).values(**key, parquet=to_parquet(frame)))
         if name in SQL_TABLES:
             table = sa.table(name, *map(sa.column, [*columns_of(name), "revision"]))
             connection.execute(sa.delete(table).filter_by(month=month))
-            if len(rows):
-                connection.execute(
-                    sa.insert(table), [{**row, "revision": revision} for row in rows.to_pylist()]
-                )
+            if rows := _as_arrow(frame).to_pylist():
+                connection.execute(sa.insert(table), [{**row, "revision": revision} for row in rows])
 
 
 def left_to_store(connection: sa.Connection, month: str, revision: int, tables: Tables) -> Tables | None:

@@ -85,6 +85,21 @@ class ScheduleSettings(StrictModel):
     recheck_every: Duration = "6h"
 
 
+class WatchSettings(StrictModel):
+    """The daily look at the month so far. `settle` is how long after a day its actuals may take to arrive."""
+
+    enabled: bool = False
+    hour: int = Field(default=8, ge=0, le=23)
+    settle: str = "1d"
+
+    @field_validator("settle")
+    @classmethod
+    def _is_a_short_wait(cls, text: str) -> str:
+        if not 0 <= parse_duration(text).days < 28:
+            raise ValueError("must be from 0h to under 28d, such as '1d'")
+        return text
+
+
 class ExecutionSettings(StrictModel):
     """Where batches are scored, and where the month's snapshots are kept meanwhile."""
 
@@ -123,6 +138,7 @@ class Settings(StrictModel):
     results: ResultsSettings = Field(default={}, validate_default=True)
     scoring: Rules = Rules()
     schedule: ScheduleSettings = ScheduleSettings()
+    watch: WatchSettings = WatchSettings()
     execution: ExecutionSettings = Field(default={}, validate_default=True)
     dagster: DagsterSettings = DagsterSettings()
     alerts: AlertSettings = AlertSettings()

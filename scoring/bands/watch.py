@@ -5,7 +5,7 @@ from datetime import date
 import numpy as np
 import pandas as pd
 
-from scoring.arrays.codes import Flags, Floats, Ints, code_rows
+from scoring.arrays.codes import Floats, Ints, code_rows
 from scoring.bands.days import POSITION_STEPS
 from scoring.formulas.sequential import NO_WARNING, Course, Days, sequential_test
 from scoring.formulas.verdict import verdicts, whole_coverage_pct
@@ -20,7 +20,7 @@ _DAYS_REMEMBERED = 14
 
 @np.errstate(all="ignore")
 def watch_tables(tables: Tables, as_of: date, tolerance_pct: float) -> Tables:
-    """`watch` and `watch_days`, with their scoped twins.
+    """`watch` and `watch_days`.
 
     Args:
         tables: The `scorecards` of the month up to `as_of`, and the `days` of it and of earlier months.
@@ -52,20 +52,12 @@ def watch_tables(tables: Tables, as_of: date, tolerance_pct: float) -> Tables:
         is_warning
     )
     found = {"watch": watch, "watch_days": _by_day(tests, days, course, calendar, month_starts[-2:][0])}
-    return {
-        prefix + name: conform(prefix + name, frame[_is_main(frame) != bool(prefix)].assign(month=month))
-        for name, frame in found.items()
-        for prefix in ("", SCOPED)
-    }
+    return {name: conform(name, frame.assign(month=month)) for name, frame in found.items()}
 
 
 def _in_every_scope(tables: Tables, name: str) -> pd.DataFrame:
     parts = [conform(SCOPED + name, tables.get(each)) for each in (name, SCOPED + name)]
     return pd.concat(parts, ignore_index=True)
-
-
-def _is_main(frame: pd.DataFrame) -> Flags:
-    return frame[SCOPE].isna().all(axis=1).to_numpy()
 
 
 def _as_matrices(sums: pd.DataFrame, test: Ints, tests: int, calendar: pd.DatetimeIndex) -> Days:
@@ -123,9 +115,11 @@ def _projected(days: Days, since: Ints, calendar: pd.DatetimeIndex) -> tuple[Flo
 def _by_day(
     tests: pd.DataFrame, days: Days, course: Course, calendar: pd.DatetimeIndex, first: int
 ) -> pd.DataFrame:
-    test, column = np.nonzero(days.periods[:, first:])
-    at = (test, column + first)
-    return tests.take(test).assign(
+    """The days from the column `first` on, and any earlier ones of a break that is still going on."""
+    since = course.since[:, -1:]
+    wanted = np.arange(len(calendar)) >= np.where(since == NO_WARNING, first, np.minimum(since, first))
+    at = np.nonzero(wanted & (days.periods > 0))
+    return tests.take(at[0]).assign(
         day=calendar.strftime("%Y-%m-%d")[at[1]],
         periods=days.periods[at],
         under_provisioned=days.above[at],

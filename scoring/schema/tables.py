@@ -229,11 +229,12 @@ COLUMNS: dict[str, dict[str, str]] = {
         "advised_coverage_pct": NUMBER,  # this month's coverage under `previous_factor`
     },
 }
-# The month so far, which is part of no revision. Days are YYYY-MM-DD.
+# The month so far, which is part of no revision. Every scope is in the one table. Days are YYYY-MM-DD.
+_WATCHED = {"month": TEXT, **dict.fromkeys(Scope._fields, TEXT), **_AGENT_LEVEL}
 WATCH_COLUMNS: dict[str, dict[str, str]] = {
     # Per agent and level.
     "watch": {
-        **_AGENT_LEVEL,
+        **_WATCHED,
         "as_of": TEXT,
         "provisional": FLAG,  # always true
         **_MISSES,
@@ -248,7 +249,9 @@ WATCH_COLUMNS: dict[str, dict[str, str]] = {
         "worst_series": TEXT,
     },
     # Per agent, level and day with periods, in this month and the one before.
-    "watch_days": {**_AGENT_LEVEL, "day": TEXT, **_MISSES, "warning": FLAG},
+    "watch_days": {**_WATCHED, "day": TEXT, **_MISSES, "warning": FLAG},
+    # Stopped agents, and trouble with the data.
+    "watch_problems": {"agent": TEXT, "summary": TEXT},
 }
 _DERIVED = ("trends", "corrections", "costs", "cost_totals")
 # What scoring one month yields.

@@ -104,9 +104,10 @@ def setting_names(model):
 
 
 def test_init_writes_the_defaults_with_a_working_example_of_every_setting(bandwatch, monkeypatch):
-    defaults = load_settings()
+    assert not load_settings().watch.enabled
+    watching = load_settings(overrides={"watch": {"enabled": True}})
     bandwatch("init")
-    assert load_settings() == defaults
+    assert load_settings() == watching
     assert "exists already" in bandwatch("init", status=1).stderr
 
     template = Path("bandwatch.toml").read_text()

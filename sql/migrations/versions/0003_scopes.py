@@ -43,3 +43,10 @@ def upgrade() -> None:
         for column in _columns(sa.BigInteger, _TIES_AND_CAPS):
             op.add_column(table, column)
         op.add_column(table, sa.Column("typical_lead_hours", sa.Double))
+    op.create_table(
+        "watch_tables",
+        sa.Column("month", sa.Text, primary_key=True),
+        sa.Column("name", sa.Text, primary_key=True),
+        sa.Column("as_of", sa.Date, nullable=False),
+        sa.Column("parquet", sa.LargeBinary, nullable=False),
+    )

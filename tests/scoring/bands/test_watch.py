@@ -6,8 +6,6 @@ import pandas as pd
 from scoring.api import score_sources
 from scoring.bands.watch import watch_tables
 from scoring.schema.rules import Rules
-from scoring.schema.scope import Scope
-from scoring.schema.tables import in_scope
 
 _ACTUAL = {".": 15, "^": 25, "v": 5, "?": np.nan}
 
@@ -75,10 +73,10 @@ def test_many_groups_slow_each_other_but_not_the_test_of_all_series():
     for name in ("scorecards", "days"):
         groups = [tables[name].assign(label="team", group=f"t{number}") for number in range(20)]
         tables[f"scoped_{name}"] = pd.concat(groups)
-    found = watched(tables, date(2026, 3, 16))
-    assert found["watch"]["warned_on"].tolist() == ["2026-03-05"]
+    watch = watched(tables, date(2026, 3, 16))["watch"]
+    assert watch.loc[watch["group"].isna(), "warned_on"].tolist() == ["2026-03-05"]
     # 5.05 + 1.5 ln 40 = 10.58, which is 7.97 misses.
-    assert in_scope(found, "watch", Scope(None, "team", "t7"))["warned_on"].tolist() == ["2026-03-08"]
+    assert watch.loc[watch["group"] == "t7", "warned_on"].tolist() == ["2026-03-08"]
 
 
 def test_nothing_to_watch():

@@ -1,0 +1,182 @@
+"""The review of the month so far: which bands are under an early warning, and what to say of them."""
+
+from dataclasses import dataclass, field
+from datetime import date
+from functools import cached_property
+
+import pandas as pd
+
+from pipelines.common.wording import count, listed, month_name, short_day, short_name
+from pipelines.results.store import ResultsStore
+from pipelines.results.watches import read_watch
+from pipelines.review.results import typed
+from scoring.schema.levels import band_name, level_name
+from scoring.schema.scope import MAIN, Scope
+from scoring.schema.tables import PROMISE, SCOPE, Tables
+
+_STATUSES = {"warning": "▼\xa0early warning", "no_data": "?\xa0nothing scored", "no_warning": "no warning"}
+
+
+@dataclass
+class WatchedLevel:
+    """A row of `watch`."""
+
+    agent: str
+    lead: str | None
+    label: str | None
+    group: str | None
+    target_pct: float
+    below_pct: float
+    periods: int
+    covered: int
+    coverage_pct: int | None
+    status: str
+    evidence_pct: int
+    warned_on: str | None
+    since: str | None
+    projected_pct: int | None
+    projected_verdict: str | None
+    worst_series: str | None
+
+    @property
+    def scope(self) -> Scope:
+        return Scope(self.lead, self.label, self.group)
+
+    @property
+    def who(self) -> str:
+        return short_name(self.agent) + in_scope(self.scope)
+
+    @property
+    def promise(self) -> str:
+        return level_name(self.target_pct, self.below_pct)
+
+    @property
+    def band(self) -> str:
+        return band_name(self.target_pct, self.below_pct)
+
+    @property
+    def is_warning(self) -> bool:
+        return self.status == "warning"
+
+    @property
+    def marked_status(self) -> str:
+        return _STATUSES[self.status]
+
+    @property
+    def badness(self) -> tuple[int, bool, int, float]:
+        """Sorts levels, worst first. Among equals, the main scope speaks for the others."""
+        gap = self.covered / self.periods - self.target_pct / 100 if self.periods else 0
+        return list(_STATUSES).index(self.status), self.scope != MAIN, -self.evidence_pct, gap
+
+
+@dataclass
+class WatchedDay:
+    """A row of `watch_days`."""
+
+    day: str
+    periods: int
+    under_provisioned: int
+    over_provisioned: int
+    warning: bool
+
+
+@dataclass
+class Problem:
+    """A row of `watch_problems`: a stopped agent, or trouble with the data."""
+
+    agent: str | None
+    summary: str
+
+
+@dataclass
+class WatchReview:
+    """The month up to the end of `as_of`, in every scope. All of it is provisional."""
+
+    as_of: date
+    tables: Tables = field(repr=False)
+
+    @property
+    def month(self) -> str:
+        return f"{self.as_of:%Y-%m}"
+
+    @cached_property
+    def levels(self) -> list[WatchedLevel]:
+        """Worst first."""
+        return sorted(typed(WatchedLevel, self.tables["watch"]), key=lambda level: level.badness)
+
+    @cached_property
+    def problems(self) -> list[Problem]:
+        return typed(Problem, self.tables["watch_problems"])
+
+    @cached_property
+    def by_agent(self) -> list[WatchedLevel]:
+        """Each agent's worst level, worst first. A lead or group counts only under a warning."""
+        worst: dict[str, WatchedLevel] = {}
+        for level in self.levels:
+            if level.is_warning or level.scope == MAIN:
+                worst.setdefault(level.agent, level)
+        return list(worst.values())
+
+    @property
+    def warnings(self) -> list[WatchedLevel]:
+        return [level for level in self.by_agent if level.is_warning]
+
+    def days(self, level: WatchedLevel, first: str) -> list[WatchedDay]:
+        """Those that have periods, from `first` on."""
+        key = (*(part or "" for part in level.scope), level.agent, level.target_pct, level.below_pct)
+        rows = self.tables["watch_days"].take(self._day_rows.get(key, []))
+        return [day for day in typed(WatchedDay, rows) if day.day >= first]
+
+    @cached_property
+    def _day_rows(self) -> dict[tuple[object, ...], pd.Index]:
+        return self.tables["watch_days"].fillna(dict.fromkeys(SCOPE, "")).groupby([*SCOPE, *PROMISE]).indices
+
+    @property
+    def caveat(self) -> str:
+        return f"Provisional: {month_name(self.month)} up to {short_day(self.as_of)}. It is not a verdict."
+
+    @property
+    def headline(self) -> str:
+        if self.warnings:
+            return f"Early warning for {listed([short_name(level.agent) for level in self.warnings])}."
+        scored = {level.agent for level in self.levels if level.periods}
+        if not scored:
+            return "No band has been scored this month, so nothing was checked."
+        return f"No early warning for the {count(len(scored), 'agent')} with scored bands."
+
+    def story(self, level: WatchedLevel) -> list[str]:
+        """Of a level under a warning: since when, where, and how the month is likely to end."""
+        if level.since is None:
+            return []
+        days = self.days(level, level.since)
+        periods = sum(day.periods for day in days)
+        above, below = sum(day.under_provisioned for day in days), sum(day.over_provisioned for day in days)
+        lines = [
+            f"Since {short_day(date.fromisoformat(level.since))}, its {level.band} has missed "
+            f"{above + below:,} of {count(periods, 'period')}: {above:,} above it, {below:,} below."
+        ]
+        if level.worst_series is not None:
+            lines.append(f"Worst series this month: {short_name(level.worst_series)}.")
+        if level.projected_verdict != "insufficient_data":
+            verdict = (
+                "overconfident" if level.projected_verdict == "overconfident" else "not yet overconfident"
+            )
+            lines.append(f"If this goes on, {self.month} ends at about {level.projected_pct}%: {verdict}.")
+        return lines
+
+
+def in_scope(scope: Scope) -> str:
+    lead = f" at {scope.lead}" if scope.lead else ""
+    return lead + (f" for {short_name(f'{scope.label} {scope.group}')}" if scope.group else "")
+
+
+def stored_watch(
+    store: ResultsStore, month: str | None = None, agent: str | None = None
+) -> WatchReview | None:
+    """The last look at a month, by default the latest. With `agent`, it holds that one alone."""
+    if not (stored := read_watch(store, month)):
+        return None
+    as_of, tables = stored
+    if agent is not None:
+        tables = {name: rows[rows["agent"].fillna(agent) == agent] for name, rows in tables.items()}
+    return WatchReview(as_of, tables)
