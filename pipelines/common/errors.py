@@ -38,3 +38,13 @@ class StoppedError(BandwatchError):
 
     def __init__(self, month: str) -> None:
         super().__init__(f"The run for {month} was stopped. Run it again to finish it.")
+
+
+class DamagedMonthError(BandwatchError):
+    """What is stored of a month cannot be read."""
+
+    def __init__(self, month: str) -> None:
+        self.month = month
+        super().__init__(
+            f"The stored results of {month} are damaged. `bandwatch run --month {month}` replaces them."
+        )

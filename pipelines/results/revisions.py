@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import sqlalchemy as sa
 
+from pipelines.common.errors import DamagedMonthError
 from scoring.schema.rules import Rules
 from scoring.schema.scope import MAIN, Scope
 from scoring.schema.tables import NUMBER, SCOPE, Tables, columns_of, conform, table_name
@@ -35,11 +37,10 @@ def current_revisions(connection: sa.Connection) -> dict[str, int]:
     return dict(sorted(connection.execute(newest).all()))
 
 
-def current_rules(connection: sa.Connection) -> dict[str, Rules]:
-    rows = connection.execute(
-        sa.select(REVISIONS.c.month, REVISIONS.c.settings).order_by(REVISIONS.c.revision)
-    )
-    return {month: Rules.model_validate_json(settings) for month, settings in dict(rows.all()).items()}
+def current_rules(connection: sa.Connection, until: str | None = None) -> dict[str, Rules]:
+    query = sa.select(REVISIONS.c.month, REVISIONS.c.settings).order_by(REVISIONS.c.revision)
+    rows = connection.execute(query.where(REVISIONS.c.month <= until) if until else query)
+    return {month: _stored_rules(month, settings) for month, settings in dict(rows.all()).items()}
 
 
 def read_table(
@@ -61,19 +62,49 @@ def read_table(
 
 def _stored(connection: sa.Connection, name: str, revisions: dict[str, int]) -> Iterator[pa.Table]:
     wanted = sa.tuple_(_PARQUET.c.month, _PARQUET.c.revision).in_(list(revisions.items()))
-    query = sa.select(_PARQUET.c.parquet).where(_PARQUET.c.name == name, wanted).order_by(_PARQUET.c.month)
-    for content in connection.scalars(query):
-        yield from_parquet(content)
+    query = sa.select(_PARQUET.c.month, _PARQUET.c.parquet).where(_PARQUET.c.name == name, wanted)
+    for month, content in connection.execute(query.order_by(_PARQUET.c.month)).all():
+        with _decoding(month):
+            rows = from_parquet(content)
+        yield rows
+
+
+@contextmanager
+def _decoding(month: str) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, TypeError, ValueError, NotImplementedError):
+        raise DamagedMonthError(month) from None
+
+
+def is_intact(connection: sa.Connection, month: str, revision: int) -> bool:
+    """Whether the revision's settings and all its tables can be read."""
+    key = {"month": month, "revision": revision}
+    with suppress(DamagedMonthError):
+        _stored_rules(month, connection.scalar(sa.select(REVISIONS.c.settings).filter_by(**key)))
+        for name in connection.scalars(sa.select(_PARQUET.c.name).filter_by(**key)).all():
+            next(_stored(connection, name, {month: revision}))
+        return True
+    return False
+
+
+def _stored_rules(month: str, settings: str) -> Rules:
+    with _decoding(month):
+        return Rules.model_validate_json(settings)
 
 
 def from_parquet(content: bytes) -> pa.Table:
     # Most tables are small, and starting threads would take longer than reading them.
-    return pq.ParquetFile(pa.BufferReader(content), pre_buffer=False).read(use_threads=False)
+    return pq.ParquetFile(pa.BufferReader(content), pre_buffer=False, page_checksum_verification=True).read(
+        use_threads=False
+    )
 
 
 def to_parquet(frame: pd.DataFrame) -> bytes:
     content = io.BytesIO()
-    pq.write_table(_as_arrow(frame), content, compression="zstd", write_statistics=False)
+    pq.write_table(
+        _as_arrow(frame), content, compression="zstd", write_statistics=False, write_page_checksum=True
+    )
     return content.getvalue()
 
 

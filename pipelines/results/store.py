@@ -9,7 +9,7 @@ from typing import NamedTuple
 import pandas as pd
 import sqlalchemy as sa
 
-from pipelines.common.errors import UsageError
+from pipelines.common.errors import DamagedMonthError, UsageError
 from pipelines.common.months import add_months
 from pipelines.results.connection import Database
 from pipelines.results.migrations import stored_version, upgrade
@@ -18,6 +18,7 @@ from pipelines.results.revisions import (
     clear_sql_rows,
     current_revisions,
     current_rules,
+    is_intact,
     left_to_store,
     read_table,
     write_tables,
@@ -100,6 +101,7 @@ class ResultsStore:
             if (
                 before
                 and before.fingerprint == fingerprint
+                and is_intact(connection, month, revision)
                 # Both as read from JSON, where a date comes back as its midnight and defaults are filled in.
                 and Rules(**json.loads(before.settings)) == Rules(**json.loads(source["settings"]))
                 and (lacking := left_to_store(connection, month, revision, tables)) is not None
@@ -155,6 +157,11 @@ class ResultsStore:
                 frame = read_table(connection, name, chosen, scope, agent)
         return frame.assign(revision=frame["month"].map(chosen).astype("Int64"))
 
+    def is_damaged(self, month: str) -> bool:
+        """Whether a scored month cannot be read. Publishing it again mends that."""
+        with self.database.reading() as connection:
+            return not is_intact(connection, month, current_revisions(connection)[month])
+
     def rules(self) -> dict[str, Rules]:
         """The `[scoring]` settings that each month was last scored with."""
         if not self.exists():
@@ -181,20 +188,34 @@ class ResultsStore:
 
 def _recompute_trends(connection: sa.Connection, month: str, tables: Tables, current: dict[str, int]) -> None:
     """Of this month and every later one, so that the order of scoring does not matter."""
+    for later in sorted(other for other in current if other >= month):
+        try:
+            trends = _trends_of(connection, later, month, tables, current)
+        except DamagedMonthError as error:
+            # Its own repair will go on from there. Two damaged months must not each wait for the other.
+            if error.month > month:
+                return
+            raise
+        write_tables(connection, later, current[later], trends)
+
+
+def _trends_of(
+    connection: sa.Connection, later: str, month: str, tables: Tables, current: dict[str, int]
+) -> Tables:
+    """Of the month `later`, with `tables` as the results of `month`."""
     from scoring.bands.trends import MONTHS_NEEDED, trend_tables
 
-    leads = {other: rules.leads_scored for other, rules in current_rules(connection).items()}
-    for later in sorted(other for other in current if other >= month):
-        # Months that were scored at other leads say nothing about this one.
-        alike = [other for other in current if other <= later and leads[other] == leads[later]]
-        history = {}
-        for name, count in {"scorecards": None, **MONTHS_NEEDED}.items():
-            wanted = [other for other in alike if not count or other > add_months(later, -count)]
-            for twin in (name, SCOPED + name):
-                stored = read_table(
-                    connection, twin, {other: current[other] for other in wanted if other != month}
-                )
-                history[twin] = stack(
-                    twin, [stored, *([tables[twin]] if month in wanted and twin in tables else [])]
-                )
-        write_tables(connection, later, current[later], trend_tables(history, [later]))
+    rules = current_rules(connection, until=later)
+    # Months that were scored at other leads say nothing about this one.
+    alike = [other for other in rules if rules[other].leads_scored == rules[later].leads_scored]
+    history = {}
+    for name, count in {"scorecards": None, **MONTHS_NEEDED}.items():
+        wanted = [other for other in alike if not count or other > add_months(later, -count)]
+        for twin in (name, SCOPED + name):
+            stored = read_table(
+                connection, twin, {other: current[other] for other in wanted if other != month}
+            )
+            history[twin] = stack(
+                twin, [stored, *([tables[twin]] if month in wanted and twin in tables else [])]
+            )
+    return trend_tables(history, [later])

@@ -75,6 +75,8 @@ def _recheck(monitor: Monitor, month: str) -> Diagnosis:
             return Diagnosis("run", "its source rows changed", state)
         # More likely the warehouse's retention than a correction.
         return Diagnosis("leave", f"{month} has no forecasts in the warehouse; its results are kept.")
+    if monitor.store.is_damaged(month):
+        return Diagnosis("run", "its stored results are damaged", state)
     outages = [alert for each in outage_trackers(monitor.settings) for alert in each.ledger.open_alerts()]
     if month in {*monitor.ledger.unfinished_months(), *(alert.month for alert in outages)}:
         return Diagnosis("run", "its alerts are behind its results", state)
