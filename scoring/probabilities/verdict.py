@@ -40,10 +40,16 @@ def judge(p: np.ndarray, y: np.ndarray) -> Judgement:
 
     Too extreme shows in either of two ways: the log-odds should shrink towards even odds (saying 90% of
     things that happen 60% of the time), or towards their own mean (spread that the outcomes do not follow).
+
+    Args:
+        p: The stated probabilities, from 0 to 1. Rounded ones are read at their own precision.
+        y: The outcomes, 0 or 1.
     """
     if not len(p):
         return Judgement("insufficient_data", None, None)
-    stated = logit(np.clip(_certainties_as_meant(p, y), _MOST_CERTAIN, 1 - _MOST_CERTAIN))
+    precision = _precision(p)
+    p = _certainties_as_meant(p, y, precision)
+    stated = _log_odds(_without_rounding_noise(p, precision))
     ones = np.ones_like(stated)
     honest = _deviance(stated, y)
     shifted, scaled, both = (_fit(stated, y, free) for free in ([ones], [stated], [stated, ones]))
@@ -58,7 +64,9 @@ def judge(p: np.ndarray, y: np.ndarray) -> Judgement:
     }
     # No p-value is below the chance of these very outcomes. This matters when a fit is perfect.
     least = np.exp(-honest / 2)
-    slope = float(1 + both.departures[0]) if _outcomes_overlap(stated, y) else None
+    as_given = _log_odds(p)
+    both = _fit(as_given, y, [as_given, ones]) if precision else both
+    slope = float(1 + both.departures[0]) if _outcomes_overlap(as_given, y) else None
     for evidence, level in EVIDENCE_LEVELS.items():
         for verdict, p_value in p_values.items():
             if max(p_value, least) <= level:
@@ -66,20 +74,34 @@ def judge(p: np.ndarray, y: np.ndarray) -> Judgement:
     return Judgement("calibrated", None, slope)
 
 
-def _certainties_as_meant(p: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """`p`, with 0 and 1 read at the agent's own precision: in tenths, 0 means "under 0.05".
+def _log_odds(p: np.ndarray) -> np.ndarray:
+    return logit(np.clip(p, _MOST_CERTAIN, 1 - _MOST_CERTAIN))
 
-    Each stands for the value in that range that fits its outcomes best: their frequency, clipped to it.
-    """
-    fitting = (step for step in _PRECISIONS if np.allclose(p, np.round(p / step) * step, rtol=0, atol=1e-7))
-    margin, meant = next(fitting, 0) / 2, p.astype(float)
-    if np.array_equal(np.unique(p), [0, 1]):
-        # An agent that only says yes or no shows no precision, and is held to more than tenths.
-        margin /= 2
+
+def _precision(p: np.ndarray) -> float:
+    """The coarsest step to which all of `p` could have been rounded, or 0."""
+    # An agent that only says yes or no shows no precision, and is held to more than tenths.
+    steps = _PRECISIONS[np.array_equal(np.unique(p), [0, 1]) :]
+    return next((step for step in steps if np.allclose(p, np.round(p / step) * step, rtol=0, atol=1e-7)), 0)
+
+
+def _certainties_as_meant(p: np.ndarray, y: np.ndarray, precision: float) -> np.ndarray:
+    """In tenths, 0 means "under 0.05". It stands for the value there that is nearest its outcomes' mean."""
+    meant = p.astype(float)
     for end in (0, 1):
         if (at_end := p == end).any():
-            meant[at_end] = np.clip(y[at_end].mean(), end - margin, end + margin)
+            meant[at_end] = np.clip(y[at_end].mean(), end - precision / 2, end + precision / 2)
     return meant
+
+
+def _without_rounding_noise(p: np.ndarray, precision: float) -> np.ndarray:
+    """Rounding adds precision² / 12 to the variance (Sheppard's correction), which reads as overconfidence.
+
+    So the values between the two ends are drawn towards the mean by that share, and by half at most.
+    """
+    noise = precision**2 / 12
+    share = noise / max(p.var(), 2 * noise) if noise else 0
+    return np.where(np.abs(p - 0.5) < 0.5 - 0.75 * precision, p - share * (p - p.mean()), p)
 
 
 def _deviance(log_odds: np.ndarray, y: np.ndarray) -> float:
