@@ -10,7 +10,7 @@ from scoring.arrays.segments import Segments
 from scoring.bands.timelines import Demand, Slots
 from scoring.rows.causes import Cause
 from scoring.rows.reasons import is_excluded
-from scoring.schema.conversion import clock_readings
+from scoring.schema.conversion import Times, clock_readings
 from scoring.schema.periods import DAY, MONTH, WEEK, parse_length
 from scoring.schema.rules import Rules
 
@@ -77,7 +77,7 @@ def period_lengths(slots: Slots, timezone: str, rules: Rules, wanted: Flags | bo
     clear = steps.regular | (rules.has_spans & ((steps.short <= DAY) | (steps.short == WEEK)))
     by_series = Segments.of(slots.timeline_series)
     alone = by_series.repeat(by_series.max(slots.timelines.lengths)) == 1
-    days = local_times(slots.period.values, timezone)
+    days = pd.DatetimeIndex(_label_clocks(slots.period.values, timezone))
     at_an_edge = (days == days.normalize()) & (days.is_month_start | days.is_month_end)
     monthly = alone & at_an_edge[slots.period.codes[slots.timelines.starts]]
     return np.select([monthly, clear], [MONTH, steps.short], np.nan)
@@ -88,6 +88,13 @@ def local_times(times: Ints, timezone: str) -> pd.DatetimeIndex:
     return pd.to_datetime(times, unit="us", utc=True).tz_convert(timezone).tz_localize(None)
 
 
+def _label_clocks(labels: Ints, timezone: str) -> Times:
+    """As `local_times`, but a day's first instant is its midnight, even where the clocks skip that."""
+    clocks = local_times(labels, timezone).to_numpy("M8[us]")
+    days = clocks.astype("M8[D]").astype("M8[us]")
+    return np.where(clock_readings(days, timezone)[0].view(np.int64) == labels, days, clocks)
+
+
 def _spans(period: Coded, length: Ints, timezone: str, rules: Rules) -> tuple[Coded, Coded]:
     """Each period's first instant and the next one's. The two share their codes."""
     lengths = code_values(length)
@@ -95,7 +102,7 @@ def _spans(period: Coded, length: Ints, timezone: str, rules: Rules) -> tuple[Co
     length_codes, period_codes = np.divmod(span.values, max(len(period.values), 1))
     labels, length = period.values[period_codes], lengths.values[length_codes]
     by_end = rules.period_label == "end"
-    clocks = local_times(labels, timezone).to_numpy("M8[us]").view(np.int64)
+    clocks = _label_clocks(labels, timezone).view(np.int64)
     # Days and months follow the local clocks, unless they are stamped at midnight in UTC only.
     is_local = (length % DAY == 0) | (length % MONTH == 0)
     is_local &= (length > 0) & ((clocks % DAY == 0) | (labels % DAY != 0))
@@ -136,20 +143,29 @@ def _aggregate(
     else:
         actual = over_spans(np.add, np.nan_to_num(demand.actual))
         actual = actual / np.maximum(samples, 1) if rules.aggregate == "mean" else actual
-    series, end = slots.series.codes, spans[1].values[spans[1].codes]
     step = slots.timelines.repeat(demand.steps(slots.timeline_series).usual)
-    expected = _time_with_samples(series, demand, *spans, timezone) / step
-    cause = np.where(
-        (samples > 0) & (samples < LEAST_SHARE[str(rules.aggregate)] * expected), Cause.SPARSE, 0
+    needed = (
+        LEAST_SHARE[str(rules.aggregate)]
+        * _time_with_samples(slots.series.codes, demand, *spans, timezone)
+        / step
     )
-    # A month is scored before its last week is over. That week is awaited, as long as demand keeps coming.
-    next_month = local_times(slots.period.values, timezone).to_numpy("M8[M]") + 1
-    month_end = clock_readings(next_month.astype("M8[us]"), timezone)[0].view(np.int64)[slots.period.codes]
-    known_until = demand.last_time(series) + step + np.where(step >= DAY, 2 * DAY, 0) * (samples < expected)
-    unfinished = (end > month_end) & (known_until >= month_end)
-    cause[unfinished & (demand.last_time(series) + 1.5 * step < end)] = Cause.UNFINISHED
-    actual = np.where((samples > 0) & (cause == 0), actual, np.nan)
+    cause = np.where((samples > 0) & (samples < needed), Cause.SPARSE, Cause.NONE)
+    cause[_under_way(slots, demand, spans[1], step, timezone)] = Cause.UNFINISHED
+    actual = np.where((samples > 0) & (cause == Cause.NONE), actual, np.nan)
     return actual, over_spans(np.logical_or, demand.at_capacity) > 0, cause.astype(np.int8)
+
+
+def _under_way(slots: Slots, demand: Demand, ends: Coded, step: Floats, timezone: str) -> Flags:
+    """Periods that run past the month and past the demand so far, while that demand is up to date.
+
+    A month is scored before its last week is over, and that week is then awaited and not lost.
+    """
+    next_month = (local_times(slots.period.values, timezone).to_numpy("M8[M]") + 1).astype("M8[us]")
+    month_end = clock_readings(next_month, timezone)[0].view(np.int64)[slots.period.codes]
+    end, last = ends.values[ends.codes], demand.last_time(slots.series.codes)
+    # Demand may pause for a weekend.
+    up_to_date = last + step + 2 * DAY >= month_end
+    return (end > month_end) & up_to_date & (last + 1.5 * step < end)
 
 
 def _time_with_samples(series: Ints, demand: Demand, start: Coded, end: Coded, timezone: str) -> Floats:

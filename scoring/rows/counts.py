@@ -8,7 +8,7 @@ from scoring.rows.causes import Cause
 from scoring.rows.notes import Notes
 from scoring.rows.reasons import CONFLICTING, LATE, NO_ACTUAL, SCORED, Candidates, lead_times
 from scoring.schema.rules import Rules
-from scoring.schema.tables import FAULTS, NO_AGENT, REASONS, conform
+from scoring.schema.tables import NO_AGENT, REASONS, conform
 
 # A cause gets a note from this share of an agent's forecasts on. These get one however few rows they have.
 _NOTABLE_SHARE = 0.05
@@ -105,8 +105,3 @@ def _main_causes(counts: pd.DataFrame) -> pd.DataFrame:
     # Periods of different lengths come first, since the review must know of them however few they are.
     rank = found["rows"].where(found["cause"] != Cause.PERIOD_LENGTH, np.inf)
     return found.loc[rank.groupby([found["agent"], found["reason"]]).idxmax()]
-
-
-def lost_rows(rows: pd.DataFrame) -> pd.Series:
-    """The column `lost` of a `rows` table. A month stored without it counts every fault as a loss."""
-    return rows["lost"].fillna(rows["count"].where(rows["reason"].isin(FAULTS), 0))

@@ -166,3 +166,19 @@ def test_the_command_refuses_other_databases(bandwatch):
     Database("duckdb:///theirs.db").configure()
     assert "only to SQLite and PostgreSQL" in bandwatch("load", "bands.csv", status=2).stderr
     assert not Path("theirs.db").exists()
+
+
+def test_demand_of_format_1_gains_capacity_when_a_load_first_brings_it(database):
+    database.load(realised_demand="series,period,actual\ncpu,2025-03-02,1\ncpu,2025-03-03,2")
+    database.run(
+        "ALTER TABLE realised_demand DROP COLUMN capacity", "UPDATE bandwatch_tables SET format_version = 1"
+    )
+    version = "SELECT format_version FROM bandwatch_tables WHERE name = 'realised_demand'"
+    database.load(realised_demand="series,period,actual\ncpu,2025-03-04,3")
+    assert database.read(DEMAND, "actual capacity") == [(1, None), (2, None), (3, None)]
+    assert database.run(version) == [(1,)]
+    database.load(realised_demand="series,period,actual,capacity\ncpu,2025-03-03,2,2")
+    assert database.read(DEMAND, "actual capacity") == [(1, None), (2, 2), (3, None)]
+    assert database.run(version) == [(2,)]
+    database.load(realised_demand="series,period,actual\ncpu,2025-03-03,2")
+    assert database.read(DEMAND, "actual capacity") == [(1, None), (2, None), (3, None)]
