@@ -53,6 +53,7 @@ def instants(column: pa.ChunkedArray) -> Ints:
 
 
 def code_values(values: NDArray[Any]) -> Coded:
+    """Code an array by hashing, which is quicker than sorting it. NaN is a value like any other."""
     codes, found = pd.factorize(values, use_na_sentinel=False, size_hint=1024)
     order = np.argsort(found)
     already_sorted = (order[1:] > order[:-1]).all()

@@ -42,6 +42,7 @@ class Forecasts:
 
 
 def group_forecasts(pairs: Pairs, rules: Rules) -> Forecasts:
+    """Number the tasks and forecasts of the scored rows. With `forecasts = "all"`, each issue is its own."""
     lead = code_leads(pairs.period, pairs.issue)
     task = compact(combine(pairs.per_row(pairs.series), pairs.period))
     if rules.forecasts == "all":

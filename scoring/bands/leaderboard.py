@@ -51,6 +51,7 @@ class Losses:
 
 
 def quantile_losses(pairs: Pairs, forecast: Coded) -> Losses:
+    """The quantile loss of each row's two bounds, and of each `forecast`'s point, which is its median."""
     cells = pairs.cells
     below, above = tail_shares(pairs.target_pct, pairs.below_pct)
     low, high, point = pairs.low, pairs.high, pairs.point
@@ -124,10 +125,16 @@ def _daily_sums(pairs: Pairs, forecasts: Forecasts, wis: Floats) -> pd.DataFrame
 def _pairwise_sums(
     pairs: Pairs, forecasts: Forecasts, losses: Losses, wis: Floats, boards: list[tuple[slice, Coded]]
 ) -> pd.DataFrame:
-    """Forecasts of one *shape* have the same levels, and all a point or none. Each shape is met in turn."""
+    """Each agent's WIS summed over the tasks that it shares with each rival, on the levels both gave.
+
+    Forecasts of one *shape* have the same levels, and all a point or none. For each shape, every forecast
+    is scored on those levels alone. A matrix product with who answered in that shape then gives the sums.
+    """
     level = pairs.per_row(pairs.level)
     # A 100% band pays nothing for width, and an infinite one cannot be compared.
     comparable = (level.values[:, 0] < 100)[level.codes] & np.isfinite(losses.of_bounds)
+    # Each level gets a random even number, so their sum is a hash of the set, with its last bit free for
+    # the point. Two different sets share a sum about once in 2⁴⁰.
     marks = np.random.default_rng(0).integers(1, 2**40, len(level.values)) * 2
     has_point = ~np.isnan(losses.of_point)
     shape = code_values(totals(losses.forecast, marks[level.codes] * comparable) + has_point)

@@ -45,6 +45,16 @@ def at_peak(pairs: Pairs) -> Flags:
 def slices_table(
     promises: pd.DataFrame, cells: pd.DataFrame, hits: pd.DataFrame, timezone: str, rules: Rules
 ) -> pd.DataFrame:
+    """The `slices` table: each promise's coverage and its bounds by series, lead time, hour and peak.
+
+    Args:
+        promises: Each agent with each of its levels.
+        cells: The sums by promise and series.
+        hits: The counts by promise, lead time and period.
+        timezone: Whose hours are meant.
+        rules: Their tolerance decides which slices fall short.
+    """
+
     def sliced(dimension: str, names: list[str], codes: Ints, counts: pd.DataFrame) -> pd.DataFrame:
         steps = sum_by(counts.assign(slice=codes.astype(np.int16)), ["promise", "slice", "period"])
         steps = steps[steps["periods"] > 0]

@@ -41,4 +41,5 @@ def conformal_bins(histograms: Segments, bins: Ints, counts: Ints, target_pct: F
 
 
 def bin_factor(bins: Floats) -> Floats:
+    """The largest factor in each bin: 1.005 to the power of its number."""
     return np.round(_GROWTH**bins, 4)

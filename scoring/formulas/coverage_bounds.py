@@ -34,7 +34,12 @@ class Sample:
     terms: Floats
 
     def bounds(self, alpha: ArrayLike = 0.05) -> tuple[Floats, Floats]:
-        """Lower and upper bounds on the true coverage, each one-sided at 1 − `alpha`."""
+        """Lower and upper bounds on the true coverage, each one-sided at 1 − `alpha`.
+
+        The effective size is n = periods / design effect × (z / t)², with z and t the normal and Student
+        quantiles at `alpha`. With k = n × coverage, the bounds are the quantiles Beta(k, n − k + 1) at
+        `alpha` and Beta(k + 1, n − k) at 1 − `alpha` (Clopper and Pearson, 1934).
+        """
         alpha = np.asarray(alpha)
         shrink = (special.ndtri(alpha) / _student_quantile(self.terms, alpha)) ** 2
         size = self.periods / self.design_effect * shrink
@@ -45,7 +50,11 @@ class Sample:
         return lower.round(_DECIMALS), upper.round(_DECIMALS)
 
     def chance_if_honest(self, promise: Floats) -> Floats:
-        """The p-value: how often an agent that keeps `promise` (0–1) covers this little or less."""
+        """The p-value: how often an agent that keeps `promise` (0–1) covers this little or less.
+
+        It is the binomial tail at the effective size, made a normal score and read off Student's t, to
+        allow for the design effect being an estimate.
+        """
         size = self.periods / self.design_effect
         hits = size * (self.covered / self.periods)
         exact = np.where(self.covered == self.periods, 1, special.betainc(size - hits, hits + 1, 1 - promise))
@@ -53,7 +62,10 @@ class Sample:
 
 
 def _student_quantile(terms: Floats, alpha: Floats) -> Floats:
-    """The quantile is slow to find, and few of the pairs differ."""
+    """The quantile is slow to find, so it is found once for each distinct pair of arguments.
+
+    A complex number holds a pair, which lets `np.unique` find the distinct ones in one flat sort.
+    """
     pairs, each = np.unique(terms + 1j * alpha, return_inverse=True)
     return special.stdtrit(pairs.real, pairs.imag)[each]
 
@@ -64,7 +76,17 @@ def cosine_waves(length: int, terms: int) -> Floats:
 
 
 def measure_sample(sequences: Segments, periods: Ints, covered: Ints) -> Sample:
-    """Summarise sequences of counts. Each row holds one period's counts, and rows are in time order."""
+    """Estimate how much each sequence's misses cluster.
+
+    With e the hits of a period less those expected at the sequence's coverage c, the variance of all its
+    hits is the mean of 2 (Σ e·cos(π j (t − ½) / T))² over j = 1 … T/4, at most 16: the equal-weighted
+    cosine estimate of a long-run variance. The design effect is that over n c (1 − c).
+
+    Args:
+        sequences: The rows of each sequence, in time order. A row is a period.
+        periods: How many bands were scored in each row.
+        covered: How many of them were covered.
+    """
     total, hits = sequences.sum(periods), sequences.sum(covered)
     coverage = hits / total
     terms = np.clip(np.round(sequences.lengths / 4), 1, _MOST_TERMS)

@@ -1,4 +1,8 @@
-"""The uncertainty metrics of each agent. A metric is a function and a line in `METRICS`."""
+"""The uncertainty metrics of each agent. A metric is a function and a line in `METRICS`.
+
+Each takes the month's `Scored` sums and gives a value per agent. For a level, n is its periods, c its
+coverage, p its promise and g = c − p, the last three from 0 to 1.
+"""
 
 import operator
 from collections.abc import Callable
@@ -30,6 +34,7 @@ class Scored:
     forecasts: pd.DataFrame
 
     def mean_by_periods(self, per_level: pd.Series) -> pd.Series:
+        """Each agent's mean of a value over its levels, weighted by their periods."""
         periods = self.levels["periods"]
         return (per_level * periods).groupby("agent").sum() / periods.groupby("agent").sum()
 
@@ -39,44 +44,54 @@ def _mean(values: pd.Series) -> pd.Series:
 
 
 def average_coverage(scored: Scored) -> pd.Series:
+    """The mean of c over the levels."""
     return _mean(scored.levels["coverage"])
 
 
 def average_coverage_gap(scored: Scored) -> pd.Series:
+    """The mean of g over the levels."""
     return _mean(scored.levels["gap"])
 
 
 def coverage_consistency(scored: Scored) -> pd.Series:
+    """1 − (max g − min g), at least 0. Undefined for a single level."""
     gaps = scored.levels["gap"].groupby("agent")
     return (1 - (gaps.max() - gaps.min())).clip(lower=0).where(gaps.size() > 1)
 
 
 def ece(scored: Scored) -> pd.Series:
+    """Expected calibration error, Σ n·abs(g) / Σ n, with levels as the bins (Naeini et al., 2015)."""
     return scored.mean_by_periods(scored.levels["gap"].abs())
 
 
 def mce(scored: Scored) -> pd.Series:
+    """Maximum calibration error, max abs(g) (Naeini et al., 2015)."""
     return scored.levels["gap"].abs().groupby("agent").max()
 
 
 def brier(scored: Scored) -> pd.Series:
+    """The mean of (p − covered)², which is c (1 − p)² + (1 − c) p² for a level (Brier, 1950)."""
     coverage, promise = scored.levels["coverage"], scored.levels["promise"]
     return scored.mean_by_periods(coverage * (1 - promise) ** 2 + (1 - coverage) * promise**2)
 
 
 def best_possible_brier(scored: Scored) -> pd.Series:
+    """The Brier score of an agent that keeps each promise exactly: p (1 − p)."""
     return scored.mean_by_periods(scored.levels["promise"] * (1 - scored.levels["promise"]))
 
 
 def average_width(scored: Scored) -> pd.Series:
+    """The mean of high − low for each level, averaged over the levels. Upper bounds have none."""
     return _mean(scored.levels["mean_width"])
 
 
 def width_variation(scored: Scored) -> pd.Series:
+    """The standard deviation of a series' widths over their mean, averaged over series and levels."""
     return _mean(scored.cells["width_sd"] / scored.cells["mean_width"])
 
 
 def normalized_sharpness(scored: Scored) -> pd.Series:
+    """min(1, 1 / r), with r the average of mean width over the central range of the series' actuals."""
     central_range = scored.cells["central_range"]
     return (1 / _mean(scored.cells["mean_width"] / central_range.where(central_range > 0))).clip(upper=1)
 
@@ -86,14 +101,17 @@ def _reliability(scored: Scored) -> pd.Series:
 
 
 def uncertainty_score(scored: Scored) -> pd.Series:
+    """0.7 R + 0.3 S, with R = max(0, 1 − 4 `ece`) and S the normalized sharpness."""
     return 0.7 * _reliability(scored) + 0.3 * normalized_sharpness(scored)
 
 
 def reliability_sharpness_balance(scored: Scored) -> pd.Series:
+    """The harmonic mean of R and S, as in `uncertainty_score`."""
     return 2 / (1 / _reliability(scored) + 1 / normalized_sharpness(scored))
 
 
 def wis(scored: Scored) -> pd.Series:
+    """The mean weighted interval score (Bracher et al., 2021); see `scoring.bands.leaderboard`."""
     return scored.forecasts["wis"] / scored.forecasts["forecasts"]
 
 
@@ -139,7 +157,14 @@ METRICS = [
 def metrics_table(
     agents: pd.Index, cells: pd.DataFrame, own: pd.DataFrame, ranges: dict[str, float]
 ) -> pd.DataFrame:
-    """Every metric for every agent, also for one with nothing scored."""
+    """Every metric for every agent, also for one with nothing scored.
+
+    Args:
+        agents: Their names.
+        cells: The sums of `scoring.bands.cells`.
+        own: Each agent's `forecasts` and their summed `wis`.
+        ranges: Limits by metric, in place of the usual ones.
+    """
     sums = cells.assign(width=cells["mean_width"] * cells["periods"]).groupby(PROMISE)
     levels = sums[["periods", "covered", "width"]].sum(skipna=False).reset_index(PROMISE[1:])
     levels["coverage"], levels["promise"] = levels["covered"] / levels["periods"], levels["target_pct"] / 100

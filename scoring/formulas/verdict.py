@@ -7,10 +7,12 @@ from scoring.arrays.codes import Flags, Floats, Ints
 
 
 def covers(low: Floats, high: Floats, actual: Floats) -> Flags:
+    """low ≤ actual ≤ high. Both bounds count as inside, and NaN is never covered."""
     return (low <= actual) & (actual <= high)
 
 
 def under_provisions(high: Floats, actual: Floats) -> Flags:
+    """actual > high: holding the upper bound would not have been enough."""
     return actual > high
 
 
@@ -22,6 +24,14 @@ def whole_coverage_pct(periods: ArrayLike, covered: ArrayLike) -> Ints:
 def verdicts(
     periods: ArrayLike, covered: ArrayLike, target_pct: ArrayLike, tolerance_pct: float
 ) -> NDArray[np.str_]:
+    """The verdict on each count, by the gap ⌊100 × covered / periods⌋ − `target_pct`.
+
+    Args:
+        periods: How many bands were scored. With none, the verdict is `insufficient_data`.
+        covered: How many of them were covered.
+        target_pct: The promised coverage.
+        tolerance_pct: A gap under minus this is `overconfident`, and one over it `underconfident`.
+    """
     # Rounded, since 99.9 - 4.9 is not quite 95 in floats.
     gap = np.round(whole_coverage_pct(periods, covered) - np.asarray(target_pct, dtype=float), 9)
     return np.select(

@@ -17,6 +17,7 @@ def complete_levels(
 
 
 def is_upper_bound(target_pct: NDArray[np.float64], below_pct: NDArray[np.float64]) -> NDArray[np.bool_]:
+    """Whether a level promises nothing below, so that only `high` counts."""
     # At 100% nothing is promised below by default, and yet the band has two sides.
     return (below_pct == 0) & (target_pct < 100)
 

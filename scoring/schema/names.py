@@ -10,6 +10,7 @@ def matches(pattern: str, name: str) -> bool:
 
 
 def checked_timezone(name: str) -> str:
+    """The IANA zone of that name. Raises ValueError if there is none."""
     try:
         return ZoneInfo(name).key
     except (ZoneInfoNotFoundError, ValueError, OSError):
