@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+import pandas as pd
 import pyarrow as pa
 
 from pipelines.alerts.failures import outage_trackers
@@ -22,12 +23,15 @@ from pipelines.results.store import Published, ResultsStore
 from pipelines.review.month import MonthReview
 from pipelines.review.stored import known_alerts, stored_review
 from pipelines.settings.first_month import note_month
+from pipelines.settings.labels import gather_labels
 from pipelines.settings.model import Settings
 from pipelines.snapshots.batches import Batch, Plan, finish_month, tally_batches
 from pipelines.snapshots.folder import SnapshotFolder
 from pipelines.snapshots.snapshot import Snapshot, find_snapshot, write_snapshot
+from pipelines.warehouse.labels import read_labels
 from pipelines.warehouse.reader import Warehouse
 from scoring.bands.tally import Tally
+from scoring.schema.labels import Labels
 from scoring.schema.rules import Rules
 from scoring.schema.scope import MAIN, Scope
 from scoring.schema.sources import DEMAND, SOURCES, Source
@@ -65,16 +69,27 @@ class Monitor:
             return self.prometheus.read_month(source, month)
         return self.warehouse.read_month(source, month)
 
+    def labels(self, month: str) -> Labels:
+        """As they are now. Prometheus is asked only for those in use that nothing else gives."""
+        settings, rows = self.settings, read_labels(self.settings.warehouse, self.settings.timezone, month)
+        lacking = set(settings.labels_in_use) - {*gather_labels(settings, rows).names}
+        if self.prometheus and lacking:
+            rows = pd.concat([rows, self.prometheus.read_labels(month).filter(["series", *lacking])])
+        return gather_labels(settings, rows, settings.scoring.group_by)
+
     def pull(self, source: Source, month: str, run_id: str) -> Snapshot:
         return write_snapshot(self.snapshots, source, month, run_id, self.read_month(source, month))
 
-    def plan(self, month: str, run_id: str) -> Plan:
-        """Pulls each source that the run has not pulled yet."""
+    def plan(self, month: str, run_id: str, is_repair: bool = False) -> Plan:
+        """Pulls each source that the run has not pulled yet. A repair leaves an earlier month its labels."""
+        labels = self.labels(month)
+        if is_repair and month < max(self.store.months(), default=""):
+            labels = labels.keeping(self.store.read("labels", [month]))
         found = {
             name: find_snapshot(self.snapshots, source, month, run_id) or self.pull(source, month, run_id)
             for name, source in SOURCES.items()
         }
-        return Plan(month, found, self.settings.timezone, self.settings.scoring)
+        return Plan(month, found, self.settings.timezone, self.settings.scoring, labels)
 
     def tally(self, plan: Plan, batches: Sequence[Batch]) -> Tally:
         return tally_batches(self.snapshots, plan, batches)

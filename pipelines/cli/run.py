@@ -85,7 +85,10 @@ def _print_results(monitor: "Monitor", months: Sequence[str], about_alerts: str)
     from pipelines.alerts.monthly import untaken_warning
     from pipelines.cli.views import print_month_results
 
-    tables = {name: monitor.store.read(name, months) for name in ("scorecards", "probabilities", "rows")}
+    tables = {
+        name: monitor.store.read(name, months)
+        for name in ("scorecards", "probabilities", "rows", "scoped_scorecards", "longer_leads")
+    }
     print_month_results(months, tables, "table")
     alerts = monitor.ledger.alerts(months).groupby(["state", "kind"]).size()
     if len(alerts):

@@ -1,7 +1,7 @@
 """`bandwatch score`: from files to results, with no database and no Dagster."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -13,11 +13,17 @@ from pipelines.cli.options import (
     setting_option,
 )
 from pipelines.cli.reading import read_given_files, reading_options
+from pipelines.cli.scopes import check_scopable, say_about_leads, scope_options
 from pipelines.cli.terminal import say
 from pipelines.cli.views import MAIN_COLUMNS, print_month_results, print_results, say_what_was_not_scored
 from pipelines.common.errors import BandwatchError, UsageError
 from pipelines.common.files import write_whole
 from pipelines.common.months import parse_month
+
+if TYPE_CHECKING:
+    from pipelines.settings.model import Settings
+    from scoring.schema.rules import Rules
+    from scoring.schema.tables import Tables
 
 _STORED_ONLY = ("alerts", "revisions")
 
@@ -36,24 +42,30 @@ _STORED_ONLY = ("alerts", "revisions")
     type=click.Path(dir_okay=False, path_type=Path),
     help="Also write the HTML report of --month, or of the last month with something scored.",
 )
+@scope_options
 @format_option
 @setting_option("timezone", "--timezone", metavar="ZONE", help="Where months begin, such as Europe/Brussels.")
 @scoring_options
 @config_option
 def command(
-    what: str | None, month: str | None, report: Path | None, output_format: str, **reading: Any
+    what: str | None,
+    month: str | None,
+    report: Path | None,
+    lead: str | None,
+    by: str | None,
+    output_format: str,
+    **reading: Any,
 ) -> None:
     """Score files directly, all their months. Nothing is stored or sent."""
-    from scoring.api import score_sources
+    from scoring.schema.tables import SCOPED, scoped_view
 
+    check_scopable(what, lead, by)
     if month:
         parse_month(month)
     if report and report.resolve() in [Path(file).resolve() for file in reading["files"]]:
         raise UsageError(f"--report {report} would overwrite a file that is being scored.")
     settings = current_settings()
-    tables = score_sources(
-        read_given_files(settings.timezone, **reading), settings.timezone, settings.scoring
-    )
+    rules, tables = _score(settings, lead, by, reading)
     rows = tables["rows"]
     months = sorted(set(rows["month"]))
     if not months:
@@ -69,15 +81,40 @@ def command(
         from pipelines.review.reading import review_month
 
         reported = month or max(rows["month"][rows["reason"] == "scored"], default=months[-1])
-        write_whole(
-            report, render_report(review_month(reported, tables, settings.scoring, settings)).encode()
-        )
+        write_whole(report, render_report(review_month(reported, tables, rules, settings)).encode())
         say(f"Wrote the report for {reported} to {report}.")
 
     shown = {name: frame[frame["month"] == month] if month else frame for name, frame in tables.items()}
+    if lead or by:
+        shown = {name: scoped_view(shown, name, lead, by) for name in shown if SCOPED + name in shown}
+        what = what or "scorecards"
+        say_about_leads(shown["scorecards"], lead)
     what = what or ("probabilities" if tables["scorecards"].empty and len(tables["probabilities"]) else None)
     if what:
         print_results(what, shown[what], output_format)
         say_what_was_not_scored([], shown["rows"])
     else:
         print_month_results([], shown, output_format)
+
+
+def _score(
+    settings: "Settings", lead: str | None, by: str | None, reading: dict[str, Any]
+) -> "tuple[Rules, Tables]":
+    from pydantic import ValidationError
+
+    from pipelines.settings.labels import gather_labels
+    from scoring.api import score_sources
+    from scoring.schema.sources import LABELS
+
+    asked = [by] if by else []
+    frames = read_given_files(settings.timezone, labels=(*settings.scoring.group_by, *asked), **reading)
+    labels = gather_labels(settings, frames.get(LABELS.name), asked)
+    # The settings may group by a label that only the warehouse has.
+    group_by = [name for name in settings.scoring.group_by if name in labels.names]
+    try:
+        rules = settings.scoring.model_copy(update={"group_by": group_by}).including(lead, by)
+        labels.check(rules.group_by)
+    except ValueError as error:
+        problem = error.errors()[0]["msg"] if isinstance(error, ValidationError) else str(error)
+        raise UsageError(problem.removeprefix("Value error, ")) from None
+    return rules, score_sources(frames, settings.timezone, rules, labels)

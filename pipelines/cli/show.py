@@ -11,6 +11,14 @@ from pipelines.cli.options import (
     format_option,
     month_options,
 )
+from pipelines.cli.scopes import (
+    check_scopable,
+    read_in_scopes,
+    say_about_leads,
+    say_about_other_scopes,
+    scope_options,
+    stored_scopes,
+)
 from pipelines.cli.terminal import say
 from pipelines.cli.views import MAIN_COLUMNS, print_results, say_what_was_not_scored
 from pipelines.cli.watch import show_watch
@@ -28,6 +36,7 @@ if TYPE_CHECKING:
 @click.option("--all", "every_month", is_flag=True, help="Every month.")
 @click.option("--agent", metavar="NAME", help="Only this agent.")
 @click.option("--revision", type=click.IntRange(1), metavar="N", help="An earlier revision of one month.")
+@scope_options
 @format_option
 @config_option
 def command(
@@ -38,12 +47,14 @@ def command(
     every_month: bool,
     agent: str | None,
     revision: int | None,
+    lead: str | None,
+    by: str | None,
     output_format: str,
 ) -> None:
     """Show stored results. The default is the scorecards of the latest scored month.
 
-    WHAT is scorecards, rows, metrics, slices, leaderboard, trends, probabilities, watch, alerts or revisions.
-    Alerts include every open one. JSON and CSV have more columns than the table.
+    WHAT is scorecards, rows, metrics, slices, leaderboard, trends, probabilities, labels, watch, alerts or
+    revisions. Alerts include every open one. JSON and CSV have more columns than the table.
     """
     asked = chosen_months(month, first, last)
     if asked and every_month:
@@ -52,6 +63,9 @@ def command(
         raise UsageError("--revision needs --month, and does not apply to alerts or revisions.")
     if agent and what == "revisions":
         raise UsageError("A revision is of a whole month, so --agent does not apply.")
+    if agent and what == "labels":
+        raise UsageError("Labels are of series, so --agent does not apply.")
+    check_scopable(what, lead, by)
     monitor = current_monitor()
     if what == "watch":
         if first or every_month or revision:
@@ -63,7 +77,11 @@ def command(
     months = None if every_month else asked or scored[-1:]
     if revision and revision not in store.revisions(months)["revision"].tolist():
         raise UsageError(f"{month} has no revision {revision}. `bandwatch show revisions --all` lists them.")
-    frame = _read(monitor, what, months, agent, revision, latest=not asked)
+    scopes = stored_scopes(store, months, lead, by, revision)
+    if lead or by:
+        frame = read_in_scopes(store, what, months, agent, revision, scopes)
+    else:
+        frame = _read(monitor, what, months, agent, revision, latest=not asked)
     print_results(what, frame, output_format)
 
     if not scored:
@@ -72,11 +90,16 @@ def command(
         say(f"Not scored yet: {', '.join(missing)}. The latest scored month is {scored[-1]}.")
     if what == "scorecards" or frame.empty:
         shown = [month for month in scored if months is None or month in months]
-        rows = store.read("rows", shown, agent, revision)
+        rows = read_in_scopes(store, "rows", shown, agent, revision, scopes)
         if agent and shown and rows.empty:
             say(f"No agent named {agent!r} has forecasts in the months shown.")
         else:
-            say_what_was_not_scored([] if agent else shown, rows)
+            say_what_was_not_scored([] if agent or lead or by else shown, rows)
+    if what == "scorecards" and (lead or by):
+        say_about_leads(frame, lead)
+    elif what == "scorecards":
+        others = (store.read(name, months, agent, revision) for name in ("scoped_scorecards", "longer_leads"))
+        say_about_other_scopes(*others)
 
 
 def _read(

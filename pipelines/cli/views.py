@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from pipelines.cli.output import fits_the_terminal, print_table
+from pipelines.cli.scopes import say_about_other_scopes
 from pipelines.cli.terminal import say
 
 if TYPE_CHECKING:
@@ -15,7 +16,8 @@ if TYPE_CHECKING:
 
 # What fits a terminal. JSON and CSV have every column.
 MAIN_COLUMNS = {
-    "scorecards": "month agent level periods coverage_pct bounds under_provisioned verdict evidence findings",
+    "scorecards": "month agent level periods coverage_pct bounds under_provisioned verdict evidence"
+    " typical_lead findings",
     "rows": "month agent source reason count note",
     "metrics": "month agent metric value acceptable status",
     "slices": "month agent level dimension slice periods coverage_pct bounds hot_spot shortfall_sum",
@@ -24,13 +26,15 @@ MAIN_COLUMNS = {
     " widening_factor advised_coverage_pct",
     "probabilities": "month agent events verdict evidence nll brier brier_skill ece accuracy",
     "watch": "as_of lead group agent level periods coverage_pct status evidence_pct warned_on projected_pct",
+    "labels": "month series label value",
     "alerts": "month agent kind severity state delivery",
     "revisions": "month revision current scored_at fingerprint code_version",
 }
 # What gives way on a narrow terminal, in this order.
 _SPARE_COLUMNS = (
-    "under_provisioned advised_coverage_pct relative_skill_unscaled shortfall_sum accuracy brier_skill nll"
-    " window_coverage_pct window_evidence rivals source code_version bounds streak evidence_pct as_of"
+    "under_provisioned typical_lead advised_coverage_pct relative_skill_unscaled shortfall_sum accuracy"
+    " brier_skill nll window_coverage_pct window_evidence rivals source code_version bounds streak"
+    " evidence_pct as_of"
 )
 _MOST_NOTES = 5
 
@@ -44,7 +48,10 @@ def print_results(what: str, frame: "pd.DataFrame", output_format: str) -> None:
         return
     frame = _readable(frame)
     # A column with nothing in it only takes room.
-    columns = [name for name in MAIN_COLUMNS[what].split() if frame[name].notna().any()]
+    scope = " lead group " if "label" in frame and "group" in frame and what != "alerts" else " "
+    columns = [
+        name for name in MAIN_COLUMNS[what].replace(" ", scope, 1).split() if frame[name].notna().any()
+    ]
     spare = [name for name in _SPARE_COLUMNS.split() if name in columns]
     left_out = []
     while spare and not fits_the_terminal(frame[columns]):
@@ -65,12 +72,18 @@ def _readable(frame: "pd.DataFrame") -> "pd.DataFrame":
     if "target_pct" in frame:
         levels = zip(frame["target_pct"], frame["below_pct"], strict=True)
         frame = frame.assign(level=[None if pd.isna(level[0]) else level_name(*level) for level in levels])
+    if "typical_lead_hours" in frame:
+        frame = frame.assign(typical_lead=frame["typical_lead_hours"].map(_lead_text, "ignore"))
     if "coverage_lower" in frame:
         bounds = zip(frame["coverage_lower"], frame["coverage_upper"], strict=True)
         frame = frame.assign(
             bounds=[None if pd.isna(a) else f"{100 * a:.1f}–{100 * b:.1f}%" for a, b in bounds]
         )
     return frame
+
+
+def _lead_text(hours: float) -> str:
+    return f"{hours / 24:.3g}d" if abs(hours) >= 24 else f"{hours:.2g}h"
 
 
 def print_month_results(months: Sequence[str], tables: "Tables", output_format: str) -> None:
@@ -83,6 +96,8 @@ def print_month_results(months: Sequence[str], tables: "Tables", output_format: 
             click.echo()
         print_results(name, tables[name], output_format)
     say_what_was_not_scored(months, tables["rows"])
+    if "longer_leads" in tables:
+        say_about_other_scopes(tables.get("scoped_scorecards"), tables["longer_leads"])
 
 
 def say_what_was_not_scored(months: Sequence[str], rows: "pd.DataFrame") -> None:

@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from pipelines.common.database import describe_url
 from pipelines.common.errors import BandwatchError
 from pipelines.common.wording import listed
+from pipelines.doctor.scopes import check_scopes
 from pipelines.monitor import Monitor
 from pipelines.prometheus.reader import Prometheus
 from pipelines.review.quality import Rows
@@ -79,10 +80,14 @@ def check_warehouse(settings: Settings, month: str) -> Iterator[Check]:
         yield from _describe(warehouse, month, sources, monitor.prometheus)
         if warehouse.failures:
             return
-        plan = monitor.plan(month, "doctor")
+        try:
+            plan = monitor.plan(month, "doctor")
+        except BandwatchError as error:
+            yield Check("problem", "labels", str(error))
+            return
         tally = monitor.tally(plan, plan.batches(execution.batch_rows))
-        rows = finish_month(monitor.snapshots, plan, [tally])["rows"]
-    counts = typed(RowCount, rows)
+        tables = finish_month(monitor.snapshots, plan, [tally])
+    counts = typed(RowCount, tables["rows"])
     if {warehouse.types[source.name].get("period") for source in (BANDS, DEMAND)} == {_ZONED, _LOCAL}:
         # Hourly periods that are whole hours out still all find an actual, so no count would show it.
         detail = f"Only one side's periods have an offset. Make sure the other's are in {warehouse.timezone}."
@@ -93,6 +98,7 @@ def check_warehouse(settings: Settings, month: str) -> Iterator[Check]:
     for name, meeting in _MEETINGS.items():
         if own := [row for row in counts if row.source == name]:
             yield _check_pairing(own, meeting, settings.alerts.max_unscorable_pct)
+    yield from (Check(*line) for line in check_scopes(tables, plan.labels, settings))
 
 
 def _check_pairing(counts: list[RowCount], meeting: str, limit_pct: float) -> Check:

@@ -172,6 +172,12 @@ class Settings(StrictModel):
                 return {"deployment": ".".join(parts), **values}
         return values
 
+    @property
+    def labels_in_use(self) -> tuple[str, ...]:
+        """Those that results are grouped by, or alerts routed by."""
+        routed = (name for channel in self.channels for name in getattr(channel, "labels", ()))
+        return tuple(dict.fromkeys([*self.scoring.group_by, *routed]))
+
     @field_validator("start_month")
     @classmethod
     def _is_a_month(cls, month: str | None) -> str | None:

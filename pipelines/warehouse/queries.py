@@ -12,7 +12,7 @@ from pipelines.common.bundled import bundled_path
 from pipelines.common.errors import UsageError
 from pipelines.common.text import decode_text
 from pipelines.settings.model import WarehouseSettings
-from scoring.schema.sources import BANDS, DEMAND, OUTCOMES, PROBABILITIES, Source
+from scoring.schema.sources import BANDS, DEMAND, LABELS, OUTCOMES, PROBABILITIES, Source
 
 # Forecasts, and what they are scored against. A warehouse holds one pair or both.
 PAIRS = ((BANDS, DEMAND), (PROBABILITIES, OUTCOMES))
@@ -21,6 +21,7 @@ QUERY_SETTINGS = {
     DEMAND.name: "demand_query",
     PROBABILITIES.name: "probabilities_query",
     OUTCOMES.name: "outcomes_query",
+    LABELS.name: "labels_query",
 }
 
 # Only enough of SQL to tell a parameter or a semicolon from the same characters in quotes or a comment.

@@ -1,7 +1,7 @@
 """Labels on series, such as their team: from the `[[series]]` settings, and from a query or a file."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import pandas as pd
 
@@ -18,14 +18,16 @@ class Labels:
 
     Attributes:
         listed: What `listed_labels` returns.
+        kept: In the same form, the labels that a month already has. They win over both.
     """
 
     entries: Sequence[SeriesSettings] = ()
     listed: pd.DataFrame = field(default_factory=pd.DataFrame)
+    kept: pd.DataFrame = field(default_factory=pd.DataFrame)
 
     @property
     def names(self) -> list[str]:
-        return sorted({*self.listed, *(name for entry in self.entries for name in entry.labels)})
+        return sorted({*self.listed, *self.kept, *(name for entry in self.entries for name in entry.labels)})
 
     def of(self, series: pd.Index) -> pd.DataFrame:
         """A row for each of some distinct series and a column per label, missing where it has none."""
@@ -33,7 +35,13 @@ class Labels:
         for name in found:
             given = first_matches([(entry.name, entry.labels.get(name)) for entry in self.entries], series)
             found[name] = given.astype("str").fillna(found[name])
+            if name in self.kept:
+                found[name] = self.kept[name].reindex(series).fillna(found[name])
         return found.rename_axis("series")
+
+    def keeping(self, rows: pd.DataFrame) -> "Labels":
+        """With the rows of a month's `labels` table as those that are kept."""
+        return replace(self, kept=rows.pivot(index="series", columns="label", values="value"))
 
     def check(self, group_by: Sequence[str]) -> None:
         """Raises ValueError unless each label exists and has few enough values to group by."""
@@ -42,7 +50,7 @@ class Labels:
                 known = f"The labels are: {', '.join(self.names)}." if self.names else "There are no labels."
                 raise ValueError(
                     f"Cannot group by {name!r}: no series has that label. {known} "
-                    "They come from [[series]], warehouse.labels_query or a file given with --labels."
+                    "They come from [[series]], warehouse.labels_query or a file of series and labels."
                 )
             values = {entry.labels[name] for entry in self.entries if name in entry.labels}
             values.update(self.listed[name].dropna().unique() if name in self.listed else ())

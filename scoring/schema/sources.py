@@ -65,3 +65,5 @@ PROBABILITIES = Source(
 OUTCOMES = Source("realised_outcomes", {"event": "text", "outcome": "number"}, optional=(), key=("event",))
 
 SOURCES = {source.name: source for source in (BANDS, DEMAND, PROBABILITIES, OUTCOMES)}
+# Not among `SOURCES`: labels have no period, and are kept with a month's results, not with its rows.
+LABELS = Source("series_labels", dict.fromkeys(["series", "label", "value"], "text"), (), ("series", "label"))

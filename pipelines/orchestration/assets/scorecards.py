@@ -7,7 +7,7 @@ import dagster as dg
 from pipelines.common.errors import BandwatchError
 from pipelines.orchestration.assets.downstream import refresh_unselected
 from pipelines.orchestration.execution.failures import clean_failures
-from pipelines.orchestration.execution.job import RETRY, SCORING_TAG
+from pipelines.orchestration.execution.job import REASON_TAG, RETRY, SCORING_TAG
 from pipelines.orchestration.execution.step_storage import StepStorage
 from pipelines.orchestration.namespace import Namespace
 from pipelines.orchestration.ui.columns import column_schema
@@ -32,7 +32,7 @@ def scoring_definitions(names: Namespace) -> dg.Definitions:
         """Pulls any source that this run has not, fixes the settings, and shares out the series."""
         of_this_run = monitor.scoring_by(context.run.tags.get(SCORING_TAG))
         with clean_failures():
-            plan = of_this_run.plan(context.partition_key, context.run.run_id)
+            plan = of_this_run.plan(context.partition_key, context.run.run_id, REASON_TAG in context.run.tags)
         yield dg.Output(plan, "plan")
         batches = plan.batches(execution.batch_rows)
         steps = 1 if execution.executor == "in_process" else min(len(batches), _MOST_STEPS)

@@ -14,14 +14,13 @@ from pipelines.common.background import OutOfTimeError, call_within
 from pipelines.common.errors import UncheckedError
 from pipelines.orchestration.automation.schedule import SCHEDULE
 from pipelines.orchestration.automation.source_check import SourceCheck
-from pipelines.orchestration.execution.job import MONTHLY_JOB, Job
+from pipelines.orchestration.execution.job import MONTHLY_JOB, REASON_TAG, Job
 from pipelines.orchestration.internals import tick_is_owed
 from pipelines.orchestration.namespace import Namespace
 from pipelines.settings.settling import last_settled_month, settled_months, settles_at
 from pipelines.upkeep.diagnosis import Diagnosis, diagnose, is_in_use
 from scoring.schema.rules import parse_duration
 
-REASON_TAG = "bandwatch/repair"
 MOST_TRIES = 3
 # Without Dagster's run monitoring a killed run stays "started", and must not hold repairs back for good.
 _ABANDONED_AFTER = timedelta(hours=2)

@@ -21,6 +21,8 @@ SCORING_TAG = "bandwatch/scoring"
 MONITOR_TAG = "bandwatch/monitor"
 # On a failed run that the command which started it has told of.
 TOLD_TAG = "bandwatch/failure_told"
+# Why a month is run that nobody asked for.
+REASON_TAG = "bandwatch/repair"
 # What `dg.define_asset_job` returns has no public type.
 Job = Any
 

@@ -1,0 +1,109 @@
+"""`--lead` and `--by`: a view within a scope, and what must be said of the other scopes."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import click
+
+from pipelines.cli.options import combine
+from pipelines.cli.terminal import say
+from pipelines.common.errors import UsageError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from pipelines.results.store import ResultsStore
+    from scoring.schema.scope import Scope
+
+_UNSCOPED = ("probabilities", "alerts", "revisions", "labels", "watch")
+
+
+def _duration(_: click.Context, __: click.Parameter, text: str | None) -> str | None:
+    from scoring.schema.rules import parse_duration
+
+    try:
+        if text is not None:
+            parse_duration(text)
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from None
+    return text
+
+
+scope_options = combine(
+    click.option("--lead", metavar="DURATION", callback=_duration, help="At this lead, such as 28d."),
+    click.option("--by", metavar="LABEL", help="For each value of a label, such as team."),
+)
+
+
+def check_scopable(what: str | None, lead: str | None, by: str | None) -> None:
+    if (lead or by) and what in _UNSCOPED:
+        raise UsageError(f"--lead and --by do not apply to {what}.")
+
+
+def stored_scopes(
+    store: "ResultsStore",
+    months: Sequence[str] | None,
+    lead: str | None,
+    by: str | None,
+    revision: int | None = None,
+) -> "list[Scope]":
+    """The scopes that the options mean. Says which of the months were scored without them."""
+    from pipelines.common.wording import listed
+    from scoring.schema.scope import MAIN, Scope, choose_scopes, same_lead
+    from scoring.schema.tables import scopes_in
+
+    rules = {month: each for month, each in store.rules().items() if months is None or month in months}
+    if not rules or not (lead or by):
+        return [MAIN]
+    scored = store.read("scopes", months, revision=revision)
+    is_main = lead and not revision and all(same_lead(lead, each.min_lead) for each in rules.values())
+    try:
+        chosen = choose_scopes(scopes_in(scored), None if is_main else lead, by)
+    except ValueError as error:
+        raise UsageError(str(error)) from None
+    if without := [
+        month for month in rules if not {*scopes_in(scored[scored["month"] == month])} & {*chosen}
+    ]:
+        say(f"Scored without this lead or label: {listed(without)}. `bandwatch run` scores a month again.")
+    return chosen or [Scope(lead, by)]
+
+
+def read_in_scopes(
+    store: "ResultsStore",
+    name: str,
+    months: Sequence[str] | None,
+    agent: str | None,
+    revision: int | None,
+    scopes: "Sequence[Scope]",
+) -> "pd.DataFrame":
+    """A stored table's rows in the scopes of one lead and label, with the columns that say which."""
+    from scoring.schema.tables import scoped_view, table_name
+
+    lead, label, _ = scopes[0]
+    table = table_name(name, scopes[0])
+    rows = scoped_view({table: store.read(table, months, agent, revision)}, name, lead, label)
+    return rows if "group" in rows else rows.assign(lead=None, label=None, group=None)
+
+
+def say_about_leads(cards: "pd.DataFrame", lead: str | None) -> None:
+    """Without this, a lead's scorecard could be taken for what it is not."""
+    from pipelines.common.wording import listed
+
+    untimed = cards.loc[(cards["periods"] > 0) & cards["typical_lead_hours"].isna(), "agent"]
+    if lead and len(untimed):
+        say(f"Without issued_at, these are scored the same at every lead: {listed(sorted(set(untimed)))}.")
+
+
+def say_about_other_scopes(scoped_cards: "pd.DataFrame | None", longer_leads: "pd.DataFrame") -> None:
+    """So that a good main scorecard does not pass for the whole story."""
+    from pipelines.common.wording import listed
+    from pipelines.review.leads import longer_leads_sentence
+    from scoring.schema.tables import conform
+
+    cards = conform("scoped_scorecards", scoped_cards)
+    failing = cards[cards["verdict"] == "overconfident"].fillna({"lead": "", "label": ""})
+    for (lead, label), rows in failing.groupby(["lead", "label"], sort=False):
+        options = " ".join(f"--{flag} {value}" for flag, value in (("lead", lead), ("by", label)) if value)
+        say(f"Overconfident with {options}: {listed(sorted(set(rows['agent'])))}.")
+    if sentence := longer_leads_sentence(longer_leads):
+        say(sentence)

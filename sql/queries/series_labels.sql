@@ -1,0 +1,2 @@
+SELECT series, label, value
+FROM series_labels
