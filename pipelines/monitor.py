@@ -69,6 +69,10 @@ class Monitor:
             return self.prometheus.read_month(source, month)
         return self.warehouse.read_month(source, month)
 
+    def checksum(self, source: Source, month: str) -> str | None:
+        """It changes whenever `read_month`'s rows do. None where only reading them can tell."""
+        return None if self.prometheus and source == DEMAND else self.warehouse.checksum(source, month)
+
     def labels(self, month: str) -> Labels:
         """As they are now. Prometheus is asked only for those in use that nothing else gives."""
         settings, rows = self.settings, read_labels(self.settings.warehouse, self.settings.timezone, month)

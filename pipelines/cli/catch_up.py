@@ -63,7 +63,7 @@ def _repair(monitor: "Monitor", month: str) -> None:
         raise UncheckedError(found.reason)
     if found.outcome == "run":
         say(f"Running {month}: {found.reason}.")
-        run_months(monitor, [month], None)
+        run_months(monitor, [month], None, repair=found.reason)
     else:
         say(found.reason)
     if untaken := untaken_warning(monitor.tracker, [month]):

@@ -16,6 +16,7 @@ from pipelines.orchestration.execution.job import (
     MORE_FOLLOW_TAG,
     NOTIFY_TAG,
     PARTITION_TAG,
+    REASON_TAG,
     SCORING_TAG,
     TOLD_TAG,
 )
@@ -34,10 +35,13 @@ class Ended(NamedTuple):
 
 
 @contextmanager
-def month_runner(settings: Settings, notify: bool | None) -> Iterator[Callable[[str, bool], Ended]]:
+def month_runner(
+    settings: Settings, notify: bool | None, repair: str | None
+) -> Iterator[Callable[[str, bool], Ended]]:
     """The caller must tell of failures: the daemon is asked not to."""
     tags = {SCORING_TAG: settings.scoring.model_dump_json(exclude_defaults=True)}
     tags |= {} if notify is None else {NOTIFY_TAG: str(notify).lower()}
+    tags |= {REASON_TAG: repair} if repair else {}
     job = monthly_job(settings)
 
     def execute(month: str, tags: dict[str, str]) -> dg.ExecuteInProcessResult | dg.JobExecutionResult:

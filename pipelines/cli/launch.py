@@ -12,8 +12,13 @@ from pipelines.settings.model import Settings
 from pipelines.upkeep.guard import guarded
 
 
-def run_months(monitor: Monitor, months: Sequence[str], notify: bool | None) -> None:
-    """Run each month in turn. One that cannot be scored stops the rest; trouble with alerts does not."""
+def run_months(
+    monitor: Monitor, months: Sequence[str], notify: bool | None, repair: str | None = None
+) -> None:
+    """Run each month in turn. One that cannot be scored stops the rest; trouble with alerts does not.
+
+    `repair` is the reason for a run that nobody asked for.
+    """
     check_runnable(monitor.settings, months)
     failure = None
     # Whatever ends the loop leaves the last month undone.
@@ -22,7 +27,7 @@ def run_months(monitor: Monitor, months: Sequence[str], notify: bool | None) -> 
 
         note_month(monitor.settings, months[0])
         with (
-            month_runner(monitor.settings, notify) as run,
+            month_runner(monitor.settings, notify, repair) as run,
             progress_bar("Scoring months", len(months)) as advance,
         ):
             for month in months:

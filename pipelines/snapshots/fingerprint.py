@@ -2,7 +2,7 @@
 
 import hashlib
 import zlib
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from scoring.arrays.codes import instants, numbers
-from scoring.schema.sources import SOURCES, ColumnType, Source
+from scoring.schema.sources import ColumnType, Source
 
 Hashes = NDArray[np.uint64]
 _ODD_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
@@ -65,10 +65,8 @@ def fingerprint(digests: Iterable[Digest]) -> str:
     return hashlib.sha256(repr([(digest.rows, digest.total) for digest in digests]).encode()).hexdigest()[:16]
 
 
-def month_fingerprint(read_month: Callable[[Source, str], Iterable[pa.Table]], month: str) -> str:
-    """What a run would record for the month now. Reads all its rows, and keeps none."""
-    digests = {name: Digest() for name in SOURCES}
-    for name, source in SOURCES.items():
-        for chunk in read_month(source, month):
-            digests[name].add(row_hashes(source, chunk))
-    return fingerprint(digests.values())
+def digest_of(source: Source, chunks: Iterable[pa.Table]) -> Digest:
+    digest = Digest()
+    for chunk in chunks:
+        digest.add(row_hashes(source, chunk))
+    return digest

@@ -5,12 +5,13 @@ from datetime import UTC, datetime
 from typing import Literal, NamedTuple
 
 from pipelines.alerts.failures import outage_trackers
-from pipelines.common.errors import BandwatchError
+from pipelines.common.errors import BandwatchError, DamagedMonthError
 from pipelines.common.months import add_months
+from pipelines.common.redaction import redact
 from pipelines.monitor import Monitor
 from pipelines.prometheus.reader import ExpiredError
 from pipelines.settings.settling import settled_months
-from pipelines.snapshots.fingerprint import month_fingerprint
+from pipelines.upkeep.rereading import current_fingerprint
 from scoring.schema.sources import BANDS, PROBABILITIES
 
 
@@ -32,8 +33,10 @@ def diagnose(monitor: Monitor, month: str) -> Diagnosis:
             return _recheck(monitor, month)
         if _follows_data(monitor, month, scored) or _has_forecasts(monitor, month):
             return MISSED
-    except BandwatchError as error:
-        return Diagnosis("unchecked", f"{month} could not be checked. {error}")
+    except Exception as error:
+        # Whatever it is: one that ended every tick would go unheard.
+        cause = error if isinstance(error, BandwatchError) else redact(repr(error))
+        return Diagnosis("unchecked", f"{month} could not be checked. {cause}")
     return Diagnosis("leave", f"{month} has no forecasts.")
 
 
@@ -65,8 +68,12 @@ def is_in_use(monitor: Monitor) -> bool:
 
 def _recheck(monitor: Monitor, month: str) -> Diagnosis:
     revision = monitor.store.revisions([month]).iloc[-1]
+    if monitor.store.is_damaged(month):
+        if not _has_forecasts(monitor, month):
+            raise DamagedMonthError(month)
+        return Diagnosis("run", "its stored results are damaged", f"{revision['revision']}:damaged")
     try:
-        fingerprint = month_fingerprint(monitor.scoring_by(revision["settings"]).read_month, month)
+        fingerprint = current_fingerprint(monitor.scoring_by(revision["settings"]), month)
     except ExpiredError:
         return Diagnosis("leave", f"{month} is past Prometheus's retention; its results are kept.")
     state = f"{revision['revision']}:{fingerprint}"
@@ -75,8 +82,6 @@ def _recheck(monitor: Monitor, month: str) -> Diagnosis:
             return Diagnosis("run", "its source rows changed", state)
         # More likely the warehouse's retention than a correction.
         return Diagnosis("leave", f"{month} has no forecasts in the warehouse; its results are kept.")
-    if monitor.store.is_damaged(month):
-        return Diagnosis("run", "its stored results are damaged", state)
     outages = [alert for each in outage_trackers(monitor.settings) for alert in each.ledger.open_alerts()]
     if month in {*monitor.ledger.unfinished_months(), *(alert.month for alert in outages)}:
         return Diagnosis("run", "its alerts are behind its results", state)

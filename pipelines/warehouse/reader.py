@@ -1,9 +1,11 @@
 """Reads a month of a source from the warehouse, in chunks. Nothing here writes."""
 
+import hashlib
 import re
 from collections.abc import Iterator
 from datetime import datetime
 from functools import partial
+from importlib.metadata import version
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -22,6 +24,7 @@ from scoring.schema.rules import Rules
 from scoring.schema.sources import DEMAND, OUTCOMES, PROBABILITIES, SOURCES, Source
 
 MAX_CHUNK_ROWS = 300_000
+_ROW_SUMS = "count(*), sum(hashtextextended(CAST(ROW(source.*) AS text), 0))"
 _NOT_ALLOWED = re.compile(r"permission denied|command denied", re.IGNORECASE)
 
 
@@ -53,6 +56,28 @@ class Warehouse:
         for chunk in chunks:
             for offset in range(0, len(chunk), MAX_CHUNK_ROWS):
                 yield chunk.slice(offset, MAX_CHUNK_ROWS)
+
+    def checksum(self, source: Source, month: str) -> str | None:
+        """Of the month's rows and of how they are read, worked out by PostgreSQL. None on other databases."""
+        if dialect_of(self.settings.url) != "postgresql":
+            return None
+        queries = [self.query(each) for each in ([PROBABILITIES, source] if source == OUTCOMES else [source])]
+        bounds = query_bounds("postgresql", *source_bounds(source, month, self.timezone, self.rules))
+
+        def sums(connection: sa.Connection) -> Iterator[object]:
+            # With fewer digits, a small correction would be written as the same text.
+            connection.exec_driver_sql("SET LOCAL extra_float_digits = 3")
+            for query in queries:
+                if self._exists(connection, query.source):
+                    yield connection.execute(query.wrapped(_ROW_SUMS).bound_to(bounds)).one()
+
+        try:
+            found = list(read_in_session(self.settings, self.timezone, sums))
+        except BandwatchError:
+            # Reading the rows will explain a fault, and needs no function that the server may lack.
+            return None
+        how = (queries, bounds, self.timezone, version("bandwatch"))
+        return hashlib.sha256(repr((found, how)).encode()).hexdigest()
 
     def sources_in_use(self) -> list[Source]:
         """Bands with demand, probabilities with outcomes, or all four."""

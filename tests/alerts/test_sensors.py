@@ -13,8 +13,7 @@ from pipelines.orchestration.automation import self_repair
 from pipelines.orchestration.automation.schedule import SCHEDULE
 from pipelines.orchestration.execution.job import MONTHLY_JOB
 from pipelines.settings.settling import last_settled_month
-from pipelines.snapshots.fingerprint import month_fingerprint
-from pipelines.warehouse.reader import Warehouse
+from pipelines.upkeep.rereading import current_fingerprint
 from tests.alerts.deployment import BAD, BEFORE, FINE, LAST, Deployment, correct_actuals, heard, load, webhook
 from tests.support.daemon import start_schedule_at
 from tests.support.http import Answer
@@ -52,7 +51,7 @@ class Repairs:
 
     def score(self, month, covered):
         """As a run would: with the warehouse's fingerprint."""
-        fingerprint = month_fingerprint(Warehouse(self.site.settings.warehouse, "UTC").read_month, month)
+        fingerprint = current_fingerprint(self.site.monitor, month)
         self.site.publish(month, {"cpu": covered}, fingerprint=fingerprint)
 
 
