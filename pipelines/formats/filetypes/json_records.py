@@ -3,9 +3,11 @@
 import io
 import json
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 from typing import Any
 
+import pandas as pd
 import pyarrow as pa
 import pyarrow.json
 
@@ -88,6 +90,14 @@ def _from_lines(file: File, data: bytes) -> pa.Table:
         return _from_records(file, [*sample, *records])
 
 
+def _darts_times(document: Record, count: int) -> list[str] | None:
+    with suppress(LookupError, ValueError, TypeError, OverflowError):
+        return list(
+            map(str, pd.date_range(document["time_start"], periods=count, freq=document["time_freq"]))
+        )
+    return None
+
+
 def _from_document(file: File, document: Any) -> pa.Table:
     """pandas' index, where it writes one, becomes a first column without a name."""
     if not isinstance(document, dict):
@@ -99,7 +109,12 @@ def _from_document(file: File, document: Any) -> pa.Table:
             isinstance(row, list) and len(row) == len(names) for row in rows
         ):
             names = [" ".join(map(str, name)) if isinstance(name, list) else str(name) for name in names]
-            index = document.get("index")
+            index = document.get("index") or _darts_times(document, len(rows))
+            # darts keeps each value in a list of samples.
+            rows = [
+                [cell[0] if isinstance(cell, list) and len(cell) == 1 else cell for cell in row]
+                for row in rows
+            ]
             columns = {"": index} if isinstance(index, list) and len(index) == len(rows) else {}
             return _from_columns(columns | {name: [row[i] for row in rows] for i, name in enumerate(names)})
         case {"schema": _, "data": [*rows]}:
