@@ -1,6 +1,7 @@
 """Bytes as text, however an editor or a spreadsheet saved them."""
 
 import math
+import re
 
 from charset_normalizer import from_bytes
 
@@ -16,4 +17,4 @@ def decode_text(content: bytes, encoding: str | None = None) -> tuple[str, str] 
         # However odd the text looks in it, an encoding that the user named is not doubted.
         threshold=math.inf if encoding else 0.2,
     ).best()
-    return None if match is None else (str(match).replace("\r\n", "\n").replace("\r", "\n"), match.encoding)
+    return None if match is None else (re.sub("\r\n?", "\n", str(match)), match.encoding)

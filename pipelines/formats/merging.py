@@ -6,12 +6,11 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from pipelines.common.errors import BandwatchError, UsageError
 from pipelines.common.wording import listed
 from pipelines.formats.table import Table, name_key, quoted
-from pipelines.formats.text import looks_like_times, matching, value_texts
+from pipelines.formats.text import looks_like_times, matching, trimmed, value_texts
 from scoring.schema.levels import complete_levels
 from scoring.schema.sources import BANDS, SOURCES, Source
 
@@ -43,7 +42,8 @@ def possible_key(table: Table, column: str) -> pa.DictionaryArray | None:
         sample = value_texts(table.head(1000).column(column)).drop_null()
         if _REMARKS.fullmatch(name_key(column)) or matching(sample, r"-?\d*[.,]\d*[1-9]\d*(e.*)?").any():
             return None
-        return pc.dictionary_encode(table.column(column).cast(pa.string()).fill_null(""))
+        cells, rows = table.distinct(column)
+        return trimmed(cells).fill_null("").dictionary_encode().take(rows)
     except (BandwatchError, pa.ArrowException):
         return None
 

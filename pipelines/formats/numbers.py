@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from pipelines.common.errors import BandwatchError, UsageError
-from pipelines.formats.table import Mask, Table
+from pipelines.formats.table import Mask, Table, value_type
 from pipelines.formats.text import NO_TEXT, flags, matching, value_texts
 from scoring.schema.conversion import to_numbers
 
@@ -54,28 +54,36 @@ class NumberReader:
 
     def read(self, column: str, *, share: bool = False, truth: bool = False) -> Numbers:
         """The column, NaN where empty. `90%` is 90, or 0.9 as a `share`. With `truth`, `true` is 1."""
-        cells = self._table.column(column)
+        cells = self._table.chunks(column)
         has_points = self._given_mark != "," and self._table.grouping_marks.get(".") is False
-        if has_points or not pa.types.is_string(cells.type):
+        if has_points or value_type(cells) != pa.string():
             with suppress(ValueError, pa.ArrowException):
-                return np.asarray(to_numbers(cells, "outcome" if truth else ""))
-        texts = value_texts(cells)
+                parts = [to_numbers(chunk, "outcome" if truth else "") for chunk in cells.chunks]
+                return pa.chunked_array(parts, pa.float64()).to_numpy()
+        distinct, rows = self._table.distinct(column)
+        texts = value_texts(distinct)
         for words, digit in _TRUTH.items() if truth else ():
             texts = pc.replace_substring_regex(texts, f"^(?:{words})$", digit)
-        numbers = self._parse(column, _bare(texts))
+        numbers = self._parse(column, _bare(texts), rows)
         if share:
-            return np.where(flags(pc.ends_with(texts, "%")), (numbers / 100).round(15), numbers)
-        return numbers
+            return np.where(flags(pc.ends_with(texts, "%")), (numbers / 100).round(15), numbers)[rows]
+        return numbers[rows]
 
-    def _parse(self, column: str, texts: pa.Array) -> Numbers:
+    def _parse(self, column: str, texts: pa.Array, rows: NDArray[np.int32]) -> Numbers:
         fits, filled = _fits(texts), flags(texts.is_valid())
         self._table.refuse(
-            column, filled & ~fits["."] & ~fits[","], "is not a number. Correct it, or leave the cell empty."
+            column,
+            (filled & ~fits["."] & ~fits[","])[rows],
+            "is not a number. Correct it, or leave the cell empty.",
         )
-        mark = self._given_mark or self._decimal_mark(column, texts, _proofs(fits))
+        mark = self._given_mark or self._decimal_mark(
+            column, texts, rows, _proofs({m: fit[rows] for m, fit in fits.items()})
+        )
         name = "comma" if mark == "," else "point"
         self._table.refuse(
-            column, filled & ~fits[mark], f"is not a number with a decimal {name}. Use one mark throughout."
+            column,
+            (filled & ~fits[mark])[rows],
+            f"is not a number with a decimal {name}. Use one mark throughout.",
         )
         if mark == ",":
             self.traits.add("decimal commas")
@@ -85,7 +93,9 @@ class NumberReader:
         plain = pc.if_else(filled, pc.replace_substring(plain, ",", "."), NO_TEXT)
         return np.asarray(plain.cast(pa.float64()))
 
-    def _decimal_mark(self, column: str, texts: pa.Array, proofs: dict[str, int]) -> str:
+    def _decimal_mark(
+        self, column: str, texts: pa.Array, rows: NDArray[np.int32], proofs: dict[str, int]
+    ) -> str:
         """Settled by the column, else by the other columns, else by the kind of file."""
         if proofs:
             return max(proofs, key=proofs.__getitem__)
@@ -100,13 +110,13 @@ class NumberReader:
                 marks = {_OTHER_MARK[mark] if known[mark] else mark for mark in seen}
         if len(marks) != 1:
             problem = "could have decimals or thousands. Give --decimal point or --decimal comma."
-            self._table.refuse(column, unsettled, problem, UsageError)
+            self._table.refuse(column, unsettled[rows], problem, UsageError)
         return marks.pop()
 
     def _marks_elsewhere(self) -> set[str]:
         marks: set[str] = set()
         for name in set(self._table.header.names).difference(self._text_columns):
             with suppress(BandwatchError):
-                if pa.types.is_string((cells := self._table.column(name)).type):
-                    marks.update(_proofs(_fits(_bare(value_texts(cells.unique())))))
+                if pa.types.is_string((cells := self._table.distinct(name)[0]).type):
+                    marks.update(_proofs(_fits(_bare(value_texts(cells)))))
         return marks

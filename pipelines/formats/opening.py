@@ -88,4 +88,5 @@ def open_tables(
         raise BandwatchError(f"{path} is not a whole gzip file. Copy or export it again.") from None
     except OSError as error:
         raise BandwatchError(f"Cannot read {path}: {error.strerror}.") from None
+    pa.default_memory_pool().release_unused()
     return [_with_partitions(_with_names(table)) for table in tables]

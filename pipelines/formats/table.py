@@ -20,8 +20,6 @@ from pipelines.formats.limits import MAX_CELL_BYTES, MAX_FILE_BYTES, check_bytes
 Mask = NDArray[np.bool_]
 # What an unnamed column is called if it holds times.
 TIME_INDEX = "time index"
-# As this module, pandas and R call a column that has no name.
-_UNNAMED = re.compile(r"[Uu]nnamed:? \d+|__index_level_\d+__|\.\.\.\d+|X|index")
 
 
 class NotOurData(BandwatchError):
@@ -40,6 +38,11 @@ def quoted(texts: Iterable[str], most: int = 12) -> str:
     return listed([f"'{short_name(text)}'" for text in texts], most)
 
 
+def is_unnamed(name: str) -> bool:
+    """Whether a name is blank, or what this module, pandas or R puts in place of a blank."""
+    return bool(re.fullmatch(r"|[Uu]nnamed:? \d+|__index_level_\d+__|\.\.\.\d+|X|index", name.strip()))
+
+
 def _plain_name(name: str, position: int) -> str:
     """Every column has a name, and the levels of pandas' `('web', 0.9, 'lower')` make one."""
     if levels := re.fullmatch(r"\((['\d].*,.*)\)", name):
@@ -52,7 +55,7 @@ class Header:
 
     def __init__(self, names: Sequence[str]) -> None:
         self.names = [_plain_name(name.strip(), position) for position, name in enumerate(names, 1)]
-        self.named = [name for name in self.names if not _UNNAMED.fullmatch(name)]
+        self.named = [name for name in self.names if not is_unnamed(name)]
         self._by_key = {name_key(name): name for name in self.names} | {name: name for name in self.names}
 
     def find(self, *wanted: str) -> str | None:
@@ -106,35 +109,44 @@ class Table:
     def header(self) -> Header:
         return Header(self.cells.column_names)
 
-    def column(self, name: str) -> pa.Array:
-        """A column's cells in one array, if they are single values of a size that a name or a number has."""
+    def chunks(self, name: str) -> pa.ChunkedArray:
+        """A column as it is stored, if it has single values of a size that a name or a number has."""
         names, key = self.cells.column_names, name_key(name)
-        first, *others = (self._plain(name, i) for i, other in enumerate(names) if name_key(other) == key)
-        if not all(first.equals(other) for other in others):
+        cells, *others = (self.cells[i] for i, other in enumerate(names) if name_key(other) == key)
+        kind = value_type(cells)
+        if pa.types.is_nested(kind):
+            raise BandwatchError(f"{self.label}: column {name!r} holds lists or objects, not single values.")
+        if kind in (pa.string(), pa.binary()):
+            # Measured before they are decoded, since a few long values may stand for gigabytes.
+            sizes = pa.chunked_array(map(_sizes, cells.chunks), pa.int32()).fill_null(0).to_numpy()
+            if (too_long := sizes > MAX_CELL_BYTES).any():
+                raise BandwatchError(
+                    f"{self._place(name, int(too_long.argmax()))}: the cell is over the limit of "
+                    f"{MAX_CELL_BYTES:,} bytes for a name, a number or a time."
+                )
+            check_bytes(f"{self.label}, column {name!r},", int(sizes.sum(dtype=int)), MAX_FILE_BYTES)
+        if not all(cells.cast(kind).equals(other.cast(value_type(other))) for other in others):
             raise BandwatchError(
                 f"{self.label} has {len(others) + 1} columns named {name!r}. Rename all but one."
             )
-        return first
-
-    def _plain(self, name: str, position: int) -> pa.Array:
-        cells = self.cells[position]
-        kind = cells.type.value_type if pa.types.is_dictionary(cells.type) else cells.type
-        if pa.types.is_nested(kind):
-            raise BandwatchError(f"{self.label}: column {name!r} holds lists or objects, not single values.")
-        if kind not in (pa.string(), pa.binary()):
-            return cells.cast(kind).combine_chunks()
-        # Measured before they are decoded, since a few long values may stand for gigabytes.
-        sizes = pa.chunked_array(map(_sizes, cells.chunks), pa.int32()).fill_null(0).to_numpy()
-        if (too_long := sizes > MAX_CELL_BYTES).any():
-            raise BandwatchError(
-                f"{self._place(name, int(too_long.argmax()))}: the cell is over the limit of "
-                f"{MAX_CELL_BYTES:,} bytes for a name, a number or a time."
-            )
-        check_bytes(f"{self.label}, column {name!r},", int(sizes.sum(dtype=int)), MAX_FILE_BYTES)
         try:
-            return cells.cast(kind).cast(pa.string()).combine_chunks()
+            return cells.cast(kind).cast(pa.string()) if kind == pa.binary() else cells
         except pa.ArrowInvalid:
             raise BandwatchError(f"{self.label}: column {name!r} holds bytes, not text.") from None
+
+    def column(self, name: str) -> pa.Array:
+        cells = self.chunks(name)
+        return cells.cast(value_type(cells)).combine_chunks()
+
+    def distinct(self, name: str) -> tuple[pa.Array, NDArray[np.int32]]:
+        """A column's different cells, and which of them each row has. Names and times are parsed so."""
+        cells = self.chunks(name)
+        if pa.types.is_dictionary(cells.type):
+            stored = cells.unify_dictionaries().combine_chunks()
+            coded = stored.indices.dictionary_encode("encode")
+            return stored.dictionary.take(coded.dictionary), np.asarray(coded.indices)
+        coded = cells.combine_chunks().dictionary_encode("encode")
+        return coded.dictionary, np.asarray(coded.indices)
 
     def head(self, rows: int) -> Self:
         return replace(self, cells=self.cells[:rows])
@@ -177,6 +189,10 @@ class Table:
     def _place(self, column: str, row: int) -> str:
         place = self.locate(row if self.positions is None else int(self.positions[row]))
         return f"{self.label}, {place}, column {column!r}"
+
+
+def value_type(cells: pa.ChunkedArray) -> pa.DataType:
+    return cells.type.value_type if pa.types.is_dictionary(cells.type) else cells.type
 
 
 def _sizes(cells: pa.Array) -> pa.Array:

@@ -49,12 +49,12 @@ def looks_like_times(cells: pa.Array) -> bool:
 
 def read_names(table: Table, column: str) -> pa.Array:
     """A column of names. Spellings that look the same on screen become the same."""
-    coded = pc.dictionary_encode(table.column(column), null_encoding="encode")
+    cells, rows = table.distinct(column)
     try:
-        names = pc.utf8_normalize(trimmed(coded.dictionary), "NFC")
+        names = pc.utf8_normalize(trimmed(cells), "NFC")
     except pa.ArrowException:
         raise BandwatchError(f"{table.label}: column {column!r} does not hold text.") from None
     names = pc.replace_substring(names, "\u00a0", " ")
     has_nul = flags(pc.match_substring(names, "\0"))
-    table.refuse(column, has_nul[np.asarray(coded.indices)], "holds a NUL character. Remove it.")
-    return names.take(coded.indices)
+    table.refuse(column, has_nul[rows], "holds a NUL character. Remove it.")
+    return names.take(rows)

@@ -33,7 +33,7 @@ _SHORT_CLOCKS = {
     r"^(\d{4}-\d\d-\d\d[t ]\d\d)(z?)$": r"\1:00\2",  # 2026-03-01 10
     r" (\d\d?) ?([ap]m)$": r" \1:00\2",  # 1 Mar 2026 3 pm
 }
-_PACKED_DIGITS = {4: "%Y", 6: "%Y%m", 8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
+_PACKED_DIGITS = {6: "%Y%m", 8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 _SERIAL_DAYS, _SERIAL_ZERO = (20_000, 80_000), np.datetime64("1899-12-30", "us")
 _EPOCH_SECONDS = (3e8, 7e9)
 _CUT_SHORT = r"\d(?:[.,]\d{1,5})?e\+?(?:0?9|1\d)"  # an epoch time such as 1.77245E+12
@@ -76,8 +76,7 @@ class TimeReader:
 
     def read(self, column: str, is_repeat: Callable[[], Mask]) -> pa.Array:
         """The column in UTC. `is_repeat` marks the rows that are like an earlier row but for their values."""
-        coded = pc.dictionary_encode(self._table.column(column), null_encoding="encode")
-        cells, rows = coded.dictionary, np.asarray(coded.indices)
+        cells, rows = self._table.distinct(column)
         if pa.types.is_timestamp(cells.type):
             times = np.asarray(cells).astype(_MICROSECONDS)
             zoned, filled = np.full(len(cells), cells.type.tz is not None), flags(cells.is_valid())
@@ -98,26 +97,25 @@ class TimeReader:
             return pa.array(self._in_zone(column, times, local, rows, is_repeat), ARROW_TYPES["time"])
         return pa.array(times[rows], ARROW_TYPES["time"])
 
-    def _from_texts(self, column: str, texts: pa.Array, rows: NDArray[np.intp]) -> tuple[Times, Mask]:
+    def _from_texts(self, column: str, texts: pa.Array, rows: NDArray[np.int32]) -> tuple[Times, Mask]:
         # Mar-01 to Mar-31 are rather the days of one month than the same month of 31 years.
         short = matching(texts, SHORT_MONTH)
         labels = texts.filter(short).to_pylist()
         if len({label[4:] for label in labels}) > len({label[:3] for label in labels}):
             self._table.refuse(column, short[rows], "could be a day or a month. Write the year in full.")
-        # A lone 2026 is a year among years. Among dates it is one that was cut short.
-        are_years = (matching(texts, r"\d{4}(?:\.0)?") | flags(texts.is_null())).all()
         is_number = matching(texts, _NUMBER) & ~matching(texts, r"\d\d?\.20\d\d")
-        is_number &= are_years | ~matching(texts, r"\d{4}(?:\.0)?")
         parts = _split(pc.if_else(is_number, "", texts.fill_null("")))
         clock, zoned = _time_of_day(parts)
         days = pc.dictionary_encode(parts.field("day"))
         which_day = np.asarray(days.indices)
         times = self._days(column, days.dictionary.to_pylist(), which_day[rows])[which_day] + clock
         if is_number.any():
-            times[is_number], zoned[is_number] = self._from_numbers(texts.filter(is_number))
+            times[is_number], zoned[is_number] = self._from_numbers(
+                texts.filter(is_number), alone=is_number.sum() == len(texts) - texts.null_count
+            )
         return times, zoned
 
-    def _days(self, column: str, texts: list[str], rows: NDArray[np.intp]) -> Times:
+    def _days(self, column: str, texts: list[str], rows: NDArray[np.int32]) -> Times:
         readings = np.array([read_day(text) for text in texts], _MICROSECONDS).reshape(-1, 2)
         differ = readings[:, 0].view("int64") != readings[:, 1].view("int64")
         if not differ.any():
@@ -133,16 +131,18 @@ class TimeReader:
         return days
 
     def _order_elsewhere(self) -> str | None:
-        texts = [value_texts(self._table.column(name).unique()).drop_null() for name in self._time_columns]
+        texts = [value_texts(self._table.distinct(name)[0]).drop_null() for name in self._time_columns]
         return proven_order(_split(pa.concat_arrays(texts)).field("day").unique().to_pylist())
 
-    def _from_numbers(self, texts: pa.Array) -> tuple[Times, Mask]:
+    def _from_numbers(self, texts: pa.Array, alone: bool) -> tuple[Times, Mask]:
         """Each form is told by its size: their ranges do not meet between 1980 and 2030."""
         numbers = _floats(texts)
         times, zoned = np.full(len(texts), "NaT", _MICROSECONDS), np.zeros(len(texts), bool)
         digits = len(f"{numbers.max():.0f}")
-        starts = r"19\d|2\d\d" if digits == 4 else r"199|20\d"
-        if digits in _PACKED_DIGITS and matching(texts, rf"(?:{starts})\d{{{digits - 3}}}(?:\.0)?").all():
+        # 2026 is a year among years. Among dates it is one that was cut short.
+        if alone and ((numbers >= 1800) & (numbers < 3000) & (numbers % 1 == 0)).all():
+            return (numbers - 1970).astype("int64").astype("M8[Y]").astype(_MICROSECONDS), zoned
+        if digits in _PACKED_DIGITS and matching(texts, rf"(?:199|20\d)\d{{{digits - 3}}}(?:\.0)?").all():
             whole = numbers.astype("int64").astype(str)
             packed = pd.to_datetime(whole, format=_PACKED_DIGITS[digits], errors="coerce")
             return packed.to_numpy(_MICROSECONDS, copy=True), zoned
@@ -159,7 +159,7 @@ class TimeReader:
         return times, zoned
 
     def _in_zone(
-        self, column: str, times: Times, local: Mask, rows: NDArray[np.intp], is_repeat: Callable[[], Mask]
+        self, column: str, times: Times, local: Mask, rows: NDArray[np.int32], is_repeat: Callable[[], Mask]
     ) -> Times:
         zone, choice = self._options.timezone, self._options.repeated_hour
         earlier, later = times.copy(), times.copy()

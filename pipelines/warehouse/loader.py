@@ -5,11 +5,13 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 import sqlalchemy as sa
+from numpy.typing import NDArray
 from pydantic import SecretStr
 
 from pipelines.common.database import database_errors, describe_url, explain, make_engine, parse_url
@@ -26,6 +28,7 @@ Advance = Callable[[int], None]
 
 _LOADING = "load into the warehouse"
 _CHUNK_ROWS = 50_000
+_ROWS_PER_INSERT = 100
 _WAIT_FOR_ANOTHER_LOAD_SECONDS = 600
 # Stand-ins for NULL. Unlike IS NOT DISTINCT FROM, they let the database join by hash or index.
 _EMPTY = {"text": "''", "time": "'-infinity'", "number": "'NaN'"}
@@ -150,8 +153,11 @@ def _replace_rows(connection: sa.Connection, source: Source, table: pa.Table, ad
 
 def _write(connection: sa.Connection, name: str, table: pa.Table, advance: Advance) -> None:
     write = _copy if connection.dialect.name == "postgresql" else _insert
-    cursor = connection.connection.cursor()
-    for batch in table.to_batches(_CHUNK_ROWS):
+    cursor, table = connection.connection.cursor(), table.combine_chunks()
+    # In order of time, the index on `period` only grows at its end, and a month's rows lie together.
+    order = pc.sort_indices(table["period"]) if "period" in table.column_names else np.arange(len(table))
+    for start in range(0, len(table), _CHUNK_ROWS):
+        batch = table.take(order[start : start + _CHUNK_ROWS]).to_batches()[0]
         columns = [_as_text(column) if pa.types.is_timestamp(column.type) else column for column in batch]
         write(cursor, f"{name} ({', '.join(table.column_names)})", columns)
         advance(len(batch))
@@ -173,6 +179,19 @@ def _copy(cursor: Any, target: str, columns: list[pa.Array]) -> None:
 
 
 def _insert(cursor: Any, target: str, columns: list[pa.Array]) -> None:
-    rows = zip(*(column.to_numpy(zero_copy_only=False).tolist() for column in columns), strict=True)
-    # An empty number arrives as NaN, which SQLite stores as NULL.
-    cursor.executemany(f"INSERT INTO {target} VALUES ({', '.join('?' * len(columns))})", rows)
+    """Many rows to a statement, which takes SQLite half the time of one each."""
+    cells = np.empty((len(columns[0]), len(columns)), object)
+    for place, column in enumerate(columns):
+        cells[:, place] = _as_objects(column)
+    row, whole = f"({', '.join('?' * len(columns))})", len(cells) - len(cells) % _ROWS_PER_INSERT
+    for part, count in ((cells[:whole], _ROWS_PER_INSERT), (cells[whole:], 1)):
+        values = part.reshape(-1, count * len(columns)).tolist()
+        cursor.executemany(f"INSERT INTO {target} VALUES {', '.join([row] * count)}", values)
+
+
+def _as_objects(column: pa.Array) -> NDArray[Any]:
+    """An empty cell goes as NaN, which SQLite stores as NULL, and the driver binds far quicker than None."""
+    if pa.types.is_floating(column.type):
+        return column.to_numpy(zero_copy_only=False)
+    coded = column.dictionary_encode()
+    return np.array([*coded.dictionary.to_pylist(), np.nan], object)[coded.indices.fill_null(-1)]

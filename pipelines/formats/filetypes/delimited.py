@@ -30,7 +30,7 @@ _SEPARATORS = {
 # Programs that separate with commas write decimal points. Those that use semicolons may write either.
 _GROUPING_MARKS = {",": {".": False, ",": True}, ";": {}}
 _REMARK = re.compile(r"#.*|```|\(\d+ rows?\)|\x1a")
-_TEXT = pa.dictionary(pa.int32(), pa.string())
+_CODED = pa.dictionary(pa.int32(), pa.string())
 # With no cell too long for it, the only error that `csv` raises is about quotes.
 csv.field_size_limit(MAX_FILE_BYTES)
 
@@ -42,10 +42,17 @@ class _Dialect:
     separator: str
     names: list[str]
     header_end: int  # the line on which the header ends
+    measures: frozenset[int] = frozenset()  # the columns that start with a fraction, and so hardly repeat
 
     @property
     def schema(self) -> pa.Schema:
-        return pa.schema({str(i): _TEXT for i in range(len(self.names))})
+        return pa.schema(
+            {str(i): pa.string() if i in self.measures else _CODED for i in range(len(self.names))}
+        )
+
+
+def _quotes(data: bytes) -> int:
+    return data.count(b'"') if b'"' in data else 0  # looking is ten times as quick as counting
 
 
 def _blocks(file: File, encodings: set[str]) -> Iterator[bytes]:
@@ -53,11 +60,11 @@ def _blocks(file: File, encodings: set[str]) -> Iterator[bytes]:
     size = 0
     while block := file.stream.read(BLOCK_BYTES):
         # In UTF-16 and UTF-32, which abound in NULs, a byte cannot be told for a line's end.
-        parts, quotes = [block, file.read_rest()] if b"\0" in block else [block], block.count(b'"')
+        parts, quotes = [block, file.read_rest()] if b"\0" in block else [block], _quotes(block)
         size += sum(map(len, parts))
         while size <= file.max_bytes and (line := file.stream.readline(file.max_bytes)):
             parts.append(line)
-            size, quotes = size + len(line), quotes + line.count(b'"')
+            size, quotes = size + len(line), quotes + _quotes(line)
             if quotes % 2 == 0:
                 break
         file.check_size(size)
@@ -84,16 +91,21 @@ def _find_dialect(file: File, head: bytes) -> tuple[_Dialect, bool]:
         if is_from_r and cells[1:] and all(len(row) == len(cells[0]) + 1 and row[-1] for row in cells[1:]):
             cells[0].insert(0, "")
         if found := find_header(file, cells):
-            return _Dialect(separator, found[0], rows[found[1] - 1].header_end), True
+            names, end = found
+            first = enumerate(next(iter(cells[end:]), []))
+            measures = frozenset(i for i, cell in first if re.fullmatch(r"-?\d+[.,]\d+", cell))
+            return _Dialect(separator, names, rows[end - 1].header_end, measures), True
         candidates += rows if separator != " " else rows[:1]
     if not candidates or any("\0" in name for name in candidates[0].names):
         raise BandwatchError(f"{file.path} is not CSV, TSV, Parquet, JSON or xlsx. Save it as one of those.")
-    return max(candidates, key=lambda dialect: (filled_cells(dialect.names), -dialect.header_end)), False
+    return max(
+        candidates, key=lambda dialect: (1 + filled_cells(dialect.names[1:]), -dialect.header_end)
+    ), False
 
 
 def _regular_rows(block: bytes, dialect: _Dialect, first_line: int) -> Rows | None:
     """The fast way, for a block in which each line is one whole row."""
-    if block.count(b'"') % 2 or f'{dialect.separator} "'.encode() in block:
+    if _quotes(block) % 2 or (b'"' in block and f'{dialect.separator} "'.encode() in block):
         return None
     try:
         cells = pyarrow.csv.read_csv(
@@ -132,9 +144,7 @@ def _any_rows(file: File, block: bytes, dialect: _Dialect, first_line: int) -> R
             f"{file.path}, line {line}: a quote is not closed where its cell ends."
         ) from None
     columns = list(zip(*rows.values(), strict=True)) or [()] * width
-    return pa.table([pa.array(column, _TEXT) for column in columns], schema=dialect.schema), np.array(
-        list(rows), np.int32
-    )
+    return pa.table(columns, schema=dialect.schema), np.array(list(rows), np.int32)
 
 
 def read(file: File) -> list[Table]:
