@@ -27,21 +27,21 @@ def unequal_periods(
     # Measuring steps takes a sort, which sides with about as many times are spared.
     suspect = (np.maximum(samples, periods) >= _STEP_RATIO * np.minimum(samples, periods)) & (samples > 0)
     suspect = (suspect | rules.has_spans) & (rules.aggregate != "instant")
+    if not suspect.any():
+        return slots.names[:0]
     length, steps = period_lengths(slots, timezone, rules, suspect), demand.steps(series, suspect)
     finer = (length >= _STEP_RATIO * steps.usual) & (rules.aggregate is None)
     band_step = np.where(np.isnan(length), slots.steps(suspect & steps.regular).usual, length)
     coarser = steps.regular & (steps.usual >= _STEP_RATIO * band_step)
     found = np.flatnonzero(suspect & (finer | coarser))
-    used = slots.timelines.sum(~np.isnan(actuals.actual))[found] if len(found) else 0
+    used = slots.timelines.sum(~np.isnan(actuals.actual))[found]
     facts = {
-        "agent": slots.agent.values[slots.agent.codes[found]],
-        "series": slots.series.values[series[found]],
         "band_step": band_step[found],
         "demand_step": steps.usual[found],
         "actuals": samples[found],
         "unused": samples[found] - used,
     }
-    return pd.DataFrame(facts, index=found)
+    return slots.names.take(found).assign(**facts)
 
 
 def why_no_actual(

@@ -129,10 +129,7 @@ class Pairing:
         )
         self.screened = screen(self.rows)
         self.unequal = unequal_periods(slots, samples, actuals, timezone, rules)
-        timelines = slots.timelines
-        self.mismatched = self._of_rows(
-            timelines.repeat(np.isin(np.arange(len(timelines)), self.unequal.index))
-        )
+        self.mismatched = slots.names.index.isin(self.unequal.index)
         self.causes = np.zeros(len(bands), np.int8)
         if len(bad := np.flatnonzero(self.screened.codes == INVALID)):
             faults = {
@@ -158,8 +155,9 @@ class Pairing:
             )
             causes[unmet], amounts[unmet] = why[missing.codes], amount[missing.codes]
         if len(self.unequal):
-            causes[self.mismatched & ((reasons == SCORED) | (reasons == NO_ACTUAL))] = Cause.PERIOD_LENGTH
-        counts = count_rows(self.agent, self.series, reasons, self.rows, causes, amounts)
+            mismatched = self.mismatched[slots.timeline_of_row]
+            causes[mismatched & ((reasons == SCORED) | (reasons == NO_ACTUAL))] = Cause.PERIOD_LENGTH
+        counts = count_rows(Coded(slots.timeline_of_row, slots.names), reasons, self.rows, causes, amounts)
         if len(self.unequal):
             counts = counts.merge(self.unequal, how="left", on=["agent", "series"])
         return self._pairs(scored), counts
@@ -170,8 +168,10 @@ class Pairing:
             assign_reasons(self.rows, rules.model_copy(update={"forecasts": "all"}), self.screened)[1]
         )
 
-    def _of_rows(self, of_slots: Flags) -> Flags:
-        return of_slots[self.slots.of_row] if of_slots.any() else np.zeros(len(self.slots.of_row), bool)
+    def _of_rows(self, of_slots: Flags, rows: Ints | None = None) -> Flags:
+        if not of_slots.any():
+            return np.zeros(len(self.slots.of_row if rows is None else rows), bool)
+        return of_slots[self.slots.of_row if rows is None else self.slots.of_row[rows]]
 
     def _pairs(self, scored: Ints) -> Pairs:
         cells = Segments.of(self.cell.numbers[scored])
@@ -189,8 +189,8 @@ class Pairing:
             point=point,
             actual=self.rows.actual[scored],
             demand=self.actuals.counted,
-            at_capacity=self._of_rows(self.actuals.at_capacity)[scored],
-            mismatched=self.mismatched[first],
+            at_capacity=self._of_rows(self.actuals.at_capacity, scored),
+            mismatched=self.mismatched[self.slots.timeline_of_row[first]],
             unforecast=self.samples.unforecast,
         )
 

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from scoring.arrays.codes import (
@@ -64,12 +65,14 @@ class Slots:
 
     Attributes:
         of_row: Each band's slot.
+        timeline_of_row: Each band's timeline.
         timelines: The slots of each series and agent.
         agent: Per timeline.
         series: Per slot, as is `period`.
     """
 
     of_row: Ints
+    timeline_of_row: Ints
     timelines: Segments
     agent: Coded
     series: Coded
@@ -85,6 +88,7 @@ class Slots:
         names, agents = np.divmod(owner.values, len(agent.values))
         return cls(
             slot.codes,
+            owner.codes,
             timelines,
             Coded(agents, agent.values),
             Coded(timelines.repeat(names), series.values),
@@ -98,6 +102,12 @@ class Slots:
     @cached_property
     def timeline_series(self) -> Ints:
         return self.series.codes[self.timelines.starts]
+
+    @cached_property
+    def names(self) -> pd.DataFrame:
+        """Each timeline's `agent` and `series`."""
+        agents, series = self.agent.values[self.agent.codes], self.series.values[self.timeline_series]
+        return pd.DataFrame({"agent": agents, "series": series})
 
     def steps(self, wanted: Flags | bool = True) -> Steps:
         """Per timeline, and NaN for those not `wanted`."""

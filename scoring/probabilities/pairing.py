@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from scoring.arrays.codes import code_column, code_text, combine, numbers
+from scoring.arrays.codes import Coded, code_column, code_rows, code_text, combine, numbers
 from scoring.probabilities.scores import probability_scorecard, reliability_bins
 from scoring.rows.causes import Cause
 from scoring.rows.counts import count_rows, rows_table
@@ -41,7 +41,11 @@ def probability_tables(forecasts: pa.Table, outcomes: pa.Table, timezone: str, r
     reasons, scored = assign_reasons(rows, rules)
     fault = np.select([unnamed, out_of_range], [Cause.UNNAMED, Cause.BAD_PROBABILITY], Cause.BAD_OUTCOME)
     causes = np.select([reasons == INVALID, reasons == NO_ACTUAL], [fault, Cause.NO_OUTCOME])
-    counts = count_rows(agent, event, reasons, rows, causes, np.zeros(len(causes), np.int64))
+    names = pd.DataFrame({"agent": agent.categorical(), "series": event.categorical()})
+    owner = code_rows(names, list(names))
+    counts = count_rows(
+        Coded(owner.codes, owner.values.astype("str")), reasons, rows, causes, np.zeros(len(causes), np.int64)
+    )
     edges = np.searchsorted(agent.codes[scored], np.arange(len(agent.values) + 1))
     cards, bins = [], [conform("reliability")]
     for code in np.unique(agent.codes[agent.codes > 0]):

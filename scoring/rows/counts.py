@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from scoring.arrays.codes import Coded, Ints, Key, combine, compact, one_row_of_each, totals
+from scoring.arrays.codes import Coded, Ints, Key, combine, compact, totals
 from scoring.rows.causes import Cause
 from scoring.rows.notes import Notes
 from scoring.rows.reasons import CONFLICTING, LATE, NO_ACTUAL, SCORED, Candidates, lead_times
@@ -16,14 +16,11 @@ _ALWAYS_NOTABLE = [Cause.PERIOD_LENGTH, Cause.FRACTION]
 _PERIOD_FACTS = ["band_step", "demand_step", "actuals", "unused"]
 
 
-def count_rows(
-    agent: Coded, name: Coded, reasons: Ints, rows: Candidates, causes: Ints, amounts: Ints
-) -> pd.DataFrame:
+def count_rows(owner: Coded, reasons: Ints, rows: Candidates, causes: Ints, amounts: Ints) -> pd.DataFrame:
     """Counts by agent, series, reason and cause, for `rows_table`.
 
     Args:
-        agent: Each row's.
-        name: Each row's series or event.
+        owner: Each row's place in a frame with the columns `agent` and `series`, which may be an event.
         reasons: What `assign_reasons` gave.
         rows: What it was given.
         causes: Each row's `Cause`. Those of conflicting and late rows are filled in here.
@@ -33,27 +30,32 @@ def count_rows(
     causes[conflicting] = np.where(rows.disputed[conflicting], Cause.TWO_ACTUALS, Cause.TWO_FORECASTS)
     late, leads = _lost_by_lateness(reasons, rows)
     causes[late], amounts[late] = Cause.NO_TIMELY_ISSUE, leads
-    kind = compact(Key(reasons.astype(np.int16) * len(Cause) + causes, len(REASONS) * len(Cause)))
-    group = compact(combine(agent, name, kind))
-    example = one_row_of_each(group)
-    caused = np.flatnonzero(causes)
+    # Most rows are simply scored. One row of each owner stands for them, and only the others are grouped.
+    others = np.flatnonzero((reasons != SCORED) | (causes > 0))
+    plain = totals(owner) - totals(owner.take(others))
+    owners = np.append(np.flatnonzero(plain), owner.codes[others])
+    kinds = np.full(len(owners), SCORED * len(Cause))
+    first = len(owners) - len(others)
+    kinds[first:] = reasons[others].astype(np.int64) * len(Cause) + causes[others]
+    group = compact(combine(Key(owners, len(plain)), Key(kinds, len(REASONS) * len(Cause))))
+    whose, reason, cause = np.unravel_index(group.values, (max(len(plain), 1), len(REASONS), len(Cause)))
 
     def extreme(pick: np.ufunc, values: Ints) -> np.ndarray:
-        found = np.full(len(example), np.nan)
-        pick.at(found, group.codes[caused], values.astype(float))
+        found = np.full(len(whose), np.nan)
+        pick.at(found, group.codes[first:], values.astype(float))
         return found
 
-    return pd.DataFrame(
-        {
-            "agent": agent.values[agent.codes[example]],
-            "series": name.values[name.codes[example]],
-            "reason": reasons[example],
-            "cause": causes[example],
-            "count": totals(group),
-            "period": extreme(np.fmin, rows.period.values[rows.period.codes[caused]]),
-            "least": extreme(np.fmin, amounts[caused]),
-            "most": extreme(np.fmax, amounts[caused]),
-        }
+    return (
+        owner.values.take(whose)
+        .reset_index(drop=True)
+        .assign(
+            reason=reason,
+            cause=cause,
+            count=totals(group, np.append(plain[plain > 0], np.ones(len(others)))).astype(np.int64),
+            period=extreme(np.fmin, rows.period.values[rows.period.codes[others]]),
+            least=extreme(np.fmin, amounts[others]),
+            most=extreme(np.fmax, amounts[others]),
+        )
     )
 
 
