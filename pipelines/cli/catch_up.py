@@ -56,11 +56,14 @@ def _repair(monitor: "Monitor", month: str) -> None:
     from pipelines.cli.launch import run_months
     from pipelines.upkeep.diagnosis import diagnose_unscheduled, is_in_use
 
-    found = diagnose_unscheduled(monitor, month)
-    if found.outcome == "unchecked":
+    try:
+        found = diagnose_unscheduled(monitor, month)
+        if found.outcome == "unchecked":
+            raise UncheckedError(found.reason)
+    except BandwatchError as error:
         if is_in_use(monitor):
-            note_failed_run(monitor.tracker, month, UncheckedError(found.reason), None)
-        raise UncheckedError(found.reason)
+            note_failed_run(monitor.tracker, month, error, None)
+        raise
     if found.outcome == "run":
         say(f"Running {month}: {found.reason}.")
         run_months(monitor, [month], None, repair=found.reason)

@@ -1,6 +1,6 @@
 """Whether a settled month needs a run: it was missed, left unfinished or damaged, or its rows changed."""
 
-from contextlib import closing, suppress
+from contextlib import closing
 from datetime import UTC, datetime
 from typing import Literal, NamedTuple
 
@@ -47,12 +47,13 @@ def months_to_keep_up(monitor: Monitor) -> list[str]:
 
 
 def diagnose_unscheduled(monitor: Monitor, month: str) -> Diagnosis:
-    """Where there is no schedule, which runs the month that has just settled whatever the warehouse holds."""
-    is_scored = False
-    with suppress(BandwatchError):
-        is_scored = month in monitor.store.months()
-        if not is_scored and month == months_to_keep_up(monitor)[-1] and is_in_use(monitor):
-            return MISSED
+    """Where there is no schedule, which runs the month that has just settled whatever the warehouse holds.
+
+    Raises if the results store cannot be read, since then a month that is due cannot be run either.
+    """
+    is_scored = month in monitor.store.months()
+    if not is_scored and month == months_to_keep_up(monitor)[-1] and is_in_use(monitor):
+        return MISSED
     if is_scored and not monitor.settings.schedule.look_back_months:
         return Diagnosis("leave", f"{month} is scored, and repairs are turned off.")
     return diagnose(monitor, month)

@@ -96,3 +96,10 @@ def test_a_month_that_cannot_be_checked_is_a_warning_until_it_can(site, hook, ba
     assert [(event["severity"], event["month"]) for event in hook.events] == [("warning", LAST)]
     away.rename(".bandwatch/warehouse.db")
     assert diagnose_unscheduled(site.monitor, LAST).outcome == "run"
+
+
+def test_a_results_store_that_cannot_be_read_is_critical(site, hook, bandwatch):
+    load(bandwatch, {LAST: FINE})
+    Path(".bandwatch/results.db").write_text("garbage" * 600)
+    assert len(bandwatch("catch-up", status=1).stderr.splitlines()) == 1
+    assert [(event["severity"], event["month"]) for event in hook.events] == [("critical", LAST)]
