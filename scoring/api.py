@@ -1,6 +1,6 @@
 """The frame API: everything the pipeline computes, for data that fits in memory."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from datetime import datetime, time
 from typing import Any, Literal
 from zoneinfo import ZoneInfo
@@ -165,23 +165,33 @@ def score_sources(
 ) -> Tables:
     """Every table, for each month that has forecasts. `frames` is keyed by source name."""
     labels.check(rules.group_by)
-    rows = {name: _dated_table(source, frames.get(name), timezone) for name, source in SOURCES.items()}
-    monthly = {
-        source.name: _by_month(rows[source.name], timezone) for source in (BANDS, DEMAND, PROBABILITIES)
-    }
-    months = sorted({*monthly[BANDS.name], *monthly[PROBABILITIES.name]})
-    scored = []
-    for month in months:
-        bands, demand, probabilities = (parts.get(month, rows[name][:0]) for name, parts in monthly.items())
-        if rules.has_spans:
-            demand = _demand_for(month, rows[DEMAND.name], timezone, rules)
-        tally = tally_batch(bands, demand, timezone, rules, labels)
-        scored.append(month_tables(month, tally, probabilities, rows[OUTCOMES.name], timezone, rules))
+    months, scored = [], []
+    for month, rows in monthly_rows(frames, timezone, rules):
+        tally = tally_batch(rows[BANDS.name], rows[DEMAND.name], timezone, rules, labels)
+        months.append(month)
+        scored.append(
+            month_tables(month, tally, rows[PROBABILITIES.name], rows[OUTCOMES.name], timezone, rules)
+        )
     tables = {
         name: stack(name, [month[name] for month in scored])
         for name in (scored[0] if scored else MONTH_TABLES)
     }
     return tables | trend_tables(tables, months)
+
+
+def monthly_rows(
+    frames: Mapping[str, pd.DataFrame], timezone: str, rules: Rules
+) -> Iterator[tuple[str, dict[str, pa.Table]]]:
+    """Each month that has forecasts, with the rows of each source that a run of it would read."""
+    rows = {name: _dated_table(source, frames.get(name), timezone) for name, source in SOURCES.items()}
+    monthly = {
+        source.name: _by_month(rows[source.name], timezone) for source in (BANDS, DEMAND, PROBABILITIES)
+    }
+    for month in sorted({*monthly[BANDS.name], *monthly[PROBABILITIES.name]}):
+        parts = {name: found.get(month, rows[name][:0]) for name, found in monthly.items()}
+        if rules.has_spans:
+            parts[DEMAND.name] = _demand_for(month, rows[DEMAND.name], timezone, rules)
+        yield month, rows | parts
 
 
 def _dated_table(source: Source, frame: pd.DataFrame | None, timezone: str) -> pa.Table:

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from pipelines.settings.model import Settings
 
 Command = Callable[..., Any]
+# The exit status when `--fail-on` finds what it names.
+FAILED_GATE = 3
 _CONFIG, _OVERRIDES = "bandwatch.config", "bandwatch.overrides"
 
 
@@ -98,6 +100,9 @@ format_option = click.option(
     type=click.Choice(["table", "json", "csv"]),
     default="table",
     show_default=True,
+)
+timezone_option = setting_option(
+    "timezone", "--timezone", metavar="ZONE", help="Where months begin, such as Europe/Brussels."
 )
 month_options = combine(
     click.option("--month", metavar="YYYY-MM", help="One month."),

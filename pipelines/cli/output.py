@@ -57,10 +57,12 @@ def _escape_controls(line: str) -> str:
     return "".join(char if printable(char) == char else f"\\u{ord(char):04x}" for char in line)
 
 
-def _csv(frame: "pd.DataFrame") -> str:
-    def inert(value: Any) -> Any:
-        return _FORMULA_START.sub("'", printable(value)) if isinstance(value, str) else value
+def inert(value: Any) -> Any:
+    """A cell that neither a spreadsheet nor a terminal would run."""
+    return _FORMULA_START.sub("'", printable(value)) if isinstance(value, str) else value
 
+
+def _csv(frame: "pd.DataFrame") -> str:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(frame.columns)

@@ -56,8 +56,7 @@ def _encoding(_: click.Context, __: click.Parameter, name: str | None) -> str | 
     return name
 
 
-reading_options = combine(
-    click.argument("files", metavar="FILE...", nargs=-1, required=True, type=click.Path(path_type=Path)),
+_HOW_TO_READ = combine(
     click.option("--agent", metavar="NAME", callback=_name, help="The agent, for files that name none."),
     click.option("--series", metavar="NAME", callback=_name, help="The series, for files that name none."),
     click.option(
@@ -100,6 +99,13 @@ reading_options = combine(
         type=click.Choice(["earlier", "later", "in-order"]),
         help="Settles a local time that occurs twice as the clocks go back.",
     ),
+)
+_PATH = click.Path(path_type=Path)
+reading_options = combine(
+    click.argument("files", metavar="FILE...", nargs=-1, required=True, type=_PATH), _HOW_TO_READ
+)
+optional_reading_options = combine(
+    click.argument("files", metavar="[FILE...]", nargs=-1, type=_PATH), _HOW_TO_READ
 )
 
 

@@ -1,11 +1,12 @@
 """Is agent B better than agent A? They meet only where both forecast one series, period, level and lead."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from scoring.arrays.codes import Coded, Flags, combine, compact, one_row_of_each, totals
 from scoring.bands.forecasts import Forecasts, group_forecasts
@@ -13,28 +14,66 @@ from scoring.bands.leaderboard import quantile_losses, task_weights
 from scoring.bands.pairing import Pairs, pair_bands
 from scoring.formulas.loss_ratio import ratio_margins
 from scoring.schema.rules import Rules
+from scoring.schema.sources import BANDS, DEMAND
 
 # Matrix products may differ in their last digits from one machine to the next.
 _DECIMALS = 10
 _SUMS = ["forecasts", "wis_a", "wis_b", "only_a", "only_b"]
 
 
+class Comparison:
+    """Takes the rows a month at a time, and keeps only each period's sums."""
+
+    def __init__(self, agents: tuple[str, str], timezone: str, rules: Rules) -> None:
+        self.agents_seen: set[str] = set()
+        self._agents, self._timezone, self._rules = agents, timezone, rules
+        self._months = [pd.DataFrame(columns=_SUMS, dtype=float)]
+
+    def add_month(self, bands: Iterable[pa.Table], demand: Iterable[pa.Table]) -> None:
+        """Both come in chunks. Other agents' bands are let go at once."""
+        theirs = [BANDS.schema.empty_table()]
+        for chunk in bands:
+            self.agents_seen.update(pc.unique(chunk["agent"]).drop_null().to_pylist())
+            theirs.append(chunk.filter(pc.field("agent").isin(self._agents)).cast(BANDS.schema))
+        actuals = [DEMAND.schema.empty_table(), *(chunk.cast(DEMAND.schema) for chunk in demand)]
+        rows = pa.concat_tables(theirs), pa.concat_tables(actuals)
+        self._months.append(_paired_losses(*rows, self._agents[1], self._timezone, self._rules))
+
+    @np.errstate(all="ignore")
+    def result(self) -> pd.DataFrame:
+        """One row. `ratio` is B's mean scaled WIS over A's, so under 1 favours B."""
+        periods = pd.concat(self._months).sort_index()
+        counts, periods = periods.sum(), periods[periods["forecasts"] > 0]
+        losses = periods[["wis_a", "wis_b"]].to_numpy().T
+        of_a, of_b = sums = losses.sum(axis=1)
+        ratio = 1.0 if of_a == of_b == 0 and len(periods) else of_b / of_a
+        # Against a side that is flawless, or has an infinite band, there is no ratio to be unsure of.
+        margin = 1.0 if ratio in (0, np.inf) else ratio_margins(losses, sums)[0, 1]
+        ratio, lower, upper = np.round([ratio, ratio / margin, ratio * margin], _DECIMALS)
+        figures = {"ratio": ratio, "ratio_lower": lower, "ratio_upper": upper}
+        figures |= {"wis_a": of_a / counts["forecasts"], "wis_b": of_b / counts["forecasts"]}
+        row = {
+            "agent_a": self._agents[0],
+            "agent_b": self._agents[1],
+            "outcome": "better" if upper < 1 else "worse" if lower > 1 else "undecided",
+            **{name: value if np.isfinite(value) else np.nan for name, value in figures.items()},
+            "periods": len(periods),
+            **{name: int(counts[name]) for name in ("forecasts", "only_a", "only_b")},
+        }
+        return pd.DataFrame([row])
+
+
 @np.errstate(all="ignore")
-def paired_losses(
-    bands: pa.Table, demand: pa.Table, agents: tuple[str, str], timezone: str, rules: Rules
-) -> pd.DataFrame:
-    """For each period of one month, the shared `forecasts` and each side's summed scaled WIS on them.
+def _paired_losses(bands: pa.Table, demand: pa.Table, b: str, timezone: str, rules: Rules) -> pd.DataFrame:
+    """For each period, the shared `forecasts` and each side's summed scaled WIS on them.
 
-    `only_a` and `only_b` count the series that one side forecast and the other did not meet.
-
-    Args:
-        bands: Of the two `agents` only.
-        rules: With `forecasts = "latest"`, a series and period count once, at the shortest shared lead.
+    With `forecasts = "latest"`, a series and period count once, at the shortest lead that both sides have.
+    `only_a` and `only_b` count the series that a side forecast without meeting the other.
     """
     every_issue = rules.model_copy(update={"forecasts": "all"})
     pairs = pair_bands(bands, demand, timezone, every_issue)[0]
     forecasts = group_forecasts(pairs, every_issue)
-    is_b = pairs.cells.repeat(pairs.agent.values[pairs.agent.codes] == agents[1])
+    is_b = pairs.cells.repeat(pairs.agent.values[pairs.agent.codes] == b)
     subject = compact(combine(pairs.per_row(pairs.series), pairs.period))
     shared = _shared_rows(pairs, forecasts, is_b, subject if rules.forecasts == "latest" else None)
 
@@ -69,30 +108,3 @@ def _shared_rows(pairs: Pairs, forecasts: Forecasts, is_b: Flags, once_per: Code
     latest = np.full(len(once_per.values), -1)
     np.maximum.at(latest, once_per.codes, issue)
     return shared & (issue == latest[once_per.codes])
-
-
-@np.errstate(all="ignore")
-def comparison(agents: tuple[str, str], months: Sequence[pd.DataFrame]) -> pd.DataFrame:
-    """One row, from the `paired_losses` of some months. `ratio` is B's WIS over A's, so under 1 favours B."""
-    periods = pd.concat(months).sort_index() if months else pd.DataFrame(columns=_SUMS, dtype=float)
-    sums, periods = periods.sum(), periods[periods["forecasts"] > 0]
-    losses = periods[["wis_a", "wis_b"]].to_numpy().T
-    of_a, of_b = totals_of_each = losses.sum(axis=1)
-    ratio = 1.0 if of_a == of_b == 0 and len(periods) else of_b / of_a
-    # A side that is flawless, or has an infinite band, leaves no ratio to be unsure of.
-    margin = 1.0 if ratio in (0, np.inf) else ratio_margins(losses, totals_of_each)[0, 1]
-    bounds = np.round([ratio, ratio / margin, ratio * margin], _DECIMALS)
-    figures = {
-        **dict(zip(["ratio", "ratio_lower", "ratio_upper"], bounds, strict=True)),
-        "wis_a": of_a / sums["forecasts"],
-        "wis_b": of_b / sums["forecasts"],
-    }
-    row = {
-        "agent_a": agents[0],
-        "agent_b": agents[1],
-        "outcome": "better" if bounds[2] < 1 else "worse" if bounds[1] > 1 else "undecided",
-        **{name: value if np.isfinite(value) else np.nan for name, value in figures.items()},
-        "periods": len(periods),
-        **{name: int(sums[name]) for name in ("forecasts", "only_a", "only_b")},
-    }
-    return pd.DataFrame([row])

@@ -1,6 +1,7 @@
 """Applies corrections to bands, each with what was known when it was issued."""
 
-from collections.abc import Iterable
+from collections.abc import Mapping
+from datetime import timedelta
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,8 @@ from scoring.bands.corrections import KIND, History
 from scoring.bands.errors import band_units
 from scoring.bands.trends import month_numbers
 from scoring.schema.levels import complete_levels, is_upper_bound
+from scoring.schema.rules import parse_duration
+from scoring.schema.scope import Scope
 
 # What the `correction` column says of a band.
 MARKS = ("corrected", "other_lead", "unchanged", "too_little_history", "invalid")
@@ -21,12 +24,12 @@ _FORECAST = ["agent", "series", "period", "issued_at"]
 
 
 @np.errstate(all="ignore")
-def corrected_bands(bands: pa.Table, errors: Iterable[pd.DataFrame], timezone: str) -> pd.DataFrame:
+def corrected_bands(bands: pa.Table, errors: Mapping[Scope, pd.DataFrame], timezone: str) -> pd.DataFrame:
     """The bands in their order, with new bounds and a `correction` that is one of `MARKS`.
 
     Args:
         bands: In the canonical columns.
-        errors: An `errors` table for each lead that was scored, the main one first.
+        errors: The `errors` table of the main scope and of each lead.
         timezone: Where months end.
     """
     given = bands.to_pandas()
@@ -36,7 +39,10 @@ def corrected_bands(bands: pa.Table, errors: Iterable[pd.DataFrame], timezone: s
     unit, zero_width = band_units(low, high)
     valid = np.isfinite(unit) & (low <= high) & ~(given["low"] > high).to_numpy()
     rows = given.assign(target_pct=target, below_pct=below, zero_width=zero_width)
-    found = _look_up(rows, list(errors), timezone)
+    shortest_first = sorted(
+        errors, key=lambda scope: parse_duration(scope.lead) if scope.lead else timedelta.min
+    )
+    found = _look_up(rows, [errors[scope] for scope in shortest_first], timezone)
     known = valid & found["high_shift"].notna().to_numpy()
     new_low = np.where(known & ~one_sided, low + found["low_shift"] * unit, low)
     new_high = np.where(known, high + found["high_shift"] * unit, high)

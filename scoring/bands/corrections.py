@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from scoring.arrays.codes import Floats, Ints, code_rows, totals
+from scoring.arrays.codes import Ints, code_rows, totals
 from scoring.bands.trends import month_numbers
 from scoring.formulas.conformal import Tail, learnt_bounds, recentred
 from scoring.formulas.proper_scores import tail_shares
@@ -107,17 +107,21 @@ def _learn(kinds: pd.DataFrame, past: _Window) -> pd.DataFrame:
     # The errors of zero-width bands may be in each series' own unit, so those learn alone.
     peers = code_rows(kinds.assign(alone=np.where(zero_width, kinds.index, -1)), [*PROMISE, "alone"])
 
-    def outward(tail: Tail, published: Floats) -> Floats:
-        """How far each bound moves, and on what evidence. One promised never to be crossed stays."""
-        moved = learnt_bounds(tail, published, peers) - published
-        return np.where(tail.promised > 0, [moved.round(_DECIMALS), np.abs(tail.evidence(published))], 0)
-
-    lowered, low_evidence = outward(Tail(errors.negated(), independent, below), 1.0 - zero_width)
-    raised, high_evidence = outward(Tail(errors, independent, above), np.zeros(len(kinds)))
+    tails = Tail(errors.negated(), independent, below), Tail(errors, independent, above)
+    published = 1.0 - zero_width, np.zeros(len(kinds))
+    # No history can place a bound that is promised never to be crossed, so that one stays.
+    placeable = np.array([below, above]) > 0
+    excess = np.where(placeable, [tail.evidence(at) for tail, at in zip(tails, published, strict=True)], 0)
+    mostly = [
+        tail.share_above(at) > (1 + tail.promised) / 2 for tail, at in zip(tails, published, strict=True)
+    ]
+    off_centre = ((excess >= _STRONG_EVIDENCE) & mostly)[::-1]
+    learnt = [learnt_bounds(tails[side], published[side], peers, off_centre[side]) for side in (0, 1)]
+    lowered, raised = np.where(placeable, np.subtract(learnt, published).round(_DECIMALS), 0)
     periods = errors.sizes.sum(axis=0)
     rarest = np.fmin(np.where(below > 0, below, np.nan), np.where(above > 0, above, np.nan))
     enough = np.round((totals(peers, periods)[peers.codes] + 1) * rarest, 9) >= 1
-    evidence = np.where(np.fmax(low_evidence, high_evidence) >= _STRONG_EVIDENCE, "strong", "weak")
+    evidence = np.where(np.abs(excess).max(axis=0) >= _STRONG_EVIDENCE, "strong", "weak")
     return kinds.assign(
         low_shift=np.where(enough & ~is_upper_bound(*level), 0 - lowered, np.nan),
         high_shift=np.where(enough, raised + 0.0, np.nan),

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from scoring.schema.series import SeriesSettings, series_setting
-from scoring.schema.tables import PROMISE, conform
+from scoring.schema.tables import PROMISE, SCOPE, SCOPED, conform
 
 _PRICES = ("shortfall_cost", "idle_cost")
 
@@ -26,14 +26,21 @@ def costs_table(slices: pd.DataFrame, settings: Sequence[SeriesSettings]) -> pd.
             cost=shortfall * costs["shortfall_sum"] + idle * costs["idle_sum"],
             cheapest_quantile_pct=100 * shortfall / (shortfall + idle),
         )
-    return conform("costs", costs)
+    return conform(_name("costs", slices), costs)
 
 
 def cost_totals_table(costs: pd.DataFrame) -> pd.DataFrame:
     """Each agent's and level's costs over its series. Only money adds up: units of demand may differ."""
-    each = costs.groupby(["month", *PROMISE], sort=False)
-    totals = each.agg(series_count=("series", "size"), priced_series=("cost", "count"))
-    amounts = each[["shortfall_sum", "idle_sum"]].first()[totals["series_count"] == 1]
-    return conform(
-        "cost_totals", totals.join(amounts).assign(cost=each["cost"].sum(min_count=1)).reset_index()
+    each = costs.groupby(
+        [key for key in ("month", *SCOPE, *PROMISE) if key in costs], sort=False, dropna=False
     )
+    totals = each.agg(series_count=("series", "size"), priced_series=("cost", "count"))
+    totals["cost"] = each["cost"].sum(min_count=1).to_numpy()
+    for amount in ("shortfall_sum", "idle_sum"):
+        totals[amount] = np.where(totals["series_count"] == 1, each[amount].first(), np.nan)
+    return conform(_name("cost_totals", costs), totals.reset_index())
+
+
+def _name(table: str, given: pd.DataFrame) -> str:
+    """Rows that come with their scope keep it."""
+    return SCOPED + table if "lead" in given else table

@@ -12,9 +12,9 @@ from scoring.formulas.coverage_bounds import Sample, measure_promises
 from scoring.formulas.verdict import verdicts, whole_coverage_pct
 from scoring.schema.tables import conform
 
-_SCORES = ["width_score", "below_score", "above_score"]
-_COUNTS = ["periods", "covered", "under_provisioned", "not_nested", "tied_periods", "zero_width_periods"]
-_COUNTS += [
+SCORES = ["width_score", "below_score", "above_score"]
+COUNTS = ["periods", "covered", "under_provisioned", "not_nested", "tied_periods", "zero_width_periods"]
+COUNTS += [
     "periods_at_capacity",
     "capped_periods",
     "ceiling_periods",
@@ -51,14 +51,14 @@ def scorecards_table(
     measured, sample = measure_promises(hits)
     failing = worst_first(cells[cells["excess_misses"] > 0])
     worst = failing.groupby("promise")["series"].first().rename("worst_series")
-    sums = cells.groupby("promise")[_COUNTS + _SCORES].sum(skipna=False)
+    sums = cells.groupby("promise")[COUNTS + SCORES].sum(skipna=False)
     untied = lower_without_ties(sample, sums["tied_periods"][measured].to_numpy())
     bounds = pd.DataFrame(
         np.column_stack([*sample.bounds(), untied]), measured, ["coverage_lower", "coverage_upper", "untied"]
     )
     without_a_level = agents[~agents.isin(promises["agent"])].to_frame(index=False)
     cards = pd.concat([promises.join(bounds).join(sums).join(worst), without_a_level])
-    cards = cards.sort_values("agent", kind="stable", ignore_index=True).fillna(dict.fromkeys(_COUNTS, 0))
+    cards = cards.sort_values("agent", kind="stable", ignore_index=True).fillna(dict.fromkeys(COUNTS, 0))
     periods, covered, target = (cards[name].to_numpy(float) for name in ("periods", "covered", "target_pct"))
     cards["coverage_pct"] = whole_coverage_pct(periods, covered)
     cards["over_provisioned"] = periods - covered - cards["under_provisioned"]
@@ -66,8 +66,8 @@ def scorecards_table(
     lower, upper = cards["untied"].to_numpy(float), cards["coverage_upper"].to_numpy(float)
     cards["evidence"] = evidence(cards["verdict"], lower, upper, target)
     cards["miss_ratio"] = np.round(100 * (periods - covered) / periods / (100 - target), 12)
-    cards[_SCORES] = cards[_SCORES].div(periods, axis=0)
-    cards["interval_score"] = cards[_SCORES].sum(axis=1, skipna=False)
+    cards[SCORES] = cards[SCORES].div(periods, axis=0)
+    cards["interval_score"] = cards[SCORES].sum(axis=1, skipna=False)
     worst_case = whole_coverage_pct(periods, covered - cards["capped_periods"].to_numpy(float))
     cards["worst_case_coverage_pct"] = np.where(cards["capped_periods"] > 0, worst_case, np.nan)
     return conform("scorecards", cards.assign(findings=_findings(cards, tolerance_pct)))

@@ -12,13 +12,15 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from scoring.arrays.codes import Coded, Floats, Ints, totals
+from scoring.arrays.codes import Coded, Flags, Floats, Ints, totals
 from scoring.formulas.sketch import KEPT, PRECISION, Sketches
 
 # In months. The quick one can only widen a band.
 _HALF_LIFE, _QUICK_HALF_LIFE = 4, 1
 # In standard errors. A band that is too narrow does more harm than one that is too wide.
 _EVIDENCE_TO_WIDEN, _EVIDENCE_TO_NARROW = 1.5, 2
+# Added to those for one series among ten or more.
+_CAUTION = 0.5
 # Also in standard errors: how far one series' misses count towards its peers' bound.
 _MOST_PULL = 2
 # In robust standard deviations.
@@ -118,22 +120,30 @@ class Tail:
         )
 
 
-def learnt_bounds(tail: Tail, published: Floats, peers: Coded) -> Floats:
+def learnt_bounds(tail: Tail, published: Floats, peers: Coded, off_centre: Flags) -> Floats:
     """The bound that keeps each series' promise, on the scale of its errors.
 
     All of a set of `peers` first move together, by what their errors show when pooled. Each then moves on
-    towards its own quantile. A move whose evidence is t standard errors is taken in the part 1 − (t₀ / t)⁴,
-    and not at all below t₀, so a healthy series keeps its `published` bound.
+    towards its own quantile. A move begins where its evidence reaches a threshold, and is whole one standard
+    error later, so a healthy series keeps its `published` bound.
+
+    Args:
+        off_centre: Most of the demand lies beyond the band's other side. Misses that do not happen
+            are slow to count as evidence, so this bound then follows as soon as the series can place it.
     """
     bounds = _shared_bounds(tail, published, peers)
-    trust = _trust(tail.evidence(bounds))
+    follows = off_centre & (_allowed_share(tail.promised, tail.slow[1]) > 0)
+    # The more series there are, the more of them stand out by chance.
+    caution = np.minimum(_CAUTION * np.log10(totals(peers)), _CAUTION)[peers.codes]
+    trust = np.where(follows, 1, _trust(tail.evidence(bounds), caution))
     moving = np.flatnonzero(trust > 0)
     bounds[moving] += trust[moving] * (_own_bounds(tail.take(moving)) - bounds[moving])
     return bounds
 
 
-def _trust(evidence: Floats) -> Floats:
-    return np.fmax(1 - (np.where(evidence > 0, _EVIDENCE_TO_WIDEN, _EVIDENCE_TO_NARROW) / evidence) ** 4, 0)
+def _trust(evidence: Floats, caution: Floats | float = 0) -> Floats:
+    threshold = np.where(evidence > 0, _EVIDENCE_TO_WIDEN, _EVIDENCE_TO_NARROW) + caution
+    return np.minimum(np.fmax(np.abs(evidence) - threshold, 0), 1)
 
 
 def _allowed_share(promised: Floats, worth: Floats) -> Floats:

@@ -1,0 +1,124 @@
+"""One answer for a range of months, from the sums that each month keeps. Nothing is an average of months."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from scoring.arrays.codes import code_rows, row_numbers
+from scoring.bands.leaderboard import leaderboard
+from scoring.bands.scorecards import COUNTS, SCORES, scorecards_table
+from scoring.formulas.loss_ratio import ratio_margins
+from scoring.formulas.verdict import whole_coverage_pct
+from scoring.schema.tables import PROMISE, conform
+
+_SLICE = [*PROMISE, "dimension", "slice"]
+_SLICE_SUMS = ["periods", "covered", "under_provisioned", "shortfall_sum", "idle_sum"]
+_WORST_FIRST = ["overconfident", "underconfident", "calibrated", "insufficient_data"]
+
+
+def range_name(months: Sequence[str]) -> str:
+    """What stands in the `month` column, such as `2026-01/2026-03`."""
+    return months[0] if len(months) == 1 else f"{months[0]}/{months[-1]}"
+
+
+def pooled_rows(rows: pd.DataFrame) -> pd.DataFrame:
+    """The counts of `rows` added up. A note is about one month, so it is left out."""
+    sums = rows.groupby(["agent", "source", "reason"], sort=False)[["count", "lost"]].sum(skipna=False)
+    return conform("rows", sums.reset_index().sort_values(["source", "agent"], kind="stable"))
+
+
+def pooled_slices(slices: pd.DataFrame) -> pd.DataFrame:
+    """Counts and sums. Bounds, hot spots and runs need the order of the periods, and are left out."""
+    each = slices.groupby(_SLICE, sort=False)
+    sums = each[_SLICE_SUMS].sum(skipna=False).assign(shortfall_max=each["shortfall_max"].max()).reset_index()
+    sums["coverage_pct"] = whole_coverage_pct(sums["periods"], sums["covered"])
+    return conform("slices", sums.sort_values(PROMISE, kind="stable"))
+
+
+@np.errstate(all="ignore")
+def pooled_scorecards(
+    cards: pd.DataFrame, hits: pd.DataFrame, slices: pd.DataFrame, tolerance_pct: float
+) -> pd.DataFrame:
+    """The scorecards of the range as if it were one month, with the number of `months` that each has.
+
+    Args:
+        cards: The months' `scorecards`.
+        hits: Their `hits`.
+        slices: From `pooled_slices`.
+    """
+    agents = pd.Index(cards["agent"], name="agent").unique().sort_values()
+    cards = cards.dropna(subset="target_pct")
+    promises = code_rows(cards, PROMISE).values
+
+    def numbered(frame: pd.DataFrame) -> pd.DataFrame:
+        return frame.assign(promise=row_numbers(promises, frame[PROMISE]))
+
+    scored = cards[cards["periods"] > 0]
+    months = scored.reindex(columns=COUNTS).fillna(0).astype(int).join(scored[PROMISE])
+    months = months.join(scored[SCORES].mul(months["periods"], axis=0)).assign(excess_misses=0.0)
+    series = slices[slices["dimension"] == "series"]
+    # A series adds no count of its own here. It only stands for the choice of the worst one.
+    series = series[PROMISE].assign(
+        series=series["slice"],
+        excess_misses=(series["periods"] * series["target_pct"] / 100 - series["covered"])
+        .astype(float)
+        .round(9),
+        **dict.fromkeys(COUNTS + SCORES, 0),
+    )
+    cells = numbered(pd.concat([months, series], ignore_index=True))
+    hits = numbered(hits).sort_values(["promise", "period"])
+    pooled = scorecards_table(agents, promises, cells, hits, tolerance_pct)
+    pooled = pooled.merge(scored.groupby(PROMISE).size().rename("months").reset_index(), "left")
+    return pooled.assign(months=pooled["months"].fillna(0).astype("Int64"))
+
+
+@np.errstate(all="ignore")
+def pooled_leaderboard(
+    boards: pd.DataFrame,
+    rivals: pd.DataFrame,
+    losses: pd.DataFrame,
+    cards: pd.DataFrame,
+    baseline: str | None,
+) -> pd.DataFrame:
+    """The range's leaderboard, with the places that each agent may hold, and the worst of its verdicts.
+
+    Args:
+        boards: The months' `leaderboard`. `rivals` and `losses` are their tables of those names.
+        cards: From `pooled_scorecards`.
+    """
+    # An infinite sum is stored as missing.
+    losses = losses.assign(wis=losses["wis"].fillna(np.inf), forecasts=losses["forecasts"].astype(int))
+    own = losses.groupby("agent", as_index=False)[["forecasts", "wis"]].sum()
+    pairwise = rivals.groupby(["agent", "rival"], as_index=False)[["shared", "unscaled", "scaled"]].sum()
+    answered = losses.groupby(["month", "agent"])["forecasts"].sum()
+    tasks = 100 * answered / boards.set_index(["month", "agent"])["completeness_pct"]
+    board = leaderboard(own, pairwise, int(tasks.groupby("month").first().round().sum()), baseline)
+    verdicts = cards["verdict"].astype(pd.CategoricalDtype(_WORST_FIRST, ordered=True))
+    worst = verdicts.groupby(cards["agent"]).min().astype("str").reindex(board["agent"])
+    return board.assign(**_places(board, pairwise, losses), verdict=worst.array)
+
+
+def _places(board: pd.DataFrame, pairwise: pd.DataFrame, losses: pd.DataFrame) -> dict[str, pd.Series]:
+    """An agent is behind only those that clearly beat it, and ahead only of those that it clearly beats."""
+    agents, ranks = board["agent"], board["rank"].to_numpy(float, na_value=np.nan)
+
+    def matrix(frame: pd.DataFrame, columns: str, values: str) -> pd.DataFrame:
+        return (
+            frame.groupby(["agent", columns])[values]
+            .sum()
+            .unstack(fill_value=0)
+            .reindex(agents, fill_value=0)
+        )
+
+    # Measured against the average agent on the same forecasts, agents that skip some can still be compared.
+    own, field = (matrix(losses, "day", name).to_numpy(float) for name in ("scaled", "field"))
+    size = field.sum(axis=1)
+    margins = ratio_margins((own - field) / size[:, None], own.sum(axis=1) / size)
+    head_to_head = matrix(pairwise, "rival", "scaled").reindex(columns=agents, fill_value=0).to_numpy(float)
+    clearly_less = (head_to_head * margins < head_to_head.T) | ((head_to_head == 0) & (head_to_head.T > 0))
+    beats = (ranks[:, None] < ranks) & clearly_less
+    places = {"best_rank": 1 + beats.sum(axis=0), "worst_rank": board["rank"].count() - beats.sum(axis=1)}
+    return {
+        name: pd.Series(found, dtype="Int64").where(board["rank"].notna()) for name, found in places.items()
+    }

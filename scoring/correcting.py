@@ -1,0 +1,78 @@
+"""The frame functions that correct bands, for data that fits in memory."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from scoring.api import monthly_rows
+from scoring.bands.corrected import corrected_bands
+from scoring.bands.corrections import corrections_table
+from scoring.bands.errors import error_sketches
+from scoring.bands.pairing import Pairing
+from scoring.bands.tally import Paired
+from scoring.schema.conversion import source_table
+from scoring.schema.rules import Rules
+from scoring.schema.scope import Scope
+from scoring.schema.sources import BANDS, DEMAND
+from scoring.schema.tables import conform, stack
+
+
+def correct_bands(
+    bands: pd.DataFrame, demand: pd.DataFrame | None = None, *, timezone: str = "UTC", **rules: Any
+) -> pd.DataFrame:
+    """Correct each band by its series' errors in the months that had ended when it was issued.
+
+    The arguments are those of `score_bands`. Bands that have no actual yet are corrected too.
+
+    Returns:
+        The bands in their order and in the canonical columns. The column `correction` says `corrected`,
+        `other_lead`, `unchanged`, `too_little_history` or `invalid`.
+
+    Example:
+        >>> bands = pd.DataFrame({"period": pd.date_range("2026-03-01", "2026-04-01"), "actual": 130})
+        >>> bands = bands.assign(agent="a", series="cpu", target_pct=90, low=95, high=105)
+        >>> correct_bands(bands)[["high", "correction"]].tail(2).round()
+             high          correction
+        30  105.0  too_little_history
+        31  130.0           corrected
+    """
+    errors = errors_by_lead(_frames(bands, demand), timezone, Rules(**rules))
+    return corrected_bands(source_table(BANDS, bands, timezone), errors, timezone)
+
+
+def learn_corrections(
+    bands: pd.DataFrame,
+    demand: pd.DataFrame | None = None,
+    *,
+    timezone: str = "UTC",
+    lead: str | None = None,
+    **rules: Any,
+) -> pd.DataFrame:
+    """The `corrections` table: what to change after each month, per agent, level and series.
+
+    The arguments are those of `score_bands`.
+    """
+    chosen = Rules.model_validate(rules | {"leads": [lead] if lead else []})
+    errors = errors_by_lead(_frames(bands, demand), timezone, chosen)[Scope(lead)]
+    return corrections_table(errors, sorted(errors["month"].unique()))
+
+
+@np.errstate(all="ignore")
+def errors_by_lead(
+    frames: Mapping[str, pd.DataFrame], timezone: str, rules: Rules
+) -> dict[Scope, pd.DataFrame]:
+    """The `errors` table of the main scope and of each lead, as a run stores them, and no other table."""
+    parts: dict[Scope, list[pd.DataFrame]] = {Scope(lead): [] for lead in (None, *rules.leads)}
+    for month, rows in monthly_rows(frames, timezone, rules):
+        pairing = Pairing(rows[BANDS.name], rows[DEMAND.name], timezone, rules)
+        for scope, found in parts.items():
+            at_lead = rules.model_copy(update={"min_lead": scope.lead or rules.min_lead})
+            pairs = Paired(*pairing.at(at_lead), pairing, at_lead).every_issue
+            found.append(conform("errors", error_sketches(pairs).assign(month=month)))
+    return {scope: stack("errors", found) for scope, found in parts.items()}
+
+
+def _frames(bands: pd.DataFrame, demand: pd.DataFrame | None) -> dict[str, pd.DataFrame]:
+    return {BANDS.name: bands, DEMAND.name: bands if demand is None else demand}
