@@ -28,8 +28,10 @@ def month_tables(
     """The tables that depend on this month's rows alone, in every scope."""
     tables = probability_tables(probabilities, outcomes, timezone, rules)
     of_bands = _band_tables(main_tally(tally, rules), timezone, rules)
+    presence = tally["presence"].rename(columns={"whose": "agent"})
     tables |= of_bands | {
         "rows": stack("rows", [of_bands["rows"], tables["rows"]]),
+        "presence": conform("presence", presence.sort_values(["feed", "agent", "series"])),
         "labels": conform("labels", tally["labels"].sort_values(["series", "label"])),
     }
     tables = {name: tables[name] for name in MONTH_TABLES}

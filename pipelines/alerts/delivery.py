@@ -106,7 +106,9 @@ class Sender:
         with self.ledger.channel_lock(outcome.channel):
             if self._send_owed(channel, outcome, deadline) and self.renew:
                 still_open = self.ledger.open_on(outcome.channel)
-                events = [event_for(self.settings, alert, "trigger") for alert in still_open]
+                events = [
+                    event_for(self.settings, alert, "trigger", channel.settings) for alert in still_open
+                ]
                 _retry(channel.renew, events, outcome, deadline)
         return outcome
 
@@ -144,9 +146,11 @@ class Sender:
             yield from self._messages(channel, [pair for pair in resolves if pair[0].key not in untold])
 
     def _messages(self, channel: Channel, owed: list[Owed]) -> list[Message]:
-        events = [event_for(self.settings, alert, delivery.action) for delivery, alert in owed]
+        events = [
+            event_for(self.settings, alert, delivery.action, channel.settings) for delivery, alert in owed
+        ]
         if channel.is_chat and len(events) > self.settings.alerts.digest_above:
-            return [(digest(events), [delivery for delivery, _ in owed])]
+            return [(digest(self.settings, events), [delivery for delivery, _ in owed])]
         return [(event, [delivery]) for event, (delivery, _) in zip(events, owed, strict=True)]
 
 

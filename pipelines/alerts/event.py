@@ -12,6 +12,7 @@ class Event:
     action: Action
     alert: Alert
     link: str
+    ui_link: str
     owner: str | None = None
     runbook: str | None = None
 
@@ -29,8 +30,12 @@ class Event:
     def lines(self) -> list[str]:
         if self.action == "resolve" and self.alert.closed_because:
             return [self.alert.closed_because]
-        return [*self.alert.details, *([f"Owner: {self.owner}"] if self.owner else [])]
+        return [*self.alert.details, *filter(None, [self.owner and f"Owner: {self.owner}"])]
 
     @property
     def links(self) -> dict[str, str]:
-        return {"Open in Dagster": self.link} | ({"Runbook": self.runbook} if self.runbook else {})
+        pages = {
+            "Open in Bandwatch": self.link != self.ui_link and self.link,
+            "Open in Dagster": self.ui_link,
+        }
+        return {text: url for text, url in (pages | {"Runbook": self.runbook}).items() if url}

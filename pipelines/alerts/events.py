@@ -6,25 +6,29 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from pipelines.alerts.event import Event
-from pipelines.common.links import month_page
+from pipelines.alerts.routing import as_seen_by
+from pipelines.common.links import alert_links
 from pipelines.common.months import last_complete_month
 from pipelines.common.wording import one_line
 from pipelines.results.alert_records import Action, Alert
+from pipelines.settings.alerts import ChannelSettings, agent_settings
 from pipelines.settings.model import Settings
-from scoring.schema.names import matches
 
 _DIGEST_LINES = 12
 
 
-def event_for(settings: Settings, alert: Alert, action: Action) -> Event:
-    event = Event(action=action, alert=alert, link=month_page(settings.ui_url, alert.month))
-    for entry in settings.agents:
-        if alert.agent is not None and matches(entry.name, alert.agent):
-            return replace(event, owner=entry.owner, runbook=entry.runbook)
-    return event
+def event_for(
+    settings: Settings, alert: Alert, action: Action, channel: ChannelSettings | None = None
+) -> Event:
+    """With a `channel`, as that one is shown it."""
+    alert = as_seen_by(channel, alert) if channel else alert
+    link, ui_link = alert_links(settings, alert.kind, alert.month, alert.agent, alert.scope)
+    agent = agent_settings(settings.agents, alert.agent)
+    owner, runbook = alert.owner or agent.owner, alert.runbook or agent.runbook
+    return Event(action=action, alert=alert, link=link, ui_link=ui_link, owner=owner, runbook=runbook)
 
 
-def digest(events: Sequence[Event]) -> Event:
+def digest(settings: Settings, events: Sequence[Event]) -> Event:
     """One event that stands for many of one action. It names the most urgent."""
     ordered = sorted(events, key=lambda event: event.alert.urgency)
     alerts = [event.alert for event in ordered]
@@ -36,7 +40,8 @@ def digest(events: Sequence[Event]) -> Event:
         lines[_DIGEST_LINES:] = [f"… and {len(lines) - _DIGEST_LINES:,} more: `bandwatch show alerts --all`"]
     summary = f"{len(alerts):,} alerts {'raised' if triggers else 'closed'} ({counts})"
     whole = replace(alerts[0], agent=None, summary=summary, details=lines, closed_because=None)
-    return Event(action=events[0].action, alert=whole, link=ordered[0].link)
+    link, ui_link = alert_links(settings, whole.kind, whole.month)
+    return Event(action=events[0].action, alert=whole, link=link, ui_link=ui_link)
 
 
 def trial_events(settings: Settings) -> list[Event]:

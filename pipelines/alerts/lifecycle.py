@@ -11,6 +11,7 @@ from functools import partial
 from pipelines.common.finding import Finding, Subject
 from pipelines.results.alert_records import Alert, State
 from pipelines.review.findings import FINDERS, findings
+from pipelines.review.findings.data_quality import REWRITTEN
 from pipelines.review.month import MonthReview
 from pipelines.review.recovery import why_still_open
 
@@ -23,17 +24,21 @@ class Assessment:
 
     Attributes:
         kinds: The kinds that were looked for. Alerts of other kinds are left alone.
-        doubt: Why the month is no evidence that an alert's fault is over, or None if it is.
+        doubt: Why the month is no evidence that an alert's fault is over, or None if it is. With True, only
+            why it is no evidence either way.
+        retracts_a_page: An open alert no longer holds, because its bands were rewritten.
     """
 
     month: str
     findings: Sequence[Finding] = ()
     kinds: Collection[str] = ()
-    doubt: Callable[[Alert], str | None] = lambda alert: None
+    doubt: Callable[[Alert, bool], str | None] = lambda alert, either_way: None
+    retracts_a_page: bool = False
 
     @classmethod
     def of(cls, review: MonthReview) -> "Assessment":
-        return cls(review.month, findings(review), FINDERS, partial(why_still_open, review))
+        retracts = any(alert.state == "open" for alert in review.rewritten.values())
+        return cls(review.month, findings(review), FINDERS, partial(why_still_open, review), retracts)
 
 
 @dataclass(frozen=True)
@@ -56,10 +61,11 @@ class Occasion:
 def alert_key(prefix: str, finding: Finding, number: int) -> str:
     """Readable, short whatever the agent is called, and the same each time it is worked out."""
     parts = [prefix, finding.kind, finding.month]
-    if finding.agent is not None:
-        slug = re.sub(r"[^A-Za-z0-9_.-]+", "-", finding.agent)[:60]
-        digest = hashlib.sha256(finding.agent.encode()).hexdigest()[:12]
-        parts.append(slug if slug == finding.agent else f"{slug}~{digest}")
+    for name in (finding.agent, finding.part):
+        if name is not None:
+            slug = re.sub(r"[^A-Za-z0-9_.-]+", "-", name)[: 60 if name is finding.agent else 30]
+            digest = hashlib.sha256(name.encode()).hexdigest()[:12]
+            parts.append(slug if slug == name else f"{slug}~{digest}")
     return "/".join([*parts, str(number)])
 
 
@@ -74,14 +80,17 @@ def decide(seen: Assessment, alerts: Sequence[Alert], occasion: Occasion) -> lis
         by_subject[alert.subject].append(alert)
     changes: list[Alert] = []
     for finding in seen.findings:
-        changes += _found(finding, by_subject.pop(finding.subject, []), occasion)
+        changes += _found(finding, by_subject.pop(finding.subject, []), seen, occasion)
     for alert in (alert for group in by_subject.values() for alert in group if alert.kind in seen.kinds):
         changes += _not_found(alert, seen, occasion)
     unchanged = {alert.key: alert for alert in alerts}
     return [alert for alert in changes if alert != unchanged.get(alert.key)]
 
 
-def _found(finding: Finding, history: list[Alert], occasion: Occasion) -> Iterator[Alert]:
+def _found(finding: Finding, history: list[Alert], seen: Assessment, occasion: Occasion) -> Iterator[Alert]:
+    if finding.part == REWRITTEN and seen.retracts_a_page and occasion.may_escalate:
+        # A page is taken back in any month, so the reason to doubt that is told in any month too.
+        occasion = replace(occasion, notifies=True)
     this_month = [alert for alert in history if alert.month == finding.month]
     current = max(this_month, key=lambda alert: int(alert.key.rpartition("/")[2]), default=None)
     muted = finding.agent in occasion.muted
@@ -107,20 +116,33 @@ def _found(finding: Finding, history: list[Alert], occasion: Occasion) -> Iterat
         follows = older.month < finding.month and occasion.notifies and finding.kind != "run_failed"
         replaced = older.month == finding.month or follows
         if state == "open" and older.state == "open" and replaced:
+            # Replacing a page with a warning ends the page, and so takes evidence as a resolve does.
+            if follows and older.urgency < finding.urgency and (why := seen.doubt(older, True)):
+                yield _held(older, seen.month, why)
+                continue
             because = f"Replaced by the {finding.severity} alert for {finding.month}."
             yield close(older, "superseded", because, occasion.now)
 
 
 def _reworded(alert: Alert, finding: Finding) -> Alert:
-    """It keeps the severity that it was sent with, which is part of its identity on some channels."""
+    """It keeps the severity, lead, labels and owner that it was sent with: some channels know it by those."""
     milder = (alert.severity, finding.severity) == ("critical", "warning")
     details = finding.details + (["It was critical when it was sent."] if milder else [])
-    return replace(alert, summary=finding.summary, details=details, figures=finding.figures)
+    return replace(
+        alert,
+        summary=finding.summary,
+        details=details,
+        figures=finding.figures,
+        series=finding.series,
+        checksum=finding.checksum,
+        still_open_because=None,
+    )
 
 
 def _is_over(alert: Alert) -> bool:
     """Whether the same finding again would be a separate incident."""
-    return alert.state == "retracted" or (alert.kind == "run_failed" and alert.state != "open")
+    passing = alert.kind == "run_failed" or any(figures.get("provisional") for figures in alert.figures)
+    return alert.state == "retracted" or (passing and alert.state != "open")
 
 
 def _not_found(alert: Alert, seen: Assessment, occasion: Occasion) -> Iterator[Alert]:
@@ -128,10 +150,20 @@ def _not_found(alert: Alert, seen: Assessment, occasion: Occasion) -> Iterator[A
         # Only its own month shows that a failure is over: a later one leaves this one unscored.
         if alert.month == seen.month and not alert.closed_at:
             yield close(alert, "resolved", f"{seen.month} has run.", occasion.now)
-    elif alert.month == seen.month:
-        if alert.state != "retracted" and (alert.state in _UNSENT or not seen.doubt(alert)):
-            yield close(
-                alert, "retracted", f"{seen.month} was scored again and this no longer holds.", occasion.now
-            )
-    elif alert.month < seen.month and alert.state == "open" and occasion.notifies and not seen.doubt(alert):
-        yield close(alert, "resolved", f"Recovered in {seen.month}.", occasion.now)
+    elif alert.month == seen.month and alert.state != "retracted":
+        if alert.state in _UNSENT or not (why := seen.doubt(alert, False)):
+            because = f"{seen.month} was scored again and this no longer holds."
+            yield close(alert, "retracted", because, occasion.now)
+        elif alert.state == "open":
+            yield _held(alert, seen.month, why)
+    elif alert.month < seen.month and alert.state == "open" and occasion.notifies:
+        why = seen.doubt(alert, False)
+        yield (
+            _held(alert, seen.month, why)
+            if why
+            else close(alert, "resolved", f"Recovered in {seen.month}.", occasion.now)
+        )
+
+
+def _held(alert: Alert, month: str, why: str) -> Alert:
+    return replace(alert, still_open_because=f"Still open after {month}: {why}.")

@@ -1,8 +1,10 @@
-"""Which channel is owed which event after alerts change. Pure."""
+"""Which channel is owed which event after alerts change, and what a team's channel is shown. Pure."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from pipelines.alerts.channels import CHANNELS
+from pipelines.common.finding import SeriesNote
 from pipelines.results.alert_records import Alert, Delivery
 from pipelines.settings.alerts import ChannelSettings
 
@@ -14,7 +16,7 @@ def route(
     status = {(delivery.key, delivery.channel, delivery.action): delivery.status for delivery in known}
     owed = []
     for channel in channels:
-        opened = [alert for alert in alerts if alert.state == "open" and channel.wants(alert)]
+        opened = _taken_by(channel, [alert for alert in alerts if alert.state == "open"])
         owed += [Delivery(key=alert.key, channel=channel.name, action="trigger") for alert in opened]
         # In a chat the newer alert says it all.
         told = {alert.subject for alert in opened} if CHANNELS[channel.kind].is_chat else set()
@@ -27,3 +29,44 @@ def route(
             and not (alert.state == "superseded" and alert.subject in told)
         ]
     return [delivery for delivery in owed if (delivery.key, delivery.channel, delivery.action) not in status]
+
+
+def _taken_by(channel: ChannelSettings, alerts: Sequence[Alert]) -> list[Alert]:
+    """One fault is one message: a channel gets the agent's alert or its own group's part, never both."""
+    alerts = [alert for alert in alerts if channel.wants(alert)]
+    if not channel.is_narrowed:
+        if CHANNELS[channel.kind].routes_by_labels:
+            # Its routes need each group's part. An alert that only lists those parts would repeat them.
+            return [alert for alert in alerts if alert.is_group_part or not alert.group]
+        return [alert for alert in alerts if not alert.is_group_part]
+    parts = [alert for alert in alerts if alert.is_group_part and channel.takes_group(alert.labels)]
+    told = {(alert.kind, alert.agent, alert.month) for alert in parts}
+    return parts + [
+        alert
+        for alert in alerts
+        if not alert.is_group_part and (alert.kind, alert.agent, alert.month) not in told
+        if _own_series(channel, alert) or _leaves_everyone_unwatched(alert)
+    ]
+
+
+def _own_series(channel: ChannelSettings, alert: Alert) -> list[SeriesNote]:
+    return [note for note in alert.series if channel.takes_series(note["name"], note["labels"])]
+
+
+def _leaves_everyone_unwatched(alert: Alert) -> bool:
+    """The run failed, or scored nothing: a team must not take that silence for good news."""
+    return alert.agent is None and alert.severity == "critical"
+
+
+def as_seen_by(channel: ChannelSettings, alert: Alert) -> Alert:
+    """A team's message names only its own series."""
+    if not channel.is_narrowed or alert.is_group_part or not alert.series:
+        return alert
+    own = _own_series(channel, alert)
+    if alert.kind == "hot_spot" and own == alert.series:
+        return alert
+    figures = [
+        {name: value for name, value in each.items() if name not in ("series", "worst_series")}
+        for each in alert.figures
+    ]
+    return replace(alert, series=own, details=[note["line"] for note in own], figures=figures)

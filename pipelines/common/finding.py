@@ -1,17 +1,39 @@
 """A finding: something that is wrong. The review makes them, and the ledger keeps them as alerts."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, TypedDict
 
-Kind = Literal["overconfident", "agent_stopped", "data_quality", "run_failed"]
+from scoring.schema.scope import Scope
+
+Kind = Literal[
+    "overconfident", "agent_stopped", "data_quality", "run_failed", "hot_spot", "broken_within_tolerance"
+]
 Severity = Literal["warning", "critical"]
-# What alerts of different months have in common: a kind, and an agent unless the kind is month-wide.
-Subject = tuple[str, str | None]
+# What alerts of different months have in common: a kind, an agent unless it is month-wide, and a part.
+Subject = tuple[str, str | None, str | None]
+
+
+class SeriesNote(TypedDict):
+    """A series that a finding is about, and what is wrong there, as a sentence that names no other."""
+
+    name: str
+    labels: dict[str, str]
+    line: str
 
 
 @dataclass(frozen=True, kw_only=True)
 class Finding:
-    """Something wrong in a month. `figures` has the numbers of each `forecast` at fault, worst first."""
+    """Something wrong in a month.
+
+    Attributes:
+        summary: Names a series only if it is the only one, so that any team may read it.
+        figures: The numbers of each `forecast` at fault, worst first.
+        part: Sets apart an agent's findings of one kind, such as `team=storage`.
+        lead: With `group`, the scope of what the summary tells. None is the main one.
+        labels: The group's label, or else those that all its series share.
+        series: The worst few, and as many more as it takes for each channel to find its own.
+        checksum: Of the agent's bands, to tell later whether they were rewritten.
+    """
 
     month: str
     kind: str
@@ -20,12 +42,33 @@ class Finding:
     summary: str
     details: list[str] = field(default_factory=list)
     figures: list[dict[str, Any]] = field(default_factory=list)
+    part: str | None = None
+    lead: str | None = None
+    group: str | None = None
+    labels: dict[str, str] = field(default_factory=dict)
+    series: list[SeriesNote] = field(default_factory=list)
+    owner: str | None = None
+    runbook: str | None = None
+    checksum: int | None = None
 
     @property
     def subject(self) -> Subject:
-        return self.kind, self.agent
+        return self.kind, self.agent, self.part
+
+    @property
+    def scope(self) -> Scope:
+        return Scope(self.lead, next(iter(self.labels)) if self.group else None, self.group)
+
+    @property
+    def is_group_part(self) -> bool:
+        """One group's share of a fault, for that group's channels. The agent's own finding lists it too."""
+        return bool(self.part and self.group)
 
     @property
     def urgency(self) -> tuple[bool, bool]:
         """Sorts the critical first, and among equals what concerns the whole month."""
         return self.severity != "critical", self.agent is not None
+
+
+def scope_of(figures: dict[str, Any]) -> Scope:
+    return Scope(*map(figures.get, Scope._fields))

@@ -14,7 +14,7 @@ _COLUMNS = {
     ),
     "raised_at": TIME,
     "closed_at": TIME,
-    "closed_because": TEXT,
+    **dict.fromkeys(["closed_because", "lead", "group", "owner"], TEXT),
 }
 
 
@@ -28,7 +28,9 @@ def list_alerts(
     rows = [
         vars(alert)
         | {
-            "details": " ".join(alert.details),
+            "details": " ".join(
+                [*alert.details, *filter(None, [None if alert.closed_at else alert.still_open_because])]
+            ),
             "delivery": _delivery(by_key[alert.key]) or _why_unsent(alert, mute_of.get(alert.agent or "")),
         }
         for alert in sorted(

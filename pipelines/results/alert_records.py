@@ -21,6 +21,7 @@ class Alert(Finding):
     raised_at: datetime
     closed_at: datetime | None = None
     closed_because: str | None = None
+    still_open_because: str | None = None
 
     @property
     def was_opened(self) -> bool:

@@ -31,7 +31,8 @@ def _table(name: str, record: type, **types: Any) -> sa.TableClause:
     return sa.table(name, *(sa.column(field.name, types.get(field.name)) for field in fields(record)))
 
 
-_ALERTS = _table("alerts", Alert, details=sa.JSON, figures=sa.JSON, raised_at=_Instant, closed_at=_Instant)
+_JSON = dict.fromkeys(["details", "figures", "labels", "series"], sa.JSON)
+_ALERTS = _table("alerts", Alert, **_JSON, raised_at=_Instant, closed_at=_Instant)
 _DELIVERIES = _table("alert_deliveries", Delivery, not_before=_Instant, sent_at=_Instant)
 _MUTES = _table("alert_mutes", Mute, until=sa.Date)
 _REVIEWS = sa.table("alert_reviews", sa.column("month"), sa.column("revision"), sa.column("at", _Instant))
@@ -41,7 +42,9 @@ _IS_OPEN = _ALERTS.c.state == "open"
 
 
 def _record(kind: type[Record], table: sa.TableClause, row: sa.Row) -> Record:
-    return kind(**{column.name: row._mapping[column] for column in table.c})
+    """What an earlier release did not store takes its default."""
+    values = {column.name: row._mapping.get(column) for column in table.c}
+    return kind(**{name: value for name, value in values.items() if value is not None})
 
 
 def _upsert(
@@ -73,8 +76,20 @@ class Ledger:
         with self.store.database.reading() as connection:
             return connection.execute(query).all()
 
+    def _stored_columns(self, table: sa.TableClause) -> list[sa.ColumnClause[Any]]:
+        """A store that is read as found may be from an earlier release, which had fewer."""
+        if not (self.store.as_found and self.store.exists()):
+            return list(table.c)
+        with self.store.database.reading() as connection:
+            names = connection.execute(sa.select(sa.text("*")).select_from(table).limit(0)).keys()
+        return [column for column in table.c if column.name in names]
+
     def _alerts(self, *conditions: sa.ColumnElement[bool]) -> list[Alert]:
-        query = sa.select(_ALERTS).where(*conditions).order_by(_ALERTS.c.raised_at, _ALERTS.c.key)
+        query = (
+            sa.select(*self._stored_columns(_ALERTS))
+            .where(*conditions)
+            .order_by(_ALERTS.c.raised_at, _ALERTS.c.key)
+        )
         return [_record(Alert, _ALERTS, row) for row in self._rows(query)]
 
     def alerts(self, months: Sequence[str] | None = None, agent: str | None = None) -> pd.DataFrame:
@@ -147,10 +162,7 @@ class Ledger:
     def review_times(self) -> dict[str, datetime]:
         """When each month's alerts were last decided. Where that was not noted: when it was scored."""
         scored = self.store.revisions().groupby("month")["scored_at"].max()
-        # A store that an earlier release wrote has no `at`.
-        rows = self._rows(sa.select(sa.text("*")).select_from(_REVIEWS))
-        if rows and "at" in rows[0]._fields:
-            rows = self._rows(sa.select(_REVIEWS))
+        rows = self._rows(sa.select(*self._stored_columns(_REVIEWS)))
         return {row.month: row._mapping.get("at") or scored[row.month] for row in rows if row.month in scored}
 
     def unfinished_months(self) -> set[str]:
@@ -163,6 +175,7 @@ class Ledger:
         held = sa.select(_ALERTS.c.month, _ALERTS.c.agent).filter_by(state="muted", kind="overconfident")
         subject = sa.tuple_(_ALERTS.c.month, _ALERTS.c.agent)
         is_warning = (_ALERTS.c.kind == "overconfident") & (_ALERTS.c.severity == "warning")
+        is_warning &= _ALERTS.c.part.is_(None)
         has_worsened = is_warning & subject.in_(critical) & subject.not_in(held.correlate(None))
         behind = self._alerts(_IS_OPEN, (_ALERTS.c.kind == "run_failed") | has_worsened)
         return {month for month, _ in self.store.current_revisions().items() - reviewed} | {

@@ -43,11 +43,11 @@ class ResultsStore:
     def __init__(self, settings: ResultsSettings, timezone: str, as_found: bool = False) -> None:
         self.database = Database(settings)
         self.timezone = timezone
-        self._as_found = as_found
+        self.as_found = as_found
         self._is_up_to_date = False
 
     def exists(self) -> bool:
-        if self._as_found:
+        if self.as_found:
             return stored_version(self.database) is not None
         if not self._is_up_to_date and (stored := stored_version(self.database)):
             upgrade(self.database, stored)
@@ -108,7 +108,7 @@ class ResultsStore:
             ):
                 if lacking:
                     write_tables(connection, month, revision, lacking)
-                    _recompute_trends(connection, month, tables, current)
+                    _recompute_trends(connection, month, tables, current, self.timezone)
                 return Published(revision, changed=False)
             current[month] = revision + 1
             made = {
@@ -121,7 +121,7 @@ class ResultsStore:
             )
             clear_sql_rows(connection, month)
             write_tables(connection, month, revision + 1, tables)
-            _recompute_trends(connection, month, tables, current)
+            _recompute_trends(connection, month, tables, current, self.timezone)
         return Published(revision + 1, changed=True)
 
     def current_revisions(self) -> dict[str, int]:
@@ -186,11 +186,17 @@ class ResultsStore:
         return frame if months is None else frame[frame["month"].isin(months)].reset_index(drop=True)
 
 
-def _recompute_trends(connection: sa.Connection, month: str, tables: Tables, current: dict[str, int]) -> None:
+def _recompute_trends(
+    connection: sa.Connection, month: str, tables: Tables, current: dict[str, int], timezone: str
+) -> None:
     """Of this month and every later one, so that the order of scoring does not matter."""
+    from scoring.bands.gaps import PRESENCE_MONTHS
+
     for later in sorted(other for other in current if other >= month):
         try:
             trends = _trends_of(connection, later, month, tables, current)
+            if later < add_months(month, PRESENCE_MONTHS):
+                trends["gaps"] = _gaps_of(connection, later, current, timezone)
         except DamagedMonthError as error:
             # Its own repair will go on from there. Two damaged months must not each wait for the other.
             if error.month > month:
@@ -219,3 +225,13 @@ def _trends_of(
                 twin, [stored, *([tables[twin]] if month in wanted and twin in tables else [])]
             )
     return trend_tables(history, [later])
+
+
+def _gaps_of(connection: sa.Connection, month: str, current: dict[str, int], timezone: str) -> pd.DataFrame:
+    from scoring.bands.gaps import PRESENCE_MONTHS, find_gaps
+
+    recent = {
+        other: current[other] for other in current if add_months(month, -PRESENCE_MONTHS) < other <= month
+    }
+    rules = current_rules(connection, until=month)[month]
+    return find_gaps(read_table(connection, "presence", recent), month, timezone, rules)

@@ -1,27 +1,46 @@
 """What to change about an agent. Alerts, pages and the UI all give these very sentences."""
 
-from pipelines.common.wording import listed, percent
+from collections.abc import Collection
+
+from pipelines.common.wording import listed, percent, short_name
 from pipelines.review.agent import AgentReview
 from pipelines.review.results import Level, Probabilities
-from pipelines.review.sentences import place
+from pipelines.review.sentences import in_scope, place
 from pipelines.review.status import Status
 
 _ONE_SIDED = 0.85
 _ENOUGH_MISSES = 10
 
 
-def advice(agent: AgentReview) -> list[str]:
+def advice(agent: AgentReview, only: Collection[str] | None = None) -> list[str]:
+    """What to change in the agent's own scope, and in the worst of the others. `only` names some series."""
+    if only is not None:
+        return [f"Retrain or re-centre the forecast for {listed([*map(short_name, only)])} alone."]
+    steps = _about_its_data(agent)
+    worst = [one for one in agent.failing_scopes[:1] if one is not agent]
+    for one in (*worst, agent):
+        where = in_scope(one.scope).strip() or "at the shortest lead, over all series"
+        steps += [
+            f"{where[0].upper()}{where[1:]}: {step}" if worst else step for step in _about_its_forecasts(one)
+        ]
+    return steps
+
+
+def _about_its_data(agent: AgentReview) -> list[str]:
     steps = []
-    if agent.stopped:
+    if agent.has_stopped:
         steps.append("Find out why it stopped. Until it is back, nothing it used to forecast is checked.")
     if agent.still_open:
         steps.append(
             "If what failed was retired on purpose, close its alert with `bandwatch alerts resolve`."
         )
-    if agent.shrunk_to_pct and not agent.lost_too_many:
-        steps.append("Check whether it stopped during the month, or dropped some of its series.")
-    if agent.lost_too_many:
-        steps.append("Mend the rows that were not scored, and score the month again.")
+    if agent.lost_too_many or any(gap.is_data_fault for gap in agent.gaps):
+        steps.append("Mend the rows that are missing or were not scored, and score the month again.")
+    return steps
+
+
+def _about_its_forecasts(agent: AgentReview) -> list[str]:
+    steps = []
     worst = agent.worst_series and agent.worst_series.slice
     if local := sorted(
         (spot for spot in agent.hot_spots if spot.local), key=lambda spot: spot.slice != worst

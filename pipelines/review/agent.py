@@ -3,12 +3,11 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from pipelines.review.gaps import Gap
 from pipelines.review.quality import Rows
 from pipelines.review.results import Level, Metric, Probabilities, Rank, ReliabilityBin, Result, Slice, Trace
 from pipelines.review.status import Status
-
-# Short months and four-week months stay above this.
-_NOTABLE_DROP = 0.7
+from scoring.schema.scope import MAIN, Scope
 
 
 @dataclass
@@ -17,17 +16,23 @@ class AgentReview:
 
     Attributes:
         results: By month, its scorecards and its probabilities, worst first.
+        elsewhere: Its month in the other scopes that are in trouble or have an alert. Main scope only.
         stopped: What it no longer gives, `bands` or `probabilities`, with the last month in which it did.
         lost_too_many: So many of its rows could not be scored that the verdict does not speak for the month.
         still_open: Why each of its earlier alerts stays open, as a sentence.
         hot_spots: The worst few.
         slices: Those of the `focus` level; of its series, the worst few.
+        series: Every series at every level, most excess misses first. Only in trouble or with an alert.
+        checksum: Of all its bands.
     """
 
     name: str
     month: str
+    scope: Scope = MAIN
     results: dict[str, list[Result]] = field(default_factory=dict)
+    elsewhere: list["AgentReview"] = field(default_factory=list)
     stopped: dict[str, str] = field(default_factory=dict)
+    gaps: list[Gap] = field(default_factory=list)
     rows: Rows = field(default_factory=Rows)
     lost_too_many: bool = False
     still_open: list[str] = field(default_factory=list)
@@ -36,9 +41,11 @@ class AgentReview:
     leaderboard: list[Rank] = field(default_factory=list)
     hot_spots: list[Slice] = field(default_factory=list)
     slices: list[Slice] = field(default_factory=list)
+    series: list[Slice] = field(default_factory=list)
     trace: Trace = field(default_factory=dict)
     hot_spot_count: int = 0
     series_count: int = 0
+    checksum: int | None = None
 
     @property
     def current(self) -> list[Result]:
@@ -57,8 +64,30 @@ class AgentReview:
 
     @cached_property
     def failed(self) -> list[Result]:
-        """The promises that it broke, worst first."""
+        """The promises that it broke in this scope, worst first."""
         return [result for result in self.current if result.status is Status.OVERCONFIDENT]
+
+    @property
+    def scopes(self) -> list["AgentReview"]:
+        return [self, *self.elsewhere]
+
+    @cached_property
+    def failing_scopes(self) -> list["AgentReview"]:
+        """Where it broke a promise: the surest first, and the whole before its groups.
+
+        Among many groups some fall short by chance every month, so another group needs strong evidence.
+        """
+        failing = [
+            one
+            for one in self.scopes
+            if any(
+                one is self or not one.scope.group or r.is_clear or r.evidence == "strong" for r in one.failed
+            )
+        ]
+        return sorted(
+            failing,
+            key=lambda one: (not one.failed[0].is_clear, bool(one.scope.group), one.failed[0].badness),
+        )
 
     @cached_property
     def focus(self) -> Level | None:
@@ -77,19 +106,45 @@ class AgentReview:
             found = [spot for spot in self.hot_spots if spot.worse]
         return next((one for one in found if one.dimension == "series"), None)
 
+    def series_at(self, level: Level) -> list[Slice]:
+        return [one for one in self.series if one.level == level.level]
+
+    def scored_share(self, level: Level) -> float | None:
+        """The level's scored bands as a share of the periods that its series have."""
+        due = sum(one.due_periods or 0 for one in self.series_at(level))
+        return round(level.periods / due, 4) if due else None
+
     @property
-    def shrunk_to_pct(self) -> float | None:
-        """Its scored bands as a share of the month before's, if so few that it may have stopped midway."""
-        previous = max((month for month in self.results if month < self.month), default="")
-        now, before = (sum(one.periods for one in self.levels_in(month)) for month in (self.month, previous))
-        return 100 * now / before if 0 < now < _NOTABLE_DROP * before else None
+    def lost_leads(self) -> list[str]:
+        """The lead times at which it was scored before and is not now, although it still gives bands."""
+        return [
+            one.scope.lead
+            for one in self.elsewhere
+            if one.scope.lead and not one.scope.group and self.focus and not one.focus
+            if any(level.periods for month in one.results for level in one.levels_in(month))
+        ]
+
+    @property
+    def has_stopped(self) -> bool:
+        """Altogether, on many of its series, or at a lead time."""
+        return bool(self.stopped or self.lost_leads or any(gap.is_stop for gap in self.gaps))
+
+    @property
+    def is_doubtful(self) -> bool:
+        """At some lead, a series clearly fails or a scorecard has a finding."""
+        whole = [one for one in self.scopes if one is self or not one.scope.group]
+        return any(s.clear_failure for one in whole for s in one.series) or any(
+            level.findings for one in whole for level in one.levels
+        )
 
     @property
     def status(self) -> Status:
         statuses = [result.status for result in self.current]
-        if self.stopped or not statuses:
+        if self.failing_scopes:
+            statuses.append(Status.OVERCONFIDENT)
+        if self.has_stopped or not statuses:
             statuses.append(Status.STOPPED)
-        doubts = (self.hot_spots, self.lost_too_many, self.still_open, self.shrunk_to_pct)
-        if any(doubts) or any(level.findings for level in self.levels):
+        blind = any(gap.is_data_fault for gap in self.gaps)
+        if self.hot_spots or self.lost_too_many or self.still_open or blind or self.is_doubtful:
             statuses.append(Status.LOOK)
         return min(statuses, key=lambda status: status.order)

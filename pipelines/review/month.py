@@ -5,15 +5,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+import pandas as pd
+
 from pipelines.common.months import month_range
 from pipelines.results.alert_records import Alert
 from pipelines.review.agent import AgentReview
+from pipelines.review.gaps import Gap, gap_sentences
 from pipelines.review.quality import Rows, rows_problem
+from pipelines.review.series import Owners
 from pipelines.review.status import Status
 from pipelines.settings.model import Settings
 from scoring.schema.rules import Rules
 from scoring.schema.scope import Scope
-from scoring.schema.tables import Tables
 
 
 @dataclass
@@ -22,20 +25,21 @@ class MonthReview:
 
     Attributes:
         rules: Those that the month was scored with, which may not be today's settings.
-        tables: What it was read from.
         alerts: The ledger's, up to this month.
         everyone: Each agent with a result in the year up to this month, or an open alert.
         rows: Of all agents, and of rows that name none.
+        presence: That table's rows for the month's bands.
     """
 
     month: str
     scope: Scope
     rules: Rules
     settings: Settings
-    tables: Tables
     alerts: Sequence[Alert]
     everyone: dict[str, AgentReview]
     rows: Rows
+    presence: pd.DataFrame
+    owners: Owners
 
     @cached_property
     def agents(self) -> list[AgentReview]:
@@ -74,4 +78,38 @@ class MonthReview:
     def data_problems(self) -> list[str]:
         """Why the verdicts do not speak for the whole month, as sentences."""
         problem = rows_problem(self.rows, self.settings.alerts.max_unscorable_pct)
-        return [problem] if problem else []
+        return [*gap_sentences(self.data_gaps, with_agents=True), *([problem] if problem else [])]
+
+    @cached_property
+    def data_gaps(self) -> list[Gap]:
+        return [gap for agent in self.everyone.values() for gap in agent.gaps if gap.is_data_fault]
+
+    @cached_property
+    def measured_series(self) -> set[str]:
+        """Those with both bands and demand."""
+        return set(self.presence["series"][self.presence["demand_periods"] > 0])
+
+    @cached_property
+    def flat_series(self) -> set[str]:
+        """Those whose demand stood at one value all month."""
+        flat = (self.presence["demand_changes"] == 1) & (self.presence["demand_periods"] > 1)
+        return set(self.presence["series"][flat])
+
+    @cached_property
+    def rewritten(self) -> dict[str, Alert]:
+        """By agent, an alert of this month that no longer holds, though it is the bands that changed."""
+        found = {}
+        for alert in self.alerts:
+            agent = self.everyone.get(alert.agent or "") or AgentReview(alert.agent or "", self.month)
+            still_holds = agent.failing_scopes or (alert.kind != "overconfident" and agent.is_doubtful)
+            was_told = (
+                alert.month == self.month and alert.state in ("open", "retracted") and not alert.is_group_part
+            )
+            if (
+                was_told
+                and alert.checksum not in (None, agent.checksum)
+                and not still_holds
+                and self.rows.read
+            ):
+                found[agent.name] = alert
+        return found

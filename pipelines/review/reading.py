@@ -5,25 +5,28 @@ from collections.abc import Sequence
 
 import pandas as pd
 
+from pipelines.common.finding import scope_of
 from pipelines.common.months import add_months, month_range
 from pipelines.results.alert_records import Alert
 from pipelines.review import results
 from pipelines.review.agent import AgentReview
+from pipelines.review.detail import Read, read_agents
+from pipelines.review.gaps import Gap
 from pipelines.review.month import MonthReview
 from pipelines.review.quality import Rows
 from pipelines.review.recovery import why_still_open
-from pipelines.review.results import Level, Probabilities, RowCount, Slice, typed
+from pipelines.review.results import RowCount, typed
+from pipelines.review.series import Owners
 from pipelines.settings.model import Settings
-from scoring.bands.hot_spots import telling_hot_spots
+from scoring.bands.gaps import PRESENCE_MONTHS, find_gaps
 from scoring.schema.rules import Rules
-from scoring.schema.scope import MAIN, Scope
-from scoring.schema.tables import LEVEL, PROMISE, Tables, conform
+from scoring.schema.scope import MAIN, UNLABELLED, Scope
+from scoring.schema.tables import LEVEL, SCOPE, SCOPED, Tables, conform
 
 HISTORY_MONTHS = 12
 # How long an agent is missed for. More than one month, since that one may have been a backfill.
 MONTHS_EXPECTED = 3
-_MOST_HOT_SPOTS = 8
-_MOST_SERIES = 6
+_ABOUT_PROMISES = ("overconfident", "hot_spot", "broken_within_tolerance")
 
 
 def history_months(month: str, count: int = HISTORY_MONTHS) -> list[str]:
@@ -38,53 +41,95 @@ def review_month(
     alerts: Sequence[Alert] = (),
     scope: Scope = MAIN,
 ) -> MonthReview:
-    """Any of `tables` may be absent, and any may hold other months too."""
+    """Review one scope. The main scope's review also has what is wrong in the others.
 
-    def table(name: str, months: Sequence[str] = (month,)) -> pd.DataFrame:
+    Args:
+        tables: The scope's own, under their plain names. Any may be absent, or hold other months too.
+        rules: Those that the month was scored with.
+        alerts: Every open one, and those of the last few months. Only the main scope has any.
+    """
+
+    def read(name: str, months: int = 1) -> pd.DataFrame:
         frame = tables.get(name, conform(name))
-        return frame[frame["month"].isin(months)]
+        return frame[frame["month"].isin(history_months(month, months))]
 
-    alerts = [alert for alert in alerts if alert.month <= month]
-    cards = table("scorecards", history_months(month))
-    cards = cards.merge(table("trends").drop(columns="verdict"), "left", ["month", *PROMISE])
-    slices = table("slices")
-    series = slices[slices["dimension"] == "series"].rename(columns={"slice": "worst_series"})
-    cards = cards.merge(series[["month", *PROMISE, "worst_series", "shortfall_sum", "shortfall_max"]], "left")
-    stated = table("probabilities", history_months(month))
-    agents = _agents(month, [*typed(Level, cards), *typed(Probabilities, stated)], alerts)
-    counts = typed(RowCount, table("rows"))
+    alerts = [alert for alert in alerts if alert.month <= month and scope == MAIN]
+    watched = {alert.agent for alert in alerts if alert.agent and alert.state == "open"}
+    presence = read("presence").query("feed == 'bands'")
+    agents = read_agents(month, scope, read, presence, rules, watched, HISTORY_MONTHS)
+    if scope == MAIN:
+        _add_other_scopes(month, agents, read, presence, rules, alerts)
+    _add_stops(month, agents, alerts)
+    gaps = read("gaps")
+    if "gaps" not in tables:
+        gaps = find_gaps(read("presence", PRESENCE_MONTHS), month, settings.timezone, rules)
+    _add_gaps(agents, gaps, read("labels", 2), scope, settings.timezone)
+    counts = typed(RowCount, read("rows"))
     _add_rows(agents, counts, settings.alerts.max_unscorable_pct)
-    for metric in typed(results.Metric, table("metrics")):
-        agents[metric.agent].metrics.append(metric)
-    for tenth in typed(results.ReliabilityBin, table("reliability")):
-        agents[tenth.agent].reliability.append(tenth)
-    for rank in typed(results.Rank, table("leaderboard")):
-        agents[rank.agent].leaderboard.append(rank)
-    _add_hot_spots(agents, telling_hot_spots(slices, rules.tolerance_pct))
-    _add_slices(agents, slices)
-    _add_traces(agents, table("traces"))
+    for name, checksum in presence.groupby("agent")["checksum"].sum().items():
+        if name in agents:
+            agents[name].checksum = int(checksum)
+    _add_what_is_only_shown(agents, read)
 
-    review = MonthReview(month, scope, rules, settings, {"slices": slices}, alerts, agents, Rows(counts))
+    owners = Owners(settings, read("labels", 2))
+    review = MonthReview(month, scope, rules, settings, alerts, agents, Rows(counts), presence, owners)
     for alert in alerts:
-        is_earlier = alert.state == "open" and alert.month < month and alert.kind == "overconfident"
-        if is_earlier and alert.agent and (why := why_still_open(review, alert)):
-            agents[alert.agent].still_open.append(f"Its alert of {alert.month} stays open: {why}.")
+        is_earlier = alert.state == "open" and alert.month < month and not alert.is_group_part
+        if not is_earlier or alert.kind not in _ABOUT_PROMISES:
+            continue
+        agent = agents[alert.agent or ""]
+        if why := why_still_open(review, alert, found_again=bool(agent.failing_scopes)):
+            agent.still_open.append(f"Its alert of {alert.month} stays open: {why}.")
     return review
 
 
-def _agents(month: str, found: Sequence[results.Result], alerts: Sequence[Alert]) -> dict[str, AgentReview]:
-    names = {result.agent for result in found} | {a.agent for a in alerts if a.agent and a.state == "open"}
-    agents = {name: AgentReview(name, month) for name in sorted(names)}
-    last_seen: dict[tuple[str, str], str] = {}
-    for result in sorted(found, key=lambda result: (result.month, result.badness)):
-        agents[result.agent].results.setdefault(result.month, []).append(result)
-        last_seen[result.agent, result.kind] = result.month
+def _add_other_scopes(
+    month: str,
+    agents: dict[str, AgentReview],
+    read: Read,
+    presence: pd.DataFrame,
+    rules: Rules,
+    alerts: Sequence[Alert],
+) -> None:
+    """Each agent in each scope that matters goes under a number of its own, so all are read in one pass."""
+    keys, cards, slices = ["agent", *SCOPE], read(SCOPED + "scorecards"), read(SCOPED + "slices")
+    named = [(a.agent, *scope_of(figures)) for a in alerts if a.state == "open" for figures in a.figures]
+    has_finding = cards["label"].isna() & (cards["findings"].notna() | (cards["periods"] == 0))
+    wanted = [
+        cards[(cards["verdict"] == "overconfident") | has_finding][keys],
+        slices[slices["clear_failure"].fillna(False)][keys],
+        pd.DataFrame(named, columns=keys, dtype="str").merge(cards[keys]),
+    ]
+    numbered = pd.concat(wanted).drop_duplicates(ignore_index=True)
+    if numbered.empty:
+        return
+    numbered["number"] = numbered.index.astype("str")
 
+    def renamed(frame: pd.DataFrame) -> pd.DataFrame:
+        return frame.merge(numbered).assign(agent=lambda rows: rows["number"])
+
+    def read_numbered(name: str, months: int = 1) -> pd.DataFrame:
+        return conform(name) if name == "probabilities" else renamed(read(SCOPED + name, months))
+
+    found = read_agents(month, MAIN, read_numbered, renamed(presence), rules, set(numbered["number"]), 2)
+    for name, *scope, number in numbered.to_numpy(object, na_value=None):
+        found[number].name, found[number].scope = name, Scope(*scope)
+        agents[name].elsewhere.append(found[number])
+
+
+def _add_stops(month: str, agents: dict[str, AgentReview], alerts: Sequence[Alert]) -> None:
+    last_seen = {
+        (agent.name, result.kind): seen
+        for agent in agents.values()
+        for seen in sorted(agent.results)
+        for result in agent.results[seen]
+    }
     stops = [
         (alert, (alert.agent, figures["forecast"]), figures["last_month"])
         for alert in alerts
         if alert.kind == "agent_stopped" and alert.agent
         for figures in alert.figures
+        if figures.get("last_month")
     ]
     missed = {feed: last for alert, feed, last in stops if alert.state == "open"}
     retired = {(feed, last) for alert, feed, last in stops if alert.resolved_by_hand and alert.month < month}
@@ -92,7 +137,17 @@ def _agents(month: str, found: Sequence[results.Result], alerts: Sequence[Alert]
         expected = feed in missed or last >= add_months(month, -MONTHS_EXPECTED)
         if last < month and expected and (feed, last) not in retired:
             agents[feed[0]].stopped[feed[1]] = last
-    return agents
+
+
+def _add_gaps(
+    agents: dict[str, AgentReview], gaps: pd.DataFrame, labels: pd.DataFrame, scope: Scope, timezone: str
+) -> None:
+    if scope.group:
+        labels = labels[labels["label"] == scope.label].drop_duplicates("series", keep="last")
+        gaps = gaps[gaps["series"].map(labels.set_index("series")["value"]).fillna(UNLABELLED) == scope.group]
+    local = gaps.assign(**{name: gaps[name].dt.tz_convert(timezone) for name in ("since", "until")})
+    for gap in typed(Gap, local[local["agent"].isin(agents)]):
+        agents[gap.agent].gaps.append(gap)
 
 
 def _add_rows(agents: dict[str, AgentReview], counts: Sequence[RowCount], limit_pct: float) -> None:
@@ -104,34 +159,16 @@ def _add_rows(agents: dict[str, AgentReview], counts: Sequence[RowCount], limit_
         agents[name].lost_too_many = agents[name].rows.lost_over(limit_pct)
 
 
-def _add_traces(agents: dict[str, AgentReview], traces: pd.DataFrame) -> None:
+def _add_what_is_only_shown(agents: dict[str, AgentReview], read: Read) -> None:
+    for metric in typed(results.Metric, read("metrics")):
+        agents[metric.agent].metrics.append(metric)
+    for tenth in typed(results.ReliabilityBin, read("reliability")):
+        agents[tenth.agent].reliability.append(tenth)
+    for rank in typed(results.Rank, read("leaderboard")):
+        agents[rank.agent].leaderboard.append(rank)
+    traces = read("traces")
     columns = {name: traces[name].to_numpy() for name in (*LEVEL, "low", "high", "actual")}
     columns["period"] = traces["period"].to_numpy("datetime64[us]")
     for name, rows in traces.groupby("agent").indices.items():
         agents[name].trace = {column: values[rows] for column, values in columns.items()}
         agents[name].trace["series"] = traces["series"].iat[rows[0]]
-
-
-def _add_hot_spots(agents: dict[str, AgentReview], hot: pd.DataFrame) -> None:
-    for name, count in hot["agent"].value_counts().items():
-        agents[name].hot_spot_count = count
-    for spot in typed(Slice, hot.groupby("agent").head(_MOST_HOT_SPOTS)):
-        agents[spot.agent].hot_spots.append(spot)
-
-
-def _add_slices(agents: dict[str, AgentReview], slices: pd.DataFrame) -> None:
-    """The slices of each agent's focus level; of its series, only the worst."""
-    followed = pd.DataFrame(
-        [(name, *one.focus.level, one.focus.worst_series) for name, one in agents.items() if one.focus],
-        columns=[*PROMISE, "worst"],
-    ).astype(slices.dtypes[PROMISE])
-    slices = slices[slices["periods"] > 0].merge(followed)
-    series = slices[slices["dimension"] == "series"].assign(
-        is_worst=lambda rows: rows["slice"] == rows["worst"]
-    )
-    for name, count in series["agent"].value_counts().items():
-        agents[name].series_count = count
-    series = series.sort_values(["is_worst", "hot_spot", "coverage_pct"], ascending=[False, False, True])
-    for part in (series.groupby("agent").head(_MOST_SERIES), slices[slices["dimension"] != "series"]):
-        for row in typed(Slice, part):
-            agents[row.agent].slices.append(row)

@@ -1,13 +1,17 @@
 """Results in plain words: what happened, how sure it is, and where."""
 
 from collections.abc import Iterator
+from statistics import median_low
 
 from pipelines.common.wording import count, listed, month_name, percent, share, short_name
 from pipelines.review.agent import AgentReview
+from pipelines.review.gaps import gap_sentences
 from pipelines.review.month import MonthReview
 from pipelines.review.quality import Rows
 from pipelines.review.results import Level, Probabilities, Result, Slice
 from pipelines.review.status import Status
+from scoring.schema.rules import Rules, parse_duration
+from scoring.schema.scope import Scope
 
 REASONS = {
     "excluded": "inside a configured exclusion",
@@ -49,6 +53,10 @@ _PROBABILITY_VERDICTS = {
 
 def headline(review: MonthReview) -> str:
     """The month in one sentence."""
+    return _verdicts(review).removesuffix(".") + in_scope(review.scope) + "."
+
+
+def _verdicts(review: MonthReview) -> str:
     if not review.rows.read:
         return f"No forecasts were found for {month_name(review.month)}, so nothing was checked."
     if not review.rows.scored:
@@ -98,7 +106,26 @@ def story(agent: AgentReview) -> str:
             sentences += _probability_story(result)
         elif result is agent.focus:
             sentences += _band_story(result)
-    return " ".join([*sentences, *_cautions(agent), *agent.still_open])
+    return " ".join([*sentences, *_elsewhere(agent), *_cautions(agent), *agent.still_open])
+
+
+def in_scope(scope: Scope) -> str:
+    """To follow a clause, such as ` at 28d for team storage`. Empty for the main scope."""
+    lead = f" at {scope.lead}" if scope.lead else ""
+    return lead + (f" for {short_name(f'{scope.label} {scope.group}')}" if scope.group else "")
+
+
+def judged_at(of: AgentReview | MonthReview, rules: Rules) -> Iterator[str]:
+    """Which lead was asked for and which was typically scored. Nothing, if no band has an issue time."""
+    agents = of.agents if isinstance(of, MonthReview) else [of]
+    hours = [one.typical_lead_hours for a in agents for one in a.levels if one.typical_lead_hours is not None]
+    if not hours:
+        return
+    typical = median_low(hours)
+    lead = count(round(typical / 24), "day") if abs(typical) >= 48 else count(round(typical), "hour")
+    least = of.scope.lead or (rules.min_lead if parse_duration(rules.min_lead) else None)
+    which = "every band" if rules.forecasts == "all" else "the latest bands"
+    yield f"Judged on {which}{f' issued at least {least} ahead' if least else ''}: typically {lead} ahead."
 
 
 def metric_name(metric: str) -> str:
@@ -175,5 +202,24 @@ def _cautions(agent: AgentReview) -> Iterator[str]:
     if agent.lost_too_many:
         part = share(rows.lost, rows.due).capitalize()
         yield f"{part} of its rows could not be scored, mostly: {REASONS[rows.faults[0].reason]}."
-    if shrunk := agent.shrunk_to_pct:
-        yield f"It has only {shrunk:.2g}% as many scored bands as the month before."
+    if "bands" not in agent.stopped:
+        yield from gap_sentences(agent.gaps)
+    if agent.lost_leads:
+        yield f"It no longer gives bands {listed(agent.lost_leads)} ahead."
+
+
+def _elsewhere(agent: AgentReview) -> Iterator[str]:
+    """What is wrong in other scopes."""
+    broken = [
+        f"{in_scope(one.scope).strip()} ({one.focus.coverage_pct}% for {one.focus.promise})"
+        for one in agent.failing_scopes
+        if one is not agent and one.focus
+    ]
+    if broken:
+        yield f"It {'also ' * bool(agent.failed)}broke its promise {listed(broken, 6)}."
+    for one in agent.elsewhere:
+        hot = [short_name(series.slice) for series in one.series if series.clear_failure]
+        found = [finding for level in one.levels for finding in findings(level)]
+        if not (one.failed or one.scope.group or agent.hot_spots) and (hot or found):
+            what = f"It failed on {listed(list(dict.fromkeys(hot)))}." if hot else found[0]
+            yield f"{what.removesuffix('.')}{in_scope(one.scope)}."

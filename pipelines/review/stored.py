@@ -15,6 +15,8 @@ from scoring.schema.scope import MAIN, Scope
 _WITH_HISTORY = ("scorecards", "probabilities")
 # Every review reads these, so that none can judge otherwise than the next.
 _JUDGED = ("trends", "rows", "slices")
+# With the months needed of each.
+_OTHER_SCOPES = {"scoped_scorecards": 2, "scoped_trends": 1, "scoped_slices": 1}
 _ONLY_SHOWN = ("metrics", "leaderboard", "reliability", "traces")
 
 
@@ -45,15 +47,20 @@ def stored_review(
     revisions = store.revisions([month])
     if revisions.empty:
         raise BandwatchError(f"{month} has not been scored. Run `bandwatch run --month {month}` first.")
+    rules = Rules.model_validate_json(revisions["settings"].iloc[-1])
     months = history_months(month, HISTORY_MONTHS if for_charts else MONTHS_EXPECTED + 1)
     tables = {name: store.read(name, months, agent, scope=scope) for name in _WITH_HISTORY}
     tables |= {
         name: store.read(name, [month], agent, scope=scope)
         for name in _JUDGED + (_ONLY_SHOWN if for_charts else ())
     }
+    of_all_scopes = {"gaps": 1, "presence": 1} | (
+        _OTHER_SCOPES if scope == MAIN and (rules.leads or rules.group_by) else {}
+    )
+    tables |= {name: store.read(name, history_months(month, n), agent) for name, n in of_all_scopes.items()}
+    tables["labels"] = store.read("labels", history_months(month, 2))
     if len(store.revisions([month])) != len(revisions):
         # It was scored again meanwhile, and half of each revision is no verdict.
         return stored_review(store, month, settings, alerts, scope, agent, for_charts)
     alerts = [alert for alert in alerts if agent in (None, alert.agent)]
-    rules = Rules.model_validate_json(revisions["settings"].iloc[-1])
     return review_month(month, tables, rules, settings, alerts, scope)

@@ -1,5 +1,6 @@
 """The settings of alerting: `[alerts]`, `[[channels]]` and `[[agents]]`."""
 
+from collections.abc import Iterable
 from difflib import get_close_matches
 from typing import Annotated, Self, get_args
 from urllib.parse import urlsplit
@@ -36,7 +37,7 @@ def require_web_address(url: SecretStr | None) -> None:
 
 
 class ChannelSettings(StrictModel):
-    """Where alerts go. `agents`, `kinds` and `min_severity` narrow what the channel gets."""
+    """Where alerts go. `agents`, `series`, `labels`, `kinds` and `min_severity` narrow what it gets."""
 
     name: str = Field(pattern=r"^\S[^\x00-\x1f]{0,59}$")
     kind: str
@@ -45,6 +46,8 @@ class ChannelSettings(StrictModel):
     headers: dict[str, Secret] = Field(default_factory=dict)
     timeout: str = "10s"
     agents: tuple[str, ...] = ("*",)
+    series: tuple[str, ...] = ("*",)
+    labels: dict[str, Annotated[str, Field(coerce_numbers_to_str=True)]] = Field(default_factory=dict)
     kinds: tuple[Kind, ...] = get_args(Kind)
     min_severity: Severity = "warning"
 
@@ -92,6 +95,19 @@ class ChannelSettings(StrictModel):
             and (finding.agent is None or any(matches(pattern, finding.agent) for pattern in self.agents))
         )
 
+    @property
+    def is_narrowed(self) -> bool:
+        """Whether it is for some series only."""
+        return bool(self.labels) or self.series != ("*",)
+
+    def takes_series(self, name: str, labels: dict[str, str]) -> bool:
+        return self.labels.items() <= labels.items() and any(
+            matches(pattern, name) for pattern in self.series
+        )
+
+    def takes_group(self, labels: dict[str, str]) -> bool:
+        return self.labels == labels and self.series == ("*",)
+
 
 class AgentSettings(StrictModel):
     """Who looks after the agents that match `name`. The first match counts."""
@@ -99,6 +115,11 @@ class AgentSettings(StrictModel):
     name: str
     owner: str | None = Field(default=None, max_length=200)
     runbook: str | None = Field(default=None, pattern=r"^https?://\S+$", max_length=500)
+
+
+def agent_settings(entries: Iterable[AgentSettings], agent: str | None) -> AgentSettings:
+    matching = (entry for entry in entries if agent is not None and matches(entry.name, agent))
+    return next(matching, AgentSettings(name="*"))
 
 
 class AlertSettings(StrictModel):

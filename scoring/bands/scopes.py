@@ -15,6 +15,7 @@ import pyarrow as pa
 
 from scoring.arrays.codes import Coded, code_rows, code_text, combine, compact
 from scoring.bands.pairing import Pairing
+from scoring.bands.presence import presence_rows
 from scoring.bands.tally import SUMS, Paired, Tally, merge_tallies, tally_pairs
 from scoring.schema.labels import NO_LABELS, Labels, label_rows
 from scoring.schema.rules import Rules
@@ -35,7 +36,7 @@ def tally_batch(
     bands: pa.Table, demand: pa.Table, timezone: str, rules: Rules, labels: Labels = NO_LABELS
 ) -> Tally:
     """Tally one month's rows for some series, at every lead. No other batch may hold rows of these series."""
-    labelled = labels.of(pd.Index([], dtype="str"))
+    labelled, presence = labels.of(pd.Index([], dtype="str")), presence_rows(bands, demand)
     if labels.names or has_scopes(rules):
         named = code_text(bands["series"])
         # A column's dictionary may hold other batches' series too.
@@ -53,7 +54,10 @@ def tally_batch(
             tallies.append(_renamed(tally, lambda names, place=place: f"{place}{_BREAK}" + names))
         else:
             tallies.append(tally_pairs(batch))
-    return merge_tallies(tallies) | {"labels": label_rows(labelled.drop("", errors="ignore"))}
+    return merge_tallies(tallies) | {
+        "presence": presence,
+        "labels": label_rows(labelled.drop("", errors="ignore")),
+    }
 
 
 def _with_groups(bands: pa.Table, series: np.ndarray, labelled: pd.DataFrame) -> pa.Table:

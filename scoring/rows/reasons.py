@@ -1,7 +1,7 @@
 """Gives every forecast row one reason: the rules that bands and probabilities share."""
 
 from dataclasses import dataclass
-from datetime import date, datetime, timedelta
+from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -10,7 +10,7 @@ import pandas as pd
 from scoring.arrays.codes import NO_TIME, Coded, Flags, Floats, Ints, Key, combine, in_key_order
 from scoring.arrays.segments import Segments
 from scoring.schema.names import matches
-from scoring.schema.rules import Rules, parse_duration
+from scoring.schema.rules import Exclusion, Rules, parse_duration
 from scoring.schema.tables import REASONS
 
 EXCLUDED, INVALID, DUPLICATE, CONFLICTING, LATE, SUPERSEDED, NO_ACTUAL, SCORED = range(len(REASONS))
@@ -144,7 +144,7 @@ def is_excluded(name: Coded, period: Coded, timezone: str, rules: Rules, ends: I
     excluded = np.zeros(len(name.codes), dtype=bool)
     last = period.values if ends is None else np.maximum(period.values, ends - 1)
     for exclusion in rules.exclusions:
-        start, end = (_microseconds(edge, timezone) for edge in (exclusion.start, exclusion.end))
+        start, end = exclusion_edges(exclusion, timezone)
         during = (last >= start) & (period.values < end)
         if during.any():
             named = np.array([matches(exclusion.series, text) for text in name.values])
@@ -152,6 +152,7 @@ def is_excluded(name: Coded, period: Coded, timezone: str, rules: Rules, ends: I
     return excluded
 
 
-def _microseconds(edge: datetime | date, timezone: str) -> int:
-    time = datetime.fromisoformat(edge.isoformat())
-    return round(time.replace(tzinfo=time.tzinfo or ZoneInfo(timezone)).timestamp() * 1e6)
+def exclusion_edges(exclusion: Exclusion, timezone: str) -> list[int]:
+    """Its start and its end, in microseconds since 1970."""
+    times = (datetime.fromisoformat(edge.isoformat()) for edge in (exclusion.start, exclusion.end))
+    return [round(time.replace(tzinfo=time.tzinfo or ZoneInfo(timezone)).timestamp() * 1e6) for time in times]

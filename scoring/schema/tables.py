@@ -212,6 +212,25 @@ COLUMNS: dict[str, dict[str, str]] = {
         "shortfall_sum": NUMBER,  # these two: only where there is one series
         "idle_sum": NUMBER,
     },
+    # For gaps: per agent and series, and twice more per series. See `scoring.bands.presence`.
+    "presence": {
+        **_AGENT,
+        "feed": TEXT,  # bands; or, without an agent, demand or changes
+        "series": TEXT,
+        "periods": COUNT,
+        **dict.fromkeys(["first", "last", "gap_start", "gap_end"], TIME),  # the last two: of its longest gap
+        "step_hours": NUMBER,
+        "usual_gap_hours": NUMBER,
+        **dict.fromkeys(["checksum", "demand_periods", "demand_changes"], COUNT),  # for bands only
+    },
+    # Per agent and series that lacks rows, going by the months before.
+    "gaps": {
+        **_AGENT,
+        "series": TEXT,
+        "kind": TEXT,  # no_bands, few_bands, no_demand, few_demand, no_rows (neither), frozen, retired
+        "since": TIME,
+        "until": TIME,  # missing if it has not come back
+    },
     # Per row of `scorecards`. It looks across months.
     "trends": {
         **_AGENT_LEVEL,
@@ -253,7 +272,7 @@ WATCH_COLUMNS: dict[str, dict[str, str]] = {
     # Stopped agents, and trouble with the data.
     "watch_problems": {"agent": TEXT, "summary": TEXT},
 }
-_DERIVED = ("trends", "corrections", "costs", "cost_totals")
+_DERIVED = ("trends", "gaps", "corrections", "costs", "cost_totals")
 # What scoring one month yields.
 MONTH_TABLES = tuple(name for name in COLUMNS if name not in _DERIVED)
 SCOPED = "scoped_"

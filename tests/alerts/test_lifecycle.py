@@ -30,13 +30,14 @@ def alert(state, severity="warning"):
 
 
 def review(month, verdict):
-    found = [finding(month, verdict)] if verdict in ("warning", "critical") else []
-    return Assessment(month, found, ["overconfident"], lambda _: "why" if verdict == "no evidence" else None)
+    found = [finding(month, severity) for severity in ("warning", "critical") if severity in verdict]
+    found = [replace(each, part="owner=other") for each in found] if "part" in verdict else found
+    return Assessment(month, found, ["overconfident"], lambda *_: "why" if "no evidence" in verdict else None)
 
 
 def play(before, month, verdict, **occasion):
     """The states of the first alert and any newer one, and what a webhook is owed."""
-    alerts = [alert(before)] if before else []
+    alerts = [alert(*before.split(", "))] if before else []
     known = route(alerts, [], [HOOK])
     changed = decide(review(month, verdict), alerts, Occasion("prod", NOW, **occasion))
     after = {each.key: each.state for each in alerts + changed}
@@ -65,13 +66,20 @@ SITUATIONS = {
         (APRIL, "warning", LOUD),
         (APRIL, "critical", LOUD),
     ],
-    ("open", "a later month notifies and is fine"): [(APRIL, "fine", LOUD), (APRIL, "fine", MUTED)],
-    ("open", "`insufficient_data`, the failed level missing, or a backfill of another month"): [
+    ("open", "a later month notifies and shows that what failed is fine, at each lead and in each group"): [
+        (APRIL, "fine", LOUD),
+        (APRIL, "fine", MUTED),
+    ],
+    ("open", "a month is no evidence either way, or another month is backfilled"): [
         (MARCH, "no evidence", LOUD),
         (APRIL, "no evidence", LOUD),
         (APRIL, "fine", BACKFILL),
         ("2026-02", "fine", LOUD),
     ],
+    ("open, critical", "a later month finds only a warning, and is no evidence that the rest is fine"): [
+        (APRIL, "warning, no evidence", LOUD)
+    ],
+    ("open", "a later month finds only another group's part"): [(APRIL, "warning, part", LOUD)],
 }
 
 
@@ -91,7 +99,7 @@ def test_the_docs_have_these_rows_and_no_others():
 def test_state_table(before, when):
     after, sent = documented_table()[before, when]
     expected = re.findall(r"open|recorded|muted|superseded|resolved|retracted", after)
-    for state in before.split(", "):
+    for state in [before] if "critical" in before else before.split(", "):
         for month, verdict, occasion in SITUATIONS[before, when]:
             result = play(None if state == "none" else state, month, verdict, **occasion)
             assert result == (expected, re.findall("trigger|resolve", sent))

@@ -34,8 +34,13 @@ def test_the_alert_says_what_broke_and_what_to_do(hook):
         "state": "open",
         "summary": f"cpu was overconfident in {LAST}: promised 90%, covered 40%",
         "link": f"https://bw.example.com/assets/scorecards?view=partitions&partition={LAST}",
+        "ui_link": f"https://bw.example.com/assets/scorecards?view=partitions&partition={LAST}",
         "owner": "capacity",
         "runbook": "https://wiki.example.com/cpu",
+        "lead": None,
+        "group": None,
+        "series": ["web"],
+        "labels": {},
     }
     assert figures["coverage_lower"] < 0.4 < figures["coverage_upper"] < 0.9
     assert coverage.startswith(
@@ -74,7 +79,7 @@ def test_a_year_in_the_life_of_an_alert(database_url, hook):
         "2026-05/cpu/1": "retracted",
         "2026-05/cpu/2": "recorded",
     }
-    listed = site.ledger.alerts(["2026-05"], "cpu")
+    listed = site.ledger.alerts(["2026-05"], "cpu").query("kind == 'overconfident'")
     assert list(listed["delivery"]) == ["not sent: the run did not notify", "hook: sent, resolve sent"]
 
 

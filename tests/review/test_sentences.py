@@ -79,8 +79,8 @@ def test_an_agent_that_keeps_its_probabilities_but_drops_its_bands_has_stopped()
             "600 bands crossed another level's band.",
         ),
         (
-            [bands("a", above=60, month=MONTH_BEFORE), bands("a", above=15, periods=150)],
-            "It has only 25% as many scored bands as the month before.",
+            [bands("a", above=67, periods=672, month=MONTH_BEFORE), bands("a", above=15, periods=150)],
+            "Neither bands nor demand since 2026-03-07 for api.",
         ),
         (
             [bands("a", above=60), bands("a", series="new").assign(actual=np.nan)],

@@ -1,4 +1,4 @@
-"""A real Prometheus Alertmanager on loopback, without clustering and with no receiver behind it."""
+"""A real Prometheus Alertmanager on loopback, without clustering and by default with no receiver."""
 
 import subprocess
 
@@ -18,12 +18,12 @@ receivers: [{{name: nobody}}]
 class Alertmanager:
     """Use as a context manager."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, config=_CONFIG):
         self.program = require_program("prometheus-alertmanager", "alertmanager")
         self.folder = folder
         self.address = f"127.0.0.1:{free_port()}"
         self.url = f"http://{self.address}"
-        (folder / "alertmanager.yml").write_text(_CONFIG)
+        (folder / "alertmanager.yml").write_text(config)
 
     def __enter__(self):
         options = [

@@ -1,5 +1,6 @@
 """Prometheus Alertmanager's API v2. Labels are an alert's identity, so only what never changes is one."""
 
+import re
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from urllib.parse import urlsplit
@@ -7,7 +8,6 @@ from urllib.parse import urlsplit
 from pipelines.alerts.channels.base import Channel
 from pipelines.alerts.channels.http import post, server_time
 from pipelines.alerts.event import Event
-from pipelines.common.wording import one_line
 
 _PATH = "/api/v2/alerts"
 _BATCH = 200
@@ -18,6 +18,8 @@ _BACKDATED = timedelta(minutes=1)
 
 
 class Alertmanager(Channel):
+    routes_by_labels = True
+
     def send(self, event: Event) -> None:
         if event.action == "trigger":
             self.renew([event])
@@ -44,11 +46,17 @@ def _as_alert(event: Event, ends: datetime) -> dict[str, object]:
         "alertname": "Bandwatch" + alert.kind.title().replace("_", ""),
         "deployment": event.deployment,
         "kind": alert.kind,
-        "agent": one_line(alert.agent or "", 255),
+        "agent": _label_value(alert.agent),
         "month": alert.month,
         "severity": alert.severity,
         "key": alert.key,
+        # These come from the ledger, so neither an upgrade nor a change of settings renames an open alert.
+        "lead": alert.lead,
+        "owner": _label_value(alert.owner),
     }
+    for name, value in alert.labels.items():
+        name = re.sub(r"\W|^(?=\d)", "_", name, flags=re.ASCII)
+        labels[f"label_{name}" if name in labels else name] = _label_value(value)
     annotations = {
         "summary": alert.summary,
         "description": "\n".join(event.lines),
@@ -62,3 +70,9 @@ def _as_alert(event: Event, ends: datetime) -> dict[str, object]:
         "endsAt": ends.isoformat(),
         "generatorURL": event.link,
     }
+
+
+def _label_value(text: str | None) -> str:
+    """Open alerts are known by the result, so this rule never changes."""
+    line = " ".join("".join(char if char.isprintable() else " " for char in text or "").split())
+    return line if len(line) <= 255 else line[:254] + "…"

@@ -26,6 +26,8 @@ def without_secrets(text: str, secrets: list[str]) -> str:
 class Channel(ABC):
     # People read it, so many events at once become a digest.
     is_chat = False
+    # It hands alerts on by their labels, so it gets each group's part of a fault.
+    routes_by_labels = False
     # The pace that its rate limit allows over a long queue.
     seconds_apart = 0.0
     # The pause that it advises after a 429 without Retry-After.

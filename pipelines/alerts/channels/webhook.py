@@ -23,5 +23,10 @@ class Webhook(Channel):
             "link": event.link,
             "owner": event.owner,
             "runbook": event.runbook,
+            "lead": alert.lead,
+            "group": alert.group,
+            "series": [note["name"] for note in alert.series],
+            "labels": alert.labels,
+            "ui_link": event.ui_link,
         }
         post(self, payload)

@@ -1,51 +1,79 @@
 """An overconfident agent's month, in words that can be read on a phone."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from pipelines.common.finding import Finding
-from pipelines.common.wording import listed, number, short_name
+from pipelines.common.wording import listed, short_name
 from pipelines.review import sentences
 from pipelines.review.advice import advice
 from pipelines.review.agent import AgentReview
+from pipelines.review.findings.figures import result_figures, series_lines, shortfall
 from pipelines.review.month import MonthReview
-from pipelines.review.results import Level, Probabilities, Result
+from pipelines.review.results import Level, Probabilities, Result, Slice
 
-# The keys of an event's `figures`, which are public.
-_OF_A_LEVEL = (
-    "target_pct below_pct periods covered coverage_pct coverage_lower coverage_upper evidence"
-    " under_provisioned over_provisioned worst_series severity streak window_months window_coverage_pct"
-    " window_evidence widening_factor"
-)
-_OF_PROBABILITIES = "severity events evidence calibration_slope brier ece mean_probability base_rate"
 _OTHERS_SHOWN = 4
+_SCOPES_SHOWN = 24
 
 
 def overconfident_agents(review: MonthReview) -> Iterator[Finding]:
-    """One finding for each agent with an overconfident level or overconfident probabilities."""
+    """One finding for each agent, whatever it broke and wherever; and its part for each failing group."""
     for agent in review.everyone.values():
-        if not agent.failed:
-            continue
-        worst, *others = agent.failed
-        details = _band_lines(agent, worst) if isinstance(worst, Level) else _probability_lines(worst)
-        also = [f"Also: {listed([*map(_headline, others)], _OTHERS_SHOWN, '; ')}."] if others else []
-        yield Finding(
-            month=review.month,
-            kind="overconfident",
-            agent=agent.name,
-            severity="critical" if worst.is_clear else "warning",
-            summary=f"{short_name(agent.name)} was overconfident in {review.month}: {_headline(worst)}",
-            details=[*details, *sentences.certainty(worst), *also, *advice(agent)],
-            figures=[_figures(result) for result in agent.failed],
-        )
+        by_group = defaultdict(list)
+        for one in agent.failing_scopes:
+            if one.scope.group:
+                by_group[f"{one.scope.label}={one.scope.group}"].append(one)
+        if agent.failing_scopes:
+            # No hot spot is raised beside this, so its series are named here, for their teams.
+            hot = [(one, series) for one in agent.scopes for series in one.series if series.clear_failure]
+            whole = _finding(review, agent, agent.failing_scopes, advice(agent), hot)
+            yield whole if whole.group or not by_group else replace(whole, labels={})
+        for part, scopes in by_group.items():
+            yield _finding(review, agent, scopes, advice(scopes[0]), [], part)
 
 
-def _figures(result: Result) -> dict[str, Any]:
-    names = (_OF_A_LEVEL if isinstance(result, Level) else _OF_PROBABILITIES).split()
-    figures = {"forecast": result.promise} | {name: getattr(result, name) for name in names}
-    if isinstance(result, Level):
-        figures |= {"shortfall_sum": result.shortfall_sum, "shortfall_max": result.shortfall_max}
-    return figures
+def _finding(
+    review: MonthReview,
+    agent: AgentReview,
+    scopes: Sequence[AgentReview],
+    steps: list[str],
+    hot: list[tuple[AgentReview, Slice]],
+    part: str | None = None,
+) -> Finding:
+    first, worst = scopes[0], scopes[0].failed[0]
+    details = _band_lines(first, worst) if isinstance(worst, Level) else _probability_lines(worst)
+    details += [*sentences.judged_at(first, review.rules), *sentences.certainty(worst)]
+    if others := first.failed[1:]:
+        details.append(f"Also: {listed([*map(_headline, others)], _OTHERS_SHOWN, '; ')}.")
+    if others_scopes := [_headline(one.failed[0]) + sentences.in_scope(one.scope) for one in scopes[1:]]:
+        details.append(f"Elsewhere: {listed(others_scopes, _SCOPES_SHOWN, '; ')}.")
+    at_fault = [(one, series) for one in scopes for series in _at_fault(one)]
+    whose = review.owners.about(agent.name, series_lines([*at_fault, *hot]), series_first=bool(part))
+    if first.scope.group:
+        whose["labels"] = {first.scope.label: first.scope.group}
+    where = review.month + sentences.in_scope(first.scope)
+    return Finding(
+        month=review.month,
+        kind="overconfident",
+        agent=agent.name,
+        severity="critical" if worst.is_clear else "warning",
+        summary=f"{short_name(agent.name)} was overconfident in {where}: {_headline(worst)}",
+        details=[*details, *steps],
+        figures=[result_figures(one, result) for one in scopes for result in one.failed],
+        part=part,
+        lead=first.scope.lead,
+        group=first.scope.group,
+        checksum=agent.checksum,
+        **whose,
+    )
+
+
+def _at_fault(agent: AgentReview) -> list[Slice]:
+    """The series that stand out, or where the fault is spread thin, all that fall short."""
+    levels = {result.level for result in agent.failed if isinstance(result, Level)}
+    short = [one for one in agent.series if one.level in levels and one.excess_misses > 0]
+    return [one for one in short if one.hot_spot] or short
 
 
 def _headline(result: Result) -> str:
@@ -63,9 +91,7 @@ def _band_lines(agent: AgentReview, level: Level) -> list[str]:
         f"Misses: {level.under_provisioned:,} above the band, {level.over_provisioned:,} below.",
     ]
     if worst := agent.worst_series:
-        shortfall = f"short by up to {number(worst.shortfall_max)} ({number(worst.shortfall_sum)} in all)"
-        shortfall = shortfall if worst.under_provisioned else "never above the band"
-        lines.append(f"Worst series: {short_name(worst.slice)}, {shortfall}.")
+        lines.append(f"Worst series: {short_name(worst.slice)}, {shortfall(worst)}.")
     return lines
 
 

@@ -1,9 +1,13 @@
-"""An agent that no longer forecasts. Each stop is told once."""
+"""An agent that no longer forecasts: at all, on many of its series, or at a lead. Each stop is told once."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from pipelines.common.finding import Finding
-from pipelines.common.wording import short_name
+from pipelines.common.wording import listed, short_name
+from pipelines.review.agent import AgentReview
+from pipelines.review.findings.figures import gap_figures, gap_lines
+from pipelines.review.gaps import gap_sentences
 from pipelines.review.month import MonthReview
 
 
@@ -12,24 +16,45 @@ def stopped_agents(review: MonthReview) -> Iterator[Finding]:
     if not review.rows.read:
         return
     told = {
-        (alert.agent, figures["forecast"], figures["last_month"])
+        (alert.agent, figures["forecast"], figures.get("last_month"))
         for alert in review.alerts
         if alert.kind == "agent_stopped" and alert.month < review.month and alert.was_opened
         for figures in alert.figures
     }
     for agent in review.everyone.values():
-        stopped = sorted(agent.stopped.items())
-        if any((agent.name, *stop) not in told for stop in stopped):
-            what = " or ".join(name for name, _ in stopped)
-            yield Finding(
-                month=review.month,
-                kind="agent_stopped",
-                agent=agent.name,
-                severity="warning",
-                summary=f"{short_name(agent.name)} stopped forecasting: no {what} for {review.month}",
-                details=[
-                    f"Its last were for {max(agent.stopped.values())}.",
-                    "Check its job. If it was retired, close this with `bandwatch alerts resolve`.",
-                ],
-                figures=[{"forecast": name, "last_month": last} for name, last in stopped],
-            )
+        is_news = any((agent.name, *stop) not in told for stop in agent.stopped.items())
+        if is_news or (agent.has_stopped and not agent.stopped):
+            yield _finding(review, agent)
+
+
+def _finding(review: MonthReview, agent: AgentReview) -> Finding:
+    month, gaps = review.month, [gap for gap in agent.gaps if gap.is_stop]
+    figures: list[dict[str, Any]]
+    if agent.stopped:
+        what = f"no {' or '.join(sorted(agent.stopped))} for {month}"
+        details = [f"Its last were for {max(agent.stopped.values())}."]
+        figures = [{"forecast": name, "last_month": last} for name, last in sorted(agent.stopped.items())]
+    elif gaps:
+        widest = min(gaps, key=lambda gap: gap.since)
+        which = short_name(widest.series) if len(gaps) == 1 else f"{len(gaps):,} series"
+        what, details = f"{widest.what.lower()} for {which}", gap_sentences(gaps)
+        # If it has nothing left, next month's silence is this same stop.
+        is_all = len(gaps) >= agent.series_count and all(
+            gap.kind == "no_bands" and not gap.until for gap in gaps
+        )
+        figures = [each | {"last_month": month if is_all else None} for each in gap_figures(gaps)]
+    else:
+        what = f"no bands {listed(agent.lost_leads)} ahead for {month}"
+        details = ["It still gives bands at shorter leads."]
+        figures = [{"forecast": "bands", "last_month": None, "lead": lead} for lead in agent.lost_leads]
+    return Finding(
+        month=month,
+        kind="agent_stopped",
+        agent=agent.name,
+        severity="warning",
+        summary=f"{short_name(agent.name)} stopped forecasting: {what}",
+        details=[*details, "Check its job. If it was retired, close this with `bandwatch alerts resolve`."],
+        figures=figures,
+        lead=figures[0].get("lead"),
+        **review.owners.about(agent.name, gap_lines(gaps)),
+    )

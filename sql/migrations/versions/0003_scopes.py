@@ -43,6 +43,12 @@ def upgrade() -> None:
         for column in _columns(sa.BigInteger, _TIES_AND_CAPS):
             op.add_column(table, column)
         op.add_column(table, sa.Column("typical_lead_hours", sa.Double))
+    for column in (
+        *_columns(sa.Text, "part lead group owner runbook still_open_because"),
+        *_columns(sa.JSON, "labels series"),
+        *_columns(sa.BigInteger, "checksum"),
+    ):
+        op.add_column("alerts", column)
     op.create_table(
         "watch_tables",
         sa.Column("month", sa.Text, primary_key=True),

@@ -1,0 +1,66 @@
+"""Whose the series in a finding are: their labels, their owner, and the channels that take them."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+
+from pipelines.common.finding import SeriesNote
+from pipelines.settings.alerts import agent_settings
+from pipelines.settings.model import Settings
+from scoring.schema.series import series_setting
+
+_MOST_FOR_EACH_READER = 10
+
+
+class Owners:
+    """`labels` is that table. A series that has gone keeps the labels of the last month that had it."""
+
+    def __init__(self, settings: Settings, labels: pd.DataFrame) -> None:
+        self._settings, self._table = settings, labels
+
+    def labels(self, series: Sequence[str]) -> dict[str, dict[str, str]]:
+        found: dict[str, dict[str, str]] = defaultdict(dict)
+        if len(self._table):
+            rows = self._table[self._table["series"].isin(series)].sort_values("month")
+            for name, label, value in zip(rows["series"], rows["label"], rows["value"], strict=True):
+                found[name][label] = value
+        return found
+
+    def notes(self, lines: Mapping[str, str]) -> list[SeriesNote]:
+        """From a line for each series, worst first: the first few for each set of channels that take them."""
+        labels, narrowed = self.labels(list(lines)), [c for c in self._settings.channels if c.is_narrowed]
+        kept: Counter[tuple[bool, ...]] = Counter()
+        notes = []
+        for name, line in lines.items():
+            readers = tuple(channel.takes_series(name, labels[name]) for channel in narrowed)
+            kept[readers] += 1
+            if kept[readers] <= _MOST_FOR_EACH_READER:
+                notes.append(SeriesNote(name=name, labels=labels[name], line=line))
+        return notes
+
+    def of_series(self, key: str, series: Sequence[str]) -> list[str | None]:
+        """The `owner` or `runbook` of each."""
+        entries = self._settings.series
+        return list(series_setting(entries, key, series)) if entries else [None] * len(series)
+
+    def contact(self, agent: str | None, series: Sequence[str], series_first: bool = False) -> dict[str, Any]:
+        """The `owner` and `runbook` of a finding: the agent's, or one that all its series share."""
+        own = agent_settings(self._settings.agents, agent)
+        contact = {}
+        for key in ("owner", "runbook"):
+            shared = set(self.of_series(key, series))
+            choices = [getattr(own, key), shared.pop() if len(shared) == 1 else None]
+            contact[key] = next(filter(None, reversed(choices) if series_first else choices), None)
+        return contact
+
+    def about(
+        self, agent: str | None, lines: Mapping[str, str], series_first: bool = False
+    ) -> dict[str, Any]:
+        """The fields of a finding that say whose it is."""
+        names = list(lines)
+        labels = self.labels(names)
+        shared = set.intersection(*(set(labels[name].items()) for name in names)) if names else set()
+        whose = {"series": self.notes(lines), "labels": dict(sorted(shared))}
+        return whose | self.contact(agent, names, series_first)

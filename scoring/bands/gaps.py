@@ -1,0 +1,181 @@
+"""The `gaps` table: what should be in a month and is not, going by each feed's own rhythm and its past.
+
+Times are in hours since 1970 throughout. See `scoring.bands.presence` for what a feed is.
+"""
+
+from datetime import datetime
+
+import numpy as np
+import pandas as pd
+
+from scoring.rows.reasons import exclusion_edges
+from scoring.schema.rules import Rules
+from scoring.schema.series import first_matches
+from scoring.schema.tables import conform
+
+# This month and the three before.
+PRESENCE_MONTHS = 4
+# A silence is a gap when it is over twice the usual one, and over two days longer.
+_SLACK_HOURS = 48
+# Demand that changed every day is frozen after this long. Any other must stand still all month.
+_FROZEN_HOURS, _LIVELY_CHANGES = 120, 20
+# A feed with under half its rows is thin. With few rows, one more or less would decide that.
+_THIN_SHARE, _ENOUGH_PERIODS = 0.5, 8
+# Up to this share of an agent's series may have been retired.
+_RETIRED_SHARE = 0.2
+_FEED = ["feed", "agent", "series"]
+_EPOCH, _HOUR = pd.Timestamp(0, tz="UTC"), pd.Timedelta(hours=1)
+
+
+def find_gaps(
+    presence: pd.DataFrame, month: str, timezone: str, rules: Rules, until: datetime | None = None
+) -> pd.DataFrame:
+    """A row for each agent and series whose bands or demand fall short in the month.
+
+    Args:
+        presence: That of the month, and of up to three months before it.
+        until: Rows are due up to this instant. By default, the month's end.
+    """
+    feeds = _with_edges(presence[presence["month"] <= month], timezone)
+    now = feeds[feeds["month"] == month]
+    if now.empty:
+        return conform("gaps")
+    end = now["end"].iloc[0]
+    due = min(end, (until - _EPOCH) / _HOUR) if until else end
+    feeds = _beside_their_past(now, feeds[feeds["month"] < month])
+    feeds = feeds.assign(start=now["start"].iloc[0], end=end, due=due)
+    feeds = feeds.join(_longest_silence(feeds, timezone, rules))
+    bands, demand, changes = (feeds[feeds["feed"] == name] for name in ("bands", "demand", "changes"))
+    parts = [_lost_bands(bands, demand), _lost_demand(bands, demand, changes, timezone, rules)]
+    gaps = pd.concat(parts).drop_duplicates(["agent", "series"]).sort_values(["agent", "series"])
+    times = {name: _EPOCH + pd.to_timedelta((gaps[name] * 3600).round(), "s") for name in ("since", "until")}
+    times["until"] = times["until"].where(gaps["until"] < due)
+    return conform("gaps", gaps.assign(month=month, **times))
+
+
+def _with_edges(presence: pd.DataFrame, timezone: str) -> pd.DataFrame:
+    codes, months = pd.factorize(presence["month"])
+    firsts = pd.PeriodIndex(months, freq="M")
+    edges = {
+        name: edge.to_timestamp().tz_localize(timezone, ambiguous=True, nonexistent="shift_forward")[codes]
+        for name, edge in (("start", firsts), ("end", firsts + 1))
+    }
+    times = edges | {name: presence[name] for name in ("first", "last", "gap_start", "gap_end")}
+    return presence.assign(
+        agent=presence["agent"].fillna(""),
+        periods=presence["periods"].astype(float),
+        **{name: np.asarray((time - _EPOCH) / _HOUR) for name, time in times.items()},
+    )
+
+
+def _allowed(usual_hours: pd.Series) -> pd.Series:
+    """The longest silence that is no gap. NaN where a feed has too few rows to have a rhythm."""
+    return np.maximum(2 * usual_hours, usual_hours + _SLACK_HOURS)
+
+
+def _beside_their_past(now: pd.DataFrame, past: pd.DataFrame) -> pd.DataFrame:
+    """This month's feeds, and those that ran to the end of the month before and are gone."""
+    allowed = _allowed(past["usual_gap_hours"])
+    past = past.assign(ran_on=~(past["end"] - past["last"] > allowed))
+    past["whole"] = past["ran_on"] & ~(past["gap_end"] - past["gap_start"] > allowed)
+    history = past.groupby(_FEED).agg(
+        months=("month", "size"), was_whole=("whole", "max"), usual_before=("usual_gap_hours", "min")
+    )
+    before = past[past["month"] == past["month"].max()].set_index(_FEED)
+    history["ran_on"], history["periods_before"] = before["ran_on"], before["periods"]
+    history["most_periods"] = past.groupby(_FEED)["periods"].max()
+    feeds = now.merge(history.reset_index(), "outer", _FEED)
+    flags = {name: feeds[name].fillna(False).astype(bool) for name in ("ran_on", "was_whole")}
+    feeds = feeds.assign(**flags, usual=feeds["usual_before"].fillna(feeds["usual_gap_hours"]))
+    # One row in one month may be a quarterly series.
+    regular = feeds["ran_on"] & ((feeds["periods_before"] > 1) | (feeds["months"] > 1))
+    return feeds[feeds["periods"].notna() | regular].reset_index(drop=True)
+
+
+def _longest_silence(feeds: pd.DataFrame, timezone: str, rules: Rules) -> pd.DataFrame:
+    """Each feed's longest silence outside the exclusions, and whether that makes it `broken` or `thin`."""
+    start, due, gone = feeds["start"], feeds["due"], feeds["periods"].isna()
+    silences = [
+        # Where periods are weeks, a month's demand reaches past its edges.
+        (np.fmax(feeds["last"], start), due),
+        (np.maximum(feeds["gap_start"], start), np.minimum(feeds["gap_end"], due)),
+        # A feed that is new, or back from a gap, may begin on any day.
+        (start.where(feeds["ran_on"]), np.minimum(feeds["first"], due)),
+    ]
+    hours = np.column_stack([_counted(feeds["series"], *edges, timezone, rules) for edges in silences])
+    longest = np.nan_to_num(hours, nan=-1).argmax(axis=1)
+    begins, ends = (np.choose(longest, [edges[side] for edges in silences]) for side in (0, 1))
+    silence = np.choose(longest, hours.T)
+    elapsed = _counted(feeds["series"], start, due, timezone, rules) / (feeds["end"] - start)
+    expected = feeds["periods_before"] * elapsed
+    # The first period that is missing follows the last that is there.
+    since = begins + np.where(gone | (longest == 2), 0, feeds["step_hours"].fillna(feeds["usual"]))
+    broken = (silence > _allowed(feeds["usual"])) | (gone & (elapsed == 1))
+    thin = (
+        ~broken
+        & feeds["ran_on"]
+        & (expected >= _ENOUGH_PERIODS)
+        & (feeds["periods"] < _THIN_SHARE * expected)
+    )
+    return pd.DataFrame(
+        {
+            "silence": silence,
+            "since": np.where(thin, start, np.where(feeds["feed"] == "changes", begins, since)),
+            "until": np.where(thin, due, ends),
+            "broken": broken,
+            "thin": thin,
+        }
+    )
+
+
+def _counted(series: pd.Series, since: pd.Series, until: pd.Series, timezone: str, rules: Rules) -> pd.Series:
+    """The hours from `since` to `until` that no exclusion covers."""
+    hours = until - since
+    for exclusion in rules.exclusions:
+        start, end = (edge / 3.6e9 for edge in exclusion_edges(exclusion, timezone))
+        overlap = (np.minimum(until, end) - np.maximum(since, start)).clip(lower=0)
+        if overlap.any():
+            hours -= overlap * first_matches([(exclusion.series, True)], series).notna().to_numpy()
+    return hours
+
+
+def _lost_bands(bands: pd.DataFrame, demand: pd.DataFrame) -> pd.DataFrame:
+    with_demand = bands["series"].isin(demand["series"][~(demand["broken"] | demand["thin"])])
+    # Without a past, feeds that end together may be all that there is to load.
+    lost = (bands["broken"] | bands["thin"]) & (bands["was_whole"] | (bands["months"].isna() & with_demand))
+    # An agent without any bands has stopped, whatever became of the demand.
+    with_demand |= bands["periods"].isna().groupby(bands["agent"]).transform("all")
+    kind = np.where(bands["thin"], "few_bands", np.where(with_demand, "no_bands", "no_rows"))
+    is_many = lost.groupby(bands["agent"]).transform("mean") > _RETIRED_SHARE
+    return bands.assign(kind=np.where(is_many, kind, "retired"))[lost]
+
+
+def _lost_demand(
+    bands: pd.DataFrame, demand: pd.DataFrame, changes: pd.DataFrame, timezone: str, rules: Rules
+) -> pd.DataFrame:
+    """Demand counts as lost only where an agent goes on forecasting it."""
+    bands = bands[bands["periods"].notna()]
+    absent = bands[~bands["series"].isin(demand["series"][demand["periods"].notna()])]
+    stop = np.minimum(absent["last"] + absent["step_hours"].fillna(1), absent["due"])
+    overdue = (absent["due"] == absent["end"]) | (absent["due"] - absent["first"] > _allowed(absent["usual"]))
+    absent = absent[overdue & (_counted(absent["series"], absent["first"], stop, timezone, rules) > 0)]
+
+    short = demand[demand["broken"] | demand["thin"]]
+    short = short.assign(kind=np.where(short["thin"], "few_demand", "no_demand"))
+    spans = pd.concat([short, _frozen(changes, demand)])[["series", "kind", "since", "until"]]
+    met = bands[["agent", "series", "first", "last"]].merge(spans)
+    start, stop = np.maximum(met["first"], met["since"]), np.minimum(met["last"] + 1, met["until"])
+    met = met[_counted(met["series"], start, stop, timezone, rules) > 0]
+    return pd.concat([absent.assign(kind="no_demand", since=absent["first"], until=absent["due"]), met])
+
+
+def _frozen(changes: pd.DataFrame, demand: pd.DataFrame) -> pd.DataFrame:
+    """Counts and quotas often stand still for days, so only lively series are judged on a part of a month."""
+    rows = demand.set_index("series").reindex(changes["series"]).set_axis(changes.index)
+    # It must have gone on reporting, or it would be missing and not frozen.
+    silence = changes["silence"] - (changes["until"] - rows["last"]).clip(lower=0)
+    changed_daily = changes["usual"] <= np.fmax(rows["step_hours"], 24) + 1
+    is_known = np.fmax(changes["most_periods"], changes["periods"]) > 3
+    all_month = (changes["periods"] == 1) & (changes["most_periods"] >= _LIVELY_CHANGES)
+    too_long = silence >= np.fmax(2 * changes["usual"], _FROZEN_HOURS)
+    return changes[too_long & ((changed_daily & is_known) | all_month)].assign(kind="frozen")
