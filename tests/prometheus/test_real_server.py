@@ -1,18 +1,23 @@
 """Demand from a real Prometheus equals demand from a file, and a month that it cannot give is an error."""
 
 import json
+import re
+from pathlib import Path
 
+import httpx
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
 
 from pipelines.common.errors import BandwatchError, TransientError
+from pipelines.monitor import Monitor
 from pipelines.prometheus import reader
 from pipelines.prometheus.reader import ExpiredError
+from pipelines.settings.file import load_settings
 from scoring.schema.sources import DEMAND
 from tests.alerts.deployment import Deployment, write_settings
-from tests.support.environment import shared_data
+from tests.support.environment import PROJECT, shared_data
 from tests.support.prometheus import prometheus
 
 pytestmark = pytest.mark.slow
@@ -115,6 +120,47 @@ def scorecards(bandwatch, *command):
     return cards.drop(columns=["revision", "scored_at"], errors="ignore")
 
 
+def write_bands():
+    """They cover the web's demand up to 90, and none of the database's, which is never 0."""
+    bands = pd.DataFrame({"agent": "a", "period": OCTOBER, "target_pct": 90, "low": 0})
+    pd.concat([bands.assign(series="web", high=90), bands.assign(series='db "ü"', high=0)]).to_csv(
+        "bands.csv", index=False
+    )
+    return int((CORES[OCTOBER] <= 90).sum())
+
+
+def test_the_documented_set_up_passes_doctor_and_groups_by_a_label(url, bandwatch, monkeypatch):
+    page = (PROJECT / "docs/setups.md").read_text()
+    example = re.search(r"\[prometheus\]\n.*?(?=```)", page, re.DOTALL)[0]
+    example = example.replace("http://prometheus:9090", url).replace("cluster:cores_used", "cores")
+    Path("bandwatch.toml").write_text(f'timezone = "{ZONE}"\n[scoring]\ngroup_by = ["team"]\n{example}')
+    monkeypatch.setenv("PROMETHEUS_TOKEN", "n0t-checked")
+    covered = write_bands()
+    bandwatch("load", "bands.csv")
+    checks = bandwatch("doctor", "--month", "2023-10").stdout
+    assert "1,490 samples for 2023-10 from Prometheus" in checks
+    assert "1,490 of 1,490 (100%)" in checks
+    assert "retention" in bandwatch("doctor", "--month", "2023-09", status=1).stdout
+
+    Monitor(load_settings()).run("2023-10")
+    teams = scorecards(bandwatch, "show", "scorecards", "--by", "team")
+    assert dict(zip(teams["group"], teams["covered"], strict=True)) == {"shop": covered, "storage": 0}
+
+
+def test_a_saved_answer_is_scored_as_a_file(url, bandwatch):
+    ends = {"start": OCTOBER[1].timestamp(), "end": OCTOBER[-1].timestamp() + 3600, "step": "1h"}
+    answer = httpx.get(f"{url}/api/v1/query_range", params={"query": HOURLY, **ends})
+    Path("answer.json").write_bytes(answer.content)
+    write_settings(Deployment(timezone=ZONE))
+    covered = write_bands()
+    cards = scorecards(bandwatch, "score", "bands.csv", "answer.json", "--map", "series=cluster")
+    assert cards[["periods", "covered"]].values.tolist() == [[1490, covered]]
+    assert "--map series=" in bandwatch("score", "bands.csv", "answer.json", status=2).stderr
+
+    Path("answer.json").write_text(json.dumps(answer.json() | {"warnings": ["a store is down"]}))
+    assert "may be partial" in bandwatch("score", "bands.csv", "answer.json", status=1).stderr
+
+
 @pytest.mark.parametrize(("timezone", "month"), [("UTC", "2023-03"), (ZONE, "2023-03"), (ZONE, "2023-10")])
 def test_vm_demand_gives_the_scorecards_of_the_file(vm_demand, bandwatch, timezone, month):
     url, hourly = vm_demand
@@ -124,12 +170,16 @@ def test_vm_demand_gives_the_scorecards_of_the_file(vm_demand, bandwatch, timezo
     hourly.groupby(["series", days])["actual"].max().to_csv("peaks.csv")
     peaks = shared_data("vm-demand/daily_peak.csv.gz") if timezone == "UTC" else "peaks.csv"
 
-    daily = write_settings(site(url, "max_over_time(vms[$__interval])", timezone, step="1d"))
+    write_settings(Deployment(timezone=timezone))
     from_files = scorecards(bandwatch, "score", "bands.csv", peaks)
-    bandwatch("load", "bands.csv")
-    daily.score(month)
     assert list(from_files["periods"]) == [4 * 31] * 3
-    pd.testing.assert_frame_equal(scorecards(bandwatch, "show", "scorecards", "--month", month), from_files)
+    bandwatch("load", "bands.csv")
+    by_day = site(url, "max_over_time(vms[$__interval])", timezone, step="1d")
+    by_hour = site(url, "max_over_time(vms[1h])", timezone, {"aggregate": "max", "period_length": "1d"})
+    for each in (by_day, by_hour):
+        each.score(month)
+        stored = scorecards(bandwatch, "show", "scorecards", "--month", month)
+        pd.testing.assert_frame_equal(stored, from_files)
 
 
 @pytest.fixture(scope="module")

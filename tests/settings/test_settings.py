@@ -51,6 +51,10 @@ def test_however_the_file_was_saved(encoding):
         ('[warehouse]\nurl = "reader:hunter22@db"', "not a database URL"),
         ("[scoring]\ntolerance_pct = -1", "scoring.tolerance_pct"),
         ("[scoring.ranges]\nmcee = 0.1", "did you mean 'mce'"),
+        ('[execution]\nexecutor = "celery"\nbroker_url = "redis://:hunter22/x@queue"', "write / as %2F"),
+        ('[warehouse]\ntimeout = "0s"', "warehouse.timeout: must be longer"),
+        ('[prometheus]\nurl = "me:hunter22@metrics"\nquery = "up"', "prometheus.url: needs a url"),
+        ('[prometheus]\nurl = "http://metrics"\nquery = "up"\nstep = "1w"', "divide a day.*aggregate"),
         ("timezone = UTC", "line 1"),
     ],
 )
