@@ -39,7 +39,7 @@ def command(month: str | None) -> None:
 
 def _checks(settings: "Settings", month: str) -> "Iterator[Check]":
     from pipelines.doctor.warehouse import Check, check_warehouse
-    from pipelines.results.store import ResultsStore
+    from pipelines.monitor import Monitor
     from pipelines.settings.file import find_settings_file
 
     yield Check(
@@ -51,7 +51,7 @@ def _checks(settings: "Settings", month: str) -> "Iterator[Check]":
         yield Check("warning", "month", f"{month} is before start_month. Lower that setting to run it.")
     yield from check_warehouse(settings, month)
     try:
-        yield Check("ok", "results", ResultsStore(settings.results, settings.timezone).describe())
+        yield Check("ok", "results", Monitor(settings).store.describe())
     except BandwatchError as error:
         yield Check("problem", "results", str(error))
     if settings.channels:
