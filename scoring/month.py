@@ -54,7 +54,7 @@ def _scoped_tables(tally: Tally, timezone: str, rules: Rules) -> Tables:
     # A series is judged once at each lead, among all the agent's series.
     slices["clear_failure"] = slices["clear_failure"].where(slices["label"].isna())
     # A lead leaves the later issues out on purpose.
-    rows["note"] = rows["note"].mask(rows["lead"].notna() & (rows["reason"] == "late"))
+    rows.loc[rows["lead"].notna() & (rows["reason"] == "late"), ["lost", "cause", "note"]] = [0, None, None]
     return tables
 
 

@@ -96,6 +96,11 @@ def print_month_results(months: Sequence[str], tables: "Tables", output_format: 
             click.echo()
         print_results(name, tables[name], output_format)
     say_what_was_not_scored(months, tables["rows"])
+    if tables["scorecards"]["ceiling_periods"].any():
+        say(
+            "Some actuals sit at one ceiling and count as covered (ceiling_periods in the slices). If "
+            "capacity capped them, give it in a `capacity` column beside `actual`."
+        )
     if "longer_leads" in tables:
         say_about_other_scopes(tables.get("scoped_scorecards"), tables["longer_leads"])
 

@@ -115,10 +115,9 @@ def _check_pairing(counts: list[RowCount], meeting: str, limit_pct: float) -> Ch
         if 0 < len(short) < len(agents)
         else []
     )
-    mismatched = [row for row in counts if row.reason == "scored" and row.note]
-    concerned = [row for row in rows.counts if row.note and (row.agent in short or row in mismatched)]
+    concerned = [row for row in rows.counts if row.note and (row.agent in short or row in rows.mismatched)]
     lines += list(dict.fromkeys(str(row.note) for row in concerned))[:_MOST_NOTES]
-    if rows.lost_over(limit_pct) or mismatched:
+    if rows.lost_over(limit_pct) or rows.mismatched:
         return Check("problem", "pairing", "\n".join([line, *lines]))
     return Check("warning" if short or not rows.scored else "ok", "pairing", "\n".join([line, *lines]))
 

@@ -36,10 +36,20 @@ def _about_its_data(agent: AgentReview) -> list[str]:
         )
     if agent.lost_too_many or any(gap.is_data_fault for gap in agent.gaps):
         steps.append("Mend the rows that are missing or were not scored, and score the month again.")
+    if agent.rows.mismatched:
+        steps.append(f"{agent.rows.mismatched[0].note} Then score the month again.")
+    if any(level.has("capped") for level in agent.levels):
+        steps.append(
+            "To learn whether the band holds, keep capacity above it or count demand that is refused."
+        )
+    if any(level.ceiling_periods for level in agent.levels):
+        steps.append("If capacity caps demand, give it in a `capacity` column beside `actual`.")
     return steps
 
 
 def _about_its_forecasts(agent: AgentReview) -> list[str]:
+    if any(level.has("period_length") for level in agent.levels):
+        return []
     steps = []
     worst = agent.worst_series and agent.worst_series.slice
     if local := sorted(
@@ -50,8 +60,11 @@ def _about_its_forecasts(agent: AgentReview) -> list[str]:
         )
     to_change = [level for level in agent.levels if level.is_clear or level.has("broken_within_tolerance")]
     steps += dict.fromkeys(_recentring(level) or _resizing(level) for level in to_change)
-    if unclear := [level.promise for level in agent.levels if level.evidence and not level.is_clear]:
+    in_doubt = [level for level in agent.levels if level.evidence and not level.is_due_to_ties]
+    if unclear := [level.promise for level in in_doubt if not level.is_clear]:
         steps.append(f"At {listed(unclear)}, watch another month before changing anything.")
+    if any(level.has("ties") for level in agent.levels):
+        steps.append("Widen the bands that have a width: the periods without one hide their misses.")
     if any(level.not_nested for level in agent.levels):
         steps.append("Sort each forecast's quantiles, so that a surer band contains a less sure one.")
     if agent.probabilities and agent.probabilities.evidence:

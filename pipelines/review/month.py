@@ -11,7 +11,7 @@ from pipelines.common.months import month_range
 from pipelines.results.alert_records import Alert
 from pipelines.review.agent import AgentReview
 from pipelines.review.gaps import Gap, gap_sentences
-from pipelines.review.quality import Rows, rows_problem
+from pipelines.review.quality import Rows, periods_problem, rows_problem
 from pipelines.review.series import Owners
 from pipelines.review.status import Status
 from pipelines.settings.model import Settings
@@ -77,8 +77,9 @@ class MonthReview:
     @cached_property
     def data_problems(self) -> list[str]:
         """Why the verdicts do not speak for the whole month, as sentences."""
-        problem = rows_problem(self.rows, self.settings.alerts.max_unscorable_pct)
-        return [*gap_sentences(self.data_gaps, with_agents=True), *([problem] if problem else [])]
+        of_rows = rows_problem(self.rows, self.settings.alerts.max_unscorable_pct)
+        gaps = gap_sentences(self.data_gaps, with_agents=True)
+        return list(filter(None, [periods_problem(self.rows), *gaps, of_rows]))
 
     @cached_property
     def data_gaps(self) -> list[Gap]:

@@ -3,9 +3,9 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
-from pipelines.common.wording import listed, share
+from pipelines.common.wording import listed, share, short_name
 from pipelines.review.results import RowCount
-from scoring.schema.tables import FAULTS, NO_AGENT
+from scoring.schema.tables import NO_AGENT
 
 
 class Rows:
@@ -13,12 +13,17 @@ class Rows:
 
     def __init__(self, counts: Sequence[RowCount] = ()) -> None:
         self.counts = sorted(counts, key=lambda row: -row.count)
-        self.faults = [row for row in self.counts if row.reason in FAULTS]
+        self.faults = [row for row in self.counts if row.loss]
+        self.faults.sort(key=lambda row: -row.loss)
+        # Of bands that met, or sought, actuals for periods of another length.
+        self.mismatched = [row for row in self.counts if row.cause == "period_length"]
         self.by_reason: Counter[str] = Counter()
+        self.lost_by_reason: Counter[str] = Counter()
         for row in self.counts:
             self.by_reason[row.reason] += row.count
+            self.lost_by_reason[row.reason] += row.loss
         self.read, self.scored = self.by_reason.total(), self.by_reason["scored"]
-        self.lost = sum(row.count for row in self.faults)
+        self.lost = self.lost_by_reason.total()
         # Those that should have been scored.
         self.due = self.scored + self.lost
 
@@ -26,7 +31,7 @@ class Rows:
         return 100 * self.lost > limit_pct * self.due
 
     def share_of(self, row: RowCount) -> str | None:
-        return share(row.count, self.due) if row in self.faults else None
+        return share(row.loss, self.due) if row.loss else None
 
 
 def rows_problem(rows: Rows, limit_pct: float) -> str | None:
@@ -52,8 +57,17 @@ def rows_problem(rows: Rows, limit_pct: float) -> str | None:
     return None
 
 
+def periods_problem(rows: Rows) -> str | None:
+    """That some bands and actuals are for periods of different lengths, in words, or None."""
+    if not rows.mismatched:
+        return None
+    agents = listed(sorted({short_name(row.agent) for row in rows.mismatched}))
+    return f"Bands of {agents} met actuals for periods of another length. {rows.mismatched[0].note}"
+
+
 def _reasons(counts: Sequence[RowCount]) -> str:
     """The counts by reason, largest first, and the advice that concerns most rows."""
     rows = Rows(counts)
-    reasons = ", ".join(f"{count:,} {reason}" for reason, count in rows.by_reason.most_common())
+    by_reason = rows.lost_by_reason if len(rows.faults) == len(counts) else rows.by_reason
+    reasons = ", ".join(f"{count:,} {reason}" for reason, count in by_reason.most_common())
     return " ".join([f"{reasons}.", *[row.note for row in rows.counts if row.note][:1]])

@@ -22,6 +22,7 @@ _DOUBTFUL = {
     "broken_within_tolerance": "still misses clearly more often than promised",
     "ties": "holds only through bands without width",
     "capped": "may hold only because demand was capped",
+    "ceiling": "may hold only because demand sits at a ceiling",
     "period_length": "was scored against actuals of another period length",
 }
 

@@ -9,7 +9,7 @@ import pandas as pd
 from pipelines.common.records import records
 from pipelines.review.status import VERDICTS, Status
 from scoring.schema.levels import band_name, level_name
-from scoring.schema.tables import SEVERITY_BY_EVIDENCE
+from scoring.schema.tables import FAULTS, SEVERITY_BY_EVIDENCE
 
 Row = TypeVar("Row")
 BANDS, PROBABILITIES = "bands", "probabilities"
@@ -54,6 +54,7 @@ class Slice(Coverage):
     shortfall_sum: float | None
     shortfall_max: float | None
     clear_failure: bool | None = None
+    periods_at_capacity: int | None = None
     # For a series: the periods that it has, with a band or with demand.
     due_periods: int | None = None
     worse: bool = False
@@ -76,6 +77,12 @@ class Level(Coverage):
     not_nested: int
     worst_series: str | None
     typical_lead_hours: float | None = None
+    # None in a month that an earlier release stored.
+    tied_periods: int | None = None
+    zero_width_periods: int = 0
+    capped_periods: int | None = None
+    worst_case_coverage_pct: int | None = None
+    ceiling_periods: int | None = None
     severity: str | None = None
     streak: int | None = None
     window_months: int = 0
@@ -105,9 +112,15 @@ class Level(Coverage):
     @property
     def is_clear(self) -> bool:
         """Whether chance is ruled out. For overconfidence, that is also what makes an alert critical."""
-        if self.status is Status.OVERCONFIDENT:
+        if self.status is Status.OVERCONFIDENT or self.has("period_length"):
             return self.severity == "critical"
         return "strong" in (self.evidence, self.window_evidence)
+
+    @property
+    def is_due_to_ties(self) -> bool:
+        """It covers more than promised, and would not without the actuals on its bounds."""
+        untied_misses = self.excess_misses + (self.tied_periods or 0)
+        return self.status is Status.UNDERCONFIDENT and not self.is_clear and untied_misses >= 0
 
     def has(self, finding: str) -> bool:
         return finding in (self.findings or "").split(",")
@@ -172,6 +185,13 @@ class RowCount:
     reason: str
     count: int
     note: str | None
+    cause: str | None = None
+    lost: int | None = None
+
+    @property
+    def loss(self) -> int:
+        """The forecasts that it cost. A month that an earlier release stored counts every row of a fault."""
+        return self.count * (self.reason in FAULTS) if self.lost is None else self.lost
 
 
 @dataclass

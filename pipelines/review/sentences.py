@@ -7,7 +7,6 @@ from pipelines.common.wording import count, listed, month_name, percent, share, 
 from pipelines.review.agent import AgentReview
 from pipelines.review.gaps import gap_sentences
 from pipelines.review.month import MonthReview
-from pipelines.review.quality import Rows
 from pipelines.review.results import Level, Probabilities, Result, Slice
 from pipelines.review.status import Status
 from scoring.schema.rules import Rules, parse_duration
@@ -84,7 +83,7 @@ def rows_scored(review: MonthReview) -> str:
     text = (
         f"{rows.scored:,} of {count(rows.due, 'forecast row')} scored ({share(rows.scored, rows.due or 1)})."
     )
-    lost = Rows(rows.faults).by_reason
+    lost = +rows.lost_by_reason
     for label, reasons in (("Not scored", lost), ("Set aside", rows.by_reason - lost)):
         if parts := [
             f"{REASONS[name]} ({many:,})" for name, many in reasons.most_common() if name != "scored"
@@ -143,13 +142,34 @@ def findings(level: Level) -> Iterator[str]:
         yield f"Its {level.band} is within the tolerance, yet missed {times} promised."
     if level.has("not_nested"):
         yield f"At {level.promise}, {count(level.not_nested, 'band')} crossed another level's band."
+    if level.has("ties"):
+        free = level.zero_width_periods
+        yield (
+            f"Its {level.band} holds only through {count(free, 'hit')} in bands without width. "
+            f"The others covered {100 * (level.covered - free) // (level.periods - free)}%."
+        )
+    if level.has("capped"):
+        yield (
+            f"In {count(level.capped_periods or 0, 'period')} capacity capped demand below the top of its "
+            f"{level.band}. If those were misses, it covered {level.worst_case_coverage_pct}%."
+        )
+    elif level.ceiling_periods:
+        yield (
+            f"In {count(level.ceiling_periods, 'period')} that its {level.band} covered, demand sat at one "
+            "ceiling. If capacity capped it there, they may have been misses."
+        )
 
 
 def certainty(result: Result) -> Iterator[str]:
     """Whether a verdict other than calibrated could be chance, and how long it has held."""
     if not result.evidence:
         return
-    if not result.is_clear:
+    if isinstance(result, Level) and result.has("period_length"):
+        yield "Its bands met actuals for periods of another length, so this may be a fault in the set-up."
+        return
+    if isinstance(result, Level) and result.is_due_to_ties:
+        yield f"Demand lay on a bound {count(result.tied_periods or 0, 'time')}, which may be all of the gap."
+    elif not result.is_clear:
         among = ", with several promises judged at once" if result.evidence == "strong" else ""
         yield f"The gap could still be chance{among}."
     elif isinstance(result, Level) and result.evidence != "strong":

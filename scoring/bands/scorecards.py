@@ -91,6 +91,8 @@ def _findings(cards: pd.DataFrame, tolerance_pct: float) -> pd.Series:
         "ties": (cards["verdict"] != "overconfident")
         & overconfident(periods - zero_width, covered - zero_width),
         "capped": (cards["capped_periods"] > 0) & overconfident(periods, covered - cards["capped_periods"]),
+        "ceiling": (cards["ceiling_periods"] > 0)
+        & overconfident(periods, covered - cards["ceiling_periods"]),
     }
     names = pd.Series("", cards.index, dtype="str")
     for name, found in holds.items():

@@ -48,7 +48,7 @@ COLUMNS: dict[str, dict[str, str]] = {
         "evidence": TEXT,  # strong or weak, for the first two verdicts
         "coverage_lower": NUMBER,  # 0–1
         "coverage_upper": NUMBER,
-        "findings": TEXT,  # comma-separated: broken_within_tolerance, not_nested, period_length, ties, capped
+        "findings": TEXT,  # comma-separated: see `scoring.bands.scorecards`
         "miss_ratio": NUMBER,
         "interval_score": NUMBER,  # the sum of the next three
         "width_score": NUMBER,

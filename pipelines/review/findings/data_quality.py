@@ -19,6 +19,8 @@ def poor_data(review: MonthReview) -> Iterator[Finding]:
             if review.data_gaps
             else f"Too many rows of {month} could not be scored"
         )
+        if review.rows.mismatched:
+            what = f"Bands and actuals of {month} are for periods of different lengths"
         lines = gap_lines(review.data_gaps) if scored else {}
         yield Finding(
             month=month,

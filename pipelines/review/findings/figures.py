@@ -68,4 +68,6 @@ def series_lines(failing: Iterable[tuple[AgentReview, Slice]]) -> dict[str, str]
 def shortfall(series: Slice) -> str:
     if not series.under_provisioned:
         return "never above the band"
+    if series.periods_at_capacity:
+        return f"short by at least {number(series.shortfall_sum)} in all, as capacity capped its demand"
     return f"short by up to {number(series.shortfall_max)} ({number(series.shortfall_sum)} in all)"
