@@ -116,8 +116,8 @@ def _found(finding: Finding, history: list[Alert], seen: Assessment, occasion: O
         follows = older.month < finding.month and occasion.notifies and finding.kind != "run_failed"
         replaced = older.month == finding.month or follows
         if state == "open" and older.state == "open" and replaced:
-            # Replacing a page with a warning ends the page, and so takes evidence as a resolve does.
-            if follows and older.urgency < finding.urgency and (why := seen.doubt(older, True)):
+            # The newer alert will close on its own evidence, so it must stand for all of this one.
+            if follows and (why := seen.doubt(older, True)):
                 yield _held(older, seen.month, why)
                 continue
             because = f"Replaced by the {finding.severity} alert for {finding.month}."

@@ -32,6 +32,8 @@ def why_still_open(review: MonthReview, alert: Alert, found_again: bool = False)
 
     With `found_again`, a promise that is still broken is no reason: the new finding says so.
     """
+    if found_again and alert.kind in ("data_quality", "agent_stopped"):
+        return None
     if not review.rows.read:
         return f"{review.month} has no forecasts"
     if alert.kind == "data_quality":
@@ -81,7 +83,6 @@ def _about_a_promise(
             yield f"its {result.band} has infinite bounds, which cover anything"
         elif result.width_score > _USELESS_WIDTH * (figures.get("interval_score") or float("inf")):
             yield f"its {result.band} is so wide that it covers anything"
-        yield from (f"its {result.band} {why}" for finding, why in _DOUBTFUL.items() if result.has(finding))
         then, now = figures.get("scored_share"), there.scored_share(result)
         scored = min(now / then, 1) if then and now else agent.rows.scored / agent.rows.due
         due = round(result.periods / scored)
@@ -116,12 +117,13 @@ def _about_its_series(
 
 
 def _still_failing(there: AgentReview, figures: dict[str, Any]) -> Iterator[str]:
-    """Where that raises no finding of the same kind: in a group on weak evidence, or on the same series."""
+    """Signs of the same fault, which may be too slight for a finding of the same kind."""
     for level in there.levels:
         if level.promise != figures["forecast"]:
             continue
         if level.status is Status.OVERCONFIDENT:
             yield f"its {level.band} covered only {level.coverage_pct}%"
+        yield from (f"its {level.band} {why}" for finding, why in _DOUBTFUL.items() if level.has(finding))
         hot = {one.slice for one in there.series_at(level) if one.clear_failure}
         if still := [name for name in _series_then(figures) if name in hot]:
             yield f"{_names(still)} failed again"

@@ -45,6 +45,11 @@ def find_gaps(
     feeds = _beside_their_past(now, feeds[feeds["month"] < month])
     feeds = feeds.assign(start=now["start"].iloc[0], end=end, due=due)
     feeds = feeds.join(_longest_silence(feeds, timezone, rules))
+    is_odd = (
+        feeds["broken"] | feeds["thin"] | (feeds["silence"] >= _FROZEN_HOURS) | (feeds["demand_periods"] == 0)
+    )
+    if not is_odd.any():
+        return conform("gaps")
     bands, demand, changes = (feeds[feeds["feed"] == name] for name in ("bands", "demand", "changes"))
     parts = [_lost_bands(bands, demand), _lost_demand(bands, demand, changes, timezone, rules)]
     gaps = pd.concat(parts).drop_duplicates(["agent", "series"]).sort_values(["agent", "series"])

@@ -37,7 +37,7 @@ def review(month, verdict):
 
 def play(before, month, verdict, **occasion):
     """The states of the first alert and any newer one, and what a webhook is owed."""
-    alerts = [alert(*before.split(", "))] if before else []
+    alerts = [alert(before)] if before else []
     known = route(alerts, [], [HOOK])
     changed = decide(review(month, verdict), alerts, Occasion("prod", NOW, **occasion))
     after = {each.key: each.state for each in alerts + changed}
@@ -76,7 +76,7 @@ SITUATIONS = {
         (APRIL, "fine", BACKFILL),
         ("2026-02", "fine", LOUD),
     ],
-    ("open, critical", "a later month finds only a warning, and is no evidence that the rest is fine"): [
+    ("open", "a later month finds it too, but cannot judge all that failed before"): [
         (APRIL, "warning, no evidence", LOUD)
     ],
     ("open", "a later month finds only another group's part"): [(APRIL, "warning, part", LOUD)],
@@ -99,7 +99,7 @@ def test_the_docs_have_these_rows_and_no_others():
 def test_state_table(before, when):
     after, sent = documented_table()[before, when]
     expected = re.findall(r"open|recorded|muted|superseded|resolved|retracted", after)
-    for state in [before] if "critical" in before else before.split(", "):
+    for state in before.split(", "):
         for month, verdict, occasion in SITUATIONS[before, when]:
             result = play(None if state == "none" else state, month, verdict, **occasion)
             assert result == (expected, re.findall("trigger|resolve", sent))
