@@ -2,7 +2,7 @@
 
 import logging
 import uuid
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -14,11 +14,14 @@ from pipelines.alerts.monthly import alert_on_month
 from pipelines.alerts.tracker import Tracker
 from pipelines.common.errors import BandwatchError
 from pipelines.common.files import write_whole
+from pipelines.common.redaction import redact
 from pipelines.prometheus.reader import Prometheus
 from pipelines.report.copies import overtaken_months
 from pipelines.report.page import render_report
 from pipelines.report.site import Site
+from pipelines.results.corrections import errors_to_learn_from, keep_corrections, keep_costs
 from pipelines.results.ledger import Ledger
+from pipelines.results.planning import Results
 from pipelines.results.store import Published, ResultsStore
 from pipelines.review.month import MonthReview
 from pipelines.review.stored import known_alerts, stored_review
@@ -30,6 +33,7 @@ from pipelines.snapshots.folder import SnapshotFolder
 from pipelines.snapshots.snapshot import Snapshot, find_snapshot, write_snapshot
 from pipelines.warehouse.labels import read_labels
 from pipelines.warehouse.reader import Warehouse
+from scoring.bands.corrected import corrected_bands, issue_months
 from scoring.bands.tally import Tally
 from scoring.schema.labels import Labels
 from scoring.schema.rules import Rules
@@ -51,6 +55,7 @@ class Monitor:
             self.prometheus = Prometheus(settings.prometheus, settings.timezone, settings.scoring)
         self.snapshots = SnapshotFolder(settings)
         self.store = ResultsStore(settings.results, settings.timezone)
+        self.results = Results.of_store(self.store, settings.series)
         self.ledger = Ledger(self.store)
         self.tracker = Tracker(settings, self.ledger)
 
@@ -99,9 +104,16 @@ class Monitor:
         return tally_batches(self.snapshots, plan, batches)
 
     def publish(self, plan: Plan, tallies: Iterable[Tally], warn: Warn = _log.warning) -> Published:
-        """Store the month in one transaction, then prune old snapshots."""
+        """Store the month in one transaction, then its costs and corrections, then prune old snapshots."""
         tables = finish_month(self.snapshots, plan, tallies)
         published = self.store.publish(plan.month, tables, plan.fingerprint, plan.rules)
+        del tables
+        try:
+            keep_costs(self.store, plan.month, self.settings.series)
+            keep_corrections(self.store, plan.month)
+        except Exception as error:
+            # Whatever went wrong, the verdicts are stored, and their alerts must still go out.
+            warn(redact(f"The corrections and costs of {plan.month} were not stored: {error!r}"))
         # A worker may have no folder of its own to write to.
         with suppress(BandwatchError):
             note_month(self.settings, plan.month)
@@ -114,6 +126,12 @@ class Monitor:
     def score_and_publish(self, month: str) -> Published:
         plan = self.plan(month, str(uuid.uuid4()))
         return self.publish(plan, [self.tally(plan, plan.batches(self.settings.execution.batch_rows))])
+
+    def correct(self, bands: pa.Table, of_files: Mapping[Scope, pd.DataFrame]) -> pd.DataFrame:
+        """The bands corrected by the stored months' errors, and by those `of_files`. Stores nothing."""
+        timezone = self.settings.timezone
+        errors = errors_to_learn_from(self.store, *issue_months(bands, timezone), of_files)
+        return corrected_bands(bands, errors, timezone)
 
     def review(
         self, month: str, scope: Scope = MAIN, agent: str | None = None, for_charts: bool = False

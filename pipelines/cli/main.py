@@ -8,6 +8,8 @@ import click
 from pipelines.cli import (
     alerts,
     catch_up,
+    compare,
+    correct,
     demo,
     doctor,
     exam,
@@ -49,5 +51,22 @@ def main() -> None:
     atexit.register(gc.freeze)
 
 
-for _module in (alerts, catch_up, demo, doctor, exam, init, load, report, run, score, serve, show, ui, watch):
+for _module in (
+    alerts,
+    catch_up,
+    compare,
+    correct,
+    demo,
+    doctor,
+    exam,
+    init,
+    load,
+    report,
+    run,
+    score,
+    serve,
+    show,
+    ui,
+    watch,
+):
     main.add_command(_module.command)

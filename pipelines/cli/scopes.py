@@ -12,6 +12,7 @@ from pipelines.common.errors import UsageError
 if TYPE_CHECKING:
     import pandas as pd
 
+    from pipelines.results.planning import Results
     from pipelines.results.store import ResultsStore
     from scoring.schema.scope import Scope
 
@@ -69,7 +70,7 @@ def stored_scopes(
 
 
 def read_in_scopes(
-    store: "ResultsStore",
+    results: "Results",
     name: str,
     months: Sequence[str] | None,
     agent: str | None,
@@ -81,7 +82,7 @@ def read_in_scopes(
 
     lead, label, _ = scopes[0]
     table = table_name(name, scopes[0])
-    rows = scoped_view({table: store.read(table, months, agent, revision)}, name, lead, label)
+    rows = scoped_view({table: results.read(table, months, agent, revision)}, name, lead, label)
     return rows if "group" in rows else rows.assign(lead=None, label=None, group=None)
 
 

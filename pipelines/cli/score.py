@@ -5,20 +5,23 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from pipelines.cli.gate import gate_verdicts
 from pipelines.cli.options import (
+    chosen_months,
     config_option,
     current_settings,
     format_option,
+    month_options,
     scoring_options,
-    setting_option,
+    timezone_option,
 )
+from pipelines.cli.pooling import check_poolable, pooled_option, pooled_tables
 from pipelines.cli.reading import read_given_files, reading_options
 from pipelines.cli.scopes import check_scopable, say_about_leads, scope_options
 from pipelines.cli.terminal import say
 from pipelines.cli.views import MAIN_COLUMNS, print_month_results, print_results, say_what_was_not_scored
 from pipelines.common.errors import BandwatchError, UsageError
 from pipelines.common.files import write_whole
-from pipelines.common.months import parse_month
 
 if TYPE_CHECKING:
     from pipelines.settings.model import Settings
@@ -36,32 +39,47 @@ _STORED_ONLY = ("alerts", "revisions")
     type=click.Choice([name for name in MAIN_COLUMNS if name not in _STORED_ONLY]),
     help="The table to print. Default: scorecards, or probabilities if there are no bands.",
 )
-@click.option("--month", metavar="YYYY-MM", help="Show and report only this month.")
+@month_options
 @click.option(
     "--report",
     type=click.Path(dir_okay=False, path_type=Path),
     help="Also write the HTML report of --month, or of the last month with something scored.",
 )
 @scope_options
+@pooled_option
+@click.option(
+    "--fail-on",
+    type=click.Choice(["overconfident", "critical"]),
+    help="Exit with status 3 if a verdict in the months and scope shown is.",
+)
 @format_option
-@setting_option("timezone", "--timezone", metavar="ZONE", help="Where months begin, such as Europe/Brussels.")
+@timezone_option
 @scoring_options
 @config_option
 def command(
     what: str | None,
     month: str | None,
+    first: str | None,
+    last: str | None,
     report: Path | None,
     lead: str | None,
     by: str | None,
+    pooled: bool,
+    fail_on: str | None,
     output_format: str,
     **reading: Any,
 ) -> None:
-    """Score files directly, all their months. Nothing is stored or sent."""
-    from scoring.schema.tables import SCOPED, scoped_view
+    """Score files directly, all their months. Nothing is stored or sent.
+
+    --month, or --from and --to, choose the months that are shown.
+    """
+    from pipelines.results.planning import Results
+    from scoring.schema.scope import choose_scopes
+    from scoring.schema.tables import SCOPED, conform, scoped_view, scopes_in
 
     check_scopable(what, lead, by)
-    if month:
-        parse_month(month)
+    check_poolable(what, pooled)
+    asked = chosen_months(month, first, last)
     if report and report.resolve() in [Path(file).resolve() for file in reading["files"]]:
         raise UsageError(f"--report {report} would overwrite a file that is being scored.")
     settings = current_settings()
@@ -72,29 +90,42 @@ def command(
         raise BandwatchError(
             "The files hold no bands or probabilities to score. Name the forecasts' file too."
         )
-    if month and month not in months:
+    chosen = [each for each in months if asked is None or each in asked]
+    if not chosen:
         raise UsageError(
-            f"The files have no forecasts for {month}. They run from {months[0]} to {months[-1]}."
+            f"The files have no forecasts for {month or f'{first} to {last}'}. "
+            f"They run from {months[0]} to {months[-1]}."
         )
+    results = Results.of_tables(tables, rules, settings.series)
     if report:
         from pipelines.report.page import render_report
         from pipelines.review.reading import review_month
 
-        reported = month or max(rows["month"][rows["reason"] == "scored"], default=months[-1])
-        write_whole(report, render_report(review_month(reported, tables, rules, settings)).encode())
+        reported = max({*rows["month"][rows["reason"] == "scored"]} & {*chosen}, default=chosen[-1])
+        learnt = {name: results.read(name, [reported]) for name in ("corrections", SCOPED + "corrections")}
+        write_whole(report, render_report(review_month(reported, tables | learnt, rules, settings)).encode())
         say(f"Wrote the report for {reported} to {report}.")
 
-    shown = {name: frame[frame["month"] == month] if month else frame for name, frame in tables.items()}
-    if lead or by:
+    derived = [what, SCOPED + what] if what in ("costs", "corrections") else []
+    shown = {name: results.read(name, chosen) for name in (*tables, *derived)}
+    if pooled:
+        scopes = choose_scopes(scopes_in(tables.get("scopes", conform("scopes"))), lead, by)
+        shown = pooled_tables(results, chosen, scopes, bool(lead or by))
+        if len(tables["probabilities"]):
+            say("Probabilities are not pooled, and are left out.")
+    elif lead or by:
         shown = {name: scoped_view(shown, name, lead, by) for name in shown if SCOPED + name in shown}
-        what = what or "scorecards"
         say_about_leads(shown["scorecards"], lead)
+    if pooled or lead or by:
+        what = what or "scorecards"
     what = what or ("probabilities" if tables["scorecards"].empty and len(tables["probabilities"]) else None)
     if what:
         print_results(what, shown[what], output_format)
         say_what_was_not_scored([], shown["rows"])
     else:
         print_month_results([], shown, output_format)
+    if fail_on:
+        gate_verdicts(shown, fail_on)
 
 
 def _score(

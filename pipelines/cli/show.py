@@ -11,6 +11,7 @@ from pipelines.cli.options import (
     format_option,
     month_options,
 )
+from pipelines.cli.pooling import check_poolable, pooled_option, pooled_tables
 from pipelines.cli.scopes import (
     check_scopable,
     read_in_scopes,
@@ -37,6 +38,7 @@ if TYPE_CHECKING:
 @click.option("--agent", metavar="NAME", help="Only this agent.")
 @click.option("--revision", type=click.IntRange(1), metavar="N", help="An earlier revision of one month.")
 @scope_options
+@pooled_option
 @format_option
 @config_option
 def command(
@@ -49,12 +51,14 @@ def command(
     revision: int | None,
     lead: str | None,
     by: str | None,
+    pooled: bool,
     output_format: str,
 ) -> None:
     """Show stored results. The default is the scorecards of the latest scored month.
 
-    WHAT is scorecards, rows, metrics, slices, leaderboard, trends, probabilities, labels, watch, alerts or
-    revisions. Alerts include every open one. JSON and CSV have more columns than the table.
+    WHAT is scorecards, rows, metrics, slices, leaderboard, trends, corrections, costs, probabilities,
+    labels, watch, alerts or revisions. Alerts include every open one. JSON and CSV have more columns than
+    the table. Without a range, --pooled takes every month.
     """
     asked = chosen_months(month, first, last)
     if asked and every_month:
@@ -65,7 +69,10 @@ def command(
         raise UsageError("A revision is of a whole month, so --agent does not apply.")
     if agent and what == "labels":
         raise UsageError("Labels are of series, so --agent does not apply.")
+    if revision and pooled:
+        raise UsageError("A revision is of one month, so --pooled does not apply.")
     check_scopable(what, lead, by)
+    check_poolable(what, pooled)
     monitor = current_monitor()
     if what == "watch":
         if first or every_month or revision:
@@ -74,12 +81,15 @@ def command(
         return
     store = monitor.store
     scored = store.months()
-    months = None if every_month else asked or scored[-1:]
+    months = asked or (None if every_month or pooled else scored[-1:])
     if revision and revision not in store.revisions(months)["revision"].tolist():
         raise UsageError(f"{month} has no revision {revision}. `bandwatch show revisions --all` lists them.")
     scopes = stored_scopes(store, months, lead, by, revision)
-    if lead or by:
-        frame = read_in_scopes(store, what, months, agent, revision, scopes)
+    if pooled:
+        frame = pooled_tables(monitor.results, months or scored, scopes, bool(lead or by))[what]
+        frame = frame[frame["agent"] == agent] if agent else frame
+    elif lead or by:
+        frame = read_in_scopes(monitor.results, what, months, agent, revision, scopes)
     else:
         frame = _read(monitor, what, months, agent, revision, latest=not asked)
     print_results(what, frame, output_format)
@@ -90,14 +100,14 @@ def command(
         say(f"Not scored yet: {', '.join(missing)}. The latest scored month is {scored[-1]}.")
     if what == "scorecards" or frame.empty:
         shown = [month for month in scored if months is None or month in months]
-        rows = read_in_scopes(store, "rows", shown, agent, revision, scopes)
+        rows = read_in_scopes(monitor.results, "rows", shown, agent, revision, scopes)
         if agent and shown and rows.empty:
             say(f"No agent named {agent!r} has forecasts in the months shown.")
         else:
             say_what_was_not_scored([] if agent or lead or by else shown, rows)
     if what == "scorecards" and (lead or by):
         say_about_leads(frame, lead)
-    elif what == "scorecards":
+    elif what == "scorecards" and not pooled:
         others = (store.read(name, months, agent, revision) for name in ("scoped_scorecards", "longer_leads"))
         say_about_other_scopes(*others)
 
@@ -113,7 +123,7 @@ def _read(
     if what == "revisions":
         return monitor.store.revisions(months)
     if what != "alerts":
-        return monitor.store.read(what, months, agent, revision)
+        return monitor.results.read(what, months, agent, revision)
     import pandas as pd
 
     from pipelines.alerts.failures import outage_trackers

@@ -10,14 +10,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import sqlalchemy as sa
+from pyarrow import csv
 
 from pipelines.common.errors import DamagedMonthError
+from pipelines.common.months import add_months
 from scoring.schema.rules import Rules
 from scoring.schema.scope import MAIN, Scope
-from scoring.schema.tables import NUMBER, SCOPE, Tables, columns_of, conform, table_name
+from scoring.schema.tables import NUMBER, SCOPE, SCOPED, Tables, columns_of, conform, table_name
 
 # The tables that people query.
 SQL_TABLES = ("scorecards", "metrics", "probabilities", "trends", "scoped_scorecards")
+_ROWS_PER_INSERT = 20_000
 
 REVISIONS = sa.table(
     "revisions",
@@ -131,10 +134,44 @@ def write_tables(connection: sa.Connection, month: str, revision: int, tables: T
         connection.execute(sa.delete(_PARQUET).filter_by(**key))
         connection.execute(sa.insert(_PARQUET).values(**key, parquet=to_parquet(frame)))
         if name in SQL_TABLES:
-            table = sa.table(name, *map(sa.column, [*columns_of(name), "revision"]))
-            connection.execute(sa.delete(table).filter_by(month=month))
-            if rows := _as_arrow(frame).to_pylist():
-                connection.execute(sa.insert(table), [{**row, "revision": revision} for row in rows])
+            replace_sql_rows(connection, name, frame, revision, month)
+    if "errors" in tables:
+        # The corrections that were learnt from this month's earlier errors no longer hold.
+        from scoring.bands.corrections import MONTHS_NEEDED
+
+        learnt = _PARQUET.c.name.in_(["corrections", SCOPED + "corrections"])
+        stale = _PARQUET.c.month.between(month, add_months(month, MONTHS_NEEDED - 1))
+        connection.execute(sa.delete(_PARQUET).where(learnt, stale))
+
+
+def is_stored(connection: sa.Connection, name: str, month: str, revision: int) -> bool:
+    return bool(
+        connection.scalar(sa.select(_PARQUET.c.name).filter_by(month=month, revision=revision, name=name))
+    )
+
+
+def replace_sql_rows(
+    connection: sa.Connection, name: str, frame: pd.DataFrame, revision: int, month: str | None = None
+) -> None:
+    """Put `frame` in place of a SQL table's rows for the month, or of all its rows."""
+    stale = sa.delete(sa.table(name, sa.column("month")))
+    connection.execute(stale.filter_by(month=month) if month else stale)
+    if frame.empty:
+        return
+    # There may be a row for each of 100,000 series, so they go in by each driver's fastest way.
+    rows = _as_arrow(frame.assign(revision=revision))
+    target = f"{name} ({', '.join(map(connection.dialect.identifier_preparer.quote, rows.column_names))})"
+    if connection.dialect.name == "sqlite":
+        insert = f"INSERT INTO {target} VALUES ({', '.join('?' * rows.num_columns)})"
+        for batch in rows.to_batches(_ROWS_PER_INSERT):
+            connection.exec_driver_sql(insert, list(zip(*batch.to_pydict().values(), strict=True)))
+        return
+    csv.write_csv(rows, text := io.BytesIO())
+    try:
+        with connection.connection.cursor().copy(f"COPY {target} FROM STDIN (FORMAT csv, HEADER)") as copy:
+            copy.write(text.getvalue())
+    except connection.dialect.loaded_dbapi.Error as error:
+        raise sa.exc.DBAPIError.instance(None, None, error, connection.dialect.loaded_dbapi.Error) from None
 
 
 def left_to_store(connection: sa.Connection, month: str, revision: int, tables: Tables) -> Tables | None:

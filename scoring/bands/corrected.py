@@ -73,12 +73,22 @@ def corrected_bands(bands: pa.Table, errors: Mapping[Scope, pd.DataFrame], timez
     )
 
 
+def issue_months(bands: pa.Table, timezone: str) -> tuple[str, str]:
+    """The first and the last month in which any of the bands was issued."""
+    issued = _issue_times(bands.select(["period", "issued_at"]).to_pandas()).dt.tz_convert(timezone)
+    return f"{issued.min():%Y-%m}", f"{issued.max():%Y-%m}"
+
+
+def _issue_times(bands: pd.DataFrame) -> pd.Series:
+    """No later than the period, since a hindcast must not learn from its own month either."""
+    return bands["issued_at"].where(bands["issued_at"] < bands["period"], bands["period"])
+
+
 def _look_up(rows: pd.DataFrame, errors: list[pd.DataFrame], timezone: str) -> pd.DataFrame:
     """For each band, the correction that was learnt at the lead nearest to its own, and that `distance`."""
     histories = [History(part) for table in errors for _, part in table.groupby("lead_range")]
     scored = np.unique(np.concatenate([month_numbers(table["month"]) for table in errors]))
-    # A hindcast is issued after its period, and must not learn from its own month either.
-    issued = rows["issued_at"].where(rows["issued_at"] < rows["period"], rows["period"])
+    issued = _issue_times(rows)
     local = issued.dt.tz_convert(timezone).dt
     months_known = np.searchsorted(scored, (12 * local.year + local.month).to_numpy())
     lead = _log_lead(((rows["period"] - issued) / pd.Timedelta(hours=1)).to_numpy())

@@ -56,3 +56,27 @@ def upgrade() -> None:
         sa.Column("as_of", sa.Date, nullable=False),
         sa.Column("parquet", sa.LargeBinary, nullable=False),
     )
+    for name, scope in (("corrections", ""), ("scoped_corrections", "lead label group")):
+        _create_current(
+            name,
+            _columns(sa.Text, f"{scope} agent series"),
+            _columns(sa.Double, "target_pct below_pct headroom low_change high_shift low_shift"),
+            _columns(sa.Boolean, "zero_width never_negative"),
+            _columns(sa.Text, "evidence"),
+            _columns(sa.BigInteger, "history_periods periods covered coverage_pct"),
+            _columns(sa.BigInteger, "corrected_covered corrected_coverage_pct"),
+        )
+    _create_current(
+        "costs",
+        _columns(sa.Text, "agent series"),
+        _columns(sa.Double, "target_pct below_pct"),
+        _columns(sa.BigInteger, "periods under_provisioned"),
+        _columns(sa.Double, "shortfall_sum idle_sum shortfall_cost idle_cost cost cheapest_quantile_pct"),
+    )
+    _create_current(
+        "scoped_cost_totals",
+        _columns(sa.Text, "lead label group agent"),
+        _columns(sa.Double, "target_pct below_pct"),
+        _columns(sa.BigInteger, "series_count priced_series"),
+        _columns(sa.Double, "cost shortfall_sum idle_sum"),
+    )

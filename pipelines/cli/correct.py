@@ -1,0 +1,108 @@
+"""`bandwatch correct`: bands as they should have been published, going by the months before them."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from pipelines.cli.options import (
+    chosen_months,
+    config_option,
+    current_monitor,
+    month_options,
+    scoring_options,
+    timezone_option,
+)
+from pipelines.cli.output import inert
+from pipelines.cli.reading import optional_reading_options, read_given_files
+from pipelines.cli.terminal import say
+from pipelines.common.errors import BandwatchError, UsageError
+from pipelines.common.files import write_whole
+from pipelines.common.wording import listed
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_MEANINGS = {
+    "corrected": "corrected",
+    "other_lead": "corrected from the history of another lead",
+    "unchanged": "in need of no change",
+    "too_little_history": "passed through, for too little history",
+    "invalid": "passed through as invalid",
+}
+
+
+@click.command("correct")
+@optional_reading_options
+@month_options
+@click.option(
+    "--out",
+    required=True,
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Where to write the bands: Parquet if the name ends in .parquet, or else CSV.",
+)
+@timezone_option
+@scoring_options
+@config_option
+def command(month: str | None, first: str | None, last: str | None, out: Path, **reading: Any) -> None:
+    """Correct the bands in files, or the warehouse's for --month. Only --out is written.
+
+    Corrections are learnt from the stored months, and from any demand in the files. Each band uses only
+    months that had ended when it was issued. The column `correction` says what was done to it.
+    """
+    import pyarrow as pa
+
+    from scoring.api import monthly_rows
+    from scoring.correcting import errors_by_lead
+    from scoring.schema.conversion import source_table
+    from scoring.schema.sources import BANDS, DEMAND
+
+    months = chosen_months(month, first, last)
+    if not months and not reading["files"]:
+        raise UsageError("Name the files of the bands to correct, or give --month for the warehouse's.")
+    if out.resolve() in [file.resolve() for file in reading["files"]]:
+        raise UsageError(f"--out {out} would overwrite a file that is being corrected.")
+    if out.suffix.lower() in (".xlsx", ".xls", ".json", ".jsonl", ".gz", ".zip"):
+        raise UsageError(f"--out writes CSV or Parquet, not {out.suffix}. End the name in .csv or .parquet.")
+    monitor = current_monitor()
+    timezone, rules, errors = monitor.settings.timezone, monitor.settings.scoring, {}
+    if not reading["files"]:
+        parts = [chunk for each in months or () for chunk in monitor.read_month(BANDS, each)]
+    else:
+        frames = read_given_files(timezone, **reading)
+        if len(frames.get(DEMAND.name, ())):
+            errors = errors_by_lead(frames, timezone, rules)
+        parts = (
+            [rows[BANDS.name] for each, rows in monthly_rows(frames, timezone, rules) if each in months]
+            if months
+            else [source_table(BANDS, frames.get(BANDS.name), timezone)]
+        )
+    if not any(map(len, parts)):
+        where = "The files hold" if reading["files"] else "The warehouse has"
+        raise BandwatchError(
+            f"{where} no bands{f' for {listed(months)}' if months else ''}. Nothing was written."
+        )
+    corrected = monitor.correct(pa.concat_tables(part.cast(BANDS.schema) for part in parts), errors)
+    write_whole(
+        out, corrected.to_parquet(index=False) if out.suffix.lower() == ".parquet" else _as_csv(corrected)
+    )
+
+    counts = corrected["correction"].value_counts()
+    done = [f"{counts[mark]:,} {meaning}" for mark, meaning in _MEANINGS.items() if mark in counts]
+    say(f"Wrote {len(corrected):,} bands to {out}: {'; '.join(done)}.")
+    if set(counts.index) <= {"too_little_history", "invalid"}:
+        say(
+            "Nothing was corrected. That takes months of these agents and series that ended before the bands "
+            "were issued: score them with `bandwatch run --from M --to M`, or name files of their bands and "
+            "demand too. Months that release 1.0 scored must be run again."
+        )
+
+
+def _as_csv(bands: "pd.DataFrame") -> bytes:
+    """Names and times repeat, so each distinct one is spelled once."""
+    names = {name: bands[name].astype("category").map(inert, "ignore") for name in ("agent", "series")}
+    times = {
+        name: bands[name].astype("category").map(lambda time: time.isoformat(), "ignore")
+        for name in ("period", "issued_at")
+    }
+    return bands.assign(**names, **times).to_csv(index=False, lineterminator="\n").encode()
