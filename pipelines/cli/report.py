@@ -5,7 +5,9 @@ from pathlib import Path
 import click
 
 from pipelines.cli.options import config_option, current_monitor
+from pipelines.cli.scopes import scope_options, stored_scopes
 from pipelines.cli.terminal import say
+from pipelines.common.files import write_whole
 from pipelines.common.months import parse_month
 
 
@@ -14,8 +16,9 @@ from pipelines.common.months import parse_month
 @click.option(
     "--out", required=True, type=click.Path(dir_okay=False, path_type=Path), help="The HTML file to write."
 )
+@scope_options
 @config_option
-def command(month: str | None, out: Path) -> None:
+def command(month: str | None, out: Path, lead: str | None, by: str | None) -> None:
     """Write a month's report as one self-contained HTML file."""
     from pipelines.review.stored import latest_month
 
@@ -25,5 +28,6 @@ def command(month: str | None, out: Path) -> None:
     month = month or latest_month(monitor.store)
     # The charts would be drawn in the wrong zone.
     monitor.store.check_timezone()
-    monitor.report(month, out)
+    scopes = stored_scopes(monitor.store, [month], lead, by)
+    write_whole(out, monitor.site().report(month, scopes).encode())
     say(f"Wrote the report for {month} to {out}.")

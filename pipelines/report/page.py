@@ -1,13 +1,11 @@
 """Renders the pages. The report is a month's page and its agents', in one self-contained file."""
 
-import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from markupsafe import Markup, escape
-
 from pipelines.common import links, wording
 from pipelines.report.charts import coverage as coverage_charts
+from pipelines.report.charts.allowance import misses_against_allowance
 from pipelines.report.charts.demand import demand_against_band
 from pipelines.report.charts.drawing import Chart, template
 from pipelines.report.charts.reliability import reliability_diagram
@@ -22,7 +20,6 @@ from scoring.schema.scope import Scope
 
 # Keeps the file small enough to mail.
 MOST_CHARTED_AGENTS = 200
-_COMMAND = re.compile("`(bandwatch [^`]+)`")
 
 
 def render(name: str, **values: Any) -> str:
@@ -32,12 +29,13 @@ def render(name: str, **values: Any) -> str:
         links=links,
         sentences=sentences,
         advice=advice,
-        prose=_prose,
         ranked=_ranked,
+        worst_levels=coverage_charts.worst_levels,
         glossary=_glossary,
         month_charts=_month_charts,
         agent_charts=_agent_charts,
         demand_against_band=demand_against_band,
+        misses_against_allowance=misses_against_allowance,
     )
     return wording.printable(page, keep="\n\t")
 
@@ -68,11 +66,6 @@ def render_report(
 
 def _anchors(agents: Sequence[AgentReview], prefix: str) -> Callable[[str], str]:
     return {agent.name: f"#{prefix}agent-{index}" for index, agent in enumerate(agents, 1)}.__getitem__
-
-
-def _prose(text: str) -> Markup:
-    """Escaped text, with Bandwatch's commands set as code."""
-    return Markup(_COMMAND.sub(r"<code>\1</code>", str(escape(text))))
 
 
 def _ranked(review: MonthReview) -> list[AgentReview]:

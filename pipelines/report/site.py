@@ -10,14 +10,16 @@ from pipelines.common.links import page_path
 from pipelines.common.wording import month_name, short_name
 from pipelines.report.metrics import render_metrics
 from pipelines.report.navigation import Navigation
-from pipelines.report.page import render
+from pipelines.report.page import render, render_report
 from pipelines.results.alert_records import Alert
 from pipelines.results.ledger import Ledger
 from pipelines.results.store import ResultsStore
+from pipelines.results.watches import watched_days
 from pipelines.review.health import health
 from pipelines.review.month import MonthReview
 from pipelines.review.overview import agent_history, stored_verdicts
 from pipelines.review.stored import known_alerts, stored_review
+from pipelines.review.watch import WatchReview, stored_watch
 from pipelines.settings.model import Settings
 from scoring.schema.scope import MAIN, Scope
 from scoring.schema.tables import scopes_in
@@ -39,32 +41,37 @@ class Site:
         self.ledger = Ledger(self.store)
 
     def month(self, month: str | None, scope: Scope) -> str:
-        months = self._months(scope)
-        if not months and not month and scope == MAIN:
+        months, watched = self._months(scope), self._watched()
+        if not (months or month or scope != MAIN or watched):
             return self.message("No month has been scored yet", "`bandwatch run` scores the last one.")
-        review = self._review(_chosen(month, months, scope), scope)
-        verdicts = stored_verdicts(self.store, review.month)
+        month = _chosen(month, months, watched, scope)
+        nav = Navigation(month, scope, lambda at, to: page_path(at, scope=to), months=[*months, *watched])
+        if month in watched:
+            return self._page("watch_page", watch=stored_watch(self.store, month), name=None, nav=nav)
+        nav.verdicts = stored_verdicts(self.store, month)
         return self._page(
             "month_page",
-            review=review,
-            nav=Navigation(review.month, scope, lambda at, to: page_path(at, scope=to), verdicts, months),
-            agent_address=lambda name: page_path(review.month, name, scope),
+            review=self._review(month, scope),
+            watch=stored_watch(self.store) if watched and month == months[-1] else None,
+            nav=nav,
+            agent_address=lambda name: page_path(month, name, scope),
         )
 
     def agent(self, month: str | None, name: str, scope: Scope) -> str:
-        month = _chosen(month, self._months(scope), scope)
-        review = self._review(month, scope, name)
-        if not review.agents:
-            raise NoSuchPageError(f"{short_name(name)} has no results here for {month_name(month)}.")
+        months, watched = self._months(scope), self._watched()
+        month = _chosen(month, months, watched, scope)
+        watches = {each: _about(name, stored_watch(self.store, each, name)) for each in watched}
         history = agent_history(self.store, name, scope)
-        verdicts = stored_verdicts(self.store, month, name)
-        months = sorted({month, *history})
+        offered = sorted({month, *history, *filter(watches.get, watched)})
+        nav = Navigation(month, scope, lambda at, to: page_path(at, name, to), months=offered)
+        if watches.get(month):
+            return self._page("watch_page", watch=watches[month], name=name, nav=nav)
+        if month in watched or not (review := self._review(month, scope, name)).agents:
+            raise NoSuchPageError(f"{short_name(name)} has no results here for {month_name(month)}.")
+        nav.verdicts = stored_verdicts(self.store, month, name)
+        watch = watches[watched[-1]] if watched and month == months[-1] else None
         return self._page(
-            "agent_page",
-            review=review,
-            agent=review.agents[0],
-            history=history,
-            nav=Navigation(month, scope, lambda at, to: page_path(at, name, to), verdicts, months),
+            "agent_page", review=review, agent=review.agents[0], history=history, watch=watch, nav=nav
         )
 
     def alerts(self) -> str:
@@ -79,6 +86,12 @@ class Site:
             mutes=[mute for mute in self.ledger.mutes() if mute.until > today],
             months=self.store.months(),
         )
+
+    def report(self, month: str, scopes: Sequence[Scope] = (MAIN,)) -> str:
+        """A month as one file. It may be mailed on, so it links to the pages only at `report_url`."""
+        reviews = [self._review(month, scope) for scope in scopes]
+        verdicts = stored_verdicts(self.store, month)
+        return render_report(*reviews, verdicts=verdicts, live_url=self.settings.report_url)
 
     def metrics(self) -> bytes:
         months, ledgers = self.store.months(), self._ledgers()
@@ -116,6 +129,11 @@ class Site:
             month for month, rows in self.store.read("scopes").groupby("month") if scope in scopes_in(rows)
         ]
 
+    def _watched(self) -> list[str]:
+        """The months after the latest scored one that the daily watch has looked at."""
+        latest = max(self.store.months(), default="")
+        return [month for month in watched_days(self.store) if month > latest]
+
     def _review(
         self, month: str, scope: Scope, agent: str | None = None, for_charts: bool = True
     ) -> MonthReview:
@@ -123,11 +141,14 @@ class Site:
         return stored_review(self.store, month, self.settings, alerts, scope, agent, for_charts)
 
 
-def _chosen(month: str | None, months: Sequence[str], scope: Scope) -> str:
-    """The month asked for, or else the latest."""
-    if months and (not month or month in months):
-        return month or months[-1]
+def _chosen(month: str | None, scored: Sequence[str], watched: Sequence[str], scope: Scope) -> str:
+    """The month asked for, or else the latest. A verdict comes before a month so far."""
+    month = month or max(scored or (watched if scope == MAIN else ()), default=None)
+    if month and (month in scored or month in watched):
+        return month
     where = "" if scope == MAIN else " for that lead or group"
-    raise NoSuchPageError(
-        f"{short_name(month or 'No month')} has{' not' if month else ''} been scored{where}."
-    )
+    raise NoSuchPageError(f"{short_name(month or 'The latest month')} has not been scored{where}.")
+
+
+def _about(agent: str, watch: WatchReview | None) -> WatchReview | None:
+    return watch if watch and any(one.agent == agent for one in (*watch.levels, *watch.problems)) else None

@@ -29,6 +29,7 @@ class MonthReview:
         everyone: Each agent with a result in the year up to this month, or an open alert.
         rows: Of all agents, and of rows that name none.
         presence: That table's rows for the month's bands.
+        longer_leads: A sentence, if bands issued further ahead are in the data unscored, and do worse.
     """
 
     month: str
@@ -40,6 +41,7 @@ class MonthReview:
     rows: Rows
     presence: pd.DataFrame
     owners: Owners
+    longer_leads: str | None = None
 
     @cached_property
     def agents(self) -> list[AgentReview]:

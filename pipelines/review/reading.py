@@ -12,6 +12,7 @@ from pipelines.review import results
 from pipelines.review.agent import AgentReview
 from pipelines.review.detail import Read, read_agents
 from pipelines.review.gaps import Gap
+from pipelines.review.leads import longer_leads_sentence
 from pipelines.review.month import MonthReview
 from pipelines.review.quality import Rows
 from pipelines.review.recovery import why_still_open
@@ -73,6 +74,7 @@ def review_month(
 
     owners = Owners(settings, read("labels", 2))
     review = MonthReview(month, scope, rules, settings, alerts, agents, Rows(counts), presence, owners)
+    review.longer_leads = longer_leads_sentence(read("longer_leads"))
     for alert in alerts:
         is_earlier = alert.state == "open" and alert.month < month and not alert.is_group_part
         if not is_earlier or alert.kind not in _ABOUT_PROMISES:

@@ -1,6 +1,6 @@
 """Results in plain words: what happened, how sure it is, and where."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from statistics import median_low
 
 from pipelines.common.wording import count, listed, month_name, percent, share, short_name
@@ -115,14 +115,18 @@ def in_scope(scope: Scope) -> str:
 
 
 def judged_at(of: AgentReview | MonthReview, rules: Rules) -> Iterator[str]:
-    """Which lead was asked for and which was typically scored. Nothing, if no band has an issue time."""
     agents = of.agents if isinstance(of, MonthReview) else [of]
-    hours = [one.typical_lead_hours for a in agents for one in a.levels if one.typical_lead_hours is not None]
+    return judged_on([level for agent in agents for level in agent.levels], of.scope, rules)
+
+
+def judged_on(levels: Sequence[Level], scope: Scope, rules: Rules) -> Iterator[str]:
+    """Which lead was asked for and which was typically scored. Nothing, if no band has an issue time."""
+    hours = [one.typical_lead_hours for one in levels if one.typical_lead_hours is not None]
     if not hours:
         return
     typical = median_low(hours)
     lead = count(round(typical / 24), "day") if abs(typical) >= 48 else count(round(typical), "hour")
-    least = of.scope.lead or (rules.min_lead if parse_duration(rules.min_lead) else None)
+    least = scope.lead or (rules.min_lead if parse_duration(rules.min_lead) else None)
     which = "every band" if rules.forecasts == "all" else "the latest bands"
     yield f"Judged on {which}{f' issued at least {least} ahead' if least else ''}: typically {lead} ahead."
 

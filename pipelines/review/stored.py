@@ -17,7 +17,7 @@ _WITH_HISTORY = ("scorecards", "probabilities")
 _JUDGED = ("trends", "rows", "slices")
 # With the months needed of each.
 _OTHER_SCOPES = {"scoped_scorecards": 2, "scoped_trends": 1, "scoped_slices": 1}
-_ONLY_SHOWN = ("metrics", "leaderboard", "reliability", "traces")
+_ONLY_SHOWN = ("metrics", "leaderboard", "reliability", "traces", "longer_leads")
 
 
 def latest_month(store: ResultsStore) -> str:

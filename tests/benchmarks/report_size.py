@@ -28,7 +28,7 @@ from scoring.schema.tables import MONTH_TABLES, conform
 MONTH = "2026-01"
 
 
-def fleet_tables(agents, series):
+def fleet_tables(agents, series, rules):
     random = np.random.default_rng(0)
     periods = pd.date_range(MONTH, periods=744, freq="h", tz="UTC")
     demand = pd.DataFrame({"series": [f"service-{n}" for n in range(series)]}, dtype="category").merge(
@@ -46,10 +46,10 @@ def fleet_tables(agents, series):
     bands = bands.assign(
         low=bands["point"] - half_width,
         high=bands["point"] + half_width,
-        issued_at=bands["period"].dt.floor("D"),
+        issued_at=bands["period"].dt.floor("D") - pd.Timedelta(days=28),
     )
     demand["actual"] = expected + random.normal(0, 50, len(demand))
-    return score_sources({"forecast_bands": bands, "realised_demand": demand}, "UTC", Rules())
+    return score_sources({"forecast_bands": bands, "realised_demand": demand}, "UTC", rules)
 
 
 def fill(store, tables):
@@ -70,7 +70,7 @@ def main():
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         store = ResultsStore(ResultsSettings(url=f"sqlite:///{Path(folder) / 'results.db'}"), "UTC")
-        fill(store, fleet_tables(options.agents, options.series))
+        fill(store, fleet_tables(options.agents, options.series, Rules()))
         jobs = {
             "scorecard metadata": lambda: serialised(
                 scorecard_metadata(stored_review(store, MONTH, Settings(), [], for_charts=True))

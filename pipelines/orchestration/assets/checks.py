@@ -64,7 +64,7 @@ def _overconfidence(review: MonthReview) -> dg.AssetCheckResult:
 
 
 def _data_quality(review: MonthReview) -> dg.AssetCheckResult:
-    stopped = [agent for agent in review.agents if agent.stopped]
+    stopped = [agent for agent in review.agents if agent.has_stopped]
     # Even where no agent is over the notable share, the reader wants to know whose rows they were.
     losing = sorted(
         (agent for agent in review.agents if review.data_problems and agent.rows.lost),
@@ -75,7 +75,7 @@ def _data_quality(review: MonthReview) -> dg.AssetCheckResult:
         *([f"Rows were lost by {_names(losing)}."] if losing else []),
         *([f"Stopped forecasting: {_names(stopped)}."] if stopped else []),
     ]
-    agents = [*stopped, *(agent for agent in losing if not agent.stopped)]
+    agents = [*stopped, *(agent for agent in losing if not agent.has_stopped)]
     return _result(_DATA_QUALITY, problems, sentences.rows_scored(review), agents, review)
 
 

@@ -19,6 +19,7 @@ from pipelines.review.month import MonthReview
 from pipelines.review.results import Level
 from pipelines.review.status import Status
 from pipelines.settings.model import Settings
+from scoring.schema.scope import Scope
 
 _MOST_CHARTED = 4
 
@@ -31,14 +32,20 @@ def live_page(settings: Settings, path: str) -> dg.MetadataValue:
 
 def summary_metadata(review: MonthReview) -> dict[str, Any]:
     """What a month's page leads with. It holds all of that page that earlier months can change."""
+    judged = sentences.judged_at(review, review.rules)
     attention = ui_tables.agents_table("attention", review.troubled, review.month)
     return {
-        "summary": " ".join([sentences.headline(review), sentences.rows_scored(review)]),
+        "summary": " ".join(filter(None, [sentences.headline(review), *judged, review.longer_leads])),
         "pages": live_page(review.settings, page_path(review.month)),
         **(attention or {"attention": "No agent needs attention."}),
+        **{
+            f"at_{lead}": live_page(review.settings, page_path(review.month, scope=Scope(lead)))
+            for lead in review.rules.leads
+        },
+        "data": " ".join([*review.data_problems, sentences.rows_scored(review)]),
         "agents": len(review.agents),
         "overconfident_agents": review.tally[Status.OVERCONFIDENT],
-        "stopped_agents": sum(bool(agent.stopped) for agent in review.agents),
+        "stopped_agents": sum(agent.has_stopped for agent in review.agents),
     }
 
 
@@ -77,6 +84,7 @@ def trend_metadata(review: MonthReview) -> dict[str, Any]:
     banded = [agent for agent in review.agents if agent.focus]
     broken = [agent.failed[0] for agent in review.agents if agent.failed]
     return {
+        "lead": next(sentences.judged_at(review, review.rules), "No band has an issue time."),
         "pages": live_page(review.settings, page_path(review.month)),
         **_images("chart_verdicts", [(None, verdict_grid(review))]),
         **_images(

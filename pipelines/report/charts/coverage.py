@@ -7,7 +7,7 @@ from pipelines.common.wording import short_month, shorten
 from pipelines.report.charts.drawing import Axis, Chart, draw
 from pipelines.review.agent import AgentReview
 from pipelines.review.month import MonthReview
-from pipelines.review.results import Coverage, Slice
+from pipelines.review.results import Coverage, Level, Slice
 from pipelines.review.status import Status
 
 _ROW_HEIGHT = 38
@@ -30,18 +30,16 @@ class _Point(NamedTuple):
 
 
 def promises_by_agent(review: MonthReview) -> Chart | None:
-    """Each agent's worst level."""
-    points = [
-        _Point(agent.name, level, level.status, f", promised {level.target_pct:g}%")
-        for agent in review.agents
-        if (level := agent.focus)
-    ]
+    return worst_levels([agent.focus for agent in review.agents if agent.focus], review.rules.tolerance_pct)
+
+
+def worst_levels(levels: Sequence[Level], tolerance_pct: float) -> Chart | None:
+    """`levels` has each agent's worst, worst first."""
+    points = [_Point(one.agent, one, one.status, f", promised {one.target_pct:g}%") for one in levels]
     subject = "each agent's worst level"
     if len(points) > _MOST_AGENTS:
         subject = f"worst level of the worst {_MOST_AGENTS} of {len(points):,} agents"
-    return _rows(
-        "Promised against achieved", subject, _KEY, points[:_MOST_AGENTS], review.rules.tolerance_pct
-    )
+    return _rows("Promised against achieved", subject, _KEY, points[:_MOST_AGENTS], tolerance_pct)
 
 
 def promises_by_level(agent: AgentReview, review: MonthReview) -> Chart | None:

@@ -6,13 +6,14 @@ text keeps its size. Labels hang in gutters left and right of the plot.
 
 import base64
 import math
+import re
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import jinja2
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from pipelines.common.wording import printable, shorten
 
@@ -28,7 +29,7 @@ def template(name: str) -> jinja2.Template:
 
 @cache
 def _environment() -> jinja2.Environment:
-    return jinja2.Environment(
+    environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parents[1] / "templates"),
         autoescape=True,
         auto_reload=False,
@@ -36,6 +37,13 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    environment.filters["prose"] = _prose
+    return environment
+
+
+def _prose(text: str) -> Markup:
+    """Escaped text, with Bandwatch's commands set as code."""
+    return Markup(re.sub("`(bandwatch [^`]+)`", r"<code>\1</code>", str(escape(text))))
 
 
 def draw(name: str, **values: Any) -> Markup:

@@ -1,7 +1,9 @@
-"""The demo as a new user meets it: its output, its report, and the UI started by the command it prints."""
+"""The demo as a new user meets it: its output, its report, and the UI and pages that it offers."""
 
+import json
 import os
 import re
+import shutil
 import signal
 import subprocess
 import sysconfig
@@ -9,16 +11,26 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import httpx
+import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
-from pipelines.common.months import add_months, last_complete_month
+from pipelines.common.months import add_months, last_complete_month, month_bounds
+from pipelines.demo.demand import SERVICES
+from pipelines.settings.file import load_settings
+from pipelines.warehouse.loader import load_frames
+from tests.alerts.deployment import webhook
 from tests.support.browser import browser_tab
 from tests.support.environment import free_port, wait_until
 
 pytestmark = pytest.mark.slow
 
 PATIENCE_MS = 120_000
+# The start of each table that reaches beyond the window, or beyond the box that it scrolls in.
+CUT_OFF = """() => [...document.querySelectorAll("td table")]
+    .filter(table => table.getBoundingClientRect().right > innerWidth
+        || table.offsetWidth > table.parentElement.clientWidth + 1)
+    .map(table => table.innerText.slice(0, 80))"""
 
 
 def run_demo(environment):
@@ -39,7 +51,10 @@ def answers(url):
 def serving(command, environment):
     port = free_port()
     server = subprocess.Popen(
-        f"exec {command} --port {port}", shell=True, env=environment, start_new_session=True
+        f"exec {command} --port {port} --report-port {free_port()}",
+        shell=True,
+        env=environment,
+        start_new_session=True,
     )
     try:
         url = f"http://127.0.0.1:{port}"
@@ -74,10 +89,37 @@ def check_report(tab, path):
     assert (tab.requests, tab.errors) == ([path.as_uri()], [])
 
 
+def open_month(page, url, month, asset="scorecards"):
+    page.goto(f"{url}/assets/{asset}?view=partitions&partition={month}")
+    expect(entry(page, "pages")).to_be_visible()
+
+
+def correct_actuals(settings, month):
+    """Demand turns out to have been far above every band for three weeks."""
+    hours = pd.date_range(month_bounds(month, "UTC")[0], periods=21 * 24, freq="h")
+    now = pd.Timestamp.now("UTC")
+    rows = [
+        pd.DataFrame({"series": one.name, "period": hours, "actual": 1e6 + hours.hour, "recorded_at": now})
+        for one in SERVICES
+    ]
+    load_frames(settings, {"realised_demand": pd.concat(rows, ignore_index=True)})
+
+
+def check_first_screen(page, link):
+    """On a phone, with the browser's own bars taking their share."""
+    page.set_viewport_size({"width": 390, "height": 660})
+    page.goto(link)
+    expect(page.locator("h1")).to_have_text("honest ▼ overconfident")
+    expect(page.locator(".advice")).to_contain_text("What to do")
+    for part in (page.locator("h1"), page.locator(".advice li").first):
+        expect(part).to_be_in_viewport(ratio=1, timeout=1000)
+    assert page.evaluate("document.documentElement.scrollWidth") == 390
+    page.set_viewport_size({"width": 1280, "height": 900})
+
+
 def launch(page, url, month):
     """Materialise the month's scorecards, wait for the run, and return the start of its id."""
-    page.goto(f"{url}/assets/scorecards?view=partitions&partition={month}")
-    expect(entry(page, "summary")).to_be_visible()
+    open_month(page, url, month)
     page.get_by_role("button", name="Materialize").first.click()
     page.get_by_role("dialog").get_by_role("textbox").first.fill(month)
     page.keyboard.press("Enter")
@@ -88,7 +130,7 @@ def launch(page, url, month):
     return run
 
 
-def test_the_demo_from_command_to_chart(tmp_path):
+def test_the_demo_from_command_to_chart(tmp_path, hook):
     # The user's own set-up, none of which the demo may use. `bandwatch` is not on the PATH.
     own = tmp_path / "own"
     own.mkdir()
@@ -106,23 +148,53 @@ def test_the_demo_from_command_to_chart(tmp_path):
     assert re.search(rf"{last} +too-narrow +90% .* overconfident +strong", output)
     assert re.search(rf"{last} +goes-quiet +agent_stopped", output)
 
+    report = Path(re.search(r"The report: (.*)", output)[1])
+    settings = load_settings(Path("my demo/bandwatch.toml"))
+    environment |= {
+        "BANDWATCH_CHANNELS": json.dumps([webhook(hook)]),
+        # Self-repair would score the corrections before the button does.
+        "BANDWATCH_SCHEDULE__LOOK_BACK_MONTHS": "0",
+    }
     expect.set_options(timeout=PATIENCE_MS)
-    with serving(output.splitlines()[-1], environment) as url, browser_tab(1600, 1000) as tab:
+    with serving(output.splitlines()[-1], environment) as url, browser_tab() as tab:
         page = tab.page
-        check_report(tab, Path(re.search(r"The report: (.*)", output)[1]))
-
+        check_report(tab, report)
         page.set_default_timeout(PATIENCE_MS)
-        run = launch(page, url, month)
 
-        page.goto(f"{url}/assets/scorecards?view=partitions&partition={month}")
+        # Materialize after a correction: the verdict changes, on-call is told, and the link explains.
+        correct_actuals(settings, last)
+        launch(page, url, last)
+        event = wait_until(lambda: [one for one in hook.events if one["agent"] == "honest"], "the alert")[0]
+        assert (event["kind"], event["month"]) == ("overconfident", last)
+        assert event["ui_link"].startswith(f"{url}/assets/scorecards")
+        check_first_screen(page, event["link"])
+        expect(page.locator("#agent")).not_to_contain_text("for 2 months")
+
+        # Materialize after pruning, and of an earlier month, which lengthens the later month's streak.
+        shutil.rmtree(settings.execution.snapshots)
+        correct_actuals(settings, month)
+        run = launch(page, url, month)
+        assert "run_failed" not in {one["kind"] for one in hook.events}
+        streak = "It has been overconfident for 2 months."
+        page.goto(event["link"])
+        expect(page.locator("#agent")).to_contain_text(streak)
+        page.goto(report.as_uri())
+        expect(page.locator(".agent", has=page.get_by_text("honest", exact=True))).to_contain_text(streak)
+        for asset, table, said in (("scorecards", "attention", streak), ("trends", "trends", "2")):
+            open_month(page, url, last, asset)
+            row = entry(page, table).locator("tbody tr", has=page.get_by_text("honest", exact=True)).first
+            expect(row.get_by_role("cell", name=said, exact=asset == "trends")).to_be_visible()
+            assert page.evaluate(CUT_OFF) == []
+
+        open_month(page, url, month)
         expect(page.get_by_role("link", name=run).first).to_be_visible()
-        worst = entry(page, "scorecards").locator("tbody tr").first
-        expect(worst).to_contain_text(re.compile(r"never-retrained.*overconfident"))
+        expect(entry(page, "pages").get_by_role("link")).to_have_attribute("href", re.compile(f"={month}$"))
+        expect(entry(page, "scorecards").locator("tbody tr").first).to_contain_text("overconfident")
         entry(page, "chart_demand").get_by_text("[Show Markdown]").click()
         chart = page.get_by_role("img", name="Demand against the band").first
         expect(chart).to_have_js_property("naturalWidth", 680)
 
         page.goto(f"{url}/assets/scorecards?view=checks&checkDetail=no_overconfident_agents")
-        expect(page.get_by_text(f"{month}: Overconfident: never-retrained, too-narrow").first).to_be_visible()
+        expect(page.get_by_text(re.compile(f"{month}: Overconfident: .*honest")).first).to_be_visible()
         expect(page.get_by_text("Failed", exact=True).first).to_be_visible()
     assert not list(own.iterdir())

@@ -1,0 +1,106 @@
+"""The review of a range of months, from its pooled tables."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from pipelines.common.wording import count, month_name
+from pipelines.review.results import Level, typed
+from pipelines.review.sentences import in_scope
+from pipelines.review.status import VERDICTS, Status
+from scoring.schema.levels import level_name
+from scoring.schema.rules import Rules
+from scoring.schema.scope import Scope
+from scoring.schema.tables import Tables
+
+
+@dataclass
+class PooledLevel(Level):
+    """`shortfall_sum` and `idle_sum` are set only where there is one series, since units may differ."""
+
+    months: int = 0
+    cost: float | None = None
+    idle_sum: float | None = None
+    series_count: int | None = None
+    priced_series: int | None = None
+
+
+@dataclass
+class PooledRank:
+    """Its place could be anywhere from `best_rank` to `worst_rank`."""
+
+    agent: str
+    rank: int | None
+    best_rank: int | None
+    worst_rank: int | None
+    relative_skill: float | None
+    completeness_pct: float | None
+    verdict: str
+
+    @property
+    def status(self) -> Status:
+        return VERDICTS[self.verdict]
+
+
+@dataclass
+class SeriesCost:
+    agent: str
+    target_pct: float
+    below_pct: float
+    series: str
+    shortfall_sum: float | None
+    idle_sum: float | None
+    cost: float | None
+    cheapest_quantile_pct: float | None
+
+    @property
+    def promise(self) -> str:
+        return level_name(self.target_pct, self.below_pct)
+
+
+@dataclass
+class RangeReview:
+    """`months` are those that have scorecards, and `notes` what a reader must be told beside the figures."""
+
+    first: str
+    last: str
+    scope: Scope
+    rules: Rules
+    months: list[str]
+    tables: Tables
+    notes: list[str]
+
+    @cached_property
+    def levels(self) -> list[PooledLevel]:
+        return sorted(typed(PooledLevel, self.tables["scorecards"]), key=lambda level: level.badness)
+
+    @property
+    def worst_levels(self) -> list[PooledLevel]:
+        """Each agent's worst with anything scored, worst first."""
+        worst: dict[str, PooledLevel] = {}
+        for level in self.levels:
+            if level.periods:
+                worst.setdefault(level.agent, level)
+        return list(worst.values())
+
+    @cached_property
+    def ranks(self) -> list[PooledRank]:
+        return typed(PooledRank, self.tables["leaderboard"])
+
+    def costliest(self, most: int) -> list[SeriesCost]:
+        costs = self.tables["costs"].sort_values(["cost", "shortfall_sum"], ascending=False)
+        return typed(SeriesCost, costs.head(most))
+
+    @property
+    def name(self) -> str:
+        return f"{month_name(self.first)} to {month_name(self.last)}"
+
+    @property
+    def headline(self) -> str:
+        agents = {level.agent for level in self.levels if level.periods}
+        if not agents:
+            return f"No band was scored{in_scope(self.scope)}, so nothing was checked."
+        broken = {level.agent for level in self.levels if level.status is Status.OVERCONFIDENT}
+        who = f"{len(broken):,} of {count(len(agents), 'agent')}" if broken else "no agent"
+        return (
+            f"Over {count(len(self.months), 'month')} together, {who} broke a promise{in_scope(self.scope)}."
+        )
