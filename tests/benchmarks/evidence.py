@@ -35,7 +35,7 @@ def errors(random, shape, autocorrelation):
     return signal.lfilter([1], [1, -autocorrelation], shocks)
 
 
-def _periods(case):
+def simulated_periods(case):
     if case.periods == 4:
         return pd.date_range("2025-12-01", "2026-11-30", freq="7D")[:-1]
     step = pd.Timedelta(days=30) / case.periods
@@ -45,7 +45,7 @@ def _periods(case):
 
 def simulate(case, levels, true_pct, agents, seed):
     """The share of agents with each outcome in the last month. They are honest if `true_pct` is None."""
-    random, periods = np.random.default_rng(seed), _periods(case)
+    random, periods = np.random.default_rng(seed), simulated_periods(case)
     own, common = (errors(random, (agents, n, len(periods)), case.autocorrelation) for n in (case.series, 1))
     centre = (np.sqrt(1 - case.shared) * own + np.sqrt(case.shared) * common).ravel()
     keys = [[f"a{n}" for n in range(agents)], [f"s{n}" for n in range(case.series)], periods]
