@@ -4,6 +4,8 @@ from contextlib import closing
 from datetime import UTC, datetime
 from typing import Literal, NamedTuple
 
+import pandas as pd
+
 from pipelines.alerts.failures import outage_trackers
 from pipelines.common.errors import BandwatchError, DamagedMonthError
 from pipelines.common.months import add_months
@@ -12,6 +14,7 @@ from pipelines.monitor import Monitor
 from pipelines.prometheus.reader import ExpiredError
 from pipelines.settings.settling import settled_months
 from pipelines.upkeep.rereading import current_fingerprint
+from scoring.schema.labels import label_rows
 from scoring.schema.sources import BANDS, PROBABILITIES
 
 
@@ -83,10 +86,22 @@ def _recheck(monitor: Monitor, month: str) -> Diagnosis:
             return Diagnosis("run", "its source rows changed", state)
         # More likely the warehouse's retention than a correction.
         return Diagnosis("leave", f"{month} has no forecasts in the warehouse; its results are kept.")
+    if month == monitor.store.months()[-1] and _labels_changed(monitor, month):
+        return Diagnosis("run", "its labels changed", state)
     outages = [alert for each in outage_trackers(monitor.settings) for alert in each.ledger.open_alerts()]
     if month in {*monitor.ledger.unfinished_months(), *(alert.month for alert in outages)}:
         return Diagnosis("run", "its alerts are behind its results", state)
     return Diagnosis("leave", f"{month} is unchanged.")
+
+
+def _labels_changed(monitor: Monitor, month: str) -> bool:
+    """Asked of the newest month only, whose alerts go by them. A reorganisation leaves the past as it was."""
+    labels, stored = monitor.labels(month), monitor.store.read("labels", [month])
+    if stored.empty and not labels.names:
+        return False
+    scored = monitor.store.read("slices", [month]).query("dimension == 'series'")["slice"]
+    now = label_rows(labels.of(pd.Index(scored).union(stored["series"]).unique()))
+    return now.to_numpy().tolist() != stored[now.columns].to_numpy().tolist()
 
 
 def _follows_data(monitor: Monitor, month: str, scored: list[str]) -> bool:

@@ -17,15 +17,17 @@ from pydantic import SecretStr
 from pipelines.common.database import database_errors, describe_url, explain, make_engine, parse_url
 from pipelines.common.errors import BandwatchError, UsageError
 from pipelines.settings.first_month import note_month
+from pipelines.settings.labels import gather_labels
 from pipelines.settings.model import Settings
 from pipelines.warehouse.own_tables import add_capacity, check_own_tables, create_own_table
 from pipelines.warehouse.queries import PAIRS
 from pipelines.warehouse.sessions import database_file, dialect_of
 from scoring.schema.conversion import source_table
-from scoring.schema.sources import SOURCES, Source
+from scoring.schema.sources import LABELS, SOURCES, Source
 
 Advance = Callable[[int], None]
 
+LOADABLE = {**SOURCES, LABELS.name: LABELS}
 _LOADING = "load into the warehouse"
 _CHUNK_ROWS = 50_000
 _ROWS_PER_INSERT = 100
@@ -43,7 +45,16 @@ def load_frames(
     settings: Settings, frames: Mapping[str, pd.DataFrame], advance: Advance | None = None
 ) -> None:
     """Store the frames, which are keyed by source name. `advance` is told each number of rows written."""
-    tables = {name: source_table(SOURCES[name], frame, settings.timezone) for name, frame in frames.items()}
+    rows = dict(frames)
+    if LABELS.name in rows:
+        # An empty cell is kept, so that loading it takes the label away.
+        rows[LABELS.name] = (
+            gather_labels(settings, rows[LABELS.name])
+            .listed.rename_axis(columns="label")
+            .stack()
+            .reset_index(name="value")
+        )
+    tables = {name: source_table(LOADABLE[name], frame, settings.timezone) for name, frame in rows.items()}
     with _exclusive_transaction(settings.warehouse.url) as connection:
         _prepare_tables(connection, settings, set(tables))
         for name, table in tables.items():
@@ -52,7 +63,7 @@ def load_frames(
                 add_capacity(connection)
             elif "capacity" in table.column_names:
                 table = table.drop_columns("capacity")
-            _replace_rows(connection, SOURCES[name], table, advance or (lambda _: None))
+            _replace_rows(connection, LOADABLE[name], table, advance or (lambda _: None))
         # Before the commit: if the note cannot be written, nothing is loaded.
         if months := months_of(frames, settings.timezone):
             note_month(settings, months[0])
@@ -113,8 +124,8 @@ def _make_folder(url: SecretStr) -> None:
 
 def _prepare_tables(connection: sa.Connection, settings: Settings, names: set[str]) -> None:
     """Create the tables, with their partners: forecasts can then be run before any actual is in."""
-    own = check_own_tables(connection, SOURCES, settings.timezone)
-    pairs = [{source.name for source in pair} for pair in PAIRS]
+    own = check_own_tables(connection, LOADABLE, settings.timezone)
+    pairs = [{source.name for source in pair} for pair in (*PAIRS, [LABELS])]
     for name in sorted(name for pair in pairs if pair & names for name in pair - own):
         if not sa.inspect(connection).has_table(name):
             create_own_table(connection, name, settings.timezone)

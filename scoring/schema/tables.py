@@ -313,7 +313,7 @@ def scoped_view(tables: Tables, name: str, lead: str | None, by: str | None) -> 
     """A table's rows at a lead and for each group of a label, with their scope. With neither: the table."""
     if lead is None and by is None:
         return tables[name]
-    rows = conform(SCOPED + name, tables.get(SCOPED + name))
+    rows = tables.get(SCOPED + name, conform(SCOPED + name))
     spellings = [each for each in rows["lead"].dropna().unique() if lead and same_lead(each, lead)]
     at_lead = rows["lead"].isin(spellings) if lead else rows["lead"].isna()
     rows = rows[at_lead & (rows["label"] == by if by else rows["label"].isna())]
