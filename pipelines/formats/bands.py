@@ -128,12 +128,14 @@ def from_columns(fields: Fields, every: list[Bounds]) -> list[Piece]:
                 )
             band = {"target_pct": level, "below_pct": None} if level else {}
             pieces.append(Piece(shared | band | {side: read(column) for side, column in sides.items()}))
-        if values and not pair_quantiles(values) and not bounds.intervals and len(every) == 1:
-            raise BandwatchError(
-                f"{table.label} has only the quantile {bounds.columns[0]!r}, which makes no band. "
-                "Export a higher one too."
+        if not bounds.intervals and not pair_quantiles(values):
+            problem = (
+                f"has only the quantile {bounds.columns[0]!r}, which makes no band. Export a higher one too."
             )
-        if values and len(table) and (pair_quantiles(values) or not bounds.intervals):
+            if len(every) == 1:
+                raise BandwatchError(f"{table.label} {problem}")
+            fields.remarks.append(problem)
+        if len(table) and pair_quantiles(values):
             pieces += [
                 Piece(_picked(shared, piece.rows) | piece.values, piece.rows)
                 for piece in _quantile_bands(

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 MEDIAN = 50.0
 # Rounds away the error in 0.30000000000000004, and in a 32-bit 0.1.
@@ -57,6 +58,7 @@ class Bounds:
         return bool(self.quantiles) or None not in self.intervals
 
 
+@lru_cache(maxsize=65536)
 def _parse(name: str) -> dict[str, str] | None:
     plain = unicodedata.normalize("NFKC", name[:200])
     found = next(filter(None, (spelling.fullmatch(plain) for spelling in _SPELLINGS)), None)

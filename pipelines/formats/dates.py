@@ -22,7 +22,7 @@ _PARTS_OF_A_YEAR = (
     rf"{_PART} (?P<year>\d{{4}}|\d\d)",
 )
 # As Excel shows a month.
-SHORT_MONTH = r"[a-z]{3}[- ']\d\d"
+SHORT_MONTH = r"[a-z]{3}(?:-| ?'| )\d\d"
 
 
 def _start_of_part(words: str) -> datetime | None:

@@ -113,7 +113,7 @@ def _typed(argument: str) -> str:
 
 def merge(source: Source, parts: list[Part]) -> tuple[pd.DataFrame, list[str]]:
     """One frame, and what to tell the user about it. Rows that share a key within one table all stay."""
-    rows = pa.concat_tables(part.rows for part in parts).to_pandas(split_blocks=True)
+    rows = pa.concat_tables(part.rows for part in parts).to_pandas(split_blocks=True, use_threads=False)
     if (len(parts) == 1 and not parts[0].spare) or (shared := _shared_keys(source, rows, parts)).empty:
         return rows, []
     remarks = _check_spare_columns(source, shared, parts)

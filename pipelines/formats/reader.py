@@ -15,6 +15,7 @@ from pipelines.formats.account import Account, unused_columns
 from pipelines.formats.assembling import ROW, assemble
 from pipelines.formats.fields import KINDS, Fields
 from pipelines.formats.labels import LABELS, labels_beside, read_labels
+from pipelines.formats.layouts import HUB_TRUTH
 from pipelines.formats.limits import check_rows
 from pipelines.formats.matching import Match, apply_layout, find_match, is_readable
 from pipelines.formats.merging import Part, merge, possible_key
@@ -86,17 +87,11 @@ class Reader:
         for entry in self._entries:
             self._read(entry, only_actuals=has_bands)
         self._check_options()
-        self._pass_over_unnamed_truths()
+        self._check_unnamed_truths()
         parts = {name: [e.parts.pop(name) for e in self._entries if name in e.parts] for name in SOURCES}
         if not any(parts.values()) and not self._labels:
-            raise BandwatchError(
-                " ".join(
-                    [
-                        f"There are no rows to read in {listed(self.account.labels, 3)}.",
-                        *self.account.remarks(),
-                    ]
-                )
-            )
+            problem = f"There are no rows to read in {listed(self.account.labels)}."
+            raise BandwatchError("\n".join([problem, *self.account.remarks()]))
         self.account.endings += [f"Passed over {label}: {why}." for label, why in self._passed_over.items()]
         self.account.endings += [
             f"--{name.replace('_', '-')} changed nothing: it only supplies what a file lacks."
@@ -181,27 +176,21 @@ class Reader:
             spare = {c: cells.take(at) for c, cells in keys.items() if cells is not None and at is not None}
             entry.parts[name] = Part(table.label, rows.select(list(SOURCES[name].columns)), spare, series)
 
-    def _pass_over_unnamed_truths(self) -> None:
+    def _check_unnamed_truths(self) -> None:
         """A hub may keep a file for each target's truth, and only the file's name says which that is."""
-        truths = [e for e in self._entries if e.match.layout.quantity and e.parts.keys() == {DEMAND.name}]
+        truths = [entry for entry in self._entries if entry.match.layout is HUB_TRUTH and entry.parts]
         has_named = any(entry.names_its_quantity for entry in truths)
-        for entry in truths:
-            part, quantity = entry.parts[DEMAND.name], entry.match.layout.quantity or ""
-            is_picked = Header(list(dict(self._options.where))).has(quantity)
-            if entry.names_its_quantity or not (entry.given.is_dir() or is_picked):
-                continue
+        is_picked = Header(list(dict(self._options.where))).has("target")
+        for entry in [e for e in truths if not e.names_its_quantity and (is_picked or e.given.is_dir())]:
+            label = next(iter(entry.parts.values())).label
             if has_named:
-                del entry.parts[DEMAND.name]
-                self._passed_over[part.label] = (
-                    f"it does not say which {quantity} it holds, and another file does"
-                )
-            elif quantity in self._quantities.seen:
-                entry.parts[DEMAND.name] = replace(
-                    part, subject=re.sub(r"[\W\d_]", "", Path(part.label).stem)
-                )
-                self.account.remark(
-                    part.label, f"does not say which {quantity} it holds: check that it is the forecasts'."
-                )
+                entry.parts.clear()
+                self.account.remark(label, "is left out: it does not name its target, and another file does.")
+                continue
+            subject = re.sub(r"[\W\d_]", "", Path(label).stem)
+            entry.parts = {name: replace(part, subject=subject) for name, part in entry.parts.items()}
+            if self._quantities.seen:
+                self.account.remark(label, "does not name its target. Check that it is the forecasts'.")
 
 
 def _as_actuals(table: Table, match: Match) -> tuple[Table, Match]:

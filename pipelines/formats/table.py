@@ -109,10 +109,16 @@ class Table:
     def header(self) -> Header:
         return Header(self.cells.column_names)
 
+    @cached_property
+    def _places(self) -> dict[str, list[int]]:
+        found: dict[str, list[int]] = {}
+        for position, name in enumerate(self.cells.column_names):
+            found.setdefault(name_key(name), []).append(position)
+        return found
+
     def chunks(self, name: str) -> pa.ChunkedArray:
         """A column as it is stored, if it has single values of a size that a name or a number has."""
-        names, key = self.cells.column_names, name_key(name)
-        cells, *others = (self.cells[i] for i, other in enumerate(names) if name_key(other) == key)
+        cells, *others = (self.cells[i] for i in self._places[name_key(name)])
         kind = value_type(cells)
         if pa.types.is_nested(kind):
             raise BandwatchError(f"{self.label}: column {name!r} holds lists or objects, not single values.")

@@ -101,7 +101,7 @@ class TimeReader:
         # Mar-01 to Mar-31 are rather the days of one month than the same month of 31 years.
         short = matching(texts, SHORT_MONTH)
         labels = texts.filter(short).to_pylist()
-        if len({label[4:] for label in labels}) > len({label[:3] for label in labels}):
+        if len({label[-2:] for label in labels}) > len({label[:3] for label in labels}):
             self._table.refuse(column, short[rows], "could be a day or a month. Write the year in full.")
         is_number = matching(texts, _NUMBER) & ~matching(texts, r"\d\d?\.20\d\d")
         parts = _split(pc.if_else(is_number, "", texts.fill_null("")))

@@ -110,7 +110,7 @@ def test_a_label_means_its_periods_start(score, spelling, months):
             "highlow-actuals.csv is not read as",
         ),
         ("vendors", "amazon_backtest --agent amz", 2, "--map series=item_id+location,"),
-        ("vendors", "hub_two_truths", 0, "Passed over hub_two_truths/target-data/target-ed-visits-prop.csv"),
+        ("vendors", "hub_two_truths", 0, "target-ed-visits-prop.csv is left out"),
         ("vendors", "hub_no_target_date", 2, "--horizon-unit"),
         (
             "vendors",

@@ -148,3 +148,27 @@ def test_a_skipped_time_is_refused_but_a_day_without_a_midnight_is_not():
     with pytest.raises(BandwatchError, match=r"line 2.*does not exist in America/New_York"):
         periods(["2026-03-08 02:30"], timezone="America/New_York")
     assert periods(["2022-09-11"], timezone="America/Santiago") == ["2022-09-11 04:00:00"]
+
+
+@pytest.mark.parametrize(
+    ("cells", "start"),
+    [
+        (["2026-W01", "2026W01", "2026 W01", "W1 2026", "2026-W01-1", "2025-12-29/2026-01-04"], "2025-12-29"),
+        (["Jul-26", "Jul '26", "07/2026", "7.2026", "2026M07", "2026 Jul", "July 2026"], "2026-07-01"),
+        (["2026Q3", "2026 Q3", "2026-Q3", "Q3 2026", "Q3-26", "2026H2"], "2026-07-01"),
+        (["2026", "2026.0"], "2026-01-01"),
+    ],
+)
+def test_a_label_means_the_start_of_its_period(cells, start):
+    assert periods(cells) == [f"{start} 00:00:00"] * len(cells)
+
+
+def test_days_without_a_year_are_not_taken_for_months():
+    with pytest.raises(BandwatchError, match="'Mar-01' could be a day or a month"):
+        periods(["Mar-01", "Mar-02"])
+
+
+@pytest.mark.parametrize("cell", ["2262-04-11", "1899-12-31 23:00", "2262"])
+def test_a_date_out_of_range_states_the_range(cell):
+    with pytest.raises(BandwatchError, match="outside the years 1900 to 2199"):
+        periods([cell])

@@ -38,10 +38,9 @@ def _stacked(rows: Sequence[Row]) -> tuple[list[str], list[str], int] | None:
     Every level names every column, so the first repeats its names or leaves a corner above the index.
     """
     top = [cell.strip() for cell in rows[0]]
-    index = [i for i, name in enumerate(top) if not name]
-    if len(index) == len(top) or (not index and len(set(top)) == len(top)):
+    if not any(top) or (all(top) and len(set(top)) == len(top)):
         return None
-    index = index if not top[0] or len(set(top) - {""}) == len(top) - len(index) else [0, *index]
+    index = [i for i, name in enumerate(top) if not name] or [0]
     levels, height = [top], 1
     for row in ([cell.strip() for cell in row] for row in rows[1 : 1 + _MOST_LEVELS]):
         if any(row):
@@ -49,17 +48,19 @@ def _stacked(rows: Sequence[Row]) -> tuple[list[str], list[str], int] | None:
             if len(row) != len(top) or any(map(str.isdigit, "".join(row[i] for i in index))):
                 break
             if levels[1:] and not any(labels):  # the names of the index, in a row of their own
-                names = [row[i] if i in index else name for i, name in enumerate(_joined(levels))]
-                return names, row, height + 1
+                return _joined(levels, {i: row[i] for i in index}), row, height + 1
             if not all(labels) or any(map(_is_time, labels[:_MOST_LEVELS])):
                 break
             levels.append(row)
         height += 1
-    return (_joined(levels), levels[-1], height) if levels[1:] else None
+    # Where every level fills the corner, it holds the levels' own names.
+    corner = {i: "" for i in index if all(level[i] for level in levels)}
+    return (_joined(levels, corner), levels[-1], height) if levels[1:] else None
 
 
-def _joined(levels: list[list[str]]) -> list[str]:
-    return [" ".join(filter(None, cells)) for cells in zip(*levels, strict=True)]
+def _joined(levels: list[list[str]], index_names: dict[int, str]) -> list[str]:
+    columns = enumerate(zip(*levels, strict=True))
+    return [index_names.get(i, " ".join(filter(None, cells))) for i, cells in columns]
 
 
 def find_header(file: File, rows: Sequence[Row]) -> tuple[list[str], int] | None:

@@ -14,7 +14,7 @@ from pipelines.formats.table import TIME_INDEX, Header, Table
 if TYPE_CHECKING:
     from pyarrow.parquet import ParquetFile
 
-BATCH_ROWS = 250_000
+BATCH_ROWS = 100_000
 # Columns that are not needed are read too, up to this much, in case they tell rows apart.
 _SPARE_BYTES = 200 * MEGABYTE
 
@@ -76,9 +76,13 @@ def read(file: File) -> list[Table]:
         check_rows(file.path, rows := parquet.metadata.num_rows)
         schema, (sizes, coded) = _flat(parquet.schema_arrow.empty_table()).schema, _survey(parquet)
         # Spark's 96-bit times would otherwise wrap around outside the nanosecond range.
-        parquet = ParquetFile(source, read_dictionary=coded, coerce_int96_timestamp_unit="us")
+        parquet = ParquetFile(
+            source, read_dictionary=coded, pre_buffer=False, coerce_int96_timestamp_unit="us"
+        )
         read: dict[str, list[pa.Array]] = {}
-        for batch in parquet.iter_batches(BATCH_ROWS, columns=_chosen(file, schema.names, sizes)):
+        for batch in parquet.iter_batches(
+            BATCH_ROWS, columns=_chosen(file, schema.names, sizes), use_threads=False
+        ):
             flat = _flat(pa.table(batch))
             for name, column in zip(flat.column_names, flat.columns, strict=True):
                 read.setdefault(name, []).extend(map(_plain, column.chunks))

@@ -17,6 +17,7 @@ from pipelines.formats.limits import MEGABYTE, check_bytes, check_cells
 from pipelines.formats.table import NotOurData, Table, quoted
 
 _MAX_UNZIPPED_BYTES = 500 * MEGABYTE
+_HEADER_LEVELS = 6
 _OLD_OR_ENCRYPTED = b"\xd0\xcf\x11\xe0"
 _MERGED = re.compile(rb'mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"')
 _LITERALS = re.compile(r'"[^"]*"|\\.')
@@ -54,8 +55,8 @@ def _rows(file: File, sheet: Any, archive: zipfile.ZipFile) -> list[list[Any]]:
     for reference in _MERGED.findall(archive.read(sheet._worksheet_path)):
         left, top, right, bottom = range_boundaries(reference.decode())
         places = [place for place, i in enumerate(kept) if left <= i + 1 <= right]
-        # Across a row, a merge is repeated only as pandas makes one: over a header, beside a blank corner.
-        is_level = top == bottom and top <= min(len(rows), HEADER_SEARCH_ROWS) and rows[top - 1][0] is None
+        # Across a row, only a merge such as pandas makes is repeated: in a header, right of the index.
+        is_level = top == bottom <= _HEADER_LEVELS and 0 not in places
         for row in rows[top - 1 : bottom] if left == right or is_level else ():
             for place in places:
                 row[place] = rows[top - 1][places[0]]

@@ -46,6 +46,22 @@ CANONICAL = Layout(
     "canonical", lambda header: header.has("period", "low", "high") or header.has("event", "probability")
 )
 BOUND_COLUMNS = Layout("quantile or interval columns", aliases=_USUAL, needs=("bounds",))
+HUB_TRUTH = Layout(
+    "hubverse truth",
+    lambda header: (
+        bool(header.find("oracle_value", "observation"))
+        or (header.has("location", "value") and not header.find("output_type", "quantile", "type"))
+    ),
+    {
+        "series": ("location",),
+        "period": ("target_end_date", "target_date", "date"),
+        "recorded_at": ("as_of",),
+        "actual": ("oracle_value", "observation", "value"),
+    },
+    prepare=steps.hub_truths,
+    spare="horizon|output_type|output_type_id|location_name",
+    quantity="target",
+)
 
 # The first that fits is taken. Those that a mere `y` fits come late, so that they hide no bands.
 LAYOUTS = (
@@ -168,20 +184,5 @@ LAYOUTS = (
         lambda header: header.has("ds", "y") or header.has("unique_id", "y"),
         {"series": ("series", "unique_id"), "period": ("ds",), "issued_at": ("cutoff",), "actual": ("y",)},
     ),
-    Layout(
-        "hubverse truth",
-        lambda header: (
-            bool(header.find("oracle_value", "observation"))
-            or (header.has("location", "value") and not header.find("output_type", "quantile", "type"))
-        ),
-        {
-            "series": ("location",),
-            "period": ("target_end_date", "target_date", "date"),
-            "recorded_at": ("as_of",),
-            "actual": ("oracle_value", "observation", "value"),
-        },
-        prepare=steps.hub_truths,
-        spare="horizon|output_type|output_type_id|location_name",
-        quantity="target",
-    ),
+    HUB_TRUTH,
 )
