@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from pipelines.settings.model import Settings
 
 # The trial is held in memory. For more forecasts in a month there is `doctor`.
-_MOST_ROWS_TRIED = 2_000_000
+_MOST_ROWS_TRIED = 300_000
 
 
 @click.command("load")
@@ -61,12 +61,11 @@ def _say_what_will_not_pair(
     from scoring.api import score_sources
 
     start, end = month_bounds(month, settings.timezone)
-    forecasts = {
-        name: frame[frame["period"].between(start, end, "left")]
-        for name, frame in frames.items()
-        if "agent" in frame
-    }
-    if sum(map(len, forecasts.values())) <= _MOST_ROWS_TRIED:
+    within = {name: f["period"].between(start, end, "left") for name, f in frames.items() if "agent" in f}
+    if sum(rows.sum() for rows in within.values()) > _MOST_ROWS_TRIED:
+        say("Check that these forecasts meet their actuals with: bandwatch doctor")
+    else:
+        forecasts = {name: frames[name][rows] for name, rows in within.items()}
         rules = settings.scoring.model_copy(update={"leads": (), "group_by": ()})
         rows = score_sources(frames | forecasts, settings.timezone, rules)["rows"]
         # Actuals that are not in these files may be in the warehouse, or still to come.
