@@ -1,7 +1,13 @@
-"""Prints the public surface: `python -m tests.release.surface > tests/release/surface.txt`."""
+"""Pins what is new in the public surface: `python -m tests.release.surface`.
+
+It only appends to surface.txt. A line that lists several names, such as a table's columns, is followed by
+another for the names that came later.
+"""
 
 import inspect
+import re
 import tempfile
+from pathlib import Path
 from typing import get_args
 
 import click
@@ -22,6 +28,8 @@ from scoring.formulas.metrics import METRICS
 from scoring.schema.rules import StrictModel
 from scoring.schema.sources import SOURCES
 from scoring.schema.tables import COLUMNS, REASONS
+
+PINNED = Path(__file__).with_name("surface.txt")
 
 
 def commands(command, path="bandwatch"):
@@ -95,5 +103,38 @@ def surface():
     )
 
 
+def promises(lines):
+    """What the lines promise, one by one, as (the line's start, a name in it)."""
+    found = []
+    for line in lines:
+        if match := re.fullmatch(r"(function [\w.]+)\((.*)\)", line):
+            in_order, _, named = match[2].partition(", *, ")
+            # An argument that may be given by position keeps its place, and any other only its name.
+            places = in_order.split(", ")
+            names = [", ".join(places[: place + 1]) for place in range(len(places))] + named.split(", ")
+            found += [(match[1], name) for name in names]
+        elif match := re.fullmatch(
+            r"((?:show|table|words) \w+:) (.*)|(command .* (?:--\S+|[A-Z_]+)) (\S+)", line
+        ):
+            found += [(match[1] or match[3], name) for name in re.split("[ |]", match[2] or match[4])]
+        else:
+            found.append((line, None))
+    return found
+
+
+def unpinned():
+    """The lines that surface.txt lacks."""
+    pinned, lines = set(promises(PINNED.read_text().splitlines())), []
+    for line in surface():
+        if new := [promise for promise in promises([line]) if promise not in pinned]:
+            start, names = new[0][0], [name for _, name in new]
+            is_list = names[0] and not line.startswith("function")
+            lines.append(
+                f"{start} {('|' if line.startswith('command') else ' ').join(names)}" if is_list else line
+            )
+    return lines
+
+
 if __name__ == "__main__":
-    print("\n".join(surface()))
+    with PINNED.open("a") as file:
+        file.writelines(f"{line}\n" for line in unpinned())

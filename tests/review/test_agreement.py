@@ -76,7 +76,7 @@ def test_the_share_of_unscorable_rows_is_one_figure():
     good, lost = bands("a", above=60), bands("a", series="new", periods=200).assign(actual=np.nan)
     month = review(good, good, lost)
     [alert] = [finding for finding in findings(month) if finding.kind == "data_quality"]
-    assert "200 of 800 rows (25%) could not be scored" in alert.details[0]
+    assert "200 of 800 rows (25%) could not be scored" in " ".join(alert.details)
     assert "25% of its rows could not be scored" in sentences.story(month.agents[0])
     assert sentences.rows_scored(month).startswith("600 of 800 forecast rows scored (75%).")
     assert re.search("no_actual .* 200 25%", text(section(render_report(month), "agent-1")))
