@@ -24,7 +24,7 @@ def _is_time(cell: str) -> bool:
 
 def _is_header(file: File, names: Row, below: Sequence[Row]) -> bool:
     """Whether the names are those of a known layout. A column of times needs none."""
-    first = dict(enumerate(next(filter(filled_cells, below), ())))
+    first = dict(enumerate(next((row for row in below if filled_cells(row)), ())))
     named = [
         TIME_INDEX if is_unnamed(name) and _is_time(first.get(i, "")) else name
         for i, name in enumerate(names)
