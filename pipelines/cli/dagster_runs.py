@@ -1,6 +1,7 @@
 """Runs a month through the Dagster job in this process, so that it is recorded in the UI."""
 
 import os
+import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -20,7 +21,7 @@ from pipelines.orchestration.execution.job import (
     SCORING_TAG,
     TOLD_TAG,
 )
-from pipelines.orchestration.internals import quiet_instance, was_stopped
+from pipelines.orchestration.internals import event_log_held_open, quiet_instance, was_stopped
 from pipelines.settings.model import Settings
 
 # The events are in the UI. On the terminal they would bury the one message that matters.
@@ -46,7 +47,10 @@ def month_runner(
 
     def execute(month: str, tags: dict[str, str]) -> dg.ExecuteInProcessResult | dg.JobExecutionResult:
         if settings.execution.executor == "in_process":
-            return job.execute_in_process(_QUIET, instance, month, raise_on_error=False, tags=tags)
+            with event_log_held_open(instance, run_id := str(uuid.uuid4())):
+                return job.execute_in_process(
+                    _QUIET, instance, month, raise_on_error=False, run_id=run_id, tags=tags
+                )
         os.environ.update(child_variables(settings))
         rebuilt = dg.build_reconstructable_job(
             monthly_job_in_a_worker.__module__,
