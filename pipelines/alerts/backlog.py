@@ -6,13 +6,17 @@ from pipelines.alerts.tracker import Tracker
 
 
 def send_backlog(main: Tracker, retry_refused: bool = False, seconds: float = float("inf")) -> list[Outcome]:
-    outcomes = []
-    # The outage ledger comes first, since the results store may still be down.
-    for tracker in (*outage_trackers(main.settings), main):
+    def send(tracker: Tracker) -> list[Outcome]:
         if not tracker.ledger.store.exists():
-            continue
+            return []
         tracker.release_unmuted()
-        outcomes += Sender(
+        return Sender(
             main.settings, tracker.ledger, retry_refused=retry_refused, renew=True, seconds=seconds
         ).deliver()
-    return outcomes
+
+    # Either ledger may be down, which must not hold back what the other owes.
+    try:
+        outcomes = [outcome for tracker in outage_trackers(main.settings) for outcome in send(tracker)]
+    finally:
+        of_the_store = send(main)
+    return outcomes + of_the_store

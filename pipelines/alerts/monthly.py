@@ -7,6 +7,7 @@ from pipelines.alerts.channels.base import SendError
 from pipelines.alerts.channels.http import request
 from pipelines.alerts.delivery import Outcome, Sender, describe_failures, with_retries
 from pipelines.alerts.failures import outage_trackers
+from pipelines.alerts.routing import route
 from pipelines.alerts.tracker import Tracker, month_notifies
 from pipelines.common.errors import UndeliveredError
 from pipelines.common.wording import listed
@@ -49,14 +50,17 @@ def alert_on_month(tracker: Tracker, month: str, notify: bool | None, warn: Call
 
 def untaken_warning(tracker: Tracker, months: Collection[str]) -> str | None:
     """Silence on the channels is read as good news, so their filters must not hide a page unnoticed."""
-    channels, routed = tracker.settings.channels, {each.key for each in tracker.ledger.deliveries(months)}
+    channels, known = tracker.settings.channels, tracker.ledger.deliveries(months)
+    alerts = [alert for alert in tracker.ledger.open_alerts() if alert.month in months]
+    taken = {each.key for each in [*known, *route(alerts, known, channels)]}
+    # An agent's alert and its groups' parts stand in for each other.
+    covered = {(a.kind, a.agent, a.month, not a.is_group_part) for a in alerts if a.key in taken}
     untaken = [
         alert.key
-        for alert in tracker.ledger.open_alerts()
-        if alert.month in months
-        and alert.severity == "critical"
-        and alert.key not in routed
-        and not any(channel.wants(alert) for channel in channels)
+        for alert in alerts
+        if alert.severity == "critical"
+        and alert.key not in taken
+        and (alert.kind, alert.agent, alert.month, alert.is_group_part) not in covered
     ]
     if not (channels and untaken):
         return None

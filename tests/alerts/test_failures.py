@@ -79,3 +79,13 @@ def test_a_dead_channel_is_reported_on_the_others_and_not_later_to_itself(hook, 
     site.alert(LAST)
     assert heard(hook) == [("trigger", f"overconfident/{LAST}/cpu/1")]
     assert heard(other_hook) == [("trigger", f"{FAILED}/1"), ("resolve", f"{FAILED}/1")]
+
+
+def test_a_corrupt_outage_ledger_holds_back_nothing_that_the_store_owes(hook):
+    site = Deployment(channels=[webhook(hook)])
+    site.publish(LAST, {"cpu": BAD})
+    site.tracker.review_scores(LAST, None)
+    Path(".bandwatch/outage-alerts.db").write_text("garbage" * 600)
+    with pytest.raises(BandwatchError, match="outage-alerts"):
+        send_backlog(site.tracker)
+    assert heard(hook) == [("trigger", f"overconfident/{LAST}/cpu/1")]
