@@ -17,7 +17,6 @@ from pipelines.common.files import write_whole
 from pipelines.common.redaction import redact
 from pipelines.prometheus.reader import Prometheus
 from pipelines.report.copies import overtaken_months
-from pipelines.report.page import render_report
 from pipelines.report.site import Site
 from pipelines.results.corrections import errors_to_learn_from, keep_corrections, keep_costs
 from pipelines.results.ledger import Ledger
@@ -147,9 +146,9 @@ class Monitor:
     def report_path(self, month: str) -> Path:
         return self.settings.state_folder / "reports" / f"{month}.html"
 
-    def report(self, month: str, path: Path | None = None) -> Path:
-        path = path or self.report_path(month)
-        write_whole(path, render_report(self.review(month, for_charts=True)).encode())
+    def report(self, month: str) -> Path:
+        path = self.report_path(month)
+        write_whole(path, self.site().report(month).encode())
         return path
 
     def refresh_reports(self) -> None:

@@ -1,33 +1,37 @@
-"""`bandwatch report`: a scored month as one HTML file."""
+"""`bandwatch report`: a scored month, or a range of them, as one HTML file."""
 
 from pathlib import Path
 
 import click
 
-from pipelines.cli.options import config_option, current_monitor
+from pipelines.cli.options import chosen_months, config_option, current_monitor, month_options
 from pipelines.cli.scopes import scope_options, stored_scopes
 from pipelines.cli.terminal import say
 from pipelines.common.files import write_whole
-from pipelines.common.months import parse_month
 
 
 @click.command("report")
-@click.option("--month", metavar="YYYY-MM", help="Default: the latest scored month.")
+@month_options
 @click.option(
     "--out", required=True, type=click.Path(dir_okay=False, path_type=Path), help="The HTML file to write."
 )
 @scope_options
 @config_option
-def command(month: str | None, out: Path, lead: str | None, by: str | None) -> None:
-    """Write a month's report as one self-contained HTML file."""
+def command(
+    month: str | None, first: str | None, last: str | None, out: Path, lead: str | None, by: str | None
+) -> None:
+    """Write a month's report as one self-contained HTML file.
+
+    By default it is the latest scored month. --from and --to pool a range of months.
+    """
     from pipelines.review.stored import latest_month
 
-    if month is not None:
-        parse_month(month)
-    monitor = current_monitor()
-    month = month or latest_month(monitor.store)
+    months = chosen_months(month, first, last)
+    site = current_monitor().site()
+    months = months or [latest_month(site.store)]
     # The charts would be drawn in the wrong zone.
-    monitor.store.check_timezone()
-    scopes = stored_scopes(monitor.store, [month], lead, by)
-    write_whole(out, monitor.site().report(month, scopes).encode())
-    say(f"Wrote the report for {month} to {out}.")
+    site.store.check_timezone()
+    scopes = stored_scopes(site.store, months, lead, by)
+    page = site.range_report(first, last, scopes) if first and last else site.report(months[0], scopes)
+    write_whole(out, page.encode())
+    say(f"Wrote the report for {f'{first} to {last}' if first else months[0]} to {out}.")

@@ -97,19 +97,18 @@ def command(
             f"They run from {months[0]} to {months[-1]}."
         )
     results = Results.of_tables(tables, rules, settings.series)
+    scopes = choose_scopes(scopes_in(tables.get("scopes", conform("scopes"))), lead, by)
     if report:
-        from pipelines.report.page import render_report
-        from pipelines.review.reading import review_month
+        from pipelines.report.page import render_scored
 
         reported = max({*rows["month"][rows["reason"] == "scored"]} & {*chosen}, default=chosen[-1])
         learnt = {name: results.read(name, [reported]) for name in ("corrections", SCOPED + "corrections")}
-        write_whole(report, render_report(review_month(reported, tables | learnt, rules, settings)).encode())
+        write_whole(report, render_scored(reported, tables | learnt, rules, settings, scopes).encode())
         say(f"Wrote the report for {reported} to {report}.")
 
     derived = [what, SCOPED + what] if what in ("costs", "corrections") else []
     shown = {name: results.read(name, chosen) for name in (*tables, *derived)}
     if pooled:
-        scopes = choose_scopes(scopes_in(tables.get("scopes", conform("scopes"))), lead, by)
         shown = pooled_tables(results, chosen, scopes, bool(lead or by))
         if len(tables["probabilities"]):
             say("Probabilities are not pooled, and are left out.")

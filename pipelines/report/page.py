@@ -5,7 +5,6 @@ from typing import Any
 
 from pipelines.common import links, wording
 from pipelines.report.charts import coverage as coverage_charts
-from pipelines.report.charts.allowance import misses_against_allowance
 from pipelines.report.charts.demand import demand_against_band
 from pipelines.report.charts.drawing import Chart, template
 from pipelines.report.charts.reliability import reliability_diagram
@@ -15,14 +14,18 @@ from pipelines.review import sentences
 from pipelines.review.advice import advice
 from pipelines.review.agent import AgentReview
 from pipelines.review.month import MonthReview
-from pipelines.review.overview import WorstVerdict
+from pipelines.review.overview import WorstVerdict, worst_verdicts
+from pipelines.review.reading import review_month
+from pipelines.settings.model import Settings
+from scoring.schema.rules import Rules
 from scoring.schema.scope import Scope
+from scoring.schema.tables import SCOPED, Tables, conform, in_scope
 
 # Keeps the file small enough to mail.
 MOST_CHARTED_AGENTS = 200
 
 
-def render(name: str, **values: Any) -> str:
+def render(name: str, /, **values: Any) -> str:
     page = template(f"{name}.html").render(
         values,
         f=wording,
@@ -35,7 +38,6 @@ def render(name: str, **values: Any) -> str:
         month_charts=_month_charts,
         agent_charts=_agent_charts,
         demand_against_band=demand_against_band,
-        misses_against_allowance=misses_against_allowance,
     )
     return wording.printable(page, keep="\n\t")
 
@@ -62,6 +64,25 @@ def render_report(
     ]
     most_charted = max(MOST_CHARTED_AGENTS // len(reviews), 1)
     return render("report", reviews=reviews, parts=parts, most_charted=most_charted, live_url=live_url)
+
+
+def render_scored(
+    month: str, tables: Tables, rules: Rules, settings: Settings, scopes: Sequence[Scope]
+) -> str:
+    """The report of a month that was scored in memory."""
+    scoped = [name for name in tables if SCOPED + name in tables or name == "probabilities"]
+    reviews = [
+        review_month(
+            month,
+            tables | {name: in_scope(tables, name, scope) for name in scoped},
+            rules,
+            settings,
+            scope=scope,
+        )
+        for scope in scopes
+    ]
+    cards = [conform(name, tables.get(name)) for name in ("scorecards", SCOPED + "scorecards")]
+    return render_report(*reviews, verdicts=worst_verdicts(*(each[each["month"] == month] for each in cards)))
 
 
 def _anchors(agents: Sequence[AgentReview], prefix: str) -> Callable[[str], str]:

@@ -40,6 +40,7 @@ def web_app(site: Site, host: str) -> Starlette:
         "/": lambda asked: site.month(asked.get("month"), _scope(asked)),
         "/month": lambda asked: site.month(asked.get("month"), _scope(asked)),
         "/agent": lambda asked: site.agent(asked.get("month"), asked.get("name", ""), _scope(asked)),
+        "/range": lambda asked: site.range(asked.get("from"), asked.get("to"), _scope(asked)),
         "/alerts": lambda _: site.alerts(),
     }
 

@@ -6,23 +6,31 @@ from datetime import datetime
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from pipelines.common.links import page_path
+from pipelines.common.errors import UsageError
+from pipelines.common.links import page_path, range_path
+from pipelines.common.months import month_range
 from pipelines.common.wording import month_name, short_name
+from pipelines.report.charts.allowance import misses_against_allowance
 from pipelines.report.metrics import render_metrics
 from pipelines.report.navigation import Navigation
 from pipelines.report.page import render, render_report
 from pipelines.results.alert_records import Alert
 from pipelines.results.ledger import Ledger
+from pipelines.results.planning import Results
 from pipelines.results.store import ResultsStore
 from pipelines.results.watches import watched_days
 from pipelines.review.health import health
 from pipelines.review.month import MonthReview
 from pipelines.review.overview import agent_history, stored_verdicts
+from pipelines.review.ranges import review_range
 from pipelines.review.stored import known_alerts, stored_review
 from pipelines.review.watch import WatchReview, stored_watch
 from pipelines.settings.model import Settings
 from scoring.schema.scope import MAIN, Scope
 from scoring.schema.tables import scopes_in
+
+# Pooling reads each scorecard's periods into memory, which one tap must not be able to exhaust.
+MOST_POOLED_SCORECARDS = 12_000
 
 
 class NoSuchPageError(Exception):
@@ -39,6 +47,7 @@ class Site:
 
     def __post_init__(self) -> None:
         self.ledger = Ledger(self.store)
+        self._results = Results.of_store(self.store, self.settings.series)
 
     def month(self, month: str | None, scope: Scope) -> str:
         months, watched = self._months(scope), self._watched()
@@ -74,6 +83,29 @@ class Site:
             "agent_page", review=review, agent=review.agents[0], history=history, watch=watch, nav=nav
         )
 
+    def range(self, first: str | None, last: str | None, scope: Scope) -> str:
+        """By default, the latest three months."""
+        months = self._months(scope)
+        if not (months or first or last or scope != MAIN):
+            return self.month(None, scope)
+        last = _chosen(last, months, (), scope)
+        first = _chosen(first or [month for month in months if month <= last][-3:][0], months, (), scope)
+        first, last = sorted([first, last])
+        scopes = dict.fromkeys(self.store.scopes(last))
+        nav = Navigation(last, scope, lambda _, to: range_path(first, last, to), scopes, months)
+        review, refusal = None, None
+        if len(self.store.read("scorecards", month_range(first, last), scope=scope)) > MOST_POOLED_SCORECARDS:
+            refusal = (
+                f"They are too many for a page. Use `bandwatch report --from {first} --to {last} --out FILE`."
+            )
+        else:
+            try:
+                [review] = review_range(self._results, first, last, [scope])
+            except UsageError as error:
+                refusal = str(error)
+        values = {"review": review, "refusal": refusal, "first": first, "last": last, "nav": nav}
+        return self._page("range_page", **values, agent_address=lambda name: page_path(last, name, scope))
+
     def alerts(self) -> str:
         today = datetime.now(ZoneInfo(self.settings.timezone)).date()
         delivery: dict[str, str] = {}
@@ -93,6 +125,9 @@ class Site:
         verdicts = stored_verdicts(self.store, month)
         return render_report(*reviews, verdicts=verdicts, live_url=self.settings.report_url)
 
+    def range_report(self, first: str, last: str, scopes: Sequence[Scope]) -> str:
+        return render("range_report", reviews=review_range(self._results, first, last, scopes))
+
     def metrics(self) -> bytes:
         months, ledgers = self.store.months(), self._ledgers()
         undelivered = {
@@ -107,11 +142,18 @@ class Site:
         """A page that needs no store."""
         return render("message", title=title, text=text, settings=self.settings)
 
-    def _page(self, name: str, **values: Any) -> str:
+    def _page(self, name: str, /, **values: Any) -> str:
         # Otherwise days and months would be drawn in the wrong zone.
         self.store.check_timezone()
         own = health(self.ledger, self.settings)
-        return render(name, **values, settings=self.settings, open_alerts=self._open_alerts(), health=own)
+        return render(
+            name,
+            **values,
+            settings=self.settings,
+            open_alerts=self._open_alerts(),
+            health=own,
+            misses_against_allowance=misses_against_allowance,
+        )
 
     def _ledgers(self) -> list[Ledger]:
         return [self.ledger, *self.outage_ledgers()]

@@ -1,9 +1,13 @@
 """The review of a range of months, from its pooled tables."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from pipelines.common.wording import count, month_name
+from pipelines.common.months import month_range
+from pipelines.common.wording import count, listed, month_name
+from pipelines.results.planning import Results
+from pipelines.results.pooling import pool
 from pipelines.review.results import Level, typed
 from pipelines.review.sentences import in_scope
 from pipelines.review.status import VERDICTS, Status
@@ -104,3 +108,16 @@ class RangeReview:
         return (
             f"Over {count(len(self.months), 'month')} together, {who} broke a promise{in_scope(self.scope)}."
         )
+
+
+def review_range(results: Results, first: str, last: str, scopes: Sequence[Scope]) -> list[RangeReview]:
+    """A review for each scope. Raises UsageError if the months cannot be pooled."""
+    months, rules = month_range(first, last), results.rules()
+    answers = pool(results, months, scopes)
+    latest = rules[max(rules.keys() & months)]
+    unscored = [month for month in months if month not in rules]
+    notes = [f"Not scored, and so left out: {listed(unscored, 6)}."] if unscored else []
+    return [
+        RangeReview(first, last, one.scope, latest, one.months, one.tables, [*notes, *one.notes])
+        for one in answers
+    ]
