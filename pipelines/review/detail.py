@@ -14,6 +14,7 @@ from scoring.schema.tables import PROMISE, conform
 
 _MOST_HOT_SPOTS = 8
 _MOST_SERIES = 6
+_SHORTEST_MONTH_HOURS = 28 * 24
 
 
 class Read(Protocol):
@@ -49,7 +50,7 @@ def read_agents(
     _add_slices(agents, slices)
     troubled = {name for name, one in agents.items() if one.failed or any(r.findings for r in one.levels)}
     troubled.update(watched, series["agent"][series["clear_failure"].fillna(False)])
-    _add_series(agents, series[series["agent"].isin(troubled)], presence)
+    _add_series(agents, series[series["agent"].isin(troubled)], presence, rules)
     return agents
 
 
@@ -78,8 +79,14 @@ def _add_slices(agents: dict[str, AgentReview], slices: pd.DataFrame) -> None:
             agents[row.agent].slices.append(row)
 
 
-def _add_series(agents: dict[str, AgentReview], series: pd.DataFrame, presence: pd.DataFrame) -> None:
-    due = presence[["periods", "demand_periods"]].max(axis=1)
+def _add_series(
+    agents: dict[str, AgentReview], series: pd.DataFrame, presence: pd.DataFrame, rules: Rules
+) -> None:
+    with_demand = presence["demand_periods"].astype(float)
+    if rules.aggregate or rules.period_length:
+        # Demand is then counted in samples, so go by how many of the bands' steps fit in any month.
+        with_demand = with_demand.clip(upper=(_SHORTEST_MONTH_HOURS // presence["step_hours"]).fillna(1))
+    due = presence["periods"].clip(lower=with_demand)
     series = series.merge(presence[["agent"]].assign(slice=presence["series"], due_periods=due), "left")
     for row in sorted(typed(Slice, series), key=lambda row: -round(row.excess_misses, 9)):
         agents[row.agent].series.append(row)

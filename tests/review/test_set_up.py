@@ -122,3 +122,21 @@ def test_ties_are_explained_and_page_nobody(hook):
     events, agent = run(hook, bands(HOURS, low=0, high=1), demand(HOURS, (WOBBLE > 0.5) * 1))
     assert (events, advice(agent)) == ({}, [])
     assert "Demand lay on a bound 744 times" in story(agent)
+
+
+def test_an_alert_on_weekly_bands_resolves_in_a_month_with_fewer_weeks(hook):
+    days = pd.date_range("2025-03-03", "2025-05-10", tz="UTC")
+    weeks, names = days[:57:7], [f"s{number}" for number in range(5)]
+    # In April's four weeks, one band of twenty is missed: just what was promised.
+    forecasts = pd.concat(
+        bands(
+            weeks, series=name, high=np.where((weeks.month == 3) | (name == "s0") & (weeks.day == 7), 91, 110)
+        )
+        for name in names
+    )
+    daily = pd.concat(demand(days, 14 + WOBBLE[: len(days)], series=name) for name in names)
+    site = Deployment(scoring={"aggregate": "sum", "period_length": "1w"})
+    site.score(MONTH, True, forecast_bands=forecasts.assign(target_pct=95), realised_demand=daily)
+    assert site.states() == {f"{MONTH}/a/1": "open"}
+    site.score("2025-04", True)
+    assert site.states() == {f"{MONTH}/a/1": "resolved"}

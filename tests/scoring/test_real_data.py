@@ -51,3 +51,15 @@ def test_bands_rescaled_by_the_advice_keep_their_promise():
         {"day-ahead": 80, "most-recent": 80}, abs=3
     )
     assert list(trends["advised_coverage_pct"]) == pytest.approx(list(monthly), abs=0.1)
+
+
+def test_the_hourly_maximum_is_the_daily_peak():
+    bands, hourly, peaks = (
+        pd.read_csv(shared_data(f"vm-demand/{name}.csv.gz"))
+        for name in ("forecast_bands", "hourly_demand", "daily_peak")
+    )
+    bands = bands[bands["period"].between("2023-02", "2023-04")]
+    aggregated = score_bands(bands, hourly, aggregate="max")
+    for name, expected in score_bands(bands, peaks).items():
+        assert len(expected)
+        pd.testing.assert_frame_equal(aggregated[name], expected, check_exact=True)
