@@ -26,6 +26,7 @@ _SPELLINGS = [
         rf"(?P<percent>{_LEVEL})(?: ?%|(?:st|nd|rd|th)(?:{_GAP}?(?:percentile|quantile))?)",  # 5.0%, 10th
         rf"X(?P<percent>{_LEVEL})\.",  # what R makes of 5%
         rf"X?(?P<share>{_SHARE})",  # 0.1
+        rf"\.?(?:ci|pi|conf){_GAP}?{_SIDE}",  # ci_low
         _END,  # lower, web_lower
     )
 ] + [re.compile(rf"{_END}{_GAP}(?P<owner>.+)", re.IGNORECASE)]  # lower web

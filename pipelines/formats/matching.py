@@ -13,7 +13,8 @@ from pipelines.formats.table import TIME_INDEX, Header
 _VALUES = {"low", "high", "actual", "probability", "outcome"}
 # Where nothing else names the period: the one column of the first group that the table has any of.
 _TIMES = (
-    (TIME_INDEX, "ds", "date", "time", "timestamp", "datetime", "ts"),
+    ("ds", "date", "time", "timestamp", "datetime", "ts"),
+    (TIME_INDEX,),
     ("day", "week", "month", "quarter", "year"),
 )
 _NO_ONE = re.compile(

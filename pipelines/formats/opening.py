@@ -16,8 +16,8 @@ from pipelines.formats.filetypes import FILE_TYPES
 from pipelines.formats.filetypes.base import File, FileType
 from pipelines.formats.limits import check_bytes
 from pipelines.formats.options import ReadingOptions
-from pipelines.formats.table import TIME_INDEX, Table
-from pipelines.formats.text import looks_like_times
+from pipelines.formats.table import TIME_INDEX, Table, is_unnamed
+from pipelines.formats.text import looks_like_times, matching, value_texts
 
 _GZIP_START = b"\x1f\x8b"
 # Hidden files, Spark's markers and Excel's lock files.
@@ -54,15 +54,19 @@ def _type_of(path: Path, start: bytes) -> FileType:
     return next(by_content, None) or next(by_name, FILE_TYPES[0])
 
 
-def _with_names(table: Table) -> Table:
-    """Give every column a plain name. Of those that have none, one may be pandas' or R's index of times."""
+def _with_names(table: Table, options: ReadingOptions) -> Table:
+    """Give every column a plain name. An index of pandas' or R's gets one if it holds times or names."""
     table = replace(table, cells=table.cells.rename_columns(table.header.names))
-    for name in [name for name in table.header.names if name not in table.header.named]:
-        with suppress(BandwatchError):
-            if looks_like_times(table.head(100).column(name)):
-                names = [TIME_INDEX if other == name else other for other in table.header.names]
-                return replace(table, cells=table.cells.rename_columns(names))
-    return table
+    names, mapped = list(table.header.names), [column for _, column in options.maps]
+    for place, name in enumerate(names):
+        if is_unnamed(name) and name not in mapped:
+            with suppress(BandwatchError, pa.ArrowException):
+                cells = table.head(100).column(name)
+                if looks_like_times(cells) and TIME_INDEX not in names:
+                    names[place] = TIME_INDEX
+                elif not name.isalpha() and matching(value_texts(cells), r".*\pL.*").any():
+                    names[place] = f"column {place + 1}"
+    return replace(table, cells=table.cells.rename_columns(names))
 
 
 def _with_partitions(table: Table) -> Table:
@@ -89,4 +93,4 @@ def open_tables(
     except OSError as error:
         raise BandwatchError(f"Cannot read {path}: {error.strerror}.") from None
     pa.default_memory_pool().release_unused()
-    return [_with_partitions(_with_names(table)) for table in tables]
+    return [_with_partitions(_with_names(table, options)) for table in tables]

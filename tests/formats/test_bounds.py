@@ -35,7 +35,15 @@ def test_each_spelling_gives_its_level(columns, level):
 
 
 @pytest.mark.parametrize(
-    "columns", ["lower,upper", "lwr,upr", "lower y,upper y", "pi_lower,pi_upper", "Lower Bound,Upper Bound"]
+    "columns",
+    [
+        "lower,upper",
+        "lwr,upr",
+        "ci_low,ci_high",
+        "lower y,upper y",
+        "pi_lower,pi_upper",
+        "Lower Bound,Upper Bound",
+    ],
 )
 def test_sides_without_a_level_ask_for_it(columns):
     with pytest.raises(UsageError, match="--target-pct"):

@@ -164,3 +164,32 @@ def test_json_with_a_new_key_in_each_record_is_refused():
     write("f.json", json.dumps([{"period": "2026-03-02", "actual": 1, f"k{n}": 1} for n in range(2000)]))
     with pytest.raises(BandwatchError, match="2,002 different keys"):
         read("f.json", "--series=web")
+
+
+def test_json_with_a_list_for_each_quantile():
+    lists = {
+        name: [{"Timestamp": band[1], "Value": band[place]} for band in BANDS]
+        for name, place in (("p10", 3), ("p90", 4))
+    }
+    write("f.json", json.dumps({"Forecast": {"Predictions": lists}}))
+    assert read("f.json", *A).bands(BAND) == BANDS
+
+
+@pytest.mark.parametrize("column", ["Close", "Close X"])
+def test_a_second_level_that_is_the_same_throughout(column):
+    write("f.csv", "Price,Close,Open\nTicker,X,X\nDate,,\n2026-03-02,5,4\n")
+    assert read("f.csv", "--series=x", f"--map=actual={column}").actuals() == [("x", "2026-03-02", 5)]
+
+
+def test_an_unnamed_index_of_names_tells_rows_apart():
+    index = pd.MultiIndex.from_product([["web", "db"], DAYS[:1]])
+    pd.DataFrame({"q10": [1, 3], "q90": [2, 4]}, index).to_csv("f.csv")
+    with pytest.raises(UsageError, match='--map "series=column 1"'):
+        read("f.csv", *A)
+    assert read("f.csv", "--agent=a", "--map=series=column 1").bands("series low") == [("db", 3), ("web", 1)]
+
+
+@pytest.mark.parametrize("name", ["index", "Unnamed: 0", ""])
+def test_an_index_may_be_mapped_by_the_name_it_has(name):
+    write("f.csv", f"{name},date,actual\n2026-03-02,2026-01-01,5\n")
+    assert read("f.csv", "--series=x", f"--map=period={name}").actuals() == [("x", "2026-03-02", 5)]

@@ -29,51 +29,54 @@ def _is_header(file: File, names: Row, below: Sequence[Row]) -> bool:
         TIME_INDEX if is_unnamed(name) and _is_time(first.get(i, "")) else name
         for i, name in enumerate(names)
     ]
-    return filled_cells(names) > 0 and bool(file.needed(named))
+    return bool(file.needed(named) or (named != names and file.needed(names)))
 
 
-def _stacked(rows: Sequence[Row]) -> tuple[list[str], list[str], int] | None:
-    """A header of several rows, as pandas writes it: the joined names, its last row, and its height.
-
-    Every level names every column, so the first repeats its names or leaves a corner above the index.
-    """
-    top = [cell.strip() for cell in rows[0]]
-    if not any(top) or (all(top) and len(set(top)) == len(top)):
-        return None
-    index = [i for i, name in enumerate(top) if not name] or [0]
-    levels, height = [top], 1
+def _levels(rows: Sequence[Row], index: list[int]) -> tuple[list[list[str]], list[str] | None, int]:
+    """The first rows that name all columns but the `index`, any row that names only that, and the height."""
+    levels, height = [[cell.strip() for cell in rows[0]]], 1
     for row in ([cell.strip() for cell in row] for row in rows[1 : 1 + _MOST_LEVELS]):
         if any(row):
             labels = [cell for i, cell in enumerate(row) if i not in index]
-            if len(row) != len(top) or any(map(str.isdigit, "".join(row[i] for i in index))):
+            if len(row) != len(levels[0]) or any(map(str.isdigit, "".join(row[i] for i in index))):
                 break
-            if levels[1:] and not any(labels):  # the names of the index, in a row of their own
-                return _joined(levels, {i: row[i] for i in index}), row, height + 1
+            if not any(labels):
+                return levels, row, height + 1
             if not all(labels) or any(map(_is_time, labels[:_MOST_LEVELS])):
                 break
             levels.append(row)
         height += 1
+    return levels, None, height
+
+
+def _stacked(rows: Sequence[Row]) -> tuple[list[list[str]], int]:
+    """The ways to read a header of several rows, as pandas writes it, the likeliest first. And its height.
+
+    The first row repeats its names or leaves a corner above the index, unless a last row names the index.
+    """
+    top = [cell.strip() for cell in rows[0]]
+    index = [i for i, name in enumerate(top) if not name] or [0]
+    levels, index_names, height = _levels(rows, index) if any(top) else ([], None, 0)
+    if len(levels) < 2 or (all(top) and len(set(top)) == len(top) and not index_names):
+        return [], 0
+    joined = [" ".join(filter(None, cells)) for cells in zip(*levels, strict=True)]
+    if index_names:
+        ways = [joined, top]
+        return [
+            [index_names[i] if i in index else name for i, name in enumerate(way)] for way in ways
+        ], height
     # Where every level fills the corner, it holds the levels' own names.
-    corner = {i: "" for i in index if all(level[i] for level in levels)}
-    return (_joined(levels, corner), levels[-1], height) if levels[1:] else None
-
-
-def _joined(levels: list[list[str]], index_names: dict[int, str]) -> list[str]:
-    columns = enumerate(zip(*levels, strict=True))
-    return [index_names.get(i, " ".join(filter(None, cells))) for i, cells in columns]
+    joined = ["" if i in index and top[i] and levels[1][i] else name for i, name in enumerate(joined)]
+    # Above a row that gives every column a name of its own, the others are mere headings.
+    own = [name for name, cell in zip(levels[-1], [*rows[height:], ()][0], strict=False) if cell.strip()]
+    return [levels[-1], joined] if all(own) and len(set(own)) == len(own) else [joined], height
 
 
 def find_header(file: File, rows: Sequence[Row]) -> tuple[list[str], int] | None:
     """The first names of a known layout, and how many of the rows it takes to reach the data."""
     for start, row in enumerate(rows):
-        if stacked := _stacked(rows[start:]):
-            names, last, height = stacked
-            end = start + height
-            # Above a row that gives every column a name of its own, the others are mere headings.
-            own = [name for name, cell in zip(last, next(iter(rows[end:]), ()), strict=False) if cell.strip()]
-            for choice in [last, names] if all(own) and len(set(own)) == len(own) else [names]:
-                if _is_header(file, choice, rows[end:]):
-                    return choice, end
-        if _is_header(file, row, rows[start + 1 :]):
-            return list(row), start + 1
+        ways, height = _stacked(rows[start:])
+        for names, end in [*((way, start + height) for way in ways), (list(row), start + 1)]:
+            if _is_header(file, names, rows[end:]):
+                return names, end
     return None

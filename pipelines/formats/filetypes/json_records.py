@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.json
 
 from pipelines.common.errors import BandwatchError
+from pipelines.formats.bounds import quantile_named
 from pipelines.formats.filetypes.base import File, FileType, column_of
 from pipelines.formats.limits import MEGABYTE, check_grid
 from pipelines.formats.table import TIME_INDEX, NotOurData, Table
@@ -54,13 +55,20 @@ def _flat(record: Record, prefix: str = "") -> Record:
 
 
 def _inner_records(record: Record) -> list[Any]:
-    """The objects of the record's one list of objects, each with the record's other fields."""
-    lists = [value for value in record.values() if isinstance(value, list)]
-    match [items for items in lists if items and isinstance(items[0], dict)]:
-        case [items]:
-            outer = {name: value for name, value in record.items() if not isinstance(value, list)}
-            return [outer | item if isinstance(item, dict) else item for item in items]
-    return []
+    """The objects of the record's one list of objects, or of one for each quantile, with its other fields."""
+    outer = {name: value for name, value in record.items() if not isinstance(value, list)}
+    lists = {
+        name.rpartition(".")[2]: items
+        for name, items in record.items()
+        if isinstance(items, list) and items and isinstance(items[0], dict)
+    }
+    if len(lists) > 1 and not all(name == "mean" or quantile_named(name) for name in lists):
+        return []
+    return [
+        outer | ({"quantile": name} if len(lists) > 1 else {}) | item if isinstance(item, dict) else item
+        for name, items in lists.items()
+        for item in items
+    ]
 
 
 def _from_records(file: File, records: list[Any]) -> pa.Table:

@@ -4,6 +4,7 @@ import io
 from collections import Counter
 from typing import TYPE_CHECKING
 
+import pandas as pd
 import pyarrow as pa
 
 from pipelines.common.errors import BandwatchError
@@ -69,6 +70,8 @@ def _flat(table: pa.Table) -> pa.Table:
 def read(file: File) -> list[Table]:
     from pyarrow.parquet import ParquetFile
 
+    # Until pandas has converted periods once, Arrow reads them as bare numbers.
+    pa.array(pd.PeriodIndex([], freq="D").array)
     is_plain = isinstance(file.stream, io.BufferedReader) and file.stream.seekable()
     source = file.stream if is_plain else pa.BufferReader(file.read_rest())
     try:
