@@ -57,6 +57,7 @@ class Monitor:
         self.results = Results.of_store(self.store, settings.series)
         self.ledger = Ledger(self.store)
         self.tracker = Tracker(settings, self.ledger)
+        self._last_review: tuple[object, MonthReview] | None = None
 
     def scoring_by(self, rules: str | None) -> "Monitor":
         """With the `[scoring]` settings, as JSON, of one run. They also decide which demand is read."""
@@ -107,6 +108,7 @@ class Monitor:
         tables = finish_month(self.snapshots, plan, tallies)
         published = self.store.publish(plan.month, tables, plan.fingerprint, plan.rules)
         del tables
+        self._last_review = None
         try:
             keep_costs(self.store, plan.month, self.settings.series)
             keep_corrections(self.store, plan.month)
@@ -135,8 +137,14 @@ class Monitor:
     def review(
         self, month: str, scope: Scope = MAIN, agent: str | None = None, for_charts: bool = False
     ) -> MonthReview:
+        """A run's steps ask for the same one in turn, so the last that has charts is kept while it holds."""
         alerts = known_alerts(self.ledger, month)
-        return stored_review(self.store, month, self.settings, alerts, scope, agent, for_charts)
+        basis = (month, scope, agent, alerts, self.store.current_revisions())
+        if self._last_review and self._last_review[0] == basis:
+            return self._last_review[1]
+        review = stored_review(self.store, month, self.settings, alerts, scope, agent, for_charts)
+        self._last_review = (basis, review) if for_charts else None
+        return review
 
     def site(self) -> Site:
         """The live pages. They change nothing in the store, so a login that may only read is enough."""

@@ -1,6 +1,6 @@
 """A month's whole run, without Dagster."""
 
-from tests.alerts.deployment import BAD, LAST, Deployment, frames, heard, webhook
+from tests.alerts.deployment import BAD, BEFORE, FINE, LAST, Deployment, frames, heard, webhook
 from tests.support.http import Receiver
 
 
@@ -13,3 +13,13 @@ def test_a_run_stores_the_month_alerts_writes_its_report_and_can_be_repeated():
         assert ("trigger", f"overconfident/{LAST}/cpu/1") in heard(hook)
     assert list(site.store.read("scorecards")["covered"]) == [40]
     assert "cpu" in (site.settings.state_folder / f"reports/{LAST}.html").read_text(encoding="utf-8")
+
+
+def test_a_review_is_used_again_only_while_no_month_and_no_alert_has_changed():
+    site = Deployment()
+    site.publish(LAST, {"cpu": BAD})
+    for change in (lambda: site.publish(BEFORE, {"cpu": FINE}), lambda: site.alert(LAST)):
+        review = site.monitor.review(LAST, for_charts=True)
+        assert site.monitor.review(LAST) is review
+        change()
+        assert site.monitor.review(LAST) is not review

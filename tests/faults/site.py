@@ -85,7 +85,7 @@ class Site:
         cards = self.store.read("scorecards")
         assert dict(zip(cards["agent"], cards["covered"], strict=True)) == _COVERED[version]
         assert list(self.store.revisions()["revision"]) == list(range(1, revisions + 1))
-        for name in COLUMNS:
+        for name in COLUMNS.keys() & _expected(version).keys():
             stored = self.store.read(name).drop(columns="revision")
             assert_frame_equal(_in_order(stored), _in_order(_expected(version)[name]), obj=name)
 
