@@ -61,7 +61,7 @@ class Site:
         return self._page(
             "month_page",
             review=self._review(month, scope),
-            watch=stored_watch(self.store) if watched and month == months[-1] else None,
+            watch=stored_watch(self.store) if watched and (month, scope) == (months[-1], MAIN) else None,
             nav=nav,
             agent_address=lambda name: page_path(month, name, scope),
         )
@@ -78,7 +78,7 @@ class Site:
         if month in watched or not (review := self._review(month, scope, name)).agents:
             raise NoSuchPageError(f"{short_name(name)} has no results here for {month_name(month)}.")
         nav.verdicts = stored_verdicts(self.store, month, name)
-        watch = watches[watched[-1]] if watched and month == months[-1] else None
+        watch = watches[watched[-1]] if watched and (month, scope) == (months[-1], MAIN) else None
         return self._page(
             "agent_page", review=review, agent=review.agents[0], history=history, watch=watch, nav=nav
         )

@@ -14,7 +14,8 @@ from pipelines.review.status import VERDICTS, Status
 from scoring.schema.levels import level_name
 from scoring.schema.rules import Rules
 from scoring.schema.scope import Scope
-from scoring.schema.tables import Tables
+from scoring.schema.tables import Tables, table_name
+from scoring.schema.tables import in_scope as rows_in
 
 
 @dataclass
@@ -72,6 +73,7 @@ class RangeReview:
     months: list[str]
     tables: Tables
     notes: list[str]
+    typical_lead_hours: list[float]
 
     @cached_property
     def levels(self) -> list[PooledLevel]:
@@ -117,7 +119,15 @@ def review_range(results: Results, first: str, last: str, scopes: Sequence[Scope
     latest = rules[max(rules.keys() & months)]
     unscored = [month for month in months if month not in rules]
     notes = [f"Not scored, and so left out: {listed(unscored, 6)}."] if unscored else []
+    name = table_name("scorecards", scopes[0])
+    monthly = {name: results.read(name, months)}
+    hours = {
+        scope: rows_in(monthly, "scorecards", scope)["typical_lead_hours"].dropna().tolist()
+        for scope in scopes
+    }
     return [
-        RangeReview(first, last, one.scope, latest, one.months, one.tables, [*notes, *one.notes])
+        RangeReview(
+            first, last, one.scope, latest, one.months, one.tables, [*notes, *one.notes], hours[one.scope]
+        )
         for one in answers
     ]

@@ -116,12 +116,12 @@ def in_scope(scope: Scope) -> str:
 
 def judged_at(of: AgentReview | MonthReview, rules: Rules) -> Iterator[str]:
     agents = of.agents if isinstance(of, MonthReview) else [of]
-    return judged_on([level for agent in agents for level in agent.levels], of.scope, rules)
+    hours = [one.typical_lead_hours for a in agents for one in a.levels if one.typical_lead_hours is not None]
+    return judged_on(hours, of.scope, rules)
 
 
-def judged_on(levels: Sequence[Level], scope: Scope, rules: Rules) -> Iterator[str]:
+def judged_on(hours: Sequence[float], scope: Scope, rules: Rules) -> Iterator[str]:
     """Which lead was asked for and which was typically scored. Nothing, if no band has an issue time."""
-    hours = [one.typical_lead_hours for one in levels if one.typical_lead_hours is not None]
     if not hours:
         return
     typical = median_low(hours)
