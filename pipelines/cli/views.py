@@ -17,13 +17,17 @@ if TYPE_CHECKING:
 # What fits a terminal. JSON and CSV have every column.
 MAIN_COLUMNS = {
     "scorecards": "month agent level periods coverage_pct bounds under_provisioned verdict evidence"
-    " typical_lead findings",
+    " typical_lead shortfall_sum idle_sum cost findings",
     "rows": "month agent source reason count note",
     "metrics": "month agent metric value acceptable status",
     "slices": "month agent level dimension slice periods coverage_pct bounds hot_spot shortfall_sum",
-    "leaderboard": "month rank agent relative_skill relative_skill_unscaled completeness_pct rivals",
+    "leaderboard": "month rank places agent verdict relative_skill relative_skill_unscaled completeness_pct"
+    " rivals",
     "trends": "month agent level verdict severity streak window_coverage_pct window_evidence"
     " widening_factor advised_coverage_pct",
+    "corrections": "month agent level series zero_width headroom low_change evidence coverage_pct"
+    " corrected_coverage_pct",
+    "costs": "month agent level series shortfall_sum idle_sum cost cheapest_quantile_pct",
     "probabilities": "month agent events verdict evidence nll brier brier_skill ece accuracy",
     "watch": "as_of lead group agent level periods coverage_pct status evidence_pct warned_on projected_pct",
     "labels": "month series label value",
@@ -34,7 +38,7 @@ MAIN_COLUMNS = {
 _SPARE_COLUMNS = (
     "under_provisioned typical_lead advised_coverage_pct relative_skill_unscaled shortfall_sum accuracy"
     " brier_skill nll window_coverage_pct window_evidence rivals source code_version bounds streak"
-    " evidence_pct as_of"
+    " evidence_pct as_of idle_sum corrected_coverage_pct"
 )
 _MOST_NOTES = 5
 
@@ -49,9 +53,8 @@ def print_results(what: str, frame: "pd.DataFrame", output_format: str) -> None:
     frame = _readable(frame)
     # A column with nothing in it only takes room.
     scope = " lead group " if "label" in frame and "group" in frame and what != "alerts" else " "
-    columns = [
-        name for name in MAIN_COLUMNS[what].replace(" ", scope, 1).split() if frame[name].notna().any()
-    ]
+    wanted = MAIN_COLUMNS[what].replace(" ", scope, 1).split()
+    columns = [name for name in wanted if name in frame and frame[name].notna().any()]
     spare = [name for name in _SPARE_COLUMNS.split() if name in columns]
     left_out = []
     while spare and not fits_the_terminal(frame[columns]):
@@ -62,6 +65,22 @@ def print_results(what: str, frame: "pd.DataFrame", output_format: str) -> None:
         say(f"Widen the terminal to see {', '.join(left_out)} too.")
     if what == "leaderboard" and "relative_skill_unscaled" not in columns + left_out:
         say("There is no relative skill. Check that the baseline agent has scored bands.")
+    if what == "corrections" and frame["headroom"].isna().any():
+        say(f"{frame['headroom'].isna().sum():,} of {len(frame):,} have too little history for a correction.")
+    if what == "costs":
+        _print_cost_totals(frame)
+
+
+def _print_cost_totals(costs: "pd.DataFrame") -> None:
+    from scoring.bands.costs import cost_totals_table
+
+    if costs["cost"].isna().all():
+        say("There is no cost without prices. Set both shortfall_cost and idle_cost under [[series]].")
+        return
+    totals = _readable(cost_totals_table(costs))
+    wanted = ["month", "lead", "group", "agent", "level", "series_count", "priced_series", "cost"]
+    click.echo()
+    print_table(totals, "table", [name for name in wanted if name in totals and totals[name].notna().any()])
 
 
 def _readable(frame: "pd.DataFrame") -> "pd.DataFrame":
@@ -74,6 +93,11 @@ def _readable(frame: "pd.DataFrame") -> "pd.DataFrame":
         frame = frame.assign(level=[None if pd.isna(level[0]) else level_name(*level) for level in levels])
     if "typical_lead_hours" in frame:
         frame = frame.assign(typical_lead=frame["typical_lead_hours"].map(_lead_text, "ignore"))
+    if "best_rank" in frame:
+        best, worst = (frame[name].astype("str") for name in ("best_rank", "worst_rank"))
+        frame = frame.assign(places=best.where(best == worst, best + "–" + worst))
+    if "zero_width" in frame and not frame["zero_width"].any():
+        frame = frame.drop(columns="zero_width")
     if "coverage_lower" in frame:
         bounds = zip(frame["coverage_lower"], frame["coverage_upper"], strict=True)
         frame = frame.assign(

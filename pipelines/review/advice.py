@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 from pipelines.common.wording import listed, percent, short_name
 from pipelines.review.agent import AgentReview
+from pipelines.review.corrections import LevelCorrections, changes_in_words, the_rest_in_words, trial_in_words
 from pipelines.review.results import Level, Probabilities
 from pipelines.review.sentences import in_scope, place
 from pipelines.review.status import Status
@@ -15,7 +16,11 @@ _ENOUGH_MISSES = 10
 def advice(agent: AgentReview, only: Collection[str] | None = None) -> list[str]:
     """What to change in the agent's own scope, and in the worst of the others. `only` names some series."""
     if only is not None:
-        return [f"Retrain or re-centre the forecast for {listed([*map(short_name, only)])} alone."]
+        changes = (changes_in_words(level, found, False, only) for level, found in _corrected(agent))
+        return [
+            f"Retrain or re-centre the forecast for {listed([*map(short_name, only)])} alone.",
+            *next(filter(None, changes), []),
+        ]
     steps = _about_its_data(agent)
     worst = [one for one in agent.failing_scopes[:1] if one is not agent]
     for one in (*worst, agent):
@@ -59,7 +64,7 @@ def _about_its_forecasts(agent: AgentReview) -> list[str]:
             f"Start with {listed([*map(place, local)])}: the promise fails there more than elsewhere."
         )
     to_change = [level for level in agent.levels if level.is_clear or level.has("broken_within_tolerance")]
-    steps += dict.fromkeys(_recentring(level) or _resizing(level) for level in to_change)
+    steps += _about_its_bands(agent, to_change)
     in_doubt = [level for level in agent.levels if level.evidence and not level.is_due_to_ties]
     if unclear := [level.promise for level in in_doubt if not level.is_clear]:
         steps.append(f"At {listed(unclear)}, watch another month before changing anything.")
@@ -70,6 +75,32 @@ def _about_its_forecasts(agent: AgentReview) -> list[str]:
     if agent.probabilities and agent.probabilities.evidence:
         steps.append(_probability_advice(agent.probabilities))
     return steps
+
+
+def _about_its_bands(agent: AgentReview, to_change: list[Level]) -> list[str]:
+    """The series to change and by how much, for the worst level that has any; and how that went before."""
+    by_series: list[str] = []
+    for_all, tried = list(to_change), []
+    # A few series may clearly fail within a level that holds.
+    hot = [level for level in agent.levels if any(one.clear_failure for one in agent.series_at(level))]
+    for level, found in _corrected(agent):
+        too_wide = level.status is Status.UNDERCONFIDENT and level not in hot
+        if (level in to_change or level in hot) and too_wide in found.change_counts:
+            if not by_series:
+                by_series = [*changes_in_words(level, found, too_wide), the_rest_in_words(found, too_wide)]
+                tried = trial_in_words(level, found)
+            # One change for all series would spoil the healthy ones.
+            if level in for_all and found.change_counts[too_wide] < found.series_count:
+                for_all.remove(level)
+        elif found.harmed and not tried:
+            tried = trial_in_words(level, found)
+    return [*dict.fromkeys(_recentring(level) or _resizing(level) for level in for_all), *by_series, *tried]
+
+
+def _corrected(agent: AgentReview) -> list[tuple[Level, LevelCorrections]]:
+    return [
+        (level, agent.corrections[level.level]) for level in agent.levels if level.level in agent.corrections
+    ]
 
 
 def _recentring(level: Level) -> str | None:

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from pipelines.review.corrections import LevelCorrections
+from pipelines.review.costs import LevelCosts
 from pipelines.review.gaps import Gap
 from pipelines.review.quality import Rows
 from pipelines.review.results import Level, Metric, Probabilities, Rank, ReliabilityBin, Result, Slice, Trace
@@ -23,6 +25,7 @@ class AgentReview:
         hot_spots: The worst few.
         slices: Those of the `focus` level; of its series, the worst few.
         series: Every series at every level, most excess misses first. Only in trouble or with an alert.
+        corrections: By level, the series to change. `costs` is by level too, and only for charts.
         checksum: Of all its bands.
     """
 
@@ -42,6 +45,8 @@ class AgentReview:
     hot_spots: list[Slice] = field(default_factory=list)
     slices: list[Slice] = field(default_factory=list)
     series: list[Slice] = field(default_factory=list)
+    corrections: dict[tuple[float, float], LevelCorrections] = field(default_factory=dict)
+    costs: dict[tuple[float, float], LevelCosts] = field(default_factory=dict)
     trace: Trace = field(default_factory=dict)
     hot_spot_count: int = 0
     series_count: int = 0

@@ -10,6 +10,8 @@ from pipelines.common.months import add_months, month_range
 from pipelines.results.alert_records import Alert
 from pipelines.review import results
 from pipelines.review.agent import AgentReview
+from pipelines.review.corrections import read_corrections
+from pipelines.review.costs import read_costs
 from pipelines.review.detail import Read, read_agents
 from pipelines.review.gaps import Gap
 from pipelines.review.leads import longer_leads_sentence
@@ -58,6 +60,7 @@ def review_month(
     watched = {alert.agent for alert in alerts if alert.agent and alert.state == "open"}
     presence = read("presence").query("feed == 'bands'")
     agents = read_agents(month, scope, read, presence, rules, watched, HISTORY_MONTHS)
+    _add_corrections(agents, read, rules)
     if scope == MAIN:
         _add_other_scopes(month, agents, read, presence, rules, alerts)
     _add_stops(month, agents, alerts)
@@ -114,9 +117,15 @@ def _add_other_scopes(
         return conform(name) if name == "probabilities" else renamed(read(SCOPED + name, months))
 
     found = read_agents(month, MAIN, read_numbered, renamed(presence), rules, set(numbered["number"]), 2)
+    _add_corrections(found, read_numbered, rules)
     for name, *scope, number in numbered.to_numpy(object, na_value=None):
         found[number].name, found[number].scope = name, Scope(*scope)
         agents[name].elsewhere.append(found[number])
+
+
+def _add_corrections(agents: dict[str, AgentReview], read: Read, rules: Rules) -> None:
+    for level in read_corrections(read("corrections"), rules.tolerance_pct):
+        agents[level.agent].corrections[level.target_pct, level.below_pct] = level
 
 
 def _add_stops(month: str, agents: dict[str, AgentReview], alerts: Sequence[Alert]) -> None:
@@ -168,6 +177,8 @@ def _add_what_is_only_shown(agents: dict[str, AgentReview], read: Read) -> None:
         agents[tenth.agent].reliability.append(tenth)
     for rank in typed(results.Rank, read("leaderboard")):
         agents[rank.agent].leaderboard.append(rank)
+    for level in read_costs(read("costs")):
+        agents[level.agent].costs[level.target_pct, level.below_pct] = level
     traces = read("traces")
     columns = {name: traces[name].to_numpy() for name in (*LEVEL, "low", "high", "actual")}
     columns["period"] = traces["period"].to_numpy("datetime64[us]")

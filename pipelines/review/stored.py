@@ -1,17 +1,23 @@
 """Reviews a month from the results store."""
 
+import logging
 from collections.abc import Sequence
 
 from pipelines.common.errors import BandwatchError
+from pipelines.common.redaction import redact
 from pipelines.results.alert_records import Alert
 from pipelines.results.ledger import Ledger
+from pipelines.results.planning import Results
 from pipelines.results.store import ResultsStore
 from pipelines.review.month import MonthReview
 from pipelines.review.reading import HISTORY_MONTHS, MONTHS_EXPECTED, history_months, review_month
 from pipelines.settings.model import Settings
+from scoring.bands.costs import costs_table
 from scoring.schema.rules import Rules
 from scoring.schema.scope import MAIN, Scope
+from scoring.schema.tables import SCOPED, Tables, in_scope, table_name
 
+_log = logging.getLogger(__name__)
 _WITH_HISTORY = ("scorecards", "probabilities")
 # Every review reads these, so that none can judge otherwise than the next.
 _JUDGED = ("trends", "rows", "slices")
@@ -42,7 +48,7 @@ def stored_review(
 ) -> MonthReview:
     """With `agent`, the review holds that one alone.
 
-    `for_charts` adds what is shown but not judged: a year of history, metrics, ranks and traces.
+    `for_charts` adds what is shown but not judged: a year of history, metrics, ranks, costs and traces.
     """
     revisions = store.revisions([month])
     if revisions.empty:
@@ -59,8 +65,22 @@ def stored_review(
     )
     tables |= {name: store.read(name, history_months(month, n), agent) for name, n in of_all_scopes.items()}
     tables["labels"] = store.read("labels", history_months(month, 2))
+    tables |= _corrections(store, month, agent, scope, SCOPED + "slices" in tables)
+    if for_charts:
+        tables["costs"] = costs_table(tables["slices"], settings.series)
     if len(store.revisions([month])) != len(revisions):
         # It was scored again meanwhile, and half of each revision is no verdict.
         return stored_review(store, month, settings, alerts, scope, agent, for_charts)
     alerts = [alert for alert in alerts if agent in (None, alert.agent)]
     return review_month(month, tables, rules, settings, alerts, scope)
+
+
+def _corrections(store: ResultsStore, month: str, agent: str | None, scope: Scope, with_twin: bool) -> Tables:
+    """Advice can do without them, so a failure to learn them must not hold back the verdicts."""
+    names = {table_name("corrections", scope), *[SCOPED + "corrections"] * with_twin}
+    try:
+        tables = {name: Results.of_store(store).read(name, [month], agent) for name in names}
+    except Exception as error:
+        _log.warning(redact(f"The advice for {month} has no corrections: {error!r}"))
+        return {}
+    return tables | {"corrections": in_scope(tables, "corrections", scope)}

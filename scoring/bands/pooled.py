@@ -13,7 +13,15 @@ from scoring.formulas.verdict import whole_coverage_pct
 from scoring.schema.tables import PROMISE, conform
 
 _SLICE = [*PROMISE, "dimension", "slice"]
-_SLICE_SUMS = ["periods", "covered", "under_provisioned", "shortfall_sum", "idle_sum"]
+_SLICE_SUMS = [
+    "periods",
+    "covered",
+    "under_provisioned",
+    "shortfall_sum",
+    "idle_sum",
+    "periods_at_capacity",
+    "ceiling_periods",
+]
 _WORST_FIRST = ["overconfident", "underconfident", "calibrated", "insufficient_data"]
 
 
