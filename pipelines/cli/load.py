@@ -29,18 +29,17 @@ def command(**options: Any) -> None:
     again changes nothing. Either every file is loaded, or none.
     """
     from pipelines.common.database import describe_url
-    from pipelines.warehouse.loader import check_loadable, load_frames, months_of
+    from pipelines.warehouse.loader import LOADABLE, check_loadable, load_frames, months_of
     from pipelines.warehouse.queries import QUERY_SETTINGS, query_file
-    from scoring.schema.sources import SOURCES
 
     settings = current_settings()
     check_loadable(settings.warehouse.url)
-    frames = read_given_files(settings.timezone, **options)
+    frames = read_given_files(settings.timezone, labels=settings.labels_in_use, **options)
     with progress_bar("Loading rows", sum(map(len, frames.values()))) as advance:
         load_frames(settings, frames, advance)
     for name, frame in frames.items():
         click.echo(f"Loaded {len(frame):,} {'row' if len(frame) == 1 else 'rows'} into {name}.")
-        if query_file(settings.warehouse, SOURCES[name]):
+        if query_file(settings.warehouse, LOADABLE[name]):
             say(f"warehouse.{QUERY_SETTINGS[name]} is set: a run sees these rows only through that query.")
     say(f"Warehouse: {describe_url(settings.warehouse.url)}")
     complete = last_complete_month(settings.timezone)
