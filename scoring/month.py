@@ -46,7 +46,9 @@ def _scoped_tables(tally: Tally, timezone: str, rules: Rules) -> Tables:
     # A lead is listed even in a month without bands, and before the groups.
     tables = {"scopes": conform("scopes", pd.concat([leads, entrants[SCOPE]]).drop_duplicates())}
     for name, frame in _band_tables(sums, timezone, rules, entrants).items():
-        named = entrants.take(entrants.index.get_indexer(frame["agent"])).set_axis(frame.index)
+        # An entrant's name is its place.
+        places = frame["agent"].astype("int32[pyarrow]").to_numpy(np.int32)
+        named = entrants[[*SCOPE, "agent"]].take(places).set_axis(frame.index)
         if "rival" in frame:
             named["rival"] = frame["rival"].map(entrants["agent"])
         tables[SCOPED + name] = conform(SCOPED + name, frame.assign(**named))

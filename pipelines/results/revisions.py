@@ -19,7 +19,15 @@ from scoring.schema.scope import MAIN, Scope
 from scoring.schema.tables import NUMBER, SCOPE, SCOPED, Tables, columns_of, conform, table_name
 
 # The tables that people query.
-SQL_TABLES = ("scorecards", "metrics", "probabilities", "trends", "scoped_scorecards")
+SQL_TABLES = (
+    "scorecards",
+    "metrics",
+    "probabilities",
+    "trends",
+    "scoped_scorecards",
+    "slices",
+    "leaderboard",
+)
 _ROWS_PER_INSERT = 20_000
 
 REVISIONS = sa.table(
@@ -163,7 +171,7 @@ def replace_sql_rows(
     target = f"{name} ({', '.join(map(connection.dialect.identifier_preparer.quote, rows.column_names))})"
     if connection.dialect.name == "sqlite":
         insert = f"INSERT INTO {target} VALUES ({', '.join('?' * rows.num_columns)})"
-        for batch in rows.to_batches(_ROWS_PER_INSERT):
+        for batch in filter(len, rows.to_batches(_ROWS_PER_INSERT)):
             connection.exec_driver_sql(insert, list(zip(*batch.to_pydict().values(), strict=True)))
         return
     csv.write_csv(rows, text := io.BytesIO())

@@ -9,8 +9,7 @@ from typing import NamedTuple
 import pandas as pd
 import sqlalchemy as sa
 
-from pipelines.common.errors import DamagedMonthError, UsageError
-from pipelines.common.months import add_months
+from pipelines.common.errors import UsageError
 from pipelines.results.connection import Database
 from pipelines.results.migrations import stored_version, upgrade
 from pipelines.results.revisions import (
@@ -26,7 +25,7 @@ from pipelines.results.revisions import (
 from pipelines.settings.model import ResultsSettings
 from scoring.schema.rules import Rules
 from scoring.schema.scope import MAIN, Scope
-from scoring.schema.tables import SCOPED, Tables, conform, scopes_in, stack
+from scoring.schema.tables import Tables, conform, scopes_in
 
 
 class Published(NamedTuple):
@@ -88,6 +87,9 @@ class ResultsStore:
 
     def publish(self, month: str, tables: Tables, fingerprint: str, rules: Rules) -> Published:
         """Make `tables` the month's current revision, with the trends that follow, all or nothing."""
+        # Reading results need not wait for SciPy.
+        from pipelines.results.across_months import update_from
+
         self.migrate()
         source = {"fingerprint": fingerprint, "settings": rules.model_dump_json()}
         # One lock for all months, since a month's trends are made from its neighbours.
@@ -108,7 +110,7 @@ class ResultsStore:
             ):
                 if lacking:
                     write_tables(connection, month, revision, lacking)
-                    _recompute_trends(connection, month, tables, current, self.timezone)
+                    update_from(connection, month, tables, current, self.timezone)
                 return Published(revision, changed=False)
             current[month] = revision + 1
             made = {
@@ -121,7 +123,7 @@ class ResultsStore:
             )
             clear_sql_rows(connection, month)
             write_tables(connection, month, revision + 1, tables)
-            _recompute_trends(connection, month, tables, current, self.timezone)
+            update_from(connection, month, tables, current, self.timezone)
         return Published(revision + 1, changed=True)
 
     def current_revisions(self) -> dict[str, int]:
@@ -184,54 +186,3 @@ class ResultsStore:
         frame["scored_at"] = pd.to_datetime(frame["scored_at"], utc=True).dt.floor("s")
         frame.insert(2, "current", ~frame["month"].duplicated(keep="last"))
         return frame if months is None else frame[frame["month"].isin(months)].reset_index(drop=True)
-
-
-def _recompute_trends(
-    connection: sa.Connection, month: str, tables: Tables, current: dict[str, int], timezone: str
-) -> None:
-    """Of this month and every later one, so that the order of scoring does not matter."""
-    from scoring.bands.gaps import PRESENCE_MONTHS
-
-    for later in sorted(other for other in current if other >= month):
-        try:
-            trends = _trends_of(connection, later, month, tables, current)
-            if later < add_months(month, PRESENCE_MONTHS):
-                trends["gaps"] = _gaps_of(connection, later, current, timezone)
-        except DamagedMonthError as error:
-            # Its own repair will go on from there. Two damaged months must not each wait for the other.
-            if error.month > month:
-                return
-            raise
-        write_tables(connection, later, current[later], trends)
-
-
-def _trends_of(
-    connection: sa.Connection, later: str, month: str, tables: Tables, current: dict[str, int]
-) -> Tables:
-    """Of the month `later`, with `tables` as the results of `month`."""
-    from scoring.bands.trends import MONTHS_NEEDED, trend_tables
-
-    rules = current_rules(connection, until=later)
-    # Months that were scored at other leads say nothing about this one.
-    alike = [other for other in rules if rules[other].leads_scored == rules[later].leads_scored]
-    history = {}
-    for name, count in {"scorecards": None, **MONTHS_NEEDED}.items():
-        wanted = [other for other in alike if not count or other > add_months(later, -count)]
-        for twin in (name, SCOPED + name):
-            stored = read_table(
-                connection, twin, {other: current[other] for other in wanted if other != month}
-            )
-            history[twin] = stack(
-                twin, [stored, *([tables[twin]] if month in wanted and twin in tables else [])]
-            )
-    return trend_tables(history, [later])
-
-
-def _gaps_of(connection: sa.Connection, month: str, current: dict[str, int], timezone: str) -> pd.DataFrame:
-    from scoring.bands.gaps import PRESENCE_MONTHS, find_gaps
-
-    recent = {
-        other: current[other] for other in current if add_months(month, -PRESENCE_MONTHS) < other <= month
-    }
-    rules = current_rules(connection, until=month)[month]
-    return find_gaps(read_table(connection, "presence", recent), month, timezone, rules)

@@ -95,7 +95,7 @@ def combine(*parts: Coded | Key) -> Key:
 def compact(key: Key) -> Coded:
     """Renumber from 0 without gaps."""
     if key.size > 4 * len(key.numbers) + 2**16:
-        return code_values(key.numbers)
+        return _code_sorted_runs(key.numbers) if _is_in_long_runs(key.numbers) else code_values(key.numbers)
     present = np.zeros(key.size, dtype=bool)
     present[key.numbers] = True
     found = np.flatnonzero(present)
@@ -104,6 +104,20 @@ def compact(key: Key) -> Coded:
     renumbered = np.empty(key.size, dtype=np.int64)
     renumbered[found] = np.arange(len(found))
     return Coded(renumbered[key.numbers], found)
+
+
+def _is_in_long_runs(numbers: Ints) -> bool:
+    return 64 * int(np.count_nonzero(numbers[1:] < numbers[:-1])) < len(numbers)
+
+
+def _code_sorted_runs(numbers: Ints) -> Coded:
+    """As when sorted tables are stacked. A stable sort only merges the runs, which beats hashing by far."""
+    order = np.argsort(numbers, kind="stable")
+    rising = numbers[order]
+    is_new = np.append(True, rising[1:] != rising[:-1])
+    codes = np.empty(len(numbers), dtype=np.int64)
+    codes[order] = np.cumsum(is_new) - 1
+    return Coded(codes, rising[is_new])
 
 
 def in_key_order(key: Key, rows: Ints) -> Ints:
@@ -156,7 +170,11 @@ def row_numbers(known: pd.DataFrame, rows: pd.DataFrame) -> Ints:
 
 def sum_by(frame: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
     """The other columns summed for each distinct row of `columns`, in sorted order."""
-    rows = code_rows(frame, columns)
     others = frame.columns.drop(columns)
+    key = combine(*(_column_key(frame[name]) for name in columns))
+    if (key.numbers[1:] > key.numbers[:-1]).all():
+        return frame[[*columns, *others]].reset_index(drop=True)
+    rows = compact(key)
+    examples = one_row_of_each(rows)
     sums = {name: totals(rows, frame[name].to_numpy()).astype(frame[name].dtype) for name in others}
-    return pd.DataFrame({**rows.values, **sums}, copy=False)
+    return pd.DataFrame({name: frame[name].array[examples] for name in columns} | sums, copy=False)

@@ -80,10 +80,10 @@ def _renamed(tally: Tally, rename: Callable[..., pd.Index]) -> Tally:
     """The tally with other names for its agents. What gets no name is left out."""
 
     def column(old: pd.Series) -> pd.Series:
-        codes, names = pd.factorize(old)
-        new = pd.Categorical(rename(pd.Index(names, dtype="str")))
-        taken = new[codes] if old.dtype == "category" else new.astype("str")[codes]
-        return pd.Series(taken, old.index, dtype="category" if old.dtype == "category" else "str")
+        is_coded = old.dtype == "category"
+        codes, names = (old.array.codes, old.array.categories) if is_coded else pd.factorize(old)
+        new = rename(pd.Index(names, dtype="str"))
+        return pd.Series((pd.Categorical(new) if is_coded else new.array).take(codes), old.index)
 
     frames = {
         name: frame.assign(**{key: column(frame[key]) for key in ("agent", "rival") if key in frame})

@@ -1,6 +1,7 @@
 """What looks across months: severity, streaks and the widening factor. It reads results only."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -13,62 +14,107 @@ from scoring.formulas.coverage_bounds import Sample, measure_promises
 from scoring.formulas.verdict import whole_coverage_pct
 from scoring.schema.tables import PROMISE, SCOPE, SCOPED, Tables, conform, stack
 
-# How far back, this month included, each stored table is needed. Streaks need all of `scorecards`.
-MONTHS_NEEDED = {"hits": 12, "spread": 4}
-_USUAL_WINDOW = 3
+_CARDS = SCOPED + "scorecards"
+_COUNTS = {"hits": ["periods", "covered"], "spread": ["bin", "count"]}
+_USUAL_WINDOW, _LONGEST_WINDOW = 3, 12
 # About three months of days, of which a few may be missing.
 _ENOUGH_PERIODS = 85
 _MONTH_ALPHA, _WINDOW_ALPHA = 0.05, 0.025
 
 
-def trend_tables(history: Tables, months: Sequence[str]) -> Tables:
+def trend_tables(tables: Tables, months: Sequence[str]) -> Tables:
     """The trends of `months` in every scope, from the `scorecards`, `hits` and `spread` up to then."""
+    cards = [tables[name] for name in ("scorecards", SCOPED + "scorecards") if name in tables]
+    return History(cards, lambda name, month: tables[name][tables[name]["month"] == month]).trends(months)
 
-    def twins(name: str) -> list[pd.DataFrame]:
-        return [history[each] for each in (name, SCOPED + name) if each in history]
 
-    cards = stack(
-        SCOPED + "scorecards", [conform(SCOPED + "scorecards", part) for part in twins("scorecards")]
-    )
-    cards = cards.sort_values("month", kind="stable")
-    known = code_rows(cards, [*SCOPE, *PROMISE])
-    cards = cards.assign(promise=known.codes, age=month_numbers(cards["month"]))
-    cards["streak"] = _streaks(cards)
-    cards["mismatched"] = has_finding(cards, "period_length")
-    hits = _coded(twins("hits"), known.values, ["periods", "covered"])
-    spread = _coded(twins("spread"), known.values, ["bin", "count"])
-    parts = []
-    for _, current in cards[cards["month"].isin(months)].groupby("month"):
-        now = current["age"].iloc[0]
-        trends = current.set_index("promise")
-        recent_hits, recent_spread = (
-            table.assign(age=now - table["age"])[table["age"].between(now - MONTHS_NEEDED[name] + 1, now)]
-            for name, table in (("hits", hits), ("spread", spread))
+class History:
+    """Months' results. Their `hits` and `spread` are large, so each is read once, and only if needed.
+
+    Args:
+        scorecards: Of every month, in the main scope and in others.
+        read: Gives a table's rows for one month.
+    """
+
+    def __init__(self, scorecards: Sequence[pd.DataFrame], read: Callable[[str, str], pd.DataFrame]) -> None:
+        cards = stack(_CARDS, [conform(_CARDS, part) for part in scorecards if len(part)])
+        cards = cards.sort_values("month", kind="stable")
+        self._known = code_rows(cards, [*SCOPE, *PROMISE])
+        cards = cards.assign(promise=self._known.codes, age=month_numbers(cards["month"]))
+        self._cards = cards.assign(streak=_streaks(cards), mismatched=has_finding(cards, "period_length"))
+        self._scored = dict(iter(self._cards[cards["periods"] > 0].groupby("age")))
+        self._read, self._counts = read, cache(self._read_counts)
+
+    def trends(self, months: Sequence[str]) -> Tables:
+        parts = []
+        for _, current in self._cards[self._cards["month"].isin(months)].groupby("month"):
+            now, trends = current["age"].iloc[0], current.set_index("promise")
+            hits = self._recent("hits", now, self._window_months(now))
+            cards = self._cards[self._cards["age"] <= now].assign(
+                age=lambda cards, now=now: now - cards["age"]
+            )
+            with np.errstate(all="ignore"):
+                advice = _advice(trends, self._recent("spread", now, _USUAL_WINDOW + 1))
+                parts.append(trends.assign(**_window(trends, hits, cards), **advice))
+        rows = stack(SCOPED + "trends", [conform(SCOPED + "trends", part) for part in parts])
+        is_main = rows[SCOPE].isna().all(axis=1)
+        scoped = {} if is_main.all() else {SCOPED + "trends": rows[~is_main].reset_index(drop=True)}
+        return {"trends": conform("trends", rows[is_main]), **scoped}
+
+    def reaches(self, month: str, earlier: str) -> bool:
+        """Whether more of the month's trends than their streaks can depend on the earlier month."""
+        now, then = month_numbers(pd.Series([month, earlier]))
+        return now - then <= _USUAL_WINDOW or (
+            now - then < _LONGEST_WINDOW and now - then < self._window_months(now)
         )
-        with np.errstate(all="ignore"):
-            window = _window(trends, recent_hits, cards.assign(age=now - cards["age"])[cards["age"] <= now])
-            parts.append(trends.assign(**window, **_advice(trends, recent_spread)))
-    rows = stack(SCOPED + "trends", [conform(SCOPED + "trends", part) for part in parts])
-    is_main = rows[SCOPE].isna().all(axis=1)
-    scoped = {} if is_main.all() else {SCOPED + "trends": rows[~is_main].reset_index(drop=True)}
-    return {"trends": conform("trends", rows[is_main]), **scoped}
+
+    def with_streaks(self, trends: pd.DataFrame) -> pd.DataFrame:
+        """Rows of `trends`, or of its twin, with the streaks that this history gives them."""
+        keys = ["month", *SCOPE, *PROMISE]
+        found = conform(SCOPED + "trends", trends)[keys].merge(self._cards[[*keys, "streak"]], how="left")
+        return trends.assign(streak=found["streak"].astype("Int64").array)
+
+    def _window_months(self, now: int) -> int:
+        """How many months, this one included, hold enough periods for each of its promises."""
+        periods = np.full(len(self._known.values), _ENOUGH_PERIODS)
+        periods[self._cards.loc[self._cards["age"] == now, "promise"]] = 0
+        for age in range(_LONGEST_WINDOW):
+            if age >= _USUAL_WINDOW and (periods >= _ENOUGH_PERIODS).all():
+                return age
+            cards = self._scored.get(now - age, self._cards[:0])
+            usable = cards["promise"][~cards["mismatched"] | (age == 0)]
+            periods[usable] += np.bincount(
+                self._counts("hits", now - age)["promise"], minlength=len(periods)
+            )[usable]
+        return _LONGEST_WINDOW
+
+    def _recent(self, name: str, now: int, months: int) -> pd.DataFrame:
+        """With each row's age in months. A promise's rows stand in the order of time, or of month and bin."""
+        parts = [self._counts(name, now - age).assign(age=np.int32(age)) for age in reversed(range(months))]
+        rows = pd.concat([part for part in parts if len(part)] or parts[:1], ignore_index=True)
+        return rows.take(np.argsort(rows["promise"].to_numpy(), kind="stable"))
+
+    def _read_counts(self, name: str, number: int) -> pd.DataFrame:
+        """A month's rows in every scope, with numbers for their promises."""
+        known, columns = self._known.values, _COUNTS[name]
+        parts = [np.zeros((1 + len(columns), 0), np.int32)]
+        if (cards := self._scored.get(number)) is not None:
+            has_scopes = cards[SCOPE].notna().any(axis=None)
+            for twin in (name, SCOPED + name) if has_scopes else (name,):
+                table = self._read(twin, cards["month"].iloc[0])
+                promise = code_rows(table, [column for column in known if column in table])
+                numbers = row_numbers(
+                    known, promise.values.reindex(columns=known.columns).astype(known.dtypes)
+                )
+                parts.append(
+                    np.stack([numbers[promise.codes], *(table[c].to_numpy(np.int32) for c in columns)])
+                )
+        return pd.DataFrame(dict(zip(["promise", *columns], np.hstack(parts), strict=True)), copy=False)
 
 
 def month_numbers(months: pd.Series) -> np.ndarray:
     codes, names = pd.factorize(months)
     return np.array([12 * int(name[:4]) + int(name[5:]) for name in names], dtype=np.int32)[codes]
-
-
-def _coded(tables: list[pd.DataFrame], known: pd.DataFrame, counts: list[str]) -> pd.DataFrame:
-    """The rows with numbers for their promise and month. A promise's stay in the order of time or bin."""
-    parts = []
-    for table in tables:
-        promise = code_rows(table, [name for name in known if name in table])
-        numbers = row_numbers(known, promise.values.reindex(columns=known.columns).astype(known.dtypes))
-        columns = {"promise": numbers[promise.codes], "age": month_numbers(table["month"])}
-        parts.append(pd.DataFrame(columns | {name: table[name].to_numpy(np.int32) for name in counts}))
-    coded = pd.concat(parts, ignore_index=True)
-    return coded.take(np.lexsort((coded["age"], coded["promise"])))
 
 
 def _streaks(cards: pd.DataFrame) -> pd.Series:

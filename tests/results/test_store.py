@@ -10,6 +10,7 @@ from pipelines.results.revisions import SQL_TABLES
 from pipelines.results.store import ResultsStore
 from pipelines.settings.model import ResultsSettings
 from scoring.api import score_sources
+from scoring.bands.trends import History
 from scoring.schema.rules import Rules
 from scoring.schema.scope import MAIN, Scope
 from scoring.schema.tables import MONTH_TABLES, columns_of, conform
@@ -149,6 +150,24 @@ def test_the_order_of_scoring_does_not_change_the_trends(tmp_path):
             publish(store, month, months[month])
         pd.testing.assert_frame_equal(store.read("trends").drop(columns="revision"), expected)
         assert query(store, "SELECT max(streak) FROM trends") == [(3,)]
+
+
+@pytest.mark.slow
+def test_a_month_scored_again_reaches_later_trends_only_as_far_as_it_must(tmp_path, monkeypatch):
+    """Twenty days a month, so a window takes five months. The streak runs on beyond that."""
+    months = {f"2026-0{number}": {"a": 6} for number in range(1, 8)}
+    store = open_store(f"sqlite:///{tmp_path}/results.db")
+    for month, misses in months.items():
+        publish(store, month, misses)
+    made, trends = [], History.trends
+    monkeypatch.setattr(History, "trends", lambda self, some: made.extend(some) or trends(self, some))
+    tables = scored(*itertools.starmap(month_rows, (months | {"2026-01": {"a": 2}}).items()))
+    first = {name: tables[name].query("month == '2026-01'") for name in MONTH_TABLES}
+    made.clear()
+    store.publish("2026-01", first, "corrected", RULES)
+    assert made == list(months)[:5]
+    pd.testing.assert_frame_equal(store.read("trends").drop(columns="revision"), tables["trends"])
+    assert query(store, "SELECT streak FROM trends WHERE month = '2026-07'") == [(6,)]
 
 
 def test_a_store_from_a_newer_release_is_refused(store, database_url):

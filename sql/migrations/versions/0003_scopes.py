@@ -1,5 +1,7 @@
-"""Results by lead and group."""
+"""Results by lead and group, the daily watch, and more tables that people query."""
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import sqlalchemy as sa
 from alembic import op
 
@@ -80,3 +82,44 @@ def upgrade() -> None:
         _columns(sa.BigInteger, "series_count priced_series"),
         _columns(sa.Double, "cost shortfall_sum idle_sum"),
     )
+    _create_current(
+        "slices",
+        _columns(sa.Text, "agent"),
+        _columns(sa.Double, "target_pct below_pct"),
+        _columns(sa.Text, "dimension slice"),
+        _columns(sa.BigInteger, "periods covered coverage_pct"),
+        _columns(sa.Double, "coverage_lower coverage_upper"),
+        _columns(sa.Boolean, "hot_spot"),
+        _columns(sa.BigInteger, "under_provisioned"),
+        _columns(sa.Double, "shortfall_sum shortfall_max idle_sum"),
+        _columns(sa.BigInteger, "longest_shortfall_run periods_at_capacity ceiling_periods"),
+        _columns(sa.Boolean, "clear_failure"),
+    )
+    _create_current(
+        "leaderboard",
+        _columns(sa.Text, "agent"),
+        _columns(sa.BigInteger, "rank"),
+        _columns(sa.Double, "relative_skill relative_skill_unscaled completeness_pct"),
+        _columns(sa.BigInteger, "rivals"),
+    )
+    for name in ("slices", "leaderboard"):
+        _fill_from_revisions(name)
+
+
+def _fill_from_revisions(name: str) -> None:
+    """So that a dashboard has the months that were scored before the table existed."""
+    connection = op.get_bind()
+    newest = "SELECT month, max(revision) AS revision FROM revisions GROUP BY month"
+    stored = sa.text(
+        "SELECT parquet FROM revision_tables WHERE name = :name AND month = :month AND revision = :revision"
+    )
+    for month, number in connection.execute(sa.text(newest)).all():
+        content = connection.scalar(stored, {"name": name, "month": month, "revision": number})
+        try:
+            rows = pq.ParquetFile(pa.BufferReader(content)).read()
+        except (OSError, TypeError, ValueError):
+            # A damaged month is filled when it is repaired.
+            continue
+        table = sa.table(name, *map(sa.column, [*rows.column_names, "revision"]))
+        for batch in filter(len, rows.to_batches(10_000)):
+            connection.execute(sa.insert(table).values(revision=number), batch.to_pylist())

@@ -17,8 +17,8 @@ LABELS = pd.DataFrame(
     {"series": ["a", "b", "c", "d"], "team": ["x\ny", "x\ny", "zed", None], "site": ["eu", "us", "eu", "us"]}
 )
 # These share an error rate with the other scopes, so they may be less sure than in a run by itself.
-# A note advises on the set-up.
-SHARED = ["severity", "clear_failure", "note"]
+# A lead's late rows are no loss, and need no note.
+SHARED = ["severity", "clear_failure", "note", "lost", "cause"]
 # Without `leads`, these are made from the superseded bands too.
 FROM_SUPERSEDED = ["longer_leads", "errors"]
 
