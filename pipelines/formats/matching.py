@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from pipelines.formats.bounds import Bounds, find_bounds
+from pipelines.formats.bounds import MEDIAN, Bounds, find_bounds
 from pipelines.formats.fields import KINDS, SHAPES, Columns
 from pipelines.formats.layouts import BOUND_COLUMNS, CANONICAL, LAYOUTS
 from pipelines.formats.layouts.base import Layout
@@ -66,11 +66,8 @@ def _find_columns(layout: Layout, header: Header, mapped: Columns) -> Columns:
     if not columns.keys() & {"period", "horizon"}:
         used = {column for each in columns.values() for column in each}
         groups = ([c for c in map(header.find, group) if c and c not in used] for group in _TIMES)
-        if (
-            "issued_at" in columns
-            and (horizon := header.find("horizon"))
-            and not any(map(header.find, _TIMES[0]))
-        ):
+        horizon = "issued_at" in columns and not header.find(*_TIMES[0]) and header.find("horizon")
+        if horizon:
             columns["horizon"] = [horizon]
         elif len(times := next(filter(None, groups), [])) == 1:
             columns["period"] = times
@@ -90,17 +87,24 @@ def apply_layout(layout: Layout, header: Header, options: ReadingOptions) -> Mat
     # A pair such as `limit_lower` and `limit_upper` is the last resort.
     if "high" in {*columns, *aliases} or (has_actual and not options.target_pct):
         bounds = [b for b in bounds if b.has_levels or (b.owner is None and "high" not in columns)]
-
     if bounds:
         columns = {name: each for name, each in columns.items() if name not in ("low", "high")}
-        lone_name = len(bounds) == 1 and (names_something(bounds[0].owner) or not bounds[0].has_levels)
-        vague = layout is BOUND_COLUMNS and not any(b.is_certain for b in bounds)
-        doubtful = vague and has_actual and (lone_name or "actual" in mapped)
+        doubtful = has_actual and _could_be_statistics(bounds, layout, "actual" in mapped)
     else:
-        own_names = all(name not in mapped and header.has(name) for name in ("period", "actual"))
-        vague = bool({"low", "high"} & columns.keys()) and not named_sides
-        doubtful = vague and ((has_actual and not own_names) or "high" in dict(options.maps))
+        has_own_names = all(name not in mapped and header.has(name) for name in ("period", "actual"))
+        points_elsewhere = (has_actual and not has_own_names) or "high" in dict(options.maps)
+        doubtful = points_elsewhere and not named_sides and bool({"low", "high"} & columns.keys())
     return Match(layout, columns, bounds, doubtful and not columns.keys() & {"agent", "target_pct"})
+
+
+def _could_be_statistics(bounds: list[Bounds], layout: Layout, actual_is_mapped: bool) -> bool:
+    """Whether bounds beside actuals could sum those up, as `p95` or `cpu_p05` and `cpu_p95` may."""
+    first, *others = bounds
+    if actual_is_mapped and not others and min(first.quantiles, default=0) >= MEDIAN:
+        return True
+    if layout is not BOUND_COLUMNS or any(each.is_certain for each in bounds):
+        return False
+    return actual_is_mapped or (not others and (names_something(first.owner) or not first.has_levels))
 
 
 def find_match(header: Header, options: ReadingOptions) -> Match | None:

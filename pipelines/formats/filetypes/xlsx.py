@@ -41,16 +41,18 @@ def _shown(cell: Any) -> Any:
 
 
 def _rows(file: File, sheet: Any, archive: zipfile.ZipFile) -> list[list[Any]]:
-    """Only the columns in which the first rows have a value: formatting alone can reach column XFD."""
+    """Only the columns in which the first rows have a value: formatting alone can reach cell XFD1048576."""
     from openpyxl.utils import range_boundaries
 
     sheet.reset_dimensions()  # some programs record a wrong size
     head = sheet.iter_rows(max_row=HEADER_SEARCH_ROWS, values_only=True)
     kept = sorted({i for row in head for i, value in enumerate(row) if value is not None})
-    rows = []
-    for row in sheet.iter_rows(max_col=kept[-1] + 1) if kept else ():
-        rows.append([_shown(row[i]) for i in kept])
-        check_cells(file.path, len(rows) * len(kept))
+    rows: list[list[Any]] = []
+    for number, row in enumerate(sheet.iter_rows() if kept else ()):
+        values = [_shown(row[i]) if i < len(row) else None for i in kept] if row else []
+        if values.count(None) < len(values):
+            check_cells(file.path, (number + 1) * len(kept))
+            rows += [*([None] * len(kept) for _ in range(number - len(rows))), values]
     # pandas merges the repeats of an index, and openpyxl reports merges only when it loads every cell.
     for reference in _MERGED.findall(archive.read(sheet._worksheet_path)):
         left, top, right, bottom = range_boundaries(reference.decode())
