@@ -3,6 +3,11 @@
 import pandas as pd
 
 from scoring import score_bands
+from scoring.bands.pairing import pair_bands
+from scoring.rows.counts import rows_table
+from scoring.schema.conversion import source_table
+from scoring.schema.rules import Rules
+from scoring.schema.sources import BANDS, DEMAND
 
 DEFAULTS = {"agent": "a", "series": "cpu", "period": "2026-03-10", "target_pct": 90, "low": 0, "high": 10}
 
@@ -21,6 +26,14 @@ def score(bands, demand=None, **rules):
     if demand is not None:
         demand = frame(demand, {"series": "cpu", "period": DEFAULTS["period"], "actual": 5})
     return score_bands(frame(bands, DEFAULTS), demand, **rules)
+
+
+def paired(bands, demand, timezone="UTC", **rules):
+    """Only the scored `actuals` and the `rows` of two frames, at a fraction of the cost of every table."""
+    rules = Rules(**rules)
+    tables = source_table(BANDS, bands, timezone), source_table(DEMAND, demand, timezone)
+    pairs, counts, _ = pair_bands(*tables, timezone, rules)
+    return {"actuals": pairs.actual.tolist(), "rows": rows_table(BANDS.name, counts, timezone, rules)}
 
 
 def daily(actuals, **band):

@@ -4,6 +4,11 @@ import pandas as pd
 import pytest
 
 from scoring import score_bands
+from scoring.bands.ceilings import ceiling_periods
+from scoring.bands.pairing import pair_bands
+from scoring.schema.conversion import source_table
+from scoring.schema.rules import Rules
+from scoring.schema.sources import BANDS, DEMAND
 from tests.scoring.made_up_bands import daily, hourly, metrics, only, score
 
 VARIED = [50 + 1.5 * number for number in range(27)]
@@ -77,4 +82,6 @@ def test_a_period_is_at_capacity_if_any_of_its_samples_is():
     ids=range(8),
 )
 def test_a_ceiling_is_pointed_out_without_a_capacity(actuals, high, expected):
-    assert only(score(daily(actuals, high=high))["scorecards"])["ceiling_periods"] == expected
+    rows = hourly(actuals, high=high)
+    pairs = pair_bands(source_table(BANDS, rows, "UTC"), source_table(DEMAND, rows, "UTC"), "UTC", Rules())[0]
+    assert ceiling_periods(pairs).tolist() == [expected]

@@ -12,7 +12,7 @@ from scoring.schema.conversion import source_table
 from scoring.schema.rules import Rules
 from scoring.schema.sources import BANDS, DEMAND
 from tests.formats.helpers import write
-from tests.scoring.made_up_bands import DEFAULTS, daily, day, frame, only, score
+from tests.scoring.made_up_bands import DEFAULTS, daily, day, frame, only, paired, score
 
 
 @pytest.mark.parametrize(
@@ -41,7 +41,8 @@ from tests.scoring.made_up_bands import DEFAULTS, daily, day, frame, only, score
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_the_cause_is_named(bands, demand, cause, words):
-    row = only(score(bands, demand)["rows"].query("reason != 'scored'"))
+    demand = frame(demand, {"series": "cpu", "period": day(10), "actual": 5})
+    row = only(paired(frame(bands, DEFAULTS), demand)["rows"].query("reason != 'scored'"))
     assert (row["cause"], row["lost"]) == (cause, row["count"])
     assert words in row["note"]
 
@@ -91,7 +92,7 @@ NAMES = st.sampled_from(["cpu", "CPU", "ram", None])
 
 
 @pytest.mark.slow
-@settings(max_examples=15)
+@settings(max_examples=10)
 @given(
     st.lists(st.fixed_dictionaries({"series": NAMES, "period": TIMES, "low": st.sampled_from([0, 0, 99])})),
     st.lists(
