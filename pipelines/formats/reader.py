@@ -83,9 +83,11 @@ class Reader:
 
     def finish(self) -> dict[str, pd.DataFrame]:
         """The rows of each source that some file holds, by source name, and any `series_labels`."""
-        has_bands = self._counts[BANDS.name] > 0
+        # Forecasts are elsewhere if other files gave some, or if the options speak of actuals alone.
+        told = {*dict(self._options.maps), *self._options.given}
+        only_actuals = self._counts[BANDS.name] > 0 or told & {"actual", "agent", "target_pct"} == {"actual"}
         for entry in self._entries:
-            self._read(entry, only_actuals=has_bands)
+            self._read(entry, only_actuals)
         self._check_options()
         self._check_unnamed_truths()
         parts = {name: [e.parts.pop(name) for e in self._entries if name in e.parts] for name in SOURCES}
@@ -194,12 +196,9 @@ class Reader:
 
 
 def _as_actuals(table: Table, match: Match) -> tuple[Table, Match]:
-    """Other files hold the forecasts, so what looks like a band in this one is not taken for one."""
+    """The table without what only looks like a band."""
     sides = [column for name in ("low", "high") for column in match.columns.get(name, [])]
     sides += [column for bounds in match.bounds for column in bounds.columns]
     columns = {name: each for name, each in match.columns.items() if name not in ("low", "high", "point")}
-    remark = (
-        f"is not read as forecasts, since other files hold those. If {quoted(sides)} are a band, "
-        "give --map low=COLUMN --map high=COLUMN."
-    )
+    remark = f"is not read as forecasts. To read a band from {quoted(sides)}, --map its low and high."
     return table.remarking(remark), replace(match, columns=columns, bounds=[])

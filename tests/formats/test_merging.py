@@ -131,5 +131,6 @@ def test_fitted_rows_are_pointed_out_and_an_issue_time_settles_them():
 def test_a_percentile_of_the_actuals_is_no_upper_bound():
     write("bands.csv", f"{PROPHET}\n2026-03-02,95,105\n")
     write("latency.csv", "date,p50,p95,p99\n2026-03-02,80,100,140\n")
+    assert list(read("latency.csv", "--series=web", "--map=actual=p95")) == ["realised_demand"]
     frames = read(".", *A, "--map=actual=p95")
     assert (frames.bands("low high"), frames.actuals()) == ([(95, 105)], [("web", "2026-03-02", 100)])
