@@ -22,7 +22,9 @@ def event_for(
 ) -> Event:
     """With a `channel`, as that one is shown it."""
     alert = as_seen_by(channel, alert) if channel else alert
-    link, ui_link = alert_links(settings, alert.kind, alert.month, alert.agent, alert.scope)
+    link, ui_link = alert_links(
+        settings, alert.kind, alert.month, alert.agent, alert.scope, alert.is_provisional
+    )
     agent = agent_settings(settings.agents, alert.agent)
     owner, runbook = alert.owner or agent.owner, alert.runbook or agent.runbook
     return Event(action=action, alert=alert, link=link, ui_link=ui_link, owner=owner, runbook=runbook)
@@ -40,7 +42,7 @@ def digest(settings: Settings, events: Sequence[Event]) -> Event:
         lines[_DIGEST_LINES:] = [f"… and {len(lines) - _DIGEST_LINES:,} more: `bandwatch show alerts --all`"]
     summary = f"{len(alerts):,} alerts {'raised' if triggers else 'closed'} ({counts})"
     whole = replace(alerts[0], agent=None, summary=summary, details=lines, closed_because=None)
-    link, ui_link = alert_links(settings, whole.kind, whole.month)
+    link, ui_link = alert_links(settings, whole.kind, whole.month, provisional=whole.is_provisional)
     return Event(action=events[0].action, alert=whole, link=link, ui_link=ui_link)
 
 

@@ -105,7 +105,7 @@ def _found(finding: Finding, history: list[Alert], seen: Assessment, occasion: O
         may_send = occasion.notifies or (current.state == "open" and occasion.may_escalate)
         if not (worse and may_send):
             if current.state == "open":
-                yield _reworded(current, finding)
+                yield reworded(current, finding)
             return
         state = "muted" if muted else "open"
 
@@ -124,7 +124,7 @@ def _found(finding: Finding, history: list[Alert], seen: Assessment, occasion: O
             yield close(older, "superseded", because, occasion.now)
 
 
-def _reworded(alert: Alert, finding: Finding) -> Alert:
+def reworded(alert: Alert, finding: Finding) -> Alert:
     """It keeps the severity, lead, labels and owner that it was sent with: some channels know it by those."""
     milder = (alert.severity, finding.severity) == ("critical", "warning")
     details = finding.details + (["It was critical when it was sent."] if milder else [])
@@ -141,7 +141,7 @@ def _reworded(alert: Alert, finding: Finding) -> Alert:
 
 def _is_over(alert: Alert) -> bool:
     """Whether the same finding again would be a separate incident."""
-    passing = alert.kind == "run_failed" or any(figures.get("provisional") for figures in alert.figures)
+    passing = alert.kind == "run_failed" or alert.is_provisional
     return alert.state == "retracted" or (passing and alert.state != "open")
 
 

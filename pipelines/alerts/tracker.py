@@ -1,16 +1,18 @@
 """Applies the lifecycle to the ledger. A change and the events it owes are one transaction."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, fields
 from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
+from pipelines.alerts.episodes import decide_daily, give_way
 from pipelines.alerts.lifecycle import Assessment, Occasion, close, decide
 from pipelines.alerts.routing import route
 from pipelines.common.finding import Finding
 from pipelines.common.months import last_complete_month
 from pipelines.results.alert_records import BY_HAND, Alert, Mute
 from pipelines.results.ledger import Ledger
+from pipelines.review.findings.so_far import Ending
 from pipelines.review.stored import known_alerts, stored_review
 from pipelines.settings.model import Settings
 
@@ -35,7 +37,18 @@ class Tracker:
             revision, alerts = self.ledger.current_revision(month), known_alerts(self.ledger, month)
             review = stored_review(self.ledger.store, month, self.settings, alerts)
             self._apply(Assessment.of(review), alerts, notify)
+            if month_notifies(self.settings, month, notify):
+                closed = list(give_way(review, known_alerts(self.ledger, month), datetime.now(UTC)))
+                self._record(closed, closed)
             self.ledger.mark_reviewed(month, revision or 0)
+
+    def review_watch(
+        self, month: str, findings: Sequence[Finding], ending: Callable[[Alert], Ending | None]
+    ) -> None:
+        """Bring the watch's alerts in line with its latest look."""
+        with self.ledger.lock():
+            changed = decide_daily(findings, ending, known_alerts(self.ledger, month), self._occasion(True))
+            self._record(changed, changed)
 
     def review_run(
         self, month: str, failure: Finding | None, notify: bool | None, skip: Collection[str] = ()
@@ -65,16 +78,15 @@ class Tracker:
         today = datetime.now(ZoneInfo(self.settings.timezone)).date()
         return [mute for mute in self.ledger.mutes() if today < mute.until]
 
+    def _occasion(self, notifies: bool, may_escalate: bool = True) -> Occasion:
+        muted = {mute.agent for mute in self.active_mutes()}
+        prefix = self.settings.deployment + self.key_suffix
+        return Occasion(prefix, datetime.now(UTC), notifies, may_escalate, muted)
+
     def _apply(
         self, seen: Assessment, alerts: Sequence[Alert], notify: bool | None, skip: Collection[str] = ()
     ) -> None:
-        occasion = Occasion(
-            key_prefix=self.settings.deployment + self.key_suffix,
-            now=datetime.now(UTC),
-            notifies=month_notifies(self.settings, seen.month, notify),
-            may_escalate=notify is not False,
-            muted={mute.agent for mute in self.active_mutes()},
-        )
+        occasion = self._occasion(month_notifies(self.settings, seen.month, notify), notify is not False)
         changed = decide(seen, alerts, occasion)
         was_open = {alert.key for alert in alerts if alert.state == "open"}
         to_route = [alert for alert in changed if (alert.state == "open") != (alert.key in was_open)]

@@ -170,7 +170,7 @@ def send(refused: bool) -> None:
     if not any(outcome.sent for outcome in outcomes):
         say("Nothing was pending.")
     for alert in monitor.ledger.open_alerts():
-        if alert.kind == "run_failed":
+        if alert.kind == "run_failed" and not alert.is_provisional:
             say(f"Still open: {alert.summary}. `bandwatch run --month {alert.month}` closes that.")
 
 

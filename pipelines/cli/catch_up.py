@@ -8,6 +8,7 @@ import click
 
 from pipelines.cli.options import config_option, config_path
 from pipelines.cli.terminal import say
+from pipelines.cli.watch import watch_or_tell
 from pipelines.common.errors import BandwatchError, StoppedError, UncheckedError
 
 if TYPE_CHECKING:
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 @click.command("catch-up", short_help="Do once all that the daemon does, for cron.")
 @config_option
 def command() -> None:
-    """Do once all that the daemon does: run months that are due or have changed, and send pending alerts.
+    """Do once all that the daemon does: run due or changed months and the watch, and send pending alerts.
 
     It is meant for cron, and is safe to repeat and to overlap. A part that fails does not stop the others,
     and the exit status is then 1. A bad verdict is no failure.
@@ -45,6 +46,8 @@ def _chores(monitor: "Monitor") -> Iterator[Callable[[], None]]:
     with sole_turn(monitor.settings) as is_ours:
         if is_ours:
             yield from (partial(_repair, monitor, month) for month in months_to_keep_up(monitor))
+            if monitor.settings.watch.enabled:
+                yield lambda: say(watch_or_tell(monitor).headline)
         else:
             say("Another catch-up is under way, so this one only sends what is pending.")
     yield partial(_send_pending, monitor)

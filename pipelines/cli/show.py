@@ -75,9 +75,9 @@ def command(
     check_poolable(what, pooled)
     monitor = current_monitor()
     if what == "watch":
-        if first or every_month or revision:
-            raise UsageError("The watch keeps one look at each month. Give --month, or nothing.")
-        show_watch(monitor, month, agent, output_format)
+        if revision:
+            raise UsageError("The watch keeps only its latest look at each month, so it has no revisions.")
+        show_watch(monitor, None if every_month else asked or [], agent, lead, by, output_format)
         return
     store = monitor.store
     scored = store.months()

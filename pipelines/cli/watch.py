@@ -1,13 +1,16 @@
 """`bandwatch watch`: the month so far."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING
 
 import click
 
 from pipelines.cli.options import config_option, current_monitor, format_option
+from pipelines.cli.scopes import scope_options
 from pipelines.cli.terminal import say
 from pipelines.cli.views import print_results
+from pipelines.common.errors import BandwatchError, UsageError
 
 if TYPE_CHECKING:
     from pipelines.monitor import Monitor
@@ -23,34 +26,86 @@ _MOST_STORIES = 5
     metavar="YYYY-MM-DD",
     help="The last day to look at. Default: yesterday. An earlier day sends nothing.",
 )
+@scope_options
 @format_option
 @config_option
-def command(as_of: datetime | None, output_format: str) -> None:
+def command(as_of: datetime | None, lead: str | None, by: str | None, output_format: str) -> None:
     """Look at the month so far, and send early warnings.
 
     The result is provisional. No scorecard, trend or revision is written.
     """
-    from pipelines.upkeep.watching import watch
+    from pipelines.alerts.backlog import send_backlog
+    from pipelines.alerts.delivery import describe_failures
+    from pipelines.upkeep.watching import watch, yesterday
 
-    print_watch(watch(current_monitor(), as_of.date() if as_of else None), output_format)
+    monitor, outcomes = current_monitor(), []
+    _check_scope(monitor, lead, by)
+    try:
+        review = watch(monitor, as_of.date()) if as_of else watch_or_tell(monitor)
+        print_watch([review], output_format, lead, by)
+    finally:
+        if not as_of or as_of.date() >= yesterday(monitor):
+            outcomes = send_backlog(monitor.tracker)
+    if sent := sum(outcome.sent for outcome in outcomes):
+        say(f"Sent {sent} event(s). `bandwatch show alerts` has their deliveries.")
+    if problem := describe_failures(outcomes):
+        raise BandwatchError(problem)
 
 
-def show_watch(monitor: "Monitor", month: str | None, agent: str | None, output_format: str) -> None:
+def watch_or_tell(monitor: "Monitor") -> "WatchReview":
+    """For cron, where nobody reads the error."""
+    from pipelines.upkeep.watching import note_failed_watch, watch
+
+    try:
+        return watch(monitor)
+    except Exception as error:
+        note_failed_watch(monitor, error)
+        raise
+
+
+def show_watch(
+    monitor: "Monitor",
+    months: Sequence[str] | None,
+    agent: str | None,
+    lead: str | None,
+    by: str | None,
+    output_format: str,
+) -> None:
+    """`months` is None for all that were watched, and empty for the latest."""
+    from pipelines.results.watches import watched_days
     from pipelines.review.watch import stored_watch
-    from scoring.schema.tables import conform
 
-    if review := stored_watch(monitor.store, month, agent):
-        print_watch(review, output_format)
-    else:
-        print_results("watch", conform("watch"), output_format)
-        say(f"{month or 'The month so far'} has not been watched. `bandwatch watch` looks at it.")
+    _check_scope(monitor, lead, by)
+    watched = list(watched_days(monitor.store))
+    shown = watched if months is None else months or watched[-1:]
+    reviews = [review for month in shown if (review := stored_watch(monitor.store, month, agent))]
+    print_watch(reviews, output_format, lead, by)
+    if not reviews:
+        say("That has not been watched. `bandwatch watch` looks at the month so far.")
 
 
-def print_watch(review: "WatchReview", output_format: str) -> None:
-    rows = review.tables["watch"]
-    print_results("watch", rows[rows["lead"].isna() & rows["label"].isna()], output_format)
-    say(f"{review.headline} {review.caveat}")
-    for level in review.warnings[:_MOST_STORIES]:
-        say(f"{level.who}: {' '.join(review.story(level))}")
-    for problem in review.problems[:_MOST_STORIES]:
-        say(f"{problem.summary}.")
+def _check_scope(monitor: "Monitor", lead: str | None, by: str | None) -> None:
+    from scoring.schema.scope import Scope, choose_scopes
+
+    rules = monitor.settings.scoring
+    try:
+        choose_scopes([*map(Scope, rules.leads), *(Scope(label=each) for each in rules.group_by)], lead, by)
+    except ValueError as error:
+        raise UsageError(str(error)) from None
+
+
+def print_watch(
+    reviews: "Sequence[WatchReview]", output_format: str, lead: str | None = None, by: str | None = None
+) -> None:
+    """The rows of one lead and label. What is said beside them is about every scope."""
+    from scoring.schema.tables import SCOPED, scoped_view, stack
+
+    rows = stack("watch", [review.tables["watch"] for review in reviews])
+    tables = {"watch": rows[rows["lead"].isna() & rows["label"].isna()], SCOPED + "watch": rows}
+    print_results("watch", scoped_view(tables, "watch", lead, by), output_format)
+    for review in reviews[-1:]:
+        say(f"{review.headline} {review.caveat}")
+        for level in review.warnings[:_MOST_STORIES]:
+            say(f"{level.who}: {' '.join(review.story(level))}")
+        for problem in review.problems[:_MOST_STORIES]:
+            say(f"{problem.summary}.")

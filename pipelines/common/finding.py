@@ -6,7 +6,13 @@ from typing import Any, Literal, TypedDict
 from scoring.schema.scope import Scope
 
 Kind = Literal[
-    "overconfident", "agent_stopped", "data_quality", "run_failed", "hot_spot", "broken_within_tolerance"
+    "overconfident",
+    "agent_stopped",
+    "data_quality",
+    "run_failed",
+    "hot_spot",
+    "broken_within_tolerance",
+    "early_warning",
 ]
 Severity = Literal["warning", "critical"]
 # What alerts of different months have in common: a kind, an agent unless it is month-wide, and a part.
@@ -63,6 +69,11 @@ class Finding:
     def is_group_part(self) -> bool:
         """One group's share of a fault, for that group's channels. The agent's own finding lists it too."""
         return bool(self.part and self.group)
+
+    @property
+    def is_provisional(self) -> bool:
+        """The daily watch found it, and no run of its month has taken it over."""
+        return any(figures.get("provisional") for figures in self.figures)
 
     @property
     def urgency(self) -> tuple[bool, bool]:

@@ -37,6 +37,11 @@ def month_page(ui_url: str, month: str | None, key_parts: Sequence[str] = ()) ->
     return f"{page}&partition={month}" if month else page
 
 
+def watch_page(ui_url: str, key_parts: Sequence[str] = ()) -> str:
+    """The month so far in Dagster."""
+    return f"{ui_url.rstrip('/')}/assets/{'/'.join([*key_parts, 'watch'])}"
+
+
 def page_path(month: str | None, agent: str | None = None, scope: Scope = MAIN) -> str:
     """The live page of a month, or of one agent in it. Without a month: the latest."""
     return _path("month" if agent is None else "agent", scope, month=month, name=agent)
@@ -60,10 +65,16 @@ def live_link(settings: Addresses, path: str) -> str | None:
 
 
 def alert_links(
-    settings: Addresses, kind: str, month: str, agent: str | None = None, scope: Scope = MAIN
+    settings: Addresses,
+    kind: str,
+    month: str,
+    agent: str | None = None,
+    scope: Scope = MAIN,
+    provisional: bool = False,
 ) -> AlertLinks:
     """`link` is the live page that explains an alert, or else Dagster's page, which `ui_link` always is."""
     # A failed run or a trial may be about a month that has no results, and so no page.
     path = ALERTS_PATH if kind in ("run_failed", "test") else page_path(month, agent, scope)
-    ui_link = month_page(settings.ui_url, month, settings.dagster.key_parts)
+    ui_url, key_parts = settings.ui_url, settings.dagster.key_parts
+    ui_link = watch_page(ui_url, key_parts) if provisional else month_page(ui_url, month, key_parts)
     return AlertLinks(live_link(settings, path) or ui_link, ui_link)

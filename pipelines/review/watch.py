@@ -10,6 +10,7 @@ from pipelines.common.wording import count, listed, month_name, short_day, short
 from pipelines.results.store import ResultsStore
 from pipelines.results.watches import read_watch
 from pipelines.review.results import typed
+from pipelines.review.sentences import in_scope
 from scoring.schema.levels import band_name, level_name
 from scoring.schema.scope import MAIN, Scope
 from scoring.schema.tables import PROMISE, SCOPE, Tables
@@ -41,6 +42,11 @@ class WatchedLevel:
     @property
     def scope(self) -> Scope:
         return Scope(self.lead, self.label, self.group)
+
+    @property
+    def key(self) -> tuple[object, ...]:
+        """Its scope and promise, as `rows_by_level` has them."""
+        return *(part or "" for part in self.scope), self.agent, self.target_pct, self.below_pct
 
     @property
     def who(self) -> str:
@@ -123,13 +129,12 @@ class WatchReview:
 
     def days(self, level: WatchedLevel, first: str) -> list[WatchedDay]:
         """Those that have periods, from `first` on."""
-        key = (*(part or "" for part in level.scope), level.agent, level.target_pct, level.below_pct)
-        rows = self.tables["watch_days"].take(self._day_rows.get(key, []))
+        rows = self.tables["watch_days"].take(self._day_rows.get(level.key, []))
         return [day for day in typed(WatchedDay, rows) if day.day >= first]
 
     @cached_property
     def _day_rows(self) -> dict[tuple[object, ...], pd.Index]:
-        return self.tables["watch_days"].fillna(dict.fromkeys(SCOPE, "")).groupby([*SCOPE, *PROMISE]).indices
+        return rows_by_level(self.tables["watch_days"])
 
     @property
     def caveat(self) -> str:
@@ -152,7 +157,7 @@ class WatchReview:
         periods = sum(day.periods for day in days)
         above, below = sum(day.under_provisioned for day in days), sum(day.over_provisioned for day in days)
         lines = [
-            f"Since {short_day(date.fromisoformat(level.since))}, its {level.band} has missed "
+            f"Since {level.since}, its {level.band} has missed "
             f"{above + below:,} of {count(periods, 'period')}: {above:,} above it, {below:,} below."
         ]
         if level.worst_series is not None:
@@ -164,10 +169,18 @@ class WatchReview:
             lines.append(f"If this goes on, {self.month} ends at about {level.projected_pct}%: {verdict}.")
         return lines
 
+    def advice(self, level: WatchedLevel) -> list[str]:
+        if level.since is None:
+            return []
+        days = self.days(level, level.since)
+        is_short = sum(day.under_provisioned - day.over_provisioned for day in days) > 0
+        check = f"Look for what changed around {level.since}, in the agent, its inputs or demand."
+        return [check, *(["Until then, hold more headroom than its bands say."] if is_short else [])]
 
-def in_scope(scope: Scope) -> str:
-    lead = f" at {scope.lead}" if scope.lead else ""
-    return lead + (f" for {short_name(f'{scope.label} {scope.group}')}" if scope.group else "")
+
+def rows_by_level(frame: pd.DataFrame) -> dict[tuple[object, ...], pd.Index]:
+    """The row numbers for each `WatchedLevel.key`."""
+    return frame.fillna(dict.fromkeys(SCOPE, "")).groupby([*SCOPE, *PROMISE]).indices
 
 
 def stored_watch(

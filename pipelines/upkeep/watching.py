@@ -3,28 +3,39 @@
 import tempfile
 import uuid
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipelines.common.errors import UsageError
+from pipelines.common.errors import BandwatchError, UsageError
+from pipelines.common.finding import Finding
 from pipelines.common.months import add_months
+from pipelines.common.redaction import redact
+from pipelines.common.wording import one_line
 from pipelines.monitor import Monitor
 from pipelines.results.watches import save_watch, watched_days
+from pipelines.review.findings.so_far import SoFar
+from pipelines.review.gaps import Gap
 from pipelines.review.reading import history_months
+from pipelines.review.results import typed
 from pipelines.review.watch import WatchReview
 from pipelines.settings.model import Settings
 from pipelines.snapshots.batches import finish_month
+from pipelines.upkeep.diagnosis import is_in_use
+from scoring.bands.gaps import PRESENCE_MONTHS, find_gaps
 from scoring.bands.watch import MONTHS_WATCHED, watch_tables
+from scoring.schema.rules import parse_duration
 from scoring.schema.sources import Source
 from scoring.schema.tables import SCOPED, Tables, conform, stack
 
 _DAY = timedelta(days=1)
-# What the watch needs of earlier months.
-_CARRIED = ("days", SCOPED + "days")
+# How many months of each table the watch needs, this one included.
+_MONTHS = {"days": MONTHS_WATCHED, SCOPED + "days": MONTHS_WATCHED, "presence": PRESENCE_MONTHS, "labels": 2}
 
 
 def yesterday(monitor: Monitor) -> date:
@@ -32,35 +43,71 @@ def yesterday(monitor: Monitor) -> date:
 
 
 def watch(monitor: Monitor, as_of: date | None = None) -> WatchReview:
-    """Look at the month up to the end of `as_of`. A day before yesterday changes no alert."""
+    """Look at the month up to the end of `as_of`, by default yesterday. An earlier day changes no alert.
+
+    Alerts are only recorded, with what each channel is owed. `send_backlog` sends them.
+    """
     latest = yesterday(monitor)
     as_of = as_of or latest
     if not date(1900, 2, 1) <= as_of <= latest + _DAY:
         raise UsageError(f"Cannot watch {as_of}: give a day up to today, {latest + _DAY}.")
-    review = _look(monitor, as_of)
+    so_far = _look(monitor, as_of)
+    review = so_far.review
     # A look back does not replace a later one.
     if as_of >= min(latest, watched_days(monitor.store).get(review.month, as_of)):
         save_watch(monitor.store, as_of, review.tables)
+    if as_of >= latest:
+        monitor.tracker.review_watch(review.month, so_far.findings, so_far.ending)
     return review
 
 
-def _look(monitor: Monitor, as_of: date) -> WatchReview:
+def note_failed_watch(monitor: Monitor, cause: Exception | str) -> None:
+    """Raise `run_failed`, since a watch that has stopped is as silent as one that sees nothing wrong."""
+    as_of = yesterday(monitor)
+    failure = Finding(
+        month=f"{as_of:%Y-%m}",
+        kind="run_failed",
+        part="watch",
+        severity="warning",
+        summary="The daily watch failed, so a broken forecast draws no early warning",
+        details=[one_line(redact(str(cause)), 1000), "Mend the cause, then run `bandwatch watch`."],
+        figures=[{"provisional": True, "as_of": as_of.isoformat()}],
+    )
+    # A results store that is down is for self-repair to tell of.
+    with suppress(BandwatchError):
+        if is_in_use(monitor) or watched_days(monitor.store):
+            monitor.store.migrate()
+            monitor.tracker.review_watch(failure.month, [failure], lambda alert: None)
+
+
+def _look(monitor: Monitor, as_of: date) -> SoFar:
     settings, month = monitor.settings, f"{as_of:%Y-%m}"
     monitor.store.check_timezone()
     end = datetime.combine(as_of + _DAY, time(), ZoneInfo(settings.timezone))
     tables = _with_earlier_months(monitor, month, _score(monitor, month, end), end)
-    found = watch_tables(tables, as_of, settings.scoring.tolerance_pct)
-    return WatchReview(as_of, found | {"watch_problems": conform("watch_problems")})
+    settled = end - parse_duration(settings.watch.settle)
+    gaps = find_gaps(tables["presence"], month, settings.timezone, settings.scoring, settled)
+    gaps["since"] = gaps["since"].dt.tz_convert(settings.timezone)
+    review = WatchReview(as_of, watch_tables(tables, as_of, settings.scoring.tolerance_pct))
+    so_far = SoFar(review, tables, typed(Gap, gaps[gaps["until"].isna()]), settings)
+    problems = [{"agent": each.agent, "summary": each.summary} for each in so_far.missing_data]
+    review.tables["watch_problems"] = conform("watch_problems", pd.DataFrame(problems))
+    return so_far
 
 
 def _with_earlier_months(monitor: Monitor, month: str, tables: Tables, end: datetime) -> Tables:
     before = add_months(month, -1)
-    stored = {name: monitor.store.read(name, history_months(before, MONTHS_WATCHED - 1)) for name in _CARRIED}
+    stored = {
+        name: monitor.store.read(name, history_months(before, count - 1)) for name, count in _MONTHS.items()
+    }
+    unstored = {}
     # In a month's first days, the one before is not scored yet.
-    unstored = {} if before in set(stored["days"]["month"]) else _score(monitor, before, end)
+    if before not in set(stored["days"]["month"]):
+        stored = {name: rows[rows["month"] != before] for name, rows in stored.items()}
+        unstored = _score(monitor, before, end)
     return tables | {
         name: stack(name, [conform(name, part.get(name)) for part in (stored, unstored, tables)])
-        for name in _CARRIED
+        for name in _MONTHS
     }
 
 

@@ -3,6 +3,7 @@
 Times are in hours since 1970 throughout. See `scoring.bands.presence` for what a feed is.
 """
 
+from collections.abc import Sequence
 from datetime import datetime
 
 import numpy as np
@@ -34,17 +35,18 @@ def find_gaps(
 
     Args:
         presence: That of the month, and of up to three months before it.
-        until: Rows are due up to this instant. By default, the month's end.
+        until: For a month under way: rows are due up to this instant, and a gap counts if it is still open.
     """
     feeds = _with_edges(presence[presence["month"] <= month], timezone)
     now = feeds[feeds["month"] == month]
-    if now.empty:
+    # An empty month is one fault, unless it has only just begun.
+    if feeds.empty or (now.empty and not until):
         return conform("gaps")
-    end = now["end"].iloc[0]
+    start, end = ((edge[0] - _EPOCH) / _HOUR for edge in _edges([month], timezone))
     due = min(end, (until - _EPOCH) / _HOUR) if until else end
     feeds = _beside_their_past(now, feeds[feeds["month"] < month])
-    feeds = feeds.assign(start=now["start"].iloc[0], end=end, due=due)
-    feeds = feeds.join(_longest_silence(feeds, timezone, rules))
+    feeds = feeds.assign(start=start, end=end, due=due)
+    feeds = feeds.join(_longest_silence(feeds, timezone, rules, only_open=bool(until)))
     is_odd = (
         feeds["broken"] | feeds["thin"] | (feeds["silence"] >= _FROZEN_HOURS) | (feeds["demand_periods"] == 0)
     )
@@ -58,14 +60,20 @@ def find_gaps(
     return conform("gaps", gaps.assign(month=month, **times))
 
 
+def _edges(months: Sequence[str], timezone: str) -> list[pd.DatetimeIndex]:
+    firsts = pd.PeriodIndex(months, freq="M")
+    return [
+        edge.to_timestamp().tz_localize(timezone, ambiguous=True, nonexistent="shift_forward")
+        for edge in (firsts, firsts + 1)
+    ]
+
+
 def _with_edges(presence: pd.DataFrame, timezone: str) -> pd.DataFrame:
     codes, months = pd.factorize(presence["month"])
-    firsts = pd.PeriodIndex(months, freq="M")
-    edges = {
-        name: edge.to_timestamp().tz_localize(timezone, ambiguous=True, nonexistent="shift_forward")[codes]
-        for name, edge in (("start", firsts), ("end", firsts + 1))
+    start, end = _edges(months, timezone)
+    times = {"start": start[codes], "end": end[codes]} | {
+        name: presence[name] for name in ("first", "last", "gap_start", "gap_end")
     }
-    times = edges | {name: presence[name] for name in ("first", "last", "gap_start", "gap_end")}
     return presence.assign(
         agent=presence["agent"].fillna(""),
         periods=presence["periods"].astype(float),
@@ -88,6 +96,7 @@ def _beside_their_past(now: pd.DataFrame, past: pd.DataFrame) -> pd.DataFrame:
     )
     before = past[past["month"] == past["month"].max()].set_index(_FEED)
     history["ran_on"], history["periods_before"] = before["ran_on"], before["periods"]
+    history["last_before"] = before["last"]
     history["most_periods"] = past.groupby(_FEED)["periods"].max()
     feeds = now.merge(history.reset_index(), "outer", _FEED)
     flags = {name: feeds[name].fillna(False).astype(bool) for name in ("ran_on", "was_whole")}
@@ -97,7 +106,7 @@ def _beside_their_past(now: pd.DataFrame, past: pd.DataFrame) -> pd.DataFrame:
     return feeds[feeds["periods"].notna() | regular].reset_index(drop=True)
 
 
-def _longest_silence(feeds: pd.DataFrame, timezone: str, rules: Rules) -> pd.DataFrame:
+def _longest_silence(feeds: pd.DataFrame, timezone: str, rules: Rules, only_open: bool) -> pd.DataFrame:
     """Each feed's longest silence outside the exclusions, and whether that makes it `broken` or `thin`."""
     start, due, gone = feeds["start"], feeds["due"], feeds["periods"].isna()
     silences = [
@@ -107,6 +116,8 @@ def _longest_silence(feeds: pd.DataFrame, timezone: str, rules: Rules) -> pd.Dat
         # A feed that is new, or back from a gap, may begin on any day.
         (start.where(feeds["ran_on"]), np.minimum(feeds["first"], due)),
     ]
+    if only_open:
+        silences = [(feeds["last"].fillna(feeds["last_before"]), due)]
     hours = np.column_stack([_counted(feeds["series"], *edges, timezone, rules) for edges in silences])
     longest = np.nan_to_num(hours, nan=-1).argmax(axis=1)
     begins, ends = (np.choose(longest, [edges[side] for edges in silences]) for side in (0, 1))
@@ -114,10 +125,12 @@ def _longest_silence(feeds: pd.DataFrame, timezone: str, rules: Rules) -> pd.Dat
     elapsed = _counted(feeds["series"], start, due, timezone, rules) / (feeds["end"] - start)
     expected = feeds["periods_before"] * elapsed
     # The first period that is missing follows the last that is there.
-    since = begins + np.where(gone | (longest == 2), 0, feeds["step_hours"].fillna(feeds["usual"]))
+    since = begins + np.where(
+        (gone & (begins == start)) | (longest == 2), 0, feeds["step_hours"].fillna(feeds["usual"])
+    )
     broken = (silence > _allowed(feeds["usual"])) | (gone & (elapsed == 1))
     thin = (
-        ~broken
+        ~(broken | only_open)
         & feeds["ran_on"]
         & (expected >= _ENOUGH_PERIODS)
         & (feeds["periods"] < _THIN_SHARE * expected)

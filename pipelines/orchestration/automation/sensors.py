@@ -5,10 +5,13 @@ import dagster as dg
 from pipelines.alerts.backlog import send_backlog
 from pipelines.alerts.delivery import describe_failures
 from pipelines.alerts.failures import note_failed_run
+from pipelines.orchestration.assets.watch import is_watch_run
 from pipelines.orchestration.execution.failures import first_failure
 from pipelines.orchestration.execution.job import TOLD_TAG, notify_choice
 from pipelines.orchestration.namespace import Namespace
+from pipelines.results.watches import watched_days
 from pipelines.upkeep.guard import report_killed_runs
+from pipelines.upkeep.watching import note_failed_watch, yesterday
 
 # Dagster gives a tick a minute, and a request that is under way may take half of it.
 _SECONDS_TO_SEND = 20
@@ -26,13 +29,18 @@ def sensor_definitions(names: Namespace) -> dg.Definitions:
         return dg.SkipReason(problem or f"Sent {sum(outcome.sent for outcome in outcomes)} pending event(s).")
 
     @dg.run_failure_sensor(
-        description="Raises a run_failed alert when a month's run fails.",
+        description="Raises a run_failed alert when a month's run or the daily watch fails.",
         # A command's run belongs to no code location.
         monitor_all_code_locations=True,
         **names.sensor("failed_runs"),
     )
     def failed_runs(context: dg.RunFailureSensorContext) -> None:
         run = context.dagster_run
+        if is_watch_run(names, run):
+            # After downtime, a later look may have succeeded.
+            if yesterday(names.monitor) not in watched_days(names.monitor.store).values():
+                note_failed_watch(names.monitor, _cause(context, "the month so far"))
+            return
         if not (month := names.month_of(run)) or TOLD_TAG in run.tags:
             return
         # After downtime the sensor meets failures that someone has mended meanwhile.
@@ -41,10 +49,11 @@ def sensor_definitions(names: Namespace) -> dg.Definitions:
             for each in names.runs_of(context.instance, month, statuses=_ENDED)[:1]
         ):
             return
-        outside = (
-            f"It ended outside its steps, as when it is killed or hangs. {context.failure_event.message}"
-        )
-        cause = first_failure(context.get_step_failure_events(), month) or outside
-        note_failed_run(names.monitor.tracker, month, cause, notify_choice(run.tags))
+        note_failed_run(names.monitor.tracker, month, _cause(context, month), notify_choice(run.tags))
 
     return dg.Definitions(sensors=[pending_alerts, failed_runs])
+
+
+def _cause(context: dg.RunFailureSensorContext, month: str) -> Exception | str:
+    outside = f"It ended outside its steps, as when it is killed or hangs. {context.failure_event.message}"
+    return first_failure(context.get_step_failure_events(), month) or outside

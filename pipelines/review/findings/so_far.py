@@ -1,0 +1,210 @@
+"""What in the month so far is worth an alert, and what shows that such an alert is over."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import pandas as pd
+
+from pipelines.common.finding import Finding, scope_of
+from pipelines.common.wording import count, listed, one_line, short_name
+from pipelines.results.alert_records import Alert, State
+from pipelines.review.findings.figures import gap_figures, gap_lines
+from pipelines.review.gaps import Gap, gap_sentences
+from pipelines.review.quality import Rows, rows_problem
+from pipelines.review.results import RowCount, Slice, typed
+from pipelines.review.sentences import in_scope
+from pipelines.review.series import Owners
+from pipelines.review.watch import WatchedLevel, WatchReview, rows_by_level
+from pipelines.settings.model import Settings
+from scoring.schema.tables import PROMISE, SCOPE, SCOPED, Tables, conform
+
+# Before that, one bad day would be a large share of the month's rows.
+_ROWS_JUDGED_FROM_DAY = 7
+# With under this share of the periods that a warning rested on, it is they that went and not the fault.
+_KEPT_SHARE = 0.8
+_MOST_SERIES, _OTHERS_SHOWN = 10, 8
+_OF_A_LEVEL = (
+    "target_pct below_pct periods covered coverage_pct since warned_on projected_pct projected_verdict"
+    " worst_series"
+)
+
+Ending = tuple[State, str]
+
+
+@dataclass
+class SoFar:
+    """One look of the watch. `tables` are those of the part month, and `gaps` are still going on."""
+
+    review: WatchReview
+    tables: Tables
+    gaps: Sequence[Gap]
+    settings: Settings
+
+    @cached_property
+    def findings(self) -> list[Finding]:
+        return [*self._early_warnings(), *self.missing_data]
+
+    @cached_property
+    def missing_data(self) -> list[Finding]:
+        return [*self._stopped_agents(), *self._poor_data()]
+
+    @cached_property
+    def _owners(self) -> Owners:
+        return Owners(self.settings, self.tables["labels"])
+
+    def _finding(self, details: list[str], figures: list[dict[str, Any]], **fields: Any) -> Finding:
+        mark = {"provisional": True, "as_of": self.review.as_of.isoformat()}
+        return Finding(
+            month=self.review.month,
+            severity="warning",
+            details=[*details, self.review.caveat],
+            figures=[each | mark for each in figures],
+            **fields,
+        )
+
+    def _early_warnings(self) -> Iterator[Finding]:
+        """One for each agent, wherever it broke; and its part for each group, as with the month's own."""
+        warned: dict[tuple[str, str | None], list[WatchedLevel]] = defaultdict(list)
+        for level in self.review.levels:
+            if level.is_warning:
+                warned[level.agent, None].append(level)
+                if level.group:
+                    warned[level.agent, f"{level.label}={level.group}"].append(level)
+        for (_, part), levels in warned.items():
+            yield self._early_warning(levels, part)
+
+    def _early_warning(self, levels: Sequence[WatchedLevel], part: str | None) -> Finding:
+        first, *others = levels
+        lines = {
+            one.slice: f"{short_name(one.slice)}: covered {one.coverage_pct}% of "
+            f"{count(one.periods, 'period')} so far, against a promise of {level.promise}."
+            for level in reversed(levels)
+            for one in self._at_fault[level.key]
+        }
+        names = dict.fromkeys(one.slice for level in levels for one in self._at_fault[level.key])
+        whose = self._owners.about(first.agent, {name: lines[name] for name in names}, bool(part))
+        if any(level.group for level in levels):
+            whose["labels"] = {first.label: first.group} if first.group else {}
+        also = [f"its {level.band}{in_scope(level.scope)}" for level in others]
+        return self._finding(
+            kind="early_warning",
+            agent=first.agent,
+            summary=f"Early warning: {first.who} has been missing its {first.band} since {first.since}",
+            details=[
+                *self.review.story(first),
+                *([f"Also: {listed(also, _OTHERS_SHOWN, '; ')}."] if also else []),
+                *self.review.advice(first),
+            ],
+            figures=[self._figures(level) for level in levels],
+            part=part,
+            lead=first.lead,
+            group=first.group,
+            **whose,
+        )
+
+    def _figures(self, level: WatchedLevel) -> dict[str, Any]:
+        return {
+            "forecast": level.promise,
+            **level.scope._asdict(),
+            **{name: getattr(level, name) for name in _OF_A_LEVEL.split()},
+            "periods_since": sum(day.periods for day in self.review.days(level, level.since or "")),
+            "series": [one.slice for one in self._at_fault[level.key][:_MOST_SERIES]],
+        }
+
+    @cached_property
+    def _at_fault(self) -> dict[tuple[Any, ...], list[Slice]]:
+        """For each level under a warning, the series that stand out, or else all that fall short."""
+        name = SCOPED + "slices"
+        slices = pd.concat([conform(name, self.tables.get(each)) for each in ("slices", name)])
+        warned = self.review.tables["watch"].query("status == 'warning'")[[*SCOPE, *PROMISE]]
+        slices = slices[slices["dimension"] == "series"].merge(warned)
+        found: dict[tuple[Any, ...], list[Slice]] = defaultdict(list)
+        for key, rows in rows_by_level(slices).items():
+            short = [one for one in typed(Slice, slices.take(rows)) if one.excess_misses > 0]
+            short.sort(key=lambda one: -one.excess_misses)
+            found[key] = [one for one in short if one.hot_spot] or short
+        return found
+
+    def _stopped_agents(self) -> Iterator[Finding]:
+        by_agent = defaultdict(list)
+        for gap in self.gaps:
+            if gap.is_stop:
+                by_agent[gap.agent].append(gap)
+        for agent, gaps in by_agent.items():
+            yield self._finding(
+                kind="agent_stopped",
+                agent=agent,
+                summary=f"{short_name(agent)} stopped forecasting: {_widest(gaps)}",
+                details=[
+                    *gap_sentences(gaps),
+                    "Check its job. If it was retired, close this with `bandwatch alerts resolve`.",
+                ],
+                figures=gap_figures(gaps),
+                **self._owners.about(agent, gap_lines(gaps)),
+            )
+
+    def _poor_data(self) -> Iterator[Finding]:
+        review, gaps = self.review, [gap for gap in self.gaps if gap.is_data_fault]
+        # The newest rows have no actual yet. Those that should have one by now show as gaps.
+        rows = Rows([row for row in typed(RowCount, self.tables["rows"]) if row.reason != "no_actual"])
+        is_judged = rows.lost and review.as_of.day >= _ROWS_JUDGED_FROM_DAY
+        problem = is_judged and rows_problem(rows, self.settings.alerts.max_unscorable_pct)
+        if gaps or problem:
+            yield self._finding(
+                kind="data_quality",
+                summary=f"A feed has stopped: {_widest(gaps)}"
+                if gaps
+                else f"Too many rows of {review.month} cannot be scored",
+                details=[
+                    *gap_sentences(gaps, with_agents=True),
+                    *([one_line(problem, 1000)] if problem else []),
+                    "Until it is mended, a broken forecast there draws no warning.",
+                ],
+                figures=gap_figures(gaps) or [{"forecast": "bands", "since": f"{review.month}-01"}],
+                **self._owners.about(None, gap_lines(gaps)),
+            )
+
+    def ending(self, alert: Alert) -> Ending | None:
+        """How an alert of the watch that is no longer found ends. None if this look cannot tell."""
+        if alert.kind == "run_failed":
+            return "resolved", "The watch has run."
+        named = {name for figures in alert.figures for name in figures.get("series", ())}
+        if any(gap.series in named and alert.agent in (None, gap.agent) for gap in self.gaps):
+            return None
+        if alert.kind == "early_warning":
+            return self._ending_of_a_warning(alert)
+        # A new month knows nothing of an old gap. The run of the gap's own month takes it over.
+        is_seen = alert.month == self.review.month and len(self.tables["rows"])
+        return ("resolved", f"The rows are back, as of {self.review.as_of}.") if is_seen else None
+
+    def _ending_of_a_warning(self, alert: Alert) -> Ending | None:
+        review = self.review
+        levels = {(one.scope, one.promise): one for one in review.levels if one.agent == alert.agent}
+        if not any(level.periods for level in levels.values()):
+            return None
+        had_stood = False
+        for figures in alert.figures:
+            if not (level := levels.get((scope_of(figures), figures["forecast"]))):
+                # That level or scope gave way to others.
+                had_stood = True
+                continue
+            days = review.days(level, figures["since"])
+            has_news = bool(days) and days[-1].day > figures["as_of"]
+            is_whole = sum(day.periods for day in days) >= _KEPT_SHARE * figures["periods_since"]
+            is_excused = any(f"{each.end}" > figures["since"] for each in self.settings.scoring.exclusions)
+            if not (has_news or is_whole or is_excused):
+                return None
+            had_stood |= any(day.warning for day in days)
+        if had_stood:
+            return "resolved", f"Recovered: its misses are back within the promise, as of {review.as_of}."
+        return "retracted", "The rows have changed, and this no longer holds."
+
+
+def _widest(gaps: Sequence[Gap]) -> str:
+    names = {gap.series for gap in gaps}
+    first = min(gaps, key=lambda gap: gap.since)
+    which = short_name(first.series) if len(names) == 1 else f"{len(names):,} series"
+    return f"{first.what.lower()} for {which}"

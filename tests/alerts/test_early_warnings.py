@@ -1,0 +1,241 @@
+"""The daily watch on the real monitor, with only the clock set."""
+
+import json
+from datetime import date, timedelta
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from pipelines.alerts.backlog import send_backlog
+from pipelines.common.months import add_months
+from pipelines.results.alert_records import Mute
+from pipelines.upkeep import watching
+from pipelines.warehouse.loader import load_frames
+from scoring.api import score_sources
+from scoring.schema.rules import Rules
+from scoring.schema.tables import MONTH_TABLES
+from tests.alerts.deployment import BEFORE, LAST, Deployment, heard, webhook, write_settings
+
+pytestmark = pytest.mark.slow
+# The watched month is LAST, so that it can be run afterwards.
+NEXT = add_months(LAST, 1)
+WARNING = f"early_warning/{LAST}/cpu/1"
+
+
+def day(number, month=LAST):
+    """A day of the month. Day 0 is the last of the month before."""
+    return date.fromisoformat(f"{month}-01") + timedelta(days=number - 1)
+
+
+def rows(first, last, broken=(), series="web"):
+    """Every six hours, a 90% band from 10 to 20 that misses one period in ten, and all on `broken` days."""
+    periods = pd.date_range(first, last + timedelta(days=1), freq="6h", inclusive="left", tz="UTC")
+    number = periods.as_unit("s").asi8 // 21600
+    usual = np.select([number % 20 == 3, number % 20 == 13], [21, 9], 11 + number * 7 % 9)
+    actual = np.where(pd.Index(periods.date).isin(broken), 30 + number % 5, usual)
+    demand = pd.DataFrame({"series": series, "period": periods, "actual": actual})
+    bands = demand[["series", "period"]].assign(agent="cpu", target_pct=90, low=10, high=20)
+    return {"forecast_bands": bands, "realised_demand": demand}
+
+
+def days(first, last, month=LAST):
+    return [day(number, month) for number in range(first, last + 1)]
+
+
+class Watched(Deployment):
+    def load(self, *parts, only=("forecast_bands", "realised_demand")):
+        load_frames(self.settings, {name: pd.concat(part[name] for part in parts) for name in only})
+
+    def look(self, as_of):
+        """Run the watch on the morning after `as_of`."""
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(watching, "yesterday", lambda monitor: as_of)
+            review = watching.watch(self.monitor)
+        send_backlog(self.tracker)
+        return review
+
+
+@cache
+def good_month():
+    tables = score_sources(rows(day(1, BEFORE), day(0)), "UTC", Rules())
+    return {name: tables[name] for name in MONTH_TABLES}
+
+
+@pytest.fixture
+def site(hook):
+    """With a good month stored."""
+    site = Watched(channels=[webhook(hook)])
+    site.store.publish(BEFORE, good_month(), "rows", Rules())
+    return site
+
+
+@pytest.fixture
+def warned(site, hook):
+    """A break from the 10th to the 14th, told on the 15th."""
+    site.load(rows(day(1), day(14), days(10, 14)))
+    site.look(day(14))
+    assert [event["kind"] for event in hook.events] == ["early_warning"]
+    return site
+
+
+def test_a_break_is_told_once_with_when_and_where_and_resolves_on_recovery(warned, hook):
+    [event] = hook.events
+    assert (event["severity"], event["month"], event["series"]) == ("warning", LAST, ["web"])
+    assert event["summary"] == f"Early warning: cpu has been missing its 90% band since {day(10)}"
+    assert "missed 20 of 20 periods: 20 above it, 0 below" in event["details"][0]
+    assert "overconfident" in event["details"][2] and event["details"][-1].startswith("Provisional")
+    assert event["ui_link"].endswith("/assets/watch")
+    assert heard(hook) == [("trigger", WARNING)]
+    assert warned.store.months() == [BEFORE]
+
+    warned.load(rows(day(15), day(26)))
+    warned.look(day(15))
+    assert heard(hook) == []
+    [level] = warned.look(day(26)).levels
+    assert heard(hook) == [("resolve", WARNING)]
+    assert warned.states("early_warning") == {f"{LAST}/cpu/1": "resolved"}
+    assert level.status == "no_warning" and day(10) < date.fromisoformat(level.warned_on) <= day(14)
+
+
+def test_corrected_actuals_retract_it_but_missing_ones_do_not(warned, hook):
+    heard(hook)
+    good = rows(day(10), day(14))["realised_demand"]
+    warned.load({"realised_demand": good.assign(actual=np.nan)}, only=["realised_demand"])
+    warned.look(day(14))
+    assert ("resolve", WARNING) not in heard(hook)
+    warned.load({"realised_demand": good}, only=["realised_demand"])
+    warned.look(day(14))
+    assert ("resolve", WARNING) in heard(hook)
+    assert warned.states("early_warning") == {f"{LAST}/cpu/1": "retracted"}
+
+
+def test_an_episode_crosses_the_edge_of_a_month_and_gives_way_to_its_alert(warned, hook):
+    heard(hook)
+    warned.load(rows(day(15), day(4, NEXT), days(15, 40)))
+    warned.look(day(2, NEXT))
+    assert heard(hook) == []
+    warned.score(LAST)
+    assert sorted(heard(hook)) == [("resolve", WARNING), ("trigger", f"overconfident/{LAST}/cpu/1")]
+    assert warned.states("early_warning") == {f"{LAST}/cpu/1": "superseded"}
+    [level] = warned.look(day(4, NEXT)).levels
+    assert (level.warned_on, level.since, heard(hook)) == (f"{NEXT}-01", str(day(10)), [])
+
+
+def test_a_warning_that_no_watch_follows_up_ends_with_a_good_verdict(site, hook):
+    site.load(rows(day(1), day(0, NEXT), days(10, 14)))
+    site.look(day(14))
+    heard(hook)
+    site.load(rows(day(10), day(14)))
+    site.score(LAST)
+    assert heard(hook) == [("resolve", WARNING)]
+
+
+def test_a_break_after_a_weak_verdict_is_another_fault(site, hook):
+    site.load(rows(day(1, BEFORE), day(14), [day(5, BEFORE), day(20, BEFORE), *days(10, 14)]))
+    site.score(BEFORE, notify=True)
+    assert [(event["kind"], event["severity"]) for event in hook.events] == [("overconfident", "warning")]
+    heard(hook)
+    site.look(day(14))
+    assert heard(hook) == [("trigger", WARNING)]
+
+
+def test_resolved_by_hand_it_stays_quiet_until_the_next_episode(warned, hook):
+    warned.tracker.resolve([f"prod/{WARNING}"])
+    warned.load(rows(day(15), day(6, NEXT), [day(15), *days(2, 6, NEXT)]))
+    warned.look(day(15))
+    assert heard(hook) == [("trigger", WARNING), ("resolve", WARNING)]
+    warned.look(day(6, NEXT))
+    assert heard(hook) == [("trigger", f"early_warning/{NEXT}/cpu/1")]
+
+
+def test_a_muted_agent_is_told_of_when_the_mute_ends(site, hook):
+    site.load(rows(day(1), day(14), days(10, 14)))
+    site.store.migrate()
+    site.ledger.mute(Mute("cpu", date(2199, 1, 1), "retraining"))
+    site.look(day(14))
+    assert (heard(hook), site.states("early_warning")) == ([], {f"{LAST}/cpu/1": "muted"})
+    site.ledger.unmute("cpu")
+    site.look(day(14))
+    assert heard(hook) == [("trigger", WARNING)]
+
+
+def test_only_the_team_whose_series_broke_hears_of_it(hook, other_hook):
+    site = Watched(
+        scoring={"group_by": ["team"]},
+        series=[{"name": name, "labels": {"team": name}} for name in ("web", "db")],
+        channels=[webhook(hook, labels={"team": "db"}), webhook(other_hook, "other", labels={"team": "web"})],
+    )
+    site.load(rows(day(1, BEFORE), day(17), days(10, 17), "db"), rows(day(1, BEFORE), day(17)))
+    site.look(day(17))
+    assert [(event["kind"], event["group"], event["series"]) for event in hook.events] == [
+        ("early_warning", "db", ["db"])
+    ]
+    assert other_hook.events == []
+
+
+@pytest.mark.parametrize(
+    ("goes_on", "kind", "key"),
+    [
+        ("realised_demand", "agent_stopped", f"agent_stopped/{LAST}/cpu/1"),
+        ("forecast_bands", "data_quality", f"data_quality/{LAST}/1"),
+    ],
+)
+def test_a_stop_is_told_in_days_and_its_month_does_not_tell_it_again(site, hook, goes_on, kind, key):
+    site.load(rows(day(1), day(10)))
+    site.load(rows(day(11), day(0, NEXT)), only=[goes_on])
+    site.look(day(13))
+    assert heard(hook) == []
+    [problem] = site.look(day(14)).problems
+    assert f"since {day(11)} for web" in problem.summary
+    assert heard(hook) == [("trigger", key)]
+    site.score(LAST)
+    assert (heard(hook), list(site.states(kind).values())) == ([], ["open"])
+
+
+def test_everything_stopping_at_the_edge_of_a_month_is_told_and_resolves_when_it_is_back(hook):
+    site = Watched(channels=[webhook(hook)])
+    site.load(rows(day(1, BEFORE), day(-1)))
+    review = site.look(day(3))
+    assert "nothing was checked" in review.headline
+    assert heard(hook) == [("trigger", f"agent_stopped/{LAST}/cpu/1")]
+    site.load(rows(day(4), day(4)))
+    site.look(day(4))
+    assert heard(hook) == [("resolve", f"agent_stopped/{LAST}/cpu/1")]
+
+
+def test_actuals_that_are_still_settling_are_not_missing(hook):
+    site = Watched(channels=[webhook(hook)], watch={"settle": "5d"})
+    site.load(rows(day(1, BEFORE), day(3)))
+    site.load(rows(day(4), day(9)), only=["forecast_bands"])
+    assert site.look(day(9)).problems == []
+
+
+def test_an_earlier_day_sends_nothing_and_does_not_replace_a_later_look(site, hook, bandwatch):
+    write_settings(site).load(rows(day(1), day(20), days(10, 14)))
+    [row] = json.loads(bandwatch("watch", "--as-of", str(day(14)), "--format", "json").stdout)
+    assert (row["agent"], row["periods"], row["provisional"], row["since"]) == ("cpu", 56, True, str(day(10)))
+    assert "No early warning" in bandwatch("watch", "--as-of", str(day(9))).stderr
+    assert json.loads(bandwatch("show", "watch", "--format", "json").stdout) == [row]
+    assert (hook.events, site.ledger.open_alerts([LAST])) == ([], [])
+    assert "up to today" in bandwatch("watch", "--as-of", "2199-01-01", status=2).stderr
+
+
+def test_catch_up_watches_only_if_asked_and_tells_when_the_watch_fails(hook, bandwatch):
+    Path("bands.sql").write_text("SELECT * FROM no_such_table WHERE period >= :start AND period < :end")
+    values = {"channels": [webhook(hook)], "start_month": add_months(NEXT, 1)}
+    broken = {"warehouse": {"bands_query": "bands.sql"}}
+    write_settings(Watched(**values, **broken)).load(rows(day(1, BEFORE), day(2, BEFORE)))
+    bandwatch("catch-up")
+    assert hook.events == []
+
+    write_settings(Watched(**values, **broken, watch={"enabled": True}))
+    for _ in range(2):
+        bandwatch("catch-up", status=1)
+    assert [(event["kind"], event["severity"]) for event in hook.events] == [("run_failed", "warning")]
+    [(_, key)] = heard(hook)
+    write_settings(Watched(**values, watch={"enabled": True}))
+    bandwatch("catch-up")
+    assert heard(hook) == [("resolve", key)]
