@@ -18,7 +18,7 @@ from pipelines.common.redaction import redact
 from pipelines.prometheus.reader import Prometheus
 from pipelines.report.copies import overtaken_months
 from pipelines.report.site import Site
-from pipelines.results.corrections import errors_to_learn_from, keep_corrections, keep_costs
+from pipelines.results.corrections import errors_to_learn_from, has_corrections, keep_corrections, keep_costs
 from pipelines.results.ledger import Ledger
 from pipelines.results.planning import Results
 from pipelines.results.store import Published, ResultsStore
@@ -110,8 +110,7 @@ class Monitor:
         del tables
         self._last_review = None
         try:
-            keep_costs(self.store, plan.month, self.settings.series)
-            keep_corrections(self.store, plan.month)
+            self.keep_plans(plan.month)
         except Exception as error:
             # Whatever went wrong, the verdicts are stored, and their alerts must still go out.
             warn(redact(f"The corrections and costs of {plan.month} were not stored: {error!r}"))
@@ -127,6 +126,12 @@ class Monitor:
     def score_and_publish(self, month: str) -> Published:
         plan = self.plan(month, str(uuid.uuid4()))
         return self.publish(plan, [self.tally(plan, plan.batches(self.settings.execution.batch_rows))])
+
+    def keep_plans(self, month: str, unless_kept: bool = False) -> None:
+        """Store a scored month's costs, and then its corrections."""
+        if not (unless_kept and has_corrections(self.store, month)):
+            keep_costs(self.store, month, self.settings.series)
+        keep_corrections(self.store, month)
 
     def correct(self, bands: pa.Table, of_files: Mapping[Scope, pd.DataFrame]) -> pd.DataFrame:
         """The bands corrected by the stored months' errors, and by those `of_files`. Stores nothing."""

@@ -72,10 +72,16 @@ def print_results(what: str, frame: "pd.DataFrame", output_format: str) -> None:
 
 
 def _print_cost_totals(costs: "pd.DataFrame") -> None:
+    from pipelines.common.wording import listed
     from scoring.bands.costs import cost_totals_table
 
-    if costs["cost"].isna().all():
+    if capped := costs.loc[costs["periods_at_capacity"] > 0, "series"].unique().tolist():
+        say(f"Demand was capped by capacity, so the true shortfall is at least that shown: {listed(capped)}.")
+    if costs["idle_sum"].isna().all():
+        say("There is no idle capacity for an infinite band, or in a month that only release 1.0 has scored.")
+    elif costs["cost"].isna().all():
         say("There is no cost without prices. Set both shortfall_cost and idle_cost under [[series]].")
+    if costs["cost"].isna().all():
         return
     totals = _readable(cost_totals_table(costs))
     wanted = ["month", "lead", "group", "agent", "level", "series_count", "priced_series", "cost"]

@@ -10,7 +10,7 @@ from pipelines.orchestration.execution.job import MONITOR_TAG, PARTITION_TAG, RE
 from scoring.schema.rules import parse_duration
 from scoring.schema.sources import SOURCES
 
-MONTHLY_ASSETS = (*SOURCES, "scorecards", "trends", "alerts", "report")
+MONTHLY_ASSETS = (*SOURCES, "scorecards", "trends", "alerts", "report", "corrections")
 
 
 class Namespace:

@@ -24,6 +24,11 @@ from scoring.schema.series import SeriesSettings
 from scoring.schema.tables import SCOPED, conform, scopes_in, stack
 
 
+def has_corrections(store: ResultsStore, month: str) -> bool:
+    with store.database.reading() as connection:
+        return is_stored(connection, "corrections", month, current_revisions(connection)[month])
+
+
 def keep_corrections(store: ResultsStore, month: str) -> None:
     """Learn those of the month and of the latest one, unless they are kept. The latest's go to SQL.
 

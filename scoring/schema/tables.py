@@ -202,6 +202,7 @@ COLUMNS: dict[str, dict[str, str]] = {
         "under_provisioned": COUNT,
         **dict.fromkeys(["shortfall_sum", "idle_sum", "shortfall_cost", "idle_cost", "cost"], NUMBER),
         "cheapest_quantile_pct": NUMBER,
+        "periods_at_capacity": COUNT,  # with any, the shortfall and the cost are "at least"
     },
     # Per agent and level, from `costs`.
     "cost_totals": {

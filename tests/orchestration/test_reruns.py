@@ -46,13 +46,13 @@ def test_materializing_scorecards_alone_scores_the_warehouse_and_the_rest_follow
     load(bandwatch, {LAST: BAD})
     made = materialize(site.settings, "scorecards").get_asset_materialization_events()
     assert [(event.asset_key.path, event.partition) for event in made] == [
-        ([name], LAST) for name in ("scorecards", "trends", "report", "alerts")
+        ([name], LAST) for name in ("scorecards", "trends", "report", "alerts", "corrections")
     ]
     assert heard(hook) == [("trigger", key)]
 
     correct_actuals(bandwatch, LAST)
     made = materialize(site.settings, "scorecards", "alerts").get_asset_materialization_events()
-    assert len(made) == 4 and heard(hook) == [("resolve", key)]
+    assert len(made) == 5 and heard(hook) == [("resolve", key)]
 
     shutil.rmtree(site.settings.execution.snapshots)
     assert materialize(site.settings, "scorecards").success

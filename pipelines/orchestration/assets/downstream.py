@@ -1,6 +1,7 @@
-"""The assets that follow from `scorecards`: `trends`, `report` and `alerts`."""
+"""The assets that follow from `scorecards`: `trends`, `report`, `alerts` and `corrections`."""
 
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext, suppress
 from inspect import getdoc
 from typing import Any, NamedTuple
 
@@ -16,6 +17,7 @@ from pipelines.orchestration.execution.job import notify_choice
 from pipelines.orchestration.internals import selected_assets
 from pipelines.orchestration.namespace import Namespace
 from pipelines.orchestration.ui.columns import column_schema
+from pipelines.orchestration.ui.corrections import correction_metadata
 from pipelines.orchestration.ui.metadata import live_page, trend_metadata
 from pipelines.orchestration.ui.refresh import refresh_later_months
 from pipelines.orchestration.ui.tables import bounded_table
@@ -43,6 +45,18 @@ def _trends(monitor: Monitor, context: dg.OpExecutionContext) -> Metadata:
     if context.partition_key not in monitor.store.months():
         raise BandwatchError(f"{context.partition_key} is not scored. Materialise scorecards first.")
     return trend_metadata(monitor.review(context.partition_key, for_charts=True))
+
+
+def _corrections(monitor: Monitor, context: dg.OpExecutionContext) -> Metadata:
+    """How far to move each bound so that the promise holds: a row per month, agent, level and series.
+
+    Scoring stores them, with the costs, unless that fails. Then this tries again, and shows why not.
+    """
+    month, rules = context.partition_key, monitor.store.rules()
+    if month not in rules:
+        raise BandwatchError(f"{month} is not scored. Materialise scorecards first.")
+    monitor.keep_plans(month, unless_kept=True)
+    return correction_metadata(month, monitor.store.read("corrections", [month]), rules[month].tolerance_pct)
 
 
 def _report(monitor: Monitor, context: dg.OpExecutionContext) -> Metadata:
@@ -93,6 +107,7 @@ _ASSETS = [
     _Downstream("trends", _trends, "scoring", ["scorecards"], column_schema("trends")),
     _Downstream("report", _report, "delivery", ["scorecards", "trends"]),
     _Downstream("alerts", _alerts, "delivery", ["scorecards", "trends"], _ALERT_SCHEMA),
+    _Downstream("corrections", _corrections, "scoring", ["scorecards"], column_schema("corrections")),
 ]
 
 
@@ -123,7 +138,9 @@ def refresh_unselected(
     """Materialize on `scorecards` runs that asset alone, yet the month's alerts must follow its results."""
     for asset in _ASSETS:
         if names.key(asset.name) not in selected_assets(context):
-            yield from _events(asset, names, context)
+            # Scoring has warned if it could not store the corrections, and they must not hold back an alert.
+            with suppress(Exception) if asset.make is _corrections else nullcontext():
+                yield from _events(asset, names, context)
 
 
 def _events(
@@ -139,5 +156,5 @@ def _events(
             yield from refresh_later_months(names, context)
             raise
         # Last, so that no alert waits for it, and so that later months know which alerts this one closed.
-        if asset is _ASSETS[-1]:
+        if asset.make is _alerts:
             yield from refresh_later_months(names, context)

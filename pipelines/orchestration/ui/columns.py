@@ -38,11 +38,21 @@ _DESCRIPTIONS = {
     "widening_factor": "Multiply the band's width by this to keep the promise.",
     "previous_factor": "The widening factor of the month before.",
     "advised_coverage_pct": "This month's coverage, had the previous factor been applied.",
+    "series": "What was forecast.",
+    "zero_width": "This row is for the series' bands that have no width.",
+    "headroom": "What to add to high, in the series' own unit. Empty with too little history.",
+    "low_change": "What to add to low, in the series' own unit.",
+    "high_shift": "What to add to high, as a multiple of each band's width.",
+    "low_shift": "What to add to low, as a multiple of each band's width.",
+    "never_negative": "No actual of the series was under 0, so no bound should be.",
+    "history_periods": "The periods that the correction was learnt from.",
+    "corrected_covered": "Bands that would have held the actual with the earlier corrections.",
+    "corrected_coverage_pct": "That as a percentage of periods, rounded down.",
 }
 
 
 def column_schema(table_name: str) -> dg.TableSchema:
-    """The columns of a result table. Those of `scorecards` and `trends` are all described."""
+    """The columns of a result table. Those of the tables that are assets are all described."""
     return dg.TableSchema(
         [
             dg.TableColumn(name, _TYPES[kind], description=_DESCRIPTIONS.get(name))

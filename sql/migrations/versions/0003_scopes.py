@@ -72,7 +72,7 @@ def upgrade() -> None:
         "costs",
         _columns(sa.Text, "agent series"),
         _columns(sa.Double, "target_pct below_pct"),
-        _columns(sa.BigInteger, "periods under_provisioned"),
+        _columns(sa.BigInteger, "periods under_provisioned periods_at_capacity"),
         _columns(sa.Double, "shortfall_sum idle_sum shortfall_cost idle_cost cost cheapest_quantile_pct"),
     )
     _create_current(
