@@ -1,5 +1,7 @@
 """Whether looking closer pages more often: `python -m tests.benchmarks.scopes`."""
 
+import sys
+
 import numpy as np
 import pandas as pd
 from scipy import stats
@@ -9,8 +11,8 @@ from scoring.schema.labels import Labels, listed_labels
 from scoring.schema.rules import Rules
 from tests.benchmarks.evidence import Case, errors, simulated_periods
 
-DAILY = [Case(30, 25, 0), Case(30, 25, 0.6), Case(30, 25, 0.6, 0.5)]
-HOURLY = [Case(720, 25, 0.8), Case(720, 25, 0.95, 0.5)]
+# Each with its number of simulated months.
+CASES = {Case(30, 25, 0): 600, Case(30, 25, 0.6, 0.5): 600, Case(720, 25, 0.95, 0.5): 100}
 LEADS = ("7d", "14d", "28d")
 
 
@@ -50,23 +52,25 @@ def simulate(case, agents, seed, leads=(), groups=0, true_pct=90, dead=False, mo
 
 def shares(case, total, **options):
     rows = case.periods * case.series * (1 + len(options.get("leads", ()))) * options.get("months", 3)
-    agents = min(max(2_000_000 // rows, 1), total)
+    agents = min(max(2_000_000 // rows, 1), 50)
     return sum(simulate(case, agents, seed, **options) for seed in range(total // agents)) / (total // agents)
 
 
-def main(daily=1000, hourly=200):
-    print(f"{daily} months a daily row and {hourly} an hourly one, with a 90% promise.\n")
-    print("| periods × series, autocorrelation, shared part | honest, 3 leads × 5 groups: critical ", end="")
-    print("| or `hot_spot` | 500 honest series: `hot_spot` | one dead series: caught |\n" + "|---" * 5 + "|")
-    for case in DAILY + HOURLY:
-        total = daily if case in DAILY else hourly
+def main(*places):
+    """`places` chooses among the cases."""
+    print(
+        "| periods × series, autocorrelation, shared part | months | honest, 3 leads × 5 groups: critical ",
+        end="",
+    )
+    print("| or `hot_spot` | 500 honest series: `hot_spot` | one dead series: caught |\n" + "|---" * 6 + "|")
+    for case, total in [list(CASES.items())[int(place)] for place in places] or CASES.items():
         scoped = shares(case, total, leads=LEADS, groups=5)
         many = shares(case._replace(series=500), total, months=1)
         dead = shares(case, total // 4, leads=LEADS, groups=5, dead=True, months=1)
         cells = [scoped["critical"], scoped["either"], many["hot_spot"], dead["hot_spot"]]
         name = f"{case.periods} × {case.series}, {case.autocorrelation:g}, {case.shared or '–'}"
-        print(f"| {name} | {' | '.join(f'{share:.1%}' for share in cells)} |", flush=True)
+        print(f"| {name} | {total} | {' | '.join(f'{share:.1%}' for share in cells)} |", flush=True)
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])
