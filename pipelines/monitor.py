@@ -161,7 +161,7 @@ class Monitor:
 
     def report(self, month: str) -> Path:
         path = self.report_path(month)
-        write_whole(path, self.site().report(month).encode())
+        write_whole(path, self.site().report(self.review(month, for_charts=True)).encode())
         return path
 
     def refresh_reports(self) -> None:

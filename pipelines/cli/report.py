@@ -32,6 +32,9 @@ def command(
     # The charts would be drawn in the wrong zone.
     site.store.check_timezone()
     scopes = stored_scopes(site.store, months, lead, by)
-    page = site.range_report(first, last, scopes) if first and last else site.report(months[0], scopes)
+    if first and last:
+        page = site.range_report(first, last, scopes)
+    else:
+        page = site.report(*(site.review(months[0], scope) for scope in scopes))
     write_whole(out, page.encode())
     say(f"Wrote the report for {f'{first} to {last}' if first else months[0]} to {out}.")

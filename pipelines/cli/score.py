@@ -102,9 +102,8 @@ def command(
         from pipelines.report.page import render_scored
 
         reported = max({*rows["month"][rows["reason"] == "scored"]} & {*chosen}, default=chosen[-1])
-        learnt = {
-            name: results.read(name, [reported]) for name in ("costs", "corrections", SCOPED + "corrections")
-        }
+        names = [twin + name for name in ("corrections", "costs") for twin in ("", SCOPED)]
+        learnt = {name: results.read(name, [reported]) for name in names}
         write_whole(report, render_scored(reported, tables | learnt, rules, settings, scopes).encode())
         say(f"Wrote the report for {reported} to {report}.")
 

@@ -17,6 +17,7 @@ from pipelines.review.month import MonthReview
 from pipelines.review.overview import WorstVerdict, worst_verdicts
 from pipelines.review.reading import review_month
 from pipelines.settings.model import Settings
+from scoring.schema.levels import band_name
 from scoring.schema.rules import Rules
 from scoring.schema.scope import Scope
 from scoring.schema.tables import SCOPED, Tables, conform, in_scope
@@ -33,6 +34,7 @@ def render(name: str, /, **values: Any) -> str:
         sentences=sentences,
         advice=advice,
         ranked=_ranked,
+        band_name=band_name,
         worst_levels=coverage_charts.worst_levels,
         glossary=_glossary,
         month_charts=_month_charts,

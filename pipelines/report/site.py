@@ -60,7 +60,7 @@ class Site:
         nav.verdicts = stored_verdicts(self.store, month)
         return self._page(
             "month_page",
-            review=self._review(month, scope),
+            review=self.review(month, scope),
             watch=stored_watch(self.store) if watched and (month, scope) == (months[-1], MAIN) else None,
             nav=nav,
             agent_address=lambda name: page_path(month, name, scope),
@@ -75,7 +75,7 @@ class Site:
         nav = Navigation(month, scope, lambda at, to: page_path(at, name, to), months=offered)
         if watches.get(month):
             return self._page("watch_page", watch=watches[month], name=name, nav=nav)
-        if month in watched or not (review := self._review(month, scope, name)).agents:
+        if month in watched or not (review := self.review(month, scope, name)).agents:
             raise NoSuchPageError(f"{short_name(name)} has no results here for {month_name(month)}.")
         nav.verdicts = stored_verdicts(self.store, month, name)
         watch = watches[watched[-1]] if watched and (month, scope) == (months[-1], MAIN) else None
@@ -119,10 +119,9 @@ class Site:
             months=self.store.months(),
         )
 
-    def report(self, month: str, scopes: Sequence[Scope] = (MAIN,)) -> str:
+    def report(self, *reviews: MonthReview) -> str:
         """A month as one file. It may be mailed on, so it links to the pages only at `report_url`."""
-        reviews = [self._review(month, scope) for scope in scopes]
-        verdicts = stored_verdicts(self.store, month)
+        verdicts = stored_verdicts(self.store, reviews[0].month)
         return render_report(*reviews, verdicts=verdicts, live_url=self.settings.report_url)
 
     def range_report(self, first: str, last: str, scopes: Sequence[Scope]) -> str:
@@ -134,7 +133,7 @@ class Site:
             channel.name: sum(len(ledger.unsent(channel.name)) for ledger in ledgers)
             for channel in self.settings.channels
         }
-        latest = self._review(months[-1], MAIN, for_charts=False) if months else None
+        latest = self.review(months[-1], MAIN, for_charts=False) if months else None
         own = health(self.ledger, self.settings)
         return render_metrics(latest, own, self._open_alerts(), undelivered)
 
@@ -176,7 +175,7 @@ class Site:
         latest = max(self.store.months(), default="")
         return [month for month in watched_days(self.store) if month > latest]
 
-    def _review(
+    def review(
         self, month: str, scope: Scope, agent: str | None = None, for_charts: bool = True
     ) -> MonthReview:
         alerts = known_alerts(self.ledger, month)
@@ -193,4 +192,5 @@ def _chosen(month: str | None, scored: Sequence[str], watched: Sequence[str], sc
 
 
 def _about(agent: str, watch: WatchReview | None) -> WatchReview | None:
-    return watch if watch and any(one.agent == agent for one in (*watch.levels, *watch.problems)) else None
+    """A month's problems with no agent are in every agent's look, known or not."""
+    return watch if watch and (watch.levels or any(one.agent == agent for one in watch.problems)) else None

@@ -186,12 +186,17 @@ def left_to_store(connection: sa.Connection, month: str, revision: int, tables: 
     """None if the revision's results differ from `tables`. Else the tables that it lacks, or lacks columns
     of, because an earlier release stored it.
     """
+    from scoring.bands.slices import lone_hours
+
     lacking = {}
     for name, frame in tables.items():
         rows = next(_stored(connection, name, {month: revision}), None)
         # A note is advice, and rewording it changes no result.
         if rows and "note" in frame and not rows["note"].to_pandas().equals(frame["note"]):
             rows = rows.drop_columns("note")
+        # Release 1.0 stored these too, and they say nothing that the scorecard does not.
+        if rows and name == "slices":
+            rows = rows.filter(~lone_hours(rows.to_pandas()).to_numpy())
         if rows is None or not set(frame) <= set(rows.column_names):
             lacking[name] = frame
         if rows is not None and not _same_rows(name, rows, frame):

@@ -8,10 +8,10 @@ from pipelines.common.months import month_range
 from pipelines.common.wording import count, listed, month_name
 from pipelines.results.planning import Results
 from pipelines.results.pooling import pool
+from pipelines.review.costs import SeriesCost
 from pipelines.review.results import Level, typed
 from pipelines.review.sentences import in_scope
 from pipelines.review.status import VERDICTS, Status
-from scoring.schema.levels import level_name
 from scoring.schema.rules import Rules
 from scoring.schema.scope import Scope
 from scoring.schema.tables import Tables, table_name
@@ -44,22 +44,6 @@ class PooledRank:
     @property
     def status(self) -> Status:
         return VERDICTS[self.verdict]
-
-
-@dataclass
-class SeriesCost:
-    agent: str
-    target_pct: float
-    below_pct: float
-    series: str
-    shortfall_sum: float | None
-    idle_sum: float | None
-    cost: float | None
-    cheapest_quantile_pct: float | None
-
-    @property
-    def promise(self) -> str:
-        return level_name(self.target_pct, self.below_pct)
 
 
 @dataclass

@@ -86,7 +86,12 @@ def slices_table(
     # A series that met actuals of another period length has a fault in its set-up, and not in its bands.
     slices["hot_spot"] &= ~(slices["mismatched_periods"] > 0)
     slices["clear_failure"] = _clear_failures(slices, pooled, rules)
-    return conform("slices", slices)
+    return conform("slices", slices[~lone_hours(slices)])
+
+
+def lone_hours(slices: pd.DataFrame) -> pd.Series:
+    """The `hour` slices that are their promise's only one, as with daily periods, and so repeat its total."""
+    return (slices["dimension"] == "hour") & ~slices.duplicated([*PROMISE, "dimension"], keep=False)
 
 
 def _pooled(sample: Sample, siblings: Coded) -> Sample:

@@ -43,7 +43,9 @@ def write_bands(month, narrow_reach):
 
 def everything_shown(bandwatch):
     return {
-        what: json.loads(bandwatch("show", what, "--all", "--format", "json").stdout) for what in MAIN_COLUMNS
+        what: json.loads(bandwatch("show", what, "--all", "--format", "json").stdout)
+        for what in MAIN_COLUMNS
+        if what != "watch"
     }
 
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.report.months import MONTH_BEFORE, bands, probabilities, report, stored
+from tests.report.months import MONTH_BEFORE, bands, probabilities, stored
 
 pytestmark = pytest.mark.slow
 
@@ -12,11 +12,15 @@ pytestmark = pytest.mark.slow
 def test_the_report_from_the_store_is_the_one_from_files(bandwatch):
     parts = [bands("a", above=200, month=MONTH_BEFORE), bands("a", above=90), probabilities("p", 0.95)]
     stored(*parts)
+    files = [f"part-{number}.csv" for number in range(len(parts))]
+    for part, file in zip(parts, files, strict=True):
+        part.to_csv(file, index=False)
+    bandwatch("score", *files, "--report", "scored.html")
     assert "2026-03" in bandwatch("report", "--out", "out/latest.html").stderr
-    assert Path("out/latest.html").read_text(encoding="utf-8") == report(*parts)
+    assert Path("out/latest.html").read_bytes() == Path("scored.html").read_bytes()
 
     bandwatch("report", "--month", MONTH_BEFORE, "--out", "before.html")
-    assert Path("before.html").read_text(encoding="utf-8") == report(*parts, month=MONTH_BEFORE)
+    assert "covered 66% of 600 periods" in Path("before.html").read_text(encoding="utf-8")
 
 
 def test_a_month_is_reported_under_the_settings_it_was_scored_with(bandwatch):

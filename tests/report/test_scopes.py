@@ -1,6 +1,7 @@
 """Leads, groups, ranges and the month so far, as files and as live pages."""
 
 import html
+import re
 from datetime import date
 from pathlib import Path
 
@@ -56,6 +57,9 @@ def test_leads_groups_ranges_and_the_month_so_far(bandwatch, monkeypatch):
 
     page = site.agent(MONTH, "a", STORAGE_AHEAD)
     assert text(section(page, "agent")).startswith("a ▼ overconfident at 28d for team storage")
+    # 140 misses and 60 hits, each 10 from the top.
+    assert "The month cost 4,800 , over 1 priced series." in text(page)
+    assert re.search(r"Move the bottom disk 30% \+\d", text(page))
     assert "issued at least 28d ahead: typically 30 days ahead." in page
     assert (
         "All ● 90% calibrated ▼ 60% overconfident team storage ● 90% calibrated ▼ 30% overconfident "
@@ -67,7 +71,7 @@ def test_leads_groups_ranges_and_the_month_so_far(bandwatch, monkeypatch):
     # 200 of 400 are covered, and the cost is 3 × 200 × 10 + 200 × 10.
     page = site.range(None, None, STORAGE_AHEAD)
     assert "Over 2 months together, 1 of 1 agent broke a promise at 28d for team storage." in page
-    assert "disk a , 90% 2,000 2,000 8,000 75%" in text(section(page, "costs"))
+    assert "disk a , 90% band 2,000 2,000 8,000 75%" in text(section(page, "costs"))
     assert range_path(MONTH_BEFORE, MONTH) in html.unescape(page)
     monkeypatch.setattr(live, "MOST_POOLED_SCORECARDS", 1)
     assert "too many for a page" in site.range(None, None, MAIN)

@@ -57,3 +57,8 @@ def test_500_honest_series_hide_no_failing_one_and_make_no_false_ones():
     random = np.random.default_rng(3)
     assert hot_series(random, periods=30, autocorrelation=0.6, failing=0) == set()
     assert hot_series(random, periods=720, autocorrelation=0.8, failing=3) == {0, 1, 2}
+
+
+def test_an_agent_with_one_period_a_day_has_no_hour_slice():
+    slices = score(daily([5] * 20 + [50] * 3))["slices"]
+    assert set(slices["dimension"]) == {"series", "lead_time", "peak"}
