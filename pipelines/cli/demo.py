@@ -42,7 +42,7 @@ def command(folder: Path) -> None:
 def _run_demo(folder: Path, last: str) -> Path:
     from pipelines.cli.launch import run_months
     from pipelines.demo.folder import fresh_folder
-    from pipelines.demo.story import demo_frames
+    from pipelines.demo.story import LEAD_DAYS, demo_frames
     from pipelines.monitor import Monitor
     from pipelines.settings.file import load_settings
     from pipelines.warehouse.loader import load_frames
@@ -56,9 +56,11 @@ def _run_demo(folder: Path, last: str) -> Path:
         run_months(monitor, months, None)
 
         results = {name: monitor.store.read(name, [last]) for name in ("scorecards", "probabilities")}
+        ahead = monitor.store.read("scoped_scorecards", [last]).query("lead.notna() and periods > 0")
+        results[f"scorecards {LEAD_DAYS} days ahead, by team,"] = ahead.dropna(subset="group")
         for name, frame in {**results, "alerts": monitor.ledger.alerts([last])}.items():
             click.echo(f"\n{name.capitalize()} for {last}")
-            print_results(name, frame, "table")
+            print_results(name.split()[0], frame, "table")
     click.echo(f"\nThe report: {monitor.report_path(last)}")
     return settings_file
 

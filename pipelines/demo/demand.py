@@ -24,6 +24,7 @@ _SPIKES_PER_HOUR = 1 / 250
 @dataclass(frozen=True)
 class Service:
     name: str
+    team: str
     size: float
     peak_hour: int
     weekend: float
@@ -32,9 +33,9 @@ class Service:
 
 
 SERVICES = (
-    Service("api-requests", size=42_000, peak_hour=14, weekend=0.72, yearly_growth=0.3),
-    Service("checkout-cpu", size=640, peak_hour=19, weekend=1.15, yearly_growth=0.2, shift=1.25),
-    Service("search-queries", size=8_500, peak_hour=11, weekend=0.85, yearly_growth=0.1),
+    Service("api-requests", "platform", size=42_000, peak_hour=14, weekend=0.72, yearly_growth=0.3),
+    Service("checkout-cpu", "shop", size=640, peak_hour=19, weekend=1.15, yearly_growth=0.2, shift=1.25),
+    Service("search-queries", "platform", size=8_500, peak_hour=11, weekend=0.85, yearly_growth=0.1),
 )
 
 

@@ -9,10 +9,12 @@ from filelock import FileLock, Timeout
 
 from pipelines.common.errors import BandwatchError, UsageError
 from pipelines.common.files import write_whole
+from pipelines.demo.story import LEAD_DAYS
 from pipelines.settings.file import FILE_NAME
 from pipelines.settings.model import STATE_FOLDER
 
 _FIRST_LINE = b"# Written by `bandwatch demo`, which replaces this file and the results each time it runs.\n"
+_SCOPES = f'[scoring]\nleads = ["{LEAD_DAYS}d"]\ngroup_by = ["team"]\n'.encode()
 
 
 @contextmanager
@@ -26,7 +28,7 @@ def fresh_folder(folder: Path, first_month: str) -> Iterator[Path]:
                 "Name a new or empty folder with --folder."
             )
         folder.mkdir(parents=True, exist_ok=True)
-        write_whole(settings_file, _FIRST_LINE + f'start_month = "{first_month}"\n'.encode())
+        write_whole(settings_file, _FIRST_LINE + f'start_month = "{first_month}"\n'.encode() + _SCOPES)
         lock = FileLock(folder / ".demo.lock", blocking=False).acquire()
     except Timeout:
         raise BandwatchError(f"Another demo is running in {folder}. Wait for it, or use --folder.") from None
@@ -40,7 +42,7 @@ def fresh_folder(folder: Path, first_month: str) -> Iterator[Path]:
 def _is_the_demos(settings_file: Path) -> bool:
     """Settings that the user has added to may be the start of a real set-up."""
     lines = settings_file.read_bytes().splitlines(keepends=True) if settings_file.is_file() else []
-    return len(lines) == 2 and lines[0] == _FIRST_LINE
+    return lines[:1] == [_FIRST_LINE] and b"".join(lines[2:]) in (_SCOPES, b"")
 
 
 def _clear(state: Path) -> None:

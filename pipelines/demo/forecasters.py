@@ -1,4 +1,4 @@
-"""Small real forecasters. Each sees only the days before the one it forecasts.
+"""Small real forecasters. Each sees only the days before the one on which it is issued.
 
 They work on the logarithm of demand, as days × 24 hours, and forecast every day after the training days.
 """
@@ -41,14 +41,23 @@ def trained_once(demand: Hours) -> Forecast:
     return Forecast(expected, np.broadcast_to(errors, (len(expected), len(errors))))
 
 
-def updated_daily(demand: Hours) -> Forecast:
-    """The same weekly shape on the level of the last few days, with the errors of the last eight weeks."""
+def updated_daily(demand: Hours, days_ahead: int = 0, follows_trend: bool = False) -> Forecast:
+    """The same weekly shape on the level of the last few days, with the errors of the last eight weeks.
+
+    With `follows_trend`, the last week's change of level is carried on, and the errors are still those of
+    a forecast for the same day. So it does not know how unsure it is further ahead.
+    """
     _, shape = _fit(demand)
-    levels = np.median(_days_before(np.log(demand) - shape, _LEVEL_DAYS), axis=1, keepdims=True)
-    expected = levels + shape[_LEVEL_DAYS:]
-    errors = _days_before(np.log(demand[_LEVEL_DAYS:]) - expected, _ERROR_DAYS)
+    level = (np.log(demand) - shape).ravel()
+    levels = np.median(_days_before(level, _LEVEL_DAYS), axis=1, keepdims=True)
+    # From here on, arrays end on the last day and reach back as far as they can.
+    known = levels[: len(levels) - days_ahead]
+    basis = levels if follows_trend else known
+    errors = _days_before(level.reshape(-1, 24)[-len(basis) :] - basis, _ERROR_DAYS)
+    if follows_trend:
+        known = known[7:] + (known[7:] - known[:-7]) * days_ahead / 7
     days = len(demand) - TRAINING_DAYS
-    return Forecast(expected[-days:], errors[-days:])
+    return Forecast(known[-days:] + shape[-days:], errors[: len(errors) - days_ahead][-days:])
 
 
 def _fit(demand: Hours) -> tuple[Hours, Hours]:

@@ -8,8 +8,9 @@ import pandas as pd
 from pipelines.common.months import month_bounds
 from pipelines.demo.demand import SERVICES, TRAINING_DAYS, Hours, generate_demand
 from pipelines.demo.forecasters import Forecast, trained_once, updated_daily
-from scoring.schema.sources import BANDS, DEMAND, OUTCOMES, PROBABILITIES
+from scoring.schema.sources import BANDS, DEMAND, LABELS, OUTCOMES, PROBABILITIES
 
+LEAD_DAYS = 28
 _LEVELS = (80, 90)
 # Far enough apart for one event to say little about the next.
 _EVENT_HOURS = slice(4, 24, 8)
@@ -19,7 +20,7 @@ _GAP_HOURS = slice(-250, -244)
 
 
 def demo_frames(months: list[str]) -> dict[str, pd.DataFrame]:
-    """The four source tables, in UTC, for up to twelve months in a row."""
+    """The source tables and labels, in UTC, for up to twelve months in a row."""
     start, (last_start, end) = month_bounds(months[0], "UTC")[0], month_bounds(months[-1], "UTC")
     days = pd.date_range(start - pd.Timedelta(days=TRAINING_DAYS), end, inclusive="left")
     periods = pd.date_range(start, end, freq="h", inclusive="left", unit="us")
@@ -31,7 +32,7 @@ def demo_frames(months: list[str]) -> dict[str, pd.DataFrame]:
             {"series": service.name, "period": periods, "actual": demand[TRAINING_DAYS:].ravel()}
         )
         parts[DEMAND.name].append(actuals.drop(actuals.index[_GAP_HOURS]) if service.shift == 1 else actuals)
-        parts[BANDS.name] += _bands(service.name, periods, current, trained_once(demand))
+        parts[BANDS.name] += _bands(service.name, periods, current, demand)
         probabilities, outcomes = _breaches(service.name, periods, current, demand)
         parts[PROBABILITIES.name].append(probabilities)
         parts[OUTCOMES.name].append(outcomes)
@@ -39,20 +40,24 @@ def demo_frames(months: list[str]) -> dict[str, pd.DataFrame]:
     frames = {name: pd.concat(part, ignore_index=True) for name, part in parts.items()}
     bands = frames[BANDS.name]
     frames[BANDS.name] = bands[(bands["agent"] != "goes-quiet") | (bands["period"] < last_start)]
-    return frames
+    teams = pd.DataFrame([{"series": service.name, "team": service.team} for service in SERVICES])
+    return frames | {LABELS.name: teams}
 
 
 def _bands(
-    series: str, periods: pd.DatetimeIndex, current: Forecast, stale: Forecast
+    series: str, periods: pd.DatetimeIndex, current: Forecast, demand: Hours
 ) -> Iterator[pd.DataFrame]:
-    agents = {
-        "honest": (current, 1),
-        "too-narrow": (current, 0.6),
-        "too-wide": (current, 2.2),
-        "never-retrained": (stale, 1),
-        "goes-quiet": (current, 1.05),
-    }
-    for agent, (forecast, stretch) in agents.items():
+    issues = [
+        ("honest", 0, current, 1),
+        ("honest", LEAD_DAYS, updated_daily(demand, LEAD_DAYS), 1),
+        ("short-sighted", 0, current, 1.02),
+        ("short-sighted", LEAD_DAYS, updated_daily(demand, LEAD_DAYS, follows_trend=True), 1.02),
+        ("too-narrow", 0, current, 0.6),
+        ("too-wide", 0, current, 2.2),
+        ("never-retrained", 0, trained_once(demand), 1),
+        ("goes-quiet", 0, current, 1.05),
+    ]
+    for agent, days_ahead, forecast, stretch in issues:
         for target_pct in _LEVELS:
             low, high = forecast.band(target_pct, stretch)
             yield pd.DataFrame(
@@ -61,7 +66,7 @@ def _bands(
                     "series": series,
                     "period": periods,
                     "target_pct": float(target_pct),
-                    "issued_at": periods.normalize(),
+                    "issued_at": periods.normalize() - pd.Timedelta(days=days_ahead),
                     "low": low.ravel().round(1),
                     "high": high.ravel().round(1),
                     "point": np.exp(forecast.expected).ravel().round(1),

@@ -22,11 +22,12 @@ def test_the_story_holds_whatever_the_date(last):
         else frame
         for name, frame in demo_frames(months).items()
     }
-    tables = score_sources(frames, "UTC", Rules())
+    tables = score_sources(frames, "UTC", Rules(leads=["28d"]))
     results = pd.concat([tables["scorecards"], tables["probabilities"]])
     verdicts = results.groupby(["agent", "month"])["verdict"].agg(lambda some: "/".join(set(some)))
     assert verdicts.groupby("agent").agg(list).to_dict() == {
         "honest": ["calibrated"] * 3,
+        "short-sighted": ["calibrated"] * 3,
         "too-narrow": ["overconfident"] * 3,
         "too-wide": ["underconfident"] * 3,
         "never-retrained": ["calibrated", "overconfident", "overconfident"],
@@ -35,6 +36,11 @@ def test_the_story_holds_whatever_the_date(last):
         "too-sure-odds": ["overconfident"] * 3,
     }
     assert last not in verdicts["goes-quiet"]
+    ahead = tables["scoped_scorecards"].query("periods > 0 and month == @last")
+    assert set(ahead[["agent", "verdict"]].itertuples(index=False, name=None)) == {
+        ("honest", "calibrated"),
+        ("short-sighted", "overconfident"),
+    }
 
 
 @pytest.mark.parametrize("forecaster", [trained_once, updated_daily])
@@ -45,3 +51,12 @@ def test_a_forecast_does_not_see_its_own_day(forecaster):
     before, after = (np.array(forecaster(one).band(90)) for one in (demand, changed))
     np.testing.assert_array_equal(before[:, :-9], after[:, :-9])
     assert (after[:, -1] > before[:, -1]).all() == (forecaster is updated_daily)
+
+
+@pytest.mark.parametrize("follows_trend", [False, True])
+def test_a_forecast_for_four_weeks_ahead_does_not_see_those_weeks(follows_trend):
+    demand = generate_demand(SERVICES[0], pd.date_range("2025-01-01", periods=TRAINING_DAYS + 30))
+    changed = demand.copy()
+    changed[-29:] *= 2
+    before, after = (np.array(updated_daily(one, 28, follows_trend).band(90)) for one in (demand, changed))
+    np.testing.assert_array_equal(before, after)
