@@ -23,7 +23,7 @@ from scoring.schema.labels import NO_LABELS, Labels, listed_labels
 from scoring.schema.names import checked_timezone
 from scoring.schema.rules import Rules
 from scoring.schema.sources import BANDS, DEMAND, OUTCOMES, PROBABILITIES, SOURCES, Source
-from scoring.schema.tables import MONTH_TABLES, Tables, conform, scoped_view, stack
+from scoring.schema.tables import MONTH_TABLES, SCOPED, Tables, conform, scoped_view, stack
 
 _BAND_TABLES = ("scorecards", "rows", "metrics", "slices", "leaderboard", "trends")
 _PROBABILITY_TABLES = ("probabilities", "reliability", "rows")
@@ -47,12 +47,13 @@ def score_bands(
         timezone: Where months begin, and the zone of times that have no offset.
         lead: Score the bands issued at least this long ahead, such as `28d`.
         by: A label, such as `team`. Each of its values is scored by itself.
-        labels: `series` and a column for each label. Leave it out if `bands` or `demand` has the column `by`.
+        labels: `series` and a column for each label. Leave it out if `bands` or `demand` has the columns.
         **rules: Any of the `[scoring]` settings, such as `forecasts="all"`.
 
     Returns:
         The frames `scorecards`, `rows`, `metrics`, `slices`, `leaderboard` and `trends`, by name. With
-        `lead` or `by`, each has the columns `lead`, `label` and `group` too.
+        `lead` or `by`, each has the columns `lead`, `label` and `group` too. With the settings `leads` or
+        `group_by` instead, such frames for all scopes are added, as `scoped_scorecards` and so on.
 
     Raises:
         ValueError: A column is missing or unreadable, or a rule is wrong.
@@ -65,13 +66,17 @@ def score_bands(
         0  2026-03        2        1  overconfident     weak
     """
     frames = {BANDS.name: bands, DEMAND.name: bands if demand is None else demand}
-    if labels is None and by:
-        labels = next(
-            (frame[["series", by]] for frame in frames.values() if {"series", by} <= {*frame}), None
+    chosen = Rules(**rules).including(lead, by)
+    if labels is None and chosen.group_by:
+        labels = pd.concat(
+            rows.filter(["series", *chosen.group_by]).drop_duplicates() for rows in frames.values()
         )
-    listed = NO_LABELS if labels is None else Labels(listed=listed_labels(labels))
-    tables = score_sources(frames, timezone, Rules(**rules).including(lead, by), listed)
-    return {name: scoped_view(tables, name, lead, by) for name in _BAND_TABLES}
+    tables = score_sources(
+        frames, timezone, chosen, NO_LABELS if labels is None else Labels(listed=listed_labels(labels))
+    )
+    if lead or by:
+        return {name: scoped_view(tables, name, lead, by) for name in _BAND_TABLES}
+    return {twin: tables[twin] for name in _BAND_TABLES for twin in (name, SCOPED + name) if twin in tables}
 
 
 def score_probabilities(
@@ -118,6 +123,7 @@ def relative_skill(
     demand: pd.DataFrame | None = None,
     *,
     by: Literal["period", "series"] | None = None,
+    lead: str | None = None,
     timezone: str = "UTC",
     **rules: Any,
 ) -> pd.DataFrame:
@@ -127,7 +133,7 @@ def relative_skill(
     """
     if by not in ("period", "series", None):
         raise ValueError(f"by must be 'period', 'series' or None, not {by!r}")
-    chosen = Rules(**rules)
+    chosen = Rules(**rules | {"min_lead": lead} if lead else rules)
     band_rows = _dated_table(BANDS, bands, timezone)
     demand_rows = _dated_table(DEMAND, bands if demand is None else demand, timezone)
 

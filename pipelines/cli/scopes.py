@@ -58,6 +58,7 @@ def stored_scopes(
         return [MAIN]
     scored = store.read("scopes", months, revision=revision)
     is_main = lead and not revision and all(same_lead(lead, each.min_lead) for each in rules.values())
+    is_main = is_main and not any(same_lead(str(lead), other) for other in scored["lead"].dropna())
     try:
         chosen = choose_scopes(scopes_in(scored), None if is_main else lead, by)
     except ValueError as error:

@@ -14,8 +14,6 @@ from pipelines.formats.rows import without_empty_rows
 from pipelines.formats.table import Header
 from pipelines.formats.text import looks_like_times, read_names
 
-LABELS = "series_labels"
-
 
 def labels_beside(fields: Fields, columns: Sequence[str]) -> pd.DataFrame:
     """Each series with its values in `columns`, once for each way that they go together."""

@@ -14,7 +14,7 @@ from pipelines.common.wording import listed
 from pipelines.formats.account import Account, unused_columns
 from pipelines.formats.assembling import ROW, assemble
 from pipelines.formats.fields import KINDS, Fields
-from pipelines.formats.labels import LABELS, labels_beside, read_labels
+from pipelines.formats.labels import labels_beside, read_labels
 from pipelines.formats.layouts import HUB_TRUTH
 from pipelines.formats.limits import check_rows
 from pipelines.formats.matching import Match, apply_layout, find_match, is_readable
@@ -24,7 +24,7 @@ from pipelines.formats.options import ReadingOptions
 from pipelines.formats.refusals import Quantities, refuse_double_maps, refuse_unmet_options, unknown_columns
 from pipelines.formats.rows import RowPicker, without_empty_rows, without_units_and_total
 from pipelines.formats.table import Header, NotOurData, Table, quoted
-from scoring.schema.sources import BANDS, DEMAND, SOURCES
+from scoring.schema.sources import BANDS, DEMAND, LABELS, SOURCES
 
 
 @dataclass
@@ -99,7 +99,7 @@ class Reader:
             f"--{name.replace('_', '-')} changed nothing: it only supplies what a file lacks."
             for name in sorted(self._unneeded)
         ]
-        frames = {LABELS: pd.concat(self._labels, ignore_index=True)} if self._labels else {}
+        frames = {LABELS.name: pd.concat(self._labels, ignore_index=True)} if self._labels else {}
         for name in [name for name in SOURCES if parts[name]]:
             frames[name], remarks = merge(SOURCES[name], parts.pop(name))
             self.account.endings += remarks

@@ -175,7 +175,7 @@ class Settings(StrictModel):
     @property
     def labels_in_use(self) -> tuple[str, ...]:
         """Those that results are grouped by, or alerts routed by."""
-        routed = (name for channel in self.channels for name in getattr(channel, "labels", ()))
+        routed = (name for channel in self.channels for name in channel.labels)
         return tuple(dict.fromkeys([*self.scoring.group_by, *routed]))
 
     @field_validator("start_month")

@@ -50,7 +50,8 @@ def load_frames(
         # An empty cell is kept, so that loading it takes the label away.
         rows[LABELS.name] = (
             gather_labels(settings, rows[LABELS.name])
-            .listed.rename_axis(columns="label")
+            .listed.rename(columns=str.lower)
+            .rename_axis(columns="label")
             .stack()
             .reset_index(name="value")
         )

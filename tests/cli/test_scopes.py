@@ -55,7 +55,7 @@ BY_TEAM = [("28d", "storage", 4), ("28d", "web", 9), ("28d", "(unlabelled)", 9)]
 def test_score_takes_any_lead_and_a_file_of_labels(bandwatch):
     write_bands("2026-03")
     assert (
-        covered(bandwatch("score", "bands.csv", "teams.csv", "--lead=28d", "--by=team", "--format=json"))
+        covered(bandwatch("score", "bands.csv", "teams.csv", "--lead=28d", "--by=Team", "--format=json"))
         == BY_TEAM
     )
     assert "do worse: a covered 73% of 90% promised at 4w+" in bandwatch("score", "bands.csv").stderr

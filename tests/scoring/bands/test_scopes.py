@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from scoring import score_bands
+from scoring import relative_skill, score_bands
 from scoring.api import score_sources
 from scoring.schema.labels import Labels, listed_labels
 from scoring.schema.rules import Rules
@@ -92,6 +92,16 @@ def test_the_frame_api_takes_a_lead_and_a_label_from_its_own_rows():
         ["28d", "team", UNLABELLED, 0, 700],
     ]
     assert only(score(bands, lead="60d")["scorecards"])["verdict"] == "insufficient_data"
+    assert len(score(bands, leads=["28d"], group_by=["team"])["scoped_scorecards"]) == 1 + 2 * 3
+
+
+def test_relative_skill_takes_a_lead():
+    widths = {("a", 20): 1, ("b", 20): 2, ("a", 700): 3, ("b", 700): 1}
+    bands = [
+        issued(hours, agent=name, low=5 - width, high=5 + width) for (name, hours), width in widths.items()
+    ]
+    board = relative_skill(frame(bands, DEFAULTS), lead="28d", baseline="b")
+    assert dict(board[["agent", "relative_skill"]].to_numpy()) == {"b": 1, "a": 3}
 
 
 def test_bands_that_cannot_be_used_belong_to_no_scope():
