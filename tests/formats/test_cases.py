@@ -101,6 +101,13 @@ def test_a_label_means_its_periods_start(score, spelling, months):
             2,
             "--map low is given twice",
         ),
+        (
+            "files",
+            f"monthend-bands.csv monthend-actuals.csv {A80}",
+            0,
+            "month ends and the actuals by month starts",
+        ),
+        ("files", "exceedance.csv --agent a", 0, "--map low=P90 --map high=P10 --target-pct 80"),
         ("files", f"prophet-by-store.csv {A80}", 2, "--map series=store,"),
         ("files", f"q-columns.csv {A}", 2, "period: give --map period=COLUMN"),
         (
