@@ -54,6 +54,11 @@ def _checks(settings: "Settings", month: str) -> "Iterator[Check]":
         yield Check("ok", "results", Monitor(settings).store.describe())
     except BandwatchError as error:
         yield Check("problem", "results", str(error))
+    if settings.watch.enabled:
+        yield Check("ok", "watch", f"The month so far is read each day at {settings.watch.hour:02d}:00.")
+    else:
+        detail = "The daily watch is off, so a broken forecast is told only when its month is scored."
+        yield Check("ok", "watch", f"{detail} Set enabled = true under [watch] to hear of it in days.")
     if settings.channels:
         names = ", ".join(f"{channel.name} ({channel.kind})" for channel in settings.channels)
         yield Check("ok", "channels", f"{names}. Nothing was sent.")

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from scoring import relative_skill, score_bands
+from tests.benchmarks.early_warning_replay import replay
 from tests.support.environment import shared_data
 
 pytestmark = pytest.mark.slow
@@ -63,3 +64,9 @@ def test_the_hourly_maximum_is_the_daily_peak():
     for name, expected in score_bands(bands, peaks).items():
         assert len(expected)
         pd.testing.assert_frame_equal(aggregated[name], expected, check_exact=True)
+
+
+def test_the_watch_warns_of_the_grids_worst_month_and_never_of_its_good_forecast():
+    warned = replay(shared_data("grid-load")).dropna(subset="warned_on")
+    assert "most-recent" not in set(warned["agent"])
+    assert set(warned["verdict"]) == {"overconfident"} and "2022-12" in set(warned["month"])

@@ -23,12 +23,14 @@ from tests.support.environment import PROJECT, wait_until
 _LOCATION = "pipelines.definitions"
 
 
-def start_schedule_at(instance, since, cron):
+def start_schedule_at(instance, since, cron, name=SCHEDULE):
     """Store the schedule as running since then, as if the daemon had been down ever since."""
     repository = RemoteRepositoryOrigin(RegisteredCodeLocationOrigin(_LOCATION), "__repository__")
-    return instance.add_instigator_state(
+    origin = RemoteInstigatorOrigin(repository, name)
+    is_known = instance.get_instigator_state(origin.get_id(), origin.get_selector().get_id())
+    return (instance.update_instigator_state if is_known else instance.add_instigator_state)(
         InstigatorState(
-            RemoteInstigatorOrigin(repository, SCHEDULE),
+            origin,
             InstigatorType.SCHEDULE,
             InstigatorStatus.DECLARED_IN_CODE,
             ScheduleInstigatorData(cron, since.timestamp()),

@@ -1,0 +1,39 @@
+"""The daily schedule, untouched, under the real daemon."""
+
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from pipelines.orchestration.assembly import build_definitions
+from pipelines.orchestration.assets.watch import WATCH_SCHEDULE
+from pipelines.settings.model import Settings
+from tests.alerts.deployment import webhook, write_settings
+from tests.alerts.test_early_warnings import Watched, rows
+from tests.support.daemon import Daemon, start_schedule_at
+
+pytestmark = pytest.mark.slow
+
+
+def test_an_installation_that_has_not_asked_is_not_watched():
+    schedule = build_definitions(Settings()).resolve_schedule_def(WATCH_SCHEDULE)
+    assert schedule.default_status.name == "STOPPED"
+
+
+def test_a_tick_reaches_the_webhook_once_and_the_next_sends_nothing(hook):
+    now = datetime.now(UTC)
+    days = [now.date() - timedelta(days=ago) for ago in range(65, 0, -1)]
+    # The hour moves on between the two, so that each daemon finds one tick due.
+    for tick, hours_ago in enumerate((2, 1), 1):
+        hour = (now - timedelta(hours=hours_ago)).hour
+        watch, schedule = {"enabled": True, "hour": hour}, {"look_back_months": 0}
+        site = write_settings(Watched(channels=[webhook(hook)], watch=watch, schedule=schedule))
+        site.load(rows(days[0], days[-1], broken=days[-12:]))
+        daemon = Daemon()
+        start_schedule_at(daemon.instance, now - timedelta(hours=4), f"0 {hour} * * *", WATCH_SCHEDULE)
+        with daemon:
+            runs = daemon.finished_runs(tick)
+        assert [(run.tags["dagster/schedule_name"], run.is_success) for run in runs] == [
+            (WATCH_SCHEDULE, True)
+        ] * tick
+        assert [(event["action"], event["kind"]) for event in hook.events] == [("trigger", "early_warning")]
+    assert site.store.months() == []
