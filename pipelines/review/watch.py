@@ -116,12 +116,12 @@ class WatchReview:
 
     @cached_property
     def by_agent(self) -> list[WatchedLevel]:
-        """Each agent's worst level, worst first. A lead or group counts only under a warning."""
+        """Each agent's worst level, the newest break first. A lead or group counts only under a warning."""
         worst: dict[str, WatchedLevel] = {}
         for level in self.levels:
             if level.is_warning or level.scope == MAIN:
                 worst.setdefault(level.agent, level)
-        return list(worst.values())
+        return sorted(worst.values(), key=lambda level: level.since or "", reverse=True)
 
     @property
     def warnings(self) -> list[WatchedLevel]:
