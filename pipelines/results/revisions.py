@@ -49,7 +49,9 @@ def current_revisions(connection: sa.Connection) -> dict[str, int]:
 
 
 def current_rules(connection: sa.Connection, until: str | None = None) -> dict[str, Rules]:
-    query = sa.select(REVISIONS.c.month, REVISIONS.c.settings).order_by(REVISIONS.c.revision)
+    query = sa.select(REVISIONS.c.month, REVISIONS.c.settings).order_by(
+        REVISIONS.c.month, REVISIONS.c.revision
+    )
     rows = connection.execute(query.where(REVISIONS.c.month <= until) if until else query)
     return {month: _stored_rules(month, settings) for month, settings in dict(rows.all()).items()}
 
