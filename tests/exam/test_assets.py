@@ -32,8 +32,9 @@ def test_the_job_makes_the_exam_and_scores_the_answers_folder():
     stored = [json.loads(line) for line in (folder / "leaderboard.jsonl").read_text().splitlines()]
     mine = {row["split"]: (row["events"], row["missing"]) for row in stored if row["agent"] == "mine"}
     assert (mine["held_out_family"], mine["held_out_template"]) == ((5, 3), (0, 8))
-    answered = {row.data["split"]: row.data["answered"] for row in shown if row.data["agent"] == "mine"}
-    assert (answered["held out family"], answered["held out template"]) == ("5 of 8", "0 of 8")
+    results = {row.data["split"]: row.data["result"] for row in shown if row.data["agent"].endswith("mine")}
+    assert results["held out family"].endswith("5 of 8 answered")
+    assert results["held out template"].endswith("0 of 8 answered")
 
 
 def test_answers_to_another_exam_fail_the_leaderboard_alone():

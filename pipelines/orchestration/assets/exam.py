@@ -71,12 +71,10 @@ def exam_definitions(names: Namespace) -> dg.Definitions:
             table = score_files(labels_file, sorted(answers_folder.glob("[!.]*.jsonl")))
             rows = records(table)
             write_objects(leaderboard_file, rows)
-        return _written(
-            leaderboard_file,
-            len(rows),
-            **exam_table(rows),
-            answers_folder=dg.MetadataValue.path(answers_folder),
-        )
+        # In plain sight, a long path would stretch the table beyond the page's edge.
+        paths = {"answers_folder": answers_folder, "path": leaderboard_file}
+        folded = {name: dg.MetadataValue.md(f"    {path}") for name, path in paths.items()}
+        return dg.MaterializeResult(metadata={**exam_table(rows), **folded, "dagster/row_count": len(rows)})
 
     assets = [exam_examples, exam_labels, exam_prompts, exam_leaderboard]
     job = dg.define_asset_job(
@@ -89,7 +87,7 @@ def exam_definitions(names: Namespace) -> dg.Definitions:
     return dg.Definitions(assets=assets, jobs=[job])
 
 
-def _written(path: Path, rows: int, **details: int | dg.MetadataValue) -> dg.MaterializeResult:
+def _written(path: Path, rows: int, **details: int) -> dg.MaterializeResult:
     return dg.MaterializeResult(
         metadata={**details, "path": dg.MetadataValue.path(path), "dagster/row_count": rows}
     )

@@ -33,11 +33,12 @@ def live_page(settings: Settings, path: str) -> dg.MetadataValue:
 def summary_metadata(review: MonthReview) -> dict[str, Any]:
     """What a month's page leads with. It holds all of that page that earlier months can change."""
     judged = sentences.judged_at(review, review.rules)
-    attention = ui_tables.agents_table("attention", review.troubled, review.month)
+    attention = ui_tables.advice_table(review.troubled)
+    attention |= ui_tables.agents_table("attention", review.troubled, review.month)
     return {
         "summary": " ".join(filter(None, [sentences.headline(review), *judged, review.longer_leads])),
         "pages": live_page(review.settings, page_path(review.month)),
-        **(attention or {"attention": "No agent needs attention."}),
+        **(attention or {"what_to_do": "Nothing about any agent.", "attention": "No agent needs it."}),
         **{
             f"at_{lead}": live_page(review.settings, page_path(review.month, scope=Scope(lead)))
             for lead in review.rules.leads

@@ -1,7 +1,11 @@
-"""Results as tables for the UI: bounded, and saying what they leave out. The UI shows cells as plain text."""
+"""Results as tables for the UI: bounded, and saying what they leave out. The UI shows cells as plain text.
+
+At 1280 px a table has room for about 55 letters across, and words do not break, so columns are few.
+"""
 
 import re
 from collections.abc import Callable, Sequence
+from itertools import accumulate
 from operator import attrgetter
 from textwrap import wrap
 from typing import Any
@@ -18,7 +22,8 @@ from pipelines.review.status import Status
 
 _MOST_ROWS = 60
 _MOST_STORIES = 10
-_CELL_WIDTH = 600
+_CELL_WIDTH = 1000
+_ADVICE_LETTERS = 320
 _LONG_WORD = re.compile(r"[^\s-]{33,}")
 _WORD_PIECE = 20
 
@@ -49,7 +54,6 @@ def agents_table(name: str, agents: Sequence[AgentReview], month: str) -> dict[s
             "agent": agent.name,
             "this month": _marked(agent.status),
             "what happened": sentences.story(agent),
-            "what to do": " ".join(advice(agent)) or None,
         }
 
     return bounded_table(
@@ -57,17 +61,27 @@ def agents_table(name: str, agents: Sequence[AgentReview], month: str) -> dict[s
     )
 
 
+def advice_table(agents: Sequence[AgentReview]) -> dict[str, Any]:
+    """Of the agents that `agents_table` shows, which says if there are more."""
+
+    def cells(agent: AgentReview) -> dict[str, Any]:
+        steps = advice(agent)
+        fitting = max(sum(used < _ADVICE_LETTERS for used in accumulate(map(len, steps))), 1)
+        shown = [*steps[:fitting], *["Its page has more."] * (len(steps) > fitting)]
+        return {"agent": f"{agent.name} {_marked(agent.status)}", "what to do": " ".join(shown) or None}
+
+    return bounded_table("what_to_do", agents[:_MOST_STORIES], cells, "")
+
+
 def scorecards_table(review: MonthReview) -> dict[str, Any]:
     def cells(level: Level) -> dict[str, Any]:
+        bounds = likely_range(level.coverage_lower, level.coverage_upper)
         return {
             "agent": level.agent,
             "verdict": _verdict(level),
             "promised": level.promise,
-            "covered": percent(level.coverage_pct if level.periods else None),
-            "bounds": likely_range(level.coverage_lower, level.coverage_upper),
-            "periods": level.periods,
-            "above": level.under_provisioned,
-            "below": level.over_provisioned,
+            "covered": f"{level.coverage_pct}% of {level.periods:,} ({bounds})" if level.periods else None,
+            "missed": f"{level.under_provisioned:,} above, {level.over_provisioned:,} below",
         }
 
     return _shown("scorecards", _levels(review), cells, review)
@@ -81,7 +95,6 @@ def probabilities_table(review: MonthReview) -> dict[str, Any]:
             "events": result.events,
             "brier": fixed(result.brier, 3),
             "skill": fixed(result.brier_skill),
-            "nll": fixed(result.nll, 3),
             "ece": fixed(result.ece, 3),
         }
 
@@ -95,7 +108,7 @@ def metrics_table(review: MonthReview) -> dict[str, Any]:
     def cells(row: Metric) -> dict[str, Any]:
         return {
             "agent": row.agent,
-            "metric": row.metric,
+            "metric": row.metric.replace("_", " "),
             "value": number(row.value),
             "acceptable": row.acceptable,
             "status": {"fail": "✕\xa0fail", "pass": "pass"}.get(row.status),
@@ -136,14 +149,12 @@ def trends_table(review: MonthReview) -> dict[str, Any]:
 
 def exam_table(rows: Sequence[dict[str, Any]]) -> dict[str, Any]:
     def cells(row: dict[str, Any]) -> dict[str, Any]:
-        return {
-            "split": row["split"].replace("_", " "),
-            "rank": row["rank"],
-            "agent": row["agent"],
-            "brier": fixed(row["rank_brier"], 3),
-            "verdict": row["verdict"].replace("_", " "),
-            "answered": f"{row['events']:,} of {row['events'] + row['missing']:,}",
-        }
+        answered = f"{row['events']:,} of {row['events'] + row['missing']:,} answered"
+        result = f"Brier {fixed(row['rank_brier'], 3)}, {row['verdict'].replace('_', ' ')}, {answered}"
+        # Its page has room for only 40 letters.
+        agent = "\u200b".join(re.findall(".{1,12}(?:[-/_ ]|$)|.{12}", row["agent"]))
+        split = row["split"].replace("_", " ")
+        return {"split": split, "agent": f"{fixed(row['rank'], 0)}. {agent}", "result": result}
 
     return bounded_table("leaderboard", rows, cells, "bandwatch exam score", len(rows))
 

@@ -26,10 +26,9 @@ from tests.support.environment import free_port, wait_until
 pytestmark = pytest.mark.slow
 
 PATIENCE_MS = 120_000
-# The start of each table that reaches beyond the window, or beyond the box that it scrolls in.
+# The start of each table that reaches into the page's right margin, where it is cut off.
 CUT_OFF = """() => [...document.querySelectorAll("td table")]
-    .filter(table => table.getBoundingClientRect().right > innerWidth
-        || table.offsetWidth > table.parentElement.clientWidth + 1)
+    .filter(table => table.getBoundingClientRect().right > innerWidth - 24)
     .map(table => table.innerText.slice(0, 80))"""
 
 

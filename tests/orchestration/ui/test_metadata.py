@@ -38,11 +38,13 @@ def test_a_month_is_shown_worst_first_with_charts_and_figures():
     metadata = scorecard_metadata(reviewed(store))
     assert metadata["summary"].startswith("3 of 5 agents broke a promise; 1 stopped forecasting.")
     assert cells(metadata["attention"], "agent") == [("worse",), ("sure",), ("bad",), ("quiet",)]
-    assert cells(metadata["scorecards"], "agent", "covered", "above", "below") == [
-        ("worse", "60%", 240, 0),
-        ("bad", "80%", 100, 20),
-        ("all-right", "91%", 54, 0),
+    assert cells(metadata["scorecards"], "agent", "missed") == [
+        ("worse", "240 above, 0 below"),
+        ("bad", "100 above, 20 below"),
+        ("all-right", "54 above, 0 below"),
     ]
+    assert cells(metadata["scorecards"], "covered")[1][0].startswith("80% of 600 (")
+    assert list(metadata)[:3] == ["summary", "pages", "what_to_do"]
     assert cells(metadata["probabilities"], "agent", "events", "ece") == [("sure", 400, "0.250")]
     assert cells(metadata["not_scored"], "agent", "reason", "rows") == [("bad", "no_actual", 7)]
     metrics = cells(metadata["metrics"], "agent", "metric", "value", "acceptable", "status")
