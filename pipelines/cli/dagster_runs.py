@@ -1,4 +1,4 @@
-"""Runs a month through the Dagster job in this process, so that it is recorded in the UI."""
+"""Runs a month or the watch through its Dagster job in this process, so that it is recorded in the UI."""
 
 import os
 import uuid
@@ -11,7 +11,9 @@ from filelock import FileLock
 
 from pipelines.cli.dagster_home import CODE_FOLDER, child_variables, dagster_home
 from pipelines.common.errors import BandwatchError, StoppedError
+from pipelines.monitor import Monitor
 from pipelines.orchestration.assembly import monthly_job, monthly_job_in_a_worker
+from pipelines.orchestration.assets.watch import WATCH_JOB, watch_definitions
 from pipelines.orchestration.execution.failures import first_failure
 from pipelines.orchestration.execution.job import (
     MORE_FOLLOW_TAG,
@@ -22,6 +24,7 @@ from pipelines.orchestration.execution.job import (
     TOLD_TAG,
 )
 from pipelines.orchestration.internals import event_log_held_open, quiet_instance, was_stopped
+from pipelines.orchestration.namespace import Namespace
 from pipelines.settings.model import Settings
 
 # The events are in the UI. On the terminal they would bury the one message that matters.
@@ -80,6 +83,15 @@ def month_runner(
 
     with _open_instance(settings) as instance:
         yield run
+
+
+def run_watch(monitor: Monitor) -> None:
+    names = Namespace(monitor)
+    with _open_instance(monitor.settings) as instance:
+        job = watch_definitions(names).resolve_job_def(names.name(WATCH_JOB))
+        result = job.execute_in_process(_QUIET, instance, raise_on_error=False)
+    if failure := first_failure(result.get_step_failure_events(), "the month so far"):
+        raise failure
 
 
 def _open_instance(settings: Settings) -> dg.DagsterInstance:

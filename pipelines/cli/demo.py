@@ -7,12 +7,14 @@ import sys
 import sysconfig
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import UTC, datetime
 from pathlib import Path
 
 import click
 
 from pipelines.cli.terminal import say
 from pipelines.cli.views import print_results
+from pipelines.cli.watch import show_watch
 from pipelines.common.months import add_months, last_complete_month, month_range
 
 _MONTHS = 12
@@ -40,6 +42,7 @@ def command(folder: Path) -> None:
 
 
 def _run_demo(folder: Path, last: str) -> Path:
+    from pipelines.cli.dagster_runs import run_watch
     from pipelines.cli.launch import run_months
     from pipelines.demo.folder import fresh_folder
     from pipelines.demo.story import LEAD_DAYS, demo_frames
@@ -51,9 +54,10 @@ def _run_demo(folder: Path, last: str) -> Path:
     with fresh_folder(folder, months[0]) as settings_file:
         settings = load_settings(settings_file)
         say(f"Generating hourly demand and forecasts for {months[0]} to {last} in {folder}")
-        load_frames(settings, demo_frames(months))
+        load_frames(settings, demo_frames(months, datetime.now(UTC).date()))
         monitor = Monitor(settings)
         run_months(monitor, months, None)
+        run_watch(monitor)
 
         results = {name: monitor.store.read(name, [last]) for name in ("scorecards", "probabilities")}
         ahead = monitor.store.read("scoped_scorecards", [last]).query("lead.notna() and periods > 0")
@@ -61,6 +65,8 @@ def _run_demo(folder: Path, last: str) -> Path:
         for name, frame in {**results, "alerts": monitor.ledger.alerts([last])}.items():
             click.echo(f"\n{name.capitalize()} for {last}")
             print_results(name.split()[0], frame, "table")
+        click.echo("\nThe month so far")
+        show_watch(monitor, [], None, None, None, "table")
     click.echo(f"\nThe report: {monitor.report_path(last)}")
     return settings_file
 

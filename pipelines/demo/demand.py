@@ -1,7 +1,7 @@
 """Seeded hourly demand with daily and weekly cycles, growth, spikes and one lasting shift.
 
-Arrays are days × 24 hours. Chance is counted back from the last day, so that the last months hold the same
-surprises whatever today's date is.
+Arrays are days × 24 hours. Chance is counted from the end of the last complete month, so that the months
+around it hold the same surprises whatever today's date is.
 """
 
 from dataclasses import dataclass
@@ -39,15 +39,19 @@ SERVICES = (
 )
 
 
-def generate_demand(service: Service, days: pd.DatetimeIndex) -> Hours:
-    random = np.random.default_rng([_SEED, SERVICES.index(service)])
-    shocks = random.normal(0, _NOISE, _MOST_DAYS * 24)
+def _chance(random: np.random.Generator, days: int) -> Hours:
+    shocks = random.normal(0, _NOISE, days * 24)
     noise = np.convolve(shocks, _NOISE_MEMORY ** np.arange(12))[: len(shocks)]
     onsets = (random.random(len(shocks)) < _SPIKES_PER_HOUR) * random.uniform(0.2, 0.5, len(shocks))
     spikes = np.convolve(onsets, [1, 0.6, 0.25])[: len(shocks)]
-    chance = np.exp(noise + spikes).reshape(-1, 24)[-len(days) :]
+    return np.exp(noise + spikes).reshape(-1, 24)
 
-    days_ago = np.arange(len(days))[::-1]
+
+def generate_demand(service: Service, days: pd.DatetimeIndex, this_month: int = 0) -> Hours:
+    """The last `this_month` days follow the last complete month."""
+    random = np.random.default_rng([_SEED, SERVICES.index(service)])
+    chance = np.vstack([_chance(random, _MOST_DAYS), _chance(random, 31)[:this_month]])[-len(days) :]
+    days_ago = np.arange(len(days))[::-1] - this_month
     daily = 1 + 0.35 * np.cos(2 * np.pi * (np.arange(24) - service.peak_hour) / 24)
     weekly = np.where(days.day_of_week >= 5, service.weekend, 1)
     growth = (1 + service.yearly_growth) ** (-days_ago / 365)

@@ -14,7 +14,7 @@ from pipelines.settings.file import FILE_NAME
 from pipelines.settings.model import STATE_FOLDER
 
 _FIRST_LINE = b"# Written by `bandwatch demo`, which replaces this file and the results each time it runs.\n"
-_SCOPES = f'[scoring]\nleads = ["{LEAD_DAYS}d"]\ngroup_by = ["team"]\n'.encode()
+_SETTINGS = f'[scoring]\nleads = ["{LEAD_DAYS}d"]\ngroup_by = ["team"]\n[watch]\nenabled = true\n'.encode()
 
 
 @contextmanager
@@ -28,7 +28,7 @@ def fresh_folder(folder: Path, first_month: str) -> Iterator[Path]:
                 "Name a new or empty folder with --folder."
             )
         folder.mkdir(parents=True, exist_ok=True)
-        write_whole(settings_file, _FIRST_LINE + f'start_month = "{first_month}"\n'.encode() + _SCOPES)
+        write_whole(settings_file, _FIRST_LINE + f'start_month = "{first_month}"\n'.encode() + _SETTINGS)
         lock = FileLock(folder / ".demo.lock", blocking=False).acquire()
     except Timeout:
         raise BandwatchError(f"Another demo is running in {folder}. Wait for it, or use --folder.") from None
@@ -42,7 +42,7 @@ def fresh_folder(folder: Path, first_month: str) -> Iterator[Path]:
 def _is_the_demos(settings_file: Path) -> bool:
     """Settings that the user has added to may be the start of a real set-up."""
     lines = settings_file.read_bytes().splitlines(keepends=True) if settings_file.is_file() else []
-    return lines[:1] == [_FIRST_LINE] and b"".join(lines[2:]) in (_SCOPES, b"")
+    return lines[:1] == [_FIRST_LINE] and b"".join(lines[2:]) in (_SETTINGS, b"")
 
 
 def _clear(state: Path) -> None:

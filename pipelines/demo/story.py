@@ -1,11 +1,12 @@
 """The demo's agents, and their forecasts as source tables."""
 
 from collections.abc import Iterator
+from datetime import date, timedelta
 
 import numpy as np
 import pandas as pd
 
-from pipelines.common.months import month_bounds
+from pipelines.common.months import add_months, month_bounds
 from pipelines.demo.demand import SERVICES, TRAINING_DAYS, Hours, generate_demand
 from pipelines.demo.forecasters import Forecast, trained_once, updated_daily
 from scoring.schema.sources import BANDS, DEMAND, LABELS, OUTCOMES, PROBABILITIES
@@ -15,23 +16,31 @@ _LEVELS = (80, 90)
 # Far enough apart for one event to say little about the next.
 _EVENT_HOURS = slice(4, 24, 8)
 _HEADROOM = 1.03
+# The agent that broke has lost sight of a part of the traffic.
+_BROKEN_SHARE = 0.8
 # A telemetry gap in the last month, so that some rows cannot be scored.
 _GAP_HOURS = slice(-250, -244)
 
 
-def demo_frames(months: list[str]) -> dict[str, pd.DataFrame]:
-    """The source tables and labels, in UTC, for up to twelve months in a row."""
-    start, (last_start, end) = month_bounds(months[0], "UTC")[0], month_bounds(months[-1], "UTC")
+def demo_frames(months: list[str], today: date) -> dict[str, pd.DataFrame]:
+    """The source tables and labels, in UTC, for up to twelve months in a row and the one after them.
+
+    That one holds `today`. It is made whole, so that the daily watch has rows on the days to come too.
+    """
+    start, last_start = (month_bounds(month, "UTC")[0] for month in (months[0], months[-1]))
+    this_start, end = month_bounds(add_months(months[-1], 1), "UTC")
+    this_month = (end - this_start).days
     days = pd.date_range(start - pd.Timedelta(days=TRAINING_DAYS), end, inclusive="left")
     periods = pd.date_range(start, end, freq="h", inclusive="left", unit="us")
     parts: dict[str, list[pd.DataFrame]] = {one.name: [] for one in (BANDS, DEMAND, PROBABILITIES, OUTCOMES)}
     for service in SERVICES:
-        demand = generate_demand(service, days)
+        demand = generate_demand(service, days, this_month)
         current = updated_daily(demand)
         actuals = pd.DataFrame(
             {"series": service.name, "period": periods, "actual": demand[TRAINING_DAYS:].ravel()}
         )
-        parts[DEMAND.name].append(actuals.drop(actuals.index[_GAP_HOURS]) if service.shift == 1 else actuals)
+        gap = actuals.index[periods < this_start][_GAP_HOURS]
+        parts[DEMAND.name].append(actuals.drop(gap) if service.shift == 1 else actuals)
         parts[BANDS.name] += _bands(service.name, periods, current, demand)
         probabilities, outcomes = _breaches(service.name, periods, current, demand)
         parts[PROBABILITIES.name].append(probabilities)
@@ -39,7 +48,13 @@ def demo_frames(months: list[str]) -> dict[str, pd.DataFrame]:
 
     frames = {name: pd.concat(part, ignore_index=True) for name, part in parts.items()}
     bands = frames[BANDS.name]
-    frames[BANDS.name] = bands[(bands["agent"] != "goes-quiet") | (bands["period"] < last_start)]
+    agent, period = bands["agent"], bands["period"]
+    # Within this month, but for its first days: a warning takes two.
+    broke_at = this_start + timedelta(days=min(max(today.day - 6, 0), today.day - 3))
+    bands.loc[(agent == "just-broke") & (period >= broke_at), ["low", "high", "point"]] *= _BROKEN_SHARE
+    is_quiet = (agent == "goes-quiet") & (period >= last_start)
+    is_unborn = (agent == "just-broke") & (period < month_bounds(add_months(months[-1], -2), "UTC")[0])
+    frames[BANDS.name] = bands[~is_quiet & ~is_unborn]
     teams = pd.DataFrame([{"series": service.name, "team": service.team} for service in SERVICES])
     return frames | {LABELS.name: teams}
 
@@ -56,6 +71,7 @@ def _bands(
         ("too-wide", 0, current, 2.2),
         ("never-retrained", 0, trained_once(demand), 1),
         ("goes-quiet", 0, current, 1.05),
+        ("just-broke", 0, current, 1.14),
     ]
     for agent, days_ahead, forecast, stretch in issues:
         for target_pct in _LEVELS:

@@ -1,3 +1,5 @@
+from datetime import date, timedelta
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +9,7 @@ from pipelines.demo.demand import SERVICES, TRAINING_DAYS, generate_demand
 from pipelines.demo.forecasters import trained_once, updated_daily
 from pipelines.demo.story import demo_frames
 from scoring.api import score_sources
+from scoring.bands.watch import watch_tables
 from scoring.schema.rules import Rules
 
 
@@ -20,7 +23,7 @@ def test_the_story_holds_whatever_the_date(last):
         ]
         if "period" in frame
         else frame
-        for name, frame in demo_frames(months).items()
+        for name, frame in demo_frames(months, date.fromisoformat(f"{add_months(last, 1)}-15")).items()
     }
     tables = score_sources(frames, "UTC", Rules(leads=["28d"]))
     results = pd.concat([tables["scorecards"], tables["probabilities"]])
@@ -32,6 +35,7 @@ def test_the_story_holds_whatever_the_date(last):
         "too-wide": ["underconfident"] * 3,
         "never-retrained": ["calibrated", "overconfident", "overconfident"],
         "goes-quiet": ["calibrated"] * 2,
+        "just-broke": ["calibrated"] * 2,
         "honest-odds": ["calibrated"] * 3,
         "too-sure-odds": ["overconfident"] * 3,
     }
@@ -41,6 +45,24 @@ def test_the_story_holds_whatever_the_date(last):
         ("honest", "calibrated"),
         ("short-sighted", "overconfident"),
     }
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("today", [date(2027, 3, 1), date(2031, 9, 2), date(2031, 12, 31)], ids=str)
+def test_one_agent_has_just_broken_whatever_the_day(today):
+    last, as_of = add_months(f"{today:%Y-%m}", -1), today - timedelta(days=1)
+    frames = demo_frames(month_range(add_months(last, -2), last), today)
+    bands = frames["forecast_bands"].query("agent in ('honest', 'just-broke') and period.dt.date < @today")
+    tables = score_sources(
+        {"forecast_bands": bands, "realised_demand": frames["realised_demand"]}, "UTC", Rules()
+    )
+    cards = tables["scorecards"]
+    # An overconfident month would have its own alert in place of the early warning.
+    assert set(cards.loc[cards["month"] == last, "verdict"]) == {"calibrated"}
+    watch = watch_tables(tables | {"scorecards": cards[cards["month"] == f"{as_of:%Y-%m}"]}, as_of, 5)[
+        "watch"
+    ]
+    assert set(watch.dropna(subset="warned_on")["agent"]) == {"just-broke"}
 
 
 @pytest.mark.parametrize("forecaster", [trained_once, updated_daily])
