@@ -72,7 +72,7 @@ def entry(page, name):
 
 def check_report(tab, path):
     tab.page.goto(path.as_uri())
-    expect(tab.page.locator("h1")).to_have_text("4 of 8 agents broke a promise; 1 stopped forecasting.")
+    expect(tab.page.locator("h1")).to_have_text("4 of 9 agents broke a promise; 1 stopped forecasting.")
     titles = set(
         tab.page.locator("figure svg[aria-label]").evaluate_all("all => all.map(one => one.ariaLabel)")
     )
