@@ -69,6 +69,7 @@ def review_month(
         gaps = find_gaps(read("presence", PRESENCE_MONTHS), month, settings.timezone, rules)
     _add_gaps(agents, gaps, read("labels", 2), scope, settings.timezone)
     counts = typed(RowCount, read("rows"))
+    _excuse_lone_bands(agents, counts, presence)
     _add_rows(agents, counts, settings.alerts.max_unscorable_pct)
     for name, checksum in presence.groupby("agent")["checksum"].sum().items():
         if name in agents:
@@ -159,6 +160,20 @@ def _add_gaps(
     local = gaps.assign(**{name: gaps[name].dt.tz_convert(timezone) for name in ("since", "until")})
     for gap in typed(Gap, local[local["agent"].isin(agents)]):
         agents[gap.agent].gaps.append(gap)
+
+
+def _excuse_lone_bands(
+    agents: dict[str, AgentReview], counts: Sequence[RowCount], presence: pd.DataFrame
+) -> None:
+    """By itself, one band on the 1st looks like a month's. The months before may show it to be a stop."""
+    for row in counts:
+        if row.cause != "period_length" or not (agent := agents.get(row.agent)):
+            continue
+        lone = presence["series"][(presence["agent"] == row.agent) & (presence["periods"] == 1)]
+        if set(lone) & {gap.series for gap in agent.gaps if gap.kind in ("no_bands", "no_rows")}:
+            row.cause = row.note = None
+            for level in agent.levels:
+                level.findings = ",".join(set((level.findings or "").split(",")) - {"period_length"}) or None
 
 
 def _add_rows(agents: dict[str, AgentReview], counts: Sequence[RowCount], limit_pct: float) -> None:

@@ -19,7 +19,7 @@ PRESENCE_MONTHS = 4
 # A silence is a gap when it is over twice the usual one, and over two days longer.
 _SLACK_HOURS = 48
 # Demand that changed every day is frozen after this long. Any other must stand still all month.
-_FROZEN_HOURS, _LIVELY_CHANGES = 120, 20
+_FROZEN_HOURS, _EQUAL_PERIODS, _LIVELY_CHANGES = 120, 4, 20
 # A feed with under half its rows is thin. With few rows, one more or less would decide that.
 _THIN_SHARE, _ENOUGH_PERIODS = 0.5, 8
 # Up to this share of an agent's series may have been retired.
@@ -196,4 +196,8 @@ def _frozen(changes: pd.DataFrame, demand: pd.DataFrame) -> pd.DataFrame:
     is_known = np.fmax(changes["most_periods"], changes["periods"]) > 3
     all_month = (changes["periods"] == 1) & (changes["most_periods"] >= _LIVELY_CHANGES)
     too_long = silence >= np.fmax(2 * changes["usual"], _FROZEN_HOURS)
+    # Two or three equal weeks in a row happen by chance.
+    too_long &= (silence >= _EQUAL_PERIODS * rows["step_hours"]) | (
+        (changes["periods"] == 1) & (rows["periods"] >= _EQUAL_PERIODS)
+    )
     return changes[too_long & ((changed_daily & is_known) | all_month)].assign(kind="frozen")

@@ -62,8 +62,8 @@ FAULTS = {
         ("agent_stopped", "cpu"),
         "No bands since 2025-11-01 for s0, s1, s2 and s3.",
     ),
-    "an agent forecasts every third day only": (
-        lambda b, d: (b[(b["agent"] == "cpu") | (b["period"].dt.day % 3 == 0)], d),
+    "an agent skips most days": (
+        lambda b, d: (b[(b["agent"] == "cpu") | (b["period"].dt.day % 5 < 2)], d),
         ("agent_stopped", "disk"),
         "Under half the usual bands since 2025-11-01",
     ),
@@ -158,6 +158,15 @@ def test_a_series_that_was_always_constant_or_changes_in_steps_is_not_frozen(hoo
         actuals["actual"] = np.where(actuals["series"] == "flat", 5, actuals["period"].dt.day // days)
         run(site, month, bands(actuals), actuals)
     assert told(hook) == {}
+
+
+@pytest.mark.parametrize(("since", "alerts"), [(15, []), (1, [QUALITY])], ids=["two weeks", "all four"])
+def test_a_weekly_series_may_repeat_itself_but_not_for_a_month(hook, since, alerts):
+    site = Deployment(channels=[webhook(hook)])
+    for month, day in ((OCTOBER, 32), (NOVEMBER, since)):
+        actuals = frozen(demand(month, ["s0"], freq="W-MON"), ["s0"], day)
+        run(site, month, bands(actuals, missed=0), actuals)
+    assert list(told(hook)) == alerts
 
 
 @pytest.mark.parametrize("fault", ["an agent drops half its series", "one series has no demand"])
