@@ -18,6 +18,7 @@ from starlette.responses import HTMLResponse, PlainTextResponse, RedirectRespons
 from starlette.routing import BaseRoute, Mount, Route
 
 from pipelines.common.errors import BandwatchError
+from pipelines.report.charts.drawing import compile_templates
 from pipelines.report.site import NoSuchPageError, Site
 from scoring.schema.scope import Scope
 
@@ -31,6 +32,7 @@ _log = logging.getLogger(__name__)
 
 def web_server(site: Site, host: str) -> uvicorn.Server:
     """Run it with `.run([listener])`."""
+    compile_templates()
     return uvicorn.Server(uvicorn.Config(web_app(site, host), log_config=None, ws="none", lifespan="off"))
 
 
@@ -53,8 +55,15 @@ def web_app(site: Site, host: str) -> Starlette:
         text = "The results store cannot be read just now. The log of this server says why."
         return HTMLResponse(site.message("No results to show", text), 503)
 
-    routes: list[BaseRoute] = [_route(path, page) for path, page in pages.items()]
-    routes.append(Route("/metrics", lambda _: Response(site.metrics(), media_type=CONTENT_TYPE_PLAIN_0_0_4)))
+    def route(path: str, page: Callable[[QueryParams], str | bytes], media_type: str = "text/html") -> Route:
+        def answer(request: Request) -> Response:
+            with site.store.database.one_connection():
+                return Response(page(request.query_params), media_type=media_type)
+
+        return Route(path, answer)
+
+    routes: list[BaseRoute] = [route(path, page) for path, page in pages.items()]
+    routes.append(route("/metrics", lambda _: site.metrics(), CONTENT_TYPE_PLAIN_0_0_4))
     public = urlsplit(site.settings.report_url or "")
     # Some proxies take the prefix off, and some pass it on.
     if prefix := unquote(public.path).rstrip("/"):
@@ -63,10 +72,6 @@ def web_app(site: Site, host: str) -> Starlette:
     middleware = [Middleware(BaseHTTPMiddleware, dispatch=_guard(names)), Middleware(GZipMiddleware)]
     handlers = {NoSuchPageError: not_found, BandwatchError: unavailable}
     return Starlette(routes=routes, middleware=middleware, exception_handlers=handlers)
-
-
-def _route(path: str, page: Callable[[QueryParams], str]) -> Route:
-    return Route(path, lambda request: HTMLResponse(page(request.query_params)))
 
 
 def _scope(asked: QueryParams) -> Scope:

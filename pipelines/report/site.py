@@ -75,7 +75,8 @@ class Site:
         nav = Navigation(month, scope, lambda at, to: page_path(at, name, to), months=offered)
         if watches.get(month):
             return self._page("watch_page", watch=watches[month], name=name, nav=nav)
-        if month in watched or not (review := self.review(month, scope, name)).agents:
+        # PostgreSQL refuses a NUL even in a question.
+        if month in watched or "\0" in name or not (review := self.review(month, scope, name)).agents:
             raise NoSuchPageError(f"{short_name(name)} has no results here for {month_name(month)}.")
         nav.verdicts = stored_verdicts(self.store, month, name)
         watch = watches[watched[-1]] if watched and (month, scope) == (months[-1], MAIN) else None
@@ -114,6 +115,7 @@ class Site:
             delivery.update(zip(listed["key"], listed["delivery"], strict=True))
         return self._page(
             "alerts_page",
+            open_alerts=self._open_alerts(),
             delivery=delivery,
             mutes=[mute for mute in self.ledger.mutes() if mute.until > today],
             months=self.store.months(),
@@ -149,7 +151,7 @@ class Site:
             name,
             **values,
             settings=self.settings,
-            open_alerts=self._open_alerts(),
+            open_count=sum(ledger.open_count() for ledger in self._ledgers()),
             health=own,
             misses_against_allowance=misses_against_allowance,
         )
@@ -178,7 +180,7 @@ class Site:
     def review(
         self, month: str, scope: Scope, agent: str | None = None, for_charts: bool = True
     ) -> MonthReview:
-        alerts = known_alerts(self.ledger, month)
+        alerts = known_alerts(self.ledger, month, agent)
         return stored_review(self.store, month, self.settings, alerts, scope, agent, for_charts)
 
 

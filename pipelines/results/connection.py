@@ -2,8 +2,9 @@
 
 import hashlib
 import os
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cached_property
 from pathlib import Path
 
@@ -26,6 +27,8 @@ SELECT current_setting('transaction_read_only') = 'off' AND coalesce(
     has_database_privilege(current_database(), 'CREATE')
 )
 """
+# The connection that `one_connection` holds in this thread, and the database that it is to.
+_held = threading.local()
 
 
 class Database:
@@ -58,9 +61,27 @@ class Database:
         # The driver's own transactions leave out reads and changes to the schema, so they are begun by hand.
         return make_engine(self._url, connect_args={"timeout": _SQLITE_WAIT_SECONDS, "isolation_level": None})
 
+    def _connect(self) -> AbstractContextManager[sa.Connection]:
+        database, connection = getattr(_held, "to", (None, None))
+        return nullcontext(connection) if database is self and connection else self._engine.connect()
+
+    @contextmanager
+    def one_connection(self) -> Iterator[None]:
+        """For many small reads in a row, which would spend most of their time logging in to a server."""
+        with (
+            database_errors("read the results store", self._url),
+            # Connecting to SQLite is quick, and would create the file.
+            nullcontext() if self.file else self._engine.connect() as connection,
+        ):
+            _held.to = self, connection
+            try:
+                yield
+            finally:
+                del _held.to
+
     @contextmanager
     def _begin(self, what: str, on_sqlite: str) -> Iterator[sa.Connection]:
-        with database_errors(what, self._url), self._engine.begin() as connection:
+        with database_errors(what, self._url), self._connect() as connection, connection.begin():
             if self.file:
                 connection.exec_driver_sql(on_sqlite)
             elif self.schema:

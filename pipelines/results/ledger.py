@@ -98,9 +98,13 @@ class Ledger:
         alerts = self._alerts(*conditions, *([] if agent is None else [_ALERTS.c.agent == agent]))
         return list_alerts(alerts, self.deliveries({alert.month for alert in alerts}), self.mutes())
 
-    def open_alerts(self, and_months: Collection[str] = ()) -> list[Alert]:
+    def open_alerts(self, and_months: Collection[str] = (), agent: str | None = None) -> list[Alert]:
         """Every open alert, and all alerts of `and_months` whatever their state."""
-        return self._alerts(_IS_OPEN | _ALERTS.c.month.in_(and_months))
+        whose = sa.true() if agent is None else _ALERTS.c.agent == agent
+        return self._alerts(_IS_OPEN | _ALERTS.c.month.in_(and_months), whose)
+
+    def open_count(self) -> int:
+        return len(self._rows(sa.select(_ALERTS.c.key).where(_IS_OPEN)))
 
     def open_on(self, channel: str) -> list[Alert]:
         """The open alerts that the channel has been sent."""

@@ -32,9 +32,9 @@ def latest_month(store: ResultsStore) -> str:
     return months[-1]
 
 
-def known_alerts(ledger: Ledger, month: str) -> list[Alert]:
+def known_alerts(ledger: Ledger, month: str, agent: str | None = None) -> list[Alert]:
     """The alerts that bear on a month: every open one, and all of the last few months."""
-    return ledger.open_alerts(and_months=history_months(month, MONTHS_EXPECTED + 1))
+    return ledger.open_alerts(history_months(month, MONTHS_EXPECTED + 1), agent)
 
 
 def stored_review(

@@ -6,6 +6,7 @@ Every month is hourly, with four levels, and half the agents are overconfident a
 """
 
 import argparse
+import gc
 import tempfile
 import time
 from pathlib import Path
@@ -13,6 +14,7 @@ from pathlib import Path
 from pipelines.common.links import ALERTS_PATH, page_path
 from pipelines.common.months import add_months, month_range
 from pipelines.monitor import Monitor
+from pipelines.results.corrections import keep_corrections
 from pipelines.results.revisions import REVISIONS, write_tables
 from pipelines.settings.model import Settings
 from tests.benchmarks.report_size import MONTH, fleet_tables
@@ -31,6 +33,7 @@ def fill(monitor, tables, months):
             # No page reads an earlier month's largest tables.
             kept = [name for name in tables if not name.endswith(("traces", "hits", "spread", "metrics"))]
             write_tables(connection, month, 1, {name: tables[name].assign(month=month) for name in kept})
+    keep_corrections(store, MONTH)
     monitor.alert(MONTH, notify=True, warn=lambda _: None)
 
 
@@ -42,6 +45,8 @@ def main():
     parser.add_argument("--leads", nargs="*", default=[])
     parser.add_argument("--results", help="The URL of an empty database. Default: SQLite.")
     options = parser.parse_args()
+    # As the command does.
+    gc.set_threshold(200_000)
     with tempfile.TemporaryDirectory() as folder:
         url = options.results or f"sqlite:///{Path(folder) / 'results.db'}"
         settings = Settings(results={"url": url}, scoring={"leads": options.leads})

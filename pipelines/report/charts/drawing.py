@@ -27,6 +27,12 @@ def template(name: str) -> jinja2.Template:
     return _environment().get_template(name)
 
 
+def compile_templates() -> None:
+    """So that a server's first reader does not wait for it."""
+    for name in _environment().list_templates():
+        template(name)
+
+
 @cache
 def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
