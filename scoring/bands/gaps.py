@@ -123,18 +123,15 @@ def _longest_silence(feeds: pd.DataFrame, timezone: str, rules: Rules, only_open
     begins, ends = (np.choose(longest, [edges[side] for edges in silences]) for side in (0, 1))
     silence = np.choose(longest, hours.T)
     elapsed = _counted(feeds["series"], start, due, timezone, rules) / (feeds["end"] - start)
-    expected = feeds["periods_before"] * elapsed
     # The first period that is missing follows the last that is there.
     since = begins + np.where(
         (gone & (begins == start)) | (longest == 2), 0, feeds["step_hours"].fillna(feeds["usual"])
     )
     broken = (silence > _allowed(feeds["usual"])) | (gone & (elapsed == 1))
-    thin = (
-        ~(broken | only_open)
-        & feeds["ran_on"]
-        & (expected >= _ENOUGH_PERIODS)
-        & (feeds["periods"] < _THIN_SHARE * expected)
-    )
+    # The rows to expect outside the longest silence. With far fewer, that one is not the whole story.
+    expected = feeds["periods_before"] * (elapsed - broken * silence / (feeds["end"] - start))
+    thin = (expected >= _ENOUGH_PERIODS) & (feeds["periods"] < _THIN_SHARE * expected)
+    thin &= feeds["ran_on"] & (feeds["feed"] != "changes") & (not only_open)
     return pd.DataFrame(
         {
             "silence": silence,
