@@ -52,7 +52,7 @@ def check_runnable(settings: Settings, months: Sequence[str]) -> None:
     if months[-1] > last:
         raise UsageError(
             f"{months[-1]} is not over yet in {settings.timezone}. The last complete month is {last}; "
-            "for a look at a part of a month, use `bandwatch score FILE`."
+            "for the month so far, use `bandwatch watch`."
         )
     if settings.start_month and months[0] < settings.start_month:
         raise UsageError(f"{months[0]} is before start_month, {settings.start_month}. Set an earlier one.")
