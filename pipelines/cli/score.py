@@ -88,7 +88,8 @@ def command(
     months = sorted(set(rows["month"]))
     if not months:
         raise BandwatchError(
-            "The files hold no bands or probabilities to score. Name the forecasts' file too."
+            "The files hold no bands or probabilities to score. Name the forecasts' file too, or say which "
+            "columns are a band with --map low=COLUMN --map high=COLUMN."
         )
     chosen = [each for each in months if asked is None or each in asked]
     if not chosen:
