@@ -160,9 +160,9 @@ class Site:
         return [self.ledger, *self.outage_ledgers()]
 
     def _open_alerts(self) -> list[Alert]:
-        """The most urgent first, and among equals the newest."""
+        """The most urgent first. Among equals each agent's stand together, its own before its groups'."""
         alerts = [alert for ledger in self._ledgers() for alert in ledger.open_alerts()]
-        return sorted(alerts, key=lambda alert: (alert.urgency, -alert.raised_at.timestamp()))
+        return sorted(alerts, key=lambda alert: (alert.urgency, alert.agent or "", alert.is_group_part))
 
     def _months(self, scope: Scope) -> list[str]:
         """Those that were scored in the scope."""

@@ -25,6 +25,8 @@ def worst_verdicts(scorecards: pd.DataFrame, scoped: pd.DataFrame) -> dict[Scope
     """From one month's `scorecards` and `scoped_scorecards`, and in their order."""
     cards = pd.concat([scorecards, scoped], ignore_index=True)
     cards["order"] = cards["verdict"].map({verdict: status.order for verdict, status in VERDICTS.items()})
+    # Agents need not forecast far ahead, so there one that does not must not hide the others' verdicts.
+    cards["order"] = cards["order"].mask(cards["lead"].notna() & (cards["periods"] == 0), len(Status))
     cards["gap"] = (cards["coverage_pct"] - cards["target_pct"]).abs()
     cards["scope"] = cards.groupby(SCOPE, dropna=False, sort=False).ngroup()
     worst = cards[cards["order"] == cards.groupby("scope")["order"].transform("min")]

@@ -61,7 +61,8 @@ class RangeReview:
 
     @cached_property
     def levels(self) -> list[PooledLevel]:
-        return sorted(typed(PooledLevel, self.tables["scorecards"]), key=lambda level: level.badness)
+        levels = typed(PooledLevel, self.tables["scorecards"])
+        return sorted(levels, key=lambda level: (not level.periods, level.badness))
 
     @property
     def worst_levels(self) -> list[PooledLevel]:
