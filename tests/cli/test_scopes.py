@@ -149,9 +149,8 @@ def assert_counts_match(cards, expected):
 
 
 @pytest.mark.slow
-def test_counts_by_lead_and_group_are_those_of_real_demand(
-    database_url, bandwatch, months=("2022-01", "2023-07")
-):
+def test_counts_by_lead_and_group_are_those_of_real_demand(database_url):
+    months = ["2022-01", "2023-07"]
     bands, demand, expected = vm_demand()
     Path("labels.sql").write_text(
         "SELECT 'region-1' AS series, 'east' AS TEAM UNION SELECT 'region-2', 'east'"
