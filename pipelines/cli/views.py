@@ -29,7 +29,7 @@ MAIN_COLUMNS = {
     " corrected_coverage_pct",
     "costs": "month agent level series shortfall_sum idle_sum cost cheapest_quantile_pct",
     "probabilities": "month agent events verdict evidence nll brier brier_skill ece accuracy",
-    "watch": "as_of lead group agent level periods coverage_pct status evidence_pct warned_on projected_pct",
+    "watch": "as_of agent level periods coverage_pct status evidence_pct warned_on projected_pct",
     "labels": "month series label value",
     "alerts": "month agent kind severity state delivery",
     "revisions": "month revision current scored_at fingerprint code_version",

@@ -1,6 +1,7 @@
 """The daily watch on the real monitor, with only the clock set."""
 
 import json
+import re
 from datetime import date, timedelta
 from functools import cache
 from pathlib import Path
@@ -162,7 +163,7 @@ def test_a_muted_agent_is_told_of_when_the_mute_ends(site, hook):
     assert heard(hook) == [("trigger", WARNING)]
 
 
-def test_only_the_team_whose_series_broke_hears_of_it(hook, other_hook):
+def test_only_the_team_whose_series_broke_hears_of_it(hook, other_hook, bandwatch):
     site = Watched(
         scoring={"group_by": ["team"]},
         series=[{"name": name, "labels": {"team": name}} for name in ("web", "db")],
@@ -174,6 +175,12 @@ def test_only_the_team_whose_series_broke_hears_of_it(hook, other_hook):
         ("early_warning", "db", ["db"])
     ]
     assert other_hook.events == []
+    write_settings(site)
+    assert re.search(
+        r"db .*cpu .* warning .*\n.*web .*cpu .* no_warning",
+        bandwatch("show", "watch", "--by", "team").stdout,
+    )
+    assert "group_by was team" in bandwatch("show", "watch", "--by", "region", status=2).stderr
 
 
 @pytest.mark.parametrize(
