@@ -130,6 +130,7 @@ class Site:
         return render("range_report", reviews=review_range(self._results, first, last, scopes))
 
     def metrics(self) -> bytes:
+        self.store.check_timezone()
         months, ledgers = self.store.months(), self._ledgers()
         undelivered = {
             channel.name: sum(len(ledger.unsent(channel.name)) for ledger in ledgers)

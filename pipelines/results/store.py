@@ -43,11 +43,14 @@ class ResultsStore:
         self.database = Database(settings)
         self.timezone = timezone
         self.as_found = as_found
-        self._is_up_to_date = False
+        self._is_up_to_date = self._was_found = False
 
     def exists(self) -> bool:
         if self.as_found:
-            return stored_version(self.database) is not None
+            # A reader lives long, and SQLite would create a file that has been removed meanwhile.
+            still_there = self._was_found and (not self.database.file or self.database.file.exists())
+            self._was_found = still_there or stored_version(self.database) is not None
+            return self._was_found
         if not self._is_up_to_date and (stored := stored_version(self.database)):
             upgrade(self.database, stored)
             self._is_up_to_date = True

@@ -40,7 +40,9 @@ def worst_verdicts(scorecards: pd.DataFrame, scoped: pd.DataFrame) -> dict[Scope
 
 
 def stored_verdicts(store: "ResultsStore", month: str, agent: str | None = None) -> dict[Scope, WorstVerdict]:
-    return worst_verdicts(*(store.read(name, [month], agent) for name in ("scorecards", "scoped_scorecards")))
+    """Empty if there is only the main scope."""
+    scoped = store.read("scoped_scorecards", [month], agent)
+    return worst_verdicts(store.read("scorecards", [month], agent), scoped) if len(scoped) else {}
 
 
 def agent_history(store: "ResultsStore", agent: str, scope: Scope) -> dict[str, Result]:
