@@ -20,6 +20,7 @@ from scoring.month import month_tables
 from scoring.probabilities.scores import probability_scorecard
 from scoring.schema.conversion import source_table
 from scoring.schema.labels import NO_LABELS, Labels, listed_labels
+from scoring.schema.limits import Census
 from scoring.schema.names import checked_timezone
 from scoring.schema.rules import Rules
 from scoring.schema.sources import BANDS, DEMAND, OUTCOMES, PROBABILITIES, SOURCES, Source
@@ -140,7 +141,7 @@ def relative_skill(
     def board(some_bands: pa.Table, some_demand: pa.Table) -> pd.DataFrame:
         pairs = pair_bands(some_bands, some_demand, timezone, chosen)[0]
         sums = skill_sums(pairs, group_forecasts(pairs, chosen))
-        return leaderboard(sums.own, sums.pairwise, sums.tasks, chosen.baseline)
+        return leaderboard(sums.own, sums.pairwise, sums.tasks, chosen.baseline, answers=sums.answers)
 
     if by is None:
         return board(band_rows, demand_rows).drop(columns="month")
@@ -173,6 +174,7 @@ def score_sources(
     labels.check(rules.group_by)
     months, scored = [], []
     for month, rows in monthly_rows(frames, timezone, rules):
+        Census(month).add(rows[BANDS.name])
         tally = tally_batch(rows[BANDS.name], rows[DEMAND.name], timezone, rules, labels)
         months.append(month)
         scored.append(

@@ -76,7 +76,9 @@ def _band_tables(tally: Tally, timezone: str, rules: Rules, entrants: pd.DataFra
         ),
         "metrics": metrics_table(agents, cells, tally["own"], rules.ranges),
         "slices": slices_table(promises, cells, tally["hits"], timezone, rules),
-        "leaderboard": leaderboard(tally["own"], tally["pairwise"], tally["tasks"], rules.baseline, entrants),
+        "leaderboard": leaderboard(
+            tally["own"], tally["pairwise"], tally["tasks"], rules.baseline, entrants, tally["answers"]
+        ),
         "longer_leads": longer_leads_table(promises, tally["issues"], scorecards, rules.tolerance_pct),
         "traces": conform("traces", _with_times(tally["traces"]).sort_values("agent", kind="stable")),
         "hits": conform("hits", _with_times(_with_promises(hits, promises))),

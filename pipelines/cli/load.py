@@ -58,6 +58,7 @@ def _say_what_will_not_pair(
     """Score one month of the files by themselves, for the notes that `score` and `doctor` would give."""
     from pipelines.warehouse.queries import PAIRS
     from scoring.api import score_sources
+    from scoring.schema.limits import TooManyError
 
     start, end = month_bounds(month, settings.timezone)
     within = {name: f["period"].between(start, end, "left") for name, f in frames.items() if "agent" in f}
@@ -66,7 +67,11 @@ def _say_what_will_not_pair(
     else:
         forecasts = {name: frames[name][rows] for name, rows in within.items()}
         rules = settings.scoring.model_copy(update={"leads": (), "group_by": ()})
-        rows = score_sources(frames | forecasts, settings.timezone, rules)["rows"]
+        try:
+            rows = score_sources(frames | forecasts, settings.timezone, rules)["rows"]
+        except TooManyError as error:
+            say(f"Warning: {error}")
+            return
         # Actuals that are not in these files may be in the warehouse, or still to come.
         whole = [source.name for source, truth in PAIRS if is_over and truth.name in frames]
         say_notes(rows[rows["source"].isin(whole) | (rows["reason"] != "no_actual")])

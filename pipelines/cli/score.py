@@ -136,6 +136,7 @@ def _score(
 
     from pipelines.settings.labels import gather_labels
     from scoring.api import score_sources
+    from scoring.schema.limits import TooManyError
     from scoring.schema.sources import LABELS
 
     asked = [by] if by else []
@@ -149,4 +150,7 @@ def _score(
     except ValueError as error:
         problem = error.errors()[0]["msg"] if isinstance(error, ValidationError) else str(error)
         raise UsageError(problem.removeprefix("Value error, ")) from None
-    return rules, score_sources(frames, settings.timezone, rules, labels)
+    try:
+        return rules, score_sources(frames, settings.timezone, rules, labels)
+    except TooManyError as error:
+        raise BandwatchError(str(error)) from None

@@ -61,8 +61,10 @@ class Plan:
 
 
 def tally_batches(folder: SnapshotFolder, plan: Plan, batches: Sequence[Batch]) -> Tally:
+    footers = {source.name: plan.snapshots[source.name].footer(folder) for source in (BANDS, DEMAND)}
+
     def tally(batch: Batch) -> Tally:
-        bands, demand = (plan.snapshots[source.name].read(folder, batch) for source in (BANDS, DEMAND))
+        bands, demand = (plan.snapshots[name].read(folder, batch, footer) for name, footer in footers.items())
         return tally_batch(bands, demand, plan.timezone, plan.rules, plan.labels)
 
     largest = max(sum(plan.bucket_rows[bucket] for bucket in batch) for batch in batches)

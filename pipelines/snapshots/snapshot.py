@@ -4,6 +4,7 @@ A batch is a set of buckets, so it holds whole series and is read without touchi
 """
 
 import json
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -14,13 +15,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from pipelines.common.errors import BandwatchError
 from pipelines.snapshots.fingerprint import Digest, row_hashes, text_hashes
 from pipelines.snapshots.folder import SnapshotFolder
 from scoring.arrays.segments import Segments
-from scoring.schema.sources import Source
+from scoring.schema.limits import Census, TooManyError
+from scoring.schema.sources import BANDS, Source
 
 BUCKETS = 256
 _ROWS_PER_WRITE = 500_000
+# A bucket's rows wait until there are this many. Each row group repeats its names, and adds to the footer.
+_ROWS_PER_GROUP = 16_000
 _CONTENTS = "bandwatch"
 
 
@@ -32,17 +37,29 @@ class Snapshot:
     digest: Digest
     row_groups: list[tuple[int, int]]
 
-    def read(self, folder: SnapshotFolder, buckets: Collection[int] = range(BUCKETS)) -> pa.Table:
+    def footer(self, folder: SnapshotFolder) -> pq.FileMetaData:
+        with folder.reading(self.name) as file:
+            return pq.read_metadata(file)
+
+    def read(
+        self,
+        folder: SnapshotFolder,
+        buckets: Collection[int] = range(BUCKETS),
+        footer: pq.FileMetaData | None = None,
+    ) -> pa.Table:
+        """The `footer` grows with the month, so whoever reads many batches fetches it once."""
         wanted = [number for number, (bucket, _) in enumerate(self.row_groups) if bucket in buckets]
         with folder.reading(self.name) as file:
-            return pq.ParquetFile(file).read_row_groups(wanted, use_threads=False)
+            parquet = pq.ParquetFile(file, metadata=footer, pre_buffer=False)
+            return parquet.read_row_groups(wanted, use_threads=False)
 
 
 def write_snapshot(
     folder: SnapshotFolder, source: Source, month: str, run_id: str, chunks: Iterable[pa.Table]
 ) -> Snapshot:
     name = f"{month}/{source.name}-{datetime.now(UTC):%Y%m%dT%H%M%S%f}-{run_id}.parquet"
-    snapshot = Snapshot(name, Digest(), [])
+    snapshot, census = Snapshot(name, Digest(), []), Census(month)
+    waiting: dict[int, list[pa.Table]] = defaultdict(list)
     text = [column for column, kind in source.columns.items() if kind == "text"]
     options = {"use_dictionary": text, "compression": "lz4", "write_statistics": False}
     with (
@@ -51,12 +68,20 @@ def write_snapshot(
         ThreadPoolExecutor(1) as background,
     ):
 
+        def flush(bucket: int) -> None:
+            rows = pa.concat_tables(waiting.pop(bucket)).combine_chunks()
+            writer.write_table(rows, row_group_size=len(rows))
+            snapshot.row_groups.append((bucket, len(rows)))
+
         def write(rows: pa.Table) -> None:
             rows = _coded(rows).combine_chunks()
+            if source == BANDS:
+                _count(census, rows)
             snapshot.digest.add(row_hashes(source, rows))
             for bucket, part in _by_bucket(rows):
-                writer.write_table(part, row_group_size=len(part))
-                snapshot.row_groups.append((bucket, len(part)))
+                waiting[bucket].append(part)
+                if sum(map(len, waiting[bucket])) >= _ROWS_PER_GROUP:
+                    flush(bucket)
 
         # The next rows are read while these are written, and no further ahead, to bound the memory.
         writing = background.submit(lambda: None)
@@ -64,6 +89,8 @@ def write_snapshot(
             writing.result()
             writing = background.submit(write, rows)
         writing.result()
+        for bucket in list(waiting):
+            flush(bucket)
         contents = {"digest": vars(snapshot.digest), "row_groups": snapshot.row_groups}
         writer.add_key_value_metadata({_CONTENTS: json.dumps(contents)})
     return snapshot
@@ -90,6 +117,13 @@ def _gathered(chunks: Iterable[pa.Table]) -> Iterator[pa.Table]:
         yield pa.concat_tables(waiting)
 
 
+def _count(census: Census, bands: pa.Table) -> None:
+    try:
+        census.add(bands)
+    except TooManyError as error:
+        raise BandwatchError(str(error)) from None
+
+
 def _coded(rows: pa.Table) -> pa.Table:
     columns = [
         pc.dictionary_encode(column) if column.type == pa.string() else column for column in rows.columns
@@ -103,6 +137,20 @@ def _by_bucket(rows: pa.Table) -> Iterator[tuple[int, pa.Table]]:
         return
     buckets = (text_hashes(rows["series"]) % BUCKETS).astype(np.uint8)
     order = np.argsort(buckets, kind="stable")
-    rows, runs = rows.take(order), Segments.of(buckets[order])
+    runs = Segments.of(buckets[order])
     for start, length in zip(runs.starts, runs.lengths, strict=True):
-        yield int(buckets[order[start]]), rows.slice(start, length)
+        # A copy, since a slice that waits for more would keep all these rows in memory.
+        part = rows.take(order[start : start + length])
+        yield (
+            int(buckets[order[start]]),
+            pa.table(list(map(_with_own_names, part.columns)), schema=part.schema),
+        )
+
+
+def _with_own_names(column: pa.ChunkedArray) -> pa.Array:
+    """Some rows of a coded column keep the names of all, and Parquet would write them to each row group."""
+    values = column.chunk(0)
+    if not pa.types.is_dictionary(values.type) or 16 * len(values.dictionary) < len(values):
+        return values
+    used = values.indices.dictionary_encode()
+    return pa.DictionaryArray.from_arrays(used.indices, values.dictionary.take(used.dictionary), safe=False)

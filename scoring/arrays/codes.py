@@ -39,16 +39,16 @@ class Key(NamedTuple):
 
 
 def numbers(column: pa.ChunkedArray) -> Floats:
-    """Empty values become NaN."""
+    """Empty values become NaN. As with `instants`, the array is only for reading."""
     if column.null_count == len(column):
-        return np.full(len(column), np.nan)
+        return np.broadcast_to(np.nan, len(column))
     return column.to_numpy()
 
 
 def instants(column: pa.ChunkedArray) -> Ints:
     """Microseconds since 1970. Empty values become `NO_TIME`."""
     if column.null_count == len(column):
-        return np.full(len(column), NO_TIME)
+        return np.broadcast_to(NO_TIME, len(column))
     return column.to_numpy().view(np.int64)
 
 
@@ -73,20 +73,20 @@ def code_text(column: pa.ChunkedArray, also_missing: str = "") -> Coded:
     coded = pc.dictionary_encode(column).combine_chunks()
     names = pd.Index(pd.array(coded.dictionary, dtype="str")).fillna("").append(pd.Index([""], dtype="str"))
     codes, values = pd.factorize(names.where(names != also_missing, ""), sort=True)
-    return Coded(codes[coded.indices.fill_null(len(names) - 1).to_numpy()], values)
+    return Coded(codes.take(coded.indices.fill_null(len(names) - 1).to_numpy()), values)
 
 
 def combine(*parts: Coded | Key) -> Key:
     """One key that sorts by the first part, then by the second, and so on."""
     keys = [part if isinstance(part, Key) else Key(part.codes, len(part.values)) for part in parts]
-    combined: Ints = keys[0].numbers.astype(np.int64)
+    combined: Ints = keys[0].numbers.astype(np.int64, copy=False)
     size = keys[0].size
     for key in keys[1:]:
         if size * key.size > _LARGEST_KEY:
             combined, found = compact(Key(combined, size))
             size = len(found)
         if key.size > 1:
-            combined *= key.size
+            combined = combined * key.size
             combined += key.numbers
             size *= key.size
     return Key(combined, size)

@@ -31,6 +31,9 @@ class Segments:
     def lengths(self) -> Ints:
         return np.diff(self.starts, append=self.rows)
 
+    def slices(self) -> list[slice]:
+        return list(map(slice, self.starts, self.starts + self.lengths))
+
     def sum(self, values: NDArray[Any]) -> NDArray[Any]:
         return np.add.reduceat(values, self.starts, dtype=float if values.dtype.kind == "f" else np.int64)
 

@@ -82,7 +82,7 @@ def _paired_losses(bands: pa.Table, demand: pa.Table, b: str, timezone: str, rul
     wis = replace(losses, of_point=np.where(both_have_points, losses.of_point, np.nan)).wis(shared)
     met, row = ~np.isnan(wis), one_row_of_each(forecasts.forecast)
     # An infinite band costs all there is, even on a series whose weight is 0.
-    scaled = np.where(np.isinf(wis), np.inf, wis * task_weights(pairs, forecasts.task)[task])
+    scaled = np.where(np.isinf(wis), np.inf, wis * task_weights(pairs, forecasts))
     of_a, of_b, period = met & ~is_b[row], met & is_b[row], pairs.period.take(row)
     unmet, subject_period = totals(subject, shared) == 0, pairs.period.take(one_row_of_each(subject))
     sums = {

@@ -1,7 +1,7 @@
 """A forecast is one agent's bands, at all its levels, for one series and period."""
 
 from dataclasses import dataclass
-from itertools import pairwise
+from functools import cached_property
 
 import numpy as np
 
@@ -14,8 +14,8 @@ from scoring.arrays.codes import (
     code_values,
     combine,
     compact,
+    one_row_of_each,
 )
-from scoring.arrays.segments import Segments
 from scoring.bands.leads import code_leads
 from scoring.bands.pairing import Pairs
 from scoring.schema.rules import Rules
@@ -35,7 +35,11 @@ class Forecasts:
     forecast: Coded
     lead: Coded
 
-    @property
+    @cached_property
+    def row_of_task(self) -> Ints:
+        return one_row_of_each(self.task)
+
+    @cached_property
     def agent_and_task(self) -> tuple[Ints, Ints]:
         """The two codes of each forecast."""
         return np.divmod(self.forecast.values, max(len(self.task.values), 1))
@@ -72,12 +76,10 @@ def _split_by_lead(pairs: Pairs, task: Coded, lead: Coded) -> Coded:
 def crossing_bands(pairs: Pairs, forecasts: Forecasts) -> Flags:
     """Rows that are not nested: another level of the forecast has a bound on the wrong side of theirs."""
     crossing = np.zeros(pairs.cells.rows, dtype=bool)
-    levels = Segments.of(pairs.level.codes)
-    if len(levels) < 2:
+    if len(pairs.levels) < 2:
         return crossing
-    edges = np.append(pairs.cells.starts[levels.starts], pairs.cells.rows)
-    rows = [slice(start, end) for start, end in pairwise(edges)]
-    target, below = pairs.target_pct[levels.starts], pairs.below_pct[levels.starts]
+    rows = [level[0] for level in pairs.levels]
+    target, below = np.array([level[1:] for level in pairs.levels]).T
     for bound, quantiles in ((pairs.low, below), (pairs.high, np.round(below + target, 9))):
         under = _under_a_lower_quantile(bound, quantiles, rows, forecasts.forecast)
         if under.any():

@@ -4,8 +4,9 @@ WIS is twice the mean quantile loss over a forecast's bounds and its point. For 
 (½·abs(y − point) + Σ (α/2)·interval score) / (K + ½), as in Bracher et al. (2021).
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -26,6 +27,7 @@ from scoring.arrays.codes import (
 from scoring.arrays.segments import Segments
 from scoring.bands.forecasts import Forecasts
 from scoring.bands.pairing import Pairs
+from scoring.bands.rivals import Round, answer_rows, compare_rivals, is_crowded, pairwise_sums
 from scoring.formulas.proper_scores import pinball, tail_shares
 from scoring.schema.tables import conform
 
@@ -35,11 +37,14 @@ _DECIMALS = 10
 
 @dataclass(frozen=True)
 class Losses:
-    """Quantile losses: of the bounds per row, and of the point per forecast (NaN without one)."""
+    """Quantile losses: of the bounds per row, and of the point per forecast (NaN without one).
+
+    `bounds` is how many each row has.
+    """
 
     forecast: Coded
     of_bounds: Floats
-    bounds: Floats
+    bounds: Ints
     of_point: Floats
 
     def wis(self, rows: Flags | None = None, with_point: bool = True) -> Floats:
@@ -52,22 +57,24 @@ class Losses:
 
 def quantile_losses(pairs: Pairs, forecast: Coded) -> Losses:
     """The quantile loss of each row's two bounds, and of each `forecast`'s point, which is its median."""
-    cells = pairs.cells
-    below, above = tail_shares(pairs.target_pct, pairs.below_pct)
     low, high, point = pairs.low, pairs.high, pairs.point
     if pairs.at_capacity.any():
         # Nothing is known of demand above a cap, so a forecast is not charged for lying above it.
         cap = np.where(pairs.at_capacity, pairs.actual, np.inf)
         low, high, point = (np.minimum(quantile, cap) for quantile in (low, high, point))
-    # An infinite bound at a quantile of 0 or 1 gives 0 × ∞, and costs nothing.
-    of_bounds = np.fmax(pinball(low, cells.repeat(below), pairs.actual), 0)
-    of_bounds += np.fmax(pinball(high, cells.repeat(1 - above), pairs.actual), 0)
+    of_bounds = np.empty(pairs.cells.rows)
+    for rows, target_pct, below_pct in pairs.levels:
+        below, above = tail_shares(target_pct, below_pct)
+        # An infinite bound at a quantile of 0 or 1 gives 0 × ∞, and costs nothing.
+        of_bounds[rows] = np.fmax(pinball(low[rows], below, pairs.actual[rows]), 0)
+        of_bounds[rows] += np.fmax(pinball(high[rows], 1 - above, pairs.actual[rows]), 0)
     has_point = np.isfinite(pairs.point)
     of_point = np.full(len(forecast.values), np.nan)
     if has_point.any():
-        error = np.where(has_point, np.abs(pairs.actual - point), 0)
+        error = np.abs(pairs.actual - point)
+        error[~has_point] = 0
         of_point = totals(forecast, error) / totals(forecast, has_point) / 2
-    return Losses(forecast, of_bounds, cells.repeat(np.where(pairs.is_upper_bound, 1.0, 2.0)), of_point)
+    return Losses(forecast, of_bounds, pairs.cells.repeat(2 - pairs.is_upper_bound.view(np.int8)), of_point)
 
 
 class SkillSums(NamedTuple):
@@ -76,12 +83,14 @@ class SkillSums(NamedTuple):
     Attributes:
         own: Each agent's `forecasts` and their summed `wis`.
         pairwise: Each agent's summed WIS on the forecasts that it shares with each `rival`.
+        answers: In place of that where there are too many pairs. See `scoring.bands.rivals`.
         daily: The rows of the `losses` table.
         tasks: How many `tasks` anyone on a leaderboard forecast, under the name of one agent on it.
     """
 
     own: pd.DataFrame
     pairwise: pd.DataFrame
+    answers: pd.DataFrame
     daily: pd.DataFrame
     tasks: pd.DataFrame
 
@@ -95,24 +104,27 @@ def skill_sums(pairs: Pairs, forecasts: Forecasts, boards: Ints | None = None) -
     own = pd.DataFrame({"agent": agents.values, "forecasts": totals(agents), "wis": totals(agents, wis)})
     each = Segments.of(np.zeros_like(agent) if boards is None else boards[agent])
     # Forecasts are in the order of their agents, so a leaderboard's are a slice of them.
-    spans = [slice(start, start + length) for start, length in zip(each.starts, each.lengths, strict=True)]
-    coded = [(span, compact(Key(task[span], len(forecasts.task.values)))) for span in spans]
+    coded = [(span, compact(Key(task[span], len(forecasts.task.values)))) for span in each.slices()]
     tasks = np.array([len(own_tasks.values) for _, own_tasks in coded], dtype=np.int64)
+    weight = task_weights(pairs, forecasts)
+    rounds = _rounds(pairs, losses, wis, agent, weight, coded)
+    crowded = is_crowded(agent, each)
     return SkillSums(
         own[own["forecasts"] > 0].reset_index(drop=True),
-        _pairwise_sums(pairs, forecasts, losses, wis, coded),
-        _daily_sums(pairs, forecasts, wis),
+        pairwise_sums(() if crowded else rounds, agents.values),
+        answer_rows(rounds if crowded else (), agents.values, pairs.series.values[pairs.series.codes[:1]]),
+        _daily_sums(pairs, forecasts, wis, weight),
         pd.DataFrame({"agent": agents.values[agent[each.starts]], "tasks": tasks}),
     )
 
 
-def _daily_sums(pairs: Pairs, forecasts: Forecasts, wis: Floats) -> pd.DataFrame:
+def _daily_sums(pairs: Pairs, forecasts: Forecasts, wis: Floats, weight: Floats) -> pd.DataFrame:
     """The rows of the `losses` table."""
     agent, task = forecasts.agent_and_task
     answers = Coded(task, forecasts.task.values)
-    scaled = np.where(np.isfinite(wis), wis * task_weights(pairs, forecasts.task)[task], 0)
+    scaled = np.where(np.isfinite(wis), wis * weight, 0)
     days = code_values(pairs.period.values // (24 * MICROSECONDS_PER_HOUR))
-    of_task = days.codes[pairs.period.codes[one_row_of_each(forecasts.task)]]
+    of_task = days.codes[pairs.period.codes[forecasts.row_of_task]]
     step = compact(combine(Coded(agent, pairs.agent.values), Coded(of_task[task], days.values)))
     agents, day = np.divmod(step.values, max(len(days.values), 1))
     sums = {"wis": wis, "scaled": scaled, "field": (totals(answers, scaled) / totals(answers))[task]}
@@ -122,76 +134,38 @@ def _daily_sums(pairs: Pairs, forecasts: Forecasts, wis: Floats) -> pd.DataFrame
     )
 
 
-def _pairwise_sums(
-    pairs: Pairs, forecasts: Forecasts, losses: Losses, wis: Floats, boards: list[tuple[slice, Coded]]
-) -> pd.DataFrame:
-    """Each agent's WIS summed over the tasks that it shares with each rival, on the levels both gave.
+def _rounds(
+    pairs: Pairs, losses: Losses, wis: Floats, agent: Ints, weight: Floats, boards: list[tuple[slice, Coded]]
+) -> Iterator[Round]:
+    """Agents are compared on the levels that both gave, so there is a round for each leaderboard and shape.
 
-    Forecasts of one *shape* have the same levels, and all a point or none. For each shape, every forecast
-    is scored on those levels alone. A matrix product with who answered in that shape then gives the sums.
+    Forecasts of one *shape* have the same levels, and all a point or none.
     """
-    level = pairs.per_row(pairs.level)
     # A 100% band pays nothing for width, and an infinite one cannot be compared.
-    comparable = (level.values[:, 0] < 100)[level.codes] & np.isfinite(losses.of_bounds)
+    comparable = pairs.cells.repeat(pairs.target_pct < 100) & np.isfinite(losses.of_bounds)
     # Each level gets a random even number, so their sum is a hash of the set, with its last bit free for
     # the point. Two different sets share a sum about once in 2⁴⁰.
-    marks = np.random.default_rng(0).integers(1, 2**40, len(level.values)) * 2
+    marks = np.random.default_rng(0).integers(1, 2**40, len(pairs.level.values)) * 2.0
     has_point = ~np.isnan(losses.of_point)
-    shape = code_values(totals(losses.forecast, marks[level.codes] * comparable) + has_point)
-    agent, task = forecasts.agent_and_task
-    weight = task_weights(pairs, forecasts.task)[task]
-    # A row of sums has a column for each agent of its own leaderboard, counted from the first.
-    first = np.zeros(len(pairs.agent.values), dtype=np.int64)
-    for span, _ in boards:
-        first[agent[span]] = agent[span.start]
-    place = agent - first[agent]
-    sums = {
-        name: np.zeros((len(first), place.max(initial=0) + 1)) for name in ("shared", "unscaled", "scaled")
-    }
+    shape = code_values(
+        totals(losses.forecast, pairs.cells.repeat(marks[pairs.level.codes]) * comparable) + has_point
+    )
     for code, example in enumerate(one_row_of_each(shape)):
         shared_wis = wis
         if len(shape.values) > 1 or not comparable.all():
-            levels = np.zeros(len(level.values), dtype=bool)
-            levels[level.codes[(losses.forecast.codes == example) & comparable]] = True
-            shared_wis = losses.wis(levels[level.codes] & comparable, has_point[example])
-        parts = {"shared": np.ones(len(wis)), "unscaled": shared_wis, "scaled": shared_wis * weight}
+            given = pairs.level.codes[pairs.cells.max((losses.forecast.codes == example) & comparable)]
+            rows = pairs.cells.repeat(np.isin(pairs.level.codes, given)) & comparable
+            shared_wis = losses.wis(rows, has_point[example])
         for span, tasks in boards:
-            size = (place[span.stop - 1] + 1, len(tasks.values))
-            rivals, met = shape.codes[span] == code, ~np.isnan(shared_wis[span])
-            answered = _matrix(np.ones(rivals.sum()), place[span][rivals], tasks.codes[rivals], size).T
-            for name, values in parts.items():
-                product = _matrix(values[span][met], place[span][met], tasks.codes[met], size) @ answered
-                sums[name][agent[span.start] :][: size[0], : size[0]] += _dense(product)
-    own, rival = np.nonzero(sums["shared"])
-    names = {"agent": own, "rival": first[own] + rival}
-    return pd.DataFrame(
-        {name: Coded(codes, pairs.agent.values).categorical() for name, codes in names.items()}
-        | {name: matrix[own, rival] for name, matrix in sums.items()}
-    )
+            yield Round(agent[span], tasks, shared_wis[span], weight[span], shape.codes[span] == code)
 
 
-def task_weights(pairs: Pairs, task: Coded) -> Floats:
-    """One over the series' mean absolute demand, so that its unit does not matter. 0 if that is 0."""
+def task_weights(pairs: Pairs, forecasts: Forecasts) -> Floats:
+    """For each forecast, one over its series' mean absolute demand, so that units do not matter, or 0."""
     series = Coded(pairs.demand["series"].to_numpy(), pairs.series.values)
     size = totals(series, pairs.demand["actual"].abs().to_numpy()) / totals(series)
-    weights = np.zeros(len(task.values))
-    weights[task.codes] = pairs.cells.repeat(np.where(size > 0, 1 / size, 0)[pairs.series.codes])
-    return weights
-
-
-def _matrix(values: Floats, rows: Ints, columns: Ints, size: tuple[int, int]) -> Any:
-    """Dense, unless few agents answer each task."""
-    if size[0] * size[1] > 8 * len(values) + 2**20:
-        from scipy import sparse
-
-        return sparse.csr_array((values, (rows, columns)), shape=size)
-    matrix = np.zeros(size)
-    matrix[rows, columns] = values
-    return matrix
-
-
-def _dense(matrix: Any) -> Floats:
-    return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
+    cell = np.searchsorted(pairs.cells.starts, forecasts.row_of_task, side="right") - 1
+    return np.where(size > 0, 1 / size, 0)[pairs.series.codes[cell]][forecasts.agent_and_task[1]]
 
 
 def leaderboard(
@@ -200,33 +174,24 @@ def leaderboard(
     tasks: int | pd.DataFrame,
     baseline: str | None,
     entrants: pd.DataFrame | None = None,
+    answers: pd.DataFrame | None = None,
 ) -> pd.DataFrame:
     """Relative skill is the geometric mean of an agent's WIS ratios to all it meets, itself too.
 
     Args:
-        own, pairwise, tasks: As in `SkillSums`. For one leaderboard, `tasks` may be their number.
+        own, pairwise, tasks, answers: As in `SkillSums`. For one leaderboard, `tasks` may be a number.
         baseline: The agent whose skill is 1.
         entrants: With several scopes, the `scope` and `agent` of each name in those. Each scope is ranked.
     """
     if entrants is None:
         entrants = own.assign(scope=0).set_index("agent", drop=False)
-    both = pairwise.merge(
-        pairwise, left_on=["agent", "rival"], right_on=["rival", "agent"], suffixes=("", "_theirs")
-    )
     board = own.set_index("agent")
     scope = entrants["scope"].reindex(board.index)
-    by_agent = both["agent"].astype("str")
-    board["rivals"] = (
-        (both["agent"] != both["rival"]).groupby(by_agent).sum().reindex(board.index, fill_value=0)
-    )
+    compared = compare_rivals(scope, pairwise, answers)
+    board["rivals"] = compared["rivals"].astype(int)
     for column, summed in (("relative_skill_unscaled", "unscaled"), ("relative_skill", "scaled")):
-        ours, theirs = both[summed], both[f"{summed}_theirs"]
-        # A sum of 0 gives no ratio, and must not undo an agent's other comparisons.
-        skill = np.exp(np.log((ours / theirs).where((ours > 0) & (theirs > 0))).groupby(by_agent).mean())
         # A flawless agent comes first. One with an infinite band comes last, or it could skip what is hard.
-        board[column] = (
-            skill.reindex(board.index).mask(board["wis"] == 0, 0).mask(np.isinf(board["wis"]), np.inf)
-        )
+        board[column] = compared[summed].mask(board["wis"] == 0, 0).mask(np.isinf(board["wis"]), np.inf)
     ranked = board["relative_skill"].round(_DECIMALS).where(board["rivals"] > 0)
     board["rank"] = ranked.groupby(scope).rank(method="min")
     is_baseline = entrants["agent"].reindex(board.index) == baseline

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -26,7 +27,7 @@ from scoring.bands.timelines import Demand, Slots
 from scoring.formulas.verdict import covers, under_provisions
 from scoring.rows.causes import Cause
 from scoring.rows.counts import count_rows
-from scoring.rows.reasons import INVALID, NO_ACTUAL, SCORED, Candidates, assign_reasons, screen
+from scoring.rows.reasons import INVALID, NO_ACTUAL, SCORED, Candidates, assign_reasons
 from scoring.schema.levels import complete_levels, is_upper_bound
 from scoring.schema.rules import Rules
 from scoring.schema.tables import NO_AGENT
@@ -81,6 +82,13 @@ class Pairs:
     def is_upper_bound(self) -> Flags:
         return is_upper_bound(self.target_pct, self.below_pct)
 
+    @cached_property
+    def levels(self) -> list[tuple[slice, Any, Any]]:
+        """Each level's rows, with its `target_pct` and `below_pct`."""
+        first_cells = Segments.of(self.level.codes).starts
+        rows = Segments(self.cells.starts[first_cells], self.cells.rows).slices()
+        return list(zip(rows, self.target_pct[first_cells], self.below_pct[first_cells], strict=True))
+
     def per_row(self, per_cell: Coded) -> Coded:
         return Coded(self.cells.repeat(per_cell.codes), per_cell.values)
 
@@ -98,10 +106,7 @@ class Pairing:
 
     def __init__(self, bands: pa.Table, demand: pa.Table, timezone: str, rules: Rules) -> None:
         self.timezone = timezone
-        self.agent, self.series = agent, series = (
-            code_text(bands["agent"], NO_AGENT),
-            code_text(bands["series"]),
-        )
+        agent, series = code_text(bands["agent"], NO_AGENT), code_text(bands["series"])
         period, issue = code_column(bands["period"]), code_column(bands["issued_at"])
         self.level = level = _code_levels(bands)
         target, below = level.values.T
@@ -116,22 +121,23 @@ class Pairing:
         self.bounds = low, high, point
         self.slots, self.samples = slots, samples = Slots.of(series, agent, period), Demand.of(demand, series)
         self.actuals = actuals = find_actuals(slots, samples, timezone, rules)
-        self.cell = combine(level, agent, series)
         self.rows = Candidates(
-            subject=combine(self.cell, period),
+            subject=combine(level, agent, series, period),
             issue=issue,
             period=period,
             values=[low, high, point],
             excluded=self._of_rows(actuals.excluded),
-            invalid=~(low <= high) | ~valid_level[level.codes] | (agent.codes == 0) | (series.codes == 0),
+            invalid=~(low <= high)
+            | ~valid_level.take(level.codes)
+            | (agent.codes == 0)
+            | (series.codes == 0),
             disputed=self._of_rows(actuals.disputed),
             actual=actuals.actual[slots.of_row],
         )
-        self.screened = screen(self.rows)
         self.unequal = unequal_periods(slots, samples, actuals, timezone, rules)
         self.mismatched = slots.names.index.isin(self.unequal.index)
         self.causes = np.zeros(len(bands), np.int8)
-        if len(bad := np.flatnonzero(self.screened.codes == INVALID)):
+        if len(bad := np.flatnonzero(self.rows.screened.codes == INVALID)):
             faults = {
                 Cause.FRACTION: ((target > 0) & (target <= 1))[level.codes[bad]],
                 Cause.BAD_LEVEL: ~valid_level[level.codes[bad]],
@@ -139,14 +145,17 @@ class Pairing:
                 Cause.LOW_ABOVE_HIGH: low[bad] > high[bad],
             }
             self.causes[bad] = np.select(list(faults.values()), list(faults), Cause.EMPTY_BOUND)
-        agents, levels = np.divmod(compact(combine(agent, level)).values, max(len(target), 1))
+        given = compact(combine(Key(slots.timeline_of_row, len(slots.timelines)), level)).values
+        timelines, levels = np.divmod(given, max(len(target), 1))
+        promised = compact(combine(slots.agent.take(timelines), Key(levels, len(target)))).values
+        agents, levels = np.divmod(promised, max(len(target), 1))
         self.promises = pd.DataFrame(
             {"agent": agent.values[agents], "target_pct": target[levels], "below_pct": below[levels]}
         )[valid_level[levels] & (agents > 0)]
 
     def at(self, rules: Rules) -> tuple[Pairs, pd.DataFrame]:
         """The rows scored at the rules' `min_lead`, and all rows as `count_rows` counts them."""
-        reasons, scored = assign_reasons(self.rows, rules, self.screened)
+        reasons, scored = assign_reasons(self.rows, rules)
         causes, amounts, slots = self.causes.copy(), np.zeros(len(reasons), np.int64), self.slots
         if len(unmet := np.flatnonzero(reasons == NO_ACTUAL)):
             missing = compact(Key(slots.of_row[unmet], slots.timelines.rows))
@@ -164,9 +173,7 @@ class Pairing:
 
     def every_issue(self, rules: Rules) -> Pairs:
         """The superseded bands as well as the scored ones."""
-        return self._pairs(
-            assign_reasons(self.rows, rules.model_copy(update={"forecasts": "all"}), self.screened)[1]
-        )
+        return self._pairs(assign_reasons(self.rows, rules.model_copy(update={"forecasts": "all"}))[1])
 
     def _of_rows(self, of_slots: Flags, rows: Ints | None = None) -> Flags:
         if not of_slots.any():
@@ -174,15 +181,18 @@ class Pairing:
         return of_slots[self.slots.of_row if rows is None else self.slots.of_row[rows]]
 
     def _pairs(self, scored: Ints) -> Pairs:
-        cells = Segments.of(self.cell.numbers[scored])
+        period = self.rows.period.take(scored)
+        # The last part of a subject is its period.
+        cells = Segments.of(self.rows.subject.numbers[scored] - period.codes)
         first = scored[cells.starts]
-        low, high, point = (values[scored] for values in self.bounds)
+        timeline = self.slots.timeline_of_row[first]
+        low, high, point = (_take(values, scored) for values in self.bounds)
         return Pairs(
             cells=cells,
             level=self.level.take(first),
-            agent=self.agent.take(first),
-            series=self.series.take(first),
-            period=self.rows.period.take(scored),
+            agent=self.slots.agent.take(timeline),
+            series=Coded(self.slots.timeline_series[timeline], self.slots.series.values),
+            period=period,
             issue=self.rows.issue.take(scored),
             low=low,
             high=high,
@@ -190,9 +200,14 @@ class Pairing:
             actual=self.rows.actual[scored],
             demand=self.actuals.counted,
             at_capacity=self._of_rows(self.actuals.at_capacity, scored),
-            mismatched=self.mismatched[self.slots.timeline_of_row[first]],
+            mismatched=self.mismatched[timeline],
             unforecast=self.samples.unforecast,
         )
+
+
+def _take(values: Floats, rows: Ints) -> Floats:
+    """An empty column is one NaN that stands for all rows, and takes no memory."""
+    return values[rows] if values.strides[0] else values[: len(rows)]
 
 
 def _code_levels(bands: pa.Table) -> Coded:
@@ -201,4 +216,4 @@ def _code_levels(bands: pa.Table) -> Coded:
     targets, belows = np.divmod(spelled.values, max(len(below.values), 1))
     completed = np.column_stack(complete_levels(target.values[targets], below.values[belows]))
     levels, level_of_spelling = np.unique(completed, axis=0, return_inverse=True)
-    return Coded(level_of_spelling[spelled.codes], levels)
+    return Coded(level_of_spelling.astype(np.int32)[spelled.codes], levels)

@@ -15,48 +15,46 @@ from scoring.arrays.codes import (
     code_column,
     code_text,
     combine,
-    compact,
     instants,
     numbers,
     totals,
 )
 from scoring.arrays.segments import Segments
+from scoring.bands.pairing import Pairing
 from scoring.rows.reasons import newest_actuals
-from scoring.schema.tables import NO_AGENT
 
 _HOUR = 3.6e9
 # Multiplying by an odd number and keeping the top bits mixes a row's values into a small whole number.
 _ODD_MULTIPLIER, _SPARE_BITS = np.uint64(0x9E3779B97F4A7C15), np.uint64(40)
 
 
-def presence_rows(bands: pa.Table, demand: pa.Table) -> pd.DataFrame:
+def presence_rows(pairing: Pairing, demand: pa.Table) -> pd.DataFrame:
     """A row for each feed of a batch of whole series. Its agent is in `whose`, which no scope renames."""
     of_demand, of_changes = _demand_feeds(demand)
-    of_bands = _band_feeds(bands)
+    of_bands = _band_feeds(pairing)
     for name, feeds in (("demand_periods", of_demand), ("demand_changes", of_changes)):
         of_bands[name] = feeds.set_index("series")["periods"].reindex(of_bands["series"], fill_value=0).array
     parts = {"bands": of_bands, "demand": of_demand, "changes": of_changes}
     return pd.concat([part.assign(feed=name) for name, part in parts.items()], ignore_index=True)
 
 
-def _band_feeds(bands: pa.Table) -> pd.DataFrame:
-    agent, series = code_text(bands["agent"], NO_AGENT), code_text(bands["series"])
-    period, feed = code_column(bands["period"]), compact(combine(agent, series))
-    feeds, periods = np.divmod(compact(combine(feed, period)).values, max(len(period.values), 1))
-    agents, names = np.divmod(feed.values, len(series.values))
-    rows = _rhythm(Segments.of(feeds), period.values[periods]).assign(
-        whose=agent.values[agents], series=series.values[names], checksum=_checksums(bands, feed)
+def _band_feeds(pairing: Pairing) -> pd.DataFrame:
+    slots = pairing.slots
+    rows = _rhythm(slots.timelines, slots.times).assign(
+        whose=slots.names["agent"], series=slots.names["series"], checksum=_checksums(pairing)
     )
-    return rows[(agents > 0) & (names > 0)]
+    return rows[(slots.agent.codes > 0) & (slots.timeline_series > 0)]
 
 
-def _checksums(bands: pa.Table, feed: Coded) -> Ints:
+def _checksums(pairing: Pairing) -> Ints:
     """Changes with any period or bound of the feed, and not with the order of its rows."""
-    mixed = instants(bands["period"]).astype(np.uint64)
-    for name in ("low", "high"):
-        mixed ^= numbers(bands[name]).view(np.uint64)
+    period, (low, high, _) = pairing.rows.period, pairing.bounds
+    mixed = period.values[period.codes].view(np.uint64)
+    for bound in (low, high):
+        mixed ^= bound.view(np.uint64)
         mixed *= _ODD_MULTIPLIER
-    return totals(feed, mixed >> _SPARE_BITS).astype(np.int64)
+    mixed >>= _SPARE_BITS
+    return totals(Coded(pairing.slots.timeline_of_row, pairing.slots.names), mixed).astype(np.int64)
 
 
 def _demand_feeds(demand: pa.Table) -> tuple[pd.DataFrame, pd.DataFrame]:

@@ -36,7 +36,7 @@ def tally_batch(
     bands: pa.Table, demand: pa.Table, timezone: str, rules: Rules, labels: Labels = NO_LABELS
 ) -> Tally:
     """Tally one month's rows for some series, at every lead. No other batch may hold rows of these series."""
-    labelled, presence = labels.of(pd.Index([], dtype="str")), presence_rows(bands, demand)
+    labelled = labels.of(pd.Index([], dtype="str"))
     if labels.names or has_scopes(rules):
         named = code_text(bands["series"])
         # A column's dictionary may hold other batches' series too.
@@ -45,6 +45,9 @@ def tally_batch(
     if has_scopes(rules):
         bands = _with_groups(bands, series.codes, labelled.reindex(columns=rules.group_by).astype("str"))
     pairing, tallies = Pairing(bands, demand, timezone, rules), []
+    presence = presence_rows(pairing, demand)
+    if has_scopes(rules):
+        presence["whose"] = presence["whose"].str.replace(f"^[^{_BREAK}]*{_BREAK}", "", regex=True)
     for place, lead in enumerate((rules.min_lead, *rules.leads)):
         at_lead = rules.model_copy(update={"min_lead": lead})
         batch = Paired(*pairing.at(at_lead), pairing, at_lead, labels.entries)

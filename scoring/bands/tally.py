@@ -171,6 +171,7 @@ SUMS = {
     "days": Sum(lambda batch: day_sums(batch.pairs, batch.promise, batch.timezone), ["promise", "day"]),
     "own": Sum(lambda batch: batch.skill.own, ["agent"]),
     "pairwise": Sum(lambda batch: batch.skill.pairwise, ["agent", "rival"]),
+    "answers": Sum(lambda batch: batch.skill.answers),
     "losses": Sum(lambda batch: batch.skill.daily, ["agent", "day"]),
     "errors": Sum(lambda batch: error_sketches(batch.every_issue), by_group=False),
     "tasks": Sum(lambda batch: batch.skill.tasks, ["agent"]),

@@ -6,7 +6,7 @@ import pandas as pd
 from scoring.arrays.codes import Coded, Ints, Key, combine, compact, totals
 from scoring.rows.causes import Cause
 from scoring.rows.notes import Notes
-from scoring.rows.reasons import CONFLICTING, LATE, NO_ACTUAL, SCORED, Candidates, lead_times
+from scoring.rows.reasons import CONFLICTING, LATE, SCORED, Candidates, lead_times
 from scoring.schema.rules import Rules
 from scoring.schema.tables import NO_AGENT, REASONS, conform
 
@@ -30,15 +30,15 @@ def count_rows(owner: Coded, reasons: Ints, rows: Candidates, causes: Ints, amou
     causes[conflicting] = np.where(rows.disputed[conflicting], Cause.TWO_ACTUALS, Cause.TWO_FORECASTS)
     late, leads = _lost_by_lateness(reasons, rows)
     causes[late], amounts[late] = Cause.NO_TIMELY_ISSUE, leads
-    # Most rows are simply scored. One row of each owner stands for them, and only the others are grouped.
-    others = np.flatnonzero((reasons != SCORED) | (causes > 0))
-    plain = totals(owner) - totals(owner.take(others))
-    owners = np.append(np.flatnonzero(plain), owner.codes[others])
-    kinds = np.full(len(owners), SCORED * len(Cause))
-    first = len(owners) - len(others)
-    kinds[first:] = reasons[others].astype(np.int64) * len(Cause) + causes[others]
-    group = compact(combine(Key(owners, len(plain)), Key(kinds, len(REASONS) * len(Cause))))
-    whose, reason, cause = np.unravel_index(group.values, (max(len(plain), 1), len(REASONS), len(Cause)))
+    # Most rows have no cause. They are counted at once, and one stands for all of its owner and reason.
+    others, kind = np.flatnonzero(causes), combine(owner, Key(reasons, len(REASONS)))
+    plain = np.bincount(kind.numbers, minlength=kind.size)
+    np.subtract.at(plain, kind.numbers[others], 1)
+    kinds = np.append(np.flatnonzero(plain), kind.numbers[others])
+    first = len(kinds) - len(others)
+    group = compact(combine(Key(kinds, kind.size), Key(np.pad(causes[others], (first, 0)), len(Cause))))
+    shape = (max(len(owner.values), 1), len(REASONS), len(Cause))
+    whose, reason, cause = np.unravel_index(group.values, shape)
 
     def extreme(pick: np.ufunc, values: Ints) -> np.ndarray:
         found = np.full(len(whose), np.nan)
@@ -61,11 +61,7 @@ def count_rows(owner: Coded, reasons: Ints, rows: Candidates, causes: Ints, amou
 
 def _lost_by_lateness(reasons: Ints, rows: Candidates) -> tuple[Ints, Ints]:
     """The first issue of each forecast that has only late ones, and its lead."""
-    late, subject = np.flatnonzero(reasons == LATE), rows.subject.numbers
-    if len(late):
-        late = late[~np.isin(subject[late], subject[(reasons == SCORED) | (reasons == NO_ACTUAL)])]
-        late = late[np.argsort(rows.issue.codes[late], kind="stable")]
-        late = late[np.unique(subject[late], return_index=True)[1]]
+    late = rows.first_issues[reasons[rows.first_issues] == LATE] if LATE in reasons else np.zeros(0, int)
     return late, lead_times(rows.period.take(late), rows.issue.take(late))
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import cached_property
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -36,6 +37,17 @@ class Candidates:
     disputed: Flags
     actual: Floats
 
+    @cached_property
+    def screened(self) -> "Reasons":
+        """The reasons that are the same at every lead."""
+        return _screen(self)
+
+    @cached_property
+    def first_issues(self) -> Ints:
+        """Of the rows that pass the screen, the earliest of each subject."""
+        left = self.screened.left
+        return left[Segments.of(self.subject.numbers[left]).starts]
+
 
 class Reasons:
     """Rows being given their reasons.
@@ -58,24 +70,19 @@ class Reasons:
             self.set_aside(reason, of_all_rows[self.left])
 
 
-def assign_reasons(rows: Candidates, rules: Rules, screened: Reasons | None = None) -> tuple[Ints, Ints]:
-    """Each row's reason, as a place in `REASONS`; and the scored rows, by subject and then by issue.
-
-    `screened` is `screen(rows)`, which several leads can share.
-    """
-    screened = screened or screen(rows)
-    reasons = Reasons(screened.codes.copy(), screened.left)
-    if not rules.allow_late:
+def assign_reasons(rows: Candidates, rules: Rules) -> tuple[Ints, Ints]:
+    """Each row's reason, as a place in `REASONS`; and the scored rows, by subject and then by issue."""
+    reasons = Reasons(rows.screened.codes.copy(), rows.screened.left)
+    if not rules.allow_late and (rows.issue.values != NO_TIME).any():
         deadline = rows.period.values - parse_duration(rules.min_lead) // _MICROSECOND
         reasons.set_aside_where(LATE, rows.issue.values[rows.issue.codes] > deadline[rows.period.codes])
-    if rules.forecasts == "latest":
+    if rules.forecasts == "latest" and len(rows.issue.values) > 1:
         reasons.set_aside(SUPERSEDED, _equals_the_next(rows.subject.numbers[reasons.left]))
     reasons.set_aside_where(NO_ACTUAL, np.isnan(rows.actual))
     return reasons.codes, reasons.left
 
 
-def screen(rows: Candidates) -> Reasons:
-    """The reasons that are the same at every lead."""
+def _screen(rows: Candidates) -> Reasons:
     codes = np.full(len(rows.actual), SCORED, dtype=np.int8)
     codes[rows.invalid] = INVALID
     codes[rows.excluded] = EXCLUDED
@@ -115,7 +122,7 @@ def newest_actuals(key: Ints, recorded: Ints, actual: Floats, capacity: Floats |
         A row per key, sorted. `actual` is NaN if it is not finite, or if it is `disputed` by another as
         new. `at_capacity` says that it is at or above the capacity recorded with it.
     """
-    order = np.argsort(key, kind="stable")
+    order = in_key_order(Key(key, int(key.max(initial=0)) + 1), np.arange(len(key)))
     same_key = Segments.of(key[order])
     newest = recorded[order] == same_key.repeat(same_key.max(recorded[order]))
     current = np.where(newest & np.isfinite(actual[order]), actual[order], np.nan)

@@ -99,13 +99,14 @@ def test_neither_batches_nor_the_order_of_rows_change_the_results(seed, forecast
 
     def tables(batches):
         tallies = [
-            tally_batch(source_table(BANDS, some, "UTC"), source_table(DEMAND, demand, "UTC"), "UTC", rules)
-            for some in batches
+            tally_batch(source_table(BANDS, some, "UTC"), source_table(DEMAND, met, "UTC"), "UTC", rules)
+            for some, met in batches
         ]
         nothing = (source.schema.empty_table() for source in (PROBABILITIES, OUTCOMES))
         return month_tables("2026-03", merge_tallies(tallies), *nothing, "UTC", rules)
 
     shuffled = bands.sample(frac=1, random_state=1)
-    in_batches = tables([shuffled[shuffled["series"] == name] for name in ("z", "none", "x", "y")])
-    for name, whole in tables([bands]).items():
+    names = ("z", "none", "x", "y")
+    in_batches = tables([[rows[rows["series"] == name] for rows in (shuffled, demand)] for name in names])
+    for name, whole in tables([(bands, demand)]).items():
         pd.testing.assert_frame_equal(in_batches[name], whole, rtol=1e-9, obj=name)

@@ -1,15 +1,19 @@
+import uuid
+
 import numpy as np
 import pandas as pd
 import pytest
 
+from pipelines.common.errors import BandwatchError
 from pipelines.settings.model import Settings
 from pipelines.snapshots.batches import Plan, finish_month, tally_batches
 from pipelines.snapshots.folder import SnapshotFolder
 from pipelines.snapshots.snapshot import find_snapshot, write_snapshot
 from scoring import score_bands
 from scoring.schema.conversion import source_table
+from scoring.schema.limits import MOST_VALUES
 from scoring.schema.rules import Rules
-from scoring.schema.sources import BANDS, SOURCES
+from scoring.schema.sources import BANDS, DEMAND, SOURCES
 
 MONTH = "2026-03"
 
@@ -78,3 +82,31 @@ def test_a_run_reads_its_own_snapshot_and_no_other(folder, frames):
     plan_of(folder, {BANDS.name: frames[BANDS.name][:5]}, run="second")
     assert find_snapshot(folder, BANDS, MONTH, "first").digest.rows == 2400
     assert find_snapshot(folder, BANDS, MONTH, "third") is None
+
+
+def test_a_row_group_holds_only_its_own_names(folder, monkeypatch):
+    monkeypatch.setattr("pipelines.snapshots.snapshot._ROWS_PER_WRITE", 4000)
+    names = [uuid.UUID(int=number * 7**40 % 2**128).hex for number in range(2000)]
+    rows = pd.MultiIndex.from_product([pd.date_range(MONTH, periods=6), names], names=["period", "series"])
+    plan = plan_of(folder, {DEMAND.name: rows.to_frame(index=False).assign(actual=1.0)})
+    snapshot = plan.snapshots[DEMAND.name]
+    footer = snapshot.footer(folder)
+    assert footer.num_row_groups <= 256
+    assert sum(footer.row_group(group).column(0).total_compressed_size for group in range(250)) < 200_000
+    assert sorted(snapshot.read(folder)["series"].to_pylist()) == sorted(6 * names)
+
+
+@pytest.mark.parametrize(("column", "most"), [("agent", 2), ("series", 30), ("target_pct", 2)])
+def test_past_a_limit_the_rest_of_the_month_is_not_read(folder, frames, monkeypatch, column, most):
+    monkeypatch.setattr("pipelines.snapshots.snapshot._ROWS_PER_WRITE", 1)
+    monkeypatch.setitem(MOST_VALUES, column, most)
+    bands = frames[BANDS.name]
+    # A fraction is an invalid row, and no level.
+    plan_of(folder, {BANDS.name: pd.concat([bands, bands[:1].assign(target_pct=0.9)])}, chunk_rows=2000)
+    one_more = bands[:1].assign(**{column: 75 if column == "target_pct" else "other"})
+    chunks = iter([source_table(BANDS, rows, "UTC") for rows in (bands, *[one_more] * 5)])
+    with pytest.raises(BandwatchError, match=f"over {most} different values of {column}"):
+        write_snapshot(folder, BANDS, MONTH, "refused", chunks)
+    assert next(chunks) and find_snapshot(folder, BANDS, MONTH, "refused") is None
+    with pytest.raises(ValueError, match=f"values of {column}"):
+        score_bands(pd.concat([bands, one_more]), frames[DEMAND.name])

@@ -4,7 +4,15 @@ import pandas as pd
 import pytest
 
 from scoring import relative_skill
+from scoring.bands.scopes import tally_batch
+from scoring.bands.tally import merge_tallies
+from scoring.month import month_tables
+from scoring.schema.conversion import source_table
+from scoring.schema.labels import Labels
+from scoring.schema.rules import Rules
+from scoring.schema.sources import BANDS, DEMAND, OUTCOMES, PROBABILITIES
 from tests.scoring.made_up_bands import DEFAULTS, daily, frame, score
+from tests.scoring.test_properties import as_frame, messy_month
 
 
 def bands(agent, width, series="cpu", days=4, unit=1, **more):
@@ -93,3 +101,31 @@ def test_skill_by_series():
     skill = relative_skill(rows, by="series").query("agent == 'a'").set_index("series")["relative_skill"]
     assert skill.to_dict() == pytest.approx({"cpu": 0.5, "ram": 3})
     assert relative_skill(rows).set_index("agent")["relative_skill"]["a"] == pytest.approx(2**0.5)
+
+
+@pytest.mark.parametrize("group_by", [[], ["team"]])
+def test_a_crowd_is_ranked_as_a_few_are_though_only_some_batches_are_crowded(monkeypatch, group_by):
+    bands, demand = map(as_frame, messy_month(3, rows=300), (BANDS, DEMAND))
+    bands = bands[(bands["series"] != "x") | (bands["agent"] != "b")]
+    rules = Rules(group_by=group_by)
+    labels = Labels((), pd.DataFrame({"team": ["red", "red", "blue"]}, ["x", "y", "z"], dtype="str"))
+
+    def scored():
+        parts = [
+            [source_table(source, rows[rows["series"] == name], "UTC") for source, rows in sources]
+            for name in "xyz"
+        ]
+        tally = merge_tallies([tally_batch(*part, "UTC", rules, labels) for part in parts])
+        nothing = (source.schema.empty_table() for source in (PROBABILITIES, OUTCOMES))
+        return tally, month_tables("2026-03", tally, *nothing, "UTC", rules)
+
+    sources = [(BANDS, bands), (DEMAND, demand)]
+    _, expected = scored()
+    crowds = iter([False, True, True])
+    monkeypatch.setattr("scoring.bands.leaderboard.is_crowded", lambda *_: next(crowds))
+    monkeypatch.setattr("scoring.bands.rivals._PAIRS_AT_ONCE", 1)
+    tally, found = scored()
+    assert len(tally["answers"]) and len(tally["pairwise"])
+    assert expected["leaderboard"]["relative_skill"].nunique() > 1
+    for name in (name for name in expected if name.endswith("leaderboard")):
+        pd.testing.assert_frame_equal(found[name], expected[name], rtol=1e-9)

@@ -1,0 +1,159 @@
+"""Compares every pair of agents on the tasks that both answered.
+
+With W the agents' scores by task and A who answered which, W·Aᵀ holds each agent's score summed over the
+tasks that it shares with each rival. A batch hands on that product, as `pairwise`. The pairs grow with the
+square of the agents, so a crowded batch hands on W and A instead, as `answers`, and their product is taken
+at the end, a few agents at a time.
+"""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from scoring.arrays.codes import Coded, Flags, Floats, Ints, code_rows
+from scoring.arrays.segments import Segments
+
+# On one leaderboard.
+_CROWD = 1500
+_PAIRS_AT_ONCE = 1_000_000
+_SUMS = ("shared", "unscaled", "scaled")
+
+
+class Round(NamedTuple):
+    """One leaderboard's forecasts, in the order of their agents, each scored on the same levels.
+
+    Attributes:
+        wis: NaN for a forecast that has none of those levels.
+        weight: What takes the series' unit out of that.
+        is_rival: The forecast has exactly those levels, so the others are compared with it in this round.
+    """
+
+    agent: Ints
+    task: Coded
+    wis: Floats
+    weight: Floats
+    is_rival: Flags
+
+
+def is_crowded(agent: Ints, boards: Segments) -> bool:
+    """From each forecast's agent, and the forecasts of each leaderboard."""
+    return bool((boards.max(agent) - boards.min(agent) >= _CROWD).any())
+
+
+def pairwise_sums(rounds: Iterable[Round], agents: pd.Index) -> pd.DataFrame:
+    """For each `agent` and `rival`: how many tasks they `shared`, and the agent's WIS summed over those."""
+    by_first_agent: dict[int, Any] = {}
+    for each in rounds:
+        first, met = each.agent[0], ~np.isnan(each.wis)
+        place, size = each.agent - first, (each.agent[-1] - first + 1, len(each.task.values))
+        answered = _matrix(1.0, place[each.is_rival], each.task.codes[each.is_rival], size).T
+        cells = place[met], each.task.codes[met]
+        sums = by_first_agent.setdefault(first, np.zeros((len(_SUMS), size[0], size[0])))
+        scores: list[Any] = [1.0, each.wis[met], (each.wis * each.weight)[met]]
+        for total, values in zip(sums, scores, strict=True):
+            total += _dense(_matrix(values, *cells, size) @ answered)
+    names, values = [np.zeros((2, 0), int)], [np.zeros((len(_SUMS), 0))]
+    for first, sums in by_first_agent.items():
+        names.append(first + np.stack(np.nonzero(sums[0])))
+        values.append(sums[:, sums[0] > 0])
+    own, rival = (Coded(codes, agents).categorical() for codes in np.hstack(names))
+    return pd.DataFrame({"agent": own, "rival": rival, **dict(zip(_SUMS, np.hstack(values), strict=True))})
+
+
+def answer_rows(rounds: Iterable[Round], agents: pd.Index, batch: pd.Index) -> pd.DataFrame:
+    """A row per forecast and round. `task` is numbered within the `batch`, which one of its series names."""
+    parts: list[Any] = [[np.zeros(0, kind) for kind in (int, np.int32, float, float, bool)]]
+    tasks = 0
+    for each in rounds:
+        # A task that nobody answered at exactly these levels adds nothing to any pair.
+        is_open = np.bincount(each.task.codes[each.is_rival], minlength=len(each.task.values)) > 0
+        kept = is_open[each.task.codes] & ~np.isnan(each.wis)
+        task = (tasks + each.task.codes[kept]).astype(np.int32)
+        parts.append((each.agent[kept], task, each.wis[kept], each.weight[kept], each.is_rival[kept]))
+        tasks += len(each.task.values)
+    agent, task, wis, weight, is_rival = map(np.concatenate, zip(*parts, strict=True))
+    named = {"agent": Coded(agent, agents), "batch": Coded(np.zeros(len(agent), np.int8), batch)}
+    columns = {"task": task, "unscaled": wis, "scaled": wis * weight, "is_rival": is_rival}
+    return pd.DataFrame({name: coded.categorical() for name, coded in named.items()} | columns, copy=False)
+
+
+def compare_rivals(scope: pd.Series, pairwise: pd.DataFrame, answers: pd.DataFrame | None) -> pd.DataFrame:
+    """Each agent's number of `rivals`, and the geometric mean of its `unscaled` and `scaled` ratios to them.
+
+    Args:
+        scope: By agent, the leaderboard that it is on.
+        pairwise: Any number of batches' `pairwise_sums`, added up.
+        answers: The other batches' `answer_rows`.
+    """
+    found = np.zeros((len(_SUMS), len(scope)))
+    place = scope.groupby(scope).cumcount().to_numpy()
+    own, rival = (_numbers(scope.index, pairwise[name]) for name in ("agent", "rival"))
+    pairs_of = scope.take(own).groupby(scope.to_numpy()[own]).indices
+    if answers is not None and len(answers):
+        answering = _numbers(scope.index, answers["agent"])
+        answers_of = scope.take(answering).groupby(scope.to_numpy()[answering]).indices
+    else:
+        answers_of = {}
+    for name, members in scope.groupby(scope).indices.items():
+        rows, size = pairs_of.get(name, own[:0]), len(members)
+        cells = place[own[rows]], place[rival[rows]]
+        added = [_matrix(pairwise[each].to_numpy()[rows], *cells, (size, size)) for each in _SUMS]
+        scores, answered = [np.zeros((size, 0))] * len(_SUMS), np.zeros((size, 0))
+        if answers is not None and name in answers_of:
+            scores, answered = _factors(
+                answers.take(answers_of[name]), place[answering[answers_of[name]]], size
+            )
+        found[:, members] = _mean_ratios(added, scores, answered)
+    return pd.DataFrame(found.T, scope.index, ["rivals", *_SUMS[1:]])
+
+
+def _numbers(agents: pd.Index, names: pd.Series) -> Ints:
+    coded = pd.Categorical(names)
+    return agents.get_indexer(coded.categories)[coded.codes]
+
+
+def _factors(answers: pd.DataFrame, agent: Ints, agents: int) -> tuple[list[Any], Any]:
+    """W for each of the sums, and A."""
+    task, is_rival = code_rows(answers, ["batch", "task"]), answers["is_rival"].to_numpy()
+    size = (agents, len(task.values))
+    values = [1.0, answers["unscaled"].to_numpy(), answers["scaled"].to_numpy()]
+    scores = [_matrix(each, agent, task.codes, size) for each in values]
+    return scores, _matrix(1.0, agent[is_rival], task.codes[is_rival], size)
+
+
+def _mean_ratios(added: list[Any], scores: list[Any], answered: Any) -> Floats:
+    """For one leaderboard, whose sums are `added` + `scores` · `answered`ᵀ."""
+    size = answered.shape[0]
+    found, step = np.zeros((len(_SUMS), size)), max(_PAIRS_AT_ONCE // size, 1)
+
+    def sums(kind: int, agents: slice, rivals: slice) -> Floats:
+        return _dense(added[kind][agents, rivals]) + _dense(scores[kind][agents] @ answered[rivals].T)
+
+    for start in range(0, size, step):
+        some, everyone = slice(start, start + step), slice(None)
+        met = sums(0, some, everyone) > 0
+        found[0, some] = met.sum(axis=1) - met.diagonal(start)
+        for kind in (1, 2):
+            ours, theirs = sums(kind, some, everyone), sums(kind, everyone, some).T
+            # A sum of 0 gives no ratio, and must not undo an agent's other comparisons.
+            usable = (ours > 0) & (theirs > 0)
+            ratios = np.divide(ours, theirs, out=np.ones_like(ours), where=usable)
+            found[kind, some] = np.exp(np.log(ratios).sum(axis=1) / usable.sum(axis=1))
+    return found
+
+
+def _matrix(values: Floats | float, rows: Ints, columns: Ints, size: tuple[int, int]) -> Any:
+    """Dense, unless it is large and mostly empty."""
+    if size[0] * size[1] > 8 * len(rows) + 2**20:
+        from scipy import sparse
+
+        return sparse.csr_array((np.broadcast_to(values, len(rows)), (rows, columns)), shape=size)
+    matrix = np.zeros(size)
+    matrix[rows, columns] = values
+    return matrix
+
+
+def _dense(matrix: Any) -> Floats:
+    return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
