@@ -87,13 +87,18 @@ def _about_its_bands(agent: AgentReview, to_change: list[Level]) -> list[str]:
         too_wide = level.status is Status.UNDERCONFIDENT and level not in hot
         if (level in to_change or level in hot) and too_wide in found.change_counts:
             if not by_series:
-                by_series = [*changes_in_words(level, found, too_wide), the_rest_in_words(found, too_wide)]
+                by_series = [
+                    *changes_in_words(level, found, too_wide),
+                    the_rest_in_words(found, too_wide, agent.scope.lead),
+                ]
                 tried = trial_in_words(level, found)
             # One change for all series would spoil the healthy ones.
             if level in for_all and found.change_counts[too_wide] < found.series_count:
                 for_all.remove(level)
         elif found.harmed and not tried:
             tried = trial_in_words(level, found)
+    if by_series and not all(map(_recentring, for_all)):
+        by_series[0] = f"Or, in place of a factor: {by_series[0]}"
     return [*dict.fromkeys(_recentring(level) or _resizing(level) for level in for_all), *by_series, *tried]
 
 

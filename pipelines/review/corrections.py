@@ -95,13 +95,14 @@ def _moves(change: Correction, band: str) -> str:
     )
 
 
-def the_rest_in_words(found: LevelCorrections, too_wide: bool) -> str:
+def the_rest_in_words(found: LevelCorrections, too_wide: bool, lead: str | None) -> str:
     """What follows the sentences of `changes_in_words`."""
     off = found.change_counts[too_wide]
     unnamed, healthy = off - _MOST_NAMED, found.series_count - off
     more = f"Correct {unnamed:,} more series likewise. " if unnamed > 0 else ""
     rest = f"The other {healthy:,} series {'is' if healthy == 1 else 'are'} not at fault. " if healthy else ""
-    return f"{more}{rest}`bandwatch show corrections` has every amount, and `bandwatch correct` applies them."
+    show = f"bandwatch show corrections{f' --lead {lead}' if lead else ''}"
+    return f"{more}{rest}`{show}` has every amount, and `bandwatch correct` applies them."
 
 
 def trial_in_words(level: Level, found: LevelCorrections) -> list[str]:

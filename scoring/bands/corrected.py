@@ -37,7 +37,9 @@ def corrected_bands(bands: pa.Table, errors: Mapping[Scope, pd.DataFrame], timez
     one_sided = is_upper_bound(target, below)
     low, high = np.where(one_sided, -np.inf, given["low"]), given["high"].to_numpy()
     unit, zero_width = band_units(low, high)
-    valid = np.isfinite(unit) & (low <= high) & ~(given["low"] > high).to_numpy()
+    valid = (
+        np.isfinite(unit) & (low <= high) & (target > 1) & (target <= 100) & ~(given["low"] > high).to_numpy()
+    )
     rows = given.assign(target_pct=target, below_pct=below, zero_width=zero_width)
     shortest_first = sorted(
         errors, key=lambda scope: parse_duration(scope.lead) if scope.lead else timedelta.min

@@ -137,7 +137,8 @@ def _learn(kinds: pd.DataFrame, past: _Window) -> pd.DataFrame:
 
 def corrections_table(errors: pd.DataFrame, months: Sequence[str]) -> pd.DataFrame:
     """The corrections of `months`, from one lead's `errors` of those and earlier months."""
-    history, parts = History(errors[errors["lead_range"] == 0]), []
+    latest = errors["lead_range"] == 0
+    history, parts = History(errors if latest.all() else errors[latest]), []
     for month, number in zip(months, month_numbers(pd.Series(months, dtype="str")), strict=True):
         found = history.with_outcome(number)
         changes = {

@@ -7,7 +7,7 @@ import pandas as pd
 
 from scoring.arrays.codes import code_rows, row_numbers
 from scoring.bands.leaderboard import leaderboard
-from scoring.bands.scorecards import COUNTS, SCORES, scorecards_table
+from scoring.bands.scorecards import COUNTS, SCORES, has_finding, scorecards_table
 from scoring.formulas.loss_ratio import ratio_margins
 from scoring.formulas.verdict import whole_coverage_pct
 from scoring.schema.tables import PROMISE, conform
@@ -65,6 +65,11 @@ def pooled_scorecards(
     scored = cards[cards["periods"] > 0]
     months = scored.reindex(columns=COUNTS).fillna(0).astype(int).join(scored[PROMISE])
     months = months.join(scored[SCORES].mul(months["periods"], axis=0)).assign(excess_misses=0.0)
+    # A month whose bands and actuals were for unequal periods must still say so.
+    mismatched = has_finding(scored, "period_length")
+    months["mismatched_periods"], months["mismatched_hits"] = (
+        months[n] * mismatched for n in ("periods", "covered")
+    )
     series = slices[slices["dimension"] == "series"]
     # A series adds no count of its own here. It only stands for the choice of the worst one.
     series = series[PROMISE].assign(
@@ -76,7 +81,10 @@ def pooled_scorecards(
     )
     cells = numbered(pd.concat([months, series], ignore_index=True))
     hits = numbered(hits).sort_values(["promise", "period"])
-    pooled = scorecards_table(agents, promises, cells, hits, tolerance_pct)
+    leads = promises.assign(
+        typical_lead_hours=numbered(cards).groupby("promise")["typical_lead_hours"].median()
+    )
+    pooled = scorecards_table(agents, leads, cells, hits, tolerance_pct)
     pooled = pooled.merge(scored.groupby(PROMISE).size().rename("months").reset_index(), "left")
     return pooled.assign(months=pooled["months"].fillna(0).astype("Int64"))
 

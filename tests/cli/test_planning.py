@@ -1,6 +1,7 @@
 """Costs, corrections, pooled months and comparisons, as a planner asks for them."""
 
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,7 @@ from pipelines import monitor as monitoring
 from pipelines.settings.file import load_settings
 from pipelines.warehouse.loader import load_frames
 from scoring import correct_bands, relative_skill
-from tests.support.environment import shared_data
+from tests.support.environment import PROJECT, shared_data
 
 SETTINGS = """
 [scoring]
@@ -89,6 +90,7 @@ def test_a_planners_quarter(bandwatch, ask):
         3240,
     ]
     assert card["shortfall_sum"] is None and card["worst_series"] == "web"
+    assert card["typical_lead_hours"] == 24
     board = ask("show", "leaderboard", "--from", "2026-01", "--to", "2026-03", "--pooled").set_index("agent")
     assert board.loc[["up", "down", "low"], ["best_rank", "worst_rank"]].to_numpy().tolist() == [
         [1, 2],
@@ -128,6 +130,10 @@ def test_the_sql_tables_follow_an_old_month_that_is_scored_again(database_url):
     query = "SELECT month, headroom, never_negative FROM corrections WHERE agent = 'low' AND series = 'web'"
     assert select(query) == [("2026-02", pytest.approx(4, abs=0.1), True)]
     rows = rows_of()
+    band = rows.query("agent == 'low' and series == 'web'")[:1].assign(below_pct=np.nan)
+    band.to_sql("forecast_bands", sa.create_engine(database_url, poolclass=sa.NullPool))
+    [join] = re.findall(r"```sql\n(.*?)```", (PROJECT / "docs/planning.md").read_text(), re.DOTALL)
+    assert select(join)[0][-1] == pytest.approx(100, abs=0.1)
     score(MONTHS[:1], database_url, rows.assign(actual=np.where(rows["period"].dt.month == 1, 120.0, 100)))
     assert select(query) == [("2026-02", pytest.approx(24, abs=0.1), True)]
     priced = "SELECT month, cost FROM costs WHERE agent = 'low' AND cost > 0 ORDER BY month"
@@ -163,6 +169,16 @@ def test_correct_from_files_alone(bandwatch):
     assert "Nothing was corrected" in bandwatch("correct", "bands.csv", "--out", "same.csv").stderr
     assert "would overwrite" in bandwatch("correct", "rows.csv", "--out", "rows.csv", status=2).stderr
     assert "--month" in bandwatch("correct", "--out", "none.csv", status=2).stderr
+
+
+def test_pooled_months_keep_the_finding_that_periods_are_unequal(ask):
+    rows_of("2026-02-28").query("agent == 'up'").drop(columns="actual").to_csv("bands.csv", index=False)
+    hours = pd.date_range("2026-01-01", "2026-02-28 23:00", freq="h")
+    pd.DataFrame({"series": "web", "period": hours, "actual": 50 + hours.hour}).to_csv(
+        "demand.csv", index=False
+    )
+    assert ask("score", "bands.csv", "demand.csv", "--pooled")["findings"].tolist() == ["period_length"]
+    assert ask("score", "bands.csv", "demand.csv", "--show", "corrections").empty
 
 
 def test_gates(bandwatch):
