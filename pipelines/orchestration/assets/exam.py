@@ -10,6 +10,7 @@ from pipelines.exam import DEFAULT_COUNT, MAX_COUNT
 from pipelines.orchestration.execution.failures import clean_failures
 from pipelines.orchestration.namespace import Namespace
 from pipelines.orchestration.ui.tables import exam_table
+from pipelines.settings.model import STATE_FOLDER
 
 EXAM = "exam"
 
@@ -71,10 +72,12 @@ def exam_definitions(names: Namespace) -> dg.Definitions:
             table = score_files(labels_file, sorted(answers_folder.glob("[!.]*.jsonl")))
             rows = records(table)
             write_objects(leaderboard_file, rows)
-        # In plain sight, a long path would stretch the table beyond the page's edge.
-        paths = {"answers_folder": answers_folder, "path": leaderboard_file}
-        folded = {name: dg.MetadataValue.md(f"    {path}") for name, path in paths.items()}
-        return dg.MaterializeResult(metadata={**exam_table(rows), **folded, "dagster/row_count": len(rows)})
+        # From the settings' folder on: a whole path would stretch the table beyond the page's edge.
+        beside = next(parent for parent in folder.parents if parent.name == STATE_FOLDER).parent
+        answers = dg.MetadataValue.path(answers_folder.relative_to(beside))
+        return _written(
+            leaderboard_file.relative_to(beside), len(rows), **exam_table(rows), answers_folder=answers
+        )
 
     assets = [exam_examples, exam_labels, exam_prompts, exam_leaderboard]
     job = dg.define_asset_job(
@@ -87,7 +90,7 @@ def exam_definitions(names: Namespace) -> dg.Definitions:
     return dg.Definitions(assets=assets, jobs=[job])
 
 
-def _written(path: Path, rows: int, **details: int) -> dg.MaterializeResult:
+def _written(path: Path, rows: int, **details: int | dg.MetadataValue) -> dg.MaterializeResult:
     return dg.MaterializeResult(
         metadata={**details, "path": dg.MetadataValue.path(path), "dagster/row_count": rows}
     )
