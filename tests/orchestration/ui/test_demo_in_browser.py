@@ -163,10 +163,12 @@ def test_the_demo_from_command_to_chart(tmp_path, hook):
         # Materialize after a correction: the verdict changes, on-call is told, and the link explains.
         correct_actuals(settings, last)
         launch(page, url, last)
-        event = wait_until(lambda: [one for one in hook.events if one["agent"] == "honest"], "the alert")[0]
-        assert (event["kind"], event["month"]) == ("overconfident", last)
+        [event] = [one for one in hook.events if (one["agent"], one["kind"]) == ("honest", "overconfident")]
+        assert event["month"] == last
         assert event["ui_link"].startswith(f"{url}/assets/scorecards")
         check_first_screen(page, event["link"])
+        main_lead = event["link"].partition("&lead=")[0]
+        page.goto(main_lead)
         expect(page.locator("#agent")).not_to_contain_text("for 2 months")
 
         # Materialize after pruning, and of an earlier month, which lengthens the later month's streak.
@@ -175,7 +177,7 @@ def test_the_demo_from_command_to_chart(tmp_path, hook):
         run = launch(page, url, month)
         assert "run_failed" not in {one["kind"] for one in hook.events}
         streak = "It has been overconfident for 2 months."
-        page.goto(event["link"])
+        page.goto(main_lead)
         expect(page.locator("#agent")).to_contain_text(streak)
         page.goto(report.as_uri())
         expect(page.locator(".agent", has=page.get_by_text("honest", exact=True))).to_contain_text(streak)
@@ -194,6 +196,6 @@ def test_the_demo_from_command_to_chart(tmp_path, hook):
         expect(chart).to_have_js_property("naturalWidth", 680)
 
         page.goto(f"{url}/assets/scorecards?view=checks&checkDetail=no_overconfident_agents")
-        expect(page.get_by_text(re.compile(f"{month}: Overconfident: .*honest")).first).to_be_visible()
+        expect(page.get_by_text(re.compile(f"{month}: Overconfident: .*too-narrow")).first).to_be_visible()
         expect(page.get_by_text("Failed", exact=True).first).to_be_visible()
     assert not list(own.iterdir())
