@@ -1,6 +1,6 @@
 """What looks across months: severity, streaks and the widening factor. It reads results only."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 
 import numpy as np
@@ -49,12 +49,12 @@ class History:
         parts = []
         for _, current in self._cards[self._cards["month"].isin(months)].groupby("month"):
             now, trends = current["age"].iloc[0], current.set_index("promise")
-            hits = self._recent("hits", now, self._window_months(now))
+            hits = self._recent("hits", now, [age for age, has_some in self._reach(now) if has_some])
             cards = self._cards[self._cards["age"] <= now].assign(
                 age=lambda cards, now=now: now - cards["age"]
             )
             with np.errstate(all="ignore"):
-                advice = _advice(trends, self._recent("spread", now, _USUAL_WINDOW + 1))
+                advice = _advice(trends, self._recent("spread", now, range(_USUAL_WINDOW + 1)))
                 parts.append(trends.assign(**_window(trends, hits, cards), **advice))
         rows = stack(SCOPED + "trends", [conform(SCOPED + "trends", part) for part in parts])
         is_main = rows[SCOPE].isna().all(axis=1)
@@ -64,9 +64,9 @@ class History:
     def reaches(self, month: str, earlier: str) -> bool:
         """Whether more of the month's trends than their streaks can depend on the earlier month."""
         now, then = month_numbers(pd.Series([month, earlier]))
-        return now - then <= _USUAL_WINDOW or (
-            now - then < _LONGEST_WINDOW and now - then < self._window_months(now)
-        )
+        if not _USUAL_WINDOW < now - then < _LONGEST_WINDOW:
+            return now - then <= _USUAL_WINDOW
+        return any(age == now - then for age, _ in self._reach(now))
 
     def with_streaks(self, trends: pd.DataFrame) -> pd.DataFrame:
         """Rows of `trends`, or of its twin, with the streaks that this history gives them."""
@@ -74,23 +74,25 @@ class History:
         found = conform(SCOPED + "trends", trends)[keys].merge(self._cards[[*keys, "streak"]], how="left")
         return trends.assign(streak=found["streak"].astype("Int64").array)
 
-    def _window_months(self, now: int) -> int:
-        """How many months, this one included, hold enough periods for each of its promises."""
+    def _reach(self, now: int) -> Iterator[tuple[int, bool]]:
+        """The age of each month that some promise's window reaches, and whether it adds to any window."""
         periods = np.full(len(self._known.values), _ENOUGH_PERIODS)
         periods[self._cards.loc[self._cards["age"] == now, "promise"]] = 0
         for age in range(_LONGEST_WINDOW):
-            if age >= _USUAL_WINDOW and (periods >= _ENOUGH_PERIODS).all():
-                return age
+            wants_more = (periods < _ENOUGH_PERIODS) | (age < _USUAL_WINDOW)
+            if age and not wants_more.any():
+                return
             cards = self._scored.get(now - age, self._cards[:0])
             usable = cards["promise"][~cards["mismatched"] | (age == 0)]
-            periods[usable] += np.bincount(
-                self._counts("hits", now - age)["promise"], minlength=len(periods)
-            )[usable]
-        return _LONGEST_WINDOW
+            adds = age == 0 or bool(wants_more[usable].any())
+            yield age, adds
+            if adds:
+                found = np.bincount(self._counts("hits", now - age)["promise"], minlength=len(periods))
+                periods[usable] += found[usable]
 
-    def _recent(self, name: str, now: int, months: int) -> pd.DataFrame:
+    def _recent(self, name: str, now: int, ages: Sequence[int]) -> pd.DataFrame:
         """With each row's age in months. A promise's rows stand in the order of time, or of month and bin."""
-        parts = [self._counts(name, now - age).assign(age=np.int32(age)) for age in reversed(range(months))]
+        parts = [self._counts(name, now - age).assign(age=np.int32(age)) for age in reversed(ages)]
         rows = pd.concat([part for part in parts if len(part)] or parts[:1], ignore_index=True)
         return rows.take(np.argsort(rows["promise"].to_numpy(), kind="stable"))
 
