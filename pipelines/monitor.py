@@ -3,7 +3,7 @@
 import logging
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pandas as pd
@@ -12,6 +12,7 @@ import pyarrow as pa
 from pipelines.alerts.failures import outage_trackers
 from pipelines.alerts.monthly import alert_on_month
 from pipelines.alerts.tracker import Tracker
+from pipelines.common.background import running_ahead
 from pipelines.common.errors import BandwatchError
 from pipelines.common.files import write_whole
 from pipelines.common.redaction import redact
@@ -37,7 +38,7 @@ from scoring.bands.tally import Tally
 from scoring.schema.labels import Labels
 from scoring.schema.rules import Rules
 from scoring.schema.scope import MAIN, Scope
-from scoring.schema.sources import DEMAND, SOURCES, Source
+from scoring.schema.sources import BANDS, DEMAND, SOURCES, Source
 
 Warn = Callable[[str], None]
 _log = logging.getLogger(__name__)
@@ -58,6 +59,7 @@ class Monitor:
         self.ledger = Ledger(self.store)
         self.tracker = Tracker(settings, self.ledger)
         self._last_review: tuple[object, MonthReview] | None = None
+        self._begun: dict[tuple[str, str], Callable[[], Snapshot]] = {}
 
     def scoring_by(self, rules: str | None) -> "Monitor":
         """With the `[scoring]` settings, as JSON, of one run. They also decide which demand is read."""
@@ -87,7 +89,18 @@ class Monitor:
         return gather_labels(settings, rows, settings.scoring.group_by)
 
     def pull(self, source: Source, month: str, run_id: str) -> Snapshot:
+        if begun := self._begun.pop((source.name, run_id), None):
+            return begun()
         return write_snapshot(self.snapshots, source, month, run_id, self.read_month(source, month))
+
+    @contextmanager
+    def pulling_ahead(self, month: str, run_id: str) -> Iterator[None]:
+        """Begin a run's pull of the bands while its orchestrator starts. `pull` then waits for that one."""
+        self.warehouse.import_driver()
+        chunks = self.read_month(BANDS, month)
+        with running_ahead(lambda: write_snapshot(self.snapshots, BANDS, month, run_id, chunks)) as result:
+            self._begun[BANDS.name, run_id] = result
+            yield
 
     def plan(self, month: str, run_id: str, is_repair: bool = False) -> Plan:
         """Pulls each source that the run has not pulled yet. A repair leaves an earlier month its labels."""

@@ -1,7 +1,6 @@
 """Runs a month or the watch through its Dagster job in this process, so that it is recorded in the UI."""
 
 import os
-import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -40,17 +39,20 @@ class Ended(NamedTuple):
 
 @contextmanager
 def month_runner(
-    settings: Settings, notify: bool | None, repair: str | None
-) -> Iterator[Callable[[str, bool], Ended]]:
+    monitor: Monitor, notify: bool | None, repair: str | None
+) -> Iterator[Callable[[str, str, bool], Ended]]:
     """The caller must tell of failures: the daemon is asked not to."""
+    settings = monitor.settings
     tags = {SCORING_TAG: settings.scoring.model_dump_json(exclude_defaults=True)}
     tags |= {} if notify is None else {NOTIFY_TAG: str(notify).lower()}
     tags |= {REASON_TAG: repair} if repair else {}
-    job = monthly_job(settings)
+    job = monthly_job(monitor)
 
-    def execute(month: str, tags: dict[str, str]) -> dg.ExecuteInProcessResult | dg.JobExecutionResult:
+    def execute(
+        month: str, run_id: str, tags: dict[str, str]
+    ) -> dg.ExecuteInProcessResult | dg.JobExecutionResult:
         if settings.execution.executor == "in_process":
-            with event_log_held_open(instance, run_id := str(uuid.uuid4())):
+            with event_log_held_open(instance, run_id):
                 return job.execute_in_process(
                     _QUIET, instance, month, raise_on_error=False, run_id=run_id, tags=tags
                 )
@@ -62,8 +64,8 @@ def month_runner(
         )
         return dg.execute_job(rebuilt, instance, _QUIET, {**tags, PARTITION_TAG: month})
 
-    def run(month: str, more_follow: bool) -> Ended:
-        result = execute(month, tags | ({MORE_FOLLOW_TAG: "true"} if more_follow else {}))
+    def run(month: str, run_id: str, more_follow: bool) -> Ended:
+        result = execute(month, run_id, tags | ({MORE_FOLLOW_TAG: "true"} if more_follow else {}))
         made = [
             event.step_materialization_data.materialization
             for event in result.get_asset_materialization_events()

@@ -1,6 +1,8 @@
 """Runs months for a command, and tells the user and the channels how each ended."""
 
+import uuid
 from collections.abc import Sequence
+from contextlib import nullcontext
 
 from pipelines.alerts.failures import note_failed_run
 from pipelines.cli.terminal import progress_bar, say
@@ -20,18 +22,23 @@ def run_months(
     `repair` is the reason for a run that nobody asked for.
     """
     check_runnable(monitor.settings, months)
-    failure = None
+    failure, run_ids = None, [str(uuid.uuid4()) for _ in months]
+    is_here = monitor.settings.execution.executor == "in_process"
     # Whatever ends the loop leaves the last month undone.
-    with guarded(monitor, months[-1], notify):
+    with (
+        guarded(monitor, months[-1], notify),
+        # Dagster takes as long to start as three million rows take to come.
+        monitor.pulling_ahead(months[0], run_ids[0]) if is_here else nullcontext(),
+    ):
         from pipelines.cli.dagster_runs import month_runner
 
         note_month(monitor.settings, months[0])
         with (
-            month_runner(monitor.settings, notify, repair) as run,
+            month_runner(monitor, notify, repair) as run,
             progress_bar("Scoring months", len(months)) as advance,
         ):
-            for month in months:
-                ended = run(month, month != months[-1])
+            for month, run_id in zip(months, run_ids, strict=True):
+                ended = run(month, run_id, month != months[-1])
                 if ended.revision:
                     say(f"{month}: revision {ended.revision}")
                 if isinstance(ended.failure, StoppedError):

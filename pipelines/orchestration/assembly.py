@@ -37,14 +37,14 @@ def build_definitions(settings: Settings, own_location: bool = True) -> dg.Defin
     )
 
 
-def monthly_job(settings: Settings) -> dg.JobDefinition:
-    names = Namespace(Monitor(settings))
+def monthly_job(monitor: Monitor) -> dg.JobDefinition:
+    names = Namespace(monitor)
     return _monthly_definitions(names, _job(names)).resolve_job_def(names.name(MONTHLY_JOB))
 
 
 def monthly_job_in_a_worker() -> dg.JobDefinition:
     """How another process rebuilds the job: from its own settings."""
-    return monthly_job(load_settings())
+    return monthly_job(Monitor(load_settings()))
 
 
 def _job(names: Namespace) -> Job:

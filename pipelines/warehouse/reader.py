@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import datetime
 from functools import partial
 from importlib.metadata import version
@@ -11,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import sqlalchemy as sa
 
-from pipelines.common.database import describe_url, explain
+from pipelines.common.database import describe_url, explain, make_engine
 from pipelines.common.errors import BandwatchError, TransientError
 from pipelines.common.months import month_bounds
 from pipelines.settings.model import WarehouseSettings
@@ -78,6 +79,11 @@ class Warehouse:
             return None
         how = (queries, bounds, self.timezone, version("bandwatch"))
         return hashlib.sha256(repr((found, how)).encode()).hexdigest()
+
+    def import_driver(self) -> None:
+        """Two threads must not import one package at once. Reading will explain a fault."""
+        with suppress(Exception):
+            make_engine(self.settings.url)
 
     def sources_in_use(self) -> list[Source]:
         """Bands with demand, probabilities with outcomes, or all four."""
