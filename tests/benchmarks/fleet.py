@@ -1,6 +1,7 @@
 """Times `bandwatch run` against plain scripts, as whole processes: `python -m tests.benchmarks.fleet`.
 
-Needs the `benchmark` extra, 8 GB of memory and 10 GB of disk. Add `shapes` to see how time grows.
+Needs the `benchmark` extra, 8 GB of memory and 10 GB of disk. Add `shapes` for fleets of other shapes,
+or `parquet` for 288 million rows from files, which takes 20 GB of disk.
 """
 
 import json
@@ -10,8 +11,10 @@ import sys
 import tempfile
 import time
 from collections import Counter
+from contextlib import contextmanager
 from pathlib import Path
 from statistics import median
+from typing import NamedTuple
 
 import dagster as dg
 
@@ -23,21 +26,34 @@ BANDWATCH = str(Path(sys.executable).with_name("bandwatch"))
 ROUNDS = 3
 SIZES = [Fleet(100, 10), Fleet(100, 100)]
 SHAPES = {
-    "many agents": [Fleet(100, 10), Fleet(1000, 10)],
-    "one agent, many series": [Fleet(1, 1000), Fleet(1, 10_000)],
-    "many issues": [Fleet(10, 10, 10), Fleet(10, 10, 100)],
+    "many daily series": Fleet(1, 100_000, optional_columns=False, daily=True),
+    "many daily agents": Fleet(6000, 10, optional_columns=False, daily=True),
+    "many hourly agents": Fleet(1000, 10),
+    "many hourly series": Fleet(1, 10_000),
+    "many issues": Fleet(10, 10, 100),
 }
+LAKES = [Fleet(100, 100, optional_columns=False), Fleet(100, 1000, optional_columns=False)]
+LAKE = '[warehouse]\nbands_query = "bands.sql"\ndemand_query = "demand.sql"\n'
+
+
+class Cost(NamedTuple):
+    seconds: float
+    megabytes: float
+    cpu_seconds: float
+
+    def __str__(self):
+        return f"{self.seconds:.1f} s, {self.cpu_seconds:.1f} CPU s, {self.megabytes:,.0f} MB"
 
 
 def measure(command, **options):
-    """Seconds and peak megabytes of one process."""
+    """What one process takes."""
     started = time.perf_counter()
     with tempfile.TemporaryFile("w+") as errors:
         process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=errors, **options)
         _, status, usage = os.wait4(process.pid, 0)
         errors.seek(0)
         assert status == 0, errors.read()
-    return time.perf_counter() - started, usage.ru_maxrss * 1024 / 1e6
+    return Cost(time.perf_counter() - started, usage.ru_maxrss * 1024 / 1e6, usage.ru_utime + usage.ru_stime)
 
 
 def stages(home):
@@ -47,59 +63,85 @@ def stages(home):
     return Counter({step.step_key: step.end_time - step.start_time for step in steps})
 
 
-def run_bandwatch(server, url, fleet, *options):
-    """A first run, into an empty results store and Dagster instance, so that nothing is skipped."""
+@contextmanager
+def first_run(server, url, fleet, *options, **variables):
+    """Into an empty store and Dagster instance, so that nothing is skipped. Yields its cost and place."""
     with tempfile.TemporaryDirectory() as folder:
         clean = {
             name: value for name, value in os.environ.items() if not name.startswith(("BANDWATCH", "DAGSTER"))
         }
         urls = {"BANDWATCH_WAREHOUSE__URL": url, "BANDWATCH_RESULTS__URL": server.new_database()}
-        place = {"cwd": folder, "env": clean | urls}
-        seconds, megabytes = measure([BANDWATCH, "run", "--month", MONTH, *options], **place)
+        place = {"cwd": Path(folder), "env": clean | urls | variables}
+        cost = measure([BANDWATCH, "run", "--month", MONTH, *options], **place)
         rows = json.loads(subprocess.check_output([BANDWATCH, "show", "rows", "--format", "json"], **place))
         assert sum(row["count"] for row in rows if row["reason"] == "scored") == fleet.rows
-        by_stage = stages(Path(folder, ".bandwatch/dagster"))
-        by_stage["start-up and Dagster"] = seconds - by_stage.total()
-        return seconds, megabytes, by_stage, measure([BANDWATCH, "show"], **place)[0]
+        yield cost, place
 
 
-def summary(results):
-    times = [result[0] for result in results]
-    return f"{median(times):.1f} s ({min(times):.1f}–{max(times):.1f}), {max(r[1] for r in results):,.0f} MB"
+def snapshot_megabytes(place):
+    return sum(file.stat().st_size for file in (place["cwd"] / ".bandwatch/snapshots").rglob("*.*")) / 1e6
+
+
+def summary(costs):
+    times = [cost.seconds for cost in costs]
+    return f"{Cost(*map(median, zip(*costs, strict=True)))} ({min(times):.1f}–{max(times):.1f} s)"
 
 
 def compare(server, url, fleet):
     script = [sys.executable, rival_scripts.__file__]
     copy = [server.binaries / "psql", url, "-c", f"COPY ({rival_scripts.BANDS}) TO STDOUT"]
-    ours, tuned, copied = [], [], []
-    for _ in range(ROUNDS):
-        ours.append(run_bandwatch(server, url, fleet))
+    ours, tuned, by_stage = [], [], []
+    for left in reversed(range(ROUNDS)):
+        with first_run(server, url, fleet) as (cost, place):
+            ours.append(cost)
+            by_stage.append(stages(place["cwd"] / ".bandwatch/dagster"))
+            by_stage[-1]["start-up and Dagster"] = cost.seconds - by_stage[-1].total()
+            if not left:
+                print(f"  show:          {measure([BANDWATCH, 'show'], **place)}")
+                print(f"  watch:         {measure([BANDWATCH, 'watch', '--as-of', f'{MONTH}-30'], **place)}")
         tuned.append(measure([*script, "tuned", url]))
-        copied.append(measure(copy))
     print(f"  bandwatch run: {summary(ours)}\n  tuned script:  {summary(tuned)}")
-    print(f"  psql COPY:     {median(seconds for seconds, _ in copied):.1f} s")
+    print(f"  run / tuned:   {median(r.seconds for r in ours) / median(r.seconds for r in tuned):.2f}")
+    print(f"  psql COPY:     {measure(copy).seconds:.1f} s")
     if fleet.rows < 5_000_000:
-        print(f"  usual script:  {summary([measure([*script, 'usual', url])])}")
-    print(f"  run / tuned:   {median(r[0] for r in ours) / median(r[0] for r in tuned):.2f}")
-    print(f"  show:          {median(r[3] for r in ours):.2f} s")
-    for stage in ours[0][2]:
-        print(f"    {median(r[2][stage] for r in ours):6.2f} s  {stage}", flush=True)
+        print(f"  usual script:  {measure([*script, 'usual', url])}")
+    for stage in by_stage[0]:
+        print(f"    {median(each[stage] for each in by_stage):6.2f} s  {stage}", flush=True)
+
+
+def sizes(server):
+    print(f"--help: {median(measure([BANDWATCH, '--help']).seconds for _ in range(ROUNDS)):.2f} s")
+    url = server.new_database()
+    for fleet in [size._replace(optional_columns=has) for has in (False, True) for size in SIZES]:
+        fleet.fill(url)
+        print(f"{fleet.rows:,} rows, {fleet}")
+        compare(server, url, fleet)
+
+
+def shapes(server):
+    url = server.new_database()
+    for name, fleet in SHAPES.items():
+        fleet.fill(url)
+        with first_run(server, url, fleet, *["--forecasts", "all"] * (fleet.issues > 1)) as (cost, place):
+            print(f"{name}, {fleet.rows:,} rows: {cost}, {snapshot_megabytes(place):,.0f} MB of snapshots")
+
+
+def parquet(server):
+    for fleet in LAKES:
+        with tempfile.TemporaryDirectory() as folder:
+            fleet.write_parquet(lake := Path(folder))
+            (lake / "bandwatch.toml").write_text(LAKE)
+            for name, files in (("bands", "bands/*"), ("demand", "demand")):
+                select = f"SELECT * FROM read_parquet('{files}.parquet')"
+                (lake / f"{name}.sql").write_text(f"{select} WHERE period >= :start AND period < :end")
+            config = str(lake / "bandwatch.toml")
+            with first_run(server, "duckdb:///:memory:", fleet, BANDWATCH_CONFIG=config) as (cost, _):
+                print(f"{fleet.rows:,} rows from Parquet: {cost}", flush=True)
 
 
 def main(what="sizes"):
-    print(f"--help: {median(measure([BANDWATCH, '--help'])[0] for _ in range(ROUNDS)):.2f} s")
     with Postgres() as server:
-        url = server.new_database()
-        if what == "sizes":
-            for fleet in [size._replace(optional_columns=has) for size in SIZES for has in (False, True)]:
-                fleet.fill(url)
-                print(f"{fleet.rows:,} rows, {fleet}")
-                compare(server, url, fleet)
-        else:
-            for name, fleet in [(name, fleet) for name, fleets in SHAPES.items() for fleet in fleets]:
-                fleet.fill(url)
-                result = run_bandwatch(server, url, fleet, "--forecasts", "all")
-                print(f"{name}, {fleet.rows:,} rows: {result[0]:.1f} s, {result[1]:,.0f} MB", flush=True)
+        {"sizes": sizes, "shapes": shapes, "parquet": parquet}[what](server)
 
 
 if __name__ == "__main__":
