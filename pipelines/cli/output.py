@@ -32,8 +32,12 @@ def print_table(frame: "pd.DataFrame", output_format: str, columns: Sequence[str
         _write(_csv(frame))
     elif len(frame):
         shown = frame[list(columns or frame.columns)]
+        lines = _lines(shown)
         # Squeezed into a terminal that is too narrow, figures would be cut.
-        print_layout(_table(shown), wrap=fits_the_terminal(shown))
+        if sys.stdout.isatty() and len(lines[1]) > _terminal_width() and fits_the_terminal(shown):
+            print_layout(_table(shown))
+        else:
+            click.echo("\n".join(lines))
 
 
 def _write(text: str) -> None:
@@ -80,21 +84,44 @@ def _cell(value: Any) -> str:
     return printable(str(value))
 
 
-def fits_the_terminal(frame: "pd.DataFrame") -> bool:
-    """A file or a pipe has room for anything, and a long last column wraps."""
+def _columns(frame: "pd.DataFrame") -> list[list[str]]:
+    """Each column's name, rule and cells, padded to one width."""
     from rich.cells import cell_len
 
+    numeric, rows, columns = set(frame.select_dtypes("number")), _records(frame), []
+    for name in frame.columns:
+        cells = [name, *(_cell(row[name]) for row in rows)]
+        widths = list(map(cell_len, cells))
+        widest = max(widths)
+        padded = zip(cells, (" " * (widest - width) for width in widths), strict=True)
+        cells = [room + cell if name in numeric else cell + room for cell, room in padded]
+        columns.append([cells[0], "─" * widest, *cells[1:]])
+    return columns
+
+
+def _lines(frame: "pd.DataFrame") -> list[str]:
+    """A table in which nothing wraps. Rich would take seconds to lay out a few thousand rows."""
+    header, rule, *rows = zip(*_columns(frame), strict=True)
+    return ["  ".join(header).rstrip(), "──".join(rule), *("  ".join(row).rstrip() for row in rows)]
+
+
+def _terminal_width() -> int:
+    return shutil.get_terminal_size().columns
+
+
+def fits_the_terminal(frame: "pd.DataFrame") -> bool:
+    """A file or a pipe has room for anything, and a long last column wraps."""
     if not sys.stdout.isatty():
         return True
-    *widths, last = (max(cell_len(str(cell)) for cell in (c.header, *c.cells)) for c in _table(frame).columns)
-    return sum(widths) + 2 * len(widths) + min(last, _NARROWEST_WRAP) <= shutil.get_terminal_size().columns
+    *widths, last = (len(rule) for _, rule, *_ in _columns(frame))
+    return sum(widths) + 2 * len(widths) + min(last, _NARROWEST_WRAP) <= _terminal_width()
 
 
-def print_layout(table: "Table", wrap: bool = True) -> None:
+def print_layout(table: "Table") -> None:
     """Only a terminal wraps: in a log, a message stays on one line, where it can be searched for."""
     from rich.console import Console
 
-    width = shutil.get_terminal_size().columns if wrap and sys.stdout.isatty() else sys.maxsize
+    width = _terminal_width() if sys.stdout.isatty() else sys.maxsize
     with (console := Console(width=width, height=1, markup=False, emoji=False)).capture() as captured:
         console.print(table)
     click.echo("\n".join(map(str.rstrip, captured.get().splitlines())))

@@ -160,7 +160,8 @@ class ResultsStore:
                     if months is None or month in months
                 }
                 frame = read_table(connection, name, chosen, scope, agent)
-        return frame.assign(revision=frame["month"].map(chosen).astype("Int64"))
+        codes, found = pd.factorize(frame["month"])
+        return frame.assign(revision=pd.array([chosen[month] for month in found], "Int64").take(codes))
 
     def is_damaged(self, month: str) -> bool:
         """Whether a scored month cannot be read. Publishing it again mends that."""

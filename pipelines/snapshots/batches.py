@@ -12,7 +12,7 @@ from pipelines.snapshots.fingerprint import fingerprint
 from pipelines.snapshots.folder import SnapshotFolder
 from pipelines.snapshots.snapshot import Snapshot
 from scoring.bands.scopes import tally_batch
-from scoring.bands.tally import Tally, merge_tallies
+from scoring.bands.tally import Tally, merge_in_turn
 from scoring.month import month_tables
 from scoring.schema.labels import NO_LABELS, Labels
 from scoring.schema.rules import Rules
@@ -71,21 +71,13 @@ def tally_batches(folder: SnapshotFolder, plan: Plan, batches: Sequence[Batch]) 
     # The matrix products are small, and BLAS's own threads would only spin on the cores that these need.
     with threadpool_limits(1), ThreadPoolExecutor(2) as threads:
         alone = largest > _ROWS_TO_SCORE_ALONE
-        return _merged(map(tally, batches) if alone else threads.map(tally, batches))
+        return merge_in_turn(map(tally, batches) if alone else threads.map(tally, batches))
 
 
 def finish_month(folder: SnapshotFolder, plan: Plan, tallies: Iterable[Tally]) -> Tables:
     probabilities, outcomes = (
         plan.snapshots[source.name].read(folder) for source in (PROBABILITIES, OUTCOMES)
     )
-    return month_tables(plan.month, _merged(tallies), probabilities, outcomes, plan.timezone, plan.rules)
-
-
-def _merged(tallies: Iterable[Tally]) -> Tally:
-    remaining = iter(tallies)
-    merged = next(remaining)
-    for tally in remaining:
-        merged = merge_tallies([merged, tally])
-        # Or it would be held while the next batch is scored.
-        del tally
-    return merged
+    return month_tables(
+        plan.month, merge_in_turn(tallies), probabilities, outcomes, plan.timezone, plan.rules
+    )

@@ -10,6 +10,7 @@ from importlib.metadata import version
 from typing import IO, Any
 
 import fsspec
+import pyarrow as pa
 from fsspec.implementations.local import LocalFileSystem
 
 from pipelines.common.errors import BandwatchError, TransientError, UsageError
@@ -87,7 +88,10 @@ class SnapshotFolder:
     def save_step(self, key: str, value: Any) -> None:
         with self.writing(_step_name(key)) as file:
             file.write(_STEP_HEADER)
-            pickle.dump(value, file, protocol=5)
+            packed = pa.BufferOutputStream()
+            with pa.CompressedOutputStream(packed, "lz4") as packing:
+                pickle.dump(value, packing, protocol=5)
+            file.write(packed.getvalue())
 
     def load_step(self, key: str) -> Any:
         with self.reading(_step_name(key)) as file:
@@ -95,7 +99,7 @@ class SnapshotFolder:
                 raise BandwatchError(
                     "An earlier step ran on another release of Bandwatch. Run the month again from the start."
                 )
-            return pickle.load(file)
+            return pickle.load(pa.CompressedInputStream(pa.BufferReader(file.read()), "lz4"))
 
     def prune(self) -> None:
         """Remove what is older than `keep_snapshots_days`. Another run may be doing the same."""

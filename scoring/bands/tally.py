@@ -1,6 +1,6 @@
 """Boils a batch of whole series down to sums that can be added to those of other batches."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -201,7 +201,21 @@ def merge_tallies(tallies: Sequence[Tally], regroup: bool = False) -> Tally:
             ]
         keys = SUMS[name].keys if name in SUMS else None
         merged[name] = _added(parts, keys, regroup) if keys else _stack(parts)
-    return merged | {"traces": worst_traces(merged["traces"])}
+    return merged | ({"traces": worst_traces(merged["traces"])} if "traces" in merged else {})
+
+
+def merge_in_turn(tallies: Iterable[Tally]) -> Tally:
+    """As `merge_tallies`, but each is added as it comes, and what only grows is stacked once, at the end."""
+    added: Tally = {}
+    growing = []
+    for tally in tallies:
+        to_add = {name for name in tally if name == "traces" or (name in SUMS and SUMS[name].keys)}
+        growing.append({name: tally[name] for name in tally.keys() - to_add})
+        part = {name: tally[name] for name in ("promises", *to_add)}
+        added = merge_tallies([added, part]) if added else part
+        # Or they would be held while the next batch is scored.
+        del tally, part
+    return merge_tallies(growing) | added
 
 
 def _added(parts: list[pd.DataFrame], keys: list[str], regroup: bool) -> pd.DataFrame:

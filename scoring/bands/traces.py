@@ -36,7 +36,7 @@ def trace_rows(pairs: Pairs, cells: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(
         {
             "agent": pairs.agent.take(cell).categorical(),
-            "series": pairs.series.take(cell).categorical(),
+            "series": pairs.series.take(cell).categorical().remove_unused_categories(),
             "target_pct": pairs.target_pct[cell],
             "below_pct": pairs.below_pct[cell],
             "excess_misses": cells["excess_misses"].to_numpy()[cell],

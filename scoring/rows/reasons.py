@@ -123,10 +123,12 @@ def newest_actuals(key: Ints, recorded: Ints, actual: Floats, capacity: Floats |
         new. `at_capacity` says that it is at or above the capacity recorded with it.
     """
     order = in_key_order(Key(key, int(key.max(initial=0)) + 1), np.arange(len(key)))
-    same_key = Segments.of(key[order])
-    newest = recorded[order] == same_key.repeat(same_key.max(recorded[order]))
-    current = np.where(newest & np.isfinite(actual[order]), actual[order], np.nan)
-    least, most = np.fmin.reduceat(current, same_key.starts), np.fmax.reduceat(current, same_key.starts)
+    same_key, current = Segments.of(key[order]), actual[order]
+    current[~np.isfinite(current)] = np.nan
+    least = most = current
+    if len(same_key) < len(key):
+        current[recorded[order] < same_key.repeat(same_key.max(recorded[order]))] = np.nan
+        least, most = np.fmin.reduceat(current, same_key.starts), np.fmax.reduceat(current, same_key.starts)
     has_capacity = capacity is not None and not np.isnan(capacity).all()
     return pd.DataFrame(
         {
@@ -135,6 +137,7 @@ def newest_actuals(key: Ints, recorded: Ints, actual: Floats, capacity: Floats |
             "at_capacity": has_capacity and same_key.max(current >= np.asarray(capacity)[order]),
         },
         index=key[order[same_key.starts]],
+        copy=False,
     )
 
 

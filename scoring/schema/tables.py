@@ -328,17 +328,27 @@ def conform(name: str, frame: pd.DataFrame | Mapping[str, object] | None = None)
     """The table with exactly its columns, in order and typed. Without a frame: the empty table."""
     if frame is None:
         return _empty(name).copy(deep=False)
-    given = pd.DataFrame(frame)
-    columns = {}
+    given = frame if isinstance(frame, pd.DataFrame) else pd.DataFrame(frame)
+    present, columns = dict(given.items()), {}
     for column, kind in columns_of(name).items():
-        if column not in given:
-            columns[column] = pd.array([None], dtype=kind).repeat(len(given))
+        if (values := present.get(column)) is None:
+            columns[column] = _missing(kind).repeat(len(given))
         elif kind == NUMBER:
-            values = given[column].to_numpy(float, na_value=np.nan)
-            columns[column] = np.where(np.isinf(values), np.nan, values)
+            numbers = values.to_numpy(float, na_value=np.nan)
+            columns[column] = np.where(np.isinf(numbers), np.nan, numbers)
+        elif values.dtype == _dtype(kind):
+            columns[column] = values.array
         else:
-            columns[column] = pd.array(given[column], dtype=kind, copy=False)
+            columns[column] = pd.array(values, dtype=_dtype(kind), copy=False)
     return pd.DataFrame(columns, copy=False)
+
+
+_dtype = cache(pd.api.types.pandas_dtype)
+
+
+@cache
+def _missing(kind: str) -> pd.api.extensions.ExtensionArray:
+    return pd.array([None], dtype=kind)
 
 
 @cache
