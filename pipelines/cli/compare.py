@@ -10,14 +10,15 @@ from pipelines.cli.options import (
     chosen_months,
     config_option,
     current_monitor,
+    forecasts_option,
     format_option,
     month_options,
-    scoring_options,
+    pairing_options,
     setting_option,
     timezone_option,
 )
 from pipelines.cli.output import print_table
-from pipelines.cli.reading import optional_reading_options, read_given_files
+from pipelines.cli.reading import check_reading_options, optional_reading_options, read_given_files
 from pipelines.cli.terminal import say
 from pipelines.common.errors import BandwatchError, UsageError
 from pipelines.common.months import add_months, last_complete_month, month_range
@@ -35,7 +36,6 @@ _FAILING = {"worse": ["worse"], "undecided": ["worse", "undecided"]}
 @click.command("compare")
 @click.argument("a")
 @click.argument("b")
-@optional_reading_options
 @month_options
 @setting_option(
     "scoring.min_lead", "--lead", metavar="DURATION", help="Compare them this far ahead, such as 28d."
@@ -47,7 +47,9 @@ _FAILING = {"worse": ["worse"], "undecided": ["worse", "undecided"]}
 )
 @format_option
 @timezone_option
-@scoring_options
+@forecasts_option
+@pairing_options
+@optional_reading_options
 @config_option
 def command(
     a: str,
@@ -67,6 +69,7 @@ def command(
     """
     from scoring.bands.comparison import Comparison
 
+    check_reading_options(reading)
     if a == b:
         raise UsageError("Name two different agents.")
     monitor, months = current_monitor(), chosen_months(month, first, last)

@@ -9,12 +9,13 @@ from pipelines.cli.options import (
     chosen_months,
     config_option,
     current_monitor,
+    min_lead_option,
     month_options,
-    scoring_options,
+    pairing_options,
     timezone_option,
 )
 from pipelines.cli.output import inert
-from pipelines.cli.reading import optional_reading_options, read_given_files
+from pipelines.cli.reading import check_reading_options, optional_reading_options, read_given_files
 from pipelines.cli.terminal import say
 from pipelines.common.errors import BandwatchError, UsageError
 from pipelines.common.files import write_whole
@@ -33,7 +34,6 @@ _MEANINGS = {
 
 
 @click.command("correct")
-@optional_reading_options
 @month_options
 @click.option(
     "--out",
@@ -42,7 +42,9 @@ _MEANINGS = {
     help="Where to write the bands: Parquet if the name ends in .parquet, or else CSV.",
 )
 @timezone_option
-@scoring_options
+@min_lead_option
+@pairing_options
+@optional_reading_options
 @config_option
 def command(month: str | None, first: str | None, last: str | None, out: Path, **reading: Any) -> None:
     """Correct the bands in files, or the warehouse's for --month. Only --out is written.
@@ -57,6 +59,7 @@ def command(month: str | None, first: str | None, last: str | None, out: Path, *
     from scoring.schema.conversion import source_table
     from scoring.schema.sources import BANDS, DEMAND
 
+    check_reading_options(reading)
     months = chosen_months(month, first, last)
     if not months and not reading["files"]:
         raise UsageError("Name the files of the bands to correct, or give --month for the warehouse's.")
@@ -90,6 +93,8 @@ def command(month: str | None, first: str | None, last: str | None, out: Path, *
     counts = corrected["correction"].value_counts()
     done = [f"{counts[mark]:,} {meaning}" for mark, meaning in _MEANINGS.items() if mark in counts]
     say(f"Wrote {len(corrected):,} bands to {out}: {'; '.join(done)}.")
+    if not reading["files"] and "corrected" in counts and {*(months or ())} <= {*monitor.store.months()}:
+        say(f"To see how they would have done: bandwatch score {out} --warehouse-demand")
     if set(counts.index) <= {"too_little_history", "invalid"}:
         say(
             "Nothing was corrected. That takes months of these agents and series that ended before the bands "

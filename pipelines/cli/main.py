@@ -27,9 +27,23 @@ from pipelines.cli.options import config_option
 from pipelines.cli.terminal import printable
 from pipelines.common.errors import BandwatchError
 
+_TASKS = {
+    "Try it": (demo, score),
+    "Set up": (init, load, doctor),
+    "Monitor": (run, watch, catch_up, alerts),
+    "Read the results": (show, report, serve, ui),
+    "Plan capacity and choose agents": (correct, compare, exam),
+}
+
 
 class _Group(click.Group):
-    """Turns a failure that the user can act on into one message and an exit status."""
+    """Lists the commands by task, and turns a failure that the user can act on into one message."""
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for task, modules in _TASKS.items():
+            commands = [module.command for module in modules]
+            with formatter.section(task):
+                formatter.write_dl([(f"{one.name:8}", one.get_short_help_str(80)) for one in commands])
 
     def invoke(self, ctx: click.Context) -> object:
         try:
@@ -51,22 +65,6 @@ def main() -> None:
     atexit.register(gc.freeze)
 
 
-for _module in (
-    alerts,
-    catch_up,
-    compare,
-    correct,
-    demo,
-    doctor,
-    exam,
-    init,
-    load,
-    report,
-    run,
-    score,
-    serve,
-    show,
-    ui,
-    watch,
-):
-    main.add_command(_module.command)
+for _modules in _TASKS.values():
+    for _module in _modules:
+        main.add_command(_module.command)

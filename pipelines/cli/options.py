@@ -14,8 +14,6 @@ if TYPE_CHECKING:
     from pipelines.settings.model import Settings
 
 Command = Callable[..., Any]
-# The exit status when `--fail-on` finds what it names.
-FAILED_GATE = 3
 _CONFIG, _OVERRIDES = "bandwatch.config", "bandwatch.overrides"
 
 
@@ -100,6 +98,7 @@ format_option = click.option(
     type=click.Choice(["table", "json", "csv"]),
     default="table",
     show_default=True,
+    help="JSON and CSV have every column.",
 )
 timezone_option = setting_option(
     "timezone", "--timezone", metavar="ZONE", help="Where months begin, such as Europe/Brussels."
@@ -109,22 +108,17 @@ month_options = combine(
     click.option("--from", "first", metavar="YYYY-MM", help="The first month of a range."),
     click.option("--to", "last", metavar="YYYY-MM", help="The last month of a range, included."),
 )
-scoring_options = combine(
-    setting_option(
-        "scoring.tolerance_pct",
-        "--tolerance-pct",
-        type=float,
-        help="Points of coverage allowed off the promise.",
-    ),
-    setting_option(
-        "scoring.forecasts",
-        "--forecasts",
-        type=click.Choice(["latest", "all"]),
-        help="Score the latest issue for each period, or all of them.",
-    ),
-    setting_option(
-        "scoring.min_lead", "--min-lead", metavar="DURATION", help="Least lead time, such as 6h or -12h."
-    ),
+forecasts_option = setting_option(
+    "scoring.forecasts",
+    "--forecasts",
+    type=click.Choice(["latest", "all"]),
+    help="Score the latest issue for each period, or all of them.",
+)
+min_lead_option = setting_option(
+    "scoring.min_lead", "--min-lead", metavar="DURATION", help="Least lead time, such as 6h or -12h."
+)
+# Which actual a band meets, if any.
+pairing_options = combine(
     setting_option("scoring.allow_late", "--allow-late/--no-allow-late", help="Score late forecasts too."),
     setting_option(
         "scoring.aggregate",
@@ -141,5 +135,16 @@ scoring_options = combine(
         type=click.Choice(["start", "end"]),
         help="Which end of its period a band is dated by.",
     ),
+)
+scoring_options = combine(
+    setting_option(
+        "scoring.tolerance_pct",
+        "--tolerance-pct",
+        type=float,
+        help="Points of coverage allowed off the promise.",
+    ),
     setting_option("scoring.baseline", "--baseline", metavar="AGENT", help="The agent whose skill is 1."),
+    forecasts_option,
+    min_lead_option,
+    pairing_options,
 )

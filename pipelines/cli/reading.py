@@ -10,6 +10,7 @@ import click
 
 from pipelines.cli.options import combine
 from pipelines.cli.terminal import progress_bar, say
+from pipelines.common.errors import UsageError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -107,6 +108,17 @@ reading_options = combine(
 optional_reading_options = combine(
     click.argument("files", metavar="[FILE...]", nargs=-1, type=_PATH), _HOW_TO_READ
 )
+
+
+def check_reading_options(options: dict[str, Any]) -> None:
+    """They say how to read files. Without files, `--agent` could be taken for a filter that had applied."""
+    given = [
+        parameter.opts[0]
+        for parameter in click.get_current_context().command.params
+        if options.get(parameter.name or "") not in (None, ())
+    ]
+    if given and not options["files"]:
+        raise UsageError(f"{given[0]} says how to read a file, and no file is named.")
 
 
 def read_given_files(timezone: str, **options: Any) -> "dict[str, pd.DataFrame]":

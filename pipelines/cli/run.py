@@ -83,6 +83,7 @@ def _dry_run(monitor: "Monitor", months: Sequence[str], notify: bool | None) -> 
 
 def _print_results(monitor: "Monitor", months: Sequence[str], about_alerts: str) -> None:
     from pipelines.alerts.monthly import untaken_warning
+    from pipelines.cli.gaps import say_what_the_store_lacks
     from pipelines.cli.views import print_month_results
 
     tables = {
@@ -90,6 +91,7 @@ def _print_results(monitor: "Monitor", months: Sequence[str], about_alerts: str)
         for name in ("scorecards", "probabilities", "rows", "scoped_scorecards", "longer_leads")
     }
     print_month_results(months, tables, "table")
+    say_what_the_store_lacks(monitor, months)
     alerts = monitor.ledger.alerts(months).groupby(["state", "kind"]).size()
     if len(alerts):
         say(

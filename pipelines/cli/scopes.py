@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from pipelines.results.store import ResultsStore
     from scoring.schema.scope import Scope
 
-_UNSCOPED = ("probabilities", "alerts", "revisions", "labels")
+_UNSCOPED = ("probabilities", "alerts", "revisions", "labels", "gaps")
 
 
 def _duration(_: click.Context, __: click.Parameter, text: str | None) -> str | None:

@@ -5,10 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from pipelines.cli.gaps import in_local_time, say_what_is_missing
 from pipelines.cli.gate import gate_verdicts
 from pipelines.cli.options import (
     chosen_months,
     config_option,
+    current_monitor,
     current_settings,
     format_option,
     month_options,
@@ -22,17 +24,20 @@ from pipelines.cli.terminal import say
 from pipelines.cli.views import MAIN_COLUMNS, print_month_results, print_results, say_what_was_not_scored
 from pipelines.common.errors import BandwatchError, UsageError
 from pipelines.common.files import write_whole
+from pipelines.common.months import add_months, month_range
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from pipelines.settings.model import Settings
+    from scoring.schema.labels import Labels
     from scoring.schema.rules import Rules
     from scoring.schema.tables import Tables
 
-_STORED_ONLY = ("alerts", "revisions")
+_STORED_ONLY = ("watch", "alerts", "revisions")
 
 
 @click.command("score")
-@reading_options
 @click.option(
     "--show",
     "what",
@@ -50,11 +55,13 @@ _STORED_ONLY = ("alerts", "revisions")
 @click.option(
     "--fail-on",
     type=click.Choice(["overconfident", "critical"]),
-    help="Exit with status 3 if a verdict in the months and scope shown is.",
+    help="Exit with status 3 if any verdict shown is this bad.",
 )
+@click.option("--warehouse-demand", is_flag=True, help="Take demand and labels from the warehouse.")
 @format_option
 @timezone_option
 @scoring_options
+@reading_options
 @config_option
 def command(
     what: str | None,
@@ -66,6 +73,7 @@ def command(
     by: str | None,
     pooled: bool,
     fail_on: str | None,
+    warehouse_demand: bool,
     output_format: str,
     **reading: Any,
 ) -> None:
@@ -83,7 +91,7 @@ def command(
     if report and report.resolve() in [Path(file).resolve() for file in reading["files"]]:
         raise UsageError(f"--report {report} would overwrite a file that is being scored.")
     settings = current_settings()
-    rules, tables = _score(settings, lead, by, reading)
+    rules, tables = _score(settings, lead, by, warehouse_demand, reading)
     rows = tables["rows"]
     months = sorted(set(rows["month"]))
     if not months:
@@ -97,6 +105,7 @@ def command(
             f"The files have no forecasts for {month or f'{first} to {last}'}. "
             f"They run from {months[0]} to {months[-1]}."
         )
+    tables["gaps"] = _gaps(tables["presence"], chosen, settings.timezone, rules)
     results = Results.of_tables(tables, rules, settings.series)
     scopes = choose_scopes(scopes_in(tables.get("scopes", conform("scopes"))), lead, by)
     if report:
@@ -120,17 +129,32 @@ def command(
     if pooled or lead or by:
         what = what or "scorecards"
     what = what or ("probabilities" if tables["scorecards"].empty and len(tables["probabilities"]) else None)
+    spanned = month_range(chosen[0], chosen[-1]) if not (pooled or lead or by) else []
     if what:
         print_results(what, shown[what], output_format)
-        say_what_was_not_scored([], shown["rows"])
+        say_what_was_not_scored(spanned, shown["rows"])
     else:
-        print_month_results([], shown, output_format)
+        print_month_results(spanned, shown, output_format)
+    if what != "gaps":
+        say_what_is_missing(results, chosen, settings, "`--show gaps`")
     if fail_on:
         gate_verdicts(shown, fail_on)
 
 
+def _gaps(presence: "pd.DataFrame", months: list[str], timezone: str, rules: "Rules") -> "pd.DataFrame":
+    """As a run of each month would find them."""
+    from scoring.bands.gaps import PRESENCE_MONTHS, find_gaps
+    from scoring.schema.tables import stack
+
+    gaps = [
+        find_gaps(presence[presence["month"] > add_months(month, -PRESENCE_MONTHS)], month, timezone, rules)
+        for month in months
+    ]
+    return in_local_time(stack("gaps", gaps), timezone)
+
+
 def _score(
-    settings: "Settings", lead: str | None, by: str | None, reading: dict[str, Any]
+    settings: "Settings", lead: str | None, by: str | None, warehouse_demand: bool, reading: dict[str, Any]
 ) -> "tuple[Rules, Tables]":
     from pydantic import ValidationError
 
@@ -141,7 +165,10 @@ def _score(
 
     asked = [by] if by else []
     frames = read_given_files(settings.timezone, labels=(*settings.scoring.group_by, *asked), **reading)
-    labels = gather_labels(settings, frames.get(LABELS.name), asked)
+    if warehouse_demand:
+        frames, labels = _with_warehouse_demand(frames, asked)
+    else:
+        labels = gather_labels(settings, frames.get(LABELS.name), asked)
     # The settings may group by a label that only the warehouse has.
     group_by = [name for name in settings.scoring.group_by if name in labels.names]
     try:
@@ -154,3 +181,23 @@ def _score(
         return rules, score_sources(frames, settings.timezone, rules, labels)
     except TooManyError as error:
         raise BandwatchError(str(error)) from None
+
+
+def _with_warehouse_demand(frames: "Tables", by: list[str]) -> "tuple[Tables, Labels]":
+    """The files' rows with the demand of their months. Labels are the last month's, if no file has any."""
+    import pyarrow as pa
+
+    from pipelines.settings.labels import gather_labels
+    from pipelines.warehouse.loader import months_of
+    from scoring.schema.sources import DEMAND, LABELS
+
+    monitor = current_monitor()
+    months = months_of(frames, monitor.settings.timezone)
+    if len(frames.get(DEMAND.name, ())):
+        raise UsageError("The files have actuals of their own. Leave out those, or --warehouse-demand.")
+    chunks = [chunk.cast(DEMAND.schema) for month in months for chunk in monitor.read_month(DEMAND, month)]
+    # Where demand is aggregated, a month's reaches into the next.
+    demand = pa.concat_tables([DEMAND.schema.empty_table(), *chunks]).to_pandas().drop_duplicates()
+    if LABELS.name in frames or not months:
+        return frames | {DEMAND.name: demand}, gather_labels(monitor.settings, frames.get(LABELS.name), by)
+    return frames | {DEMAND.name: demand}, monitor.labels(months[-1])

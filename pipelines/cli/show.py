@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from pipelines.cli.gaps import in_local_time, say_what_the_store_lacks
 from pipelines.cli.options import (
     chosen_months,
     config_option,
@@ -29,6 +30,9 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from pipelines.monitor import Monitor
+
+# The views from which someone could conclude that all is well, or that one agent is best.
+_VERDICTS = ("scorecards", "probabilities", "trends", "leaderboard", "costs")
 
 
 @click.command("show")
@@ -56,9 +60,15 @@ def command(
 ) -> None:
     """Show stored results. The default is the scorecards of the latest scored month.
 
-    WHAT is scorecards, rows, metrics, slices, leaderboard, trends, corrections, costs, probabilities,
-    labels, watch, alerts or revisions. Alerts include every open one. JSON and CSV have more columns than
-    the table. Without a range, --pooled takes every month.
+    \b
+    WHAT is one of:
+      verdicts   scorecards, probabilities, trends, watch, alerts
+      detail     slices, metrics
+      planning   leaderboard, corrections, costs
+      the data   rows, gaps, labels, revisions
+
+    Alerts include every open one. JSON and CSV have more columns than the table. Without a range, --pooled
+    takes every month.
     """
     asked = chosen_months(month, first, last)
     if asked and every_month:
@@ -98,15 +108,19 @@ def command(
         say("No month has been scored yet. `bandwatch run` scores the last complete one.")
     elif missing := sorted(set(asked or ()) - set(scored)):
         say(f"Not scored yet: {', '.join(missing)}. The latest scored month is {scored[-1]}.")
+    shown = [month for month in scored if months is None or month in months]
     if what == "scorecards" or frame.empty:
-        shown = [month for month in scored if months is None or month in months]
         rows = read_in_scopes(monitor.results, "rows", shown, agent, revision, scopes)
         if agent and shown and rows.empty:
             say(f"No agent named {agent!r} has forecasts in the months shown.")
         else:
             say_what_was_not_scored([] if agent or lead or by else shown, rows)
+    if what in _VERDICTS and not revision:
+        say_what_the_store_lacks(monitor, shown, agent)
     if what == "scorecards" and (lead or by):
-        say_about_leads(frame, lead)
+        # Pooled scorecards have no typical lead.
+        cards = read_in_scopes(monitor.results, what, months, agent, None, scopes) if pooled else frame
+        say_about_leads(cards, lead)
     elif what == "scorecards" and not pooled:
         others = (store.read(name, months, agent, revision) for name in ("scoped_scorecards", "longer_leads"))
         say_about_other_scopes(*others)
@@ -122,6 +136,8 @@ def _read(
 ) -> "pd.DataFrame":
     if what == "revisions":
         return monitor.store.revisions(months)
+    if what == "gaps":
+        return in_local_time(monitor.results.read(what, months, agent, revision), monitor.settings.timezone)
     if what != "alerts":
         return monitor.results.read(what, months, agent, revision)
     import pandas as pd

@@ -1,5 +1,6 @@
 """How each result table is shown to a person: its main columns, and what must be said beside it."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -19,6 +20,7 @@ MAIN_COLUMNS = {
     "scorecards": "month agent level periods coverage_pct bounds under_provisioned verdict evidence"
     " typical_lead shortfall_sum idle_sum cost findings",
     "rows": "month agent source reason count note",
+    "gaps": "month agent series kind since until",
     "metrics": "month agent metric value acceptable status",
     "slices": "month agent level dimension slice periods coverage_pct bounds hot_spot shortfall_sum",
     "leaderboard": "month rank places agent verdict relative_skill relative_skill_unscaled completeness_pct"
@@ -31,7 +33,7 @@ MAIN_COLUMNS = {
     "probabilities": "month agent events verdict evidence nll brier brier_skill ece accuracy",
     "watch": "as_of agent level periods coverage_pct status evidence_pct warned_on projected_pct",
     "labels": "month series label value",
-    "alerts": "month agent kind severity state delivery",
+    "alerts": "month agent lead group kind severity state delivery",
     "revisions": "month revision current scored_at fingerprint code_version",
 }
 # What gives way on a narrow terminal, in this order.
@@ -99,6 +101,10 @@ def _readable(frame: "pd.DataFrame") -> "pd.DataFrame":
         frame = frame.assign(level=[None if pd.isna(level[0]) else level_name(*level) for level in levels])
     if "typical_lead_hours" in frame:
         frame = frame.assign(typical_lead=frame["typical_lead_hours"].map(_lead_text, "ignore"))
+    if "until" in frame and "since" in frame:
+        frame = frame.assign(
+            **{name: frame[name].dt.strftime("%Y-%m-%d %H:%M") for name in ("since", "until")}
+        )
     if "best_rank" in frame:
         best, worst = (frame[name].astype("str") for name in ("best_rank", "worst_rank"))
         frame = frame.assign(places=best.where(best == worst, best + "–" + worst))
@@ -137,13 +143,22 @@ def print_month_results(months: Sequence[str], tables: "Tables", output_format: 
 
 def say_what_was_not_scored(months: Sequence[str], rows: "pd.DataFrame") -> None:
     """Without this, a month with little or nothing to score would look like a quiet one."""
+    from pipelines.review.quality import Rows
+    from pipelines.review.results import RowCount, typed
+
     if empty := sorted(set(months) - set(rows["month"])):
         say(f"No bands or probabilities were found for {', '.join(empty)}, so nothing was checked.")
-    counts = rows[rows["reason"] != "scored"].groupby("reason", sort=False)["count"].sum()
-    if len(counts):
-        reasons = ", ".join(f"{count:,} {reason}" for reason, count in counts.items())
-        say(f"Not scored: {counts.sum():,} of {rows['count'].sum():,} rows ({reasons}).")
+    counts = Rows(typed(RowCount, rows[rows["reason"] != "scored"]))
+    lost, scored = +counts.lost_by_reason, rows.loc[rows["reason"] == "scored", "count"].sum()
+    if lost:
+        say(f"Not scored: {counts.lost:,} of {counts.lost + scored:,} rows ({_tallied(lost)}).")
+    if set_aside := counts.by_reason - lost:
+        say(f"Set aside, which is no fault: {_tallied(set_aside)}.")
     say_notes(rows)
+
+
+def _tallied(reasons: Counter[str]) -> str:
+    return ", ".join(f"{count:,} {reason}" for reason, count in reasons.most_common())
 
 
 def say_notes(rows: "pd.DataFrame") -> None:
