@@ -120,9 +120,10 @@ def command(
     derived = [what, SCOPED + what] if what in ("costs", "corrections") else []
     shown = {name: results.read(name, chosen) for name in (*tables, *derived)}
     if pooled:
-        shown = pooled_tables(results, chosen, scopes, bool(lead or by))
+        monthly = {} if lead or by else {"probabilities": shown["probabilities"]}
+        shown = pooled_tables(results, chosen, scopes, bool(lead or by)) | monthly
         if len(tables["probabilities"]):
-            say("Probabilities are not pooled, and are left out.")
+            say("Probabilities are not pooled. `--show probabilities` has each month's, without --pooled.")
     elif lead or by:
         shown = {name: scoped_view(shown, name, lead, by) for name in shown if SCOPED + name in shown}
         say_about_leads(shown["scorecards"], lead)
