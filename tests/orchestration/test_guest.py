@@ -112,7 +112,7 @@ def test_two_monitors_and_a_host_run_with_no_crosstalk(site, hook):
         for tick, prefix in zip(repairs, [["capacity"], ["infra", "network"]], strict=True):
             result = tick.run(tick())
             made = [event.asset_key.path for event in result.get_asset_materialization_events()]
-            assert result.success and len(made) == 8 and all(path[:-1] == prefix for path in made)
+            assert result.success and len(made) == 9 and all(path[:-1] == prefix for path in made)
             assert len(result.get_asset_check_evaluations()) == 2
         assert "/assets/capacity/scorecards?" in alert_links(capacity.settings, "overconfident", LAST).ui_link
         assert keys(hook) == [f"capacity/overconfident/{LAST}/cpu/1"]

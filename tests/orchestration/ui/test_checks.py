@@ -56,7 +56,7 @@ def test_a_month_with_nothing_scored_fails_both(parts):
 
 
 def test_data_quality_follows_the_configured_limit_and_names_the_agents():
-    store = stored(bands("holey", above=60), bands("holey", series="new", periods=200).assign(actual=np.nan))
+    store = stored(bands("holey", above=60), bands("holey", series="new", periods=200).assign(high=np.nan))
     failed = failures(run(store))
     assert list(failed) == ["data_quality"]
     assert "200 of 800 rows" in failed["data_quality"]
