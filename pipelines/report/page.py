@@ -22,8 +22,9 @@ from scoring.schema.rules import Rules
 from scoring.schema.scope import Scope
 from scoring.schema.tables import SCOPED, Tables, conform, in_scope
 
-# Keeps the file small enough to mail.
+# These keep the file small enough to mail.
 MOST_CHARTED_AGENTS = 200
+MOST_DESCRIBED_AGENTS = 1000
 
 
 def render(name: str, /, **values: Any) -> str:
@@ -65,7 +66,8 @@ def render_report(
         for review in reviews
     ]
     most_charted = max(MOST_CHARTED_AGENTS // len(reviews), 1)
-    return render("report", reviews=reviews, parts=parts, most_charted=most_charted, live_url=live_url)
+    most = {"most_charted": most_charted, "most_described": MOST_DESCRIBED_AGENTS}
+    return render("report", reviews=reviews, parts=parts, **most, live_url=live_url)
 
 
 def render_scored(
@@ -88,7 +90,10 @@ def render_scored(
 
 
 def _anchors(agents: Sequence[AgentReview], prefix: str) -> Callable[[str], str]:
-    return {agent.name: f"#{prefix}agent-{index}" for index, agent in enumerate(agents, 1)}.__getitem__
+    return {
+        agent.name: f"#{prefix}agent-{index if index <= MOST_DESCRIBED_AGENTS else 'others'}"
+        for index, agent in enumerate(agents, 1)
+    }.__getitem__
 
 
 def _ranked(review: MonthReview) -> list[AgentReview]:

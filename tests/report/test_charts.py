@@ -147,3 +147,11 @@ def test_axis_labels_are_round(least, most, labels):
 def test_a_long_name_keeps_both_ends():
     assert shorten("forecaster-for-europe-west-1", 12) == "forec…est-1"
     assert shorten("需要予測エージェント", 12) == "需要予…ェント"
+
+
+def test_a_report_says_how_many_agents_it_describes_and_still_ranks_the_rest(monkeypatch):
+    monkeypatch.setattr(page, "MOST_DESCRIBED_AGENTS", 1)
+    html = report(bands("worse", above=300), bands("better", above=200))
+    assert 'id="agent-1"' in html and 'id="agent-2"' not in html
+    assert '<a href="#agent-others"><bdi>better</bdi></a>' in section(html, "leaderboard")
+    assert 'id="agent-others">This file describes the worst 1 of 2 agents.' in html
