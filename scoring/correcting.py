@@ -69,7 +69,7 @@ def errors_by_lead(
         pairing = Pairing(rows[BANDS.name], rows[DEMAND.name], timezone, rules)
         for scope, found in parts.items():
             at_lead = rules.model_copy(update={"min_lead": scope.lead or rules.min_lead})
-            pairs = Paired(*pairing.at(at_lead), pairing, at_lead).every_issue
+            pairs = Paired.of(pairing, at_lead).every_issue
             found.append(conform("errors", error_sketches(pairs).assign(month=month)))
     return {scope: stack("errors", found) for scope, found in parts.items()}
 

@@ -20,6 +20,8 @@ from scoring.schema.rules import Rules
 from scoring.schema.sources import BANDS
 from scoring.schema.tables import MONTH_TABLES, MOST_POOLED_AGENTS, SCOPE, SCOPED, Tables, conform, stack
 
+_CHUNK_ROWS = 2**17
+
 
 @np.errstate(all="ignore")
 def month_tables(
@@ -37,7 +39,13 @@ def month_tables(
     tables = {name: tables[name] for name in MONTH_TABLES}
     if has_scopes(rules):
         tables |= _scoped_tables(tally, timezone, rules)
-    return {name: frame.assign(month=month) for name, frame in tables.items()}
+    return {name: frame.assign(month=_repeated(month, len(frame))) for name, frame in tables.items()}
+
+
+def _repeated(text: str, rows: int) -> pd.api.extensions.ExtensionArray:
+    """A column of one text. Its chunks are all the same one, so that millions of rows take no memory."""
+    chunk = pa.repeat(pa.scalar(text, pa.large_string()), min(rows, _CHUNK_ROWS))
+    return pd.array(pa.chunked_array([chunk] * (rows // _CHUNK_ROWS + 1))[:rows], dtype="str")
 
 
 def _scoped_tables(tally: Tally, timezone: str, rules: Rules) -> Tables:

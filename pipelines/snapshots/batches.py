@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 
+import pyarrow as pa
 from threadpoolctl import threadpool_limits
 
 from pipelines.snapshots.fingerprint import fingerprint
@@ -63,9 +64,14 @@ class Plan:
 def tally_batches(folder: SnapshotFolder, plan: Plan, batches: Sequence[Batch]) -> Tally:
     footers = {source.name: plan.snapshots[source.name].footer(folder) for source in (BANDS, DEMAND)}
 
+    def read(name: str, batch: Batch) -> pa.Table:
+        return plan.snapshots[name].read(folder, batch, footers[name])
+
     def tally(batch: Batch) -> Tally:
-        bands, demand = (plan.snapshots[name].read(folder, batch, footer) for name, footer in footers.items())
-        return tally_batch(bands, demand, plan.timezone, plan.rules, plan.labels)
+        # The rows get no name here, so that `tally_batch` can free them.
+        return tally_batch(
+            read(BANDS.name, batch), read(DEMAND.name, batch), plan.timezone, plan.rules, plan.labels
+        )
 
     largest = max(sum(plan.bucket_rows[bucket] for bucket in batch) for batch in batches)
     # The matrix products are small, and BLAS's own threads would only spin on the cores that these need.
@@ -78,6 +84,6 @@ def finish_month(folder: SnapshotFolder, plan: Plan, tallies: Iterable[Tally]) -
     probabilities, outcomes = (
         plan.snapshots[source.name].read(folder) for source in (PROBABILITIES, OUTCOMES)
     )
-    return month_tables(
-        plan.month, merge_in_turn(tallies), probabilities, outcomes, plan.timezone, plan.rules
-    )
+    with threadpool_limits(1):
+        tally = merge_in_turn(tallies)
+        return month_tables(plan.month, tally, probabilities, outcomes, plan.timezone, plan.rules)

@@ -27,7 +27,7 @@ from scoring.bands.timelines import Demand, Slots
 from scoring.formulas.verdict import covers, under_provisions
 from scoring.rows.causes import Cause
 from scoring.rows.counts import count_rows
-from scoring.rows.reasons import INVALID, NO_ACTUAL, SCORED, Candidates, assign_reasons
+from scoring.rows.reasons import NO_ACTUAL, SCORED, Candidates, assign_reasons
 from scoring.schema.levels import complete_levels, is_upper_bound
 from scoring.schema.rules import Rules
 from scoring.schema.tables import NO_AGENT
@@ -137,7 +137,7 @@ class Pairing:
         self.unequal = unequal_periods(slots, samples, actuals, timezone, rules)
         self.mismatched = slots.names.index.isin(self.unequal.index)
         self.causes = np.zeros(len(bands), np.int8)
-        if len(bad := np.flatnonzero(self.rows.screened.codes == INVALID)):
+        if len(bad := np.flatnonzero(self.rows.invalid & ~self.rows.excluded)):
             faults = {
                 Cause.FRACTION: ((target > 0) & (target <= 1))[level.codes[bad]],
                 Cause.BAD_LEVEL: ~valid_level[level.codes[bad]],

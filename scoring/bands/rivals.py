@@ -126,22 +126,27 @@ def _factors(answers: pd.DataFrame, agent: Ints, agents: int) -> tuple[list[Any]
 def _mean_ratios(added: list[Any], scores: list[Any], answered: Any) -> Floats:
     """For one leaderboard, whose sums are `added` + `scores` · `answered`ᵀ."""
     size = answered.shape[0]
-    found, step = np.zeros((len(_SUMS), size)), max(_PAIRS_AT_ONCE // size, 1)
-
-    def sums(kind: int, agents: slice, rivals: slice) -> Floats:
-        return _dense(added[kind][agents, rivals]) + _dense(scores[kind][agents] @ answered[rivals].T)
-
+    step = max(_PAIRS_AT_ONCE // size, 1)
+    counts, logs = np.zeros((2, len(_SUMS), size))
     for start in range(0, size, step):
-        some, everyone = slice(start, start + step), slice(None)
-        met = sums(0, some, everyone) > 0
-        found[0, some] = met.sum(axis=1) - met.diagonal(start)
-        for kind in (1, 2):
-            ours, theirs = sums(kind, some, everyone), sums(kind, everyone, some).T
+        # A rival's ratio to an agent is one over the agent's to it, so each pair is worked out once.
+        some, rivals, later = slice(start, start + step), slice(start, None), slice(start + step, None)
+        for kind, (of_pairs, of_tasks) in enumerate(zip(added, scores, strict=True)):
+            ours = theirs = _dense(of_tasks[some] @ answered[rivals].T) + _dense(of_pairs[some, rivals])
+            if kind:
+                theirs = _dense(answered[some] @ of_tasks[rivals].T) + _dense(of_pairs[rivals, some].T)
+            else:
+                # Nobody is their own rival.
+                np.fill_diagonal(ours, 0)
             # A sum of 0 gives no ratio, and must not undo an agent's other comparisons.
             usable = (ours > 0) & (theirs > 0)
-            ratios = np.divide(ours, theirs, out=np.ones_like(ours), where=usable)
-            found[kind, some] = np.exp(np.log(ratios).sum(axis=1) / usable.sum(axis=1))
-    return found
+            counts[kind, some] += usable.sum(axis=1)
+            counts[kind, later] += usable[:, step:].sum(axis=0)
+            if kind:
+                ratios = np.log(np.divide(ours, theirs, out=np.ones_like(ours), where=usable))
+                logs[kind, some] += ratios.sum(axis=1)
+                logs[kind, later] -= ratios[:, step:].sum(axis=0)
+    return np.vstack([counts[0], np.exp(logs[1:] / counts[1:])])
 
 
 def _matrix(values: Floats | float, rows: Ints, columns: Ints, size: tuple[int, int]) -> Any:

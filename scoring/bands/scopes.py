@@ -30,8 +30,6 @@ def has_scopes(rules: Rules) -> bool:
     return bool(rules.leads or rules.group_by)
 
 
-# Infinite bounds and empty groups are expected. What they make undefined ends up null.
-@np.errstate(all="ignore")
 def tally_batch(
     bands: pa.Table, demand: pa.Table, timezone: str, rules: Rules, labels: Labels = NO_LABELS
 ) -> Tally:
@@ -44,23 +42,31 @@ def tally_batch(
         labelled = labels.of(named.values[series.values])
     if has_scopes(rules):
         bands = _with_groups(bands, series.codes, labelled.reindex(columns=rules.group_by).astype("str"))
-    pairing, tallies = Pairing(bands, demand, timezone, rules), []
-    presence = presence_rows(pairing, demand)
+    # Infinite bounds and empty groups are expected. What they make undefined ends up null.
+    with np.errstate(all="ignore"):
+        pairing, tallies = Pairing(bands, demand, timezone, rules), []
+        # A series is never split, so a batch may be large. Each stage's rows go as soon as they can.
+        del bands
+        presence = presence_rows(pairing, demand)
+        for place, lead in enumerate((rules.min_lead, *rules.leads)):
+            batch = Paired.of(pairing, rules.model_copy(update={"min_lead": lead}))
+            if place == len(rules.leads):
+                del pairing
+            tallies.append(_tally_in_scopes(batch, place) if has_scopes(rules) else tally_pairs(batch))
+            del batch
     if has_scopes(rules):
         presence["whose"] = presence["whose"].str.replace(f"^[^{_BREAK}]*{_BREAK}", "", regex=True)
-    for place, lead in enumerate((rules.min_lead, *rules.leads)):
-        at_lead = rules.model_copy(update={"min_lead": lead})
-        batch = Paired(*pairing.at(at_lead), pairing, at_lead, labels.entries)
-        if has_scopes(rules):
-            groups = batch.pairs.agent.values.str.replace(f"(?s){_BREAK}.*", "", regex=True)
-            tally = tally_pairs(replace(batch, boards=groups.factorize()[0]))
-            tallies.append(_renamed(tally, lambda names, place=place: f"{place}{_BREAK}" + names))
-        else:
-            tallies.append(tally_pairs(batch))
     return merge_tallies(tallies) | {
         "presence": presence,
         "labels": label_rows(labelled.drop("", errors="ignore")),
     }
+
+
+def _tally_in_scopes(batch: Paired, place: int) -> Tally:
+    """`place` is that of the batch's lead."""
+    groups = batch.pairs.agent.values.str.replace(f"(?s){_BREAK}.*", "", regex=True)
+    tally = tally_pairs(replace(batch, boards=groups.factorize()[0]))
+    return _renamed(tally, lambda names: f"{place}{_BREAK}" + names)
 
 
 def _with_groups(bands: pa.Table, series: np.ndarray, labelled: pd.DataFrame) -> pa.Table:

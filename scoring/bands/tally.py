@@ -32,7 +32,6 @@ from scoring.bands.traces import trace_rows, worst_traces
 from scoring.bands.widening import FIRST_BIN, LAST_BIN, factor_bins
 from scoring.rows.reasons import SUPERSEDED
 from scoring.schema.rules import Rules
-from scoring.schema.series import SeriesSettings
 from scoring.schema.tables import PROMISE
 
 # A frame for each line of `SUMS`, and `promises`: each agent with each of its levels, scored or not, in
@@ -46,30 +45,25 @@ class Paired:
     """One batch's scored rows, with what several sums need. `counts` has all rows, by agent and reason.
 
     Attributes:
-        series: The `[[series]]` settings.
+        every_issue: `pairs` with the superseded bands. Not with the `leads` setting, which scores those.
         boards: For each of `pairs.agent.values`, its leaderboard, if there are several.
     """
 
     pairs: Pairs
     counts: pd.DataFrame
-    pairing: Pairing
+    every_issue: Pairs
+    promises: pd.DataFrame
+    timezone: str
     rules: Rules
-    series: Sequence[SeriesSettings] = ()
     boards: Ints | None = None
 
-    @property
-    def promises(self) -> pd.DataFrame:
-        return self.pairing.promises
-
-    @property
-    def timezone(self) -> str:
-        return self.pairing.timezone
-
-    @cached_property
-    def every_issue(self) -> Pairs:
-        """`pairs` with the superseded bands. Not with the `leads` setting, which scores those itself."""
-        has_others = not self.rules.leads and (self.counts["reason"] == SUPERSEDED).any()
-        return self.pairing.every_issue(self.rules) if has_others else self.pairs
+    @classmethod
+    def of(cls, pairing: Pairing, rules: Rules) -> "Paired":
+        """At the rules' `min_lead`. It does not keep `pairing`, which is as large again, in memory."""
+        pairs, counts = pairing.at(rules)
+        has_others = not rules.leads and (counts["reason"] == SUPERSEDED).any()
+        every_issue = pairing.every_issue(rules) if has_others else pairs
+        return cls(pairs, counts, every_issue, pairing.promises, pairing.timezone, rules)
 
     @cached_property
     def forecasts(self) -> Forecasts:

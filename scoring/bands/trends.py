@@ -1,7 +1,6 @@
 """What looks across months: severity, streaks and the widening factor. It reads results only."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -43,7 +42,8 @@ class History:
         cards = cards.assign(promise=self._known.codes, age=month_numbers(cards["month"]))
         self._cards = cards.assign(streak=_streaks(cards), mismatched=has_finding(cards, "period_length"))
         self._scored = dict(iter(self._cards[cards["periods"] > 0].groupby("age")))
-        self._read, self._counts = read, cache(self._read_counts)
+        self._read = read
+        self._kept: dict[tuple[str, int], pd.DataFrame] = {}
 
     def trends(self, months: Sequence[str]) -> Tables:
         parts = []
@@ -95,6 +95,12 @@ class History:
         parts = [self._counts(name, now - age).assign(age=np.int32(age)) for age in reversed(ages)]
         rows = pd.concat([part for part in parts if len(part)] or parts[:1], ignore_index=True)
         return rows.take(np.argsort(rows["promise"].to_numpy(), kind="stable"))
+
+    def _counts(self, name: str, number: int) -> pd.DataFrame:
+        # A cached method would refer back to `self`, and keep the month's tables until garbage is collected.
+        if (name, number) not in self._kept:
+            self._kept[name, number] = self._read_counts(name, number)
+        return self._kept[name, number]
 
     def _read_counts(self, name: str, number: int) -> pd.DataFrame:
         """A month's rows in every scope, with numbers for their promises."""

@@ -24,7 +24,7 @@ def is_upper_bound(target_pct: NDArray[np.float64], below_pct: NDArray[np.float6
 
 def level_name(target_pct: float, below_pct: float) -> str:
     """A level in words: `90%`, `89% (P10–P99)` or `99% upper bound`."""
-    if np.isclose(below_pct, (100 - target_pct) / 2, atol=10**-_DECIMALS):
+    if abs(below_pct - (100 - target_pct) / 2) <= 10**-_DECIMALS:
         return f"{target_pct:g}%"
     if below_pct == 0:
         return f"{target_pct:g}% upper bound"
