@@ -52,7 +52,7 @@ def simulate(case, agents, seed, leads=(), groups=0, true_pct=90, dead=False, mo
 
 def shares(case, total, **options):
     rows = case.periods * case.series * (1 + len(options.get("leads", ()))) * options.get("months", 3)
-    agents = min(max(2_000_000 // rows, 1), 50)
+    agents = min(max(2_000_000 // rows, 1), 50, total)
     return sum(simulate(case, agents, seed, **options) for seed in range(total // agents)) / (total // agents)
 
 
