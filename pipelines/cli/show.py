@@ -118,9 +118,7 @@ def command(
     if what in _VERDICTS and not revision:
         say_what_the_store_lacks(monitor, shown, agent)
     if what == "scorecards" and (lead or by):
-        # Pooled scorecards have no typical lead.
-        cards = read_in_scopes(monitor.results, what, months, agent, None, scopes) if pooled else frame
-        say_about_leads(cards, lead)
+        say_about_leads(frame, lead)
     elif what == "scorecards" and not pooled:
         others = (store.read(name, months, agent, revision) for name in ("scoped_scorecards", "longer_leads"))
         say_about_other_scopes(*others)

@@ -33,7 +33,7 @@ MAIN_COLUMNS = {
     "probabilities": "month agent events verdict evidence nll brier brier_skill ece accuracy",
     "watch": "as_of agent level periods coverage_pct status evidence_pct warned_on projected_pct",
     "labels": "month series label value",
-    "alerts": "month agent lead group kind severity state delivery",
+    "alerts": "month agent lead part kind severity state delivery",
     "revisions": "month revision current scored_at fingerprint code_version",
 }
 # What gives way on a narrow terminal, in this order.
@@ -54,7 +54,7 @@ def print_results(what: str, frame: "pd.DataFrame", output_format: str) -> None:
         return
     frame = _readable(frame)
     # A column with nothing in it only takes room.
-    scope = " lead group " if "label" in frame and "group" in frame and what != "alerts" else " "
+    scope = " lead group " if "label" in frame and "group" in frame else " "
     wanted = MAIN_COLUMNS[what].replace(" ", scope, 1).split()
     columns = [name for name in wanted if name in frame and frame[name].notna().any()]
     spare = [name for name in _SPARE_COLUMNS.split() if name in columns]

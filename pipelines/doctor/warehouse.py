@@ -106,8 +106,10 @@ def _check_pairing(counts: list[RowCount], meeting: str, limit_pct: float) -> Ch
     rows = Rows(counts)
     # Rounded down, so that 100% means all.
     line = f"{rows.scored:,} of {rows.due:,} ({1000 * rows.scored // max(rows.due, 1) / 10:g}%) {meeting}."
-    if others := [f"{n:,} {reason}" for reason, n in rows.by_reason.items() if reason != "scored"]:
-        line += f" Not scored: {', '.join(others)}."
+    lost = +rows.lost_by_reason
+    for opening, reasons in (("Not scored", lost), ("Set aside", rows.by_reason - lost)):
+        if others := [f"{n:,} {reason}" for reason, n in reasons.items() if reason != "scored"]:
+            line += f" {opening}: {', '.join(others)}."
     agents = {agent: Rows(list(own)) for agent, own in groupby(counts, lambda row: row.agent)}
     short = [agent for agent, own in agents.items() if own.lost_over(limit_pct)]
     lines = (

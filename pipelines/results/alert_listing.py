@@ -14,7 +14,7 @@ _COLUMNS = {
     ),
     "raised_at": TIME,
     "closed_at": TIME,
-    **dict.fromkeys(["closed_because", "lead", "group", "owner"], TEXT),
+    **dict.fromkeys(["closed_because", "part", "lead", "group", "owner"], TEXT),
 }
 
 

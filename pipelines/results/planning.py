@@ -2,16 +2,18 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import pandas as pd
 
 from pipelines.common.months import add_months
-from pipelines.results.store import ResultsStore
 from scoring.schema.rules import Rules
 from scoring.schema.scope import MAIN, Scope
 from scoring.schema.series import SeriesSettings
 from scoring.schema.tables import PROMISE, SCOPE, SCOPED, Tables, conform, in_scope, stack
+
+if TYPE_CHECKING:
+    from pipelines.results.store import ResultsStore
 
 
 @dataclass(frozen=True)
@@ -29,7 +31,7 @@ class Results:
     series: Sequence[SeriesSettings] = ()
 
     @classmethod
-    def of_store(cls, store: ResultsStore, series: Sequence[SeriesSettings] = ()) -> Self:
+    def of_store(cls, store: "ResultsStore", series: Sequence[SeriesSettings] = ()) -> Self:
         return cls(store.read, store.rules, series)
 
     @classmethod
