@@ -1,7 +1,8 @@
 """Runs the examples of each page, from the top, in an empty folder.
 
 `sh` and `python` blocks are run. A block with a title is written to that file. Other `toml` blocks must be
-valid settings. `console` blocks need a server or do not end, and are left alone.
+valid settings. `console` blocks need a server or do not end, and are left alone. Each line of output that the
+tutorial quotes must be one that was printed or sent.
 """
 
 import re
@@ -22,11 +23,18 @@ def name(page):
     return page.name
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", [page for page in PAGES if EXAMPLES.search(page.read_text())], ids=name)
-def test_the_examples_work(page, bandwatch, monkeypatch):
+def test_the_examples_work(page, bandwatch, monkeypatch, hook, events_in_memory):
+    output = []
     for language, title, text in BLOCK.findall(page.read_text()):
         if title:
             Path(title).write_text(text)
+            monkeypatch.setenv("STORAGE_WEBHOOK", hook.url)
+        elif language == "text" and page.name == "tutorial.md":
+            output += [line for event in hook.events for line in (event["summary"], *event["details"])]
+            lines = [line.split() for line in output]
+            assert [line for line in text.splitlines() if line.split() not in lines] == []
         elif language == "python":
             exec(text, {})
         elif language == "sh":
@@ -34,6 +42,7 @@ def test_the_examples_work(page, bandwatch, monkeypatch):
                 program, *arguments = shlex.split(line, comments=True)
                 assert program == "bandwatch"
                 printed = bandwatch(*arguments).stdout
+                output += printed.splitlines()
                 assert arguments[0] not in ("score", "run", "show") or len(printed.splitlines()) > 2
                 assert "insufficient_data" not in printed
         elif language == "toml":
@@ -46,8 +55,12 @@ def test_the_examples_work(page, bandwatch, monkeypatch):
 
 @pytest.mark.parametrize("page", PAGES, ids=name)
 def test_the_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for target, heading in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        path = page.parent / (target or page.name)
+        assert path.exists()
+        if heading:
+            titles = re.findall(r"^#+ (.+)", path.read_text().lower(), re.MULTILINE)
+            assert heading in [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles], target
 
 
 def test_the_readme_lists_every_page():
