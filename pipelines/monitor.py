@@ -28,7 +28,7 @@ from pipelines.review.stored import known_alerts, stored_review
 from pipelines.settings.first_month import note_month
 from pipelines.settings.labels import gather_labels
 from pipelines.settings.model import Settings
-from pipelines.snapshots.batches import Batch, Plan, finish_month, tally_batches
+from pipelines.snapshots.batches import Batch, Plan, finish_month, release_memory, tally_batches
 from pipelines.snapshots.folder import SnapshotFolder
 from pipelines.snapshots.snapshot import Snapshot, find_snapshot, write_snapshot
 from pipelines.warehouse.labels import read_labels
@@ -121,6 +121,7 @@ class Monitor:
         tables = finish_month(self.snapshots, plan, tallies)
         published = self.store.publish(plan.month, tables, plan.fingerprint, plan.rules)
         del tables
+        release_memory()
         self._last_review = None
         try:
             self.keep_plans(plan.month)
@@ -185,7 +186,7 @@ class Monitor:
 
     def alert(self, month: str, notify: bool | None = None, warn: Warn = _log.warning) -> int:
         """Returns how many events were sent. Without `notify`, only the last complete month notifies."""
-        return alert_on_month(self.tracker, month, notify, warn)
+        return alert_on_month(self.tracker, month, notify, warn, self.review)
 
     def run(self, month: str, notify: bool | None = None) -> Published:
         """Every stage in turn, in this process."""

@@ -8,7 +8,7 @@ from pipelines.alerts.channels.http import request
 from pipelines.alerts.delivery import Outcome, Sender, describe_failures, with_retries
 from pipelines.alerts.failures import outage_trackers
 from pipelines.alerts.routing import route
-from pipelines.alerts.tracker import Tracker, month_notifies
+from pipelines.alerts.tracker import Reviewer, Tracker, month_notifies
 from pipelines.common.errors import UndeliveredError
 from pipelines.common.wording import listed
 from pipelines.results.alert_records import Alert, Delivery
@@ -17,11 +17,13 @@ from pipelines.settings.model import Settings
 _HEARTBEAT_SECONDS = 10
 
 
-def alert_on_month(tracker: Tracker, month: str, notify: bool | None, warn: Callable[[str], None]) -> int:
+def alert_on_month(
+    tracker: Tracker, month: str, notify: bool | None, warn: Callable[[str], None], review_of: Reviewer
+) -> int:
     """Returns how many events were sent. Raises if one is still owed; it stays in the ledger."""
     settings, store = tracker.settings, tracker.ledger.store
     notifies = month_notifies(settings, month, notify)
-    tracker.review_scores(month, notify)
+    tracker.review_scores(month, notify, review_of)
     if untaken := untaken_warning(tracker, [month]):
         warn(untaken)
     outcomes = _deliver(tracker, month, notify)

@@ -13,8 +13,11 @@ from pipelines.common.months import last_complete_month
 from pipelines.results.alert_records import BY_HAND, Alert, Mute
 from pipelines.results.ledger import Ledger
 from pipelines.review.findings.so_far import Ending
+from pipelines.review.month import MonthReview
 from pipelines.review.stored import known_alerts, stored_review
 from pipelines.settings.model import Settings
+
+Reviewer = Callable[[str], MonthReview]
 
 
 def month_notifies(settings: Settings, month: str, notify: bool | None) -> bool:
@@ -30,12 +33,13 @@ class Tracker:
     ledger: Ledger
     key_suffix: str = ""
 
-    def review_scores(self, month: str, notify: bool | None) -> None:
-        """Bring the alerts in line with the month's stored results."""
+    def review_scores(self, month: str, notify: bool | None, review_of: Reviewer | None = None) -> None:
+        """Bring the alerts in line with the month's stored results. `review_of` may have them at hand."""
         with self.ledger.lock():
             # Read first: if another run publishes meanwhile, its revision is left to be reviewed.
             revision, alerts = self.ledger.current_revision(month), known_alerts(self.ledger, month)
-            review = stored_review(self.ledger.store, month, self.settings, alerts)
+            store = self.ledger.store
+            review = review_of(month) if review_of else stored_review(store, month, self.settings, alerts)
             self._apply(Assessment.of(review), alerts, notify)
             if month_notifies(self.settings, month, notify):
                 closed = list(give_way(review, known_alerts(self.ledger, month), datetime.now(UTC)))

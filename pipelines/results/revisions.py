@@ -3,6 +3,7 @@
 import io
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -29,6 +30,7 @@ SQL_TABLES = (
     "leaderboard",
 )
 _ROWS_PER_INSERT = 20_000
+_WITH_MISSING = {pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}
 
 REVISIONS = sa.table(
     "revisions",
@@ -70,7 +72,14 @@ def read_table(
     parts = [_where(rows, wanted) for rows in _stored(connection, table_name(name, scope), revisions)]
     if not parts:
         return conform(name)
-    return conform(name, pa.concat_tables(parts, promote_options="permissive").to_pandas(use_threads=False))
+    rows = pa.concat_tables(parts, promote_options="permissive")
+    frame = rows.to_pandas(use_threads=False, types_mapper=_WITH_MISSING.get)
+    return frame if rows.schema == _schema(name) else conform(name, frame)
+
+
+@cache
+def _schema(name: str) -> pa.Schema:
+    return _as_arrow(conform(name)).schema
 
 
 def _stored(connection: sa.Connection, name: str, revisions: dict[str, int]) -> Iterator[pa.Table]:
@@ -122,7 +131,7 @@ def to_parquet(frame: pd.DataFrame) -> bytes:
 
 
 def _as_arrow(frame: pd.DataFrame) -> pa.Table:
-    return pa.Table.from_pandas(frame, preserve_index=False).replace_schema_metadata()
+    return pa.table({name: pa.array(column, from_pandas=True) for name, column in frame.items()})
 
 
 def _where(rows: pa.Table, wanted: dict[str, str | None]) -> pa.Table:

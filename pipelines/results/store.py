@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from importlib.metadata import version
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 import sqlalchemy as sa
 
@@ -160,8 +161,10 @@ class ResultsStore:
                     if months is None or month in months
                 }
                 frame = read_table(connection, name, chosen, scope, agent)
-        codes, found = pd.factorize(frame["month"])
-        return frame.assign(revision=pd.array([chosen[month] for month in found], "Int64").take(codes))
+        is_mixed = len(set(chosen.values())) > 1
+        codes, found = pd.factorize(frame["month"]) if is_mixed else (np.zeros(len(frame), int), chosen)
+        frame["revision"] = pd.array([chosen[month] for month in found], "Int64").take(codes)
+        return frame
 
     def is_damaged(self, month: str) -> bool:
         """Whether a scored month cannot be read. Publishing it again mends that."""

@@ -46,11 +46,15 @@ def read_agents(
     agents = {name: AgentReview(name, month, scope) for name in names}
     for result in sorted(found, key=lambda result: (result.month, result.badness)):
         agents[result.agent].results.setdefault(result.month, []).append(result)
-    _add_hot_spots(agents, telling_hot_spots(slices, rules.tolerance_pct))
+    if slices.empty:
+        return agents
+    if len(hot := telling_hot_spots(slices, rules.tolerance_pct)):
+        _add_hot_spots(agents, hot)
     _add_slices(agents, slices)
     troubled = {name for name, one in agents.items() if one.failed or any(r.findings for r in one.levels)}
     troubled.update(watched, series["agent"][series["clear_failure"].fillna(False)])
-    _add_series(agents, series[series["agent"].isin(troubled)], presence, rules)
+    if troubled:
+        _add_series(agents, series[series["agent"].isin(troubled)], presence, rules)
     return agents
 
 

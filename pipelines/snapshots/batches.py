@@ -73,17 +73,30 @@ def tally_batches(folder: SnapshotFolder, plan: Plan, batches: Sequence[Batch]) 
             read(BANDS.name, batch), read(DEMAND.name, batch), plan.timezone, plan.rules, plan.labels
         )
 
+    def tally_alone(batch: Batch) -> Tally:
+        release_memory()
+        return tally(batch)
+
     largest = max(sum(plan.bucket_rows[bucket] for bucket in batch) for batch in batches)
     # The matrix products are small, and BLAS's own threads would only spin on the cores that these need.
     with threadpool_limits(1), ThreadPoolExecutor(2) as threads:
         alone = largest > _ROWS_TO_SCORE_ALONE
-        return merge_in_turn(map(tally, batches) if alone else threads.map(tally, batches))
+        merged = merge_in_turn(map(tally_alone, batches) if alone else threads.map(tally, batches))
+    release_memory()
+    return merged
+
+
+def release_memory() -> None:
+    """Arrow, NumPy and each thread keep what they have freed to themselves, unless told to give it back."""
+    for pool in (pa.default_memory_pool(), pa.system_memory_pool()):
+        pool.release_unused()
 
 
 def finish_month(folder: SnapshotFolder, plan: Plan, tallies: Iterable[Tally]) -> Tables:
     probabilities, outcomes = (
         plan.snapshots[source.name].read(folder) for source in (PROBABILITIES, OUTCOMES)
     )
+    release_memory()
     with threadpool_limits(1):
         tally = merge_in_turn(tallies)
         return month_tables(plan.month, tally, probabilities, outcomes, plan.timezone, plan.rules)

@@ -17,6 +17,8 @@ def costs_table(slices: pd.DataFrame, settings: Sequence[SeriesSettings]) -> pd.
     cost = shortfall_cost × Σ (actual − high)⁺ + idle_cost × Σ (high − actual)⁺. It is least in the long run
     where `high` is the quantile shortfall_cost / (shortfall_cost + idle_cost): the newsvendor's rule.
     """
+    if slices.empty:
+        return conform(_name("costs", slices))
     costs = slices[slices["dimension"] == "series"].rename(columns={"slice": "series"})
     shortfall, idle = (series_setting(settings, key, costs["series"]).to_numpy(float) for key in _PRICES)
     with np.errstate(invalid="ignore"):
@@ -31,6 +33,8 @@ def costs_table(slices: pd.DataFrame, settings: Sequence[SeriesSettings]) -> pd.
 
 def cost_totals_table(costs: pd.DataFrame) -> pd.DataFrame:
     """Each agent's and level's costs over its series. Only money adds up: units of demand may differ."""
+    if costs.empty:
+        return conform(_name("cost_totals", costs))
     each = costs.groupby(
         [key for key in ("month", *SCOPE, *PROMISE) if key in costs], sort=False, dropna=False
     )

@@ -15,6 +15,9 @@ def telling_hot_spots(slices: pd.DataFrame, tolerance_pct: float) -> pd.DataFram
     `worse` says that one covers less than its level does, and `local` that the trouble is there and not
     everywhere. Hours, lead times and peaks that are not local say nothing about where, and are left out.
     """
+    slices = slices[slices["agent"].isin(slices["agent"][slices["hot_spot"].fillna(False)].unique())]
+    if slices.empty:
+        return slices.assign(worse=False, local=False)
     is_hot = slices["hot_spot"].fillna(False).astype(bool)
     siblings = slices.assign(is_hot=is_hot).groupby(["agent", *LEVEL, "dimension"], dropna=False)
     periods, covered = (siblings[name].transform("sum") for name in ("periods", "covered"))

@@ -18,6 +18,7 @@ from scoring.arrays.segments import Segments
 # On one leaderboard.
 _CROWD = 1500
 _PAIRS_AT_ONCE = 1_000_000
+_SMALL_MATRIX = 2**20
 _SUMS = ("shared", "unscaled", "scaled")
 
 
@@ -90,21 +91,17 @@ def compare_rivals(scope: pd.Series, pairwise: pd.DataFrame, answers: pd.DataFra
     found = np.zeros((len(_SUMS), len(scope)))
     place = scope.groupby(scope).cumcount().to_numpy()
     own, rival = (_numbers(scope.index, pairwise[name]) for name in ("agent", "rival"))
-    pairs_of = scope.take(own).groupby(scope.to_numpy()[own]).indices
-    if answers is not None and len(answers):
-        answering = _numbers(scope.index, answers["agent"])
-        answers_of = scope.take(answering).groupby(scope.to_numpy()[answering]).indices
-    else:
-        answers_of = {}
+    pairs_of = _rows_by_scope(scope, own)
+    answering = own[:0] if answers is None else _numbers(scope.index, answers["agent"])
+    answers_of = _rows_by_scope(scope, answering)
     for name, members in scope.groupby(scope).indices.items():
         rows, size = pairs_of.get(name, own[:0]), len(members)
         cells = place[own[rows]], place[rival[rows]]
         added = [_matrix(pairwise[each].to_numpy()[rows], *cells, (size, size)) for each in _SUMS]
         scores, answered = [np.zeros((size, 0))] * len(_SUMS), np.zeros((size, 0))
         if answers is not None and name in answers_of:
-            scores, answered = _factors(
-                answers.take(answers_of[name]), place[answering[answers_of[name]]], size
-            )
+            rows = answers_of[name]
+            scores, answered = _factors(answers.take(rows), place[answering[rows]], size)
         found[:, members] = _mean_ratios(added, scores, answered)
     return pd.DataFrame(found.T, scope.index, ["rivals", *_SUMS[1:]])
 
@@ -112,6 +109,11 @@ def compare_rivals(scope: pd.Series, pairwise: pd.DataFrame, answers: pd.DataFra
 def _numbers(agents: pd.Index, names: pd.Series) -> Ints:
     coded = pd.Categorical(names)
     return agents.get_indexer(coded.categories)[coded.codes]
+
+
+def _rows_by_scope(scope: pd.Series, agent: Ints) -> dict[Any, Ints]:
+    scopes = pd.Series(scope.to_numpy()[agent])
+    return scopes.groupby(scopes).indices if len(agent) else {}
 
 
 def _factors(answers: pd.DataFrame, agent: Ints, agents: int) -> tuple[list[Any], Any]:
@@ -151,7 +153,7 @@ def _mean_ratios(added: list[Any], scores: list[Any], answered: Any) -> Floats:
 
 def _matrix(values: Floats | float, rows: Ints, columns: Ints, size: tuple[int, int]) -> Any:
     """Dense, unless it is large and mostly empty."""
-    if size[0] * size[1] > 8 * len(rows) + 2**20:
+    if size[0] * size[1] > 8 * len(rows) + _SMALL_MATRIX:
         from scipy import sparse
 
         return sparse.csr_array((np.broadcast_to(values, len(rows)), (rows, columns)), shape=size)

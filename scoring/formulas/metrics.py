@@ -21,7 +21,7 @@ _TESTS = {"<": operator.lt, "≥": operator.ge, "abs <": lambda value, limit: ab
 
 @dataclass(frozen=True)
 class Scored:
-    """The sums that metrics are made from. Every frame is indexed by agent.
+    """The sums that metrics are made from. Every frame is indexed by the number of the `agent`.
 
     Attributes:
         levels: A row per level, with `periods`, `coverage`, `promise`, `gap` (all 0–1) and `mean_width`.
@@ -165,6 +165,7 @@ def metrics_table(
         own: Each agent's `forecasts` and their summed `wis`.
         ranges: Limits by metric, in place of the usual ones.
     """
+    cells, own = (frame.assign(agent=agents.get_indexer(frame["agent"])) for frame in (cells, own))
     sums = cells.assign(width=cells["mean_width"] * cells["periods"]).groupby(PROMISE)
     levels = sums[["periods", "covered", "width"]].sum(skipna=False).reset_index(PROMISE[1:])
     levels["coverage"], levels["promise"] = levels["covered"] / levels["periods"], levels["target_pct"] / 100
@@ -173,11 +174,25 @@ def metrics_table(
         levels["width"] / levels["periods"],
     )
     scored = Scored(levels, cells.set_index("agent"), own.set_index("agent"))
-    parts = [_judge(metric, scored, agents, ranges) for metric in METRICS]
-    return conform("metrics", pd.concat(parts).sort_values("agent", kind="stable"))
+    judged = zip(
+        *(_judge(metric, scored, pd.RangeIndex(len(agents)), ranges) for metric in METRICS), strict=True
+    )
+    value, status, acceptable = (np.array(each).T for each in judged)
+    same = {"metric": [m.name for m in METRICS], "description": [m.description for m in METRICS]}
+    return conform(
+        "metrics",
+        {"agent": agents.repeat(len(METRICS)), "value": value.ravel(), "status": status.ravel()}
+        | {
+            name: np.tile(texts, len(agents))
+            for name, texts in (same | {"acceptable": acceptable.tolist()}).items()
+        },
+    )
 
 
-def _judge(metric: Metric, scored: Scored, agents: pd.Index, ranges: dict[str, float]) -> pd.DataFrame:
+def _judge(
+    metric: Metric, scored: Scored, agents: pd.Index, ranges: dict[str, float]
+) -> tuple[np.ndarray, np.ndarray, str]:
+    """Each agent's value and status, and what is acceptable."""
     value = metric.compute(scored).reindex(agents).to_numpy(float)
     status, acceptable = np.full(len(agents), "not_applicable"), metric.acceptable
     if metric.limit is not None:
@@ -190,5 +205,4 @@ def _judge(metric: Metric, scored: Scored, agents: pd.Index, ranges: dict[str, f
                 metric.best_possible(scored).reindex(agents).to_numpy(float).round(_DECIMALS), limit
             )
         status = np.where(judged, np.where(test(value, limit), "pass", "fail"), status)
-    columns = {"metric": metric.name, "value": value, "acceptable": acceptable, "status": status}
-    return pd.DataFrame({"agent": agents, **columns, "description": metric.description})
+    return value, status, acceptable

@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from scoring.schema.rules import parse_duration
-
 # The group of the series that lack a label.
 UNLABELLED = "(unlabelled)"
 
@@ -28,6 +26,9 @@ MAIN = Scope()
 
 def same_lead(one: str, other: str) -> bool:
     """`4w` is `28d`. Raises ValueError if either is not a duration."""
+    # `bandwatch --help` imports this module, and should not wait for pydantic.
+    from scoring.schema.rules import parse_duration
+
     return parse_duration(one) == parse_duration(other)
 
 

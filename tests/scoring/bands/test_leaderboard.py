@@ -103,8 +103,11 @@ def test_skill_by_series():
     assert relative_skill(rows).set_index("agent")["relative_skill"]["a"] == pytest.approx(2**0.5)
 
 
-@pytest.mark.parametrize("group_by", [[], ["team"]])
-def test_a_crowd_is_ranked_as_a_few_are_though_only_some_batches_are_crowded(monkeypatch, group_by):
+@pytest.mark.slow
+@pytest.mark.parametrize(("group_by", "small_matrix"), [([], -(10**9)), (["team"], 10**9)])
+def test_a_crowd_is_ranked_as_a_few_are_though_only_some_batches_are_crowded(
+    monkeypatch, group_by, small_matrix
+):
     bands, demand = map(as_frame, messy_month(3, rows=300), (BANDS, DEMAND))
     bands = bands[(bands["series"] != "x") | (bands["agent"] != "b")]
     rules = Rules(group_by=group_by)
@@ -124,6 +127,7 @@ def test_a_crowd_is_ranked_as_a_few_are_though_only_some_batches_are_crowded(mon
     crowds = iter([False, True, True])
     monkeypatch.setattr("scoring.bands.leaderboard.is_crowded", lambda *_: next(crowds))
     monkeypatch.setattr("scoring.bands.rivals._PAIRS_AT_ONCE", 1)
+    monkeypatch.setattr("scoring.bands.rivals._SMALL_MATRIX", small_matrix)
     tally, found = scored()
     assert len(tally["answers"]) and len(tally["pairwise"])
     assert expected["leaderboard"]["relative_skill"].nunique() > 1
