@@ -54,6 +54,7 @@ def command(month: str | None, first: str | None, last: str | None, out: Path, *
     """
     import pyarrow as pa
 
+    from pipelines.results.unfilled import unfilled_note
     from scoring.api import monthly_rows
     from scoring.correcting import errors_by_lead
     from scoring.schema.conversion import source_table
@@ -99,8 +100,10 @@ def command(month: str | None, first: str | None, last: str | None, out: Path, *
         say(
             "Nothing was corrected. That takes months of these agents and series that ended before the bands "
             "were issued: score them with `bandwatch run --from M --to M`, or name files of their bands and "
-            "demand too. Months that release 1.0 scored must be run again."
+            "demand too."
         )
+    if note := unfilled_note(monitor.store, months or monitor.store.months()[-1:], with_history=True):
+        say(note)
 
 
 def _as_csv(bands: "pd.DataFrame") -> bytes:

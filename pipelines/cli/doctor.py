@@ -40,6 +40,7 @@ def command(month: str | None) -> None:
 def _checks(settings: "Settings", month: str) -> "Iterator[Check]":
     from pipelines.doctor.warehouse import Check, check_warehouse
     from pipelines.monitor import Monitor
+    from pipelines.results.unfilled import unfilled_note
     from pipelines.settings.file import find_settings_file
 
     yield Check(
@@ -51,7 +52,10 @@ def _checks(settings: "Settings", month: str) -> "Iterator[Check]":
         yield Check("warning", "month", f"{month} is before start_month. Lower that setting to run it.")
     yield from check_warehouse(settings, month)
     try:
-        yield Check("ok", "results", Monitor(settings).store.describe())
+        store = Monitor(settings).store
+        yield Check("ok", "results", store.describe())
+        if note := unfilled_note(store, [month], with_history=True):
+            yield Check("warning", "results", note)
     except BandwatchError as error:
         yield Check("problem", "results", str(error))
     if settings.watch.enabled:

@@ -109,6 +109,11 @@ def command(
     elif missing := sorted(set(asked or ()) - set(scored)):
         say(f"Not scored yet: {', '.join(missing)}. The latest scored month is {scored[-1]}.")
     shown = [month for month in scored if months is None or month in months]
+    if what in ("corrections", "costs", "gaps") and not pooled:
+        from pipelines.results.unfilled import unfilled_note
+
+        if note := unfilled_note(store, shown, with_history=what == "corrections"):
+            say(note)
     if what == "scorecards" or frame.empty:
         rows = read_in_scopes(monitor.results, "rows", shown, agent, revision, scopes)
         if agent and shown and rows.empty:

@@ -43,10 +43,16 @@ _SPARE_COLUMNS = (
     " evidence_pct as_of idle_sum corrected_coverage_pct"
 )
 _MOST_NOTES = 5
+# Programs read CSV by position, so the columns that came after release 1.0 follow `revision`.
+_BEFORE_REVISION = {"scorecards": "worst_series", "rows": "note", "slices": "longest_shortfall_run"}
 
 
 def print_results(what: str, frame: "pd.DataFrame", output_format: str) -> None:
     if output_format != "table":
+        if "revision" in frame and what in _BEFORE_REVISION:
+            columns = [name for name in frame if name != "revision"]
+            columns.insert(columns.index(_BEFORE_REVISION[what]) + 1, "revision")
+            frame = frame[columns]
         print_table(frame, output_format)
         return
     if frame.empty:

@@ -9,6 +9,7 @@ import pandas as pd
 from pipelines.common.errors import UsageError
 from pipelines.common.wording import listed
 from pipelines.results.planning import Results
+from pipelines.results.unfilled import how_to_fill
 from scoring.bands import pooled
 from scoring.bands.costs import cost_totals_table, costs_table
 from scoring.schema.scope import MAIN, Scope
@@ -74,10 +75,7 @@ def pool(results: Results, months: Sequence[str], scopes: Sequence[Scope] = (MAI
 
 def _why_no_ranking(boards: pd.DataFrame, rivals: pd.DataFrame, losses: pd.DataFrame) -> str | None:
     if earlier := sorted({*boards["month"].unique()} - {*losses["month"].unique()}):
-        return (
-            f"Release 1.0 scored {listed(earlier, 6)}, so there is no ranking, idle capacity or cost. "
-            f"`bandwatch run --from {earlier[0]} --to {earlier[-1]}` fills them in."
-        )
+        return how_to_fill(earlier)
     if boards.loc[~boards["month"].isin(rivals["month"].unique()), "rivals"].any():
         return f"There is no pooled ranking of more than {MOST_POOLED_AGENTS} agents."
     return None

@@ -97,8 +97,8 @@ COLUMNS: dict[str, dict[str, str]] = {
         "under_provisioned": COUNT,  # this and the rest: for series only
         "shortfall_sum": NUMBER,
         "shortfall_max": NUMBER,
-        "idle_sum": NUMBER,
         "longest_shortfall_run": COUNT,
+        "idle_sum": NUMBER,
         "periods_at_capacity": COUNT,
         "ceiling_periods": COUNT,
         "clear_failure": FLAG,  # a hot series, sure enough to alert on; missing within a group
