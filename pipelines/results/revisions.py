@@ -30,6 +30,8 @@ SQL_TABLES = (
     "leaderboard",
 )
 _ROWS_PER_INSERT = 20_000
+# Release 1.0 read these from the same counts without allowing for ties, ceilings or period lengths.
+_REJUDGED = ("evidence", "findings", "hot_spot")
 _WITH_MISSING = {pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}
 
 REVISIONS = sa.table(
@@ -210,6 +212,8 @@ def left_to_store(connection: sa.Connection, month: str, revision: int, tables: 
             rows = rows.filter(~lone_hours(rows.to_pandas()).to_numpy())
         if rows is None or not set(frame) <= set(rows.column_names):
             lacking[name] = frame
+        if rows and name in lacking:
+            rows = rows.drop_columns([column for column in _REJUDGED if column in rows.column_names])
         if rows is not None and not _same_rows(name, rows, frame):
             return None
     return lacking
