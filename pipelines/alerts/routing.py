@@ -5,7 +5,9 @@ from dataclasses import replace
 
 from pipelines.alerts.channels import CHANNELS
 from pipelines.common.finding import SeriesNote
+from pipelines.common.wording import short_name
 from pipelines.results.alert_records import Alert, Delivery
+from pipelines.review.advice import advice_for_a_team
 from pipelines.settings.alerts import ChannelSettings
 
 
@@ -59,14 +61,23 @@ def _leaves_everyone_unwatched(alert: Alert) -> bool:
 
 
 def as_seen_by(channel: ChannelSettings, alert: Alert) -> Alert:
-    """A team's message names only its own series."""
-    if not channel.is_narrowed or alert.is_group_part or not alert.series:
+    """A team's message names only its own series and group."""
+    if not channel.is_narrowed or alert.is_group_part:
         return alert
     own = _own_series(channel, alert)
-    if alert.kind == "hot_spot" and own == alert.series:
+    if (not alert.series and alert.kind != "data_quality") or (
+        alert.kind == "hot_spot" and own == alert.series
+    ):
         return alert
+    groups = {(None, None), *(pair for note in own for pair in note["labels"].items())}
     figures = [
         {name: value for name, value in each.items() if name not in ("series", "worst_series")}
         for each in alert.figures
+        if (each.get("label"), each.get("group")) in groups
     ]
-    return replace(alert, series=own, details=[note["line"] for note in own], figures=figures)
+    details = [*(note["line"] for note in own), advice_for_a_team(alert.kind)]
+    if own and (alert.scope.label, alert.group) not in groups:
+        # The summary is another group's.
+        summary = f"{short_name(alert.agent or '')} missed too often on some series in {alert.month}"
+        alert = replace(alert, summary=summary, group=None, labels={})
+    return replace(alert, series=own, details=details, figures=figures)

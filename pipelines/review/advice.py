@@ -11,6 +11,10 @@ from pipelines.review.status import Status
 
 _ONE_SIDED = 0.85
 _ENOUGH_MISSES = 10
+_ABOUT_DATA = {
+    "agent_stopped": "Ask the agent's owner why. Until it is back, these series are not checked.",
+    "data_quality": "Until the data is mended, do not rely on the verdicts for these series.",
+}
 
 
 def advice(agent: AgentReview, only: Collection[str] | None = None) -> list[str]:
@@ -29,6 +33,11 @@ def advice(agent: AgentReview, only: Collection[str] | None = None) -> list[str]
             f"{where[0].upper()}{where[1:]}: {step}" if worst else step for step in _about_its_forecasts(one)
         ]
     return steps
+
+
+def advice_for_a_team(kind: str) -> str:
+    """For an alert that is cut down to some series. It names none, so that any team may read it."""
+    return _ABOUT_DATA.get(kind, "Where demand was above the band, hold more headroom than the bands say.")
 
 
 def _about_its_data(agent: AgentReview) -> list[str]:
@@ -53,7 +62,7 @@ def _about_its_data(agent: AgentReview) -> list[str]:
 
 
 def _about_its_forecasts(agent: AgentReview) -> list[str]:
-    if any(level.has("period_length") for level in agent.levels):
+    if any(level.has("period_length") or level.is_due_to_frozen_demand for level in agent.levels):
         return []
     steps = []
     worst = agent.worst_series and agent.worst_series.slice

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from pipelines.common.months import add_months
 from pipelines.review.corrections import LevelCorrections
 from pipelines.review.costs import LevelCosts
 from pipelines.review.gaps import Gap
@@ -22,6 +23,7 @@ class AgentReview:
         stopped: What it no longer gives, `bands` or `probabilities`, with the last month in which it did.
         lost_too_many: So many of its rows could not be scored that the verdict does not speak for the month.
         still_open: Why each of its earlier alerts stays open, as a sentence.
+        is_still_missed: Its `agent_stopped` alert is among those.
         hot_spots: The worst few.
         slices: Those of the `focus` level; of its series, the worst few.
         series: Every series at every level, most excess misses first. Only in trouble or with an alert.
@@ -39,6 +41,7 @@ class AgentReview:
     rows: Rows = field(default_factory=Rows)
     lost_too_many: bool = False
     still_open: list[str] = field(default_factory=list)
+    is_still_missed: bool = False
     metrics: list[Metric] = field(default_factory=list)
     reliability: list[ReliabilityBin] = field(default_factory=list)
     leaderboard: list[Rank] = field(default_factory=list)
@@ -121,18 +124,27 @@ class AgentReview:
 
     @property
     def lost_leads(self) -> list[str]:
-        """The lead times at which it was scored before and is not now, although it still gives bands."""
+        """The lead times with under half of last month's bands, where the shortest has not shrunk alike."""
         return [
             one.scope.lead
             for one in self.elsewhere
-            if one.scope.lead and not one.scope.group and self.focus and not one.focus
-            if any(level.periods for month in one.results for level in one.levels_in(month))
+            if one.scope.lead and not one.scope.group and 2 * one.growth < min(self.growth, 1)
         ]
 
     @property
+    def growth(self) -> float:
+        """The periods scored, over those of the month before. 1 if that had none."""
+        now, before = (
+            max((level.periods for level in self.levels_in(month)), default=0)
+            for month in (self.month, add_months(self.month, -1))
+        )
+        return now / before if before else 1
+
+    @property
     def has_stopped(self) -> bool:
-        """Altogether, on many of its series, or at a lead time."""
-        return bool(self.stopped or self.lost_leads or any(gap.is_stop for gap in self.gaps))
+        """Altogether, on many of its series, or at a lead time; in this month or an earlier one."""
+        stops = (self.stopped, self.lost_leads, self.is_still_missed)
+        return any(stops) or any(gap.is_stop for gap in self.gaps)
 
     @property
     def is_doubtful(self) -> bool:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import pandas as pd
@@ -15,6 +15,7 @@ from pipelines.review.quality import Rows, periods_problem, rows_problem
 from pipelines.review.series import Owners
 from pipelines.review.status import Status
 from pipelines.settings.model import Settings
+from scoring.schema.names import matches
 from scoring.schema.rules import Rules
 from scoring.schema.scope import Scope
 
@@ -30,6 +31,7 @@ class MonthReview:
         rows: Of all agents, and of rows that name none.
         presence: That table's rows for the month's bands.
         longer_leads: A sentence, if bands issued further ahead are in the data unscored, and do worse.
+        still_open: Why each earlier alert about the data stays open, as a sentence.
     """
 
     month: str
@@ -42,6 +44,7 @@ class MonthReview:
     presence: pd.DataFrame
     owners: Owners
     longer_leads: str | None = None
+    still_open: list[str] = field(default_factory=list)
 
     @cached_property
     def agents(self) -> list[AgentReview]:
@@ -76,9 +79,13 @@ class MonthReview:
     def troubled(self) -> list[AgentReview]:
         return [agent for agent in self.agents if agent.status.order <= Status.LOOK.order]
 
-    @cached_property
+    @property
     def data_problems(self) -> list[str]:
         """Why the verdicts do not speak for the whole month, as sentences."""
+        return [*self.own_data_problems, *self.still_open]
+
+    @cached_property
+    def own_data_problems(self) -> list[str]:
         of_rows = rows_problem(self.rows, self.settings.alerts.max_unscorable_pct)
         gaps = gap_sentences(self.data_gaps, with_agents=True)
         return list(filter(None, [periods_problem(self.rows), *gaps, of_rows]))
@@ -87,10 +94,12 @@ class MonthReview:
     def data_gaps(self) -> list[Gap]:
         return [gap for agent in self.everyone.values() for gap in agent.gaps if gap.is_data_fault]
 
-    @cached_property
-    def measured_series(self) -> set[str]:
-        """Those with both bands and demand."""
-        return set(self.presence["series"][self.presence["demand_periods"] > 0])
+    def not_excluded(self, series: Sequence[str]) -> list[str]:
+        """Those that no exclusion touches in this month."""
+        here = [
+            one for one in self.rules.exclusions if f"{one.start:%Y-%m}" <= self.month <= f"{one.end:%Y-%m}"
+        ]
+        return [name for name in series if not any(matches(one.series, name) for one in here)]
 
     @cached_property
     def flat_series(self) -> set[str]:

@@ -13,15 +13,15 @@ from pipelines.review.agent import AgentReview
 from pipelines.review.corrections import read_corrections
 from pipelines.review.costs import read_costs
 from pipelines.review.detail import Read, read_agents
-from pipelines.review.gaps import Gap
+from pipelines.review.gaps import Gap, read_gaps
 from pipelines.review.leads import longer_leads_sentence
 from pipelines.review.month import MonthReview
 from pipelines.review.quality import Rows
-from pipelines.review.recovery import why_still_open
+from pipelines.review.recovery import add_reasons_to_stay_open
 from pipelines.review.results import RowCount, typed
 from pipelines.review.series import Owners
 from pipelines.settings.model import Settings
-from scoring.bands.gaps import PRESENCE_MONTHS, find_gaps
+from scoring.bands.gaps import PRESENCE_MONTHS, find_gaps, unscored_series
 from scoring.schema.rules import Rules
 from scoring.schema.scope import MAIN, UNLABELLED, Scope
 from scoring.schema.tables import LEVEL, SCOPE, SCOPED, Tables, conform
@@ -29,7 +29,8 @@ from scoring.schema.tables import LEVEL, SCOPE, SCOPED, Tables, conform
 HISTORY_MONTHS = 12
 # How long an agent is missed for. More than one month, since that one may have been a backfill.
 MONTHS_EXPECTED = 3
-_ABOUT_PROMISES = ("overconfident", "hot_spot", "broken_within_tolerance")
+# Frozen demand explains a broken promise if it has this share of the excess misses.
+_EXPLAINED_SHARE = 2 / 3
 
 
 def history_months(month: str, count: int = HISTORY_MONTHS) -> list[str]:
@@ -63,11 +64,17 @@ def review_month(
     _add_corrections(agents, read, rules)
     if scope == MAIN:
         _add_other_scopes(month, agents, read, presence, rules, alerts)
-    _add_stops(month, agents, alerts)
-    gaps = read("gaps")
+    gaps, owners = read("gaps"), Owners(settings, read("labels", 2))
     if "gaps" not in tables:
         gaps = find_gaps(read("presence", PRESENCE_MONTHS), month, settings.timezone, rules)
-    _add_gaps(agents, gaps, read("labels", 2), scope, settings.timezone)
+    if scope == MAIN:
+        gaps = pd.concat([gaps, unscored_series(presence, read("slices"), rules, settings.timezone)])
+        gaps = gaps[(gaps["kind"] != "unscored") | ~gaps.duplicated(["agent", "series"])]
+    _add_gaps(agents, read_gaps(gaps, presence, owners, settings.timezone), owners, scope)
+    _add_stops(month, agents, alerts)
+    for agent in agents.values():
+        for one in agent.scopes:
+            _excuse_frozen_demand(one, {gap.series for gap in agent.gaps if gap.kind == "frozen"})
     counts = typed(RowCount, read("rows"))
     _excuse_lone_bands(agents, counts, presence)
     _add_rows(agents, counts, settings.alerts.max_unscorable_pct)
@@ -76,16 +83,9 @@ def review_month(
             agents[name].checksum = int(checksum)
     _add_what_is_only_shown(agents, read)
 
-    owners = Owners(settings, read("labels", 2))
     review = MonthReview(month, scope, rules, settings, alerts, agents, Rows(counts), presence, owners)
     review.longer_leads = longer_leads_sentence(read("longer_leads"))
-    for alert in alerts:
-        is_earlier = alert.state == "open" and alert.month < month and not alert.is_group_part
-        if not is_earlier or alert.kind not in _ABOUT_PROMISES:
-            continue
-        agent = agents[alert.agent or ""]
-        if why := why_still_open(review, alert, found_again=bool(agent.failing_scopes)):
-            agent.still_open.append(f"Its alert of {alert.month} stays open: {why}.")
+    add_reasons_to_stay_open(review)
     return review
 
 
@@ -101,7 +101,10 @@ def _add_other_scopes(
     keys, cards, slices = ["agent", *SCOPE], read(SCOPED + "scorecards"), read(SCOPED + "slices")
     named = [(a.agent, *scope_of(figures)) for a in alerts if a.state == "open" for figures in a.figures]
     has_finding = cards["label"].isna() & (cards["findings"].notna() | (cards["periods"] == 0))
+    leads = read(SCOPED + "scorecards", 2).query("label.isna()")
+    most = leads.groupby([*keys, *LEVEL], dropna=False)["periods"].transform("max")
     wanted = [
+        leads[(leads["month"] == month) & (2 * leads["periods"] < most)][keys],
         cards[(cards["verdict"] == "overconfident") | has_finding][keys],
         slices[slices["clear_failure"].fillna(False)][keys],
         pd.DataFrame(named, columns=keys, dtype="str").merge(cards[keys]),
@@ -147,19 +150,34 @@ def _add_stops(month: str, agents: dict[str, AgentReview], alerts: Sequence[Aler
     retired = {(feed, last) for alert, feed, last in stops if alert.resolved_by_hand and alert.month < month}
     for feed, last in (missed | last_seen).items():
         expected = feed in missed or last >= add_months(month, -MONTHS_EXPECTED)
-        if last < month and expected and (feed, last) not in retired:
+        excused = feed[1] == results.BANDS and any(gap.kind == "excluded" for gap in agents[feed[0]].gaps)
+        if last < month and expected and not excused and (feed, last) not in retired:
             agents[feed[0]].stopped[feed[1]] = last
 
 
-def _add_gaps(
-    agents: dict[str, AgentReview], gaps: pd.DataFrame, labels: pd.DataFrame, scope: Scope, timezone: str
-) -> None:
-    if scope.group:
-        labels = labels[labels["label"] == scope.label].drop_duplicates("series", keep="last")
-        gaps = gaps[gaps["series"].map(labels.set_index("series")["value"]).fillna(UNLABELLED) == scope.group]
-    local = gaps.assign(**{name: gaps[name].dt.tz_convert(timezone) for name in ("since", "until")})
-    for gap in typed(Gap, local[local["agent"].isin(agents)]):
-        agents[gap.agent].gaps.append(gap)
+def _add_gaps(agents: dict[str, AgentReview], gaps: Sequence[Gap], owners: Owners, scope: Scope) -> None:
+    labels = owners.labels([gap.series for gap in gaps if scope.group])
+    for gap in gaps:
+        is_in_scope = not scope.label or labels[gap.series].get(scope.label, UNLABELLED) == scope.group
+        if is_in_scope and gap.agent in agents:
+            agents[gap.agent].gaps.append(gap)
+
+
+def _excuse_frozen_demand(agent: AgentReview, frozen: set[str]) -> None:
+    """Demand stuck below its bands is a dead meter. Stuck above them, it may be a full system."""
+    for level in agent.levels if frozen else ():
+        dead = [
+            one
+            for one in agent.series_at(level)
+            if one.slice in frozen and 2 * one.under_provisioned < one.periods - one.covered
+        ]
+        for one in dead:
+            one.clear_failure = False
+        if (
+            level.severity
+            and sum(one.excess_misses for one in dead) >= _EXPLAINED_SHARE * level.excess_misses
+        ):
+            level.severity, level.is_due_to_frozen_demand = "warning", True
 
 
 def _excuse_lone_bands(

@@ -7,16 +7,20 @@ from pipelines.common.finding import scope_of
 from pipelines.common.wording import listed, share, short_name
 from pipelines.results.alert_records import Alert
 from pipelines.review.agent import AgentReview
+from pipelines.review.gaps import RETIRED_SHARE, paired_periods
 from pipelines.review.month import MonthReview
 from pipelines.review.results import Level
 from pipelines.review.sentences import in_scope
 from pipelines.review.status import Status
 from scoring.formulas.verdict import verdicts
 
-# Of the series that failed, this share may have been retired since. The worst may not.
-_RETIRED_SHARE = 0.2
+# An alert's figures name this many series, and its recovery is judged by those.
+MOST_SERIES = 10
+# A feed that had under half its rows is back with this many times as many.
+_BACK = 1.5
 # Bands this many times as wide as the old ones' whole score cover anything.
 _USELESS_WIDTH = 20
+_ABOUT_DATA, _THIN = ("data_quality", "agent_stopped"), ("few_bands", "few_demand")
 # With these findings, a verdict is no evidence that the promise is kept.
 _DOUBTFUL = {
     "broken_within_tolerance": "still misses clearly more often than promised",
@@ -27,48 +31,74 @@ _DOUBTFUL = {
 }
 
 
+def add_reasons_to_stay_open(review: MonthReview) -> None:
+    """So that no page or check says that all is well while an earlier month's alert is held open."""
+    for alert in review.alerts:
+        is_earlier = alert.state == "open" and alert.month < review.month and not alert.is_group_part
+        if not is_earlier or alert.kind in ("run_failed", "early_warning"):
+            continue
+        agent = review.everyone.get(alert.agent or "")
+        if alert.kind == "agent_stopped" and agent and agent.stopped:
+            continue
+        found_again = alert.kind in _ABOUT_DATA or bool(agent and agent.failing_scopes)
+        if not (why := why_still_open(review, alert, found_again)):
+            continue
+        if agent:
+            agent.still_open.append(f"Its alert of {alert.month} stays open: {why}.")
+            agent.is_still_missed |= alert.kind == "agent_stopped"
+        else:
+            review.still_open.append(f"The alert about the data of {alert.month} stays open: {why}.")
+
+
 def why_still_open(review: MonthReview, alert: Alert, found_again: bool = False) -> str | None:
     """What keeps the month from being evidence about the alert, as a clause. None if nothing does.
 
-    With `found_again`, a promise that is still broken is no reason: the new finding says so.
+    With `found_again`, a fault that the month has too is no reason: the new finding says so.
     """
-    if found_again and alert.kind in ("data_quality", "agent_stopped"):
-        return None
     if not review.rows.read:
-        return f"{review.month} has no forecasts"
-    if alert.kind == "data_quality":
-        return next(_about_the_data(review, alert), None)
+        return None if found_again and alert.kind in _ABOUT_DATA else f"{review.month} has no forecasts"
     agent = review.everyone.get(alert.agent or "") or AgentReview(alert.agent or "", review.month)
-    if alert.month == review.month and not agent.current:
+    if alert.agent and alert.kind != "data_quality" and alert.month == review.month and not agent.current:
         # The month was scored again without this agent, which may have been loaded by mistake.
         return None
-    check = _about_a_stop if alert.kind == "agent_stopped" else _about_a_promise
     for figures in alert.figures:
         there = next((one for one in agent.scopes if one.scope == scope_of(figures)), None)
         there = there or AgentReview(agent.name, review.month)
-        why = next(check(review, agent, there, figures), None)
-        if why := why or (None if found_again else next(_still_failing(there, figures), None)):
+        if alert.kind in _ABOUT_DATA:
+            if alert.month == review.month:
+                # The alert itself advises covering a known outage with an exclusion.
+                figures = figures | {"series": review.not_excluded(figures.get("series", [])), "periods": 0}
+            why = next(_about_a_gap(review, agent, there, figures, found_again), None)
+        else:
+            why = next(_about_a_promise(review, agent, there, figures), None)
+            why = why or (None if found_again else next(_still_failing(there, figures), None))
+        if why:
             return why + in_scope(scope_of(figures))
     return None
 
 
-def _about_the_data(review: MonthReview, alert: Alert) -> Iterator[str]:
-    """A gap that lasts becomes the series' usual state, and is no longer found."""
-    for figures in alert.figures:
-        if gone := [name for name in figures.get("series", ()) if name not in review.measured_series]:
-            yield f"{_names(gone)} had no bands or no demand"
-        if figures.get("gap") == "frozen" and (flat := set(figures["series"]) & review.flat_series):
-            yield f"demand for {_names(sorted(flat))} still stands at one value"
-
-
-def _about_a_stop(
-    review: MonthReview, agent: AgentReview, there: AgentReview, figures: dict[str, Any]
+def _about_a_gap(
+    review: MonthReview, agent: AgentReview, there: AgentReview, figures: dict[str, Any], found_again: bool
 ) -> Iterator[str]:
+    """A gap that lasts becomes the series' usual state, and is no longer found. `agent` may be nameless."""
+    if found_again and (agent.stopped or scope_of(figures).lead in agent.lost_leads):
+        return
     given = {result.kind for result in there.current if there is agent or there.focus}
-    if figures["forecast"] not in given:
+    if agent.name and figures["forecast"] not in given:
         yield f"it gave no {figures['forecast']}"
-    if gone := set(figures.get("series", ())) - {one.slice for one in agent.series}:
-        yield f"nothing was scored for {_names(sorted(gone))}"
+    faults = [gap for gap in agent.gaps if gap.is_stop] if agent.name else review.data_gaps
+    then = sorted(set(figures.get("series", ())) - {gap.series for gap in faults if found_again})
+    presence = review.presence[review.presence["series"].isin(then)]
+    presence = presence[presence["agent"] == agent.name] if agent.name else presence
+    periods = paired_periods(presence).groupby(presence["series"]).max()
+    gone = [name for name in then if not periods.get(name)]
+    if len(gone) > RETIRED_SHARE * len(then):
+        yield f"{_names(gone)} had no bands or no demand"
+    is_whole = then == figures.get("series")
+    if figures.get("gap") in _THIN and is_whole and periods.sum() < _BACK * figures.get("periods", 0):
+        yield f"{_names(then)} had hardly more rows than then"
+    if figures.get("gap") == "frozen" and (flat := [name for name in then if name in review.flat_series]):
+        yield f"demand for {_names(flat)} still stands at one value"
 
 
 def _about_a_promise(
@@ -79,10 +109,7 @@ def _about_a_promise(
         yield f"it has no verdict on its {figures['forecast']}{' level' * ('target_pct' in figures)}"
     elif isinstance(result, Level):
         yield from _about_its_series(review, agent, there, result, figures)
-        if result.width_score is None:
-            yield f"its {result.band} has infinite bounds, which cover anything"
-        elif result.width_score > _USELESS_WIDTH * (figures.get("interval_score") or float("inf")):
-            yield f"its {result.band} is so wide that it covers anything"
+        yield from covers_anything(result, figures)
         then, now = figures.get("scored_share"), there.scored_share(result)
         scored = min(now / then, 1) if then and now else agent.rows.scored / agent.rows.due
         due = round(result.periods / scored)
@@ -97,6 +124,16 @@ def _about_a_promise(
         yield "too many of its rows could not be scored"
 
 
+def covers_anything(level: Level, figures: dict[str, Any]) -> Iterator[str]:
+    """Bands whose hits say nothing. `figures` are those of the level when it failed."""
+    if level.width_score is None:
+        yield f"its {level.band} has infinite bounds, which cover anything"
+    elif level.zero_width_periods == level.periods:
+        yield f"its {level.band} has no width and never misses, as if copied from the actuals"
+    elif level.width_score > _USELESS_WIDTH * (figures.get("interval_score") or float("inf")):
+        yield f"its {level.band} is so wide that it covers anything"
+
+
 def _about_its_series(
     review: MonthReview, agent: AgentReview, there: AgentReview, level: Level, figures: dict[str, Any]
 ) -> Iterator[str]:
@@ -107,7 +144,9 @@ def _about_its_series(
         f.get("gap") == "frozen" for a in review.alerts if a.state == "open" for f in a.figures
     )
     blind = [name for name in failed if name not in now or name in gaps]
-    if blind and (blind[0] == failed[0] or len(blind) > _RETIRED_SHARE * len(failed)):
+    # Where many failed, the worst is one among them, and may be retired like any other.
+    hides_the_worst = blind and blind[0] == failed[0] and len(failed) < MOST_SERIES
+    if hides_the_worst or len(blind) > RETIRED_SHARE * len(failed):
         gap = gaps.get(blind[0])
         yield f"{_names(blind)} failed then, and could not be judged now" + (
             f" ({gap.what.lower()})" if gap else ""

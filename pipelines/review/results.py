@@ -94,6 +94,7 @@ class Level(Coverage):
     # Those of its worst series.
     shortfall_sum: float | None = None
     shortfall_max: float | None = None
+    is_due_to_frozen_demand: bool = False
 
     @property
     def status(self) -> Status:

@@ -171,6 +171,9 @@ def certainty(result: Result) -> Iterator[str]:
     if isinstance(result, Level) and result.has("period_length"):
         yield "Its bands met actuals for periods of another length, so this may be a fault in the set-up."
         return
+    if isinstance(result, Level) and result.is_due_to_frozen_demand:
+        yield "Most misses are where demand stood at one value, so this may be a fault in the feed."
+        return
     if isinstance(result, Level) and result.is_due_to_ties:
         yield f"Demand lay on a bound {count(result.tied_periods or 0, 'time')}, which may be all of the gap."
     elif not result.is_clear:

@@ -1,7 +1,7 @@
 """Whose the series in a finding are: their labels, their owner, and the channels that take them."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import pandas as pd
@@ -9,7 +9,7 @@ import pandas as pd
 from pipelines.common.finding import SeriesNote
 from pipelines.settings.alerts import agent_settings
 from pipelines.settings.model import Settings
-from scoring.schema.series import series_setting
+from scoring.schema.series import first_matches, series_setting
 
 _MOST_FOR_EACH_READER = 10
 
@@ -27,6 +27,17 @@ class Owners:
             for name, label, value in zip(rows["series"], rows["label"], rows["value"], strict=True):
                 found[name][label] = value
         return found
+
+    def teams(self, series: pd.Series) -> Iterator[pd.Series]:
+        """Whose each series is, by each label in use, by owner, and by each channel's patterns."""
+        latest = self._table.sort_values("month").drop_duplicates(["series", "label"], keep="last")
+        for label in self._settings.labels_in_use:
+            yield series.map(latest[latest["label"] == label].set_index("series")["value"])
+        ways = [[(entry.name, entry.owner) for entry in self._settings.series]]
+        ways += [[(name, one.name) for name in one.series] for one in self._settings.channels]
+        for patterns in ways:
+            if any(whose and name != "*" for name, whose in patterns):
+                yield first_matches(patterns, series).set_axis(series.index)
 
     def notes(self, lines: Mapping[str, str]) -> list[SeriesNote]:
         """From a line for each series, worst first: the first few for each set of channels that take them."""

@@ -20,9 +20,9 @@ from pipelines.common.wording import one_line
 from pipelines.monitor import Monitor
 from pipelines.results.watches import save_watch, watched_days
 from pipelines.review.findings.so_far import SoFar
-from pipelines.review.gaps import Gap
+from pipelines.review.gaps import read_gaps
 from pipelines.review.reading import history_months
-from pipelines.review.results import typed
+from pipelines.review.series import Owners
 from pipelines.review.watch import WatchReview
 from pipelines.settings.model import Settings
 from pipelines.snapshots.batches import finish_month
@@ -87,9 +87,11 @@ def _look(monitor: Monitor, as_of: date) -> SoFar:
     tables = _with_earlier_months(monitor, month, _score(monitor, month, end), end)
     settled = end - parse_duration(settings.watch.settle)
     gaps = find_gaps(tables["presence"], month, settings.timezone, settings.scoring, settled)
-    gaps["since"] = gaps["since"].dt.tz_convert(settings.timezone)
+    presence = tables["presence"].query("month == @month and feed == 'bands'")
+    owners = Owners(settings, tables["labels"])
+    going_on = read_gaps(gaps[gaps["until"].isna()], presence, owners, settings.timezone)
     review = WatchReview(as_of, watch_tables(tables, as_of, settings.scoring.tolerance_pct))
-    so_far = SoFar(review, tables, typed(Gap, gaps[gaps["until"].isna()]), settings)
+    so_far = SoFar(review, tables, going_on, settings, owners)
     problems = [{"agent": each.agent, "summary": each.summary} for each in so_far.missing_data]
     review.tables["watch_problems"] = conform("watch_problems", pd.DataFrame(problems))
     return so_far

@@ -22,8 +22,8 @@ _SLACK_HOURS = 48
 _FROZEN_HOURS, _EQUAL_PERIODS, _LIVELY_CHANGES = 120, 4, 20
 # A feed with under half its rows is thin. With few rows, one more or less would decide that.
 _THIN_SHARE, _ENOUGH_PERIODS = 0.5, 8
-# Up to this share of an agent's series may have been retired.
-_RETIRED_SHARE = 0.2
+# Small counts repeat, so a run of equal values must also be less likely than this.
+_BY_CHANCE = 1e-6
 _FEED = ["feed", "agent", "series"]
 _EPOCH, _HOUR = pd.Timestamp(0, tz="UTC"), pd.Timedelta(hours=1)
 
@@ -38,26 +38,52 @@ def find_gaps(
         until: For a month under way: rows are due up to this instant, and a gap counts if it is still open.
     """
     feeds = _with_edges(presence[presence["month"] <= month], timezone)
-    now = feeds[feeds["month"] == month]
+    now, past = feeds[feeds["month"] == month], feeds[feeds["month"] < month]
     # An empty month is one fault, unless it has only just begun.
     if feeds.empty or (now.empty and not until):
         return conform("gaps")
     start, end = ((edge[0] - _EPOCH) / _HOUR for edge in _edges([month], timezone))
     due = min(end, (until - _EPOCH) / _HOUR) if until else end
-    feeds = _beside_their_past(now, feeds[feeds["month"] < month])
-    feeds = feeds.assign(start=start, end=end, due=due)
+    feeds = _beside_their_past(now, past).assign(start=start, end=end, due=due)
     feeds = feeds.join(_longest_silence(feeds, timezone, rules, only_open=bool(until)))
     is_odd = (
         feeds["broken"] | feeds["thin"] | (feeds["silence"] >= _FROZEN_HOURS) | (feeds["demand_periods"] == 0)
     )
-    if not is_odd.any():
+    if not (is_odd.any() or rules.exclusions):
         return conform("gaps")
     bands, demand, changes = (feeds[feeds["feed"] == name] for name in ("bands", "demand", "changes"))
-    parts = [_lost_bands(bands, demand), _lost_demand(bands, demand, changes, timezone, rules)]
-    gaps = pd.concat(parts).drop_duplicates(["agent", "series"]).sort_values(["agent", "series"])
+    frozen = _frozen(changes, demand, pd.concat([past, now]))
+    excused = _excused(now, past.assign(since=start, until=due), timezone, rules)
+    parts = [
+        excused,
+        _lost_bands(bands[~bands["agent"].isin(excused["agent"])], demand),
+        _lost_demand(bands, demand, frozen, timezone, rules),
+    ]
+    gaps = pd.concat(parts)
+    # A stop is the agent's own fault, so it does not hide one in the demand.
+    gaps = gaps.assign(is_stop=gaps["kind"] == "no_bands").drop_duplicates(["agent", "series", "is_stop"])
+    gaps = gaps.sort_values(["agent", "series"])
     times = {name: _EPOCH + pd.to_timedelta((gaps[name] * 3600).round(), "s") for name in ("since", "until")}
     times["until"] = times["until"].where(gaps["until"] < due)
     return conform("gaps", gaps.assign(month=month, **times))
+
+
+def unscored_series(
+    presence: pd.DataFrame, slices: pd.DataFrame, rules: Rules, timezone: str
+) -> pd.DataFrame:
+    """Gaps for the series that have bands and demand all the same, and not one period scored.
+
+    Args:
+        presence: That of one month's bands.
+        slices: That month's.
+    """
+    scored = slices[(slices["dimension"] == "series") & (slices["periods"] > 0)]
+    scored = scored[["agent", "slice"]].drop_duplicates().rename(columns={"slice": "series"})
+    feeds = presence[presence["demand_periods"] > 0].merge(scored, "left", indicator=True)
+    feeds = feeds[feeds["_merge"] == "left_only"]
+    first, last = ((feeds[name] - _EPOCH) / _HOUR for name in ("first", "last"))
+    feeds = feeds[_counted(feeds["series"], first, last, timezone, rules) > _SLACK_HOURS]
+    return conform("gaps", feeds.assign(kind="unscored", since=feeds["first"]))
 
 
 def _edges(months: Sequence[str], timezone: str) -> list[pd.DatetimeIndex]:
@@ -154,19 +180,29 @@ def _counted(series: pd.Series, since: pd.Series, until: pd.Series, timezone: st
     return hours
 
 
+def _excused(now: pd.DataFrame, past: pd.DataFrame, timezone: str, rules: Rules) -> pd.DataFrame:
+    """The last series of each agent that has no bands, if exclusions cover the month for all of them."""
+    gone = past[(past["feed"] == "bands") & ~past["agent"].isin(now["agent"])].reset_index(drop=True)
+    gone = gone[gone["end"] == gone.groupby("agent")["end"].transform("max")]
+    hours = _counted(gone["series"], gone["since"], gone["until"], timezone, rules)
+    is_excused = (hours <= _SLACK_HOURS) & (hours < gone["until"] - gone["since"])
+    return gone[is_excused.groupby(gone["agent"]).transform("all").astype(bool)].assign(kind="excluded")
+
+
 def _lost_bands(bands: pd.DataFrame, demand: pd.DataFrame) -> pd.DataFrame:
-    with_demand = bands["series"].isin(demand["series"][~(demand["broken"] | demand["thin"])])
+    own = demand.set_index("series").reindex(bands["series"]).set_axis(bands.index)
+    meanwhile = (own["since"] < bands["until"]) & (bands["since"] < own["until"])
+    with_demand = own["feed"].notna() & ~((own["broken"].eq(True) | own["thin"].eq(True)) & meanwhile)
     # Without a past, feeds that end together may be all that there is to load.
     lost = (bands["broken"] | bands["thin"]) & (bands["was_whole"] | (bands["months"].isna() & with_demand))
     # An agent without any bands has stopped, whatever became of the demand.
     with_demand |= bands["periods"].isna().groupby(bands["agent"]).transform("all")
     kind = np.where(bands["thin"], "few_bands", np.where(with_demand, "no_bands", "no_rows"))
-    is_many = lost.groupby(bands["agent"]).transform("mean") > _RETIRED_SHARE
-    return bands.assign(kind=np.where(is_many, kind, "retired"))[lost]
+    return bands.assign(kind=kind)[lost]
 
 
 def _lost_demand(
-    bands: pd.DataFrame, demand: pd.DataFrame, changes: pd.DataFrame, timezone: str, rules: Rules
+    bands: pd.DataFrame, demand: pd.DataFrame, frozen: pd.DataFrame, timezone: str, rules: Rules
 ) -> pd.DataFrame:
     """Demand counts as lost only where an agent goes on forecasting it."""
     bands = bands[bands["periods"].notna()]
@@ -177,14 +213,14 @@ def _lost_demand(
 
     short = demand[demand["broken"] | demand["thin"]]
     short = short.assign(kind=np.where(short["thin"], "few_demand", "no_demand"))
-    spans = pd.concat([short, _frozen(changes, demand)])[["series", "kind", "since", "until"]]
+    spans = pd.concat([short, frozen])[["series", "kind", "since", "until"]]
     met = bands[["agent", "series", "first", "last"]].merge(spans)
     start, stop = np.maximum(met["first"], met["since"]), np.minimum(met["last"] + 1, met["until"])
     met = met[_counted(met["series"], start, stop, timezone, rules) > 0]
     return pd.concat([absent.assign(kind="no_demand", since=absent["first"], until=absent["due"]), met])
 
 
-def _frozen(changes: pd.DataFrame, demand: pd.DataFrame) -> pd.DataFrame:
+def _frozen(changes: pd.DataFrame, demand: pd.DataFrame, months: pd.DataFrame) -> pd.DataFrame:
     """Counts and quotas often stand still for days, so only lively series are judged on a part of a month."""
     rows = demand.set_index("series").reindex(changes["series"]).set_axis(changes.index)
     # It must have gone on reporting, or it would be missing and not frozen.
@@ -197,4 +233,23 @@ def _frozen(changes: pd.DataFrame, demand: pd.DataFrame) -> pd.DataFrame:
     too_long &= (silence >= _EQUAL_PERIODS * rows["step_hours"]) | (
         (changes["periods"] == 1) & (rows["periods"] >= _EQUAL_PERIODS)
     )
-    return changes[too_long & ((changed_daily & is_known) | all_month)].assign(kind="frozen")
+    still = changes[too_long & ((changed_daily & is_known) | all_month)]
+    repeats = (silence / rows["step_hours"] - 1)[still.index]
+    share = _repeat_share(months[months["series"].isin(still["series"])]).reindex(still["series"])
+    return still[~(share.to_numpy() ** repeats > _BY_CHANCE)].assign(kind="frozen")
+
+
+def _repeat_share(months: pd.DataFrame) -> pd.Series:
+    """By series, the share of periods that equal the one before, at the top of its likely range.
+
+    Each month's longest run is left out, so that a freeze does not excuse itself.
+    """
+    demand, changes = (
+        months[months["feed"] == name].set_index(["series", "month"]) for name in ("demand", "changes")
+    )
+    step = demand["step_hours"]
+    run = np.fmax(demand["last"] - changes["last"], changes["gap_end"] - changes["gap_start"] - step) / step
+    repeats = (demand["periods"] - changes["periods"] - run.round()).clip(lower=0)
+    periods = (repeats + changes["periods"]).groupby("series").sum()
+    share = repeats.groupby("series").sum() / periods
+    return share + 2 * (share * (1 - share) / periods) ** 0.5

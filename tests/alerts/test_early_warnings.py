@@ -101,6 +101,14 @@ def test_a_break_is_told_once_with_when_and_where_and_resolves_on_recovery(warne
     assert level.status == "no_warning" and day(10) < date.fromisoformat(level.warned_on) <= day(14)
 
 
+def test_bands_that_cover_anything_are_no_recovery(warned, hook):
+    heard(hook)
+    later = rows(day(15), day(26))
+    warned.load(later | {"forecast_bands": later["forecast_bands"].assign(low=-np.inf, high=np.inf)})
+    warned.look(day(26))
+    assert heard(hook) == []
+
+
 def test_corrected_actuals_retract_it_but_missing_ones_do_not(warned, hook):
     heard(hook)
     good = rows(day(10), day(14))["realised_demand"]

@@ -13,11 +13,10 @@ REWRITTEN = "rewritten"
 
 def poor_data(review: MonthReview) -> Iterator[Finding]:
     month, scored = review.month, review.rows.scored
-    if review.data_problems:
+    if review.own_data_problems:
+        has_gaps = any(gap.kind != "unscored" for gap in review.data_gaps)
         what = (
-            f"{month} has gaps in its data"
-            if review.data_gaps
-            else f"Too many rows of {month} could not be scored"
+            f"{month} has gaps in its data" if has_gaps else f"Too many rows of {month} could not be scored"
         )
         if review.rows.mismatched:
             what = f"Bands and actuals of {month} are for periods of different lengths"
@@ -28,9 +27,9 @@ def poor_data(review: MonthReview) -> Iterator[Finding]:
             severity="warning" if scored else "critical",
             summary=what if scored else f"Nothing was scored for {month}",
             details=[
-                *(one_line(problem, 1000) for problem in review.data_problems),
+                *(one_line(problem, 1000) for problem in review.own_data_problems),
                 "Mend the feed and run the month again, or cover a known outage with an exclusion."
-                if review.data_gaps
+                if has_gaps
                 else f"`bandwatch show rows --month {month}` has the counts by agent.",
             ],
             figures=gap_figures(review.data_gaps),

@@ -7,6 +7,7 @@ from typing import Any
 from pipelines.common.wording import number, short_name
 from pipelines.review.agent import AgentReview
 from pipelines.review.gaps import Gap
+from pipelines.review.recovery import MOST_SERIES
 from pipelines.review.results import Level, Result, Slice
 from pipelines.review.sentences import in_scope
 from scoring.schema.levels import level_name
@@ -17,7 +18,12 @@ _OF_A_LEVEL = (
     " window_months window_coverage_pct window_evidence widening_factor interval_score typical_lead_hours"
 )
 _OF_PROBABILITIES = "severity events evidence calibration_slope brier ece mean_probability base_rate"
-_MOST_SERIES = 10
+
+
+def at_fault(series: Iterable[Slice]) -> list[Slice]:
+    """Those that stand out, or where the fault is spread thin, all that fall short."""
+    short = [one for one in series if one.excess_misses > 0]
+    return [one for one in short if one.hot_spot] or short
 
 
 def result_figures(
@@ -27,8 +33,8 @@ def result_figures(
     names = (_OF_A_LEVEL if isinstance(result, Level) else _OF_PROBABILITIES).split()
     figures = {"forecast": result.promise, **agent.scope._asdict()} | {n: getattr(result, n) for n in names}
     if isinstance(result, Level):
-        at_fault = [one.slice for one in series or agent.series_at(result) if one.excess_misses > 0]
-        figures |= {"series": at_fault[:_MOST_SERIES], "scored_share": agent.scored_share(result)}
+        worst = [one.slice for one in series or at_fault(agent.series_at(result))]
+        figures |= {"series": worst[:MOST_SERIES], "scored_share": agent.scored_share(result)}
     return figures
 
 
@@ -36,16 +42,28 @@ def gap_figures(gaps: Iterable[Gap]) -> list[dict[str, Any]]:
     by_kind = defaultdict(list)
     for gap in gaps:
         by_kind[gap.kind].append(gap)
-    return [
-        {
-            "forecast": "bands",
-            "gap": kind,
-            "since": min(gap.since for gap in same).isoformat(),
-            "agents": sorted({gap.agent for gap in same})[:_MOST_SERIES],
-            "series": sorted({gap.series for gap in same})[:_MOST_SERIES],
-        }
-        for kind, same in by_kind.items()
-    ]
+    figures = []
+    for kind, same in by_kind.items():
+        periods = {gap.series: gap.periods or 0 for gap in same}
+        series = sample(periods)
+        figures.append(
+            {
+                "forecast": "bands",
+                "gap": kind,
+                "since": min(gap.since for gap in same).isoformat(),
+                "agents": sample({gap.agent for gap in same}),
+                "series": series,
+                "periods": sum(periods[name] for name in series),
+            }
+        )
+    return figures
+
+
+def sample(names: Iterable[str]) -> list[str]:
+    """A few from all over the alphabet, so that one team's recovery does not pass for everyone's."""
+    ordered = sorted(names)
+    size = min(len(ordered), MOST_SERIES)
+    return [ordered[number * len(ordered) // size] for number in range(size)]
 
 
 def gap_lines(gaps: Iterable[Gap]) -> dict[str, str]:

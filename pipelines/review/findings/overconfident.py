@@ -9,7 +9,7 @@ from pipelines.common.wording import listed, short_name
 from pipelines.review import sentences
 from pipelines.review.advice import advice
 from pipelines.review.agent import AgentReview
-from pipelines.review.findings.figures import result_figures, series_lines, shortfall
+from pipelines.review.findings.figures import at_fault, result_figures, series_lines, shortfall
 from pipelines.review.month import MonthReview
 from pipelines.review.results import Level, Probabilities, Result, Slice
 
@@ -48,8 +48,8 @@ def _finding(
         details.append(f"Also: {listed([*map(_headline, others)], _OTHERS_SHOWN, '; ')}.")
     if others_scopes := [_headline(one.failed[0]) + sentences.in_scope(one.scope) for one in scopes[1:]]:
         details.append(f"Elsewhere: {listed(others_scopes, _SCOPES_SHOWN, '; ')}.")
-    at_fault = [(one, series) for one in scopes for series in _at_fault(one)]
-    whose = review.owners.about(agent.name, series_lines([*at_fault, *hot]), series_first=bool(part))
+    failing = [(one, series) for one in scopes for series in _at_fault(one)]
+    whose = review.owners.about(agent.name, series_lines([*failing, *hot]), series_first=bool(part))
     if first.scope.group:
         whose["labels"] = {first.scope.label: first.scope.group}
     where = review.month + sentences.in_scope(first.scope)
@@ -70,10 +70,8 @@ def _finding(
 
 
 def _at_fault(agent: AgentReview) -> list[Slice]:
-    """The series that stand out, or where the fault is spread thin, all that fall short."""
     levels = {result.level for result in agent.failed if isinstance(result, Level)}
-    short = [one for one in agent.series if one.level in levels and one.excess_misses > 0]
-    return [one for one in short if one.hot_spot] or short
+    return at_fault(one for one in agent.series if one.level in levels)
 
 
 def _headline(result: Result) -> str:

@@ -11,10 +11,11 @@ import pandas as pd
 from pipelines.common.finding import Finding, scope_of
 from pipelines.common.wording import count, listed, one_line, short_name
 from pipelines.results.alert_records import Alert, State
-from pipelines.review.findings.figures import gap_figures, gap_lines
+from pipelines.review.findings.figures import at_fault, gap_figures, gap_lines
 from pipelines.review.gaps import Gap, gap_sentences
 from pipelines.review.quality import Rows, rows_problem
-from pipelines.review.results import RowCount, Slice, typed
+from pipelines.review.recovery import MOST_SERIES, covers_anything
+from pipelines.review.results import Level, RowCount, Slice, typed
 from pipelines.review.sentences import in_scope
 from pipelines.review.series import Owners
 from pipelines.review.watch import WatchedLevel, WatchReview, rows_by_level
@@ -25,7 +26,7 @@ from scoring.schema.tables import PROMISE, SCOPE, SCOPED, Tables, conform
 _ROWS_JUDGED_FROM_DAY = 7
 # With under this share of the periods that a warning rested on, it is they that went and not the fault.
 _KEPT_SHARE = 0.8
-_MOST_SERIES, _OTHERS_SHOWN = 10, 8
+_OTHERS_SHOWN = 8
 _OF_A_LEVEL = (
     "target_pct below_pct periods covered coverage_pct since warned_on projected_pct projected_verdict"
     " worst_series"
@@ -42,6 +43,7 @@ class SoFar:
     tables: Tables
     gaps: Sequence[Gap]
     settings: Settings
+    owners: Owners
 
     @cached_property
     def findings(self) -> list[Finding]:
@@ -50,10 +52,6 @@ class SoFar:
     @cached_property
     def missing_data(self) -> list[Finding]:
         return [*self._stopped_agents(), *self._poor_data()]
-
-    @cached_property
-    def _owners(self) -> Owners:
-        return Owners(self.settings, self.tables["labels"])
 
     def _finding(self, details: list[str], figures: list[dict[str, Any]], **fields: Any) -> Finding:
         mark = {"provisional": True, "as_of": self.review.as_of.isoformat()}
@@ -85,7 +83,7 @@ class SoFar:
             for one in self._at_fault[level.key]
         }
         names = dict.fromkeys(one.slice for level in levels for one in self._at_fault[level.key])
-        whose = self._owners.about(first.agent, {name: lines[name] for name in names}, bool(part))
+        whose = self.owners.about(first.agent, {name: lines[name] for name in names}, bool(part))
         if any(level.group for level in levels):
             whose["labels"] = {first.label: first.group} if first.group else {}
         also = [f"its {level.band}{in_scope(level.scope)}" for level in others]
@@ -105,27 +103,33 @@ class SoFar:
             **whose,
         )
 
+    @cached_property
+    def _scorecards(self) -> dict[tuple[str, str], Level]:
+        """By agent and promise, over all series."""
+        cards = typed(Level, conform("scorecards", self.tables.get("scorecards")))
+        return {(card.agent, card.promise): card for card in cards if card.periods}
+
     def _figures(self, level: WatchedLevel) -> dict[str, Any]:
+        card = self._scorecards.get((level.agent, level.promise))
         return {
+            "interval_score": card and card.interval_score,
             "forecast": level.promise,
             **level.scope._asdict(),
             **{name: getattr(level, name) for name in _OF_A_LEVEL.split()},
             "periods_since": sum(day.periods for day in self.review.days(level, level.since or "")),
-            "series": [one.slice for one in self._at_fault[level.key][:_MOST_SERIES]],
+            "series": [one.slice for one in self._at_fault[level.key][:MOST_SERIES]],
         }
 
     @cached_property
     def _at_fault(self) -> dict[tuple[Any, ...], list[Slice]]:
-        """For each level under a warning, the series that stand out, or else all that fall short."""
+        """The series of each level under a warning, worst first."""
         name = SCOPED + "slices"
         slices = pd.concat([conform(name, self.tables.get(each)) for each in ("slices", name)])
         warned = self.review.tables["watch"].query("status == 'warning'")[[*SCOPE, *PROMISE]]
         slices = slices[slices["dimension"] == "series"].merge(warned)
         found: dict[tuple[Any, ...], list[Slice]] = defaultdict(list)
         for key, rows in rows_by_level(slices).items():
-            short = [one for one in typed(Slice, slices.take(rows)) if one.excess_misses > 0]
-            short.sort(key=lambda one: -one.excess_misses)
-            found[key] = [one for one in short if one.hot_spot] or short
+            found[key] = sorted(at_fault(typed(Slice, slices.take(rows))), key=lambda one: -one.excess_misses)
         return found
 
     def _stopped_agents(self) -> Iterator[Finding]:
@@ -143,7 +147,7 @@ class SoFar:
                     "Check its job. If it was retired, close this with `bandwatch alerts resolve`.",
                 ],
                 figures=gap_figures(gaps),
-                **self._owners.about(agent, gap_lines(gaps)),
+                **self.owners.about(agent, gap_lines(gaps)),
             )
 
     def _poor_data(self) -> Iterator[Finding]:
@@ -164,7 +168,7 @@ class SoFar:
                     "Until it is mended, a broken forecast there draws no warning.",
                 ],
                 figures=gap_figures(gaps) or [{"forecast": "bands", "since": f"{review.month}-01"}],
-                **self._owners.about(None, gap_lines(gaps)),
+                **self.owners.about(None, gap_lines(gaps)),
             )
 
     def ending(self, alert: Alert) -> Ending | None:
@@ -191,6 +195,9 @@ class SoFar:
                 # That level or scope gave way to others.
                 had_stood = True
                 continue
+            card = self._scorecards.get((level.agent, level.promise))
+            if card and any(covers_anything(card, figures)):
+                return None
             days = review.days(level, figures["since"])
             has_news = bool(days) and days[-1].day > figures["as_of"]
             is_whole = sum(day.periods for day in days) >= _KEPT_SHARE * figures["periods_since"]

@@ -6,7 +6,7 @@ from typing import Any
 from pipelines.common.finding import Finding
 from pipelines.common.wording import listed, short_name
 from pipelines.review.agent import AgentReview
-from pipelines.review.findings.figures import gap_figures, gap_lines
+from pipelines.review.findings.figures import gap_figures, gap_lines, sample
 from pipelines.review.gaps import gap_sentences
 from pipelines.review.month import MonthReview
 
@@ -23,17 +23,21 @@ def stopped_agents(review: MonthReview) -> Iterator[Finding]:
     }
     for agent in review.everyone.values():
         is_news = any((agent.name, *stop) not in told for stop in agent.stopped.items())
-        if is_news or (agent.has_stopped and not agent.stopped):
+        in_part = agent.lost_leads or any(gap.is_stop for gap in agent.gaps)
+        if is_news or (in_part and not agent.stopped):
             yield _finding(review, agent)
 
 
 def _finding(review: MonthReview, agent: AgentReview) -> Finding:
     month, gaps = review.month, [gap for gap in agent.gaps if gap.is_stop]
     figures: list[dict[str, Any]]
+    lines = gap_lines(gaps)
     if agent.stopped:
         what = f"no {' or '.join(sorted(agent.stopped))} for {month}"
         details = [f"Its last were for {max(agent.stopped.values())}."]
         figures = [{"forecast": name, "last_month": last} for name, last in sorted(agent.stopped.items())]
+        if lines and "bands" in agent.stopped:
+            figures[0]["series"] = sample(lines)
     elif gaps:
         widest = min(gaps, key=lambda gap: gap.since)
         which = short_name(widest.series) if len(gaps) == 1 else f"{len(gaps):,} series"
@@ -44,9 +48,12 @@ def _finding(review: MonthReview, agent: AgentReview) -> Finding:
         )
         figures = [each | {"last_month": month if is_all else None} for each in gap_figures(gaps)]
     else:
-        what = f"no bands {listed(agent.lost_leads)} ahead for {month}"
+        some_left = any(one.focus for one in agent.elsewhere if one.scope.lead in agent.lost_leads)
+        what = f"no bands {listed(agent.lost_leads)} ahead for {'most of ' * some_left}{month}"
         details = ["It still gives bands at shorter leads."]
         figures = [{"forecast": "bands", "last_month": None, "lead": lead} for lead in agent.lost_leads]
+        series = review.presence["series"][review.presence["agent"] == agent.name]
+        lines = {name: f"Only shorter leads are left for {short_name(name)}." for name in series}
     return Finding(
         month=month,
         kind="agent_stopped",
@@ -56,5 +63,5 @@ def _finding(review: MonthReview, agent: AgentReview) -> Finding:
         details=[*details, "Check its job. If it was retired, close this with `bandwatch alerts resolve`."],
         figures=figures,
         lead=figures[0].get("lead"),
-        **review.owners.about(agent.name, gap_lines(gaps)),
+        **review.owners.about(agent.name, lines),
     )
