@@ -1,7 +1,7 @@
 """Scores a month from its snapshots, so that memory follows the batch and not the month."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
@@ -22,7 +22,7 @@ from scoring.schema.tables import Tables
 
 # A batch is a set of buckets.
 Batch = set[int]
-# Two batches are scored at once, and so held in memory, unless one is larger than this.
+# Two batches are scored at once, and so held in memory, but for those that are larger than this.
 _ROWS_TO_SCORE_ALONE = 1_500_000
 
 
@@ -73,15 +73,16 @@ def tally_batches(folder: SnapshotFolder, plan: Plan, batches: Sequence[Batch]) 
             read(BANDS.name, batch), read(DEMAND.name, batch), plan.timezone, plan.rules, plan.labels
         )
 
-    def tally_alone(batch: Batch) -> Tally:
-        release_memory()
-        return tally(batch)
+    def tallies(threads: ThreadPoolExecutor) -> Iterator[Tally]:
+        large = [batch for batch in batches if sum(plan.bucket_rows[b] for b in batch) > _ROWS_TO_SCORE_ALONE]
+        yield from threads.map(tally, [batch for batch in batches if batch not in large])
+        for batch in large:
+            release_memory()
+            yield tally(batch)
 
-    largest = max(sum(plan.bucket_rows[bucket] for bucket in batch) for batch in batches)
     # The matrix products are small, and BLAS's own threads would only spin on the cores that these need.
     with threadpool_limits(1), ThreadPoolExecutor(2) as threads:
-        alone = largest > _ROWS_TO_SCORE_ALONE
-        merged = merge_in_turn(map(tally_alone, batches) if alone else threads.map(tally, batches))
+        merged = merge_in_turn(tallies(threads))
     release_memory()
     return merged
 

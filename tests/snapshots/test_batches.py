@@ -46,7 +46,8 @@ def plan_of(folder, frames, run="run", chunk_rows=700):
     )
 
 
-def test_small_batches_give_the_frame_apis_results(folder, frames):
+def test_small_batches_give_the_frame_apis_results(folder, frames, monkeypatch):
+    monkeypatch.setattr("pipelines.snapshots.batches._ROWS_TO_SCORE_ALONE", 700)
     plan = plan_of(folder, frames)
     batches = plan.batches(800)
     sizes = [len(plan.snapshots[BANDS.name].read(folder, batch)) for batch in batches]
