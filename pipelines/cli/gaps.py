@@ -28,12 +28,16 @@ def say_what_is_missing(
     agent: str | None = None,
 ) -> None:
     """The months' gaps, and the agents that the last month lacks. `listing` is how to list every gap."""
-    from pipelines.review.gaps import Gap, gap_sentences
+    from pipelines.review.gaps import gap_sentences, read_gaps
     from pipelines.review.reading import MONTHS_EXPECTED, history_months, review_month
-    from pipelines.review.results import typed
+    from pipelines.review.series import Owners
 
-    gaps = in_local_time(results.read("gaps", months, agent), settings.timezone)
-    faults = [gap for gap in typed(Gap, gaps) if gap.is_stop or gap.is_data_fault]
+    gaps, faults = results.read("gaps", months, agent), []
+    for month in gaps["month"].unique():
+        presence = results.read("presence", [month], agent).query("feed == 'bands'")
+        owners = Owners(settings, results.read("labels", history_months(month, 2)))
+        found = read_gaps(gaps[gaps["month"] == month], presence, owners, settings.timezone)
+        faults += [gap for gap in found if not gap.is_ordinary]
     for sentence in gap_sentences(faults, with_agents=True):
         say(sentence)
     if faults:
@@ -43,7 +47,8 @@ def say_what_is_missing(
     history = history_months(months[-1], MONTHS_EXPECTED + 1)
     tables = {name: results.read(name, history, agent) for name in ("scorecards", "probabilities")}
     alerts = [alert for alert in alerts if agent in (None, alert.agent)]
-    review = review_month(months[-1], tables | {"gaps": gaps[:0]}, settings.scoring, settings, alerts)
+    tables["gaps"] = gaps[gaps["kind"] == "excluded"]
+    review = review_month(months[-1], tables, settings.scoring, settings, alerts)
     if stopped := [
         f"{one.name} (no {kind} after {last})" for one in review.agents for kind, last in one.stopped.items()
     ]:

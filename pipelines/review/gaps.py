@@ -79,7 +79,9 @@ def read_gaps(gaps: pd.DataFrame, presence: pd.DataFrame, owners: Owners, timezo
     for team in owners.teams(feeds["series"]):
         is_many |= lost.groupby([feeds["agent"], team]).transform("mean") > RETIRED_SHARE
     feeds["is_ordinary"] = (lost & ~is_many) | (feeds["kind"] == "excluded")
-    local = {name: feeds[name].dt.tz_convert(timezone) for name in ("since", "until")}
+    local = {
+        name: pd.to_datetime(feeds[name], utc=True).dt.tz_convert(timezone) for name in ("since", "until")
+    }
     return typed(Gap, feeds.assign(**local)[feeds["kind"].notna()])
 
 

@@ -228,7 +228,7 @@ COLUMNS: dict[str, dict[str, str]] = {
     "gaps": {
         **_AGENT,
         "series": TEXT,
-        "kind": TEXT,  # no_bands, few_bands, no_demand, few_demand, no_rows (neither), frozen, retired
+        "kind": TEXT,  # no_bands, few_bands, no_demand, few_demand, no_rows (neither), frozen, excluded
         "since": TIME,
         "until": TIME,  # missing if it has not come back
     },

@@ -22,7 +22,7 @@ def test_the_alert_says_what_broke_and_what_to_do(hook):
 
     [event] = hook.events
     [figures] = event.pop("figures")
-    coverage, misses, worst, certainty, _where, advice, owner = event.pop("details")
+    coverage, misses, worst, certainty, _where, advice, *_amounts, owner = event.pop("details")
     assert event == {
         "action": "trigger",
         "key": f"prod/overconfident/{LAST}/cpu/1",

@@ -8,6 +8,7 @@ import pytest
 
 from pipelines.monitor import Monitor
 from pipelines.settings.file import load_settings
+from tests.review.fleet import NOVEMBER, OCTOBER, SERIES, bands, demand
 
 SETTINGS = """
 timezone = "Asia/Tokyo"
@@ -39,7 +40,7 @@ def test_gaps_and_stopped_agents_are_said_and_listed(files, bandwatch):
     for month in ("2026-01", "2026-02", "2026-03"):
         Monitor(load_settings(None)).score_and_publish(month)
 
-    for command in (["show"], ["show", "--pooled", "--lead", "1d"], ["score", *files]):
+    for command in (["show"], ["show", "--pooled", "--lead", "1d"], ["score", *files, "--report", "r.html"]):
         said = bandwatch(*command).stderr
         assert "No bands from 2026-03-10 to 2026-03-20 for web, forecast by paused." in said
         assert "Stopped: gone (no bands after 2026-01)." in said
@@ -52,6 +53,12 @@ def test_gaps_and_stopped_agents_are_said_and_listed(files, bandwatch):
             "no_bands",
             "2026-03-10T00:00:00+09:00",
         )
+
+
+def test_a_retired_series_is_not_said_to_be_missing(bandwatch):
+    actuals = pd.concat([demand(OCTOBER), demand(NOVEMBER, SERIES[1:])], ignore_index=True)
+    bands(actuals).assign(actual=actuals["actual"]).to_csv("fleet.csv", index=False)
+    assert "s0" not in bandwatch("score", "fleet.csv").stderr
 
 
 def test_a_file_of_bands_is_scored_against_the_warehouses_demand(files, bandwatch):
