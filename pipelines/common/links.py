@@ -11,6 +11,8 @@ DEFAULT_UI_URL = f"http://127.0.0.1:{UI_PORT}"
 # The live pages are all in one folder and link to each other by these relative addresses, so they work
 # under any path prefix. Names go in the query, where no proxy or browser tidies their slashes and dots.
 ALERTS_PATH = "alerts"
+# Chats and proxies refuse a far longer address, so an endless name gets its month's page.
+_LONGEST_PATH = 1500
 
 
 class Addresses(Protocol):
@@ -75,6 +77,8 @@ def alert_links(
     """`link` is the live page that explains an alert, or else Dagster's page, which `ui_link` always is."""
     # A failed run or a trial may be about a month that has no results, and so no page.
     path = ALERTS_PATH if kind in ("run_failed", "test") else page_path(month, agent, scope)
+    if len(path) > _LONGEST_PATH:
+        path = page_path(month)
     ui_url, key_parts = settings.ui_url, settings.dagster.key_parts
     ui_link = watch_page(ui_url, key_parts) if provisional else month_page(ui_url, month, key_parts)
     return AlertLinks(live_link(settings, path) or ui_link, ui_link)

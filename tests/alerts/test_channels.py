@@ -41,7 +41,10 @@ def check_pagerduty(body):
 def check_slack(body):
     *sections, footer = body["blocks"]
     assert body["mrkdwn"] is False
-    assert footer["elements"][0]["text"].startswith("<http://127.0.0.1:3000/assets/scorecards?")
+    assert footer["elements"][0]["text"].startswith("<http://127.0.0.1:3001/")
+    assert re.fullmatch(
+        r"<[^<>|]+\|Open in Bandwatch> · <[^<>|]+\|Open in Dagster>", footer["elements"][0]["text"]
+    )
     for section in sections:
         assert section["text"]["type"] == "plain_text"
         assert 0 < len(section["text"]["text"]) <= 3000
@@ -135,7 +138,7 @@ def test_a_trigger_and_its_resolve_arrive_once_each(kind, hook):
     assert "cpu is wrong" in trial.case.check(trigger)
     assert "cpu" in trial.case.check(resolve)
     assert trigger != resolve
-    assert b"partition=2026-03" in hook.requests[0].body
+    assert b"127.0.0.1:3001/agent?month=2026-03" in hook.requests[0].body
 
 
 def test_huge_text_is_cut_to_the_limits(kind, hook):

@@ -162,7 +162,8 @@ def test_a_dead_heartbeat_is_a_warning_without_its_url(hook):
 
 def test_in_alertmanager_an_alert_fires_outlives_expiry_and_a_restart_and_resolves(tmp_path):
     server = Alertmanager(tmp_path)
-    site = Deployment(channels=[{"name": "am", "kind": "alertmanager", "url": server.url}])
+    channel = {"name": "am", "kind": "alertmanager", "url": server.url, "kinds": ["overconfident"]}
+    site = Deployment(channels=[channel])
     with server:
         site.run(LAST, {"cpu 預測": BAD})
         time.sleep(EXPIRY_SECONDS + 0.2)

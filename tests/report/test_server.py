@@ -58,7 +58,8 @@ def test_every_name_has_a_page_and_links_stay_under_the_prefix(start):
         assert client.get("/ops/band%20watch").headers["location"] == "/ops/band%20watch/"
     assert all(url.startswith(str(client.base_url.join(start))) for url in pages)
     assert not any(re.search(r'<script|<img|href="/', page) for page in pages.values())
-    headings = {text(found) for page in pages.values() for found in re.findall("<h1><bdi>(.*?)</bdi>", page)}
+    of_agents = [page for url, page in pages.items() if "/agent?" in url]
+    headings = {text(found) for page in of_agents for found in re.findall("<h1><bdi>(.*?)</bdi>", page)}
     assert headings == set(names)
 
 

@@ -56,7 +56,10 @@ def test_a_month_with_nothing_scored_fails_both(parts):
 
 
 def test_data_quality_follows_the_configured_limit_and_names_the_agents():
-    store = stored(bands("holey", above=60), bands("holey", series="new", periods=200).assign(high=np.nan))
+    holey = bands("holey", above=70, periods=700)
+    late = bands("holey", series="new", periods=100)
+    # Every fourth band is invalid, so no series is lost altogether.
+    store = stored(*(rows.assign(high=rows["high"].mask(rows.index % 4 == 0)) for rows in (holey, late)))
     failed = failures(run(store))
     assert list(failed) == ["data_quality"]
     assert "200 of 800 rows" in failed["data_quality"]
