@@ -24,6 +24,7 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.slow)
     # What the imports made is here to stay, so the garbage collector need not search it again and again.
     gc.freeze()
+    gc.set_threshold(50_000)
     # Started last, the longest tests would leave the other workers with nothing to do.
     items.sort(key=lambda item: item.path.name not in ("test_demo_in_browser.py", "test_daemon.py"))
 

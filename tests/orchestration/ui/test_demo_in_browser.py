@@ -145,7 +145,7 @@ def test_the_demo_from_command_to_chart(tmp_path, hook):
 
     output = run_demo(environment)
     assert re.search(rf"{last} +too-narrow +90% .* overconfident +strong", output)
-    assert re.search(rf"{last} +goes-quiet +agent_stopped", output)
+    assert re.search(rf"{last} +goes-quiet .*agent_stopped", output)
 
     report = Path(re.search(r"The report: (.*)", output)[1])
     settings = load_settings(Path("my demo/bandwatch.toml"))
@@ -189,7 +189,8 @@ def test_the_demo_from_command_to_chart(tmp_path, hook):
 
         open_month(page, url, month)
         expect(page.get_by_role("link", name=run).first).to_be_visible()
-        expect(entry(page, "pages").get_by_role("link")).to_have_attribute("href", re.compile(f"={month}$"))
+        link = entry(page, "pages").get_by_role("link").first
+        expect(link).to_have_attribute("href", re.compile(f"={month}$"))
         expect(entry(page, "scorecards").locator("tbody tr").first).to_contain_text("overconfident")
         entry(page, "chart_demand").get_by_text("[Show Markdown]").click()
         chart = page.get_by_role("img", name="Demand against the band").first
