@@ -33,8 +33,8 @@ from pipelines.snapshots.folder import SnapshotFolder
 from pipelines.snapshots.snapshot import Snapshot, find_snapshot, write_snapshot
 from pipelines.warehouse.labels import read_labels
 from pipelines.warehouse.reader import Warehouse
-from scoring.bands.corrected import corrected_bands, issue_months
 from scoring.bands.tally import Tally
+from scoring.planning.corrected import corrected_bands, issue_months
 from scoring.schema.labels import Labels
 from scoring.schema.rules import Rules
 from scoring.schema.scope import MAIN, Scope

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from scoring.api import monthly_rows
-from scoring.bands.corrected import corrected_bands
-from scoring.bands.corrections import corrections_table
 from scoring.bands.errors import error_sketches
 from scoring.bands.pairing import Pairing
 from scoring.bands.tally import Paired
+from scoring.planning.corrected import corrected_bands
+from scoring.planning.corrections import corrections_table
 from scoring.schema.conversion import source_table
 from scoring.schema.rules import Rules
 from scoring.schema.scope import Scope

@@ -67,7 +67,7 @@ def command(
     B's loss over A's, so under 1 favours B. It reads all the months of the files, or without files the
     warehouse's three months up to the latest scored one.
     """
-    from scoring.bands.comparison import Comparison
+    from scoring.planning.comparison import Comparison
 
     check_reading_options(reading)
     if a == b:

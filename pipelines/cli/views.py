@@ -81,7 +81,7 @@ def print_results(what: str, frame: "pd.DataFrame", output_format: str) -> None:
 
 def _print_cost_totals(costs: "pd.DataFrame") -> None:
     from pipelines.common.wording import listed
-    from scoring.bands.costs import cost_totals_table
+    from scoring.planning.costs import cost_totals_table
 
     if capped := costs.loc[costs["periods_at_capacity"] > 0, "series"].unique().tolist():
         say(f"Demand was capped by capacity, so the true shortfall is at least that shown: {listed(capped)}.")

@@ -17,8 +17,8 @@ from pipelines.results.revisions import (
     write_tables,
 )
 from pipelines.results.store import ResultsStore
-from scoring.bands.corrections import KIND, MONTHS_LEARNT_FROM
-from scoring.bands.costs import cost_totals_table, costs_table
+from scoring.planning.corrections import KIND, MONTHS_LEARNT_FROM
+from scoring.planning.costs import cost_totals_table, costs_table
 from scoring.schema.scope import Scope
 from scoring.schema.series import SeriesSettings
 from scoring.schema.tables import SCOPED, conform, scopes_in, stack

@@ -50,7 +50,7 @@ class Results:
         agent: str | None = None,
         revision: int | None = None,
     ) -> pd.DataFrame:
-        from scoring.bands.costs import costs_table
+        from scoring.planning.costs import costs_table
 
         if name.removeprefix(SCOPED) == "costs":
             return costs_table(
@@ -90,7 +90,7 @@ class Results:
     def _learn(
         self, name: str, months: list[str], history: list[str], agent: str | None, revision: int | None
     ) -> list[pd.DataFrame]:
-        from scoring.bands.corrections import MONTHS_NEEDED, corrections_table
+        from scoring.planning.corrections import MONTHS_NEEDED, corrections_table
 
         source = name.replace("corrections", "errors")
         own = self.kept(source, months, agent, revision)

@@ -10,8 +10,8 @@ from pipelines.common.errors import UsageError
 from pipelines.common.wording import listed
 from pipelines.results.planning import Results
 from pipelines.results.unfilled import how_to_fill
-from scoring.bands import pooled
-from scoring.bands.costs import cost_totals_table, costs_table
+from scoring.planning import pooled
+from scoring.planning.costs import cost_totals_table, costs_table
 from scoring.schema.scope import MAIN, Scope
 from scoring.schema.tables import MOST_POOLED_AGENTS, Tables, in_scope, table_name
 

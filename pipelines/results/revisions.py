@@ -158,7 +158,7 @@ def write_tables(connection: sa.Connection, month: str, revision: int, tables: T
             replace_sql_rows(connection, name, frame, revision, month)
     if "errors" in tables:
         # The corrections that were learnt from this month's earlier errors no longer hold.
-        from scoring.bands.corrections import MONTHS_NEEDED
+        from scoring.planning.corrections import MONTHS_NEEDED
 
         learnt = _PARQUET.c.name.in_(["corrections", SCOPED + "corrections"])
         stale = _PARQUET.c.month.between(month, add_months(month, MONTHS_NEEDED - 1))

@@ -7,7 +7,7 @@ import pandas as pd
 
 from pipelines.common.wording import number, short_name
 from pipelines.review.results import Level, typed
-from scoring.bands.changes import correction_trials, telling_corrections
+from scoring.planning.changes import correction_trials, telling_corrections
 from scoring.schema.tables import PROMISE
 
 _MOST_KEPT = 200

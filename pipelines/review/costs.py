@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import pandas as pd
 
 from pipelines.review.results import typed
-from scoring.bands.costs import cost_totals_table
+from scoring.planning.costs import cost_totals_table
 from scoring.schema.tables import PROMISE
 
 _MOST_SERIES = 8

@@ -12,7 +12,7 @@ from pipelines.results.store import ResultsStore
 from pipelines.review.month import MonthReview
 from pipelines.review.reading import HISTORY_MONTHS, MONTHS_EXPECTED, history_months, review_month
 from pipelines.settings.model import Settings
-from scoring.bands.costs import costs_table
+from scoring.planning.costs import costs_table
 from scoring.schema.rules import Rules
 from scoring.schema.scope import MAIN, Scope
 from scoring.schema.tables import SCOPED, Tables, in_scope, table_name

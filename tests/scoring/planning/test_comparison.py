@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from scoring.api import monthly_rows
-from scoring.bands.comparison import Comparison
+from scoring.planning.comparison import Comparison
 from scoring.schema.rules import Rules
 from tests.benchmarks.comparisons import HALF_WIDTH, decided
 

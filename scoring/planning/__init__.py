@@ -1,0 +1,1 @@
+"""What a planner decides on, from stored sums: corrected bands, costs, a range of months, and comparisons."""
