@@ -1,9 +1,12 @@
 """A month's whole run, without Dagster."""
 
+import pytest
+
 from tests.alerts.deployment import BAD, BEFORE, FINE, LAST, Deployment, frames, heard, webhook
 from tests.support.http import Receiver
 
 
+@pytest.mark.slow
 def test_a_run_stores_the_month_alerts_writes_its_report_and_can_be_repeated():
     with Receiver() as hook:
         site = Deployment(channels=[webhook(hook)])
@@ -15,6 +18,7 @@ def test_a_run_stores_the_month_alerts_writes_its_report_and_can_be_repeated():
     assert "cpu" in (site.settings.state_folder / f"reports/{LAST}.html").read_text(encoding="utf-8")
 
 
+@pytest.mark.slow
 def test_a_review_is_used_again_only_while_no_month_and_no_alert_has_changed():
     site = Deployment()
     site.publish(LAST, {"cpu": BAD})

@@ -156,6 +156,7 @@ def test_a_hostile_name_stays_text(kind, hook):
     assert "<!channel> <@U1> @everyone *b* [a](http://x) <script>&amp;" in trial.case.check(hook.events[0])
 
 
+@pytest.mark.slow
 def test_429_is_tried_again_after_the_pause_it_asks_for(kind, hook):
     hook.script.append(Answer(429, headers={"Retry-After": "0.3"}))
     trial = Trial(kind, hook.address)
@@ -179,6 +180,7 @@ def test_400_is_not_tried_again(kind, hook):
 
 
 @pytest.mark.parametrize("trouble", ["hang", "drip"])
+@pytest.mark.slow
 def test_a_slow_answer_times_out_and_loses_nothing(kind, trouble, hook, monkeypatch):
     monkeypatch.setattr(background, "_SECONDS_TO_WIND_UP", 0.05)
     hook.default = Answer(**{trouble: True})
@@ -194,6 +196,7 @@ def test_a_slow_answer_times_out_and_loses_nothing(kind, trouble, hook, monkeypa
 
 
 @pytest.mark.parametrize("trouble", [404, 500, "closed port"])
+@pytest.mark.slow
 def test_no_secret_leaks(kind, trouble, hook, caplog, capfd):
     caplog.set_level(logging.DEBUG)
     hook.default = Answer(trouble, f"Cannot POST /{SECRET} with key {SECRET}")
@@ -213,6 +216,7 @@ def test_no_secret_leaks(kind, trouble, hook, caplog, capfd):
     assert SECRET not in repr(shown + stored)
 
 
+@pytest.mark.slow
 def test_email_arrives_at_an_smtp_server():
     received = []
 

@@ -29,6 +29,7 @@ def test_test_reaches_each_channel_past_its_filters_and_leaves_nothing_behind(ba
     assert not Path(".bandwatch").exists()
 
 
+@pytest.mark.slow
 def test_mute_unmute_and_resolve(bandwatch, site, hook):
     muted = bandwatch("alerts", "mute", "cpu", "--until", "2199-01-01", "--reason", "retraining")
     assert "No scored month has an agent named 'cpu'" in muted.stderr
@@ -44,6 +45,7 @@ def test_mute_unmute_and_resolve(bandwatch, site, hook):
     assert set(site.states().values()) == {"resolved"}
 
 
+@pytest.mark.slow
 def test_send_retries_a_refusal_only_when_asked(bandwatch, site, hook):
     hook.script.append(Answer(400))
     site.publish(LAST, {"cpu": BAD})
@@ -54,6 +56,7 @@ def test_send_retries_a_refusal_only_when_asked(bandwatch, site, hook):
     assert heard(hook) == [("trigger", CPU), ("trigger", CPU)]
 
 
+@pytest.mark.slow
 def test_replay_lists_what_would_be_sent_and_sends_nothing(bandwatch, hook):
     channels = [webhook(hook, "pager", min_severity="critical"), webhook(hook, "all")]
     site = write_settings(Deployment(channels=channels))

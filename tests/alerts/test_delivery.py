@@ -49,6 +49,7 @@ def test_a_dead_channel_holds_up_no_other_and_loses_nothing(hook, other_hook):
     assert heard(hook) == heard(other_hook) == [("trigger", CPU), ("trigger", f"overconfident/{LAST}/disk/1")]
 
 
+@pytest.mark.slow
 def test_a_backfill_is_not_failed_by_another_months_backlog(hook):
     hook.default = Answer(503)
     site = Deployment(channels=[webhook(hook)])
@@ -59,6 +60,7 @@ def test_a_backfill_is_not_failed_by_another_months_backlog(hook):
     assert heard(hook) == []
 
 
+@pytest.mark.slow
 def test_a_resolve_never_overtakes_its_trigger(hook):
     hook.script.extend([Answer(503)] * 3)
     site = Deployment(channels=[webhook(hook)])
@@ -80,6 +82,7 @@ def test_an_event_that_the_service_chokes_on_does_not_block_the_rest_for_good(ho
 
 
 @pytest.mark.parametrize("as_date", [False, True])
+@pytest.mark.slow
 def test_a_long_retry_after_is_remembered_instead_of_slept(hook, as_date):
     later = format_datetime(datetime.now(UTC) + timedelta(minutes=30), usegmt=True)
     hook.script.append(Answer(429, headers={"Retry-After": later if as_date else "1800"}))
@@ -90,6 +93,7 @@ def test_a_long_retry_after_is_remembered_instead_of_slept(hook, as_date):
     assert len(hook.requests) == 1
 
 
+@pytest.mark.slow
 def test_a_refusal_fails_the_month_until_the_address_is_mended(hook, other_hook):
     hook.script.append(Answer(404, "channel_not_found"))
     site = Deployment(channels=[webhook(hook)])
@@ -103,6 +107,7 @@ def test_a_refusal_fails_the_month_until_the_address_is_mended(hook, other_hook)
     assert heard(other_hook) == [("trigger", CPU)]
 
 
+@pytest.mark.slow
 def test_a_run_killed_between_sending_and_recording_repeats_the_same_key(database_url, hook, monkeypatch):
     hook.script.append(Answer(hang=True))
     site = Deployment(channels=[webhook(hook, timeout="30s")], results={"url": database_url})
@@ -116,6 +121,7 @@ def test_a_run_killed_between_sending_and_recording_repeats_the_same_key(databas
     assert heard(hook) == [("trigger", CPU), ("trigger", CPU)]
 
 
+@pytest.mark.slow
 def test_runs_at_once_send_once(database_url, hook):
     # The first try fails, so the others arrive while the event is still owed.
     hook.script.append(Answer(429, headers={"Retry-After": "0.5"}))
@@ -127,6 +133,7 @@ def test_runs_at_once_send_once(database_url, hook):
     assert heard(hook) == [("trigger", CPU), ("trigger", CPU)]
 
 
+@pytest.mark.slow
 def test_a_flood_reaches_chat_as_one_digest(hook, other_hook):
     site = Deployment(channels=[webhook(hook, kind="slack"), webhook(other_hook, "each")])
     site.run(LAST, {f"agent-{number:03}": BAD if number >= 197 else WEAK for number in range(200)})
@@ -140,6 +147,7 @@ def test_a_flood_reaches_chat_as_one_digest(hook, other_hook):
     assert set(site.ledger.alerts()["delivery"]) == {"each: sent; hook: sent"}
 
 
+@pytest.mark.slow
 def test_chat_hears_of_a_new_month_and_of_recovery_but_not_of_the_replacement(hook):
     site = Deployment(channels=[webhook(hook, kind="slack")])
     for month, covered in {"2026-01": BAD, "2026-02": BAD, "2026-03": FINE}.items():
@@ -160,6 +168,7 @@ def test_a_dead_heartbeat_is_a_warning_without_its_url(hook):
     assert "s3cret" not in warning
 
 
+@pytest.mark.slow
 def test_in_alertmanager_an_alert_fires_outlives_expiry_and_a_restart_and_resolves(tmp_path):
     server = Alertmanager(tmp_path)
     channel = {"name": "am", "kind": "alertmanager", "url": server.url, "kinds": ["overconfident"]}

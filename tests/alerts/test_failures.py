@@ -26,6 +26,7 @@ def test_a_failure_is_told_once_resolved_by_a_good_run_and_told_again_if_it_retu
     assert heard(hook) == [("resolve", f"{FAILED}/1"), ("trigger", f"{FAILED}/2")]
 
 
+@pytest.mark.slow
 def test_a_failed_backfill_is_recorded_and_wakes_nobody(hook):
     site = Deployment(channels=[webhook(hook)])
     note_failed_run(site.tracker, BEFORE, "No.", None)
@@ -66,6 +67,7 @@ def test_it_is_told_even_when_nothing_can_be_written_beside_the_settings(hook):
     assert heard(hook) == [("trigger", f"outage/{FAILED}/1")]
 
 
+@pytest.mark.slow
 def test_a_dead_channel_is_reported_on_the_others_and_not_later_to_itself(hook, other_hook):
     hook.default = Answer(503)
     site = Deployment(channels=[webhook(hook, "pager"), webhook(other_hook, "chat", kinds=["run_failed"])])

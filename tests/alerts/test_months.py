@@ -15,6 +15,7 @@ def site(hook):
     return Deployment(channels=[webhook(hook, kinds=["overconfident"])])
 
 
+@pytest.mark.slow
 def test_the_alert_says_what_broke_and_what_to_do(hook):
     agents = [{"name": "c*", "owner": "capacity", "runbook": "https://wiki.example.com/cpu"}, {"name": "*"}]
     site = Deployment(channels=[webhook(hook)], agents=agents, ui_url="https://bw.example.com/")
@@ -55,6 +56,7 @@ def test_the_alert_says_what_broke_and_what_to_do(hook):
     assert owner == "Owner: capacity"
 
 
+@pytest.mark.slow
 def test_a_year_in_the_life_of_an_alert(database_url, hook):
     site = Deployment(channels=[webhook(hook, kinds=["overconfident"])], results={"url": database_url})
     steps = [
@@ -83,6 +85,7 @@ def test_a_year_in_the_life_of_an_alert(database_url, hook):
     assert list(listed["delivery"]) == ["not sent: the run did not notify", "hook: sent, resolve sent"]
 
 
+@pytest.mark.slow
 def test_a_channel_added_later_gets_what_still_stands(site, hook):
     unheard = Deployment()
     unheard.run(LAST, {"cpu": BAD})
@@ -93,6 +96,7 @@ def test_a_channel_added_later_gets_what_still_stands(site, hook):
     assert heard(hook) == [("trigger", f"overconfident/{LAST}/cpu/1")]
 
 
+@pytest.mark.slow
 def test_channels_are_narrowed_by_agent_and_severity(hook, other_hook):
     channels = [webhook(hook, min_severity="critical"), webhook(other_hook, "team", agents=["gpu[1]*"])]
     Deployment(channels=channels).run(LAST, {"cpu": BAD, "gpu[1]-a": WEAK, "gpu1": WEAK, "broken": None})
@@ -103,6 +107,7 @@ def test_channels_are_narrowed_by_agent_and_severity(hook, other_hook):
     ]
 
 
+@pytest.mark.slow
 def test_probabilities_share_the_agents_one_alert_and_its_lifecycle(site, hook):
     site.publish(BEFORE, {"both": WEAK}, said=0.99)
     site.alert(BEFORE, notify=True)
@@ -116,6 +121,7 @@ def test_probabilities_share_the_agents_one_alert_and_its_lifecycle(site, hook):
     assert site.states() == {f"{BEFORE}/both/1": "resolved"}
 
 
+@pytest.mark.slow
 def test_an_agent_that_stops_is_told_once_even_if_it_stopped_unheard(hook):
     site = Deployment(channels=[webhook(hook)])
     site.run("2026-01", {"cpu": FINE, "disk": FINE})
@@ -129,6 +135,7 @@ def test_an_agent_that_stops_is_told_once_even_if_it_stopped_unheard(hook):
     assert heard(hook) == [("resolve", "agent_stopped/2026-03/disk/1")]
 
 
+@pytest.mark.slow
 def test_an_agent_whose_bands_stop_is_noticed_although_its_probabilities_go_on(hook):
     site = Deployment(channels=[webhook(hook)])
     site.publish(BEFORE, {"both": FINE})
@@ -137,6 +144,7 @@ def test_an_agent_whose_bands_stop_is_noticed_although_its_probabilities_go_on(h
     assert [event["summary"] for event in hook.events] == [f"both stopped forecasting: no bands for {LAST}"]
 
 
+@pytest.mark.slow
 def test_an_empty_month_is_one_critical_alert_and_no_heartbeat(hook, other_hook):
     site = Deployment(channels=[webhook(hook)], alerts={"heartbeat_url": other_hook.url})
     site.run(BEFORE, {"cpu": BAD, "disk": FINE}, notify=True)

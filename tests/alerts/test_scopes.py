@@ -46,6 +46,7 @@ def names_in(event):
     return {name for name in SERIES if name in json.dumps(event)}
 
 
+@pytest.mark.slow
 def test_three_leads_and_five_teams_are_one_message_and_each_team_gets_its_own(hook, other_hook):
     channels = [webhook(hook), webhook(other_hook, "storage", labels={"team": "storage"})]
     site = Deployment(channels=channels, scoring=SCOPED, series=ENTRIES)
@@ -74,6 +75,7 @@ def test_three_leads_and_five_teams_are_one_message_and_each_team_gets_its_own(h
     ]
 
 
+@pytest.mark.slow
 def test_an_agent_that_fails_only_far_ahead_is_told_with_that_lead_and_recovers_only_there(hook):
     site = Deployment(channels=[webhook(hook)], scoring={"leads": ["28d"]})
     score(site, OCTOBER, failing=SERIES, at=[28], leads=[1, 28])
@@ -93,6 +95,7 @@ def test_an_agent_that_fails_only_far_ahead_is_told_with_that_lead_and_recovers_
     assert site.states() == {f"{OCTOBER}/cpu/1": "open"}
 
 
+@pytest.mark.slow
 def test_a_dead_series_is_a_hot_spot_for_its_owner(hook, other_hook):
     channels = [webhook(hook), webhook(other_hook, "storage", series=["storage-*"])]
     site = Deployment(channels=channels, series=ENTRIES, scoring={"tolerance_pct": 12})
@@ -110,6 +113,7 @@ def test_a_dead_series_is_a_hot_spot_for_its_owner(hook, other_hook):
     assert [(event["action"], event["owner"]) for event in hook.events] == [("resolve", "storage crew")]
 
 
+@pytest.mark.slow
 def test_without_groups_a_team_hears_only_of_its_own_series(hook, other_hook):
     channels = [
         webhook(hook, labels={"team": "storage"}),

@@ -19,6 +19,7 @@ def site(hook):
 
 
 @pytest.mark.parametrize(("targets", "state"), [((85, 0.9), "open"), ((85,), "open"), ((85, 90), "resolved")])
+@pytest.mark.slow
 def test_recovery_needs_a_verdict_on_the_level_that_failed(site, targets, state):
     site.run(BEFORE, {"cpu": BAD}, notify=True)
     bands, demand = frames(LAST, {"cpu": FINE})
@@ -32,6 +33,7 @@ def test_recovery_needs_a_verdict_on_the_level_that_failed(site, targets, state)
     assert site.states() == {f"{BEFORE}/cpu/1": state}
 
 
+@pytest.mark.slow
 def test_good_probabilities_do_not_stand_in_for_bands_that_stopped(site):
     site.run(BEFORE, {"both": BAD}, notify=True)
     site.publish(LAST, {}, said=0.6)
@@ -39,6 +41,7 @@ def test_good_probabilities_do_not_stand_in_for_bands_that_stopped(site):
     assert site.states() == {f"{BEFORE}/both/1": "open"}
 
 
+@pytest.mark.slow
 def test_what_got_worse_during_a_mute_is_sent_when_it_ends(site, hook):
     site.run(LAST, {"cpu": WEAK})
     site.ledger.mute(Mute("cpu", date(2999, 1, 1), "retraining"))
@@ -53,6 +56,7 @@ def test_what_got_worse_during_a_mute_is_sent_when_it_ends(site, hook):
     ]
 
 
+@pytest.mark.slow
 def test_a_warning_that_an_earlier_month_makes_critical_is_left_to_self_repair(hook, database_url):
     site = Deployment(channels=[webhook(hook, min_severity="critical")], results={"url": database_url})
     site.run(LAST, {"cpu": WEAK})

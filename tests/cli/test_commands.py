@@ -25,6 +25,7 @@ def bands():
     return "bands.csv"
 
 
+@pytest.mark.slow
 def test_from_a_file_to_stored_results(bandwatch, bands, events_in_memory):
     def show(*arguments):
         return json.loads(bandwatch("show", *arguments, "--format", "json").stdout)
@@ -83,6 +84,7 @@ def test_wrong_usage_gets_one_line_and_status_2(bandwatch, bands, arguments, mes
     assert result.stdout == ""
 
 
+@pytest.mark.slow
 def test_score_needs_neither_dagster_nor_a_database_and_help_not_even_pandas(bands):
     def imported(*arguments):
         command = [sys.executable, "-X", "importtime", "-m", "pipelines.cli", *arguments]

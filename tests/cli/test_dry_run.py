@@ -11,6 +11,7 @@ def files():
     return {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()}
 
 
+@pytest.mark.slow
 def test_it_tells_what_the_run_then_does_and_touches_nothing(bandwatch, hook, database_url):
     site = write_settings(Deployment(channels=[webhook(hook, "pager")], results={"url": database_url}))
     load(bandwatch, {BEFORE: BAD, LAST: FINE})
@@ -33,6 +34,7 @@ def test_it_tells_what_the_run_then_does_and_touches_nothing(bandwatch, hook, da
     assert f"{LAST}: would keep revision 1" in again.stderr and "Would send nothing." in again.stdout
 
 
+@pytest.mark.slow
 def test_it_needs_no_store_and_follows_the_options(bandwatch, hook):
     write_settings(Deployment(channels=[webhook(hook)]))
     load(bandwatch, {BEFORE: BAD, LAST: BAD})

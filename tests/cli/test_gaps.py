@@ -61,6 +61,7 @@ def test_a_retired_series_is_not_said_to_be_missing(bandwatch):
     assert "s0" not in bandwatch("score", "fleet.csv").stderr
 
 
+@pytest.mark.slow
 def test_a_file_of_bands_is_scored_against_the_warehouses_demand(files, bandwatch):
     bandwatch("load", "demand.csv")
     asked = ["--warehouse-demand", "--show", "costs", "--month", "2026-03", "--format", "json"]

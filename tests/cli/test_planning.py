@@ -171,6 +171,7 @@ def test_correct_from_files_alone(bandwatch):
     assert "--month" in bandwatch("correct", "--out", "none.csv", status=2).stderr
 
 
+@pytest.mark.slow
 def test_pooled_months_keep_the_finding_that_periods_are_unequal(ask):
     rows_of("2026-02-28").query("agent == 'up'").drop(columns="actual").to_csv("bands.csv", index=False)
     hours = pd.date_range("2026-01-01", "2026-02-28 23:00", freq="h")
@@ -181,6 +182,7 @@ def test_pooled_months_keep_the_finding_that_periods_are_unequal(ask):
     assert ask("score", "bands.csv", "demand.csv", "--show", "corrections").empty
 
 
+@pytest.mark.slow
 def test_gates(bandwatch):
     rows = rows_of("2026-01-31")
     rows.to_csv("rows.csv", index=False)

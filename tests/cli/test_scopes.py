@@ -52,6 +52,7 @@ def teams(monitor, month):
 BY_TEAM = [("28d", "storage", 4), ("28d", "web", 9), ("28d", "(unlabelled)", 9)]
 
 
+@pytest.mark.slow
 def test_score_takes_any_lead_and_a_file_of_labels(bandwatch):
     write_bands("2026-03")
     assert (
@@ -62,6 +63,7 @@ def test_score_takes_any_lead_and_a_file_of_labels(bandwatch):
     assert "no series has that label" in bandwatch("score", "bands.csv", "--by", "team", status=2).stderr
 
 
+@pytest.mark.slow
 def test_show_reads_a_stored_scope_and_explains_one_that_was_not_scored(bandwatch):
     write_bands("2026-03")
     monitor = configured(SCOPES)
@@ -89,6 +91,7 @@ def test_show_reads_a_stored_scope_and_explains_one_that_was_not_scored(bandwatc
     assert 'set leads = ["28d"]' in bandwatch("doctor", "--month=2026-03").stdout
 
 
+@pytest.mark.slow
 def test_a_reorganisation_changes_the_newest_month_and_leaves_the_past(bandwatch):
     write_bands("2026-02", "2026-03")
     monitor = configured('[scoring]\ngroup_by = ["team"]')
@@ -120,6 +123,7 @@ def test_a_series_labelled_twice_is_refused_by_load_and_by_a_run(bandwatch):
         configured('[warehouse]\nlabels_query = "labels.sql"').score_and_publish("2026-03")
 
 
+@pytest.mark.slow
 def test_months_scored_at_different_leads_are_not_pooled(bandwatch):
     write_bands("2026-01", "2026-02", "2026-03")
     bandwatch("load", "bands.csv")

@@ -14,6 +14,7 @@ from scoring.schema.rules import Rules
 
 
 @pytest.mark.parametrize("last", ["2028-02", "2031-08"])
+@pytest.mark.slow
 def test_the_story_holds_whatever_the_date(last):
     months = month_range(add_months(last, -11), last)
     kept = [months[0], *months[-2:]]

@@ -87,6 +87,7 @@ def test_an_empty_folder_stays_empty(bandwatch):
     ],
     ids=lambda value: "" if "\n" in value else value,
 )
+@pytest.mark.slow
 def test_the_likely_cause_of_few_matches_is_named_alone(sqlite, doctor, band_rows, demand_rows, cause):
     report = doctor(sqlite, band_rows, demand_rows)
     _, *causes = report.partition("problem  pairing")[2].partition("\nok ")[0].splitlines()

@@ -49,6 +49,7 @@ def test_the_oracle_refuses_what_the_generator_did_not_make(bandwatch, exam, cha
     assert not Path("labels.jsonl").exists()
 
 
+@pytest.mark.slow
 def test_prompts_hold_the_test_splits_and_no_hint(bandwatch, labelled, labels_file):
     bandwatch("exam", "prompts", labels_file, "--out", "prompts.jsonl")
     asked = [example for example in labelled if example.split != "train"]

@@ -37,6 +37,7 @@ def test_the_alert_names_the_month_and_catch_up_repairs_it(bandwatch, hook, even
 @pytest.mark.parametrize(
     "statement", [TRUNCATED.format("hits"), "UPDATE revisions SET settings = '{' WHERE month = :month"]
 )
+@pytest.mark.slow
 def test_two_damaged_months_are_mended_oldest_first(statement):
     site = Deployment()
     for month in (FIRST, BEFORE):

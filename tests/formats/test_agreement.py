@@ -15,6 +15,7 @@ from tests.warehouse.databases import Database
 TABLES = ("scorecards", "rows", "probabilities")
 
 
+@pytest.mark.slow
 def test_scoring_files_directly_agrees_with_the_pipeline(bandwatch):
     def rows(*command):
         return json.loads(bandwatch(*command, "--format=json").stdout)
@@ -74,6 +75,7 @@ def september(**columns):
     return pd.DataFrame({"agent": "a", "series": "s", "period": days, "target_pct": 90, **columns})
 
 
+@pytest.mark.slow
 def test_an_actual_on_a_32_bit_bound_is_covered_every_way(bandwatch):
     # Widened bit for bit, the low bound would be just over 0.1 and the high one just under 0.7.
     rows = september(low=np.float32(0.1), high=np.float32(0.7), actual=[0.1, 0.7] * 14 + [0.7, 0.71])
@@ -81,6 +83,7 @@ def test_an_actual_on_a_32_bit_bound_is_covered_every_way(bandwatch):
     assert three_ways(bandwatch, rows) == [(30, 29)] * 3
 
 
+@pytest.mark.slow
 def test_a_day_without_a_midnight_is_scored_every_way(bandwatch):
     rows = september(low=1, high=3, actual=[2] * 5 + [4] + [2] * 24)
     assert three_ways(bandwatch, rows, "America/Santiago") == [(30, 29)] * 3

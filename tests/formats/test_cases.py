@@ -70,6 +70,7 @@ def score(bandwatch, monkeypatch):
 
 
 @pytest.mark.parametrize(("folder", "arguments"), [(f, each) for f in SCORED for each in SCORED[f]])
+@pytest.mark.slow
 def test_each_file_is_scored_as_its_author_meant(score, folder, arguments):
     result = score(folder, arguments)
     cards = {(c["agent"], c["target_pct"]): (c["covered"], c["periods"]) for c in json.loads(result.stdout)}
@@ -87,6 +88,7 @@ def test_each_file_is_scored_as_its_author_meant(score, folder, arguments):
         ("year", ["2025-01-01", "2026-01-01"]),
     ],
 )
+@pytest.mark.slow
 def test_a_label_means_its_periods_start(score, spelling, months):
     assert read(CASES / f"files/period-{spelling}.csv").bands("period") == [(day,) for day in months]
     assert sum(card["covered"] for card in json.loads(score("files", f"period-{spelling}.csv").stdout)) == 2
@@ -127,6 +129,7 @@ def test_a_label_means_its_periods_start(score, spelling, months):
         ),
     ],
 )
+@pytest.mark.slow
 def test_what_cannot_be_scored_is_explained(score, folder, arguments, status, said):
     assert said in score(folder, arguments, status).stderr
 

@@ -113,6 +113,7 @@ def test_a_folder_passes_over_other_files_but_not_broken_ones():
         read("in")
 
 
+@pytest.mark.slow
 def test_reading_imports_neither_dagster_nor_sql():
     code = "import sys, pipelines.formats.reader; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()

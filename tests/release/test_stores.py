@@ -17,6 +17,7 @@ def test_the_first_release_is_among_them():
 
 
 @pytest.mark.parametrize("archive", RELEASES, ids=lambda path: path.stem)
+@pytest.mark.slow
 def test_a_released_store_opens_whole_and_goes_on(archive, bandwatch, events_in_memory):
     def show(*arguments):
         return json.loads(bandwatch("show", *arguments, "--agent", "narrow", "--format", "json").stdout)

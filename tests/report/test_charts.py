@@ -72,6 +72,7 @@ def test_several_issues_for_a_period_stand_side_by_side():
     assert [len(find(svg, "g", style)[0]) for style in ("above", "inside")] == [4, 4]
 
 
+@pytest.mark.slow
 def test_the_grid_and_the_history_leave_a_gap_for_a_month_without_results():
     month = review(bands("a", above=60, month="2026-01"), bands("a", above=200))
     for chart in (verdict_grid(month), coverage_charts.by_month(month.agents[0], month)):
@@ -108,6 +109,7 @@ def test_lead_times_come_in_order():
     ids=str,
 )
 @pytest.mark.parametrize("periods", [1, 300])
+@pytest.mark.slow
 def test_odd_bands_are_drawn_with_finite_numbers(changes, periods):
     agent = section(report(bands("a", periods=periods).assign(**changes)), "agent-1")
     assert not re.search(r"\b(nan|inf|None)\b|\d{15}", agent)

@@ -82,6 +82,7 @@ def test_the_migrations_make_the_columns_that_scoring_has(store):
             assert made == {*columns_of(name), "revision"}
 
 
+@pytest.mark.slow
 def test_only_a_change_adds_a_revision_and_the_earlier_one_is_kept(store):
     publish(store, "2026-03", {"a": 9, "gone": 1})
     assert publish(store, "2026-03", {"a": 9, "gone": 1}) == (1, False)
@@ -98,6 +99,7 @@ def test_only_a_change_adds_a_revision_and_the_earlier_one_is_kept(store):
     assert revisions[["scored_at", "fingerprint", "code_version"]].notna().all(axis=None)
 
 
+@pytest.mark.slow
 def test_what_an_earlier_release_did_not_store_is_filled_in_within_the_revision(store):
     tables = scored(month_rows("2026-03", {"a": 9}))
     earlier = {name: tables[name] for name in MONTH_TABLES if name != "traces"}
@@ -112,6 +114,7 @@ def test_what_an_earlier_release_did_not_store_is_filled_in_within_the_revision(
     assert store.read("rows")["note"].isna().all()
 
 
+@pytest.mark.slow
 def test_an_exclusion_in_dates_is_the_same_after_a_trip_through_json(store):
     rules = Rules(exclusions=[{"start": date(2026, 3, 1), "end": date(2026, 3, 2), "reason": "outage"}])
     for same in (rules, Rules.model_validate_json(rules.model_dump_json()), rules):
@@ -130,6 +133,7 @@ def test_each_scope_reads_its_own_rows(store):
     assert query(store, """SELECT covered FROM scoped_scorecards WHERE "group" = 'storage'""") == [(18,)]
 
 
+@pytest.mark.slow
 def test_a_failure_while_publishing_leaves_the_old_month(store):
     publish(store, "2026-03", {"a": 9})
     query(store, "ALTER TABLE trends DROP COLUMN streak")
@@ -139,6 +143,7 @@ def test_a_failure_while_publishing_leaves_the_old_month(store):
     assert len(store.revisions()) == 1
 
 
+@pytest.mark.slow
 def test_the_order_of_scoring_does_not_change_the_trends(tmp_path):
     months = {"2026-01": {"a": 6, "b": 1}, "2026-02": {"a": 4}, "2026-03": {"a": 5, "b": 7}}
     expected = scored(*itertools.starmap(month_rows, months.items()))["trends"]
@@ -178,6 +183,7 @@ def test_a_store_from_a_newer_release_is_refused(store, database_url):
             use(open_store(database_url))
 
 
+@pytest.mark.slow
 def test_a_changed_time_zone_is_refused_with_the_way_to_migrate(store, database_url):
     publish(store, "2026-03", {"a": 1})
     with pytest.raises(UsageError, match=r"time zone UTC.*Asia/Tokyo.*bandwatch run --from"):

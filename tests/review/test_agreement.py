@@ -31,6 +31,7 @@ misses = st.tuples(st.integers(0, 14), st.integers(0, 14))
 
 @settings(max_examples=20)
 @given(st.lists(misses, min_size=1, max_size=3), st.sampled_from([[90], [80, 95]]), st.booleans())
+@pytest.mark.slow
 def test_alert_report_and_ui_give_the_same_status_worst_series_and_advice(series, levels, upper_bound):
     parts = [
         bands("a", level, above, below, periods=28 * (1 + number), series=f"s{number}", freq="6h")
@@ -65,6 +66,7 @@ def test_alert_report_and_ui_give_the_same_status_worst_series_and_advice(series
     ],
     ids=["weak evidence", "bias", "upper bound"],
 )
+@pytest.mark.slow
 def test_the_alert_does_not_say_widen_where_the_report_does_not(rows, advice):
     alert, page, _ = presented(review(rows))
     for said in (" ".join(alert.details), text(page)):
@@ -83,6 +85,7 @@ def test_the_share_of_unscorable_rows_is_one_figure():
     assert re.search("no_actual .* 200 25%", text(section(render_report(month), "agent-1")))
 
 
+@pytest.mark.slow
 def test_an_agent_is_stopped_for_as_long_as_its_alert_is_open_and_no_longer(hook):
     site = Deployment(channels=[webhook(hook)])
     site.run(add_months(LAST, -5), {"cpu": FINE, "disk": FINE})

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import pytest
 
 from pipelines.review.advice import advice
 from pipelines.review.reading import review_month
@@ -35,18 +36,21 @@ def test_only_the_series_that_shifted_is_named():
     assert not any(word in said for word in ("web", "db", "times its width"))
 
 
+@pytest.mark.slow
 def test_a_hot_spot_names_its_own_series_alone():
     said = advised("2026-03", only=["db"], web=HIGH - 100, db=HIGH - 90)
     assert "For db, lower the top of the 90% band by 25 and lower its bottom by 35." in said
     assert "web" not in said
 
 
+@pytest.mark.slow
 def test_an_upper_bound_keeps_its_factor_where_every_series_is_short():
     said = advised("2026-03", 95, 0, web=HIGH)
     assert "Multiply the 95% upper bound by" in said
     assert "For web, raise the 95% upper bound by 65." in said
 
 
+@pytest.mark.slow
 def test_it_says_how_the_earlier_corrections_did():
     said = advised("2026-04", web=HIGH)
     assert (

@@ -99,6 +99,7 @@ FAULTS = {
 
 
 @pytest.mark.parametrize("fault", FAULTS)
+@pytest.mark.slow
 def test_a_gap_is_told_with_who_which_series_and_since_when(site, hook, fault):
     spoil, subject, words = FAULTS[fault]
     run(site, NOVEMBER, *spoil(*fleet(NOVEMBER)))
@@ -120,6 +121,7 @@ ORDINARY = {
 
 
 @pytest.mark.parametrize("life", ORDINARY)
+@pytest.mark.slow
 def test_a_series_own_rhythm_is_no_gap_even_in_february(hook, life):
     site = Deployment(channels=[webhook(hook)], timezone=ORDINARY[life].get("zone", "UTC"))
     for month in ("2026-01", "2026-02", "2026-03"):
@@ -135,6 +137,7 @@ def test_a_first_month_may_begin_and_end_on_any_day(hook):
 
 
 @pytest.mark.parametrize("day", [1, 11])
+@pytest.mark.slow
 def test_a_few_retired_series_are_shown_and_raise_nothing(site, hook, day):
     run(site, NOVEMBER, *(without(rows, ["s0"], day) for rows in fleet(NOVEMBER)))
     assert told(hook) == {}
@@ -142,6 +145,7 @@ def test_a_few_retired_series_are_shown_and_raise_nothing(site, hook, day):
     assert f"No longer forecast since 2025-11-{day:02} for s0." in story
 
 
+@pytest.mark.slow
 def test_an_outage_that_an_exclusion_covers_raises_nothing(site, hook):
     outage = {"start": "2025-11-21", "end": "2025-12-01", "reason": "telemetry"}
     retired = {"series": "s0", "start": "2025-11-01", "end": "2025-12-01", "reason": "being moved"}
@@ -151,6 +155,7 @@ def test_an_outage_that_an_exclusion_covers_raises_nothing(site, hook):
     assert told(hook) == {}
 
 
+@pytest.mark.slow
 def test_a_series_that_was_always_constant_or_changes_in_steps_is_not_frozen(hook):
     site = Deployment(channels=[webhook(hook)])
     for month, days in ((OCTOBER, 6), (NOVEMBER, 40)):
@@ -161,6 +166,7 @@ def test_a_series_that_was_always_constant_or_changes_in_steps_is_not_frozen(hoo
 
 
 @pytest.mark.parametrize(("since", "alerts"), [(15, []), (1, [QUALITY])], ids=["two weeks", "all four"])
+@pytest.mark.slow
 def test_a_weekly_series_may_repeat_itself_but_not_for_a_month(hook, since, alerts):
     site = Deployment(channels=[webhook(hook)])
     for month, day in ((OCTOBER, 32), (NOVEMBER, since)):
@@ -170,6 +176,7 @@ def test_a_weekly_series_may_repeat_itself_but_not_for_a_month(hook, since, aler
 
 
 @pytest.mark.parametrize("fault", ["an agent drops half its series", "one series has no demand"])
+@pytest.mark.slow
 def test_a_gap_ends_when_its_series_are_back_and_not_when_it_has_become_usual(site, hook, fault):
     spoil, (kind, _), _ = FAULTS[fault]
     run(site, NOVEMBER, *spoil(*fleet(NOVEMBER)))
@@ -183,6 +190,7 @@ def test_a_gap_ends_when_its_series_are_back_and_not_when_it_has_become_usual(si
     assert list(site.states(kind).values()) == ["resolved"]
 
 
+@pytest.mark.slow
 def test_an_agent_that_stopped_within_a_month_is_not_told_again_in_the_next(site, hook):
     run(site, NOVEMBER, *FAULTS["one agent stops on the 2nd"][0](*fleet(NOVEMBER)))
     heard(hook)
@@ -192,6 +200,7 @@ def test_an_agent_that_stopped_within_a_month_is_not_told_again_in_the_next(site
     assert site.states("agent_stopped") == {f"{NOVEMBER}/disk/1": "open"}
 
 
+@pytest.mark.slow
 def test_the_order_of_scoring_does_not_matter(hook):
     site = Deployment(channels=[webhook(hook)])
     run(site, NOVEMBER, *(before(rows, 2) for rows in fleet(NOVEMBER)))

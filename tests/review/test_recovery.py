@@ -57,6 +57,7 @@ LOOKS_FINE = {
 
 
 @pytest.mark.parametrize("trick", LOOKS_FINE)
+@pytest.mark.slow
 def test_a_month_that_only_looks_fine_leaves_the_page_open_and_says_why(site, hook, trick):
     spoil, why = LOOKS_FINE[trick]
     run(site, NOVEMBER, *spoil(*failing(NOVEMBER)))
@@ -71,6 +72,7 @@ def test_a_month_that_only_looks_fine_leaves_the_page_open_and_says_why(site, ho
 
 
 @pytest.mark.parametrize("series", [SERIES, SERIES[:8] + SERIES[9:]], ids=["all", "one retired"])
+@pytest.mark.slow
 def test_a_month_that_is_fine_resolves_it(site, hook, series):
     actuals = demand(NOVEMBER, series)
     run(site, NOVEMBER, bands(actuals), actuals)
@@ -78,6 +80,7 @@ def test_a_month_that_is_fine_resolves_it(site, hook, series):
     assert sentences.headline(site.monitor.review(NOVEMBER)) == "The one agent kept its promises."
 
 
+@pytest.mark.slow
 def test_three_times_the_misses_inside_the_tolerance_is_no_recovery_and_a_warning_of_its_own(hook):
     site = Deployment(channels=[webhook(hook)])
     for month, missed in ((OCTOBER, 0.2), (NOVEMBER, 0.03)):
@@ -95,6 +98,7 @@ def test_three_times_the_misses_inside_the_tolerance_is_no_recovery_and_a_warnin
     assert site.states() == {f"{OCTOBER}/cpu/1": "open"}
 
 
+@pytest.mark.slow
 def test_bands_rewritten_so_that_a_page_is_retracted_are_told_even_in_an_old_month(site, hook):
     actuals = demand(OCTOBER)
     run(site, OCTOBER, bands(actuals), actuals, notify=None)
@@ -104,6 +108,7 @@ def test_bands_rewritten_so_that_a_page_is_retracted_are_told_even_in_an_old_mon
     assert heard(hook) == []
 
 
+@pytest.mark.slow
 def test_corrected_actuals_retract_a_page_and_raise_nothing(site, hook):
     forecasts, actuals = failing(OCTOBER)
     centre = (forecasts["low"] + forecasts["high"]) / 2
@@ -111,6 +116,7 @@ def test_corrected_actuals_retract_a_page_and_raise_nothing(site, hook):
     assert heard(hook) == [("resolve", PAGE)]
 
 
+@pytest.mark.slow
 def test_a_re_score_that_lost_the_failing_demand_retracts_nothing(site, hook):
     forecasts, actuals = failing(OCTOBER)
     run(site, OCTOBER, forecasts, actuals[actuals["series"] == "s9"])

@@ -44,6 +44,7 @@ def test_a_month_without_actuals_is_not_healthy():
     assert re.search("No actual to compare with no_actual .* 600 100%", text(section(page, "agent-1")))
 
 
+@pytest.mark.slow
 def test_an_agent_that_stopped_is_named_for_three_months():
     steady = [bands("steady", above=60, month=month) for month in month_range(MONTH_BEFORE, "2026-06")]
     parts = [*steady, bands("quiet", above=60, month=MONTH_BEFORE)]
@@ -57,6 +58,7 @@ def test_an_agent_that_stopped_is_named_for_three_months():
     assert section(later, "overview").count('href="#stopped"') == 4
 
 
+@pytest.mark.slow
 def test_a_long_summary_is_cut_but_still_names_who_stopped():
     page = report(bands("quiet", month=MONTH_BEFORE), *(bands(f"a{n}", above=200) for n in range(9)))
     assert re.search("And 2 more: .* Stopped: quiet", text(section(page, "summary")))
@@ -93,6 +95,7 @@ def test_an_agent_that_keeps_its_probabilities_but_drops_its_bands_has_stopped()
     ],
     ids=["broken_within_tolerance", "not_nested", "stopped midway", "half unscored", "hot spot"],
 )
+@pytest.mark.slow
 def test_a_calibrated_verdict_does_not_hide_trouble(parts, sentence):
     page = report(*parts)
     assert "Of 1 agent, 1 needs a look." in page
@@ -176,6 +179,7 @@ def test_rows_without_an_agent_are_counted():
     assert "600 of 610 forecast rows scored (98%). Not scored: not a valid forecast (10)." in page
 
 
+@pytest.mark.slow
 def test_later_months_do_not_show():
     page = report(bands("a", above=60), bands("newcomer", above=300, month="2026-04"))
     assert "newcomer" not in page

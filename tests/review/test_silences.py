@@ -84,6 +84,7 @@ def test_a_month_without_demand_names_no_other_teams_series():
     assert "s1" not in str(as_seen_by(settings.channels[0], alert))
 
 
+@pytest.mark.slow
 def test_a_team_is_not_told_of_another_group():
     names = [f"s{number}" for number in range(60)]
     groups = [{"name": "s0", "labels": {"team": "storage"}}, {"name": "s59", "labels": {"team": "search"}}]
@@ -117,6 +118,7 @@ def test_a_team_is_not_told_of_another_group():
     ],
     ids=["half stay away", "one of ten is back", "bands stay thin", "demand stays thin"],
 )
+@pytest.mark.slow
 def test_a_gap_that_lasts_is_no_recovery_and_the_review_says_so(kind, november, december):
     actuals = [demand(month) for month in (OCTOBER, NOVEMBER, DECEMBER)]
     forecasts = [bands(rows) for rows in actuals]
@@ -129,6 +131,7 @@ def test_a_gap_that_lasts_is_no_recovery_and_the_review_says_so(kind, november, 
     assert review.everyone["cpu"].has_stopped == (kind == "agent_stopped")
 
 
+@pytest.mark.slow
 def test_an_exclusion_retracts_the_alert_that_advised_it_and_excuses_a_whole_agent():
     actuals = [demand(OCTOBER), demand(NOVEMBER).query("series != 's0'")]
     forecasts = [bands(demand(OCTOBER)), bands(demand(NOVEMBER)), bands(demand(OCTOBER, ["s0"]), "disk")]
@@ -170,6 +173,7 @@ def test_small_counts_repeat_without_being_frozen():
         (0, ["s0"], [("data_quality", "warning")]),
     ],
 )
+@pytest.mark.slow
 def test_a_dead_meter_does_not_page_and_a_full_system_does(stuck_at, series, expected):
     actuals = demand(NOVEMBER, [f"s{number}" for number in range(20)])
     forecasts = bands(actuals)
@@ -186,6 +190,7 @@ def test_a_dead_meter_does_not_page_and_a_full_system_does(stuck_at, series, exp
     ],
     ids=["the worst of ten is retired", "bands copy the actuals"],
 )
+@pytest.mark.slow
 def test_recovery_from_a_fault_in_every_series(change, state):
     actuals = [demand(OCTOBER), demand(NOVEMBER)]
     worst = bands(actuals[0].query("series == 's0'"), missed=0.7)
@@ -194,6 +199,7 @@ def test_recovery_from_a_fault_in_every_series(change, state):
     assert states(alerts) == [("overconfident", OCTOBER, state)]
 
 
+@pytest.mark.slow
 def test_a_lead_that_stops_early_in_the_month_is_told():
     actuals = [demand(OCTOBER), demand(NOVEMBER)]
     whole = bands(pd.concat(actuals, ignore_index=True))

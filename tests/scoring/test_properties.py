@@ -61,6 +61,7 @@ def as_frame(rows, source):
 
 @settings(max_examples=30)
 @given(st.integers(0, 2**32), st.sampled_from(["latest", "all"]), st.booleans())
+@pytest.mark.slow
 def test_the_scorer_equals_a_plain_loop(seed, forecasts, allow_late):
     bands, demand = messy_month(seed)
     counts, scored = plain_loop.sift(bands, demand, forecasts, allow_late)
@@ -93,6 +94,7 @@ def test_the_scorer_equals_a_plain_loop(seed, forecasts, allow_late):
 
 @settings(max_examples=6)
 @given(st.integers(0, 2**32), st.sampled_from(["latest", "all"]))
+@pytest.mark.slow
 def test_neither_batches_nor_the_order_of_rows_change_the_results(seed, forecasts):
     rules = Rules(forecasts=forecasts)
     bands, demand = map(as_frame, messy_month(seed, rows=300), (BANDS, DEMAND))

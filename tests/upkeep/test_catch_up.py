@@ -50,6 +50,7 @@ def test_it_runs_missed_months_in_order_then_nothing_then_a_correction(
     assert heard(hook) == [("resolve", KEY)]
 
 
+@pytest.mark.slow
 def test_one_that_overlaps_another_only_sends_what_is_pending(site, hook, bandwatch, monkeypatch):
     monkeypatch.setattr(delivery, "ATTEMPTS", 1)
     load(bandwatch, {BEFORE: BAD, LAST: BAD})
@@ -79,6 +80,7 @@ def test_in_one_that_is_in_use_the_settled_month_is_due_whatever_the_warehouse_h
     ]
 
 
+@pytest.mark.slow
 def test_with_repairs_turned_off_a_scored_month_is_left_alone(bandwatch):
     site = write_settings(Deployment(schedule={**SETTLED, "look_back_months": 0}))
     load(bandwatch, {BEFORE: BAD, LAST: BAD})
@@ -87,6 +89,7 @@ def test_with_repairs_turned_off_a_scored_month_is_left_alone(bandwatch):
     assert bandwatch("catch-up").stderr.startswith(f"{LAST} is scored, and repairs are turned off.")
 
 
+@pytest.mark.slow
 def test_a_month_that_cannot_be_checked_is_a_warning_until_it_can(site, hook, bandwatch):
     load(bandwatch, {LAST: FINE})
     site.score(LAST)

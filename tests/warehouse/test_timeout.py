@@ -30,6 +30,7 @@ def readers():
     return {thread for thread in threading.enumerate() if isinstance(thread, background._Fetcher)}
 
 
+@pytest.mark.slow
 def test_a_hung_query_is_given_up_and_stopped(any_database):
     any_database.run("CREATE TABLE other (n integer)")
     any_database.use(demand_query=hanging(any_database.kind))

@@ -72,6 +72,7 @@ SPRING = demand(days := times("2026-02-15", 75, "D"), days.day)
 
 
 @pytest.mark.parametrize("length", ["1w", None])
+@pytest.mark.slow
 def test_weeks_cross_the_edges_of_the_month(length):
     # Monday the 30th to Sunday 5 April is 30 + 31 + 1 + … + 5; 25 February to 3 March is 25 + … + 28 + 6.
     assert traced(["2026-03-23", "2026-03-30"], SPRING, aggregate="sum", period_length=length) == [182, 76]
@@ -94,6 +95,7 @@ def test_an_hour_labelled_by_its_end_does_not_include_it():
         ("2026-04-30", {"period_length": "2mo", "period_label": "end"}, 496 + 465),
     ],
 )
+@pytest.mark.slow
 def test_months(label, rules, total):
     assert (traced if "2mo" in rules.values() else actuals)([label], SPRING, aggregate="sum", **rules) == [
         total

@@ -24,6 +24,7 @@ def board(rows, column="relative_skill", **rules):
     return score(rows, **rules)["leaderboard"].set_index("agent")[column].to_dict()
 
 
+@pytest.mark.slow
 def test_skill_is_the_geometric_mean_of_the_ratios():
     rows = bands("a", 10) + bands("b", 20) + bands("c", 40)
     assert board(rows) == pytest.approx({"a": 0.5, "b": 1, "c": 2})
@@ -66,12 +67,14 @@ def test_a_flawless_agent_leaves_the_others_comparable():
     )
 
 
+@pytest.mark.slow
 def test_demand_that_is_always_zero_gives_no_scaled_skill():
     rows = daily([0, 0], agent="a", high=1) + daily([0, 0], agent="b", high=100)
     assert pd.isna(list(board(rows).values())).all()
     assert board(rows, "relative_skill_unscaled") == pytest.approx({"a": 0.1, "b": 10})
 
 
+@pytest.mark.slow
 def test_the_series_with_the_largest_unit_does_not_decide():
     rows = (
         bands("a", 10) + bands("b", 70) + bands("a", 20, "bytes", unit=1e9) + bands("b", 5, "bytes", unit=1e9)

@@ -79,6 +79,7 @@ def issued(hours_ahead, **band):
     return {"period": period, "issued_at": period - pd.Timedelta(hours=hours_ahead), "actual": 5, **band}
 
 
+@pytest.mark.slow
 def test_the_frame_api_takes_a_lead_and_a_label_from_its_own_rows():
     bands = [
         issued(hours, series=series, team=team, high=high)
@@ -104,6 +105,7 @@ def test_relative_skill_takes_a_lead():
     assert dict(board[["agent", "relative_skill"]].to_numpy()) == {"b": 1, "a": 3}
 
 
+@pytest.mark.slow
 def test_bands_that_cannot_be_used_belong_to_no_scope():
     demand = pd.DataFrame({"series": ["a"], "period": [day(1)], "actual": [5]})
     chances = pd.DataFrame({"agent": ["p"], "event": ["e"], "period": [day(1)], "probability": [0.5]})
@@ -132,6 +134,7 @@ def test_the_typical_lead_is_the_median_of_the_scored_bands():
         ([0.5], [20], 0),
     ],
 )
+@pytest.mark.slow
 def test_with_all_forecasts_agents_meet_by_lead(ours, theirs, rivals):
     bands = [
         issued(hours, agent=agent, low=5 - width * place, high=5 + width * place)
@@ -144,6 +147,7 @@ def test_with_all_forecasts_agents_meet_by_lead(ours, theirs, rivals):
     assert list(board["completeness_pct"]) == [100 if rivals else 50] * 2
 
 
+@pytest.mark.slow
 def test_scopes_share_the_error_rate_that_one_scorecard_has_alone():
     # 22 of 30 or fewer has a chance of 0.8% at 90%: enough by itself, and not as one look of twelve.
     actuals = [20 if number % 4 == 1 else 5 for number in range(30)]
@@ -153,6 +157,7 @@ def test_scopes_share_the_error_rate_that_one_scorecard_has_alone():
     assert list(score(bands, leads=looks)["trends"]["severity"]) == ["warning", "critical"]
 
 
+@pytest.mark.slow
 def test_a_longer_lead_that_does_worse_is_pointed_out_until_leads_is_set():
     def month(hours, missed, **band):
         actuals = daily([5] * 30, **band)

@@ -42,6 +42,7 @@ def test_ties_are_no_evidence_of_underconfidence(hits, ties, evidence):
         (20, None, (1, 0, 0, 0)),
     ],
 )
+@pytest.mark.slow
 def test_an_actual_at_capacity_is_a_lower_bound(actual, capacity, covered_under_over_capped):
     card = only(score([{"low": 10, "high": 20, "actual": actual, "capacity": capacity}])["scorecards"])
     columns = ["covered", "under_provisioned", "over_provisioned", "capped_periods"]

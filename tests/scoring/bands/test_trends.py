@@ -26,12 +26,14 @@ def test_three_weak_months_together_are_critical():
     )
 
 
+@pytest.mark.slow
 def test_a_streak_ends_with_another_verdict_or_a_missing_month():
     table = trends(days_of(1, 2, 3, 4, 6), [50] * 56 + [5] * 28 + [50] * 56)
     assert table["streak"].tolist() == [1, 2, 1, 1, 1]
     assert pd.isna(table.loc["2026-03", "severity"])
 
 
+@pytest.mark.slow
 def test_the_window_grows_for_sparse_data():
     steps = {step: pd.date_range("2025-12-28", "2026-12-31", freq=step) for step in ("1D", "3D", "7D")}
     agents = [step for step, periods in steps.items() for _ in periods]
@@ -74,6 +76,7 @@ def test_last_months_advice_is_tried_on_this_month():
     assert table.loc["2026-02", "advised_coverage_pct"] == 75
 
 
+@pytest.mark.slow
 def test_the_factor_forgets_after_three_months():
     factors = trends(days_of(1, 2, 3, 4), [25] * 28 + [7.5] * 84)["widening_factor"]
     assert list(factors) == pytest.approx([4, 4, 4, 0.5], rel=0.006)

@@ -41,11 +41,13 @@ def test_a_calibrated_verdict_has_no_evidence():
 
 
 @pytest.mark.parametrize("levels", [(90,), (50, 80, 90, 95)], ids=["one level", "four levels"])
+@pytest.mark.slow
 def test_honest_agents_are_rarely_critical(levels):
     shares = simulate(Case(30, 1, 0.6), levels, None, agents=1000, seed=1)
     assert shares["verdict"] > 0.15
     assert shares["critical"] <= 0.04
 
 
+@pytest.mark.slow
 def test_an_agent_that_covers_75_percent_is_mostly_caught():
     assert simulate(Case(30, 1, 0), (90,), 75, agents=1000, seed=1)["critical"] >= 0.84

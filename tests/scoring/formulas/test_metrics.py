@@ -139,6 +139,7 @@ def test_a_promise_broken_within_the_tolerance_is_a_finding():
     ],
     ids=["constant", "one period", "no width", "all zero", "100%", "infinite", "nothing scored"],
 )
+@pytest.mark.slow
 def test_degenerate_months_give_a_value_or_null(rows, undefined):
     tables = score(rows + [{**row, "agent": "b"} for row in rows])
     assert math.isnan(metrics(tables)[undefined])

@@ -59,6 +59,7 @@ def test_invalid_and_unbounded_bands_pass_through():
 
 
 @pytest.mark.parametrize("issued_days_ahead", [None, 28, -40])
+@pytest.mark.slow
 def test_a_band_learns_only_from_months_that_had_ended_at_its_issue(random, issued_days_ahead):
     bands = simulated(random, SHAPES["twice the noise"], series=2, months=5)
     known_at = bands["period"] - pd.Timedelta(days=max(issued_days_ahead or 0, 0))
@@ -78,6 +79,7 @@ def test_a_month_ends_in_the_time_zone():
 
 
 @pytest.mark.parametrize("settings", [{}, {"leads": ["7d", "28d"]}, {"forecasts": "all"}])
+@pytest.mark.slow
 def test_each_lead_has_its_own_correction(settings):
     def issued(ahead, off):
         rows = days("2025-03-31", low=90.0 - off, high=110.0 - off, actual=100)
@@ -115,6 +117,7 @@ def test_one_series_of_ten_shifts_and_the_others_are_left_alone(random, autocorr
         ("an incident in month 4", "D", 1.1),
     ],
 )
+@pytest.mark.slow
 def test_other_shapes_of_error(random, shape, step, most_score):
     bands = simulated(random, SHAPES[shape], step, months=9)
     found = summary(outcomes(bands, correct_bands(bands)).query("period >= '2025-06-01'"))
@@ -122,6 +125,7 @@ def test_other_shapes_of_error(random, shape, step, most_score):
     assert found["score_ratio"] < most_score
 
 
+@pytest.mark.slow
 def test_upper_bounds_and_uneven_bands(random):
     bands = days("2025-12-31", actual=random.normal(120, 10, 365))
     upper = bands.assign(below_pct=0, low=np.nan)

@@ -64,6 +64,7 @@ def test_asking_the_opposite_question_changes_nothing(rows):
 @pytest.mark.parametrize(
     ("agent", "events"), [("honest", 30), ("honest", 720), ("tenths", 30), ("tenths", 720)]
 )
+@pytest.mark.slow
 def test_honest_agents_seldom_page(agent, events):
     assert verdict_rates("uniform", agent, events, months=300)["critical"] <= 0.04
 

@@ -51,6 +51,7 @@ def test_an_exclusion_is_in_local_time_and_comes_before_invalid():
     ],
     ids=str,
 )
+@pytest.mark.slow
 def test_an_invalid_row_is_not_mended(fault):
     tables = score([fault], [{"actual": 100}])
     assert reasons(tables) == {"invalid": 1}
@@ -58,6 +59,7 @@ def test_an_invalid_row_is_not_mended(fault):
 
 
 @pytest.mark.parametrize("nobody", [None, "", "(no agent)"])
+@pytest.mark.slow
 def test_a_row_without_an_agent_is_counted_but_gets_no_scorecard(nobody):
     tables = score([{"agent": nobody}, {}], [{}])
     assert tables["rows"][["agent", "reason"]].to_numpy().tolist() == [
@@ -93,6 +95,7 @@ def test_the_newest_actual_wins_and_only_a_tie_that_differs_conflicts():
     assert reasons(score([{}], [old, {**new, "actual": None}])) == {"no_actual": 1}
 
 
+@pytest.mark.slow
 def test_a_band_for_the_10th_issued_on_the_11th_is_late():
     late = [{"issued_at": day(11)}]
     row = only(score(late, [{}])["rows"])
@@ -122,6 +125,7 @@ def test_the_latest_band_that_is_still_in_is_scored():
 
 
 @pytest.mark.parametrize("missing", [math.nan, None, math.inf, -math.inf])
+@pytest.mark.slow
 def test_a_missing_actual_is_no_miss(missing):
     tables = score(daily([5, missing]))
     assert reasons(tables) == {"no_actual": 1, "scored": 1}
@@ -151,6 +155,7 @@ def test_levels_are_never_pooled():
     ]
 
 
+@pytest.mark.slow
 def test_new_york_has_743_hours_in_march_and_721_in_november():
     rows = pd.concat(
         hourly([5] * 800, start=pd.Timestamp(first, tz="UTC")) for first in (day(1), "2026-11-01")

@@ -69,6 +69,7 @@ def test_every_type_of_number_is_the_number_as_written(values):
     assert typed("actual", values) == [0.1, None]
 
 
+@pytest.mark.slow
 def test_a_nul_in_a_name_in_the_warehouse_costs_one_row():
     warehouse = Database("sqlite:///warehouse.db")
     warehouse.load(
