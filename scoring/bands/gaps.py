@@ -9,6 +9,7 @@ from datetime import datetime
 import numpy as np
 import pandas as pd
 
+from scoring.arrays.codes import MICROSECONDS_PER_HOUR
 from scoring.rows.reasons import exclusion_edges
 from scoring.schema.rules import Rules
 from scoring.schema.series import first_matches
@@ -173,7 +174,7 @@ def _counted(series: pd.Series, since: pd.Series, until: pd.Series, timezone: st
     """The hours from `since` to `until` that no exclusion covers."""
     hours = until - since
     for exclusion in rules.exclusions:
-        start, end = (edge / 3.6e9 for edge in exclusion_edges(exclusion, timezone))
+        start, end = (edge / MICROSECONDS_PER_HOUR for edge in exclusion_edges(exclusion, timezone))
         overlap = (np.minimum(until, end) - np.maximum(since, start)).clip(lower=0)
         if overlap.any():
             hours -= overlap * first_matches([(exclusion.series, True)], series).notna().to_numpy()

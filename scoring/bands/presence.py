@@ -10,6 +10,7 @@ import pandas as pd
 import pyarrow as pa
 
 from scoring.arrays.codes import (
+    MICROSECONDS_PER_HOUR,
     Coded,
     Ints,
     code_column,
@@ -23,7 +24,6 @@ from scoring.arrays.segments import Segments
 from scoring.bands.pairing import Pairing
 from scoring.rows.reasons import newest_actuals
 
-_HOUR = 3.6e9
 # Multiplying by an odd number and keeping the top bits mixes a row's values into a small whole number.
 _ODD_MULTIPLIER, _SPARE_BITS = np.uint64(0x9E3779B97F4A7C15), np.uint64(40)
 
@@ -91,8 +91,8 @@ def _rhythm(feeds: Segments, times: Ints) -> pd.DataFrame:
     return pd.DataFrame(
         {
             "periods": feeds.lengths,
-            "step_hours": step / _HOUR,
-            "usual_gap_hours": np.fmax(np.fmax.reduceat(waits, feeds.starts), step) / _HOUR,
+            "step_hours": step / MICROSECONDS_PER_HOUR,
+            "usual_gap_hours": np.fmax(np.fmax.reduceat(waits, feeds.starts), step) / MICROSECONDS_PER_HOUR,
             **{name: pd.DatetimeIndex(times[rows].view("M8[us]"), tz="UTC") for name, rows in edges.items()},
         }
     )
