@@ -6,14 +6,11 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
-from functools import partial
 
 from pipelines.common.finding import Finding, Subject
 from pipelines.results.alert_records import Alert, State
-from pipelines.review.findings import FINDERS, findings
-from pipelines.review.findings.data_quality import REWRITTEN
+from pipelines.review.findings import KINDS, findings
 from pipelines.review.month import MonthReview
-from pipelines.review.recovery import why_still_open
 
 _UNSENT = ("recorded", "muted")
 
@@ -24,21 +21,29 @@ class Assessment:
 
     Attributes:
         kinds: The kinds that were looked for. Alerts of other kinds are left alone.
-        doubt: Why the month is no evidence that an alert's fault is over, or None if it is. With True, only
-            why it is no evidence either way.
-        retracts_a_page: An open alert no longer holds, because its bands were rewritten.
+        against_recovery: Why the month does not show that an alert's fault is over, or None if it does.
+        against_replacing: Why the month's own finding does not stand for all of an alert, or None.
+        always_notify: The findings that are sent even if the month does not notify.
     """
 
     month: str
     findings: Sequence[Finding] = ()
     kinds: Collection[str] = ()
-    doubt: Callable[[Alert, bool], str | None] = lambda alert, either_way: None
-    retracts_a_page: bool = False
+    against_recovery: Callable[[Alert], str | None] = lambda alert: None
+    against_replacing: Callable[[Alert], str | None] = lambda alert: None
+    always_notify: Collection[Subject] = ()
 
     @classmethod
     def of(cls, review: MonthReview) -> "Assessment":
-        retracts = any(alert.state == "open" for alert in review.rewritten.values())
-        return cls(review.month, findings(review), FINDERS, partial(why_still_open, review), retracts)
+        found = findings(review)
+        return cls(
+            review.month,
+            found,
+            KINDS,
+            lambda alert: next(KINDS[alert.kind].closed_by.against_recovery(review, alert), None),
+            lambda alert: next(KINDS[alert.kind].closed_by.against_replacing(review, alert), None),
+            {one.subject for one in found if KINDS[one.kind].notifies_in_any_month(review, one)},
+        )
 
 
 @dataclass(frozen=True)
@@ -48,7 +53,7 @@ class Occasion:
     Attributes:
         key_prefix: The deployment's name, and whatever else sets this ledger's keys apart.
         notifies: The month may open alerts, and close those of earlier months.
-        may_escalate: An alert that is open may be sent again when it gets worse.
+        may_escalate: Even if not, an open alert that gets worse may be sent again, and `always_notify` holds.
     """
 
     key_prefix: str
@@ -88,39 +93,46 @@ def decide(seen: Assessment, alerts: Sequence[Alert], occasion: Occasion) -> lis
 
 
 def _found(finding: Finding, history: list[Alert], seen: Assessment, occasion: Occasion) -> Iterator[Alert]:
-    if finding.part == REWRITTEN and seen.retracts_a_page and occasion.may_escalate:
-        # A page is taken back in any month, so the reason to doubt that is told in any month too.
+    if occasion.may_escalate and finding.subject in seen.always_notify:
         occasion = replace(occasion, notifies=True)
     this_month = [alert for alert in history if alert.month == finding.month]
     current = max(this_month, key=lambda alert: int(alert.key.rpartition("/")[2]), default=None)
-    muted = finding.agent in occasion.muted
-    state: State = "recorded" if not occasion.notifies else "muted" if muted else "open"
-    key = alert_key(occasion.key_prefix, finding, len(this_month) + 1)
+    new_key = alert_key(occasion.key_prefix, finding, len(this_month) + 1)
+    notified: State = "muted" if finding.agent in occasion.muted else "open"
 
     if current and current.state in _UNSENT:
-        key, state = current.key, state if occasion.notifies else current.state
-    elif current and not _is_over(current):
-        # The channels have had this one. Only a higher severity is news.
-        worse = (current.severity, finding.severity) == ("warning", "critical")
-        may_send = occasion.notifies or (current.state == "open" and occasion.may_escalate)
-        if not (worse and may_send):
-            if current.state == "open":
-                yield reworded(current, finding)
-            return
-        state = "muted" if muted else "open"
+        key, state = current.key, notified if occasion.notifies else current.state
+    elif not current or _is_over(current):
+        key, state = new_key, notified if occasion.notifies else "recorded"
+    elif _escalates(current, finding, occasion):
+        key, state = new_key, notified
+    else:
+        if current.state == "open":
+            yield reworded(current, finding)
+        return
 
     kept = current if current and (current.key, current.state) == (key, state) else None
     yield Alert(**vars(finding), key=key, state=state, raised_at=kept.raised_at if kept else occasion.now)
-    for older in history:
+    if state == "open":
+        yield from _replaced_by(finding, history, seen, occasion)
+
+
+def _escalates(current: Alert, finding: Finding, occasion: Occasion) -> bool:
+    """The channels have had the current alert, so only a higher severity is news."""
+    may_send = occasion.notifies or (current.state == "open" and occasion.may_escalate)
+    return may_send and (current.severity, finding.severity) == ("warning", "critical")
+
+
+def _replaced_by(
+    finding: Finding, history: list[Alert], seen: Assessment, occasion: Occasion
+) -> Iterator[Alert]:
+    because = f"Replaced by the {finding.severity} alert for {finding.month}."
+    for older in (alert for alert in history if alert.state == "open"):
         # A month that failed stays unscored, whatever becomes of later ones.
         follows = older.month < finding.month and occasion.notifies and finding.kind != "run_failed"
-        replaced = older.month == finding.month or follows
-        if state == "open" and older.state == "open" and replaced:
-            # The newer alert will close on its own evidence, so it must stand for all of this one.
-            if follows and (why := seen.doubt(older, True)):
-                yield _held(older, seen.month, why)
-                continue
-            because = f"Replaced by the {finding.severity} alert for {finding.month}."
+        if follows and (why := seen.against_replacing(older)):
+            yield _held(older, seen.month, why)
+        elif follows or older.month == finding.month:
             yield close(older, "superseded", because, occasion.now)
 
 
@@ -151,13 +163,13 @@ def _not_found(alert: Alert, seen: Assessment, occasion: Occasion) -> Iterator[A
         if alert.month == seen.month and not alert.closed_at:
             yield close(alert, "resolved", f"{seen.month} has run.", occasion.now)
     elif alert.month == seen.month and alert.state != "retracted":
-        if alert.state in _UNSENT or not (why := seen.doubt(alert, False)):
+        if alert.state in _UNSENT or not (why := seen.against_recovery(alert)):
             because = f"{seen.month} was scored again and this no longer holds."
             yield close(alert, "retracted", because, occasion.now)
         elif alert.state == "open":
             yield _held(alert, seen.month, why)
     elif alert.month < seen.month and alert.state == "open" and occasion.notifies:
-        why = seen.doubt(alert, False)
+        why = seen.against_recovery(alert)
         yield (
             _held(alert, seen.month, why)
             if why

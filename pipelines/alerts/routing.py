@@ -7,7 +7,8 @@ from pipelines.alerts.channels import CHANNELS
 from pipelines.common.finding import SeriesNote
 from pipelines.common.wording import short_name
 from pipelines.results.alert_records import Alert, Delivery
-from pipelines.review.advice import advice_for_a_team
+from pipelines.review.findings import KINDS
+from pipelines.review.findings.traits import Traits
 from pipelines.settings.alerts import ChannelSettings
 
 
@@ -62,12 +63,11 @@ def _leaves_everyone_unwatched(alert: Alert) -> bool:
 
 def as_seen_by(channel: ChannelSettings, alert: Alert) -> Alert:
     """A team's message names only its own series and group."""
-    if not channel.is_narrowed or alert.is_group_part:
+    if not channel.is_narrowed or alert.is_group_part or alert.kind == "run_failed":
         return alert
-    own = _own_series(channel, alert)
-    if (not alert.series and alert.kind != "data_quality") or (
-        alert.kind == "hot_spot" and own == alert.series
-    ):
+    # An early warning is no month's finding, and has the defaults.
+    own, traits = _own_series(channel, alert), KINDS.get(alert.kind, Traits)
+    if traits.names_only_its_series and own == alert.series:
         return alert
     groups = {(None, None), *(pair for note in own for pair in note["labels"].items())}
     figures = [
@@ -75,7 +75,7 @@ def as_seen_by(channel: ChannelSettings, alert: Alert) -> Alert:
         for each in alert.figures
         if (each.get("label"), each.get("group")) in groups
     ]
-    details = [*(note["line"] for note in own), advice_for_a_team(alert.kind)]
+    details = [*(note["line"] for note in own), traits.team_advice]
     if own and (alert.scope.label, alert.group) not in groups:
         # The summary is another group's.
         summary = f"{short_name(alert.agent or '')} missed too often on some series in {alert.month}"

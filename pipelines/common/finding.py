@@ -5,15 +5,16 @@ from typing import Any, Literal, TypedDict
 
 from scoring.schema.scope import Scope
 
-Kind = Literal[
+# What a month's review can find. Each is defined by the file of its name in `pipelines/review/findings`.
+# They are listed this low so that the settings and `--help` know them without loading the review.
+MonthKind = Literal[
     "overconfident",
-    "agent_stopped",
-    "data_quality",
-    "run_failed",
     "hot_spot",
     "broken_within_tolerance",
-    "early_warning",
+    "data_quality",
+    "agent_stopped",
 ]
+Kind = Literal[MonthKind, "run_failed", "early_warning"]
 Severity = Literal["warning", "critical"]
 # What alerts of different months have in common: a kind, an agent unless it is month-wide, and a part.
 Subject = tuple[str, str | None, str | None]
@@ -83,3 +84,8 @@ class Finding:
 
 def scope_of(figures: dict[str, Any]) -> Scope:
     return Scope(*map(figures.get, Scope._fields))
+
+
+def group_part(scope: Scope) -> str:
+    """The `part` of a group's share of a fault. Alert keys hold it, so it never changes."""
+    return f"{scope.label}={scope.group}"

@@ -3,7 +3,7 @@
 import calendar
 import re
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from datetime import date
 from itertools import accumulate
 
@@ -76,6 +76,16 @@ def one_line(text: str, width: int) -> str:
 def short_name(name: str) -> str:
     """An agent or a series, fit for a sentence."""
     return one_line(name, _NAME_WIDTH)
+
+
+def short_names(names: Iterable[str], most: int = 3) -> str:
+    """Agents or series, each once and in the order given, fit for a sentence."""
+    return listed([short_name(name) for name in dict.fromkeys(names)], most)
+
+
+def which_series(names: Collection[str]) -> str:
+    """The only one's name, or else how many they are, so that no team reads another's."""
+    return short_name(*names) if len(names) == 1 else f"{len(names):,} series"
 
 
 def _letter_width(char: str) -> float:

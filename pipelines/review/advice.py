@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from pipelines.common.wording import listed, percent, short_name
+from pipelines.common.wording import listed, percent, short_names
 from pipelines.review.agent import AgentReview
 from pipelines.review.corrections import LevelCorrections, changes_in_words, the_rest_in_words, trial_in_words
 from pipelines.review.results import Level, Probabilities
@@ -11,10 +11,6 @@ from pipelines.review.status import Status
 
 _ONE_SIDED = 0.85
 _ENOUGH_MISSES = 10
-_ABOUT_DATA = {
-    "agent_stopped": "Ask the agent's owner why. Until it is back, these series are not checked.",
-    "data_quality": "Until the data is mended, do not rely on the verdicts for these series.",
-}
 
 
 def advice(agent: AgentReview, only: Collection[str] | None = None) -> list[str]:
@@ -22,7 +18,7 @@ def advice(agent: AgentReview, only: Collection[str] | None = None) -> list[str]
     if only is not None:
         changes = (changes_in_words(level, found, False, only) for level, found in _corrected(agent))
         return [
-            f"Retrain or re-centre the forecast for {listed([*map(short_name, only)])} alone.",
+            f"Retrain or re-centre the forecast for {short_names(only)} alone.",
             *next(filter(None, changes), []),
         ]
     steps = _about_its_data(agent)
@@ -33,11 +29,6 @@ def advice(agent: AgentReview, only: Collection[str] | None = None) -> list[str]
             f"{where[0].upper()}{where[1:]}: {step}" if worst else step for step in _about_its_forecasts(one)
         ]
     return steps
-
-
-def advice_for_a_team(kind: str) -> str:
-    """For an alert that is cut down to some series. It names none, so that any team may read it."""
-    return _ABOUT_DATA.get(kind, "Where demand was above the band, hold more headroom than the bands say.")
 
 
 def _about_its_data(agent: AgentReview) -> list[str]:

@@ -97,6 +97,11 @@ class AgentReview:
             key=lambda one: (not one.failed[0].is_clear, bool(one.scope.group), one.failed[0].badness),
         )
 
+    @property
+    def failing_series(self) -> list[tuple["AgentReview", Slice]]:
+        """The series that clearly fail, each with the scope in which it does."""
+        return [(one, series) for one in self.scopes for series in one.series if series.clear_failure]
+
     @cached_property
     def focus(self) -> Level | None:
         """The level that the charts follow: the worst with anything scored, or else that of a hot spot."""

@@ -1,13 +1,13 @@
 """Rows of the `gaps` table, and what they say in words."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
 import pandas as pd
 
-from pipelines.common.wording import listed, short_name
+from pipelines.common.wording import short_names, which_series
 from pipelines.review.results import typed
 from pipelines.review.series import Owners
 
@@ -25,6 +25,7 @@ _WHAT = {
 RETIRED_SHARE = 0.2
 _MAY_BE_RETIRED = ("no_bands", "few_bands", "no_rows", "unscored")
 _MOST_SENTENCES = 4
+_MOST_NAMES = 5
 
 
 @dataclass
@@ -96,10 +97,13 @@ def gap_sentences(gaps: Iterable[Gap], with_agents: bool = False) -> list[str]:
         alike[gap.what].append(gap)
     sentences = []
     for what, same in sorted(alike.items(), key=lambda pair: -len(pair[1]))[:_MOST_SENTENCES]:
-        whose = f", forecast by {_names(gap.agent for gap in same)}" if with_agents else ""
-        sentences.append(f"{what} for {_names(gap.series for gap in same)}{whose}.")
+        series = short_names(sorted(gap.series for gap in same), _MOST_NAMES)
+        agents = short_names(sorted(gap.agent for gap in same), _MOST_NAMES)
+        sentences.append(f"{what} for {series}{f', forecast by {agents}' if with_agents else ''}.")
     return sentences + (["There are other gaps too."] if len(alike) > _MOST_SENTENCES else [])
 
 
-def _names(names: Iterable[str]) -> str:
-    return listed([short_name(name) for name in sorted(set(names))], 5)
+def earliest_gap(gaps: Sequence[Gap]) -> str:
+    """For a summary, such as `no bands since 2026-11-17 for 4 series`."""
+    first, series = min(gaps, key=lambda gap: gap.since), {gap.series for gap in gaps}
+    return f"{first.what.lower()} for {which_series(series)}"

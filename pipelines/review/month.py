@@ -58,6 +58,10 @@ class MonthReview:
             ),
         )
 
+    def agent(self, name: str | None) -> AgentReview:
+        """One that the review does not know has no results."""
+        return self.everyone.get(name or "") or AgentReview(name or "", self.month)
+
     @property
     def gone(self) -> list[AgentReview]:
         """Those with history only."""
@@ -106,22 +110,3 @@ class MonthReview:
         """Those whose demand stood at one value all month."""
         flat = (self.presence["demand_changes"] == 1) & (self.presence["demand_periods"] > 1)
         return set(self.presence["series"][flat])
-
-    @cached_property
-    def rewritten(self) -> dict[str, Alert]:
-        """By agent, an alert of this month that no longer holds, though it is the bands that changed."""
-        found = {}
-        for alert in self.alerts:
-            agent = self.everyone.get(alert.agent or "") or AgentReview(alert.agent or "", self.month)
-            still_holds = agent.failing_scopes or (alert.kind != "overconfident" and agent.is_doubtful)
-            was_told = (
-                alert.month == self.month and alert.state in ("open", "retracted") and not alert.is_group_part
-            )
-            if (
-                was_told
-                and alert.checksum not in (None, agent.checksum)
-                and not still_holds
-                and self.rows.read
-            ):
-                found[agent.name] = alert
-        return found

@@ -13,11 +13,12 @@ from pipelines.review.agent import AgentReview
 from pipelines.review.corrections import read_corrections
 from pipelines.review.costs import read_costs
 from pipelines.review.detail import Read, read_agents
+from pipelines.review.findings import KINDS
 from pipelines.review.gaps import Gap, read_gaps
 from pipelines.review.leads import longer_leads_sentence
 from pipelines.review.month import MonthReview
 from pipelines.review.quality import Rows
-from pipelines.review.recovery import add_reasons_to_stay_open
+from pipelines.review.recovery import ROWS_BACK
 from pipelines.review.results import RowCount, typed
 from pipelines.review.series import Owners
 from pipelines.settings.model import Settings
@@ -29,8 +30,6 @@ from scoring.schema.tables import LEVEL, SCOPE, SCOPED, Tables, conform
 HISTORY_MONTHS = 12
 # How long an agent is missed for. More than one month, since that one may have been a backfill.
 MONTHS_EXPECTED = 3
-# Frozen demand explains a broken promise if it has this share of the excess misses.
-_EXPLAINED_SHARE = 2 / 3
 
 
 def history_months(month: str, count: int = HISTORY_MONTHS) -> list[str]:
@@ -85,7 +84,7 @@ def review_month(
 
     review = MonthReview(month, scope, rules, settings, alerts, agents, Rows(counts), presence, owners)
     review.longer_leads = longer_leads_sentence(read("longer_leads"))
-    add_reasons_to_stay_open(review)
+    _add_reasons_to_stay_open(review)
     return review
 
 
@@ -173,10 +172,7 @@ def _excuse_frozen_demand(agent: AgentReview, frozen: set[str]) -> None:
         ]
         for one in dead:
             one.clear_failure = False
-        if (
-            level.severity
-            and sum(one.excess_misses for one in dead) >= _EXPLAINED_SHARE * level.excess_misses
-        ):
+        if level.severity and level.is_explained_by(dead):
             level.severity, level.is_due_to_frozen_demand = "warning", True
 
 
@@ -218,3 +214,22 @@ def _add_what_is_only_shown(agents: dict[str, AgentReview], read: Read) -> None:
     for name, rows in traces.groupby("agent").indices.items():
         agents[name].trace = {column: values[rows] for column, values in columns.items()}
         agents[name].trace["series"] = traces["series"].iat[rows[0]]
+
+
+def _add_reasons_to_stay_open(review: MonthReview) -> None:
+    """So that no page or check says that all is well while an earlier month's alert is held open."""
+    for alert in review.alerts:
+        is_earlier = alert.state == "open" and alert.month < review.month and not alert.is_group_part
+        if not is_earlier or alert.kind not in KINDS:
+            continue
+        agent, evidence = review.everyone.get(alert.agent or ""), KINDS[alert.kind].closed_by
+        # The review already tells this month's own gaps and broken promises.
+        is_told = evidence is ROWS_BACK or (agent and agent.failing_scopes)
+        reasons = evidence.against_replacing if is_told else evidence.against_recovery
+        if not (why := next(reasons(review, alert), None)):
+            continue
+        if agent:
+            agent.still_open.append(f"Its alert of {alert.month} stays open: {why}.")
+            agent.is_still_missed |= alert.kind == "agent_stopped"
+        else:
+            review.still_open.append(f"The alert about the data of {alert.month} stays open: {why}.")

@@ -1,10 +1,11 @@
 """Whether a month shows that what an alert is about is now fine. Not finding a fault is no such evidence."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any, NamedTuple
 
 from pipelines.common.finding import scope_of
-from pipelines.common.wording import listed, share, short_name
+from pipelines.common.wording import share, short_names
 from pipelines.results.alert_records import Alert
 from pipelines.review.agent import AgentReview
 from pipelines.review.gaps import RETIRED_SHARE, paired_periods
@@ -20,7 +21,7 @@ MOST_SERIES = 10
 _BACK = 1.5
 # Bands this many times as wide as the old ones' whole score cover anything.
 _USELESS_WIDTH = 20
-_ABOUT_DATA, _THIN = ("data_quality", "agent_stopped"), ("few_bands", "few_demand")
+_THIN = ("few_bands", "few_demand")
 # With these findings, a verdict is no evidence that the promise is kept.
 _DOUBTFUL = {
     "broken_within_tolerance": "still misses clearly more often than promised",
@@ -30,58 +31,73 @@ _DOUBTFUL = {
     "period_length": "was scored against actuals of another period length",
 }
 
-
-def add_reasons_to_stay_open(review: MonthReview) -> None:
-    """So that no page or check says that all is well while an earlier month's alert is held open."""
-    for alert in review.alerts:
-        is_earlier = alert.state == "open" and alert.month < review.month and not alert.is_group_part
-        if not is_earlier or alert.kind in ("run_failed", "early_warning"):
-            continue
-        agent = review.everyone.get(alert.agent or "")
-        if alert.kind == "agent_stopped" and agent and agent.stopped:
-            continue
-        found_again = alert.kind in _ABOUT_DATA or bool(agent and agent.failing_scopes)
-        if not (why := why_still_open(review, alert, found_again)):
-            continue
-        if agent:
-            agent.still_open.append(f"Its alert of {alert.month} stays open: {why}.")
-            agent.is_still_missed |= alert.kind == "agent_stopped"
-        else:
-            review.still_open.append(f"The alert about the data of {alert.month} stays open: {why}.")
+Reasons = Callable[[MonthReview, Alert], Iterator[str]]
 
 
-def why_still_open(review: MonthReview, alert: Alert, found_again: bool = False) -> str | None:
-    """What keeps the month from being evidence about the alert, as a clause. None if nothing does.
+class Evidence(NamedTuple):
+    """What closes an alert. Each function yields, as clauses, what keeps the month from doing so.
 
-    With `found_again`, a fault that the month has too is no reason: the new finding says so.
+    Attributes:
+        against_recovery: Asked of a month that does not find the fault.
+        against_replacing: Asked of one that finds it too. The newer alert will close on its own evidence,
+            so it must stand for all of the older one.
     """
+
+    against_recovery: Reasons
+    against_replacing: Reasons
+
+
+def _promise_not_kept(review: MonthReview, alert: Alert) -> Iterator[str]:
+    yield from _promise_not_judged(review, alert)
+    for _, there, figures in _what_failed(review, alert):
+        yield from (why + in_scope(there.scope) for why in _still_failing(there, figures))
+
+
+def _promise_not_judged(review: MonthReview, alert: Alert) -> Iterator[str]:
     if not review.rows.read:
-        return None if found_again and alert.kind in _ABOUT_DATA else f"{review.month} has no forecasts"
-    agent = review.everyone.get(alert.agent or "") or AgentReview(alert.agent or "", review.month)
-    if alert.agent and alert.kind != "data_quality" and alert.month == review.month and not agent.current:
+        yield f"{review.month} has no forecasts"
+    for agent, there, figures in _what_failed(review, alert):
+        yield from (why + in_scope(there.scope) for why in _about_a_promise(review, agent, there, figures))
+
+
+def _rows_not_back(review: MonthReview, alert: Alert, found_again: bool = False) -> Iterator[str]:
+    """With `found_again`, what this month's own finding tells is no reason."""
+    if not review.rows.read:
+        if not found_again:
+            yield f"{review.month} has no forecasts"
+        return
+    for agent, there, figures in _what_failed(review, alert):
+        if alert.month == review.month:
+            # The alert itself advises covering a known outage with an exclusion.
+            figures = figures | {"series": review.not_excluded(figures.get("series", [])), "periods": 0}
+        for why in _about_a_gap(review, agent, there, figures, found_again):
+            yield why + in_scope(there.scope)
+
+
+# For alerts whose figures are `result_figures`, and `gap_figures`.
+PROMISE_KEPT = Evidence(_promise_not_kept, _promise_not_judged)
+ROWS_BACK = Evidence(_rows_not_back, partial(_rows_not_back, found_again=True))
+
+
+def _what_failed(
+    review: MonthReview, alert: Alert
+) -> Iterator[tuple[AgentReview, AgentReview, dict[str, Any]]]:
+    """For each of the alert's figures: its agent now, that agent in the figures' scope, and the figures."""
+    agent = review.agent(alert.agent)
+    if alert.agent and alert.month == review.month and not agent.current:
         # The month was scored again without this agent, which may have been loaded by mistake.
-        return None
+        return
     for figures in alert.figures:
-        there = next((one for one in agent.scopes if one.scope == scope_of(figures)), None)
-        there = there or AgentReview(agent.name, review.month)
-        if alert.kind in _ABOUT_DATA:
-            if alert.month == review.month:
-                # The alert itself advises covering a known outage with an exclusion.
-                figures = figures | {"series": review.not_excluded(figures.get("series", [])), "periods": 0}
-            why = next(_about_a_gap(review, agent, there, figures, found_again), None)
-        else:
-            why = next(_about_a_promise(review, agent, there, figures), None)
-            why = why or (None if found_again else next(_still_failing(there, figures), None))
-        if why:
-            return why + in_scope(scope_of(figures))
-    return None
+        scope = scope_of(figures)
+        there = next((one for one in agent.scopes if one.scope == scope), None)
+        yield agent, there or AgentReview(agent.name, review.month, scope), figures
 
 
 def _about_a_gap(
     review: MonthReview, agent: AgentReview, there: AgentReview, figures: dict[str, Any], found_again: bool
 ) -> Iterator[str]:
     """A gap that lasts becomes the series' usual state, and is no longer found. `agent` may be nameless."""
-    if found_again and (agent.stopped or scope_of(figures).lead in agent.lost_leads):
+    if found_again and (agent.stopped or there.scope.lead in agent.lost_leads):
         return
     given = {result.kind for result in there.current if there is agent or there.focus}
     if agent.name and figures["forecast"] not in given:
@@ -93,12 +109,12 @@ def _about_a_gap(
     periods = paired_periods(presence).groupby(presence["series"]).max()
     gone = [name for name in then if not periods.get(name)]
     if len(gone) > RETIRED_SHARE * len(then):
-        yield f"{_names(gone)} had no bands or no demand"
+        yield f"{short_names(gone)} had no bands or no demand"
     is_whole = then == figures.get("series")
     if figures.get("gap") in _THIN and is_whole and periods.sum() < _BACK * figures.get("periods", 0):
-        yield f"{_names(then)} had hardly more rows than then"
+        yield f"{short_names(then)} had hardly more rows than then"
     if figures.get("gap") == "frozen" and (flat := [name for name in then if name in review.flat_series]):
-        yield f"demand for {_names(flat)} still stands at one value"
+        yield f"demand for {short_names(flat)} still stands at one value"
 
 
 def _about_a_promise(
@@ -148,11 +164,11 @@ def _about_its_series(
     hides_the_worst = blind and blind[0] == failed[0] and len(failed) < MOST_SERIES
     if hides_the_worst or len(blind) > RETIRED_SHARE * len(failed):
         gap = gaps.get(blind[0])
-        yield f"{_names(blind)} failed then, and could not be judged now" + (
+        yield f"{short_names(blind)} failed then, and could not be judged now" + (
             f" ({gap.what.lower()})" if gap else ""
         )
     if frozen_before and (flat := [name for name in failed if name in review.flat_series]):
-        yield f"demand for {_names(flat)} still stands at one value"
+        yield f"demand for {short_names(flat)} still stands at one value"
 
 
 def _still_failing(there: AgentReview, figures: dict[str, Any]) -> Iterator[str]:
@@ -165,7 +181,7 @@ def _still_failing(there: AgentReview, figures: dict[str, Any]) -> Iterator[str]
         yield from (f"its {level.band} {why}" for finding, why in _DOUBTFUL.items() if level.has(finding))
         hot = {one.slice for one in there.series_at(level) if one.clear_failure}
         if still := [name for name in _series_then(figures) if name in hot]:
-            yield f"{_names(still)} failed again"
+            yield f"{short_names(still)} failed again"
 
 
 def _series_then(figures: dict[str, Any]) -> list[str]:
@@ -175,7 +191,3 @@ def _series_then(figures: dict[str, Any]) -> list[str]:
 
 def _falls_short(review: MonthReview, periods: int, covered: int, level: Level) -> bool:
     return bool(verdicts(periods, covered, level.target_pct, review.rules.tolerance_pct) == "overconfident")
-
-
-def _names(series: list[str]) -> str:
-    return listed([*map(short_name, series)])

@@ -1,5 +1,6 @@
 """Typed rows of the result tables. Fields are named after the columns in `scoring.schema.tables`."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any, ClassVar, TypeVar
@@ -13,6 +14,7 @@ from scoring.schema.tables import FAULTS, SEVERITY_BY_EVIDENCE
 
 Row = TypeVar("Row")
 BANDS, PROBABILITIES = "bands", "probabilities"
+_EXPLAINED_SHARE = 2 / 3
 
 
 def typed(kind: type[Row], frame: pd.DataFrame) -> list[Row]:
@@ -122,6 +124,10 @@ class Level(Coverage):
         """It covers more than promised, and would not without the actuals on its bounds."""
         untied_misses = self.excess_misses + (self.tied_periods or 0)
         return self.status is Status.UNDERCONFIDENT and not self.is_clear and untied_misses >= 0
+
+    def is_explained_by(self, series: Iterable[Slice]) -> bool:
+        """Those series have most of its excess misses."""
+        return sum(one.excess_misses for one in series) >= _EXPLAINED_SHARE * self.excess_misses
 
     def has(self, finding: str) -> bool:
         return finding in (self.findings or "").split(",")

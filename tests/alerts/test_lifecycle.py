@@ -32,7 +32,8 @@ def alert(state, severity="warning"):
 def review(month, verdict):
     found = [finding(month, severity) for severity in ("warning", "critical") if severity in verdict]
     found = [replace(each, part="owner=other") for each in found] if "part" in verdict else found
-    return Assessment(month, found, ["overconfident"], lambda *_: "why" if "no evidence" in verdict else None)
+    why = "why" if "no evidence" in verdict else None
+    return Assessment(month, found, ["overconfident"], lambda _: why, lambda _: why)
 
 
 def play(before, month, verdict, **occasion):

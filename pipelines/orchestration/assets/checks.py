@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import dagster as dg
 
-from pipelines.common.wording import listed, printable, short_name
+from pipelines.common.wording import printable, short_names
 from pipelines.orchestration.execution.failures import clean_failures
 from pipelines.orchestration.execution.job import RETRY
 from pipelines.orchestration.namespace import Namespace
@@ -57,7 +57,7 @@ def check_definitions(names: Namespace) -> dg.Definitions:
 
 def _overconfidence(review: MonthReview) -> dg.AssetCheckResult:
     agents = [agent for agent in review.agents if agent.status is Status.OVERCONFIDENT]
-    problems = [f"Overconfident: {_names(agents)}."] if agents else []
+    problems = _naming("Overconfident:", agents)
     if not review.rows.scored:
         problems.append(sentences.headline(review))
     return _result(_OVERCONFIDENCE, problems, "No agent is overconfident.", agents, review)
@@ -72,15 +72,15 @@ def _data_quality(review: MonthReview) -> dg.AssetCheckResult:
     )
     problems = [
         *review.data_problems,
-        *([f"Rows were lost by {_names(losing)}."] if losing else []),
-        *([f"Stopped forecasting: {_names(stopped)}."] if stopped else []),
+        *_naming("Rows were lost by", losing),
+        *_naming("Stopped forecasting:", stopped),
     ]
     agents = [*stopped, *(agent for agent in losing if not agent.has_stopped)]
     return _result(_DATA_QUALITY, problems, sentences.rows_scored(review), agents, review)
 
 
-def _names(agents: list[AgentReview]) -> str:
-    return listed([short_name(agent.name) for agent in agents], _MOST_NAMES)
+def _naming(opening: str, agents: list[AgentReview]) -> list[str]:
+    return [f"{opening} {short_names((agent.name for agent in agents), _MOST_NAMES)}."] if agents else []
 
 
 def _as_markdown(text: str) -> str:

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from pipelines.common.finding import Finding
 from pipelines.common.wording import one_line, short_name
+from pipelines.results.alert_records import Alert
 from pipelines.review.findings.figures import gap_figures, gap_lines
+from pipelines.review.findings.traits import Traits
 from pipelines.review.month import MonthReview
-
-# The part of a finding that stands in for a page that is taken back.
-REWRITTEN = "rewritten"
+from pipelines.review.recovery import ROWS_BACK
 
 
 def poor_data(review: MonthReview) -> Iterator[Finding]:
@@ -35,12 +35,15 @@ def poor_data(review: MonthReview) -> Iterator[Finding]:
             figures=gap_figures(review.data_gaps),
             **review.owners.about(None, lines),
         )
-    for name, alert in review.rewritten.items():
+    rewritten = {
+        alert.agent: alert for alert in review.alerts if alert.agent and _was_rewritten(review, alert)
+    }
+    for name, alert in rewritten.items():
         yield Finding(
             month=month,
             kind="data_quality",
             agent=name,
-            part=REWRITTEN,
+            part="rewritten",
             severity="warning",
             summary=f"{short_name(name)}'s bands for {month} were rewritten after they had failed",
             details=[
@@ -52,3 +55,26 @@ def poor_data(review: MonthReview) -> Iterator[Finding]:
             owner=alert.owner,
             runbook=alert.runbook,
         )
+
+
+def _was_rewritten(review: MonthReview, alert: Alert) -> bool:
+    """It is an alert of this month that no longer holds, though it is the bands that changed."""
+    if alert.month != review.month or alert.state not in ("open", "retracted") or alert.is_group_part:
+        return False
+    agent = review.agent(alert.agent)
+    still_holds = agent.failing_scopes or (alert.kind != "overconfident" and agent.is_doubtful)
+    return alert.checksum not in (None, agent.checksum) and not still_holds and review.rows.read > 0
+
+
+def _explains_a_retraction(review: MonthReview, finding: Finding) -> bool:
+    """An open alert is taken back in any month, so the reason to doubt that is told in any month too."""
+    own = (alert for alert in review.alerts if alert.agent == finding.agent and alert.state == "open")
+    return any(_was_rewritten(review, alert) for alert in own)
+
+
+TRAITS = Traits(
+    find=poor_data,
+    closed_by=ROWS_BACK,
+    notifies_in_any_month=_explains_a_retraction,
+    team_advice="Until the data is mended, do not rely on the verdicts for these series.",
+)

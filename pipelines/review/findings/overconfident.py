@@ -4,13 +4,15 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from pipelines.common.finding import Finding
+from pipelines.common.finding import Finding, group_part
 from pipelines.common.wording import listed, short_name
 from pipelines.review import sentences
 from pipelines.review.advice import advice
 from pipelines.review.agent import AgentReview
 from pipelines.review.findings.figures import at_fault, result_figures, series_lines, shortfall
+from pipelines.review.findings.traits import Traits
 from pipelines.review.month import MonthReview
+from pipelines.review.recovery import PROMISE_KEPT
 from pipelines.review.results import Level, Probabilities, Result, Slice
 
 _OTHERS_SHOWN = 4
@@ -23,11 +25,10 @@ def overconfident_agents(review: MonthReview) -> Iterator[Finding]:
         by_group = defaultdict(list)
         for one in agent.failing_scopes:
             if one.scope.group:
-                by_group[f"{one.scope.label}={one.scope.group}"].append(one)
+                by_group[group_part(one.scope)].append(one)
         if agent.failing_scopes:
             # No hot spot is raised beside this, so its series are named here, for their teams.
-            hot = [(one, series) for one in agent.scopes for series in one.series if series.clear_failure]
-            whole = _finding(review, agent, agent.failing_scopes, advice(agent), hot)
+            whole = _finding(review, agent, agent.failing_scopes, advice(agent), agent.failing_series)
             yield whole if whole.group or not by_group else replace(whole, labels={})
         for part, scopes in by_group.items():
             yield _finding(review, agent, scopes, advice(scopes[0]), [], part)
@@ -98,3 +99,6 @@ def _probability_lines(result: Probabilities) -> list[str]:
         f"Said {result.mean_probability:.0%} on average; {result.base_rate:.0%} happened.",
         f"Brier score {result.brier:.3f}, calibration error {result.ece:.3f}.",
     ]
+
+
+TRAITS = Traits(find=overconfident_agents, closed_by=PROMISE_KEPT)

@@ -8,11 +8,12 @@ from typing import Any
 
 import pandas as pd
 
-from pipelines.common.finding import Finding, scope_of
+from pipelines.common.finding import Finding, group_part, scope_of
 from pipelines.common.wording import count, listed, one_line, short_name
 from pipelines.results.alert_records import Alert, State
+from pipelines.review.findings.agent_stopped import CHECK_ITS_JOB
 from pipelines.review.findings.figures import at_fault, gap_figures, gap_lines
-from pipelines.review.gaps import Gap, gap_sentences
+from pipelines.review.gaps import Gap, earliest_gap, gap_sentences
 from pipelines.review.quality import Rows, rows_problem
 from pipelines.review.recovery import MOST_SERIES, covers_anything
 from pipelines.review.results import Level, RowCount, Slice, typed
@@ -70,7 +71,7 @@ class SoFar:
             if level.is_warning:
                 warned[level.agent, None].append(level)
                 if level.group:
-                    warned[level.agent, f"{level.label}={level.group}"].append(level)
+                    warned[level.agent, group_part(level.scope)].append(level)
         for (_, part), levels in warned.items():
             yield self._early_warning(levels, part)
 
@@ -141,11 +142,8 @@ class SoFar:
             yield self._finding(
                 kind="agent_stopped",
                 agent=agent,
-                summary=f"{short_name(agent)} stopped forecasting: {_widest(gaps)}",
-                details=[
-                    *gap_sentences(gaps),
-                    "Check its job. If it was retired, close this with `bandwatch alerts resolve`.",
-                ],
+                summary=f"{short_name(agent)} stopped forecasting: {earliest_gap(gaps)}",
+                details=[*gap_sentences(gaps), CHECK_ITS_JOB],
                 figures=gap_figures(gaps),
                 **self.owners.about(agent, gap_lines(gaps)),
             )
@@ -159,7 +157,7 @@ class SoFar:
         if gaps or problem:
             yield self._finding(
                 kind="data_quality",
-                summary=f"A feed has stopped: {_widest(gaps)}"
+                summary=f"A feed has stopped: {earliest_gap(gaps)}"
                 if gaps
                 else f"Too many rows of {review.month} cannot be scored",
                 details=[
@@ -208,10 +206,3 @@ class SoFar:
         if had_stood:
             return "resolved", f"Recovered: its misses are back within the promise, as of {review.as_of}."
         return "retracted", "The rows have changed, and this no longer holds."
-
-
-def _widest(gaps: Sequence[Gap]) -> str:
-    names = {gap.series for gap in gaps}
-    first = min(gaps, key=lambda gap: gap.since)
-    which = short_name(first.series) if len(names) == 1 else f"{len(names):,} series"
-    return f"{first.what.lower()} for {which}"

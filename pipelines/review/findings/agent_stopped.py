@@ -7,8 +7,12 @@ from pipelines.common.finding import Finding
 from pipelines.common.wording import listed, short_name
 from pipelines.review.agent import AgentReview
 from pipelines.review.findings.figures import gap_figures, gap_lines, sample
-from pipelines.review.gaps import gap_sentences
+from pipelines.review.findings.traits import Traits
+from pipelines.review.gaps import earliest_gap, gap_sentences
 from pipelines.review.month import MonthReview
+from pipelines.review.recovery import ROWS_BACK
+
+CHECK_ITS_JOB = "Check its job. If it was retired, close this with `bandwatch alerts resolve`."
 
 
 def stopped_agents(review: MonthReview) -> Iterator[Finding]:
@@ -39,9 +43,7 @@ def _finding(review: MonthReview, agent: AgentReview) -> Finding:
         if lines and "bands" in agent.stopped:
             figures[0]["series"] = sample(lines)
     elif gaps:
-        widest = min(gaps, key=lambda gap: gap.since)
-        which = short_name(widest.series) if len(gaps) == 1 else f"{len(gaps):,} series"
-        what, details = f"{widest.what.lower()} for {which}", gap_sentences(gaps)
+        what, details = earliest_gap(gaps), gap_sentences(gaps)
         # If it has nothing left, next month's silence is this same stop.
         is_all = len(gaps) >= agent.series_count and all(
             gap.kind == "no_bands" and not gap.until for gap in gaps
@@ -60,8 +62,15 @@ def _finding(review: MonthReview, agent: AgentReview) -> Finding:
         agent=agent.name,
         severity="warning",
         summary=f"{short_name(agent.name)} stopped forecasting: {what}",
-        details=[*details, "Check its job. If it was retired, close this with `bandwatch alerts resolve`."],
+        details=[*details, CHECK_ITS_JOB],
         figures=figures,
         lead=figures[0].get("lead"),
         **review.owners.about(agent.name, lines),
     )
+
+
+TRAITS = Traits(
+    find=stopped_agents,
+    closed_by=ROWS_BACK,
+    team_advice="Ask the agent's owner why. Until it is back, these series are not checked.",
+)
