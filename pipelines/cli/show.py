@@ -1,6 +1,7 @@
 """`bandwatch show`: stored results."""
 
-from typing import TYPE_CHECKING
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -30,9 +31,38 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from pipelines.monitor import Monitor
+    from scoring.schema.scope import Scope
 
 # The views from which someone could conclude that all is well, or that one agent is best.
 _VERDICTS = ("scorecards", "probabilities", "trends", "leaderboard", "costs")
+
+
+@dataclass(frozen=True)
+class _View:
+    """The options that say what to show, whatever the months."""
+
+    what: str
+    agent: str | None
+    revision: int | None
+    lead: str | None
+    by: str | None
+    pooled: bool
+
+    @property
+    def is_scoped(self) -> bool:
+        return bool(self.lead or self.by)
+
+    def check(self) -> None:
+        if self.agent and self.what == "revisions":
+            raise UsageError("A revision is of a whole month, so --agent does not apply.")
+        if self.agent and self.what == "labels":
+            raise UsageError("Labels are of series, so --agent does not apply.")
+        if self.revision and self.pooled:
+            raise UsageError("A revision is of one month, so --pooled does not apply.")
+        if self.revision and self.what == "watch":
+            raise UsageError("The watch keeps only its latest look at each month, so it has no revisions.")
+        check_scopable(self.what, self.lead, self.by)
+        check_poolable(self.what, self.pooled)
 
 
 @click.command("show")
@@ -46,17 +76,12 @@ _VERDICTS = ("scorecards", "probabilities", "trends", "leaderboard", "costs")
 @format_option
 @config_option
 def command(
-    what: str,
     month: str | None,
     first: str | None,
     last: str | None,
     every_month: bool,
-    agent: str | None,
-    revision: int | None,
-    lead: str | None,
-    by: str | None,
-    pooled: bool,
     output_format: str,
+    **options: Any,
 ) -> None:
     """Show stored results. The default is the scorecards of the latest scored month.
 
@@ -70,86 +95,89 @@ def command(
     Alerts include every open one. JSON and CSV have more columns than the table. Without a range, --pooled
     takes every month.
     """
-    asked = chosen_months(month, first, last)
+    asked, view = chosen_months(month, first, last), _View(**options)
     if asked and every_month:
         raise UsageError("Give either --all, or the months.")
-    if revision and (not month or what in ("alerts", "revisions")):
+    if view.revision and (not month or view.what in ("alerts", "revisions")):
         raise UsageError("--revision needs --month, and does not apply to alerts or revisions.")
-    if agent and what == "revisions":
-        raise UsageError("A revision is of a whole month, so --agent does not apply.")
-    if agent and what == "labels":
-        raise UsageError("Labels are of series, so --agent does not apply.")
-    if revision and pooled:
-        raise UsageError("A revision is of one month, so --pooled does not apply.")
-    check_scopable(what, lead, by)
-    check_poolable(what, pooled)
+    view.check()
     monitor = current_monitor()
-    if what == "watch":
-        if revision:
-            raise UsageError("The watch keeps only its latest look at each month, so it has no revisions.")
-        show_watch(monitor, None if every_month else asked or [], agent, lead, by, output_format)
+    if view.what == "watch":
+        show_watch(
+            monitor, None if every_month else asked or [], view.agent, view.lead, view.by, output_format
+        )
         return
-    store = monitor.store
-    scored = store.months()
-    months = asked or (None if every_month or pooled else scored[-1:])
-    if revision and revision not in store.revisions(months)["revision"].tolist():
-        raise UsageError(f"{month} has no revision {revision}. `bandwatch show revisions --all` lists them.")
-    scopes = stored_scopes(store, months, lead, by, revision)
-    if pooled:
-        frame = pooled_tables(monitor.results, months or scored, scopes, bool(lead or by))[what]
-        frame = frame[frame["agent"] == agent] if agent else frame
-    elif lead or by:
-        frame = read_in_scopes(monitor.results, what, months, agent, revision, scopes)
+    scored = monitor.store.months()
+    months = asked or (None if every_month or view.pooled else scored[-1:])
+    if view.revision and view.revision not in monitor.store.revisions(months)["revision"].tolist():
+        raise UsageError(
+            f"{month} has no revision {view.revision}. `bandwatch show revisions --all` lists them."
+        )
+    scopes = stored_scopes(monitor.store, months, view.lead, view.by, view.revision)
+    if view.what == "alerts":
+        frame = _alerts(monitor, months, view.agent, is_default=not (asked or every_month))
     else:
-        frame = _read(monitor, what, months, agent, revision, latest=not asked)
-    print_results(what, frame, output_format)
+        frame = _read(monitor, view, months, scopes)
+    print_results(view.what, frame, output_format)
 
     if not scored:
         say("No month has been scored yet. `bandwatch run` scores the last complete one.")
     elif missing := sorted(set(asked or ()) - set(scored)):
         say(f"Not scored yet: {', '.join(missing)}. The latest scored month is {scored[-1]}.")
-    shown = [month for month in scored if months is None or month in months]
-    if what in ("corrections", "costs", "gaps") and not pooled:
-        from pipelines.results.unfilled import unfilled_note
-
-        if note := unfilled_note(store, shown, with_history=what == "corrections"):
-            say(note)
-    if what == "scorecards" or frame.empty:
-        rows = read_in_scopes(monitor.results, "rows", shown, agent, revision, scopes)
-        if agent and shown and rows.empty:
-            say(f"No agent named {agent!r} has forecasts in the months shown.")
-        else:
-            say_what_was_not_scored([] if agent or lead or by else shown, rows)
-    if what in _VERDICTS and not revision:
-        say_what_the_store_lacks(monitor, shown, agent)
-    if what == "scorecards" and (lead or by):
-        say_about_leads(frame, lead)
-    elif what == "scorecards" and not pooled:
-        others = (store.read(name, months, agent, revision) for name in ("scoped_scorecards", "longer_leads"))
-        say_about_other_scopes(*others)
+    _say_what_it_leaves_out(
+        monitor, view, [each for each in scored if each in (months or scored)], scopes, frame
+    )
 
 
-def _read(
-    monitor: "Monitor",
-    what: str,
-    months: list[str] | None,
-    agent: str | None,
-    revision: int | None,
-    latest: bool,
-) -> "pd.DataFrame":
-    if what == "revisions":
+def _read(monitor: "Monitor", view: _View, months: list[str] | None, scopes: "list[Scope]") -> "pd.DataFrame":
+    if view.pooled:
+        rows = pooled_tables(monitor.results, months or monitor.store.months(), scopes, view.is_scoped)[
+            view.what
+        ]
+        return rows[rows["agent"] == view.agent] if view.agent else rows
+    if view.is_scoped:
+        return read_in_scopes(monitor.results, view.what, months, view.agent, view.revision, scopes)
+    if view.what == "revisions":
         return monitor.store.revisions(months)
-    if what == "gaps":
-        return in_local_time(monitor.results.read(what, months, agent, revision), monitor.settings.timezone)
-    if what != "alerts":
-        return monitor.results.read(what, months, agent, revision)
+    rows = monitor.results.read(view.what, months, view.agent, view.revision)
+    return in_local_time(rows, monitor.settings.timezone) if view.what == "gaps" else rows
+
+
+def _alerts(
+    monitor: "Monitor", months: list[str] | None, agent: str | None, is_default: bool
+) -> "pd.DataFrame":
     import pandas as pd
 
     from pipelines.alerts.failures import outage_trackers
 
     ledgers = [monitor.ledger, *(tracker.ledger for tracker in outage_trackers(monitor.settings))]
-    alerts = pd.concat([ledger.alerts(None if latest else months, agent) for ledger in ledgers])
-    if latest and months is not None:
+    alerts = pd.concat([ledger.alerts(None if is_default else months, agent) for ledger in ledgers])
+    if is_default and months:
         # Whatever is open matters now. So does a failed run, whose month may not be scored.
-        alerts = alerts[(alerts["month"] >= max(months, default="")) | (alerts["state"] == "open")]
+        alerts = alerts[(alerts["month"] >= months[-1]) | (alerts["state"] == "open")]
     return alerts.sort_values("month", kind="stable")
+
+
+def _say_what_it_leaves_out(
+    monitor: "Monitor", view: _View, months: list[str], scopes: "list[Scope]", frame: "pd.DataFrame"
+) -> None:
+    """`frame` is what was shown, and `months` are the scored ones in it."""
+    from pipelines.results.unfilled import unfilled_note
+
+    what, agent, revision = view.what, view.agent, view.revision
+    may_be_unfilled = what in ("corrections", "costs", "gaps") and not view.pooled
+    if may_be_unfilled and (note := unfilled_note(monitor.store, months, with_history=what == "corrections")):
+        say(note)
+    if what == "scorecards" or frame.empty:
+        rows = read_in_scopes(monitor.results, "rows", months, agent, revision, scopes)
+        if agent and months and rows.empty:
+            say(f"No agent named {agent!r} has forecasts in the months shown.")
+        else:
+            say_what_was_not_scored([] if agent or view.is_scoped else months, rows)
+    if what in _VERDICTS and not revision:
+        say_what_the_store_lacks(monitor, months, agent)
+    if what == "scorecards" and view.is_scoped:
+        say_about_leads(frame, view.lead)
+    elif what == "scorecards" and not view.pooled:
+        names = ("scoped_scorecards", "longer_leads")
+        say_about_other_scopes(*(monitor.store.read(name, months, agent, revision) for name in names))
