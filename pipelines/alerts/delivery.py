@@ -15,7 +15,7 @@ import tenacity
 
 from pipelines.alerts.channels import open_channel
 from pipelines.alerts.channels.base import Channel, SendError
-from pipelines.alerts.event import Event
+from pipelines.alerts.channels.event import Event
 from pipelines.alerts.events import digest, event_for
 from pipelines.results.alert_records import Alert, Delivery
 from pipelines.results.ledger import Ledger

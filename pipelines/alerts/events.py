@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from pipelines.alerts.event import Event
+from pipelines.alerts.channels.event import Event
 from pipelines.alerts.routing import as_seen_by
 from pipelines.common.links import alert_links
 from pipelines.common.months import last_complete_month

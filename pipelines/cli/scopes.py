@@ -8,6 +8,7 @@ import click
 from pipelines.cli.options import combine
 from pipelines.cli.terminal import say
 from pipelines.common.errors import UsageError
+from pipelines.common.wording import listed
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -49,7 +50,6 @@ def stored_scopes(
     revision: int | None = None,
 ) -> "list[Scope]":
     """The scopes that the options mean. Says which of the months were scored without them."""
-    from pipelines.common.wording import listed
     from scoring.schema.scope import MAIN, Scope, choose_scopes, same_lead
     from scoring.schema.tables import scopes_in
 
@@ -89,8 +89,6 @@ def read_in_scopes(
 
 def say_about_leads(cards: "pd.DataFrame", lead: str | None) -> None:
     """Without this, a lead's scorecard could be taken for what it is not."""
-    from pipelines.common.wording import listed
-
     untimed = cards.loc[(cards["periods"] > 0) & cards["typical_lead_hours"].isna(), "agent"]
     if lead and len(untimed):
         say(f"Without issued_at, these are scored the same at every lead: {listed(sorted(set(untimed)))}.")
@@ -98,7 +96,6 @@ def say_about_leads(cards: "pd.DataFrame", lead: str | None) -> None:
 
 def say_about_other_scopes(scoped_cards: "pd.DataFrame | None", longer_leads: "pd.DataFrame") -> None:
     """So that a good main scorecard does not pass for the whole story."""
-    from pipelines.common.wording import listed
     from pipelines.review.leads import longer_leads_sentence
     from scoring.schema.tables import conform
 

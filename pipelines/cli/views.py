@@ -1,6 +1,5 @@
 """How each result table is shown to a person: its main columns, and what must be said beside it."""
 
-from collections import Counter
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -9,6 +8,7 @@ import click
 from pipelines.cli.output import fits_the_terminal, print_table
 from pipelines.cli.scopes import say_about_other_scopes
 from pipelines.cli.terminal import say
+from pipelines.common.wording import listed
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -80,7 +80,6 @@ def print_results(what: str, frame: "pd.DataFrame", output_format: str) -> None:
 
 
 def _print_cost_totals(costs: "pd.DataFrame") -> None:
-    from pipelines.common.wording import listed
     from scoring.planning.costs import cost_totals_table
 
     if capped := costs.loc[costs["periods_at_capacity"] > 0, "series"].unique().tolist():
@@ -149,28 +148,21 @@ def print_month_results(months: Sequence[str], tables: "Tables", output_format: 
 
 def say_what_was_not_scored(months: Sequence[str], rows: "pd.DataFrame") -> None:
     """Without this, a month with little or nothing to score would look like a quiet one."""
-    from pipelines.review.quality import Rows
+    from pipelines.review.quality import Rows, tallied
     from pipelines.review.results import RowCount, typed
 
     if empty := sorted(set(months) - set(rows["month"])):
         say(f"No bands or probabilities were found for {', '.join(empty)}, so nothing was checked.")
-    counts = Rows(typed(RowCount, rows[rows["reason"] != "scored"]))
-    lost, scored = +counts.lost_by_reason, rows.loc[rows["reason"] == "scored", "count"].sum()
-    if lost:
-        say(f"Not scored: {counts.lost:,} of {counts.lost + scored:,} rows ({_tallied(lost)}).")
-    if set_aside := counts.by_reason - lost:
-        say(f"Set aside, which is no fault: {_tallied(set_aside)}.")
+    counts = Rows(typed(RowCount, rows))
+    if counts.lost:
+        say(f"Not scored: {counts.lost:,} of {counts.due:,} rows ({tallied(counts.lost_by_reason)}).")
+    if counts.set_aside_by_reason:
+        say(f"Set aside, which is no fault: {tallied(counts.set_aside_by_reason)}.")
     say_notes(rows)
-
-
-def _tallied(reasons: Counter[str]) -> str:
-    return ", ".join(f"{count:,} {reason}" for reason, count in reasons.most_common())
 
 
 def say_notes(rows: "pd.DataFrame") -> None:
     """Each cause once, from the month in which it concerns most rows, and with all who have that note."""
-    from pipelines.common.wording import listed
-
     noted = rows.dropna(subset="note").sort_values(["count", "month"], ascending=False)
     notes = noted.drop_duplicates(["agent", "cause"]).groupby("note", sort=False)
     for note, found in list(notes)[:_MOST_NOTES]:

@@ -16,7 +16,7 @@ from pipelines.common.wording import listed
 from pipelines.doctor.scopes import check_scopes
 from pipelines.monitor import Monitor
 from pipelines.prometheus.reader import Prometheus
-from pipelines.review.quality import Rows
+from pipelines.review.quality import Rows, tallied
 from pipelines.review.results import RowCount, typed
 from pipelines.settings.model import Settings
 from pipelines.snapshots.batches import finish_month
@@ -106,22 +106,19 @@ def _check_pairing(counts: list[RowCount], meeting: str, limit_pct: float) -> Ch
     rows = Rows(counts)
     # Rounded down, so that 100% means all.
     line = f"{rows.scored:,} of {rows.due:,} ({1000 * rows.scored // max(rows.due, 1) / 10:g}%) {meeting}."
-    lost = +rows.lost_by_reason
-    for opening, reasons in (("Not scored", lost), ("Set aside", rows.by_reason - lost)):
-        if others := [f"{n:,} {reason}" for reason, n in reasons.items() if reason != "scored"]:
-            line += f" {opening}: {', '.join(others)}."
+    for opening, reasons in (("Not scored", rows.lost_by_reason), ("Set aside", rows.set_aside_by_reason)):
+        if reasons:
+            line += f" {opening}: {tallied(reasons)}."
     agents = {agent: Rows(list(own)) for agent, own in groupby(counts, lambda row: row.agent)}
     short = [agent for agent, own in agents.items() if own.lost_over(limit_pct)]
-    lines = (
-        [f"Too few do for {listed([repr(agent) for agent in short])}."]
-        if 0 < len(short) < len(agents)
-        else []
-    )
+    lines = [line]
+    if 0 < len(short) < len(agents):
+        lines.append(f"Too few do for {listed([repr(agent) for agent in short])}.")
     concerned = [row for row in rows.counts if row.note and (row.agent in short or row in rows.mismatched)]
     lines += list(dict.fromkeys(str(row.note) for row in concerned))[:_MOST_NOTES]
     if rows.lost_over(limit_pct) or rows.mismatched:
-        return Check("problem", "pairing", "\n".join([line, *lines]))
-    return Check("warning" if short or not rows.scored else "ok", "pairing", "\n".join([line, *lines]))
+        return Check("problem", "pairing", "\n".join(lines))
+    return Check("warning" if short or not rows.scored else "ok", "pairing", "\n".join(lines))
 
 
 def _describe(

@@ -1,20 +1,25 @@
-"""Reads one scope's verdicts and slices into its agents."""
+"""Reads verdicts, slices and corrections into agents: those of one scope, or of all the others at once."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 from typing import Protocol
 
 import pandas as pd
 
+from pipelines.common.finding import scope_of
+from pipelines.results.alert_records import Alert
 from pipelines.review.agent import AgentReview
+from pipelines.review.corrections import read_corrections
 from pipelines.review.results import Level, Probabilities, Result, Slice, typed
 from scoring.bands.hot_spots import telling_hot_spots
 from scoring.schema.rules import Rules
-from scoring.schema.scope import Scope
-from scoring.schema.tables import PROMISE, conform
+from scoring.schema.scope import MAIN, Scope
+from scoring.schema.tables import LEVEL, PROMISE, SCOPE, SCOPED, conform
 
 _MOST_HOT_SPOTS = 8
 _MOST_SERIES = 6
 _SHORTEST_MONTH_HOURS = 28 * 24
+_ENTRANT = ["agent", *SCOPE]
 
 
 class Read(Protocol):
@@ -46,6 +51,8 @@ def read_agents(
     agents = {name: AgentReview(name, month, scope) for name in names}
     for result in sorted(found, key=lambda result: (result.month, result.badness)):
         agents[result.agent].results.setdefault(result.month, []).append(result)
+    for level in read_corrections(read("corrections"), rules.tolerance_pct):
+        agents[level.agent].corrections[level.target_pct, level.below_pct] = level
     if slices.empty:
         return agents
     if len(hot := telling_hot_spots(slices, rules.tolerance_pct)):
@@ -56,6 +63,48 @@ def read_agents(
     if troubled:
         _add_series(agents, series[series["agent"].isin(troubled)], presence, rules)
     return agents
+
+
+def read_other_scopes(
+    month: str, read: Read, presence: pd.DataFrame, rules: Rules, alerts: Sequence[Alert]
+) -> list[AgentReview]:
+    """Each agent in each other scope where it is in trouble or has an alert.
+
+    There may be hundreds of scopes, so they are read in one pass, as `scoring.bands.scopes` tallies them:
+    each agent in a scope is an entrant, which passes for an agent whose name is its place.
+    """
+    entrants = _entrants_that_matter(month, read, alerts)
+    if entrants.empty:
+        return []
+    entrants["place"] = entrants.index.astype("str")
+
+    def by_entrant(frame: pd.DataFrame) -> pd.DataFrame:
+        return frame.merge(entrants).assign(agent=lambda rows: rows["place"])
+
+    def read_entrants(name: str, months: int = 1) -> pd.DataFrame:
+        return conform(name) if name == "probabilities" else by_entrant(read(SCOPED + name, months))
+
+    found = read_agents(month, MAIN, read_entrants, by_entrant(presence), rules, set(entrants["place"]), 2)
+    return [
+        replace(found[place], name=name, scope=Scope(*scope))
+        for name, *scope, place in entrants.to_numpy(object, na_value=None)
+    ]
+
+
+def _entrants_that_matter(month: str, read: Read, alerts: Sequence[Alert]) -> pd.DataFrame:
+    cards, slices = read(SCOPED + "scorecards"), read(SCOPED + "slices")
+    leads = read(SCOPED + "scorecards", 2).query("label.isna()")
+    most = leads.groupby([*_ENTRANT, *LEVEL], dropna=False)["periods"].transform("max")
+    has_shrunk = (leads["month"] == month) & (2 * leads["periods"] < most)
+    has_finding = cards["label"].isna() & (cards["findings"].notna() | (cards["periods"] == 0))
+    alerted = [(a.agent, *scope_of(figures)) for a in alerts if a.state == "open" for figures in a.figures]
+    wanted = [
+        leads[has_shrunk],
+        cards[(cards["verdict"] == "overconfident") | has_finding],
+        slices[slices["clear_failure"].fillna(False)],
+        pd.DataFrame(alerted, columns=_ENTRANT, dtype="str").merge(cards[_ENTRANT]),
+    ]
+    return pd.concat([rows[_ENTRANT] for rows in wanted]).drop_duplicates(ignore_index=True)
 
 
 def _add_hot_spots(agents: dict[str, AgentReview], hot: pd.DataFrame) -> None:

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
-from pipelines.common.wording import listed, share, short_name
+from pipelines.common.wording import listed, share, short_names
 from pipelines.review.results import RowCount
 from scoring.schema.tables import NO_AGENT
 
@@ -13,19 +13,23 @@ class Rows:
 
     def __init__(self, counts: Sequence[RowCount] = ()) -> None:
         self.counts = sorted(counts, key=lambda row: -row.count)
-        self.faults = [row for row in self.counts if row.loss]
-        self.faults.sort(key=lambda row: -row.loss)
+        self.faults = sorted((row for row in self.counts if row.loss), key=lambda row: -row.loss)
         # Of bands that met, or sought, actuals for periods of another length.
         self.mismatched = [row for row in self.counts if row.cause == "period_length"]
         self.by_reason: Counter[str] = Counter()
         self.lost_by_reason: Counter[str] = Counter()
         for row in self.counts:
             self.by_reason[row.reason] += row.count
-            self.lost_by_reason[row.reason] += row.loss
+            if row.loss:
+                self.lost_by_reason[row.reason] += row.loss
         self.read, self.scored = self.by_reason.total(), self.by_reason["scored"]
         self.lost = self.lost_by_reason.total()
         # Those that should have been scored.
         self.due = self.scored + self.lost
+
+    @property
+    def set_aside_by_reason(self) -> Counter[str]:
+        return self.by_reason - self.lost_by_reason - Counter(scored=self.scored)
 
     def lost_over(self, limit_pct: float) -> bool:
         return 100 * self.lost > limit_pct * self.due
@@ -61,7 +65,7 @@ def periods_problem(rows: Rows) -> str | None:
     """That some bands and actuals are for periods of different lengths, in words, or None."""
     if not rows.mismatched:
         return None
-    agents = listed(sorted({short_name(row.agent) for row in rows.mismatched}))
+    agents = short_names(sorted(row.agent for row in rows.mismatched))
     return f"Bands of {agents} met actuals for periods of another length. {rows.mismatched[0].note}"
 
 
@@ -69,5 +73,9 @@ def _reasons(counts: Sequence[RowCount]) -> str:
     """The counts by reason, largest first, and the advice that concerns most rows."""
     rows = Rows(counts)
     by_reason = rows.lost_by_reason if len(rows.faults) == len(counts) else rows.by_reason
-    reasons = ", ".join(f"{count:,} {reason}" for reason, count in by_reason.most_common())
-    return " ".join([f"{reasons}.", *[row.note for row in rows.counts if row.note][:1]])
+    return " ".join([f"{tallied(by_reason)}.", *[row.note for row in rows.counts if row.note][:1]])
+
+
+def tallied(reasons: Counter[str]) -> str:
+    """Such as `15 late, 6 invalid`."""
+    return ", ".join(f"{count:,} {reason}" for reason, count in reasons.most_common())

@@ -5,14 +5,13 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from pipelines.common.finding import scope_of
 from pipelines.common.months import add_months, month_range
 from pipelines.results.alert_records import Alert
 from pipelines.review import results
 from pipelines.review.agent import AgentReview
-from pipelines.review.corrections import read_corrections
 from pipelines.review.costs import read_costs
-from pipelines.review.detail import Read, read_agents
+from pipelines.review.detail import Read, read_agents, read_other_scopes
+from pipelines.review.excuses import excuse_dead_meters, without_false_mismatches
 from pipelines.review.findings import KINDS
 from pipelines.review.gaps import Gap, read_gaps
 from pipelines.review.leads import longer_leads_sentence
@@ -25,7 +24,7 @@ from pipelines.settings.model import Settings
 from scoring.bands.gaps import PRESENCE_MONTHS, find_gaps, unscored_series
 from scoring.schema.rules import Rules
 from scoring.schema.scope import MAIN, UNLABELLED, Scope
-from scoring.schema.tables import LEVEL, SCOPE, SCOPED, Tables, conform
+from scoring.schema.tables import LEVEL, Tables, conform
 
 HISTORY_MONTHS = 12
 # How long an agent is missed for. More than one month, since that one may have been a backfill.
@@ -57,25 +56,29 @@ def review_month(
         return frame[frame["month"].isin(history_months(month, months))]
 
     alerts = [alert for alert in alerts if alert.month <= month and scope == MAIN]
-    watched = {alert.agent for alert in alerts if alert.agent and alert.state == "open"}
-    presence = read("presence").query("feed == 'bands'")
-    agents = read_agents(month, scope, read, presence, rules, watched, HISTORY_MONTHS)
-    _add_corrections(agents, read, rules)
-    if scope == MAIN:
-        _add_other_scopes(month, agents, read, presence, rules, alerts)
-    gaps, owners = read("gaps"), Owners(settings, read("labels", 2))
+    presence, owners = read("presence").query("feed == 'bands'"), Owners(settings, read("labels", 2))
+    found = read("gaps")
     if "gaps" not in tables:
-        gaps = find_gaps(read("presence", PRESENCE_MONTHS), month, settings.timezone, rules)
+        found = find_gaps(read("presence", PRESENCE_MONTHS), month, settings.timezone, rules)
     if scope == MAIN:
-        gaps = pd.concat([gaps, unscored_series(presence, read("slices"), rules, settings.timezone)])
-        gaps = gaps[(gaps["kind"] != "unscored") | ~gaps.duplicated(["agent", "series"])]
-    _add_gaps(agents, read_gaps(gaps, presence, owners, settings.timezone), owners, scope)
-    _add_stops(month, agents, alerts)
+        found = pd.concat([found, unscored_series(presence, read("slices"), rules, settings.timezone)])
+        found = found[(found["kind"] != "unscored") | ~found.duplicated(["agent", "series"])]
+    gaps = _gaps_in(scope, read_gaps(found, presence, owners, settings.timezone), owners)
+    # From here on `read` gives these, so no part of the review takes up a diagnosis that a gap disproves.
+    tables = without_false_mismatches(tables, month, gaps, read("presence"))
+
+    watched = {alert.agent for alert in alerts if alert.agent and alert.state == "open"}
+    agents = read_agents(month, scope, read, presence, rules, watched, HISTORY_MONTHS)
+    if scope == MAIN:
+        for one in read_other_scopes(month, read, presence, rules, alerts):
+            agents[one.name].elsewhere.append(one)
+    for gap in gaps:
+        if gap.agent in agents:
+            agents[gap.agent].gaps.append(gap)
     for agent in agents.values():
-        for one in agent.scopes:
-            _excuse_frozen_demand(one, {gap.series for gap in agent.gaps if gap.kind == "frozen"})
+        excuse_dead_meters(agent)
+    _add_stops(month, agents, alerts)
     counts = typed(RowCount, read("rows"))
-    _excuse_lone_bands(agents, counts, presence)
     _add_rows(agents, counts, settings.alerts.max_unscorable_pct)
     for name, checksum in presence.groupby("agent")["checksum"].sum().items():
         if name in agents:
@@ -86,49 +89,6 @@ def review_month(
     review.longer_leads = longer_leads_sentence(read("longer_leads"))
     _add_reasons_to_stay_open(review)
     return review
-
-
-def _add_other_scopes(
-    month: str,
-    agents: dict[str, AgentReview],
-    read: Read,
-    presence: pd.DataFrame,
-    rules: Rules,
-    alerts: Sequence[Alert],
-) -> None:
-    """Each agent in each scope that matters goes under a number of its own, so all are read in one pass."""
-    keys, cards, slices = ["agent", *SCOPE], read(SCOPED + "scorecards"), read(SCOPED + "slices")
-    named = [(a.agent, *scope_of(figures)) for a in alerts if a.state == "open" for figures in a.figures]
-    has_finding = cards["label"].isna() & (cards["findings"].notna() | (cards["periods"] == 0))
-    leads = read(SCOPED + "scorecards", 2).query("label.isna()")
-    most = leads.groupby([*keys, *LEVEL], dropna=False)["periods"].transform("max")
-    wanted = [
-        leads[(leads["month"] == month) & (2 * leads["periods"] < most)][keys],
-        cards[(cards["verdict"] == "overconfident") | has_finding][keys],
-        slices[slices["clear_failure"].fillna(False)][keys],
-        pd.DataFrame(named, columns=keys, dtype="str").merge(cards[keys]),
-    ]
-    numbered = pd.concat(wanted).drop_duplicates(ignore_index=True)
-    if numbered.empty:
-        return
-    numbered["number"] = numbered.index.astype("str")
-
-    def renamed(frame: pd.DataFrame) -> pd.DataFrame:
-        return frame.merge(numbered).assign(agent=lambda rows: rows["number"])
-
-    def read_numbered(name: str, months: int = 1) -> pd.DataFrame:
-        return conform(name) if name == "probabilities" else renamed(read(SCOPED + name, months))
-
-    found = read_agents(month, MAIN, read_numbered, renamed(presence), rules, set(numbered["number"]), 2)
-    _add_corrections(found, read_numbered, rules)
-    for name, *scope, number in numbered.to_numpy(object, na_value=None):
-        found[number].name, found[number].scope = name, Scope(*scope)
-        agents[name].elsewhere.append(found[number])
-
-
-def _add_corrections(agents: dict[str, AgentReview], read: Read, rules: Rules) -> None:
-    for level in read_corrections(read("corrections"), rules.tolerance_pct):
-        agents[level.agent].corrections[level.target_pct, level.below_pct] = level
 
 
 def _add_stops(month: str, agents: dict[str, AgentReview], alerts: Sequence[Alert]) -> None:
@@ -154,40 +114,11 @@ def _add_stops(month: str, agents: dict[str, AgentReview], alerts: Sequence[Aler
             agents[feed[0]].stopped[feed[1]] = last
 
 
-def _add_gaps(agents: dict[str, AgentReview], gaps: Sequence[Gap], owners: Owners, scope: Scope) -> None:
-    labels = owners.labels([gap.series for gap in gaps if scope.group])
-    for gap in gaps:
-        is_in_scope = not scope.label or labels[gap.series].get(scope.label, UNLABELLED) == scope.group
-        if is_in_scope and gap.agent in agents:
-            agents[gap.agent].gaps.append(gap)
-
-
-def _excuse_frozen_demand(agent: AgentReview, frozen: set[str]) -> None:
-    """Demand stuck below its bands is a dead meter. Stuck above them, it may be a full system."""
-    for level in agent.levels if frozen else ():
-        dead = [
-            one
-            for one in agent.series_at(level)
-            if one.slice in frozen and 2 * one.under_provisioned < one.periods - one.covered
-        ]
-        for one in dead:
-            one.clear_failure = False
-        if level.severity and level.is_explained_by(dead):
-            level.severity, level.is_due_to_frozen_demand = "warning", True
-
-
-def _excuse_lone_bands(
-    agents: dict[str, AgentReview], counts: Sequence[RowCount], presence: pd.DataFrame
-) -> None:
-    """By itself, one band on the 1st looks like a month's. The months before may show it to be a stop."""
-    for row in counts:
-        if row.cause != "period_length" or not (agent := agents.get(row.agent)):
-            continue
-        lone = presence["series"][(presence["agent"] == row.agent) & (presence["periods"] == 1)]
-        if set(lone) & {gap.series for gap in agent.gaps if gap.kind in ("no_bands", "no_rows")}:
-            row.cause = row.note = None
-            for level in agent.levels:
-                level.findings = ",".join(set((level.findings or "").split(",")) - {"period_length"}) or None
+def _gaps_in(scope: Scope, gaps: list[Gap], owners: Owners) -> list[Gap]:
+    if not scope.label:
+        return gaps
+    labels = owners.labels([gap.series for gap in gaps])
+    return [gap for gap in gaps if labels[gap.series].get(scope.label, UNLABELLED) == scope.group]
 
 
 def _add_rows(agents: dict[str, AgentReview], counts: Sequence[RowCount], limit_pct: float) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from statistics import median_low
 
-from pipelines.common.wording import count, listed, month_name, percent, share, short_name
+from pipelines.common.wording import count, listed, month_name, percent, share, short_name, short_names
 from pipelines.review.agent import AgentReview
 from pipelines.review.gaps import gap_sentences
 from pipelines.review.month import MonthReview
@@ -83,11 +83,8 @@ def rows_scored(review: MonthReview) -> str:
     text = (
         f"{rows.scored:,} of {count(rows.due, 'forecast row')} scored ({share(rows.scored, rows.due or 1)})."
     )
-    lost = +rows.lost_by_reason
-    for label, reasons in (("Not scored", lost), ("Set aside", rows.by_reason - lost)):
-        if parts := [
-            f"{REASONS[name]} ({many:,})" for name, many in reasons.most_common() if name != "scored"
-        ]:
+    for label, reasons in (("Not scored", rows.lost_by_reason), ("Set aside", rows.set_aside_by_reason)):
+        if parts := [f"{REASONS[name]} ({many:,})" for name, many in reasons.most_common()]:
             text += f" {label}: {'; '.join(parts)}."
     return text
 
@@ -245,8 +242,8 @@ def _elsewhere(agent: AgentReview) -> Iterator[str]:
     if broken:
         yield f"It {'also ' * bool(agent.failed)}broke its promise {listed(broken, 6)}."
     for one in agent.elsewhere:
-        hot = [short_name(series.slice) for series in one.series if series.clear_failure]
+        hot = [series.slice for series in one.series if series.clear_failure]
         found = [finding for level in one.levels for finding in findings(level)]
         if not (one.failed or one.scope.group or agent.hot_spots) and (hot or found):
-            what = f"It failed on {listed(list(dict.fromkeys(hot)))}." if hot else found[0]
+            what = f"It failed on {short_names(hot)}." if hot else found[0]
             yield f"{what.removesuffix('.')}{in_scope(one.scope)}."

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import pandas as pd
 
-from pipelines.common.wording import count, listed, month_name, short_day, short_name
+from pipelines.common.wording import count, month_name, short_day, short_name, short_names
 from pipelines.results.store import ResultsStore
 from pipelines.results.watches import read_watch
 from pipelines.review.results import typed
@@ -143,7 +143,7 @@ class WatchReview:
     @property
     def headline(self) -> str:
         if self.warnings:
-            return f"Early warning for {listed([short_name(level.agent) for level in self.warnings])}."
+            return f"Early warning for {short_names(level.agent for level in self.warnings)}."
         scored = {level.agent for level in self.levels if level.periods}
         if not scored:
             return "No band has been scored this month, so nothing was checked."

@@ -6,8 +6,8 @@ from datetime import UTC, datetime, timedelta
 from urllib.parse import urlsplit
 
 from pipelines.alerts.channels.base import Channel
+from pipelines.alerts.channels.event import Event
 from pipelines.alerts.channels.http import post, server_time
-from pipelines.alerts.event import Event
 
 _PATH = "/api/v2/alerts"
 _BATCH = 200

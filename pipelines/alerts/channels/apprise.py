@@ -5,7 +5,7 @@ import re
 from functools import partial
 
 from pipelines.alerts.channels.base import Channel, SendError, without_secrets
-from pipelines.alerts.event import Event
+from pipelines.alerts.channels.event import Event
 from pipelines.common.background import OutOfTimeError, call_within
 from pipelines.common.http import is_permanent
 from pipelines.common.wording import one_line

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
-from pipelines.alerts.event import Event
+from pipelines.alerts.channels.event import Event
 from pipelines.common.redaction import redact_reply
 from pipelines.common.wording import one_line
 from pipelines.settings.alerts import ChannelSettings

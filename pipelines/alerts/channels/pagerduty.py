@@ -1,8 +1,8 @@
 """PagerDuty's Events API v2."""
 
 from pipelines.alerts.channels.base import Channel
+from pipelines.alerts.channels.event import Event
 from pipelines.alerts.channels.http import post
-from pipelines.alerts.event import Event
 from pipelines.common.wording import one_line
 
 _DEFAULT_URL = "https://events.pagerduty.com/v2/enqueue"

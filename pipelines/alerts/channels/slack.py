@@ -4,8 +4,8 @@ import html
 import re
 
 from pipelines.alerts.channels.base import Channel
+from pipelines.alerts.channels.event import Event
 from pipelines.alerts.channels.http import post
-from pipelines.alerts.event import Event
 
 _SECTION_LIMIT = 3000
 

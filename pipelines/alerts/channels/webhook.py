@@ -1,8 +1,8 @@
 """The JSON webhook: one POST per event. Its keys are public."""
 
 from pipelines.alerts.channels.base import Channel
+from pipelines.alerts.channels.event import Event
 from pipelines.alerts.channels.http import post
-from pipelines.alerts.event import Event
 
 
 class Webhook(Channel):
