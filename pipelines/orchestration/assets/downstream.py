@@ -34,7 +34,7 @@ _ALERT_COLUMNS = {
     "key": "The same in a trigger, its repeats and its resolve.",
 }
 _ALERT_SCHEMA = dg.TableSchema([dg.TableColumn(name, "text", text) for name, text in _ALERT_COLUMNS.items()])
-_SHOWN = ["severity", "summary", "delivery"]
+_SHOWN = ["severity", "state", "summary", "delivery"]
 
 
 def _trends(monitor: Monitor, context: dg.OpExecutionContext) -> Metadata:
@@ -81,14 +81,14 @@ def _alerts(monitor: Monitor, context: dg.OpExecutionContext) -> Metadata:
 def _ledger_metadata(monitor: Monitor, month: str) -> Metadata:
     """Alerts open and close between runs, so only the live page says which are open."""
     alerts, untaken = monitor.ledger.alerts([month]), untaken_warning(monitor.tracker, [month])
-    alerts = alerts[alerts["closed_at"].isna()]
     whole = f"bandwatch show alerts --month {month}"
     return {
         "open_now": live_page(monitor.settings, ALERTS_PATH),
-        "note": "Below is what this run found. That page and `bandwatch show alerts` say what is open now.",
+        "note": "Below is as this run left it. That page and `bandwatch show alerts` say what is open now.",
         **({"warning": untaken} if untaken else {}),
         **bounded_table("alerts", alerts[_SHOWN].to_dict("records"), dict, whole),
         "dagster/row_count": len(alerts),
+        "open_alerts": int((alerts["state"] == "open").sum()),
     }
 
 
