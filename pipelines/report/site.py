@@ -50,39 +50,44 @@ class Site:
         self._results = Results.of_store(self.store, self.settings.series)
 
     def month(self, month: str | None, scope: Scope) -> str:
-        months, watched = self._months(scope), self._watched()
+        months, watched = self._months(scope), self._watched(scope)
         if not (months or month or scope != MAIN or watched):
             return self.message("No month has been scored yet", "`bandwatch run` scores the last one.")
         month = _chosen(month, months, watched, scope)
         nav = Navigation(month, scope, lambda at, to: page_path(at, scope=to), months=[*months, *watched])
-        if month in watched:
-            return self._page("watch_page", watch=stored_watch(self.store, month), name=None, nav=nav)
+        if month in watched and (watch := stored_watch(self.store, month, scope=scope)):
+            return self._watch_page(watch, None, nav)
         nav.verdicts = stored_verdicts(self.store, month)
+        is_followed = watched and month == months[-1]
         return self._page(
             "month_page",
             review=self.review(month, scope),
-            watch=stored_watch(self.store) if watched and (month, scope) == (months[-1], MAIN) else None,
+            watch=stored_watch(self.store, watched[-1], scope=scope) if is_followed else None,
             nav=nav,
             agent_address=lambda name: page_path(month, name, scope),
         )
 
     def agent(self, month: str | None, name: str, scope: Scope) -> str:
-        months, watched = self._months(scope), self._watched()
+        months, watched = self._months(scope), self._watched(scope)
         month = _chosen(month, months, watched, scope)
-        watches = {each: _about(name, stored_watch(self.store, each, name)) for each in watched}
+        watches = {each: _about(name, stored_watch(self.store, each, name, scope)) for each in watched}
         history = agent_history(self.store, name, scope)
         offered = sorted({month, *history, *filter(watches.get, watched)})
         nav = Navigation(month, scope, lambda at, to: page_path(at, name, to), months=offered)
-        if watches.get(month):
-            return self._page("watch_page", watch=watches[month], name=name, nav=nav)
+        if watch := watches.get(month):
+            return self._watch_page(watch, name, nav)
         # PostgreSQL refuses a NUL even in a question.
         if month in watched or "\0" in name or not (review := self.review(month, scope, name)).agents:
             raise NoSuchPageError(f"{short_name(name)} has no results here for {month_name(month)}.")
         nav.verdicts = stored_verdicts(self.store, month, name)
-        watch = watches[watched[-1]] if watched and (month, scope) == (months[-1], MAIN) else None
+        watch = watches[watched[-1]] if watched and month == months[-1] else None
         return self._page(
             "agent_page", review=review, agent=review.agents[0], history=history, watch=watch, nav=nav
         )
+
+    def _watch_page(self, watch: WatchReview, agent: str | None, nav: Navigation) -> str:
+        nav.verdicts = dict.fromkeys(watch.scopes)
+        return self._page("watch_page", watch=watch, name=agent, nav=nav)
 
     def range(self, first: str | None, last: str | None, scope: Scope) -> str:
         """By default, the latest three months."""
@@ -115,7 +120,6 @@ class Site:
             delivery.update(zip(listed["key"], listed["delivery"], strict=True))
         return self._page(
             "alerts_page",
-            open_alerts=self._open_alerts(),
             delivery=delivery,
             mutes=[mute for mute in self.ledger.mutes() if mute.until > today],
             months=self.store.months(),
@@ -152,7 +156,7 @@ class Site:
             name,
             **values,
             settings=self.settings,
-            open_count=sum(ledger.open_count() for ledger in self._ledgers()),
+            faults=_by_fault(self._open_alerts()),
             health=own,
             misses_against_allowance=misses_against_allowance,
         )
@@ -161,9 +165,7 @@ class Site:
         return [self.ledger, *self.outage_ledgers()]
 
     def _open_alerts(self) -> list[Alert]:
-        """The most urgent first. Among equals each agent's stand together, its own before its groups'."""
-        alerts = [alert for ledger in self._ledgers() for alert in ledger.open_alerts()]
-        return sorted(alerts, key=lambda alert: (alert.urgency, alert.agent or "", alert.is_group_part))
+        return [alert for ledger in self._ledgers() for alert in ledger.open_alerts()]
 
     def _months(self, scope: Scope) -> list[str]:
         """Those that were scored in the scope."""
@@ -173,10 +175,15 @@ class Site:
             month for month, rows in self.store.read("scopes").groupby("month") if scope in scopes_in(rows)
         ]
 
-    def _watched(self) -> list[str]:
-        """The months after the latest scored one that the daily watch has looked at."""
+    def _watched(self, scope: Scope) -> list[str]:
+        """The months after the latest scored one that the daily watch has looked at in the scope."""
         latest = max(self.store.months(), default="")
-        return [month for month in watched_days(self.store) if month > latest]
+        months = [month for month in watched_days(self.store) if month > latest]
+        if scope == MAIN:
+            return months
+        return [
+            month for month in months if (watch := stored_watch(self.store, month)) and scope in watch.scopes
+        ]
 
     def review(
         self, month: str, scope: Scope, agent: str | None = None, for_charts: bool = True
@@ -187,11 +194,23 @@ class Site:
 
 def _chosen(month: str | None, scored: Sequence[str], watched: Sequence[str], scope: Scope) -> str:
     """The month asked for, or else the latest. A verdict comes before a month so far."""
-    month = month or max(scored or (watched if scope == MAIN else ()), default=None)
+    month = month or max(scored or watched, default=None)
     if month and (month in scored or month in watched):
         return month
     where = "" if scope == MAIN else " for that lead or group"
     raise NoSuchPageError(f"{short_name(month or 'The latest month')} has not been scored{where}.")
+
+
+def _by_fault(alerts: Sequence[Alert]) -> list[list[Alert]]:
+    """Each alert with its groups' parts after it, the most urgent first. Parts may outlast their alert."""
+    faults: list[list[Alert]] = []
+    latest: dict[tuple[str, str | None], list[Alert]] = {}
+    for alert in sorted(alerts, key=lambda alert: (alert.is_group_part, alert.month)):
+        if not alert.is_group_part or (alert.kind, alert.agent) not in latest:
+            latest[alert.kind, alert.agent] = []
+            faults.append(latest[alert.kind, alert.agent])
+        latest[alert.kind, alert.agent].append(alert)
+    return sorted(faults, key=lambda fault: (min(alert.urgency for alert in fault), fault[0].agent or ""))
 
 
 def _about(agent: str, watch: WatchReview | None) -> WatchReview | None:

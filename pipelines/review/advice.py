@@ -21,14 +21,17 @@ def advice(agent: AgentReview, only: Collection[str] | None = None) -> list[str]
             f"Retrain or re-centre the forecast for {short_names(only)} alone.",
             *next(filter(None, changes), []),
         ]
-    steps = _about_its_data(agent)
-    worst = [one for one in agent.failing_scopes[:1] if one is not agent]
-    for one in (*worst, agent):
-        where = in_scope(one.scope).strip() or "at the shortest lead, over all series"
-        steps += [
-            f"{where[0].upper()}{where[1:]}: {step}" if worst else step for step in _about_its_forecasts(one)
-        ]
-    return steps
+    worst = next(iter(agent.failing_scopes), agent)
+    if worst is agent:
+        return [*_about_its_data(agent), *_about_its_forecasts(agent)]
+    return [*_about_its_data(agent), *_under_its_scope(worst), *_under_its_scope(agent)]
+
+
+def _under_its_scope(agent: AgentReview) -> list[str]:
+    """The first step says which scope the steps from there on are for."""
+    where = in_scope(agent.scope).strip() or "at the shortest lead, over all series"
+    steps = _about_its_forecasts(agent)
+    return [f"{where[0].upper()}{where[1:]}: {first}" for first in steps[:1]] + steps[1:]
 
 
 def _about_its_data(agent: AgentReview) -> list[str]:

@@ -11,9 +11,11 @@ from pipelines.results.store import ResultsStore
 from pipelines.results.watches import read_watch
 from pipelines.review.results import typed
 from pipelines.review.sentences import in_scope
+from pipelines.review.status import Status
 from scoring.schema.levels import band_name, level_name
+from scoring.schema.rules import parse_duration
 from scoring.schema.scope import MAIN, Scope
-from scoring.schema.tables import PROMISE, SCOPE, Tables
+from scoring.schema.tables import PROMISE, SCOPE, Tables, scopes_in
 
 _STATUSES = {"warning": "▼\xa0early warning", "no_data": "?\xa0nothing scored", "no_warning": "no warning"}
 
@@ -65,10 +67,6 @@ class WatchedLevel:
         return self.status == "warning"
 
     @property
-    def marked_status(self) -> str:
-        return _STATUSES[self.status]
-
-    @property
     def badness(self) -> tuple[int, bool, int, float]:
         """Sorts levels, worst first. Among equals, the main scope speaks for the others."""
         gap = self.covered / self.periods - self.target_pct / 100 if self.periods else 0
@@ -96,10 +94,11 @@ class Problem:
 
 @dataclass
 class WatchReview:
-    """The month up to the end of `as_of`, in every scope. All of it is provisional."""
+    """The month up to the end of `as_of`, all of it provisional. The main scope speaks for all others."""
 
     as_of: date
     tables: Tables = field(repr=False)
+    scope: Scope = MAIN
 
     @property
     def month(self) -> str:
@@ -108,7 +107,19 @@ class WatchReview:
     @cached_property
     def levels(self) -> list[WatchedLevel]:
         """Worst first."""
-        return sorted(typed(WatchedLevel, self.tables["watch"]), key=lambda level: level.badness)
+        levels = [one for one in typed(WatchedLevel, self.tables["watch"]) if self.scope in (MAIN, one.scope)]
+        return sorted(levels, key=lambda level: level.badness)
+
+    @property
+    def scopes(self) -> list[Scope]:
+        """All that were watched, the shortest lead first."""
+        watched = dict.fromkeys(scopes_in(self.tables["watch"]))
+        return sorted(watched, key=lambda scope: (bool(scope.lead), parse_duration(scope.lead or "0h")))
+
+    @property
+    def warned_scopes(self) -> set[Scope]:
+        rows = self.tables["watch"].query("status == 'warning'")[SCOPE]
+        return {Scope(*row) for row in rows.to_numpy(object, na_value=None)}
 
     @cached_property
     def problems(self) -> list[Problem]:
@@ -116,16 +127,21 @@ class WatchReview:
 
     @cached_property
     def by_agent(self) -> list[WatchedLevel]:
-        """Each agent's worst level, the newest break first. A lead or group counts only under a warning."""
+        """Each agent's worst level, the newest break first. Another scope counts only under a warning."""
         worst: dict[str, WatchedLevel] = {}
         for level in self.levels:
-            if level.is_warning or level.scope == MAIN:
+            if level.is_warning or level.scope == self.scope:
                 worst.setdefault(level.agent, level)
         return sorted(worst.values(), key=lambda level: level.since or "", reverse=True)
 
     @property
     def warnings(self) -> list[WatchedLevel]:
         return [level for level in self.by_agent if level.is_warning]
+
+    def marked_status(self, level: WatchedLevel) -> str:
+        """An agent that has stopped draws no warning, which must not read as good news."""
+        has_stopped = not level.is_warning and any(one.agent == level.agent for one in self.problems)
+        return f"{Status.STOPPED.mark}\xa0{Status.STOPPED.label}" if has_stopped else _STATUSES[level.status]
 
     def days(self, level: WatchedLevel, first: str) -> list[WatchedDay]:
         """Those that have periods, from `first` on."""
@@ -184,7 +200,7 @@ def rows_by_level(frame: pd.DataFrame) -> dict[tuple[object, ...], pd.Index]:
 
 
 def stored_watch(
-    store: ResultsStore, month: str | None = None, agent: str | None = None
+    store: ResultsStore, month: str | None = None, agent: str | None = None, scope: Scope = MAIN
 ) -> WatchReview | None:
     """The last look at a month, by default the latest. With `agent`, it holds that one alone."""
     if not (stored := read_watch(store, month)):
@@ -192,4 +208,4 @@ def stored_watch(
     as_of, tables = stored
     if agent is not None:
         tables = {name: rows[rows["agent"].fillna(agent) == agent] for name, rows in tables.items()}
-    return WatchReview(as_of, tables)
+    return WatchReview(as_of, tables, scope)

@@ -14,7 +14,8 @@ from pipelines.report.site import NoSuchPageError
 from pipelines.upkeep.watching import watch
 from pipelines.warehouse.loader import load_frames
 from scoring.schema.scope import MAIN, Scope
-from tests.alerts.deployment import Deployment, write_settings
+from tests.alerts.deployment import LAST, Deployment, write_settings
+from tests.alerts.test_early_warnings import Watched, day, days, rows
 from tests.report.months import MONTH, MONTH_BEFORE, bands, report, section, text
 
 pytestmark = pytest.mark.slow
@@ -26,9 +27,9 @@ SERIES = [
 ]
 
 
-def issued(days, **options):
-    rows = bands("a", periods=200, **options)
-    return rows.assign(issued_at=rows["period"] - pd.Timedelta(days=days))
+def issued(ahead, **options):
+    both = bands("a", periods=200, **options)
+    return both.assign(issued_at=both["period"] - pd.Timedelta(days=ahead))
 
 
 def month_of(month, misses_ahead):
@@ -38,9 +39,9 @@ def month_of(month, misses_ahead):
     return pd.concat([*near, *far], ignore_index=True)
 
 
-def sources(rows):
-    demand = rows[["series", "period", "actual"]].drop_duplicates()
-    return {"forecast_bands": rows.drop(columns="actual"), "realised_demand": demand}
+def sources(both):
+    demand = both[["series", "period", "actual"]].drop_duplicates()
+    return {"forecast_bands": both.drop(columns="actual"), "realised_demand": demand}
 
 
 def test_a_report_says_when_longer_leads_do_worse():
@@ -66,7 +67,10 @@ def test_leads_groups_ranges_and_the_month_so_far(bandwatch, monkeypatch):
         "team web ● 90% calibrated ● 90% calibrated"
     ) in text(section(page, "scopes"))
     assert page_path(MONTH, "a", Scope("28d", "team", "web")) in html.unescape(page)
-    assert page_path(MONTH, scope=STORAGE_AHEAD) in html.unescape(site.month(None, MAIN))
+    assert page_path(MONTH, scope=STORAGE_AHEAD) in html.unescape(page := site.month(None, MAIN))
+    assert "Promises broken at another lead or in one group do not show here." in page
+    steps = [text(step) for step in re.findall("<li>(.*?)</li>", site.agent(MONTH, "a", MAIN))]
+    assert [step.startswith("At 28d") for step in steps[:3]] == [True, False, False]
 
     # 200 of 400 are covered, and the cost is 3 × 200 × 10 + 200 × 10.
     page = site.range(None, None, STORAGE_AHEAD)
@@ -97,3 +101,35 @@ def test_leads_groups_ranges_and_the_month_so_far(bandwatch, monkeypatch):
         assert "Misses against the allowance" in section(page, "watch")
     with pytest.raises(NoSuchPageError):
         site.agent("2026-04", "b", MAIN)
+
+
+def test_the_month_so_far_is_shown_by_scope_and_an_alert_counts_once_with_its_parts():
+    deployment = Watched(scoring={"group_by": ["team"]}, series=SERIES)
+    disk, api = rows(day(-27), day(17), days(10, 17), "disk"), rows(day(-27), day(17), series="api")
+    stops = api["forecast_bands"].query(f"period < '{day(9)} 00:00Z'").assign(agent="old")
+    deployment.load(disk, api, api | {"forecast_bands": stops})
+    deployment.look(day(17))
+    site, storage, web = deployment.monitor.site(), Scope(None, "team", "storage"), Scope(None, "team", "web")
+
+    # Four periods a day: 17 days of `cpu`, and 8 of `old`.
+    page = site.month(LAST, storage)
+    assert text(section(page, "watch")).startswith("Early warning for cpu. for team storage")
+    assert re.search(r"Periods cpu ▼ early warning 90% \d+% 68$", text(section(page, "watch")))
+    assert "team storage ▼ warning team web view" in text(section(page, "scopes"))
+    assert page_path(LAST, "cpu", storage) in html.unescape(page)
+    shown = text(section(site.month(LAST, web), "watch"))
+    assert shown.startswith("No early warning")
+    assert re.search(r"old ✕ stopped 90% \d+% 32", shown)
+    assert text(section(site.agent(LAST, "cpu", web), "watch")).startswith("cpu no warning for team web")
+    with pytest.raises(NoSuchPageError):
+        site.month(LAST, Scope("28d"))
+
+    warning, part = (alert for alert in deployment.ledger.open_alerts() if alert.agent == "cpu")
+    assert part.is_group_part
+    for resolved, parts in (([], 1), ([warning.key], 0)):
+        # A part that outlasts its alert takes its place.
+        deployment.tracker.resolve(resolved)
+        page = site.alerts()
+        assert 'Alerts <b class="count">2</b>' in page
+        assert text(section(page, "alerts")).startswith("2 open alerts")
+        assert text(page).count("the part for team storage") == parts

@@ -20,7 +20,7 @@ def watch_metadata(review: WatchReview) -> dict[str, Any]:
     def figures(level: WatchedLevel) -> dict[str, Any]:
         return {
             "agent": level.who,
-            "so far": level.marked_status,
+            "so far": review.marked_status(level),
             "promised": level.promise,
             "covered": percent(level.coverage_pct),
             "periods": level.periods,

@@ -46,6 +46,8 @@ def verdict_grid(review: MonthReview) -> Chart | None:
         width=round(width, 1),
     )
     note = f"Each agent's worst verdict: {', '.join(key)}."
+    if any(one is not agent for agent in agents for one in agent.failing_scopes):
+        note += " Promises broken at another lead or in one group do not show here."
     if not scored_months.issuperset(review.months):
         note += " A blank month has no results."
     return Chart("Verdicts by month", subject, note, body, 22 + len(lines) * _ROW_HEIGHT, left=left, right=2)
