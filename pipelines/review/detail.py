@@ -73,8 +73,7 @@ def read_other_scopes(
     There may be hundreds of scopes, so they are read in one pass, as `scoring.bands.scopes` tallies them:
     each agent in a scope is an entrant, which passes for an agent whose name is its place.
     """
-    entrants = _entrants_that_matter(month, read, alerts)
-    if entrants.empty:
+    if read(SCOPED + "scorecards").empty or (entrants := _entrants_that_matter(month, read, alerts)).empty:
         return []
     entrants["place"] = entrants.index.astype("str")
 

@@ -1,6 +1,6 @@
 """A deployment without Dagster: the real monitor, with short cuts to a stored month."""
 
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +20,7 @@ LAST = last_complete_month("UTC")
 BEFORE = add_months(LAST, -1)
 # Periods covered, of 100, by a 90% band.
 FINE, WEAK, BAD = 90, 84, 40
+_STATE, _built = Path(".bandwatch"), {}
 
 
 def frames(month, covered_by_agent):
@@ -54,6 +55,17 @@ def _scored(month, agents, said):
     return {name: conform(name, tables.get(name)) for name in MONTH_TABLES}
 
 
+def begin_with(name, build):
+    """Give an empty folder the stores that `build` makes. It runs once for each name, and is then copied."""
+    assert not _STATE.exists()
+    if name not in _built:
+        build()
+        _built[name] = {path: path.read_bytes() for path in _STATE.glob("*.db")}
+    _STATE.mkdir(exist_ok=True)
+    for path, content in _built[name].items():
+        path.write_bytes(content)
+
+
 def webhook(receiver, name="hook", **options):
     return {"name": name, "kind": "webhook", "url": receiver.url, **options}
 
@@ -80,8 +92,12 @@ class Deployment:
 
     def publish(self, month, covered_by_agent, said=None, fingerprint="rows"):
         """With `said`, the agent `both` states probabilities too."""
-        whole = _scored(month, tuple(covered_by_agent.items()), said)
-        self.store.publish(month, whole, fingerprint, self.settings.scoring)
+        rows = month, tuple(covered_by_agent.items()), said
+        publish = partial(self.store.publish, month, _scored(*rows), fingerprint, self.settings.scoring)
+        if _STATE.exists() or self.values.keys() & {"results", "scoring", "timezone"}:
+            publish()
+        else:
+            begin_with((*rows, fingerprint), publish)
 
     def alert(self, month, notify=None):
         return self.monitor.alert(month, notify, self.warnings.append)

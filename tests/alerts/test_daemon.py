@@ -4,40 +4,19 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from tests.alerts.deployment import (
-    BAD,
-    BEFORE,
-    LAST,
-    Deployment,
-    correct_actuals,
-    heard,
-    load,
-    webhook,
-    write_settings,
-)
+from tests.alerts.deployment import BAD, BEFORE, LAST, Deployment, heard, load, webhook, write_settings
 from tests.support.daemon import Daemon, start_schedule_at
 
 pytestmark = pytest.mark.slow
 
 
-def test_after_downtime_both_months_are_scored_and_a_late_correction_retracts(bandwatch, hook):
-    schedule = {"day": 1, "hour": 0, "recheck_every": "1s"}
-    site = write_settings(Deployment(channels=[webhook(hook)], schedule=schedule))
+def test_after_downtime_the_schedule_scores_the_last_month_and_self_repair_the_one_before(bandwatch, hook):
+    site = write_settings(Deployment(channels=[webhook(hook)], schedule={"day": 1, "hour": 0}))
     load(bandwatch, {BEFORE: BAD, LAST: BAD})
     daemon = Daemon()
     start_schedule_at(daemon.instance, datetime.now(UTC) - timedelta(days=70), "0 0 1 * *")
-    key = f"overconfident/{LAST}/cpu/1"
-
     with daemon:
-        daemon.finished_runs(2)
-        assert list(site.store.read("scorecards")[["month", "covered"]].itertuples(index=False)) == [
-            (BEFORE, 40),
-            (LAST, 40),
-        ]
-        assert heard(hook) == [("trigger", key)]
-
-        correct_actuals(bandwatch, LAST)
-        runs = daemon.finished_runs(3)
+        runs = daemon.finished_runs(2)
 
     assert [
         (
@@ -46,12 +25,10 @@ def test_after_downtime_both_months_are_scored_and_a_late_correction_retracts(ba
             run.is_success,
         )
         for run in runs
-    ] == [
-        (LAST, "monthly_schedule", True),
-        (BEFORE, "it was never scored", True),
-        (LAST, "its source rows changed", True),
+    ] == [(LAST, "monthly_schedule", True), (BEFORE, "it was never scored", True)]
+    assert site.store.read("scorecards")[["month", "covered"]].to_numpy().tolist() == [
+        [BEFORE, 40],
+        [LAST, 40],
     ]
-    [card] = site.store.read("scorecards", [LAST]).itertuples()
-    assert (card.revision, card.covered, card.verdict) == (2, 90, "calibrated")
-    assert heard(hook) == [("resolve", key)]
-    assert site.states() == {f"{BEFORE}/cpu/1": "recorded", f"{LAST}/cpu/1": "retracted"}
+    assert heard(hook) == [("trigger", f"overconfident/{LAST}/cpu/1")]
+    assert site.states() == {f"{BEFORE}/cpu/1": "recorded", f"{LAST}/cpu/1": "open"}

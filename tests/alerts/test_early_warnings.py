@@ -3,7 +3,6 @@
 import json
 import re
 from datetime import date, timedelta
-from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +17,7 @@ from pipelines.warehouse.loader import load_frames
 from scoring.api import score_sources
 from scoring.schema.rules import Rules
 from scoring.schema.tables import MONTH_TABLES
-from tests.alerts.deployment import BEFORE, LAST, Deployment, heard, webhook, write_settings
+from tests.alerts.deployment import BEFORE, LAST, Deployment, begin_with, heard, webhook, write_settings
 
 pytestmark = pytest.mark.slow
 # The watched month is LAST, so that it can be run afterwards.
@@ -59,30 +58,34 @@ class Watched(Deployment):
         return review
 
 
-@cache
 def good_month():
     tables = score_sources(rows(day(1, BEFORE), day(0)), "UTC", Rules())
-    return {name: tables[name] for name in MONTH_TABLES}
+    Deployment().store.publish(BEFORE, {name: tables[name] for name in MONTH_TABLES}, "rows", Rules())
+
+
+def break_from_the_10th(site):
+    site.load(rows(day(1), day(14), days(10, 14)))
+    site.look(day(14))
 
 
 @pytest.fixture
 def site(hook):
-    """With a good month stored."""
-    site = Watched(channels=[webhook(hook)])
-    site.store.publish(BEFORE, good_month(), "rows", Rules())
-    return site
+    begin_with("a good month", good_month)
+    return Watched(channels=[webhook(hook)])
 
 
 @pytest.fixture
-def warned(site, hook):
-    """A break from the 10th to the 14th, told on the 15th."""
-    site.load(rows(day(1), day(14), days(10, 14)))
-    site.look(day(14))
-    assert [event["kind"] for event in hook.events] == ["early_warning"]
+def warned(hook):
+    """A break from the 10th to the 14th, which the hook was told of on the 15th."""
+    site = Watched(channels=[webhook(hook)])
+    begin_with("a break", lambda: (good_month(), break_from_the_10th(site)))
+    heard(hook)
+    assert site.states("early_warning") == {f"{LAST}/cpu/1": "open"}
     return site
 
 
-def test_a_break_is_told_once_with_when_and_where_and_resolves_on_recovery(warned, hook):
+def test_a_break_is_told_once_with_when_and_where_and_resolves_on_recovery(site, hook):
+    break_from_the_10th(site)
     [event] = hook.events
     assert (event["severity"], event["month"], event["series"]) == ("warning", LAST, ["web"])
     assert event["summary"] == f"Early warning: cpu has been missing its 90% band since {day(10)}"
@@ -90,19 +93,18 @@ def test_a_break_is_told_once_with_when_and_where_and_resolves_on_recovery(warne
     assert "overconfident" in event["details"][2] and event["details"][-1].startswith("Provisional")
     assert event["ui_link"].endswith("/assets/watch")
     assert heard(hook) == [("trigger", WARNING)]
-    assert warned.store.months() == [BEFORE]
+    assert site.store.months() == [BEFORE]
 
-    warned.load(rows(day(15), day(26)))
-    warned.look(day(15))
+    site.load(rows(day(15), day(26)))
+    site.look(day(15))
     assert heard(hook) == []
-    [level] = warned.look(day(26)).levels
+    [level] = site.look(day(26)).levels
     assert heard(hook) == [("resolve", WARNING)]
-    assert warned.states("early_warning") == {f"{LAST}/cpu/1": "resolved"}
+    assert site.states("early_warning") == {f"{LAST}/cpu/1": "resolved"}
     assert level.status == "no_warning" and day(10) < date.fromisoformat(level.warned_on) <= day(14)
 
 
 def test_bands_that_cover_anything_are_no_recovery(warned, hook):
-    heard(hook)
     later = rows(day(15), day(26))
     warned.load(later | {"forecast_bands": later["forecast_bands"].assign(low=-np.inf, high=np.inf)})
     warned.look(day(26))
@@ -110,7 +112,6 @@ def test_bands_that_cover_anything_are_no_recovery(warned, hook):
 
 
 def test_corrected_actuals_retract_it_but_missing_ones_do_not(warned, hook):
-    heard(hook)
     good = rows(day(10), day(14))["realised_demand"]
     warned.load({"realised_demand": good.assign(actual=np.nan)}, only=["realised_demand"])
     warned.look(day(14))
@@ -122,7 +123,6 @@ def test_corrected_actuals_retract_it_but_missing_ones_do_not(warned, hook):
 
 
 def test_an_episode_crosses_the_edge_of_a_month_and_gives_way_to_its_alert(warned, hook):
-    heard(hook)
     warned.load(rows(day(15), day(4, NEXT), days(15, 40)))
     warned.look(day(2, NEXT))
     assert heard(hook) == []
@@ -155,7 +155,7 @@ def test_resolved_by_hand_it_stays_quiet_until_the_next_episode(warned, hook):
     warned.tracker.resolve([f"prod/{WARNING}"])
     warned.load(rows(day(15), day(6, NEXT), [day(15), *days(2, 6, NEXT)]))
     warned.look(day(15))
-    assert heard(hook) == [("trigger", WARNING), ("resolve", WARNING)]
+    assert heard(hook) == [("resolve", WARNING)]
     warned.look(day(6, NEXT))
     assert heard(hook) == [("trigger", f"early_warning/{NEXT}/cpu/1")]
 

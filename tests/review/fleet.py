@@ -1,8 +1,12 @@
-"""Whole months of a small fleet, run through the store to a webhook. October is scored; November notifies."""
+"""Whole months of a small fleet: `run` through the store to a webhook, or `play`ed in memory."""
+
+from datetime import UTC, datetime
 
 import numpy as np
 import pandas as pd
 
+from pipelines.alerts.lifecycle import Assessment, Occasion, decide
+from pipelines.review.reading import review_month
 from scoring.api import score_sources
 from scoring.schema.tables import SCOPED
 
@@ -48,6 +52,17 @@ def run(site, month, forecasts, actuals, notify=True):
     }
     site.store.publish(month, own, str(pd.util.hash_pandas_object(forecasts).sum()), settings.scoring)
     site.alert(month, notify)
+
+
+def play(tables, settings, *months, alerts=()):
+    """The last month's review, and the alerts after each month has notified in turn."""
+    alerts = {alert.key: alert for alert in alerts}
+    for month in months:
+        known = list(alerts.values())
+        review = review_month(month, tables, settings.scoring, settings, known)
+        changed = decide(Assessment.of(review), known, Occasion("prod", datetime.now(UTC), notifies=True))
+        alerts |= {alert.key: alert for alert in changed}
+    return review, list(alerts.values())
 
 
 def before(rows, day):

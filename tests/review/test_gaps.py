@@ -1,12 +1,17 @@
 """A month is held against what should be there. Ordinary life raises nothing."""
 
+from functools import cache
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from pipelines.review import sentences
-from tests.alerts.deployment import Deployment, heard, webhook
-from tests.review.fleet import DECEMBER, NOVEMBER, OCTOBER, SERIES, bands, before, demand, run, told
+from pipelines.settings.model import Settings
+from scoring.api import score_sources
+from scoring.schema.rules import Rules
+from tests.alerts.deployment import Deployment, begin_with, heard, webhook
+from tests.review.fleet import DECEMBER, NOVEMBER, OCTOBER, SERIES, bands, before, demand, play, run, told
 
 CPU, DISK = SERIES[:7], SERIES[7:]
 QUALITY = ("data_quality", None)
@@ -27,11 +32,29 @@ def frozen(actuals, series, since):
     return actuals.assign(actual=actuals["actual"].mask(chosen, 103.5))
 
 
+def scored(forecasts, actuals, timezone="UTC"):
+    return score_sources({"forecast_bands": forecasts, "realised_demand": actuals}, timezone, Rules())
+
+
+@cache
+def whole_october():
+    return scored(*fleet(OCTOBER))
+
+
+def after_october(forecasts, actuals):
+    """November's review and alerts. It is scored apart, so its gaps are left for the review to find."""
+    november = scored(forecasts, actuals)
+    tables = {
+        name: pd.concat([rows, november[name]]) for name, rows in whole_october().items() if name != "gaps"
+    }
+    return play(tables, Settings(), NOVEMBER)
+
+
 @pytest.fixture
 def site(hook):
     site = Deployment(channels=[webhook(hook)])
-    run(site, OCTOBER, *fleet(OCTOBER))
-    assert heard(hook) == []
+    begin_with("a whole October", lambda: run(site, OCTOBER, *fleet(OCTOBER)))
+    assert site.ledger.alerts().empty
     return site
 
 
@@ -99,16 +122,13 @@ FAULTS = {
 
 
 @pytest.mark.parametrize("fault", FAULTS)
-@pytest.mark.slow
-def test_a_gap_is_told_with_who_which_series_and_since_when(site, hook, fault):
+def test_a_gap_is_told_with_who_which_series_and_since_when(fault):
     spoil, subject, words = FAULTS[fault]
-    run(site, NOVEMBER, *spoil(*fleet(NOVEMBER)))
-    alerts = {
-        found: text for found, text in told(hook).items() if found[0] in ("data_quality", "agent_stopped")
-    }
-    assert list(alerts) == [subject]
-    assert words in alerts[subject]
-    assert "kept" not in sentences.headline(site.monitor.review(NOVEMBER))
+    review, alerts = after_october(*spoil(*fleet(NOVEMBER)))
+    [alert] = [alert for alert in alerts if alert.kind in ("data_quality", "agent_stopped")]
+    assert (alert.kind, alert.agent, alert.state) == (*subject, "open")
+    assert words in " ".join([alert.summary, *alert.details])
+    assert "kept" not in sentences.headline(review)
 
 
 ORDINARY = {
@@ -122,30 +142,25 @@ ORDINARY = {
 
 @pytest.mark.parametrize("life", ORDINARY)
 @pytest.mark.slow
-def test_a_series_own_rhythm_is_no_gap_even_in_february(hook, life):
-    site = Deployment(channels=[webhook(hook)], timezone=ORDINARY[life].get("zone", "UTC"))
-    for month in ("2026-01", "2026-02", "2026-03"):
-        actuals = demand(month, SERIES[:2], **ORDINARY[life])
-        run(site, month, bands(actuals, missed=0), actuals)
-    assert told(hook) == {}
+def test_a_series_own_rhythm_is_no_gap_even_in_february(life):
+    months, zone = ("2026-01", "2026-02", "2026-03"), ORDINARY[life].get("zone", "UTC")
+    actuals = pd.concat([demand(month, SERIES[:2], **ORDINARY[life]) for month in months], ignore_index=True)
+    tables = scored(bands(actuals, missed=0), actuals, timezone=zone)
+    assert play(tables, Settings(timezone=zone), *months)[1] == []
 
 
-def test_a_first_month_may_begin_and_end_on_any_day(hook):
-    forecasts, actuals = (before(without(rows, SERIES, 1, 11), 21) for rows in fleet(NOVEMBER))
-    run(Deployment(channels=[webhook(hook)]), NOVEMBER, forecasts, actuals)
-    assert told(hook) == {}
+def test_a_first_month_may_begin_and_end_on_any_day():
+    tables = scored(*(before(without(rows, SERIES, 1, 11), 21) for rows in fleet(NOVEMBER)))
+    assert play(tables, Settings(), NOVEMBER)[1] == []
 
 
 @pytest.mark.parametrize("day", [1, 11])
-@pytest.mark.slow
-def test_a_few_retired_series_are_shown_and_raise_nothing(site, hook, day):
-    run(site, NOVEMBER, *(without(rows, ["s0"], day) for rows in fleet(NOVEMBER)))
-    assert told(hook) == {}
-    story = sentences.story(site.monitor.review(NOVEMBER).everyone["cpu"])
-    assert f"No longer forecast since 2025-11-{day:02} for s0." in story
+def test_a_few_retired_series_are_shown_and_raise_nothing(day):
+    review, alerts = after_october(*(without(rows, ["s0"], day) for rows in fleet(NOVEMBER)))
+    assert alerts == []
+    assert f"No longer forecast since 2025-11-{day:02} for s0." in sentences.story(review.everyone["cpu"])
 
 
-@pytest.mark.slow
 def test_an_outage_that_an_exclusion_covers_raises_nothing(site, hook):
     outage = {"start": "2025-11-21", "end": "2025-12-01", "reason": "telemetry"}
     retired = {"series": "s0", "start": "2025-11-01", "end": "2025-12-01", "reason": "being moved"}
@@ -155,29 +170,26 @@ def test_an_outage_that_an_exclusion_covers_raises_nothing(site, hook):
     assert told(hook) == {}
 
 
-@pytest.mark.slow
-def test_a_series_that_was_always_constant_or_changes_in_steps_is_not_frozen(hook):
-    site = Deployment(channels=[webhook(hook)])
-    for month, days in ((OCTOBER, 6), (NOVEMBER, 40)):
-        actuals = demand(month, ["flat", "quota"])
-        actuals["actual"] = np.where(actuals["series"] == "flat", 5, actuals["period"].dt.day // days)
-        run(site, month, bands(actuals), actuals)
-    assert told(hook) == {}
+def test_a_series_that_was_always_constant_or_changes_in_steps_is_not_frozen():
+    actuals = pd.concat(
+        [demand(month, ["flat", "quota"]) for month in (OCTOBER, NOVEMBER)], ignore_index=True
+    )
+    steps = actuals["period"].dt.day // np.where(actuals["period"].dt.month == 10, 6, 40)
+    actuals["actual"] = np.where(actuals["series"] == "flat", 5, steps)
+    assert play(scored(bands(actuals), actuals), Settings(), OCTOBER, NOVEMBER)[1] == []
 
 
-@pytest.mark.parametrize(("since", "alerts"), [(15, []), (1, [QUALITY])], ids=["two weeks", "all four"])
-@pytest.mark.slow
-def test_a_weekly_series_may_repeat_itself_but_not_for_a_month(hook, since, alerts):
-    site = Deployment(channels=[webhook(hook)])
-    for month, day in ((OCTOBER, 32), (NOVEMBER, since)):
-        actuals = frozen(demand(month, ["s0"], freq="W-MON"), ["s0"], day)
-        run(site, month, bands(actuals, missed=0), actuals)
-    assert list(told(hook)) == alerts
+@pytest.mark.parametrize(("since", "expected"), [(15, []), (1, [QUALITY])], ids=["two weeks", "all four"])
+def test_a_weekly_series_may_repeat_itself_but_not_for_a_month(since, expected):
+    october, november = (demand(month, ["s0"], freq="W-MON") for month in (OCTOBER, NOVEMBER))
+    actuals = pd.concat([october, frozen(november, ["s0"], since)], ignore_index=True)
+    _, alerts = play(scored(bands(actuals, missed=0), actuals), Settings(), OCTOBER, NOVEMBER)
+    assert [(alert.kind, alert.agent) for alert in alerts] == expected
 
 
 @pytest.mark.parametrize("fault", ["an agent drops half its series", "one series has no demand"])
 @pytest.mark.slow
-def test_a_gap_ends_when_its_series_are_back_and_not_when_it_has_become_usual(site, hook, fault):
+def test_a_gap_ends_when_its_series_are_back_and_not_when_it_has_become_usual(site, fault):
     spoil, (kind, _), _ = FAULTS[fault]
     run(site, NOVEMBER, *spoil(*fleet(NOVEMBER)))
     run(

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from pipelines.review import sentences
-from tests.alerts.deployment import Deployment, heard, webhook
+from tests.alerts.deployment import Deployment, begin_with, heard, webhook
 from tests.review.fleet import NOVEMBER, OCTOBER, SERIES, bands, demand, run, told
 
 NINE = SERIES[:9]
@@ -19,8 +19,9 @@ def failing(month):
 @pytest.fixture
 def site(hook):
     site = Deployment(channels=[webhook(hook)])
-    run(site, OCTOBER, *failing(OCTOBER))
-    assert [(event["kind"], event["severity"]) for event in hook.events] == [("overconfident", "critical")]
+    begin_with("a page in October", lambda: run(site, OCTOBER, *failing(OCTOBER)))
+    [page] = site.ledger.alerts().itertuples()
+    assert (page.key, page.severity, page.delivery) == (f"prod/{PAGE}", "critical", "hook: sent")
     heard(hook)
     return site
 

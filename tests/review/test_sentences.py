@@ -5,7 +5,11 @@ import pandas as pd
 import pytest
 
 from pipelines.common.months import month_range
-from tests.report.months import MONTH_BEFORE, bands, probabilities, report, section, text
+from pipelines.report.page import render_report
+from pipelines.review.reading import review_month
+from pipelines.settings.model import Settings
+from scoring.schema.rules import Rules
+from tests.report.months import MONTH_BEFORE, bands, probabilities, report, score, section, text
 
 
 def test_the_summary_says_who_broke_a_promise_how_badly_and_where():
@@ -48,12 +52,17 @@ def test_a_month_without_actuals_is_not_healthy():
 def test_an_agent_that_stopped_is_named_for_three_months():
     steady = [bands("steady", above=60, month=month) for month in month_range(MONTH_BEFORE, "2026-06")]
     parts = [*steady, bands("quiet", above=60, month=MONTH_BEFORE)]
-    summary = text(section(report(*parts), "summary"))
+    tables = score(*parts)
+
+    def report_of(month):
+        return render_report(review_month(month, tables, Rules(), Settings()))
+
+    summary = text(section(report_of("2026-03"), "summary"))
     assert "Of 2 agents, 1 stopped forecasting." in summary
     assert "quiet ✕ stopped Gave no bands this month. Its last were for February 2026." in summary
 
-    assert "quiet ✕ stopped" in text(section(report(*parts, month="2026-05"), "summary"))
-    later = report(*parts, month="2026-06")
+    assert "quiet ✕ stopped" in text(section(report_of("2026-05"), "summary"))
+    later = report_of("2026-06")
     assert "quiet" not in text(section(later, "summary"))
     assert section(later, "overview").count('href="#stopped"') == 4
 

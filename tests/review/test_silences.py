@@ -1,20 +1,17 @@
 """Months in which a silence, a resolve or a page could mislead. No store: the review, and what it decides."""
 
-from datetime import UTC, datetime
 from functools import cache
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from pipelines.alerts.lifecycle import Assessment, Occasion, decide
 from pipelines.alerts.routing import as_seen_by, route
-from pipelines.review.reading import review_month
 from pipelines.review.status import Status
 from pipelines.settings.labels import gather_labels
 from pipelines.settings.model import Settings
 from scoring.api import score_sources
-from tests.review.fleet import DECEMBER, NOVEMBER, OCTOBER, SERIES, bands, before, demand
+from tests.review.fleet import DECEMBER, NOVEMBER, OCTOBER, SERIES, bands, before, demand, play
 
 STORAGE = {"name": "storage", "kind": "webhook", "url": "http://127.0.0.1/unused"}
 TEAMS = {
@@ -27,17 +24,6 @@ def scored(forecasts, actuals, **values):
     settings = Settings.model_validate({"deployment": "prod", **values})
     sources = {"forecast_bands": pd.concat(forecasts), "realised_demand": pd.concat(actuals)}
     return score_sources(sources, "UTC", settings.scoring, gather_labels(settings, None)), settings
-
-
-def play(tables, settings, *months, alerts=()):
-    """The last month's review, and the alerts after each month has notified in turn."""
-    alerts = {alert.key: alert for alert in alerts}
-    for month in months:
-        known = list(alerts.values())
-        review = review_month(month, tables, settings.scoring, settings, known)
-        changed = decide(Assessment.of(review), known, Occasion("prod", datetime.now(UTC), notifies=True))
-        alerts |= {alert.key: alert for alert in changed}
-    return review, list(alerts.values())
 
 
 def states(alerts):

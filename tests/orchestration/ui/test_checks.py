@@ -19,7 +19,7 @@ def run(_filled_store, selection=None, month=MONTH, **settings):
     def scorecards():
         """Stands in for scoring: the test has filled the store."""
 
-    job = dg.define_asset_job("job", selection or dg.AssetSelection.assets("scorecards", "report"))
+    job = dg.define_asset_job("job", selection or dg.AssetSelection.assets("scorecards"))
     definitions = dg.Definitions.merge(
         dg.Definitions([scorecards], jobs=[job]), check_definitions(names), downstream_definitions(names)
     )
@@ -37,7 +37,8 @@ def test_a_good_month_passes_both_checks():
 
 
 def test_overconfidence_names_the_agents_and_the_report_is_still_written(tmp_path):
-    checks = run(stored(bands("fine", above=60), bands("narrow", above=300), probabilities("sure", 0.95)))
+    store = stored(bands("fine", above=60), bands("narrow", above=300), probabilities("sure", 0.95))
+    checks = run(store, dg.AssetSelection.assets("scorecards", "report"))
     assert failures(checks) == {"no_overconfident_agents": "2026-03: Overconfident: narrow and sure."}
     page = (tmp_path / ".bandwatch" / "reports" / "2026-03.html").read_text(encoding="utf-8")
     assert "2 of 3 agents broke a promise." in page
