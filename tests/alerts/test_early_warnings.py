@@ -122,6 +122,23 @@ def test_corrected_actuals_retract_it_but_missing_ones_do_not(warned, hook):
     assert warned.states("early_warning") == {f"{LAST}/cpu/1": "retracted"}
 
 
+@pytest.mark.parametrize(("excluded", "ends"), [("other", False), ("w*", True)])
+def test_only_an_exclusion_of_its_own_series_excuses_missing_rows(warned, hook, excluded, ends):
+    exclusion = {"series": excluded, "start": str(day(10)), "end": str(day(14)), "reason": "telemetry"}
+    site = Watched(**warned.values, scoring={"exclusions": [exclusion]})
+    lost = rows(day(10), day(13))["realised_demand"].assign(actual=np.nan)
+    site.load({"realised_demand": lost}, only=["realised_demand"])
+    site.look(day(14))
+    assert (("resolve", WARNING) in heard(hook)) == ends
+
+
+def test_dropping_the_level_that_broke_is_no_recovery(warned, hook):
+    later = rows(day(15), day(28, NEXT))
+    warned.load(later | {"forecast_bands": later["forecast_bands"].assign(target_pct=85)})
+    assert [level.promise for level in warned.look(day(28, NEXT)).levels] == ["85%"]
+    assert heard(hook) == []
+
+
 def test_an_episode_crosses_the_edge_of_a_month_and_gives_way_to_its_alert(warned, hook):
     warned.load(rows(day(15), day(4, NEXT), days(15, 40)))
     warned.look(day(2, NEXT))

@@ -21,6 +21,7 @@ from pipelines.review.sentences import in_scope
 from pipelines.review.series import Owners
 from pipelines.review.watch import WatchedLevel, WatchReview, rows_by_level
 from pipelines.settings.model import Settings
+from scoring.schema.names import matches
 from scoring.schema.tables import PROMISE, SCOPE, SCOPED, Tables, conform
 
 # Before that, one bad day would be a large share of the month's rows.
@@ -190,19 +191,26 @@ class SoFar:
         had_stood = False
         for figures in alert.figures:
             if not (level := levels.get((scope_of(figures), figures["forecast"]))):
-                # That level or scope gave way to others.
-                had_stood = True
-                continue
+                # That level or scope is gone, which is no recovery. The month's verdict will end the alert.
+                return None
             card = self._scorecards.get((level.agent, level.promise))
             if card and any(covers_anything(card, figures)):
                 return None
             days = review.days(level, figures["since"])
             has_news = bool(days) and days[-1].day > figures["as_of"]
             is_whole = sum(day.periods for day in days) >= _KEPT_SHARE * figures["periods_since"]
-            is_excused = any(f"{each.end}" > figures["since"] for each in self.settings.scoring.exclusions)
-            if not (has_news or is_whole or is_excused):
+            if not (has_news or is_whole or self._is_excluded(figures)):
                 return None
             had_stood |= any(day.warning for day in days)
         if had_stood:
             return "resolved", f"Recovered: its misses are back within the promise, as of {review.as_of}."
         return "retracted", "The rows have changed, and this no longer holds."
+
+    def _is_excluded(self, figures: dict[str, Any]) -> bool:
+        """An exclusion may be why the periods that a warning rested on are gone."""
+        return any(
+            f"{exclusion.end}" > figures["since"] and matches(exclusion.series, name)
+            for exclusion in self.settings.scoring.exclusions
+            # A break that began last month may have no series at fault in this one.
+            for name in figures["series"] or ["*"]
+        )
