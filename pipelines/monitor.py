@@ -16,7 +16,6 @@ from pipelines.common.background import running_ahead
 from pipelines.common.errors import BandwatchError
 from pipelines.common.files import write_whole
 from pipelines.common.redaction import redact
-from pipelines.prometheus.reader import Prometheus
 from pipelines.report.copies import overtaken_months
 from pipelines.report.site import Site
 from pipelines.results.corrections import errors_to_learn_from, has_corrections, keep_corrections, keep_costs
@@ -31,16 +30,17 @@ from pipelines.settings.model import Settings
 from pipelines.snapshots.batches import Batch, Plan, finish_month, release_memory, tally_batches
 from pipelines.snapshots.folder import SnapshotFolder
 from pipelines.snapshots.snapshot import Snapshot, find_snapshot, write_snapshot
+from pipelines.sources.base import Reader
 from pipelines.warehouse.labels import read_labels
 from pipelines.warehouse.reader import Warehouse
+from scoring.bands.optional import Warn
 from scoring.bands.tally import Tally
 from scoring.planning.corrected import corrected_bands, issue_months
 from scoring.schema.labels import Labels
 from scoring.schema.rules import Rules
 from scoring.schema.scope import MAIN, Scope
-from scoring.schema.sources import BANDS, DEMAND, SOURCES, Source
+from scoring.schema.sources import BANDS, SOURCES, Source
 
-Warn = Callable[[str], None]
 _log = logging.getLogger(__name__)
 
 
@@ -50,9 +50,7 @@ class Monitor:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.warehouse = Warehouse(settings.warehouse, settings.timezone, settings.scoring)
-        self.prometheus = None
-        if settings.prometheus:
-            self.prometheus = Prometheus(settings.prometheus, settings.timezone, settings.scoring)
+        self._other_readers = settings.other_readers()
         self.snapshots = SnapshotFolder(settings)
         self.store = ResultsStore(settings.results, settings.timezone)
         self.results = Results.of_store(self.store, settings.series)
@@ -70,22 +68,20 @@ class Monitor:
             else self
         )
 
+    def reader_of(self, source: Source) -> Reader:
+        return next(one for one in (*self._other_readers, self.warehouse) if source in one.supplies)
+
     def read_month(self, source: Source, month: str) -> Iterator[pa.Table]:
         """Every source row comes in here, in chunks with `source.schema`."""
-        if self.prometheus and source == DEMAND:
-            return self.prometheus.read_month(source, month)
-        return self.warehouse.read_month(source, month)
-
-    def checksum(self, source: Source, month: str) -> str | None:
-        """It changes whenever `read_month`'s rows do. None where only reading them can tell."""
-        return None if self.prometheus and source == DEMAND else self.warehouse.checksum(source, month)
+        return self.reader_of(source).read_month(source, month)
 
     def labels(self, month: str) -> Labels:
-        """As they are now. Prometheus is asked only for those in use that nothing else gives."""
+        """As they are now. Other readers are asked only for those in use that nothing else gives."""
         settings, rows = self.settings, read_labels(self.settings.warehouse, self.settings.timezone, month)
-        lacking = set(settings.labels_in_use) - {*gather_labels(settings, rows).names}
-        if self.prometheus and lacking:
-            rows = pd.concat([rows, self.prometheus.read_labels(month).filter(["series", *lacking])])
+        for reader in self._other_readers:
+            lacking = set(settings.labels_in_use) - {*gather_labels(settings, rows).names}
+            if lacking and (found := reader.read_labels(month)) is not None:
+                rows = pd.concat([rows, found.filter(["series", *lacking])])
         return gather_labels(settings, rows, settings.scoring.group_by)
 
     def pull(self, source: Source, month: str, run_id: str) -> Snapshot:
@@ -113,12 +109,12 @@ class Monitor:
         }
         return Plan(month, found, self.settings.timezone, self.settings.scoring, labels)
 
-    def tally(self, plan: Plan, batches: Sequence[Batch]) -> Tally:
-        return tally_batches(self.snapshots, plan, batches)
+    def tally(self, plan: Plan, batches: Sequence[Batch], warn: Warn = _log.warning) -> Tally:
+        return tally_batches(self.snapshots, plan, batches, warn)
 
     def publish(self, plan: Plan, tallies: Iterable[Tally], warn: Warn = _log.warning) -> Published:
         """Store the month in one transaction, then its costs and corrections, then prune old snapshots."""
-        tables = finish_month(self.snapshots, plan, tallies)
+        tables = finish_month(self.snapshots, plan, tallies, warn)
         published = self.store.publish(plan.month, tables, plan.fingerprint, plan.rules)
         del tables
         release_memory()
@@ -161,6 +157,8 @@ class Monitor:
         basis = (month, scope, agent, alerts, self.store.current_revisions())
         if self._last_review and self._last_review[0] == basis:
             return self._last_review[1]
+        # Or two would be in memory at once.
+        self._last_review = None
         review = stored_review(self.store, month, self.settings, alerts, scope, agent, for_charts)
         self._last_review = (basis, review) if for_charts else None
         return review

@@ -11,8 +11,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import ArrayLike
 
+from scoring.arrays.codes import Ints, code_text, totals
+from scoring.bands.actuals import local_times
 from scoring.bands.forecasts import group_forecasts
 from scoring.bands.leaderboard import leaderboard, skill_sums
+from scoring.bands.merging import merge_in_turn
 from scoring.bands.pairing import Pairs, pair_bands
 from scoring.bands.scopes import tally_batch
 from scoring.bands.trends import trend_tables
@@ -27,6 +30,7 @@ from scoring.schema.sources import BANDS, DEMAND, OUTCOMES, PROBABILITIES, SOURC
 from scoring.schema.tables import MONTH_TABLES, SCOPED, Tables, conform, scoped_view, stack
 
 _BAND_TABLES = ("scorecards", "rows", "metrics", "slices", "leaderboard", "trends")
+_BATCH_ROWS = 300_000
 _PROBABILITY_TABLES = ("probabilities", "reliability", "rows")
 
 
@@ -175,7 +179,8 @@ def score_sources(
     months, scored = [], []
     for month, rows in monthly_rows(frames, timezone, rules):
         Census(month).add(rows[BANDS.name])
-        tally = tally_batch(rows[BANDS.name], rows[DEMAND.name], timezone, rules, labels)
+        batches = _in_batches(rows[BANDS.name], rows[DEMAND.name])
+        tally = merge_in_turn(tally_batch(*batch, timezone, rules, labels) for batch in batches)
         months.append(month)
         scored.append(
             month_tables(month, tally, rows[PROBABILITIES.name], rows[OUTCOMES.name], timezone, rules)
@@ -187,6 +192,22 @@ def score_sources(
     return tables | trend_tables(tables, months)
 
 
+def _in_batches(bands: pa.Table, demand: pa.Table) -> Iterator[tuple[pa.Table, pa.Table]]:
+    """Whole series, about `_BATCH_ROWS` at a time. Scoring takes several times the memory of its rows."""
+    if len(bands) <= _BATCH_ROWS:
+        yield bands, demand
+        return
+    series, of_demand = code_text(bands["series"]), code_text(demand["series"])
+    batch_of = np.cumsum(totals(series)) // _BATCH_ROWS
+    # A series without bands has place −1, and so goes with the last batch.
+    demand_batch = batch_of[series.values.get_indexer(of_demand.values)]
+    for batch in np.unique(batch_of):
+        yield (
+            bands.filter((batch_of == batch)[series.codes]),
+            demand.filter((demand_batch == batch)[of_demand.codes]),
+        )
+
+
 def monthly_rows(
     frames: Mapping[str, pd.DataFrame], timezone: str, rules: Rules
 ) -> Iterator[tuple[str, dict[str, pa.Table]]]:
@@ -196,7 +217,7 @@ def monthly_rows(
         source.name: _by_month(rows[source.name], timezone) for source in (BANDS, DEMAND, PROBABILITIES)
     }
     for month in sorted({*monthly[BANDS.name], *monthly[PROBABILITIES.name]}):
-        parts = {name: found.get(month, rows[name][:0]) for name, found in monthly.items()}
+        parts = {name: _rows_at(rows[name], found.get(month, [])) for name, found in monthly.items()}
         if rules.has_spans:
             parts[DEMAND.name] = _demand_for(month, rows[DEMAND.name], timezone, rules)
         yield month, rows | parts
@@ -219,13 +240,17 @@ def _demand_for(month: str, demand: pa.Table, timezone: str, rules: Rules) -> pa
     return demand.filter((pc.field("period") >= start) & (pc.field("period") < end))
 
 
-def _by_month(table: pa.Table, timezone: str) -> dict[str, pa.Table]:
+def _by_month(table: pa.Table, timezone: str) -> dict[str, Ints]:
+    """The numbers of each month's rows."""
     periods = pc.dictionary_encode(table["period"].combine_chunks())
-    local = periods.dictionary.to_pandas().dt.tz_convert(timezone)
-    numbers = (100 * local.dt.year + local.dt.month).to_numpy()[periods.indices.to_numpy()]
-    return {
-        f"{key // 100:04d}-{key % 100:02d}": part for key, part in _split(table, pd.Series(numbers)).items()
-    }
+    local = local_times(periods.dictionary.to_numpy().view(np.int64), timezone)
+    months, codes = np.unique(local.to_numpy("M8[M]"), return_inverse=True)
+    of_row = codes.astype(np.int32)[periods.indices.to_numpy()]
+    return {str(month): np.flatnonzero(of_row == code) for code, month in enumerate(months)}
+
+
+def _rows_at(table: pa.Table, rows: ArrayLike) -> pa.Table:
+    return table if np.size(rows) == len(table) else table.take(np.asarray(rows, np.int64))
 
 
 def _split(table: pa.Table, keys: pd.Series) -> dict[Any, pa.Table]:

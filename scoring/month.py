@@ -8,6 +8,7 @@ from scoring.arrays.codes import sum_by
 from scoring.bands.leaderboard import leaderboard
 from scoring.bands.leads import typical_leads
 from scoring.bands.longer_leads import longer_leads_table
+from scoring.bands.optional import Warn, make_optional
 from scoring.bands.scopes import has_scopes, main_tally, scoped_tally
 from scoring.bands.scorecards import scorecards_table
 from scoring.bands.slices import slices_table
@@ -25,20 +26,29 @@ _CHUNK_ROWS = 2**17
 
 @np.errstate(all="ignore")
 def month_tables(
-    month: str, tally: Tally, probabilities: pa.Table, outcomes: pa.Table, timezone: str, rules: Rules
+    month: str,
+    tally: Tally,
+    probabilities: pa.Table,
+    outcomes: pa.Table,
+    timezone: str,
+    rules: Rules,
+    warn: Warn | None = None,
 ) -> Tables:
-    """The tables that depend on this month's rows alone, in every scope."""
+    """The tables that depend on this month's rows alone, in every scope.
+
+    With `warn`, one of the `OPTIONAL_TABLES` is left out if it fails.
+    """
     tables = probability_tables(probabilities, outcomes, timezone, rules)
-    of_bands = _band_tables(main_tally(tally, rules), timezone, rules)
+    of_bands = _band_tables(main_tally(tally, rules), timezone, rules, warn)
     presence = tally["presence"].rename(columns={"whose": "agent"})
     tables |= of_bands | {
         "rows": stack("rows", [of_bands["rows"], tables["rows"]]),
         "presence": conform("presence", presence.sort_values(["feed", "agent", "series"])),
         "labels": conform("labels", tally["labels"].sort_values(["series", "label"])),
     }
-    tables = {name: tables[name] for name in MONTH_TABLES}
+    tables = {name: tables[name] for name in MONTH_TABLES if name in tables}
     if has_scopes(rules):
-        tables |= _scoped_tables(tally, timezone, rules)
+        tables |= _scoped_tables(tally, timezone, rules, warn)
     return {name: frame.assign(month=_repeated(month, len(frame))) for name, frame in tables.items()}
 
 
@@ -48,12 +58,12 @@ def _repeated(text: str, rows: int) -> pd.api.extensions.ExtensionArray:
     return pd.array(pa.chunked_array([chunk] * (rows // _CHUNK_ROWS + 1))[:rows], dtype="str")
 
 
-def _scoped_tables(tally: Tally, timezone: str, rules: Rules) -> Tables:
+def _scoped_tables(tally: Tally, timezone: str, rules: Rules, warn: Warn | None) -> Tables:
     sums, entrants = scoped_tally(tally, rules)
     leads = pd.DataFrame({"lead": rules.leads}, dtype="str")
     # A lead is listed even in a month without bands, and before the groups.
     tables = {"scopes": conform("scopes", pd.concat([leads, entrants[SCOPE]]).drop_duplicates())}
-    for name, frame in _band_tables(sums, timezone, rules, entrants).items():
+    for name, frame in _band_tables(sums, timezone, rules, warn, entrants).items():
         # An entrant's name is its place.
         places = frame["agent"].astype("int32[pyarrow]").to_numpy(np.int32)
         named = entrants[[*SCOPE, "agent"]].take(places).set_axis(frame.index)
@@ -68,7 +78,9 @@ def _scoped_tables(tally: Tally, timezone: str, rules: Rules) -> Tables:
     return tables
 
 
-def _band_tables(tally: Tally, timezone: str, rules: Rules, entrants: pd.DataFrame | None = None) -> Tables:
+def _band_tables(
+    tally: Tally, timezone: str, rules: Rules, warn: Warn | None, entrants: pd.DataFrame | None = None
+) -> Tables:
     """With `entrants`, each agent of the tally stands for one in a scope. So no table may add agents up."""
     agents = pd.Index(tally["counts"]["agent"], name="agent").unique().drop("", errors="ignore").sort_values()
     # Sums of floats depend on their order, which must not depend on the batches.
@@ -77,29 +89,35 @@ def _band_tables(tally: Tally, timezone: str, rules: Rules, entrants: pd.DataFra
     leads = promises.assign(typical_lead_hours=typical_leads(tally["leads"]))
     scorecards = scorecards_table(agents, leads, cells, hits, rules.tolerance_pct)
     rivals = len(agents) if entrants is None else entrants["agent"].nunique()
-    return {
-        "scorecards": scorecards,
-        "rows": rows_table(
-            BANDS.name, tally["counts"], timezone, rules, tally["unforecast"]["series"].drop_duplicates()
-        ),
-        "metrics": metrics_table(agents, cells, tally["own"], rules.ranges),
-        "slices": slices_table(promises, cells, tally["hits"], timezone, rules),
-        "leaderboard": leaderboard(
+    unforecast = tally["unforecast"]["series"].drop_duplicates()
+    optional = {
+        "metrics": lambda: metrics_table(agents, cells, tally["own"], rules.ranges),
+        "leaderboard": lambda: leaderboard(
             tally["own"], tally["pairwise"], tally["tasks"], rules.baseline, entrants, tally["answers"]
         ),
-        "longer_leads": longer_leads_table(promises, tally["issues"], scorecards, rules.tolerance_pct),
-        "traces": conform("traces", _with_times(tally["traces"]).sort_values("agent", kind="stable")),
+        "longer_leads": lambda: longer_leads_table(
+            promises, [tally["hits"], tally["superseded"]], scorecards, rules
+        ),
+        "traces": lambda: conform("traces", _with_times(tally["traces"]).sort_values("agent", kind="stable")),
+        "rivals": lambda: conform("rivals", tally["pairwise"] if rivals <= MOST_POOLED_AGENTS else None),
+        "losses": lambda: conform("losses", tally["losses"]),
+        "errors": lambda: conform("errors", tally["errors"].sort_values([*CELL, "lead_range", "zero_width"])),
+    }
+    return {
+        "scorecards": scorecards,
+        "rows": rows_table(BANDS.name, tally["counts"], timezone, rules, unforecast),
+        "slices": slices_table(promises, cells, tally["hits"], timezone, rules),
+        **make_optional(optional, warn),
         "hits": conform("hits", _with_times(_with_promises(hits, promises))),
         "spread": conform("spread", _with_promises(tally["spread"], promises)),
         "days": conform("days", _with_promises(tally["days"], promises)),
-        "rivals": conform("rivals", tally["pairwise"] if rivals <= MOST_POOLED_AGENTS else None),
-        "losses": conform("losses", tally["losses"]),
-        "errors": conform("errors", tally["errors"].sort_values([*CELL, "lead_range", "zero_width"])),
     }
 
 
 def _with_promises(frame: pd.DataFrame, promises: pd.DataFrame) -> pd.DataFrame:
-    return pd.concat([promises.take(frame["promise"]).set_axis(frame.index), frame], axis=1)
+    rows = frame["promise"].to_numpy()
+    columns = {name: column.array.take(rows) for name, column in promises.items()}
+    return pd.DataFrame(columns | {name: column.array for name, column in frame.items()}, copy=False)
 
 
 def _with_times(frame: pd.DataFrame) -> pd.DataFrame:

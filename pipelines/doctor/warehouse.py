@@ -15,7 +15,6 @@ from pipelines.common.errors import BandwatchError
 from pipelines.common.wording import listed
 from pipelines.doctor.scopes import check_scopes
 from pipelines.monitor import Monitor
-from pipelines.prometheus.reader import Prometheus
 from pipelines.review.quality import Rows
 from pipelines.review.results import RowCount, typed
 from pipelines.settings.model import Settings
@@ -77,7 +76,7 @@ def check_warehouse(settings: Settings, month: str) -> Iterator[Check]:
         for source in SOURCES.values():
             chunks = warehouse.counted(source, monitor.read_month(source, month))
             write_snapshot(monitor.snapshots, source, month, "doctor", chunks)
-        yield from _describe(warehouse, month, sources, monitor.prometheus)
+        yield from _describe(warehouse, month, sources, monitor)
         if warehouse.failures:
             return
         try:
@@ -125,7 +124,7 @@ def _check_pairing(counts: list[RowCount], meeting: str, limit_pct: float) -> Ch
 
 
 def _describe(
-    warehouse: _WatchedWarehouse, month: str, sources: list[Source], prometheus: Prometheus | None
+    warehouse: _WatchedWarehouse, month: str, sources: list[Source], monitor: Monitor
 ) -> Iterator[Check]:
     for source in sources:
         # The outcomes are found through the probabilities, so they fail for the same reason.
@@ -135,8 +134,8 @@ def _describe(
             yield Check("problem", source.name, warehouse.failures[source.name])
             continue
         rows = warehouse.rows[source.name]
-        if prometheus and source == DEMAND:
-            yield Check("ok", source.name, f"{rows:,} samples for {month} from {prometheus.server}.")
+        if (reader := monitor.reader_of(source)) is not warehouse:
+            yield Check("ok" if rows else "warning", source.name, f"{rows:,} rows for {month} from {reader}.")
             continue
         detail = (
             f"{rows:,} {'row' if rows == 1 else 'rows'} for {month} from {warehouse.query(source).origin}."

@@ -11,9 +11,9 @@ from pipelines.results.planning import Results
 from pipelines.results.revisions import (
     current_revisions,
     current_rules,
-    is_stored,
     read_table,
     replace_sql_rows,
+    stored_names,
     write_tables,
 )
 from pipelines.results.store import ResultsStore
@@ -26,7 +26,7 @@ from scoring.schema.tables import SCOPED, conform, scopes_in, stack
 
 def has_corrections(store: ResultsStore, month: str) -> bool:
     with store.database.reading() as connection:
-        return is_stored(connection, "corrections", month, current_revisions(connection)[month])
+        return "corrections" in stored_names(connection, month, current_revisions(connection)[month])
 
 
 def keep_corrections(store: ResultsStore, month: str) -> None:
@@ -41,7 +41,7 @@ def keep_corrections(store: ResultsStore, month: str) -> None:
             return read_table(connection, name, {each: current[each] for each in months or ()})
 
         for each in sorted({month, max(current)}):
-            if is_stored(connection, "corrections", each, current[each]):
+            if "corrections" in stored_names(connection, each, current[each]):
                 continue
             rules = current_rules(connection, until=each)
             results = Results(kept, rules.copy)

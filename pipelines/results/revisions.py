@@ -106,7 +106,7 @@ def is_intact(connection: sa.Connection, month: str, revision: int) -> bool:
     key = {"month": month, "revision": revision}
     with suppress(DamagedMonthError):
         _stored_rules(month, connection.scalar(sa.select(REVISIONS.c.settings).filter_by(**key)))
-        for name in connection.scalars(sa.select(_PARQUET.c.name).filter_by(**key)).all():
+        for name in stored_names(connection, month, revision):
             next(_stored(connection, name, {month: revision}))
         return True
     return False
@@ -165,10 +165,9 @@ def write_tables(connection: sa.Connection, month: str, revision: int, tables: T
         connection.execute(sa.delete(_PARQUET).where(learnt, stale))
 
 
-def is_stored(connection: sa.Connection, name: str, month: str, revision: int) -> bool:
-    return bool(
-        connection.scalar(sa.select(_PARQUET.c.name).filter_by(month=month, revision=revision, name=name))
-    )
+def stored_names(connection: sa.Connection, month: str, revision: int) -> set[str]:
+    """The tables that a revision has."""
+    return set(connection.scalars(sa.select(_PARQUET.c.name).filter_by(month=month, revision=revision)))
 
 
 def replace_sql_rows(

@@ -3,37 +3,15 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 from typing import Annotated, Self, get_args
-from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, Field, SecretStr, field_validator, model_validator
+from pydantic import Field, SecretStr, field_validator, model_validator
 
 from pipelines.common.finding import Finding, Kind, Severity
-from pipelines.common.redaction import register_secret, register_url_secrets
+from pipelines.common.secrets import Secret, require_web_address
 from scoring.schema.names import matches
 from scoring.schema.rules import StrictModel, parse_duration
 
 CHANNEL_KINDS = ("alertmanager", "apprise", "pagerduty", "slack", "webhook")
-
-
-def _registered(secret: SecretStr) -> SecretStr:
-    # A secret pasted into a variable often brings its line break along.
-    text = secret.get_secret_value().strip()
-    register_secret(text)
-    register_url_secrets(text)
-    return SecretStr(text)
-
-
-Secret = Annotated[SecretStr, AfterValidator(_registered)]
-
-
-def require_web_address(url: SecretStr | None) -> None:
-    try:
-        parts = urlsplit(url.get_secret_value() if url else "")
-        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:
-        usable = False
-    if not usable:
-        raise ValueError("needs a url that starts with https:// or http:// and names a host")
 
 
 class ChannelSettings(StrictModel):

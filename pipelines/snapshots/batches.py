@@ -12,8 +12,10 @@ from threadpoolctl import threadpool_limits
 from pipelines.snapshots.fingerprint import fingerprint
 from pipelines.snapshots.folder import SnapshotFolder
 from pipelines.snapshots.snapshot import Snapshot
+from scoring.bands.merging import merge_in_turn
+from scoring.bands.optional import Warn
 from scoring.bands.scopes import tally_batch
-from scoring.bands.tally import Tally, merge_in_turn
+from scoring.bands.tally import Tally
 from scoring.month import month_tables
 from scoring.schema.labels import NO_LABELS, Labels
 from scoring.schema.rules import Rules
@@ -61,7 +63,9 @@ class Plan:
         return batches
 
 
-def tally_batches(folder: SnapshotFolder, plan: Plan, batches: Sequence[Batch]) -> Tally:
+def tally_batches(
+    folder: SnapshotFolder, plan: Plan, batches: Sequence[Batch], warn: Warn | None = None
+) -> Tally:
     footers = {source.name: plan.snapshots[source.name].footer(folder) for source in (BANDS, DEMAND)}
 
     def read(name: str, batch: Batch) -> pa.Table:
@@ -70,7 +74,7 @@ def tally_batches(folder: SnapshotFolder, plan: Plan, batches: Sequence[Batch]) 
     def tally(batch: Batch) -> Tally:
         # The rows get no name here, so that `tally_batch` can free them.
         return tally_batch(
-            read(BANDS.name, batch), read(DEMAND.name, batch), plan.timezone, plan.rules, plan.labels
+            read(BANDS.name, batch), read(DEMAND.name, batch), plan.timezone, plan.rules, plan.labels, warn
         )
 
     def tallies(threads: ThreadPoolExecutor) -> Iterator[Tally]:
@@ -93,11 +97,13 @@ def release_memory() -> None:
         pool.release_unused()
 
 
-def finish_month(folder: SnapshotFolder, plan: Plan, tallies: Iterable[Tally]) -> Tables:
+def finish_month(
+    folder: SnapshotFolder, plan: Plan, tallies: Iterable[Tally], warn: Warn | None = None
+) -> Tables:
     probabilities, outcomes = (
         plan.snapshots[source.name].read(folder) for source in (PROBABILITIES, OUTCOMES)
     )
     release_memory()
     with threadpool_limits(1):
         tally = merge_in_turn(tallies)
-        return month_tables(plan.month, tally, probabilities, outcomes, plan.timezone, plan.rules)
+        return month_tables(plan.month, tally, probabilities, outcomes, plan.timezone, plan.rules, warn)

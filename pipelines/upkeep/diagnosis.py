@@ -11,8 +11,8 @@ from pipelines.common.errors import BandwatchError, DamagedMonthError
 from pipelines.common.months import add_months
 from pipelines.common.redaction import redact
 from pipelines.monitor import Monitor
-from pipelines.prometheus.reader import ExpiredError
 from pipelines.settings.settling import settled_months
+from pipelines.sources.base import ExpiredError
 from pipelines.upkeep.rereading import current_fingerprint
 from scoring.schema.labels import label_rows
 from scoring.schema.sources import BANDS, PROBABILITIES
@@ -79,7 +79,7 @@ def _recheck(monitor: Monitor, month: str) -> Diagnosis:
     try:
         fingerprint = current_fingerprint(monitor.scoring_by(revision["settings"]), month)
     except ExpiredError:
-        return Diagnosis("leave", f"{month} is past Prometheus's retention; its results are kept.")
+        return Diagnosis("leave", f"{month} is past the retention of its source; its results are kept.")
     state = f"{revision['revision']}:{fingerprint}"
     if fingerprint != revision["fingerprint"]:
         if _has_forecasts(monitor, month):

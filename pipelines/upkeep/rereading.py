@@ -21,14 +21,15 @@ def current_fingerprint(monitor: Monitor, month: str) -> str:
         known = json.load(file)
     digests, kept = [], {}
     for source in SOURCES.values():
-        checksum = monitor.checksum(source, month)
+        reader = monitor.reader_of(source)
+        checksum = reader.checksum(source, month)
         if checksum in known:
             digest = Digest(**known[checksum])
         else:
             digest = digest_of(source, monitor.read_month(source, month))
         digests.append(digest)
         # Rows that changed while they were read belong to neither checksum.
-        if checksum and (checksum in known or checksum == monitor.checksum(source, month)):
+        if checksum and (checksum in known or checksum == reader.checksum(source, month)):
             kept[checksum] = vars(digest)
     if kept != known:
         with suppress(BandwatchError), monitor.snapshots.writing(name) as file:

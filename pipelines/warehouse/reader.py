@@ -16,6 +16,7 @@ from pipelines.common.database import describe_url, explain, make_engine
 from pipelines.common.errors import BandwatchError, TransientError
 from pipelines.common.months import month_bounds
 from pipelines.settings.model import WarehouseSettings
+from pipelines.sources.base import Reader
 from pipelines.warehouse.conversion import to_canonical
 from pipelines.warehouse.own_tables import check_own_tables
 from pipelines.warehouse.queries import PAIRS, QUERY_SETTINGS, Query, find_query, query_file
@@ -36,8 +37,10 @@ def source_bounds(source: Source, month: str, timezone: str, rules: Rules) -> tu
     return start.astimezone(edges[0].tzinfo), end.astimezone(edges[0].tzinfo)
 
 
-class Warehouse:
+class Warehouse(Reader):
     """The source tables, or the user's queries. Each read opens its own connection."""
+
+    supplies = SOURCES.values()
 
     def __init__(self, settings: WarehouseSettings, timezone: str, rules: Rules | None = None) -> None:
         self.settings = settings

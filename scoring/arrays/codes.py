@@ -65,28 +65,34 @@ def code_column(column: pa.ChunkedArray) -> Coded:
     read = instants if pa.types.is_timestamp(column.type) else numbers
     if column.null_count == len(column):
         return Coded(np.zeros(len(column), dtype=np.int8), read(column[:1]))
-    return code_values(read(column))
+    codes, values = code_values(read(column))
+    return Coded(codes.astype(np.int32), values)
 
 
 def code_text(column: pa.ChunkedArray, also_missing: str = "") -> Coded:
-    """Code 0 is always the empty name, which stands for a missing one."""
+    """Code 0 is always the empty name, which stands for a missing one. Every other name has a row."""
     coded = pc.dictionary_encode(column).combine_chunks()
-    names = pd.Index(pd.array(coded.dictionary, dtype="str")).fillna("").append(pd.Index([""], dtype="str"))
-    codes, values = pd.factorize(names.where(names != also_missing, ""), sort=True)
-    return Coded(codes.take(coded.indices.fill_null(len(names) - 1).to_numpy()), values)
+    names = pa.concat_arrays([coded.dictionary.cast(pa.large_string()), pa.array([""], pa.large_string())])
+    places = coded.indices.fill_null(len(names) - 1).to_numpy()
+    # A batch's dictionary may hold the names of other batches too.
+    is_used = pc.and_kleene(np.bincount(places, minlength=len(names)) > 0, pc.not_equal(names, also_missing))
+    names = pc.if_else(is_used.fill_null(False), names, names[-1])
+    values = pc.unique(names).sort()
+    return Coded(pc.index_in(names, values).to_numpy()[places], pd.Index(pd.array(values, dtype="str")))
 
 
 def combine(*parts: Coded | Key) -> Key:
     """One key that sorts by the first part, then by the second, and so on."""
     keys = [part if isinstance(part, Key) else Key(part.codes, len(part.values)) for part in parts]
-    combined: Ints = keys[0].numbers.astype(np.int64, copy=False)
+    given = keys[0].numbers
+    combined: Ints = given.astype(np.int64, copy=False)
     size = keys[0].size
     for key in keys[1:]:
         if size * key.size > _LARGEST_KEY:
             combined, found = compact(Key(combined, size))
             size = len(found)
         if key.size > 1:
-            combined = combined * key.size
+            combined = np.multiply(combined, key.size, out=None if combined is given else combined)
             combined += key.numbers
             size *= key.size
     return Key(combined, size)
@@ -94,7 +100,7 @@ def combine(*parts: Coded | Key) -> Key:
 
 def compact(key: Key) -> Coded:
     """Renumber from 0 without gaps."""
-    if key.size > 4 * len(key.numbers) + 2**16:
+    if _is_sparse(key):
         return _code_sorted_runs(key.numbers) if _is_in_long_runs(key.numbers) else code_values(key.numbers)
     present = np.zeros(key.size, dtype=bool)
     present[key.numbers] = True
@@ -104,6 +110,11 @@ def compact(key: Key) -> Coded:
     renumbered = np.empty(key.size, dtype=np.int64)
     renumbered[found] = np.arange(len(found))
     return Coded(renumbered[key.numbers], found)
+
+
+def _is_sparse(key: Key) -> bool:
+    """Whether an array with a place for each possible number would be much longer than the rows."""
+    return key.size > 4 * len(key.numbers) + 2**16
 
 
 def _is_in_long_runs(numbers: Ints) -> bool:
@@ -118,6 +129,16 @@ def _code_sorted_runs(numbers: Ints) -> Coded:
     codes = np.empty(len(numbers), dtype=np.int64)
     codes[order] = np.cumsum(is_new) - 1
     return Coded(codes, rising[is_new])
+
+
+def placed_by_key(key: Key, rows: Ints) -> Ints | None:
+    """The rows in the order of their key, without a sort. None if keys repeat, or are too sparse for that."""
+    if not len(rows) <= key.size <= 4 * len(rows):
+        return None
+    places = np.full(key.size, -1, np.int32)
+    places[key.numbers if len(rows) == len(key.numbers) else key.numbers[rows]] = rows
+    ordered = places[places >= 0].astype(np.int64)
+    return ordered if len(ordered) == len(rows) else None
 
 
 def in_key_order(key: Key, rows: Ints) -> Ints:
@@ -166,6 +187,16 @@ def row_numbers(known: pd.DataFrame, rows: pd.DataFrame) -> Ints:
     """Where each of `rows` stands in `known`, which is sorted, has no repeats and holds them all."""
     both = code_rows(pd.concat([known, rows], ignore_index=True), list(known))
     return both.codes[len(known) :].astype(np.int32)
+
+
+def count_keys(key: Key) -> tuple[Ints, Ints]:
+    """The numbers that occur, in order, and how often each does."""
+    if _is_sparse(key):
+        coded = compact(key)
+        return coded.values, totals(coded)
+    counts = np.bincount(key.numbers)
+    found = np.flatnonzero(counts > 0)
+    return found, counts[found]
 
 
 def sum_by(frame: pd.DataFrame, columns: list[str]) -> pd.DataFrame:

@@ -87,9 +87,7 @@ def _lead_ranges(pairs: Pairs, leads: Ints | None) -> Ints:
     """0 for the latest issue of each period. For an earlier one, its range of lead, from 1."""
     ranges = np.zeros(pairs.cells.rows, dtype=np.int8)
     if leads is not None:
-        followed = pairs.period.codes[:-1] == pairs.period.codes[1:]
-        followed[pairs.cells.starts[1:] - 1] = False
-        earlier = np.flatnonzero(followed)
+        earlier = np.flatnonzero(pairs.superseded)
         ranges[earlier] = 1 + np.searchsorted(_LEAD_RANGES, leads[earlier])
     return ranges
 

@@ -7,13 +7,11 @@ from scoring.arrays.codes import (
     MICROSECONDS_PER_HOUR,
     NO_TIME,
     Coded,
-    Ints,
     Key,
     code_values,
     combine,
-    compact,
+    count_keys,
     sum_by,
-    totals,
 )
 from scoring.arrays.segments import Segments
 from scoring.rows.reasons import lead_times
@@ -27,24 +25,24 @@ def code_leads(period: Coded, issue: Coded) -> Coded:
     """Each row's microseconds from issue to period, or `NO_TIME`."""
     if (issue.values == NO_TIME).all():
         return issue
-    return code_values(lead_times(period, issue))
+    codes, values = code_values(lead_times(period, issue))
+    return Coded(codes.astype(np.int32), values)
 
 
-def lead_time_codes(lead: Coded) -> Ints:
-    """Each row's place in `LEAD_TIMES`."""
+def lead_time_codes(lead: Coded) -> Coded:
+    """Each row's lead time. The values are places in `LEAD_TIMES`."""
     starts = [NO_TIME + 1, *(hours * MICROSECONDS_PER_HOUR for hours in LEAD_HOURS.values())]
-    return np.searchsorted(starts, lead.values, side="right")[lead.codes]
+    places, codes = np.unique(np.searchsorted(starts, lead.values, side="right"), return_inverse=True)
+    return Coded(codes.astype(np.int8)[lead.codes], places)
 
 
 def count_leads(promise: Key, lead: Coded) -> pd.DataFrame:
     """Rows by promise and lead in `minutes`. From two hours on, leads are rounded to the hour."""
     hours = lead.values / MICROSECONDS_PER_HOUR
     minutes = np.where(abs(hours) < 2, np.round(60 * hours), 60 * np.round(hours)).astype(np.int64)
-    filled = compact(combine(promise, lead))
-    promises, leads = np.divmod(filled.values, max(len(lead.values), 1))
-    counts = pd.DataFrame(
-        {"promise": promises.astype(np.int32), "minutes": minutes[leads], "count": totals(filled)}
-    )
+    filled, count = count_keys(combine(promise, lead))
+    promises, leads = np.divmod(filled, max(len(lead.values), 1))
+    counts = pd.DataFrame({"promise": promises.astype(np.int32), "minutes": minutes[leads], "count": count})
     return sum_by(counts[lead.values[leads] != NO_TIME], ["promise", "minutes"])
 
 

@@ -1,33 +1,44 @@
 """Whether bands that were issued further ahead than the scored ones are in the data, and do worse."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 
-from scoring.arrays.codes import code_rows
+from scoring.arrays.codes import code_rows, sum_by
 from scoring.arrays.segments import Segments
+from scoring.bands.hits import HIT_KEYS
 from scoring.bands.leads import LEAD_HOURS, LEAD_TIMES
 from scoring.bands.scorecards import evidence
 from scoring.formulas.coverage_bounds import measure_sample
 from scoring.formulas.verdict import verdicts, whole_coverage_pct
+from scoring.schema.rules import Rules
 from scoring.schema.tables import PROMISE, conform
 
 _ALPHA = 0.05
 
 
 def longer_leads_table(
-    promises: pd.DataFrame, issues: pd.DataFrame, scorecards: pd.DataFrame, tolerance_pct: float
+    promises: pd.DataFrame, hits: Sequence[pd.DataFrame], scorecards: pd.DataFrame, rules: Rules
 ) -> pd.DataFrame:
     """The lead times beyond the typical one that are overconfident, and cover less than the scorecard does
     by more than the tolerance. For the `evidence`, an agent's longer leads and levels share the error rate.
 
     Args:
-        issues: The `periods` and `covered` of all timely bands, sorted by promise, lead time and period.
+        hits: The counts of the scored bands and of the superseded ones, by promise, lead time and period.
     """
+    # With these settings, the longer leads are scored.
+    if rules.leads or rules.forecasts == "all":
+        return conform("longer_leads")
+    tolerance_pct = rules.tolerance_pct
     cards = promises[PROMISE].merge(scorecards, how="left", on=PROMISE)
     starts = pd.Series(LEAD_HOURS).reindex(LEAD_TIMES).to_numpy()
-    issues = issues[starts[issues["lead_time"]] > cards["typical_lead_hours"].to_numpy()[issues["promise"]]]
-    if issues.empty:
+    typical = cards["typical_lead_hours"].to_numpy()
+    longer = [part[starts[part["lead_time"]] > typical[part["promise"]]] for part in hits]
+    if not any(map(len, longer)):
         return conform("longer_leads")
+    parts = [part[[*HIT_KEYS, "periods", "covered"]].astype({"period": np.int64}) for part in longer]
+    issues = sum_by(pd.concat(parts), HIT_KEYS)
     each = Segments.of(code_rows(issues, ["promise", "lead_time"]).codes)
     sample = measure_sample(each, issues["periods"].to_numpy(), issues["covered"].to_numpy())
     promise, lead_time = (issues[name].to_numpy()[each.starts] for name in ("promise", "lead_time"))

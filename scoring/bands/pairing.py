@@ -71,6 +71,13 @@ class Pairs:
         return under_provisions(self.high, self.actual) | (self.at_capacity & ~self.covered)
 
     @property
+    def superseded(self) -> Flags:
+        """The rows that a later issue for the same period follows."""
+        followed = np.append(self.period.codes[:-1] == self.period.codes[1:], False)[: self.cells.rows]
+        followed[self.cells.starts[1:] - 1] = False
+        return followed
+
+    @property
     def target_pct(self) -> Floats:
         return self.level.values[self.level.codes, 0]
 
@@ -183,7 +190,10 @@ class Pairing:
     def _pairs(self, scored: Ints) -> Pairs:
         period = self.rows.period.take(scored)
         # The last part of a subject is its period.
-        cells = Segments.of(self.rows.subject.numbers[scored] - period.codes)
+        cell = self.rows.subject.numbers[scored]
+        cell -= period.codes
+        cells = Segments.of(cell)
+        del cell
         first = scored[cells.starts]
         timeline = self.slots.timeline_of_row[first]
         low, high, point = (_take(values, scored) for values in self.bounds)

@@ -14,9 +14,11 @@ import pandas as pd
 import pyarrow as pa
 
 from scoring.arrays.codes import Coded, code_rows, code_text, combine, compact
+from scoring.bands.merging import merge_tallies
+from scoring.bands.optional import Warn
 from scoring.bands.pairing import Pairing
 from scoring.bands.presence import presence_rows
-from scoring.bands.tally import SUMS, Paired, Tally, merge_tallies, tally_pairs
+from scoring.bands.tally import SUMS, Paired, Tally, tally_pairs
 from scoring.schema.labels import NO_LABELS, Labels, label_rows
 from scoring.schema.rules import Rules
 from scoring.schema.scope import UNLABELLED
@@ -31,15 +33,21 @@ def has_scopes(rules: Rules) -> bool:
 
 
 def tally_batch(
-    bands: pa.Table, demand: pa.Table, timezone: str, rules: Rules, labels: Labels = NO_LABELS
+    bands: pa.Table,
+    demand: pa.Table,
+    timezone: str,
+    rules: Rules,
+    labels: Labels = NO_LABELS,
+    warn: Warn | None = None,
 ) -> Tally:
-    """Tally one month's rows for some series, at every lead. No other batch may hold rows of these series."""
-    labelled = labels.of(pd.Index([], dtype="str"))
+    """Tally one month's rows for some series, at every lead. No other batch may hold rows of these series.
+
+    With `warn`, a sum that no verdict needs is left out if it fails.
+    """
+    labelled = pd.DataFrame()
     if labels.names or has_scopes(rules):
-        named = code_text(bands["series"])
-        # A column's dictionary may hold other batches' series too.
-        series = compact(combine(named))
-        labelled = labels.of(named.values[series.values])
+        series = code_text(bands["series"])
+        labelled = labels.of(series.values)
     if has_scopes(rules):
         bands = _with_groups(bands, series.codes, labelled.reindex(columns=rules.group_by).astype("str"))
     # Infinite bounds and empty groups are expected. What they make undefined ends up null.
@@ -52,7 +60,9 @@ def tally_batch(
             batch = Paired.of(pairing, rules.model_copy(update={"min_lead": lead}))
             if place == len(rules.leads):
                 del pairing
-            tallies.append(_tally_in_scopes(batch, place) if has_scopes(rules) else tally_pairs(batch))
+            tallies.append(
+                _tally_in_scopes(batch, place, warn) if has_scopes(rules) else tally_pairs(batch, warn)
+            )
             del batch
     if has_scopes(rules):
         presence["whose"] = presence["whose"].str.replace(f"^[^{_BREAK}]*{_BREAK}", "", regex=True)
@@ -62,10 +72,10 @@ def tally_batch(
     }
 
 
-def _tally_in_scopes(batch: Paired, place: int) -> Tally:
+def _tally_in_scopes(batch: Paired, place: int, warn: Warn | None) -> Tally:
     """`place` is that of the batch's lead."""
     groups = batch.pairs.agent.values.str.replace(f"(?s){_BREAK}.*", "", regex=True)
-    tally = tally_pairs(replace(batch, boards=groups.factorize()[0]))
+    tally = tally_pairs(replace(batch, boards=groups.factorize()[0]), warn)
     return _renamed(tally, lambda names: f"{place}{_BREAK}" + names)
 
 
@@ -145,7 +155,7 @@ def scoped_tally(tally: Tally, rules: Rules) -> tuple[Tally, pd.DataFrame]:
     entrants["group"] = entrants["group"].where(entrants["view"] > 0)
     members["entrant"] = entrants.index[entrant.codes]
     names = [members.loc[members["view"] == view, "entrant"] for view in range(len(views))]
-    for_groups = tally | {name: tally[name][:0] for name, each in SUMS.items() if not each.by_group}
+    for_groups = tally | {name: tally[name][:0] for name in tally.keys() & SUMS if not SUMS[name].by_group}
     renamed = [
         _renamed(for_groups if view else tally, lambda old, new=new: pd.Index(new.reindex(old)))
         for view, new in enumerate(names)

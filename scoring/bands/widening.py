@@ -5,8 +5,9 @@ A row's *factor* is the least factor at which it is covered. Factors are kept as
 """
 
 import numpy as np
+import pandas as pd
 
-from scoring.arrays.codes import Floats, Ints
+from scoring.arrays.codes import Floats, Ints, Key, combine, count_keys
 from scoring.arrays.segments import Segments
 from scoring.bands.pairing import Pairs
 
@@ -25,9 +26,22 @@ def factor_bins(pairs: Pairs) -> Ints:
         # An upper bound has no midpoint, so it is scaled from 0. That cannot raise one that is not above 0.
         unscalable = np.where(pairs.covered, 1, np.inf)
         factor = np.where(unbounded, np.where(pairs.high > 0, pairs.actual / pairs.high, unscalable), factor)
-    bins = np.ceil(np.log(factor, out=factor) / np.log(_GROWTH))
-    if_covered = np.minimum(np.fmax(bins, FIRST_BIN), 0)
-    return np.where(pairs.covered, if_covered, np.maximum(np.fmin(bins, LAST_BIN), 1)).astype(np.int16)
+    bins = np.log(factor, out=factor)
+    bins /= np.log(_GROWTH)
+    missed = np.flatnonzero(~pairs.covered)
+    if_missed = np.maximum(np.fmin(np.ceil(bins, out=bins)[missed], LAST_BIN), 1)
+    np.minimum(np.fmax(bins, FIRST_BIN, out=bins), 0, out=bins)
+    bins[missed] = if_missed
+    return bins.astype(np.int16)
+
+
+def count_factors(pairs: Pairs, promise: Key) -> pd.DataFrame:
+    """Each promise's histogram. `promise` has an entry per scored row."""
+    bins = Key(factor_bins(pairs) - FIRST_BIN, LAST_BIN - FIRST_BIN + 1)
+    filled, count = count_keys(combine(promise, bins))
+    promises, places = np.divmod(filled, bins.size)
+    columns = {"promise": promises.astype(np.int32), "bin": (places + FIRST_BIN).astype(np.int16)}
+    return pd.DataFrame(columns | {"count": count}, copy=False)
 
 
 def conformal_bins(histograms: Segments, bins: Ints, counts: Ints, target_pct: Floats) -> Floats:

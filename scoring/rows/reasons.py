@@ -8,7 +8,17 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pandas as pd
 
-from scoring.arrays.codes import NO_TIME, Coded, Flags, Floats, Ints, Key, combine, in_key_order
+from scoring.arrays.codes import (
+    NO_TIME,
+    Coded,
+    Flags,
+    Floats,
+    Ints,
+    Key,
+    combine,
+    in_key_order,
+    placed_by_key,
+)
 from scoring.arrays.segments import Segments
 from scoring.schema.names import matches
 from scoring.schema.rules import Exclusion, Rules, parse_duration
@@ -86,16 +96,24 @@ def _screen(rows: Candidates) -> Reasons:
     codes = np.full(len(rows.actual), SCORED, dtype=np.int8)
     codes[rows.invalid] = INVALID
     codes[rows.excluded] = EXCLUDED
-    whole_key = combine(rows.subject, rows.issue)
-    key, reasons = whole_key.numbers, Reasons(codes, in_key_order(whole_key, np.flatnonzero(codes == SCORED)))
+    valid = np.flatnonzero(codes == SCORED)
+    if (ordered := placed_by_key(rows.subject, valid)) is not None:
+        reasons = Reasons(codes, ordered)
+    else:
+        key = combine(rows.subject, rows.issue)
+        reasons = Reasons(codes, in_key_order(key, valid))
+        _set_repeats_aside(reasons, key.numbers, rows.values)
+    reasons.set_aside_where(CONFLICTING, rows.disputed)
+    return reasons
+
+
+def _set_repeats_aside(reasons: Reasons, key: Ints, values: list[Floats | Ints]) -> None:
     shared = _equals_a_neighbour(key[reasons.left])
     if shared.any():
-        columns = [column[reasons.left[shared]] for column in (key, *rows.values)]
+        columns = [column[reasons.left[shared]] for column in (key, *values)]
         shared[shared] = pd.DataFrame(dict(enumerate(columns))).duplicated()
         reasons.set_aside(DUPLICATE, shared)
         reasons.set_aside(CONFLICTING, _equals_a_neighbour(key[reasons.left]))
-    reasons.set_aside_where(CONFLICTING, rows.disputed)
-    return reasons
 
 
 def _equals_the_next(keys: Ints) -> Flags:

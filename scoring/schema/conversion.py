@@ -64,7 +64,7 @@ def typed_table(
         timezone: The zone of times that have no offset.
         refuse_unclear: Refuse a time that the clocks skip or repeat, rather than take its first instant.
     """
-    typed = {field.name: pa.nulls(max(map(len, columns.values())), field.type) for field in source.schema}
+    rows, typed = max(map(len, columns.values())), {}
     for name, values in columns.items():
         if values.null_count == len(values):
             continue
@@ -77,13 +77,14 @@ def typed_table(
             raise WrongValueError(source, name, str(values.type)) from None
         except ValueError as error:
             raise WrongValueError(source, name, str(error)) from None
-    return pa.table(typed, schema=source.schema)
+    whole = [typed[one.name] if one.name in typed else pa.nulls(rows, one.type) for one in source.schema]
+    return pa.table(whole, schema=source.schema)
 
 
 def _names(values: pa.Array) -> pa.Array:
     """A name with a NUL in it, which PostgreSQL could not store, is no name: its row is invalid."""
     names = values.cast(pa.string())
-    if np.frombuffer(names.buffers()[2] or b"", np.uint8).all():
+    if np.frombuffer(names.buffers()[2] or b"", np.uint8).min(initial=1):
         return names
     return pc.if_else(pc.match_substring(names, "\0"), None, names)
 

@@ -92,5 +92,7 @@ def listed_labels(rows: pd.DataFrame) -> pd.DataFrame:
 
 def label_rows(labels: pd.DataFrame) -> pd.DataFrame:
     """A frame from `Labels.of` as rows of `series`, `label` and `value`, in sorted order."""
+    if labels.empty:
+        return pd.DataFrame(dict.fromkeys(["series", "label", "value"], pd.array([], dtype="str")))
     rows = labels.rename_axis(columns="label").stack().dropna().rename("value").reset_index()
     return rows.astype("str").sort_values(["series", "label"], ignore_index=True)

@@ -276,6 +276,8 @@ WATCH_COLUMNS: dict[str, dict[str, str]] = {
 _DERIVED = ("trends", "gaps", "corrections", "costs", "cost_totals")
 # What scoring one month yields.
 MONTH_TABLES = tuple(name for name in COLUMNS if name not in _DERIVED)
+# No verdict needs these, so a month is stored without one that fails.
+OPTIONAL_TABLES = ("metrics", "leaderboard", "longer_leads", "traces", "rivals", "losses", "errors")
 SCOPED = "scoped_"
 SCOPE = list(Scope._fields)
 

@@ -10,8 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from scoring import score_band_calibration, score_bands
+from scoring.bands.merging import merge_tallies
 from scoring.bands.scopes import tally_batch
-from scoring.bands.tally import merge_tallies
 from scoring.month import month_tables
 from scoring.schema.conversion import source_table
 from scoring.schema.rules import Rules

@@ -16,7 +16,7 @@ from pipelines.formats.bounds import quantile_named
 from pipelines.formats.filetypes.base import File, FileType, column_of
 from pipelines.formats.limits import MEGABYTE, check_grid
 from pipelines.formats.table import TIME_INDEX, NotOurData, Table
-from pipelines.prometheus.answers import is_answer, saved_answer_cells
+from pipelines.sources.prometheus.answers import is_answer, saved_answer_cells
 
 Record = dict[str, Any]
 _SAMPLE_LINES = 1000

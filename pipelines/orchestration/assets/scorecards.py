@@ -44,7 +44,7 @@ def scoring_definitions(names: Namespace) -> dg.Definitions:
         """Tallies some batches. Returns where the tally is, so that `publish` need not hold all at once."""
         key = f"{context.run.run_id}-tally-{context.get_mapping_key()}"
         with clean_failures():
-            monitor.snapshots.save_step(key, monitor.tally(plan, batches))
+            monitor.snapshots.save_step(key, monitor.tally(plan, batches, context.log.warning))
         return key
 
     @dg.op(name=names.name("publish"), out=dg.Out(dg.Nothing), retry_policy=RETRY)

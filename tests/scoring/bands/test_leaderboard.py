@@ -4,8 +4,8 @@ import pandas as pd
 import pytest
 
 from scoring import relative_skill
+from scoring.bands.merging import merge_tallies
 from scoring.bands.scopes import tally_batch
-from scoring.bands.tally import merge_tallies
 from scoring.month import month_tables
 from scoring.schema.conversion import source_table
 from scoring.schema.labels import Labels

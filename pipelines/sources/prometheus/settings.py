@@ -5,16 +5,24 @@ from datetime import timedelta
 from pydantic import Field, SecretStr, field_validator
 
 from pipelines.common.redaction import register_url_secrets
-from pipelines.settings.alerts import Secret, require_web_address
-from scoring.schema.rules import StrictModel, parse_duration
+from pipelines.common.secrets import Secret, require_web_address
+from pipelines.sources.base import Reader, SourceSettings
+from scoring.schema.rules import Rules, parse_duration
 
 
-class PrometheusSettings(StrictModel):
+class PrometheusSettings(SourceSettings):
     url: SecretStr
     query: str = Field(min_length=1)
     step: str = "1h"
     series: str | None = Field(default=None, min_length=1)
     headers: dict[str, Secret] = Field(default_factory=dict)
+
+    def reader(self, timezone: str, rules: Rules) -> Reader:
+        # Reading the settings need not wait for pandas.
+        from pipelines.sources.prometheus.reader import Prometheus
+        from pipelines.sources.prometheus.server import Server
+
+        return Prometheus(Server(self.url, self.headers), self.query, self.step, self.series, timezone, rules)
 
     @field_validator("url")
     @classmethod

@@ -4,12 +4,13 @@ import json
 from typing import Any
 from urllib.parse import urlencode, urlsplit
 
+from pydantic import SecretStr
+
 from pipelines.common.errors import BandwatchError, TransientError
 from pipelines.common.http import NoReplyError, exchange, is_permanent
 from pipelines.common.redaction import redact_reply
 from pipelines.common.wording import one_line
-from pipelines.prometheus.answers import is_answer
-from pipelines.settings.prometheus import PrometheusSettings
+from pipelines.sources.prometheus.answers import is_answer
 
 # Longer than the two minutes after which Prometheus gives a query up, so that its own reason is heard.
 _REQUEST_SECONDS = 150
@@ -18,10 +19,10 @@ _WHOLE_ANSWERS = {"partial_response": "false", "deny_partial_response": "1", "no
 
 
 class Server:
-    def __init__(self, settings: PrometheusSettings) -> None:
-        self._address = urlsplit(settings.url.get_secret_value())
+    def __init__(self, url: SecretStr, headers: dict[str, SecretStr]) -> None:
+        self._address = urlsplit(url.get_secret_value())
         self._login, _, self._host = self._address.netloc.rpartition("@")
-        self._headers = {name: value.get_secret_value() for name, value in settings.headers.items()}
+        self._headers = {name: value.get_secret_value() for name, value in headers.items()}
 
     def __str__(self) -> str:
         return f"Prometheus at {self._host}"

@@ -1,6 +1,7 @@
 """Reads demand from Prometheus, a range at a time. Whatever could leave a month thin is an error."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from datetime import UTC, datetime
 
 import numpy as np
@@ -9,7 +10,8 @@ import pyarrow as pa
 
 from pipelines.common.errors import BandwatchError
 from pipelines.common.months import month_bounds
-from pipelines.prometheus.answers import (
+from pipelines.sources.base import ExpiredError, Reader
+from pipelines.sources.prometheus.answers import (
     Labels,
     Matrix,
     UnusableAnswerError,
@@ -19,9 +21,8 @@ from pipelines.prometheus.answers import (
     series_name,
     without_metric,
 )
-from pipelines.prometheus.periods import Edges, even_start, period_edges
-from pipelines.prometheus.server import Server
-from pipelines.settings.prometheus import PrometheusSettings
+from pipelines.sources.prometheus.periods import Edges, even_start, period_edges
+from pipelines.sources.prometheus.server import Server
 from scoring.schema.conversion import typed_table
 from scoring.schema.rules import Rules, parse_duration
 from scoring.schema.sources import DEMAND, Source
@@ -34,22 +35,23 @@ _POINTS_PER_REQUEST = 300_000
 _WEEK_SECONDS = 7 * 24 * 3600
 
 
-class ExpiredError(BandwatchError):
-    """The server's data does not reach back to the month's start."""
+@dataclass
+class Prometheus(Reader):
+    """Stands in for the warehouse's demand. `query`, `step` and `series` are those of the settings."""
 
+    server: Server
+    query: str
+    step: str
+    series: str | None
+    timezone: str
+    rules: Rules
+    supplies = (DEMAND,)
 
-class Prometheus:
-    """Stands in for the warehouse's demand."""
-
-    def __init__(self, settings: PrometheusSettings, timezone: str, rules: Rules) -> None:
-        self.settings = settings
-        self.timezone = timezone
-        self.rules = rules
-        self.server = Server(settings)
+    def __str__(self) -> str:
+        return str(self.server)
 
     def read_month(self, source: Source, month: str) -> Iterator[pa.Table]:
-        """As `Warehouse.read_month`, for demand. A period that has not ended is left out."""
-        assert source == DEMAND
+        """A period that has not ended is left out."""
         return self._read(month, {})
 
     def read_labels(self, month: str) -> pd.DataFrame:
@@ -64,7 +66,7 @@ class Prometheus:
         """Notes each series' labels in `named`."""
         start, end = self.rules.demand_bounds(*month_bounds(month, self.timezone))
         end = max(start, min(end, datetime.now(UTC)))
-        edges = all_edges = period_edges(start, end, parse_duration(self.settings.step), self.timezone)
+        edges = all_edges = period_edges(start, end, parse_duration(self.step), self.timezone)
         while len(edges) > 1:
             steps = _FIRST_STEPS if edges is all_edges else _POINTS_PER_REQUEST // max(len(named), 1)
             asked = even_start(edges, int(np.clip(steps, 1, _MOST_STEPS)))
@@ -90,7 +92,7 @@ class Prometheus:
 
     def _query(self, edges: Edges) -> Matrix:
         step = int(edges[1] - edges[0])
-        query = self.settings.query.replace("$__interval", f"{step}s")
+        query = self.query.replace("$__interval", f"{step}s")
         form = {"query": query, "start": int(edges[1]), "end": int(edges[-1]), "step": step}
         document = self.server.ask("POST", "query_range", **form)
         try:
@@ -104,7 +106,7 @@ class Prometheus:
         return matrix
 
     def _name(self, labels: Labels, named: dict[str, Labels]) -> str:
-        name = series_name(self.settings.series, labels)
+        name = series_name(self.series, labels)
         if (other := named.setdefault(name, labels)) != labels:
             label = min(label for label, _ in labels.items() ^ other.items())
             raise UnusableAnswerError(

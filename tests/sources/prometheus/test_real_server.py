@@ -12,9 +12,9 @@ import pytest
 
 from pipelines.common.errors import BandwatchError, TransientError
 from pipelines.monitor import Monitor
-from pipelines.prometheus import reader
-from pipelines.prometheus.reader import ExpiredError
 from pipelines.settings.file import load_settings
+from pipelines.sources.base import ExpiredError
+from pipelines.sources.prometheus import reader
 from scoring.schema.sources import DEMAND
 from tests.alerts.deployment import Deployment, write_settings
 from tests.support.environment import PROJECT, shared_data
@@ -88,7 +88,7 @@ def test_a_series_may_start_late(url):
 
 
 def test_the_other_labels_are_kept(url):
-    labels = site(url).monitor.prometheus.read_labels("2023-10")
+    labels = site(url).monitor.reader_of(DEMAND).read_labels("2023-10")
     assert dict(zip(labels["series"], labels["team"], strict=True)) == {"web": "shop", 'db "ü"': "storage"}
 
 
@@ -138,7 +138,7 @@ def test_the_documented_set_up_passes_doctor_and_groups_by_a_label(url, bandwatc
     covered = write_bands()
     bandwatch("load", "bands.csv")
     checks = bandwatch("doctor", "--month", "2023-10").stdout
-    assert "1,490 samples for 2023-10 from Prometheus" in checks
+    assert "1,490 rows for 2023-10 from Prometheus" in checks
     assert "1,490 of 1,490 (100%)" in checks
     assert "retention" in bandwatch("doctor", "--month", "2023-09", status=1).stdout
 

@@ -1,0 +1,45 @@
+"""How many bands were scored and covered in each period, over all series."""
+
+import numpy as np
+import pandas as pd
+
+from scoring.arrays.codes import Coded, Flags, Ints, Key, combine, compact
+from scoring.bands.leads import lead_time_codes
+from scoring.bands.pairing import Pairs
+
+HIT_KEYS = ["promise", "lead_time", "period"]
+
+
+def count_hits(pairs: Pairs, promise: Key, lead: Coded, parts: dict[str, Flags | None]) -> pd.DataFrame:
+    """A row per promise, lead time and period.
+
+    Args:
+        promise, lead: Each row's.
+        parts: Which rows to count, or None for all. The name goes before `periods` and `covered`.
+    """
+    lead_time = lead_time_codes(lead)
+    step = compact(combine(promise, lead_time, pairs.period))
+    missed = ~pairs.covered
+
+    def count(rows: Flags | None) -> Ints:
+        codes = step.codes if rows is None else step.codes[np.flatnonzero(rows)]
+        return np.bincount(codes, minlength=len(step.values)).astype(np.int32)
+
+    counts = {}
+    for name, rows in parts.items():
+        counts[f"{name}periods"] = periods = count(rows)
+        counts[f"{name}covered"] = periods - count(missed if rows is None else rows & missed)
+    others, periods = np.divmod(step.values, max(len(pairs.period.values), 1))
+    keys = {"period": Coded(periods, pairs.period.values).categorical()}
+    keys["promise"] = (others // max(len(lead_time.values), 1)).astype(np.int32)
+    others %= max(len(lead_time.values), 1)
+    keys["lead_time"] = lead_time.values.astype(np.int16)[others]
+    return pd.DataFrame({name: keys[name] for name in HIT_KEYS} | counts, copy=False)
+
+
+def no_hits() -> pd.DataFrame:
+    """The frame that `count_hits` gives for one unnamed part, without rows."""
+    nothing = np.zeros(0, np.int32)
+    period = pd.Categorical.from_codes(nothing, pd.Index([], dtype=np.int64))
+    keys = {"promise": nothing, "lead_time": nothing.astype(np.int16), "period": period}
+    return pd.DataFrame(keys | {"periods": nothing, "covered": nothing})

@@ -1,0 +1,81 @@
+"""Adds up the tallies of several batches."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+import pandas as pd
+
+from scoring.arrays.codes import code_rows, sum_by
+from scoring.bands.tally import SUMS, Tally
+from scoring.bands.traces import worst_traces
+from scoring.schema.tables import PROMISE
+
+
+def merge_tallies(tallies: Sequence[Tally], regroup: bool = False) -> Tally:
+    """The sums that all of the tallies have. With `regroup`, keys may repeat within a tally too."""
+    if len(tallies) == 1 and not regroup:
+        return tallies[0]
+    promises = [tally["promises"] for tally in tallies]
+    promise = code_rows(_stack(promises), PROMISE)
+    renumbered = np.split(promise.codes.astype(np.int32), np.cumsum([len(part) for part in promises])[:-1])
+    merged = {"promises": promise.values}
+    for name in set.intersection(*map(set, tallies)) - {"promises"}:
+        parts = [_renumbered(tally[name], new) for tally, new in zip(tallies, renumbered, strict=True)]
+        keys = SUMS[name].keys if name in SUMS else None
+        merged[name] = _added(parts, keys, regroup) if keys else _stack(parts)
+    return merged | ({"traces": worst_traces(merged["traces"])} if "traces" in merged else {})
+
+
+def merge_in_turn(tallies: Iterable[Tally]) -> Tally:
+    """As `merge_tallies`, but each is added as it comes, and what only grows is stacked once, at the end."""
+    added: Tally = {}
+    growing = []
+    for tally in tallies:
+        to_add = {name for name in tally if name == "traces" or (name in SUMS and SUMS[name].keys)}
+        growing.append({name: tally[name] for name in tally.keys() - to_add})
+        part = {name: tally[name] for name in ("promises", *to_add)}
+        added = merge_tallies([added, part]) if added else part
+        # Or they would be held while the next batch is scored.
+        del tally, part
+    return merge_tallies(growing) | added
+
+
+def _renumbered(frame: pd.DataFrame, promises: np.ndarray) -> pd.DataFrame:
+    if "promise" not in frame or (promises == np.arange(len(promises))).all():
+        return frame
+    return frame.assign(promise=promises[frame["promise"].to_numpy()])
+
+
+def _added(parts: list[pd.DataFrame], keys: list[str], regroup: bool) -> pd.DataFrame:
+    first, *others = parts
+    # Batches mostly have the same agents and periods, and then nothing needs regrouping.
+    if regroup or not all(_same(part[key], first[key]) for part in others for key in keys):
+        return sum_by(_stack(parts), keys)
+    columns = {
+        name: column.array
+        if name in keys
+        else sum((part[name].to_numpy() for part in others), column.to_numpy())
+        for name, column in first.items()
+    }
+    return pd.DataFrame(columns, copy=False)
+
+
+def _same(one: pd.Series, other: pd.Series) -> bool:
+    if isinstance(one.dtype, np.dtype):
+        return np.array_equal(one.to_numpy(), other.to_numpy())
+    return bool(one.array.equals(other.array))
+
+
+def _stack(parts: list[pd.DataFrame]) -> pd.DataFrame:
+    """Concatenate, keeping coded columns coded."""
+    parts = [part for part in parts if len(part)] or parts[:1]
+    if len(parts) == 1:
+        return parts[0].reset_index(drop=True)
+    coded = {
+        name: pd.api.types.union_categoricals([part[name] for part in parts], sort_categories=True)
+        for name, kind in parts[0].dtypes.items()
+        if isinstance(kind, pd.CategoricalDtype)
+    }
+    if not coded:
+        return pd.concat(parts, ignore_index=True)
+    return pd.concat([part.drop(columns=list(coded)) for part in parts], ignore_index=True).assign(**coded)
