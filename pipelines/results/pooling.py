@@ -55,7 +55,7 @@ def pool(results: Results, months: Sequence[str], scopes: Sequence[Scope] = (MAI
         found, notes = sorted(monthly["month"].unique()), []
         if empty := [month for month in rules if month not in found]:
             notes.append(f"There are no bands here for {listed(empty, 6)}.")
-        if hindrance := _why_no_ranking(boards, rivals, losses):
+        if hindrance := _why_no_ranking(monthly, boards, rivals, losses):
             notes.append(hindrance)
             boards, rivals, losses = boards[:0], rivals[:0], losses[:0]
         slices = pooled.pooled_slices(read("slices")).assign(month=name)
@@ -73,7 +73,11 @@ def pool(results: Results, months: Sequence[str], scopes: Sequence[Scope] = (MAI
     return list(map(of_scope, scopes))
 
 
-def _why_no_ranking(boards: pd.DataFrame, rivals: pd.DataFrame, losses: pd.DataFrame) -> str | None:
+def _why_no_ranking(
+    cards: pd.DataFrame, boards: pd.DataFrame, rivals: pd.DataFrame, losses: pd.DataFrame
+) -> str | None:
+    if failed := sorted({*cards["month"][cards["periods"] > 0].unique()} - {*boards["month"].unique()}):
+        return f"There is no pooled ranking until {listed(failed, 6)} is run again: it has no leaderboard."
     if earlier := sorted({*boards["month"].unique()} - {*losses["month"].unique()}):
         return how_to_fill(earlier)
     if boards.loc[~boards["month"].isin(rivals["month"].unique()), "rivals"].any():
