@@ -4,7 +4,9 @@ import logging
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
 import pyarrow as pa
@@ -18,6 +20,7 @@ from pipelines.common.files import write_whole
 from pipelines.common.redaction import redact
 from pipelines.report.copies import overtaken_months
 from pipelines.report.site import Site
+from pipelines.results.alert_records import Alert
 from pipelines.results.corrections import errors_to_learn_from, has_corrections, keep_corrections, keep_costs
 from pipelines.results.ledger import Ledger
 from pipelines.results.planning import Results
@@ -44,6 +47,18 @@ from scoring.schema.sources import BANDS, SOURCES, Source
 _log = logging.getLogger(__name__)
 
 
+class _KeptReview(NamedTuple):
+    review: MonthReview
+    basis: object
+    alerts: Sequence[Alert]
+
+    def holds(self, basis: object, alerts: Sequence[Alert], only_shown: bool) -> bool:
+        """The alerts that a month has raised since add nothing to what is shown of it."""
+        known = {alert.key for alert in self.alerts}
+        others = [one for one in alerts if one.key in known or one.month != self.review.month]
+        return basis == self.basis and (others if only_shown else alerts) == self.alerts
+
+
 class Monitor:
     """Knows no orchestrator, and connects to nothing until it is asked something."""
 
@@ -56,7 +71,7 @@ class Monitor:
         self.results = Results.of_store(self.store, settings.series)
         self.ledger = Ledger(self.store)
         self.tracker = Tracker(settings, self.ledger)
-        self._last_review: tuple[object, MonthReview] | None = None
+        self._last_review: _KeptReview | None = None
         self._begun: dict[tuple[str, str], Callable[[], Snapshot]] = {}
 
     def scoring_by(self, rules: str | None) -> "Monitor":
@@ -153,14 +168,15 @@ class Monitor:
         self, month: str, scope: Scope = MAIN, agent: str | None = None, for_charts: bool = False
     ) -> MonthReview:
         """A run's steps ask for the same one in turn, so the last that has charts is kept while it holds."""
-        alerts = known_alerts(self.ledger, month)
-        basis = (month, scope, agent, alerts, self.store.current_revisions())
-        if self._last_review and self._last_review[0] == basis:
-            return self._last_review[1]
-        # Or two would be in memory at once.
-        self._last_review = None
-        review = stored_review(self.store, month, self.settings, alerts, scope, agent, for_charts)
-        self._last_review = (basis, review) if for_charts else None
+        with self.store.database.one_connection():
+            alerts = known_alerts(self.ledger, month)
+            basis = (month, scope, agent, self.store.current_revisions())
+            if self._last_review and self._last_review.holds(basis, alerts, for_charts):
+                return self._last_review.review
+            # Or two would be in memory at once.
+            self._last_review = None
+            review = stored_review(self.store, month, self.settings, alerts, scope, agent, for_charts)
+        self._last_review = _KeptReview(review, basis, alerts) if for_charts else None
         return review
 
     def site(self) -> Site:
@@ -190,7 +206,8 @@ class Monitor:
         """Every stage in turn, in this process."""
         published = self.score_and_publish(month)
         try:
-            self.alert(month, notify)
+            # One review then serves both.
+            alert_on_month(self.tracker, month, notify, _log.warning, partial(self.review, for_charts=True))
         finally:
             self.report(month)
             self.refresh_reports()

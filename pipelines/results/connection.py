@@ -67,11 +67,14 @@ class Database:
 
     @contextmanager
     def one_connection(self) -> Iterator[None]:
-        """For many small reads in a row, which would spend most of their time logging in to a server."""
+        """For many small reads in a row, which would spend most of their time connecting."""
+        if getattr(_held, "to", None):
+            yield
+            return
         with (
             database_errors("read the results store", self._url),
-            # Connecting to SQLite is quick, and would create the file.
-            nullcontext() if self.file else self._engine.connect() as connection,
+            # Connecting would create SQLite's file.
+            nullcontext() if self.file and not self.file.exists() else self._engine.connect() as connection,
         ):
             _held.to = self, connection
             try:

@@ -3,7 +3,7 @@
 import io
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 import pandas as pd
@@ -30,6 +30,7 @@ SQL_TABLES = (
     "leaderboard",
 )
 _ROWS_PER_INSERT = 20_000
+_SMALL_BYTES = 50_000
 # Release 1.0 read these from the same counts without allowing for ties, ceilings or period lengths.
 _REJUDGED = ("evidence", "findings", "hot_spot")
 _WITH_MISSING = {pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}
@@ -44,12 +45,20 @@ REVISIONS = sa.table(
 _PARQUET = sa.table(
     "revision_tables", *map(sa.column, ["month", "revision", "name"]), sa.column("parquet", sa.LargeBinary)
 )
+_NEWEST = sa.select(REVISIONS.c.month, sa.func.max(REVISIONS.c.revision)).group_by(REVISIONS.c.month)
+_CONTENTS = (
+    sa.select(_PARQUET.c.month, _PARQUET.c.parquet)
+    .where(_PARQUET.c.name == sa.bindparam("name"))
+    .where(sa.tuple_(_PARQUET.c.month, _PARQUET.c.revision).in_(sa.bindparam("revisions")))
+    .order_by(_PARQUET.c.month)
+)
+# Each month with its table as Parquet.
+_Contents = tuple[tuple[str, bytes], ...]
 
 
 def current_revisions(connection: sa.Connection) -> dict[str, int]:
     """Each scored month's newest revision, oldest month first."""
-    newest = sa.select(REVISIONS.c.month, sa.func.max(REVISIONS.c.revision)).group_by(REVISIONS.c.month)
-    return dict(sorted(connection.execute(newest).all()))
+    return dict(sorted(connection.execute(_NEWEST).all()))
 
 
 def current_rules(connection: sa.Connection, until: str | None = None) -> dict[str, Rules]:
@@ -71,12 +80,23 @@ def read_table(
     wanted = dict(zip(SCOPE, scope, strict=True)) if scope != MAIN else {}
     if agent is not None:
         wanted["agent"] = agent
-    parts = [_where(rows, wanted) for rows in _stored(connection, table_name(name, scope), revisions)]
-    if not parts:
+    contents = _contents(connection, table_name(name, scope), revisions)
+    is_small = sum(len(content) for _, content in contents) < _SMALL_BYTES
+    return (_remembered if is_small else _as_frame)(name, contents, tuple(wanted.items())).copy(deep=False)
+
+
+def _as_frame(name: str, contents: _Contents, wanted: tuple[tuple[str, str | None], ...]) -> pd.DataFrame:
+    if not contents:
         return conform(name)
+    parts = [_where(_decoded(*content), dict(wanted)) for content in contents]
     rows = pa.concat_tables(parts, promote_options="permissive")
     frame = rows.to_pandas(use_threads=False, types_mapper=_WITH_MISSING.get)
     return frame if rows.schema == _schema(name) else conform(name, frame)
+
+
+# A run's stages and a month's pages read the same small tables in turn. The bytes are the key, so that
+# nothing remembered can be stale.
+_remembered = lru_cache(maxsize=128)(_as_frame)
 
 
 @cache
@@ -84,13 +104,18 @@ def _schema(name: str) -> pa.Schema:
     return _as_arrow(conform(name)).schema
 
 
-def _stored(connection: sa.Connection, name: str, revisions: dict[str, int]) -> Iterator[pa.Table]:
-    wanted = sa.tuple_(_PARQUET.c.month, _PARQUET.c.revision).in_(list(revisions.items()))
-    query = sa.select(_PARQUET.c.month, _PARQUET.c.parquet).where(_PARQUET.c.name == name, wanted)
-    for month, content in connection.execute(query.order_by(_PARQUET.c.month)).all():
-        with _decoding(month):
-            rows = from_parquet(content)
-        yield rows
+def _contents(connection: sa.Connection, name: str, revisions: dict[str, int]) -> _Contents:
+    found = connection.execute(_CONTENTS, {"name": name, "revisions": list(revisions.items())})
+    return tuple(map(tuple, found))
+
+
+def _stored(connection: sa.Connection, name: str, month: str, revision: int) -> pa.Table | None:
+    return next((_decoded(*content) for content in _contents(connection, name, {month: revision})), None)
+
+
+def _decoded(month: str, content: bytes) -> pa.Table:
+    with _decoding(month):
+        return from_parquet(content)
 
 
 @contextmanager
@@ -107,7 +132,7 @@ def is_intact(connection: sa.Connection, month: str, revision: int) -> bool:
     with suppress(DamagedMonthError):
         _stored_rules(month, connection.scalar(sa.select(REVISIONS.c.settings).filter_by(**key)))
         for name in stored_names(connection, month, revision):
-            next(_stored(connection, name, {month: revision}))
+            _stored(connection, name, month, revision)
         return True
     return False
 
@@ -179,7 +204,8 @@ def replace_sql_rows(
     if frame.empty:
         return
     # There may be a row for each of 100,000 series, so they go in by each driver's fastest way.
-    rows = _as_arrow(frame.assign(revision=revision))
+    rows = _as_arrow(frame)
+    rows = rows.append_column("revision", pa.repeat(revision, len(rows)))
     target = f"{name} ({', '.join(map(connection.dialect.identifier_preparer.quote, rows.column_names))})"
     if connection.dialect.name == "sqlite":
         insert = f"INSERT INTO {target} VALUES ({', '.join('?' * rows.num_columns)})"
@@ -202,7 +228,7 @@ def left_to_store(connection: sa.Connection, month: str, revision: int, tables: 
 
     lacking = {}
     for name, frame in tables.items():
-        rows = next(_stored(connection, name, {month: revision}), None)
+        rows = _stored(connection, name, month, revision)
         # A note is advice, and rewording it changes no result.
         if rows and "note" in frame and not rows["note"].to_pandas().equals(frame["note"]):
             rows = rows.drop_columns("note")

@@ -151,8 +151,9 @@ class ResultsStore:
     ) -> pd.DataFrame:
         """A table's rows, each with its `revision`: the month's current one, unless another is asked for."""
         chosen: dict[str, int] = {}
-        frame = conform(name)
-        if self.exists():
+        if not self.exists():
+            frame = conform(name)
+        else:
             with self.database.reading() as connection:
                 current = current_revisions(connection)
                 chosen = {
@@ -163,7 +164,8 @@ class ResultsStore:
                 frame = read_table(connection, name, chosen, scope, agent)
         is_mixed = len(set(chosen.values())) > 1
         codes, found = pd.factorize(frame["month"]) if is_mixed else (np.zeros(len(frame), int), chosen)
-        frame["revision"] = pd.array([chosen[month] for month in found], "Int64").take(codes)
+        numbers = np.array([chosen[month] for month in found], np.int64)[codes]
+        frame["revision"] = pd.arrays.IntegerArray(numbers, np.zeros(len(frame), bool))
         return frame
 
     def is_damaged(self, month: str) -> bool:

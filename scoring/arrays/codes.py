@@ -180,6 +180,8 @@ def _column_key(column: pd.Series) -> Coded | Key:
         values = column.to_numpy(np.int64)
         least = values.min(initial=0)
         return Key(values - least, int(values.max(initial=0) - least) + 1)
+    if column.dtype == np.float64:
+        return code_values(column.to_numpy())
     return Coded(*pd.factorize(column, sort=True, use_na_sentinel=False))
 
 
@@ -201,10 +203,10 @@ def count_keys(key: Key) -> tuple[Ints, Ints]:
 
 def sum_by(frame: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
     """The other columns summed for each distinct row of `columns`, in sorted order."""
-    others = frame.columns.drop(columns)
+    others = [name for name in frame.columns.tolist() if name not in columns]
     key = combine(*(_column_key(frame[name]) for name in columns))
     if (key.numbers[1:] > key.numbers[:-1]).all():
-        return frame[[*columns, *others]].reset_index(drop=True)
+        return frame.reset_index(drop=True)
     rows = compact(key)
     examples = one_row_of_each(rows)
     sums = {name: totals(rows, frame[name].to_numpy()).astype(frame[name].dtype) for name in others}

@@ -78,10 +78,13 @@ def unscored_series(
         presence: That of one month's bands.
         slices: That month's.
     """
-    scored = slices[(slices["dimension"] == "series") & (slices["periods"] > 0)]
-    scored = scored[["agent", "slice"]].drop_duplicates().rename(columns={"slice": "series"})
-    feeds = presence[presence["demand_periods"] > 0].merge(scored, "left", indicator=True)
-    feeds = feeds[feeds["_merge"] == "left_only"]
+    is_scored = (slices["dimension"] == "series") & (slices["periods"] > 0)
+    scored = set(zip(*(slices[name][is_scored].tolist() for name in ("agent", "slice")), strict=True))
+    pairs = zip(presence["agent"].tolist(), presence["series"].tolist(), strict=True)
+    is_unscored = np.array([pair not in scored for pair in pairs], bool) & (presence["demand_periods"] > 0)
+    if not is_unscored.any():
+        return conform("gaps")
+    feeds = presence[is_unscored]
     first, last = ((feeds[name] - _EPOCH) / _HOUR for name in ("first", "last"))
     feeds = feeds[_counted(feeds["series"], first, last, timezone, rules) > _SLACK_HOURS]
     return conform("gaps", feeds.assign(kind="unscored", since=feeds["first"]))

@@ -1,6 +1,7 @@
 """The `scorecards` table: the verdict for each agent and level, and how sure it is."""
 
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -73,31 +74,30 @@ def scorecards_table(
     return conform("scorecards", cards.assign(findings=_findings(cards, tolerance_pct)))
 
 
-def _findings(cards: pd.DataFrame, tolerance_pct: float) -> pd.Series:
+def _findings(cards: pd.DataFrame, tolerance_pct: float) -> list[str | None]:
     """What the verdict hides, as names with commas between."""
+    target, verdict = cards["target_pct"].to_numpy(float), cards["verdict"].to_numpy()
+    upper, miss_ratio = (cards[name].to_numpy(float) for name in ("coverage_upper", "miss_ratio"))
+    counts = {name: cards[name].to_numpy(float) for name in COUNTS}
 
-    def overconfident(periods: pd.Series, covered: pd.Series) -> Flags:
-        return verdicts(periods, covered, cards["target_pct"], tolerance_pct) == "overconfident"
+    def overconfident(periods: Floats, covered: Floats) -> Flags:
+        return verdicts(periods, covered, target, tolerance_pct) == "overconfident"
 
-    periods, covered, zero_width = cards["periods"], cards["covered"], cards["zero_width_periods"]
+    periods, covered, zero_width = counts["periods"], counts["covered"], counts["zero_width_periods"]
+    mismatched, capped, ceiling = (counts[f"{name}_periods"] for name in ("mismatched", "capped", "ceiling"))
     holds = {
-        "broken_within_tolerance": (cards["verdict"] == "calibrated")
-        & (cards["coverage_upper"] < cards["target_pct"] / 100)
-        & (cards["miss_ratio"] >= _BROKEN_MISS_RATIO),
-        "not_nested": cards["not_nested"] > 0,
+        "broken_within_tolerance": (verdict == "calibrated")
+        & (upper < target / 100)
+        & (miss_ratio >= _BROKEN_MISS_RATIO),
+        "not_nested": counts["not_nested"] > 0,
         # Not if the other series would make the verdict overconfident, however well these had done.
-        "period_length": (cards["mismatched_periods"] > 0)
-        & ~overconfident(periods, covered + cards["mismatched_periods"] - cards["mismatched_hits"]),
-        "ties": (cards["verdict"] != "overconfident")
-        & overconfident(periods - zero_width, covered - zero_width),
-        "capped": (cards["capped_periods"] > 0) & overconfident(periods, covered - cards["capped_periods"]),
-        "ceiling": (cards["ceiling_periods"] > 0)
-        & overconfident(periods, covered - cards["ceiling_periods"]),
+        "period_length": (mismatched > 0)
+        & ~overconfident(periods, covered + mismatched - counts["mismatched_hits"]),
+        "ties": (verdict != "overconfident") & overconfident(periods - zero_width, covered - zero_width),
+        "capped": (capped > 0) & overconfident(periods, covered - capped),
+        "ceiling": (ceiling > 0) & overconfident(periods, covered - ceiling),
     }
-    names = pd.Series("", cards.index, dtype="str")
-    for name, found in holds.items():
-        names[found] += f",{name}"
-    return names.str.removeprefix(",").where(names != "")
+    return [",".join(compress(holds, found)) or None for found in zip(*holds.values(), strict=True)]
 
 
 def has_finding(cards: pd.DataFrame, name: str) -> pd.Series:

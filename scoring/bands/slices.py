@@ -10,8 +10,10 @@ from scoring.arrays.codes import (
     Flags,
     Floats,
     Ints,
+    Key,
     code_rows,
-    sum_by,
+    combine,
+    compact,
     totals,
 )
 from scoring.arrays.segments import Segments
@@ -20,13 +22,14 @@ from scoring.bands.pairing import Pairs
 from scoring.formulas.coverage_bounds import Sample, measure_sample
 from scoring.formulas.verdict import verdicts, whole_coverage_pct
 from scoring.schema.rules import Rules
-from scoring.schema.tables import LEVEL, PROMISE, conform
+from scoring.schema.tables import PROMISE, conform
 
 _PEAK_SHARE = 0.1
 _FALSE_DISCOVERY_RATE = 0.05
 _MOST_BORROWED_TERMS = 16
 # The chance that any series of an honest agent fails clearly in a month, at whatever level and lead.
 _CLEAR_FAILURE_ALPHA = 0.01
+_HOURS = [f"{hour:02d}:00" for hour in range(24)]
 _SAMPLE = [field.name for field in fields(Sample)]
 
 
@@ -55,32 +58,39 @@ def slices_table(
         rules: Their tolerance decides which slices fall short.
     """
 
-    def sliced(dimension: str, names: list[str], codes: Ints, counts: pd.DataFrame) -> pd.DataFrame:
-        steps = sum_by(counts.assign(slice=codes.astype(np.int16)), ["promise", "slice", "period"])
-        steps = steps[steps["periods"] > 0]
-        sequences = Segments.of(steps["promise"].to_numpy(np.int64) * len(names) + steps["slice"].to_numpy())
-        sample = measure_sample(sequences, steps["periods"].to_numpy(), steps["covered"].to_numpy())
-        first = steps.iloc[sequences.starts]
-        named = {"dimension": dimension, "slice": np.array(names)[first["slice"]]}
-        return promises.take(first["promise"]).assign(**named, **vars(sample))
+    def sliced(dimension: str, names: list[str], place: Ints, periods: Ints, covered: Ints) -> pd.DataFrame:
+        """The arguments have an entry per row of `hits`. `place` is that of its slice among the `names`."""
+        step = compact(combine(promise, Key(place, len(names)), period))
+        periods, covered = (totals(step, counts).astype(np.int64) for counts in (periods, covered))
+        filled = periods > 0
+        whose = step.values[filled] // max(period.size, 1)
+        sequences = Segments.of(whose)
+        sample = measure_sample(sequences, periods[filled], covered[filled])
+        rows, places = np.divmod(whose[sequences.starts], len(names))
+        named = {"promise": rows, "dimension": dimension, "slice": np.array(names)[places]}
+        return pd.DataFrame(named | vars(sample))
 
-    counts = hits[["promise", "period", "periods", "covered"]]
+    promise = Key(hits["promise"].to_numpy(), len(promises))
     times = pd.to_datetime(hits["period"].cat.categories, unit="us", utc=True).tz_convert(timezone)
-    hours = times.hour.to_numpy()[hits["period"].cat.codes]
-    peaks = counts.assign(periods=hits["peak_periods"], covered=hits["peak_covered"])
-    others = counts.assign(**{name: counts[name] - peaks[name] for name in ("periods", "covered")})
+    period = Key(hits["period"].array.codes, len(times))
+    counts, peaks = (
+        [hits[part + name].to_numpy() for name in ("periods", "covered")] for part in ("", "peak_")
+    )
+    first = np.zeros(len(hits), np.int8)
     parts = [
-        cells.assign(dimension="series", slice=cells["series"]),
-        sliced("lead_time", list(LEAD_TIMES), hits["lead_time"].to_numpy(), counts),
-        sliced("hour", [f"{hour:02d}:00" for hour in range(24)], hours, counts),
-        sliced("peak", ["peak"], np.zeros(len(hits), dtype=int), peaks),
-        sliced("peak", ["off-peak"], np.zeros(len(hits), dtype=int), others),
+        sliced("lead_time", list(LEAD_TIMES), hits["lead_time"].to_numpy(), *counts),
+        sliced("hour", _HOURS, times.hour.to_numpy(np.int8)[period.numbers], *counts),
+        sliced("peak", ["peak"], first, *peaks),
+        sliced("peak", ["off-peak"], first, counts[0] - peaks[0], counts[1] - peaks[1]),
     ]
-    slices = pd.concat(parts, ignore_index=True).sort_values(PROMISE, kind="stable")
+    of_series = cells.assign(dimension="series", slice=cells["series"])
+    slices = pd.concat([of_series, pd.concat(parts)], ignore_index=True)
+    slices = slices.sort_values("promise", kind="stable", ignore_index=True)
+    slices[PROMISE] = promises.take(slices["promise"]).set_axis(slices.index)
     sample = Sample(*(slices[name].to_numpy() for name in _SAMPLE))
     slices["coverage_lower"], slices["coverage_upper"] = sample.bounds()
     slices["coverage_pct"] = whole_coverage_pct(sample.periods, sample.covered)
-    siblings = code_rows(slices, ["agent", *LEVEL, "dimension"])
+    siblings = code_rows(slices, ["promise", "dimension"])
     pooled = _pooled(sample, siblings)
     slices["hot_spot"] = _hot_spots(slices, pooled, siblings, rules.tolerance_pct)
     # A series that met actuals of another period length has a fault in its set-up, and not in its bands.

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 import pandas as pd
 
-from scoring.arrays.codes import Floats, code_rows, row_numbers, sum_by
+from scoring.arrays.codes import Floats, Ints, code_rows, sum_by
 from scoring.arrays.segments import Segments
 from scoring.bands.scorecards import evidence, has_finding, lower_without_ties
 from scoring.bands.widening import bin_factor, conformal_bins
@@ -39,11 +39,12 @@ class History:
         cards = stack(_CARDS, [conform(_CARDS, part) for part in scorecards if len(part)])
         cards = cards.sort_values("month", kind="stable")
         self._known = code_rows(cards, [*SCOPE, *PROMISE])
+        self._numbers = {key: number for number, key in enumerate(_keys(self._known.values))}
         cards = cards.assign(promise=self._known.codes, age=month_numbers(cards["month"]))
         self._cards = cards.assign(streak=_streaks(cards), mismatched=has_finding(cards, "period_length"))
         self._scored = dict(iter(self._cards[cards["periods"] > 0].groupby("age")))
         self._read = read
-        self._kept: dict[tuple[str, int], pd.DataFrame] = {}
+        self._kept: dict[tuple[str, int], Ints] = {}
 
     def trends(self, months: Sequence[str]) -> Tables:
         parts = []
@@ -57,9 +58,13 @@ class History:
                 advice = _advice(trends, self._recent("spread", now, range(_USUAL_WINDOW + 1)))
                 parts.append(trends.assign(**_window(trends, hits, cards), **advice))
         rows = stack(SCOPED + "trends", [conform(SCOPED + "trends", part) for part in parts])
-        is_main = rows[SCOPE].isna().all(axis=1)
-        scoped = {} if is_main.all() else {SCOPED + "trends": rows[~is_main].reset_index(drop=True)}
-        return {"trends": conform("trends", rows[is_main]), **scoped}
+        is_main = rows["lead"].isna() & rows["label"].isna()
+        if is_main.all():
+            return {"trends": conform("trends", rows)}
+        return {
+            "trends": conform("trends", rows[is_main]),
+            SCOPED + "trends": rows[~is_main].reset_index(drop=True),
+        }
 
     def reaches(self, month: str, earlier: str) -> bool:
         """Whether more of the month's trends than their streaks can depend on the earlier month."""
@@ -82,42 +87,55 @@ class History:
             wants_more = (periods < _ENOUGH_PERIODS) | (age < _USUAL_WINDOW)
             if age and not wants_more.any():
                 return
-            cards = self._scored.get(now - age, self._cards[:0])
-            usable = cards["promise"][~cards["mismatched"] | (age == 0)]
+            usable = np.zeros(0, int)
+            if (cards := self._scored.get(now - age)) is not None:
+                usable = cards["promise"].to_numpy()[~cards["mismatched"].to_numpy() | (age == 0)]
             adds = age == 0 or bool(wants_more[usable].any())
             yield age, adds
             if adds:
-                found = np.bincount(self._counts("hits", now - age)["promise"], minlength=len(periods))
+                found = np.bincount(self._counts("hits", now - age)[0], minlength=len(periods))
                 periods[usable] += found[usable]
 
     def _recent(self, name: str, now: int, ages: Sequence[int]) -> pd.DataFrame:
         """With each row's age in months. A promise's rows stand in the order of time, or of month and bin."""
-        parts = [self._counts(name, now - age).assign(age=np.int32(age)) for age in reversed(ages)]
-        rows = pd.concat([part for part in parts if len(part)] or parts[:1], ignore_index=True)
-        return rows.take(np.argsort(rows["promise"].to_numpy(), kind="stable"))
+        parts = [self._counts(name, now - age) for age in reversed(ages)]
+        age = np.repeat(np.array(ages, np.int32)[::-1], [part.shape[1] for part in parts])
+        order = np.argsort(np.concatenate([part[0] for part in parts]), kind="stable")
+        columns = {
+            column: np.concatenate([part[place] for part in parts])[order]
+            for place, column in enumerate(["promise", *_COUNTS[name]])
+        }
+        return pd.DataFrame(columns | {"age": age[order]}, copy=False)
 
-    def _counts(self, name: str, number: int) -> pd.DataFrame:
+    def _counts(self, name: str, number: int) -> Ints:
         # A cached method would refer back to `self`, and keep the month's tables until garbage is collected.
         if (name, number) not in self._kept:
             self._kept[name, number] = self._read_counts(name, number)
         return self._kept[name, number]
 
-    def _read_counts(self, name: str, number: int) -> pd.DataFrame:
-        """A month's rows in every scope, with numbers for their promises."""
+    def _read_counts(self, name: str, number: int) -> Ints:
+        """A month's rows in every scope, by column: the number of the promise, and then the `_COUNTS`."""
         known, columns = self._known.values, _COUNTS[name]
         parts = [np.zeros((1 + len(columns), 0), np.int32)]
         if (cards := self._scored.get(number)) is not None:
-            has_scopes = cards[SCOPE].notna().any(axis=None)
+            has_scopes = cards["lead"].count() or cards["label"].count()
             for twin in (name, SCOPED + name) if has_scopes else (name,):
                 table = self._read(twin, cards["month"].iloc[0])
                 promise = code_rows(table, [column for column in known if column in table])
-                numbers = row_numbers(
-                    known, promise.values.reindex(columns=known.columns).astype(known.dtypes)
-                )
+                numbers = np.array([self._numbers[key] for key in _keys(promise.values)], np.int32)
                 parts.append(
                     np.stack([numbers[promise.codes], *(table[c].to_numpy(np.int32) for c in columns)])
                 )
-        return pd.DataFrame(dict(zip(["promise", *columns], np.hstack(parts), strict=True)), copy=False)
+        return np.hstack(parts)
+
+
+def _keys(promises: pd.DataFrame) -> Iterator[tuple[object, ...]]:
+    """Each row's scope and promise, with None for what is missing."""
+    columns = [
+        promises[name].to_numpy(object, na_value=None) if name in promises else [None] * len(promises)
+        for name in (*SCOPE, *PROMISE)
+    ]
+    return zip(*columns, strict=True)
 
 
 def month_numbers(months: pd.Series) -> np.ndarray:
@@ -125,11 +143,16 @@ def month_numbers(months: pd.Series) -> np.ndarray:
     return np.array([12 * int(name[:4]) + int(name[5:]) for name in names], dtype=np.int32)[codes]
 
 
-def _streaks(cards: pd.DataFrame) -> pd.Series:
+def _streaks(cards: pd.DataFrame) -> Ints:
     """Months in a row with the same verdict. A month without a scorecard ends a streak."""
-    before = cards.groupby("promise")[["verdict", "age"]].shift()
-    broken = (cards["verdict"] != before["verdict"]) | (cards["age"] != before["age"] + 1)
-    return cards.groupby(["promise", broken.groupby(cards["promise"]).cumsum()]).cumcount() + 1
+    order = np.argsort(cards["promise"].to_numpy(), kind="stable")
+    promise, age = (cards[name].to_numpy()[order] for name in ("promise", "age"))
+    verdict = pd.factorize(cards["verdict"])[0][order]
+    starts = np.ones(len(cards), bool)
+    starts[1:] = (np.diff(promise) != 0) | (np.diff(verdict) != 0) | (np.diff(age) != 1)
+    streaks = np.empty(len(cards), np.int64)
+    streaks[order] = Segments(np.flatnonzero(starts), len(cards)).positions() + 1
+    return streaks
 
 
 def _window(trends: pd.DataFrame, hits: pd.DataFrame, cards: pd.DataFrame) -> dict[str, object]:

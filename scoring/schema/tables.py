@@ -331,11 +331,13 @@ def conform(name: str, frame: pd.DataFrame | Mapping[str, object] | None = None)
     if frame is None:
         return _empty(name).copy(deep=False)
     given = frame if isinstance(frame, pd.DataFrame) else pd.DataFrame(frame)
-    present, columns = dict(given.items()), {}
+    present, columns = set(given.columns.tolist()), {}
     for column, kind in columns_of(name).items():
-        if (values := present.get(column)) is None:
+        if column not in present:
             columns[column] = _missing(kind).repeat(len(given))
-        elif kind == NUMBER:
+            continue
+        values = given[column]
+        if kind == NUMBER:
             numbers = values.to_numpy(float, na_value=np.nan)
             columns[column] = np.where(np.isinf(numbers), np.nan, numbers)
         elif values.dtype == _dtype(kind):
@@ -360,4 +362,5 @@ def _empty(name: str) -> pd.DataFrame:
 
 def stack(name: str, frames: Iterable[pd.DataFrame]) -> pd.DataFrame:
     """Several conformed parts of a table as one."""
-    return pd.concat([frame for frame in frames if len(frame)] or [conform(name)], ignore_index=True)
+    parts = [frame for frame in frames if len(frame)] or [conform(name)]
+    return parts[0].reset_index(drop=True) if len(parts) == 1 else pd.concat(parts, ignore_index=True)
