@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 
 import click
 
@@ -63,6 +64,8 @@ def main() -> None:
     # again and again on the way in and once more on the way out, would take a second.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
+    # With an allocator of its own, Arrow keeps what it has freed from NumPy, which costs a fifth more memory.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
 
 
 for _modules in _TASKS.values():

@@ -106,4 +106,7 @@ def finish_month(
     release_memory()
     with threadpool_limits(1):
         tally = merge_in_turn(tallies)
-        return month_tables(plan.month, tally, probabilities, outcomes, plan.timezone, plan.rules, warn)
+        tables = month_tables(plan.month, tally, probabilities, outcomes, plan.timezone, plan.rules, warn)
+    del tally
+    release_memory()
+    return tables

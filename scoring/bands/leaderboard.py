@@ -71,7 +71,8 @@ def quantile_losses(pairs: Pairs, forecast: Coded) -> Losses:
     has_point = np.isfinite(pairs.point)
     of_point = np.full(len(forecast.values), np.nan)
     if has_point.any():
-        error = np.abs(pairs.actual - point)
+        error = pairs.actual - point
+        np.abs(error, out=error)
         error[~has_point] = 0
         of_point = totals(forecast, error) / totals(forecast, has_point) / 2
     return Losses(forecast, of_bounds, pairs.cells.repeat(2 - pairs.is_upper_bound.view(np.int8)), of_point)

@@ -55,12 +55,15 @@ def pairwise_sums(rounds: Iterable[Round], agents: pd.Index) -> pd.DataFrame:
         scores: list[Any] = [1.0, each.wis[met], (each.wis * each.weight)[met]]
         for total, values in zip(sums, scores, strict=True):
             total += _dense(_matrix(values, *cells, size) @ answered)
-    names, values = [np.zeros((2, 0), int)], [np.zeros((len(_SUMS), 0))]
-    for first, sums in by_first_agent.items():
-        names.append(first + np.stack(np.nonzero(sums[0])))
-        values.append(sums[:, sums[0] > 0])
-    own, rival = (Coded(codes, agents).categorical() for codes in np.hstack(names))
-    return pd.DataFrame({"agent": own, "rival": rival, **dict(zip(_SUMS, np.hstack(values), strict=True))})
+    parts: list[Any] = [[np.zeros(0, np.int32)] * 2 + [np.zeros(0)] * len(_SUMS)]
+    while by_first_agent:
+        first, sums = by_first_agent.popitem()
+        places = [(first + place).astype(np.int32) for place in np.nonzero(sums[0])]
+        parts.insert(0, places + [total[sums[0] > 0] for total in sums])
+        del sums
+    own, rival, *values = map(np.concatenate, zip(*parts, strict=True))
+    names = {"agent": Coded(own, agents).categorical(), "rival": Coded(rival, agents).categorical()}
+    return pd.DataFrame(names | dict(zip(_SUMS, values, strict=True)), copy=False)
 
 
 def answer_rows(rounds: Iterable[Round], agents: pd.Index, batch: pd.Index) -> pd.DataFrame:

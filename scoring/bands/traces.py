@@ -42,7 +42,8 @@ def trace_rows(pairs: Pairs, cells: pd.DataFrame) -> pd.DataFrame:
             "excess_misses": cells["excess_misses"].to_numpy()[cell],
             "period": pairs.period.values[pairs.period.codes[rows]],
             **{name: getattr(pairs, name)[rows] for name in ("low", "high", "actual")},
-        }
+        },
+        copy=False,
     )
 
 

@@ -90,7 +90,9 @@ def measure_sample(sequences: Segments, periods: Ints, covered: Ints) -> Sample:
     total, hits = sequences.sum(periods), sequences.sum(covered)
     coverage = hits / total
     terms = np.clip(np.round(sequences.lengths / 4), 1, _MOST_TERMS)
-    surprise = covered - sequences.repeat(coverage) * periods
+    surprise = sequences.repeat(-coverage)
+    surprise *= periods
+    surprise += covered
     variance_of_hits = np.zeros(len(sequences))
     for runs, matrix in sequences.rectangles(surprise):
         waves = cosine_waves(matrix.shape[1], terms[runs[0]])
@@ -105,5 +107,5 @@ def measure_sample(sequences: Segments, periods: Ints, covered: Ints) -> Sample:
 def measure_promises(hits: pd.DataFrame) -> tuple[pd.Index, Sample]:
     """Each `promise` and its sample. `hits` has a row per promise and period, in that order."""
     sequences = Segments.of(hits["promise"].to_numpy())
-    sample = measure_sample(sequences, *(hits[name].to_numpy(np.int64) for name in ("periods", "covered")))
+    sample = measure_sample(sequences, *(hits[name].to_numpy(np.int32) for name in ("periods", "covered")))
     return pd.Index(hits["promise"].to_numpy()[sequences.starts]), sample
