@@ -63,6 +63,11 @@ def test_score_takes_any_lead_and_a_file_of_labels(bandwatch):
     assert "no series has that label" in bandwatch("score", "bands.csv", "--by", "team", status=2).stderr
 
 
+def test_a_month_without_forecasts_is_said_in_a_scope_too(bandwatch):
+    write_bands("2026-01", "2026-03")
+    assert "found for 2026-02, so nothing was checked" in bandwatch("score", "bands.csv", "--lead=28d").stderr
+
+
 @pytest.mark.slow
 def test_show_reads_a_stored_scope_and_explains_one_that_was_not_scored(bandwatch):
     write_bands("2026-03")
