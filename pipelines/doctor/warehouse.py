@@ -7,21 +7,25 @@ from tempfile import TemporaryDirectory
 from typing import Literal, NamedTuple
 from zoneinfo import ZoneInfo
 
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipelines.common.database import describe_url
 from pipelines.common.errors import BandwatchError
 from pipelines.common.wording import listed
-from pipelines.doctor.scopes import check_scopes
 from pipelines.monitor import Monitor
+from pipelines.review.leads import longer_leads_sentence
 from pipelines.review.quality import Rows, tallied
 from pipelines.review.results import RowCount, typed
 from pipelines.settings.model import Settings
 from pipelines.snapshots.batches import finish_month
 from pipelines.snapshots.snapshot import write_snapshot
 from pipelines.warehouse.reader import Warehouse
+from scoring.schema.labels import Labels
+from scoring.schema.scope import Scope
 from scoring.schema.sources import BANDS, DEMAND, OUTCOMES, PROBABILITIES, SOURCES, Source
+from scoring.schema.tables import Tables, in_scope
 
 Status = Literal["ok", "warning", "problem"]
 _ZONED, _LOCAL = "time with offset", "time without offset"
@@ -97,7 +101,7 @@ def check_warehouse(settings: Settings, month: str) -> Iterator[Check]:
     for name, meeting in _MEETINGS.items():
         if own := [row for row in counts if row.source == name]:
             yield _check_pairing(own, meeting, settings.alerts.max_unscorable_pct)
-    yield from (Check(*line) for line in check_scopes(tables, plan.labels, settings))
+    yield from _check_scopes(tables, plan.labels, settings)
 
 
 def _check_pairing(counts: list[RowCount], meeting: str, limit_pct: float) -> Check:
@@ -118,6 +122,37 @@ def _check_pairing(counts: list[RowCount], meeting: str, limit_pct: float) -> Ch
     if rows.lost_over(limit_pct) or rows.mismatched:
         return Check("problem", "pairing", "\n".join(lines))
     return Check("warning" if short or not rows.scored else "ok", "pairing", "\n".join(lines))
+
+
+def _check_scopes(tables: Tables, labels: Labels, settings: Settings) -> Iterator[Check]:
+    if sentence := longer_leads_sentence(tables["longer_leads"]):
+        yield Check("warning", "leads", sentence)
+    for lead in settings.scoring.leads:
+        yield _check_lead(lead, in_scope(tables, "scorecards", Scope(lead)))
+    series = pd.Index(tables["slices"].query("dimension == 'series'")["slice"].unique())
+    labelled = labels.of(series)
+    for name in settings.labels_in_use:
+        yield _check_label(name, labelled.reindex(columns=[name])[name], labels)
+
+
+def _check_lead(lead: str, cards: pd.DataFrame) -> Check:
+    agents = cards.groupby("agent").agg(periods=("periods", "sum"), timed=("typical_lead_hours", "count"))
+    lines = [f"{agents['periods'].sum():,} bands are scored."]
+    if none := list(agents.index[agents["periods"] == 0]):
+        lines.append(f"None was issued this far ahead by {listed(none)}.")
+    if untimed := list(agents.index[(agents["periods"] > 0) & (agents["timed"] == 0)]):
+        lines.append(f"Without issued_at, these are scored the same at every lead: {listed(untimed)}.")
+    return Check("warning" if untimed or len(none) == len(agents) else "ok", f"lead {lead}", "\n".join(lines))
+
+
+def _check_label(name: str, values: pd.Series, labels: Labels) -> Check:
+    lines = [f"{values.count():,} of {len(values):,} scored series have one of {values.nunique():,} values."]
+    if unlabelled := list(values.index[values.isna()]):
+        lines.append(f"Unlabelled: {listed(unlabelled)}.")
+    given = labels.listed.reindex(index=values.index, columns=[name])[name].astype("str")
+    if overruled := list(values.index[given.notna() & (given != values.astype("str"))]):
+        lines.append(f"[[series]] overrules the warehouse's label for {listed(overruled)}.")
+    return Check("warning" if lines[1:] else "ok", f"label {name}", "\n".join(lines))
 
 
 def _describe(
