@@ -2,6 +2,7 @@
 
 from functools import cache, partial
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -47,11 +48,17 @@ def _probabilities(month, said):
     }
 
 
+def to_publish(sources, timezone, rules):
+    """The scored tables without the trends, which are slow, and which the store makes itself."""
+    with patch("scoring.api.trend_tables", return_value={}):
+        return score_sources(sources, timezone, rules)
+
+
 @cache
 def _scored(month, agents, said):
     sources = dict(zip([BANDS.name, DEMAND.name], frames(month, dict(agents)), strict=True)) if agents else {}
     sources |= _probabilities(month, said) if said else {}
-    tables = score_sources(sources, "UTC", Rules()) if sources else {}
+    tables = to_publish(sources, "UTC", Rules()) if sources else {}
     return {name: conform(name, tables.get(name)) for name in MONTH_TABLES}
 
 

@@ -147,8 +147,8 @@ def test_a_real_alertmanager_routes_a_teams_alert_to_its_receiver(tmp_path, hook
     }
     with Alertmanager(tmp_path, json.dumps(routing)) as server:
         channels = [{"name": "am", "kind": "alertmanager", "url": server.url}]
-        site = Deployment(channels=channels, scoring=SCOPED, series=ENTRIES)
-        score(site, OCTOBER, failing=SERIES[:2], at=[28])
+        site = Deployment(channels=channels, scoring=SCOPED | {"leads": ["28d"]}, series=ENTRIES)
+        score(site, OCTOBER, failing=SERIES[:2], at=[28], leads=[1, 28])
         [notification] = wait_until(lambda: other_hook.events, "the team's receiver")
         labels = notification["commonLabels"]
         assert (labels["team"], labels["lead"], labels["owner"]) == ("storage", "28d", "storage crew")
@@ -158,5 +158,5 @@ def test_a_real_alertmanager_routes_a_teams_alert_to_its_receiver(tmp_path, hook
         renamed = [ENTRIES[0] | {"owner": "new crew"}, *ENTRIES[1:]]
         Deployment(**site.values | {"series": renamed}).alert(OCTOBER, notify=True)
         assert [alert["labels"] for alert in server.firing()] == [labels]
-        score(site, NOVEMBER)
+        score(site, NOVEMBER, leads=[1, 28])
         assert server.firing() == []

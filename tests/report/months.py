@@ -13,6 +13,7 @@ from pipelines.settings.model import ResultsSettings, Settings
 from scoring.api import score_sources
 from scoring.schema.rules import Rules
 from scoring.schema.tables import MONTH_TABLES
+from tests.alerts.deployment import to_publish
 
 MONTH, MONTH_BEFORE = "2026-03", "2026-02"
 AWKWARD_NAMES = [
@@ -50,7 +51,7 @@ def probabilities(agent, stated, month=MONTH):
     )
 
 
-def score(*parts, timezone="UTC", **rules):
+def _sources(parts):
     frames = {}
     for column, sources in (
         ("low", ["forecast_bands", "realised_demand"]),
@@ -58,7 +59,11 @@ def score(*parts, timezone="UTC", **rules):
     ):
         if chosen := [part for part in parts if column in part]:
             frames |= dict.fromkeys(sources, pd.concat(chosen, ignore_index=True))
-    return score_sources(frames, timezone, Rules(**rules))
+    return frames
+
+
+def score(*parts, timezone="UTC", **rules):
+    return score_sources(_sources(parts), timezone, Rules(**rules))
 
 
 def review(*parts, month=MONTH, timezone="UTC", **rules):
@@ -72,7 +77,7 @@ def report(*parts, **options):
 
 def stored(*parts, months=(MONTH_BEFORE, MONTH), **rules):
     """The default store of the current folder, with the months published."""
-    store, tables = ResultsStore(ResultsSettings(), "UTC"), score(*parts, **rules)
+    store, tables = ResultsStore(ResultsSettings(), "UTC"), to_publish(_sources(parts), "UTC", Rules(**rules))
     for month in months:
         own = {name: tables[name][tables[name]["month"] == month] for name in MONTH_TABLES}
         store.publish(month, own, month, Rules(**rules))

@@ -7,8 +7,7 @@ import pandas as pd
 
 from pipelines.alerts.lifecycle import Assessment, Occasion, decide
 from pipelines.review.reading import review_month
-from scoring.api import score_sources
-from scoring.schema.tables import SCOPED
+from tests.alerts.deployment import to_publish
 
 OCTOBER, NOVEMBER, DECEMBER = "2025-10", "2025-11", "2025-12"
 SERIES = [f"s{number}" for number in range(10)]
@@ -46,11 +45,8 @@ def run(site, month, forecasts, actuals, notify=True):
     """Score and publish without a warehouse, then alert."""
     settings = site.settings
     sources = {"forecast_bands": forecasts, "realised_demand": actuals}
-    tables = score_sources(sources, settings.timezone, settings.scoring)
-    own = {
-        name: table for name, table in tables.items() if name.removeprefix(SCOPED) not in ("trends", "gaps")
-    }
-    site.store.publish(month, own, str(pd.util.hash_pandas_object(forecasts).sum()), settings.scoring)
+    tables = to_publish(sources, settings.timezone, settings.scoring)
+    site.store.publish(month, tables, str(pd.util.hash_pandas_object(forecasts).sum()), settings.scoring)
     site.alert(month, notify)
 
 
