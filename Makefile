@@ -3,6 +3,9 @@ VENV ?= .venv
 AIRFLOW_VENV ?= .venv-airflow
 BIN := $(VENV)/bin
 
+# The tests start many processes, and without cached bytecode each would compile the source anew.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test quick airflow lint install
 
 install: $(VENV)/.installed

@@ -21,13 +21,15 @@ from scoring.bands.scopes import tally_batch
 from scoring.bands.trends import trend_tables
 from scoring.month import month_tables
 from scoring.probabilities.scores import probability_scorecard
+from scoring.schema.columns import MONTH_TABLES, SCOPED
 from scoring.schema.conversion import source_table
 from scoring.schema.labels import NO_LABELS, Labels, listed_labels
 from scoring.schema.limits import Census
 from scoring.schema.names import checked_timezone
 from scoring.schema.rules import Rules
+from scoring.schema.scoped import scoped_view
 from scoring.schema.sources import BANDS, DEMAND, OUTCOMES, PROBABILITIES, SOURCES, Source
-from scoring.schema.tables import MONTH_TABLES, SCOPED, Tables, conform, scoped_view, stack
+from scoring.schema.tables import Tables, conform, stack
 
 _BAND_TABLES = ("scorecards", "rows", "metrics", "slices", "leaderboard", "trends")
 _BATCH_ROWS = 300_000

@@ -17,9 +17,10 @@ from scoring.bands.traces import CELL
 from scoring.formulas.metrics import metrics_table
 from scoring.probabilities.pairing import probability_tables
 from scoring.rows.counts import rows_table
+from scoring.schema.columns import MONTH_TABLES, MOST_POOLED_AGENTS, SCOPE, SCOPED
 from scoring.schema.rules import Rules
 from scoring.schema.sources import BANDS
-from scoring.schema.tables import MONTH_TABLES, MOST_POOLED_AGENTS, SCOPE, SCOPED, Tables, conform, stack
+from scoring.schema.tables import Tables, conform, stack
 
 _CHUNK_ROWS = 2**17
 

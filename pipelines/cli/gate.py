@@ -23,7 +23,7 @@ def gate_verdicts(tables: "Tables", fail_on: str) -> None:
     """Fail on any of the verdicts shown. An agent that could not be judged at all does not pass either."""
     import pandas as pd
 
-    from scoring.schema.tables import SEVERITY_BY_EVIDENCE
+    from scoring.schema.columns import SEVERITY_BY_EVIDENCE
 
     # Pooled months and probabilities have no trend, so their evidence sets the severity.
     verdicts = pd.concat(

@@ -51,7 +51,7 @@ def stored_scopes(
 ) -> "list[Scope]":
     """The scopes that the options mean. Says which of the months were scored without them."""
     from scoring.schema.scope import MAIN, Scope, choose_scopes, same_lead
-    from scoring.schema.tables import scopes_in
+    from scoring.schema.scoped import scopes_in
 
     rules = {month: each for month, each in store.rules().items() if months is None or month in months}
     if not rules or not (lead or by):
@@ -79,7 +79,7 @@ def read_in_scopes(
     scopes: "Sequence[Scope]",
 ) -> "pd.DataFrame":
     """A stored table's rows in the scopes of one lead and label, with the columns that say which."""
-    from scoring.schema.tables import scoped_view, table_name
+    from scoring.schema.scoped import scoped_view, table_name
 
     lead, label, _ = scopes[0]
     table = table_name(name, scopes[0])

@@ -83,7 +83,7 @@ def command(
     from pipelines.cli.scoring_files import score_files
     from pipelines.results.planning import Results
     from scoring.schema.scope import choose_scopes
-    from scoring.schema.tables import scopes_in
+    from scoring.schema.scoped import scopes_in
 
     check_scopable(what, lead, by)
     check_poolable(what, pooled)
@@ -161,12 +161,13 @@ def _write_report(
 
 def _with_twins(*names: str) -> list[str]:
     """The tables' names, and those of the same tables in the other scopes."""
-    from scoring.schema.tables import SCOPED
+    from scoring.schema.columns import SCOPED
 
     return [prefix + name for name in names for prefix in ("", SCOPED)]
 
 
 def _in_scopes(tables: "Tables", lead: str | None, by: str | None) -> "Tables":
-    from scoring.schema.tables import SCOPED, scoped_view
+    from scoring.schema.columns import SCOPED
+    from scoring.schema.scoped import scoped_view
 
     return {name: scoped_view(tables, name, lead, by) for name in tables if SCOPED + name in tables}

@@ -98,7 +98,9 @@ def print_watch(
     reviews: "Sequence[WatchReview]", output_format: str, lead: str | None = None, by: str | None = None
 ) -> None:
     """The rows of one lead and label. What is said beside them is about every scope."""
-    from scoring.schema.tables import SCOPED, scoped_view, stack
+    from scoring.schema.columns import SCOPED
+    from scoring.schema.scoped import scoped_view
+    from scoring.schema.tables import stack
 
     rows = stack("watch", [review.tables["watch"] for review in reviews])
     tables = {"watch": rows[rows["lead"].isna() & rows["label"].isna()], SCOPED + "watch": rows}

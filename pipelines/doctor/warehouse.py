@@ -24,8 +24,9 @@ from pipelines.snapshots.snapshot import write_snapshot
 from pipelines.warehouse.reader import Warehouse
 from scoring.schema.labels import Labels
 from scoring.schema.scope import Scope
+from scoring.schema.scoped import in_scope
 from scoring.schema.sources import BANDS, DEMAND, OUTCOMES, PROBABILITIES, SOURCES, Source
-from scoring.schema.tables import Tables, in_scope
+from scoring.schema.tables import Tables
 
 Status = Literal["ok", "warning", "problem"]
 _ZONED, _LOCAL = "time with offset", "time without offset"

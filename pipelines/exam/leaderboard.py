@@ -13,7 +13,7 @@ from pipelines.exam.baselines import baseline_answers
 from pipelines.exam.records import LabelledExample, read_exam
 from pipelines.exam.splits import TEST_SPLITS
 from scoring.probabilities.scores import SCORECARD_KEYS, probability_scorecard
-from scoring.schema.tables import COLUMNS, COUNT, NUMBER, TEXT
+from scoring.schema.columns import COLUMNS, COUNT, NUMBER, TEXT
 
 _COLUMNS = {"split": TEXT, "rank": COUNT, "agent": TEXT, "rank_brier": NUMBER, "missing": COUNT} | {
     name: COLUMNS["probabilities"][name] for name in SCORECARD_KEYS

@@ -17,10 +17,12 @@ from pipelines.review.month import MonthReview
 from pipelines.review.overview import WorstVerdict, worst_verdicts
 from pipelines.review.reading import review_month
 from pipelines.settings.model import Settings
+from scoring.schema.columns import SCOPED
 from scoring.schema.levels import band_name
 from scoring.schema.rules import Rules
 from scoring.schema.scope import Scope
-from scoring.schema.tables import SCOPED, Tables, conform, in_scope
+from scoring.schema.scoped import in_scope
+from scoring.schema.tables import Tables, conform
 
 # These keep the file small enough to mail.
 MOST_CHARTED_AGENTS = 200

@@ -27,7 +27,7 @@ from pipelines.review.stored import known_alerts, stored_review
 from pipelines.review.watch import WatchReview, stored_watch
 from pipelines.settings.model import Settings
 from scoring.schema.scope import MAIN, Scope
-from scoring.schema.tables import scopes_in
+from scoring.schema.scoped import scopes_in
 
 # Pooling reads each scorecard's periods into memory, which one tap must not be able to exhaust.
 MOST_POOLED_SCORECARDS = 12_000
@@ -115,11 +115,14 @@ class Site:
     def alerts(self) -> str:
         today = datetime.now(ZoneInfo(self.settings.timezone)).date()
         delivery: dict[str, str] = {}
+        alerts: list[Alert] = []
         for ledger in self._ledgers():
-            listed = ledger.alerts(sorted({alert.month for alert in ledger.open_alerts()}))
+            alerts += ledger.open_alerts()
+            listed = ledger.alerts(sorted({alert.month for alert in alerts}))
             delivery.update(zip(listed["key"], listed["delivery"], strict=True))
         return self._page(
             "alerts_page",
+            faults=_by_fault(alerts),
             delivery=delivery,
             mutes=[mute for mute in self.ledger.mutes() if mute.until > today],
             months=self.store.months(),
@@ -142,7 +145,7 @@ class Site:
         }
         latest = self.review(months[-1], MAIN, for_charts=False) if months else None
         own = health(self.ledger, self.settings)
-        return render_metrics(latest, own, self._open_alerts(), undelivered)
+        return render_metrics(latest, own, [fault[0] for fault in self._open_faults()], undelivered)
 
     def message(self, title: str, text: str) -> str:
         """A page that needs no store."""
@@ -156,7 +159,7 @@ class Site:
             name,
             **values,
             settings=self.settings,
-            faults=_by_fault(self._open_alerts()),
+            open_count=len(self._open_faults()),
             health=own,
             misses_against_allowance=misses_against_allowance,
         )
@@ -164,8 +167,8 @@ class Site:
     def _ledgers(self) -> list[Ledger]:
         return [self.ledger, *self.outage_ledgers()]
 
-    def _open_alerts(self) -> list[Alert]:
-        return [alert for ledger in self._ledgers() for alert in ledger.open_alerts()]
+    def _open_faults(self) -> list[list[Alert]]:
+        return _by_fault([alert for ledger in self._ledgers() for alert in ledger.open_headlines()])
 
     def _months(self, scope: Scope) -> list[str]:
         """Those that were scored in the scope."""

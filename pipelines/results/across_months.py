@@ -10,7 +10,8 @@ from pipelines.common.months import add_months
 from pipelines.results.revisions import current_rules, read_table, write_tables
 from scoring.bands.gaps import PRESENCE_MONTHS, find_gaps
 from scoring.bands.trends import History
-from scoring.schema.tables import SCOPED, Tables
+from scoring.schema.columns import SCOPED
+from scoring.schema.tables import Tables
 
 
 def update_from(

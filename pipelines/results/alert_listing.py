@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from pipelines.results.alert_records import Alert, Delivery, Mute
-from scoring.schema.tables import TEXT, TIME
+from scoring.schema.columns import TEXT, TIME
 
 _COLUMNS = {
     **dict.fromkeys(

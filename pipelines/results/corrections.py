@@ -19,9 +19,11 @@ from pipelines.results.revisions import (
 from pipelines.results.store import ResultsStore
 from scoring.planning.corrections import KIND, MONTHS_LEARNT_FROM
 from scoring.planning.costs import cost_totals_table, costs_table
+from scoring.schema.columns import SCOPED
 from scoring.schema.scope import Scope
+from scoring.schema.scoped import scopes_in
 from scoring.schema.series import SeriesSettings
-from scoring.schema.tables import SCOPED, conform, scopes_in, stack
+from scoring.schema.tables import conform, stack
 
 
 def has_corrections(store: ResultsStore, month: str) -> bool:

@@ -84,9 +84,9 @@ class Ledger:
             names = connection.execute(sa.select(sa.text("*")).select_from(table).limit(0)).keys()
         return [column for column in table.c if column.name in names]
 
-    def _alerts(self, *conditions: sa.ColumnElement[bool]) -> list[Alert]:
+    def _alerts(self, *conditions: sa.ColumnElement[bool], without: Collection[str] = ()) -> list[Alert]:
         query = (
-            sa.select(*self._stored_columns(_ALERTS))
+            sa.select(*(column for column in self._stored_columns(_ALERTS) if column.name not in without))
             .where(*conditions)
             .order_by(_ALERTS.c.raised_at, _ALERTS.c.key)
         )
@@ -103,8 +103,9 @@ class Ledger:
         whose = sa.true() if agent is None else _ALERTS.c.agent == agent
         return self._alerts(_IS_OPEN | _ALERTS.c.month.in_(and_months), whose)
 
-    def open_count(self) -> int:
-        return len(self._rows(sa.select(_ALERTS.c.key).where(_IS_OPEN)))
+    def open_headlines(self) -> list[Alert]:
+        """The open alerts without their `details`, `figures` and `series`, which are slow to read."""
+        return self._alerts(_IS_OPEN, without=("details", "figures", "series"))
 
     def open_on(self, channel: str) -> list[Alert]:
         """The open alerts that the channel has been sent."""

@@ -7,10 +7,12 @@ from typing import TYPE_CHECKING, Self
 import pandas as pd
 
 from pipelines.common.months import add_months
+from scoring.schema.columns import PROMISE, SCOPE, SCOPED
 from scoring.schema.rules import Rules
 from scoring.schema.scope import MAIN, Scope
+from scoring.schema.scoped import in_scope
 from scoring.schema.series import SeriesSettings
-from scoring.schema.tables import PROMISE, SCOPE, SCOPED, Tables, conform, in_scope, stack
+from scoring.schema.tables import Tables, conform, stack
 
 if TYPE_CHECKING:
     from pipelines.results.store import ResultsStore

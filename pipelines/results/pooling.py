@@ -12,8 +12,10 @@ from pipelines.results.planning import Results
 from pipelines.results.unfilled import how_to_fill
 from scoring.planning import pooled
 from scoring.planning.costs import cost_totals_table, costs_table
+from scoring.schema.columns import MOST_POOLED_AGENTS
 from scoring.schema.scope import MAIN, Scope
-from scoring.schema.tables import MOST_POOLED_AGENTS, Tables, in_scope, table_name
+from scoring.schema.scoped import in_scope, table_name
+from scoring.schema.tables import Tables
 
 
 @dataclass

@@ -15,9 +15,11 @@ from pyarrow import csv
 
 from pipelines.common.errors import DamagedMonthError
 from pipelines.common.months import add_months
+from scoring.schema.columns import NUMBER, SCOPE, SCOPED, columns_of
 from scoring.schema.rules import Rules
 from scoring.schema.scope import MAIN, Scope
-from scoring.schema.tables import NUMBER, SCOPE, SCOPED, Tables, columns_of, conform, table_name
+from scoring.schema.scoped import table_name
+from scoring.schema.tables import Tables, conform
 
 # The tables that people query.
 SQL_TABLES = (

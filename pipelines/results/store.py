@@ -26,7 +26,8 @@ from pipelines.results.revisions import (
 from pipelines.settings.model import ResultsSettings
 from scoring.schema.rules import Rules
 from scoring.schema.scope import MAIN, Scope
-from scoring.schema.tables import Tables, conform, scopes_in
+from scoring.schema.scoped import scopes_in
+from scoring.schema.tables import Tables, conform
 
 
 class Published(NamedTuple):

@@ -7,7 +7,7 @@ from pipelines.common.wording import listed
 from pipelines.results.migrations import stored_version
 from pipelines.results.revisions import current_revisions, stored_names
 from pipelines.results.store import ResultsStore
-from scoring.schema.tables import OPTIONAL_TABLES, SCOPED
+from scoring.schema.columns import OPTIONAL_TABLES, SCOPED
 
 # Corrections look this far back, and nothing looks further.
 _YEAR = 12

@@ -8,7 +8,7 @@ import pandas as pd
 from pipelines.common.wording import number, short_name
 from pipelines.review.results import Level, typed
 from scoring.planning.changes import correction_trials, telling_corrections
-from scoring.schema.tables import PROMISE
+from scoring.schema.columns import PROMISE
 
 _MOST_KEPT = 200
 _MOST_NAMED = 3

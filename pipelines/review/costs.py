@@ -6,7 +6,7 @@ import pandas as pd
 
 from pipelines.review.results import typed
 from scoring.planning.costs import cost_totals_table
-from scoring.schema.tables import PROMISE
+from scoring.schema.columns import PROMISE
 
 _MOST_SERIES = 8
 

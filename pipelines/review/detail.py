@@ -12,9 +12,10 @@ from pipelines.review.agent import AgentReview
 from pipelines.review.corrections import read_corrections
 from pipelines.review.results import Level, Probabilities, Result, Slice, typed
 from scoring.bands.hot_spots import telling_hot_spots
+from scoring.schema.columns import LEVEL, PROMISE, SCOPE, SCOPED
 from scoring.schema.rules import Rules
 from scoring.schema.scope import MAIN, Scope
-from scoring.schema.tables import LEVEL, PROMISE, SCOPE, SCOPED, conform
+from scoring.schema.tables import conform
 
 _MOST_HOT_SPOTS = 8
 _MOST_SERIES = 6

@@ -6,7 +6,8 @@ import pandas as pd
 
 from pipelines.review.agent import AgentReview
 from pipelines.review.gaps import Gap
-from scoring.schema.tables import SCOPED, Tables
+from scoring.schema.columns import SCOPED
+from scoring.schema.tables import Tables
 
 # Steps that differ by less than this share are the same, as days are when the clocks change.
 _SAME_STEP = 0.25

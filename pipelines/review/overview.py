@@ -6,8 +6,8 @@ import pandas as pd
 
 from pipelines.review.results import Level, Probabilities, Result, typed
 from pipelines.review.status import VERDICTS, Status
+from scoring.schema.columns import SCOPE
 from scoring.schema.scope import Scope
-from scoring.schema.tables import SCOPE
 
 if TYPE_CHECKING:
     from pipelines.results.store import ResultsStore

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from pipelines.common.wording import listed, share, short_names
 from pipelines.review.results import RowCount
-from scoring.schema.tables import NO_AGENT
+from scoring.schema.columns import NO_AGENT
 
 
 class Rows:

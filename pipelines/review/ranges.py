@@ -14,8 +14,9 @@ from pipelines.review.sentences import in_scope
 from pipelines.review.status import VERDICTS, Status
 from scoring.schema.rules import Rules
 from scoring.schema.scope import Scope
-from scoring.schema.tables import Tables, table_name
-from scoring.schema.tables import in_scope as rows_in
+from scoring.schema.scoped import in_scope as rows_in
+from scoring.schema.scoped import table_name
+from scoring.schema.tables import Tables
 
 
 @dataclass

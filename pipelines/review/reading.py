@@ -22,9 +22,10 @@ from pipelines.review.results import RowCount, typed
 from pipelines.review.series import Owners
 from pipelines.settings.model import Settings
 from scoring.bands.gaps import PRESENCE_MONTHS, find_gaps, unscored_series
+from scoring.schema.columns import LEVEL
 from scoring.schema.rules import Rules
 from scoring.schema.scope import MAIN, UNLABELLED, Scope
-from scoring.schema.tables import LEVEL, Tables, conform
+from scoring.schema.tables import Tables, conform
 
 HISTORY_MONTHS = 12
 # How long an agent is missed for. More than one month, since that one may have been a backfill.

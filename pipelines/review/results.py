@@ -1,4 +1,4 @@
-"""Typed rows of the result tables. Fields are named after the columns in `scoring.schema.tables`."""
+"""Typed rows of the result tables. Fields are named after the columns in `scoring.schema.columns`."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, fields
@@ -9,8 +9,8 @@ import pandas as pd
 
 from pipelines.common.records import records
 from pipelines.review.status import VERDICTS, Status
+from scoring.schema.columns import FAULTS, SEVERITY_BY_EVIDENCE
 from scoring.schema.levels import band_name, level_name
-from scoring.schema.tables import FAULTS, SEVERITY_BY_EVIDENCE
 
 Row = TypeVar("Row")
 BANDS, PROBABILITIES = "bands", "probabilities"

@@ -13,9 +13,11 @@ from pipelines.review.month import MonthReview
 from pipelines.review.reading import HISTORY_MONTHS, MONTHS_EXPECTED, history_months, review_month
 from pipelines.settings.model import Settings
 from scoring.planning.costs import costs_table
+from scoring.schema.columns import SCOPED
 from scoring.schema.rules import Rules
 from scoring.schema.scope import MAIN, Scope
-from scoring.schema.tables import SCOPED, Tables, in_scope, table_name
+from scoring.schema.scoped import in_scope, table_name
+from scoring.schema.tables import Tables
 
 _log = logging.getLogger(__name__)
 _WITH_HISTORY = ("scorecards", "probabilities")

@@ -12,10 +12,12 @@ from pipelines.results.watches import read_watch
 from pipelines.review.results import typed
 from pipelines.review.sentences import in_scope
 from pipelines.review.status import Status
+from scoring.schema.columns import PROMISE, SCOPE
 from scoring.schema.levels import band_name, level_name
 from scoring.schema.rules import parse_duration
 from scoring.schema.scope import MAIN, Scope
-from scoring.schema.tables import PROMISE, SCOPE, Tables, scopes_in
+from scoring.schema.scoped import scopes_in
+from scoring.schema.tables import Tables
 
 _STATUSES = {"warning": "▼\xa0early warning", "no_data": "?\xa0nothing scored", "no_warning": "no warning"}
 

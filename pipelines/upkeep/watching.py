@@ -29,9 +29,10 @@ from pipelines.snapshots.batches import finish_month
 from pipelines.upkeep.diagnosis import is_in_use
 from scoring.bands.gaps import PRESENCE_MONTHS, find_gaps
 from scoring.bands.watch import MONTHS_WATCHED, watch_tables
+from scoring.schema.columns import SCOPED
 from scoring.schema.rules import parse_duration
 from scoring.schema.sources import Source
-from scoring.schema.tables import SCOPED, Tables, conform, stack
+from scoring.schema.tables import Tables, conform, stack
 
 _DAY = timedelta(days=1)
 # How many months of each table the watch needs, this one included.

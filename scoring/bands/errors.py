@@ -22,7 +22,7 @@ from scoring.bands.pairing import Pairs
 from scoring.formulas.coverage_bounds import measure_sample
 from scoring.formulas.sketch import PRECISION, sketch
 from scoring.rows.reasons import lead_times
-from scoring.schema.tables import KEPT_ERRORS
+from scoring.schema.columns import KEPT_ERRORS
 
 # Issues before a period's latest are learnt from in ranges of lead, which end at these hours. They lie
 # between the leads in common use, so that a job that starts a little late stays in its range.

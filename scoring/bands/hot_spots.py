@@ -4,7 +4,7 @@ import pandas as pd
 from scipy.special import bdtr
 
 from scoring.formulas.verdict import verdicts
-from scoring.schema.tables import LEVEL
+from scoring.schema.columns import LEVEL
 
 _FALSE_BLAME_RATE = 0.05
 

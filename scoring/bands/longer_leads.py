@@ -12,8 +12,9 @@ from scoring.bands.leads import LEAD_HOURS, LEAD_TIMES
 from scoring.bands.scorecards import evidence
 from scoring.formulas.coverage_bounds import measure_sample
 from scoring.formulas.verdict import verdicts, whole_coverage_pct
+from scoring.schema.columns import PROMISE
 from scoring.schema.rules import Rules
-from scoring.schema.tables import PROMISE, conform
+from scoring.schema.tables import conform
 
 _ALPHA = 0.05
 

@@ -8,7 +8,7 @@ import pandas as pd
 from scoring.arrays.codes import code_rows, sum_by
 from scoring.bands.tally import SUMS, Tally
 from scoring.bands.traces import worst_traces
-from scoring.schema.tables import PROMISE
+from scoring.schema.columns import PROMISE
 
 
 def merge_tallies(tallies: Sequence[Tally], regroup: bool = False) -> Tally:

@@ -28,9 +28,9 @@ from scoring.formulas.verdict import covers, under_provisions
 from scoring.rows.causes import Cause
 from scoring.rows.counts import count_rows
 from scoring.rows.reasons import NO_ACTUAL, SCORED, Candidates, assign_reasons
+from scoring.schema.columns import NO_AGENT
 from scoring.schema.levels import complete_levels, is_upper_bound
 from scoring.schema.rules import Rules
-from scoring.schema.tables import NO_AGENT
 
 
 @dataclass(frozen=True)

@@ -19,10 +19,10 @@ from scoring.bands.optional import Warn
 from scoring.bands.pairing import Pairing
 from scoring.bands.presence import presence_rows
 from scoring.bands.tally import SUMS, Paired, Tally, tally_pairs
+from scoring.schema.columns import NO_AGENT, SCOPE
 from scoring.schema.labels import NO_LABELS, Labels, label_rows
 from scoring.schema.rules import Rules
 from scoring.schema.scope import UNLABELLED
-from scoring.schema.tables import NO_AGENT, SCOPE
 
 # A finest entrant is named by its lead's place, its groups as JSON, and its agent, with this between them.
 _BREAK = "\n"

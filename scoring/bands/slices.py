@@ -21,8 +21,9 @@ from scoring.bands.leads import LEAD_TIMES
 from scoring.bands.pairing import Pairs
 from scoring.formulas.coverage_bounds import Sample, measure_sample
 from scoring.formulas.verdict import verdicts, whole_coverage_pct
+from scoring.schema.columns import PROMISE
 from scoring.schema.rules import Rules
-from scoring.schema.tables import PROMISE, conform
+from scoring.schema.tables import conform
 
 _PEAK_SHARE = 0.1
 _FALSE_DISCOVERY_RATE = 0.05
@@ -60,10 +61,14 @@ def slices_table(
 
     def sliced(dimension: str, names: list[str], place: Ints, periods: Ints, covered: Ints) -> pd.DataFrame:
         """The arguments have an entry per row of `hits`. `place` is that of its slice among the `names`."""
-        step = compact(combine(promise, Key(place, len(names)), period))
+        # An hour has few of the periods, so numbering these pairs first keeps the key small.
+        when = compact(combine(Key(place, len(names)), period))
+        step = compact(combine(promise, when))
         periods, covered = (totals(step, counts).astype(np.int64) for counts in (periods, covered))
         filled = periods > 0
-        whose = step.values[filled] // max(period.size, 1)
+        whose, times = np.divmod(step.values[filled], max(len(when.values), 1))
+        whose *= len(names)
+        whose += (when.values // max(period.size, 1))[times]
         sequences = Segments.of(whose)
         sample = measure_sample(sequences, periods[filled], covered[filled])
         rows, places = np.divmod(whose[sequences.starts], len(names))

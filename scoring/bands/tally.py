@@ -25,8 +25,8 @@ from scoring.bands.slices import at_peak
 from scoring.bands.traces import trace_rows
 from scoring.bands.widening import count_factors
 from scoring.rows.reasons import SUPERSEDED
+from scoring.schema.columns import PROMISE
 from scoring.schema.rules import Rules
-from scoring.schema.tables import PROMISE
 
 # A frame for each line of `SUMS`, and `promises`: each agent with each of its levels, scored or not, in
 # sorted order. A `promise` column holds row numbers of that frame.

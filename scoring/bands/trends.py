@@ -11,7 +11,8 @@ from scoring.bands.scorecards import evidence, has_finding, lower_without_ties
 from scoring.bands.widening import bin_factor, conformal_bins
 from scoring.formulas.coverage_bounds import Sample, measure_promises
 from scoring.formulas.verdict import whole_coverage_pct
-from scoring.schema.tables import PROMISE, SCOPE, SCOPED, Tables, conform, stack
+from scoring.schema.columns import PROMISE, SCOPE, SCOPED
+from scoring.schema.tables import Tables, conform, stack
 
 _CARDS = SCOPED + "scorecards"
 _COUNTS = {"hits": ["periods", "covered"], "spread": ["bin", "count"]}

@@ -9,7 +9,8 @@ from scoring.arrays.codes import Floats, Ints, code_rows
 from scoring.bands.days import POSITION_STEPS
 from scoring.formulas.sequential import NO_WARNING, Course, Days, sequential_test
 from scoring.formulas.verdict import verdicts, whole_coverage_pct
-from scoring.schema.tables import PROMISE, SCOPE, SCOPED, Tables, conform
+from scoring.schema.columns import PROMISE, SCOPE, SCOPED
+from scoring.schema.tables import Tables, conform
 
 # How many months of `days` the test runs over, this one included.
 MONTHS_WATCHED = 12

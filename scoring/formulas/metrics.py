@@ -11,8 +11,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from scoring.schema.columns import PROMISE
 from scoring.schema.rules import USUAL_LIMITS
-from scoring.schema.tables import PROMISE, conform
+from scoring.schema.tables import conform
 
 # So that 0.95 − 0.9 meets a limit of 0.05 as it would on paper.
 _DECIMALS = 12

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from scoring.formulas.verdict import verdicts, whole_coverage_pct
-from scoring.schema.tables import PROMISE
+from scoring.schema.columns import PROMISE
 
 
 def telling_corrections(corrections: pd.DataFrame, tolerance_pct: float) -> pd.DataFrame:

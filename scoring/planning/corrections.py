@@ -10,8 +10,9 @@ from scoring.bands.trends import month_numbers
 from scoring.formulas.conformal import Tail, learnt_bounds, recentred
 from scoring.formulas.proper_scores import tail_shares
 from scoring.formulas.sketch import KEPT, Sketches
+from scoring.schema.columns import KEPT_ERRORS, PROMISE
 from scoring.schema.levels import is_upper_bound
-from scoring.schema.tables import KEPT_ERRORS, PROMISE, conform, stack
+from scoring.schema.tables import conform, stack
 
 # Bands that agree on these, and on their lead, get the same correction.
 KIND = [*PROMISE, "series", "zero_width"]

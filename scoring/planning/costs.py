@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from scoring.schema.columns import PROMISE, SCOPE, SCOPED
 from scoring.schema.series import SeriesSettings, series_setting
-from scoring.schema.tables import PROMISE, SCOPE, SCOPED, conform
+from scoring.schema.tables import conform
 
 _PRICES = ("shortfall_cost", "idle_cost")
 

@@ -10,7 +10,8 @@ from scoring.bands.leaderboard import leaderboard
 from scoring.bands.scorecards import COUNTS, SCORES, has_finding, scorecards_table
 from scoring.formulas.loss_ratio import ratio_margins
 from scoring.formulas.verdict import whole_coverage_pct
-from scoring.schema.tables import PROMISE, conform
+from scoring.schema.columns import PROMISE
+from scoring.schema.tables import conform
 
 _SLICE = [*PROMISE, "dimension", "slice"]
 _SLICE_SUMS = [

@@ -9,9 +9,10 @@ from scoring.probabilities.scores import probability_scorecard, reliability_bins
 from scoring.rows.causes import Cause
 from scoring.rows.counts import count_rows, rows_table
 from scoring.rows.reasons import INVALID, NO_ACTUAL, Candidates, assign_reasons, is_excluded, newest_actuals
+from scoring.schema.columns import NO_AGENT
 from scoring.schema.rules import Rules
 from scoring.schema.sources import PROBABILITIES
-from scoring.schema.tables import NO_AGENT, Tables, conform
+from scoring.schema.tables import Tables, conform
 
 
 def probability_tables(forecasts: pa.Table, outcomes: pa.Table, timezone: str, rules: Rules) -> Tables:

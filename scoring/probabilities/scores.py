@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from scoring.probabilities.verdict import judge
-from scoring.schema.tables import COLUMNS
+from scoring.schema.columns import COLUMNS
 
 BINS = 10
 _NLL_CLIP = 1e-15

@@ -7,8 +7,9 @@ from scoring.arrays.codes import Coded, Ints, Key, combine, compact, totals
 from scoring.rows.causes import Cause
 from scoring.rows.notes import Notes
 from scoring.rows.reasons import CONFLICTING, LATE, SCORED, Candidates, lead_times
+from scoring.schema.columns import NO_AGENT, REASONS
 from scoring.schema.rules import Rules
-from scoring.schema.tables import NO_AGENT, REASONS, conform
+from scoring.schema.tables import conform
 
 # A cause gets a note from this share of an agent's forecasts on. These get one however few rows they have.
 _NOTABLE_SHARE = 0.05

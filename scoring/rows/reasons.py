@@ -20,9 +20,9 @@ from scoring.arrays.codes import (
     placed_by_key,
 )
 from scoring.arrays.segments import Segments
+from scoring.schema.columns import REASONS
 from scoring.schema.names import matches
 from scoring.schema.rules import Exclusion, Rules, parse_duration
-from scoring.schema.tables import REASONS
 
 EXCLUDED, INVALID, DUPLICATE, CONFLICTING, LATE, SUPERSEDED, NO_ACTUAL, SCORED = range(len(REASONS))
 _MICROSECOND = timedelta(microseconds=1)

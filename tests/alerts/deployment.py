@@ -13,9 +13,10 @@ from pipelines.monitor import Monitor
 from pipelines.settings.model import Settings
 from pipelines.warehouse.loader import load_frames
 from scoring.api import score_sources
+from scoring.schema.columns import MONTH_TABLES
 from scoring.schema.rules import Rules
 from scoring.schema.sources import BANDS, DEMAND, OUTCOMES, PROBABILITIES
-from scoring.schema.tables import MONTH_TABLES, conform
+from scoring.schema.tables import conform
 
 LAST = last_complete_month("UTC")
 BEFORE = add_months(LAST, -1)

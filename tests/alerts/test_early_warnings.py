@@ -15,8 +15,8 @@ from pipelines.results.alert_records import Mute
 from pipelines.upkeep import watching
 from pipelines.warehouse.loader import load_frames
 from scoring.api import score_sources
+from scoring.schema.columns import MONTH_TABLES
 from scoring.schema.rules import Rules
-from scoring.schema.tables import MONTH_TABLES
 from tests.alerts.deployment import BEFORE, LAST, Deployment, begin_with, heard, webhook, write_settings
 
 pytestmark = pytest.mark.slow
@@ -120,6 +120,14 @@ def test_corrected_actuals_retract_it_but_missing_ones_do_not(warned, hook):
     warned.look(day(14))
     assert ("resolve", WARNING) in heard(hook)
     assert warned.states("early_warning") == {f"{LAST}/cpu/1": "retracted"}
+
+
+def test_newer_days_do_not_excuse_the_loss_of_the_rows_that_broke(warned, hook):
+    lost = rows(day(10), day(14))["realised_demand"].assign(actual=np.nan)
+    warned.load({"realised_demand": lost}, only=["realised_demand"])
+    warned.load(rows(day(15), day(24)))
+    assert not any(level.is_warning for level in warned.look(day(24)).levels)
+    assert ("resolve", WARNING) not in heard(hook)
 
 
 @pytest.mark.parametrize(("excluded", "ends"), [("other", False), ("w*", True)])

@@ -8,8 +8,8 @@ import pytest
 from pipelines.alerts.backlog import send_backlog
 from pipelines.results.alert_records import Mute
 from scoring.api import score_sources
+from scoring.schema.columns import MONTH_TABLES
 from scoring.schema.rules import Rules
-from scoring.schema.tables import MONTH_TABLES
 from tests.alerts.deployment import BAD, BEFORE, FINE, LAST, WEAK, Deployment, frames, heard, webhook
 
 

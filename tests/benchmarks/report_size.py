@@ -22,8 +22,9 @@ from pipelines.results.store import ResultsStore
 from pipelines.review.stored import stored_review
 from pipelines.settings.model import ResultsSettings, Settings
 from scoring.api import score_sources
+from scoring.schema.columns import MONTH_TABLES
 from scoring.schema.rules import Rules
-from scoring.schema.tables import MONTH_TABLES, conform
+from scoring.schema.tables import conform
 
 MONTH = "2026-01"
 

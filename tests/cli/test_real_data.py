@@ -1,24 +1,28 @@
-"""`load`, `run` and `show` against figures that were computed elsewhere."""
+"""`load`, the monitor and `show` against figures that were computed elsewhere."""
 
 import json
 
 import pandas as pd
 import pytest
 
+from pipelines.monitor import Monitor
+from pipelines.settings.file import load_settings
 from tests.support.environment import shared_data
 
 pytestmark = pytest.mark.slow
 
 
 @pytest.fixture
-def pipeline(bandwatch, database_url, events_in_memory, monkeypatch):
+def pipeline(bandwatch, database_url, monkeypatch):
     for store in ("WAREHOUSE", "RESULTS"):
         monkeypatch.setenv(f"BANDWATCH_{store}__URL", database_url)
 
-    def run(name, *options):
+    def run(name):
         expected = pd.read_csv(shared_data(f"{name}/expected.csv"))
         bandwatch("load", *sorted(shared_data(name).glob("*.csv.gz")))
-        bandwatch("run", "--from", expected["month"].min(), "--to", expected["month"].max(), *options)
+        monitor = Monitor(load_settings())
+        for month in sorted(set(expected["month"])):
+            monitor.score_and_publish(month)
         return expected, show("scorecards")
 
     def show(what):
@@ -35,8 +39,9 @@ def test_grid_load(pipeline, monkeypatch):
     assert cards[expected.columns].to_dict("records") == expected.to_dict("records")
 
 
-def test_metrocast(pipeline):
-    expected, cards = pipeline("metrocast", "--forecasts", "all")
+def test_metrocast(pipeline, monkeypatch):
+    monkeypatch.setenv("BANDWATCH_SCORING__FORECASTS", "all")
+    expected, cards = pipeline("metrocast")
     key = ["month", "agent", "target_pct"]
     found = expected[key].merge(cards, on=key, how="left")
     assert len(expected) == 58

@@ -12,8 +12,8 @@ from pipelines.monitor import Monitor
 from pipelines.settings.file import load_settings
 from pipelines.warehouse.loader import load_frames
 from scoring.api import score_sources
+from scoring.schema.columns import COLUMNS, MONTH_TABLES
 from scoring.schema.rules import Rules
-from scoring.schema.tables import COLUMNS, MONTH_TABLES
 from tests.faults.driver import Command
 
 MONTH = last_complete_month("UTC")

@@ -25,9 +25,9 @@ from pipelines.results.revisions import SQL_TABLES
 from pipelines.results.store import ResultsStore
 from pipelines.settings.model import ResultsSettings, Settings
 from scoring.formulas.metrics import METRICS
+from scoring.schema.columns import COLUMNS, REASONS
 from scoring.schema.rules import StrictModel
 from scoring.schema.sources import SOURCES
-from scoring.schema.tables import COLUMNS, REASONS
 
 PINNED = Path(__file__).with_name("surface.txt")
 

@@ -11,8 +11,8 @@ from pipelines.results.store import ResultsStore
 from pipelines.review.reading import review_month
 from pipelines.settings.model import ResultsSettings, Settings
 from scoring.api import score_sources
+from scoring.schema.columns import MONTH_TABLES
 from scoring.schema.rules import Rules
-from scoring.schema.tables import MONTH_TABLES
 from tests.alerts.deployment import to_publish
 
 MONTH, MONTH_BEFORE = "2026-03", "2026-02"

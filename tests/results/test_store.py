@@ -11,9 +11,10 @@ from pipelines.results.store import ResultsStore
 from pipelines.settings.model import ResultsSettings
 from scoring.api import score_sources
 from scoring.bands.trends import History
+from scoring.schema.columns import MONTH_TABLES, columns_of
 from scoring.schema.rules import Rules
 from scoring.schema.scope import MAIN, Scope
-from scoring.schema.tables import MONTH_TABLES, columns_of, conform
+from scoring.schema.tables import conform
 from tests.support.postgres import PASSWORD
 
 RULES = Rules()

@@ -3,7 +3,8 @@ import pytest
 from pipelines.review.quality import Rows, rows_problem
 from pipelines.review.results import RowCount, typed
 from pipelines.settings.alerts import AlertSettings
-from scoring.schema.tables import NO_AGENT, conform
+from scoring.schema.columns import NO_AGENT
+from scoring.schema.tables import conform
 
 
 def problem(counts, **settings):

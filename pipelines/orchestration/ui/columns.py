@@ -2,7 +2,7 @@
 
 import dagster as dg
 
-from scoring.schema.tables import COLUMNS, COUNT, FLAG, NUMBER, TEXT, TIME
+from scoring.schema.columns import COLUMNS, COUNT, FLAG, NUMBER, TEXT, TIME
 
 _TYPES = {TEXT: "text", COUNT: "integer", NUMBER: "number", FLAG: "boolean", TIME: "timestamp"}
 _DESCRIPTIONS = {

@@ -21,8 +21,9 @@ from pipelines.review.sentences import in_scope
 from pipelines.review.series import Owners
 from pipelines.review.watch import WatchedLevel, WatchReview, rows_by_level
 from pipelines.settings.model import Settings
+from scoring.schema.columns import PROMISE, SCOPE, SCOPED
 from scoring.schema.names import matches
-from scoring.schema.tables import PROMISE, SCOPE, SCOPED, Tables, conform
+from scoring.schema.tables import Tables, conform
 
 # Before that, one bad day would be a large share of the month's rows.
 _ROWS_JUDGED_FROM_DAY = 7
@@ -198,10 +199,11 @@ class SoFar:
                 return None
             days = review.days(level, figures["since"])
             has_news = bool(days) and days[-1].day > figures["as_of"]
-            is_whole = sum(day.periods for day in days) >= _KEPT_SHARE * figures["periods_since"]
-            if not (has_news or is_whole or self._is_excluded(figures)):
+            kept = sum(day.periods for day in days if day.day <= figures["as_of"])
+            is_whole, stood = kept >= _KEPT_SHARE * figures["periods_since"], any(day.warning for day in days)
+            if not (is_whole or (has_news and stood) or self._is_excluded(figures)):
                 return None
-            had_stood |= any(day.warning for day in days)
+            had_stood |= stood
         if had_stood:
             return "resolved", f"Recovered: its misses are back within the promise, as of {review.as_of}."
         return "retracted", "The rows have changed, and this no longer holds."

@@ -7,7 +7,7 @@ from pipelines.orchestration.ui.columns import column_schema
 from pipelines.orchestration.ui.metadata import scorecard_metadata, trend_metadata
 from pipelines.review.stored import stored_review
 from pipelines.settings.model import Settings
-from scoring.schema.tables import COLUMNS
+from scoring.schema.columns import COLUMNS
 from tests.report.months import AWKWARD_NAMES, MONTH, MONTH_BEFORE, bands, probabilities, stored
 
 pytestmark = pytest.mark.slow

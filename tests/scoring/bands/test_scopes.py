@@ -6,11 +6,12 @@ import pytest
 
 from scoring import relative_skill, score_bands
 from scoring.api import score_sources
+from scoring.schema.columns import COLUMNS, SCOPED
 from scoring.schema.labels import Labels, listed_labels
 from scoring.schema.rules import Rules
 from scoring.schema.scope import MAIN, UNLABELLED, Scope, choose_scopes
+from scoring.schema.scoped import in_scope, scopes_in
 from scoring.schema.series import SeriesSettings
-from scoring.schema.tables import COLUMNS, SCOPED, in_scope, scopes_in
 from tests.scoring.made_up_bands import DEFAULTS, daily, day, frame, only, score
 
 LABELS = pd.DataFrame(

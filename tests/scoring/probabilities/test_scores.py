@@ -6,7 +6,7 @@ import pytest
 from sklearn import calibration, linear_model, metrics
 
 from scoring.probabilities.scores import probability_scorecard, reliability_bins
-from scoring.schema.tables import COLUMNS
+from scoring.schema.columns import COLUMNS
 from tests.support.environment import shared_data
 
 

@@ -1,0 +1,284 @@
+"""The result tables and their columns: the one index of what scoring produces.
+
+`_pct` always means 0–100. An undefined value is missing, never 0 or infinite. Every table starts with
+`month`, as YYYY-MM. A table holds the main scope's rows. Those of all other scopes are in its twin, whose
+name starts with `scoped_` and which has the columns `lead`, `label` and `group` too.
+"""
+
+from scoring.schema.scope import Scope
+
+TEXT, COUNT, NUMBER, FLAG, TIME = "str", "Int64", "float64", "boolean", "datetime64[us, UTC]"
+SINGLE = "float32"
+LEVEL = ["target_pct", "below_pct"]
+# An agent with one of its levels.
+PROMISE = ["agent", *LEVEL]
+# Stands in for the agent of a row that names none. It appears in `rows` only.
+NO_AGENT = "(no agent)"
+REASONS = ("excluded", "invalid", "duplicate", "conflicting", "late", "superseded", "no_actual", "scored")
+# The reasons that are a loss. The other rows are set aside on purpose, or another row stands for them.
+FAULTS = ("invalid", "conflicting", "late", "no_actual")
+# Of an overconfident verdict that has no trend to go by, as for probabilities.
+SEVERITY_BY_EVIDENCE = {"strong": "critical", "weak": "warning"}
+# The pairs of agents grow with their square.
+MOST_POOLED_AGENTS = 200
+KEPT_ERRORS = [f"error_{place}" for place in range(16)]
+
+_AGENT = {"month": TEXT, "agent": TEXT}
+_AGENT_LEVEL = {**_AGENT, "target_pct": NUMBER, "below_pct": NUMBER}
+_MISSES = {"periods": COUNT, "under_provisioned": COUNT, "over_provisioned": COUNT}
+
+COLUMNS: dict[str, dict[str, str]] = {
+    # Per agent and level. An agent without one valid level has a single row with no level.
+    "scorecards": {
+        **_AGENT_LEVEL,
+        "periods": COUNT,
+        "covered": COUNT,
+        "coverage_pct": COUNT,
+        "under_provisioned": COUNT,  # misses above the band
+        "over_provisioned": COUNT,  # misses below it
+        "verdict": TEXT,  # overconfident, underconfident, calibrated, insufficient_data
+        "evidence": TEXT,  # strong or weak, for the first two verdicts
+        "coverage_lower": NUMBER,  # 0–1
+        "coverage_upper": NUMBER,
+        "findings": TEXT,  # comma-separated: see `scoring.bands.scorecards`
+        "miss_ratio": NUMBER,
+        "interval_score": NUMBER,  # the sum of the next three
+        "width_score": NUMBER,
+        "below_score": NUMBER,
+        "above_score": NUMBER,
+        "not_nested": COUNT,  # bands that cross another level of the same forecast
+        "worst_series": TEXT,  # the one with most misses beyond its promise, if any has
+        "tied_periods": COUNT,  # covered, with the actual on a bound
+        "zero_width_periods": COUNT,  # those of them in a band without width
+        "periods_at_capacity": COUNT,  # the actual is only "at least", and so are shortfalls
+        "capped_periods": COUNT,  # those of them below `high`, which count as covered
+        "worst_case_coverage_pct": COUNT,  # if all of those were misses; missing without any
+        "ceiling_periods": COUNT,  # covered, at what looks like a cap although no capacity says so
+        "typical_lead_hours": NUMBER,  # the median, of the scored bands that have an issue time
+    },
+    # Per agent, source and reason, where the count is not 0.
+    "rows": {
+        **_AGENT,
+        "source": TEXT,  # forecast_bands or forecast_probabilities
+        "reason": TEXT,
+        "count": COUNT,
+        "note": TEXT,  # what to do about it, where that is known
+        "lost": COUNT,  # forecasts lost this way: none for a late row whose period has a timely one
+        "cause": TEXT,  # the main one, from scoring.rows.causes
+    },
+    # Per agent and metric.
+    "metrics": {
+        **_AGENT,
+        "metric": TEXT,
+        "value": NUMBER,
+        "acceptable": TEXT,
+        "status": TEXT,  # pass, fail, not_applicable
+        "description": TEXT,
+    },
+    # Per agent, level and slice. Lead times and hours come in their natural order.
+    "slices": {
+        **_AGENT_LEVEL,
+        "dimension": TEXT,  # series, lead_time, hour, peak
+        "slice": TEXT,
+        "periods": COUNT,
+        "covered": COUNT,
+        "coverage_pct": COUNT,
+        "coverage_lower": NUMBER,
+        "coverage_upper": NUMBER,
+        "hot_spot": FLAG,
+        "under_provisioned": COUNT,  # this and the rest: for series only
+        "shortfall_sum": NUMBER,
+        "shortfall_max": NUMBER,
+        "longest_shortfall_run": COUNT,
+        "idle_sum": NUMBER,
+        "periods_at_capacity": COUNT,
+        "ceiling_periods": COUNT,
+        "clear_failure": FLAG,  # a hot series, sure enough to alert on; missing within a group
+    },
+    # Per agent, best first. Lower skill figures are better.
+    "leaderboard": {
+        **_AGENT,
+        "rank": COUNT,  # missing without rivals
+        "relative_skill": NUMBER,
+        "relative_skill_unscaled": NUMBER,
+        "completeness_pct": NUMBER,
+        "rivals": COUNT,  # agents it shares a forecast with
+    },
+    # Per agent that states probabilities.
+    "probabilities": {
+        **_AGENT,
+        "events": COUNT,
+        "verdict": TEXT,  # overconfident, underconfident, biased, calibrated, insufficient_data
+        "evidence": TEXT,  # strong or weak, for the first three verdicts
+        **dict.fromkeys(["nll", "brier", "brier_skill", "ece", "mce"], NUMBER),
+        **dict.fromkeys(["accuracy", "precision", "recall", "f1"], NUMBER),
+        **dict.fromkeys(["tp", "fp", "tn", "fn"], COUNT),
+        "mean_probability": NUMBER,
+        "base_rate": NUMBER,
+        "calibration_slope": NUMBER,  # 1 when calibrated; under 1 when too extreme
+    },
+    # Per agent and non-empty tenth of the probability scale.
+    "reliability": {
+        **_AGENT,
+        "bin": COUNT,
+        "events": COUNT,
+        "mean_probability": NUMBER,
+        "frequency": NUMBER,
+    },
+    # For charts: real rows of each agent's worst series and level (or its least good), thinned so that
+    # the worst misses stay. In time order.
+    "traces": {
+        **_AGENT_LEVEL,
+        "series": TEXT,
+        "period": TIME,
+        "low": NUMBER,  # missing for an upper bound
+        "high": NUMBER,
+        "actual": NUMBER,
+    },
+    # Per series with bands, and label that it has. For the main scope only.
+    "labels": {"month": TEXT, "series": TEXT, "label": TEXT, "value": TEXT},
+    # Per agent, level and lead time at which superseded bands did worse. Empty with the `leads` setting.
+    "longer_leads": {
+        **_AGENT_LEVEL,
+        "lead_time": TEXT,
+        "suggested_lead": TEXT,  # for the `leads` setting
+        "periods": COUNT,
+        "covered": COUNT,
+        "coverage_pct": COUNT,
+        "evidence": TEXT,
+    },
+    # For trends: hits per period, and a histogram of abs(actual − midpoint) / half-width.
+    "hits": {**_AGENT_LEVEL, "period": TIME, "periods": COUNT, "covered": COUNT},
+    "spread": {**_AGENT_LEVEL, "bin": COUNT, "count": COUNT},
+    # For the daily watch: per local day of the month. `position` sums where the actuals lay in their bands.
+    "days": {**_AGENT_LEVEL, "day": COUNT, **_MISSES, "position": COUNT},
+    # For pooled leaderboards: summed WIS on the forecasts shared with each rival, up to `MOST_POOLED_AGENTS`.
+    "rivals": {**_AGENT, "rival": TEXT, "shared": NUMBER, "unscaled": NUMBER, "scaled": NUMBER},
+    # And by UTC day, counted from 1970: an agent's WIS, and that of the average agent on the same forecasts.
+    "losses": {**_AGENT, "day": COUNT, "forecasts": COUNT, "wis": NUMBER, "scaled": NUMBER, "field": NUMBER},
+    # For corrections: a sketch of each series' errors. See `scoring.bands.errors`.
+    "errors": {
+        **_AGENT_LEVEL,
+        "series": TEXT,
+        "zero_width": FLAG,
+        "lead_range": COUNT,  # 0 for the latest issue of each period
+        "periods": COUNT,
+        "covered": COUNT,
+        "negative": FLAG,  # the series had a negative actual
+        **dict.fromkeys(["least_lead_hours", "most_lead_hours", "independent_periods", "unit"], SINGLE),
+        **dict.fromkeys(KEPT_ERRORS, SINGLE),
+    },
+    # Per agent, level and series, from the `errors` of twelve months. Zero-width bands have their own row.
+    "corrections": {
+        **_AGENT_LEVEL,
+        "series": TEXT,
+        "zero_width": FLAG,
+        "headroom": NUMBER,  # to add to `high`, in the series' unit; missing with too little history
+        "low_change": NUMBER,
+        "high_shift": NUMBER,  # the same two as multiples of each band's own unit
+        "low_shift": NUMBER,
+        "never_negative": FLAG,
+        "evidence": TEXT,  # strong or weak, where there is a change
+        "history_periods": COUNT,
+        "periods": COUNT,  # this and the rest: of this month
+        "covered": COUNT,
+        "coverage_pct": COUNT,
+        "corrected_covered": COUNT,  # under the corrections known when the bands were issued
+        "corrected_coverage_pct": COUNT,
+    },
+    # Per agent, level and series, from `slices` and the prices in the settings.
+    "costs": {
+        **_AGENT_LEVEL,
+        "series": TEXT,
+        "periods": COUNT,
+        "under_provisioned": COUNT,
+        **dict.fromkeys(["shortfall_sum", "idle_sum", "shortfall_cost", "idle_cost", "cost"], NUMBER),
+        "cheapest_quantile_pct": NUMBER,
+        "periods_at_capacity": COUNT,  # with any, the shortfall and the cost are "at least"
+    },
+    # Per agent and level, from `costs`.
+    "cost_totals": {
+        **_AGENT_LEVEL,
+        "series_count": COUNT,
+        "priced_series": COUNT,
+        "cost": NUMBER,
+        "shortfall_sum": NUMBER,  # these two: only where there is one series
+        "idle_sum": NUMBER,
+    },
+    # For gaps: per agent and series, and twice more per series. See `scoring.bands.presence`.
+    "presence": {
+        **_AGENT,
+        "feed": TEXT,  # bands; or, without an agent, demand or changes
+        "series": TEXT,
+        "periods": COUNT,
+        **dict.fromkeys(["first", "last", "gap_start", "gap_end"], TIME),  # the last two: of its longest gap
+        "step_hours": NUMBER,
+        "usual_gap_hours": NUMBER,
+        **dict.fromkeys(["checksum", "demand_periods", "demand_changes"], COUNT),  # for bands only
+    },
+    # Per agent and series that lacks rows, going by the months before.
+    "gaps": {
+        **_AGENT,
+        "series": TEXT,
+        "kind": TEXT,  # no_bands, few_bands, no_demand, few_demand, no_rows (neither), frozen, excluded
+        "since": TIME,
+        "until": TIME,  # missing if it has not come back
+    },
+    # Per row of `scorecards`. It looks across months.
+    "trends": {
+        **_AGENT_LEVEL,
+        "verdict": TEXT,
+        "severity": TEXT,  # critical or warning, for an overconfident verdict
+        "streak": COUNT,  # months in a row with this verdict
+        "window_months": COUNT,
+        "window_periods": COUNT,
+        "window_coverage_pct": COUNT,
+        "window_lower": NUMBER,
+        "window_upper": NUMBER,
+        "window_evidence": TEXT,
+        "widening_factor": NUMBER,
+        "previous_factor": NUMBER,
+        "advised_coverage_pct": NUMBER,  # this month's coverage under `previous_factor`
+    },
+}
+# The month so far, which is part of no revision. Every scope is in the one table. Days are YYYY-MM-DD.
+_WATCHED = {"month": TEXT, **dict.fromkeys(Scope._fields, TEXT), **_AGENT_LEVEL}
+WATCH_COLUMNS: dict[str, dict[str, str]] = {
+    # Per agent and level.
+    "watch": {
+        **_WATCHED,
+        "as_of": TEXT,
+        "provisional": FLAG,  # always true
+        **_MISSES,
+        "covered": COUNT,
+        "coverage_pct": COUNT,
+        "status": TEXT,  # warning, no_warning, no_data
+        "evidence_pct": COUNT,  # of the test's threshold
+        "warned_on": TEXT,  # the month's first day at the threshold
+        "since": TEXT,  # this and the next two: while a warning stands
+        "projected_pct": COUNT,
+        "projected_verdict": TEXT,
+        "worst_series": TEXT,
+    },
+    # Per agent, level and day with periods, in this month and the one before.
+    "watch_days": {**_WATCHED, "day": TEXT, **_MISSES, "warning": FLAG},
+    # Stopped agents, and trouble with the data.
+    "watch_problems": {"agent": TEXT, "summary": TEXT},
+}
+_DERIVED = ("trends", "gaps", "corrections", "costs", "cost_totals")
+# What scoring one month yields.
+MONTH_TABLES = tuple(name for name in COLUMNS if name not in _DERIVED)
+# No verdict needs these, so a month is stored without one that fails.
+OPTIONAL_TABLES = ("metrics", "leaderboard", "longer_leads", "traces", "rivals", "losses", "errors")
+SCOPED = "scoped_"
+SCOPE = list(Scope._fields)
+
+
+def columns_of(name: str) -> dict[str, str]:
+    """A table's columns and their types. `scopes` lists a month's scopes other than the main one."""
+    scope = dict.fromkeys(["month", *SCOPE], TEXT)
+    if name == "scopes":
+        return scope
+    if name.startswith(SCOPED):
+        return scope | columns_of(name.removeprefix(SCOPED))
+    return COLUMNS.get(name) or WATCH_COLUMNS[name]
