@@ -177,21 +177,27 @@ def score_sources(
     frames: Mapping[str, pd.DataFrame], timezone: str, rules: Rules, labels: Labels = NO_LABELS
 ) -> Tables:
     """Every table, for each month that has forecasts. `frames` is keyed by source name."""
+    tables = score_months(frames, timezone, rules, labels)
+    return tables | trend_tables(tables, tables["rows"]["month"].unique().tolist())
+
+
+def score_months(
+    frames: Mapping[str, pd.DataFrame], timezone: str, rules: Rules, labels: Labels = NO_LABELS
+) -> Tables:
+    """As `score_sources`, but only the tables that depend on one month's rows alone."""
     labels.check(rules.group_by)
-    months, scored = [], []
+    scored = []
     for month, rows in monthly_rows(frames, timezone, rules):
         Census(month).add(rows[BANDS.name])
         batches = _in_batches(rows[BANDS.name], rows[DEMAND.name])
         tally = merge_in_turn(tally_batch(*batch, timezone, rules, labels) for batch in batches)
-        months.append(month)
         scored.append(
             month_tables(month, tally, rows[PROBABILITIES.name], rows[OUTCOMES.name], timezone, rules)
         )
-    tables = {
+    return {
         name: stack(name, [month[name] for month in scored])
         for name in (scored[0] if scored else MONTH_TABLES)
     }
-    return tables | trend_tables(tables, months)
 
 
 def _in_batches(bands: pa.Table, demand: pa.Table) -> Iterator[tuple[pa.Table, pa.Table]]:

@@ -27,3 +27,14 @@ def test_a_review_is_used_again_only_while_no_month_and_no_alert_has_changed():
         assert site.monitor.review(LAST) is review
         change()
         assert site.monitor.review(LAST) is not review
+
+
+@pytest.mark.slow
+def test_a_runs_report_is_that_of_a_review_made_after_its_alerts():
+    site = Deployment()
+    site.run(BEFORE, {"cpu": FINE, "disk": FINE, "gone": FINE})
+    bands, demand = frames(LAST, {"cpu": BAD, "disk": FINE, "empty": None})
+    site.score(LAST, forecast_bands=bands, realised_demand=demand)
+    assert set(site.ledger.alerts([LAST])["kind"]) == {"overconfident", "agent_stopped", "data_quality"}
+    written = site.monitor.report_path(LAST).read_text(encoding="utf-8")
+    assert Deployment().monitor.report(LAST).read_text(encoding="utf-8") == written

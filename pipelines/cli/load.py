@@ -57,7 +57,7 @@ def _say_what_will_not_pair(
 ) -> None:
     """Score one month of the files by themselves, for the notes that `score` and `doctor` would give."""
     from pipelines.warehouse.queries import PAIRS
-    from scoring.api import score_sources
+    from scoring.api import score_months
     from scoring.schema.limits import TooManyError
 
     start, end = month_bounds(month, settings.timezone)
@@ -68,7 +68,7 @@ def _say_what_will_not_pair(
         forecasts = {name: frames[name][rows] for name, rows in within.items()}
         rules = settings.scoring.model_copy(update={"leads": (), "group_by": ()})
         try:
-            rows = score_sources(frames | forecasts, settings.timezone, rules)["rows"]
+            rows = score_months(frames | forecasts, settings.timezone, rules)["rows"]
         except TooManyError as error:
             say(f"Warning: {error}")
             return

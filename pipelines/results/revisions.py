@@ -71,6 +71,11 @@ def current_rules(connection: sa.Connection, until: str | None = None) -> dict[s
     return {month: _stored_rules(month, settings) for month, settings in dict(rows.all()).items()}
 
 
+def rules_of(connection: sa.Connection, month: str, revision: int) -> Rules:
+    settings = sa.select(REVISIONS.c.settings).filter_by(month=month, revision=revision)
+    return _stored_rules(month, connection.scalar(settings))
+
+
 def read_table(
     connection: sa.Connection,
     name: str,
@@ -130,9 +135,8 @@ def _decoding(month: str) -> Iterator[None]:
 
 def is_intact(connection: sa.Connection, month: str, revision: int) -> bool:
     """Whether the revision's settings and all its tables can be read."""
-    key = {"month": month, "revision": revision}
     with suppress(DamagedMonthError):
-        _stored_rules(month, connection.scalar(sa.select(REVISIONS.c.settings).filter_by(**key)))
+        rules_of(connection, month, revision)
         for name in stored_names(connection, month, revision):
             _stored(connection, name, month, revision)
         return True

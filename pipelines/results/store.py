@@ -21,6 +21,7 @@ from pipelines.results.revisions import (
     is_intact,
     left_to_store,
     read_table,
+    rules_of,
     write_tables,
 )
 from pipelines.settings.model import ResultsSettings
@@ -137,6 +138,13 @@ class ResultsStore:
             return {}
         with self.database.reading() as connection:
             return current_revisions(connection)
+
+    def current(self, month: str) -> tuple[int, Rules] | None:
+        """The month's newest revision, with the `[scoring]` settings that it was scored with."""
+        if not (revision := self.current_revisions().get(month)):
+            return None
+        with self.database.reading() as connection:
+            return revision, rules_of(connection, month, revision)
 
     def months(self) -> list[str]:
         """The scored months, oldest first."""

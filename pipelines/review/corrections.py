@@ -59,7 +59,8 @@ def read_corrections(corrections: pd.DataFrame, tolerance_pct: float) -> list[Le
         return []
     trials = typed(LevelCorrections, correction_trials(corrections, tolerance_pct))
     levels = {(one.agent, one.target_pct, one.below_pct): one for one in trials}
-    telling = telling_corrections(corrections, tolerance_pct)
+    if (telling := telling_corrections(corrections, tolerance_pct)).empty:
+        return trials
     each = telling.groupby([*PROMISE, "too_wide"])
     for (*promise, too_wide), count in each["series"].nunique().items():
         levels[tuple(promise)].change_counts[too_wide] = count

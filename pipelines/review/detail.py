@@ -1,12 +1,13 @@
 """Reads verdicts, slices and corrections into agents: those of one scope, or of all the others at once."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import replace
-from typing import Protocol
+from dataclasses import fields, replace
+from typing import Any, Protocol
 
 import pandas as pd
 
 from pipelines.common.finding import scope_of
+from pipelines.common.records import records
 from pipelines.results.alert_records import Alert
 from pipelines.review.agent import AgentReview
 from pipelines.review.corrections import read_corrections
@@ -40,13 +41,11 @@ def read_agents(
     """Every agent with a result in the last `months`. The `watched` always come, with their series."""
     slices = conform("slices", read("slices"))
     series = slices[slices["dimension"] == "series"]
-    shortfalls = series[["month", *PROMISE, "slice", "shortfall_sum", "shortfall_max"]]
-    cards = conform("scorecards", read("scorecards", months))
-    cards = cards.merge(
-        conform("trends", read("trends")).drop(columns="verdict"), "left", ["month", *PROMISE]
+    levels = typed(Level, conform("scorecards", read("scorecards", months)))
+    _add_trends(
+        {(one.agent, *one.level): one for one in levels if one.month == month}, read("trends"), series
     )
-    cards = cards.merge(shortfalls.rename(columns={"slice": "worst_series"}), "left")
-    found: list[Result] = [*typed(Level, cards), *typed(Probabilities, read("probabilities", months))]
+    found: list[Result] = [*levels, *typed(Probabilities, read("probabilities", months))]
 
     names = sorted({result.agent for result in found}.union(watched))
     agents = {name: AgentReview(name, month, scope) for name in names}
@@ -93,7 +92,8 @@ def read_other_scopes(
 
 def _entrants_that_matter(month: str, read: Read, alerts: Sequence[Alert]) -> pd.DataFrame:
     cards, slices = read(SCOPED + "scorecards"), read(SCOPED + "slices")
-    leads = read(SCOPED + "scorecards", 2).query("label.isna()")
+    leads = read(SCOPED + "scorecards", 2)
+    leads = leads[leads["label"].isna()]
     most = leads.groupby([*_ENTRANT, *LEVEL], dropna=False)["periods"].transform("max")
     has_shrunk = (leads["month"] == month) & (2 * leads["periods"] < most)
     has_finding = cards["label"].isna() & (cards["findings"].notna() | (cards["periods"] == 0))
@@ -105,6 +105,18 @@ def _entrants_that_matter(month: str, read: Read, alerts: Sequence[Alert]) -> pd
         pd.DataFrame(alerted, columns=_ENTRANT, dtype="str").merge(cards[_ENTRANT]),
     ]
     return pd.concat([rows[_ENTRANT] for rows in wanted]).drop_duplicates(ignore_index=True)
+
+
+def _add_trends(levels: dict[tuple[Any, ...], Level], trends: pd.DataFrame, series: pd.DataFrame) -> None:
+    """Give each of the month's scorecards, by its promise, its trend and its worst series' shortfall."""
+    for row in records(trends, [field.name for field in fields(Level) if field.name != "verdict"]):
+        if level := levels.get(tuple(row[key] for key in PROMISE)):
+            vars(level).update(row)
+    worst = series[series["slice"].isin({level.worst_series or "" for level in levels.values()})]
+    for row in records(worst, [*PROMISE, "slice", "shortfall_sum", "shortfall_max"]):
+        level = levels.get(tuple(row[key] for key in PROMISE))
+        if level and row["slice"] == level.worst_series:
+            level.shortfall_sum, level.shortfall_max = row["shortfall_sum"], row["shortfall_max"]
 
 
 def _add_hot_spots(agents: dict[str, AgentReview], hot: pd.DataFrame) -> None:

@@ -53,20 +53,23 @@ def review_month(
     """
 
     def read(name: str, months: int = 1) -> pd.DataFrame:
-        frame = tables.get(name, conform(name))
-        return frame[frame["month"].isin(history_months(month, months))]
+        frame, wanted = tables[name] if name in tables else conform(name), history_months(month, months)
+        # Mostly a table has no other months, and looking is quicker than filtering.
+        is_whole = frame.empty or set(frame["month"].unique().tolist()) <= set(wanted)
+        return frame if is_whole else frame[frame["month"].isin(wanted)]
 
     alerts = [alert for alert in alerts if alert.month <= month and scope == MAIN]
-    presence, owners = read("presence").query("feed == 'bands'"), Owners(settings, read("labels", 2))
+    feeds, owners = read("presence"), Owners(settings, read("labels", 2))
+    presence = feeds[feeds["feed"] == "bands"]
     found = read("gaps")
     if "gaps" not in tables:
         found = find_gaps(read("presence", PRESENCE_MONTHS), month, settings.timezone, rules)
-    if scope == MAIN:
-        found = pd.concat([found, unscored_series(presence, read("slices"), rules, settings.timezone)])
+    if scope == MAIN and len(unscored := unscored_series(presence, read("slices"), rules, settings.timezone)):
+        found = pd.concat([found, unscored])
         found = found[(found["kind"] != "unscored") | ~found.duplicated(["agent", "series"])]
     gaps = _gaps_in(scope, read_gaps(found, presence, owners, settings.timezone), owners)
     # From here on `read` gives these, so no part of the review takes up a diagnosis that a gap disproves.
-    tables = without_false_mismatches(tables, month, gaps, read("presence"))
+    tables = without_false_mismatches(tables, month, gaps, feeds)
 
     watched = {alert.agent for alert in alerts if alert.agent and alert.state == "open"}
     agents = read_agents(month, scope, read, presence, rules, watched, HISTORY_MONTHS)

@@ -19,8 +19,8 @@ _EXPLAINED_SHARE = 2 / 3
 
 def typed(kind: type[Row], frame: pd.DataFrame) -> list[Row]:
     """A `kind` for each row, with None for a missing value."""
-    names = [field.name for field in fields(kind) if field.name in frame]  # type: ignore[arg-type]
-    return [kind(**row) for row in records(frame[names])]
+    names = [field.name for field in fields(kind)]  # type: ignore[arg-type]
+    return [kind(**row) for row in records(frame, names)]
 
 
 @dataclass

@@ -14,7 +14,6 @@ from pipelines.review.reading import HISTORY_MONTHS, MONTHS_EXPECTED, history_mo
 from pipelines.settings.model import Settings
 from scoring.planning.costs import costs_table
 from scoring.schema.columns import SCOPED
-from scoring.schema.rules import Rules
 from scoring.schema.scope import MAIN, Scope
 from scoring.schema.scoped import in_scope, table_name
 from scoring.schema.tables import Tables
@@ -52,10 +51,9 @@ def stored_review(
 
     `for_charts` adds what is shown but not judged: a year of history, metrics, ranks, costs and traces.
     """
-    revisions = store.revisions([month])
-    if revisions.empty:
+    if not (current := store.current(month)):
         raise BandwatchError(f"{month} has not been scored. Run `bandwatch run --month {month}` first.")
-    rules = Rules.model_validate_json(revisions["settings"].iloc[-1])
+    revision, rules = current
     months = history_months(month, HISTORY_MONTHS if for_charts else MONTHS_EXPECTED + 1)
     tables = {name: store.read(name, months, agent, scope=scope) for name in _WITH_HISTORY}
     tables |= {
@@ -70,7 +68,7 @@ def stored_review(
     tables |= _corrections(store, month, agent, scope, SCOPED + "slices" in tables)
     if for_charts:
         tables["costs"] = costs_table(tables["slices"], settings.series)
-    if len(store.revisions([month])) != len(revisions):
+    if store.current_revisions().get(month) != revision:
         # It was scored again meanwhile, and half of each revision is no verdict.
         return stored_review(store, month, settings, alerts, scope, agent, for_charts)
     alerts = [alert for alert in alerts if agent in (None, alert.agent)]

@@ -118,6 +118,10 @@ def _allowed(usual_hours: pd.Series) -> pd.Series:
 
 def _beside_their_past(now: pd.DataFrame, past: pd.DataFrame) -> pd.DataFrame:
     """This month's feeds, and those that ran to the end of the month before and are gone."""
+    if past.empty:
+        unknown = dict.fromkeys(["months", "periods_before", "last_before", "most_periods"], np.nan)
+        feeds = now.assign(**unknown, ran_on=False, was_whole=False, usual=now["usual_gap_hours"])
+        return feeds.sort_values(_FEED, ignore_index=True)
     allowed = _allowed(past["usual_gap_hours"])
     past = past.assign(ran_on=~(past["end"] - past["last"] > allowed))
     past["whole"] = past["ran_on"] & ~(past["gap_end"] - past["gap_start"] > allowed)

@@ -2,12 +2,13 @@
 
 from dataclasses import replace
 from itertools import compress
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from scoring.arrays.codes import Flags, Floats, Ints
+from scoring.arrays.codes import Coded, Flags, Floats, Ints, totals
 from scoring.bands.traces import worst_first
 from scoring.formulas.coverage_bounds import Sample, measure_promises
 from scoring.formulas.verdict import verdicts, whole_coverage_pct
@@ -50,49 +51,48 @@ def scorecards_table(
 ) -> pd.DataFrame:
     """`hits` has a row per promise and period, in that order."""
     measured, sample = measure_promises(hits)
-    failing = worst_first(cells[cells["excess_misses"] > 0])
-    worst = failing.groupby("promise")["series"].first().rename("worst_series")
-    sums = cells.groupby("promise")[COUNTS + SCORES].sum(skipna=False)
-    untied = lower_without_ties(sample, sums["tied_periods"][measured].to_numpy())
-    bounds = pd.DataFrame(
-        np.column_stack([*sample.bounds(), untied]), measured, ["coverage_lower", "coverage_upper", "untied"]
-    )
     without_a_level = agents[~agents.isin(promises["agent"])].to_frame(index=False)
-    cards = pd.concat([promises.join(bounds).join(sums).join(worst), without_a_level])
-    cards = cards.sort_values("agent", kind="stable", ignore_index=True).fillna(dict.fromkeys(COUNTS, 0))
-    periods, covered, target = (cards[name].to_numpy(float) for name in ("periods", "covered", "target_pct"))
+    named = pd.concat([promises, without_a_level], ignore_index=True)
+    of_cell, target = Coded(cells["promise"].to_numpy(), named.index), named["target_pct"].to_numpy(float)
+    cards: dict[str, Any] = {name: totals(of_cell, cells[name].to_numpy(float)) for name in COUNTS + SCORES}
+    periods, covered = cards["periods"], cards["covered"]
+    untied, bounds = np.full(len(named), np.nan), np.full((2, len(named)), np.nan)
+    untied[measured] = lower_without_ties(sample, cards["tied_periods"][measured].astype(np.int64))
+    bounds[:, measured] = sample.bounds()
+    cards["coverage_lower"], cards["coverage_upper"] = bounds
     cards["coverage_pct"] = whole_coverage_pct(periods, covered)
     cards["over_provisioned"] = periods - covered - cards["under_provisioned"]
     cards["verdict"] = verdicts(periods, covered, target, tolerance_pct)
-    lower, upper = cards["untied"].to_numpy(float), cards["coverage_upper"].to_numpy(float)
-    cards["evidence"] = evidence(cards["verdict"], lower, upper, target)
+    cards["evidence"] = evidence(cards["verdict"], untied, bounds[1], target)
     cards["miss_ratio"] = np.round(100 * (periods - covered) / periods / (100 - target), 12)
-    cards[SCORES] = cards[SCORES].div(periods, axis=0)
-    cards["interval_score"] = cards[SCORES].sum(axis=1, skipna=False)
-    worst_case = whole_coverage_pct(periods, covered - cards["capped_periods"].to_numpy(float))
+    cards |= {name: cards[name] / periods for name in SCORES}
+    cards["interval_score"] = sum(cards[name] for name in SCORES)
+    worst_case = whole_coverage_pct(periods, covered - cards["capped_periods"])
     cards["worst_case_coverage_pct"] = np.where(cards["capped_periods"] > 0, worst_case, np.nan)
-    return conform("scorecards", cards.assign(findings=_findings(cards, tolerance_pct)))
+    worst = worst_first(cells[cells["excess_misses"] > 0]).drop_duplicates("promise")
+    cards["worst_series"] = worst["series"].set_axis(worst["promise"]).reindex(named.index)
+    cards["findings"] = _findings(cards, target, tolerance_pct)
+    table = pd.DataFrame(dict(named.items()) | cards)
+    return conform("scorecards", table.sort_values("agent", kind="stable"))
 
 
-def _findings(cards: pd.DataFrame, tolerance_pct: float) -> list[str | None]:
+def _findings(cards: dict[str, Any], target: Floats, tolerance_pct: float) -> list[str | None]:
     """What the verdict hides, as names with commas between."""
-    target, verdict = cards["target_pct"].to_numpy(float), cards["verdict"].to_numpy()
-    upper, miss_ratio = (cards[name].to_numpy(float) for name in ("coverage_upper", "miss_ratio"))
-    counts = {name: cards[name].to_numpy(float) for name in COUNTS}
+    verdict, upper, miss_ratio = cards["verdict"], cards["coverage_upper"], cards["miss_ratio"]
 
     def overconfident(periods: Floats, covered: Floats) -> Flags:
         return verdicts(periods, covered, target, tolerance_pct) == "overconfident"
 
-    periods, covered, zero_width = counts["periods"], counts["covered"], counts["zero_width_periods"]
-    mismatched, capped, ceiling = (counts[f"{name}_periods"] for name in ("mismatched", "capped", "ceiling"))
+    periods, covered, zero_width = cards["periods"], cards["covered"], cards["zero_width_periods"]
+    mismatched, capped, ceiling = (cards[f"{name}_periods"] for name in ("mismatched", "capped", "ceiling"))
     holds = {
         "broken_within_tolerance": (verdict == "calibrated")
         & (upper < target / 100)
         & (miss_ratio >= _BROKEN_MISS_RATIO),
-        "not_nested": counts["not_nested"] > 0,
+        "not_nested": cards["not_nested"] > 0,
         # Not if the other series would make the verdict overconfident, however well these had done.
         "period_length": (mismatched > 0)
-        & ~overconfident(periods, covered + mismatched - counts["mismatched_hits"]),
+        & ~overconfident(periods, covered + mismatched - cards["mismatched_hits"]),
         "ties": (verdict != "overconfident") & overconfident(periods - zero_width, covered - zero_width),
         "capped": (capped > 0) & overconfident(periods, covered - capped),
         "ceiling": (ceiling > 0) & overconfident(periods, covered - ceiling),

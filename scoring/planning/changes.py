@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from scoring.arrays.codes import code_rows, one_row_of_each, totals
 from scoring.formulas.verdict import verdicts, whole_coverage_pct
 from scoring.schema.columns import PROMISE
 
@@ -13,6 +14,8 @@ def telling_corrections(corrections: pd.DataFrame, tolerance_pct: float) -> pd.D
     Where some of a level's series are clearly off, those that may be so by chance are left out.
     """
     rows = corrections[corrections["evidence"].notna() & (corrections["periods"] > 0)]
+    if rows.empty:
+        return rows.assign(too_wide=False)
     periods, covered, target = (rows[name].to_numpy(float) for name in ("periods", "covered", "target_pct"))
     verdict = verdicts(periods, covered, target, tolerance_pct)
     short = (verdict == "overconfident") | (100 * (periods - covered) >= 2 * periods * (100 - target))
@@ -35,19 +38,23 @@ def correction_trials(corrections: pd.DataFrame, tolerance_pct: float) -> pd.Dat
     past the tolerance.
     """
     scored = corrections[corrections["periods"] > 0]
-    tried = scored.dropna(subset="corrected_covered")
-    sums = tried.groupby(PROMISE)[["periods", "covered", "corrected_covered"]].sum()
-    target, periods = sums.index.get_level_values("target_pct").to_numpy(), sums["periods"].to_numpy(int)
-    before, after = (whole_coverage_pct(periods, sums[name]) for name in ("covered", "corrected_covered"))
-    gain = np.abs(sums["covered"] / periods - target / 100) - np.abs(
-        sums["corrected_covered"] / periods - target / 100
+    promise, series = code_rows(scored, PROMISE), code_rows(scored, [*PROMISE, "series"])
+    tried = scored["corrected_covered"].notna().to_numpy()
+    periods, covered, corrected = (
+        totals(promise, scored[name].to_numpy(float, na_value=0) * tried)
+        for name in ("periods", "covered", "corrected_covered")
     )
-    is_off = verdicts(periods, sums["corrected_covered"], target, tolerance_pct) != "calibrated"
-    found = {
-        "coverage_pct": before,
-        "corrected_coverage_pct": after,
-        "helped": gain > 0,
-        "harmed": (gain < 0) & is_off,
-    }
-    counts = scored.groupby(PROMISE)["series"].nunique().rename("series_count").to_frame()
-    return counts.join(pd.DataFrame(found, sums.index).convert_dtypes()).reset_index()
+    target = promise.values["target_pct"].to_numpy()
+    with np.errstate(invalid="ignore"):
+        gain = np.abs(covered / periods - target / 100) - np.abs(corrected / periods - target / 100)
+    is_off = verdicts(periods, corrected, target, tolerance_pct) != "calibrated"
+    untried = periods == 0
+    return promise.values.assign(
+        series_count=totals(promise.take(one_row_of_each(series))),
+        coverage_pct=pd.arrays.IntegerArray(whole_coverage_pct(periods, covered).astype(int), untried),
+        corrected_coverage_pct=pd.arrays.IntegerArray(
+            whole_coverage_pct(periods, corrected).astype(int), untried
+        ),
+        helped=pd.arrays.BooleanArray(gain > 0, untried),
+        harmed=pd.arrays.BooleanArray((gain < 0) & is_off, untried),
+    )

@@ -2,7 +2,6 @@
 
 from functools import cache, partial
 from pathlib import Path
-from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -12,7 +11,7 @@ from pipelines.common.months import add_months, last_complete_month
 from pipelines.monitor import Monitor
 from pipelines.settings.model import Settings
 from pipelines.warehouse.loader import load_frames
-from scoring.api import score_sources
+from scoring.api import score_months
 from scoring.schema.columns import MONTH_TABLES
 from scoring.schema.rules import Rules
 from scoring.schema.sources import BANDS, DEMAND, OUTCOMES, PROBABILITIES
@@ -49,17 +48,11 @@ def _probabilities(month, said):
     }
 
 
-def to_publish(sources, timezone, rules):
-    """The scored tables without the trends, which are slow, and which the store makes itself."""
-    with patch("scoring.api.trend_tables", return_value={}):
-        return score_sources(sources, timezone, rules)
-
-
 @cache
 def _scored(month, agents, said):
     sources = dict(zip([BANDS.name, DEMAND.name], frames(month, dict(agents)), strict=True)) if agents else {}
     sources |= _probabilities(month, said) if said else {}
-    tables = to_publish(sources, "UTC", Rules()) if sources else {}
+    tables = score_months(sources, "UTC", Rules()) if sources else {}
     return {name: conform(name, tables.get(name)) for name in MONTH_TABLES}
 
 

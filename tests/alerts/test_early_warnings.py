@@ -14,7 +14,7 @@ from pipelines.common.months import add_months
 from pipelines.results.alert_records import Mute
 from pipelines.upkeep import watching
 from pipelines.warehouse.loader import load_frames
-from scoring.api import score_sources
+from scoring.api import score_months
 from scoring.schema.columns import MONTH_TABLES
 from scoring.schema.rules import Rules
 from tests.alerts.deployment import BEFORE, LAST, Deployment, begin_with, heard, webhook, write_settings
@@ -59,7 +59,7 @@ class Watched(Deployment):
 
 
 def good_month():
-    tables = score_sources(rows(day(1, BEFORE), day(0)), "UTC", Rules())
+    tables = score_months(rows(day(1, BEFORE), day(0)), "UTC", Rules())
     Deployment().store.publish(BEFORE, {name: tables[name] for name in MONTH_TABLES}, "rows", Rules())
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from pipelines.alerts.backlog import send_backlog
 from pipelines.results.alert_records import Mute
-from scoring.api import score_sources
+from scoring.api import score_months
 from scoring.schema.columns import MONTH_TABLES
 from scoring.schema.rules import Rules
 from tests.alerts.deployment import BAD, BEFORE, FINE, LAST, WEAK, Deployment, frames, heard, webhook
@@ -27,7 +27,7 @@ def test_recovery_needs_a_verdict_on_the_level_that_failed(site, targets, state)
         "forecast_bands": pd.concat(bands.assign(target_pct=t) for t in targets),
         "realised_demand": demand,
     }
-    tables = score_sources(sources, "UTC", Rules())
+    tables = score_months(sources, "UTC", Rules())
     site.store.publish(LAST, {name: tables[name] for name in MONTH_TABLES}, "rows", Rules())
     site.alert(LAST)
     assert site.states() == {f"{BEFORE}/cpu/1": state}

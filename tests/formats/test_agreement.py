@@ -16,7 +16,10 @@ TABLES = ("scorecards", "rows", "probabilities")
 
 
 @pytest.mark.slow
-def test_scoring_files_directly_agrees_with_the_pipeline(bandwatch):
+def test_scoring_files_directly_agrees_with_the_pipeline(bandwatch, monkeypatch):
+    # `load` would score each sample once more, for its notes.
+    monkeypatch.setattr("pipelines.cli.load._MOST_ROWS_TRIED", 0)
+
     def rows(*command):
         return json.loads(bandwatch(*command, "--format=json").stdout)
 

@@ -5,7 +5,7 @@ import json
 import pandas as pd
 import pytest
 
-from scoring.api import score_sources
+from scoring.api import score_months
 from scoring.schema.rules import Rules
 from tests.formats.helpers import read
 from tests.support.environment import shared_data
@@ -39,7 +39,7 @@ def test_a_forecast_hub_gives_its_published_scores_pooled_by_month(target):
 
     folder = shared_data("metrocast")
     frames = read(folder / "hub", f"--where=target={target}")
-    tables = score_sources(frames, "UTC", Rules(forecasts="all", allow_late=True))
+    tables = score_months(frames, "UTC", Rules(forecasts="all", allow_late=True))
 
     weeks = pd.read_csv(
         folder / "published" / target.lower().replace(" ", "-") / "target_end_date/scores.csv"

@@ -10,10 +10,9 @@ from pipelines.report.page import render_report
 from pipelines.results.store import ResultsStore
 from pipelines.review.reading import review_month
 from pipelines.settings.model import ResultsSettings, Settings
-from scoring.api import score_sources
+from scoring.api import score_months, score_sources
 from scoring.schema.columns import MONTH_TABLES
 from scoring.schema.rules import Rules
-from tests.alerts.deployment import to_publish
 
 MONTH, MONTH_BEFORE = "2026-03", "2026-02"
 AWKWARD_NAMES = [
@@ -77,7 +76,10 @@ def report(*parts, **options):
 
 def stored(*parts, months=(MONTH_BEFORE, MONTH), **rules):
     """The default store of the current folder, with the months published."""
-    store, tables = ResultsStore(ResultsSettings(), "UTC"), to_publish(_sources(parts), "UTC", Rules(**rules))
+    store, tables = (
+        ResultsStore(ResultsSettings(), "UTC"),
+        score_months(_sources(parts), "UTC", Rules(**rules)),
+    )
     for month in months:
         own = {name: tables[name][tables[name]["month"] == month] for name in MONTH_TABLES}
         store.publish(month, own, month, Rules(**rules))

@@ -6,7 +6,7 @@ import zipfile
 import pandas as pd
 import pytest
 
-from scoring.api import score_sources
+from scoring.api import score_months
 from scoring.schema.labels import Labels
 from scoring.schema.rules import Rules
 from scoring.schema.series import SeriesSettings
@@ -27,7 +27,7 @@ def test_the_documented_queries_give_what_they_say(database_url):
     ).assign(target_pct=90, low=0, actual=5)
     rules, labels = Rules(group_by=["team"]), Labels([SeriesSettings(name="d*", labels={"team": "storage"})])
     store = open_store(database_url)
-    tables = score_sources({"forecast_bands": rows, "realised_demand": rows}, "UTC", rules, labels)
+    tables = score_months({"forecast_bands": rows, "realised_demand": rows}, "UTC", rules, labels)
     store.publish("2026-03", tables, "rows", rules)
 
     queries = re.findall(r"```sql\n(.*?)```", (PROJECT / "docs/dashboards.md").read_text(), re.DOTALL)

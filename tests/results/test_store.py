@@ -9,7 +9,7 @@ from pipelines.common.errors import BandwatchError, UsageError
 from pipelines.results.revisions import SQL_TABLES
 from pipelines.results.store import ResultsStore
 from pipelines.settings.model import ResultsSettings
-from scoring.api import score_sources
+from scoring.api import score_months, score_sources
 from scoring.bands.trends import History
 from scoring.schema.columns import MONTH_TABLES, columns_of
 from scoring.schema.rules import Rules
@@ -34,13 +34,13 @@ def month_rows(month, misses):
     ).assign(target_pct=90, low=0, high=10)
 
 
-def scored(*frames, rules=RULES):
+def scored(*frames, rules=RULES, score=score_sources):
     rows = pd.concat(frames)
-    return score_sources({"forecast_bands": rows, "realised_demand": rows}, "UTC", rules)
+    return score({"forecast_bands": rows, "realised_demand": rows}, "UTC", rules)
 
 
 def publish(store, month, misses, rules=RULES, fingerprint=None):
-    tables = scored(month_rows(month, misses), rules=rules)
+    tables = scored(month_rows(month, misses), rules=rules, score=score_months)
     return store.publish(
         month, {name: tables[name] for name in MONTH_TABLES}, fingerprint or str(misses), rules
     )

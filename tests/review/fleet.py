@@ -7,7 +7,6 @@ import pandas as pd
 
 from pipelines.alerts.lifecycle import Assessment, Occasion, decide
 from pipelines.review.reading import review_month
-from tests.alerts.deployment import to_publish
 
 OCTOBER, NOVEMBER, DECEMBER = "2025-10", "2025-11", "2025-12"
 SERIES = [f"s{number}" for number in range(10)]
@@ -45,7 +44,7 @@ def run(site, month, forecasts, actuals, notify=True):
     """Score and publish without a warehouse, then alert."""
     settings = site.settings
     sources = {"forecast_bands": forecasts, "realised_demand": actuals}
-    tables = to_publish(sources, settings.timezone, settings.scoring)
+    tables = score_months(sources, settings.timezone, settings.scoring)
     site.store.publish(month, tables, str(pd.util.hash_pandas_object(forecasts).sum()), settings.scoring)
     site.alert(month, notify)
 

@@ -2,6 +2,7 @@
 
 import math
 from statistics import fmean
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from scoring import score_band_calibration, score_bands
+from scoring import score_band_calibration
+from scoring.api import score_months
 from scoring.bands.merging import merge_tallies
 from scoring.bands.scopes import tally_batch
 from scoring.month import month_tables
@@ -60,14 +62,16 @@ def as_frame(rows, source):
 
 
 @settings(max_examples=30)
-@given(st.integers(0, 2**32), st.sampled_from(["latest", "all"]), st.booleans())
+@given(
+    st.integers(0, 2**32), st.sampled_from(["latest", "all"]), st.booleans(), st.sampled_from([1, 50, 10**6])
+)
 @pytest.mark.slow
-def test_the_scorer_equals_a_plain_loop(seed, forecasts, allow_late):
+def test_the_scorer_equals_a_plain_loop_at_any_batch_size(seed, forecasts, allow_late, batch_rows):
     bands, demand = messy_month(seed)
     counts, scored = plain_loop.sift(bands, demand, forecasts, allow_late)
-    tables = score_bands(
-        as_frame(bands, BANDS), as_frame(demand, DEMAND), forecasts=forecasts, allow_late=allow_late
-    )
+    frames = {BANDS.name: as_frame(bands, BANDS), DEMAND.name: as_frame(demand, DEMAND)}
+    with patch("scoring.api._BATCH_ROWS", batch_rows):
+        tables = score_months(frames, "UTC", Rules(forecasts=forecasts, allow_late=allow_late))
 
     assert tables["rows"].set_index(["agent", "reason"])["count"].to_dict() == counts
     assert tables["rows"]["count"].sum() == len(bands)

@@ -111,3 +111,15 @@ def test_past_a_limit_the_rest_of_the_month_is_not_read(folder, frames, monkeypa
     assert next(chunks) and find_snapshot(folder, BANDS, MONTH, "refused") is None
     with pytest.raises(ValueError, match=f"values of {column}"):
         score_bands(pd.concat([bands, one_more]), frames[DEMAND.name])
+
+
+def test_a_series_of_another_batch_is_not_taken_for_one_without_bands(folder):
+    # With many rows, the demand of a batch keeps the names of all series. With few, the bands do not.
+    hours = pd.date_range(MONTH, periods=700, freq="h")
+    rows = pd.MultiIndex.from_product([["web", "db"], hours], names=["series", "period"]).to_frame(
+        index=False
+    )
+    bands = rows[rows["period"] == hours[0]].assign(agent="a", target_pct=90, low=0, high=2)
+    plan = plan_of(folder, {BANDS.name: bands, DEMAND.name: rows.assign(actual=1.0)})
+    assert len(plan.batches(1)) == 2
+    assert tally_batches(folder, plan, plan.batches(1))["unforecast"].empty

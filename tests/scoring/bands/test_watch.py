@@ -3,7 +3,7 @@ from datetime import date
 import numpy as np
 import pandas as pd
 
-from scoring.api import score_sources
+from scoring.api import score_months
 from scoring.bands.watch import watch_tables
 from scoring.schema.rules import Rules
 
@@ -15,7 +15,7 @@ def scored(marks, start="2026-03-01", every="D", timezone="UTC", levels=(90,)):
     periods = pd.date_range(start, periods=len(marks), freq=every, tz="UTC")
     rows = pd.DataFrame({"series": "web", "period": periods, "actual": [_ACTUAL[mark] for mark in marks]})
     bands = pd.concat(rows.assign(agent="cpu", target_pct=level, low=10, high=20) for level in levels)
-    return score_sources({"forecast_bands": bands, "realised_demand": rows}, timezone, Rules())
+    return score_months({"forecast_bands": bands, "realised_demand": rows}, timezone, Rules())
 
 
 def watched(tables, as_of):
