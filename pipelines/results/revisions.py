@@ -163,6 +163,11 @@ def to_parquet(frame: pd.DataFrame) -> bytes:
     return content.getvalue()
 
 
+@cache
+def _empty_parquet(name: str) -> bytes:
+    return to_parquet(conform(name))
+
+
 def _as_arrow(frame: pd.DataFrame) -> pa.Table:
     return pa.table({name: pa.array(column, from_pandas=True) for name, column in frame.items()})
 
@@ -183,8 +188,9 @@ def write_tables(connection: sa.Connection, month: str, revision: int, tables: T
     """Store some tables of the month's current revision, in place of any it had."""
     for name, frame in tables.items():
         key = {"month": month, "revision": revision, "name": name}
+        content = to_parquet(frame) if len(frame) else _empty_parquet(name)
         connection.execute(sa.delete(_PARQUET).filter_by(**key))
-        connection.execute(sa.insert(_PARQUET).values(**key, parquet=to_parquet(frame)))
+        connection.execute(sa.insert(_PARQUET), key | {"parquet": content})
         if name in SQL_TABLES:
             replace_sql_rows(connection, name, frame, revision, month)
     if "errors" in tables:

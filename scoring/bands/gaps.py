@@ -9,7 +9,7 @@ from datetime import datetime
 import numpy as np
 import pandas as pd
 
-from scoring.arrays.codes import MICROSECONDS_PER_HOUR
+from scoring.arrays.codes import MICROSECONDS_PER_HOUR, Flags, Floats, code_rows, totals
 from scoring.rows.reasons import exclusion_edges
 from scoring.schema.rules import Rules
 from scoring.schema.series import first_matches
@@ -26,6 +26,7 @@ _THIN_SHARE, _ENOUGH_PERIODS = 0.5, 8
 # Small counts repeat, so a run of equal values must also be less likely than this.
 _BY_CHANCE = 1e-6
 _FEED = ["feed", "agent", "series"]
+_GAP = ["agent", "series", "kind", "since", "until"]
 _EPOCH, _HOUR = pd.Timestamp(0, tz="UTC"), pd.Timedelta(hours=1)
 
 
@@ -54,13 +55,12 @@ def find_gaps(
         return conform("gaps")
     bands, demand, changes = (feeds[feeds["feed"] == name] for name in ("bands", "demand", "changes"))
     frozen = _frozen(changes, demand, pd.concat([past, now]))
-    excused = _excused(now, past.assign(since=start, until=due), timezone, rules)
-    parts = [
-        excused,
-        _lost_bands(bands[~bands["agent"].isin(excused["agent"])], demand),
-        _lost_demand(bands, demand, frozen, timezone, rules),
-    ]
-    gaps = pd.concat(parts)
+    parts, unexcused = [], bands
+    if rules.exclusions:
+        parts.append(_excused(now, past.assign(since=start, until=due), timezone, rules))
+        unexcused = bands[~bands["agent"].isin(parts[0]["agent"])]
+    parts += [_lost_bands(unexcused, demand), _lost_demand(bands, demand, frozen, timezone, rules)]
+    gaps = pd.concat([part[_GAP] for part in parts])
     # A stop is the agent's own fault, so it does not hide one in the demand.
     gaps = gaps.assign(is_stop=gaps["kind"] == "no_bands").drop_duplicates(["agent", "series", "is_stop"])
     gaps = gaps.sort_values(["agent", "series"])
@@ -125,15 +125,24 @@ def _beside_their_past(now: pd.DataFrame, past: pd.DataFrame) -> pd.DataFrame:
     allowed = _allowed(past["usual_gap_hours"])
     past = past.assign(ran_on=~(past["end"] - past["last"] > allowed))
     past["whole"] = past["ran_on"] & ~(past["gap_end"] - past["gap_start"] > allowed)
-    history = past.groupby(_FEED).agg(
-        months=("month", "size"), was_whole=("whole", "max"), usual_before=("usual_gap_hours", "min")
+    feed, is_latest = code_rows(past, _FEED), (past["month"] == past["month"].max()).to_numpy()
+
+    def over_months(pick: np.ufunc, name: str, rows: Flags | slice = slice(None)) -> Floats:
+        found = np.full(len(feed.values), np.nan)
+        pick.at(found, feed.codes[rows], past[name].to_numpy(float)[rows])
+        return found
+
+    history = feed.values.assign(
+        months=totals(feed),
+        was_whole=over_months(np.fmax, "whole"),
+        usual_before=over_months(np.fmin, "usual_gap_hours"),
+        most_periods=over_months(np.fmax, "periods"),
+        ran_on=over_months(np.fmax, "ran_on", is_latest),
+        periods_before=over_months(np.fmax, "periods", is_latest),
+        last_before=over_months(np.fmax, "last", is_latest),
     )
-    before = past[past["month"] == past["month"].max()].set_index(_FEED)
-    history["ran_on"], history["periods_before"] = before["ran_on"], before["periods"]
-    history["last_before"] = before["last"]
-    history["most_periods"] = past.groupby(_FEED)["periods"].max()
-    feeds = now.merge(history.reset_index(), "outer", _FEED)
-    flags = {name: feeds[name].fillna(False).astype(bool) for name in ("ran_on", "was_whole")}
+    feeds = now.merge(history, "outer", _FEED)
+    flags = {name: feeds[name] == 1 for name in ("ran_on", "was_whole")}
     feeds = feeds.assign(**flags, usual=feeds["usual_before"].fillna(feeds["usual_gap_hours"]))
     # One row in one month may be a quarterly series.
     regular = feeds["ran_on"] & ((feeds["periods_before"] > 1) | (feeds["months"] > 1))
@@ -242,6 +251,8 @@ def _frozen(changes: pd.DataFrame, demand: pd.DataFrame, months: pd.DataFrame) -
         (changes["periods"] == 1) & (rows["periods"] >= _EQUAL_PERIODS)
     )
     still = changes[too_long & ((changed_daily & is_known) | all_month)]
+    if still.empty:
+        return still.assign(kind="frozen")
     repeats = (silence / rows["step_hours"] - 1)[still.index]
     share = _repeat_share(months[months["series"].isin(still["series"])]).reindex(still["series"])
     return still[~(share.to_numpy() ** repeats > _BY_CHANCE)].assign(kind="frozen")

@@ -31,6 +31,9 @@ def longer_leads_table(
     # With these settings, the longer leads are scored.
     if rules.leads or rules.forecasts == "all":
         return conform("longer_leads")
+    # Most often all bands have one lead time, and so none has a longer one.
+    if len({code for part in hits for code in part["lead_time"].unique()}) < 2:
+        return conform("longer_leads")
     tolerance_pct = rules.tolerance_pct
     cards = promises[PROMISE].merge(scorecards, how="left", on=PROMISE)
     starts = pd.Series(LEAD_HOURS).reindex(LEAD_TIMES).to_numpy()

@@ -205,9 +205,10 @@ def _error_shares(trends: pd.DataFrame) -> pd.Series:
 
     Those of all series, at every level and lead, share it equally. Where there are groups, they take half.
     """
-    tested, is_group, agent = trends["periods"] > 0, trends["label"].notna(), trends["agent"]
-    peers = tested.groupby([agent, is_group]).transform("sum").clip(lower=1).astype(float)
-    return 1 / peers / (1 + is_group.groupby(agent).transform("any"))
+    agent, is_group = pd.factorize(trends["agent"])[0], trends["label"].notna().to_numpy()
+    peers = np.bincount(2 * agent + is_group, trends["periods"].to_numpy(float) > 0)[2 * agent + is_group]
+    has_groups = np.bincount(agent, is_group)[agent] > 0
+    return pd.Series(1 / np.maximum(peers, 1) / (1 + has_groups), trends.index)
 
 
 def _advice(trends: pd.DataFrame, spread: pd.DataFrame) -> dict[str, object]:

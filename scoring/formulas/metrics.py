@@ -5,12 +5,14 @@ coverage, p its promise and g = c − p, the last three from 0 to 1.
 """
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
+from scoring.arrays.codes import Coded, Floats, Ints, code_rows, totals
 from scoring.schema.columns import PROMISE
 from scoring.schema.rules import USUAL_LIMITS
 from scoring.schema.tables import conform
@@ -20,100 +22,126 @@ _DECIMALS = 12
 _TESTS = {"<": operator.lt, "≥": operator.ge, "abs <": lambda value, limit: abs(value) < limit}
 
 
+class Sums:
+    """Columns of sums. Its methods give a value for each agent, or NaN for one that has none.
+
+    Args:
+        agent: Each row's.
+    """
+
+    def __init__(self, agent: Coded, columns: Mapping[str, ArrayLike]) -> None:
+        self._agent, self._columns = agent, columns
+
+    def __getitem__(self, name: str) -> Floats:
+        return np.asarray(self._columns[name], float)
+
+    def mean(self, values: Floats, weights: Floats | float = 1) -> Floats:
+        """Over the rows that have a value."""
+        known = ~np.isnan(values)
+        return totals(self._agent, np.where(known, values * weights, 0)) / totals(
+            self._agent, known * weights
+        )
+
+    def max(self, values: Floats) -> Floats:
+        highest = np.full(len(self._agent.values), np.nan)
+        np.fmax.at(highest, self._agent.codes, values)
+        return highest
+
+    def count(self) -> Ints:
+        return totals(self._agent)
+
+
 @dataclass(frozen=True)
 class Scored:
-    """The sums that metrics are made from. Every frame is indexed by the number of the `agent`.
+    """The sums that metrics are made from.
 
     Attributes:
         levels: A row per level, with `periods`, `coverage`, `promise`, `gap` (all 0–1) and `mean_width`.
         cells: A row per level and series; see `scoring.bands.cells`.
-        forecasts: One row, with the number of `forecasts` and their summed `wis`.
+        forecasts: One row per agent, with the number of `forecasts` and their summed `wis`.
     """
 
-    levels: pd.DataFrame
-    cells: pd.DataFrame
-    forecasts: pd.DataFrame
+    levels: Sums
+    cells: Sums
+    forecasts: Sums
 
-    def mean_by_periods(self, per_level: pd.Series) -> pd.Series:
+    def mean_by_periods(self, per_level: Floats) -> Floats:
         """Each agent's mean of a value over its levels, weighted by their periods."""
-        periods = self.levels["periods"]
-        return (per_level * periods).groupby("agent").sum() / periods.groupby("agent").sum()
+        return self.levels.mean(per_level, self.levels["periods"])
 
 
-def _mean(values: pd.Series) -> pd.Series:
-    return values.groupby("agent").mean()
-
-
-def average_coverage(scored: Scored) -> pd.Series:
+def average_coverage(scored: Scored) -> Floats:
     """The mean of c over the levels."""
-    return _mean(scored.levels["coverage"])
+    return scored.levels.mean(scored.levels["coverage"])
 
 
-def average_coverage_gap(scored: Scored) -> pd.Series:
+def average_coverage_gap(scored: Scored) -> Floats:
     """The mean of g over the levels."""
-    return _mean(scored.levels["gap"])
+    return scored.levels.mean(scored.levels["gap"])
 
 
-def coverage_consistency(scored: Scored) -> pd.Series:
+def coverage_consistency(scored: Scored) -> Floats:
     """1 − (max g − min g), at least 0. Undefined for a single level."""
-    gaps = scored.levels["gap"].groupby("agent")
-    return (1 - (gaps.max() - gaps.min())).clip(lower=0).where(gaps.size() > 1)
+    levels = scored.levels
+    spread = levels.max(levels["gap"]) + levels.max(-levels["gap"])
+    return np.where(levels.count() > 1, np.maximum(1 - spread, 0), np.nan)
 
 
-def ece(scored: Scored) -> pd.Series:
+def ece(scored: Scored) -> Floats:
     """Expected calibration error, Σ n·abs(g) / Σ n, with levels as the bins (Naeini et al., 2015)."""
-    return scored.mean_by_periods(scored.levels["gap"].abs())
+    return scored.mean_by_periods(abs(scored.levels["gap"]))
 
 
-def mce(scored: Scored) -> pd.Series:
+def mce(scored: Scored) -> Floats:
     """Maximum calibration error, max abs(g) (Naeini et al., 2015)."""
-    return scored.levels["gap"].abs().groupby("agent").max()
+    return scored.levels.max(abs(scored.levels["gap"]))
 
 
-def brier(scored: Scored) -> pd.Series:
+def brier(scored: Scored) -> Floats:
     """The mean of (p − covered)², which is c (1 − p)² + (1 − c) p² for a level (Brier, 1950)."""
     coverage, promise = scored.levels["coverage"], scored.levels["promise"]
     return scored.mean_by_periods(coverage * (1 - promise) ** 2 + (1 - coverage) * promise**2)
 
 
-def best_possible_brier(scored: Scored) -> pd.Series:
+def best_possible_brier(scored: Scored) -> Floats:
     """The Brier score of an agent that keeps each promise exactly: p (1 − p)."""
     return scored.mean_by_periods(scored.levels["promise"] * (1 - scored.levels["promise"]))
 
 
-def average_width(scored: Scored) -> pd.Series:
+def average_width(scored: Scored) -> Floats:
     """The mean of high − low for each level, averaged over the levels. Upper bounds have none."""
-    return _mean(scored.levels["mean_width"])
+    return scored.levels.mean(scored.levels["mean_width"])
 
 
-def width_variation(scored: Scored) -> pd.Series:
+def width_variation(scored: Scored) -> Floats:
     """The standard deviation of a series' widths over their mean, averaged over series and levels."""
-    return _mean(scored.cells["width_sd"] / scored.cells["mean_width"])
+    return scored.cells.mean(scored.cells["width_sd"] / scored.cells["mean_width"])
 
 
-def normalized_sharpness(scored: Scored) -> pd.Series:
+def normalized_sharpness(scored: Scored) -> Floats:
     """min(1, 1 / r), with r the average of mean width over the central range of the series' actuals."""
-    central_range = scored.cells["central_range"]
-    return (1 / _mean(scored.cells["mean_width"] / central_range.where(central_range > 0))).clip(upper=1)
+    cells = scored.cells
+    ratio = np.where(cells["central_range"] > 0, cells["mean_width"] / cells["central_range"], np.nan)
+    return np.minimum(1 / cells.mean(ratio), 1)
 
 
-def _reliability(scored: Scored) -> pd.Series:
-    return (1 - 4 * ece(scored)).clip(lower=0)
+def _reliability(scored: Scored) -> Floats:
+    return np.maximum(1 - 4 * ece(scored), 0)
 
 
-def uncertainty_score(scored: Scored) -> pd.Series:
+def uncertainty_score(scored: Scored) -> Floats:
     """0.7 R + 0.3 S, with R = max(0, 1 − 4 `ece`) and S the normalized sharpness."""
     return 0.7 * _reliability(scored) + 0.3 * normalized_sharpness(scored)
 
 
-def reliability_sharpness_balance(scored: Scored) -> pd.Series:
+def reliability_sharpness_balance(scored: Scored) -> Floats:
     """The harmonic mean of R and S, as in `uncertainty_score`."""
     return 2 / (1 / _reliability(scored) + 1 / normalized_sharpness(scored))
 
 
-def wis(scored: Scored) -> pd.Series:
+def wis(scored: Scored) -> Floats:
     """The mean weighted interval score (Bracher et al., 2021); see `scoring.bands.leaderboard`."""
-    return scored.forecasts["wis"] / scored.forecasts["forecasts"]
+    return scored.forecasts.mean(scored.forecasts["wis"] / scored.forecasts["forecasts"])
 
 
 @dataclass(frozen=True)
@@ -125,10 +153,10 @@ class Metric:
         best_possible: What a perfect agent would get. Where even that fails, no status is given.
     """
 
-    compute: Callable[[Scored], pd.Series]
+    compute: Callable[[Scored], Floats]
     description: str
     acceptable: str
-    best_possible: Callable[[Scored], pd.Series] | None = None
+    best_possible: Callable[[Scored], Floats] | None = None
 
     @property
     def name(self) -> str:
@@ -166,18 +194,19 @@ def metrics_table(
         own: Each agent's `forecasts` and their summed `wis`.
         ranges: Limits by metric, in place of the usual ones.
     """
-    cells, own = (frame.assign(agent=agents.get_indexer(frame["agent"])) for frame in (cells, own))
-    sums = cells.assign(width=cells["mean_width"] * cells["periods"]).groupby(PROMISE)
-    levels = sums[["periods", "covered", "width"]].sum(skipna=False).reset_index(PROMISE[1:])
-    levels["coverage"], levels["promise"] = levels["covered"] / levels["periods"], levels["target_pct"] / 100
-    levels["gap"], levels["mean_width"] = (
-        levels["coverage"] - levels["promise"],
-        levels["width"] / levels["periods"],
+
+    def sums(rows: pd.DataFrame, columns: Mapping[str, ArrayLike]) -> Sums:
+        return Sums(Coded(agents.get_indexer(rows["agent"]), agents), columns)
+
+    level = code_rows(cells, PROMISE)
+    periods, covered = (totals(level, cells[name].to_numpy()) for name in ("periods", "covered"))
+    coverage, promise = covered / periods, level.values["target_pct"].to_numpy() / 100
+    mean_width = totals(level, cells["mean_width"].to_numpy() * cells["periods"].to_numpy()) / periods
+    levels = {"periods": periods, "coverage": coverage, "promise": promise, "mean_width": mean_width}
+    scored = Scored(
+        sums(level.values, levels | {"gap": coverage - promise}), sums(cells, cells), sums(own, own)
     )
-    scored = Scored(levels, cells.set_index("agent"), own.set_index("agent"))
-    judged = zip(
-        *(_judge(metric, scored, pd.RangeIndex(len(agents)), ranges) for metric in METRICS), strict=True
-    )
+    judged = zip(*(_judge(metric, scored, ranges) for metric in METRICS), strict=True)
     value, status, acceptable = (np.array(each).T for each in judged)
     same = {"metric": [m.name for m in METRICS], "description": [m.description for m in METRICS]}
     return conform(
@@ -190,20 +219,16 @@ def metrics_table(
     )
 
 
-def _judge(
-    metric: Metric, scored: Scored, agents: pd.Index, ranges: dict[str, float]
-) -> tuple[np.ndarray, np.ndarray, str]:
+def _judge(metric: Metric, scored: Scored, ranges: dict[str, float]) -> tuple[np.ndarray, np.ndarray, str]:
     """Each agent's value and status, and what is acceptable."""
-    value = metric.compute(scored).reindex(agents).to_numpy(float)
-    status, acceptable = np.full(len(agents), "not_applicable"), metric.acceptable
+    value = metric.compute(scored)
+    status, acceptable = np.full(len(value), "not_applicable"), metric.acceptable
     if metric.limit is not None:
         test, limit = _TESTS[metric.acceptable], ranges.get(metric.name, metric.limit)
         acceptable = f"within ±{limit:g}" if acceptable == "abs <" else f"{acceptable} {limit:g}"
         value = value.round(_DECIMALS) + 0.0
         judged = np.isfinite(value)
         if metric.best_possible:
-            judged &= test(
-                metric.best_possible(scored).reindex(agents).to_numpy(float).round(_DECIMALS), limit
-            )
+            judged &= test(metric.best_possible(scored).round(_DECIMALS), limit)
         status = np.where(judged, np.where(test(value, limit), "pass", "fail"), status)
     return value, status, acceptable

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from scoring.arrays.codes import Coded, Ints, Key, combine, compact, totals
+from scoring.arrays.codes import Coded, Ints, Key, combine, compact, sum_by, totals
 from scoring.rows.causes import Cause
 from scoring.rows.notes import Notes
 from scoring.rows.reasons import CONFLICTING, LATE, SCORED, Candidates, lead_times
@@ -72,11 +72,11 @@ def rows_table(
     """The table from the counts of one or more batches. `unforecast` names the series without bands."""
     is_lost = ~counts["cause"].isin([Cause.NONE, Cause.UNFINISHED]) & (counts["reason"] != SCORED)
     counts = counts.assign(lost=counts["count"] * is_lost)
-    rows = counts.groupby(["agent", "reason"], as_index=False)[["count", "lost"]].sum()
-    forecasts = rows["lost"].where(rows["reason"] != SCORED, rows["count"])
-    rows["forecasts"] = forecasts.groupby(rows["agent"]).transform("sum")
-    rows["all_rows"] = rows.groupby("agent")["count"].transform("sum")
+    rows = sum_by(counts[["agent", "reason", "count", "lost"]], ["agent", "reason"])
     if counts["cause"].any():
+        forecasts = rows["lost"].where(rows["reason"] != SCORED, rows["count"])
+        rows["forecasts"] = forecasts.groupby(rows["agent"]).transform("sum")
+        rows["all_rows"] = rows.groupby("agent")["count"].transform("sum")
         found = rows.reset_index().merge(_main_causes(counts), on=["agent", "reason"]).set_index("index")
         notable = (found["rows"] >= _NOTABLE_SHARE * found["forecasts"]) | found["cause"].isin(
             _ALWAYS_NOTABLE

@@ -57,6 +57,7 @@ def test_the_alert_says_what_broke_and_what_to_do(hook):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("database_url", ["postgresql"], indirect=True)
 def test_a_year_in_the_life_of_an_alert(database_url, hook):
     site = Deployment(channels=[webhook(hook, kinds=["overconfident"])], results={"url": database_url})
     steps = [

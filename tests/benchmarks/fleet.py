@@ -1,7 +1,7 @@
 """Times `bandwatch run` against plain scripts, as whole processes: `python -m tests.benchmarks.fleet`.
 
 Needs the `benchmark` extra, 8 GB of memory and 10 GB of disk. Add `shapes` for fleets of other shapes,
-or `parquet` for 288 million rows from files, which takes 20 GB of disk.
+with a lead and groups too, or `parquet` for 288 million rows from files, which takes 20 GB of disk.
 """
 
 import json
@@ -31,6 +31,11 @@ SHAPES = {
     "many hourly agents": Fleet(1000, 10),
     "many hourly series": Fleet(1, 10_000),
     "many issues": Fleet(10, 10, 100),
+}
+TEAMS = [{"name": "*1", "labels": {"team": "one"}}, {"name": "*", "labels": {"team": "others"}}]
+SCOPES = {
+    "BANDWATCH_SCORING": json.dumps({"leads": ["1h"], "group_by": ["team"]}),
+    "BANDWATCH_SERIES": json.dumps(TEAMS),
 }
 LAKES = [Fleet(100, 100, optional_columns=False), Fleet(100, 1000, optional_columns=False)]
 LAKE = '[warehouse]\nbands_query = "bands.sql"\ndemand_query = "demand.sql"\n'
@@ -124,6 +129,11 @@ def shapes(server):
         fleet.fill(url)
         with first_run(server, url, fleet, *["--forecasts", "all"] * (fleet.issues > 1)) as (cost, place):
             print(f"{name}, {fleet.rows:,} rows: {cost}, {snapshot_megabytes(place):,.0f} MB of snapshots")
+            if fleet.daily:
+                print(f"  watch: {measure([BANDWATCH, 'watch', '--as-of', f'{MONTH}-30'], **place)}")
+        if fleet.daily:
+            with first_run(server, url, fleet, **SCOPES) as (cost, _):
+                print(f"  with a second lead and two groups: {cost}", flush=True)
 
 
 def parquet(server):

@@ -32,6 +32,7 @@ def pipeline(bandwatch, database_url, monkeypatch):
     return run
 
 
+@pytest.mark.parametrize("database_url", ["postgresql"], indirect=True)
 def test_grid_load(pipeline, monkeypatch):
     monkeypatch.setenv("BANDWATCH_TIMEZONE", "Europe/Brussels")
     expected, cards = pipeline("grid-load")
@@ -39,6 +40,7 @@ def test_grid_load(pipeline, monkeypatch):
     assert cards[expected.columns].to_dict("records") == expected.to_dict("records")
 
 
+@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
 def test_metrocast(pipeline, monkeypatch):
     monkeypatch.setenv("BANDWATCH_SCORING__FORECASTS", "all")
     expected, cards = pipeline("metrocast")

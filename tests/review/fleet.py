@@ -7,6 +7,7 @@ import pandas as pd
 
 from pipelines.alerts.lifecycle import Assessment, Occasion, decide
 from pipelines.review.reading import review_month
+from scoring.api import score_months
 
 OCTOBER, NOVEMBER, DECEMBER = "2025-10", "2025-11", "2025-12"
 SERIES = [f"s{number}" for number in range(10)]

@@ -8,7 +8,7 @@ from pipelines.review.advice import advice
 from pipelines.review.reading import review_month
 from pipelines.settings.model import Settings
 from scoring import learn_corrections
-from scoring.api import score_months
+from scoring.api import score_sources
 from scoring.schema.rules import Rules
 
 HOURS = pd.date_range("2026-03-01", "2026-05-01", freq="3h", inclusive="left")
@@ -24,7 +24,7 @@ def advised(month, target_pct=90, below_pct=None, only=None, **actuals):
     ]
     rows = pd.concat(parts).assign(agent="a", target_pct=target_pct, below_pct=below_pct, low=90, high=110)
     rows = rows[rows["period"].dt.strftime("%Y-%m") <= month]
-    tables = score_months({"forecast_bands": rows, "realised_demand": rows}, "UTC", Rules())
+    tables = score_sources({"forecast_bands": rows, "realised_demand": rows}, "UTC", Rules())
     review = review_month(month, tables | {"corrections": learn_corrections(rows)}, Rules(), Settings())
     return " ".join(advice(review.agents[0], only))
 
