@@ -64,7 +64,11 @@ def _scoped_tables(tally: Tally, timezone: str, rules: Rules, warn: Warn | None)
     leads = pd.DataFrame({"lead": rules.leads}, dtype="str")
     # A lead is listed even in a month without bands, and before the groups.
     tables = {"scopes": conform("scopes", pd.concat([leads, entrants[SCOPE]]).drop_duplicates())}
-    for name, frame in _band_tables(sums, timezone, rules, warn, entrants).items():
+    of_entrants = _band_tables(sums, timezone, rules, warn, entrants)
+    # With thousands of agents in several scopes, these are the largest frames of a run.
+    del sums
+    for name in list(of_entrants):
+        frame = of_entrants.pop(name)
         # An entrant's name is its place.
         places = frame["agent"].astype("int32[pyarrow]").to_numpy(np.int32)
         named = entrants[[*SCOPE, "agent"]].take(places).set_axis(frame.index)

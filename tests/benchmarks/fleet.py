@@ -34,7 +34,8 @@ SHAPES = {
 }
 TEAMS = [{"name": "*1", "labels": {"team": "one"}}, {"name": "*", "labels": {"team": "others"}}]
 SCOPES = {
-    "BANDWATCH_SCORING": json.dumps({"leads": ["1h"], "group_by": ["team"]}),
+    "BANDWATCH_SCORING__LEADS": '["1h"]',
+    "BANDWATCH_SCORING__GROUP_BY": '["team"]',
     "BANDWATCH_SERIES": json.dumps(TEAMS),
 }
 LAKES = [Fleet(100, 100, optional_columns=False), Fleet(100, 1000, optional_columns=False)]
