@@ -72,12 +72,9 @@ def say_what_is_missing(
 
 
 def say_what_the_store_lacks(monitor: "Monitor", months: Sequence[str], agent: str | None = None) -> None:
-    from pipelines.results.unfilled import left_out_notes
     from pipelines.review.stored import known_alerts
 
     if months:
-        for note in left_out_notes(monitor.store, months):
-            say(note)
         which = f"--month {months[0]}" if len(months) == 1 else f"--from {months[0]} --to {months[-1]}"
         alerts = known_alerts(monitor.ledger, months[-1], agent)
         say_what_is_missing(

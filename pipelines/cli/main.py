@@ -2,7 +2,6 @@
 
 import atexit
 import gc
-import os
 
 import click
 
@@ -64,8 +63,6 @@ def main() -> None:
     # again and again on the way in and once more on the way out, would take a second.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
-    # With an allocator of its own, Arrow keeps what it has freed from NumPy, which costs a fifth more memory.
-    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
 
 
 for _modules in _TASKS.values():

@@ -85,6 +85,7 @@ def _print_results(monitor: "Monitor", months: Sequence[str], about_alerts: str)
     from pipelines.alerts.monthly import untaken_warning
     from pipelines.cli.gaps import say_what_the_store_lacks
     from pipelines.cli.views import print_month_results
+    from pipelines.results.unfilled import left_out_notes
 
     tables = {
         name: monitor.store.read(name, months)
@@ -92,6 +93,8 @@ def _print_results(monitor: "Monitor", months: Sequence[str], about_alerts: str)
     }
     print_month_results(months, tables, "table")
     say_what_the_store_lacks(monitor, months)
+    for note in left_out_notes(monitor.store, months):
+        say(note)
     alerts = monitor.ledger.alerts(months).groupby(["state", "kind"]).size()
     if len(alerts):
         say(

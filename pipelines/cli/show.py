@@ -162,11 +162,13 @@ def _say_what_it_leaves_out(
     monitor: "Monitor", view: _View, months: list[str], scopes: "list[Scope]", frame: "pd.DataFrame"
 ) -> None:
     """`frame` is what was shown, and `months` are the scored ones in it."""
-    from pipelines.results.unfilled import unfilled_note
+    from pipelines.results.unfilled import left_out_notes, unfilled_note
 
     what, agent, revision = view.what, view.agent, view.revision
     may_be_unfilled = what in ("corrections", "costs", "gaps") and not view.pooled
     if may_be_unfilled and (note := unfilled_note(monitor.store, months, with_history=what == "corrections")):
+        say(note)
+    for note in [] if revision else left_out_notes(monitor.store, months):
         say(note)
     if what == "scorecards" or frame.empty:
         rows = read_in_scopes(monitor.results, "rows", months, agent, revision, scopes)

@@ -27,7 +27,7 @@ def unfilled_note(store: ResultsStore, months: Sequence[str], with_history: bool
 def left_out_notes(store: ResultsStore, months: Sequence[str]) -> list[str]:
     """One for each month that was stored without a table that failed."""
     notes = []
-    for month, names in _stored(store, min(months), max(months)).items():
+    for month, names in _stored(store, min(months, default=""), max(months, default="")).items():
         twins = ("", SCOPED) if "scopes" in names else ("",)
         lacking = [name for name in OPTIONAL_TABLES if any(twin + name not in names for twin in twins)]
         if lacking and _SINCE_1_1 in names:

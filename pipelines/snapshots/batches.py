@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -84,11 +85,19 @@ def tally_batches(
             release_memory()
             yield tally(batch)
 
-    # The matrix products are small, and BLAS's own threads would only spin on the cores that these need.
-    with threadpool_limits(1), ThreadPoolExecutor(2) as threads:
-        merged = merge_in_turn(tallies(threads))
+    with _frugally(), ThreadPoolExecutor(2) as threads:
+        return merge_in_turn(tallies(threads))
+
+
+@contextmanager
+def _frugally() -> Iterator[None]:
     release_memory()
-    return merged
+    # From here on Arrow uses NumPy's allocator, so that each can use what the other has freed.
+    pa.set_memory_pool(pa.system_memory_pool())
+    # The matrix products are small, and BLAS's own threads would only spin on the cores that these need.
+    with threadpool_limits(1):
+        yield
+    release_memory()
 
 
 def release_memory() -> None:
@@ -103,10 +112,8 @@ def finish_month(
     probabilities, outcomes = (
         plan.snapshots[source.name].read(folder) for source in (PROBABILITIES, OUTCOMES)
     )
-    release_memory()
-    with threadpool_limits(1):
-        tally = merge_in_turn(tallies)
-        tables = month_tables(plan.month, tally, probabilities, outcomes, plan.timezone, plan.rules, warn)
-    del tally
-    release_memory()
-    return tables
+    with _frugally():
+        # The tally gets no name here, so that it is freed with the rest.
+        return month_tables(
+            plan.month, merge_in_turn(tallies), probabilities, outcomes, plan.timezone, plan.rules, warn
+        )

@@ -88,10 +88,8 @@ class SnapshotFolder:
     def save_step(self, key: str, value: Any) -> None:
         with self.writing(_step_name(key)) as file:
             file.write(_STEP_HEADER)
-            packed = pa.BufferOutputStream()
-            with pa.CompressedOutputStream(packed, "lz4") as packing:
+            with pa.CompressedOutputStream(file, "lz4") as packing:
                 pickle.dump(value, packing, protocol=5)
-            file.write(packed.getvalue())
 
     def load_step(self, key: str) -> Any:
         with self.reading(_step_name(key)) as file:

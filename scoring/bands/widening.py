@@ -41,7 +41,7 @@ def count_factors(pairs: Pairs, promise: Key) -> pd.DataFrame:
     filled, count = count_keys(combine(promise, bins))
     promises, places = np.divmod(filled, bins.size)
     columns = {"promise": promises.astype(np.int32), "bin": (places + FIRST_BIN).astype(np.int16)}
-    return pd.DataFrame(columns | {"count": count}, copy=False)
+    return pd.DataFrame(columns | {"count": count.astype(np.int32)}, copy=False)
 
 
 def conformal_bins(histograms: Segments, bins: Ints, counts: Ints, target_pct: Floats) -> Floats:

@@ -53,8 +53,10 @@ def history(server, url, months=60):
     with tempfile.TemporaryDirectory() as folder:
         places = {"warehouse": {"url": url}, "results": {"url": server.new_database()}}
         monitor = Monitor(Settings.model_validate(places, context={"folder": Path(folder)}))
+        started = time.process_time()
         plan = monitor.plan(MONTH, "benchmark")
         tables = finish_month(monitor.snapshots, plan, [monitor.tally(plan, plan.batches(10**6))])
+        print(f"reading and scoring any month: {time.process_time() - started:.1f} CPU s")
 
         def publish(age, fingerprint, **changed):
             month, started = add_months(MONTH, -age), time.process_time()
@@ -66,8 +68,9 @@ def history(server, url, months=60):
             publish(age, "first")
         # Another verdict changes every later streak.
         other = tables["scorecards"].assign(verdict="underconfident")
-        print(f"newest: {publish(0, 'again'):.1f} CPU s; oldest: {publish(months - 1, 'again'):.1f}", end="")
-        print(f"; oldest, with other verdicts: {publish(months - 1, 'third', scorecards=other):.1f}")
+        print(f"storing the newest: {publish(0, 'again'):.1f} CPU s")
+        print(f"storing the oldest: {publish(months - 1, 'again'):.1f} CPU s")
+        print(f"the same with other verdicts: {publish(months - 1, 'third', scorecards=other):.1f} CPU s")
 
 
 def main(what="0,1,2"):

@@ -9,6 +9,7 @@ import tempfile
 import zipfile
 from importlib.metadata import version
 from pathlib import Path
+from unittest.mock import patch
 
 import pandas as pd
 from click.testing import CliRunner
@@ -18,6 +19,11 @@ from pipelines.cli.views import MAIN_COLUMNS
 from tests.support.http import Receiver
 
 ARCHIVES = Path(__file__).with_name("stores")
+VIEWS = [
+    *(what for what in MAIN_COLUMNS if what != "watch"),
+    "watch --month 2026-02",
+    *(f"{what} --month 2025-06 --lead 1d --by team" for what in ("scorecards", "trends", "corrections")),
+]
 
 
 def configure(receiver):
@@ -41,12 +47,10 @@ def write_bands(month, narrow_reach):
     return "bands.csv"
 
 
-def everything_shown(bandwatch):
-    return {
-        what: json.loads(bandwatch("show", what, "--all", "--format", "json").stdout)
-        for what in MAIN_COLUMNS
-        if what != "watch"
-    }
+def shown(bandwatch, view):
+    """`view` is what follows `show`. A table's name alone means all its months."""
+    arguments = view.split() if " " in view else [view, "--all"]
+    return json.loads(bandwatch("show", *arguments, "--format", "json").stdout)
 
 
 def _bandwatch(*arguments):
@@ -55,7 +59,20 @@ def _bandwatch(*arguments):
     return result
 
 
+def _fill_a_month_with_scopes():
+    """Long before the others, so that it bears on none of their alerts."""
+    days = pd.DataFrame({"period": pd.date_range("2025-06-01", periods=30), "actual": range(101, 131)})
+    rows = pd.concat(days.assign(series=name, team=name.upper()) for name in ("web", "db"))
+    rows = rows.assign(agent="early", issued_at=rows["period"] - pd.Timedelta(days=2), target_pct=80)
+    rows = rows.assign(low=100, high=112, capacity=129)
+    rows[(rows["series"] == "web") | (rows["actual"] < 120)].to_csv("early.csv", index=False)
+    with patch.dict(os.environ, BANDWATCH_SCORING__LEADS='["1d"]', BANDWATCH_SCORING__GROUP_BY='["team"]'):
+        _bandwatch("load", "early.csv")
+        _bandwatch("run", "--month", "2025-06")
+
+
 def _fill():
+    _fill_a_month_with_scopes()
     Path("chances.csv").write_text(
         "agent,event,period,probability,outcome\nseer,a,2026-02-03,0.8,1\nseer,b,2026-02-04,0.4,0\n"
     )
@@ -63,6 +80,7 @@ def _fill():
     for month, reach in [("2026-01", 12), ("2026-01", 9), ("2026-02", 7)]:
         _bandwatch("load", write_bands(month, reach))
         _bandwatch("run", "--month", month, "--notify")
+    _bandwatch("watch", "--as-of", "2026-02-20")
     _bandwatch("alerts", "mute", "seer", "--until", "2099-01-01", "--reason", "retired")
 
 
@@ -74,6 +92,6 @@ if __name__ == "__main__":
         configure(receiver)
         _fill()
         with zipfile.ZipFile(target, "x", zipfile.ZIP_DEFLATED) as archive:
-            archive.writestr("shown.json", json.dumps(everything_shown(_bandwatch)))
+            archive.writestr("shown.json", json.dumps({view: shown(_bandwatch, view) for view in VIEWS}))
             for name in ("warehouse", "results"):
                 archive.write(f".bandwatch/{name}.db")

@@ -7,29 +7,37 @@ another for the names that came later.
 import inspect
 import re
 import tempfile
+from contextlib import chdir
 from pathlib import Path
 from typing import get_args
 
 import click
 import sqlalchemy as sa
+from prometheus_client.parser import text_string_to_metric_families
 
 import scoring
+from pipelines import guest
 from pipelines.alerts.channels import CHANNELS
 from pipelines.cli.main import main
 from pipelines.cli.views import MAIN_COLUMNS
 from pipelines.common.finding import Kind, Severity
 from pipelines.orchestration.assembly import build_definitions
+from pipelines.report.server import web_app
 from pipelines.results.alert_records import State
 from pipelines.results.ledger import Ledger
 from pipelines.results.revisions import SQL_TABLES
 from pipelines.results.store import ResultsStore
 from pipelines.settings.model import ResultsSettings, Settings
 from scoring.formulas.metrics import METRICS
-from scoring.schema.columns import COLUMNS, REASONS
-from scoring.schema.rules import StrictModel
+from scoring.planning.comparison import Comparison
+from scoring.schema.columns import COLUMNS, REASONS, columns_of
+from scoring.schema.rules import Rules, StrictModel
 from scoring.schema.sources import SOURCES
+from tests.alerts.deployment import BAD, LAST, Deployment, webhook
+from tests.support.http import Receiver
 
 PINNED = Path(__file__).with_name("surface.txt")
+PLANNING_TABLES = ("costs", "corrections", "scoped_corrections", "scoped_cost_totals")
 
 
 def commands(command, path="bandwatch"):
@@ -54,10 +62,12 @@ def settings(model, path=""):
 
 
 def functions():
-    for name in scoring.__all__:
-        signature = inspect.signature(getattr(scoring, name))
+    public = [(scoring, name) for name in scoring.__all__] + [(guest, "bandwatch_definitions")]
+    for module, name in public:
+        signature = inspect.signature(getattr(module, name))
         bare = [each.replace(annotation=each.empty) for each in signature.parameters.values()]
-        yield f"function scoring.{name}{inspect.Signature(bare)}"
+        yield f"function {module.__name__}.{name}{inspect.Signature(bare)}"
+    yield f"words component: {' '.join(guest.BandwatchComponent.model_fields)}"
 
 
 def results():
@@ -70,11 +80,27 @@ def results():
         ).items():
             yield f"show {what}: {' '.join(frame)}"
         with store.database.reading() as connection:
-            for table in (*SQL_TABLES, "alerts", "revisions"):
+            for table in (*SQL_TABLES, *PLANNING_TABLES, "alerts", "revisions"):
                 columns = sa.inspect(connection).get_columns(table)
                 yield f"table {table}: {' '.join(column['name'] for column in columns)}"
+    yield f"show watch: {' '.join(columns_of('watch'))}"
+    yield f"show compare: {' '.join(Comparison(('a', 'b'), 'UTC', Rules()).result())}"
     for name, source in SOURCES.items():
         yield f"table {name}: {' '.join(source.columns)}"
+
+
+def served():
+    """What a webhook is sent, and what the pages' server answers."""
+    with tempfile.TemporaryDirectory() as folder, chdir(folder), Receiver() as hook:
+        deployment = Deployment(channels=[webhook(hook)])
+        deployment.run(LAST, {"cpu": BAD})
+        site = deployment.monitor.site()
+        gauges = text_string_to_metric_families(site.metrics().decode())
+        return [
+            f"words event: {' '.join(hook.events[0])}",
+            f"words route: {' '.join(route.path for route in web_app(site, 'localhost').routes)}",
+            *(f"words {gauge.name}: {' '.join(['value', *gauge.samples[0].labels])}" for gauge in gauges),
+        ]
 
 
 def words():
@@ -99,7 +125,15 @@ def dagster_names():
 
 def surface():
     return sorted(
-        [*commands(main), *settings(Settings), *functions(), *results(), *words(), *dagster_names()]
+        [
+            *commands(main),
+            *settings(Settings),
+            *functions(),
+            *results(),
+            *served(),
+            *words(),
+            *dagster_names(),
+        ]
     )
 
 

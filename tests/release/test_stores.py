@@ -6,14 +6,14 @@ from pathlib import Path
 
 import pytest
 
-from tests.release.stores import ARCHIVES, configure, everything_shown, write_bands
+from tests.release.stores import ARCHIVES, configure, shown, write_bands
 from tests.support.http import Receiver
 
 RELEASES = sorted(ARCHIVES.glob("*.zip"))
 
 
-def test_the_first_release_is_among_them():
-    assert RELEASES[0].stem == "1.0.0"
+def test_the_first_release_and_this_one_are_among_them():
+    assert {"1.0.0", "1.1.0"} <= {archive.stem for archive in RELEASES}
 
 
 @pytest.mark.parametrize("archive", RELEASES, ids=lambda path: path.stem)
@@ -25,9 +25,8 @@ def test_a_released_store_opens_whole_and_goes_on(archive, bandwatch, events_in_
     with zipfile.ZipFile(archive) as files, Receiver() as receiver:
         files.extractall()
         configure(receiver)
-        shown = everything_shown(bandwatch)
         for what, rows in json.loads(Path("shown.json").read_text()).items():
-            assert [{key: row[key] for key in rows[0]} for row in shown[what]] == rows, what
+            assert [{key: row[key] for key in rows[0]} for row in shown(bandwatch, what)] == rows, what
         assert show("--month", "2026-01", "--revision", "1")[0]["covered"] == 12
 
         # The same rows are still known to be the same, and what was sent is not sent again.

@@ -3,6 +3,7 @@
 import pytest
 
 from pipelines.results.unfilled import left_out_notes
+from pipelines.warehouse.loader import load_frames
 from scoring import score_bands
 from tests.alerts.deployment import BAD, FINE, LAST, Deployment, frames, heard, webhook, write_settings
 
@@ -41,12 +42,14 @@ def test_the_verdicts_are_stored_and_sent_and_a_second_run_fills_the_rest_in(
     assert left_out_notes(site.store, [LAST]) == []
 
 
-def test_a_missing_leaderboard_is_not_shown_as_an_empty_one(bandwatch, monkeypatch):
+def test_a_missing_leaderboard_is_not_shown_as_an_empty_one(bandwatch, monkeypatch, events_in_memory):
     site = write_settings(Deployment())
     bands, demand = frames(LAST, {"cpu": BAD, "disk": FINE})
-    monkeypatch.setattr("scoring.month.leaderboard", out_of_memory)
-    site.score(LAST, forecast_bands=bands, realised_demand=demand)
-    assert "stored without its leaderboard" in bandwatch("show", "leaderboard").stderr
+    monkeypatch.setattr("scoring.bands.tally.skill_sums", out_of_memory)
+    load_frames(site.settings, {"forecast_bands": bands, "realised_demand": demand})
+    said = bandwatch("run").stderr
+    assert "stored without its metrics, leaderboard" in said and "1 overconfident (open)" in said
+    assert "stored without its metrics, leaderboard" in bandwatch("show", "leaderboard").stderr
     assert "no pooled ranking" in bandwatch("show", "leaderboard", "--pooled").stderr
     with pytest.raises(MemoryError):
         score_bands(bands, demand)
