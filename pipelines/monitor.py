@@ -4,7 +4,6 @@ import logging
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -205,9 +204,11 @@ class Monitor:
     def run(self, month: str, notify: bool | None = None) -> Published:
         """Every stage in turn, in this process."""
         published = self.score_and_publish(month)
+        # The report's review can serve the alerts too. If it fails, they get one of their own.
+        with suppress(Exception):
+            self.review(month, for_charts=True)
         try:
-            # One review then serves both.
-            alert_on_month(self.tracker, month, notify, _log.warning, partial(self.review, for_charts=True))
+            self.alert(month, notify)
         finally:
             self.report(month)
             self.refresh_reports()

@@ -145,7 +145,8 @@ class Site:
         }
         latest = self.review(months[-1], MAIN, for_charts=False) if months else None
         own = health(self.ledger, self.settings)
-        return render_metrics(latest, own, [fault[0] for fault in self._open_faults()], undelivered)
+        worst = [min(fault, key=lambda alert: alert.urgency) for fault in self._open_faults()]
+        return render_metrics(latest, own, worst, undelivered)
 
     def message(self, title: str, text: str) -> str:
         """A page that needs no store."""

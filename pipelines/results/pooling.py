@@ -78,10 +78,16 @@ def pool(results: Results, months: Sequence[str], scopes: Sequence[Scope] = (MAI
 def _why_no_ranking(
     cards: pd.DataFrame, boards: pd.DataFrame, rivals: pd.DataFrame, losses: pd.DataFrame
 ) -> str | None:
-    if failed := sorted({*cards["month"][cards["periods"] > 0].unique()} - {*boards["month"].unique()}):
-        return f"There is no pooled ranking until {listed(failed, 6)} is run again: it has no leaderboard."
-    if earlier := sorted({*boards["month"].unique()} - {*losses["month"].unique()}):
-        return how_to_fill(earlier)
-    if boards.loc[~boards["month"].isin(rivals["month"].unique()), "rivals"].any():
+    def months(rows: pd.DataFrame) -> set[str]:
+        return {*rows["month"].unique()}
+
+    scored = cards[cards["periods"] > 0]
+    # Release 1.0 counted no ties.
+    if earlier := months(scored[scored["tied_periods"].isna()]):
+        return how_to_fill(sorted(earlier))
+    without_rivals = months(boards[boards["rivals"] > 0]) - months(rivals)
+    if without_rivals and cards.groupby("month")["agent"].nunique().max() > MOST_POOLED_AGENTS:
         return f"There is no pooled ranking of more than {MOST_POOLED_AGENTS} agents."
+    if failed := without_rivals | (months(scored) - (months(boards) & months(losses))):
+        return f"There is no pooled ranking until {listed(sorted(failed), 6)} is run again: it lacks a table."
     return None

@@ -234,7 +234,7 @@ def replace_sql_rows(
 
 def left_to_store(connection: sa.Connection, month: str, revision: int, tables: Tables) -> Tables | None:
     """None if the revision's results differ from `tables`. Else the tables that it lacks, or lacks columns
-    of, because an earlier release stored it.
+    of, because an earlier release stored it or an optional table failed.
     """
     from scoring.bands.slices import lone_hours
 

@@ -21,7 +21,11 @@ def unfilled_note(store: ResultsStore, months: Sequence[str], with_history: bool
         return None
     stored = _stored(store, add_months(min(months), -_YEAR if with_history else 0), max(months))
     unfilled = [month for month, names in stored.items() if _SINCE_1_1 not in names]
-    return how_to_fill(unfilled) if unfilled else None
+    notes = [how_to_fill(unfilled)] if unfilled else []
+    failed = [month for month, names in stored.items() if _SINCE_1_1 in names and "errors" not in names]
+    if failed and with_history:
+        notes.append(f"Corrections cannot learn from {listed(failed, 6)} until that is run again.")
+    return " ".join(notes) or None
 
 
 def left_out_notes(store: ResultsStore, months: Sequence[str]) -> list[str]:
@@ -33,7 +37,7 @@ def left_out_notes(store: ResultsStore, months: Sequence[str]) -> list[str]:
         if lacking and _SINCE_1_1 in names:
             notes.append(
                 f"{month} was stored without its {listed(lacking, len(lacking))}, which failed. The verdicts "
-                f"stand. The run's log in `bandwatch ui` has the cause, and running it again fills them in."
+                "stand. The run's log has the cause, and running the month again fills them in."
             )
     return notes
 

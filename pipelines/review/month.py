@@ -31,6 +31,7 @@ class MonthReview:
         rows: Of all agents, and of rows that name none.
         presence: That table's rows for the month's bands.
         longer_leads: A sentence, if bands issued further ahead are in the data unscored, and do worse.
+        left_out: A sentence, if the month was stored without an optional table that failed.
         still_open: Why each earlier alert about the data stays open, as a sentence.
     """
 
@@ -44,6 +45,7 @@ class MonthReview:
     presence: pd.DataFrame
     owners: Owners
     longer_leads: str | None = None
+    left_out: list[str] = field(default_factory=list)
     still_open: list[str] = field(default_factory=list)
 
     @cached_property

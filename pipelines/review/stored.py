@@ -9,6 +9,7 @@ from pipelines.results.alert_records import Alert
 from pipelines.results.ledger import Ledger
 from pipelines.results.planning import Results
 from pipelines.results.store import ResultsStore
+from pipelines.results.unfilled import left_out_notes
 from pipelines.review.month import MonthReview
 from pipelines.review.reading import HISTORY_MONTHS, MONTHS_EXPECTED, history_months, review_month
 from pipelines.settings.model import Settings
@@ -72,7 +73,9 @@ def stored_review(
         # It was scored again meanwhile, and half of each revision is no verdict.
         return stored_review(store, month, settings, alerts, scope, agent, for_charts)
     alerts = [alert for alert in alerts if agent in (None, alert.agent)]
-    return review_month(month, tables, rules, settings, alerts, scope)
+    review = review_month(month, tables, rules, settings, alerts, scope)
+    review.left_out = left_out_notes(store, [month]) if for_charts else []
+    return review
 
 
 def _corrections(store: ResultsStore, month: str, agent: str | None, scope: Scope, with_twin: bool) -> Tables:

@@ -9,6 +9,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from pipelines.common.errors import BandwatchError
 from pipelines.report import metrics
+from pipelines.results.alert_records import Alert
 from tests.alerts.deployment import BAD, FINE, Deployment, webhook
 from tests.support.environment import PROJECT, require_program
 from tests.support.http import Answer, Receiver
@@ -102,3 +103,16 @@ def test_the_rules_fire_when_bandwatch_is_silent_and_only_then():
     Path("case.yml").write_text(json.dumps({"rule_files": [str(RULES)], "tests": [case]}))
     promtool("check", "rules", RULES)
     promtool("test", "rules", "case.yml")
+
+
+def test_a_groups_critical_part_is_not_hidden_by_a_later_warning_of_its_agent(monkeypatch):
+    def alert(month, severity, **part):
+        named = {"kind": "overconfident", "agent": "cpu", "summary": "", "key": month, "state": "open"}
+        return Alert(month=month, severity=severity, raised_at=datetime.now(UTC), **named, **part)
+
+    alerts = [alert("2026-10", "critical", part="team=web", group="web"), alert("2026-11", "warning")]
+    site = Deployment().monitor.site()
+    monkeypatch.setattr(site.ledger, "open_headlines", lambda: alerts)
+    text = site.metrics().decode()
+    assert 'open_alerts{kind="overconfident",severity="critical"} 1.0' in text
+    assert 'open_alerts{kind="overconfident",severity="warning"} 0.0' in text

@@ -1,7 +1,6 @@
 """The assets that follow from `scorecards`: `trends`, `report`, `alerts` and `corrections`."""
 
 from collections.abc import Callable, Iterator
-from contextlib import nullcontext, suppress
 from inspect import getdoc
 from typing import Any, NamedTuple
 
@@ -12,7 +11,7 @@ from pipelines.alerts.tracker import month_notifies
 from pipelines.common.errors import BandwatchError, UndeliveredError
 from pipelines.common.links import ALERTS_PATH, page_path
 from pipelines.monitor import Monitor
-from pipelines.orchestration.execution.failures import clean_failures
+from pipelines.orchestration.execution.failures import clean_failures, metadata_or_warning
 from pipelines.orchestration.execution.job import notify_choice
 from pipelines.orchestration.internals import selected_assets
 from pipelines.orchestration.namespace import Namespace
@@ -44,7 +43,9 @@ def _trends(monitor: Monitor, context: dg.OpExecutionContext) -> Metadata:
     """
     if context.partition_key not in monitor.store.months():
         raise BandwatchError(f"{context.partition_key} is not scored. Materialise scorecards first.")
-    return trend_metadata(monitor.review(context.partition_key, for_charts=True))
+    return metadata_or_warning(
+        context, lambda: trend_metadata(monitor.review(context.partition_key, for_charts=True))
+    )
 
 
 def _corrections(monitor: Monitor, context: dg.OpExecutionContext) -> Metadata:
@@ -136,11 +137,16 @@ def refresh_unselected(
     names: Namespace, context: dg.OpExecutionContext
 ) -> Iterator[dg.AssetMaterialization | dg.AssetObservation]:
     """Materialize on `scorecards` runs that asset alone, yet the month's alerts must follow its results."""
+    failures = []
     for asset in _ASSETS:
         if names.key(asset.name) not in selected_assets(context):
-            # Scoring has warned if it could not store the corrections, and they must not hold back an alert.
-            with suppress(Exception) if asset.make is _corrections else nullcontext():
+            try:
                 yield from _events(asset, names, context)
+            except Exception as error:
+                # None may hold back the next. Scoring has warned if it could not store the corrections.
+                failures += [] if asset.make is _corrections else [error]
+    if failures:
+        raise failures[-1]
 
 
 def _events(

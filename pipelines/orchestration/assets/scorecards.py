@@ -6,7 +6,7 @@ import dagster as dg
 
 from pipelines.common.errors import BandwatchError
 from pipelines.orchestration.assets.downstream import refresh_unselected
-from pipelines.orchestration.execution.failures import clean_failures
+from pipelines.orchestration.execution.failures import clean_failures, metadata_or_warning
 from pipelines.orchestration.execution.job import REASON_TAG, RETRY, SCORING_TAG
 from pipelines.orchestration.execution.step_storage import StepStorage
 from pipelines.orchestration.namespace import Namespace
@@ -58,7 +58,9 @@ def scoring_definitions(names: Namespace) -> dg.Definitions:
                 raise BandwatchError("This run has ended, so its results are not stored.")
             loaded = map(monitor.snapshots.load_step, sorted(tallies))
             published = monitor.publish(plan, loaded, context.log.warning)
-            metadata = scorecard_metadata(monitor.review(plan.month, for_charts=True))
+        metadata = metadata_or_warning(
+            context, lambda: scorecard_metadata(monitor.review(plan.month, for_charts=True))
+        )
         revision = f"{published.revision}" + ("" if published.changed else " (unchanged)")
         yield dg.Output(None, metadata={**metadata, "revision": revision})
         yield from refresh_unselected(names, context)

@@ -1,11 +1,13 @@
 """A `BandwatchError` on its way through Dagster: out of a step, and back from the run's events."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import dagster as dg
 
 from pipelines.common.errors import BandwatchError, TransientError, UndeliveredError, UsageError
+from pipelines.common.redaction import redact
 
 # The kinds that whoever reads the run's events acts on.
 _KINDS = {kind.__name__: kind for kind in (UsageError, UndeliveredError)}
@@ -19,6 +21,15 @@ def clean_failures() -> Iterator[None]:
     except BandwatchError as error:
         retry = isinstance(error, TransientError)
         raise dg.Failure(str(error), {"kind": type(error).__name__}, allow_retries=retry) from None
+
+
+def metadata_or_warning(context: dg.OpExecutionContext, make: Callable[[], dict[str, Any]]) -> dict[str, Any]:
+    """For a step that the alerts wait for, which must not fail over what it only shows."""
+    try:
+        return make()
+    except Exception as error:
+        context.log.warning(warning := redact(f"The month is stored, but cannot be shown here: {error!r}"))
+        return {"warning": warning}
 
 
 def first_failure(step_failures: Iterable[dg.DagsterEvent], month: str) -> BandwatchError | None:
