@@ -242,7 +242,7 @@ def _demand_for(month: str, demand: pa.Table, timezone: str, rules: Rules) -> pa
     """The same rows as a run reads, so that the two agree."""
     edges = (
         datetime.combine(day, time(), ZoneInfo(timezone))
-        for day in (np.datetime64(month) + np.arange(2)).tolist()
+        for day in (np.datetime64(month) + np.arange(2).astype("m8[M]")).tolist()
     )
     start, end = rules.demand_bounds(*edges)
     return demand.filter((pc.field("period") >= start) & (pc.field("period") < end))

@@ -16,6 +16,7 @@ from scoring.schema.rules import Rules
 
 # The share of its samples that a period needs. Every missing sample lowers a sum, so that needs more.
 LEAST_SHARE = {"max": 0.75, "mean": 0.75, "sum": 0.9}
+_ONE_MONTH = np.timedelta64(1, "M")
 
 
 class Actuals(NamedTuple):
@@ -110,7 +111,7 @@ def _spans(period: Coded, length: Ints, timezone: str, rules: Rules) -> tuple[Co
     # A period of whole days that is labelled by its end includes the day of its label.
     start = clocks - by_end * (length - DAY * (length % DAY == 0) * (length > 0))
     months = length // MONTH
-    first_month = clocks.view("M8[us]").astype("M8[M]") - by_end * (months - 1)
+    first_month = clocks.view("M8[us]").astype("M8[M]") - by_end * (months - 1) * _ONE_MONTH
     is_monthly = (length % MONTH == 0) & (months > 0)
 
     def instants(by_clock: Ints, by_month: np.ndarray) -> Coded:
@@ -118,7 +119,7 @@ def _spans(period: Coded, length: Ints, timezone: str, rules: Rules) -> tuple[Co
         edge = np.where(is_local, clock_readings(edge, timezone)[0], edge)
         return Coded(span.codes, edge.view(np.int64))
 
-    return instants(start, first_month), instants(start + length, first_month + months)
+    return instants(start, first_month), instants(start + length, first_month + months * _ONE_MONTH)
 
 
 def _aggregate(
@@ -160,7 +161,7 @@ def _under_way(slots: Slots, demand: Demand, ends: Coded, step: Floats, timezone
 
     A month is scored before its last week is over, and that week is then awaited and not lost.
     """
-    next_month = (local_times(slots.period.values, timezone).to_numpy("M8[M]") + 1).astype("M8[us]")
+    next_month = (local_times(slots.period.values, timezone).to_numpy("M8[M]") + _ONE_MONTH).astype("M8[us]")
     month_end = clock_readings(next_month, timezone)[0].view(np.int64)[slots.period.codes]
     end, last = ends.values[ends.codes], demand.last_time(slots.series.codes)
     # Demand may pause for a weekend.
