@@ -5,6 +5,7 @@ import pytest
 from click.testing import CliRunner
 from hypothesis import settings as hypothesis_settings
 
+from pipelines.common import redaction
 from tests.support.http import Receiver
 from tests.support.postgres import Postgres
 
@@ -36,6 +37,12 @@ def _own_folder(tmp_path, monkeypatch):
     for name in list(os.environ):
         if name.startswith(("BANDWATCH_", "DAGSTER_")):
             monkeypatch.delenv(name)
+
+
+@pytest.fixture(autouse=True)
+def _own_secrets(monkeypatch):
+    """An earlier test's secret could garble a message, or mask one that this test's code fails to."""
+    monkeypatch.setattr(redaction, "_known", {})
 
 
 @pytest.fixture(scope="session")

@@ -14,17 +14,19 @@ _TELLING_START = 8
 _URL_PASSWORD = re.compile(r"(?<=://)([^\s/:@]*):(\S+)@")
 # Up to the last @ before the parameters.
 _URL_LOGIN = re.compile(r"://([^/:]*)(?::((?:(?!\?\w+=).)*))?@")
+# A piece such as "word", masked inside "password", would garble the message and be easy to guess.
+_NOT_AFTER_LETTER = r"(?:(?<![A-Za-z])|(?<=%[0-9A-Fa-f]{2}))"
 _SECRET_PARAMETER = re.compile(
     r"(?i)\b(\w*(?:password|passwd|passcode|pwd|token|secret|api_?key|private_key|credentials_base64)=)"
     r"([^\s&;]+)"
 )
-_known: set[str] = set()
+# Each secret's text, and the pattern that finds it.
+_known: dict[str, str] = {}
 
 
 def register_secret(secret: str) -> None:
     """Have `redact` mask this text from now on, also when it is URL-encoded."""
-    spellings = {secret, unquote(secret), quote(secret, safe="")}
-    _known.update(text for text in spellings if len(text) >= _SHORTEST_SECRET)
+    _known.update({text: re.escape(text) for text in _spellings(secret)})
 
 
 def register_url_secrets(url: str) -> None:
@@ -32,9 +34,11 @@ def register_url_secrets(url: str) -> None:
     passwords = [match[2] for text in (url, unquote(url)) for match in _SECRET_PARAMETER.finditer(text)]
     passwords += [match[2] for match in _URL_LOGIN.finditer(url) if match[2]]
     for password in passwords:
+        register_secret(password)
         # A library that splits the URL inside the password quotes the pieces as a host, a port or a path.
-        for text in (password, *re.split(r"[@/:?#]", password)):
-            register_secret(text)
+        for piece in re.split(r"[@/:?#]", password):
+            for text in _spellings(piece):
+                _known.setdefault(text, rf"{_NOT_AFTER_LETTER}{re.escape(text)}(?![a-z])")
     for text in _basic_authentication(url):
         register_secret(text)
 
@@ -42,7 +46,8 @@ def register_url_secrets(url: str) -> None:
 def redact(text: str) -> str:
     """Mask registered secrets, and the password of any URL."""
     for secret in sorted(_known, key=len, reverse=True):
-        text = text.replace(secret, MASK)
+        if secret in text:
+            text = re.sub(_known[secret], MASK, text)
     return _SECRET_PARAMETER.sub(rf"\1{MASK}", _URL_PASSWORD.sub(rf"\1:{MASK}@", text))
 
 
@@ -62,6 +67,12 @@ def redact_reply(text: str, secrets: Iterable[str]) -> str:
         if len(piece) > _TELLING_START and piece.isalnum():
             text = re.sub(rf"{piece[:_TELLING_START]}\w*", MASK, text)
     return text
+
+
+def _spellings(secret: str) -> list[str]:
+    return [
+        text for text in (secret, unquote(secret), quote(secret, safe="")) if len(text) >= _SHORTEST_SECRET
+    ]
 
 
 def _basic_authentication(secret: str) -> list[str]:

@@ -7,6 +7,7 @@ from pydantic import SecretStr
 
 from pipelines.common.database import parse_url
 from pipelines.common.errors import UsageError
+from pipelines.common.redaction import redact, register_url_secrets
 from scoring.schema.sources import BANDS
 from tests.alerts.deployment import BAD, BEFORE, FINE, LAST, Deployment, heard, webhook
 from tests.support.http import Receiver
@@ -36,6 +37,20 @@ def test_a_url_that_can_be_read_two_ways_is_refused_unquoted(url):
     with pytest.raises(UsageError, match="%40") as caught:
         parse_url(SecretStr(f"postgresql://{url}"))
     assert "tail" not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("message", "shown"),
+    [
+        ("password authentication failed", "password authentication failed"),
+        ("no host 'fail' with port word", "no host '***' with port ***"),
+        ("no path /x%2Fword", "no path /x%2F***"),
+        ("sentfail/wordtwice", "sent***twice"),
+    ],
+)
+def test_a_piece_of_a_password_is_masked_but_not_inside_an_ordinary_word(message, shown):
+    register_url_secrets("postgresql://me:fail/word@db/x")
+    assert redact(message) == shown
 
 
 def test_a_password_with_a_bare_at_sign_logs_in_and_is_never_shown(postgres, bandwatch):
