@@ -12,6 +12,8 @@ from dagster._core.execution.plan.objects import StepFailureData, UserFailureDat
 from dagster._core.execution.retries import RetryMode as RetryMode
 from dagster._core.instance.ref import InstanceRef
 from dagster._core.storage.event_log import SqliteEventLogStorage
+from dagster._core.storage.event_log.sqlite import sqlite_event_log
+from dagster._core.storage.sql import create_engine
 from dagster._utils.error import SerializableErrorInfo as SerializableErrorInfo
 
 SLOW_IMPORTS = ["dagster._core.storage.sqlite_storage", "dagster._daemon.daemon"]
@@ -27,7 +29,23 @@ _QUIET = {
 
 
 def quiet_instance(home: Path) -> dg.DagsterInstance:
+    _keep_engines()
     return dg.DagsterInstance.from_ref(InstanceRef.from_dir(str(home), overrides=_QUIET))
+
+
+def _keep_engines() -> None:
+    """On SQLite, Dagster makes an engine for each event, and so compiles the same SQL again and again.
+
+    These engines pool no connections, so keeping one holds nothing open.
+    """
+    engines: dict[str, Any] = {}
+
+    def engine_for(url: str, **options: Any) -> Any:
+        if url not in engines:
+            engines[url] = create_engine(url, **options)
+        return engines[url]
+
+    sqlite_event_log.create_engine = engine_for
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import cache, lru_cache
 
@@ -186,13 +187,18 @@ def clear_sql_rows(connection: sa.Connection, month: str) -> None:
 
 def write_tables(connection: sa.Connection, month: str, revision: int, tables: Tables) -> None:
     """Store some tables of the month's current revision, in place of any it had."""
-    for name, frame in tables.items():
-        key = {"month": month, "revision": revision, "name": name}
-        content = to_parquet(frame) if len(frame) else _empty_parquet(name)
-        connection.execute(sa.delete(_PARQUET).filter_by(**key))
-        connection.execute(sa.insert(_PARQUET), key | {"parquet": content})
-        if name in SQL_TABLES:
-            replace_sql_rows(connection, name, frame, revision, month)
+
+    def encoded(name: str) -> bytes:
+        return to_parquet(tables[name]) if len(tables[name]) else _empty_parquet(name)
+
+    key = {"month": month, "revision": revision}
+    with ThreadPoolExecutor(1) as background:
+        contents = background.map(encoded, tables)
+        for name in filter(tables.__contains__, SQL_TABLES):
+            replace_sql_rows(connection, name, tables[name], revision, month)
+        connection.execute(sa.delete(_PARQUET).filter_by(**key).where(_PARQUET.c.name.in_(list(tables))))
+        for name, content in zip(tables, contents, strict=True):
+            connection.execute(sa.insert(_PARQUET), key | {"name": name, "parquet": content})
     if "errors" in tables:
         # The corrections that were learnt from this month's earlier errors no longer hold.
         from scoring.planning.corrections import MONTHS_NEEDED

@@ -27,6 +27,8 @@ _ROWS_PER_WRITE = 500_000
 # A bucket's rows wait until there are this many. Each row group repeats its names, and adds to the footer.
 _ROWS_PER_GROUP = 16_000
 _CONTENTS = "bandwatch"
+# Trying to compress these would double the time that Parquet takes to write a snapshot.
+_SELDOM_REPEAT = ("low", "high")
 
 
 @dataclass(frozen=True)
@@ -60,11 +62,9 @@ def write_snapshot(
     name = f"{month}/{source.name}-{datetime.now(UTC):%Y%m%dT%H%M%S%f}-{run_id}.parquet"
     snapshot, census = Snapshot(name, Digest(), []), Census(month)
     waiting: dict[int, list[pa.Table]] = defaultdict(list)
-    text = [column for column, kind in source.columns.items() if kind == "text"]
-    options = {"use_dictionary": text, "compression": "lz4", "write_statistics": False}
     with (
         folder.writing(name) as file,
-        pq.ParquetWriter(file, _coded(source.schema.empty_table()).schema, **options) as writer,
+        pq.ParquetWriter(file, _coded(source.schema.empty_table()).schema, **_encoding(source)) as writer,
         ThreadPoolExecutor(1) as background,
     ):
 
@@ -106,6 +106,15 @@ def find_snapshot(folder: SnapshotFolder, source: Source, month: str, run_id: st
     return Snapshot(name, Digest(**contents["digest"]), contents["row_groups"])
 
 
+def _encoding(source: Source) -> dict[str, object]:
+    return {
+        "use_dictionary": [column for column, kind in source.columns.items() if kind == "text"],
+        "compression": {column: "none" if column in _SELDOM_REPEAT else "lz4" for column in source.columns},
+        "write_statistics": False,
+        "write_batch_size": _ROWS_PER_GROUP,
+    }
+
+
 def _gathered(chunks: Iterable[pa.Table]) -> Iterator[pa.Table]:
     waiting: list[pa.Table] = []
     for chunk in filter(len, chunks):
@@ -135,22 +144,23 @@ def _by_bucket(rows: pa.Table) -> Iterator[tuple[int, pa.Table]]:
     if "series" not in rows.column_names:
         yield 0, rows
         return
-    buckets = (text_hashes(rows["series"]) % BUCKETS).astype(np.uint8)
+    # A hash's last byte is one of the `BUCKETS`.
+    buckets = text_hashes(rows["series"]).astype(np.uint8)
     order = np.argsort(buckets, kind="stable")
-    runs = Segments.of(buckets[order])
+    runs, columns = Segments.of(buckets[order]), [column.chunk(0) for column in rows.columns]
     for start, length in zip(runs.starts, runs.lengths, strict=True):
-        # A copy, since a slice that waits for more would keep all these rows in memory.
-        part = rows.take(order[start : start + length])
-        yield (
-            int(buckets[order[start]]),
-            pa.table(list(map(_with_own_names, part.columns)), schema=part.schema),
-        )
+        places = pa.array(order[start : start + length])
+        part = [_copied(column, places) for column in columns]
+        yield int(buckets[order[start]]), pa.table(part, schema=rows.schema)
 
 
-def _with_own_names(column: pa.ChunkedArray) -> pa.Array:
-    """Some rows of a coded column keep the names of all, and Parquet would write them to each row group."""
-    values = column.chunk(0)
+def _copied(column: pa.Array, places: pa.Array) -> pa.Array:
+    """No slice, which would keep all of the column in memory while it waits for more rows."""
+    if column.null_count == len(column):
+        return pa.nulls(len(places), column.type)
+    values = pc.take(column, places, boundscheck=False)
     if not pa.types.is_dictionary(values.type) or 16 * len(values.dictionary) < len(values):
         return values
+    # Some rows of a coded column keep the names of all, and Parquet would write them to each row group.
     used = values.indices.dictionary_encode()
     return pa.DictionaryArray.from_arrays(used.indices, values.dictionary.take(used.dictionary), safe=False)

@@ -194,8 +194,7 @@ def row_numbers(known: pd.DataFrame, rows: pd.DataFrame) -> Ints:
 def count_keys(key: Key) -> tuple[Ints, Ints]:
     """The numbers that occur, in order, and how often each does."""
     if _is_sparse(key):
-        coded = compact(key)
-        return coded.values, totals(coded)
+        return np.unique(key.numbers, return_counts=True)
     counts = np.bincount(key.numbers)
     found = np.flatnonzero(counts > 0)
     return found, counts[found]
