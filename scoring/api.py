@@ -195,7 +195,7 @@ def score_months(
             month_tables(month, tally, rows[PROBABILITIES.name], rows[OUTCOMES.name], timezone, rules)
         )
     return {
-        name: stack(name, [month[name] for month in scored])
+        name: stack(name, [conform(name, month[name]) for month in scored])
         for name in (scored[0] if scored else MONTH_TABLES)
     }
 

@@ -17,7 +17,7 @@ from scoring.bands.traces import CELL
 from scoring.formulas.metrics import metrics_table
 from scoring.probabilities.pairing import probability_tables
 from scoring.rows.counts import rows_table
-from scoring.schema.columns import MONTH_TABLES, MOST_POOLED_AGENTS, SCOPE, SCOPED
+from scoring.schema.columns import MONTH_TABLES, MOST_POOLED_AGENTS, PACKED_TABLES, SCOPE, SCOPED
 from scoring.schema.rules import Rules
 from scoring.schema.sources import BANDS
 from scoring.schema.tables import Tables, conform, stack
@@ -25,7 +25,6 @@ from scoring.schema.tables import Tables, conform, stack
 _CHUNK_ROWS = 2**17
 
 
-@np.errstate(all="ignore")
 def month_tables(
     month: str,
     tally: Tally,
@@ -37,9 +36,23 @@ def month_tables(
 ) -> Tables:
     """The tables that depend on this month's rows alone, in every scope.
 
-    With `warn`, one of the `OPTIONAL_TABLES` is left out if it fails.
+    The `PACKED_TABLES` come packed. With `warn`, one of the `OPTIONAL_TABLES` is left out if it fails.
     """
-    tables = probability_tables(probabilities, outcomes, timezone, rules)
+    with np.errstate(all="ignore"):
+        tables = _main_tables(
+            tally, probability_tables(probabilities, outcomes, timezone, rules), timezone, rules, warn
+        )
+        if has_scopes(rules):
+            # With thousands of agents, tallies are the largest frames of a run. Each goes as soon as it can.
+            tally, entrants = scoped_tally(tally, rules)
+            of_entrants = _band_tables(tally, timezone, rules, warn, entrants)
+            del tally
+            tables |= _scoped_tables(of_entrants, entrants, rules)
+    return {name: frame.assign(month=_repeated(month, len(frame))) for name, frame in tables.items()}
+
+
+def _main_tables(tally: Tally, tables: Tables, timezone: str, rules: Rules, warn: Warn | None) -> Tables:
+    """`tables` are those of the probabilities."""
     of_bands = _band_tables(main_tally(tally, rules), timezone, rules, warn)
     presence = tally["presence"].rename(columns={"whose": "agent"})
     tables |= of_bands | {
@@ -47,10 +60,7 @@ def month_tables(
         "presence": conform("presence", presence.sort_values(["feed", "agent", "series"])),
         "labels": conform("labels", tally["labels"].sort_values(["series", "label"])),
     }
-    tables = {name: tables[name] for name in MONTH_TABLES if name in tables}
-    if has_scopes(rules):
-        tables |= _scoped_tables(tally, timezone, rules, warn)
-    return {name: frame.assign(month=_repeated(month, len(frame))) for name, frame in tables.items()}
+    return {name: tables[name] for name in MONTH_TABLES if name in tables}
 
 
 def _repeated(text: str, rows: int) -> pd.api.extensions.ExtensionArray:
@@ -59,22 +69,21 @@ def _repeated(text: str, rows: int) -> pd.api.extensions.ExtensionArray:
     return pd.array(pa.chunked_array([chunk] * (rows // _CHUNK_ROWS + 1))[:rows], dtype="str")
 
 
-def _scoped_tables(tally: Tally, timezone: str, rules: Rules, warn: Warn | None) -> Tables:
-    sums, entrants = scoped_tally(tally, rules)
+def _scoped_tables(of_entrants: Tables, entrants: pd.DataFrame, rules: Rules) -> Tables:
+    """Gives each entrant's rows their scope and agent. They are taken out of `of_entrants`."""
     leads = pd.DataFrame({"lead": rules.leads}, dtype="str")
     # A lead is listed even in a month without bands, and before the groups.
     tables = {"scopes": conform("scopes", pd.concat([leads, entrants[SCOPE]]).drop_duplicates())}
-    of_entrants = _band_tables(sums, timezone, rules, warn, entrants)
-    # With thousands of agents in several scopes, these are the largest frames of a run.
-    del sums
+    coded = entrants[[*SCOPE, "agent"]].reset_index(drop=True).astype("category")
     for name in list(of_entrants):
         frame = of_entrants.pop(name)
-        # An entrant's name is its place.
-        places = frame["agent"].astype("int32[pyarrow]").to_numpy(np.int32)
-        named = entrants[[*SCOPE, "agent"]].take(places).set_axis(frame.index)
+        entrant = pd.Categorical(frame["agent"])
+        places = entrants.index.get_indexer(entrant.categories)[entrant.codes]
+        named = coded.take(places).set_axis(frame.index)
         if "rival" in frame:
             named["rival"] = frame["rival"].map(entrants["agent"])
-        tables[SCOPED + name] = conform(SCOPED + name, frame.assign(**named))
+        frame = frame.assign(**named)
+        tables[SCOPED + name] = frame if name in PACKED_TABLES else conform(SCOPED + name, frame)
     slices, rows = tables["scoped_slices"], tables["scoped_rows"]
     # A series is judged once at each lead, among all the agent's series.
     slices["clear_failure"] = slices["clear_failure"].where(slices["label"].isna())
@@ -113,18 +122,20 @@ def _band_tables(
         "rows": rows_table(BANDS.name, tally["counts"], timezone, rules, unforecast),
         "slices": slices_table(promises, cells, tally["hits"], timezone, rules),
         **make_optional(optional, warn),
-        "hits": conform("hits", _with_times(_with_promises(hits, promises))),
-        "spread": conform("spread", _with_promises(tally["spread"], promises)),
+        "hits": _with_times(_with_promises(hits, promises)),
+        "spread": _with_promises(tally["spread"], promises),
         "days": conform("days", _with_promises(tally["days"], promises)),
     }
 
 
 def _with_promises(frame: pd.DataFrame, promises: pd.DataFrame) -> pd.DataFrame:
     rows = frame["promise"].to_numpy()
-    columns = {name: column.array.take(rows) for name, column in promises.items()}
-    return pd.DataFrame(columns | {name: column.array for name, column in frame.items()}, copy=False)
+    columns = {name: pd.Categorical(column)[rows] for name, column in promises.items()}
+    others = {name: column.array for name, column in frame.items() if name != "promise"}
+    return pd.DataFrame(columns | others, copy=False)
 
 
 def _with_times(frame: pd.DataFrame) -> pd.DataFrame:
-    microseconds = frame["period"].to_numpy(np.int64)
-    return frame.assign(period=pd.DatetimeIndex(microseconds.view("M8[us]"), tz="UTC"))
+    period = pd.Categorical(frame["period"])
+    times = pd.DatetimeIndex(period.categories.to_numpy(np.int64).view("M8[us]"), tz="UTC")
+    return frame.assign(period=period.rename_categories(times))

@@ -33,6 +33,7 @@ SQL_TABLES = (
     "leaderboard",
 )
 _ROWS_PER_INSERT = 20_000
+_ROWS_PER_GROUP = 250_000
 _SMALL_BYTES = 50_000
 # Release 1.0 read these from the same counts without allowing for ties, ceilings or period lengths.
 _REJUDGED = ("evidence", "findings", "hot_spot")
@@ -156,17 +157,19 @@ def from_parquet(content: bytes) -> pa.Table:
     )
 
 
-def to_parquet(frame: pd.DataFrame) -> bytes:
+def to_parquet(name: str, frame: pd.DataFrame) -> bytes:
+    """A part at a time, since a packed table may be too large to unpack whole."""
     content = io.BytesIO()
-    pq.write_table(
-        _as_arrow(frame), content, compression="zstd", write_statistics=False, write_page_checksum=True
-    )
+    options = {"compression": "zstd", "write_statistics": False, "write_page_checksum": True}
+    with pq.ParquetWriter(content, _schema(name), **options) as writer:
+        for start in range(0, len(frame) or 1, _ROWS_PER_GROUP):
+            writer.write_table(_as_arrow(conform(name, frame[start : start + _ROWS_PER_GROUP])))
     return content.getvalue()
 
 
 @cache
 def _empty_parquet(name: str) -> bytes:
-    return to_parquet(conform(name))
+    return to_parquet(name, conform(name))
 
 
 def _as_arrow(frame: pd.DataFrame) -> pa.Table:
@@ -189,7 +192,7 @@ def write_tables(connection: sa.Connection, month: str, revision: int, tables: T
     """Store some tables of the month's current revision, in place of any it had."""
 
     def encoded(name: str) -> bytes:
-        return to_parquet(tables[name]) if len(tables[name]) else _empty_parquet(name)
+        return to_parquet(name, tables[name]) if len(tables[name]) else _empty_parquet(name)
 
     key = {"month": month, "revision": revision}
     with ThreadPoolExecutor(1) as background:
@@ -264,7 +267,7 @@ def left_to_store(connection: sa.Connection, month: str, revision: int, tables: 
 
 def _same_rows(name: str, rows: pa.Table, frame: pd.DataFrame) -> bool:
     """Sums of floats may differ in their last digits, as when the batch size has changed."""
-    stored = conform(name, rows.to_pandas(use_threads=False))
+    stored, frame = conform(name, rows.to_pandas(use_threads=False)), conform(name, frame)
     shared = {column: kind for column, kind in columns_of(name).items() if column in rows.column_names}
     floats = [column for column, kind in shared.items() if kind == NUMBER]
     exact = [column for column in shared if column not in floats]

@@ -20,7 +20,8 @@ def save_watch(store: ResultsStore, as_of: date, tables: Tables) -> None:
     """Replace the look at that day's month, all or nothing."""
     key = {"month": f"{as_of:%Y-%m}"}
     rows = [
-        key | {"name": name, "as_of": as_of, "parquet": to_parquet(frame)} for name, frame in tables.items()
+        key | {"name": name, "as_of": as_of, "parquet": to_parquet(name, frame)}
+        for name, frame in tables.items()
     ]
     store.migrate()
     with store.database.transaction(lock="watch") as connection:

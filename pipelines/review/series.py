@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import pandas as pd
@@ -19,14 +20,20 @@ class Owners:
 
     def __init__(self, settings: Settings, labels: pd.DataFrame) -> None:
         self._settings, self._table = settings, labels
+        # Thousands of findings may name the same series.
+        self._contacts: dict[str, dict[str, str | None]] = defaultdict(dict)
 
-    def labels(self, series: Sequence[str]) -> dict[str, dict[str, str]]:
+    @cached_property
+    def _labels(self) -> dict[str, dict[str, str]]:
         found: dict[str, dict[str, str]] = defaultdict(dict)
         if len(self._table):
-            rows = self._table[self._table["series"].isin(series)].sort_values("month")
-            for name, label, value in zip(rows["series"], rows["label"], rows["value"], strict=True):
+            rows = self._table.sort_values("month")
+            for name, label, value in rows[["series", "label", "value"]].to_numpy(object):
                 found[name][label] = value
         return found
+
+    def labels(self, series: Sequence[str]) -> dict[str, dict[str, str]]:
+        return {name: dict(self._labels[name]) for name in series}
 
     def teams(self, series: pd.Series) -> Iterator[pd.Series]:
         """Whose each series is, by each label in use, by owner, and by each channel's patterns."""
@@ -53,8 +60,10 @@ class Owners:
 
     def of_series(self, key: str, series: Sequence[str]) -> list[str | None]:
         """The `owner` or `runbook` of each."""
-        entries = self._settings.series
-        return list(series_setting(entries, key, series)) if entries else [None] * len(series)
+        entries, known = self._settings.series, self._contacts[key]
+        if entries and (new := [name for name in series if name not in known]):
+            known.update(series_setting(entries, key, new).items())
+        return [known.get(name) for name in series]
 
     def contact(self, agent: str | None, series: Sequence[str], series_first: bool = False) -> dict[str, Any]:
         """The `owner` and `runbook` of a finding: the agent's, or one that all its series share."""

@@ -175,7 +175,8 @@ def code_rows(frame: pd.DataFrame, columns: list[str]) -> Coded:
 
 def _column_key(column: pd.Series) -> Coded | Key:
     if isinstance(column.dtype, pd.CategoricalDtype):
-        return Coded(column.array.codes, column.array.categories)
+        codes, size = column.array.codes, len(column.array.categories)
+        return Key(np.where(codes < 0, size, codes), size + 1) if column.hasnans else Key(codes, size)
     if column.dtype in (np.int16, np.int32):
         values = column.to_numpy(np.int64)
         least = values.min(initial=0)

@@ -133,13 +133,19 @@ def _mean_ratios(added: list[Any], scores: list[Any], answered: Any) -> Floats:
     size = answered.shape[0]
     step = max(_PAIRS_AT_ONCE // size, 1)
     counts, logs = np.zeros((2, len(_SUMS), size))
+    alike, has_pairs = _alike(answered), added[0].sum() > 0
     for start in range(0, size, step):
         # A rival's ratio to an agent is one over the agent's to it, so each pair is worked out once.
         some, rivals, later = slice(start, start + step), slice(start, None), slice(start + step, None)
+        (our_tasks, rows), (their_tasks, columns) = (
+            _distinct(answered, alike, part) for part in (some, rivals)
+        )
         for kind, (of_pairs, of_tasks) in enumerate(zip(added, scores, strict=True)):
-            ours = theirs = _dense(of_tasks[some] @ answered[rivals].T) + _dense(of_pairs[some, rivals])
+            ours = theirs = _dense(of_tasks[some] @ their_tasks.T).take(columns, axis=1)
+            ours += _dense(of_pairs[some, rivals]) if has_pairs else 0
             if kind:
-                theirs = _dense(answered[some] @ of_tasks[rivals].T) + _dense(of_pairs[rivals, some].T)
+                theirs = _dense(our_tasks @ of_tasks[rivals].T)[rows]
+                theirs += _dense(of_pairs[rivals, some].T) if has_pairs else 0
             else:
                 # Nobody is their own rival.
                 np.fill_diagonal(ours, 0)
@@ -152,6 +158,19 @@ def _mean_ratios(added: list[Any], scores: list[Any], answered: Any) -> Floats:
                 logs[kind, some] += ratios.sum(axis=1)
                 logs[kind, later] -= ratios[:, step:].sum(axis=0)
     return np.vstack([counts[0], np.exp(logs[1:] / counts[1:])])
+
+
+def _alike(answered: Any) -> Ints:
+    """A number for each agent, shared only with agents that answered the same tasks, as most do."""
+    if not isinstance(answered, np.ndarray):
+        return np.arange(answered.shape[0])
+    return pd.factorize(np.array([row.tobytes() for row in np.packbits(answered > 0, axis=1)], object))[0]
+
+
+def _distinct(answered: Any, alike: Ints, agents: slice) -> tuple[Any, Ints]:
+    """Some agents' rows of A without repeats, and which of them is each agent's."""
+    _, examples, places = np.unique(alike[agents], return_index=True, return_inverse=True)
+    return answered[agents.start + examples], places
 
 
 def _matrix(values: Floats | float, rows: Ints, columns: Ints, size: tuple[int, int]) -> Any:

@@ -22,6 +22,8 @@ def conform(name: str, frame: pd.DataFrame | Mapping[str, object] | None = None)
             columns[column] = _missing(kind).repeat(len(given))
             continue
         values = given[column]
+        if isinstance(values.dtype, pd.CategoricalDtype):
+            values = pd.Series(values.cat.categories.array.take(values.array.codes, allow_fill=True))
         if kind == NUMBER:
             numbers = values.to_numpy(float, na_value=np.nan)
             columns[column] = np.where(np.isinf(numbers), np.nan, numbers)
