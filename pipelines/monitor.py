@@ -129,7 +129,8 @@ class Monitor:
     def publish(self, plan: Plan, tallies: Iterable[Tally], warn: Warn = _log.warning) -> Published:
         """Store the month in one transaction, then its costs and corrections, then prune old snapshots."""
         tables = finish_month(self.snapshots, plan, tallies, warn)
-        published = self.store.publish(plan.month, tables, plan.fingerprint, plan.rules)
+        with self.store.database.one_connection():
+            published = self.store.publish(plan.month, tables, plan.fingerprint, plan.rules)
         del tables
         release_memory()
         self._last_review = None
@@ -153,9 +154,10 @@ class Monitor:
 
     def keep_plans(self, month: str, unless_kept: bool = False) -> None:
         """Store a scored month's costs, and then its corrections."""
-        if not (unless_kept and has_corrections(self.store, month)):
-            keep_costs(self.store, month, self.settings.series)
-        keep_corrections(self.store, month)
+        with self.store.database.one_connection():
+            if not (unless_kept and has_corrections(self.store, month)):
+                keep_costs(self.store, month, self.settings.series)
+            keep_corrections(self.store, month)
 
     def correct(self, bands: pa.Table, of_files: Mapping[Scope, pd.DataFrame]) -> pd.DataFrame:
         """The bands corrected by the stored months' errors, and by those `of_files`. Stores nothing."""

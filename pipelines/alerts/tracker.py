@@ -35,10 +35,10 @@ class Tracker:
 
     def review_scores(self, month: str, notify: bool | None, review_of: Reviewer | None = None) -> None:
         """Bring the alerts in line with the month's stored results. `review_of` may have them at hand."""
-        with self.ledger.lock():
+        store = self.ledger.store
+        with self.ledger.lock(), store.database.one_connection():
             # Read first: if another run publishes meanwhile, its revision is left to be reviewed.
             revision, alerts = self.ledger.current_revision(month), known_alerts(self.ledger, month)
-            store = self.ledger.store
             review = review_of(month) if review_of else stored_review(store, month, self.settings, alerts)
             self._apply(Assessment.of(review), alerts, notify)
             if month_notifies(self.settings, month, notify):

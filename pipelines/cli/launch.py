@@ -1,5 +1,6 @@
 """Runs months for a command, and tells the user and the channels how each ended."""
 
+import gc
 import uuid
 from collections.abc import Sequence
 from contextlib import nullcontext
@@ -49,6 +50,8 @@ def run_months(
                         note_failed_run(monitor.tracker, month, failure, notify)
                     if month == months[-1] or not ended.revision:
                         raise failure
+                if month != months[-1]:
+                    gc.collect(0)
                 advance(1)
     if failure:
         raise failure

@@ -1,5 +1,6 @@
 """`bandwatch run`: score months from the warehouse."""
 
+import gc
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -40,6 +41,8 @@ def command(
     The default is the last complete month. The run is recorded in the Dagster UI. To try out other scoring
     options, add --dry-run.
     """
+    # Nearly all that a month makes is in use until it ends, and `run_months` collects the garbage then.
+    gc.set_threshold(2_000_000)
     from pipelines.cli.launch import check_runnable, run_months
     from pipelines.upkeep.guard import settings_or_tell
 
@@ -51,7 +54,8 @@ def command(
     if configured:
         _warn_of_a_what_if(configured.scoring, monitor.settings.scoring, months)
         run_months(monitor, months, notify)
-        _print_results(monitor, months, "Alerts: {}. `bandwatch show alerts` has their deliveries.")
+        with monitor.store.database.one_connection():
+            _print_results(monitor, months, "Alerts: {}. `bandwatch show alerts` has their deliveries.")
     else:
         _dry_run(monitor, months, notify)
 

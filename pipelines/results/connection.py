@@ -67,7 +67,10 @@ class Database:
 
     @contextmanager
     def one_connection(self) -> Iterator[None]:
-        """For many small reads in a row, which would spend most of their time connecting."""
+        """For many short transactions in a row, which would spend most of their time connecting.
+
+        None may be inside another, so take a `lock` before this.
+        """
         if getattr(_held, "to", None):
             yield
             return

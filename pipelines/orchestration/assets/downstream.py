@@ -81,7 +81,8 @@ def _alerts(monitor: Monitor, context: dg.OpExecutionContext) -> Metadata:
 
 def _ledger_metadata(monitor: Monitor, month: str) -> Metadata:
     """Alerts open and close between runs, so only the live page says which are open."""
-    alerts, untaken = monitor.ledger.alerts([month]), untaken_warning(monitor.tracker, [month])
+    with monitor.store.database.one_connection():
+        alerts, untaken = monitor.ledger.alerts([month]), untaken_warning(monitor.tracker, [month])
     whole = f"bandwatch show alerts --month {month}"
     return {
         "open_now": live_page(monitor.settings, ALERTS_PATH),
