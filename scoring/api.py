@@ -29,7 +29,7 @@ from scoring.schema.names import checked_timezone
 from scoring.schema.rules import Rules
 from scoring.schema.scoped import scoped_view
 from scoring.schema.sources import BANDS, DEMAND, OUTCOMES, PROBABILITIES, SOURCES, Source
-from scoring.schema.tables import Tables, conform, stack
+from scoring.schema.tables import Tables, conform, stack, unpacked
 
 _BAND_TABLES = ("scorecards", "rows", "metrics", "slices", "leaderboard", "trends")
 _BATCH_ROWS = 300_000
@@ -195,7 +195,7 @@ def score_months(
             month_tables(month, tally, rows[PROBABILITIES.name], rows[OUTCOMES.name], timezone, rules)
         )
     return {
-        name: stack(name, [conform(name, month[name]) for month in scored])
+        name: stack(name, [unpacked(name, month[name]) for month in scored])
         for name in (scored[0] if scored else MONTH_TABLES)
     }
 

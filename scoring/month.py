@@ -39,9 +39,8 @@ def month_tables(
     The `PACKED_TABLES` come packed. With `warn`, one of the `OPTIONAL_TABLES` is left out if it fails.
     """
     with np.errstate(all="ignore"):
-        tables = _main_tables(
-            tally, probability_tables(probabilities, outcomes, timezone, rules), timezone, rules, warn
-        )
+        tables = probability_tables(probabilities, outcomes, timezone, rules)
+        tables = _with_bands(tables, tally, timezone, rules, warn)
         if has_scopes(rules):
             # With thousands of agents, tallies are the largest frames of a run. Each goes as soon as it can.
             tally, entrants = scoped_tally(tally, rules)
@@ -51,8 +50,8 @@ def month_tables(
     return {name: frame.assign(month=_repeated(month, len(frame))) for name, frame in tables.items()}
 
 
-def _main_tables(tally: Tally, tables: Tables, timezone: str, rules: Rules, warn: Warn | None) -> Tables:
-    """`tables` are those of the probabilities."""
+def _with_bands(tables: Tables, tally: Tally, timezone: str, rules: Rules, warn: Warn | None) -> Tables:
+    """The tables of the probabilities, and those of the bands in the main scope."""
     of_bands = _band_tables(main_tally(tally, rules), timezone, rules, warn)
     presence = tally["presence"].rename(columns={"whose": "agent"})
     tables |= of_bands | {

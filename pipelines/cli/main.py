@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 
 import click
 
@@ -63,6 +64,8 @@ def main() -> None:
     # again and again on the way in and once more on the way out, would take a second.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
+    # BLAS reads this when NumPy is imported. Its threads would only spin, since the matrices are small.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 
 for _modules in _TASKS.values():

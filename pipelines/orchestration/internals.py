@@ -45,7 +45,7 @@ def _keep_engines() -> None:
             engines[url] = create_engine(url, **options)
         return engines[url]
 
-    sqlite_event_log.create_engine = engine_for
+    sqlite_event_log.create_engine = engine_for  # type: ignore[assignment]
 
 
 @contextmanager

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import cache, lru_cache
+from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -20,7 +21,7 @@ from scoring.schema.columns import NUMBER, SCOPE, SCOPED, columns_of
 from scoring.schema.rules import Rules
 from scoring.schema.scope import MAIN, Scope
 from scoring.schema.scoped import table_name
-from scoring.schema.tables import Tables, conform
+from scoring.schema.tables import Tables, conform, unpacked
 
 # The tables that people query.
 SQL_TABLES = (
@@ -161,9 +162,11 @@ def to_parquet(name: str, frame: pd.DataFrame) -> bytes:
     """A part at a time, since a packed table may be too large to unpack whole."""
     content = io.BytesIO()
     options = {"compression": "zstd", "write_statistics": False, "write_page_checksum": True}
-    with pq.ParquetWriter(content, _schema(name), **options) as writer:
-        for start in range(0, len(frame) or 1, _ROWS_PER_GROUP):
-            writer.write_table(_as_arrow(conform(name, frame[start : start + _ROWS_PER_GROUP])))
+    starts = range(0, len(frame) or 1, _ROWS_PER_GROUP)
+    parts = (_as_arrow(unpacked(name, frame[start : start + _ROWS_PER_GROUP])) for start in starts)
+    with pq.ParquetWriter(content, (first := next(parts)).schema, **options) as writer:
+        for part in chain([first], parts):
+            writer.write_table(part)
     return content.getvalue()
 
 
@@ -267,7 +270,7 @@ def left_to_store(connection: sa.Connection, month: str, revision: int, tables: 
 
 def _same_rows(name: str, rows: pa.Table, frame: pd.DataFrame) -> bool:
     """Sums of floats may differ in their last digits, as when the batch size has changed."""
-    stored, frame = conform(name, rows.to_pandas(use_threads=False)), conform(name, frame)
+    stored, frame = conform(name, rows.to_pandas(use_threads=False)), unpacked(name, frame)
     shared = {column: kind for column, kind in columns_of(name).items() if column in rows.column_names}
     floats = [column for column, kind in shared.items() if kind == NUMBER]
     exact = [column for column in shared if column not in floats]

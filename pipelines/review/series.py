@@ -20,7 +20,7 @@ class Owners:
 
     def __init__(self, settings: Settings, labels: pd.DataFrame) -> None:
         self._settings, self._table = settings, labels
-        # Thousands of findings may name the same series.
+        # By key and series, since thousands of findings may name the same ones.
         self._contacts: dict[str, dict[str, str | None]] = defaultdict(dict)
 
     @cached_property

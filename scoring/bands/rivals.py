@@ -137,9 +137,8 @@ def _mean_ratios(added: list[Any], scores: list[Any], answered: Any) -> Floats:
     for start in range(0, size, step):
         # A rival's ratio to an agent is one over the agent's to it, so each pair is worked out once.
         some, rivals, later = slice(start, start + step), slice(start, None), slice(start + step, None)
-        (our_tasks, rows), (their_tasks, columns) = (
-            _distinct(answered, alike, part) for part in (some, rivals)
-        )
+        our_tasks, rows = _distinct(answered, alike, some)
+        their_tasks, columns = _distinct(answered, alike, rivals)
         for kind, (of_pairs, of_tasks) in enumerate(zip(added, scores, strict=True)):
             ours = theirs = _dense(of_tasks[some] @ their_tasks.T).take(columns, axis=1)
             ours += _dense(of_pairs[some, rivals]) if has_pairs else 0

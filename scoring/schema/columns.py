@@ -270,7 +270,7 @@ _DERIVED = ("trends", "gaps", "corrections", "costs", "cost_totals")
 MONTH_TABLES = tuple(name for name in COLUMNS if name not in _DERIVED)
 # No verdict needs these, so a month is stored without one that fails.
 OPTIONAL_TABLES = ("metrics", "leaderboard", "longer_leads", "traces", "rivals", "losses", "errors")
-# These can have millions of rows, so scoring leaves their columns coded and narrow. `conform` unpacks them.
+# These can have millions of rows, so scoring leaves their columns coded and narrow until they are stored.
 PACKED_TABLES = ("hits", "spread")
 SCOPED = "scoped_"
 SCOPE = list(Scope._fields)

@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 import pandas as pd
 
-from scoring.schema.columns import NUMBER, columns_of
+from scoring.schema.columns import NUMBER, PACKED_TABLES, SCOPED, columns_of
 
 Tables = dict[str, pd.DataFrame]
 
@@ -32,6 +32,11 @@ def conform(name: str, frame: pd.DataFrame | Mapping[str, object] | None = None)
         else:
             columns[column] = pd.array(values, dtype=_dtype(kind), copy=False)
     return pd.DataFrame(columns, copy=False)
+
+
+def unpacked(name: str, frame: pd.DataFrame) -> pd.DataFrame:
+    """Rows of a table that scoring made, with their proper types also if it is one of the `PACKED_TABLES`."""
+    return conform(name, frame) if name.removeprefix(SCOPED) in PACKED_TABLES else frame
 
 
 _dtype = cache(pd.api.types.pandas_dtype)

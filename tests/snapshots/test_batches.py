@@ -1,16 +1,21 @@
 import uuid
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from pipelines.common.errors import BandwatchError
-from pipelines.settings.model import Settings
+from pipelines.results.store import ResultsStore
+from pipelines.settings.model import ResultsSettings, Settings
 from pipelines.snapshots.batches import Plan, finish_month, tally_batches
 from pipelines.snapshots.folder import SnapshotFolder
 from pipelines.snapshots.snapshot import find_snapshot, write_snapshot
 from scoring import score_bands
+from scoring.api import score_months
+from scoring.schema.columns import PACKED_TABLES, SCOPED
 from scoring.schema.conversion import source_table
+from scoring.schema.labels import Labels
 from scoring.schema.limits import MOST_VALUES
 from scoring.schema.rules import Rules
 from scoring.schema.sources import BANDS, DEMAND, SOURCES
@@ -58,6 +63,20 @@ def test_small_batches_give_the_frame_apis_results(folder, frames, monkeypatch):
     for name, expected in score_bands(*frames.values()).items():
         if name != "trends":
             pd.testing.assert_frame_equal(tables[name], expected, rtol=1e-9, obj=name)
+
+
+def test_packed_tables_are_stored_in_parts_as_the_frame_api_gives_them(folder, frames, monkeypatch):
+    monkeypatch.setattr("pipelines.results.revisions._ROWS_PER_GROUP", 7)
+    rules = Rules(leads=["1h"], group_by=["team"])
+    labels = Labels((), pd.DataFrame({"team": "red"}, frames[BANDS.name]["series"].dropna().unique()[:3]))
+    plan = replace(plan_of(folder, frames), rules=rules, labels=labels)
+    tables = finish_month(folder, plan, [tally_batches(folder, plan, plan.batches(800))])
+    store = ResultsStore(ResultsSettings(url="sqlite:///results.db"), "UTC")
+    assert [store.publish(MONTH, tables, "rows", rules) for _ in range(2)] == [(1, True), (1, False)]
+    expected = score_months(frames, "UTC", rules, labels)
+    for name in (twin + name for name in PACKED_TABLES for twin in ("", SCOPED)):
+        assert len(expected[name]) > 7
+        pd.testing.assert_frame_equal(store.read(name).drop(columns="revision"), expected[name], obj=name)
 
 
 def test_the_fingerprint_follows_the_rows_and_not_their_order(folder, frames):

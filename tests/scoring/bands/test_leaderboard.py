@@ -106,6 +106,18 @@ def test_skill_by_series():
     assert relative_skill(rows).set_index("agent")["relative_skill"]["a"] == pytest.approx(2**0.5)
 
 
+@pytest.mark.parametrize("pairs_at_once", [1, 8, 100])
+def test_a_crowd_in_which_some_answered_the_same_tasks(monkeypatch, pairs_at_once):
+    monkeypatch.setattr("scoring.bands.rivals._CROWD", 1)
+    monkeypatch.setattr("scoring.bands.rivals._PAIRS_AT_ONCE", pairs_at_once)
+    rows = bands("a", 10) + bands("b", 20) + bands("c", 40) + bands("d", 80)
+    rows += bands("a", 50, "ram") + bands("c", 80, "ram")
+    skill = relative_skill(frame(rows, DEFAULTS)).set_index("agent")["relative_skill_unscaled"]
+    # Only a and c meet on both series, with 60 against 120.
+    ratios = {"a": 1 / 2 * 1 / 2 * 1 / 8, "b": 2 * 1 / 2 * 1 / 4, "c": 2 * 2 * 1 / 2, "d": 8 * 4 * 2}
+    assert skill.to_dict() == pytest.approx({agent: ratio**0.25 for agent, ratio in ratios.items()})
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(("group_by", "small_matrix"), [([], -(10**9)), (["team"], 10**9)])
 def test_a_crowd_is_ranked_as_a_few_are_though_only_some_batches_are_crowded(
