@@ -19,7 +19,7 @@ def count_hits(pairs: Pairs, promise: Key, lead: Coded, parts: dict[str, Flags |
     """
     lead_time = lead_time_codes(lead)
     step = compact(combine(promise, lead_time, pairs.period))
-    missed = ~pairs.covered
+    keys, missed = _keys(step.values, lead_time, pairs.period), ~pairs.covered
 
     def count(rows: Flags | None) -> Ints:
         codes = step.codes if rows is None else step.codes[np.flatnonzero(rows)]
@@ -29,12 +29,18 @@ def count_hits(pairs: Pairs, promise: Key, lead: Coded, parts: dict[str, Flags |
     for name, rows in parts.items():
         counts[f"{name}periods"] = periods = count(rows)
         counts[f"{name}covered"] = periods - count(missed if rows is None else rows & missed)
-    others, periods = np.divmod(step.values, max(len(pairs.period.values), 1))
-    keys = {"period": Coded(periods, pairs.period.values).categorical()}
-    keys["promise"] = (others // max(len(lead_time.values), 1)).astype(np.int32)
-    others %= max(len(lead_time.values), 1)
-    keys["lead_time"] = lead_time.values.astype(np.int16)[others]
-    return pd.DataFrame({name: keys[name] for name in HIT_KEYS} | counts, copy=False)
+    return pd.DataFrame(keys | counts, copy=False)
+
+
+def _keys(steps: Ints, lead_time: Coded, period: Coded) -> dict[str, object]:
+    """The `HIT_KEYS` that were combined into the steps."""
+    others, periods = np.divmod(steps, max(len(period.values), 1))
+    lead_times = max(len(lead_time.values), 1)
+    return {
+        "promise": (others // lead_times).astype(np.int32),
+        "lead_time": lead_time.values.astype(np.int16)[others % lead_times],
+        "period": Coded(periods, period.values).categorical(),
+    }
 
 
 def no_hits() -> pd.DataFrame:

@@ -12,17 +12,21 @@ from scoring.schema.columns import PROMISE
 
 
 def merge_tallies(tallies: Sequence[Tally], regroup: bool = False) -> Tally:
-    """The sums that all of the tallies have. With `regroup`, keys may repeat within a tally too."""
+    """The sums that all of the tallies have. They are taken out of those, so that each is freed in turn.
+
+    With `regroup`, keys may repeat within a tally too.
+    """
     if len(tallies) == 1 and not regroup:
         return tallies[0]
     promises = [tally["promises"] for tally in tallies]
     promise = code_rows(_stack(promises), PROMISE)
     renumbered = np.split(promise.codes.astype(np.int32), np.cumsum([len(part) for part in promises])[:-1])
     merged = {"promises": promise.values}
-    for name in set.intersection(*map(set, tallies)) - {"promises"}:
-        parts = [_renumbered(tally[name], new) for tally, new in zip(tallies, renumbered, strict=True)]
+    for name in sorted(set.intersection(*map(set, tallies)) - {"promises"}):
+        parts = [_renumbered(tally.pop(name), new) for tally, new in zip(tallies, renumbered, strict=True)]
         keys = SUMS[name].keys if name in SUMS else None
         merged[name] = _added(parts, keys, regroup) if keys else _stack(parts)
+        del parts
     return merged | ({"traces": worst_traces(merged["traces"])} if "traces" in merged else {})
 
 
@@ -34,9 +38,9 @@ def merge_in_turn(tallies: Iterable[Tally]) -> Tally:
         to_add = {name for name in tally if name == "traces" or (name in SUMS and SUMS[name].keys)}
         growing.append({name: tally[name] for name in tally.keys() - to_add})
         part = {name: tally[name] for name in ("promises", *to_add)}
+        # Or it would keep its sums in memory while they are added, and while the next batch is scored.
+        del tally
         added = merge_tallies([added, part]) if added else part
-        # Or they would be held while the next batch is scored.
-        del tally, part
     return merge_tallies(growing) | added
 
 

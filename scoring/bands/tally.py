@@ -111,27 +111,29 @@ def _count_superseded(batch: Paired) -> pd.DataFrame:
     return hits[hits["periods"] > 0]
 
 
+# The largest come last, so that they are not held while the others are worked out.
 SUMS = {
     "counts": Sum(lambda batch: batch.counts),
     "unforecast": Sum(lambda batch: pd.DataFrame({"series": batch.pairs.unforecast}, dtype="str")),
-    "cells": Sum(lambda batch: batch.cells),
-    "hits": Sum(_count_hits, HIT_KEYS),
-    "spread": Sum(lambda batch: count_factors(batch.pairs, batch.promise), ["promise", "bin"]),
-    "days": Sum(lambda batch: day_sums(batch.pairs, batch.promise, batch.timezone), ["promise", "day"]),
-    "leads": Sum(lambda batch: count_leads(batch.promise, batch.forecasts.lead), ["promise", "minutes"]),
-    "superseded": Sum(_count_superseded, HIT_KEYS, optional=True),
     "own": Sum(lambda batch: batch.skill.own, ["agent"], optional=True),
     "pairwise": Sum(lambda batch: batch.skill.pairwise, ["agent", "rival"], optional=True),
     "answers": Sum(lambda batch: batch.skill.answers, optional=True),
     "tasks": Sum(lambda batch: batch.skill.tasks, ["agent"], optional=True),
     "losses": Sum(lambda batch: batch.skill.daily, ["agent", "day"], optional=True),
     "errors": Sum(lambda batch: error_sketches(batch.every_issue), by_group=False, optional=True),
+    "cells": Sum(lambda batch: batch.cells),
+    "days": Sum(lambda batch: day_sums(batch.pairs, batch.promise, batch.timezone), ["promise", "day"]),
+    "leads": Sum(lambda batch: count_leads(batch.promise, batch.forecasts.lead), ["promise", "minutes"]),
+    "spread": Sum(lambda batch: count_factors(batch.pairs, batch.promise), ["promise", "bin"]),
+    "superseded": Sum(_count_superseded, HIT_KEYS, optional=True),
+    "hits": Sum(_count_hits, HIT_KEYS),
     "traces": Sum(lambda batch: trace_rows(batch.pairs, batch.cells), optional=True),
 }
 
 
 def tally_pairs(batch: Paired, warn: Warn | None = None) -> Tally:
     """Each of the `SUMS`. With `warn`, an optional one that fails is left out."""
-    needed = {name: each.compute(batch) for name, each in SUMS.items() if not each.optional}
-    optional = {name: partial(each.compute, batch) for name, each in SUMS.items() if each.optional}
-    return {"promises": batch.promises.reset_index(drop=True), **needed, **make_optional(optional, warn)}
+    tally = {"promises": batch.promises.reset_index(drop=True)}
+    for name, each in SUMS.items():
+        tally |= make_optional({name: partial(each.compute, batch)}, warn if each.optional else None)
+    return tally
