@@ -43,7 +43,7 @@ def month_tables(
         tables = _with_bands(tables, tally, timezone, rules, warn)
         if has_scopes(rules):
             # With thousands of agents, tallies are the largest frames of a run. Each goes as soon as it can.
-            tally, entrants = scoped_tally(tally, rules)
+            tally, entrants = scoped_tally(tally, rules, warn)
             of_entrants = _band_tables(tally, timezone, rules, warn, entrants)
             del tally
             tables |= _scoped_tables(of_entrants, entrants, rules)
@@ -52,7 +52,7 @@ def month_tables(
 
 def _with_bands(tables: Tables, tally: Tally, timezone: str, rules: Rules, warn: Warn | None) -> Tables:
     """The tables of the probabilities, and those of the bands in the main scope."""
-    of_bands = _band_tables(main_tally(tally, rules), timezone, rules, warn)
+    of_bands = _band_tables(main_tally(tally, rules, warn), timezone, rules, warn)
     presence = tally["presence"].rename(columns={"whose": "agent"})
     tables |= of_bands | {
         "rows": stack("rows", [of_bands["rows"], tables["rows"]]),

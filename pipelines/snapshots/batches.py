@@ -86,7 +86,7 @@ def tally_batches(
             yield tally(batch)
 
     with _frugally(), ThreadPoolExecutor(2) as threads:
-        return merge_in_turn(tallies(threads))
+        return merge_in_turn(tallies(threads), warn)
 
 
 @contextmanager
@@ -115,5 +115,5 @@ def finish_month(
     with _frugally():
         # The tally gets no name here, so that it is freed with the rest.
         return month_tables(
-            plan.month, merge_in_turn(tallies), probabilities, outcomes, plan.timezone, plan.rules, warn
+            plan.month, merge_in_turn(tallies, warn), probabilities, outcomes, plan.timezone, plan.rules, warn
         )

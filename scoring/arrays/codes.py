@@ -24,7 +24,7 @@ class Coded(NamedTuple):
     codes: Ints
     values: Any
 
-    def take(self, rows: Ints | Flags) -> "Coded":
+    def take(self, rows: Ints | Flags | slice) -> "Coded":
         return Coded(self.codes[rows], self.values)
 
     def categorical(self) -> pd.Categorical:
@@ -162,6 +162,13 @@ def one_row_of_each(coded: Coded) -> Ints:
 def totals(coded: Coded, weights: NDArray[Any] | None = None) -> NDArray[Any]:
     """The sum of `weights` for each value, or its number of rows."""
     return np.bincount(coded.codes, weights, minlength=len(coded.values))
+
+
+def extremes(pick: np.ufunc, coded: Coded, values: NDArray[Any]) -> Floats:
+    """For each value, the `np.fmin` or `np.fmax` of its rows' `values`. NaN where it has none."""
+    found = np.full(len(coded.values), np.nan)
+    pick.at(found, coded.codes, values.astype(float, copy=False))
+    return found
 
 
 def code_rows(frame: pd.DataFrame, columns: list[str]) -> Coded:

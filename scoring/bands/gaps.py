@@ -9,7 +9,7 @@ from datetime import datetime
 import numpy as np
 import pandas as pd
 
-from scoring.arrays.codes import MICROSECONDS_PER_HOUR, Flags, Floats, code_rows, totals
+from scoring.arrays.codes import MICROSECONDS_PER_HOUR, Flags, Floats, code_rows, extremes, totals
 from scoring.rows.reasons import exclusion_edges
 from scoring.schema.rules import Rules
 from scoring.schema.series import first_matches
@@ -128,9 +128,7 @@ def _beside_their_past(now: pd.DataFrame, past: pd.DataFrame) -> pd.DataFrame:
     feed, is_latest = code_rows(past, _FEED), (past["month"] == past["month"].max()).to_numpy()
 
     def over_months(pick: np.ufunc, name: str, rows: Flags | slice = slice(None)) -> Floats:
-        found = np.full(len(feed.values), np.nan)
-        pick.at(found, feed.codes[rows], past[name].to_numpy(float)[rows])
-        return found
+        return extremes(pick, feed.take(rows), past[name].to_numpy(float)[rows])
 
     history = feed.values.assign(
         months=totals(feed),

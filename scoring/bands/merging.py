@@ -1,36 +1,42 @@
 """Adds up the tallies of several batches."""
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from scoring.arrays.codes import code_rows, sum_by
-from scoring.bands.tally import SUMS, Tally
+from scoring.bands.optional import Warn
+from scoring.bands.tally import SUMS, Tally, make_sum
 from scoring.bands.traces import worst_traces
 from scoring.schema.columns import PROMISE
 
 
-def merge_tallies(tallies: Sequence[Tally], regroup: bool = False) -> Tally:
+def merge_tallies(tallies: Sequence[Tally], warn: Warn | None = None, regroup: bool = False) -> Tally:
     """The sums that all of the tallies have. They are taken out of those, so that each is freed in turn.
 
-    With `regroup`, keys may repeat within a tally too.
+    With `warn`, an optional sum that fails is left out. With `regroup`, keys may repeat within a tally too.
     """
     if len(tallies) == 1 and not regroup:
         return tallies[0]
     promises = [tally["promises"] for tally in tallies]
     promise = code_rows(_stack(promises), PROMISE)
     renumbered = np.split(promise.codes.astype(np.int32), np.cumsum([len(part) for part in promises])[:-1])
+
+    def merge(name: str) -> pd.DataFrame:
+        parts = [_renumbered(tally.pop(name), new) for tally, new in zip(tallies, renumbered, strict=True)]
+        if name in SUMS and (keys := SUMS[name].keys):
+            return _added(parts, keys, regroup)
+        return worst_traces(_stack(parts)) if name == "traces" else _stack(parts)
+
     merged = {"promises": promise.values}
     for name in sorted(set.intersection(*map(set, tallies)) - {"promises"}):
-        parts = [_renumbered(tally.pop(name), new) for tally, new in zip(tallies, renumbered, strict=True)]
-        keys = SUMS[name].keys if name in SUMS else None
-        merged[name] = _added(parts, keys, regroup) if keys else _stack(parts)
-        del parts
-    return merged | ({"traces": worst_traces(merged["traces"])} if "traces" in merged else {})
+        merged |= make_sum(name, partial(merge, name), warn)
+    return merged
 
 
-def merge_in_turn(tallies: Iterable[Tally]) -> Tally:
+def merge_in_turn(tallies: Iterable[Tally], warn: Warn | None = None) -> Tally:
     """As `merge_tallies`, but each is added as it comes, and what only grows is stacked once, at the end."""
     added: Tally = {}
     growing = []
@@ -40,8 +46,8 @@ def merge_in_turn(tallies: Iterable[Tally]) -> Tally:
         part = {name: tally[name] for name in ("promises", *to_add)}
         # Or it would keep its sums in memory while they are added, and while the next batch is scored.
         del tally
-        added = merge_tallies([added, part]) if added else part
-    return merge_tallies(growing) | added
+        added = merge_tallies([added, part], warn) if added else part
+    return merge_tallies(growing, warn) | added
 
 
 def _renumbered(frame: pd.DataFrame, promises: np.ndarray) -> pd.DataFrame:

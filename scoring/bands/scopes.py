@@ -66,7 +66,7 @@ def tally_batch(
             del batch
     if has_scopes(rules):
         presence["whose"] = presence["whose"].str.replace(f"^[^{_BREAK}]*{_BREAK}", "", regex=True)
-    return merge_tallies(tallies) | {
+    return merge_tallies(tallies, warn) | {
         "presence": presence,
         "labels": label_rows(labelled.drop("", errors="ignore")),
     }
@@ -120,7 +120,7 @@ def _renamed(tally: Tally, rename: Callable[..., pd.Index]) -> Tally:
     return frames
 
 
-def main_tally(tally: Tally, rules: Rules) -> Tally:
+def main_tally(tally: Tally, rules: Rules, warn: Warn | None) -> Tally:
     """The sums of the main scope, under the agents' own names."""
     if not has_scopes(rules):
         return tally
@@ -129,10 +129,10 @@ def main_tally(tally: Tally, rules: Rules) -> Tally:
         parts = _parts(names)
         return pd.Index(parts["agent"].where(parts["place"] == 0))
 
-    return merge_tallies([_renamed(tally, rename)], regroup=True)
+    return merge_tallies([_renamed(tally, rename)], warn, regroup=True)
 
 
-def scoped_tally(tally: Tally, rules: Rules) -> tuple[Tally, pd.DataFrame]:
+def scoped_tally(tally: Tally, rules: Rules, warn: Warn | None) -> tuple[Tally, pd.DataFrame]:
     """The sums of all other scopes, and their entrants.
 
     Returns:
@@ -161,7 +161,7 @@ def scoped_tally(tally: Tally, rules: Rules) -> tuple[Tally, pd.DataFrame]:
         for view, new in enumerate(names)
     ]
     entrants = entrants[[*SCOPE, "agent", "scope"]].astype(dict.fromkeys(SCOPE, "str"))
-    return merge_tallies(renamed, regroup=True), entrants
+    return merge_tallies(renamed, warn, regroup=True), entrants
 
 
 def _parts(names: pd.Index) -> pd.DataFrame:

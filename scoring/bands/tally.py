@@ -135,5 +135,10 @@ def tally_pairs(batch: Paired, warn: Warn | None = None) -> Tally:
     """Each of the `SUMS`. With `warn`, an optional one that fails is left out."""
     tally = {"promises": batch.promises.reset_index(drop=True)}
     for name, each in SUMS.items():
-        tally |= make_optional({name: partial(each.compute, batch)}, warn if each.optional else None)
+        tally |= make_sum(name, partial(each.compute, batch), warn)
     return tally
+
+
+def make_sum(name: str, make: Callable[[], pd.DataFrame], warn: Warn | None) -> Tally:
+    """A tally of that one frame. With `warn`, it is empty if an optional sum fails."""
+    return make_optional({name: make}, warn if name in SUMS and SUMS[name].optional else None)

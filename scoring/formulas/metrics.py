@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from scoring.arrays.codes import Coded, Floats, Ints, code_rows, totals
+from scoring.arrays.codes import Coded, Floats, Ints, code_rows, extremes, totals
 from scoring.schema.columns import PROMISE
 from scoring.schema.rules import USUAL_LIMITS
 from scoring.schema.tables import conform
@@ -43,9 +43,7 @@ class Sums:
         )
 
     def max(self, values: Floats) -> Floats:
-        highest = np.full(len(self._agent.values), np.nan)
-        np.fmax.at(highest, self._agent.codes, values)
-        return highest
+        return extremes(np.fmax, self._agent, values)
 
     def count(self) -> Ints:
         return totals(self._agent)

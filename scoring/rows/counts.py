@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from scoring.arrays.codes import Coded, Ints, Key, combine, compact, sum_by, totals
+from scoring.arrays.codes import Coded, Ints, Key, combine, compact, extremes, sum_by, totals
 from scoring.rows.causes import Cause
 from scoring.rows.notes import Notes
 from scoring.rows.reasons import CONFLICTING, LATE, SCORED, Candidates, lead_times
@@ -40,12 +40,7 @@ def count_rows(owner: Coded, reasons: Ints, rows: Candidates, causes: Ints, amou
     group = compact(combine(Key(kinds, kind.size), Key(np.pad(causes[others], (first, 0)), len(Cause))))
     shape = (max(len(owner.values), 1), len(REASONS), len(Cause))
     whose, reason, cause = np.unravel_index(group.values, shape)
-
-    def extreme(pick: np.ufunc, values: Ints) -> np.ndarray:
-        found = np.full(len(whose), np.nan)
-        pick.at(found, group.codes[first:], values.astype(float))
-        return found
-
+    caused = group.take(slice(first, None))
     return (
         owner.values.take(whose)
         .reset_index(drop=True)
@@ -53,9 +48,9 @@ def count_rows(owner: Coded, reasons: Ints, rows: Candidates, causes: Ints, amou
             reason=reason,
             cause=cause,
             count=totals(group, np.append(plain[plain > 0], np.ones(len(others)))).astype(np.int64),
-            period=extreme(np.fmin, rows.period.values[rows.period.codes[others]]),
-            least=extreme(np.fmin, amounts[others]),
-            most=extreme(np.fmax, amounts[others]),
+            period=extremes(np.fmin, caused, rows.period.values[rows.period.codes[others]]),
+            least=extremes(np.fmin, caused, amounts[others]),
+            most=extremes(np.fmax, caused, amounts[others]),
         )
     )
 

@@ -22,6 +22,7 @@ def out_of_memory(*_):
         ("scoring.month.leaderboard", {}, "its leaderboard, which"),
         ("scoring.bands.tally.skill_sums", {"leads": ["1d"]}, "metrics, leaderboard, rivals and losses"),
         ("scoring.bands.tally.error_sketches", {"leads": ["1d"]}, "its errors, which"),
+        ("scoring.bands.merging.worst_traces", {"leads": ["1d"]}, "its traces, which"),
     ],
 )
 def test_the_verdicts_are_stored_and_sent_and_a_second_run_fills_the_rest_in(
