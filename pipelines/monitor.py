@@ -129,8 +129,7 @@ class Monitor:
     def publish(self, plan: Plan, tallies: Iterable[Tally], warn: Warn = _log.warning) -> Published:
         """Store the month in one transaction, then its costs and corrections, then prune old snapshots."""
         tables = finish_month(self.snapshots, plan, tallies, warn)
-        with self.store.database.one_connection():
-            published = self.store.publish(plan.month, tables, plan.fingerprint, plan.rules)
+        published = self.store.publish(plan.month, tables, plan.fingerprint, plan.rules)
         del tables
         release_memory()
         self._last_review = None

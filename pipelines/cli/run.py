@@ -41,8 +41,9 @@ def command(
     The default is the last complete month. The run is recorded in the Dagster UI. To try out other scoring
     options, add --dry-run.
     """
-    # Nearly all that a month makes is in use until it ends, and `run_months` collects the garbage then.
-    gc.set_threshold(2_000_000)
+    if not dry_run:
+        # Nearly all that a month makes is in use until it ends, and `run_months` collects the garbage then.
+        gc.set_threshold(2_000_000)
     from pipelines.cli.launch import check_runnable, run_months
     from pipelines.upkeep.guard import settings_or_tell
 

@@ -200,8 +200,9 @@ def write_tables(connection: sa.Connection, month: str, revision: int, tables: T
     key = {"month": month, "revision": revision}
     with ThreadPoolExecutor(1) as background:
         contents = background.map(encoded, tables)
-        for name in filter(tables.__contains__, SQL_TABLES):
-            replace_sql_rows(connection, name, tables[name], revision, month)
+        for name, frame in tables.items():
+            if name in SQL_TABLES:
+                replace_sql_rows(connection, name, frame, revision, month)
         connection.execute(sa.delete(_PARQUET).filter_by(**key).where(_PARQUET.c.name.in_(list(tables))))
         for name, content in zip(tables, contents, strict=True):
             connection.execute(sa.insert(_PARQUET), key | {"name": name, "parquet": content})

@@ -61,8 +61,9 @@ class ResultsStore:
 
     def migrate(self) -> None:
         """Make the store ready for writing."""
-        upgrade(self.database, stored_version(self.database))
-        self.check_timezone()
+        with self.database.one_connection():
+            upgrade(self.database, stored_version(self.database))
+            self.check_timezone()
 
     def check_timezone(self) -> None:
         """Refuse results that were scored in another zone. Needs no right to write."""

@@ -27,7 +27,7 @@ _ROWS_PER_WRITE = 500_000
 # A bucket's rows wait until there are this many. Each row group repeats its names, and adds to the footer.
 _ROWS_PER_GROUP = 16_000
 _CONTENTS = "bandwatch"
-# Trying to compress these would double the time that Parquet takes to write a snapshot.
+# Trying to compress these would add half to the time that Parquet takes to write a snapshot.
 _SELDOM_REPEAT = ("low", "high")
 
 

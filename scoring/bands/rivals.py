@@ -133,18 +133,17 @@ def _mean_ratios(added: list[Any], scores: list[Any], answered: Any) -> Floats:
     size = answered.shape[0]
     step = max(_PAIRS_AT_ONCE // size, 1)
     counts, logs = np.zeros((2, len(_SUMS), size))
-    alike, has_pairs = _alike(answered), added[0].sum() > 0
+    alike = _alike(answered)
     for start in range(0, size, step):
         # A rival's ratio to an agent is one over the agent's to it, so each pair is worked out once.
         some, rivals, later = slice(start, start + step), slice(start, None), slice(start + step, None)
         our_tasks, rows = _distinct(answered, alike, some)
         their_tasks, columns = _distinct(answered, alike, rivals)
         for kind, (of_pairs, of_tasks) in enumerate(zip(added, scores, strict=True)):
-            ours = theirs = _dense(of_tasks[some] @ their_tasks.T).take(columns, axis=1)
-            ours += _dense(of_pairs[some, rivals]) if has_pairs else 0
+            ours = _dense(of_tasks[some] @ their_tasks.T).take(columns, axis=1)
+            ours = theirs = _plus(ours, of_pairs[some, rivals])
             if kind:
-                theirs = _dense(our_tasks @ of_tasks[rivals].T)[rows]
-                theirs += _dense(of_pairs[rivals, some].T) if has_pairs else 0
+                theirs = _plus(_dense(our_tasks @ of_tasks[rivals].T)[rows], of_pairs[rivals, some].T)
             else:
                 # Nobody is their own rival.
                 np.fill_diagonal(ours, 0)
@@ -157,6 +156,11 @@ def _mean_ratios(added: list[Any], scores: list[Any], answered: Any) -> Floats:
                 logs[kind, some] += ratios.sum(axis=1)
                 logs[kind, later] -= ratios[:, step:].sum(axis=0)
     return np.vstack([counts[0], np.exp(logs[1:] / counts[1:])])
+
+
+def _plus(sums: Floats, of_pairs: Any) -> Floats:
+    """Where every batch was crowded, there is nothing to add, and no need to make it dense."""
+    return sums + _dense(of_pairs) if of_pairs.sum() else sums
 
 
 def _alike(answered: Any) -> Ints:
