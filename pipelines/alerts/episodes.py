@@ -3,16 +3,20 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from datetime import datetime, timedelta
+from datetime import timedelta
 from typing import Any
 
-from pipelines.alerts.lifecycle import Occasion, alert_key, close, reworded
+from pipelines.alerts.lifecycle import Occasion, alert_key, close, held, is_same_fault, not_sent_to, reworded
 from pipelines.common.finding import Finding, Subject, scope_of
 from pipelines.common.months import add_months, month_bounds
 from pipelines.results.alert_records import Alert, State
 from pipelines.review.findings.so_far import Ending
 from pipelines.review.month import MonthReview
+from pipelines.review.recovery import against_ending_a_warning
 from scoring.schema.scope import MAIN
+
+# A break that goes on for this long after the watch's last look shows in the month's figures.
+_TIME_TO_SHOW = timedelta(days=7)
 
 
 def decide_daily(
@@ -36,18 +40,22 @@ def decide_daily(
     return changes
 
 
-def give_way(review: MonthReview, alerts: Sequence[Alert], now: datetime) -> Iterator[Alert]:
+def give_way(review: MonthReview, alerts: Sequence[Alert], occasion: Occasion) -> Iterator[Alert]:
     """Close the early warnings that a month's verdicts take the place of."""
-    last_day = month_bounds(review.month, "UTC")[1].date() - timedelta(days=1)
+    seen_before = (month_bounds(review.month, "UTC")[1].date() - _TIME_TO_SHOW).isoformat()
     judged = {agent.name for agent in review.agents if agent.focus}
     for alert in alerts:
         if alert.kind != "early_warning" or not _is_live(alert):
             continue
         if monthly := _told_by_the_month(alert, alerts):
-            yield _replaced(alert, monthly, now)
-        elif alert.agent in judged and alert.figures[0]["as_of"] < last_day.isoformat():
+            yield _replaced(alert, monthly, alerts, occasion)
+        elif alert.agent in judged and alert.figures[0]["as_of"] < seen_before:
             # The watch has not seen as far as the verdict, and may never run again.
-            yield close(alert, "superseded", f"{review.month} has been scored, and its verdict stands.", now)
+            if why := next(against_ending_a_warning(review, alert), None):
+                yield held(alert, review.month, why)
+            else:
+                because = f"{review.month} has been scored, and the promise was kept."
+                yield close(alert, "superseded", because, occasion.now)
 
 
 def _is_live(alert: Alert) -> bool:
@@ -61,7 +69,7 @@ def _found(
     state: State = "muted" if finding.agent in occasion.muted else "open"
     if monthly := _told_by_the_month(finding, alerts):
         if live:
-            yield _replaced(live, monthly, occasion.now)
+            yield _replaced(reworded(live, finding), monthly, alerts, occasion)
     elif live and live.state == "muted" and state == "open":
         yield replace(reworded(live, finding), state=state, raised_at=occasion.now)
     elif live:
@@ -101,6 +109,12 @@ def _covers(alert: Alert, figures: dict[str, Any]) -> bool:
     return is_there and (had_begun or (alert.state, alert.severity) == ("open", "critical"))
 
 
-def _replaced(alert: Alert, monthly: Alert, now: datetime) -> Alert:
+def _replaced(alert: Alert, monthly: Alert, alerts: Sequence[Alert], occasion: Occasion) -> Alert:
+    """Close it if each of its channels has the month's alert. Otherwise the watch keeps following it."""
+    newer = [one for one in alerts if is_same_fault(one, monthly) and not one.is_provisional]
+    newer = [one for one in newer if one.state == "open" or one.resolved_by_hand]
+    for channel in occasion.recipients.get(alert.key, ()):
+        if not any(channel in occasion.recipients.get(one.key, ()) for one in newer):
+            return held(alert, monthly.month, not_sent_to(channel))
     because = f"Replaced by the {monthly.severity} alert for {monthly.month}."
-    return close(alert, "superseded", because, now)
+    return close(alert, "superseded", because, occasion.now)

@@ -3,14 +3,16 @@
 import hashlib
 import re
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
+from pipelines.alerts.routing import own_series, taken_by
 from pipelines.common.finding import Finding, Subject
 from pipelines.results.alert_records import Alert, State
 from pipelines.review.findings import KINDS, findings
 from pipelines.review.month import MonthReview
+from pipelines.settings.alerts import ChannelSettings
 
 _UNSENT = ("recorded", "muted")
 
@@ -54,6 +56,7 @@ class Occasion:
         key_prefix: The deployment's name, and whatever else sets this ledger's keys apart.
         notifies: The month may open alerts, and close those of earlier months.
         may_escalate: Even if not, an open alert that gets worse may be sent again, and `always_notify` holds.
+        recipients: By key, the channels that have each alert.
     """
 
     key_prefix: str
@@ -61,6 +64,7 @@ class Occasion:
     notifies: bool
     may_escalate: bool = True
     muted: Collection[str] = ()
+    recipients: Mapping[str, Sequence[ChannelSettings]] = field(default_factory=dict)
 
 
 def alert_key(prefix: str, finding: Finding, number: int) -> str:
@@ -130,10 +134,38 @@ def _replaced_by(
     for older in (alert for alert in history if alert.state == "open"):
         # A month that failed stays unscored, whatever becomes of later ones.
         follows = older.month < finding.month and occasion.notifies and finding.kind != "run_failed"
-        if follows and (why := seen.against_replacing(older)):
-            yield _held(older, seen.month, why)
-        elif follows or older.month == finding.month:
+        if not follows and older.month != finding.month:
+            continue
+        if why := (follows and seen.against_replacing(older)) or _left_out(older, finding, seen, occasion):
+            yield held(older, seen.month, why)
+        else:
             yield close(older, "superseded", because, occasion.now)
+
+
+def _left_out(older: Alert, finding: Finding, seen: Assessment, occasion: Occasion) -> str | None:
+    """Why closing `older` would tell a channel of a recovery that the month does not show, or None."""
+    newer = [one for one in seen.findings if is_same_fault(one, finding)]
+    for channel in occasion.recipients.get(older.key, ()):
+        if taken_by(channel, newer):
+            continue
+        # A finding names every team's failing series, so a team that it omits is well if it was judged.
+        own = [note["name"] for note in own_series(channel, older)]
+        theirs = replace(older, figures=[figures | {"series": own} for figures in older.figures])
+        if not (channel.is_narrowed and channel.wants(finding)) or seen.against_replacing(theirs):
+            return not_sent_to(channel)
+    return None
+
+
+def is_same_fault(one: Finding, other: Finding) -> bool:
+    """An agent's finding and its groups' parts tell one fault to different channels."""
+    is_shared = one.part == other.part or any(
+        whole.part is None and part.is_group_part for whole, part in [(one, other), (other, one)]
+    )
+    return is_shared and (one.kind, one.agent, one.month) == (other.kind, other.agent, other.month)
+
+
+def not_sent_to(channel: ChannelSettings) -> str:
+    return f"the channel {channel.name} is not sent the alert that would replace it"
 
 
 def reworded(alert: Alert, finding: Finding) -> Alert:
@@ -167,15 +199,15 @@ def _not_found(alert: Alert, seen: Assessment, occasion: Occasion) -> Iterator[A
             because = f"{seen.month} was scored again and this no longer holds."
             yield close(alert, "retracted", because, occasion.now)
         elif alert.state == "open":
-            yield _held(alert, seen.month, why)
+            yield held(alert, seen.month, why)
     elif alert.month < seen.month and alert.state == "open" and occasion.notifies:
         why = seen.against_recovery(alert)
         yield (
-            _held(alert, seen.month, why)
+            held(alert, seen.month, why)
             if why
             else close(alert, "resolved", f"Recovered in {seen.month}.", occasion.now)
         )
 
 
-def _held(alert: Alert, month: str, why: str) -> Alert:
+def held(alert: Alert, month: str, why: str) -> Alert:
     return replace(alert, still_open_because=f"Still open after {month}: {why}.")

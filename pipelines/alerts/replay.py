@@ -1,12 +1,13 @@
 """What the stored months would have sent under today's settings. Reads only, and sends nothing."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import pandas as pd
 
 from pipelines.alerts.lifecycle import Assessment, Occasion, decide
-from pipelines.alerts.routing import route
+from pipelines.alerts.routing import recipients, route
 from pipelines.results.alert_records import Alert, Delivery
 from pipelines.results.store import ResultsStore
 from pipelines.review.stored import stored_review
@@ -24,6 +25,7 @@ def replay(settings: Settings, store: ResultsStore, months: Sequence[str] | None
     # Earlier months are played too: they decide what a chosen month closes.
     for month in (month for month in store.months() if months is None or month <= max(months)):
         known = list(alerts.values())
+        occasion = replace(occasion, recipients=recipients(deliveries, settings.channels))
         changed = decide(Assessment.of(stored_review(store, month, settings, known)), known, occasion)
         owed = route(changed, deliveries, settings.channels)
         alerts |= {alert.key: alert for alert in changed}
@@ -36,6 +38,7 @@ def replay(settings: Settings, store: ResultsStore, months: Sequence[str] | None
                 "channels": ", ".join(each.channel for each in owed if each.key == alert.key) or None,
             }
             for alert in changed
-            if months is None or month in months
+            if (months is None or month in months)
+            and not (alert.state == "open" and alert.still_open_because)
         ]
     return pd.DataFrame(events, columns=_COLUMNS)

@@ -2,14 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import TypeVar
 
 from pipelines.alerts.channels import CHANNELS
-from pipelines.common.finding import SeriesNote
+from pipelines.common.finding import Finding, SeriesNote
 from pipelines.common.wording import short_name
 from pipelines.results.alert_records import Alert, Delivery
 from pipelines.review.findings import KINDS
 from pipelines.review.findings.traits import Traits
 from pipelines.settings.alerts import ChannelSettings
+
+Found = TypeVar("Found", bound=Finding)
 
 
 def route(
@@ -19,7 +22,7 @@ def route(
     status = {(delivery.key, delivery.channel, delivery.action): delivery.status for delivery in known}
     owed = []
     for channel in channels:
-        opened = _taken_by(channel, [alert for alert in alerts if alert.state == "open"])
+        opened = taken_by(channel, [alert for alert in alerts if alert.state == "open"])
         owed += [Delivery(key=alert.key, channel=channel.name, action="trigger") for alert in opened]
         # In a chat the newer alert says it all.
         told = {alert.subject for alert in opened} if CHANNELS[channel.kind].is_chat else set()
@@ -34,7 +37,19 @@ def route(
     return [delivery for delivery in owed if (delivery.key, delivery.channel, delivery.action) not in status]
 
 
-def _taken_by(channel: ChannelSettings, alerts: Sequence[Alert]) -> list[Alert]:
+def recipients(
+    known: Sequence[Delivery], channels: Sequence[ChannelSettings]
+) -> dict[str, list[ChannelSettings]]:
+    """By alert key, the channels that were sent its trigger or are still owed it."""
+    by_name = {channel.name: channel for channel in channels}
+    found: dict[str, list[ChannelSettings]] = {}
+    for delivery in known:
+        if delivery.action == "trigger" and delivery.status != "refused" and delivery.channel in by_name:
+            found.setdefault(delivery.key, []).append(by_name[delivery.channel])
+    return found
+
+
+def taken_by(channel: ChannelSettings, alerts: Sequence[Found]) -> list[Found]:
     """One fault is one message: a channel gets the agent's alert or its own group's part, never both."""
     alerts = [alert for alert in alerts if channel.wants(alert)]
     if not channel.is_narrowed:
@@ -48,15 +63,15 @@ def _taken_by(channel: ChannelSettings, alerts: Sequence[Alert]) -> list[Alert]:
         alert
         for alert in alerts
         if not alert.is_group_part and (alert.kind, alert.agent, alert.month) not in told
-        if _own_series(channel, alert) or _leaves_everyone_unwatched(alert)
+        if own_series(channel, alert) or _leaves_everyone_unwatched(alert)
     ]
 
 
-def _own_series(channel: ChannelSettings, alert: Alert) -> list[SeriesNote]:
+def own_series(channel: ChannelSettings, alert: Finding) -> list[SeriesNote]:
     return [note for note in alert.series if channel.takes_series(note["name"], note["labels"])]
 
 
-def _leaves_everyone_unwatched(alert: Alert) -> bool:
+def _leaves_everyone_unwatched(alert: Finding) -> bool:
     """The run failed, or scored nothing: a team must not take that silence for good news."""
     return alert.agent is None and alert.severity == "critical"
 
@@ -66,7 +81,7 @@ def as_seen_by(channel: ChannelSettings, alert: Alert) -> Alert:
     if not channel.is_narrowed or alert.is_group_part or alert.kind == "run_failed":
         return alert
     # An early warning is no month's finding, and has the defaults.
-    own, traits = _own_series(channel, alert), KINDS.get(alert.kind, Traits)
+    own, traits = own_series(channel, alert), KINDS.get(alert.kind, Traits)
     if traits.names_only_its_series and own == alert.series:
         return alert
     groups = {(None, None), *(pair for note in own for pair in note["labels"].items())}

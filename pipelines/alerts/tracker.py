@@ -1,13 +1,13 @@
 """Applies the lifecycle to the ledger. A change and the events it owes are one transaction."""
 
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
 from pipelines.alerts.episodes import decide_daily, give_way
 from pipelines.alerts.lifecycle import Assessment, Occasion, close, decide
-from pipelines.alerts.routing import route
+from pipelines.alerts.routing import recipients, route
 from pipelines.common.finding import Finding
 from pipelines.common.months import last_complete_month
 from pipelines.results.alert_records import BY_HAND, Alert, Mute
@@ -42,7 +42,8 @@ class Tracker:
             review = review_of(month) if review_of else stored_review(store, month, self.settings, alerts)
             self._apply(Assessment.of(review), alerts, notify)
             if month_notifies(self.settings, month, notify):
-                closed = list(give_way(review, known_alerts(self.ledger, month), datetime.now(UTC)))
+                alerts = known_alerts(self.ledger, month)
+                closed = list(give_way(review, alerts, self._occasion(alerts, True)))
                 self._record(closed, closed)
             self.ledger.mark_reviewed(month, revision or 0)
 
@@ -51,7 +52,8 @@ class Tracker:
     ) -> None:
         """Bring the watch's alerts in line with its latest look."""
         with self.ledger.lock():
-            changed = decide_daily(findings, ending, known_alerts(self.ledger, month), self._occasion(True))
+            alerts = known_alerts(self.ledger, month)
+            changed = decide_daily(findings, ending, alerts, self._occasion(alerts, True))
             self._record(changed, changed)
 
     def review_run(
@@ -67,9 +69,16 @@ class Tracker:
         month = last_complete_month(self.settings.timezone)
         with self.ledger.lock():
             alerts = self.ledger.open_alerts(and_months=[month])
-            held = [_as_finding(alert) for alert in alerts if alert.state == "muted"]
-            if held:
-                self._apply(Assessment(month, held), alerts, notify=True)
+            muted = {mute.agent for mute in self.active_mutes()}
+            held = [_as_finding(one) for one in alerts if one.state == "muted" and one.agent not in muted]
+            if not held:
+                return
+            # Only the month's results can show that what was held back stands for an older alert.
+            seen = Assessment(month, against_replacing=lambda alert: f"{month} has not been scored")
+            if self.ledger.current_revision(month):
+                known = known_alerts(self.ledger, month)
+                seen = Assessment.of(stored_review(self.ledger.store, month, self.settings, known))
+            self._apply(replace(seen, findings=held, kinds=()), alerts, notify=True)
 
     def resolve(self, keys: Collection[str]) -> None:
         """Close open alerts by hand."""
@@ -82,15 +91,17 @@ class Tracker:
         today = datetime.now(ZoneInfo(self.settings.timezone)).date()
         return [mute for mute in self.ledger.mutes() if today < mute.until]
 
-    def _occasion(self, notifies: bool, may_escalate: bool = True) -> Occasion:
+    def _occasion(self, alerts: Sequence[Alert], notifies: bool, may_escalate: bool = True) -> Occasion:
         muted = {mute.agent for mute in self.active_mutes()}
         prefix = self.settings.deployment + self.key_suffix
-        return Occasion(prefix, datetime.now(UTC), notifies, may_escalate, muted)
+        told = recipients(self.ledger.deliveries({alert.month for alert in alerts}), self.settings.channels)
+        return Occasion(prefix, datetime.now(UTC), notifies, may_escalate, muted, told)
 
     def _apply(
         self, seen: Assessment, alerts: Sequence[Alert], notify: bool | None, skip: Collection[str] = ()
     ) -> None:
-        occasion = self._occasion(month_notifies(self.settings, seen.month, notify), notify is not False)
+        notifies = month_notifies(self.settings, seen.month, notify)
+        occasion = self._occasion(alerts, notifies, notify is not False)
         changed = decide(seen, alerts, occasion)
         was_open = {alert.key for alert in alerts if alert.state == "open"}
         to_route = [alert for alert in changed if (alert.state == "open") != (alert.key in was_open)]

@@ -60,6 +60,17 @@ def _promise_not_judged(review: MonthReview, alert: Alert) -> Iterator[str]:
         yield from (why + in_scope(there.scope) for why in _about_a_promise(review, agent, there, figures))
 
 
+def against_ending_a_warning(review: MonthReview, alert: Alert) -> Iterator[str]:
+    """A break of some days seldom makes a month's verdict bad, so the coverage itself must be back."""
+    yield from _promise_not_kept(review, alert)
+    for _, there, figures in _what_failed(review, alert):
+        for level in (one for one in there.levels if one.promise == figures["forecast"] and one.periods):
+            named = [one for one in there.series_at(level) if one.slice in _series_then(figures)]
+            least = (level.target_pct - review.rules.tolerance_pct) / 100
+            if any(one.covered < least * one.periods for one in [level, *named]):
+                yield f"its {level.band} still covered less than promised{in_scope(there.scope)}"
+
+
 def _rows_not_back(review: MonthReview, alert: Alert, found_again: bool = False) -> Iterator[str]:
     """With `found_again`, what this month's own finding tells is no reason."""
     if not review.rows.read:
