@@ -9,10 +9,14 @@ def send_backlog(main: Tracker, retry_refused: bool = False, seconds: float = fl
     def send(tracker: Tracker) -> list[Outcome]:
         if not tracker.ledger.store.exists():
             return []
-        tracker.release_unmuted()
-        return Sender(
+        sender = Sender(
             main.settings, tracker.ledger, retry_refused=retry_refused, renew=True, seconds=seconds
-        ).deliver()
+        )
+        try:
+            tracker.release_unmuted()
+        finally:
+            sent = sender.deliver()
+        return sent
 
     # Either ledger may be down, which must not hold back what the other owes.
     try:

@@ -18,8 +18,10 @@ from pipelines.results.alert_records import Alert
 from pipelines.results.ledger import Ledger
 from pipelines.results.store import ResultsStore
 from pipelines.settings.model import ResultsSettings, Settings
+from pipelines.settings.settling import last_settled_month
 
 _OUTAGE_FILE, _OUTAGE_KEYS = "outage-alerts.db", "/outage"
+_UNCHECKED = "Self-repair cannot check {}"
 # A sensor's tick has a minute; what is left over stays pending.
 _SECONDS_TO_SEND = 25
 _log = logging.getLogger(__name__)
@@ -55,6 +57,20 @@ def note_failed_run(main: Tracker, month: str, cause: Exception | str, notify: b
     return None
 
 
+def note_failed_check(main: Tracker, month: str, cause: Exception) -> None:
+    """Self-repair cannot check the month. The newest in reach notifies, even after a later one has ended."""
+    is_newest = month == last_settled_month(main.settings, datetime.now(UTC))
+    note_failed_run(main, month, cause, is_newest or None)
+
+
+def note_good_check(main: Tracker, month: str) -> None:
+    """Resolve the warning that the month cannot be checked, where no run will follow to do so."""
+    for tracker in (main, *outage_trackers(main.settings)):
+        alerts = tracker.ledger.open_alerts(and_months=[month])
+        if any(alert.summary == _UNCHECKED.format(month) and not alert.closed_at for alert in alerts):
+            tracker.review_run(month, None, None)
+
+
 def _failure(month: str, cause: Exception | str) -> Finding:
     failure = Finding(
         month=month,
@@ -69,7 +85,7 @@ def _failure(month: str, cause: Exception | str) -> Finding:
     if isinstance(cause, UndeliveredError):
         return replace(failure, summary=f"The run for {month} could not deliver its alerts")
     if isinstance(cause, UncheckedError):
-        return replace(failure, severity="warning", summary=f"Self-repair cannot check {month}")
+        return replace(failure, severity="warning", summary=_UNCHECKED.format(month))
     return failure
 
 

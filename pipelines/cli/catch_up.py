@@ -34,6 +34,8 @@ def command() -> None:
             raise
         except BandwatchError as error:
             problems.append(str(error))
+        except Exception as error:
+            problems.append(f"A part of catch-up failed unexpectedly, with {error!r}.")
     if problems:
         raise BandwatchError("\n".join(dict.fromkeys(problems)))
 
@@ -54,24 +56,24 @@ def _chores(monitor: "Monitor") -> Iterator[Callable[[], None]]:
 
 
 def _repair(monitor: "Monitor", month: str) -> None:
-    from pipelines.alerts.failures import note_failed_run
+    from pipelines.alerts.failures import note_failed_check, note_good_check
     from pipelines.alerts.monthly import untaken_warning
     from pipelines.cli.launch import run_months
-    from pipelines.upkeep.diagnosis import diagnose_unscheduled, is_in_use
+    from pipelines.upkeep.diagnosis import diagnose_unscheduled
 
     try:
         found = diagnose_unscheduled(monitor, month)
         if found.outcome == "unchecked":
             raise UncheckedError(found.reason)
     except BandwatchError as error:
-        if is_in_use(monitor):
-            note_failed_run(monitor.tracker, month, error, None)
+        note_failed_check(monitor.tracker, month, error)
         raise
     if found.outcome == "run":
         say(f"Running {month}: {found.reason}.")
         run_months(monitor, [month], None, repair=found.reason)
     else:
         say(found.reason)
+        note_good_check(monitor.tracker, month)
     if untaken := untaken_warning(monitor.tracker, [month]):
         say(f"Warning: {untaken}")
 

@@ -36,7 +36,6 @@ _ALERTS = _table("alerts", Alert, **_JSON, raised_at=_Instant, closed_at=_Instan
 _DELIVERIES = _table("alert_deliveries", Delivery, not_before=_Instant, sent_at=_Instant)
 _MUTES = _table("alert_mutes", Mute, until=sa.Date)
 _REVIEWS = sa.table("alert_reviews", sa.column("month"), sa.column("revision"), sa.column("at", _Instant))
-_TRENDS = sa.table("trends", sa.column("month"), sa.column("agent"), sa.column("severity"))
 _BOTH = _DELIVERIES.join(_ALERTS, _DELIVERIES.c.key == _ALERTS.c.key)
 _IS_OPEN = _ALERTS.c.state == "open"
 
@@ -171,18 +170,7 @@ class Ledger:
         return {row.month: row._mapping.get("at") or scored[row.month] for row in rows if row.month in scored}
 
     def unfinished_months(self) -> set[str]:
-        """Months whose alerts are behind their results.
-
-        The run failed, or was cut off after publishing; or scoring an earlier month made a warning critical.
-        """
+        """Months whose run failed, or was cut off after publishing."""
         reviewed = {(row.month, row.revision) for row in self._rows(sa.select(_REVIEWS))}
-        critical = sa.select(_TRENDS.c.month, _TRENDS.c.agent).filter_by(severity="critical")
-        held = sa.select(_ALERTS.c.month, _ALERTS.c.agent).filter_by(state="muted", kind="overconfident")
-        subject = sa.tuple_(_ALERTS.c.month, _ALERTS.c.agent)
-        is_warning = (_ALERTS.c.kind == "overconfident") & (_ALERTS.c.severity == "warning")
-        is_warning &= _ALERTS.c.part.is_(None)
-        has_worsened = is_warning & subject.in_(critical) & subject.not_in(held.correlate(None))
-        behind = self._alerts(_IS_OPEN, (_ALERTS.c.kind == "run_failed") | has_worsened)
-        return {month for month, _ in self.store.current_revisions().items() - reviewed} | {
-            alert.month for alert in behind
-        }
+        failed = {alert.month for alert in self._alerts(_IS_OPEN, _ALERTS.c.kind == "run_failed")}
+        return {month for month, _ in self.store.current_revisions().items() - reviewed} | failed

@@ -11,6 +11,7 @@ from pipelines.common.errors import BandwatchError, DamagedMonthError
 from pipelines.common.months import add_months
 from pipelines.common.redaction import redact
 from pipelines.monitor import Monitor
+from pipelines.review.findings import findings
 from pipelines.settings.settling import settled_months
 from pipelines.sources.base import ExpiredError
 from pipelines.upkeep.rereading import current_fingerprint
@@ -63,11 +64,22 @@ def diagnose_unscheduled(monitor: Monitor, month: str) -> Diagnosis:
 
 
 def is_in_use(monitor: Monitor) -> bool:
-    """One that is still being set up may well have no warehouse or no forecasts yet, which is no fault."""
+    """One that is still being set up may well have no forecasts yet, which is no fault."""
     try:
         return bool(monitor.settings.start_month or monitor.store.months())
     except BandwatchError:
         return True
+
+
+def alerts_are_behind(monitor: Monitor, month: str) -> bool:
+    """Its run did not finish, or an earlier month's results have made one of its warnings critical."""
+    outages = [alert for each in outage_trackers(monitor.settings) for alert in each.ledger.open_alerts()]
+    if month in {*monitor.ledger.unfinished_months(), *(alert.month for alert in outages)}:
+        return True
+    latest = {alert.subject: alert for alert in monitor.ledger.open_alerts([month]) if alert.month == month}
+    warned = {subject for subject, one in latest.items() if (one.state, one.severity) == ("open", "warning")}
+    found = findings(monitor.review(month)) if warned else []
+    return any(finding.subject in warned and finding.severity == "critical" for finding in found)
 
 
 def _recheck(monitor: Monitor, month: str) -> Diagnosis:
@@ -88,8 +100,7 @@ def _recheck(monitor: Monitor, month: str) -> Diagnosis:
         return Diagnosis("leave", f"{month} has no forecasts in the warehouse; its results are kept.")
     if month == monitor.store.months()[-1] and _labels_changed(monitor, month):
         return Diagnosis("run", "its labels changed", state)
-    outages = [alert for each in outage_trackers(monitor.settings) for alert in each.ledger.open_alerts()]
-    if month in {*monitor.ledger.unfinished_months(), *(alert.month for alert in outages)}:
+    if alerts_are_behind(monitor, month):
         return Diagnosis("run", "its alerts are behind its results", state)
     return Diagnosis("leave", f"{month} is unchanged.")
 

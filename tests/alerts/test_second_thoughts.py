@@ -7,6 +7,7 @@ import pytest
 
 from pipelines.alerts.backlog import send_backlog
 from pipelines.results.alert_records import Mute
+from pipelines.upkeep.diagnosis import alerts_are_behind
 from scoring.api import score_months
 from scoring.schema.columns import MONTH_TABLES
 from scoring.schema.rules import Rules
@@ -47,7 +48,7 @@ def test_what_got_worse_during_a_mute_is_sent_when_it_ends(site, hook):
     site.ledger.mute(Mute("cpu", date(2999, 1, 1), "retraining"))
     heard(hook)
     site.run(LAST, {"cpu": BAD})
-    assert (heard(hook), site.ledger.unfinished_months()) == ([], set())
+    assert (heard(hook), alerts_are_behind(site.monitor, LAST)) == ([], False)
     site.ledger.unmute("cpu")
     send_backlog(site.tracker)
     assert heard(hook) == [
@@ -61,9 +62,9 @@ def test_a_warning_that_an_earlier_month_makes_critical_is_left_to_self_repair(h
     site = Deployment(channels=[webhook(hook, min_severity="critical")], results={"url": database_url})
     site.run(LAST, {"cpu": WEAK})
     site.run(BEFORE, {"cpu": 76})
-    assert (heard(hook), site.ledger.unfinished_months()) == ([], {LAST})
+    assert (heard(hook), alerts_are_behind(site.monitor, LAST)) == ([], True)
     site.alert(LAST)
-    assert (heard(hook), site.ledger.unfinished_months()) == (
+    assert (heard(hook), alerts_are_behind(site.monitor, LAST)) == (
         [("trigger", f"overconfident/{LAST}/cpu/2")],
-        set(),
+        False,
     )

@@ -64,8 +64,7 @@ def test_one_that_overlaps_another_only_sends_what_is_pending(site, hook, bandwa
     assert (site.store.months(), heard(hook)) == ([LAST], [("trigger", KEY)])
 
 
-def test_a_deployment_that_is_being_set_up_pages_nobody(site, hook, bandwatch):
-    assert "does not exist" in bandwatch("catch-up", status=1).stderr
+def test_a_deployment_that_has_no_recent_forecasts_yet_tells_nobody(site, hook, bandwatch):
     load(bandwatch, {"2020-01": FINE})
     assert f"{LAST} has no forecasts." in bandwatch("catch-up").stderr
     assert (site.store.months(), heard(hook)) == ([], [])

@@ -9,7 +9,7 @@ from functools import partial
 
 import dagster as dg
 
-from pipelines.alerts.failures import note_failed_run
+from pipelines.alerts.failures import note_failed_check, note_good_check
 from pipelines.common.background import OutOfTimeError, call_within
 from pipelines.common.errors import UncheckedError
 from pipelines.orchestration.automation.schedule import SCHEDULE
@@ -18,7 +18,7 @@ from pipelines.orchestration.execution.job import MONTHLY_JOB, REASON_TAG, Job
 from pipelines.orchestration.internals import tick_is_owed
 from pipelines.orchestration.namespace import Namespace
 from pipelines.settings.settling import last_settled_month, settled_months, settles_at
-from pipelines.upkeep.diagnosis import Diagnosis, diagnose, is_in_use
+from pipelines.upkeep.diagnosis import Diagnosis, diagnose
 from scoring.schema.rules import parse_duration
 
 MOST_TRIES = 3
@@ -104,10 +104,11 @@ class _Tick:
 
     def _act(self, month: str, memory: _Memory, found: Diagnosis) -> dg.RunRequest | str:
         memory.failed_checks = memory.failed_checks + 1 if found.outcome == "unchecked" else 0
-        if memory.failed_checks >= MOST_TRIES and is_in_use(self.names.monitor):
-            note_failed_run(self.names.monitor.tracker, month, UncheckedError(found.reason), None)
+        if memory.failed_checks >= MOST_TRIES:
+            note_failed_check(self.names.monitor.tracker, month, UncheckedError(found.reason))
         if found.outcome == "leave":
             memory.state = ""
+            note_good_check(self.names.monitor.tracker, month)
         if found.outcome != "run":
             return found.reason
         tries = memory.tries if memory.state == found.state else 0

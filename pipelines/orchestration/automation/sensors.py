@@ -22,8 +22,10 @@ def sensor_definitions(names: Namespace) -> dg.Definitions:
     @dg.sensor(**names.sensor("pending_alerts"))
     def pending_alerts(context: dg.SensorEvaluationContext) -> dg.SkipReason:
         """Sends alerts that are still owed, renews open ones in Alertmanager, and reports killed commands."""
-        report_killed_runs(names.monitor)
-        outcomes = send_backlog(names.monitor.tracker, seconds=_SECONDS_TO_SEND)
+        try:
+            report_killed_runs(names.monitor)
+        finally:
+            outcomes = send_backlog(names.monitor.tracker, seconds=_SECONDS_TO_SEND)
         if problem := describe_failures(outcomes):
             context.log.warning(problem)
         return dg.SkipReason(problem or f"Sent {sum(outcome.sent for outcome in outcomes)} pending event(s).")

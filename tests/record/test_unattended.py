@@ -1,0 +1,89 @@
+"""With nobody watching, whatever is wrong is told once, and a month is run only while a run can help."""
+
+import dagster as dg
+import pandas as pd
+import pytest
+
+from pipelines.common.months import add_months
+from pipelines.orchestration.assembly import build_definitions
+from tests.alerts.deployment import BAD, LAST, Deployment, heard, load, webhook, write_settings
+from tests.support.http import Answer
+from tests.support.sensors import Ticks
+
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("events_in_memory")]
+# Only the last complete month is in reach, and the sensor looks at it on every tick.
+SCHEDULE = {"day": 1, "hour": 0, "look_back_months": 1, "recheck_every": "0.001s"}
+
+
+def deploy(hook, **values):
+    values = {"channels": [webhook(hook)], "schedule": SCHEDULE, "watch": {"enabled": False}, **values}
+    return write_settings(Deployment(**values))
+
+
+@pytest.fixture
+def instance():
+    with dg.instance_for_test() as stored:
+        yield stored
+
+
+def write_meter(stuck_at):
+    """A month of hours inside a band of 40 to 60, until the meter sticks on the 15th."""
+    periods = pd.date_range(f"{LAST}-01", f"{add_months(LAST, 1)}-01", freq="h", inclusive="left")
+    rows = pd.DataFrame({"agent": "cpu", "series": "web", "period": periods, "target_pct": 90})
+    actual = [stuck_at if period.day >= 15 else 41 + hour * 7 % 19 for hour, period in enumerate(periods)]
+    rows.assign(low=40, high=60, actual=actual).to_csv("rows.csv", index=False)
+
+
+def test_a_month_with_a_frozen_meter_is_run_once(hook, bandwatch):
+    deploy(hook)
+    write_meter(stuck_at=3)
+    bandwatch("load", "rows.csv")
+    assert f"Running {LAST}" in bandwatch("catch-up").stderr
+    assert [event["severity"] for event in hook.events if event["kind"] == "overconfident"] == ["warning"]
+    assert f"{LAST} is unchanged." in bandwatch("catch-up").stderr
+
+
+def test_an_unexpected_error_in_the_watch_does_not_hold_back_pending_alerts(hook, bandwatch, monkeypatch):
+    deploy(hook, watch={"enabled": True}, schedule={**SCHEDULE, "look_back_months": 0})
+    load(bandwatch, {LAST: BAD})
+    monkeypatch.setattr("pipelines.alerts.delivery.ATTEMPTS", 1)
+    hook.default = Answer(503)
+    bandwatch("run", status=1)
+    hook.default = Answer()
+    heard(hook)
+
+    monkeypatch.setattr("pipelines.upkeep.watching.watch", lambda *_: 1 / 0)
+    assert "ZeroDivisionError" in bandwatch("catch-up", status=1).stderr
+    assert ("trigger", f"overconfident/{LAST}/cpu/1") in [(e["action"], e["key"][5:]) for e in hook.events]
+    assert any("watch failed" in event["summary"] for event in hook.events)
+
+
+@pytest.mark.parametrize("warehouse", [{}, {"url": "sqlite:///elsewhere.db"}])
+def test_a_missing_warehouse_is_told_once_before_any_month_and_resolved_when_it_is_there(
+    hook, bandwatch, warehouse
+):
+    deploy(hook, warehouse=warehouse, schedule={**SCHEDULE, "look_back_months": 3})
+    for _ in range(2):
+        bandwatch("catch-up", status=1)
+    assert "does not exist" in hook.events[0]["details"][0]
+    assert heard(hook) == [("trigger", f"run_failed/{LAST}/1")]
+
+    load(bandwatch, {"2020-01": BAD})
+    bandwatch("catch-up")
+    assert heard(hook) == [("resolve", f"run_failed/{LAST}/1")]
+
+
+def test_the_sensor_tells_of_a_warehouse_that_cannot_be_read_before_any_month(
+    hook, bandwatch, instance, tmp_path
+):
+    (tmp_path / "own.db").write_text("garbage" * 600)
+    definitions = build_definitions(deploy(hook, warehouse={"url": "sqlite:///own.db"}).settings)
+    repair = Ticks(definitions, instance, "self_repair")
+    assert all("could not be checked" in repair() for _ in range(4))
+    assert heard(hook) == [("trigger", f"run_failed/{LAST}/1")]
+
+    (tmp_path / "own.db").unlink()
+    load(bandwatch, {"2020-01": BAD})
+    repair()
+    Ticks(definitions, instance, "pending_alerts")()
+    assert heard(hook) == [("resolve", f"run_failed/{LAST}/1")]
