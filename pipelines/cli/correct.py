@@ -14,11 +14,16 @@ from pipelines.cli.options import (
     pairing_options,
     timezone_option,
 )
-from pipelines.cli.output import inert
-from pipelines.cli.reading import check_reading_options, optional_reading_options, read_given_files
+from pipelines.cli.reading import (
+    check_not_an_input,
+    check_reading_options,
+    optional_reading_options,
+    read_given_files,
+)
 from pipelines.cli.terminal import say
 from pipelines.common.errors import BandwatchError, UsageError
 from pipelines.common.files import write_whole
+from pipelines.common.spreadsheets import escape_formulas
 from pipelines.common.wording import listed
 
 if TYPE_CHECKING:
@@ -64,8 +69,7 @@ def command(month: str | None, first: str | None, last: str | None, out: Path, *
     months = chosen_months(month, first, last)
     if not months and not reading["files"]:
         raise UsageError("Name the files of the bands to correct, or give --month for the warehouse's.")
-    if out.resolve() in [file.resolve() for file in reading["files"]]:
-        raise UsageError(f"--out {out} would overwrite a file that is being corrected.")
+    check_not_an_input("--out", out, reading["files"])
     if out.suffix.lower() in (".xlsx", ".xls", ".json", ".jsonl", ".gz", ".zip"):
         raise UsageError(f"--out writes CSV or Parquet, not {out.suffix}. End the name in .csv or .parquet.")
     monitor = current_monitor()
@@ -106,9 +110,14 @@ def command(month: str | None, first: str | None, last: str | None, out: Path, *
         say(note)
 
 
+def _as_cell(name: str) -> str:
+    """A carriage return is spelled out: the writer would not quote it, and it would end the row."""
+    return escape_formulas(name.replace("\r", r"\r"))
+
+
 def _as_csv(bands: "pd.DataFrame") -> bytes:
     """Names and times repeat, so each distinct one is spelled once."""
-    names = {name: bands[name].astype("category").map(inert, "ignore") for name in ("agent", "series")}
+    names = {name: bands[name].astype("category").map(_as_cell, "ignore") for name in ("agent", "series")}
     times = {
         name: bands[name].astype("category").map(lambda time: time.isoformat(), "ignore")
         for name in ("period", "issued_at")

@@ -3,7 +3,6 @@
 import csv
 import io
 import json
-import re
 import shutil
 import sys
 from collections.abc import Sequence
@@ -12,14 +11,13 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from pipelines.cli.terminal import printable
+from pipelines.common.spreadsheets import escape_formulas
+from pipelines.common.wording import printable
 
 if TYPE_CHECKING:
     import pandas as pd
     from rich.table import Table
 
-# Also after a semicolon, where spreadsheets in much of Europe start a new cell.
-_FORMULA_START = re.compile(r"(?:^|(?<=;))(?=[\s\"]*[=+\-@])")
 _NARROWEST_WRAP = 30
 
 
@@ -61,16 +59,16 @@ def _escape_controls(line: str) -> str:
     return "".join(char if printable(char) == char else f"\\u{ord(char):04x}" for char in line)
 
 
-def inert(value: Any) -> Any:
+def _inert(value: Any) -> Any:
     """A cell that neither a spreadsheet nor a terminal would run."""
-    return _FORMULA_START.sub("'", printable(value)) if isinstance(value, str) else value
+    return escape_formulas(printable(value, keep="\t\n")) if isinstance(value, str) else value
 
 
 def _csv(frame: "pd.DataFrame") -> str:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(frame.columns)
-    writer.writerows([inert(value) for value in row.values()] for row in _records(frame))
+    writer.writerow(map(_inert, frame.columns))
+    writer.writerows(map(_inert, row.values()) for row in _records(frame))
     return text.getvalue()
 
 

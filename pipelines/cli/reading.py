@@ -2,6 +2,7 @@
 
 import math
 import unicodedata
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -119,6 +120,22 @@ def check_reading_options(options: dict[str, Any]) -> None:
     ]
     if given and not options["files"]:
         raise UsageError(f"{given[0]} says how to read a file, and no file is named.")
+
+
+def check_not_an_input(option: str, out: Path, given: Sequence[Path]) -> None:
+    """Refuse an output that would replace an input, or be read as one with its folder the next time."""
+    from pipelines.formats.opening import files_at, is_data_file
+
+    for path in given:
+        if out.exists() and any(file.exists() and out.samefile(file) for file in files_at(path)):
+            raise UsageError(f"{option} {out} would overwrite a file that is being read. Name another.")
+        if path.resolve() in out.resolve().parents and is_data_file(
+            out.resolve().relative_to(path.resolve())
+        ):
+            raise UsageError(
+                f"{option} {out} is in the folder {path}, so its rows would replace the originals whenever "
+                "that folder is read. Write it elsewhere."
+            )
 
 
 def read_given_files(timezone: str, **options: Any) -> "dict[str, pd.DataFrame]":

@@ -17,7 +17,7 @@ from pipelines.cli.options import (
     timezone_option,
 )
 from pipelines.cli.pooling import check_poolable, pooled_option, pooled_tables
-from pipelines.cli.reading import reading_options
+from pipelines.cli.reading import check_not_an_input, reading_options
 from pipelines.cli.scopes import check_scopable, say_about_leads, scope_options
 from pipelines.cli.terminal import say
 from pipelines.cli.views import MAIN_COLUMNS, print_month_results, print_results, say_what_was_not_scored
@@ -88,8 +88,8 @@ def command(
     check_scopable(what, lead, by)
     check_poolable(what, pooled)
     asked = chosen_months(month, first, last)
-    if report and report.resolve() in [Path(file).resolve() for file in reading["files"]]:
-        raise UsageError(f"--report {report} would overwrite a file that is being scored.")
+    if report:
+        check_not_an_input("--report", report, reading["files"])
     settings = current_settings()
     rules, tables = score_files(settings, lead, by, warehouse_demand, reading)
     months = _months_shown(tables, asked)

@@ -8,6 +8,7 @@ from typing import Any
 
 from pipelines.common.errors import BandwatchError
 from pipelines.common.files import write_whole
+from pipelines.common.text import decode_text
 
 # Blank space, code fences, byte-order marks of joined files, and the punctuation of a JSON list.
 _BETWEEN_OBJECTS = re.compile(r"(?:[\s\ufeff\x1a,\[\]]|```\w*)*")
@@ -19,7 +20,7 @@ def write_objects(path: Path, objects: Iterable[dict[str, Any]]) -> None:
 
 def read_objects(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
     """Each object of the file, with the line on which it starts."""
-    text = re.sub(r"\r+\n|\r", "\n", _read_text(path))
+    text = _read_text(path)
     decoder = json.JSONDecoder(object_pairs_hook=_with_plain_keys)
     line, start, end = 1, 0, 0
     while True:
@@ -42,11 +43,9 @@ def read_objects(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
 
 def _read_text(path: Path) -> str:
     try:
-        content = path.read_bytes()
+        return decode_text(path.read_bytes())[0]
     except OSError as error:
         raise BandwatchError(f"Cannot read {path}: {error.strerror}.") from None
-    # Every field that is read is ASCII, so a note in a legacy encoding does no harm.
-    return content.decode(json.detect_encoding(content), errors="replace")
 
 
 def _with_plain_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

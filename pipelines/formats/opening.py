@@ -33,6 +33,11 @@ def _unreadable(error: OSError) -> None:
     raise BandwatchError(f"Cannot read {error.filename}: {error.strerror}.") from None
 
 
+def is_data_file(path: Path) -> bool:
+    """Whether a file at this path within a folder is read with the folder."""
+    return _suffix(path) in _SUFFIXES and not any(part.startswith(_NOT_DATA) for part in path.parts)
+
+
 def files_at(path: Path) -> list[Path]:
     """The file itself, or the data files under a folder in the order of their paths."""
     if not os.path.exists(path):
@@ -42,8 +47,8 @@ def files_at(path: Path) -> list[Path]:
     found = []
     for folder, folders, names in os.walk(path, onerror=_unreadable):
         folders[:] = [name for name in folders if not name.startswith(_NOT_DATA)]
-        found += [Path(folder, name) for name in names if not name.startswith(_NOT_DATA)]
-    if files := sorted(file for file in found if _suffix(file) in _SUFFIXES):
+        found += [Path(folder, name) for name in names if is_data_file(Path(name))]
+    if files := sorted(found):
         return files
     raise UsageError(f"The folder {path} has no file that ends in {', '.join(_SUFFIXES)}.")
 

@@ -85,6 +85,7 @@ class Table:
         traits: How the file was read, such as `CSV` and `cp1252`.
         grouping_marks: For `.` and `,`: whether this kind of file uses it to group thousands, as in 1,234.
             A mark that is not listed could be either.
+        may_escape_formulas: In this kind of file, Bandwatch writes the name `-1b` as `'-1b`.
         positions: Each row's number among the file's data rows, once some are left out.
         remarks: What the user should know about it, each as the end of a sentence that names it.
     """
@@ -95,6 +96,7 @@ class Table:
     traits: tuple[str, ...]
     sheet: str | None = None
     grouping_marks: dict[str, bool] = field(default_factory=lambda: {".": False})
+    may_escape_formulas: bool = False
     positions: NDArray[np.intp] | None = None
     remarks: tuple[str, ...] = ()
 

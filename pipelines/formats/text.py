@@ -5,6 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipelines.common.errors import BandwatchError
+from pipelines.common.spreadsheets import escape_formulas, unescape_formulas
 from pipelines.formats.table import Mask, Table
 
 NO_TEXT = pa.scalar(None, pa.string())
@@ -47,6 +48,15 @@ def looks_like_times(cells: pa.Array) -> bool:
     return bool(matching(value_texts(cells[:100]).drop_null()[:1], _TIME_LIKE).any())
 
 
+def _unescaped(names: pa.Array) -> pa.Array:
+    """The names without escapes. Beside a bare `-1b` there are none, so `'-1b` is then another name."""
+    if not pc.any(pc.match_substring(names, "'")).as_py():
+        return names
+    written = names.fill_null("").to_pylist()
+    meant = list(map(unescape_formulas, written))
+    return trimmed(pa.array(meant)) if list(map(escape_formulas, meant)) == written else names
+
+
 def read_names(table: Table, column: str) -> pa.Array:
     """A column of names. Spellings that look the same on screen become the same."""
     cells, rows = table.distinct(column)
@@ -57,4 +67,4 @@ def read_names(table: Table, column: str) -> pa.Array:
     names = pc.replace_substring(names, "\u00a0", " ")
     has_nul = flags(pc.match_substring(names, "\0"))
     table.refuse(column, has_nul[rows], "holds a NUL character. Remove it.")
-    return names.take(rows)
+    return (_unescaped(names) if table.may_escape_formulas else names).take(rows)

@@ -12,7 +12,6 @@ from typing import Any
 from pydantic import ValidationError
 
 from pipelines.common.errors import UsageError
-from pipelines.common.text import decode_text
 from pipelines.settings.model import Settings
 
 FILE_NAME = "bandwatch.toml"
@@ -73,9 +72,10 @@ def _validated(values: dict[str, Any], file: Path | None) -> Settings:
 
 def _read_toml(file: Path) -> dict[str, Any]:
     try:
-        # What is not text is refused as TOML would refuse it.
-        text, _ = decode_text(file.read_bytes()) or ("\0", None)
-        return tomllib.loads(text)
+        return tomllib.loads(file.read_text("utf-8-sig"))
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise UsageError(f"Cannot read {file}: line {line} is not UTF-8. Save the file as UTF-8.") from None
     except (OSError, tomllib.TOMLDecodeError) as error:
         raise UsageError(f"Cannot read {file}: {error}") from None
 

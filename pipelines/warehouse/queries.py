@@ -118,7 +118,7 @@ def _read(file: Path, name: str) -> str:
         raise UsageError(
             f"Cannot read {name}: {error.strerror}. The setting is the path of a file that holds a SELECT."
         ) from None
-    text, _ = decode_text(content) or ("", None)
-    if not text.strip():
+    text, _ = decode_text(content)
+    if not text.strip() or "\0" in text:
         raise UsageError(f"{name} is empty or not text. Write one SELECT in it, as UTF-8.")
     return text

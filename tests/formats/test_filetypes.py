@@ -91,7 +91,7 @@ RESAVED = {
     "semicolons and decimal commas": "sep=;\n" + CLEAN.replace(",", ";").replace("1200.5", "1.200,5"),
     "windows": CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
     "old mac": CLEAN.replace("\n", "\r"),
-    **{name: CLEAN.encode(name) for name in ("cp1252", "utf-16", "utf-16-le", "utf-16-be", "utf-32")},
+    **{name: CLEAN.encode(name) for name in ("cp1252", "utf-16", "utf-32")},
     "decomposed accents": CLEAN.replace("é", "e\u0301"),
     "header spelling": CLEAN.replace("series,period,actual", " Series ,PERIOD,Actual\u00a0"),
     "titles": 'Démand, by series\n"Exported\nby",period\n\n' + CLEAN,
@@ -109,17 +109,15 @@ def test_separated_text_however_it_was_saved(content):
     assert read(write("f.csv", content)).actuals() == ACTUALS
 
 
-def test_an_encoding_that_cannot_be_told_is_asked_for():
+def test_a_named_encoding_is_for_the_files_that_are_not_unicode():
     write("f.csv", CLEAN.replace("café", "Москва").replace("06,", "Новосибирск,").encode("cp1251"))
-    with pytest.raises(UsageError, match=r"f\.csv .*--encoding"):
-        read("f.csv")
     write("g.csv", CLEAN.replace("06,", "Омск,"))
     frames = read("f.csv", "g.csv", "--encoding", "Windows-1251")
     assert [row[0] for row in frames.actuals()] == ["café", "Москва", "Новосибирск", "Омск"]
 
 
 @pytest.mark.parametrize(
-    ("encoding", "said"), [("cp1252", "cp1252, "), ("utf-16", "utf-16, "), ("utf-8", "")]
+    ("encoding", "said"), [("cp1252", "cp1252, "), ("utf-16", "utf-16le, "), ("utf-8", "")]
 )
 def test_the_encoding_is_named_unless_it_is_utf8(encoding, said):
     assert f"(CSV, {said}times in UTC)" in read(write("f.csv", CLEAN.encode(encoding))).said
@@ -136,6 +134,7 @@ def test_the_encoding_is_named_unless_it_is_utf8(encoding, said):
         (f"{CLEAN}a\0b,2026-03-02,1\n", "line 4, column 'series': .* NUL"),
         ("series,period,actual\n", "no rows"),
         ("\n", "is empty"),
+        (CLEAN.replace("é", "e").encode("utf-16-le"), "UTF-16 without a byte-order mark"),
         (b"\x7fELF\x02\x01\x01\0\0\0", "is not CSV"),
         (b"\xd0\xcf\x11\xe0\xa1\xb1", r"\.xls workbook"),
     ],

@@ -8,9 +8,9 @@ from pipelines.settings.file import load_settings
 from pipelines.settings.first_month import first_month, note_month
 
 
-def settings_from(text, name="bandwatch.toml", encoding="utf-8"):
+def settings_from(text, name="bandwatch.toml"):
     Path(name).parent.mkdir(exist_ok=True)
-    Path(name).write_bytes(text.encode(encoding))
+    Path(name).write_bytes(text.encode())
     return load_settings(Path(name))
 
 
@@ -35,11 +35,6 @@ def test_options_win_over_the_environment_and_that_over_the_file(monkeypatch):
         2,
         "3h",
     )
-
-
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
-def test_however_the_file_was_saved(encoding):
-    assert settings_from('[scoring]\r\nbaseline = "naïve"\r\n', encoding=encoding).scoring.baseline == "naïve"
 
 
 @pytest.mark.parametrize(

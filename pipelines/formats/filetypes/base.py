@@ -10,7 +10,6 @@ from typing import Any
 
 import pyarrow as pa
 
-from pipelines.common.errors import UsageError
 from pipelines.common.text import decode_text
 from pipelines.formats.limits import MAX_FILE_BYTES, check_bytes
 from pipelines.formats.options import ReadingOptions
@@ -41,13 +40,8 @@ class File:
 
     def as_utf8(self, data: bytes) -> tuple[bytes, tuple[str, ...]]:
         """Some of the file's text, and the name of the encoding that it was in unless that is UTF-8."""
-        if not (decoded := decode_text(data, self.options.encoding)):
-            tried = self.options.encoding or "Windows-1252"
-            raise UsageError(
-                f"{self.path} is not Unicode or {tried} text. Name its encoding with --encoding."
-            )
-        text, encoding = decoded
-        return text.encode(), () if encoding in ("ascii", "utf_8") else (encoding.replace("_", "-"),)
+        text, encoding = decode_text(data, self.options.encoding)
+        return text.encode(), () if encoding == "utf-8" else (encoding,)
 
 
 @dataclass(frozen=True)

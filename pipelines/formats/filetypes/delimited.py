@@ -97,7 +97,10 @@ def _find_dialect(file: File, head: bytes) -> tuple[_Dialect, bool]:
             return _Dialect(separator, names, rows[end - 1].header_end, measures), True
         candidates += rows if separator != " " else rows[:1]
     if not candidates or any("\0" in name for name in candidates[0].names):
-        raise BandwatchError(f"{file.path} is not CSV, TSV, Parquet, JSON or xlsx. Save it as one of those.")
+        raise BandwatchError(
+            f"{file.path} is not CSV, TSV, Parquet, JSON or xlsx, or is UTF-16 without a byte-order mark. "
+            "Save it as one of those, with text in UTF-8."
+        )
     return max(
         candidates, key=lambda dialect: (1 + filled_cells(dialect.names[1:]), -dialect.header_end)
     ), False
@@ -167,6 +170,7 @@ def read(file: File) -> list[Table]:
             lambda row: f"line {lines[row]}",
             (_SEPARATORS[dialect.separator], *sorted(encodings)),
             grouping_marks=_GROUPING_MARKS.get(dialect.separator, {".": False}),
+            may_escape_formulas=True,
         )
     ]
 
