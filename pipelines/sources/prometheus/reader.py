@@ -1,8 +1,10 @@
 """Reads demand from Prometheus, a range at a time. Whatever could leave a month thin is an error."""
 
+import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -23,6 +25,7 @@ from pipelines.sources.prometheus.answers import (
 )
 from pipelines.sources.prometheus.periods import Edges, even_start, period_edges
 from pipelines.sources.prometheus.server import Server
+from pipelines.sources.prometheus.windows import for_period, longest_window
 from scoring.schema.conversion import typed_table
 from scoring.schema.rules import Rules, parse_duration
 from scoring.schema.sources import DEMAND, Source
@@ -33,6 +36,10 @@ _MOST_STEPS = 10_000
 _FIRST_STEPS = 6
 _POINTS_PER_REQUEST = 300_000
 _WEEK_SECONDS = 7 * 24 * 3600
+# A sample is looked for in so many metrics, and first in a window that is cheap to read.
+_METRICS_TRIED, _WINDOWS_TRIED = 20, (300, _WEEK_SECONDS)
+# A window may fall this far short of its period, as `[59m59s]` does to leave out a sample on the hour.
+_WHOLE_PERIOD = 0.95
 
 
 @dataclass
@@ -92,7 +99,13 @@ class Prometheus(Reader):
 
     def _query(self, edges: Edges) -> Matrix:
         step = int(edges[1] - edges[0])
-        query = self.query.replace("$__interval", f"{step}s")
+        query = for_period(self.query, parse_duration(self.step).total_seconds(), step)
+        if longest_window(query) < _WHOLE_PERIOD * step:
+            raise BandwatchError(
+                f"prometheus.query has no window as long as its step, {self.step}, so it would miss most of "
+                "each period's demand. Write it as max_over_time(x[$__interval]), or with last_over_time if "
+                "the value at the period's end is what you mean."
+            )
         form = {"query": query, "start": int(edges[1]), "end": int(edges[-1]), "step": step}
         document = self.server.ask("POST", "query_range", **form)
         try:
@@ -118,9 +131,15 @@ class Prometheus(Reader):
 
     def _require_data_as_old_as(self, instant: int, month: str) -> None:
         """A month may start without demand. But a server with nothing at all from then has lost it."""
-        match self.server.ask("GET", "labels", start=instant - _WEEK_SECONDS, end=instant):
-            case {"data": [_, *_]}:
-                return
+        # VictoriaMetrics and Thanos go on listing a metric whose samples have expired, so ask for a sample.
+        match self.server.ask("GET", "label/__name__/values", start=instant - _WEEK_SECONDS, end=instant):
+            case {"data": [*metrics]}:
+                likeliest = sorted(metrics, key=lambda name: (name != "up", name not in self.query))
+                for seconds, name in product(_WINDOWS_TRIED, likeliest[:_METRICS_TRIED]):
+                    query = f"count(last_over_time({{__name__={json.dumps(name)}}}[{seconds}s]))"
+                    match self.server.ask("POST", "query", query=query, time=instant):
+                        case {"data": {"result": [_, *_]}}:
+                            return
         raise ExpiredError(
             f"{self.server} holds nothing from the start of {month}: the month is past its retention, or "
             "older than its data. It must keep a whole month until that is scored, and keeps 15 days by "

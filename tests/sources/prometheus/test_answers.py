@@ -14,6 +14,7 @@ from scoring.schema.sources import DEMAND
 from tests.alerts.deployment import Deployment
 from tests.support.http import Answer, Receiver
 
+QUERY = 'max_over_time(a{b="&+"}[1h])'
 TOKEN = "t0ken-0f-the-tenant"
 FIRST_END = datetime(2026, 3, 1, 1, tzinfo=UTC).timestamp()
 
@@ -38,7 +39,7 @@ def server():
 
 def read(server, month="2026-03"):
     headers = {"Authorization": f"Bearer {TOKEN}", "X-Scope-OrgID": "capacity"}
-    site = Deployment(prometheus={"url": f"{server.url}/api/v1/", "query": 'a{b="&+"}', "headers": headers})
+    site = Deployment(prometheus={"url": f"{server.url}/api/v1/", "query": QUERY, "headers": headers})
     return [row for chunk in site.monitor.read_month(DEMAND, month) for row in chunk.to_pylist()]
 
 
@@ -48,7 +49,7 @@ def test_the_request_names_the_tenant_and_asks_for_a_whole_answer(server):
     assert rows == [("web", 0, "1.5"), ("web", 1, "nan"), ("web", 2, "inf")]
     request = server.requests[0]
     assert (request.path, request.headers["X-Scope-OrgID"]) == ("/hook/api/v1/query_range", "capacity")
-    wanted = {"query": ['a{b="&+"}'], "partial_response": ["false"], "nocache": ["1"]}
+    wanted = {"query": [QUERY], "partial_response": ["false"], "nocache": ["1"]}
     assert parse_qs(request.body.decode()).items() >= wanted.items()
 
 
