@@ -31,6 +31,8 @@ if TYPE_CHECKING:
 
 _SHOWN = ["agent_a", "agent_b", "outcome", "ratio", "ratio_lower", "ratio_upper", "forecasts", "periods"]
 _FAILING = {"worse": ["worse"], "undecided": ["worse", "undecided"]}
+# An agent can win by skipping what is hard, so the gate allows it few gaps.
+_MOST_SKIPPED = 0.05
 
 
 @click.command("compare")
@@ -98,6 +100,12 @@ def command(
             say(f"Left out: {count(alone, 'forecast')} that only {name} made at that level and lead.")
     if fail_on and row["outcome"] in _FAILING[fail_on]:
         fail(f"{b} is {'worse' if row['outcome'] == 'worse' else 'not clearly better'} than {a}")
+    skipped = comparison.skipped_by_b()
+    if fail_on == "undecided" and skipped > _MOST_SKIPPED * (skipped + row["forecasts"]):
+        fail(
+            f"{b} is not clearly better than {a}: it skipped {skipped:,} of {a}'s "
+            f"{skipped + row['forecasts']:,} forecasts, which may be the hard ones"
+        )
 
 
 def _monthly_rows(

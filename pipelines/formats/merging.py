@@ -16,6 +16,7 @@ from scoring.schema.sources import BANDS, SOURCES, Source
 
 NOUNS = dict(zip(SOURCES, ("bands", "actuals", "probabilities", "outcomes"), strict=True))
 _REMARKS = re.compile("notes?|comments?|remarks?|description|index|row(number|id)?", re.IGNORECASE)
+_OF_EXPORTS = re.compile("export|extract|download", re.IGNORECASE)
 _OF_AGENTS = re.compile("model|method|agent|forecaster|algorithm", re.IGNORECASE)
 
 
@@ -76,6 +77,16 @@ def _differing(shared: pd.DataFrame, parts: list[Part], column: str) -> pd.DataF
     return differing[:0] if is_count else differing
 
 
+def _is_later_export(source: Source, column: str, rows: pd.DataFrame) -> bool:
+    """Whether each file's time in `column` is that of its export, and no earlier than the last file's."""
+    # Any other time of a forecast may be when it was issued, and hindsight must not replace it.
+    if "agent" in source.columns and not _OF_EXPORTS.search(column):
+        return False
+    times = pd.to_datetime(rows["value"].astype(str), errors="coerce", format="mixed", utc=True)
+    latest = times.groupby([rows["key"], rows["part"]]).max()
+    return bool(times.notna().all() and not (latest.groupby("key").diff() < pd.Timedelta(0)).any())
+
+
 def _check_spare_columns(source: Source, shared: pd.DataFrame, parts: list[Part]) -> list[str]:
     """Rows that differ in an unused column are not the same row. Refuses, unless little is at stake."""
     columns = dict.fromkeys(name for part in parts for name in part.spare)
@@ -102,7 +113,11 @@ def _check_spare_columns(source: Source, shared: pd.DataFrame, parts: list[Part]
     )
     # Within a file they are counted as conflicting. And a later export is meant to replace an earlier one.
     replaces = (rows.groupby("key")["part"].nunique() > 1).any()
-    if not is_time if replaces else 2 * len(rows) >= sum(len(part.rows) for part in involved):
+    if replaces:
+        is_harmless = is_time and _is_later_export(source, column, rows)
+    else:
+        is_harmless = 2 * len(rows) < sum(len(part.rows) for part in involved)
+    if not is_harmless:
         raise UsageError(message)
     return [message]
 

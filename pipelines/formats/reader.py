@@ -21,7 +21,13 @@ from pipelines.formats.matching import Match, apply_layout, find_match, is_reada
 from pipelines.formats.merging import Part, merge, possible_key
 from pipelines.formats.opening import open_tables
 from pipelines.formats.options import ReadingOptions
-from pipelines.formats.refusals import Quantities, refuse_double_maps, refuse_unmet_options, unknown_columns
+from pipelines.formats.refusals import (
+    Quantities,
+    ask_for_issue_time,
+    refuse_double_maps,
+    refuse_unmet_options,
+    unknown_columns,
+)
 from pipelines.formats.rows import RowPicker, without_empty_rows, without_units_and_total
 from pipelines.formats.table import Header, NotOurData, Table, quoted
 from scoring.schema.sources import BANDS, DEMAND, LABELS, SOURCES
@@ -68,7 +74,8 @@ class Reader:
         matches = [self._match(table.header.names) for table in tables]
         if not any(matches) and self._add_labels(path, tables, folder):
             return
-        if folder is None and not any(map(is_readable, matches)):
+        # Even in a folder, a file that only lacks its period is refused, or its rows would be lost.
+        if (folder is None or any(matches)) and not any(map(is_readable, matches)):
             raise unknown_columns(max(tables, key=lambda table: table.cells.num_columns), self._options)
         for table, match in zip(tables, matches, strict=True):
             if not match or not is_readable(match):
@@ -159,10 +166,7 @@ class Reader:
         fields = Fields(table, match.columns, self._options)
         found = {name: rows for name, rows in assemble(match, fields).items() if len(rows)}
         if layout.has_fitted_rows and BANDS.name in found and fields["issued_at"].null_count == len(table):
-            fields.remarks.append(
-                "has no issue time, so any rows that were fitted to history are scored as if they were "
-                "forecasts. --issued-at TIME leaves out the periods before that time."
-            )
+            ask_for_issue_time(fields)
         labels = [column for column in map(table.header.find, self._options.labels) if column]
         if labels and found.keys() & {BANDS.name, DEMAND.name} and fields["series"].null_count < len(table):
             self._labels.append(labels_beside(fields, labels))

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from pipelines.common.errors import BandwatchError, UsageError
+from pipelines.formats.fields import Fields
 from pipelines.formats.matching import Match, find_match, mapped_columns
 from pipelines.formats.options import ReadingOptions
 from pipelines.formats.rows import RowPicker, no_such_column
@@ -28,6 +29,18 @@ def unknown_columns(table: Table, options: ReadingOptions) -> BandwatchError:
         "Say which is which with --map NAME=COLUMN: period, low and high for bands; period and actual "
         "for demand; event, period and probability, or event and outcome."
     )
+
+
+def ask_for_issue_time(fields: Fields) -> None:
+    """For bands without one, from a tool that writes its fit to the past as it writes forecasts."""
+    remedy = "Give the first period that the model had not seen as --issued-at TIME."
+    # The model's components mark the whole output of `predict`, from which nobody picked the forecasts.
+    if fields.table.header.has("trend"):
+        raise UsageError(
+            f"{fields.table.label} has no issue time, so its forecasts cannot be told from the rows that "
+            f"were fitted to history. {remedy}"
+        )
+    fields.remarks.append(f"has no issue time, so no row is taken to be fitted to history. {remedy}")
 
 
 def refuse_double_maps(table: Table, options: ReadingOptions) -> None:

@@ -39,6 +39,11 @@ class Comparison:
         rows = pa.concat_tables(theirs), pa.concat_tables(actuals)
         self._months.append(_paired_losses(*rows, self._agents[1], self._timezone, self._rules))
 
+    def skipped_by_b(self) -> int:
+        """How many of A's forecasts B did not meet, from the first period in which they met."""
+        periods = pd.concat(self._months).sort_index()
+        return int(periods["only_a"][periods["forecasts"].cumsum() > 0].sum())
+
     @np.errstate(all="ignore")
     def result(self) -> pd.DataFrame:
         """One row. `ratio` is B's mean scaled WIS over A's, so under 1 favours B."""
