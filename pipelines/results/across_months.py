@@ -1,6 +1,7 @@
 """Keeps up the stored tables that look across months, so that the order of scoring does not matter."""
 
 from collections import defaultdict
+from functools import partial
 
 import pandas as pd
 import sqlalchemy as sa
@@ -8,6 +9,7 @@ import sqlalchemy as sa
 from pipelines.common.errors import DamagedMonthError
 from pipelines.common.months import add_months
 from pipelines.results.revisions import current_rules, read_table, write_tables
+from scoring.bands.dead_meters import excuse_trends
 from scoring.bands.gaps import PRESENCE_MONTHS, find_gaps
 from scoring.bands.trends import History
 from scoring.schema.columns import SCOPED
@@ -24,9 +26,6 @@ def update_from(
         alike: dict[object, dict[str, int]] = defaultdict(dict)
         for other, revision in current.items():
             alike[rules[other].leads_scored][other] = revision
-        for revisions in alike.values():
-            if max(revisions) >= month:
-                _update_trends(connection, month, tables, revisions)
         for later in (other for other in current if month <= other < add_months(month, PRESENCE_MONTHS)):
             first = add_months(later, 1 - PRESENCE_MONTHS)
             presence = read_table(
@@ -38,6 +37,9 @@ def update_from(
                 current[later],
                 {"gaps": find_gaps(presence, later, timezone, rules[later])},
             )
+        for revisions in alike.values():
+            if max(revisions) >= month:
+                _update_trends(connection, month, tables, revisions)
     except DamagedMonthError as error:
         if error.month <= month:
             raise
@@ -58,7 +60,9 @@ def _update_trends(connection: sa.Connection, month: str, tables: Tables, revisi
     beyond = {}
     for later in sorted(other for other in revisions if other >= month):
         if history.reaches(later, month):
-            write_tables(connection, later, revisions[later], history.trends([later]))
+            of_later = partial(read_table, connection, revisions={later: revisions[later]})
+            excused = excuse_trends(history.trends([later]), of_later("gaps"), of_later)
+            write_tables(connection, later, revisions[later], excused)
         else:
             beyond[later] = revisions[later]
     # Only a streak can run on from that far back.

@@ -9,12 +9,12 @@ import pandas as pd
 
 from pipelines.common.records import records
 from pipelines.review.status import VERDICTS, Status
+from scoring.bands.dead_meters import EXPLAINED_SHARE
 from scoring.schema.columns import FAULTS, SEVERITY_BY_EVIDENCE
 from scoring.schema.levels import band_name, level_name
 
 Row = TypeVar("Row")
 BANDS, PROBABILITIES = "bands", "probabilities"
-_EXPLAINED_SHARE = 2 / 3
 
 
 def typed(kind: type[Row], frame: pd.DataFrame) -> list[Row]:
@@ -127,7 +127,7 @@ class Level(Coverage):
 
     def is_explained_by(self, series: Iterable[Slice]) -> bool:
         """Those series have most of its excess misses."""
-        return sum(one.excess_misses for one in series) >= _EXPLAINED_SHARE * self.excess_misses
+        return sum(one.excess_misses for one in series) >= EXPLAINED_SHARE * self.excess_misses
 
     def has(self, finding: str) -> bool:
         return finding in (self.findings or "").split(",")

@@ -1,5 +1,7 @@
 """With nobody watching, whatever is wrong is told once, and a month is run only while a run can help."""
 
+import json
+
 import dagster as dg
 import pandas as pd
 import pytest
@@ -41,6 +43,18 @@ def test_a_month_with_a_frozen_meter_is_run_once(hook, bandwatch):
     assert f"Running {LAST}" in bandwatch("catch-up").stderr
     assert [event["severity"] for event in hook.events if event["kind"] == "overconfident"] == ["warning"]
     assert f"{LAST} is unchanged." in bandwatch("catch-up").stderr
+
+
+@pytest.mark.parametrize(("stuck_at", "severity"), [(3, "warning"), (99, "critical")])
+def test_the_stored_trend_has_the_severity_of_the_alert(hook, bandwatch, stuck_at, severity):
+    deploy(hook, scoring={"group_by": ["team"]}, series=[{"name": "web", "labels": {"team": "shop"}}])
+    write_meter(stuck_at)
+    bandwatch("load", "rows.csv")
+    bandwatch("run")
+    assert {event["severity"] for event in hook.events if event["kind"] == "overconfident"} == {severity}
+    for scope in ([], ["--by", "team"]):
+        [trend] = json.loads(bandwatch("show", "trends", *scope, "--format", "json").stdout)
+        assert trend["severity"] == severity
 
 
 def test_an_unexpected_error_in_the_watch_does_not_hold_back_pending_alerts(hook, bandwatch, monkeypatch):
