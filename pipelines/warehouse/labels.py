@@ -10,7 +10,7 @@ from pipelines.common.months import month_bounds
 from pipelines.settings.model import WarehouseSettings
 from pipelines.warehouse.own_tables import check_own_tables
 from pipelines.warehouse.queries import find_query
-from pipelines.warehouse.sessions import dialect_of, query_bounds, read_in_session
+from pipelines.warehouse.sessions import dialect_of, exact_bounds, read_in_session
 from scoring.schema.sources import LABELS
 
 
@@ -19,7 +19,7 @@ def read_labels(settings: WarehouseSettings, timezone: str, month: str) -> pd.Da
     dialect = dialect_of(settings.url)
     query, bounds = (
         find_query(settings, LABELS, dialect),
-        query_bounds(dialect, *month_bounds(month, timezone)),
+        exact_bounds(dialect, *month_bounds(month, timezone)),
     )
     can_be_loaded = dialect in ("sqlite", "postgresql")
 

@@ -108,7 +108,14 @@ def query_bounds(dialect: str, start: datetime, end: datetime) -> dict[str, date
         return {"start": start.astimezone(UTC), "end": end.astimezone(UTC)}
     if dialect == "mysql":
         return {"start": min(_clock_readings(start)), "end": max(_clock_readings(end))}
-    start, end = start.replace(tzinfo=None) - _MARGIN, end.replace(tzinfo=None) + _MARGIN
+    return exact_bounds(dialect, start - _MARGIN, end + _MARGIN)
+
+
+def exact_bounds(dialect: str, start: datetime, end: datetime) -> dict[str, datetime | str]:
+    """For rows that cannot be trimmed, such as labels: the edges, on the clock of the configured zone."""
+    if dialect in ("postgresql", "duckdb"):
+        return query_bounds(dialect, start, end)
+    start, end = start.replace(tzinfo=None), end.replace(tzinfo=None)
     # BigQuery compares text with a TIMESTAMP, a DATETIME or a DATE, but no DATETIME with a TIMESTAMP.
     if dialect in ("sqlite", "bigquery"):
         return {"start": start.date().isoformat(), "end": end.date().isoformat()}
