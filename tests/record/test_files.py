@@ -60,7 +60,7 @@ def test_an_older_export_does_not_replace_a_newer_one(bandwatch):
 
 def test_forecasts_in_a_folder_are_not_passed_over_for_want_of_a_period(bandwatch):
     write("in/a.csv", ROWS)
-    write("in/b.csv", "agent,series,when,target_pct,low,high\nb,web,2026-03-02,90,1,2\n")
+    write("in/b.csv", "agent,series,when,target_pct,yhat_lower,yhat_upper\nb,web,2026-03-02,90,1,2\n")
     refused = bandwatch("score", "in", status=2).stderr
     assert "b.csv" in refused and "--map period=COLUMN" in refused
     scored = json.loads(bandwatch("score", "in", "--map=period=when", "--format=json").stdout)

@@ -53,9 +53,10 @@ def test_a_named_encoding_leaves_utf8_alone(bandwatch):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 def test_the_settings_name_a_series_in_utf8(bandwatch, encoding):
-    rows_named(["eu→us"]).to_parquet("f.parquet")
-    settings = '[[series]]\r\nname = "eu→us"\r\nshortfall_cost = 40\r\nidle_cost = 3\r\n'
-    Path("bandwatch.toml").write_bytes(settings.encode(encoding))
+    rows_named(["eu→us→ap"]).assign(agent="a").to_parquet("f.parquet")
+    Path("bandwatch.toml").write_bytes(
+        '[[series]]\nname="eu→us→ap"\nshortfall_cost=4\nidle_cost=3\n'.encode(encoding)
+    )
     costs = json.loads(bandwatch("score", "f.parquet", "--show", "costs", "--format", "json").stdout)
     assert costs[0]["cost"] == 3 * (9 - 5)
 
