@@ -138,12 +138,19 @@ class Sender:
         return sorted((pair for pair in due if self.only(*pair)), key=lambda pair: pair[1].urgency)
 
     def _group(self, channel: Channel, due: list[Owed]) -> Iterator[Message]:
-        """Triggers, and once those are sent, the resolves whose trigger is no longer pending."""
+        """Triggers, and once those are sent, the resolves that wait for no trigger."""
         yield from self._messages(channel, [pair for pair in due if pair[0].action == "trigger"])
         if resolves := [pair for pair in due if pair[0].action == "resolve"]:
             owed = self.ledger.unsent(channel.settings.name)
             untold = {each.key for each, _ in owed if (each.action, each.status) == ("trigger", "pending")}
-            yield from self._messages(channel, [pair for pair in resolves if pair[0].key not in untold])
+            # "Replaced by" must not arrive without what replaces it, even if the service refused that.
+            awaited = {alert.agent for each, alert in owed if each.action == "trigger"}
+            ready = [
+                (delivery, alert)
+                for delivery, alert in resolves
+                if alert.key not in untold and not (alert.state == "superseded" and alert.agent in awaited)
+            ]
+            yield from self._messages(channel, ready)
 
     def _messages(self, channel: Channel, owed: list[Owed]) -> list[Message]:
         events = [

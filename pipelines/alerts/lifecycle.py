@@ -7,11 +7,12 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
-from pipelines.alerts.routing import own_series, taken_by
+from pipelines.alerts.routing import own_part, own_series, taken_by
 from pipelines.common.finding import Finding, Subject
 from pipelines.results.alert_records import Alert, State
 from pipelines.review.findings import KINDS, findings
 from pipelines.review.month import MonthReview
+from pipelines.review.recovery import series_still_short
 from pipelines.settings.alerts import ChannelSettings
 
 _UNSENT = ("recorded", "muted")
@@ -25,6 +26,7 @@ class Assessment:
         kinds: The kinds that were looked for. Alerts of other kinds are left alone.
         against_recovery: Why the month does not show that an alert's fault is over, or None if it does.
         against_replacing: Why the month's own finding does not stand for all of an alert, or None.
+        series_still_short: Which of an alert's series covers too little in the month, or None.
         always_notify: The findings that are sent even if the month does not notify.
     """
 
@@ -33,6 +35,7 @@ class Assessment:
     kinds: Collection[str] = ()
     against_recovery: Callable[[Alert], str | None] = lambda alert: None
     against_replacing: Callable[[Alert], str | None] = lambda alert: None
+    series_still_short: Callable[[Alert], str | None] = lambda alert: None
     always_notify: Collection[Subject] = ()
 
     @classmethod
@@ -44,6 +47,7 @@ class Assessment:
             KINDS,
             lambda alert: next(KINDS[alert.kind].closed_by.against_recovery(review, alert), None),
             lambda alert: next(KINDS[alert.kind].closed_by.against_replacing(review, alert), None),
+            lambda alert: next(series_still_short(review, alert), None),
             {one.subject for one in found if KINDS[one.kind].notifies_in_any_month(review, one)},
         )
 
@@ -148,12 +152,17 @@ def _left_out(older: Alert, finding: Finding, seen: Assessment, occasion: Occasi
     for channel in occasion.recipients.get(older.key, ()):
         if taken_by(channel, newer):
             continue
-        # A finding names every team's failing series, so a team that it omits is well if it was judged.
-        own = [note["name"] for note in own_series(channel, older)]
-        theirs = replace(older, figures=[figures | {"series": own} for figures in older.figures])
-        if not (channel.is_narrowed and channel.wants(finding)) or seen.against_replacing(theirs):
+        # The fault goes on, but a team hears that it is over once its own series are well.
+        theirs, is_named = own_part(channel, older), any(own_series(channel, one) for one in newer)
+        if not theirs or is_named or seen.against_replacing(theirs) or seen.series_still_short(theirs):
             return not_sent_to(channel)
     return None
+
+
+def _against_recovery(alert: Alert, seen: Assessment, occasion: Occasion) -> str | None:
+    """An alert's figures name only its worst series, which may include none of a team's."""
+    teams = (own_part(channel, alert) for channel in occasion.recipients.get(alert.key, ()))
+    return next(filter(None, map(seen.against_recovery, [alert, *filter(None, teams)])), None)
 
 
 def is_same_fault(one: Finding, other: Finding) -> bool:
@@ -195,13 +204,13 @@ def _not_found(alert: Alert, seen: Assessment, occasion: Occasion) -> Iterator[A
         if alert.month == seen.month and not alert.closed_at:
             yield close(alert, "resolved", f"{seen.month} has run.", occasion.now)
     elif alert.month == seen.month and alert.state != "retracted":
-        if alert.state in _UNSENT or not (why := seen.against_recovery(alert)):
+        if alert.state in _UNSENT or not (why := _against_recovery(alert, seen, occasion)):
             because = f"{seen.month} was scored again and this no longer holds."
             yield close(alert, "retracted", because, occasion.now)
         elif alert.state == "open":
             yield held(alert, seen.month, why)
     elif alert.month < seen.month and alert.state == "open" and occasion.notifies:
-        why = seen.against_recovery(alert)
+        why = _against_recovery(alert, seen, occasion)
         yield (
             held(alert, seen.month, why)
             if why

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from pipelines.alerts.channels import CHANNELS
+from pipelines.alerts.channels import channel_type
 from pipelines.common.finding import Finding, SeriesNote
 from pipelines.common.wording import short_name
 from pipelines.results.alert_records import Alert, Delivery
@@ -25,7 +25,7 @@ def route(
         opened = taken_by(channel, [alert for alert in alerts if alert.state == "open"])
         owed += [Delivery(key=alert.key, channel=channel.name, action="trigger") for alert in opened]
         # In a chat the newer alert says it all.
-        told = {alert.subject for alert in opened} if CHANNELS[channel.kind].is_chat else set()
+        told = {alert.subject for alert in opened} if channel_type(channel).is_chat else set()
         # A resolve follows its trigger, whatever the channel's filters have become since.
         owed += [
             Delivery(key=alert.key, channel=channel.name, action="resolve")
@@ -53,7 +53,7 @@ def taken_by(channel: ChannelSettings, alerts: Sequence[Found]) -> list[Found]:
     """One fault is one message: a channel gets the agent's alert or its own group's part, never both."""
     alerts = [alert for alert in alerts if channel.wants(alert)]
     if not channel.is_narrowed:
-        if CHANNELS[channel.kind].routes_by_labels:
+        if channel_type(channel).routes_by_labels:
             # Its routes need each group's part. An alert that only lists those parts would repeat them.
             return [alert for alert in alerts if alert.is_group_part or not alert.group]
         return [alert for alert in alerts if not alert.is_group_part]
@@ -69,6 +69,22 @@ def taken_by(channel: ChannelSettings, alerts: Sequence[Found]) -> list[Found]:
 
 def own_series(channel: ChannelSettings, alert: Finding) -> list[SeriesNote]:
     return [note for note in alert.series if channel.takes_series(note["name"], note["labels"])]
+
+
+def own_part(channel: ChannelSettings, alert: Alert) -> Alert | None:
+    """For judging a recovery: the alert as if only a team's series had failed. None if it names none."""
+    if not (channel.is_narrowed and (own := own_series(channel, alert))):
+        return None
+    figures = [
+        each | {"series": names, "periods": 0}
+        for each in alert.figures
+        if (names := [note["name"] for note in own if _is_in_group(note, each)])
+    ]
+    return replace(alert, figures=figures) if figures else None
+
+
+def _is_in_group(note: SeriesNote, figures: dict[str, Any]) -> bool:
+    return not figures.get("group") or note["labels"].get(figures["label"]) == figures["group"]
 
 
 def _leaves_everyone_unwatched(alert: Finding) -> bool:

@@ -24,7 +24,7 @@ _MOST_STORIES = 5
     "--as-of",
     type=click.DateTime(["%Y-%m-%d"]),
     metavar="YYYY-MM-DD",
-    help="The last day to look at. Default: yesterday. An earlier day sends nothing.",
+    help="The last day to look at. Default: the last that has settled. An earlier day sends nothing.",
 )
 @scope_options
 @format_option
@@ -36,15 +36,17 @@ def command(as_of: datetime | None, lead: str | None, by: str | None, output_for
     """
     from pipelines.alerts.backlog import send_backlog
     from pipelines.alerts.delivery import describe_failures
-    from pipelines.upkeep.watching import watch, yesterday
+    from pipelines.upkeep.watching import last_settled_day, watch
 
     monitor, outcomes = current_monitor(), []
     _check_scope(monitor, lead, by)
     try:
         review = watch(monitor, as_of.date()) if as_of else watch_or_tell(monitor)
         print_watch([review], output_format, lead, by)
+        if as_of and as_of.date() > review.as_of:
+            say(f"The actuals after {review.as_of} may still be arriving: see settle under [watch].")
     finally:
-        if not as_of or as_of.date() >= yesterday(monitor):
+        if not as_of or as_of.date() >= last_settled_day(monitor):
             outcomes = send_backlog(monitor.tracker)
     if sent := sum(outcome.sent for outcome in outcomes):
         say(f"Sent {sent} event(s). `bandwatch show alerts` has their deliveries.")

@@ -14,7 +14,9 @@ from pipelines.settings.file import FILE_NAME
 from pipelines.settings.model import STATE_FOLDER
 
 _FIRST_LINE = b"# Written by `bandwatch demo`, which replaces this file and the results each time it runs.\n"
-_SETTINGS = f'[scoring]\nleads = ["{LEAD_DAYS}d"]\ngroup_by = ["team"]\n[watch]\nenabled = true\n'.encode()
+_SETTINGS = (
+    f'[scoring]\nleads = ["{LEAD_DAYS}d"]\ngroup_by = ["team"]\n[watch]\nenabled = true\nsettle = "0h"\n'
+).encode()
 
 
 @contextmanager
@@ -42,7 +44,7 @@ def fresh_folder(folder: Path, first_month: str) -> Iterator[Path]:
 def _is_the_demos(settings_file: Path) -> bool:
     """Settings that the user has added to may be the start of a real set-up."""
     lines = settings_file.read_bytes().splitlines(keepends=True) if settings_file.is_file() else []
-    return lines[:1] == [_FIRST_LINE] and b"".join(lines[2:]) in (_SETTINGS, b"")
+    return lines[:1] == [_FIRST_LINE] and _SETTINGS.startswith(b"".join(lines[2:]))
 
 
 def _clear(state: Path) -> None:

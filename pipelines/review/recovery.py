@@ -5,12 +5,12 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from pipelines.common.finding import scope_of
-from pipelines.common.wording import share, short_names
+from pipelines.common.wording import share, short_name, short_names
 from pipelines.results.alert_records import Alert
 from pipelines.review.agent import AgentReview
 from pipelines.review.gaps import RETIRED_SHARE, paired_periods
 from pipelines.review.month import MonthReview
-from pipelines.review.results import Level
+from pipelines.review.results import Coverage, Level
 from pipelines.review.sentences import in_scope
 from pipelines.review.status import Status
 from scoring.formulas.verdict import verdicts
@@ -63,12 +63,29 @@ def _promise_not_judged(review: MonthReview, alert: Alert) -> Iterator[str]:
 def against_ending_a_warning(review: MonthReview, alert: Alert) -> Iterator[str]:
     """A break of some days seldom makes a month's verdict bad, so the coverage itself must be back."""
     yield from _promise_not_kept(review, alert)
+    yield from series_still_short(review, alert)
+    for there, level, _ in _levels_that_failed(review, alert):
+        if _covers_too_little(review, level, level):
+            yield f"its {level.band} covered only {level.coverage_pct}%{in_scope(there.scope)}"
+
+
+def series_still_short(review: MonthReview, alert: Alert) -> Iterator[str]:
+    """A finding may name only the series that stand out, so one that it leaves out can still be failing."""
+    for there, level, figures in _levels_that_failed(review, alert):
+        for one in there.series_at(level):
+            if one.slice in _series_then(figures) and _covers_too_little(review, one, level):
+                yield f"{short_name(one.slice)} covered only {one.coverage_pct}%{in_scope(there.scope)}"
+
+
+def _levels_that_failed(
+    review: MonthReview, alert: Alert
+) -> Iterator[tuple[AgentReview, Level, dict[str, Any]]]:
     for _, there, figures in _what_failed(review, alert):
-        for level in (one for one in there.levels if one.promise == figures["forecast"] and one.periods):
-            named = [one for one in there.series_at(level) if one.slice in _series_then(figures)]
-            least = (level.target_pct - review.rules.tolerance_pct) / 100
-            if any(one.covered < least * one.periods for one in [level, *named]):
-                yield f"its {level.band} still covered less than promised{in_scope(there.scope)}"
+        yield from ((there, one, figures) for one in there.levels if one.promise == figures["forecast"])
+
+
+def _covers_too_little(review: MonthReview, result: Coverage, level: Level) -> bool:
+    return 100 * result.covered < (level.target_pct - review.rules.tolerance_pct) * result.periods
 
 
 def _rows_not_back(review: MonthReview, alert: Alert, found_again: bool = False) -> Iterator[str]:

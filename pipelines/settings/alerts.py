@@ -74,6 +74,10 @@ class ChannelSettings(StrictModel):
         )
 
     @property
+    def url_scheme(self) -> str:
+        return self.url.get_secret_value().partition("://")[0].strip().lower() if self.url else ""
+
+    @property
     def is_narrowed(self) -> bool:
         """Whether it is for some series only."""
         return bool(self.labels) or self.series != ("*",)

@@ -89,7 +89,7 @@ class ScheduleSettings(StrictModel):
 class WatchSettings(StrictModel):
     """The daily look at the month so far. `settle` is how long after a day its actuals may take to arrive."""
 
-    enabled: bool = False
+    enabled: bool = True
     hour: int = Field(default=8, ge=0, le=23)
     settle: str = "1d"
 

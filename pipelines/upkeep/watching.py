@@ -30,28 +30,32 @@ from pipelines.upkeep.diagnosis import is_in_use
 from scoring.bands.gaps import PRESENCE_MONTHS, find_gaps
 from scoring.bands.watch import MONTHS_WATCHED, watch_tables
 from scoring.schema.columns import SCOPED
-from scoring.schema.rules import parse_duration
+from scoring.schema.periods import HOUR, parse_length
+from scoring.schema.rules import Rules, parse_duration
 from scoring.schema.sources import Source
 from scoring.schema.tables import Tables, conform, stack
 
 _DAY = timedelta(days=1)
+_DAYS = ("days", SCOPED + "days")
 # How many months of each table the watch needs, this one included.
-_MONTHS = {"days": MONTHS_WATCHED, SCOPED + "days": MONTHS_WATCHED, "presence": PRESENCE_MONTHS, "labels": 2}
+_MONTHS = {**dict.fromkeys(_DAYS, MONTHS_WATCHED), "presence": PRESENCE_MONTHS, "labels": 2}
 
 
-def yesterday(monitor: Monitor) -> date:
-    return datetime.now(ZoneInfo(monitor.settings.timezone)).date() - _DAY
+def last_settled_day(monitor: Monitor) -> date:
+    """The last day whose actuals have had their time to arrive."""
+    now = datetime.now(ZoneInfo(monitor.settings.timezone))
+    return (now - parse_duration(monitor.settings.watch.settle)).date() - _DAY
 
 
 def watch(monitor: Monitor, as_of: date | None = None) -> WatchReview:
-    """Look at the month up to the end of `as_of`, by default yesterday. An earlier day changes no alert.
+    """Look at the month up to the last settled day, or up to an earlier `as_of`, which changes no alert.
 
     Alerts are only recorded, with what each channel is owed. `send_backlog` sends them.
     """
-    latest = yesterday(monitor)
-    as_of = as_of or latest
-    if not date(1900, 2, 1) <= as_of <= latest + _DAY:
-        raise UsageError(f"Cannot watch {as_of}: give a day up to today, {latest + _DAY}.")
+    latest, today = last_settled_day(monitor), datetime.now(ZoneInfo(monitor.settings.timezone)).date()
+    if as_of and not date(1900, 2, 1) <= as_of <= today:
+        raise UsageError(f"Cannot watch {as_of}: give a day up to today, {today}.")
+    as_of = min(as_of or latest, latest)
     so_far = _look(monitor, as_of)
     review = so_far.review
     # A look back does not replace a later one.
@@ -64,7 +68,7 @@ def watch(monitor: Monitor, as_of: date | None = None) -> WatchReview:
 
 def note_failed_watch(monitor: Monitor, cause: Exception | str) -> None:
     """Raise `run_failed`, since a watch that has stopped is as silent as one that sees nothing wrong."""
-    as_of = yesterday(monitor)
+    as_of = last_settled_day(monitor)
     failure = Finding(
         month=f"{as_of:%Y-%m}",
         kind="run_failed",
@@ -86,16 +90,35 @@ def _look(monitor: Monitor, as_of: date) -> SoFar:
     monitor.store.check_timezone()
     end = datetime.combine(as_of + _DAY, time(), ZoneInfo(settings.timezone))
     tables = _with_earlier_months(monitor, month, _score(monitor, month, end), end)
-    settled = end - parse_duration(settings.watch.settle)
-    gaps = find_gaps(tables["presence"], month, settings.timezone, settings.scoring, settled)
+    tables |= _without_running_periods(tables, as_of, settings.scoring)
+    gaps = find_gaps(tables["presence"], month, settings.timezone, settings.scoring, end)
     presence = tables["presence"].query("month == @month and feed == 'bands'")
     owners = Owners(settings, tables["labels"])
     going_on = read_gaps(gaps[gaps["until"].isna()], presence, owners, settings.timezone)
     review = WatchReview(as_of, watch_tables(tables, as_of, settings.scoring.tolerance_pct))
     so_far = SoFar(review, tables, going_on, settings, owners)
     problems = [{"agent": each.agent, "summary": each.summary} for each in so_far.missing_data]
+    problems += [
+        {"agent": None, "summary": each} for each in so_far.unconfirmed(monitor.ledger.open_alerts())
+    ]
     review.tables["watch_problems"] = conform("watch_problems", pd.DataFrame(problems))
     return so_far
+
+
+def _without_running_periods(tables: Tables, as_of: date, rules: Rules) -> Tables:
+    """The `days` tables without the weeks and months that are not over: their actuals are still adding up."""
+    if rules.aggregate == "instant" or rules.period_label == "end":
+        return {}
+    steps = tables["presence"].query("feed == 'bands'").groupby("agent")["step_hours"].min()
+    kept = {}
+    for name in _DAYS:
+        rows = tables[name]
+        hours = parse_length(rules.period_length) / HOUR if rules.period_length else rows["agent"].map(steps)
+        # Rounded, since a change of the clocks makes a week an hour longer or shorter.
+        length = (pd.Series(hours, rows.index, float) / 24).round().fillna(0)
+        age = (pd.Timestamp(as_of) - pd.to_datetime(rows["month"])).dt.days + 2 - rows["day"]
+        kept[name] = rows[age >= length]
+    return kept
 
 
 def _with_earlier_months(monitor: Monitor, month: str, tables: Tables, end: datetime) -> Tables:
@@ -103,6 +126,10 @@ def _with_earlier_months(monitor: Monitor, month: str, tables: Tables, end: date
     stored = {
         name: monitor.store.read(name, history_months(before, count - 1)) for name, count in _MONTHS.items()
     }
+    # Misses at another lead say nothing about this one.
+    lead = monitor.settings.scoring.leads_scored
+    alike = [each for each, rules in monitor.store.rules().items() if rules.leads_scored == lead]
+    stored |= {name: stored[name][stored[name]["month"].isin(alike)] for name in _DAYS}
     unstored = {}
     # In a month's first days, the one before is not scored yet.
     if before not in set(stored["days"]["month"]):

@@ -14,16 +14,17 @@ from tests.support.daemon import Daemon, start_schedule_at
 pytestmark = pytest.mark.slow
 
 
-def test_an_installation_that_has_not_asked_is_not_watched():
-    schedule = build_definitions(Settings()).resolve_schedule_def(WATCH_SCHEDULE)
-    assert schedule.default_status.name == "STOPPED"
+@pytest.mark.parametrize(("watch", "status"), [({}, "RUNNING"), ({"enabled": False}, "STOPPED")])
+def test_an_installation_is_watched_unless_it_says_no(watch, status):
+    schedule = build_definitions(Settings(watch=watch)).resolve_schedule_def(WATCH_SCHEDULE)
+    assert schedule.default_status.name == status
 
 
 def test_a_tick_reaches_the_webhook(hook):
     now = datetime.now(UTC)
     days = [now.date() - timedelta(days=ago) for ago in range(65, 0, -1)]
     hour = (now - timedelta(hours=1)).hour
-    watch, schedule = {"enabled": True, "hour": hour}, {"look_back_months": 0}
+    watch, schedule = {"hour": hour}, {"look_back_months": 0}
     site = write_settings(Watched(channels=[webhook(hook)], watch=watch, schedule=schedule))
     site.load(rows(days[0], days[-1], broken=days[-12:]))
     daemon = Daemon()

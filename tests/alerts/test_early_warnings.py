@@ -50,9 +50,9 @@ class Watched(Deployment):
         load_frames(self.settings, {name: pd.concat(part[name] for part in parts) for name in only})
 
     def look(self, as_of):
-        """Run the watch on the morning after `as_of`."""
+        """Run the watch once `as_of` has settled."""
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(watching, "yesterday", lambda monitor: as_of)
+            patch.setattr(watching, "last_settled_day", lambda monitor: as_of)
             review = watching.watch(self.monitor)
         send_backlog(self.tracker)
         return review
@@ -226,9 +226,9 @@ def test_only_the_team_whose_series_broke_hears_of_it(hook, other_hook, bandwatc
 def test_a_stop_is_told_in_days_and_its_month_does_not_tell_it_again(site, hook, goes_on, kind, key):
     site.load(rows(day(1), day(10)))
     site.load(rows(day(11), day(0, NEXT)), only=[goes_on])
-    site.look(day(13))
+    site.look(day(12))
     assert heard(hook) == []
-    [problem] = site.look(day(14)).problems
+    [problem] = site.look(day(13)).problems
     assert f"since {day(11)} for web" in problem.summary
     assert heard(hook) == [("trigger", key)]
     site.score(LAST)
@@ -246,13 +246,6 @@ def test_everything_stopping_at_the_edge_of_a_month_is_told_and_resolves_when_it
     assert heard(hook) == [("resolve", f"agent_stopped/{LAST}/cpu/1")]
 
 
-def test_actuals_that_are_still_settling_are_not_missing(hook):
-    site = Watched(channels=[webhook(hook)], watch={"settle": "5d"})
-    site.load(rows(day(1, BEFORE), day(3)))
-    site.load(rows(day(4), day(9)), only=["forecast_bands"])
-    assert site.look(day(9)).problems == []
-
-
 def test_an_earlier_day_sends_nothing_and_does_not_replace_a_later_look(site, hook, bandwatch):
     write_settings(site).load(rows(day(1), day(20), days(10, 14)))
     [row] = json.loads(bandwatch("watch", "--as-of", str(day(14)), "--format", "json").stdout)
@@ -263,19 +256,21 @@ def test_an_earlier_day_sends_nothing_and_does_not_replace_a_later_look(site, ho
     assert "up to today" in bandwatch("watch", "--as-of", "2199-01-01", status=2).stderr
 
 
-def test_catch_up_watches_only_if_asked_and_tells_when_the_watch_fails(hook, bandwatch):
+def test_catch_up_watches_unless_told_not_to_and_tells_when_the_watch_fails(hook, bandwatch):
     Path("bands.sql").write_text("SELECT * FROM no_such_table WHERE period >= :start AND period < :end")
     values = {"channels": [webhook(hook)], "start_month": add_months(NEXT, 1)}
     broken = {"warehouse": {"bands_query": "bands.sql"}}
-    write_settings(Watched(**values, **broken)).load(rows(day(1, BEFORE), day(2, BEFORE)))
+    write_settings(Watched(**values, **broken, watch={"enabled": False})).load(
+        rows(day(1, BEFORE), day(2, BEFORE))
+    )
     bandwatch("catch-up")
     assert hook.events == []
 
-    write_settings(Watched(**values, **broken, watch={"enabled": True}))
+    write_settings(Watched(**values, **broken))
     for _ in range(2):
         bandwatch("catch-up", status=1)
     assert [(event["kind"], event["severity"]) for event in hook.events] == [("run_failed", "warning")]
     [(_, key)] = heard(hook)
-    write_settings(Watched(**values, watch={"enabled": True}))
+    write_settings(Watched(**values))
     bandwatch("catch-up")
     assert heard(hook) == [("resolve", key)]

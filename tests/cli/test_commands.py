@@ -106,10 +106,9 @@ def setting_names(model):
 
 
 def test_init_writes_the_defaults_with_a_working_example_of_every_setting(bandwatch, monkeypatch):
-    assert not load_settings().watch.enabled
-    watching = load_settings(overrides={"watch": {"enabled": True}})
+    defaults = load_settings()
     bandwatch("init")
-    assert load_settings() == watching
+    assert load_settings() == defaults
     assert "exists already" in bandwatch("init", status=1).stderr
 
     template = Path("bandwatch.toml").read_text()

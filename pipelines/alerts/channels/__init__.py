@@ -1,7 +1,7 @@
 """The channels. To add one: a file, a line here, its name in `CHANNEL_KINDS`, and a contract-test case."""
 
 from pipelines.alerts.channels.alertmanager import Alertmanager
-from pipelines.alerts.channels.apprise import Apprise
+from pipelines.alerts.channels.apprise import INCIDENT_IDS, Apprise, AppriseIncidents
 from pipelines.alerts.channels.base import Channel
 from pipelines.alerts.channels.pagerduty import PagerDuty
 from pipelines.alerts.channels.slack import Slack
@@ -17,5 +17,9 @@ CHANNELS: dict[str, type[Channel]] = {
 }
 
 
+def channel_type(settings: ChannelSettings) -> type[Channel]:
+    return AppriseIncidents if settings.url_scheme in INCIDENT_IDS else CHANNELS[settings.kind]
+
+
 def open_channel(settings: ChannelSettings) -> Channel:
-    return CHANNELS[settings.kind](settings)
+    return channel_type(settings)(settings)

@@ -3,9 +3,11 @@
 import logging
 import re
 from functools import partial
+from typing import Any
 
 from pipelines.alerts.channels.base import Channel, SendError, without_secrets
 from pipelines.alerts.channels.event import Event
+from pipelines.alerts.channels.pagerduty import PagerDuty
 from pipelines.common.background import OutOfTimeError, call_within
 from pipelines.common.http import is_permanent
 from pipelines.common.wording import one_line
@@ -13,6 +15,14 @@ from pipelines.common.wording import one_line
 # Apprise escapes markup for each service, but not these mentions.
 _MENTION = re.compile(r"@(?=(everyone|here|channel|all|room)\b)|(?<=<)(?=[@!#])")
 _ZERO_WIDTH_SPACE = "\u200b"
+# The URL schemes of services that keep incidents, with what Apprise calls an incident's id there.
+INCIDENT_IDS = {
+    "pagerduty": "dedup",
+    "pagertree": "thirdparty",
+    "signl4": "external_id",
+    "splunk": "entity_id",
+    "victorops": "entity_id",
+}
 
 
 class Apprise(Channel):
@@ -33,6 +43,7 @@ class Apprise(Channel):
                 "Apprise cannot read its url; see https://appriseit.com/services/", permanent=True
             )
         service.socket_connect_timeout = service.socket_read_timeout = self.timeout
+        self._prepare(service, event)
         links = [f"{text}: {url}" for text, url in event.links.items()]
         notify = partial(
             apprise.Apprise(service).notify,
@@ -51,6 +62,22 @@ class Apprise(Channel):
             status = re.search(r"error=(\d{3})\b", words)
             permanent = bool(status and is_permanent(int(status[1])))
             raise SendError(without_secrets(words, self.secrets), permanent=permanent)
+
+    def _prepare(self, service: Any, event: Event) -> None:
+        """Set what the service must know of the event besides its text. Most need nothing."""
+
+
+class AppriseIncidents(Apprise):
+    """Each alert is an incident. Left alone, Apprise pages for a resolve, or closes every incident."""
+
+    is_chat = False
+    seconds_apart = PagerDuty.seconds_apart
+
+    def _prepare(self, service: Any, event: Event) -> None:
+        setattr(service, INCIDENT_IDS[self.settings.url_scheme], event.alert.key)
+        service.overflow_mode = "truncate"
+        if event.action == "resolve":
+            service.action = "resolve"
 
 
 def _defused(text: str) -> str:

@@ -18,7 +18,7 @@ def watch_definitions(names: Namespace) -> dg.Definitions:
 
     @dg.asset(**names.asset(WATCH_ASSET, "early_warning"), retry_policy=RETRY)
     def month_so_far(context: dg.AssetExecutionContext) -> dg.MaterializeResult:
-        """Provisional: this month up to yesterday, read from the warehouse, with its early warnings."""
+        """Provisional: the settled days of this month, read from the warehouse, with its early warnings."""
         with clean_failures():
             review = watch(names.monitor)
             outcomes = send_backlog(names.monitor.tracker)
@@ -42,7 +42,7 @@ def watch_definitions(names: Namespace) -> dg.Definitions:
         cron_schedule=f"0 {settings.watch.hour} * * *",
         execution_timezone=settings.timezone,
         default_status=status.RUNNING if settings.watch.enabled else status.STOPPED,
-        description="Runs the watch each day. `enabled` under [watch] turns it on.",
+        description="Runs the watch each day. `enabled` under [watch] turns it on or off.",
     )
     return dg.Definitions(assets=[month_so_far], jobs=[job], schedules=[schedule])
 

@@ -11,7 +11,7 @@ from pipelines.orchestration.execution.job import TOLD_TAG, notify_choice
 from pipelines.orchestration.namespace import Namespace
 from pipelines.results.watches import watched_days
 from pipelines.upkeep.guard import report_killed_runs
-from pipelines.upkeep.watching import note_failed_watch, yesterday
+from pipelines.upkeep.watching import last_settled_day, note_failed_watch
 
 # Dagster gives a tick a minute, and a request that is under way may take half of it.
 _SECONDS_TO_SEND = 20
@@ -40,7 +40,7 @@ def sensor_definitions(names: Namespace) -> dg.Definitions:
         run = context.dagster_run
         if is_watch_run(names, run):
             # After downtime, a later look may have succeeded.
-            if yesterday(names.monitor) not in watched_days(names.monitor.store).values():
+            if last_settled_day(names.monitor) not in watched_days(names.monitor.store).values():
                 note_failed_watch(names.monitor, _cause(context, "the month so far"))
             return
         if not (month := names.month_of(run)) or TOLD_TAG in run.tags:

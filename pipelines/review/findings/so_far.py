@@ -1,10 +1,13 @@
 """What in the month so far is worth an alert, and what shows that such an alert is over."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import pandas as pd
 
@@ -13,8 +16,8 @@ from pipelines.common.wording import count, listed, one_line, short_name
 from pipelines.results.alert_records import Alert, State
 from pipelines.review.findings.agent_stopped import CHECK_ITS_JOB
 from pipelines.review.findings.figures import at_fault, gap_figures, gap_lines
-from pipelines.review.gaps import Gap, earliest_gap, gap_sentences
-from pipelines.review.quality import Rows, rows_problem
+from pipelines.review.gaps import RETIRED_SHARE, Gap, earliest_gap, gap_sentences
+from pipelines.review.quality import Rows, periods_problem, rows_problem
 from pipelines.review.recovery import MOST_SERIES, covers_anything
 from pipelines.review.results import Level, RowCount, Slice, typed
 from pipelines.review.sentences import in_scope
@@ -27,8 +30,6 @@ from scoring.schema.tables import Tables, conform
 
 # Before that, one bad day would be a large share of the month's rows.
 _ROWS_JUDGED_FROM_DAY = 7
-# With under this share of the periods that a warning rested on, it is they that went and not the fault.
-_KEPT_SHARE = 0.8
 _OTHERS_SHOWN = 8
 _OF_A_LEVEL = (
     "target_pct below_pct periods covered coverage_pct since warned_on projected_pct projected_verdict"
@@ -153,9 +154,11 @@ class SoFar:
     def _poor_data(self) -> Iterator[Finding]:
         review, gaps = self.review, [gap for gap in self.gaps if gap.is_data_fault]
         # The newest rows have no actual yet. Those that should have one by now show as gaps.
-        rows = Rows([row for row in typed(RowCount, self.tables["rows"]) if row.reason != "no_actual"])
+        counts = typed(RowCount, self.tables["rows"])
+        rows = Rows([row for row in counts if row.reason != "no_actual" or row.cause == "period_length"])
         is_judged = rows.lost and review.as_of.day >= _ROWS_JUDGED_FROM_DAY
         problem = is_judged and rows_problem(rows, self.settings.alerts.max_unscorable_pct)
+        problem = periods_problem(rows) or problem
         if gaps or problem:
             yield self._finding(
                 kind="data_quality",
@@ -171,6 +174,18 @@ class SoFar:
                 **self.owners.about(None, gap_lines(gaps)),
             )
 
+    def unconfirmed(self, alerts: Sequence[Alert]) -> Iterator[str]:
+        """A sentence for each open warning that this look neither finds nor ends, lest it read as over."""
+        warned = {level.agent for level in self.review.warnings}
+        for alert in alerts:
+            if alert.kind != "early_warning" or alert.part or alert.agent in warned:
+                continue
+            if alert.figures[0]["as_of"] <= self.review.as_of.isoformat() and not self.ending(alert):
+                yield (
+                    f"The early warning for {short_name(alert.agent or '')} stays open: "
+                    "rows that it rested on are gone, or the newer ones show no recovery"
+                )
+
     def ending(self, alert: Alert) -> Ending | None:
         """How an alert of the watch that is no longer found ends. None if this look cannot tell."""
         if alert.kind == "run_failed":
@@ -182,7 +197,9 @@ class SoFar:
             return self._ending_of_a_warning(alert)
         # A new month knows nothing of an old gap. The run of the gap's own month takes it over.
         is_seen = alert.month == self.review.month and len(self.tables["rows"])
-        return ("resolved", f"The rows are back, as of {self.review.as_of}.") if is_seen else None
+        if not is_seen or any(self._lacks_series(alert, each, each["since"][:10]) for each in alert.figures):
+            return None
+        return "resolved", f"The rows are back, as of {self.review.as_of}."
 
     def _ending_of_a_warning(self, alert: Alert) -> Ending | None:
         review = self.review
@@ -198,21 +215,46 @@ class SoFar:
             if card and any(covers_anything(card, figures)):
                 return None
             days = review.days(level, figures["since"])
-            has_news = bool(days) and days[-1].day > figures["as_of"]
+            news = [day.day for day in days if day.day > figures["as_of"]]
             kept = sum(day.periods for day in days if day.day <= figures["as_of"])
-            is_whole, stood = kept >= _KEPT_SHARE * figures["periods_since"], any(day.warning for day in days)
-            if not (is_whole or (has_news and stood) or self._is_excluded(figures)):
+            is_whole = kept + self._periods_excluded(figures) >= figures["periods_since"]
+            stood = any(day.warning for day in days)
+            if not (is_whole or (news and stood)):
+                return None
+            if self._lacks_series(alert, figures, news[0] if news and stood else figures["since"]):
                 return None
             had_stood |= stood
         if had_stood:
             return "resolved", f"Recovered: its misses are back within the promise, as of {review.as_of}."
         return "retracted", "The rows have changed, and this no longer holds."
 
-    def _is_excluded(self, figures: dict[str, Any]) -> bool:
-        """An exclusion may be why the periods that a warning rested on are gone."""
+    def _periods_excluded(self, figures: dict[str, Any]) -> int:
+        """How many of the periods that a warning rested on its series' exclusions can account for."""
+        days = pd.date_range(figures["since"], figures["as_of"]).strftime("%Y-%m-%d")
+        # A break that began last month may have no series at fault in this one.
+        names = figures["series"] or ["*"]
+        excluded = sum(any(self._is_excluded(name, day) for name in names) for day in days)
+        return math.ceil(figures["periods_since"] * excluded / len(days))
+
+    def _is_excluded(self, series: str, day: str) -> bool:
+        """For any part of that day."""
+        zone = ZoneInfo(self.settings.timezone)
+        start = datetime.fromisoformat(day).replace(tzinfo=zone)
         return any(
-            f"{exclusion.end}" > figures["since"] and matches(exclusion.series, name)
-            for exclusion in self.settings.scoring.exclusions
-            # A break that began last month may have no series at fault in this one.
-            for name in figures["series"] or ["*"]
+            one.start.replace(tzinfo=one.start.tzinfo or zone) < start + timedelta(days=1)
+            and start < one.end.replace(tzinfo=one.end.tzinfo or zone)
+            and matches(one.series, series)
+            for one in self.settings.scoring.exclusions
         )
+
+    def _lacks_series(self, alert: Alert, figures: dict[str, Any], first_day: str) -> bool:
+        """Whether the worst series, or over a fifth, have no bands or no demand from that day on."""
+        names, presence = figures.get("series", []), self.tables["presence"]
+        start = datetime.fromisoformat(first_day).replace(tzinfo=ZoneInfo(self.settings.timezone))
+        recent = presence[presence["last"] >= start.astimezone(UTC)]
+        bands = recent[recent["feed"] == "bands"]
+        bands = bands[bands["agent"] == alert.agent] if alert.agent else bands
+        present = set(bands["series"]) & set(recent.loc[recent["feed"] == "demand", "series"])
+        gone = [name for name in names if name not in present and not self._is_excluded(name, first_day)]
+        hides_the_worst = alert.kind == "early_warning" and names[:1] == gone[:1]
+        return bool(gone) and (hides_the_worst or len(gone) > RETIRED_SHARE * len(names))
