@@ -80,7 +80,9 @@ def note_failed_watch(monitor: Monitor, cause: Exception | str) -> None:
     )
     # A results store that is down is for self-repair to tell of.
     with suppress(BandwatchError):
-        if is_in_use(monitor) or watched_days(monitor.store):
+        monthly = [one for one in monitor.ledger.open_alerts() if one.subject == ("run_failed", None, None)]
+        is_told = any(failure.details[0] in alert.details[0] for alert in monthly)
+        if not is_told and (is_in_use(monitor) or watched_days(monitor.store)):
             monitor.store.migrate()
             monitor.tracker.review_watch(failure.month, [failure], lambda alert: None)
 

@@ -47,6 +47,7 @@ def play(before, month, verdict, **occasion):
 
 MARCH, APRIL = "2026-03", "2026-04"
 LOUD, BACKFILL, MUTED = {"notifies": True}, {"notifies": False}, {"notifies": True, "muted": {"cpu"}}
+PAGER = HOOK.model_copy(update={"min_severity": "critical"})
 # (state before, the docs' words) → the reviews that those words cover.
 SITUATIONS = {
     ("none", "found in a month that notifies"): [(MARCH, "warning", LOUD)],
@@ -79,6 +80,9 @@ SITUATIONS = {
     ],
     ("open", "a later month finds it too, but cannot judge all that failed before"): [
         (APRIL, "warning, no evidence", LOUD)
+    ],
+    ("open", "a newer alert would replace it, but a channel that has it is not sent that one"): [
+        (APRIL, "warning", LOUD | {"recipients": {alert("open").key: [PAGER]}})
     ],
     ("open", "a later month finds only another group's part"): [(APRIL, "warning, part", LOUD)],
 }

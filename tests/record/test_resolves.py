@@ -84,12 +84,13 @@ def test_a_page_is_not_resolved_by_a_warning_that_the_pager_is_not_sent(bandwatc
     assert heard(hook) == [("resolve", "overconfident", month)]
 
 
-@pytest.mark.parametrize(("covered", "told"), [(84, []), (92, [("resolve", "overconfident", BEFORE)])])
-def test_a_team_that_the_next_alert_omits_is_told_only_of_its_own_recovery(bandwatch, hook, covered, told):
+@pytest.mark.parametrize(("later", "told"), [({}, []), ({"db": 92}, [("resolve", "overconfident", BEFORE)])])
+def test_a_team_that_the_next_alert_omits_is_told_only_of_its_own_recovery(bandwatch, hook, later, told):
     configure(webhook(hook, "team", series=["db"]))
-    run(bandwatch, BEFORE, web=30, db=30)
+    others = {f"web{number}": 30 for number in range(10)}
+    run(bandwatch, BEFORE, db=50, **others)
     assert heard(hook) == [("trigger", "overconfident", BEFORE)]
-    run(bandwatch, LAST, web=30, db=covered)
+    run(bandwatch, LAST, **others, **later)
     assert heard(hook) == told
 
 
