@@ -4,6 +4,9 @@ import logging
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
+from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,16 +15,19 @@ import pyarrow as pa
 
 from pipelines.alerts.failures import outage_trackers
 from pipelines.alerts.monthly import alert_on_month
-from pipelines.alerts.tracker import Tracker
+from pipelines.alerts.tracker import Tracker, notify_as_of
 from pipelines.common.background import running_ahead
 from pipelines.common.errors import BandwatchError
 from pipelines.common.files import write_whole
+from pipelines.common.months import month_bounds
 from pipelines.common.redaction import redact
 from pipelines.report.copies import overtaken_months
 from pipelines.report.site import Site
 from pipelines.results.alert_records import Alert
 from pipelines.results.corrections import errors_to_learn_from, has_corrections, keep_corrections, keep_costs
+from pipelines.results.keeping import Attempt, Kept, keep_or_admit, last_kept
 from pipelines.results.ledger import Ledger
+from pipelines.results.lost_rows import settled_events
 from pipelines.results.planning import Results
 from pipelines.results.store import Published, ResultsStore
 from pipelines.review.month import MonthReview
@@ -32,7 +38,7 @@ from pipelines.settings.model import Settings
 from pipelines.snapshots.batches import Batch, Plan, finish_month, release_memory, tally_batches
 from pipelines.snapshots.folder import SnapshotFolder
 from pipelines.snapshots.snapshot import Snapshot, find_snapshot, write_snapshot
-from pipelines.sources.base import Reader
+from pipelines.sources.base import ExpiredError, Reader
 from pipelines.warehouse.labels import read_labels
 from pipelines.warehouse.reader import Warehouse
 from scoring.bands.optional import Warn
@@ -41,7 +47,8 @@ from scoring.planning.corrected import corrected_bands, issue_months
 from scoring.schema.labels import Labels
 from scoring.schema.rules import Rules
 from scoring.schema.scope import MAIN, Scope
-from scoring.schema.sources import BANDS, SOURCES, Source
+from scoring.schema.sources import BANDS, DEMAND, OUTCOMES, PROBABILITIES, SOURCES, Source
+from scoring.schema.tables import Tables
 
 _log = logging.getLogger(__name__)
 
@@ -99,9 +106,15 @@ class Monitor:
         return gather_labels(settings, rows, settings.scoring.group_by)
 
     def pull(self, source: Source, month: str, run_id: str) -> Snapshot:
-        if begun := self._begun.pop((source.name, run_id), None):
-            return begun()
-        return write_snapshot(self.snapshots, source, month, run_id, self.read_month(source, month))
+        try:
+            if begun := self._begun.pop((source.name, run_id), None):
+                return begun()
+            return write_snapshot(self.snapshots, source, month, run_id, self.read_month(source, month))
+        except ExpiredError:
+            if month not in self.store.months():
+                raise
+            # Its rows are gone, and so the stored month will be kept.
+            return write_snapshot(self.snapshots, source, month, run_id, [])
 
     @contextmanager
     def pulling_ahead(self, month: str, run_id: str) -> Iterator[None]:
@@ -126,30 +139,76 @@ class Monitor:
     def tally(self, plan: Plan, batches: Sequence[Batch], warn: Warn = _log.warning) -> Tally:
         return tally_batches(self.snapshots, plan, batches, warn)
 
-    def publish(self, plan: Plan, tallies: Iterable[Tally], warn: Warn = _log.warning) -> Published:
-        """Store the month in one transaction, then its costs and corrections, then prune old snapshots."""
-        tables = finish_month(self.snapshots, plan, tallies, warn)
-        published = self.store.publish(plan.month, tables, plan.fingerprint, plan.rules)
-        del tables
-        release_memory()
-        self._last_review = None
-        try:
-            self.keep_plans(plan.month)
-        except Exception as error:
-            # Whatever went wrong, the verdicts are stored, and their alerts must still go out.
-            warn(redact(f"The corrections and costs of {plan.month} were not stored: {error!r}"))
+    def publish(
+        self,
+        plan: Plan,
+        tallies: Iterable[Tally],
+        warn: Warn = _log.warning,
+        notify: bool | None = None,
+        *,
+        has_options: bool = False,
+        replaces: bool = False,
+    ) -> Published | Kept:
+        """Store the month with its alerts and the deliveries that they owe, all or nothing. Sends nothing."""
+        tables = self._finish(plan, tallies, warn)
+        attempt = Attempt(
+            plan.month, plan.fingerprint, plan.rules, plan.timezone, plan.read_at, has_options, replaces
+        )
         # A worker may have no folder of its own to write to.
         with suppress(BandwatchError):
             note_month(self.settings, plan.month)
-        try:
-            self.snapshots.prune()
-        except BandwatchError as error:
-            warn(str(error))
-        return published
+        with self.tracker.publishing():
+            with self.store.database.transaction() as connection:
+                kept = keep_or_admit(connection, attempt, tables, partial(self._score_by, plan))
+            outcome = kept or self.store.publish(plan.month, tables, plan.fingerprint, plan.rules)
+            del tables
+            release_memory()
+            self._last_review = None
+            if not kept:
+                try:
+                    self.keep_plans(plan.month)
+                except Exception as error:
+                    # Whatever went wrong, the verdicts and their alerts can do without them.
+                    warn(redact(f"The corrections and costs of {plan.month} were not stored: {error!r}"))
+                self.tracker.follow_scores(plan.month, notify)
+            try:
+                self.snapshots.prune()
+            except BandwatchError as error:
+                warn(str(error))
+        return outcome
 
-    def score_and_publish(self, month: str) -> Published:
+    def _finish(self, plan: Plan, tallies: Iterable[Tally], warn: Warn) -> Tables:
+        stated, outcomes = (
+            plan.snapshots[one.name].read(self.snapshots) for one in (PROBABILITIES, OUTCOMES)
+        )
+        return finish_month(self.snapshots, plan, tallies, warn) | {
+            "events": settled_events(stated, outcomes)
+        }
+
+    def _score_by(self, plan: Plan, rules: Rules) -> tuple[str, Tables]:
+        """The fingerprint and the tables of the plan's rows under other rules, without their groups."""
+        bounds, snapshots = month_bounds(plan.month, plan.timezone), dict(plan.snapshots)
+        if self._other_readers or rules.demand_bounds(*bounds) != plan.rules.demand_bounds(*bounds):
+            other = self.scoring_by(rules.model_dump_json())
+            snapshots[DEMAND.name] = other.pull(DEMAND, plan.month, str(uuid.uuid4()))
+        plan = replace(plan, snapshots=snapshots, rules=rules.model_copy(update={"group_by": ()}))
+        return plan.fingerprint, self._finish(plan, self._tallies(plan), _log.warning)
+
+    def _tallies(self, plan: Plan) -> list[Tally]:
+        return [self.tally(plan, plan.batches(self.settings.execution.batch_rows))]
+
+    def score_and_publish(
+        self, month: str, notify: bool | None = None, replaces: bool = False
+    ) -> Published | Kept:
         plan = self.plan(month, str(uuid.uuid4()))
-        return self.publish(plan, [self.tally(plan, plan.batches(self.settings.execution.batch_rows))])
+        return self.publish(plan, self._tallies(plan), notify=notify, replaces=replaces)
+
+    def kept(self, month: str) -> Kept | None:
+        """If the month's last run left it as it was, because rows that it scored are gone."""
+        if not self.store.exists():
+            return None
+        with self.store.database.reading() as connection:
+            return last_kept(connection, month)
 
     def keep_plans(self, month: str, unless_kept: bool = False) -> None:
         """Store a scored month's costs, and then its corrections."""
@@ -202,9 +261,10 @@ class Monitor:
         """Returns how many events were sent. Without `notify`, only the last complete month notifies."""
         return alert_on_month(self.tracker, month, notify, warn, self.review)
 
-    def run(self, month: str, notify: bool | None = None) -> Published:
+    def run(self, month: str, notify: bool | None = None) -> Published | Kept:
         """Every stage in turn, in this process."""
-        published = self.score_and_publish(month)
+        notify = notify_as_of(self.settings, month, notify, datetime.now(UTC))
+        published = self.score_and_publish(month, notify)
         # The report's review can serve the alerts too. If it fails, they get one of their own.
         with suppress(Exception):
             self.review(month, for_charts=True)

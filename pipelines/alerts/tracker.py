@@ -1,6 +1,7 @@
 """Applies the lifecycle to the ledger. A change and the events it owes are one transaction."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, fields, replace
 from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
@@ -25,6 +26,11 @@ def month_notifies(settings: Settings, month: str, notify: bool | None) -> bool:
     return month == last_complete_month(settings.timezone) if notify is None else notify
 
 
+def notify_as_of(settings: Settings, month: str, notify: bool | None, started: datetime) -> bool | None:
+    """A run's `notify`, fixed as it starts, so that it still notifies if the next month ends meanwhile."""
+    return True if notify is None and month == last_complete_month(settings.timezone, started) else notify
+
+
 @dataclass(frozen=True)
 class Tracker:
     """Sends nothing: `pipelines.alerts.delivery` does. `key_suffix` sets a second ledger's keys apart."""
@@ -35,17 +41,27 @@ class Tracker:
 
     def review_scores(self, month: str, notify: bool | None, review_of: Reviewer | None = None) -> None:
         """Bring the alerts in line with the month's stored results. `review_of` may have them at hand."""
-        store = self.ledger.store
-        with self.ledger.lock(), store.database.one_connection():
-            # Read first: if another run publishes meanwhile, its revision is left to be reviewed.
-            revision, alerts = self.ledger.current_revision(month), known_alerts(self.ledger, month)
-            review = review_of(month) if review_of else stored_review(store, month, self.settings, alerts)
-            self._apply(Assessment.of(review), alerts, notify)
-            if month_notifies(self.settings, month, notify):
-                alerts = known_alerts(self.ledger, month)
-                closed = list(give_way(review, alerts, self._occasion(alerts, True)))
-                self._record(closed, closed)
-            self.ledger.mark_reviewed(month, revision or 0)
+        with self.publishing():
+            self.follow_scores(month, notify, review_of)
+
+    @contextmanager
+    def publishing(self) -> Iterator[None]:
+        """One transaction, in which no one else changes results or alerts."""
+        database = self.ledger.store.database
+        self.ledger.store.migrate()
+        with self.ledger.lock(), database.one_connection(), database.transaction("publish"):
+            yield
+
+    def follow_scores(self, month: str, notify: bool | None, review_of: Reviewer | None = None) -> None:
+        """`review_scores`, for whoever is `publishing` already."""
+        store, alerts = self.ledger.store, known_alerts(self.ledger, month)
+        review = review_of(month) if review_of else stored_review(store, month, self.settings, alerts)
+        self._apply(Assessment.of(review), alerts, notify)
+        if month_notifies(self.settings, month, notify):
+            alerts = known_alerts(self.ledger, month)
+            closed = list(give_way(review, alerts, self._occasion(alerts, True)))
+            self._record(closed, closed)
+        self.ledger.mark_reviewed(month, self.ledger.current_revision(month) or 0)
 
     def review_watch(
         self, month: str, findings: Sequence[Finding], ending: Callable[[Alert], Ending | None]

@@ -1,6 +1,7 @@
 """`bandwatch catch-up`: all that the daemon does, once."""
 
 from collections.abc import Callable, Iterator
+from datetime import UTC, datetime
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -47,7 +48,8 @@ def _chores(monitor: "Monitor") -> Iterator[Callable[[], None]]:
     yield partial(report_killed_runs, monitor)
     with sole_turn(monitor.settings) as is_ours:
         if is_ours:
-            yield from (partial(_repair, monitor, month) for month in months_to_keep_up(monitor))
+            started = datetime.now(UTC)
+            yield from (partial(_repair, monitor, month, started) for month in months_to_keep_up(monitor))
             if monitor.settings.watch.enabled:
                 yield lambda: say(watch_or_tell(monitor).headline)
         else:
@@ -55,7 +57,7 @@ def _chores(monitor: "Monitor") -> Iterator[Callable[[], None]]:
     yield partial(_send_pending, monitor)
 
 
-def _repair(monitor: "Monitor", month: str) -> None:
+def _repair(monitor: "Monitor", month: str, started: datetime) -> None:
     from pipelines.alerts.failures import note_failed_check, note_good_check
     from pipelines.alerts.monthly import untaken_warning
     from pipelines.cli.launch import run_months
@@ -70,7 +72,7 @@ def _repair(monitor: "Monitor", month: str) -> None:
         raise
     if found.outcome == "run":
         say(f"Running {month}: {found.reason}.")
-        run_months(monitor, [month], None, repair=found.reason)
+        run_months(monitor, [month], None, repair=found.reason, started=started)
     else:
         say(found.reason)
         note_good_check(monitor.tracker, month)

@@ -19,6 +19,7 @@ from pipelines.orchestration.execution.job import (
     NOTIFY_TAG,
     PARTITION_TAG,
     REASON_TAG,
+    REPLACE_TAG,
     SCORING_TAG,
     TOLD_TAG,
 )
@@ -31,20 +32,21 @@ _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
 
 class Ended(NamedTuple):
-    """`revision` is in words, or None if the month was not scored."""
+    """`revision` is in words, or None if the month was not scored. `kept` is why it was left as it was."""
 
     revision: str | None
+    kept: str | None
     failure: BandwatchError | None
 
 
 @contextmanager
 def month_runner(
-    monitor: Monitor, notify: bool | None, repair: str | None
-) -> Iterator[Callable[[str, str, bool], Ended]]:
+    monitor: Monitor, repair: str | None, replace: bool
+) -> Iterator[Callable[[str, str, bool | None, bool], Ended]]:
     """The caller must tell of failures: the daemon is asked not to."""
     settings = monitor.settings
     tags = {SCORING_TAG: settings.scoring.model_dump_json(exclude_defaults=True)}
-    tags |= {} if notify is None else {NOTIFY_TAG: str(notify).lower()}
+    tags |= {REPLACE_TAG: "true"} if replace else {}
     tags |= {REASON_TAG: repair} if repair else {}
     job = monthly_job(monitor)
 
@@ -64,24 +66,26 @@ def month_runner(
         )
         return dg.execute_job(rebuilt, instance, _QUIET, {**tags, PARTITION_TAG: month})
 
-    def run(month: str, run_id: str, more_follow: bool) -> Ended:
-        result = execute(month, run_id, tags | ({MORE_FOLLOW_TAG: "true"} if more_follow else {}))
+    def run(month: str, run_id: str, notify: bool | None, more_follow: bool) -> Ended:
+        own = {} if notify is None else {NOTIFY_TAG: str(notify).lower()}
+        result = execute(month, run_id, tags | own | ({MORE_FOLLOW_TAG: "true"} if more_follow else {}))
         made = [
             event.step_materialization_data.materialization
             for event in result.get_asset_materialization_events()
         ]
-        revision = next(
-            (str(each.metadata["revision"].value) for each in made if "revision" in each.metadata), None
+        revision, kept = (
+            next((str(each.metadata[name].value) for each in made if name in each.metadata), None)
+            for name in ("revision", "kept")
         )
         if result.success:
-            return Ended(revision, None)
+            return Ended(revision, kept, None)
         instance.add_run_tags(result.run_id, {TOLD_TAG: "true"})
         if any(map(was_stopped, result.all_events)):
-            return Ended(revision, StoppedError(month))
+            return Ended(revision, kept, StoppedError(month))
         outside = BandwatchError(
             f"The run for {month} failed outside its steps. `bandwatch ui` shows its log."
         )
-        return Ended(revision, first_failure(result.get_step_failure_events(), month) or outside)
+        return Ended(revision, kept, first_failure(result.get_step_failure_events(), month) or outside)
 
     with _open_instance(settings) as instance:
         yield run

@@ -4,8 +4,10 @@ import gc
 import uuid
 from collections.abc import Sequence
 from contextlib import nullcontext
+from datetime import UTC, datetime
 
 from pipelines.alerts.failures import note_failed_run
+from pipelines.alerts.tracker import notify_as_of
 from pipelines.cli.terminal import progress_bar, say
 from pipelines.common.errors import StoppedError, UsageError
 from pipelines.common.months import last_complete_month
@@ -16,18 +18,25 @@ from pipelines.upkeep.guard import guarded
 
 
 def run_months(
-    monitor: Monitor, months: Sequence[str], notify: bool | None, repair: str | None = None
+    monitor: Monitor,
+    months: Sequence[str],
+    notify: bool | None,
+    repair: str | None = None,
+    replace: bool = False,
+    started: datetime | None = None,
 ) -> None:
     """Run each month in turn. One that cannot be scored stops the rest; trouble with alerts does not.
 
-    `repair` is the reason for a run that nobody asked for.
+    `repair` is the reason for a run that nobody asked for. `started` is when the months were chosen.
     """
+    started = started or datetime.now(UTC)
+    notifies = {month: notify_as_of(monitor.settings, month, notify, started) for month in months}
     check_runnable(monitor.settings, months)
     failure, run_ids = None, [str(uuid.uuid4()) for _ in months]
     is_here = monitor.settings.execution.executor == "in_process"
     # Whatever ends the loop leaves the last month undone.
     with (
-        guarded(monitor, months[-1], notify),
+        guarded(monitor, months[-1], notifies[months[-1]]),
         # Dagster takes as long to start as three million rows take to come.
         monitor.pulling_ahead(months[0], run_ids[0]) if is_here else nullcontext(),
     ):
@@ -35,19 +44,19 @@ def run_months(
 
         note_month(monitor.settings, months[0])
         with (
-            month_runner(monitor, notify, repair) as run,
+            month_runner(monitor, repair, replace) as run,
             progress_bar("Scoring months", len(months)) as advance,
         ):
             for month, run_id in zip(months, run_ids, strict=True):
-                ended = run(month, run_id, month != months[-1])
+                ended = run(month, run_id, notifies[month], month != months[-1])
                 if ended.revision:
-                    say(f"{month}: revision {ended.revision}")
+                    say(ended.kept or f"{month}: revision {ended.revision}")
                 if isinstance(ended.failure, StoppedError):
                     raise ended.failure
                 if ended.failure:
                     failure = ended.failure
                     if month != months[-1]:
-                        note_failed_run(monitor.tracker, month, failure, notify)
+                        note_failed_run(monitor.tracker, month, failure, notifies[month])
                     if month == months[-1] or not ended.revision:
                         raise failure
                 if month != months[-1]:

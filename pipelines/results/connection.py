@@ -69,7 +69,7 @@ class Database:
     def one_connection(self) -> Iterator[None]:
         """For many short transactions in a row, which would spend most of their time connecting.
 
-        None may be inside another, so take a `lock` before this.
+        One that is inside another becomes part of it, so take a `lock` before this.
         """
         if getattr(_held, "to", None):
             yield
@@ -87,13 +87,18 @@ class Database:
 
     @contextmanager
     def _begin(self, what: str, on_sqlite: str) -> Iterator[sa.Connection]:
-        with database_errors(what, self._url), self._connect() as connection, connection.begin():
-            if self.file:
-                connection.exec_driver_sql(on_sqlite)
-            elif self.schema:
-                quoted = sa.func.quote_ident(self.schema)
-                connection.execute(sa.select(sa.func.set_config("search_path", quoted, True)))
-            yield connection
+        with database_errors(what, self._url), self._connect() as connection:
+            if connection.in_transaction():
+                with connection.begin_nested():
+                    yield connection
+                return
+            with connection.begin():
+                if self.file:
+                    connection.exec_driver_sql(on_sqlite)
+                elif self.schema:
+                    quoted = sa.func.quote_ident(self.schema)
+                    connection.execute(sa.select(sa.func.set_config("search_path", quoted, True)))
+                yield connection
 
     @contextmanager
     def reading(self) -> Iterator[sa.Connection]:

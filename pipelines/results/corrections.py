@@ -1,6 +1,6 @@
 """Keeps corrections and costs in the store, and finds the errors that bands are corrected from.
 
-They are written after the month's verdicts, in transactions of their own, so that they can never cost those.
+Each is a transaction of its own within the month's, so that its failure does not undo the verdicts.
 """
 
 from collections.abc import Mapping, Sequence

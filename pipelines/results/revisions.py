@@ -36,8 +36,6 @@ SQL_TABLES = (
 _ROWS_PER_INSERT = 20_000
 _ROWS_PER_GROUP = 250_000
 _SMALL_BYTES = 50_000
-# Release 1.0 read these from the same counts without allowing for ties, ceilings or period lengths.
-_REJUDGED = ("evidence", "findings", "hot_spot")
 _WITH_MISSING = {pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}
 
 REVISIONS = sa.table(
@@ -77,6 +75,18 @@ def current_rules(connection: sa.Connection, until: str | None = None) -> dict[s
 def rules_of(connection: sa.Connection, month: str, revision: int) -> Rules:
     settings = sa.select(REVISIONS.c.settings).filter_by(month=month, revision=revision)
     return _stored_rules(month, connection.scalar(settings))
+
+
+def same_rules(one: Rules, other: Rules) -> bool:
+    """As they would be stored, where a date comes back as its midnight."""
+    first, second = (Rules.model_validate_json(each.model_dump_json()) for each in (one, other))
+    return first == second
+
+
+def read_events(connection: sa.Connection, month: str, revision: int) -> pd.DataFrame:
+    """What `lost_rows.settled_events` found. Releases up to 1.1 did not store it."""
+    rows = _stored(connection, "events", month, revision)
+    return pd.DataFrame(columns=["agent", "event"], dtype="str") if rows is None else rows.to_pandas()
 
 
 def read_table(
@@ -195,7 +205,8 @@ def write_tables(connection: sa.Connection, month: str, revision: int, tables: T
     """Store some tables of the month's current revision, in place of any it had."""
 
     def encoded(name: str) -> bytes:
-        return to_parquet(name, tables[name]) if len(tables[name]) else _empty_parquet(name)
+        is_empty = tables[name].empty and name != "events"
+        return _empty_parquet(name) if is_empty else to_parquet(name, tables[name])
 
     key = {"month": month, "revision": revision}
     with ThreadPoolExecutor(1) as background:
@@ -245,34 +256,21 @@ def replace_sql_rows(
         raise sa.exc.DBAPIError.instance(None, None, error, connection.dialect.loaded_dbapi.Error) from None
 
 
-def left_to_store(connection: sa.Connection, month: str, revision: int, tables: Tables) -> Tables | None:
-    """None if the revision's results differ from `tables`. Else the tables that it lacks, or lacks columns
-    of, because an earlier release stored it or an optional table failed.
-    """
-    from scoring.bands.slices import lone_hours
-
-    lacking = {}
-    for name, frame in tables.items():
-        rows = _stored(connection, name, month, revision)
-        # A note is advice, and rewording it changes no result.
-        if rows and "note" in frame and not rows["note"].to_pandas().equals(frame["note"]):
-            rows = rows.drop_columns("note")
-        # Release 1.0 stored these too, and they say nothing that the scorecard does not.
-        if rows and name == "slices":
-            rows = rows.filter(~lone_hours(rows.to_pandas()).to_numpy())
-        if rows is None or not set(frame) <= set(rows.column_names):
-            lacking[name] = frame
-        if rows and name in lacking:
-            rows = rows.drop_columns([column for column in _REJUDGED if column in rows.column_names])
-        if rows is not None and not _same_rows(name, rows, frame):
-            return None
-    return lacking
+def has_results(connection: sa.Connection, month: str, revision: int, tables: Tables) -> bool:
+    """Whether the revision holds all of `tables`. It may have more, if an optional one has failed now."""
+    # The events are no result: they follow from the rows, as the fingerprint does.
+    return all(
+        (rows := _stored(connection, name, month, revision)) is not None and _same_rows(name, rows, frame)
+        for name, frame in tables.items()
+        if name != "events"
+    )
 
 
 def _same_rows(name: str, rows: pa.Table, frame: pd.DataFrame) -> bool:
     """Sums of floats may differ in their last digits, as when the batch size has changed."""
     stored, frame = conform(name, rows.to_pandas(use_threads=False)), unpacked(name, frame)
-    shared = {column: kind for column, kind in columns_of(name).items() if column in rows.column_names}
+    # A note is advice, and rewording it changes no result.
+    shared = {column: kind for column, kind in columns_of(name).items() if column != "note"}
     floats = [column for column, kind in shared.items() if kind == NUMBER]
     exact = [column for column in shared if column not in floats]
     return stored[exact].equals(frame[exact]) and np.allclose(

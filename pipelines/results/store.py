@@ -1,6 +1,5 @@
 """The results store: publishes a month whole, and reads results back."""
 
-import json
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from importlib.metadata import version
@@ -18,10 +17,11 @@ from pipelines.results.revisions import (
     clear_sql_rows,
     current_revisions,
     current_rules,
+    has_results,
     is_intact,
-    left_to_store,
     read_table,
     rules_of,
+    same_rules,
     write_tables,
 )
 from pipelines.settings.model import ResultsSettings
@@ -93,7 +93,10 @@ class ResultsStore:
             )
 
     def publish(self, month: str, tables: Tables, fingerprint: str, rules: Rules) -> Published:
-        """Make `tables` the month's current revision, with the trends that follow, all or nothing."""
+        """Make `tables` the month's current revision, with the trends that follow, all or nothing.
+
+        A revision never changes: other rows, settings or results make a new one.
+        """
         # Reading results need not wait for SciPy.
         from pipelines.results.across_months import update_from
 
@@ -111,13 +114,9 @@ class ResultsStore:
                 before
                 and before.fingerprint == fingerprint
                 and is_intact(connection, month, revision)
-                # Both as read from JSON, where a date comes back as its midnight and defaults are filled in.
-                and Rules(**json.loads(before.settings)) == Rules(**json.loads(source["settings"]))
-                and (lacking := left_to_store(connection, month, revision, tables)) is not None
+                and same_rules(rules_of(connection, month, revision), rules)
+                and has_results(connection, month, revision, tables)
             ):
-                if lacking:
-                    write_tables(connection, month, revision, lacking)
-                    update_from(connection, month, tables, current, self.timezone)
                 return Published(revision, changed=False)
             current[month] = revision + 1
             made = {

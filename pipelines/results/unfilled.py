@@ -37,7 +37,7 @@ def left_out_notes(store: ResultsStore, months: Sequence[str]) -> list[str]:
         if lacking and _SINCE_1_1 in names:
             notes.append(
                 f"{month} was stored without its {listed(lacking, len(lacking))}, which failed. The verdicts "
-                "stand. The run's log has the cause, and running the month again fills them in."
+                "stand. The run's log has the cause, and running the month again stores them."
             )
     return notes
 
@@ -55,6 +55,6 @@ def _stored(store: ResultsStore, first: str, last: str) -> dict[str, set[str]]:
 def how_to_fill(months: Sequence[str]) -> str:
     return (
         f"Release 1.0 scored {listed(months, 6)}, and stored nothing for corrections, idle capacity, costs, "
-        "gaps or a pooled ranking. If the warehouse still has all those rows, "
-        f"`bandwatch run --from {months[0]} --to {months[-1]}` fills them in."
+        "gaps or a pooled ranking. Where the warehouse still has the rows, "
+        f"`bandwatch run --from {months[0]} --to {months[-1]}` adds them in a new revision."
     )

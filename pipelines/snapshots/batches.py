@@ -40,6 +40,10 @@ class Plan:
     labels: Labels = NO_LABELS
 
     @property
+    def read_at(self) -> float:
+        return min(snapshot.read_at for snapshot in self.snapshots.values())
+
+    @property
     def fingerprint(self) -> str:
         return fingerprint(snapshot.digest for snapshot in self.snapshots.values())
 

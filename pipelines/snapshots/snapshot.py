@@ -27,6 +27,7 @@ _ROWS_PER_WRITE = 500_000
 # A bucket's rows wait until there are this many. Each row group repeats its names, and adds to the footer.
 _ROWS_PER_GROUP = 16_000
 _CONTENTS = "bandwatch"
+_STAMP = "%Y%m%dT%H%M%S%f"
 # Trying to compress these would add half to the time that Parquet takes to write a snapshot.
 _SELDOM_REPEAT = ("low", "high")
 
@@ -38,6 +39,11 @@ class Snapshot:
     name: str
     digest: Digest
     row_groups: list[tuple[int, int]]
+
+    @property
+    def read_at(self) -> float:
+        """When the reading of its rows began, in seconds since 1970."""
+        return datetime.strptime(self.name.split("-")[2], _STAMP).replace(tzinfo=UTC).timestamp()
 
     def footer(self, folder: SnapshotFolder) -> pq.FileMetaData:
         with folder.reading(self.name) as file:
@@ -59,7 +65,7 @@ class Snapshot:
 def write_snapshot(
     folder: SnapshotFolder, source: Source, month: str, run_id: str, chunks: Iterable[pa.Table]
 ) -> Snapshot:
-    name = f"{month}/{source.name}-{datetime.now(UTC):%Y%m%dT%H%M%S%f}-{run_id}.parquet"
+    name = f"{month}/{source.name}-{datetime.now(UTC):{_STAMP}}-{run_id}.parquet"
     snapshot, census = Snapshot(name, Digest(), []), Census(month)
     waiting: dict[int, list[pa.Table]] = defaultdict(list)
     with (

@@ -50,12 +50,3 @@ def test_one_that_fails_pages_nobody(bandwatch, hook):
     write_settings(Deployment(channels=[webhook(hook)]))
     assert "does not exist" in bandwatch("run", "--dry-run", status=1).stderr
     assert heard(hook) == [] and not Path(".bandwatch").exists()
-
-
-@pytest.mark.slow
-def test_a_run_warns_first_if_its_options_differ_from_the_settings(bandwatch, events_in_memory):
-    write_settings(Deployment(scoring={"tolerance_pct": 3}))
-    load(bandwatch, {LAST: FINE})
-    warning = bandwatch("run", "--min-lead", "30d", "--tolerance-pct", 3).stderr.splitlines()[0]
-    assert "another min_lead than the settings" in warning
-    assert f"replace the production results of {LAST}" in warning and "--dry-run" in warning

@@ -81,7 +81,7 @@ MID_SNAPSHOT = Pause("pyarrow.parquet:ParquetWriter", "write_table")
 BETWEEN_STEPS = Pause("dagster._core.execution.plan.active:ActiveExecution", "verify_complete", call=6)
 MID_SCORING = Pause("pipelines.monitor:Monitor", "tally")
 MID_PUBLISH = Pause("pipelines.results.store", "write_tables")
-AFTER_COMMIT = Pause("pipelines.results.store:ResultsStore", "publish")
+AFTER_COMMIT = Pause("pipelines.monitor:Monitor", "publish")
 
 
 def _main(folder, notes, environment, arguments, faults):

@@ -30,7 +30,9 @@ def test_a_released_store_opens_whole_and_goes_on(archive, bandwatch, events_in_
         assert show("--month", "2026-01", "--revision", "1")[0]["covered"] == 12
 
         # The same rows are still known to be the same, and what was sent is not sent again.
-        assert "unchanged" in bandwatch("run", "--month", "2026-02", "--notify").stderr
+        bandwatch("run", "--month", "2026-02", "--notify")
+        revisions = shown(bandwatch, "revisions --month 2026-02")
+        assert len({revision["fingerprint"] for revision in revisions}) == 1
         assert receiver.events == []
 
         bandwatch("load", write_bands("2026-03", 10))

@@ -13,7 +13,7 @@ from pipelines.upkeep.diagnosis import diagnose
 from tests.release.installations import ARCHIVES, MONTHS
 
 pytestmark = pytest.mark.slow
-HOW_TO_FILL = "`bandwatch run --from 2026-09 --to 2026-11` fills them in"
+HOW_TO_FILL = "`bandwatch run --from 2026-09 --to 2026-11` adds them in a new revision"
 
 
 @pytest.fixture
@@ -46,7 +46,8 @@ def test_the_first_release_is_taken_over(seen, bandwatch, hook, other_hook):
     assert [diagnose(monitor, month).outcome for month in MONTHS] == ["leave", "leave", "run"]
     for month in MONTHS:
         monitor.run(month, notify=month == MONTHS[-1])
-    assert show("revisions") == seen["shown"]["revisions"]
+    stored = [row | {"current": False} for row in seen["shown"]["revisions"]]
+    assert [row for row in show("revisions") if not row["current"]] == stored
     filled = bandwatch("show", "corrections")
     assert "narrow" in filled.stdout and "Release 1.0" not in filled.stderr
 

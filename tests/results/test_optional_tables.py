@@ -25,7 +25,7 @@ def out_of_memory(*_):
         ("scoring.bands.merging.worst_traces", {"leads": ["1d"]}, "its traces, which"),
     ],
 )
-def test_the_verdicts_are_stored_and_sent_and_a_second_run_fills_the_rest_in(
+def test_the_verdicts_are_stored_and_sent_and_a_second_run_stores_the_rest(
     hook, monkeypatch, caplog, broken, scoring, lacking
 ):
     site = Deployment(channels=[webhook(hook)], scoring=scoring)
@@ -40,7 +40,7 @@ def test_the_verdicts_are_stored_and_sent_and_a_second_run_fills_the_rest_in(
     assert lacking in note and lacking in site.monitor.report_path(LAST).read_text(encoding="utf-8")
     assert ("cannot learn" in (unfilled_note(site.store, [LAST], True) or "")) == ("errors" in lacking)
 
-    assert site.monitor.score_and_publish(LAST) == (1, False)
+    assert site.monitor.score_and_publish(LAST) == (2, True)
     assert list(site.store.read("leaderboard")["agent"]) == ["disk", "cpu"]
     assert list(site.store.read("corrections")["agent"]) == ["cpu", "disk"]
     assert left_out_notes(site.store, [LAST]) == []

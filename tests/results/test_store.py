@@ -101,7 +101,7 @@ def test_only_a_change_adds_a_revision_and_the_earlier_one_is_kept(store):
 
 
 @pytest.mark.slow
-def test_what_an_earlier_release_did_not_store_is_filled_in_within_the_revision(store):
+def test_what_an_earlier_release_did_not_store_comes_in_a_new_revision(store):
     tables = scored(month_rows("2026-03", {"a": 9}))
     earlier = {name: tables[name] for name in MONTH_TABLES if name != "traces"}
     store.publish(
@@ -110,9 +110,11 @@ def test_what_an_earlier_release_did_not_store_is_filled_in_within_the_revision(
     query(store, "UPDATE revisions SET settings = '{}'")
     assert (len(store.read("traces")), store.read("rows")["count"].isna().all()) == (0, True)
 
-    assert publish(store, "2026-03", {"a": 9}, fingerprint="rows") == (1, False)
+    assert publish(store, "2026-03", {"a": 9}, fingerprint="rows") == (2, True)
     assert (len(store.read("traces")), store.read("rows")["count"].tolist()) == (20, [20])
-    assert store.read("rows")["note"].isna().all()
+    assert store.read("traces", revision=1).empty and store.read("rows", revision=1)["note"].tolist() == [
+        "old"
+    ]
 
 
 @pytest.mark.slow

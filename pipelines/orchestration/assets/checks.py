@@ -3,10 +3,13 @@
 import re
 import warnings
 from collections.abc import Iterator
+from typing import Any
 
 import dagster as dg
 
 from pipelines.common.wording import printable, short_names
+from pipelines.monitor import Monitor
+from pipelines.orchestration.assets.downstream import refresh_unselected
 from pipelines.orchestration.execution.failures import clean_failures
 from pipelines.orchestration.execution.job import RETRY
 from pipelines.orchestration.namespace import Namespace
@@ -24,10 +27,10 @@ _DESCRIPTIONS = {
 }
 _MARKUP = re.compile(r"[`*\[<&$~\\@\n]|\b_|_\b|://|www\.")
 _MOST_NAMES = 10
+CHECKS_STEP = "scorecard_checks"
 
 
 def check_definitions(names: Namespace) -> dg.Definitions:
-    monitor = names.monitor
     with warnings.catch_warnings():
         # Checks per partition are a preview in Dagster, whose version is pinned.
         warnings.simplefilter("ignore", dg.PreviewWarning)
@@ -38,21 +41,31 @@ def check_definitions(names: Namespace) -> dg.Definitions:
             for name, description in _DESCRIPTIONS.items()
         ]
 
-        @dg.multi_asset_check(
-            name=names.name("scorecard_checks"), specs=specs, can_subset=True, retry_policy=RETRY
-        )
-        def scorecard_checks(context: dg.AssetCheckExecutionContext) -> Iterator[dg.AssetCheckResult]:
-            with clean_failures():
-                # The UI's "Execute all" button names no month.
-                month = context.partition_key if context.has_partition_key else latest_month(monitor.store)
-                review = monitor.review(month)
-            selected = {key.name for key in context.selected_asset_check_keys}
-            if _OVERCONFIDENCE in selected:
-                yield _overconfidence(review)
-            if _DATA_QUALITY in selected:
-                yield _data_quality(review)
+        @dg.multi_asset_check(name=names.name(CHECKS_STEP), specs=specs, can_subset=True, retry_policy=RETRY)
+        def scorecard_checks(context: dg.AssetCheckExecutionContext) -> Iterator[Any]:
+            # After the checks, which a dead channel would otherwise keep from running.
+            what_follows = refresh_unselected(names, context.op_execution_context)
+            try:
+                yield from _results(names.monitor, context)
+            except Exception:
+                yield from what_follows
+                raise
+            yield from what_follows
 
     return dg.Definitions(asset_checks=[scorecard_checks])
+
+
+def _results(monitor: Monitor, context: dg.AssetCheckExecutionContext) -> Iterator[dg.AssetCheckResult]:
+    with clean_failures():
+        # The UI's "Execute all" button names no month.
+        review = monitor.review(
+            context.partition_key if context.has_partition_key else latest_month(monitor.store)
+        )
+    selected = {key.name for key in context.selected_asset_check_keys}
+    if _OVERCONFIDENCE in selected:
+        yield _overconfidence(review)
+    if _DATA_QUALITY in selected:
+        yield _data_quality(review)
 
 
 def _overconfidence(review: MonthReview) -> dg.AssetCheckResult:

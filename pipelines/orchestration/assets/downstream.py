@@ -12,7 +12,7 @@ from pipelines.common.errors import BandwatchError, UndeliveredError
 from pipelines.common.links import ALERTS_PATH, page_path
 from pipelines.monitor import Monitor
 from pipelines.orchestration.execution.failures import clean_failures, metadata_or_warning
-from pipelines.orchestration.execution.job import notify_choice
+from pipelines.orchestration.execution.job import notify_of_run
 from pipelines.orchestration.internals import selected_assets
 from pipelines.orchestration.namespace import Namespace
 from pipelines.orchestration.ui.columns import column_schema
@@ -73,7 +73,7 @@ def _report(monitor: Monitor, context: dg.OpExecutionContext) -> Metadata:
 
 def _alerts(monitor: Monitor, context: dg.OpExecutionContext) -> Metadata:
     """One alert per kind, agent and month, with its delivery. Only the last complete month notifies."""
-    month, notify = context.partition_key, notify_choice(context.run.tags)
+    month, notify = context.partition_key, notify_of_run(monitor.settings, context)
     sent = monitor.alert(month, notify, context.log.warning)
     notifies = month_notifies(monitor.settings, month, notify)
     return {**_ledger_metadata(monitor, month), "events_sent": sent, "notifies": notifies}
@@ -137,10 +137,10 @@ def downstream_definitions(names: Namespace) -> dg.Definitions:
 def refresh_unselected(
     names: Namespace, context: dg.OpExecutionContext
 ) -> Iterator[dg.AssetMaterialization | dg.AssetObservation]:
-    """Materialize on `scorecards` runs that asset alone, yet the month's alerts must follow its results."""
-    failures = []
+    """Materialize on `scorecards` runs that asset alone, yet its alerts must be sent and its report made."""
+    failures, selected = [], selected_assets(context)
     for asset in _ASSETS:
-        if names.key(asset.name) not in selected_assets(context):
+        if names.key("scorecards") in selected and names.key(asset.name) not in selected:
             try:
                 yield from _events(asset, names, context)
             except Exception as error:

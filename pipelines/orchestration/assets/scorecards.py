@@ -5,13 +5,16 @@ from collections.abc import Iterator
 import dagster as dg
 
 from pipelines.common.errors import BandwatchError
+from pipelines.orchestration.assets.checks import CHECKS_STEP
 from pipelines.orchestration.assets.downstream import refresh_unselected
 from pipelines.orchestration.execution.failures import clean_failures, metadata_or_warning
-from pipelines.orchestration.execution.job import REASON_TAG, RETRY, SCORING_TAG
+from pipelines.orchestration.execution.job import REASON_TAG, REPLACE_TAG, RETRY, SCORING_TAG, notify_of_run
 from pipelines.orchestration.execution.step_storage import StepStorage
 from pipelines.orchestration.namespace import Namespace
 from pipelines.orchestration.ui.columns import column_schema
 from pipelines.orchestration.ui.metadata import scorecard_metadata
+from pipelines.results.keeping import Kept
+from pipelines.results.revisions import same_rules
 from pipelines.snapshots.batches import Batch, Plan
 from scoring.schema.sources import SOURCES
 
@@ -51,19 +54,39 @@ def scoring_definitions(names: Namespace) -> dg.Definitions:
     def publish(
         context: dg.OpExecutionContext, plan: Plan, tallies: list[str]
     ) -> Iterator[dg.Output | dg.AssetMaterialization | dg.AssetObservation]:
-        """Merges the tallies, and stores the month in one transaction."""
+        """Merges the tallies, and stores the month with its alerts in one transaction."""
         with clean_failures():
             # A broker hands out a lost task again much later, when newer results may be in.
             if (run := context.instance.get_run_by_id(context.run.run_id)) and run.is_finished:
                 raise BandwatchError("This run has ended, so its results are not stored.")
             loaded = map(monitor.snapshots.load_step, sorted(tallies))
-            published = monitor.publish(plan, loaded, context.log.warning)
-        metadata = metadata_or_warning(
-            context, lambda: scorecard_metadata(monitor.review(plan.month, for_charts=True))
-        )
-        revision = f"{published.revision}" + ("" if published.changed else " (unchanged)")
-        yield dg.Output(None, metadata={**metadata, "revision": revision})
-        yield from refresh_unselected(names, context)
+            outcome = monitor.publish(
+                plan,
+                loaded,
+                context.log.warning,
+                notify_of_run(names.settings, context),
+                # The command has checked its own options, but a run that is executed again inherits them.
+                has_options=bool(context.run.parent_run_id)
+                and not same_rules(plan.rules, names.settings.scoring),
+                replaces=context.run.tags.get(REPLACE_TAG, "").lower() == "true",
+            )
+        if isinstance(outcome, Kept):
+            metadata = {"revision": f"{outcome.revision} (kept)", "kept": outcome.reason}
+            context.log.warning(f"{outcome.reason} In the UI, the run tag {REPLACE_TAG}=true is --replace.")
+        else:
+            metadata = {"revision": f"{outcome.revision}" + ("" if outcome.changed else " (unchanged)")}
+        try:
+            metadata = (
+                metadata_or_warning(
+                    context, lambda: scorecard_metadata(monitor.review(plan.month, for_charts=True))
+                )
+                | metadata
+            )
+        finally:
+            # The month is stored, and the UI must say so even if the run is terminated now.
+            yield dg.Output(None, metadata=metadata)
+        if not context.job_def.has_node_named(names.name(CHECKS_STEP)):
+            yield from refresh_unselected(names, context)
 
     @dg.graph_asset(
         key=names.key("scorecards"),

@@ -2,10 +2,12 @@
 
 import sys
 from collections.abc import Mapping
+from datetime import UTC, datetime
 from typing import Any
 
 import dagster as dg
 
+from pipelines.alerts.tracker import notify_as_of
 from pipelines.settings.first_month import first_month
 from pipelines.settings.model import Settings
 
@@ -13,6 +15,8 @@ MONTHLY_JOB = "monthly"
 PARTITION_TAG = "dagster/partition"
 # "true" or "false". Without it, only the last complete month notifies.
 NOTIFY_TAG = "bandwatch/notify"
+# "true" publishes though rows are gone, or the scoring tag differs from the stored month's settings.
+REPLACE_TAG = "bandwatch/replace"
 # On each run of a range of months but the last.
 MORE_FOLLOW_TAG = "bandwatch/more_follow"
 # The `[scoring]` settings as JSON, for a run that was given other ones than the file's.
@@ -30,6 +34,13 @@ Job = Any
 def notify_choice(run_tags: Mapping[str, str]) -> bool | None:
     """What the run was told: to notify, not to, or nothing."""
     return {"true": True, "false": False}.get(run_tags.get(NOTIFY_TAG, "").lower())
+
+
+def notify_of_run(settings: Settings, context: dg.OpExecutionContext) -> bool | None:
+    """The same in each of the run's steps, however long it waited or took."""
+    record = context.instance.get_run_record_by_id(context.run.run_id)
+    started = record.create_timestamp if record else datetime.now(UTC)
+    return notify_as_of(settings, context.partition_key, notify_choice(context.run.tags), started)
 
 
 class _Retry(dg.RetryPolicy):
