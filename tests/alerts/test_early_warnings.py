@@ -167,6 +167,17 @@ def test_a_warning_that_no_watch_follows_up_ends_with_a_good_verdict(site, hook)
     assert heard(hook) == [("resolve", WARNING)]
 
 
+def test_a_good_verdict_does_not_end_a_warning_from_the_months_last_days(site, hook):
+    last_days = days(-3, 0, NEXT)
+    before = rows(day(1), day(-4, NEXT))["realised_demand"]
+    site.load(rows(day(1), day(0, NEXT), last_days))
+    site.load({"realised_demand": before.assign(actual=12 + before.index % 5)}, only=["realised_demand"])
+    site.look(day(-1, NEXT))
+    assert heard(hook) == [("trigger", WARNING)]
+    site.score(LAST)
+    assert (site.states(), site.states("early_warning")) == ({}, {f"{LAST}/cpu/1": "open"})
+
+
 def test_a_break_after_a_weak_verdict_is_another_fault(site, hook):
     site.load(rows(day(1, BEFORE), day(14), [day(5, BEFORE), day(20, BEFORE), *days(10, 14)]))
     site.score(BEFORE, notify=True)

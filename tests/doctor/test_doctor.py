@@ -42,7 +42,7 @@ def test_a_healthy_set_up_is_described_and_left_untouched(database, doctor, band
     monkeypatch.setattr(row_stream, "CHUNK_ROWS", 7)
     report = doctor(database, bands() + bands(agent="b"), demand(DAYS[1:]), status=0)
     assert "ok       pairing: 38 of 40 (95%) bands find an actual." in report
-    assert "The daily watch is off" in report
+    assert "The month so far is read each day at 08:00." in report
     assert "agent, series: text; period: time with offset; target_pct, low, high: number" in report
     assert "warning  channels: No channel is configured" in report
     assert "s3cret" not in report

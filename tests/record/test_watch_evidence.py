@@ -77,12 +77,10 @@ def test_days_whose_actuals_are_still_arriving_are_not_judged(bandwatch, hook):
 
 
 def test_a_week_that_is_still_adding_up_is_not_judged(bandwatch, hook):
-    configure(hook, scoring={"aggregate": "sum"})
-    days = pd.date_range("2026-03-02", "2026-03-18")
-    pd.DataFrame({"series": "web", "period": days, "actual": 10 + days.day % 2}).to_csv("d.csv", index=False)
-    bands = {"agent": "cpu", "series": "web", "period": days[::7], "target_pct": 90, "low": 65, "high": 80}
-    pd.DataFrame(bands).to_csv("b.csv", index=False)
-    bandwatch("load", "b.csv", "d.csv")
+    configure(hook)
+    mondays = pd.date_range("2026-03-02", periods=3, freq="7D")
+    band = {"agent": "cpu", "series": "web", "target_pct": 90, "low": 65, "high": 80}
+    load(bandwatch, pd.DataFrame({"period": mondays, "actual": [70, 73, 31], **band}))
     for as_of, weeks in [("2026-03-14", 1), ("2026-03-15", 2), ("2026-03-18", 2)]:
         row = look(bandwatch, "--as-of", as_of)
         assert (row["periods"], row["covered"]) == (weeks, weeks)
