@@ -101,9 +101,19 @@ class Monitor:
         settings, rows = self.settings, read_labels(self.settings.warehouse, self.settings.timezone, month)
         for reader in self._other_readers:
             lacking = set(settings.labels_in_use) - {*gather_labels(settings, rows).names}
-            if lacking and (found := reader.read_labels(month)) is not None:
+            if lacking and (found := self._labels_from(reader, month)) is not None:
                 rows = pd.concat([rows, found.filter(["series", *lacking])])
         return gather_labels(settings, rows, settings.scoring.group_by)
+
+    def _labels_from(self, reader: Reader, month: str) -> pd.DataFrame | None:
+        """A stored month that has expired there keeps the labels that it had."""
+        try:
+            return reader.read_labels(month)
+        except ExpiredError:
+            if month not in self.store.months():
+                raise
+            stored = self.store.read("labels", [month])
+            return stored.pivot(index="series", columns="label", values="value").reset_index()
 
     def pull(self, source: Source, month: str, run_id: str) -> Snapshot:
         try:

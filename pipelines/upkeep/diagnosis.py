@@ -83,26 +83,32 @@ def alerts_are_behind(monitor: Monitor, month: str) -> bool:
 
 
 def _recheck(monitor: Monitor, month: str) -> Diagnosis:
-    revision = monitor.store.revisions([month]).iloc[-1]
-    if monitor.store.is_damaged(month):
+    revision, kept = monitor.store.revisions([month]).iloc[-1], monitor.kept(month)
+    is_damaged = monitor.store.is_damaged(month)
+    if is_damaged and not kept:
         if not _has_forecasts(monitor, month):
             raise DamagedMonthError(month)
         return Diagnosis("run", "its stored results are damaged", f"{revision['revision']}:damaged")
     try:
         fingerprint = current_fingerprint(monitor.scoring_by(revision["settings"]), month)
     except ExpiredError:
-        return Diagnosis("leave", f"{month} is past the retention of its source; its results are kept.")
-    state = f"{revision['revision']}:{fingerprint}"
-    if fingerprint != revision["fingerprint"]:
+        fingerprint = None
+    state, why_left = f"{revision['revision']}:{fingerprint}", f"{month} is unchanged."
+    if fingerprint is None:
+        why_left = f"{month} is past the retention of its source; its results are kept."
+    elif kept and fingerprint == kept.fingerprint:
+        why_left = kept.reason
+    elif kept or fingerprint != revision["fingerprint"]:
         if _has_forecasts(monitor, month):
             return Diagnosis("run", "its source rows changed", state)
-        # More likely the warehouse's retention than a correction.
-        return Diagnosis("leave", f"{month} has no forecasts in the warehouse; its results are kept.")
-    if month == monitor.store.months()[-1] and _labels_changed(monitor, month):
+        why_left = f"{month} has no forecasts in the warehouse; its results are kept."
+    elif month == monitor.store.months()[-1] and _labels_changed(monitor, month):
         return Diagnosis("run", "its labels changed", state)
+    if is_damaged:
+        raise BandwatchError(f"Its stored results are damaged, and no run can mend them. {why_left}")
     if alerts_are_behind(monitor, month):
         return Diagnosis("run", "its alerts are behind its results", state)
-    return Diagnosis("leave", f"{month} is unchanged.")
+    return Diagnosis("leave", why_left)
 
 
 def _labels_changed(monitor: Monitor, month: str) -> bool:

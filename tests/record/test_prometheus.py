@@ -5,11 +5,15 @@ import json
 import pandas as pd
 import pytest
 
-from tests.alerts.deployment import Deployment, write_settings
+from tests.alerts.deployment import LAST, Deployment, heard, webhook, write_settings
 from tests.support.http import Answer
 from tests.support.prometheus import prometheus
 
 ZONE = "Europe/Brussels"
+
+
+def answer(data):
+    return Answer(body=json.dumps({"status": "success", "data": data}))
 
 
 def score_days(bandwatch, month, high, status=0):
@@ -27,9 +31,6 @@ def deploy(bandwatch, url, query, **values):
 
 
 def test_labels_that_outlive_their_samples_do_not_pass_for_data(hook, bandwatch):
-    def answer(data):
-        return Answer(body=json.dumps({"status": "success", "data": data}))
-
     # As VictoriaMetrics answers for days that have expired: no samples, and their labels all the same.
     hook.default = answer({"resultType": "matrix", "result": []})
     hook.script.extend([hook.default, answer(["cores", "up"])])
@@ -52,3 +53,31 @@ def test_a_window_of_one_day_follows_the_clocks(bandwatch, tmp_path):
         deploy(bandwatch, url, "max_over_time(cores[1d])", timezone=ZONE)
         [card] = json.loads(score_days(bandwatch, "2023-10", 10).stdout)
     assert (card["periods"], card["covered"]) == (31, 30)
+
+
+@pytest.mark.slow
+def test_a_stored_month_that_has_expired_is_kept_with_its_teams(
+    bandwatch, tmp_path, hook, other_hook, events_in_memory
+):
+    hours = pd.date_range(f"{LAST}-01 00:30", periods=31 * 24, freq="h", tz="UTC")
+    days = pd.date_range(f"{LAST}-01", periods=28).date
+    bands = {"agent": "cpu", "series": "web", "period": days, "target_pct": 90, "low": 0, "high": 12}
+    pd.DataFrame(bands).to_csv("bands.csv", index=False)
+    bandwatch("load", "bands.csv")
+
+    def read_from(url):
+        source = {"url": url, "query": "max_over_time(cores[1d])", "step": "1d", "series": "{cluster}"}
+        values = {"scoring": {"group_by": ["team"]}, "watch": {"enabled": False}, "channels": [webhook(hook)]}
+        write_settings(Deployment(prometheus=source, schedule={"day": 1, "hour": 0}, **values))
+
+    with prometheus(tmp_path, {'cores{cluster="web",team="shop"}': pd.Series(hours.day + 0.5, hours)}) as url:
+        read_from(url)
+        bandwatch("run")
+    assert ("trigger", f"overconfident/{LAST}/cpu/1") in heard(hook)
+
+    other_hook.default = answer({"resultType": "matrix", "result": []})
+    read_from(other_hook.url)
+    assert f"{LAST} keeps revision 1" in bandwatch("run").stderr
+    assert f"{LAST} is past the retention" in bandwatch("catch-up").stderr
+    [card] = json.loads(bandwatch("show", "--by", "team", "--format", "json").stdout)
+    assert (card["group"], card["covered"], card["periods"], heard(hook)) == ("shop", 11, 28, [])

@@ -1,6 +1,9 @@
 """With nobody watching, whatever is wrong is told once, and a month is run only while a run can help."""
 
 import json
+import sqlite3
+from contextlib import closing
+from pathlib import Path
 
 import dagster as dg
 import pandas as pd
@@ -8,7 +11,15 @@ import pytest
 
 from pipelines.common.months import add_months
 from pipelines.orchestration.assembly import build_definitions
-from tests.alerts.deployment import BAD, LAST, Deployment, heard, load, webhook, write_settings
+from tests.alerts.deployment import (
+    BAD,
+    LAST,
+    Deployment,
+    heard,
+    load,
+    webhook,
+    write_settings,
+)
 from tests.support.http import Answer
 from tests.support.sensors import Ticks
 
@@ -101,3 +112,94 @@ def test_the_sensor_tells_of_a_warehouse_that_cannot_be_read_before_any_month(
     repair()
     Ticks(definitions, instance, "pending_alerts")()
     assert heard(hook) == [("resolve", f"run_failed/{LAST}/1")]
+
+
+def load_two_series(bandwatch):
+    """Of 28 days, `web` misses the first 23 and `db` none: 33 of 56 are covered."""
+    days = pd.DataFrame({"period": pd.date_range(f"{LAST}-01", periods=28), "number": range(28)})
+    web = days.assign(series="web", actual=41 + days["number"] * 7 % 19 + 30 * (days["number"] < 23))
+    rows = pd.concat([web, days.assign(series="db", actual=41 + days["number"] * 5 % 19)])
+    rows.drop(columns="number").assign(agent="cpu", target_pct=90, low=40, high=60).to_csv(
+        "rows.csv", index=False
+    )
+    bandwatch("load", "rows.csv")
+
+
+def delete(condition, tables=("forecast_bands", "realised_demand")):
+    with closing(sqlite3.connect(".bandwatch/warehouse.db")) as warehouse, warehouse:
+        assert all(warehouse.execute(f"DELETE FROM {table} WHERE {condition}").rowcount for table in tables)
+
+
+def stored(bandwatch):
+    [card] = json.loads(bandwatch("show", "--format", "json").stdout)
+    return card["revision"], card["covered"], card["periods"]
+
+
+LOSSES = {
+    "the first 23 days": lambda: delete(f"period < '{LAST}-24'"),
+    "only their demand": lambda: delete(f"period < '{LAST}-24'", ["realised_demand"]),
+    "one series": lambda: delete("series = 'web'"),
+}
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+def test_catch_up_keeps_a_month_that_has_lost_rows_and_runs_it_only_once(hook, bandwatch, loss):
+    deploy(hook)
+    load_two_series(bandwatch)
+    bandwatch("catch-up")
+    assert heard(hook) == [("trigger", f"overconfident/{LAST}/cpu/1")]
+
+    LOSSES[loss]()
+    first, second = (bandwatch("catch-up").stderr for _ in range(2))
+    assert all(f"{LAST} keeps revision 1" in said and "gone" in said for said in (first, second))
+    assert ("Running" in first, "Running" in second) == (True, False)
+    assert (stored(bandwatch), heard(hook)) == ((1, 33, 56), [])
+
+
+def test_the_sensor_keeps_a_month_that_has_lost_rows_until_they_are_back(hook, bandwatch, instance):
+    repair = Ticks(build_definitions(deploy(hook).settings), instance, "self_repair")
+    load_two_series(bandwatch)
+    bandwatch("run")
+    heard(hook)
+
+    def run_what_is_asked():
+        assert repair.run(repair()).success
+        return repair()
+
+    for day in (24, 26):
+        delete(f"period < '{LAST}-{day}'")
+        assert f"{LAST} keeps revision 1" in run_what_is_asked()
+    assert (stored(bandwatch), heard(hook)) == ((1, 33, 56), [])
+
+    pd.read_csv("rows.csv").eval("actual = actual - 30 * (actual > 60)").to_csv("rows.csv", index=False)
+    bandwatch("load", "rows.csv")
+    assert run_what_is_asked() == f"{LAST} is unchanged."
+    assert (stored(bandwatch), heard(hook)) == ((2, 56, 56), [("resolve", f"overconfident/{LAST}/cpu/1")])
+
+
+def test_a_failure_is_resolved_even_if_the_month_has_left_the_warehouse_since(hook, bandwatch):
+    deploy(hook)
+    load_two_series(bandwatch)
+    bandwatch("catch-up")
+    heard(hook)
+    away = Path(".bandwatch/warehouse.db").rename("away.db")
+    bandwatch("catch-up", status=1)
+    away.rename(".bandwatch/warehouse.db")
+    delete("true")
+    bandwatch("catch-up")
+    assert heard(hook) == [(action, f"run_failed/{LAST}/1") for action in ("trigger", "resolve")]
+    assert "Running" not in bandwatch("catch-up").stderr
+    assert stored(bandwatch) == (1, 33, 56)
+
+
+def test_a_damaged_month_that_has_lost_rows_is_not_run_for_ever(hook, bandwatch):
+    deploy(hook)
+    load_two_series(bandwatch)
+    bandwatch("catch-up")
+    LOSSES["one series"]()
+    with closing(sqlite3.connect(".bandwatch/results.db")) as results, results:
+        assert results.execute("UPDATE revision_tables SET parquet = x'00' WHERE name = 'metrics'").rowcount
+    heard(hook)
+    bandwatch("catch-up", status=1)
+    assert "Running" not in bandwatch("catch-up", status=1).stderr
+    assert heard(hook) == [("trigger", f"run_failed/{LAST}/1")]
