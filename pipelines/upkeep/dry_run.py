@@ -10,6 +10,7 @@ import pandas as pd
 from pipelines.alerts.monthly import is_sent_by_run
 from pipelines.monitor import Monitor
 from pipelines.results.copying import copy_store
+from pipelines.results.keeping import Kept
 
 _COLUMNS = ["channel", "action", "month", "severity", "summary"]
 
@@ -23,9 +24,14 @@ def scratch_copy(monitor: Monitor) -> Iterator[Monitor]:
         yield scratch
 
 
-def raise_without_sending(scratch: Monitor, month: str, notify: bool | None) -> None:
+def run_without_sending(scratch: Monitor, month: str, notify: bool | None, replace: bool) -> str:
+    """Returns what would become of the month."""
+    outcome = scratch.score_and_publish(month, notify, replace)
     scratch.tracker.review_scores(month, notify)
     scratch.tracker.review_run(month, None, notify)
+    if isinstance(outcome, Kept):
+        return outcome.reason
+    return f"{month}: would {'store' if outcome.changed else 'keep'} revision {outcome.revision}"
 
 
 def would_send(scratch: Monitor, months: Sequence[str], notify: bool | None) -> pd.DataFrame:

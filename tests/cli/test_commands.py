@@ -37,7 +37,7 @@ def test_from_a_file_to_stored_results(bandwatch, bands, events_in_memory):
     assert re.search(r"tight +90% +2 +50 .* overconfident +weak", first.stdout)
     assert "1 of 4 rows (1 invalid)" in first.stderr
     assert "unchanged" in bandwatch("run", "--month", "2026-03").stderr
-    bandwatch("run", "--month", "2026-03", "--tolerance-pct", "45")
+    bandwatch("run", "--month", "2026-03", "--tolerance-pct", "45", "--replace")
 
     assert [(row["agent"], row["verdict"], row["revision"]) for row in show()] == [
         ("loose", "calibrated", 2),
