@@ -30,11 +30,14 @@ def settled_events(probabilities: pa.Table, outcomes: pa.Table) -> pd.DataFrame:
 
 
 def describe_lost_rows(stored: Read, fresh: Read, rules: Rules, timezone: str) -> list[str]:
-    """A phrase for each agent that has lost rows, or else one for lost demand. Empty if nothing is gone."""
+    """A phrase for each agent that has lost rows, or else for thinned feeds. Empty if nothing is gone."""
     by_name, by_period, by_agent = (_fewer(count(stored), count(fresh)) for count in _COUNTS)
     totals = [part.groupby(_FEED)["count"].sum() for part in (by_name, by_period, by_agent)]
     lost = pd.concat(totals).groupby(_FEED).max().reset_index()
-    set_aside, unmet = (_more(count(stored), count(fresh)) for count in (_count_set_aside, _count_unmet))
+    # Release 1.0 stored no presence, and without it thinned demand would pass for periods of another length.
+    causes = _UNPAIRED if len(stored("presence")) else ["no_issue_time"]
+    set_aside = _more(_count_set_aside(stored, causes), _count_set_aside(fresh, causes))
+    unmet = _more(_count_unmet(stored), _count_unmet(fresh))
     phrases: dict[tuple[str, str], str] = {}
     for source, agent, lead, count in lost.itertuples(index=False):
         if (source, agent) in phrases or (count := count - set_aside.get((source, agent, lead), 0)) <= 0:
@@ -49,8 +52,9 @@ def describe_lost_rows(stored: Read, fresh: Read, rules: Rules, timezone: str) -
             )
             phrase += _whereabouts(names["name"], periods["period"], timezone)
         phrases[source, agent] = printable(phrase)
-    may_hide_a_loss = rules.has_spans or fresh("rows")["cause"].isin(_UNPAIRED).any()
-    return list(phrases.values()) or (_thinned_demand(stored, fresh) if may_hide_a_loss else [])
+    # Rows that are set aside in one series must not excuse those that are gone from another.
+    feeds = ["bands", "demand"] if len(lost) else ["demand"] * rules.has_spans
+    return list(phrases.values()) or [phrase for feed in feeds for phrase in _thinned(feed, stored, fresh)]
 
 
 def _whereabouts(names: pd.Series, periods: pd.Series, timezone: str) -> str:
@@ -91,10 +95,10 @@ def _count_issues(read: Read) -> pd.DataFrame:
 _COUNTS = (_count_by_name, _count_by_period, _count_issues)
 
 
-def _count_set_aside(read: Read) -> pd.DataFrame:
+def _count_set_aside(read: Read, causes: list[str]) -> pd.DataFrame:
     """Such rows are still there, as is a value that was corrected to a bad one."""
     rows = _at_each_lead(read, "rows")
-    is_unpaired = rows["cause"].isin(_UNPAIRED) & (rows["reason"] != "scored")
+    is_unpaired = rows["cause"].isin(causes) & (rows["reason"] != "scored")
     return rows.loc[rows["reason"].isin(["invalid", "conflicting"]) | is_unpaired, [*_FEED, "count"]]
 
 
@@ -114,13 +118,11 @@ def _fewer(before: pd.DataFrame, after: pd.DataFrame) -> pd.DataFrame:
     return change[change > 0].reset_index()
 
 
-def _thinned_demand(stored: Read, fresh: Read) -> list[str]:
+def _thinned(feed: str, stored: Read, fresh: Read) -> list[str]:
     """A period that has lost some of its demand still has an actual, but perhaps not its peak."""
-    before, after = (
-        read("presence").query("feed == 'demand'").set_index("series") for read in (stored, fresh)
-    )
-    before = before[before.index.isin(_count_by_name(stored)["name"])]
-    after = after.reindex(before.index)
-    is_thinner = (after["periods"].fillna(0) < before["periods"]) | (after["first"] > before["first"])
-    names = sorted(before.index[is_thinner])
-    return [printable(f"some of the demand for {listed(names, _MOST_NAMES)}")] if names else []
+    before, after = (read("presence").fillna({"agent": ""}) for read in (stored, fresh))
+    before = before[(before["feed"] == feed) & before["series"].isin(_count_by_name(stored)["name"])]
+    both = before.merge(after, "left", ["feed", "agent", "series"], suffixes=("", "_now"))
+    is_thinner = (both["periods_now"].fillna(0) < both["periods"]) | (both["first_now"] > both["first"])
+    names = sorted(set(both["series"][is_thinner]))
+    return [printable(f"some of the {feed} for {listed(names, _MOST_NAMES)}")] if names else []

@@ -8,7 +8,9 @@ from contextlib import closing
 import pandas as pd
 import pytest
 
+from pipelines.monitor import Monitor
 from pipelines.orchestration.assembly import build_definitions
+from pipelines.sources.base import ExpiredError
 from pipelines.warehouse.loader import load_frames
 from tests.alerts.deployment import LAST, Deployment, heard, webhook, write_settings
 from tests.release import stores
@@ -96,6 +98,13 @@ LOSSES = {
         [rows(days=LATER)],
         {},
         f"8 of cpu's bands ({LAST}-01 to {LAST}-02)",
+    ),
+    "days, beside new invalid rows": (
+        [rows()],
+        [BANDS + f"period < '{LAST}-03'"],
+        [rows("db", high=1)],
+        {},
+        "some of the bands for web",
     ),
     "the scored issue": (
         [rows(), rows(lead=9, high=30)],
@@ -186,6 +195,18 @@ def test_materialize_keeps_a_month_that_has_left_unless_a_tag_replaces_it(hook, 
     assert (len(show(bandwatch, "revisions")), heard(hook)) == (1, [])
     job.execute_in_process(partition_key=LAST, tags={"bandwatch/replace": "true"})
     assert len(show(bandwatch, "revisions")) == 2
+
+
+def test_a_month_past_the_retention_of_prometheus_is_kept(hook, bandwatch, monkeypatch):
+    def read_month(monitor, source, month, read=Monitor.read_month):
+        if source.name == "realised_demand":
+            raise ExpiredError("The server holds nothing from the month's start.")
+        return read(monitor, source, month)
+
+    stored(hook)
+    monkeypatch.setattr(Monitor, "read_month", read_month)
+    assert "the demand for 112 of cpu's bands" in bandwatch("run").stderr
+    assert heard(hook) == []
 
 
 def test_options_replace_a_month_stored_under_other_settings_only_on_purpose(hook, bandwatch):
