@@ -2,6 +2,7 @@
 
 import gc
 from collections.abc import Sequence
+from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
 import click
@@ -15,12 +16,11 @@ from pipelines.cli.options import (
     scoring_options,
 )
 from pipelines.cli.terminal import say
+from pipelines.common.errors import UsageError
 from pipelines.common.months import last_complete_month
-from pipelines.common.wording import listed
 
 if TYPE_CHECKING:
     from pipelines.monitor import Monitor
-    from scoring.schema.rules import Rules
 
 
 @click.command("run")
@@ -31,16 +31,20 @@ if TYPE_CHECKING:
     help="Send alerts for every month run, or for none. Default: for the last complete month only.",
 )
 @click.option("--dry-run", is_flag=True, help="Print what would be stored and sent, and do neither.")
+@click.option(
+    "--replace", is_flag=True, help="Publish though rows are gone, or options differ from the stored month's."
+)
 @scoring_options
 @config_option
 def command(
-    month: str | None, first: str | None, last: str | None, notify: bool | None, dry_run: bool
+    month: str | None, first: str | None, last: str | None, notify: bool | None, dry_run: bool, replace: bool
 ) -> None:
     """Score a month from the warehouse, store it and raise its alerts.
 
-    The default is the last complete month. The run is recorded in the Dagster UI. To try out other scoring
-    options, add --dry-run.
+    The default is the last complete month. The run is recorded in the Dagster UI. A stored month is kept as
+    it is if rows that it scored are gone. To try out other scoring options, add --dry-run.
     """
+    started = datetime.now(UTC)
     if not dry_run:
         # Nearly all that a month makes is in use until it ends, and `run_months` collects the garbage then.
         gc.set_threshold(2_000_000)
@@ -50,35 +54,34 @@ def command(
     asked = chosen_months(month, first, last)
     configured = None if dry_run else settings_or_tell(config_path(), asked[-1] if asked else None, notify)
     monitor = current_monitor()
-    months = asked or [last_complete_month(monitor.settings.timezone)]
+    months = asked or [last_complete_month(monitor.settings.timezone, started)]
     check_runnable(monitor.settings, months)
     if configured:
-        _warn_of_a_what_if(configured.scoring, monitor.settings.scoring, months)
-        run_months(monitor, months, notify)
+        if configured.scoring != monitor.settings.scoring and not replace:
+            _refuse_other_options(monitor, months)
+        run_months(monitor, months, notify, replace=replace, started=started)
         with monitor.store.database.one_connection():
             _print_results(monitor, months, "Alerts: {}. `bandwatch show alerts` has their deliveries.")
     else:
-        _dry_run(monitor, months, notify)
+        _dry_run(monitor, months, notify, replace)
 
 
-def _warn_of_a_what_if(configured: "Rules", given: "Rules", months: Sequence[str]) -> None:
-    if changed := [name for name, value in given if value != getattr(configured, name)]:
-        when = months[0] if len(months) == 1 else f"{months[0]} to {months[-1]}"
-        say(
-            f"Warning: this run has another {listed(changed)} than the settings. It will replace the "
-            f"production results of {when}, and alerts will follow. To only look, stop it and add --dry-run."
-        )
+def _refuse_other_options(monitor: "Monitor", months: Sequence[str]) -> None:
+    from pipelines.results.keeping import options_refusal
+    from pipelines.results.revisions import same_rules
+
+    for month in months:
+        if (stored := monitor.store.current(month)) and not same_rules(stored[1], monitor.settings.scoring):
+            raise UsageError(options_refusal(month))
 
 
-def _dry_run(monitor: "Monitor", months: Sequence[str], notify: bool | None) -> None:
+def _dry_run(monitor: "Monitor", months: Sequence[str], notify: bool | None, replace: bool) -> None:
     from pipelines.cli.output import print_table
-    from pipelines.upkeep.dry_run import raise_without_sending, scratch_copy, would_send
+    from pipelines.upkeep.dry_run import run_without_sending, scratch_copy, would_send
 
     with scratch_copy(monitor) as scratch:
         for month in months:
-            revision, changed = scratch.score_and_publish(month)
-            raise_without_sending(scratch, month, notify)
-            say(f"{month}: would {'store' if changed else 'keep'} revision {revision}")
+            say(run_without_sending(scratch, month, notify, replace))
         _print_results(scratch, months, "Alerts would be: {}.")
         events = would_send(scratch, months, notify)
     click.echo("\nWould send:" if len(events) else "\nWould send nothing.")
@@ -94,7 +97,14 @@ def _print_results(monitor: "Monitor", months: Sequence[str], about_alerts: str)
 
     tables = {
         name: monitor.store.read(name, months)
-        for name in ("scorecards", "probabilities", "rows", "scoped_scorecards", "longer_leads")
+        for name in (
+            "scorecards",
+            "probabilities",
+            "rows",
+            "scoped_scorecards",
+            "scoped_rows",
+            "longer_leads",
+        )
     }
     print_month_results(months, tables, "table")
     say_what_the_store_lacks(monitor, months)
