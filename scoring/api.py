@@ -16,7 +16,7 @@ from scoring.bands.actuals import local_times
 from scoring.bands.forecasts import group_forecasts
 from scoring.bands.leaderboard import leaderboard, skill_sums
 from scoring.bands.merging import merge_in_turn
-from scoring.bands.pairing import Pairs, pair_bands
+from scoring.bands.pairing import Pairing, Pairs, pair_bands
 from scoring.bands.scopes import tally_batch
 from scoring.bands.trends import trend_tables
 from scoring.month import month_tables
@@ -151,10 +151,13 @@ def relative_skill(
 
     if by is None:
         return board(band_rows, demand_rows).drop(columns="month")
-    if by == "period" and chosen.has_spans:
-        # One period's bands do not show its length, so the actuals are made from all the rows first.
-        pairs = pair_bands(band_rows, demand_rows, timezone, chosen)[0]
-        demand_rows, chosen = _as_demand(pairs), chosen.model_copy(update={"aggregate": "instant"})
+    if by == "period":
+        # One period's bands do not show its length, so all the rows are paired first.
+        pairing = Pairing(band_rows, demand_rows, timezone, chosen)
+        band_rows = band_rows.filter(~pairing.is_unequal)
+        if chosen.has_spans:
+            demand_rows = _as_demand(pairing.at(chosen)[0])
+            chosen = chosen.model_copy(update={"aggregate": "instant"})
     demand_of = _split(demand_rows, demand_rows[by].to_pandas())
     boards = [
         board(part, demand_of.get(value, demand_rows[:0])).assign(month=value)

@@ -83,11 +83,9 @@ def _scoped_tables(of_entrants: Tables, entrants: pd.DataFrame, rules: Rules) ->
             named["rival"] = frame["rival"].map(entrants["agent"])
         frame = frame.assign(**named)
         tables[SCOPED + name] = frame if name in PACKED_TABLES else conform(SCOPED + name, frame)
-    slices, rows = tables["scoped_slices"], tables["scoped_rows"]
+    slices = tables["scoped_slices"]
     # A series is judged once at each lead, among all the agent's series.
     slices["clear_failure"] = slices["clear_failure"].where(slices["label"].isna())
-    # A lead leaves the later issues out on purpose.
-    rows.loc[rows["lead"].notna() & (rows["reason"] == "late"), ["lost", "cause", "note"]] = [0, None, None]
     return tables
 
 
@@ -103,6 +101,7 @@ def _band_tables(
     scorecards = scorecards_table(agents, leads, cells, hits, rules.tolerance_pct)
     rivals = len(agents) if entrants is None else entrants["agent"].nunique()
     unforecast = tally["unforecast"]["series"].drop_duplicates()
+    asked = None if entrants is None else entrants["lead"]
     optional = {
         "metrics": lambda: metrics_table(agents, cells, tally["own"], rules.ranges),
         "leaderboard": lambda: leaderboard(
@@ -118,7 +117,7 @@ def _band_tables(
     }
     return {
         "scorecards": scorecards,
-        "rows": rows_table(BANDS.name, tally["counts"], timezone, rules, unforecast),
+        "rows": rows_table(BANDS.name, tally["counts"], timezone, rules, unforecast, asked),
         "slices": slices_table(promises, cells, tally["hits"], timezone, rules),
         **make_optional(optional, warn),
         "hits": _with_times(_with_promises(hits, promises)),

@@ -16,7 +16,9 @@ if TYPE_CHECKING:
     from pipelines.results.planning import Results
     from pipelines.results.store import ResultsStore
     from scoring.schema.scope import Scope
+    from scoring.schema.tables import Tables
 
+OTHER_SCOPES = ("scoped_scorecards", "scoped_rows", "longer_leads")
 _UNSCOPED = ("probabilities", "alerts", "revisions", "labels", "gaps")
 
 
@@ -87,22 +89,17 @@ def read_in_scopes(
     return rows if "group" in rows else rows.assign(lead=None, label=None, group=None)
 
 
-def say_about_leads(cards: "pd.DataFrame", lead: str | None) -> None:
-    """Without this, a lead's scorecard could be taken for what it is not."""
-    untimed = cards.loc[(cards["periods"] > 0) & cards["typical_lead_hours"].isna(), "agent"]
-    if lead and len(untimed):
-        say(f"Without issued_at, these are scored the same at every lead: {listed(sorted(set(untimed)))}.")
-
-
-def say_about_other_scopes(scoped_cards: "pd.DataFrame | None", longer_leads: "pd.DataFrame") -> None:
-    """So that a good main scorecard does not pass for the whole story."""
-    from pipelines.review.leads import longer_leads_sentence
+def say_about_other_scopes(tables: "Tables") -> None:
+    """So that a good main scorecard does not pass for the whole story. It reads `OTHER_SCOPES`."""
+    from pipelines.review.leads import longer_leads_sentence, unscored_leads, unscored_leads_sentences
     from scoring.schema.tables import conform
 
-    cards = conform("scoped_scorecards", scoped_cards)
+    cards = conform("scoped_scorecards", tables.get("scoped_scorecards"))
     failing = cards[cards["verdict"] == "overconfident"].fillna({"lead": "", "label": ""})
     for (lead, label), rows in failing.groupby(["lead", "label"], sort=False):
         options = " ".join(f"--{flag} {value}" for flag, value in (("lead", lead), ("by", label)) if value)
         say(f"Overconfident with {options}: {listed(sorted(set(rows['agent'])))}.")
-    if sentence := longer_leads_sentence(longer_leads):
+    for line in unscored_leads_sentences(unscored_leads(conform("scoped_rows", tables.get("scoped_rows")))):
+        say(line)
+    if sentence := longer_leads_sentence(tables["longer_leads"]):
         say(sentence)

@@ -18,7 +18,7 @@ from pipelines.cli.options import (
 )
 from pipelines.cli.pooling import check_poolable, pooled_option, pooled_tables
 from pipelines.cli.reading import check_not_an_input, reading_options
-from pipelines.cli.scopes import check_scopable, say_about_leads, scope_options
+from pipelines.cli.scopes import check_scopable, scope_options
 from pipelines.cli.terminal import say
 from pipelines.cli.views import MAIN_COLUMNS, print_month_results, print_results, say_what_was_not_scored
 from pipelines.common.errors import BandwatchError, UsageError
@@ -108,7 +108,6 @@ def command(
             say("Probabilities are not pooled. `--show probabilities` has each month's, without --pooled.")
     elif lead or by:
         shown = _in_scopes(shown, lead, by)
-        say_about_leads(shown["scorecards"], lead)
     if pooled or lead or by:
         what = what or "scorecards"
     elif tables["scorecards"].empty and len(tables["probabilities"]):

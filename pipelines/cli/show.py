@@ -15,9 +15,9 @@ from pipelines.cli.options import (
 )
 from pipelines.cli.pooling import check_poolable, pooled_option, pooled_tables
 from pipelines.cli.scopes import (
+    OTHER_SCOPES,
     check_scopable,
     read_in_scopes,
-    say_about_leads,
     say_about_other_scopes,
     scope_options,
     stored_scopes,
@@ -178,8 +178,7 @@ def _say_what_it_leaves_out(
             say_what_was_not_scored([] if agent or view.is_scoped else months, rows)
     if what in _VERDICTS and not revision:
         say_what_the_store_lacks(monitor, months, agent)
-    if what == "scorecards" and view.is_scoped:
-        say_about_leads(frame, view.lead)
-    elif what == "scorecards" and not view.pooled:
-        names = ("scoped_scorecards", "longer_leads")
-        say_about_other_scopes(*(monitor.store.read(name, months, agent, revision) for name in names))
+    if what == "scorecards" and not (view.is_scoped or view.pooled):
+        say_about_other_scopes(
+            {name: monitor.store.read(name, months, agent, revision) for name in OTHER_SCOPES}
+        )

@@ -143,7 +143,7 @@ def print_month_results(months: Sequence[str], tables: "Tables", output_format: 
             "capacity capped them, give it in a `capacity` column beside `actual`."
         )
     if "longer_leads" in tables:
-        say_about_other_scopes(tables.get("scoped_scorecards"), tables["longer_leads"])
+        say_about_other_scopes(tables)
 
 
 def say_what_was_not_scored(months: Sequence[str], rows: "pd.DataFrame") -> None:

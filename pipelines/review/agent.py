@@ -22,6 +22,7 @@ class AgentReview:
         elsewhere: Its month in the other scopes that are in trouble or have an alert. Main scope only.
         stopped: What it no longer gives, `bands` or `probabilities`, with the last month in which it did.
         lost_too_many: So many of its rows could not be scored that the verdict does not speak for the month.
+        unscored_leads: Each of the `leads` at which it has no band to score, with why. Main scope only.
         still_open: Why each of its earlier alerts stays open, as a sentence.
         is_still_missed: Its `agent_stopped` alert is among those.
         hot_spots: The worst few.
@@ -40,6 +41,7 @@ class AgentReview:
     gaps: list[Gap] = field(default_factory=list)
     rows: Rows = field(default_factory=Rows)
     lost_too_many: bool = False
+    unscored_leads: dict[str, str] = field(default_factory=dict)
     still_open: list[str] = field(default_factory=list)
     is_still_missed: bool = False
     metrics: list[Metric] = field(default_factory=list)
@@ -166,7 +168,7 @@ class AgentReview:
             statuses.append(Status.OVERCONFIDENT)
         if self.has_stopped or not statuses:
             statuses.append(Status.STOPPED)
-        blind = any(gap.is_data_fault for gap in self.gaps)
+        blind = self.rows.mismatched or any(gap.is_data_fault for gap in self.gaps)
         if self.hot_spots or self.lost_too_many or self.still_open or blind or self.is_doubtful:
             statuses.append(Status.LOOK)
         return min(statuses, key=lambda status: status.order)

@@ -1,9 +1,37 @@
-"""What to say when bands issued further ahead than the scored ones do worse."""
+"""What to say when a lead scores nothing of an agent, or bands issued further ahead do worse."""
 
 import pandas as pd
 
-from pipelines.common.wording import listed, percent, short_name
+from pipelines.common.wording import listed, percent, short_name, short_names
 from scoring.schema.rules import parse_duration
+
+_MOST_SENTENCES = 5
+
+
+def unscored_leads(scoped_rows: pd.DataFrame) -> dict[str, dict[str, str]]:
+    """By agent, each lead at which it has no band to score, with the note that says why."""
+    rows = scoped_rows[scoped_rows["lead"].notna() & scoped_rows["label"].isna()]
+    keys = [rows[name] for name in ("month", "agent", "lead")]
+    any_scored = (rows["reason"] == "scored").groupby(keys).transform("any")
+    found: dict[str, dict[str, str]] = {}
+    for row in rows[(rows["reason"] == "late") & rows["note"].notna() & ~any_scored].itertuples():
+        found.setdefault(row.agent, {})[row.lead] = row.note
+    return found
+
+
+def unscored_leads_sentences(notes: dict[str, dict[str, str]]) -> list[str]:
+    """From `unscored_leads`. Each agent is named once, with all who share its leads and its note."""
+    alike: dict[tuple[str, str], list[str]] = {}
+    for agent, leads in sorted(notes.items()):
+        which = " or ".join(sorted(leads, key=parse_duration))
+        alike.setdefault((which, list(leads.values())[-1]), []).append(agent)
+    sentences = [
+        f"Nothing of {short_names(agents)} is checked at {which}. {note}"
+        for (which, note), agents in alike.items()
+    ]
+    if others := [agent for agents in list(alike.values())[_MOST_SENTENCES:] for agent in agents]:
+        return [*sentences[:_MOST_SENTENCES], f"Some lead also checks nothing of {short_names(others)}."]
+    return sentences
 
 
 def longer_leads_sentence(longer_leads: pd.DataFrame) -> str | None:

@@ -11,6 +11,7 @@ from pipelines.common.months import month_range
 from pipelines.results.alert_records import Alert
 from pipelines.review.agent import AgentReview
 from pipelines.review.gaps import Gap, gap_sentences
+from pipelines.review.leads import unscored_leads_sentences
 from pipelines.review.quality import Rows, periods_problem, rows_problem
 from pipelines.review.series import Owners
 from pipelines.review.status import Status
@@ -94,7 +95,17 @@ class MonthReview:
     def own_data_problems(self) -> list[str]:
         of_rows = rows_problem(self.rows, self.settings.alerts.max_unscorable_pct)
         gaps = gap_sentences(self.data_gaps, with_agents=True)
-        return list(filter(None, [periods_problem(self.rows), *gaps, of_rows]))
+        return list(filter(None, [periods_problem(self.rows), *gaps, of_rows, *self.lead_problems]))
+
+    @cached_property
+    def lead_problems(self) -> list[str]:
+        """A lead that checks no agent at all is a fault of the set-up, unless an agent's stop explains it."""
+        agents = [agent for agent in self.everyone.values() if agent.focus]
+        if not agents or any(agent.lost_leads or agent.is_still_missed for agent in self.everyone.values()):
+            return []
+        idle = [lead for lead in self.rules.leads if all(lead in agent.unscored_leads for agent in agents)]
+        notes = {agent.name: {lead: agent.unscored_leads[lead] for lead in idle} for agent in agents}
+        return unscored_leads_sentences(notes) if idle else []
 
     @cached_property
     def data_gaps(self) -> list[Gap]:

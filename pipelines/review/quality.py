@@ -14,7 +14,7 @@ class Rows:
     def __init__(self, counts: Sequence[RowCount] = ()) -> None:
         self.counts = sorted(counts, key=lambda row: -row.count)
         self.faults = sorted((row for row in self.counts if row.loss), key=lambda row: -row.loss)
-        # Of bands that met, or sought, actuals for periods of another length.
+        # Of bands whose actuals are for periods of another length.
         self.mismatched = [row for row in self.counts if row.cause == "period_length"]
         self.by_reason: Counter[str] = Counter()
         self.lost_by_reason: Counter[str] = Counter()
@@ -65,8 +65,8 @@ def periods_problem(rows: Rows) -> str | None:
     """That some bands and actuals are for periods of different lengths, in words, or None."""
     if not rows.mismatched:
         return None
-    agents = short_names(sorted(row.agent for row in rows.mismatched))
-    return f"Bands of {agents} met actuals for periods of another length. {rows.mismatched[0].note}"
+    agents = short_names(sorted({row.agent for row in rows.mismatched}))
+    return f"Bands of {agents} have actuals for periods of another length. {rows.mismatched[0].note}"
 
 
 def _reasons(counts: Sequence[RowCount]) -> str:

@@ -11,10 +11,10 @@ from pipelines.review import results
 from pipelines.review.agent import AgentReview
 from pipelines.review.costs import read_costs
 from pipelines.review.detail import Read, read_agents, read_other_scopes
-from pipelines.review.excuses import excuse_dead_meters, without_false_mismatches
+from pipelines.review.excuses import excuse_dead_meters
 from pipelines.review.findings import KINDS
 from pipelines.review.gaps import Gap, read_gaps
-from pipelines.review.leads import longer_leads_sentence
+from pipelines.review.leads import longer_leads_sentence, unscored_leads
 from pipelines.review.month import MonthReview
 from pipelines.review.quality import Rows
 from pipelines.review.recovery import ROWS_BACK
@@ -22,7 +22,7 @@ from pipelines.review.results import RowCount, typed
 from pipelines.review.series import Owners
 from pipelines.settings.model import Settings
 from scoring.bands.gaps import PRESENCE_MONTHS, find_gaps, unscored_series
-from scoring.schema.columns import LEVEL
+from scoring.schema.columns import LEVEL, SCOPED
 from scoring.schema.rules import Rules
 from scoring.schema.scope import MAIN, UNLABELLED, Scope
 from scoring.schema.tables import Tables, conform
@@ -68,8 +68,6 @@ def review_month(
         found = pd.concat([found, unscored])
         found = found[(found["kind"] != "unscored") | ~found.duplicated(["agent", "series"])]
     gaps = _gaps_in(scope, read_gaps(found, presence, owners, settings.timezone), owners)
-    # From here on `read` gives these, so no part of the review takes up a diagnosis that a gap disproves.
-    tables = without_false_mismatches(tables, month, gaps, feeds)
 
     watched = {alert.agent for alert in alerts if alert.agent and alert.state == "open"}
     agents = read_agents(month, scope, read, presence, rules, watched, HISTORY_MONTHS)
@@ -91,6 +89,9 @@ def review_month(
 
     review = MonthReview(month, scope, rules, settings, alerts, agents, Rows(counts), presence, owners)
     review.longer_leads = longer_leads_sentence(read("longer_leads"))
+    if scope == MAIN and rules.leads:
+        for name, sentences in unscored_leads(read(SCOPED + "rows")).items():
+            agents[name].unscored_leads = sentences
     _add_reasons_to_stay_open(review)
     return review
 

@@ -6,6 +6,7 @@ from statistics import median_low
 from pipelines.common.wording import count, listed, month_name, percent, share, short_name, short_names
 from pipelines.review.agent import AgentReview
 from pipelines.review.gaps import gap_sentences
+from pipelines.review.leads import unscored_leads_sentences
 from pipelines.review.month import MonthReview
 from pipelines.review.results import Level, Probabilities, Result, Slice
 from pipelines.review.status import Status
@@ -230,6 +231,8 @@ def _cautions(agent: AgentReview) -> Iterator[str]:
         yield from gap_sentences(agent.gaps)
     if agent.lost_leads:
         yield f"It no longer gives bands {listed(agent.lost_leads)} ahead."
+    elif agent.unscored_leads:
+        yield from unscored_leads_sentences({agent.name: agent.unscored_leads})
 
 
 def _elsewhere(agent: AgentReview) -> Iterator[str]:

@@ -24,7 +24,7 @@ _WITH_HISTORY = ("scorecards", "probabilities")
 # Every review reads these, so that none can judge otherwise than the next.
 _JUDGED = ("trends", "rows", "slices")
 # With the months needed of each.
-_OTHER_SCOPES = {"scoped_scorecards": 2, "scoped_trends": 1, "scoped_slices": 1}
+_OTHER_SCOPES = {"scoped_scorecards": 2, "scoped_trends": 1, "scoped_slices": 1, "scoped_rows": 1}
 _ONLY_SHOWN = ("metrics", "leaderboard", "reliability", "traces", "longer_leads")
 
 

@@ -66,7 +66,7 @@ def _read(demand: Demand, place: Ints) -> tuple[Floats, Flags, Flags]:
     return demand.actual[place], demand.disputed[place], demand.at_capacity[place]
 
 
-def period_lengths(slots: Slots, timezone: str, rules: Rules, wanted: Flags | bool = True) -> Floats:
+def period_lengths(slots: Slots, timezone: str, rules: Rules) -> Floats:
     """How long each timeline's periods are: `period_length`, or else its step. NaN if that is unclear.
 
     A month holds one monthly period, which has no step. It is known by being the series' only period,
@@ -74,8 +74,8 @@ def period_lengths(slots: Slots, timezone: str, rules: Rules, wanted: Flags | bo
     """
     if rules.period_length:
         return np.full(len(slots.timelines), float(parse_length(rules.period_length)))
-    steps = slots.steps(wanted)
-    clear = steps.regular | (rules.has_spans & ((steps.short <= DAY) | (steps.short == WEEK)))
+    steps = slots.steps()
+    clear = steps.regular | (steps.short <= DAY) | (steps.short == WEEK)
     by_series = Segments.of(slots.timeline_series)
     alone = by_series.repeat(by_series.max(slots.timelines.lengths)) == 1
     days = pd.DatetimeIndex(_label_clocks(slots.period.values, timezone))
@@ -96,6 +96,16 @@ def _label_clocks(labels: Ints, timezone: str) -> Times:
     return np.where(clock_readings(days, timezone)[0].view(np.int64) == labels, days, clocks)
 
 
+def calendar_clocks(labels: Ints, timezone: str) -> tuple[Ints, Flags]:
+    """Each label as its calendar has it, and whether that is the local one.
+
+    Days and months follow the local clocks, unless they are stamped at midnight in UTC only.
+    """
+    clocks = _label_clocks(labels, timezone).view(np.int64)
+    is_local = (clocks % DAY == 0) | (labels % DAY != 0)
+    return np.where(is_local, clocks, labels), is_local
+
+
 def _spans(period: Coded, length: Ints, timezone: str, rules: Rules) -> tuple[Coded, Coded]:
     """Each period's first instant and the next one's. The two share their codes."""
     lengths = code_values(length)
@@ -103,10 +113,8 @@ def _spans(period: Coded, length: Ints, timezone: str, rules: Rules) -> tuple[Co
     length_codes, period_codes = np.divmod(span.values, max(len(period.values), 1))
     labels, length = period.values[period_codes], lengths.values[length_codes]
     by_end = rules.period_label == "end"
-    clocks = _label_clocks(labels, timezone).view(np.int64)
-    # Days and months follow the local clocks, unless they are stamped at midnight in UTC only.
-    is_local = (length % DAY == 0) | (length % MONTH == 0)
-    is_local &= (length > 0) & ((clocks % DAY == 0) | (labels % DAY != 0))
+    clocks, is_local = calendar_clocks(labels, timezone)
+    is_local &= (length > 0) & ((length % DAY == 0) | (length % MONTH == 0))
     clocks = np.where(is_local, clocks, labels)
     # A period of whole days that is labelled by its end includes the day of its label.
     start = clocks - by_end * (length - DAY * (length % DAY == 0) * (length > 0))

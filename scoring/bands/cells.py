@@ -50,8 +50,6 @@ def _doubtful_hits(pairs: Pairs) -> dict[str, Ints]:
         "periods_at_capacity": count(pairs.at_capacity),
         "capped_periods": count(pairs.at_capacity & pairs.covered),
         "ceiling_periods": ceiling_periods(pairs),
-        "mismatched_periods": pairs.cells.lengths * pairs.mismatched,
-        "mismatched_hits": count(pairs.covered & pairs.cells.repeat(pairs.mismatched)),
     }
 
 

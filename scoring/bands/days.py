@@ -9,21 +9,18 @@ from scoring.formulas.sequential import band_position
 
 # Positions are summed as whole hundredths, so that the order of the rows cannot change a sum.
 POSITION_STEPS = 100
-_DAY_NUMBERS, _LEFT_OUT = 32, 0
+_DAY_NUMBERS = 32
 
 
 def day_sums(pairs: Pairs, promise: Key, timezone: str) -> pd.DataFrame:
     """A row per promise and day of the month. `promise` has an entry per scored row."""
     days = pd.to_datetime(pairs.period.values, unit="us", utc=True).tz_convert(timezone).day
     day = Key(days.to_numpy(np.int8, na_value=0)[pairs.period.codes], _DAY_NUMBERS)
-    if pairs.mismatched.any():
-        # Bands that meet actuals of another period length are a fault of the set-up, and not of the agent.
-        day.numbers[pairs.cells.repeat(pairs.mismatched)] = _LEFT_OUT
     step = compact(combine(promise, day))
     missed = np.flatnonzero(~pairs.covered)
     above = pairs.actual[missed] >= pairs.high[missed]
     position = np.rint(POSITION_STEPS * band_position(pairs.low, pairs.high, pairs.actual))
-    sums = pd.DataFrame(
+    return pd.DataFrame(
         {
             "promise": (step.values // _DAY_NUMBERS).astype(np.int32),
             "day": (step.values % _DAY_NUMBERS).astype(np.int16),
@@ -33,4 +30,3 @@ def day_sums(pairs: Pairs, promise: Key, timezone: str) -> pd.DataFrame:
             "position": totals(step, position).astype(np.int64),
         }
     )
-    return sums[sums["day"] != _LEFT_OUT].reset_index(drop=True)

@@ -1,47 +1,14 @@
-"""Why bands find no actual, and whether those that do meet one for a period of another length."""
+"""Why bands find no actual."""
 
 import numpy as np
-import pandas as pd
 
 from scoring.arrays.codes import Flags, Ints
-from scoring.bands.actuals import Actuals, local_times, period_lengths
+from scoring.bands.actuals import Actuals, local_times
+from scoring.bands.rhythms import STEP_RATIO
 from scoring.bands.timelines import Demand, Slots
 from scoring.rows.causes import Cause
 from scoring.schema.periods import DAY
 from scoring.schema.rules import Rules
-
-# Two steps differ if one is this many times the other.
-_STEP_RATIO = 1.5
-
-
-def unequal_periods(
-    slots: Slots, demand: Demand, actuals: Actuals, timezone: str, rules: Rules
-) -> pd.DataFrame:
-    """The timelines whose bands are for longer or shorter periods than their actuals, indexed by number.
-
-    Daily bands meet hourly demand at midnight, so every band finds an actual and no count shows the fault.
-    The side with the longer step must keep to it: bands or demand with gaps are not of another length.
-    """
-    series, periods = slots.timeline_series, slots.timelines.lengths
-    samples = np.diff(demand.edges)[series]
-    # Measuring steps takes a sort, which sides with about as many times are spared.
-    suspect = (np.maximum(samples, periods) >= _STEP_RATIO * np.minimum(samples, periods)) & (samples > 0)
-    suspect = (suspect | rules.has_spans) & (rules.aggregate != "instant")
-    if not suspect.any():
-        return slots.names[:0]
-    length, steps = period_lengths(slots, timezone, rules, suspect), demand.steps(series, suspect)
-    finer = (length >= _STEP_RATIO * steps.usual) & (rules.aggregate is None)
-    band_step = np.where(np.isnan(length), slots.steps(suspect & steps.regular).usual, length)
-    coarser = steps.regular & (steps.usual >= _STEP_RATIO * band_step)
-    found = np.flatnonzero(suspect & (finer | coarser))
-    used = slots.timelines.sum(~np.isnan(actuals.actual))[found]
-    facts = {
-        "band_step": band_step[found],
-        "demand_step": steps.usual[found],
-        "actuals": samples[found],
-        "unused": samples[found] - used,
-    }
-    return slots.names.take(found).assign(**facts)
 
 
 def why_no_actual(
@@ -77,7 +44,7 @@ def _shifts(missing: Ints, slots: Slots, demand: Demand) -> tuple[Ints, Flags]:
     concerned = np.bincount(timeline, minlength=len(slots.timelines)) > 0
     step = slots.steps(concerned).short[timeline]
     # A gap in finer demand has a near neighbour too. Comparisons with an unknown step are false.
-    is_finer = demand.steps(series).usual * _STEP_RATIO <= step
+    is_finer = demand.steps(series).usual * STEP_RATIO <= step
     return offset, (np.abs(offset) < np.nan_to_num(step, nan=32 * DAY)) & ~is_finer
 
 

@@ -52,9 +52,7 @@ def error_sketches(pairs: Pairs) -> pd.DataFrame:
         errors = np.where(pairs.at_capacity, np.maximum(errors, least), errors)
     leads = lead_times(pairs.period, pairs.issue) if (pairs.issue.values != NO_TIME).any() else None
     lead_range = _lead_ranges(pairs, leads)
-    # An actual for a period of another length is no error of the band.
-    usable = np.isfinite(unit) & pairs.cells.repeat(~pairs.mismatched)
-    samples, rows = _samples(pairs.cells, 2 * lead_range + zero_width, usable)
+    samples, rows = _samples(pairs.cells, 2 * lead_range + zero_width, np.isfinite(unit))
     first = samples.starts if isinstance(rows, slice) else rows[samples.starts]
     cell = np.searchsorted(pairs.cells.starts, first, side="right") - 1
     hits = measure_sample(samples, np.ones(samples.rows, dtype=np.int8), pairs.covered[rows].view(np.int8))

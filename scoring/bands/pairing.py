@@ -1,7 +1,7 @@
 """Bands meet demand by series and period, and every band row is scored or counted."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -22,12 +22,13 @@ from scoring.arrays.codes import (
 )
 from scoring.arrays.segments import Segments
 from scoring.bands.actuals import find_actuals
-from scoring.bands.diagnosis import unequal_periods, why_no_actual
+from scoring.bands.diagnosis import why_no_actual
+from scoring.bands.rhythms import calendar_leads, unequal_periods
 from scoring.bands.timelines import Demand, Slots
 from scoring.formulas.verdict import covers, under_provisions
 from scoring.rows.causes import Cause
 from scoring.rows.counts import count_rows
-from scoring.rows.reasons import NO_ACTUAL, SCORED, Candidates, assign_reasons
+from scoring.rows.reasons import NO_ACTUAL, Candidates, assign_reasons
 from scoring.schema.columns import NO_AGENT
 from scoring.schema.levels import complete_levels, is_upper_bound
 from scoring.schema.rules import Rules
@@ -37,7 +38,7 @@ from scoring.schema.rules import Rules
 class Pairs:
     """The scored bands, each with its actual, sorted by level, agent, series, period and issue.
 
-    A *cell* is the rows of one level, agent and series. `level`, `agent`, `series` and `mismatched` hold
+    A *cell* is the rows of one level, agent and series. `level`, `agent` and `series` hold
     a value per cell, and the rest one per row. `level.values` has a row (target_pct, below_pct) per level.
     """
 
@@ -54,7 +55,6 @@ class Pairs:
     # The month's actuals that count, sorted by series: columns `series` (a code) and `actual`.
     demand: pd.DataFrame
     at_capacity: Flags  # the actual means "at least this much"
-    mismatched: Flags  # the bands and the actuals are for periods of different lengths
     unforecast: list[str]  # the series that have demand but no bands
 
     @cached_property
@@ -128,6 +128,9 @@ class Pairing:
         self.bounds = low, high, point
         self.slots, self.samples = slots, samples = Slots.of(series, agent, period), Demand.of(demand, series)
         self.actuals = actuals = find_actuals(slots, samples, timezone, rules)
+        self.unequal = unequal_periods(slots, samples, timezone, rules)
+        if len(self.unequal):
+            actuals.actual[slots.timelines.repeat(self._unequal_causes > 0)] = np.nan
         self.rows = Candidates(
             subject=combine(level, agent, series, period),
             issue=issue,
@@ -140,9 +143,8 @@ class Pairing:
             | (series.codes == 0),
             disputed=self._of_rows(actuals.disputed),
             actual=actuals.actual[slots.of_row],
+            calendar=cache(partial(calendar_leads, slots, samples, period, issue, timezone, rules)),
         )
-        self.unequal = unequal_periods(slots, samples, actuals, timezone, rules)
-        self.mismatched = slots.names.index.isin(self.unequal.index)
         self.causes = np.zeros(len(bands), np.int8)
         if len(bad := np.flatnonzero(self.rows.invalid & ~self.rows.excluded)):
             faults = {
@@ -170,17 +172,29 @@ class Pairing:
                 missing.values, slots, self.samples, self.actuals, self.timezone, rules
             )
             causes[unmet], amounts[unmet] = why[missing.codes], amount[missing.codes]
+            unequal = self._unequal_causes[slots.timeline_of_row[unmet]]
+            causes[unmet] = np.where(unequal, unequal, causes[unmet])
+        owner = Coded(slots.timeline_of_row, slots.names)
+        counts = count_rows(owner, reasons, self.rows, causes, amounts, rules.min_lead)
         if len(self.unequal):
-            mismatched = self.mismatched[slots.timeline_of_row]
-            causes[mismatched & ((reasons == SCORED) | (reasons == NO_ACTUAL))] = Cause.PERIOD_LENGTH
-        counts = count_rows(Coded(slots.timeline_of_row, slots.names), reasons, self.rows, causes, amounts)
-        if len(self.unequal):
-            counts = counts.merge(self.unequal, how="left", on=["agent", "series"])
+            counts = counts.merge(self.unequal.drop(columns="cause"), how="left", on=["agent", "series"])
         return self._pairs(scored), counts
 
     def every_issue(self, rules: Rules) -> Pairs:
         """The superseded bands as well as the scored ones."""
         return self._pairs(assign_reasons(self.rows, rules.model_copy(update={"forecasts": "all"}))[1])
+
+    @property
+    def is_unequal(self) -> Flags:
+        """Per row: it is set aside, since its actuals may be for periods of another length."""
+        return self._unequal_causes[self.slots.timeline_of_row] > 0
+
+    @cached_property
+    def _unequal_causes(self) -> Ints:
+        """Per timeline."""
+        causes = np.zeros(len(self.slots.timelines), np.int8)
+        causes[self.unequal.index] = self.unequal.get("cause", 0)
+        return causes
 
     def _of_rows(self, of_slots: Flags, rows: Ints | None = None) -> Flags:
         if not of_slots.any():
@@ -210,7 +224,6 @@ class Pairing:
             actual=self.rows.actual[scored],
             demand=self.actuals.counted,
             at_capacity=self._of_rows(self.actuals.at_capacity, scored),
-            mismatched=self.mismatched[timeline],
             unforecast=self.samples.unforecast,
         )
 

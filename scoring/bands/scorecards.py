@@ -16,13 +16,7 @@ from scoring.schema.tables import conform
 
 SCORES = ["width_score", "below_score", "above_score"]
 COUNTS = ["periods", "covered", "under_provisioned", "not_nested", "tied_periods", "zero_width_periods"]
-COUNTS += [
-    "periods_at_capacity",
-    "capped_periods",
-    "ceiling_periods",
-    "mismatched_periods",
-    "mismatched_hits",
-]
+COUNTS += ["periods_at_capacity", "capped_periods", "ceiling_periods"]
 # With thousands of periods, even 89.5% for 90% is clearly short. It is a finding from this ratio on.
 _BROKEN_MISS_RATIO = 1.5
 
@@ -84,15 +78,12 @@ def _findings(cards: dict[str, Any], target: Floats, tolerance_pct: float) -> li
         return verdicts(periods, covered, target, tolerance_pct) == "overconfident"
 
     periods, covered, zero_width = cards["periods"], cards["covered"], cards["zero_width_periods"]
-    mismatched, capped, ceiling = (cards[f"{name}_periods"] for name in ("mismatched", "capped", "ceiling"))
+    capped, ceiling = cards["capped_periods"], cards["ceiling_periods"]
     holds = {
         "broken_within_tolerance": (verdict == "calibrated")
         & (upper < target / 100)
         & (miss_ratio >= _BROKEN_MISS_RATIO),
         "not_nested": cards["not_nested"] > 0,
-        # Not if the other series would make the verdict overconfident, however well these had done.
-        "period_length": (mismatched > 0)
-        & ~overconfident(periods, covered + mismatched - cards["mismatched_hits"]),
         "ties": (verdict != "overconfident") & overconfident(periods - zero_width, covered - zero_width),
         "capped": (capped > 0) & overconfident(periods, covered - capped),
         "ceiling": (ceiling > 0) & overconfident(periods, covered - ceiling),

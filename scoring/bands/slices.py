@@ -98,8 +98,6 @@ def slices_table(
     siblings = code_rows(slices, ["promise", "dimension"])
     pooled = _pooled(sample, siblings)
     slices["hot_spot"] = _hot_spots(slices, pooled, siblings, rules.tolerance_pct)
-    # A series that met actuals of another period length has a fault in its set-up, and not in its bands.
-    slices["hot_spot"] &= ~(slices["mismatched_periods"] > 0)
     slices["clear_failure"] = _clear_failures(slices, pooled, rules)
     return conform("slices", slices[~lone_hours(slices)])
 

@@ -26,14 +26,16 @@ from scoring.schema.periods import DAY, HOUR, MONTH, WEEK
 
 
 class Steps(NamedTuple):
-    """The gaps between the times of some timelines. Both are NaN for a timeline with one time.
+    """The gaps between the times of some timelines. They are NaN for a timeline with one time.
 
     Attributes:
+        least: The shortest gap.
         short: The gap that a tenth are shorter than: the step, however many times are missing.
         usual: The median gap: the step, however unevenly the times are stamped.
-        regular: The two agree, and on more than one gap unless that is a day or a week.
+        regular: The last two agree, and on more than one gap unless that is a day or a week.
     """
 
+    least: Floats
     short: Floats
     usual: Floats
     regular: Flags
@@ -41,15 +43,16 @@ class Steps(NamedTuple):
 
 def steps_between(times: Ints, starts: Ints, lengths: Ints) -> Steps:
     """The steps of timelines, of which the i-th is the `lengths[i]` rising `times` from `starts[i]`."""
-    short, usual = np.full((2, len(starts)), np.nan)
+    least, short, usual = np.full((3, len(starts)), np.nan)
     several = lengths > 1
     counts = lengths[several] - 1
     gaps = Segments(np.cumsum(counts) - counts, int(counts.sum()))
     rows = gaps.repeat(starts[several]) + gaps.positions()
     ordered = gaps.sorted(times[rows + 1] - times[rows])
+    least[several] = _on_the_calendar(ordered[gaps.starts])
     short[several] = _on_the_calendar(ordered[gaps.starts + counts // 10])
     usual[several] = _on_the_calendar(ordered[gaps.starts + (counts - 1) // 2])
-    return Steps(short, usual, (short == usual) & ((lengths > 2) | (usual == DAY) | (usual == WEEK)))
+    return Steps(least, short, usual, (short == usual) & ((lengths > 2) | (usual == DAY) | (usual == WEEK)))
 
 
 def _on_the_calendar(gaps: Floats) -> Floats:
@@ -57,6 +60,14 @@ def _on_the_calendar(gaps: Floats) -> Floats:
     days, months = np.round(gaps / DAY) * DAY, np.round(gaps / MONTH) * MONTH
     gaps = np.where((days > 0) & (np.abs(gaps - days) <= HOUR), days, gaps)
     return np.where((months > 0) & (np.abs(gaps - months) < 3 * DAY), months, gaps)
+
+
+def _mean_gaps(time: Coded, starts: Ints, ends: Ints) -> Floats:
+    """Of the rising times from each start up to its end. NaN where there are under two."""
+    several, gaps = ends - starts > 1, np.full(len(starts), np.nan)
+    first, last = starts[several], ends[several] - 1
+    gaps[several] = (time.values[time.codes[last]] - time.values[time.codes[first]]) / (last - first)
+    return gaps
 
 
 @dataclass(frozen=True)
@@ -102,6 +113,12 @@ class Slots:
     @cached_property
     def timeline_series(self) -> Ints:
         return self.series.codes[self.timelines.starts]
+
+    @cached_property
+    def mean_gaps(self) -> Floats:
+        """Per timeline. Unlike `steps`, it takes no sort."""
+        first = self.timelines.starts
+        return _mean_gaps(self.period, first, first + self.timelines.lengths)
 
     @cached_property
     def names(self) -> pd.DataFrame:
@@ -182,7 +199,12 @@ class Demand:
         measured = np.zeros(len(self.edges) - 1, bool)
         measured[series[np.broadcast_to(wanted, series.shape)]] = True
         steps = steps_between(self.times, self.edges[:-1], np.diff(self.edges) * measured)
-        return Steps(steps.short[series], steps.usual[series], steps.regular[series])
+        return Steps(steps.least[series], steps.short[series], steps.usual[series], steps.regular[series])
+
+    @cached_property
+    def mean_gaps(self) -> Floats:
+        """Per series. Unlike `steps`, it takes no sort."""
+        return _mean_gaps(self.period, self.edges[:-1], self.edges[1:])
 
     def last_time(self, series: Ints) -> Ints:
         """When each series last has an actual, or 0 if it never has."""

@@ -159,7 +159,7 @@ def _streaks(cards: pd.DataFrame) -> Ints:
 def _window(trends: pd.DataFrame, hits: pd.DataFrame, cards: pd.DataFrame) -> dict[str, object]:
     """The evidence of the last three months, or of up to twelve where periods are few; and the severity."""
     hits = hits[hits["promise"].isin(trends.index)]
-    # Bands that met actuals of another length say nothing, also once the set-up is mended.
+    # Release 1.1.0 scored bands against actuals of another length. Such a stored month is no evidence.
     void = cards["mismatched"] & (cards["age"] > 0)
     if void.any():
         hits = hits[

@@ -66,11 +66,6 @@ def pooled_scorecards(
     scored = cards[cards["periods"] > 0]
     months = scored.reindex(columns=COUNTS).fillna(0).astype(int).join(scored[PROMISE])
     months = months.join(scored[SCORES].mul(months["periods"], axis=0)).assign(excess_misses=0.0)
-    # A month whose bands and actuals were for unequal periods must still say so.
-    mismatched = has_finding(scored, "period_length")
-    months["mismatched_periods"], months["mismatched_hits"] = (
-        months[n] * mismatched for n in ("periods", "covered")
-    )
     series = slices[slices["dimension"] == "series"]
     # A series adds no count of its own here. It only stands for the choice of the worst one.
     series = series[PROMISE].assign(
@@ -86,6 +81,11 @@ def pooled_scorecards(
         typical_lead_hours=numbered(cards).groupby("promise")["typical_lead_hours"].median()
     )
     pooled = scorecards_table(agents, leads, cells, hits, tolerance_pct)
+    # Release 1.1.0 scored bands against actuals of another length. Such a stored month must still say so.
+    doubted = numbered(scored[has_finding(scored, "period_length")])["promise"]
+    is_doubted = pooled.merge(promises.take(doubted.unique()), "left", indicator=True)["_merge"] == "both"
+    found = ("period_length," + pooled["findings"].fillna("")).str.rstrip(",")
+    pooled["findings"] = pooled["findings"].mask(is_doubted.to_numpy(), found)
     pooled = pooled.merge(scored.groupby(PROMISE).size().rename("months").reset_index(), "left")
     return pooled.assign(months=pooled["months"].fillna(0).astype("Int64"))
 

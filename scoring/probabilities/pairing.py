@@ -45,7 +45,12 @@ def probability_tables(forecasts: pa.Table, outcomes: pa.Table, timezone: str, r
     names = pd.DataFrame({"agent": agent.categorical(), "series": event.categorical()})
     owner = code_rows(names, list(names))
     counts = count_rows(
-        Coded(owner.codes, owner.values.astype("str")), reasons, rows, causes, np.zeros(len(causes), np.int64)
+        Coded(owner.codes, owner.values.astype("str")),
+        reasons,
+        rows,
+        causes,
+        np.zeros(len(causes), np.int64),
+        rules.min_lead,
     )
     edges = np.searchsorted(agent.codes[scored], np.arange(len(agent.values) + 1))
     cards, bins = [], [conform("reliability")]

@@ -7,7 +7,7 @@ class Cause(IntEnum):
     """The `rows` table stores a cause's name in lower case. Of two with as many rows, it has the first."""
 
     NONE = 0
-    # Bands and actuals are for periods of different lengths. Such rows may be scored, and not be trusted.
+    # Bands and actuals are for periods of different lengths. Release 1.1.0 stored such rows as scored.
     PERIOD_LENGTH = auto()
     # Of invalid rows.
     FRACTION = auto()
@@ -22,6 +22,7 @@ class Cause(IntEnum):
     TWO_ACTUALS = auto()
     # Of late rows.
     NO_TIMELY_ISSUE = auto()
+    NO_ISSUE_TIME = auto()
     # Of rows without an actual.
     UNKNOWN_SERIES = auto()
     EMPTY_ACTUAL = auto()

@@ -11,7 +11,7 @@ from typing import Any
 import pandas as pd
 
 from scoring.rows.causes import Cause
-from scoring.schema.periods import HOUR, length_name
+from scoring.schema.periods import DAY, HOUR, length_name
 from scoring.schema.rules import Rules, parse_duration
 
 # Comparing spellings is slow, so a name is compared with this many others at most.
@@ -33,7 +33,10 @@ _PLAIN_NOTES = {
     Cause.SPARSE: "Too many samples are missing to aggregate, as for {example}. Load them, or exclude an "
     "outage in [[scoring.exclusions]].",
     Cause.UNKNOWN_LENGTH: "The bands for {name} are too few or too uneven to tell how long a period is. "
-    'Set period_length (--period-length), such as "1d" or "1w".',
+    'Set period_length (--period-length), such as "1d" or "1mo", and aggregate (--aggregate) if a period '
+    "has several actuals.",
+    Cause.NO_ISSUE_TIME: "Forecasts without issued_at cannot be scored at a lead above zero. Give issued_at "
+    "(--map issued_at=COLUMN), or take the lead out of min_lead or leads.",
     Cause.NO_OUTCOME: "{name} has no outcome. Load the outcomes, with events spelled exactly as forecast.",
     Cause.UNFINISHED: "The period of {time} runs on past the demand so far. It is scored once that is in.",
 }
@@ -84,11 +87,14 @@ class Notes:
 
     def _lateness(self, found: Any) -> str:
         hours = math.floor(found.least / HOUR)
+        if pd.notna(found.lead):
+            return f"Its longest lead is {_lead(found.most)}. Have it forecast further, or shorten leads."
         if parse_duration(self._rules.min_lead).total_seconds() > 0:
             # The user asked for this lead, so lowering it is not the first advice.
             return (
                 f"For {found.rows:,} forecasts, even the first issue came less than min_lead = "
-                f'"{self._rules.min_lead}" ahead: as little as {hours}h. Have the agent forecast further.'
+                f'"{self._rules.min_lead}" ahead; their longest lead is {_lead(found.most)}. '
+                "Have the agent forecast further."
             )
         return (
             f"{found.rows:,} {'forecast was' if found.rows == 1 else 'forecasts were'} issued too late. "
@@ -135,9 +141,17 @@ def _period_length(found: Any) -> str:
     if found.band_step < found.demand_step:
         return f"{steps}. Give demand for each period, or set aggregate (--aggregate) to {instant}"
     return (
-        f"{steps}, so {found.unused:,.0f} of {found.actuals:,.0f} actuals go unused. Say what a band is for: "
-        f'set aggregate (--aggregate) to "max", "sum" or "mean", or to {instant}'
+        f'{steps}. Say what a band is for: set aggregate (--aggregate) to "max", "sum" or "mean", '
+        f"or to {instant}"
     )
+
+
+def _lead(microseconds: float) -> str:
+    """Rounded down, such as `27d 18h`."""
+    days, rest = divmod(int(microseconds), DAY)
+    if days < 1:
+        return f"{math.floor(microseconds / HOUR)}h"
+    return f"{days}d {rest // HOUR}h" if rest >= HOUR else f"{days}d"
 
 
 def _offsets(least: float, most: float) -> str:

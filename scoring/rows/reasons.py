@@ -1,5 +1,6 @@
 """Gives every forecast row one reason: the rules that bands and probabilities share."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cached_property
@@ -22,9 +23,12 @@ from scoring.arrays.codes import (
 from scoring.arrays.segments import Segments
 from scoring.schema.columns import REASONS
 from scoring.schema.names import matches
-from scoring.schema.rules import Exclusion, Rules, parse_duration
+from scoring.schema.periods import DAY
+from scoring.schema.rules import Exclusion, Rules, is_whole_days, parse_duration
 
 EXCLUDED, INVALID, DUPLICATE, CONFLICTING, LATE, SUPERSEDED, NO_ACTUAL, SCORED = range(len(REASONS))
+# For a row without an issue time, or whose period is under a day.
+NO_DAYS = np.iinfo(np.int32).min
 _MICROSECOND = timedelta(microseconds=1)
 
 
@@ -36,6 +40,7 @@ class Candidates:
         subject: What is forecast, and by whom. Rows of one subject differ in `issue` only.
         values: What two rows of one key must agree on to be duplicates.
         disputed: The newest actuals for the row disagree.
+        calendar: Gives each row's lead in calendar days, or `NO_DAYS`. None if no period lasts a day.
     """
 
     subject: Key
@@ -46,6 +51,7 @@ class Candidates:
     invalid: Flags
     disputed: Flags
     actual: Floats
+    calendar: Callable[[], Ints | None] = lambda: None
 
     @cached_property
     def screened(self) -> "Reasons":
@@ -54,9 +60,20 @@ class Candidates:
 
     @cached_property
     def first_issues(self) -> Ints:
-        """Of the rows that pass the screen, the earliest of each subject."""
+        """Of the rows that pass the screen, the earliest of each subject: one with a time, if any has."""
         left = self.screened.left
-        return left[Segments.of(self.subject.numbers[left]).starts]
+        subjects = Segments.of(self.subject.numbers[left])
+        untimed = self.issue.values[self.issue.codes[left[subjects.starts]]] == NO_TIME
+        return left[subjects.starts + (untimed & (subjects.lengths > 1))]
+
+    def days_ahead(self, lead: str) -> Ints | None:
+        """The `calendar`, if this lead is counted by it."""
+        return self.calendar() if is_whole_days(lead) else None
+
+    def leads(self, rows: Ints, lead: str) -> Ints:
+        """These rows' `lead_times`, counted as that lead counts them."""
+        exact, days = lead_times(self.period.take(rows), self.issue.take(rows)), self.days_ahead(lead)
+        return exact if days is None else np.where(days[rows] == NO_DAYS, exact, days[rows] * np.int64(DAY))
 
 
 class Reasons:
@@ -83,13 +100,23 @@ class Reasons:
 def assign_reasons(rows: Candidates, rules: Rules) -> tuple[Ints, Ints]:
     """Each row's reason, as a place in `REASONS`; and the scored rows, by subject and then by issue."""
     reasons = Reasons(rows.screened.codes.copy(), rows.screened.left)
-    if not rules.allow_late and (rows.issue.values != NO_TIME).any():
-        deadline = rows.period.values - parse_duration(rules.min_lead) // _MICROSECOND
-        reasons.set_aside_where(LATE, rows.issue.values[rows.issue.codes] > deadline[rows.period.codes])
+    if not rules.allow_late:
+        reasons.set_aside_where(LATE, _is_late(rows, rules.min_lead))
     if rules.forecasts == "latest" and len(rows.issue.values) > 1:
         reasons.set_aside(SUPERSEDED, _equals_the_next(rows.subject.numbers[reasons.left]))
     reasons.set_aside_where(NO_ACTUAL, np.isnan(rows.actual))
     return reasons.codes, reasons.left
+
+
+def _is_late(rows: Candidates, lead: str) -> Flags:
+    """A forecast without an issue time is taken to precede its period, but by no lead above zero."""
+    least, untimed = parse_duration(lead) // _MICROSECOND, rows.issue.values == NO_TIME
+    if untimed.all():
+        return np.full(len(rows.actual), least > 0)
+    issued = np.where(untimed & (least > 0), np.iinfo(np.int64).max, rows.issue.values)
+    late = issued[rows.issue.codes] > (rows.period.values - least)[rows.period.codes]
+    days = rows.days_ahead(lead)
+    return late if days is None else np.where(days == NO_DAYS, late, days < least // DAY)
 
 
 def _screen(rows: Candidates) -> Reasons:

@@ -33,6 +33,12 @@ def parse_duration(text: str) -> timedelta:
     return timedelta(**{_UNITS[match[2]]: float(match[1])})
 
 
+def is_whole_days(lead: str) -> bool:
+    """Whether a lead is given in whole days or weeks above zero, such as `28d` and unlike `672h`."""
+    days, rest = divmod(parse_duration(lead), timedelta(days=1))
+    return days > 0 and not rest and lead.strip()[-1] in "dw"
+
+
 def _refuse_unknown(keys: Iterable[object], known: list[str]) -> None:
     for key in keys:
         if key not in known:
@@ -80,7 +86,8 @@ class Rules(StrictModel):
     Attributes:
         tolerance_pct: Points by which coverage may differ from the promise and still be calibrated.
         forecasts: `latest` scores the newest timely issue for a period, `all` scores every issue.
-        min_lead: How long before its period a forecast must be issued. May be negative.
+        min_lead: How long before its period a forecast must be issued. May be negative. For periods of
+            a day or longer, whole days and weeks are counted by the calendar.
         leads: Each is scored as `min_lead` would be, beside the main scorecard.
         group_by: Labels whose values each get a scorecard.
         allow_late: Score late forecasts too.

@@ -169,13 +169,13 @@ def test_correct_from_files_alone(bandwatch):
 
 
 @pytest.mark.slow
-def test_pooled_months_keep_the_finding_that_periods_are_unequal(ask):
+def test_unequal_periods_give_no_pooled_verdict_and_no_correction(ask):
     rows_of("2026-02-28").query("agent == 'up'").drop(columns="actual").to_csv("bands.csv", index=False)
     hours = pd.date_range("2026-01-01", "2026-02-28 23:00", freq="h")
     pd.DataFrame({"series": "web", "period": hours, "actual": 50 + hours.hour}).to_csv(
         "demand.csv", index=False
     )
-    assert ask("score", "bands.csv", "demand.csv", "--pooled")["findings"].tolist() == ["period_length"]
+    assert ask("score", "bands.csv", "demand.csv", "--pooled")["verdict"].tolist() == ["insufficient_data"]
     assert ask("score", "bands.csv", "demand.csv", "--show", "corrections").empty
 
 

@@ -36,35 +36,17 @@ def run(hook, forecasts=None, actuals=None, **rules):
     return {event["kind"]: event for event in hook.events}, site.monitor.review(MONTH).everyone["a"]
 
 
-def test_daily_bands_against_hourly_demand_warn_until_it_is_said_what_is_meant(hook):
+def test_daily_bands_against_hourly_demand_have_no_verdict_until_it_is_said_what_is_meant(hook):
     both = pd.concat([bands(), bands(series="db")])
     hourly = pd.concat(demand(HOURS, 4 + WOBBLE / 9, series=name) for name in ("web", "db"))
     events, agent = run(hook, both, hourly)
-    assert {kind: event["severity"] for kind, event in events.items()} == {
-        "overconfident": "warning",
-        "data_quality": "warning",
-    }
-    assert "periods of different lengths" in events["data_quality"]["summary"]
-    assert "1,426 of 1,488 actuals go unused" in str(events["data_quality"])
-    assert "fault in the set-up" in str(events["overconfident"])
-    assert [step for step in advice(agent) if "aggregate" not in step] == []
+    assert {kind: event["severity"] for kind, event in events.items()} == {"data_quality": "critical"}
+    assert "bands come every 1d and actuals every 1h" in str(events["data_quality"])
+    assert any("aggregate" in step for step in advice(agent))
 
     events, agent = run(hook, aggregate="sum")
-    assert {kind: event["action"] for kind, event in events.items()} == {
-        "overconfident": "resolve",
-        "data_quality": "resolve",
-    }
+    assert {kind: event["action"] for kind, event in events.items()} == {"data_quality": "resolve"}
     assert agent.levels[0].covered == 62
-
-
-def test_one_mismatched_series_in_a_healthy_fleet_is_no_hot_spot(hook):
-    names = [f"s{number}" for number in range(30)]
-    healthy = [
-        demand(DAYS, 91 + 23 * np.roll(WOBBLE, 31 * int(name[1:]))[:31], series=name) for name in names
-    ]
-    forecasts = pd.concat(bands(series=name) for name in ["web", *names])
-    events, _ = run(hook, forecasts, pd.concat([demand(HOURS, WOBBLE), *healthy]))
-    assert list(events) == ["data_quality"]
 
 
 def test_late_issues_of_scored_periods_raise_nothing(hook):

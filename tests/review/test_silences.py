@@ -142,15 +142,12 @@ def test_a_stop_and_an_earlier_gap_in_demand_are_two_faults():
     }
 
 
-@pytest.mark.parametrize(
-    ("hourly", "findings"), [([], None), (["s1"], "period_length")], ids=["alone", "beside a real mismatch"]
-)
-def test_a_series_that_stops_after_one_band_is_no_mismatch_and_hides_none(hourly, findings):
+@pytest.mark.parametrize("hourly", [[], ["s1"]], ids=["alone", "beside a real mismatch"])
+def test_a_series_that_stops_after_one_band_is_no_mismatch_and_hides_none(hourly):
     october, november = demand(OCTOBER), demand(NOVEMBER)
     forecasts = [bands(october), bands(november).query("series != 's0' or period.dt.day == 1")]
     actuals = [october, november.query("series not in @hourly"), demand(NOVEMBER, hourly, freq="h")]
     review, _ = play(*scored(forecasts, actuals), NOVEMBER)
-    assert review.everyone["cpu"].levels[0].findings == findings
     assert ("another length" in " ".join(review.data_problems)) == bool(hourly)
 
 

@@ -18,6 +18,8 @@ def poor_data(review: MonthReview) -> Iterator[Finding]:
         what = (
             f"{month} has gaps in its data" if has_gaps else f"Too many rows of {month} could not be scored"
         )
+        if review.own_data_problems == review.lead_problems:
+            what = f"A lead checked no forecast of {month}"
         if review.rows.mismatched:
             what = f"Bands and actuals of {month} are for periods of different lengths"
         lines = gap_lines(review.data_gaps) if scored else {}

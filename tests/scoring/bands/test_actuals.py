@@ -5,7 +5,9 @@ import pandas as pd
 import pytest
 
 from scoring import relative_skill, score_bands
-from scoring.api import score_sources
+from scoring.api import score_months, score_sources
+from scoring.bands.trends import trend_tables
+from scoring.planning.pooled import pooled_scorecards, pooled_slices
 from scoring.schema.rules import Rules
 from tests.scoring.made_up_bands import DEFAULTS, only, paired, reasons
 
@@ -163,19 +165,18 @@ def test_skill_by_period_aggregates_too():
 @pytest.mark.parametrize(
     ("periods", "samples", "steps"),
     [
-        (DAYS, HOURS, "every 1d and actuals every 1h, so 713 of 744"),
+        (DAYS, HOURS, "every 1d and actuals every 1h"),
         (DAYS[DAYS.day_of_week < 5], HOURS, "every 1d and actuals every 1h"),
-        (DAYS[6::7], DAYS, "every 1w and actuals every 1d, so 27 of 31"),
-        (DAYS[:1], DAYS, "every 1mo and actuals every 1d"),
+        (DAYS[6::7], DAYS, "every 1w and actuals every 1d"),
         (HOURS, DAYS, "every 1h and actuals every 1d"),
         (DAYS, DAYS[::7], "every 1d and actuals every 1w"),
     ],
-    ids=range(6),
+    ids=range(5),
 )
 def test_periods_of_different_lengths_are_found(periods, samples, steps):
     tables = paired(bands(periods), demand(samples, 99))
-    row = only(tables["rows"].query("reason == 'scored'"))
-    assert row["cause"] == "period_length"
+    row = only(tables["rows"])
+    assert (row["reason"], row["cause"]) == ("no_actual", "period_length")
     assert steps in row["note"]
 
 
@@ -200,16 +201,23 @@ def test_gaps_are_not_another_length(periods, samples, rules):
 
 def test_one_mismatched_series_does_not_hide_that_the_others_fail():
     forecasts = pd.concat(bands(DAYS, series=name) for name in ("cpu", "ram"))
-    for ram, severity in ((99, "critical"), (5, "warning")):
-        tables = score_bands(forecasts, pd.concat([demand(HOURS, 99), demand(DAYS, ram, series="ram")]))
-        assert (only(tables["trends"])["severity"], causes(tables)) == (severity, {"period_length": 0})
+    tables = score_bands(forecasts, pd.concat([demand(HOURS, 99), demand(DAYS, 99, series="ram")]))
+    assert (only(tables["trends"])["severity"], causes(tables)) == ("critical", {"period_length": 31})
 
 
-def test_a_mismatched_month_is_no_evidence_against_the_next():
-    april = times("2026-04-01", 30, "D")
-    samples = pd.concat([demand(HOURS, 99), demand(april, [99, 5, 5, 5, 5, 5] * 5)])
-    trend = score_bands(bands(DAYS.append(april)), samples)["trends"].iloc[1]
-    assert tuple(trend[["verdict", "severity", "window_periods"]]) == ("overconfident", "warning", 30)
+def test_a_mismatched_month_that_an_earlier_release_stored_is_no_evidence():
+    days = DAYS.append(times("2026-04-01", 30, "D"))
+    frames = {
+        "forecast_bands": bands(days),
+        "realised_demand": demand(days, [99] * 31 + [99, 5, 5, 5, 5, 5] * 5),
+    }
+    tables = score_months(frames, "UTC", Rules())
+    tables["scorecards"].loc[0, "findings"] = "period_length"
+    trends = trend_tables(tables, ["2026-03", "2026-04"])["trends"]
+    assert trends[["severity", "window_periods"]].to_numpy().tolist() == [["warning", 31], ["warning", 30]]
+    slices = pooled_slices(tables["slices"])
+    pooled = pooled_scorecards(tables["scorecards"], tables["hits"], slices, 5)
+    assert only(pooled)["findings"] == "period_length"
 
 
 @pytest.mark.parametrize("length", ["0d", "1.5d", "13mo", "day", "-1d"])

@@ -60,7 +60,7 @@ def test_a_late_row_is_lost_only_if_its_period_has_no_timely_issue():
     demand = [{"period": day(period)} for period in issues]
     late = score(bands, demand, min_lead="7d")["rows"].iloc[0]
     assert tuple(late[["reason", "count", "lost"]]) == ("late", 5, 1)
-    assert "as little as 72h. Have the agent forecast further" in late["note"]
+    assert "their longest lead is 3d. Have the agent forecast further" in late["note"]
     late = score(bands[:3], demand, min_lead="7d")["rows"].iloc[0]
     assert (late["count"], late["lost"], pd.isna(late["note"])) == (2, 0, True)
 
