@@ -15,7 +15,7 @@ from pipelines.common.database import describe_url
 from pipelines.common.errors import BandwatchError
 from pipelines.common.wording import listed
 from pipelines.monitor import Monitor
-from pipelines.review.leads import longer_leads_sentence
+from pipelines.review.leads import longer_leads_sentence, unscored_leads, unscored_leads_sentences
 from pipelines.review.quality import Rows, tallied
 from pipelines.review.results import RowCount, typed
 from pipelines.settings.model import Settings
@@ -129,21 +129,19 @@ def _check_scopes(tables: Tables, labels: Labels, settings: Settings) -> Iterato
     if sentence := longer_leads_sentence(tables["longer_leads"]):
         yield Check("warning", "leads", sentence)
     for lead in settings.scoring.leads:
-        yield _check_lead(lead, in_scope(tables, "scorecards", Scope(lead)))
+        yield _check_lead(lead, tables)
     series = pd.Index(tables["slices"].query("dimension == 'series'")["slice"].unique())
     labelled = labels.of(series)
     for name in settings.labels_in_use:
         yield _check_label(name, labelled.reindex(columns=[name])[name], labels)
 
 
-def _check_lead(lead: str, cards: pd.DataFrame) -> Check:
-    agents = cards.groupby("agent").agg(periods=("periods", "sum"), timed=("typical_lead_hours", "count"))
-    lines = [f"{agents['periods'].sum():,} bands are scored."]
-    if none := list(agents.index[agents["periods"] == 0]):
-        lines.append(f"None was issued this far ahead by {listed(none)}.")
-    if untimed := list(agents.index[(agents["periods"] > 0) & (agents["timed"] == 0)]):
-        lines.append(f"Without issued_at, these are scored the same at every lead: {listed(untimed)}.")
-    return Check("warning" if untimed or len(none) == len(agents) else "ok", f"lead {lead}", "\n".join(lines))
+def _check_lead(lead: str, tables: Tables) -> Check:
+    scored, rows = in_scope(tables, "scorecards", Scope(lead))["periods"].sum(), tables["scoped_rows"]
+    rows = rows[rows["lead"] == lead]
+    lines = [f"{scored:,} bands are scored.", *unscored_leads_sentences(unscored_leads(rows))]
+    is_amiss = not scored or (rows["cause"] == "no_issue_time").any()
+    return Check("warning" if is_amiss else "ok", f"lead {lead}", "\n".join(lines))
 
 
 def _check_label(name: str, values: pd.Series, labels: Labels) -> Check:

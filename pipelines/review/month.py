@@ -93,7 +93,13 @@ class MonthReview:
 
     @cached_property
     def own_data_problems(self) -> list[str]:
-        of_rows = rows_problem(self.rows, self.settings.alerts.max_unscorable_pct)
+        # The one band that an agent gave before it stopped shows no length. The stop is the fault to tell.
+        others = [
+            row
+            for row in self.rows.counts
+            if not (self.rows.scored and row.cause == "unknown_length" and self.agent(row.agent).has_stopped)
+        ]
+        of_rows = rows_problem(Rows(others), self.settings.alerts.max_unscorable_pct)
         gaps = gap_sentences(self.data_gaps, with_agents=True)
         return list(filter(None, [periods_problem(self.rows), *gaps, of_rows, *self.lead_problems]))
 

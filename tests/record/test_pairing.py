@@ -109,6 +109,15 @@ def test_one_series_of_another_rhythm_raises_a_data_alert_and_moves_no_verdict(r
     assert "Not scored: 31 of 310 rows" in said and "overconfident" not in said
 
 
+def test_the_watch_tells_of_another_rhythm_and_warns_of_no_misses(bandwatch, hook):
+    channel = {"name": "hook", "kind": "webhook", "url": hook.url, "min_severity": "warning"}
+    Path("bandwatch.toml").write_text(tomlkit.dumps({"channels": [channel]}))
+    bandwatch("load", *write(bands(), demand(HOURS).eval("actual = actual / 24")))
+    bandwatch("watch", "--as-of", "2025-03-20", "--notify")
+    assert [event["kind"] for event in hook.events] == ["data_quality"]
+    assert "aggregate" in str(hook.events)
+
+
 @pytest.mark.parametrize("rules", [{"lead": "28d"}, {"lead": "1m"}, {"min_lead": "6h"}])
 def test_bands_without_issue_times_have_no_verdict_at_a_lead(rules):
     tables = score_bands(bands(), demand(), **rules)

@@ -71,7 +71,9 @@ def test_the_scorer_equals_a_plain_loop_at_any_batch_size(seed, forecasts, allow
     counts, scored = plain_loop.sift(bands, demand, forecasts, allow_late)
     frames = {BANDS.name: as_frame(bands, BANDS), DEMAND.name: as_frame(demand, DEMAND)}
     with patch("scoring.api._BATCH_ROWS", batch_rows):
-        tables = score_months(frames, "UTC", Rules(forecasts=forecasts, allow_late=allow_late))
+        # The rows are scattered at random, and each band is meant for the actual stamped with it.
+        rules = Rules(forecasts=forecasts, allow_late=allow_late, aggregate="instant")
+        tables = score_months(frames, "UTC", rules)
 
     assert tables["rows"].set_index(["agent", "reason"])["count"].to_dict() == counts
     assert tables["rows"]["count"].sum() == len(bands)
