@@ -111,9 +111,14 @@ def test_one_series_of_another_rhythm_raises_a_data_alert_and_moves_no_verdict(r
 
 def test_the_watch_tells_of_another_rhythm_and_warns_of_no_misses(bandwatch, hook):
     channel = {"name": "hook", "kind": "webhook", "url": hook.url, "min_severity": "warning"}
-    Path("bandwatch.toml").write_text(tomlkit.dumps({"channels": [channel]}))
-    bandwatch("load", *write(bands(), demand(HOURS).eval("actual = actual / 24")))
-    bandwatch("watch", "--as-of", "2025-03-20", "--notify")
+    # Whatever today is, the last day that has settled is a 20th.
+    today = pd.Timestamp.now("UTC").tz_localize(None).normalize()
+    last = next(day for day in pd.date_range(end=today - pd.Timedelta("2D"), periods=31) if day.day == 20)
+    settings = {"channels": [channel], "watch": {"settle": f"{(today - last).days - 1}d"}}
+    Path("bandwatch.toml").write_text(tomlkit.dumps(settings))
+    hours = pd.date_range(last.replace(day=1), periods=20 * 24, freq="h")
+    bandwatch("load", *write(bands(hours[::24]), demand(hours).eval("actual = actual / 24")))
+    bandwatch("watch")
     assert [event["kind"] for event in hook.events] == ["data_quality"]
     assert "aggregate" in str(hook.events)
 
