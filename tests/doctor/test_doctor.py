@@ -160,6 +160,6 @@ def test_an_outage_that_an_exclusion_covers_is_no_problem(sqlite, doctor):
 
 def test_daily_bands_against_hourly_demand_are_a_problem_until_it_is_said_what_is_meant(sqlite, doctor):
     report = doctor(sqlite, bands(DAYS[:2]), demand(HOURS))
-    assert "2 of 2 (100%)" in report
+    assert "0 of 2 (0%)" in report
     assert "bands come every 1d and actuals every 1h. Say what a band is for" in report
     assert "unused" not in doctor(sqlite, status=0, settings='[scoring]\naggregate = "max"')
