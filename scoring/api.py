@@ -13,7 +13,9 @@ from numpy.typing import ArrayLike
 
 from scoring.arrays.codes import Ints, code_text, totals
 from scoring.bands.actuals import local_times
+from scoring.bands.dead_meters import excuse_trends
 from scoring.bands.forecasts import group_forecasts
+from scoring.bands.gaps import gaps_of_months
 from scoring.bands.leaderboard import leaderboard, skill_sums
 from scoring.bands.merging import merge_in_turn
 from scoring.bands.pairing import Pairing, Pairs, pair_bands
@@ -181,7 +183,10 @@ def score_sources(
 ) -> Tables:
     """Every table, for each month that has forecasts. `frames` is keyed by source name."""
     tables = score_months(frames, timezone, rules, labels)
-    return tables | trend_tables(tables, tables["rows"]["month"].unique().tolist())
+    trends = trend_tables(tables, tables["rows"]["month"].unique().tolist())
+    critical = {month for rows in trends.values() for month in rows["month"][rows["severity"] == "critical"]}
+    gaps = gaps_of_months(tables["presence"], sorted(critical), timezone, rules)
+    return tables | excuse_trends(trends, gaps, tables.__getitem__)
 
 
 def score_months(

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from pipelines.cli.terminal import say
-from pipelines.common.months import add_months
 from pipelines.common.wording import listed
 
 if TYPE_CHECKING:
@@ -14,25 +13,10 @@ if TYPE_CHECKING:
     from pipelines.results.alert_records import Alert
     from pipelines.results.planning import Results
     from pipelines.settings.model import Settings
-    from scoring.schema.rules import Rules
 
 
 def in_local_time(gaps: "pd.DataFrame", timezone: str) -> "pd.DataFrame":
     return gaps.assign(**{name: gaps[name].dt.tz_convert(timezone) for name in ("since", "until")})
-
-
-def gaps_of_months(
-    presence: "pd.DataFrame", months: list[str], timezone: str, rules: "Rules"
-) -> "pd.DataFrame":
-    """As a run of each month would find them."""
-    from scoring.bands.gaps import PRESENCE_MONTHS, find_gaps
-    from scoring.schema.tables import stack
-
-    gaps = [
-        find_gaps(presence[presence["month"] > add_months(month, -PRESENCE_MONTHS)], month, timezone, rules)
-        for month in months
-    ]
-    return in_local_time(stack("gaps", gaps), timezone)
 
 
 def say_what_is_missing(

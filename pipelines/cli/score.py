@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from pipelines.cli.gaps import gaps_of_months, say_what_is_missing
+from pipelines.cli.gaps import in_local_time, say_what_is_missing
 from pipelines.cli.gate import gate_verdicts
 from pipelines.cli.options import (
     chosen_months,
@@ -82,8 +82,9 @@ def command(
     """
     from pipelines.cli.scoring_files import score_files
     from pipelines.results.planning import Results
+    from scoring.bands.gaps import gaps_of_months
     from scoring.schema.scope import choose_scopes
-    from scoring.schema.scoped import scopes_in
+    from scoring.schema.scoped import scoped_view, scopes_in
 
     check_scopable(what, lead, by)
     check_poolable(what, pooled)
@@ -93,7 +94,8 @@ def command(
     settings = current_settings()
     rules, tables = score_files(settings, lead, by, warehouse_demand, reading)
     months = _months_shown(tables, asked)
-    tables["gaps"] = gaps_of_months(tables["presence"], months, settings.timezone, rules)
+    gaps = gaps_of_months(tables["presence"], months, settings.timezone, rules)
+    tables["gaps"] = in_local_time(gaps, settings.timezone)
     results = Results.of_tables(tables, rules, settings.series)
     scopes = choose_scopes(scopes_in(results.read("scopes")), lead, by)
     if report:
@@ -121,7 +123,7 @@ def command(
     if what != "gaps":
         say_what_is_missing(results, months, settings, "`--show gaps`")
     if fail_on:
-        gate_verdicts(shown, fail_on)
+        gate_verdicts(shown, fail_on, scoped_view(tables, "slices", lead, by), gaps)
 
 
 def _months_shown(tables: "Tables", asked: list[str] | None) -> list[str]:

@@ -1,6 +1,7 @@
 """What scoring takes for a fault, going by one month's rows, and a gap shows to be something else."""
 
 from pipelines.review.agent import AgentReview
+from scoring.bands.dead_meters import misses_mostly_below
 
 
 def excuse_dead_meters(agent: AgentReview) -> None:
@@ -9,11 +10,7 @@ def excuse_dead_meters(agent: AgentReview) -> None:
         return
     for there in agent.scopes:
         for level in there.levels:
-            dead = [
-                one
-                for one in there.series_at(level)
-                if one.slice in frozen and 2 * one.under_provisioned < one.periods - one.covered
-            ]
+            dead = [one for one in there.series_at(level) if one.slice in frozen and misses_mostly_below(one)]
             for one in dead:
                 one.clear_failure = False
             if level.severity and level.is_explained_by(dead):

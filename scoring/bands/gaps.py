@@ -13,7 +13,7 @@ from scoring.arrays.codes import MICROSECONDS_PER_HOUR, Flags, Floats, code_rows
 from scoring.rows.reasons import exclusion_edges
 from scoring.schema.rules import Rules
 from scoring.schema.series import first_matches
-from scoring.schema.tables import conform
+from scoring.schema.tables import conform, stack
 
 # This month and the three before.
 PRESENCE_MONTHS = 4
@@ -28,6 +28,16 @@ _BY_CHANCE = 1e-6
 _FEED = ["feed", "agent", "series"]
 _GAP = ["agent", "series", "kind", "since", "until"]
 _EPOCH, _HOUR = pd.Timestamp(0, tz="UTC"), pd.Timedelta(hours=1)
+
+
+def gaps_of_months(
+    presence: pd.DataFrame, months: Sequence[str], timezone: str, rules: Rules
+) -> pd.DataFrame:
+    """As a run of each month would find them."""
+    forgotten = {month: str(np.datetime64(month) - PRESENCE_MONTHS) for month in months}
+    return stack(
+        "gaps", [find_gaps(presence[presence["month"] > forgotten[m]], m, timezone, rules) for m in months]
+    )
 
 
 def find_gaps(

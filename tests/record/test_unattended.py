@@ -68,6 +68,16 @@ def test_the_stored_trend_has_the_severity_of_the_alert(hook, bandwatch, stuck_a
         assert trend["severity"] == severity
 
 
+@pytest.mark.parametrize("options", ["", "--by team", "--pooled", "--pooled --by team", "--pooled --lead 0h"])
+def test_the_gate_takes_a_dead_meter_for_a_warning_and_a_full_system_for_critical(hook, bandwatch, options):
+    deploy(hook, series=[{"name": "web", "labels": {"team": "shop"}}])
+    write_meter(stuck_at=3)
+    bandwatch("score", "rows.csv", *options.split(), "--fail-on", "critical")
+    bandwatch("score", "rows.csv", *options.split(), "--fail-on", "overconfident", status=3)
+    write_meter(stuck_at=99)
+    bandwatch("score", "rows.csv", *options.split(), "--fail-on", "critical", status=3)
+
+
 def test_an_unexpected_error_in_the_watch_does_not_hold_back_pending_alerts(hook, bandwatch, monkeypatch):
     deploy(hook, watch={"enabled": True}, schedule={**SCHEDULE, "look_back_months": 0})
     load(bandwatch, {LAST: BAD})
