@@ -50,5 +50,5 @@ def test_only_a_source_that_changed_is_read_again(postgres, read):
         read.clear()
         seen.add(latest := current_fingerprint(site.monitor, LAST))
         assert read == sources
-    site.score(LAST)
+    site.monitor.score_and_publish(LAST, replaces=True)
     assert len(seen) == 4 and latest == site.store.revisions()["fingerprint"].iloc[-1]
