@@ -1,7 +1,10 @@
 """A release's installation is taken over as it stands: its results, its alerts and what it still owes."""
 
 import json
+import os
+import sqlite3
 import zipfile
+from contextlib import closing
 from pathlib import Path
 
 import psycopg
@@ -31,6 +34,16 @@ def seen(database_url, hook, other_hook, monkeypatch):
     return json.loads(Path("seen.json").read_text())
 
 
+def give_issue_times():
+    """The upgrade step for forecasts that have none."""
+    url, earliest = os.environ["DATABASE"], "SELECT min(issued_at) FROM forecast_bands"
+    connection = sqlite3.connect("bandwatch.db") if url.startswith("sqlite") else psycopg.connect(url)
+    with closing(connection):
+        for table in ("forecast_bands", "forecast_probabilities"):
+            connection.execute(f"UPDATE {table} SET issued_at = ({earliest}) WHERE issued_at IS NULL")
+        connection.commit()
+
+
 def test_the_first_release_is_taken_over(seen, bandwatch, hook, other_hook):
     def show(what):
         return json.loads(bandwatch("show", what, "--all", "--format", "json").stdout)
@@ -39,11 +52,14 @@ def test_the_first_release_is_taken_over(seen, bandwatch, hook, other_hook):
     for what, rows in seen["shown"].items():
         assert [[*row.items()][: len(rows[0])] for row in show(what)] == [[*row.items()] for row in rows]
     assert HOW_TO_FILL in bandwatch("show", "corrections").stderr
-    assert HOW_TO_FILL in bandwatch("doctor", "--month", MONTHS[-1]).stdout
+    # It has a min_lead, and forecasts without issue times.
+    report = bandwatch("doctor", "--month", MONTHS[-1], status=1).stdout
+    assert HOW_TO_FILL in report and "Give issued_at" in report
 
     monitor = Monitor(load_settings(None))
     # The last month's run failed, on the channel that was down.
     assert [diagnose(monitor, month).outcome for month in MONTHS] == ["leave", "leave", "run"]
+    give_issue_times()
     for month in MONTHS:
         monitor.run(month, notify=month == MONTHS[-1])
     stored = [row | {"current": False} for row in seen["shown"]["revisions"]]
