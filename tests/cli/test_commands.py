@@ -15,7 +15,7 @@ BANDS = """agent,series,period,target_pct,low,high,actual
 tight,cpu,2026-03-01,90,4,6,9
 tight,cpu,2026-03-02,90,4,6,5
 tight,cpu,2026-03-03,90,6,4,5
-loose,cpu,2026-03-01,90,0,99,9
+loose,cpu,2026-03-02,90,0,99,5
 """
 
 
