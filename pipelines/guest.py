@@ -6,8 +6,8 @@ from pathlib import Path
 import dagster as dg
 
 from pipelines.orchestration.assembly import build_definitions
+from pipelines.runs.guard import settings_or_tell
 from pipelines.settings.file import load_settings
-from pipelines.upkeep.guard import settings_or_tell
 
 __all__ = ["BandwatchComponent", "bandwatch_definitions"]
 

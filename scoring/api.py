@@ -12,16 +12,16 @@ import pyarrow.compute as pc
 from numpy.typing import ArrayLike
 
 from scoring.arrays.codes import Ints, code_text, totals
-from scoring.bands.actuals import local_times
 from scoring.bands.dead_meters import excuse_trends
 from scoring.bands.forecasts import group_forecasts
 from scoring.bands.gaps import gaps_of_months
 from scoring.bands.leaderboard import leaderboard, skill_sums
 from scoring.bands.merging import merge_in_turn
-from scoring.bands.pairing import Pairing, Pairs, pair_bands
 from scoring.bands.scopes import tally_batch
 from scoring.bands.trends import trend_tables
 from scoring.month import month_tables
+from scoring.pairing.actuals import local_times
+from scoring.pairing.pairs import Pairing, Pairs, pair_bands
 from scoring.probabilities.scores import probability_scorecard
 from scoring.schema.columns import MONTH_TABLES, SCOPED
 from scoring.schema.conversion import source_table

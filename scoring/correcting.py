@@ -8,8 +8,8 @@ import pandas as pd
 
 from scoring.api import monthly_rows
 from scoring.bands.errors import error_sketches
-from scoring.bands.pairing import Pairing
 from scoring.bands.tally import Paired
+from scoring.pairing.pairs import Pairing
 from scoring.planning.corrected import corrected_bands
 from scoring.planning.corrections import corrections_table
 from scoring.schema.conversion import source_table

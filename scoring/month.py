@@ -15,8 +15,8 @@ from scoring.bands.slices import slices_table
 from scoring.bands.tally import Tally
 from scoring.bands.traces import CELL
 from scoring.formulas.metrics import metrics_table
+from scoring.pairing.counts import rows_table
 from scoring.probabilities.pairing import probability_tables
-from scoring.rows.counts import rows_table
 from scoring.schema.columns import MONTH_TABLES, MOST_POOLED_AGENTS, PACKED_TABLES, SCOPE, SCOPED
 from scoring.schema.rules import Rules
 from scoring.schema.sources import BANDS

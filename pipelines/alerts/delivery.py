@@ -17,9 +17,9 @@ from pipelines.alerts.channels import open_channel
 from pipelines.alerts.channels.base import Channel, SendError
 from pipelines.alerts.channels.event import Event
 from pipelines.alerts.events import digest, event_for
-from pipelines.results.alert_records import Alert, Delivery
-from pipelines.results.ledger import Ledger
 from pipelines.settings.model import Settings
+from pipelines.store.alert_records import Alert, Delivery
+from pipelines.store.ledger import Ledger
 
 UNDELIVERED = "Alerts were not delivered"
 ATTEMPTS = 3

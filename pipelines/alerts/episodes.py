@@ -9,10 +9,10 @@ from typing import Any
 from pipelines.alerts.lifecycle import Occasion, alert_key, close, held, is_same_fault, not_sent_to, reworded
 from pipelines.common.finding import Finding, Subject, scope_of
 from pipelines.common.months import add_months, month_bounds
-from pipelines.results.alert_records import Alert, State
 from pipelines.review.findings.so_far import Ending
 from pipelines.review.month import MonthReview
 from pipelines.review.recovery import against_ending_a_warning
+from pipelines.store.alert_records import Alert, State
 from scoring.schema.scope import MAIN
 
 # A break that goes on for this long after the watch's last look shows in the month's figures.

@@ -10,9 +10,9 @@ from pipelines.alerts.routing import as_seen_by
 from pipelines.common.links import alert_links
 from pipelines.common.months import last_complete_month
 from pipelines.common.wording import one_line
-from pipelines.results.alert_records import Action, Alert
 from pipelines.settings.alerts import ChannelSettings, agent_settings
 from pipelines.settings.model import Settings
+from pipelines.store.alert_records import Action, Alert
 
 _DIGEST_LINES = 12
 

@@ -14,11 +14,11 @@ from pipelines.common.errors import UncheckedError, UndeliveredError
 from pipelines.common.finding import Finding
 from pipelines.common.redaction import redact
 from pipelines.common.wording import one_line
-from pipelines.results.alert_records import Alert
-from pipelines.results.ledger import Ledger
-from pipelines.results.store import ResultsStore
 from pipelines.settings.model import ResultsSettings, Settings
 from pipelines.settings.settling import last_settled_month
+from pipelines.store.alert_records import Alert
+from pipelines.store.ledger import Ledger
+from pipelines.store.store import ResultsStore
 
 _OUTAGE_FILE, _OUTAGE_KEYS = "outage-alerts.db", "/outage"
 _UNCHECKED = "Self-repair cannot check {}"

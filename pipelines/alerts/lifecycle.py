@@ -9,11 +9,11 @@ from datetime import datetime
 
 from pipelines.alerts.routing import own_part, own_series, taken_by
 from pipelines.common.finding import Finding, Subject
-from pipelines.results.alert_records import Alert, State
 from pipelines.review.findings import KINDS, findings
 from pipelines.review.month import MonthReview
 from pipelines.review.recovery import series_still_short
 from pipelines.settings.alerts import ChannelSettings
+from pipelines.store.alert_records import Alert, State
 
 _UNSENT = ("recorded", "muted")
 

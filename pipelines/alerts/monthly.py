@@ -11,8 +11,8 @@ from pipelines.alerts.routing import route
 from pipelines.alerts.tracker import Reviewer, Tracker, month_notifies
 from pipelines.common.errors import UndeliveredError
 from pipelines.common.wording import listed
-from pipelines.results.alert_records import Alert, Delivery
 from pipelines.settings.model import Settings
+from pipelines.store.alert_records import Alert, Delivery
 
 _HEARTBEAT_SECONDS = 10
 

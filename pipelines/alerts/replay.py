@@ -8,10 +8,10 @@ import pandas as pd
 
 from pipelines.alerts.lifecycle import Assessment, Occasion, decide
 from pipelines.alerts.routing import recipients, route
-from pipelines.results.alert_records import Alert, Delivery
-from pipelines.results.store import ResultsStore
 from pipelines.review.stored import stored_review
 from pipelines.settings.model import Settings
+from pipelines.store.alert_records import Alert, Delivery
+from pipelines.store.store import ResultsStore
 
 _COLUMNS = ["month", "action", "agent", "kind", "severity", "state", "channels", "summary", "key"]
 

@@ -7,10 +7,10 @@ from typing import Any, TypeVar
 from pipelines.alerts.channels import channel_type
 from pipelines.common.finding import Finding, SeriesNote
 from pipelines.common.wording import short_name
-from pipelines.results.alert_records import Alert, Delivery
 from pipelines.review.findings import KINDS
 from pipelines.review.findings.traits import Traits
 from pipelines.settings.alerts import ChannelSettings
+from pipelines.store.alert_records import Alert, Delivery
 
 Found = TypeVar("Found", bound=Finding)
 

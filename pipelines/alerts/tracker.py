@@ -11,12 +11,12 @@ from pipelines.alerts.lifecycle import Assessment, Occasion, close, decide
 from pipelines.alerts.routing import recipients, route
 from pipelines.common.finding import Finding
 from pipelines.common.months import last_complete_month
-from pipelines.results.alert_records import BY_HAND, Alert, Mute
-from pipelines.results.ledger import Ledger
 from pipelines.review.findings.so_far import Ending
 from pipelines.review.month import MonthReview
 from pipelines.review.stored import known_alerts, stored_review
 from pipelines.settings.model import Settings
+from pipelines.store.alert_records import BY_HAND, Alert, Mute
+from pipelines.store.ledger import Ledger
 
 Reviewer = Callable[[str], MonthReview]
 

@@ -10,7 +10,6 @@ from filelock import FileLock
 
 from pipelines.cli.dagster_home import CODE_FOLDER, child_variables, dagster_home
 from pipelines.common.errors import BandwatchError, StoppedError
-from pipelines.monitor import Monitor
 from pipelines.orchestration.assembly import monthly_job, monthly_job_in_a_worker
 from pipelines.orchestration.assets.watch import WATCH_JOB, watch_definitions
 from pipelines.orchestration.execution.failures import first_failure
@@ -25,6 +24,7 @@ from pipelines.orchestration.execution.job import (
 )
 from pipelines.orchestration.internals import event_log_held_open, quiet_instance, was_stopped
 from pipelines.orchestration.namespace import Namespace
+from pipelines.runs.monitor import Monitor
 from pipelines.settings.model import Settings
 
 # The events are in the UI. On the terminal they would bury the one message that matters.

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, NoReturn
 
 import click
 
-from pipelines.cli.terminal import say
+from pipelines.cli.printing.terminal import say
 from pipelines.common.errors import BandwatchError
 from pipelines.common.wording import listed
 

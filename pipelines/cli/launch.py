@@ -8,13 +8,13 @@ from datetime import UTC, datetime
 
 from pipelines.alerts.failures import note_failed_run
 from pipelines.alerts.tracker import notify_as_of
-from pipelines.cli.terminal import progress_bar, say
+from pipelines.cli.printing.terminal import progress_bar, say
 from pipelines.common.errors import StoppedError, UsageError
 from pipelines.common.months import last_complete_month
-from pipelines.monitor import Monitor
+from pipelines.runs.guard import guarded
+from pipelines.runs.monitor import Monitor
 from pipelines.settings.first_month import note_month
 from pipelines.settings.model import Settings
-from pipelines.upkeep.guard import guarded
 
 
 def run_months(

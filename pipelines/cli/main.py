@@ -6,7 +6,7 @@ import os
 
 import click
 
-from pipelines.cli import (
+from pipelines.cli.commands import (
     alerts,
     catch_up,
     compare,
@@ -25,7 +25,7 @@ from pipelines.cli import (
     watch,
 )
 from pipelines.cli.options import config_option
-from pipelines.cli.terminal import printable
+from pipelines.cli.printing.terminal import printable
 from pipelines.common.errors import BandwatchError
 
 _TASKS = {

@@ -10,7 +10,7 @@ from pipelines.common.errors import UsageError
 from pipelines.common.months import month_range, parse_month
 
 if TYPE_CHECKING:
-    from pipelines.monitor import Monitor
+    from pipelines.runs.monitor import Monitor
     from pipelines.settings.model import Settings
 
 Command = Callable[..., Any]
@@ -65,7 +65,7 @@ def current_settings() -> "Settings":
 
 
 def current_monitor() -> "Monitor":
-    from pipelines.monitor import Monitor
+    from pipelines.runs.monitor import Monitor
 
     return Monitor(current_settings())
 

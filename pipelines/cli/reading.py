@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from pipelines.cli.options import combine
-from pipelines.cli.terminal import progress_bar, say
+from pipelines.cli.printing.terminal import progress_bar, say
 from pipelines.common.errors import UsageError
 
 if TYPE_CHECKING:
@@ -124,7 +124,7 @@ def check_reading_options(options: dict[str, Any]) -> None:
 
 def check_not_an_input(option: str, out: Path, given: Sequence[Path]) -> None:
     """Refuse an output that would replace an input, or be read as one with its folder the next time."""
-    from pipelines.formats.opening import files_at, is_data_file
+    from pipelines.inputs.files.opening import files_at, is_data_file
 
     for path in given:
         if out.exists() and any(file.exists() and out.samefile(file) for file in files_at(path)):
@@ -140,10 +140,10 @@ def check_not_an_input(option: str, out: Path, given: Sequence[Path]) -> None:
 
 def read_given_files(timezone: str, **options: Any) -> "dict[str, pd.DataFrame]":
     """Read the files as `reading_options` describe them. The frames are keyed by source name."""
-    from pipelines.formats.opening import files_at
-    from pipelines.formats.options import ReadingOptions
-    from pipelines.formats.reader import Reader
-    from pipelines.formats.times import read_issue_time
+    from pipelines.inputs.files.opening import files_at
+    from pipelines.inputs.files.options import ReadingOptions
+    from pipelines.inputs.files.reader import Reader
+    from pipelines.inputs.files.times import read_issue_time
 
     files = [(file, given) for given in options.pop("files") for file in files_at(given)]
     issued_at = options.pop("issued_at")

@@ -45,7 +45,7 @@ def score_files(
 def _with_warehouse_demand(frames: Tables, by: list[str]) -> tuple[Tables, Labels]:
     """The files' rows with the demand of their months. Labels are the last month's, if no file has any."""
     # Files alone need no SQLAlchemy.
-    from pipelines.warehouse.loader import months_of
+    from pipelines.inputs.warehouse.loader import months_of
 
     monitor = current_monitor()
     months = months_of(frames, monitor.settings.timezone)

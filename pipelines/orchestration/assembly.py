@@ -2,7 +2,6 @@
 
 import dagster as dg
 
-from pipelines.monitor import Monitor
 from pipelines.orchestration.assets.checks import check_definitions
 from pipelines.orchestration.assets.downstream import downstream_definitions
 from pipelines.orchestration.assets.exam import exam_definitions
@@ -15,6 +14,7 @@ from pipelines.orchestration.automation.sensors import sensor_definitions
 from pipelines.orchestration.execution.executors import choose_executor
 from pipelines.orchestration.execution.job import MONTHLY_JOB, Job
 from pipelines.orchestration.namespace import MONTHLY_ASSETS, Namespace
+from pipelines.runs.monitor import Monitor
 from pipelines.settings.file import load_settings
 from pipelines.settings.model import Settings
 

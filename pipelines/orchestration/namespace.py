@@ -5,8 +5,8 @@ from typing import Any
 
 import dagster as dg
 
-from pipelines.monitor import Monitor
 from pipelines.orchestration.execution.job import MONITOR_TAG, PARTITION_TAG, RETRY, monthly_partitions
+from pipelines.runs.monitor import Monitor
 from scoring.schema.rules import parse_duration
 from scoring.schema.sources import SOURCES
 

@@ -8,10 +8,10 @@ import pandas as pd
 
 from pipelines.common.finding import scope_of
 from pipelines.common.records import records
-from pipelines.results.alert_records import Alert
 from pipelines.review.agent import AgentReview
 from pipelines.review.corrections import read_corrections
 from pipelines.review.results import Level, Probabilities, Result, Slice, typed
+from pipelines.store.alert_records import Alert
 from scoring.bands.hot_spots import telling_hot_spots
 from scoring.schema.columns import LEVEL, PROMISE, SCOPE, SCOPED
 from scoring.schema.rules import Rules

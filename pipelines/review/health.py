@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from pipelines.common.months import add_months
 from pipelines.common.wording import month_name
-from pipelines.results.ledger import Ledger
 from pipelines.settings.model import Settings
 from pipelines.settings.settling import last_settled_month, settles_at
+from pipelines.store.ledger import Ledger
 
 
 class Health(NamedTuple):

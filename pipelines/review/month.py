@@ -8,7 +8,6 @@ from functools import cached_property
 import pandas as pd
 
 from pipelines.common.months import month_range
-from pipelines.results.alert_records import Alert
 from pipelines.review.agent import AgentReview
 from pipelines.review.gaps import Gap, gap_sentences
 from pipelines.review.leads import unscored_leads_sentences
@@ -16,6 +15,7 @@ from pipelines.review.quality import Rows, periods_problem, rows_problem
 from pipelines.review.series import Owners
 from pipelines.review.status import Status
 from pipelines.settings.model import Settings
+from pipelines.store.alert_records import Alert
 from scoring.schema.names import matches
 from scoring.schema.rules import Rules
 from scoring.schema.scope import Scope

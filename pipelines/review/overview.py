@@ -10,7 +10,7 @@ from scoring.schema.columns import SCOPE
 from scoring.schema.scope import Scope
 
 if TYPE_CHECKING:
-    from pipelines.results.store import ResultsStore
+    from pipelines.store.store import ResultsStore
 
 
 class WorstVerdict(NamedTuple):

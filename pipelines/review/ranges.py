@@ -6,12 +6,12 @@ from functools import cached_property
 
 from pipelines.common.months import month_range
 from pipelines.common.wording import count, listed, month_name
-from pipelines.results.planning import Results
-from pipelines.results.pooling import pool
 from pipelines.review.costs import SeriesCost
 from pipelines.review.results import Level, typed
 from pipelines.review.sentences import in_scope
 from pipelines.review.status import VERDICTS, Status
+from pipelines.store.planning import Results
+from pipelines.store.pooling import pool
 from scoring.schema.rules import Rules
 from scoring.schema.scope import Scope
 from scoring.schema.scoped import in_scope as rows_in

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 import pandas as pd
 
 from pipelines.common.months import add_months, month_range
-from pipelines.results.alert_records import Alert
 from pipelines.review import results
 from pipelines.review.agent import AgentReview
 from pipelines.review.costs import read_costs
@@ -21,6 +20,7 @@ from pipelines.review.recovery import ROWS_BACK
 from pipelines.review.results import RowCount, typed
 from pipelines.review.series import Owners
 from pipelines.settings.model import Settings
+from pipelines.store.alert_records import Alert
 from scoring.bands.gaps import PRESENCE_MONTHS, find_gaps, unscored_series
 from scoring.schema.columns import LEVEL, SCOPED
 from scoring.schema.rules import Rules

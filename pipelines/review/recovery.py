@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 
 from pipelines.common.finding import scope_of
 from pipelines.common.wording import share, short_name, short_names
-from pipelines.results.alert_records import Alert
 from pipelines.review.agent import AgentReview
 from pipelines.review.gaps import RETIRED_SHARE, paired_periods
 from pipelines.review.month import MonthReview
 from pipelines.review.results import Coverage, Level
 from pipelines.review.sentences import in_scope
 from pipelines.review.status import Status
+from pipelines.store.alert_records import Alert
 from scoring.formulas.verdict import verdicts
 
 # An alert's figures name this many series, and its recovery is judged by those.

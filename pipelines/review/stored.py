@@ -5,14 +5,14 @@ from collections.abc import Sequence
 
 from pipelines.common.errors import BandwatchError
 from pipelines.common.redaction import redact
-from pipelines.results.alert_records import Alert
-from pipelines.results.ledger import Ledger
-from pipelines.results.planning import Results
-from pipelines.results.store import ResultsStore
-from pipelines.results.unfilled import left_out_notes
 from pipelines.review.month import MonthReview
 from pipelines.review.reading import HISTORY_MONTHS, MONTHS_EXPECTED, history_months, review_month
 from pipelines.settings.model import Settings
+from pipelines.store.alert_records import Alert
+from pipelines.store.ledger import Ledger
+from pipelines.store.planning import Results
+from pipelines.store.store import ResultsStore
+from pipelines.store.unfilled import left_out_notes
 from scoring.planning.costs import costs_table
 from scoring.schema.columns import SCOPED
 from scoring.schema.scope import MAIN, Scope

@@ -21,8 +21,7 @@ from pipelines.common.months import parse_month
 from pipelines.common.redaction import register_url_secrets
 from pipelines.settings.alerts import AgentSettings, AlertSettings, ChannelSettings
 from pipelines.settings.dagster import DagsterSettings
-from pipelines.sources.base import Reader, SourceSettings
-from pipelines.sources.prometheus.settings import PrometheusSettings
+from pipelines.settings.prometheus import PrometheusSettings
 from scoring.schema.names import checked_timezone
 from scoring.schema.rules import Rules, StrictModel, parse_duration
 from scoring.schema.series import SeriesSettings
@@ -155,10 +154,6 @@ class Settings(StrictModel):
     def state_folder(self) -> Path:
         """Where this machine keeps Bandwatch's own files."""
         return self._folder.joinpath(STATE_FOLDER, *self.dagster.key_parts)
-
-    def other_readers(self) -> list[Reader]:
-        """One for each section that names a system to read in place of the warehouse."""
-        return [one.reader(self.timezone, self.scoring) for _, one in self if isinstance(one, SourceSettings)]
 
     def with_stores_in(self, folder: Path) -> Self:
         """For a trial: the same settings, but that all that Bandwatch writes goes to `folder`."""

@@ -4,7 +4,7 @@ import numpy as np
 
 from scoring.arrays.codes import Ints
 from scoring.arrays.segments import Segments
-from scoring.bands.pairing import Pairs
+from scoring.pairing.pairs import Pairs
 
 # A pile has this many periods, this share of the month, and this many times those of the next value down.
 _LEAST_PERIODS, _LEAST_SHARE, _LEAST_RATIO = 3, 0.02, 3

@@ -6,9 +6,9 @@ import pandas as pd
 from scoring.arrays.codes import Flags, Floats, Ints, Key, combine
 from scoring.arrays.segments import Segments
 from scoring.bands.ceilings import ceiling_periods
-from scoring.bands.pairing import Pairs
 from scoring.formulas.coverage_bounds import measure_sample
 from scoring.formulas.proper_scores import miss_penalty, tail_shares
+from scoring.pairing.pairs import Pairs
 
 
 def cell_sums(pairs: Pairs, not_nested: Flags) -> pd.DataFrame:

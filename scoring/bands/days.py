@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from scoring.arrays.codes import Key, combine, compact, totals
-from scoring.bands.pairing import Pairs
 from scoring.formulas.sequential import band_position
+from scoring.pairing.pairs import Pairs
 
 # Positions are summed as whole hundredths, so that the order of the rows cannot change a sum.
 POSITION_STEPS = 100

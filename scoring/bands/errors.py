@@ -18,10 +18,10 @@ from scoring.arrays.codes import (
     in_key_order,
 )
 from scoring.arrays.segments import Segments
-from scoring.bands.pairing import Pairs
 from scoring.formulas.coverage_bounds import measure_sample
 from scoring.formulas.sketch import PRECISION, sketch
-from scoring.rows.reasons import lead_times
+from scoring.pairing.pairs import Pairs
+from scoring.pairing.reasons import lead_times
 from scoring.schema.columns import KEPT_ERRORS
 
 # Issues before a period's latest are learnt from in ranges of lead, which end at these hours. They lie

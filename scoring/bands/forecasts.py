@@ -17,7 +17,7 @@ from scoring.arrays.codes import (
     one_row_of_each,
 )
 from scoring.bands.leads import code_leads
-from scoring.bands.pairing import Pairs
+from scoring.pairing.pairs import Pairs
 from scoring.schema.rules import Rules
 
 

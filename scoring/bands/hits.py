@@ -5,7 +5,7 @@ import pandas as pd
 
 from scoring.arrays.codes import Coded, Flags, Ints, Key, combine, compact
 from scoring.bands.leads import lead_time_codes
-from scoring.bands.pairing import Pairs
+from scoring.pairing.pairs import Pairs
 
 HIT_KEYS = ["promise", "lead_time", "period"]
 

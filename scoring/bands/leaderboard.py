@@ -26,9 +26,9 @@ from scoring.arrays.codes import (
 )
 from scoring.arrays.segments import Segments
 from scoring.bands.forecasts import Forecasts
-from scoring.bands.pairing import Pairs
 from scoring.bands.rivals import Round, answer_rows, compare_rivals, is_crowded, pairwise_sums
 from scoring.formulas.proper_scores import pinball, tail_shares
+from scoring.pairing.pairs import Pairs
 from scoring.schema.tables import conform
 
 # Matrix products may differ in their last digits from one machine or batch size to the next.

@@ -14,7 +14,7 @@ from scoring.arrays.codes import (
     sum_by,
 )
 from scoring.arrays.segments import Segments
-from scoring.rows.reasons import lead_times
+from scoring.pairing.reasons import lead_times
 
 # Each lead time's name, and the hours at which it starts.
 LEAD_HOURS = {"0–1h": 0, "1–6h": 1, "6–24h": 6, "1–2d": 24, "2–7d": 48, "1–2w": 168, "2–4w": 336, "4w+": 672}

@@ -21,8 +21,8 @@ from scoring.arrays.codes import (
     totals,
 )
 from scoring.arrays.segments import Segments
-from scoring.bands.pairing import Pairing
-from scoring.rows.reasons import newest_actuals
+from scoring.pairing.pairs import Pairing
+from scoring.pairing.reasons import newest_actuals
 
 # Multiplying by an odd number and keeping the top bits mixes a row's values into a small whole number.
 _ODD_MULTIPLIER, _SPARE_BITS = np.uint64(0x9E3779B97F4A7C15), np.uint64(40)

@@ -16,9 +16,9 @@ import pyarrow as pa
 from scoring.arrays.codes import Coded, code_rows, code_text, combine, compact
 from scoring.bands.merging import merge_tallies
 from scoring.bands.optional import Warn
-from scoring.bands.pairing import Pairing
 from scoring.bands.presence import presence_rows
 from scoring.bands.tally import SUMS, Paired, Tally, tally_pairs
+from scoring.pairing.pairs import Pairing
 from scoring.schema.columns import NO_AGENT, SCOPE
 from scoring.schema.labels import NO_LABELS, Labels, label_rows
 from scoring.schema.rules import Rules

@@ -18,9 +18,9 @@ from scoring.arrays.codes import (
 )
 from scoring.arrays.segments import Segments
 from scoring.bands.leads import LEAD_TIMES
-from scoring.bands.pairing import Pairs
 from scoring.formulas.coverage_bounds import Sample, measure_sample
 from scoring.formulas.verdict import verdicts, whole_coverage_pct
+from scoring.pairing.pairs import Pairs
 from scoring.schema.columns import PROMISE
 from scoring.schema.rules import Rules
 from scoring.schema.tables import conform

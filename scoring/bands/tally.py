@@ -20,11 +20,11 @@ from scoring.bands.hits import HIT_KEYS, count_hits, no_hits
 from scoring.bands.leaderboard import SkillSums, skill_sums
 from scoring.bands.leads import code_leads, count_leads
 from scoring.bands.optional import Warn, make_optional
-from scoring.bands.pairing import Pairing, Pairs
 from scoring.bands.slices import at_peak
 from scoring.bands.traces import trace_rows
 from scoring.bands.widening import count_factors
-from scoring.rows.reasons import SUPERSEDED
+from scoring.pairing.pairs import Pairing, Pairs
+from scoring.pairing.reasons import SUPERSEDED
 from scoring.schema.columns import PROMISE
 from scoring.schema.rules import Rules
 

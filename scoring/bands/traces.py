@@ -5,7 +5,7 @@ import pandas as pd
 
 from scoring.arrays.codes import code_rows
 from scoring.arrays.segments import Segments
-from scoring.bands.pairing import Pairs
+from scoring.pairing.pairs import Pairs
 from scoring.schema.columns import LEVEL
 
 # A month of hours fits whole.

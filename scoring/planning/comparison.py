@@ -11,8 +11,8 @@ import pyarrow.compute as pc
 from scoring.arrays.codes import Coded, Flags, combine, compact, one_row_of_each, totals
 from scoring.bands.forecasts import Forecasts, group_forecasts
 from scoring.bands.leaderboard import quantile_losses, task_weights
-from scoring.bands.pairing import Pairs, pair_bands
 from scoring.formulas.loss_ratio import ratio_margins
+from scoring.pairing.pairs import Pairs, pair_bands
 from scoring.schema.rules import Rules
 from scoring.schema.sources import BANDS, DEMAND
 

@@ -5,10 +5,17 @@ import pandas as pd
 import pyarrow as pa
 
 from scoring.arrays.codes import Coded, code_column, code_rows, code_text, combine, numbers
+from scoring.pairing.causes import Cause
+from scoring.pairing.counts import count_rows, rows_table
+from scoring.pairing.reasons import (
+    INVALID,
+    NO_ACTUAL,
+    Candidates,
+    assign_reasons,
+    is_excluded,
+    newest_actuals,
+)
 from scoring.probabilities.scores import probability_scorecard, reliability_bins
-from scoring.rows.causes import Cause
-from scoring.rows.counts import count_rows, rows_table
-from scoring.rows.reasons import INVALID, NO_ACTUAL, Candidates, assign_reasons, is_excluded, newest_actuals
 from scoring.schema.columns import NO_AGENT
 from scoring.schema.rules import Rules
 from scoring.schema.sources import PROBABILITIES

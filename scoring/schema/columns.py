@@ -64,7 +64,7 @@ COLUMNS: dict[str, dict[str, str]] = {
         "count": COUNT,
         "note": TEXT,  # what to do about it, where that is known
         "lost": COUNT,  # forecasts lost this way: none for a late row whose period has a timely one
-        "cause": TEXT,  # the main one, from scoring.rows.causes
+        "cause": TEXT,  # the main one, from scoring.pairing.causes
     },
     # Per agent and metric.
     "metrics": {

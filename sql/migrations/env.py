@@ -1,4 +1,4 @@
-"""Alembic's entry point. `pipelines.results.migrations` hands it an open transaction."""
+"""Alembic's entry point. `pipelines.store.migrations` hands it an open transaction."""
 
 from alembic import context
 

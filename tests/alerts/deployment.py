@@ -8,9 +8,9 @@ import pandas as pd
 import tomlkit
 
 from pipelines.common.months import add_months, last_complete_month
-from pipelines.monitor import Monitor
+from pipelines.inputs.warehouse.loader import load_frames
+from pipelines.runs.monitor import Monitor
 from pipelines.settings.model import Settings
-from pipelines.warehouse.loader import load_frames
 from scoring.api import score_months
 from scoring.schema.columns import MONTH_TABLES
 from scoring.schema.rules import Rules

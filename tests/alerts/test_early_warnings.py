@@ -11,9 +11,9 @@ import pytest
 
 from pipelines.alerts.backlog import send_backlog
 from pipelines.common.months import add_months
-from pipelines.results.alert_records import Mute
-from pipelines.upkeep import watching
-from pipelines.warehouse.loader import load_frames
+from pipelines.inputs.warehouse.loader import load_frames
+from pipelines.runs import watching
+from pipelines.store.alert_records import Mute
 from scoring.api import score_months
 from scoring.schema.columns import MONTH_TABLES
 from scoring.schema.rules import Rules

@@ -9,8 +9,8 @@ import pytest
 from pipelines.alerts.lifecycle import Assessment, Occasion, alert_key, decide
 from pipelines.alerts.routing import route
 from pipelines.common.finding import Finding
-from pipelines.results.alert_records import Alert
 from pipelines.settings.alerts import ChannelSettings
+from pipelines.store.alert_records import Alert
 from tests.support.environment import PROJECT
 
 NOW = datetime(2026, 6, 3, tzinfo=UTC)

@@ -6,7 +6,7 @@ import pytest
 
 from pipelines.alerts.backlog import send_backlog
 from pipelines.common.errors import BandwatchError
-from pipelines.results.alert_records import Mute
+from pipelines.store.alert_records import Mute
 from tests.alerts.deployment import BAD, BEFORE, FINE, LAST, WEAK, Deployment, heard, webhook
 
 

@@ -6,8 +6,8 @@ import pandas as pd
 import pytest
 
 from pipelines.alerts.backlog import send_backlog
-from pipelines.results.alert_records import Mute
-from pipelines.upkeep.diagnosis import alerts_are_behind
+from pipelines.runs.diagnosis import alerts_are_behind
+from pipelines.store.alert_records import Mute
 from scoring.api import score_months
 from scoring.schema.columns import MONTH_TABLES
 from scoring.schema.rules import Rules

@@ -5,8 +5,8 @@ import pandas as pd
 from pipelines.settings.model import Settings
 from pipelines.settings.settling import settles_at
 from scoring.api import score_sources
-from scoring.bands.watch import watch_tables
 from scoring.schema.rules import Rules
+from scoring.watch.month_so_far import watch_tables
 from tests.support.environment import shared_data
 
 

@@ -13,10 +13,10 @@ from pathlib import Path
 
 from pipelines.common.links import ALERTS_PATH, page_path
 from pipelines.common.months import add_months, month_range
-from pipelines.monitor import Monitor
-from pipelines.results.corrections import keep_corrections
-from pipelines.results.revisions import REVISIONS, write_tables
+from pipelines.runs.monitor import Monitor
 from pipelines.settings.model import Settings
+from pipelines.store.corrections import keep_corrections
+from pipelines.store.revisions import REVISIONS, write_tables
 from tests.benchmarks.report_size import MONTH, fleet_tables
 from tests.support.pages import served
 

@@ -17,10 +17,10 @@ from scipy.special import ndtri
 
 from pipelines.common.months import month_range
 from pipelines.orchestration.ui.metadata import scorecard_metadata, trend_metadata
-from pipelines.report.page import render_report
-from pipelines.results.store import ResultsStore
+from pipelines.pages.page import render_report
 from pipelines.review.stored import stored_review
 from pipelines.settings.model import ResultsSettings, Settings
+from pipelines.store.store import ResultsStore
 from scoring.api import score_sources
 from scoring.schema.columns import MONTH_TABLES
 from scoring.schema.rules import Rules

@@ -8,9 +8,9 @@ import time
 from pathlib import Path
 
 from pipelines.common.months import add_months
-from pipelines.monitor import Monitor
+from pipelines.inputs.snapshots.batches import finish_month
+from pipelines.runs.monitor import Monitor
 from pipelines.settings.model import Settings
-from pipelines.snapshots.batches import finish_month
 from tests.benchmarks.fleet import BANDWATCH, measure
 from tests.benchmarks.fleet_data import MONTH, Fleet
 from tests.support.postgres import Postgres

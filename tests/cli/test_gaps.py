@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from pipelines.monitor import Monitor
+from pipelines.runs.monitor import Monitor
 from pipelines.settings.file import load_settings
 from tests.review.fleet import NOVEMBER, OCTOBER, SERIES, bands, demand
 

@@ -5,8 +5,8 @@ import sys
 
 import pandas as pd
 
-from pipelines.cli.output import print_table
-from pipelines.cli.views import print_results
+from pipelines.cli.printing.output import print_table
+from pipelines.cli.printing.views import print_results
 from tests.scoring.made_up_bands import daily, score
 
 NAMES = ["=1+1", " @SUM(A1)", "-2+3", "a;=cmd()", "\x1b[2Jred\x9b", "[bold]代理", "two\nlines"]

@@ -9,9 +9,9 @@ import pandas as pd
 import pytest
 import sqlalchemy as sa
 
-from pipelines import monitor as monitoring
+from pipelines.inputs.warehouse.loader import load_frames
+from pipelines.runs import monitor as monitoring
 from pipelines.settings.file import load_settings
-from pipelines.warehouse.loader import load_frames
 from scoring import correct_bands, relative_skill
 from tests.support.environment import PROJECT, shared_data
 

@@ -5,7 +5,7 @@ import json
 import pandas as pd
 import pytest
 
-from pipelines.monitor import Monitor
+from pipelines.runs.monitor import Monitor
 from pipelines.settings.file import load_settings
 from tests.support.environment import shared_data
 

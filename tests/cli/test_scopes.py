@@ -8,10 +8,10 @@ import pytest
 import sqlalchemy as sa
 
 from pipelines.common.errors import UsageError
-from pipelines.monitor import Monitor
+from pipelines.inputs.warehouse.loader import load_frames
+from pipelines.runs.diagnosis import diagnose
+from pipelines.runs.monitor import Monitor
 from pipelines.settings.file import load_settings
-from pipelines.upkeep.diagnosis import diagnose
-from pipelines.warehouse.loader import load_frames
 from scoring.schema.scope import Scope
 from tests.support.environment import shared_data
 

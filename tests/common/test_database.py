@@ -10,10 +10,10 @@ from pipelines.common.errors import UsageError
 from pipelines.common.redaction import redact, register_url_secrets
 from scoring.schema.sources import BANDS
 from tests.alerts.deployment import BAD, BEFORE, FINE, LAST, Deployment, heard, webhook
+from tests.inputs.warehouse.databases import BANDS_HEADER, Database
 from tests.support.http import Receiver
 from tests.support.pgbouncer import pgbouncer
 from tests.support.postgres import PASSWORD
-from tests.warehouse.databases import BANDS_HEADER, Database
 
 
 @pytest.mark.parametrize(

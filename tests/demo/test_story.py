@@ -9,8 +9,8 @@ from pipelines.demo.demand import SERVICES, TRAINING_DAYS, generate_demand
 from pipelines.demo.forecasters import trained_once, updated_daily
 from pipelines.demo.story import demo_frames
 from scoring.api import score_sources
-from scoring.bands.watch import watch_tables
 from scoring.schema.rules import Rules
+from scoring.watch.month_so_far import watch_tables
 
 
 @pytest.mark.parametrize("last", ["2028-02", "2031-08"])

@@ -18,7 +18,7 @@ _PROCESSES.set_forkserver_preload(
     [
         "pytest",
         "dagster_celery.core_execution_loop",
-        "pipelines.cli.views",
+        "pipelines.cli.printing.views",
         "alembic.command",
         "dagster._core.storage.sqlite_storage",
         "dagster._core.snap",
@@ -30,7 +30,7 @@ _PROCESSES.set_forkserver_preload(
         "pipelines.cli.main",
         "pipelines.cli.launch",
         "pipelines.cli.dagster_runs",
-        "pipelines.warehouse.postgres_stream",
+        "pipelines.inputs.warehouse.postgres_stream",
         "scoring.bands.trends",
     ]
 )
@@ -79,9 +79,9 @@ QUICK_RETRIES = Set("dagster:RetryPolicy", "calculate_delay", _no_delay)
 QUICK_TICKS = Set("dagster_celery.core_execution_loop", "TICK_SECONDS", 0.05)
 MID_SNAPSHOT = Pause("pyarrow.parquet:ParquetWriter", "write_table")
 BETWEEN_STEPS = Pause("dagster._core.execution.plan.active:ActiveExecution", "verify_complete", call=6)
-MID_SCORING = Pause("pipelines.monitor:Monitor", "tally")
-MID_PUBLISH = Pause("pipelines.results.store", "write_tables")
-AFTER_COMMIT = Pause("pipelines.monitor:Monitor", "publish")
+MID_SCORING = Pause("pipelines.runs.monitor:Monitor", "tally")
+MID_PUBLISH = Pause("pipelines.store.store", "write_tables")
+AFTER_COMMIT = Pause("pipelines.runs.monitor:Monitor", "publish")
 
 
 def _main(folder, notes, environment, arguments, faults):

@@ -8,9 +8,9 @@ import tomlkit
 from pandas.testing import assert_frame_equal
 
 from pipelines.common.months import last_complete_month
-from pipelines.monitor import Monitor
+from pipelines.inputs.warehouse.loader import load_frames
+from pipelines.runs.monitor import Monitor
 from pipelines.settings.file import load_settings
-from pipelines.warehouse.loader import load_frames
 from scoring.api import score_sources
 from scoring.schema.columns import COLUMNS, MONTH_TABLES
 from scoring.schema.rules import Rules

@@ -15,7 +15,7 @@ from dagster._daemon.monitoring.run_monitoring import monitor_started_run
 from pipelines.common.errors import UsageError
 from pipelines.guest import bandwatch_definitions
 from pipelines.orchestration.assembly import build_definitions
-from pipelines.upkeep.guard import report_killed_runs
+from pipelines.runs.guard import report_killed_runs
 from tests.alerts.deployment import webhook
 from tests.faults.driver import MID_SCORING
 from tests.faults.site import MONTH, OLD

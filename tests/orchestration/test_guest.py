@@ -12,10 +12,10 @@ from dagster.components.testing import create_defs_folder_sandbox
 from pipelines.common.errors import UsageError
 from pipelines.common.links import alert_links
 from pipelines.guest import BandwatchComponent, bandwatch_definitions
-from pipelines.monitor import Monitor
+from pipelines.inputs.warehouse.loader import load_frames
 from pipelines.orchestration.internals import tick_is_owed
+from pipelines.runs.monitor import Monitor
 from pipelines.settings.file import load_settings
-from pipelines.warehouse.loader import load_frames
 from tests.alerts.deployment import BAD, FINE, LAST, frames, webhook
 from tests.support.daemon import start_schedule_at
 from tests.support.sensors import Ticks

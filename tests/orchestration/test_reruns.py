@@ -9,8 +9,8 @@ import dagster as dg
 import pytest
 
 from pipelines.common.errors import BandwatchError, TransientError
-from pipelines.monitor import Monitor
 from pipelines.orchestration.assembly import build_definitions
+from pipelines.runs.monitor import Monitor
 from tests.alerts.deployment import BAD, LAST, Deployment, correct_actuals, heard, load, webhook
 from tests.faults.site import MONTH, OLD
 

@@ -6,8 +6,8 @@ from pathlib import Path
 import dagster as dg
 import pytest
 
-from pipelines.monitor import Monitor
 from pipelines.orchestration.assembly import build_definitions
+from pipelines.runs.monitor import Monitor
 from tests.alerts.deployment import BAD, LAST, Deployment, correct_actuals, heard, load, webhook
 from tests.support.sensors import Ticks
 

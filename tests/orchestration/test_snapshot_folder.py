@@ -7,8 +7,8 @@ import uuid
 import fsspec
 import pytest
 
-from pipelines.snapshots.folder import SnapshotFolder
-from pipelines.snapshots.snapshot import write_snapshot
+from pipelines.inputs.snapshots.folder import SnapshotFolder
+from pipelines.inputs.snapshots.snapshot import write_snapshot
 from scoring.schema.sources import BANDS
 from tests.faults.site import MONTH, OLD
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from tests.formats.helpers import write
+from tests.inputs.files.helpers import write
 
 ROWS = "agent,series,period,target_pct,low,high,actual\na,web,2026-03-02,90,1,9,5\n"
 

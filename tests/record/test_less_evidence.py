@@ -8,10 +8,10 @@ from contextlib import closing
 import pandas as pd
 import pytest
 
-from pipelines.monitor import Monitor
+from pipelines.inputs.reader import ExpiredError
+from pipelines.inputs.warehouse.loader import load_frames
 from pipelines.orchestration.assembly import build_definitions
-from pipelines.sources.base import ExpiredError
-from pipelines.warehouse.loader import load_frames
+from pipelines.runs.monitor import Monitor
 from tests.alerts.deployment import LAST, Deployment, heard, webhook, write_settings
 from tests.release import stores
 from tests.support.http import Answer

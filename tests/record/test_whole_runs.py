@@ -13,9 +13,9 @@ import sqlalchemy as sa
 
 from pipelines.common.errors import BandwatchError
 from pipelines.common.months import add_months, month_bounds
-from pipelines.monitor import Monitor
+from pipelines.inputs.warehouse.loader import load_frames
 from pipelines.orchestration.assembly import monthly_job_in_a_worker
-from pipelines.warehouse.loader import load_frames
+from pipelines.runs.monitor import Monitor
 from tests.alerts.deployment import LAST, heard
 from tests.faults.driver import MID_SCORING, Command, Pause
 from tests.orchestration.test_reruns import materialize
@@ -60,7 +60,7 @@ def test_executing_a_failed_run_again_does_not_undo_a_correction(hook, bandwatch
 @pytest.mark.parametrize(
     ("after", "is_stored"),
     [
-        (Pause("pipelines.results.store:ResultsStore", "publish"), False),
+        (Pause("pipelines.store.store:ResultsStore", "publish"), False),
         (Pause("pipelines.orchestration.assets.scorecards", "scorecard_metadata"), True),
     ],
     ids=["storing", "showing"],

@@ -19,15 +19,15 @@ import scoring
 from pipelines import guest
 from pipelines.alerts.channels import CHANNELS
 from pipelines.cli.main import main
-from pipelines.cli.views import MAIN_COLUMNS
+from pipelines.cli.printing.views import MAIN_COLUMNS
 from pipelines.common.finding import Kind, Severity
 from pipelines.orchestration.assembly import build_definitions
-from pipelines.report.server import web_app
-from pipelines.results.alert_records import State
-from pipelines.results.ledger import Ledger
-from pipelines.results.revisions import SQL_TABLES
-from pipelines.results.store import ResultsStore
+from pipelines.pages.server import web_app
 from pipelines.settings.model import ResultsSettings, Settings
+from pipelines.store.alert_records import State
+from pipelines.store.ledger import Ledger
+from pipelines.store.revisions import SQL_TABLES
+from pipelines.store.store import ResultsStore
 from scoring.formulas.metrics import METRICS
 from scoring.planning.comparison import Comparison
 from scoring.schema.columns import COLUMNS, REASONS, columns_of

@@ -10,9 +10,9 @@ from pathlib import Path
 import psycopg
 import pytest
 
-from pipelines.monitor import Monitor
+from pipelines.runs.diagnosis import diagnose
+from pipelines.runs.monitor import Monitor
 from pipelines.settings.file import load_settings
-from pipelines.upkeep.diagnosis import diagnose
 from tests.release.installations import ARCHIVES, MONTHS
 
 pytestmark = pytest.mark.slow

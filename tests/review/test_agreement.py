@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 
 from pipelines.common.months import add_months
 from pipelines.orchestration.ui.tables import advice_table, agents_table
-from pipelines.report.page import render_report
+from pipelines.pages.page import render_report
 from pipelines.review import sentences
 from pipelines.review.findings import findings
 from tests.alerts.deployment import FINE, LAST, Deployment, webhook
-from tests.report.months import bands, review, section, text
+from tests.pages.months import bands, review, section, text
 
 
 def presented(month):

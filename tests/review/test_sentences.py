@@ -5,11 +5,11 @@ import pandas as pd
 import pytest
 
 from pipelines.common.months import month_range
-from pipelines.report.page import render_report
+from pipelines.pages.page import render_report
 from pipelines.review.reading import review_month
 from pipelines.settings.model import Settings
 from scoring.schema.rules import Rules
-from tests.report.months import MONTH_BEFORE, bands, probabilities, report, score, section, text
+from tests.pages.months import MONTH_BEFORE, bands, probabilities, report, score, section, text
 
 
 def test_the_summary_says_who_broke_a_promise_how_badly_and_where():

@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from pipelines.inputs.warehouse.loader import load_frames
 from pipelines.review.advice import advice
 from pipelines.review.sentences import story
-from pipelines.upkeep.diagnosis import diagnose
-from pipelines.warehouse.loader import load_frames
+from pipelines.runs.diagnosis import diagnose
 from tests.alerts.deployment import Deployment, webhook
 
 pytestmark = pytest.mark.slow

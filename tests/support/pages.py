@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import httpx
 
-from pipelines.cli.serve import pages_server
+from pipelines.cli.commands.serve import pages_server
 
 
 @contextmanager

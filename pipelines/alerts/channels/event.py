@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from pipelines.results.alert_records import Action, Alert
+from pipelines.store.alert_records import Action, Alert
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,7 +8,6 @@ from typing import Any
 import dagster as dg
 
 from pipelines.common.wording import printable, short_names
-from pipelines.monitor import Monitor
 from pipelines.orchestration.assets.downstream import refresh_unselected
 from pipelines.orchestration.execution.failures import clean_failures
 from pipelines.orchestration.execution.job import RETRY
@@ -19,6 +18,7 @@ from pipelines.review.agent import AgentReview
 from pipelines.review.month import MonthReview
 from pipelines.review.status import Status
 from pipelines.review.stored import latest_month
+from pipelines.runs.monitor import Monitor
 
 _OVERCONFIDENCE, _DATA_QUALITY = "no_overconfident_agents", "data_quality"
 _DESCRIPTIONS = {

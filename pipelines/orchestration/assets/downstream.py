@@ -10,7 +10,6 @@ from pipelines.alerts.monthly import untaken_warning
 from pipelines.alerts.tracker import month_notifies
 from pipelines.common.errors import BandwatchError, UndeliveredError
 from pipelines.common.links import ALERTS_PATH, page_path
-from pipelines.monitor import Monitor
 from pipelines.orchestration.execution.failures import clean_failures, metadata_or_warning
 from pipelines.orchestration.execution.job import notify_of_run
 from pipelines.orchestration.internals import selected_assets
@@ -20,6 +19,7 @@ from pipelines.orchestration.ui.corrections import correction_metadata
 from pipelines.orchestration.ui.metadata import live_page, trend_metadata
 from pipelines.orchestration.ui.refresh import refresh_later_months
 from pipelines.orchestration.ui.tables import bounded_table
+from pipelines.runs.monitor import Monitor
 
 Metadata = dict[str, Any]
 _ALERT_COLUMNS = {

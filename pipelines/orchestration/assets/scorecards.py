@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import dagster as dg
 
 from pipelines.common.errors import BandwatchError
+from pipelines.inputs.snapshots.batches import Batch, Plan
 from pipelines.orchestration.assets.checks import CHECKS_STEP
 from pipelines.orchestration.assets.downstream import refresh_unselected
 from pipelines.orchestration.execution.failures import clean_failures, metadata_or_warning
@@ -13,9 +14,8 @@ from pipelines.orchestration.execution.step_storage import StepStorage
 from pipelines.orchestration.namespace import Namespace
 from pipelines.orchestration.ui.columns import column_schema
 from pipelines.orchestration.ui.metadata import scorecard_metadata
-from pipelines.results.keeping import Kept
-from pipelines.results.revisions import same_rules
-from pipelines.snapshots.batches import Batch, Plan
+from pipelines.store.keeping import Kept
+from pipelines.store.revisions import same_rules
 from scoring.schema.sources import SOURCES
 
 # A step costs a process start, so beyond this many, each step takes several batches.

@@ -9,9 +9,9 @@ from pipelines.orchestration.assets.watch import is_watch_run
 from pipelines.orchestration.execution.failures import first_failure
 from pipelines.orchestration.execution.job import TOLD_TAG, notify_choice
 from pipelines.orchestration.namespace import Namespace
-from pipelines.results.watches import watched_days
-from pipelines.upkeep.guard import report_killed_runs
-from pipelines.upkeep.watching import last_settled_day, note_failed_watch
+from pipelines.runs.guard import report_killed_runs
+from pipelines.runs.watching import last_settled_day, note_failed_watch
+from pipelines.store.watches import watched_days
 
 # Dagster gives a tick a minute, and a request that is under way may take half of it.
 _SECONDS_TO_SEND = 20

@@ -4,8 +4,8 @@ from typing import Any
 
 import dagster as dg
 
+from pipelines.inputs.snapshots.folder import SnapshotFolder
 from pipelines.orchestration.execution.failures import clean_failures
-from pipelines.snapshots.folder import SnapshotFolder
 
 
 class StepStorage(dg.IOManager):

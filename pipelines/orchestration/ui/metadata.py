@@ -8,11 +8,11 @@ import dagster as dg
 
 from pipelines.common.links import live_link, page_path
 from pipelines.orchestration.ui import tables as ui_tables
-from pipelines.report.charts import coverage as coverage_charts
-from pipelines.report.charts.demand import demand_against_band
-from pipelines.report.charts.drawing import Chart
-from pipelines.report.charts.reliability import reliability_diagram
-from pipelines.report.charts.verdict_grid import verdict_grid
+from pipelines.pages.charts import coverage as coverage_charts
+from pipelines.pages.charts.demand import demand_against_band
+from pipelines.pages.charts.drawing import Chart
+from pipelines.pages.charts.reliability import reliability_diagram
+from pipelines.pages.charts.verdict_grid import verdict_grid
 from pipelines.review import sentences
 from pipelines.review.agent import AgentReview
 from pipelines.review.month import MonthReview

@@ -7,7 +7,7 @@ import dagster as dg
 from pipelines.orchestration.execution.job import MORE_FOLLOW_TAG
 from pipelines.orchestration.namespace import Namespace
 from pipelines.orchestration.ui.metadata import summary_metadata, trend_metadata
-from pipelines.report.copies import overtaken_months
+from pipelines.pages.copies import overtaken_months
 
 _WAITING = [dg.DagsterRunStatus.QUEUED, dg.DagsterRunStatus.NOT_STARTED]
 

@@ -6,7 +6,7 @@ import dagster as dg
 
 from pipelines.common.wording import percent
 from pipelines.orchestration.ui.tables import bounded_table
-from pipelines.report.charts.allowance import misses_against_allowance
+from pipelines.pages.charts.allowance import misses_against_allowance
 from pipelines.review.watch import WatchedLevel, WatchReview
 
 _MOST_CHARTED = 4

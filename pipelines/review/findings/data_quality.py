@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from pipelines.common.finding import Finding
 from pipelines.common.wording import one_line, short_name
-from pipelines.results.alert_records import Alert
 from pipelines.review.findings.figures import gap_figures, gap_lines
 from pipelines.review.findings.traits import Traits
 from pipelines.review.month import MonthReview
 from pipelines.review.recovery import ROWS_BACK
+from pipelines.store.alert_records import Alert
 
 
 def poor_data(review: MonthReview) -> Iterator[Finding]:

@@ -13,7 +13,6 @@ import pandas as pd
 
 from pipelines.common.finding import Finding, group_part, scope_of
 from pipelines.common.wording import count, listed, one_line, short_name
-from pipelines.results.alert_records import Alert, State
 from pipelines.review.findings.agent_stopped import CHECK_ITS_JOB
 from pipelines.review.findings.figures import at_fault, gap_figures, gap_lines
 from pipelines.review.gaps import RETIRED_SHARE, Gap, earliest_gap, gap_sentences
@@ -24,6 +23,7 @@ from pipelines.review.sentences import in_scope
 from pipelines.review.series import Owners
 from pipelines.review.watch import WatchedLevel, WatchReview, rows_by_level
 from pipelines.settings.model import Settings
+from pipelines.store.alert_records import Alert, State
 from scoring.schema.columns import PROMISE, SCOPE, SCOPED
 from scoring.schema.names import matches
 from scoring.schema.tables import Tables, conform

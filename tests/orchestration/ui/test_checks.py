@@ -2,12 +2,12 @@ import dagster as dg
 import numpy as np
 import pytest
 
-from pipelines.monitor import Monitor
 from pipelines.orchestration.assets.checks import check_definitions
 from pipelines.orchestration.assets.downstream import downstream_definitions
 from pipelines.orchestration.namespace import Namespace
+from pipelines.runs.monitor import Monitor
 from pipelines.settings.model import Settings
-from tests.report.months import MONTH, MONTH_BEFORE, bands, probabilities, stored
+from tests.pages.months import MONTH, MONTH_BEFORE, bands, probabilities, stored
 
 pytestmark = pytest.mark.slow
 

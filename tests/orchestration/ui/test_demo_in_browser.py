@@ -17,8 +17,8 @@ from playwright.sync_api import expect
 
 from pipelines.common.months import add_months, last_complete_month, month_bounds
 from pipelines.demo.demand import SERVICES
+from pipelines.inputs.warehouse.loader import load_frames
 from pipelines.settings.file import load_settings
-from pipelines.warehouse.loader import load_frames
 from tests.alerts.deployment import webhook
 from tests.support.browser import browser_tab
 from tests.support.environment import free_port, wait_until

@@ -8,7 +8,7 @@ from pipelines.orchestration.ui.metadata import scorecard_metadata, trend_metada
 from pipelines.review.stored import stored_review
 from pipelines.settings.model import Settings
 from scoring.schema.columns import COLUMNS
-from tests.report.months import AWKWARD_NAMES, MONTH, MONTH_BEFORE, bands, probabilities, stored
+from tests.pages.months import AWKWARD_NAMES, MONTH, MONTH_BEFORE, bands, probabilities, stored
 
 pytestmark = pytest.mark.slow
 

@@ -5,7 +5,7 @@ import pytest
 
 from scoring import score_bands
 from scoring.bands.ceilings import ceiling_periods
-from scoring.bands.pairing import pair_bands
+from scoring.pairing.pairs import pair_bands
 from scoring.schema.conversion import source_table
 from scoring.schema.rules import Rules
 from scoring.schema.sources import BANDS, DEMAND

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from scoring.api import score_months
-from scoring.bands.watch import watch_tables
 from scoring.schema.rules import Rules
+from scoring.watch.month_so_far import watch_tables
 
 _ACTUAL = {".": 15, "^": 25, "v": 5, "?": np.nan}
 

@@ -5,10 +5,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pipelines.monitor import Monitor
+from pipelines.runs.monitor import Monitor
 from scoring.schema.conversion import source_table
 from scoring.schema.sources import DEMAND
-from tests.warehouse.databases import BANDS_HEADER, Database
+from tests.inputs.warehouse.databases import BANDS_HEADER, Database
 
 
 def typed(name, values, timezone="Europe/Brussels"):

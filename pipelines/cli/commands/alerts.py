@@ -1,0 +1,191 @@
+"""`bandwatch alerts`: try the channels, and act on alerts by hand."""
+
+from datetime import datetime
+from typing import TYPE_CHECKING, get_args
+from zoneinfo import ZoneInfo
+
+import click
+
+from pipelines.cli.options import (
+    chosen_months,
+    config_option,
+    current_monitor,
+    current_settings,
+    format_option,
+    month_options,
+)
+from pipelines.cli.printing.terminal import printable, say
+from pipelines.common.errors import BandwatchError, UsageError
+from pipelines.common.finding import Kind
+from pipelines.common.months import parse_month
+from pipelines.store.alert_records import Mute
+
+if TYPE_CHECKING:
+    from pipelines.alerts.delivery import Outcome
+    from pipelines.alerts.tracker import Tracker
+
+
+@click.group("alerts")
+@config_option
+def command() -> None:
+    """Test channels; mute, resolve, send or replay alerts."""
+
+
+def _open_tracker() -> "Tracker":
+    tracker = current_monitor().tracker
+    tracker.ledger.store.migrate()
+    return tracker
+
+
+def report_outcomes(outcomes: list["Outcome"]) -> None:
+    from pipelines.alerts.delivery import describe_failures
+
+    for outcome in outcomes:
+        if outcome.sent:
+            click.echo(printable(f"{outcome.channel}: {outcome.sent} sent"))
+    if problem := describe_failures(outcomes):
+        raise BandwatchError(problem)
+
+
+@command.command("test")
+@click.option("--channel", "name", metavar="NAME", help="Only this channel.")
+@config_option
+def try_channels(name: str | None) -> None:
+    """Send each channel a marked test alert, and resolve it."""
+    from pipelines.alerts.channels.base import Channel, SendError
+    from pipelines.alerts.delivery import Outcome, on_each_channel, with_retries
+    from pipelines.alerts.events import trial_events
+
+    settings = current_settings()
+    if not settings.channels:
+        raise UsageError("There are no channels. Add a [[channels]] section to bandwatch.toml.")
+    chosen = tuple(channel for channel in settings.channels if name in (None, channel.name))
+    if not chosen:
+        raise UsageError(
+            f"No channel is named {name!r}. There are: {', '.join(c.name for c in settings.channels)}."
+        )
+
+    def try_one(channel: Channel) -> Outcome:
+        try:
+            for event in trial_events(settings):
+                with_retries(channel.send, event)
+        except SendError as error:
+            return Outcome(channel.settings.name, errors=[str(error)])
+        return Outcome(channel.settings.name)
+
+    outcomes = on_each_channel(settings.model_copy(update={"channels": chosen}), try_one)
+    for outcome in outcomes:
+        click.echo(
+            printable(f"{outcome.channel}: {'failed: ' + outcome.errors[0] if outcome.errors else 'ok'}")
+        )
+    if failed := [outcome.channel for outcome in outcomes if outcome.errors]:
+        raise BandwatchError(
+            f"The test did not reach {', '.join(failed)}. Check the service and its settings."
+        )
+
+
+@command.command()
+@click.argument("agent")
+@click.option(
+    "--until",
+    required=True,
+    type=click.DateTime(["%Y-%m-%d"]),
+    metavar="YYYY-MM-DD",
+    help="The day on which its alerts are sent again.",
+)
+@click.option("--reason", required=True, help="Shown beside the alerts that are held back.")
+@config_option
+def mute(agent: str, until: datetime, reason: str) -> None:
+    """Record AGENT's alerts without sending them."""
+    if until.date() <= datetime.now(ZoneInfo(current_settings().timezone)).date():
+        raise UsageError(
+            f"--until {until:%Y-%m-%d} is not in the future. Give the day on which the mute ends."
+        )
+    if not reason.strip():
+        raise UsageError("--reason is empty. Say why, for whoever finds the mute.")
+    ledger = _open_tracker().ledger
+    ledger.mute(Mute(agent, until.date(), reason))
+    click.echo(printable(f"Muted {agent} until {until:%Y-%m-%d}."))
+    if ledger.store.read("rows", agent=agent).empty:
+        say(f"No scored month has an agent named {agent!r}. Check the spelling.")
+    if any(alert.agent == agent for alert in ledger.open_alerts()):
+        say("Its open alerts stay open; `bandwatch alerts resolve` closes them.")
+
+
+@command.command(short_help="End AGENT's mute.")
+@click.argument("agent")
+@config_option
+def unmute(agent: str) -> None:
+    """End AGENT's mute, and send what it held back of the last complete month."""
+    from pipelines.alerts.delivery import Sender
+
+    tracker = _open_tracker()
+    muted = [mute.agent for mute in tracker.active_mutes()]
+    if agent not in muted:
+        raise UsageError(f"{agent!r} is not muted. Muted agents: {', '.join(muted) or 'none'}.")
+    tracker.ledger.unmute(agent)
+    tracker.release_unmuted()
+    click.echo(printable(f"Unmuted {agent}."))
+    report_outcomes(Sender(tracker.settings, tracker.ledger, lambda _, alert: alert.agent == agent).deliver())
+
+
+@command.command()
+@click.argument("target", metavar="[AGENT|KEY]", required=False)
+@click.option("--kind", type=click.Choice(get_args(Kind)), help="Only alerts of this kind.")
+@click.option("--month", metavar="YYYY-MM", help="Only alerts of this month.")
+@config_option
+def resolve(target: str | None, kind: str | None, month: str | None) -> None:
+    """Close open alerts, here and on their channels."""
+    from pipelines.alerts.delivery import Sender
+    from pipelines.alerts.failures import outage_trackers
+
+    if not (target or kind or month):
+        raise UsageError("Say what to resolve: an agent, an alert's key, --kind or --month.")
+    month = parse_month(month) if month else None
+    main = _open_tracker()
+    outcomes, keys = [], set()
+    for tracker in (main, *outage_trackers(main.settings)):
+        for alert in tracker.ledger.open_alerts():
+            named = not target or target in (alert.agent, alert.key)
+            if named and kind in (None, alert.kind) and month in (None, alert.month):
+                keys.add(alert.key)
+                click.echo(printable(f"Resolved: {alert.summary}"))
+        tracker.resolve(keys)
+        outcomes += Sender(tracker.settings, tracker.ledger, lambda _, alert: alert.key in keys).deliver()
+    if not keys:
+        raise UsageError("No open alert matches. `bandwatch show alerts --all` lists them.")
+    report_outcomes(outcomes)
+
+
+@command.command()
+@click.option("--refused", is_flag=True, help="Also try again what a service refused.")
+@config_option
+def send(refused: bool) -> None:
+    """Send what is pending, as the daemon does each minute."""
+    from pipelines.alerts.backlog import send_backlog
+
+    monitor = current_monitor()
+    outcomes = send_backlog(monitor.tracker, retry_refused=refused)
+    report_outcomes(outcomes)
+    if not any(outcome.sent for outcome in outcomes):
+        say("Nothing was pending.")
+    for alert in monitor.ledger.open_alerts():
+        if alert.kind == "run_failed" and not alert.is_provisional:
+            say(f"Still open: {alert.summary}. `bandwatch run --month {alert.month}` closes that.")
+
+
+@command.command("replay", short_help="List what past months would have sent.")
+@month_options
+@format_option
+@config_option
+def replay_months(month: str | None, first: str | None, last: str | None, output_format: str) -> None:
+    """List what the scored months would have sent under today's settings. Sends nothing."""
+    from pipelines.alerts.replay import replay
+    from pipelines.cli.printing.output import print_table
+
+    monitor = current_monitor()
+    months = chosen_months(month, first, last)
+    if not any(months is None or scored in months for scored in monitor.store.months()):
+        raise BandwatchError("There is no scored month to replay. `bandwatch run` scores one.")
+    events = replay(monitor.settings, monitor.store, months)
+    print_table(events, output_format, ["month", "action", "severity", "channels", "summary"])

@@ -1,0 +1,91 @@
+"""`bandwatch demo`: the whole pipeline on generated data, in a folder of its own."""
+
+import os
+import shlex
+import shutil
+import sys
+import sysconfig
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+
+import click
+
+from pipelines.cli.commands.watch import show_watch
+from pipelines.cli.printing.terminal import say
+from pipelines.cli.printing.views import print_results
+from pipelines.common.months import add_months, last_complete_month, month_range
+
+_MONTHS = 12
+
+
+@click.command("demo")
+@click.option(
+    "--folder",
+    type=click.Path(file_okay=False, path_type=Path),
+    default="bandwatch-demo",
+    show_default=True,
+    help="Where the demo keeps everything. It must be new, empty or an earlier demo's.",
+)
+def command(folder: Path) -> None:
+    """Run the whole pipeline on a year of generated data.
+
+    It ignores your own settings, so it touches no real warehouse or alert channel.
+    """
+    last = last_complete_month("UTC")
+    with _without_users_settings() as ignored:
+        settings_file = _run_demo(folder.absolute(), last)
+    unset = ["env", *(part for name in ignored for part in ("-u", name))] if ignored else []
+    click.echo("Open the UI on these results with:")
+    click.echo("  " + shlex.join([*unset, *_program(), "ui", "--config", str(settings_file)]))
+
+
+def _run_demo(folder: Path, last: str) -> Path:
+    from pipelines.cli.dagster_runs import run_watch
+    from pipelines.cli.launch import run_months
+    from pipelines.demo.folder import fresh_folder
+    from pipelines.demo.story import LEAD_DAYS, demo_frames
+    from pipelines.inputs.warehouse.loader import load_frames
+    from pipelines.runs.monitor import Monitor
+    from pipelines.settings.file import load_settings
+
+    months = month_range(add_months(last, 1 - _MONTHS), last)
+    with fresh_folder(folder, months[0]) as settings_file:
+        settings = load_settings(settings_file)
+        say(f"Generating hourly demand and forecasts for {months[0]} to {last} in {folder}")
+        load_frames(settings, demo_frames(months, datetime.now(UTC).date()))
+        monitor = Monitor(settings)
+        run_months(monitor, months, None)
+        run_watch(monitor)
+
+        results = {name: monitor.store.read(name, [last]) for name in ("scorecards", "probabilities")}
+        ahead = monitor.store.read("scoped_scorecards", [last]).query("lead.notna() and periods > 0")
+        results[f"scorecards {LEAD_DAYS} days ahead, by team,"] = ahead.dropna(subset="group")
+        for name, frame in {**results, "alerts": monitor.ledger.alerts([last])}.items():
+            click.echo(f"\n{name.capitalize()} for {last}")
+            print_results(name.split()[0], frame, "table")
+        click.echo("\nThe month so far")
+        show_watch(monitor, [], None, None, None, "table")
+    click.echo(f"\nThe report: {monitor.report_path(last)}")
+    return settings_file
+
+
+@contextmanager
+def _without_users_settings() -> Iterator[list[str]]:
+    """Hide the variables that could lead to a real database, channel or Dagster. Yields their names."""
+    names = [name for name in os.environ if name.startswith("BANDWATCH_") or name == "DAGSTER_HOME"]
+    hidden = {name: os.environ.pop(name) for name in sorted(names)}
+    try:
+        yield list(hidden)
+    finally:
+        os.environ.update(hidden)
+
+
+def _program() -> list[str]:
+    """The shortest words that start this installation of Bandwatch."""
+    script = shutil.which("bandwatch", path=sysconfig.get_path("scripts"))
+    if not script:
+        return [sys.executable, "-m", "pipelines.cli"]
+    on_path = shutil.which("bandwatch")
+    return ["bandwatch" if on_path and Path(on_path).samefile(script) else script]

@@ -1,0 +1,121 @@
+"""`bandwatch run`: score months from the warehouse."""
+
+import gc
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING
+
+import click
+
+from pipelines.cli.options import (
+    chosen_months,
+    config_option,
+    config_path,
+    current_monitor,
+    month_options,
+    scoring_options,
+)
+from pipelines.cli.printing.terminal import say
+from pipelines.common.errors import UsageError
+from pipelines.common.months import last_complete_month
+
+if TYPE_CHECKING:
+    from pipelines.runs.monitor import Monitor
+
+
+@click.command("run")
+@month_options
+@click.option(
+    "--notify/--no-notify",
+    default=None,
+    help="Send alerts for every month run, or for none. Default: for the last complete month only.",
+)
+@click.option("--dry-run", is_flag=True, help="Print what would be stored and sent, and do neither.")
+@click.option(
+    "--replace", is_flag=True, help="Publish though rows are gone, or options differ from the stored month's."
+)
+@scoring_options
+@config_option
+def command(
+    month: str | None, first: str | None, last: str | None, notify: bool | None, dry_run: bool, replace: bool
+) -> None:
+    """Score a month from the warehouse, store it and raise its alerts.
+
+    The default is the last complete month. The run is recorded in the Dagster UI. A stored month is kept as
+    it is if rows that it scored are gone. To try out other scoring options, add --dry-run.
+    """
+    started = datetime.now(UTC)
+    if not dry_run:
+        # Nearly all that a month makes is in use until it ends, and `run_months` collects the garbage then.
+        gc.set_threshold(2_000_000)
+    from pipelines.cli.launch import check_runnable, run_months
+    from pipelines.runs.guard import settings_or_tell
+
+    asked = chosen_months(month, first, last)
+    configured = None if dry_run else settings_or_tell(config_path(), asked[-1] if asked else None, notify)
+    monitor = current_monitor()
+    months = asked or [last_complete_month(monitor.settings.timezone, started)]
+    check_runnable(monitor.settings, months)
+    if configured:
+        if configured.scoring != monitor.settings.scoring and not replace:
+            _refuse_other_options(monitor, months)
+        run_months(monitor, months, notify, replace=replace, started=started)
+        with monitor.store.database.one_connection():
+            _print_results(monitor, months, "Alerts: {}. `bandwatch show alerts` has their deliveries.")
+    else:
+        _dry_run(monitor, months, notify, replace)
+
+
+def _refuse_other_options(monitor: "Monitor", months: Sequence[str]) -> None:
+    from pipelines.store.keeping import options_refusal
+    from pipelines.store.revisions import same_rules
+
+    for month in months:
+        if (stored := monitor.store.current(month)) and not same_rules(stored[1], monitor.settings.scoring):
+            raise UsageError(options_refusal(month))
+
+
+def _dry_run(monitor: "Monitor", months: Sequence[str], notify: bool | None, replace: bool) -> None:
+    from pipelines.cli.printing.output import print_table
+    from pipelines.runs.dry_run import run_without_sending, scratch_copy, would_send
+
+    with scratch_copy(monitor) as scratch:
+        for month in months:
+            say(run_without_sending(scratch, month, notify, replace))
+        _print_results(scratch, months, "Alerts would be: {}.")
+        events = would_send(scratch, months, notify)
+    click.echo("\nWould send:" if len(events) else "\nWould send nothing.")
+    print_table(events, "table")
+    say("This was a dry run: nothing was stored or sent.")
+
+
+def _print_results(monitor: "Monitor", months: Sequence[str], about_alerts: str) -> None:
+    from pipelines.alerts.monthly import untaken_warning
+    from pipelines.cli.printing.gaps import say_what_the_store_lacks
+    from pipelines.cli.printing.views import print_month_results
+    from pipelines.store.unfilled import left_out_notes
+
+    tables = {
+        name: monitor.store.read(name, months)
+        for name in (
+            "scorecards",
+            "probabilities",
+            "rows",
+            "scoped_scorecards",
+            "scoped_rows",
+            "longer_leads",
+        )
+    }
+    print_month_results(months, tables, "table")
+    say_what_the_store_lacks(monitor, months)
+    for note in left_out_notes(monitor.store, months):
+        say(note)
+    alerts = monitor.ledger.alerts(months).groupby(["state", "kind"]).size()
+    if len(alerts):
+        say(
+            about_alerts.format(
+                ", ".join(f"{count} {kind} ({state})" for (state, kind), count in alerts.items())
+            )
+        )
+    if untaken := untaken_warning(monitor.tracker, months):
+        say(f"Warning: {untaken}")

@@ -1,0 +1,179 @@
+"""`bandwatch score`: from files to results, with no database and no Dagster."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from pipelines.cli.gate import gate_verdicts
+from pipelines.cli.options import (
+    chosen_months,
+    config_option,
+    current_settings,
+    format_option,
+    month_options,
+    scoring_options,
+    timezone_option,
+)
+from pipelines.cli.printing.gaps import in_local_time, say_what_is_missing
+from pipelines.cli.printing.pooling import check_poolable, pooled_option, pooled_tables
+from pipelines.cli.printing.scopes import check_scopable, scope_options
+from pipelines.cli.printing.terminal import say
+from pipelines.cli.printing.views import (
+    MAIN_COLUMNS,
+    print_month_results,
+    print_results,
+    say_what_was_not_scored,
+)
+from pipelines.cli.reading import check_not_an_input, reading_options
+from pipelines.common.errors import BandwatchError, UsageError
+from pipelines.common.files import write_whole
+from pipelines.common.months import month_range
+
+if TYPE_CHECKING:
+    from pipelines.settings.model import Settings
+    from pipelines.store.planning import Results
+    from scoring.schema.scope import Scope
+    from scoring.schema.tables import Tables
+
+_STORED_ONLY = ("watch", "alerts", "revisions")
+# Scoring does not make these. `Results` does, as they are read.
+_DERIVED = ("corrections", "costs")
+
+
+@click.command("score")
+@click.option(
+    "--show",
+    "what",
+    type=click.Choice([name for name in MAIN_COLUMNS if name not in _STORED_ONLY]),
+    help="The table to print. Default: scorecards, or probabilities if there are no bands.",
+)
+@month_options
+@click.option(
+    "--report",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Also write the HTML report of --month, or of the last month with something scored.",
+)
+@scope_options
+@pooled_option
+@click.option(
+    "--fail-on",
+    type=click.Choice(["overconfident", "critical"]),
+    help="Exit with status 3 if any verdict shown is this bad.",
+)
+@click.option("--warehouse-demand", is_flag=True, help="Take demand and labels from the warehouse.")
+@format_option
+@timezone_option
+@scoring_options
+@reading_options
+@config_option
+def command(
+    what: str | None,
+    month: str | None,
+    first: str | None,
+    last: str | None,
+    report: Path | None,
+    lead: str | None,
+    by: str | None,
+    pooled: bool,
+    fail_on: str | None,
+    warehouse_demand: bool,
+    output_format: str,
+    **reading: Any,
+) -> None:
+    """Score files directly, all their months. Nothing is stored or sent.
+
+    --month, or --from and --to, choose the months that are shown.
+    """
+    from pipelines.cli.scoring_files import score_files
+    from pipelines.store.planning import Results
+    from scoring.bands.gaps import gaps_of_months
+    from scoring.schema.scope import choose_scopes
+    from scoring.schema.scoped import scoped_view, scopes_in
+
+    check_scopable(what, lead, by)
+    check_poolable(what, pooled)
+    asked = chosen_months(month, first, last)
+    if report:
+        check_not_an_input("--report", report, reading["files"])
+    settings = current_settings()
+    rules, tables = score_files(settings, lead, by, warehouse_demand, reading)
+    months = _months_shown(tables, asked)
+    gaps = gaps_of_months(tables["presence"], months, settings.timezone, rules)
+    tables["gaps"] = in_local_time(gaps, settings.timezone)
+    results = Results.of_tables(tables, rules, settings.series)
+    scopes = choose_scopes(scopes_in(results.read("scopes")), lead, by)
+    if report:
+        _write_report(report, results, tables, months, settings, scopes)
+
+    derived = _with_twins(what) if what in _DERIVED else []
+    shown = {name: results.read(name, months) for name in (*tables, *derived)}
+    if pooled:
+        monthly = {} if lead or by else {"probabilities": shown["probabilities"]}
+        shown = pooled_tables(results, months, scopes, bool(lead or by)) | monthly
+        if len(tables["probabilities"]):
+            say("Probabilities are not pooled. `--show probabilities` has each month's, without --pooled.")
+    elif lead or by:
+        shown = _in_scopes(shown, lead, by)
+    if pooled or lead or by:
+        what = what or "scorecards"
+    elif tables["scorecards"].empty and len(tables["probabilities"]):
+        what = what or "probabilities"
+    empty = [each for each in month_range(months[0], months[-1]) if each not in months]
+    if what:
+        print_results(what, shown[what], output_format)
+        say_what_was_not_scored(empty, shown["rows"])
+    else:
+        print_month_results(empty, shown, output_format)
+    if what != "gaps":
+        say_what_is_missing(results, months, settings, "`--show gaps`")
+    if fail_on:
+        gate_verdicts(shown, fail_on, scoped_view(tables, "slices", lead, by), gaps)
+
+
+def _months_shown(tables: "Tables", asked: list[str] | None) -> list[str]:
+    """Those that were asked for and have forecasts."""
+    months = sorted(set(tables["rows"]["month"]))
+    if not months:
+        raise BandwatchError(
+            "The files hold no bands or probabilities to score. Name the forecasts' file too, or say which "
+            "columns are a band with --map low=COLUMN --map high=COLUMN."
+        )
+    if asked and not set(asked) & set(months):
+        span = asked[0] if len(asked) == 1 else f"{asked[0]} to {asked[-1]}"
+        raise UsageError(
+            f"The files have no forecasts for {span}. They run from {months[0]} to {months[-1]}."
+        )
+    return [month for month in months if not asked or month in asked]
+
+
+def _write_report(
+    path: Path,
+    results: "Results",
+    tables: "Tables",
+    months: list[str],
+    settings: "Settings",
+    scopes: "list[Scope]",
+) -> None:
+    from pipelines.pages.page import render_scored
+
+    month = max(results.read("rows", months).query("reason == 'scored'")["month"], default=months[-1])
+    derived = {name: results.read(name, [month]) for name in _with_twins(*_DERIVED)}
+    write_whole(
+        path, render_scored(month, tables | derived, results.rules()[month], settings, scopes).encode()
+    )
+    say(f"Wrote the report for {month} to {path}.")
+
+
+def _with_twins(*names: str) -> list[str]:
+    """The tables' names, and those of the same tables in the other scopes."""
+    from scoring.schema.columns import SCOPED
+
+    return [prefix + name for name in names for prefix in ("", SCOPED)]
+
+
+def _in_scopes(tables: "Tables", lead: str | None, by: str | None) -> "Tables":
+    from scoring.schema.columns import SCOPED
+    from scoring.schema.scoped import scoped_view
+
+    return {name: scoped_view(tables, name, lead, by) for name in tables if SCOPED + name in tables}

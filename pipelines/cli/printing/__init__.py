@@ -1,0 +1,1 @@
+"""Results and messages, as the terminal shows them."""

@@ -1,1 +1,0 @@
-"""The checks behind `bandwatch doctor`. They read as a run would, and write and send nothing."""

@@ -1,0 +1,72 @@
+"""What a type of file provides, and what its readers share."""
+
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from gzip import GzipFile
+from io import BufferedReader
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from pipelines.common.text import decode_text
+from pipelines.inputs.files.limits import MAX_FILE_BYTES, check_bytes
+from pipelines.inputs.files.options import ReadingOptions
+from pipelines.inputs.files.table import Table
+
+
+@dataclass(frozen=True)
+class File:
+    """An open file, unpacked.
+
+    Attributes:
+        needed: Which of some names would be read, if they were the header. None, if they are no header.
+    """
+
+    path: Path
+    stream: BufferedReader | GzipFile
+    max_bytes: int
+    options: ReadingOptions
+    needed: Callable[[Sequence[str]], set[str]]
+
+    def read_rest(self) -> bytes:
+        data = self.stream.read(self.max_bytes + 1)
+        self.check_size(len(data))
+        return data
+
+    def check_size(self, unpacked: int) -> None:
+        check_bytes(f"{self.path}, unpacked,", unpacked, self.max_bytes)
+
+    def as_utf8(self, data: bytes) -> tuple[bytes, tuple[str, ...]]:
+        """Some of the file's text, and the name of the encoding that it was in unless that is UTF-8."""
+        text, encoding = decode_text(data, self.options.encoding)
+        return text.encode(), () if encoding == "utf-8" else (encoding,)
+
+
+@dataclass(frozen=True)
+class FileType:
+    """Told by the bytes it `starts` with, else by its suffix."""
+
+    suffixes: tuple[str, ...]
+    read: Callable[[File], list[Table]]
+    starts: tuple[bytes, ...] = ()
+    max_bytes: int = MAX_FILE_BYTES
+
+
+def column_of(values: Sequence[Any]) -> pa.Array:
+    """Python values as a column: typed where they agree, and otherwise text."""
+    if set(map(type, values)) - {type(None)} in ({str}, {bool}, {int}, {float}, {int, float}):
+        try:
+            return pa.array(values)
+        except (pa.ArrowException, OverflowError, UnicodeError):
+            pass
+    return pa.array([_as_text(value) for value in values], pa.string())
+
+
+def _as_text(value: Any) -> str | None:
+    if value is None or isinstance(value, str):
+        return value and value.encode(errors="replace").decode()
+    text = json.dumps(value)
+    # The extra zero keeps a real 1.234 from being read as thousands beside text such as 12,5.
+    return text + "0" if isinstance(value, float) and text[-4:-3] == "." and "e" not in text else text

@@ -1,0 +1,107 @@
+"""Parquet, read in batches. A few megabytes of it can stand for gigabytes, so sizes are checked first."""
+
+import io
+from collections import Counter
+from typing import TYPE_CHECKING
+
+import pandas as pd
+import pyarrow as pa
+
+from pipelines.common.errors import BandwatchError
+from pipelines.inputs.files.filetypes.base import File, FileType
+from pipelines.inputs.files.limits import MAX_FILE_BYTES, MEGABYTE, check_bytes, check_rows
+from pipelines.inputs.files.table import TIME_INDEX, Header, Table
+
+if TYPE_CHECKING:
+    from pyarrow.parquet import ParquetFile
+
+BATCH_ROWS = 100_000
+# Columns that are not needed are read too, up to this much, in case they tell rows apart.
+_SPARE_BYTES = 200 * MEGABYTE
+
+
+def _plain(column: pa.Array) -> pa.Array:
+    """Every kind of text as one, coded; other categories as their values."""
+    kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
+    if isinstance(kind, pa.BaseExtensionType):
+        # Such as pandas periods and UUIDs, whose stored form is not what they mean.
+        return pa.array(column.to_pandas().astype("str").to_numpy(), pa.string(), from_pandas=True)
+    if kind in (pa.string(), pa.large_string(), pa.string_view()):
+        coded = (
+            column if pa.types.is_dictionary(column.type) else column.cast(pa.string()).dictionary_encode()
+        )
+        return coded.cast(pa.dictionary(pa.int32(), pa.string()))
+    return column if kind == pa.binary() else column.cast(pa.string() if kind == pa.null() else kind)
+
+
+def _survey(parquet: "ParquetFile") -> tuple[Counter[str], list[str]]:
+    """The bytes that each column of single values takes when read, and those that are stored coded."""
+    meta, sizes, uncoded = parquet.metadata, Counter[str](), set()
+    for number in range(meta.num_columns):
+        column = parquet.schema.column(number)
+        chunks = [meta.row_group(group).column(number) for group in range(meta.num_row_groups)]
+        if not column.max_repetition_level:
+            stored = sum(chunk.total_uncompressed_size for chunk in chunks)
+            sizes[column.path] = max(stored, meta.num_rows * max(column.length, 8))
+        if column.physical_type != "BYTE_ARRAY" or not all(chunk.has_dictionary_page for chunk in chunks):
+            uncoded.add(column.path)
+    return sizes, [name for name in sizes if name not in uncoded]
+
+
+def _chosen(file: File, names: list[str], sizes: Counter[str]) -> list[str]:
+    plain = dict(zip(names, Header(names).names, strict=True))
+    needed = file.needed(names) or file.needed([TIME_INDEX, *names])
+    chosen = [name for name in sizes if plain[name] in needed or name.startswith("__index")]
+    check_bytes(f"{file.path}, unpacked,", sum(sizes[name] for name in chosen), 2 * MAX_FILE_BYTES)
+    room = _SPARE_BYTES
+    for name in sorted(sizes.keys() - chosen, key=lambda name: (sizes[name], name)):
+        if (room := room - sizes[name]) >= 0:
+            chosen.append(name)
+    return chosen
+
+
+def _flat(table: pa.Table) -> pa.Table:
+    """A nested field as a column such as `band.low`."""
+    while any(map(pa.types.is_struct, table.schema.types)):
+        table = table.flatten()
+    return table
+
+
+def read(file: File) -> list[Table]:
+    from pyarrow.parquet import ParquetFile
+
+    # Until pandas has converted periods once, Arrow reads them as bare numbers.
+    pa.array(pd.PeriodIndex([], freq="D").array)
+    is_plain = isinstance(file.stream, io.BufferedReader) and file.stream.seekable()
+    source = file.stream if is_plain else pa.BufferReader(file.read_rest())
+    try:
+        parquet = ParquetFile(source)
+        check_rows(file.path, rows := parquet.metadata.num_rows)
+        schema, (sizes, coded) = _flat(parquet.schema_arrow.empty_table()).schema, _survey(parquet)
+        # Spark's 96-bit times would otherwise wrap around outside the nanosecond range.
+        parquet = ParquetFile(
+            source, read_dictionary=coded, pre_buffer=False, coerce_int96_timestamp_unit="us"
+        )
+        read: dict[str, list[pa.Array]] = {}
+        for batch in parquet.iter_batches(
+            BATCH_ROWS, columns=_chosen(file, schema.names, sizes), use_threads=False
+        ):
+            flat = _flat(pa.table(batch))
+            for name, column in zip(flat.column_names, flat.columns, strict=True):
+                read.setdefault(name, []).extend(map(_plain, column.chunks))
+    except (pa.ArrowException, OSError):
+        raise BandwatchError(f"{file.path} is not a whole Parquet file. Export it again.") from None
+    # What was not read keeps its name, and takes no room.
+    lists = pa.nulls(rows, pa.struct([]))
+    columns = [
+        pa.chunked_array(read[field.name])
+        if field.name in read
+        else lists
+        if pa.types.is_nested(field.type)
+        else pa.nulls(rows)
+        for field in schema
+    ]
+    return [Table(file.path, pa.table(columns, schema.names), lambda row: f"row {row + 1}", ("Parquet",))]
+
+
+FILE_TYPE = FileType((".parquet", ".pq"), read, starts=(b"PAR1",))

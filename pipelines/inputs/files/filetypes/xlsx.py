@@ -1,0 +1,110 @@
+"""Excel workbooks. Every visible sheet with a known header is a table."""
+
+import io
+import re
+import warnings
+import zipfile
+import zlib
+from datetime import date, datetime, time, timedelta
+from typing import Any
+
+import pyarrow as pa
+
+from pipelines.common.errors import BandwatchError, UsageError
+from pipelines.inputs.files.filetypes.base import File, FileType, column_of
+from pipelines.inputs.files.filetypes.headers import HEADER_SEARCH_ROWS, filled_cells, find_header
+from pipelines.inputs.files.limits import MEGABYTE, check_bytes, check_cells
+from pipelines.inputs.files.table import NotOurData, Table, quoted
+
+_MAX_UNZIPPED_BYTES = 500 * MEGABYTE
+_HEADER_LEVELS = 6
+_OLD_OR_ENCRYPTED = b"\xd0\xcf\x11\xe0"
+_MERGED = re.compile(rb'mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"')
+_LITERALS = re.compile(r'"[^"]*"|\\.')
+
+
+def _shown(cell: Any) -> Any:
+    """A cell's value, as text where only its format tells what it means."""
+    value = cell.value
+    if isinstance(value, datetime):
+        # Dragging a time down a column adds a little float error with each row.
+        value = (value + timedelta(milliseconds=500)).replace(microsecond=0)
+        return value.isoformat(" ").removesuffix(" 00:00:00")
+    if isinstance(value, date | time | timedelta):
+        return str(value)
+    if type(value) in (int, float) and (style := cell.number_format) != "General":
+        if "%" in _LITERALS.sub("", style):
+            return f"{value * 100:.15g}%"
+        if re.fullmatch("00+", style) and value == int(value):
+            return f"{int(value):0{len(style)}d}"
+    return value
+
+
+def _rows(file: File, sheet: Any, archive: zipfile.ZipFile) -> list[list[Any]]:
+    """Only the columns in which the first rows have a value: formatting alone can reach cell XFD1048576."""
+    from openpyxl.utils import range_boundaries
+
+    sheet.reset_dimensions()  # some programs record a wrong size
+    head = sheet.iter_rows(max_row=HEADER_SEARCH_ROWS, values_only=True)
+    kept = sorted({i for row in head for i, value in enumerate(row) if value is not None})
+    rows: list[list[Any]] = []
+    for number, row in enumerate(sheet.iter_rows() if kept else ()):
+        values = [_shown(row[i]) if i < len(row) else None for i in kept] if row else []
+        if values.count(None) < len(values):
+            check_cells(file.path, (number + 1) * len(kept))
+            rows += [*([None] * len(kept) for _ in range(number - len(rows))), values]
+    # pandas merges the repeats of an index, and openpyxl reports merges only when it loads every cell.
+    for reference in _MERGED.findall(archive.read(sheet._worksheet_path)):
+        left, top, right, bottom = range_boundaries(reference.decode())
+        places = [place for place, i in enumerate(kept) if left <= i + 1 <= right]
+        # Across a row, only a merge such as pandas makes is repeated: in a header, right of the index.
+        is_level = top == bottom <= _HEADER_LEVELS and 0 not in places
+        for row in rows[top - 1 : bottom] if left == right or is_level else ():
+            for place in places:
+                row[place] = rows[top - 1][places[0]]
+    return rows
+
+
+def _table(file: File, title: str, rows: list[list[Any]]) -> Table:
+    heads = [["" if cell is None else str(cell).strip() for cell in row] for row in rows[:HEADER_SEARCH_ROWS]]
+    fullest = max(heads, key=filled_cells)
+    names, start = find_header(file, heads) or (fullest, heads.index(fullest) + 1)
+    columns = [column_of([row[i] for row in rows[start:]]) for i in range(len(names))]
+    return Table(file.path, pa.table(columns, names), lambda row: f"row {start + row + 1}", ("xlsx",), title)
+
+
+def _sheets(file: File, data: bytes) -> dict[str, list[list[Any]]]:
+    from openpyxl import load_workbook
+
+    archive = zipfile.ZipFile(io.BytesIO(data))
+    check_bytes(f"{file.path}, unzipped,", sum(m.file_size for m in archive.infolist()), _MAX_UNZIPPED_BYTES)
+    sheets = load_workbook(io.BytesIO(data), read_only=True, data_only=True).worksheets
+    if wanted := file.options.sheet:
+        chosen = [sheet for sheet in sheets if sheet.title.casefold() == wanted.casefold()]
+        if not chosen:
+            raise UsageError(f"{file.path} has no sheet {wanted!r}, only {quoted(s.title for s in sheets)}.")
+    else:
+        chosen = [sheet for sheet in sheets if sheet.sheet_state == "visible"]
+    return {sheet.title: _rows(file, sheet, archive) for sheet in chosen}
+
+
+def read(file: File) -> list[Table]:
+    if (data := file.read_rest()).startswith(_OLD_OR_ENCRYPTED):
+        raise BandwatchError(f"{file.path} is an .xls workbook or has a password. Save it as plain .xlsx.")
+    try:
+        with warnings.catch_warnings(action="ignore"):  # about styles and extensions, which are not read
+            sheets = _sheets(file, data)
+    except (zipfile.BadZipFile, zlib.error, LookupError, OSError, SyntaxError, TypeError, ValueError):
+        raise BandwatchError(
+            f"{file.path} is not a whole xlsx workbook. Save it again; if it is an archive, unzip it."
+        ) from None
+    tables = [_table(file, title, rows) for title, rows in sheets.items() if rows]
+    if not tables:
+        raise NotOurData(f"{file.path} is empty.")
+    return tables
+
+
+# .xls is quoted so that one in a folder is refused, and not left out unseen.
+FILE_TYPE = FileType(
+    (".xlsx", ".xlsm", ".xls"), read, (b"PK\x03\x04", _OLD_OR_ENCRYPTED), max_bytes=50 * MEGABYTE
+)

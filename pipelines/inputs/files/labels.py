@@ -1,0 +1,45 @@
+"""Series' labels, such as their team: from a file of their own, or from columns beside bands or actuals."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+
+from pipelines.inputs.files.fields import KINDS, Fields
+from pipelines.inputs.files.matching import mapped_columns
+from pipelines.inputs.files.opening import open_tables
+from pipelines.inputs.files.options import ReadingOptions
+from pipelines.inputs.files.rows import without_empty_rows
+from pipelines.inputs.files.table import Header
+from pipelines.inputs.files.text import looks_like_times, read_names
+
+
+def labels_beside(fields: Fields, columns: Sequence[str]) -> pd.DataFrame:
+    """Each series with its values in `columns`, once for each way that they go together."""
+    fields.used.update(columns)
+    cells = {column.lower(): read_names(fields.table, column) for column in columns}
+    labelled = pa.table({"series": fields["series"], **cells})
+    return labelled.group_by(labelled.column_names, use_threads=False).aggregate([]).to_pandas()
+
+
+def read_labels(path: Path, options: ReadingOptions) -> pd.DataFrame | None:
+    """The labels, if the file has a row for each series, and nothing that a forecast or an actual has."""
+
+    def series_in(header: Header) -> list[str]:
+        wanted = [*(column for name, column in options.maps if name == "series"), "series"]
+        return next(filter(None, (mapped_columns(header, "series", each) for each in wanted)), [])
+
+    def needed(names: Sequence[str]) -> set[str]:
+        return set(header.names) if series_in(header := Header(names)) else set()
+
+    for table in map(without_empty_rows, open_tables(path, options, needed)):
+        series = series_in(table.header)
+        columns = [name for name in table.header.named if name not in series]
+        has_values = any(table.header.has(name) for name, kind in KINDS.items() if kind != "text")
+        if series and columns and not has_values:
+            labels = labels_beside(Fields(table, {"series": series}, options), columns)
+            is_timed = any(looks_like_times(table.column(column)) for column in columns)
+            if not is_timed and 2 * labels["series"].nunique() >= len(labels) > 0:
+                return labels
+    return None

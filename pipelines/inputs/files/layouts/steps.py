@@ -1,0 +1,95 @@
+"""What some tools' tables need before they can be read like any other."""
+
+import json
+import re
+from contextlib import suppress
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pipelines.inputs.files.table import Table, quoted
+from pipelines.inputs.files.text import flags, matching, read_names, trimmed, value_texts
+
+_HUB_FILE = re.compile(r"\d{4}-\d\d-\d\d-(.+?)(\.gz|\.snappy)?\.[a-z]+(\.gz)?", re.IGNORECASE)
+_INTERVAL = r"^\[ *(?P<lower>[^ ,]+), *(?P<upper>[^ ,]+) *\](?P<level>[\d.]+)$"
+
+
+def _of_output_types(table: Table, types: str) -> Table:
+    column = table.header.find("output_type", "type")
+    if not column:
+        return table
+    wanted = matching(read_names(table, column).fill_null(""), f"(?i){types}")
+    return table if wanted.all() else table.keep(wanted).noting("without other output types")
+
+
+def hub_forecasts(table: Table) -> Table:
+    """The rows of quantiles, with the model's name, which a hub keeps in the path."""
+    table = _of_output_types(table, "quantile")
+    if table.header.find("model_id", "agent", "model"):
+        return table
+    path = table.path.absolute()
+    if path.parent.parent.name == "model-output":
+        model = path.parent.name
+    elif named := _HUB_FILE.fullmatch(path.name):
+        model = named[1]
+    else:
+        return table
+    return table.with_column("agent", pa.repeat(model, len(table))).noting("agent from the path")
+
+
+def hub_truths(table: Table) -> Table:
+    """For `pmf` and `cdf`, the oracle's value is a 0 or 1 and not the quantity."""
+    is_oracle = table.header.has("output_type")
+    return _of_output_types(table, "quantile|mean|median|sample|") if is_oracle else table
+
+
+def without_failed_series(table: Table) -> Table:
+    """BigQuery gives a series that it could not forecast one row, empty but for the reason."""
+    status = table.header.find("ai_forecast_status")
+    time = table.header.find("forecast_timestamp", "time_series_timestamp")
+    if not status or not time:
+        return table
+    failed = flags(read_names(table, status).is_valid()) & flags(value_texts(table.column(time)).is_null())
+    if not failed.any():
+        return table
+    rows = [
+        ": ".join(filter(None, cells))
+        for cells in zip(
+            *(trimmed(table.keep(failed).column(name)).to_pylist() for name in table.header.named),
+            strict=True,
+        )
+    ]
+    return table.keep(~failed).remarking(f"has no forecast for {quoted(rows)}.")
+
+
+def _variant_as_name(text: str | None) -> str | None:
+    if text is None or re.fullmatch(r"null|NULL|\\\\?N", text):
+        return None
+    with suppress(ValueError, TypeError, RecursionError):
+        if text.startswith("["):
+            return "/".join(json.loads(text, parse_int=str, parse_float=str))
+    return re.sub('^"(.+)"$', r"\1", text)
+
+
+def with_plain_series(table: Table) -> Table:
+    """Snowflake's SERIES is exported as JSON: null, a name in quotes, or a list of a name's parts."""
+    column = table.header.find("series")
+    if not column or not len(table):
+        return table
+    coded = pc.dictionary_encode(read_names(table, column))
+    names = pa.array(map(_variant_as_name, coded.dictionary.to_pylist()), pa.string()).take(coded.indices)
+    return table.with_column(column, None if names.null_count == len(names) else names)
+
+
+def with_intervals_split(table: Table) -> Table:
+    """fable writes a whole interval in one cell: `[90, 110]80`."""
+    for column in [name for name in table.header.names if name.endswith("%")]:
+        cells = value_texts(table.column(column))
+        sides = pc.extract_regex(cells, _INTERVAL)
+        if sides.null_count < len(sides):
+            problem = "is not an interval such as [90, 110]80."
+            table.refuse(column, flags(cells.is_valid()) & flags(sides.is_null()), problem)
+            for side in ("lower", "upper"):
+                table = table.with_column(f"{column} {side}", pc.struct_field(sides, side))
+            table = table.with_column(column, None)
+    return table

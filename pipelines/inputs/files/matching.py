@@ -1,0 +1,126 @@
+"""Tell a table's layout from its header, and which of its columns is which."""
+
+import re
+from dataclasses import dataclass
+
+from pipelines.inputs.files.bounds import MEDIAN, Bounds, find_bounds
+from pipelines.inputs.files.fields import KINDS, SHAPES, Columns
+from pipelines.inputs.files.layouts import BOUND_COLUMNS, CANONICAL, LAYOUTS
+from pipelines.inputs.files.layouts.base import Layout
+from pipelines.inputs.files.options import ReadingOptions
+from pipelines.inputs.files.table import TIME_INDEX, Header
+
+_VALUES = {"low", "high", "actual", "probability", "outcome"}
+# Where nothing else names the period: the one column of the first group that the table has any of.
+_TIMES = (
+    ("ds", "date", "time", "timestamp", "datetime", "ts"),
+    (TIME_INDEX,),
+    ("day", "week", "month", "quarter", "year"),
+)
+_NO_ONE = re.compile(
+    r"y|y_?hat\d*|y_?pred|0|values?|actual|target|mean|forecasts?|pred\w*|quantiles?|coverage|intervals?|ci|pi",
+    re.IGNORECASE,
+)
+
+
+def names_something(owner: str | None) -> bool:
+    """The `web` of `web_q0.1` does. The `y` of `y_q0.1` is what a tool writes for want of a name."""
+    return owner is not None and not _NO_ONE.fullmatch(owner)
+
+
+def mapped_columns(header: Header, name: str, wanted: str) -> list[str]:
+    """The columns that `--map name=wanted` means here, if any. Some names take several: `a+b`."""
+    if column := header.find(wanted or TIME_INDEX):
+        return [column]
+    parts = [header.find(part.strip()) for part in wanted.split("+")]
+    return list(filter(None, parts)) if (KINDS[name] != "number" or name == "actual") and all(parts) else []
+
+
+@dataclass(frozen=True)
+class Match:
+    """A layout as it applies to one header.
+
+    Attributes:
+        bounds: The columns that hold the bands, where these are not simply a `low` and a `high`.
+        may_be_actuals: What looks like a band may as well describe the actuals, as a day's High and Low do.
+    """
+
+    layout: Layout
+    columns: Columns
+    bounds: list[Bounds]
+    may_be_actuals: bool
+
+    @property
+    def has_period(self) -> bool:
+        return bool(self.columns.keys() & {"period", "horizon"})
+
+
+def _find_columns(layout: Layout, header: Header, mapped: Columns) -> Columns:
+    """`--map` comes first, then the layout's name for a column, then the canonical one."""
+    aliases = layout.aliases_in(header)
+    # `--map point=actual` says that this column is not the actual.
+    taken = {column for name, columns in mapped.items() if KINDS[name] == "number" for column in columns}
+    names = [name for name in KINDS if name not in SHAPES or name in aliases]
+    found = {name: header.find(*aliases.get(name, ()), name) for name in names}
+    columns = {name: [column] for name, column in found.items() if column and column not in taken} | mapped
+    if not columns.keys() & {"period", "horizon"}:
+        used = {column for each in columns.values() for column in each}
+        groups = ([c for c in map(header.find, group) if c and c not in used] for group in _TIMES)
+        horizon = "issued_at" in columns and not header.find(*_TIMES[0]) and header.find("horizon")
+        if horizon:
+            columns["horizon"] = [horizon]
+        elif len(times := next(filter(None, groups), [])) == 1:
+            columns["period"] = times
+    return columns
+
+
+def apply_layout(layout: Layout, header: Header, options: ReadingOptions) -> Match:
+    mapped = {name: found for name, wanted in options.maps if (found := mapped_columns(header, name, wanted))}
+    columns = _find_columns(layout, header, mapped)
+    used = {column for each in columns.values() for column in each}
+    has_actual, aliases = "actual" in columns, layout.aliases_in(header)
+    # Sides that the user or the layout names are the band. A column merely called High yields to a P90.
+    named_sides = {"low", "high"} & (mapped.keys() | (columns.keys() & aliases.keys()))
+    bounds = []
+    if layout is not CANONICAL and not named_sides and "quantile" not in columns:
+        bounds = find_bounds([name for name in header.names if name not in used], has_actual)
+    # A pair such as `limit_lower` and `limit_upper` is the last resort.
+    if "high" in {*columns, *aliases} or (has_actual and not options.target_pct):
+        bounds = [b for b in bounds if b.has_levels or (b.owner is None and "high" not in columns)]
+    if bounds:
+        columns = {name: each for name, each in columns.items() if name not in ("low", "high")}
+        doubtful = has_actual and _could_be_statistics(bounds, layout, "actual" in mapped)
+    else:
+        has_own_names = all(name not in mapped and header.has(name) for name in ("period", "actual"))
+        points_elsewhere = (has_actual and not has_own_names) or "high" in dict(options.maps)
+        doubtful = points_elsewhere and not named_sides and bool({"low", "high"} & columns.keys())
+    return Match(layout, columns, bounds, doubtful and not columns.keys() & {"agent", "target_pct"})
+
+
+def _could_be_statistics(bounds: list[Bounds], layout: Layout, actual_is_mapped: bool) -> bool:
+    """Whether bounds beside actuals could sum those up, as `p95` or `cpu_p05` and `cpu_p95` may."""
+    first, *others = bounds
+    if actual_is_mapped and not others and min(first.quantiles, default=0) >= MEDIAN:
+        return True
+    if layout is not BOUND_COLUMNS or any(each.is_certain for each in bounds):
+        return False
+    return actual_is_mapped or (not others and (names_something(first.owner) or not first.has_levels))
+
+
+def find_match(header: Header, options: ReadingOptions) -> Match | None:
+    """The first layout that fits and finds a period. Failing that, one that lacks nothing else."""
+    header, fitting = header.without(options.ignore), []
+    for layout in LAYOUTS:
+        if layout.fits(header):
+            match = apply_layout(layout, header, options)
+            if all(match.bounds if need == "bounds" else need in match.columns for need in layout.needs):
+                if match.has_period:
+                    return match
+                fitting.append(match)
+    match = apply_layout(CANONICAL, header, options)
+    return match if len(match.columns) > 1 and match.columns.keys() & _VALUES else next(iter(fitting), None)
+
+
+def is_readable(match: Match | None) -> bool:
+    """Outcomes have no period, so Bandwatch's own columns are read without one, to say what they lack."""
+    return match is not None and (match.has_period or match.layout is CANONICAL)

@@ -1,0 +1,101 @@
+"""From the paths that the user gave to tables of cells: folders, gzip, and the type of each file."""
+
+import gzip
+import os
+import zlib
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from urllib.parse import unquote
+
+import pyarrow as pa
+
+from pipelines.common.errors import BandwatchError, UsageError
+from pipelines.inputs.files.filetypes import FILE_TYPES
+from pipelines.inputs.files.filetypes.base import File, FileType
+from pipelines.inputs.files.limits import check_bytes
+from pipelines.inputs.files.options import ReadingOptions
+from pipelines.inputs.files.table import TIME_INDEX, Table, is_unnamed
+from pipelines.inputs.files.text import looks_like_times, matching, value_texts
+
+_GZIP_START = b"\x1f\x8b"
+# Hidden files, Spark's markers and Excel's lock files.
+_NOT_DATA = (".", "_", "~$")
+_SUFFIXES = [suffix for file_type in FILE_TYPES for suffix in file_type.suffixes]
+
+
+def _suffix(path: Path) -> str:
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+def _unreadable(error: OSError) -> None:
+    raise BandwatchError(f"Cannot read {error.filename}: {error.strerror}.") from None
+
+
+def is_data_file(path: Path) -> bool:
+    """Whether a file at this path within a folder is read with the folder."""
+    return _suffix(path) in _SUFFIXES and not any(part.startswith(_NOT_DATA) for part in path.parts)
+
+
+def files_at(path: Path) -> list[Path]:
+    """The file itself, or the data files under a folder in the order of their paths."""
+    if not os.path.exists(path):
+        raise UsageError(f"{path} does not exist.")
+    if not path.is_dir():
+        return [path]
+    found = []
+    for folder, folders, names in os.walk(path, onerror=_unreadable):
+        folders[:] = [name for name in folders if not name.startswith(_NOT_DATA)]
+        found += [Path(folder, name) for name in names if is_data_file(Path(name))]
+    if files := sorted(found):
+        return files
+    raise UsageError(f"The folder {path} has no file that ends in {', '.join(_SUFFIXES)}.")
+
+
+def _type_of(path: Path, start: bytes) -> FileType:
+    by_content = (kind for kind in FILE_TYPES if start.startswith(kind.starts))
+    by_name = (kind for kind in FILE_TYPES if _suffix(path) in kind.suffixes)
+    return next(by_content, None) or next(by_name, FILE_TYPES[0])
+
+
+def _with_names(table: Table, options: ReadingOptions) -> Table:
+    """Give every column a plain name. An index of pandas' or R's gets one if it holds times or names."""
+    table = replace(table, cells=table.cells.rename_columns(table.header.names))
+    names, mapped = list(table.header.names), [column for _, column in options.maps]
+    for place, name in enumerate(names):
+        if is_unnamed(name) and name not in mapped:
+            with suppress(BandwatchError, pa.ArrowException):
+                cells = table.head(100).column(name)
+                if looks_like_times(cells) and TIME_INDEX not in names:
+                    names[place] = TIME_INDEX
+                elif not name.isalpha() and matching(value_texts(cells), r".*\pL.*").any():
+                    names[place] = f"column {place + 1}"
+    return replace(table, cells=table.cells.rename_columns(names))
+
+
+def _with_partitions(table: Table) -> Table:
+    """Add the columns that a partitioned export keeps in its folders' names, as in `series=web/`."""
+    for folder in reversed(table.path.parent.parts):
+        name, _, value = folder.partition("=")
+        if name and value and not table.header.has(name):
+            table = table.with_column(name, pa.repeat(unquote(value), len(table)))
+    return table
+
+
+def open_tables(
+    path: Path, options: ReadingOptions, needed: Callable[[Sequence[str]], set[str]]
+) -> list[Table]:
+    """A file's tables. `needed` says which of a row's names would be read, if that row were the header."""
+    try:
+        with path.open("rb") as raw:
+            stream = gzip.GzipFile(fileobj=raw) if raw.peek(8).startswith(_GZIP_START) else raw
+            file_type = _type_of(path, stream.peek(8))
+            check_bytes(path, path.stat().st_size, file_type.max_bytes)
+            tables = file_type.read(File(path, stream, file_type.max_bytes, options, needed))
+    except (gzip.BadGzipFile, EOFError, zlib.error):
+        raise BandwatchError(f"{path} is not a whole gzip file. Copy or export it again.") from None
+    except OSError as error:
+        raise BandwatchError(f"Cannot read {path}: {error.strerror}.") from None
+    pa.default_memory_pool().release_unused()
+    return [_with_partitions(_with_names(table, options)) for table in tables]

@@ -1,0 +1,64 @@
+"""One request to Prometheus's HTTP API, with its failures in words."""
+
+import json
+from typing import Any
+from urllib.parse import urlencode, urlsplit
+
+from pydantic import SecretStr
+
+from pipelines.common.errors import BandwatchError, TransientError
+from pipelines.common.http import NoReplyError, exchange, is_permanent
+from pipelines.common.redaction import redact_reply
+from pipelines.common.wording import one_line
+from pipelines.inputs.prometheus.answers import is_answer
+
+# Longer than the two minutes after which Prometheus gives a query up, so that its own reason is heard.
+_REQUEST_SECONDS = 150
+# Without these, Thanos and VictoriaMetrics may give a part of the data, and the latter moves the times.
+_WHOLE_ANSWERS = {"partial_response": "false", "deny_partial_response": "1", "nocache": "1"}
+
+
+class Server:
+    def __init__(self, url: SecretStr, headers: dict[str, SecretStr]) -> None:
+        self._address = urlsplit(url.get_secret_value())
+        self._login, _, self._host = self._address.netloc.rpartition("@")
+        self._headers = {name: value.get_secret_value() for name, value in headers.items()}
+
+    def __str__(self) -> str:
+        return f"Prometheus at {self._host}"
+
+    def ask(self, method: str, endpoint: str, **parameters: object) -> Any:
+        """The JSON document of a successful answer."""
+        status, body = self._exchange(method, endpoint, parameters | _WHOLE_ANSWERS)
+        try:
+            document = json.loads(body)
+        except (ValueError, RecursionError):
+            document = None
+        if status == 200 and document is not None:
+            return document
+        words = document.get("error") if is_answer(document) else body[:2000].decode(errors="replace")
+        problem = f"Cannot read {self}: HTTP {status} {one_line(self.quoted(str(words)), 300).rstrip('.')}."
+        if not is_permanent(status):
+            raise TransientError(problem)
+        setting = "prometheus.query" if is_answer(document) else "prometheus.url and its headers"
+        raise BandwatchError(f"{problem} Check {setting}.")
+
+    def quoted(self, words: str) -> str:
+        """The server's own words, without any secret that they repeat."""
+        login = f"://{self._login}@" if self._login else ""
+        return redact_reply(words, [login, self._address.query, *self._headers.values()])
+
+    def _exchange(self, method: str, endpoint: str, parameters: dict[str, object]) -> tuple[int, bytes]:
+        path = self._address.path.rstrip("/").removesuffix("/query_range").removesuffix("/api/v1")
+        query = "&".join(
+            filter(None, [self._address.query, urlencode(parameters) if method == "GET" else ""])
+        )
+        url = self._address._replace(path=f"{path}/api/v1/{endpoint}", query=query).geturl()
+        options = {"headers": self._headers, "data": None if method == "GET" else parameters}
+        try:
+            return exchange(
+                method, url, lambda reply: (reply.status_code, reply.read()), _REQUEST_SECONDS, **options
+            )
+        except NoReplyError as error:
+            kind = BandwatchError if error.permanent else TransientError
+            raise kind(f"Cannot read {self}: {self.quoted(str(error))}. Check prometheus.url.") from None

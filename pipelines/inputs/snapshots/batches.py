@@ -1,0 +1,123 @@
+"""Scores a month from its snapshots, so that memory follows the batch and not the month."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+
+import pyarrow as pa
+from threadpoolctl import threadpool_limits
+
+from pipelines.inputs.snapshots.fingerprint import fingerprint
+from pipelines.inputs.snapshots.folder import SnapshotFolder
+from pipelines.inputs.snapshots.snapshot import Snapshot
+from scoring.bands.merging import merge_in_turn
+from scoring.bands.optional import Warn
+from scoring.bands.scopes import tally_batch
+from scoring.bands.tally import Tally
+from scoring.month import month_tables
+from scoring.schema.labels import NO_LABELS, Labels
+from scoring.schema.rules import Rules
+from scoring.schema.sources import BANDS, DEMAND, OUTCOMES, PROBABILITIES
+from scoring.schema.tables import Tables
+
+# A batch is a set of buckets.
+Batch = set[int]
+# Two batches are scored at once, and so held in memory, but for those that are larger than this.
+_ROWS_TO_SCORE_ALONE = 1_500_000
+
+
+@dataclass(frozen=True)
+class Plan:
+    """All that decides a month's results, fixed once so that every worker uses the same."""
+
+    month: str
+    snapshots: dict[str, Snapshot]
+    timezone: str
+    rules: Rules
+    labels: Labels = NO_LABELS
+
+    @property
+    def read_at(self) -> float:
+        return min(snapshot.read_at for snapshot in self.snapshots.values())
+
+    @property
+    def fingerprint(self) -> str:
+        return fingerprint(snapshot.digest for snapshot in self.snapshots.values())
+
+    @cached_property
+    def bucket_rows(self) -> Counter[int]:
+        rows: Counter[int] = Counter()
+        for source in (BANDS, DEMAND):
+            for bucket, count in self.snapshots[source.name].row_groups:
+                rows[bucket] += count
+        return rows
+
+    def batches(self, batch_rows: int) -> list[Batch]:
+        """At least one. A batch is over `batch_rows` only if a single bucket is."""
+        batches: list[Batch] = [set()]
+        filled = 0
+        for bucket, rows in sorted(self.bucket_rows.items()):
+            if filled and filled + rows > batch_rows:
+                batches.append(set())
+                filled = 0
+            batches[-1].add(bucket)
+            filled += rows
+        return batches
+
+
+def tally_batches(
+    folder: SnapshotFolder, plan: Plan, batches: Sequence[Batch], warn: Warn | None = None
+) -> Tally:
+    footers = {source.name: plan.snapshots[source.name].footer(folder) for source in (BANDS, DEMAND)}
+
+    def read(name: str, batch: Batch) -> pa.Table:
+        return plan.snapshots[name].read(folder, batch, footers[name])
+
+    def tally(batch: Batch) -> Tally:
+        # The rows get no name here, so that `tally_batch` can free them.
+        return tally_batch(
+            read(BANDS.name, batch), read(DEMAND.name, batch), plan.timezone, plan.rules, plan.labels, warn
+        )
+
+    def tallies(threads: ThreadPoolExecutor) -> Iterator[Tally]:
+        large = [batch for batch in batches if sum(plan.bucket_rows[b] for b in batch) > _ROWS_TO_SCORE_ALONE]
+        yield from threads.map(tally, [batch for batch in batches if batch not in large])
+        for batch in large:
+            release_memory()
+            yield tally(batch)
+
+    with _frugally(), ThreadPoolExecutor(2) as threads:
+        return merge_in_turn(tallies(threads), warn)
+
+
+@contextmanager
+def _frugally() -> Iterator[None]:
+    release_memory()
+    # From here on Arrow uses NumPy's allocator, so that each can use what the other has freed.
+    pa.set_memory_pool(pa.system_memory_pool())
+    # The matrix products are small, and BLAS's own threads would only spin on the cores that these need.
+    with threadpool_limits(1):
+        yield
+    release_memory()
+
+
+def release_memory() -> None:
+    """Arrow, NumPy and each thread keep what they have freed to themselves, unless told to give it back."""
+    for pool in (pa.default_memory_pool(), pa.system_memory_pool()):
+        pool.release_unused()
+
+
+def finish_month(
+    folder: SnapshotFolder, plan: Plan, tallies: Iterable[Tally], warn: Warn | None = None
+) -> Tables:
+    probabilities, outcomes = (
+        plan.snapshots[source.name].read(folder) for source in (PROBABILITIES, OUTCOMES)
+    )
+    with _frugally():
+        # The tally gets no name here, so that it is freed with the rest.
+        return month_tables(
+            plan.month, merge_in_turn(tallies, warn), probabilities, outcomes, plan.timezone, plan.rules, warn
+        )

@@ -1,0 +1,110 @@
+"""Streams a query from any database that SQLAlchemy reaches, as Arrow if its driver offers that."""
+
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from itertools import repeat, takewhile
+from typing import Any
+
+import pyarrow as pa
+import sqlalchemy as sa
+
+from pipelines.common.errors import UsageError
+from pipelines.inputs.warehouse.conversion import match_columns
+from pipelines.inputs.warehouse.queries import Query
+
+CHUNK_ROWS = 50_000
+_MYSQL_TIMESTAMP = 7
+
+
+def stream_rows(
+    connection: sa.Connection, query: Query, bounds: Mapping[str, Any]
+) -> Iterator[pa.RecordBatch]:
+    """The source's columns under their canonical names, in the database's own types."""
+    with connection.execute(query.bound_to(bounds), execution_options={"yield_per": CHUNK_ROWS}) as result:
+        if not result.returns_rows:
+            raise UsageError(f"No rows can come from {query.origin}. Write one SELECT in it.")
+        positions = match_columns(query, list(result.keys()))
+        # From a server-side cursor, SQLAlchemy has taken the first row already.
+        if not connection.dialect.supports_server_side_cursors and (tables := _arrow_tables(result.cursor)):
+            with _as_database_errors(connection):
+                for table in tables:
+                    yield from _canonical(table, positions).to_batches()
+            return
+        in_utc = _utc_columns(connection, result)
+        for rows in _chunks(result):
+            columns = list(zip(*rows, strict=True))
+            yield pa.record_batch(
+                {name: _to_arrow(columns[place], place in in_utc) for name, place in positions.items()}
+            )
+
+
+def stream_duckdb(
+    connection: sa.Connection, query: Query, bounds: Mapping[str, Any]
+) -> Iterator[pa.RecordBatch]:
+    """As `stream_rows`, but DuckDB hands over Arrow itself."""
+    if query.file:
+        # So that read_parquet('bands/*.parquet') finds its files wherever Bandwatch is started.
+        connection.execute(sa.text("SET file_search_path = :folder"), {"folder": str(query.file.parent)})
+    result: Any = connection.execute(query.bound_to(bounds), execution_options={"duckdb_arrow": True})
+    with _as_database_errors(connection):
+        with warnings.catch_warnings():
+            # Advice to the dialect's authors, which a user cannot act on.
+            warnings.filterwarnings("ignore", "Arrow output on a DB-API result")
+            stream = result.batches(CHUNK_ROWS)
+        with stream as batches:
+            positions = match_columns(query, batches.schema.names)
+            for batch in batches:
+                yield _canonical(batch, positions)
+
+
+def _arrow_tables(cursor: Any) -> Iterator[pa.Table] | None:
+    """The result as Snowflake's or Databricks's driver hands it over, or None with any other."""
+    if hasattr(cursor, "fetch_arrow_batches"):
+        # In nanoseconds, times end in 2262.
+        return cursor.fetch_arrow_batches(force_microsecond_precision=True)
+    if hasattr(cursor, "fetchmany_arrow"):
+        return takewhile(len, map(cursor.fetchmany_arrow, repeat(CHUNK_ROWS)))
+    return None
+
+
+def _canonical(rows: Any, positions: dict[str, int]) -> Any:
+    return rows.select(list(positions.values())).rename_columns(list(positions))
+
+
+@contextmanager
+def _as_database_errors(connection: sa.Connection) -> Iterator[None]:
+    """SQLAlchemy does not see what fails while Arrow is fetched."""
+    try:
+        yield
+    except (pa.ArrowException, OSError, connection.dialect.loaded_dbapi.Error) as error:
+        raise sa.exc.DBAPIError(None, None, error) from None
+
+
+def _chunks(result: sa.CursorResult[Any]) -> Iterator[Sequence[sa.Row[Any]]]:
+    cursor = result.cursor
+    try:
+        yield from result.partitions(CHUNK_ROWS)
+    except sa.exc.DBAPIError:
+        # PyMySQL would print a traceback later, on trying to drain the result from a dead connection.
+        if unread := getattr(cursor, "_result", None):
+            unread.unbuffered_active = False
+        raise
+
+
+def _utc_columns(connection: sa.Connection, result: sa.CursorResult[Any]) -> set[int]:
+    """MySQL returns an instant as a plain time in the session's zone, which is UTC."""
+    if connection.dialect.name not in ("mysql", "mariadb"):
+        return set()
+    return {place for place, column in enumerate(result.cursor.description) if column[1] == _MYSQL_TIMESTAMP}
+
+
+def _to_arrow(values: Sequence[Any], in_utc: bool) -> pa.Array:
+    try:
+        array = pa.array(values, pa.timestamp("us", "UTC") if in_utc else None)
+        if not isinstance(array.type, pa.BaseExtensionType):
+            return array
+    except (pa.ArrowException, TypeError, OverflowError):
+        pass
+    # Such as UUIDs, or the mix of types that SQLite allows in a column.
+    return pa.array([None if value is None else str(value) for value in values], pa.string())

@@ -1,0 +1,200 @@
+"""For `doctor`: scores a month as a run would, in a temporary folder, and says what it finds."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+from tempfile import TemporaryDirectory
+from typing import Literal, NamedTuple
+from zoneinfo import ZoneInfo
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pipelines.common.database import describe_url
+from pipelines.common.errors import BandwatchError
+from pipelines.common.wording import listed
+from pipelines.inputs.snapshots.batches import finish_month
+from pipelines.inputs.snapshots.snapshot import write_snapshot
+from pipelines.inputs.warehouse.reader import Warehouse
+from pipelines.review.leads import longer_leads_sentence, unscored_leads, unscored_leads_sentences
+from pipelines.review.quality import Rows, tallied
+from pipelines.review.results import RowCount, typed
+from pipelines.runs.monitor import Monitor
+from pipelines.settings.model import Settings
+from scoring.schema.labels import Labels
+from scoring.schema.scope import Scope
+from scoring.schema.scoped import in_scope
+from scoring.schema.sources import BANDS, DEMAND, OUTCOMES, PROBABILITIES, SOURCES, Source
+from scoring.schema.tables import Tables
+
+Status = Literal["ok", "warning", "problem"]
+_ZONED, _LOCAL = "time with offset", "time without offset"
+_MEETINGS = {BANDS.name: "bands find an actual", PROBABILITIES.name: "probabilities find an outcome"}
+_MOST_NOTES = 3
+
+
+class Check(NamedTuple):
+    status: Status
+    subject: str
+    detail: str
+
+
+class _WatchedWarehouse(Warehouse):
+    """Notes each source's types, size and failure while it is read, so that one pass serves every check."""
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings.warehouse, settings.timezone, settings.scoring)
+        self.types: dict[str, dict[str, str]] = defaultdict(dict)
+        self.rows: Counter[str] = Counter()
+        self.failures: dict[str, str] = {}
+
+    def read_unconverted(self, source: Source, month: str) -> Iterator[pa.RecordBatch]:
+        types = self.types[source.name]
+        for batch in super().read_unconverted(source, month):
+            for name in batch.schema.names:
+                if types.get(name, "empty") == "empty":
+                    types[name] = _type_in_words(batch[name], source.columns[name] == "time")
+            yield batch
+
+    def counted(self, source: Source, chunks: Iterable[pa.Table]) -> Iterator[pa.Table]:
+        try:
+            for chunk in chunks:
+                self.rows[source.name] += len(chunk)
+                yield chunk
+        except BandwatchError as error:
+            self.failures[source.name] = str(error)
+
+
+def check_warehouse(settings: Settings, month: str) -> Iterator[Check]:
+    warehouse = _WatchedWarehouse(settings)
+    try:
+        sources = warehouse.sources_in_use()
+    except BandwatchError as error:
+        yield Check("problem", "warehouse", str(error))
+        return
+    yield Check("ok", "warehouse", describe_url(settings.warehouse.url))
+    with TemporaryDirectory() as place:
+        execution = settings.execution.model_copy(update={"snapshots": place})
+        monitor = Monitor(settings.model_copy(update={"execution": execution}))
+        monitor.warehouse = warehouse
+        for source in SOURCES.values():
+            chunks = warehouse.counted(source, monitor.read_month(source, month))
+            write_snapshot(monitor.snapshots, source, month, "doctor", chunks)
+        yield from _describe(warehouse, month, sources, monitor)
+        if warehouse.failures:
+            return
+        try:
+            plan = monitor.plan(month, "doctor")
+        except BandwatchError as error:
+            yield Check("problem", "labels", str(error))
+            return
+        tally = monitor.tally(plan, plan.batches(execution.batch_rows))
+        tables = finish_month(monitor.snapshots, plan, [tally])
+    counts = typed(RowCount, tables["rows"])
+    if {warehouse.types[source.name].get("period") for source in (BANDS, DEMAND)} == {_ZONED, _LOCAL}:
+        # Hourly periods that are whole hours out still all find an actual, so no count would show it.
+        detail = f"Only one side's periods have an offset. Make sure the other's are in {warehouse.timezone}."
+        yield Check("warning", "time zone", detail)
+    if not counts:
+        detail = f"{month} has no forecasts to score. Load some, or check another month with --month."
+        yield Check("problem", "month", detail)
+    for name, meeting in _MEETINGS.items():
+        if own := [row for row in counts if row.source == name]:
+            yield _check_pairing(own, meeting, settings.alerts.max_unscorable_pct)
+    yield from _check_scopes(tables, plan.labels, settings)
+
+
+def _check_pairing(counts: list[RowCount], meeting: str, limit_pct: float) -> Check:
+    """By the counts of a run, so that rows set aside on purpose count neither way."""
+    rows = Rows(counts)
+    # Rounded down, so that 100% means all.
+    line = f"{rows.scored:,} of {rows.due:,} ({1000 * rows.scored // max(rows.due, 1) / 10:g}%) {meeting}."
+    for opening, reasons in (("Not scored", rows.lost_by_reason), ("Set aside", rows.set_aside_by_reason)):
+        if reasons:
+            line += f" {opening}: {tallied(reasons)}."
+    agents = {agent: Rows(list(own)) for agent, own in groupby(counts, lambda row: row.agent)}
+    short = [agent for agent, own in agents.items() if own.lost_over(limit_pct)]
+    lines = [line]
+    if 0 < len(short) < len(agents):
+        lines.append(f"Too few do for {listed([repr(agent) for agent in short])}.")
+    concerned = [row for row in rows.counts if row.note and (row.agent in short or row in rows.mismatched)]
+    lines += list(dict.fromkeys(str(row.note) for row in concerned))[:_MOST_NOTES]
+    if rows.lost_over(limit_pct) or rows.mismatched:
+        return Check("problem", "pairing", "\n".join(lines))
+    return Check("warning" if short or not rows.scored else "ok", "pairing", "\n".join(lines))
+
+
+def _check_scopes(tables: Tables, labels: Labels, settings: Settings) -> Iterator[Check]:
+    if sentence := longer_leads_sentence(tables["longer_leads"]):
+        yield Check("warning", "leads", sentence)
+    for lead in settings.scoring.leads:
+        yield _check_lead(lead, tables)
+    series = pd.Index(tables["slices"].query("dimension == 'series'")["slice"].unique())
+    labelled = labels.of(series)
+    for name in settings.labels_in_use:
+        yield _check_label(name, labelled.reindex(columns=[name])[name], labels)
+
+
+def _check_lead(lead: str, tables: Tables) -> Check:
+    scored, rows = in_scope(tables, "scorecards", Scope(lead))["periods"].sum(), tables["scoped_rows"]
+    rows = rows[rows["lead"] == lead]
+    lines = [f"{scored:,} bands are scored.", *unscored_leads_sentences(unscored_leads(rows))]
+    is_amiss = not scored or (rows["cause"] == "no_issue_time").any()
+    return Check("warning" if is_amiss else "ok", f"lead {lead}", "\n".join(lines))
+
+
+def _check_label(name: str, values: pd.Series, labels: Labels) -> Check:
+    lines = [f"{values.count():,} of {len(values):,} scored series have one of {values.nunique():,} values."]
+    if unlabelled := list(values.index[values.isna()]):
+        lines.append(f"Unlabelled: {listed(unlabelled)}.")
+    given = labels.listed.reindex(index=values.index, columns=[name])[name].astype("str")
+    if overruled := list(values.index[given.notna() & (given != values.astype("str"))]):
+        lines.append(f"[[series]] overrules the warehouse's label for {listed(overruled)}.")
+    return Check("warning" if lines[1:] else "ok", f"label {name}", "\n".join(lines))
+
+
+def _describe(
+    warehouse: _WatchedWarehouse, month: str, sources: list[Source], monitor: Monitor
+) -> Iterator[Check]:
+    for source in sources:
+        # The outcomes are found through the probabilities, so they fail for the same reason.
+        if source == OUTCOMES and PROBABILITIES.name in warehouse.failures:
+            continue
+        if source.name in warehouse.failures:
+            yield Check("problem", source.name, warehouse.failures[source.name])
+            continue
+        rows = warehouse.rows[source.name]
+        if (reader := monitor.reader_of(source)) is not warehouse:
+            yield Check("ok" if rows else "warning", source.name, f"{rows:,} rows for {month} from {reader}.")
+            continue
+        detail = (
+            f"{rows:,} {'row' if rows == 1 else 'rows'} for {month} from {warehouse.query(source).origin}."
+        )
+        if rows:
+            by_type: dict[str, list[str]] = {}
+            for name in source.columns:
+                by_type.setdefault(warehouse.types[source.name].get(name, "absent"), []).append(name)
+            detail += "\n" + "; ".join(f"{', '.join(names)}: {kind}" for kind, names in by_type.items())
+        elif ends := warehouse.period_range(source):
+            first, last = (end.astimezone(ZoneInfo(warehouse.timezone)) for end in (ends[0], ends[-1]))
+            detail += f" Its periods run from {first:%Y-%m} to {last:%Y-%m}."
+        yield Check("ok" if rows else "warning", source.name, detail)
+
+
+def _type_in_words(values: pa.Array, is_a_time: bool) -> str:
+    kind = values.type
+    if values.null_count == len(values):
+        return "empty"
+    if pa.types.is_timestamp(kind):
+        return _ZONED if kind.tz else _LOCAL
+    if pa.types.is_date(kind):
+        return "date"
+    if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind):
+        return "number"
+    if is_a_time and pa.types.is_string(kind):
+        # SQLite has no other way to hold a time.
+        if pc.any(pc.match_substring_regex(values, r":.*(Z|UTC|[-+][\d:]+)\s*$")).as_py():
+            return _ZONED
+        return _LOCAL if pc.any(pc.match_substring(values, ":")).as_py() else "date"
+    return "boolean" if pa.types.is_boolean(kind) else "text"

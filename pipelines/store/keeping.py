@@ -1,0 +1,145 @@
+"""Decides whether a stored month keeps its revision: less evidence never replaces more, nor older newer."""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import NamedTuple
+
+import pandas as pd
+import sqlalchemy as sa
+
+from pipelines.common.errors import DamagedMonthError
+from pipelines.store.lost_rows import describe_lost_rows
+from pipelines.store.revisions import (
+    REVISIONS,
+    current_revisions,
+    has_results,
+    read_events,
+    read_table,
+    rules_of,
+    same_rules,
+)
+from scoring.schema.rules import Rules
+from scoring.schema.tables import Tables, conform, unpacked
+
+_READS = sa.table(
+    "month_reads", *map(sa.column, ["month", "read_at", "refused_fingerprint", "refused_because"])
+)
+_MOST_PHRASES = 5
+
+
+class Kept(NamedTuple):
+    """A month that a run left as it was. `fingerprint` is of the rows that were refused."""
+
+    revision: int
+    reason: str
+    fingerprint: str
+
+
+class Attempt(NamedTuple):
+    """What a run wants to publish, but for its tables.
+
+    Attributes:
+        read_at: When it began to read its rows, in seconds since 1970.
+        has_options: The rules are not those of the settings.
+        replaces: It may publish though rows are gone, or its options differ from the stored settings.
+    """
+
+    month: str
+    fingerprint: str
+    rules: Rules
+    timezone: str
+    read_at: float
+    has_options: bool
+    replaces: bool
+
+
+def keep_or_admit(
+    connection: sa.Connection,
+    run: Attempt,
+    tables: Tables,
+    score_by: Callable[[Rules], tuple[str, Tables]],
+) -> Kept | None:
+    """None if the run's `tables` may be published. Call it in the transaction that would store them.
+
+    `score_by` gives the fingerprint and the tables of the run's rows under other settings.
+    """
+    month, revision = run.month, current_revisions(connection).get(run.month, 0)
+    read_at = connection.scalar(sa.select(_READS.c.read_at).filter_by(month=month))
+    # A time that is yet to come was noted by a wrong clock.
+    is_overtaken = read_at is not None and run.read_at < read_at <= time.time()
+    if revision:
+        stored = connection.scalar(
+            sa.select(REVISIONS.c.fingerprint).filter_by(month=month, revision=revision)
+        )
+        rules = run.rules
+        with suppress(DamagedMonthError):
+            rules = rules_of(connection, month, revision)
+        is_alike, keeps = same_rules(rules, run.rules), f"{month} keeps revision {revision}"
+        is_same = is_alike and run.fingerprint == stored
+        if is_overtaken and not (is_same and has_results(connection, month, revision, tables)):
+            return Kept(
+                revision,
+                f"{keeps}, because another run has read its rows since this one did.",
+                run.fingerprint,
+            )
+        if run.has_options and not (is_alike or run.replaces):
+            return Kept(revision, options_refusal(month), run.fingerprint)
+        if run.fingerprint != stored and not run.replaces:
+            # By the stored settings, so that a new exclusion neither looks like a loss nor hides one.
+            fingerprint, alike = (run.fingerprint, tables) if is_alike else score_by(rules)
+            if fingerprint != stored and (lost := _lost(connection, run, revision, rules, alike)):
+                reason = (
+                    f"{keeps}, because rows that it scored are gone from the source: {lost}. "
+                    f"To publish what is left, use `bandwatch run --month {month} --replace`."
+                )
+                _note(
+                    connection,
+                    month,
+                    read_at=read_at,
+                    refused_fingerprint=fingerprint,
+                    refused_because=reason,
+                )
+                return Kept(revision, reason, fingerprint)
+    _note(connection, month, read_at=read_at if is_overtaken else run.read_at)
+    return None
+
+
+def options_refusal(month: str) -> str:
+    return (
+        f"{month} is stored under other scoring settings than this run's options. To only look, add "
+        "--dry-run. To replace its results, and have its alerts follow, add --replace."
+    )
+
+
+def last_kept(connection: sa.Connection, month: str) -> Kept | None:
+    """If rows were gone when the month was last run."""
+    row = connection.execute(sa.select(_READS).filter_by(month=month)).first()
+    if not (row and row.refused_because):
+        return None
+    return Kept(current_revisions(connection)[month], row.refused_because, row.refused_fingerprint)
+
+
+def _lost(connection: sa.Connection, run: Attempt, revision: int, rules: Rules, tables: Tables) -> str:
+    def empty(name: str) -> pd.DataFrame:
+        return tables[name][:0] if name == "events" else conform(name)
+
+    def stored(name: str) -> pd.DataFrame:
+        # A damaged month is held to what can still be read of it.
+        with suppress(DamagedMonthError):
+            if name == "events":
+                return read_events(connection, run.month, revision)
+            return read_table(connection, name, {run.month: revision})
+        return empty(name)
+
+    def fresh(name: str) -> pd.DataFrame:
+        return unpacked(name, tables[name]) if name in tables else empty(name)
+
+    lost = describe_lost_rows(stored, fresh, rules, run.timezone)
+    more = [f"and rows of {len(lost) - _MOST_PHRASES:,} more agents"] if len(lost) > _MOST_PHRASES else []
+    return "; ".join(lost[:_MOST_PHRASES] + more)
+
+
+def _note(connection: sa.Connection, month: str, **values: object) -> None:
+    connection.execute(sa.delete(_READS).filter_by(month=month))
+    connection.execute(sa.insert(_READS).values(month=month, **values))

@@ -1,0 +1,176 @@
+"""The alerts' ledger: all of their SQL. What to write in it is decided in `pipelines.alerts`."""
+
+from collections.abc import Collection, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import fields
+from datetime import UTC, datetime
+from typing import Any, TypeVar
+
+import pandas as pd
+import sqlalchemy as sa
+from sqlalchemy.dialects import postgresql, sqlite
+
+from pipelines.store.alert_listing import list_alerts
+from pipelines.store.alert_records import Alert, Delivery, Mute
+from pipelines.store.store import ResultsStore
+
+Record = TypeVar("Record", Alert, Delivery, Mute)
+
+
+class _Instant(sa.TypeDecorator[datetime]):
+    """SQLite drops the zone and PostgreSQL answers in its own."""
+
+    impl = sa.DateTime(timezone=True)
+    cache_ok = True
+
+    def process_result_value(self, value: datetime | None, dialect: sa.Dialect) -> datetime | None:
+        return value and (value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC))
+
+
+def _table(name: str, record: type, **types: Any) -> sa.TableClause:
+    return sa.table(name, *(sa.column(field.name, types.get(field.name)) for field in fields(record)))
+
+
+_JSON = dict.fromkeys(["details", "figures", "labels", "series"], sa.JSON)
+_ALERTS = _table("alerts", Alert, **_JSON, raised_at=_Instant, closed_at=_Instant)
+_DELIVERIES = _table("alert_deliveries", Delivery, not_before=_Instant, sent_at=_Instant)
+_MUTES = _table("alert_mutes", Mute, until=sa.Date)
+_REVIEWS = sa.table("alert_reviews", sa.column("month"), sa.column("revision"), sa.column("at", _Instant))
+_BOTH = _DELIVERIES.join(_ALERTS, _DELIVERIES.c.key == _ALERTS.c.key)
+_IS_OPEN = _ALERTS.c.state == "open"
+
+
+def _record(kind: type[Record], table: sa.TableClause, row: sa.Row) -> Record:
+    """What an earlier release did not store takes its default."""
+    values = {column.name: row._mapping.get(column) for column in table.c}
+    return kind(**{name: value for name, value in values.items() if value is not None})
+
+
+def _upsert(
+    connection: sa.Connection, table: sa.TableClause, key: list[str], rows: list[dict[str, Any]]
+) -> None:
+    if rows:
+        insert = (sqlite.insert if connection.dialect.name == "sqlite" else postgresql.insert)(table)
+        values = {column.name: column for column in insert.excluded if column.name not in key}
+        connection.execute(insert.on_conflict_do_update(index_elements=key, set_=values), rows)
+
+
+class Ledger:
+    """Reading creates nothing. Writing needs a store that has been migrated."""
+
+    def __init__(self, store: ResultsStore) -> None:
+        self.store = store
+
+    def lock(self) -> AbstractContextManager[None]:
+        """Held while deciding what changes."""
+        return self.store.database.lock("alerts")
+
+    def channel_lock(self, channel: str) -> AbstractContextManager[None]:
+        """Held while sending to a channel, so that two processes do not both send what it is owed."""
+        return self.store.database.lock(f"channel/{channel}")
+
+    def _rows(self, query: sa.Select) -> Sequence[sa.Row]:
+        if not self.store.exists():
+            return []
+        with self.store.database.reading() as connection:
+            return connection.execute(query).all()
+
+    def _stored_columns(self, table: sa.TableClause) -> list[sa.ColumnClause[Any]]:
+        """A store that is read as found may be from an earlier release, which had fewer."""
+        if not (self.store.as_found and self.store.exists()):
+            return list(table.c)
+        with self.store.database.reading() as connection:
+            names = connection.execute(sa.select(sa.text("*")).select_from(table).limit(0)).keys()
+        return [column for column in table.c if column.name in names]
+
+    def _alerts(self, *conditions: sa.ColumnElement[bool], without: Collection[str] = ()) -> list[Alert]:
+        query = (
+            sa.select(*(column for column in self._stored_columns(_ALERTS) if column.name not in without))
+            .where(*conditions)
+            .order_by(_ALERTS.c.raised_at, _ALERTS.c.key)
+        )
+        return [_record(Alert, _ALERTS, row) for row in self._rows(query)]
+
+    def alerts(self, months: Sequence[str] | None = None, agent: str | None = None) -> pd.DataFrame:
+        """Alerts for people, each with its `delivery` in words. Within a month, the most urgent first."""
+        conditions = [] if months is None else [_ALERTS.c.month.in_(months)]
+        alerts = self._alerts(*conditions, *([] if agent is None else [_ALERTS.c.agent == agent]))
+        return list_alerts(alerts, self.deliveries({alert.month for alert in alerts}), self.mutes())
+
+    def open_alerts(self, and_months: Collection[str] = (), agent: str | None = None) -> list[Alert]:
+        """Every open alert, and all alerts of `and_months` whatever their state."""
+        whose = sa.true() if agent is None else _ALERTS.c.agent == agent
+        return self._alerts(_IS_OPEN | _ALERTS.c.month.in_(and_months), whose)
+
+    def open_headlines(self) -> list[Alert]:
+        """The open alerts without their `details`, `figures` and `series`, which are slow to read."""
+        return self._alerts(_IS_OPEN, without=("details", "figures", "series"))
+
+    def open_on(self, channel: str) -> list[Alert]:
+        """The open alerts that the channel has been sent."""
+        sent = sa.select(_DELIVERIES.c.key).filter_by(channel=channel, action="trigger", status="sent")
+        return self._alerts(_IS_OPEN, _ALERTS.c.key.in_(sent))
+
+    def deliveries(self, months: Collection[str]) -> list[Delivery]:
+        query = sa.select(_DELIVERIES).select_from(_BOTH).where(_ALERTS.c.month.in_(months))
+        return [_record(Delivery, _DELIVERIES, row) for row in self._rows(query)]
+
+    def unsent(self, channel: str) -> list[tuple[Delivery, Alert]]:
+        """What the channel is owed, oldest first. A refused trigger lapses when its alert closes."""
+        status = _DELIVERIES.c.status
+        owed = (status == "pending") | (
+            (status == "refused") & (_IS_OPEN | (_DELIVERIES.c.action == "resolve"))
+        )
+        query = (
+            sa.select(_DELIVERIES, _ALERTS)
+            .select_from(_BOTH)
+            .where(_DELIVERIES.c.channel == channel, owed)
+            .order_by(_ALERTS.c.raised_at, _ALERTS.c.key)
+        )
+        return [
+            (_record(Delivery, _DELIVERIES, row), _record(Alert, _ALERTS, row)) for row in self._rows(query)
+        ]
+
+    def save(self, alerts: Sequence[Alert] = (), deliveries: Sequence[Delivery] = ()) -> None:
+        """Add or replace them all, or none."""
+        with self.store.database.transaction() as connection:
+            _upsert(connection, _ALERTS, ["key"], [vars(alert) for alert in alerts])
+            _upsert(
+                connection, _DELIVERIES, ["key", "channel", "action"], [vars(each) for each in deliveries]
+            )
+
+    def mutes(self) -> list[Mute]:
+        """Those that have run out too."""
+        return [_record(Mute, _MUTES, row) for row in self._rows(sa.select(_MUTES).order_by(_MUTES.c.agent))]
+
+    def mute(self, mute: Mute) -> None:
+        with self.store.database.transaction() as connection:
+            _upsert(connection, _MUTES, ["agent"], [vars(mute)])
+
+    def unmute(self, agent: str) -> None:
+        with self.store.database.transaction() as connection:
+            connection.execute(sa.delete(_MUTES).filter_by(agent=agent))
+
+    def current_revision(self, month: str) -> int | None:
+        return self.store.current_revisions().get(month)
+
+    def mark_reviewed(self, month: str, revision: int) -> None:
+        with self.store.database.transaction() as connection:
+            _upsert(
+                connection,
+                _REVIEWS,
+                ["month"],
+                [{"month": month, "revision": revision, "at": datetime.now(UTC)}],
+            )
+
+    def review_times(self) -> dict[str, datetime]:
+        """When each month's alerts were last decided. Where that was not noted: when it was scored."""
+        scored = self.store.revisions().groupby("month")["scored_at"].max()
+        rows = self._rows(sa.select(*self._stored_columns(_REVIEWS)))
+        return {row.month: row._mapping.get("at") or scored[row.month] for row in rows if row.month in scored}
+
+    def unfinished_months(self) -> set[str]:
+        """Months whose run failed, or was cut off after publishing."""
+        reviewed = {(row.month, row.revision) for row in self._rows(sa.select(_REVIEWS))}
+        failed = {alert.month for alert in self._alerts(_IS_OPEN, _ALERTS.c.kind == "run_failed")}
+        return {month for month, _ in self.store.current_revisions().items() - reviewed} | failed

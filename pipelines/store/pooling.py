@@ -1,0 +1,93 @@
+"""A range of months as one answer."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+
+import pandas as pd
+
+from pipelines.common.errors import UsageError
+from pipelines.common.wording import listed
+from pipelines.store.planning import Results
+from pipelines.store.unfilled import how_to_fill
+from scoring.planning import pooled
+from scoring.planning.costs import cost_totals_table, costs_table
+from scoring.schema.columns import MOST_POOLED_AGENTS
+from scoring.schema.scope import MAIN, Scope
+from scoring.schema.scoped import in_scope, table_name
+from scoring.schema.tables import Tables
+
+
+@dataclass
+class Pooled:
+    """Some months in one scope.
+
+    Attributes:
+        months: Those that have scorecards there.
+        tables: `scorecards`, with the columns of `cost_totals` and the number of `months`; `leaderboard`,
+            with `best_rank`, `worst_rank` and each agent's worst `verdict`; `costs`, `slices` and `rows`.
+            Their `month` names the range.
+        notes: What a reader must be told beside them, as sentences.
+    """
+
+    scope: Scope
+    months: list[str]
+    tables: Tables
+    notes: list[str]
+
+
+def pool(results: Results, months: Sequence[str], scopes: Sequence[Scope] = (MAIN,)) -> list[Pooled]:
+    """One answer for each scope. Raises UsageError if no month is scored, or not all at one lead."""
+    rules = {month: each for month, each in results.rules().items() if month in months}
+    if not rules:
+        raise UsageError("None of these months has been scored. `bandwatch run --from M --to M` scores them.")
+    latest = rules[max(rules)]
+    if unlike := [month for month, each in rules.items() if each.leads_scored != latest.leads_scored]:
+        raise UsageError(
+            f"{listed(unlike)} and {max(rules)} were scored with different min_lead, allow_late or forecasts "
+            "settings, so they cannot be pooled. Choose other months, or score them again alike."
+        )
+    name, whole = pooled.range_name(list(rules)), cache(lambda table: results.read(table, months))
+
+    def of_scope(scope: Scope) -> Pooled:
+        def read(table: str) -> pd.DataFrame:
+            return in_scope({table_name(table, scope): whole(table_name(table, scope))}, table, scope)
+
+        monthly, boards, rivals, losses = map(read, ("scorecards", "leaderboard", "rivals", "losses"))
+        found, notes = sorted(monthly["month"].unique()), []
+        if empty := [month for month in rules if month not in found]:
+            notes.append(f"There are no bands here for {listed(empty, 6)}.")
+        if hindrance := _why_no_ranking(monthly, boards, rivals, losses):
+            notes.append(hindrance)
+            boards, rivals, losses = boards[:0], rivals[:0], losses[:0]
+        slices = pooled.pooled_slices(read("slices")).assign(month=name)
+        cards = pooled.pooled_scorecards(monthly, read("hits"), slices, latest.tolerance_pct)
+        costs = costs_table(slices, results.series)
+        tables = {
+            "scorecards": cards.assign(month=name).merge(cost_totals_table(costs), "left"),
+            "leaderboard": pooled.pooled_leaderboard(boards, rivals, losses, cards, latest.baseline),
+            "costs": costs,
+            "slices": slices,
+            "rows": pooled.pooled_rows(read("rows")),
+        }
+        return Pooled(scope, found, {key: frame.assign(month=name) for key, frame in tables.items()}, notes)
+
+    return list(map(of_scope, scopes))
+
+
+def _why_no_ranking(
+    cards: pd.DataFrame, boards: pd.DataFrame, rivals: pd.DataFrame, losses: pd.DataFrame
+) -> str | None:
+    def months(rows: pd.DataFrame) -> set[str]:
+        return {*rows["month"].unique()}
+
+    scored = cards[cards["periods"] > 0]
+    # Release 1.0 counted no ties.
+    if earlier := months(scored[scored["tied_periods"].isna()]):
+        return how_to_fill(sorted(earlier))
+    without_rivals = months(boards[boards["rivals"] > 0]) - months(rivals)
+    if without_rivals and cards.groupby("month")["agent"].nunique().max() > MOST_POOLED_AGENTS:
+        return f"There is no pooled ranking of more than {MOST_POOLED_AGENTS} agents."
+    if failed := without_rivals | (months(scored) - (months(boards) & months(losses))):
+        return f"There is no pooled ranking until {listed(sorted(failed), 6)} is run again: it lacks a table."
+    return None

@@ -1,0 +1,1 @@
+"""Which band meets which actual, and the reason for each row that is not scored."""

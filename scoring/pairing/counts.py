@@ -1,0 +1,118 @@
+"""The `rows` table: every row read, counted under its reason, with the main cause of those that are lost."""
+
+import numpy as np
+import pandas as pd
+
+from scoring.arrays.codes import NO_TIME, Coded, Ints, Key, combine, compact, extremes, sum_by, totals
+from scoring.pairing.causes import Cause
+from scoring.pairing.notes import Notes
+from scoring.pairing.reasons import CONFLICTING, LATE, NO_ACTUAL, SCORED, Candidates
+from scoring.schema.columns import NO_AGENT, REASONS
+from scoring.schema.rules import Rules
+from scoring.schema.tables import conform
+
+# A cause gets a note from this share of an agent's forecasts on. These get one however few rows they have.
+_NOTABLE_SHARE = 0.05
+_ALWAYS_NOTABLE = [Cause.PERIOD_LENGTH, Cause.UNKNOWN_LENGTH, Cause.NO_ISSUE_TIME, Cause.FRACTION]
+_PERIOD_FACTS = ["band_step", "demand_step"]
+
+
+def count_rows(
+    owner: Coded, reasons: Ints, rows: Candidates, causes: Ints, amounts: Ints, lead: str
+) -> pd.DataFrame:
+    """Counts by agent, series, reason and cause, for `rows_table`.
+
+    Args:
+        owner: Each row's place in a frame with the columns `agent` and `series`, which may be an event.
+        reasons: What `assign_reasons` gave.
+        rows: What it was given.
+        causes: Each row's `Cause`. Those of conflicting and late rows are filled in here.
+        amounts: A time or duration that goes with the cause, in microseconds. Likewise.
+        lead: That at which the reasons were given.
+    """
+    conflicting = np.flatnonzero(reasons == CONFLICTING)
+    causes[conflicting] = np.where(rows.disputed[conflicting], Cause.TWO_ACTUALS, Cause.TWO_FORECASTS)
+    if LATE in reasons:
+        # A forecast is lost only if even its first issue is late.
+        late = rows.first_issues[reasons[rows.first_issues] == LATE]
+        amounts[late] = leads = rows.leads(late, lead)
+        causes[late] = np.where(leads == NO_TIME, Cause.NO_ISSUE_TIME, Cause.NO_TIMELY_ISSUE)
+    # Most rows have no cause. They are counted at once, and one stands for all of its owner and reason.
+    others, kind = np.flatnonzero(causes), combine(owner, Key(reasons, len(REASONS)))
+    plain = np.bincount(kind.numbers, minlength=kind.size)
+    np.subtract.at(plain, kind.numbers[others], 1)
+    kinds = np.append(np.flatnonzero(plain), kind.numbers[others])
+    first = len(kinds) - len(others)
+    group = compact(combine(Key(kinds, kind.size), Key(np.pad(causes[others], (first, 0)), len(Cause))))
+    shape = (max(len(owner.values), 1), len(REASONS), len(Cause))
+    whose, reason, cause = np.unravel_index(group.values, shape)
+    caused = group.take(slice(first, None))
+    return (
+        owner.values.take(whose)
+        .reset_index(drop=True)
+        .assign(
+            reason=reason,
+            cause=cause,
+            count=totals(group, np.append(plain[plain > 0], np.ones(len(others)))).astype(np.int64),
+            period=extremes(np.fmin, caused, rows.period.values[rows.period.codes[others]]),
+            least=extremes(np.fmin, caused, amounts[others]),
+            most=extremes(np.fmax, caused, amounts[others]),
+        )
+    )
+
+
+def rows_table(
+    source: str,
+    counts: pd.DataFrame,
+    timezone: str,
+    rules: Rules,
+    unforecast: pd.Series | None = None,
+    leads: pd.Series | None = None,
+) -> pd.DataFrame:
+    """The table from the counts of one or more batches.
+
+    Args:
+        unforecast: The names of the series without bands.
+        leads: By agent, the one of the `leads` setting at which it stands, if any.
+    """
+    is_lost = ~counts["cause"].isin([Cause.NONE, Cause.UNFINISHED])
+    counts = counts.assign(lost=counts["count"] * is_lost)
+    rows = sum_by(counts[["agent", "reason", "count", "lost"]], ["agent", "reason"])
+    rows["lead"] = None if leads is None else rows["agent"].map(leads)
+    # A lead leaves the later issues out on purpose.
+    on_purpose = rows["lead"].notna() & (rows["reason"] == LATE)
+    if counts["cause"].any():
+        forecasts = rows["lost"].where(rows["reason"] != SCORED, rows["count"])
+        rows["forecasts"] = forecasts.groupby(rows["agent"]).transform("sum")
+        rows["all_rows"] = rows.groupby("agent")["count"].transform("sum")
+        rows["any_timely"] = rows["agent"].isin(rows["agent"][rows["reason"].isin([NO_ACTUAL, SCORED])])
+        found = rows.reset_index().merge(_main_causes(counts), on=["agent", "reason"]).set_index("index")
+        found = found[
+            ~(on_purpose[found.index] & found["any_timely"]) | (found["cause"] == Cause.NO_ISSUE_TIME)
+        ]
+        notable = (found["rows"] >= _NOTABLE_SHARE * found["forecasts"]) | found["cause"].isin(
+            _ALWAYS_NOTABLE
+        )
+        notes = Notes(timezone, rules, [] if unforecast is None else unforecast.tolist())
+        rows["cause"] = found["cause"].map(lambda cause: Cause(cause).name.lower())
+        rows["note"] = pd.Series({row.Index: notes.write(row) for row in found[notable].itertuples()})
+    rows.loc[on_purpose, "lost"] = 0
+    named = {"agent": rows["agent"].replace("", NO_AGENT), "reason": np.array(REASONS)[rows["reason"]]}
+    return conform("rows", rows.assign(**named, source=source))
+
+
+def _main_causes(counts: pd.DataFrame) -> pd.DataFrame:
+    """For each agent and reason, the cause with most rows, and its first series as an example."""
+    # Only bands have the facts about periods' lengths.
+    caused = counts[counts["cause"] > 0].reindex(columns=counts.columns.union(_PERIOD_FACTS))
+    causes = caused.sort_values("series").groupby(["agent", "reason", "cause"])
+    found = causes.agg(
+        rows=("count", "sum"),
+        names=("series", "size"),
+        least=("least", "min"),
+        most=("most", "max"),
+        **{name: (name, "first") for name in ("series", "period", *_PERIOD_FACTS)},
+    ).reset_index()
+    # Periods of different lengths come first, since the review must know of them however few they are.
+    rank = found["rows"].where(found["cause"] != Cause.PERIOD_LENGTH, np.inf)
+    return found.loc[rank.groupby([found["agent"], found["reason"]]).idxmax()]

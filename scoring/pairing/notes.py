@@ -1,0 +1,169 @@
+"""A cause in words, with what mends it. `score`, `load`, `doctor`, alerts and pages all give these notes."""
+
+import math
+import re
+from collections.abc import Sequence
+from datetime import timedelta
+from difflib import get_close_matches
+from functools import cached_property, lru_cache
+from typing import Any
+
+import pandas as pd
+
+from scoring.pairing.causes import Cause
+from scoring.schema.periods import DAY, HOUR, length_name
+from scoring.schema.rules import Rules, parse_duration
+
+# Comparing spellings is slow, so a name is compared with this many others at most.
+_MOST_COMPARED = 1000
+_PLAIN_NOTES = {
+    Cause.FRACTION: "target_pct is in percent: write 90, not 0.9.",
+    Cause.BAD_LEVEL: "target_pct must be over 1, and at most 100 together with below_pct. Correct the level.",
+    Cause.UNNAMED: "The agent, series or event has no name, or one with a NUL in it. Name it.",
+    Cause.EMPTY_BOUND: "low or high is empty, as for {example}. For upper bounds alone, give --below-pct 0.",
+    Cause.BAD_PROBABILITY: "probability is empty or not from 0 to 1, as for {example}. Write 90% as 0.9.",
+    Cause.BAD_OUTCOME: "The outcome of {name} is neither 0 nor 1. Correct it.",
+    Cause.TWO_FORECASTS: "Two forecasts for {example} differ. If a column tells them apart, make it part "
+    "of the series (--map series=COLUMN), or the issue time (--map issued_at=COLUMN).",
+    Cause.TWO_ACTUALS: "Two actuals for {example} differ. Keep one, give the newer a later recorded_at, or "
+    "tell their series apart (--map series=COLUMN).",
+    Cause.EMPTY_ACTUAL: "The demand rows are there, but actual is empty or not finite, as for {example}. "
+    "Fill it in.",
+    Cause.GAPS: "Demand has gaps: {name} has none for {time}. Give it a row for each series and period.",
+    Cause.SPARSE: "Too many samples are missing to aggregate, as for {example}. Load them, or exclude an "
+    "outage in [[scoring.exclusions]].",
+    Cause.UNKNOWN_LENGTH: "The bands for {name} are too few or too uneven to tell how long a period is. "
+    'Set period_length (--period-length), such as "1d" or "1mo", and aggregate (--aggregate) if a period '
+    "has several actuals.",
+    Cause.NO_ISSUE_TIME: "Forecasts without issued_at cannot be scored at a lead above zero. Give issued_at "
+    "(--map issued_at=COLUMN), or take the lead out of min_lead or leads.",
+    Cause.NO_OUTCOME: "{name} has no outcome. Load the outcomes, with events spelled exactly as forecast.",
+    Cause.UNFINISHED: "The period of {time} runs on past the demand so far. It is scored once that is in.",
+}
+
+
+class Notes:
+    """Writes one month's notes. `unforecast` names the series that have demand but no bands."""
+
+    def __init__(self, timezone: str, rules: Rules, unforecast: Sequence[str] = ()) -> None:
+        self._timezone, self._rules, self._unforecast = timezone, rules, sorted(unforecast)
+        self._nearest_name = lru_cache(self._find_nearest_name)
+
+    def write(self, found: Any) -> str:
+        """`found` is a row with an agent's `cause`, and the facts that `rows_table` gathers about it."""
+        name, time = repr(found.series), self._time(found.period)
+        match found.cause:
+            case Cause.PERIOD_LENGTH:
+                return _period_length(found)
+            case Cause.LOW_ABOVE_HIGH:
+                where = "in every row" if found.rows == found.all_rows else f"for {name} at {time}"
+                return (
+                    f"low is above high {where}. If P10 is the value exceeded a tenth of the time, "
+                    "swap them: --map low=P90 --map high=P10 --target-pct 80."
+                )
+            case Cause.NO_TIMELY_ISSUE:
+                return self._lateness(found)
+            case Cause.UNKNOWN_SERIES:
+                return self._unknown_series(found.series, found.names)
+            case Cause.MONTH_ENDS:
+                bands, demand = ("ends", "starts") if found.least < 0 else ("starts", "ends")
+                return (
+                    f"The bands are dated by month {bands} and the actuals by month {demand}. "
+                    'Set period_length = "1mo" (--period-length 1mo) to pair them by month.'
+                )
+            case Cause.SHIFTED:
+                return (
+                    f"Actuals are stamped {_offsets(found.least, found.most)} the bands. Check that times "
+                    f"without an offset are in {self._timezone} (timezone, --timezone), and that both sides "
+                    "stamp a period with its start."
+                )
+            case Cause.DEMAND_ENDS:
+                end = self._time(found.most)
+                return f"Demand ends at {end}, before the bands do. Load the rest, or wait for it."
+        return _PLAIN_NOTES[found.cause].format(name=name, time=time, example=f"{name} at {time}")
+
+    def _time(self, microseconds: float) -> str:
+        return f"{pd.Timestamp(int(microseconds), unit='us', tz=self._timezone):%Y-%m-%d %H:%M}"
+
+    def _lateness(self, found: Any) -> str:
+        hours = math.floor(found.least / HOUR)
+        if pd.notna(found.lead):
+            return f"Its longest lead is {_lead(found.most)}. Have it forecast further, or shorten leads."
+        if parse_duration(self._rules.min_lead).total_seconds() > 0:
+            # The user asked for this lead, so lowering it is not the first advice.
+            return (
+                f"For {found.rows:,} forecasts, even the first issue came less than min_lead = "
+                f'"{self._rules.min_lead}" ahead; their longest lead is {_lead(found.most)}. '
+                "Have the agent forecast further."
+            )
+        return (
+            f"{found.rows:,} {'forecast was' if found.rows == 1 else 'forecasts were'} issued too late. "
+            f'min_lead = "{hours}h" or allow_late = true (--min-lead, --allow-late) admits them.'
+        )
+
+    def _unknown_series(self, name: str, count: int) -> str:
+        others = f" or {count - 1:,} more series" if count > 1 else ""
+        if not self._unforecast:
+            return (
+                f"The month has no demand at all for {name!r}{others}. Add the file of actuals, or correct "
+                "warehouse.demand_query."
+            )
+        if near := self._nearest_name(name):
+            return (
+                f"Series may be spelled differently: bands have {name!r} and demand has {near!r}. "
+                "Names must match exactly; rename one side."
+            )
+        return (
+            f"Demand has no series {name!r}{others}; it has {self._unforecast[0]!r}, which has no bands. "
+            "Add the demand, or rename one side (--series, --map series=COLUMN)."
+        )
+
+    @cached_property
+    def _by_plain_name(self) -> dict[str, str]:
+        return {_plain(name): name for name in self._unforecast}
+
+    def _find_nearest_name(self, name: str) -> str | None:
+        known, plain = self._by_plain_name, _plain(name)
+        near = [plain] if plain in known else get_close_matches(plain, list(known)[:_MOST_COMPARED], 1, 0.7)
+        return known[near[0]] if near else None
+
+
+def _plain(name: str) -> str:
+    """A name without letter case, punctuation and leading zeros."""
+    return re.sub(r"(?<!\d)0+(?=\d)", "", re.sub(r"[\W_]+", "", name.casefold()))
+
+
+def _period_length(found: Any) -> str:
+    bands, demand = length_name(found.band_step), length_name(found.demand_step)
+    series = repr(found.series) + (f" and {found.names - 1:,} more series" if found.names > 1 else "")
+    steps = f"For {series}, bands come every {bands} and actuals every {demand}"
+    instant = '"instant" if the actual stamped with the period is meant.'
+    if found.band_step < found.demand_step:
+        return f"{steps}. Give demand for each period, or set aggregate (--aggregate) to {instant}"
+    return (
+        f'{steps}. Say what a band is for: set aggregate (--aggregate) to "max", "sum" or "mean", '
+        f"or to {instant}"
+    )
+
+
+def _lead(microseconds: float) -> str:
+    """Rounded down, such as `27d 18h`."""
+    days, rest = divmod(int(microseconds), DAY)
+    if days < 1:
+        return f"{math.floor(microseconds / HOUR)}h"
+    return f"{days}d {rest // HOUR}h" if rest >= HOUR else f"{days}d"
+
+
+def _offsets(least: float, most: float) -> str:
+    if least < 0 < most:
+        return f"up to {_duration(max(-least, most))} before or after"
+    near, far = map(_duration, sorted([abs(least), abs(most)]))
+    return f"{near if near == far else f'{near} to {far}'} {'after' if most > 0 else 'before'}"
+
+
+def _duration(microseconds: float) -> str:
+    return (
+        f"{microseconds / HOUR:.4g} h"
+        if microseconds >= HOUR / 4
+        else str(timedelta(microseconds=microseconds))
+    )

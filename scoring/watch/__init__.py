@@ -1,0 +1,1 @@
+"""The test behind early warnings, and its tables for the month so far."""

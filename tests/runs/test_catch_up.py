@@ -1,0 +1,107 @@
+"""`bandwatch catch-up` under cron, where there is no daemon."""
+
+from pathlib import Path
+
+import pytest
+
+from pipelines.alerts import delivery
+from pipelines.common.errors import UndeliveredError
+from pipelines.runs.diagnosis import diagnose_unscheduled
+from pipelines.runs.guard import sole_turn
+from tests.alerts.deployment import (
+    BAD,
+    BEFORE,
+    FINE,
+    LAST,
+    Deployment,
+    correct_actuals,
+    heard,
+    load,
+    webhook,
+    write_settings,
+)
+from tests.support.http import Answer
+
+SETTLED = {"day": 1, "hour": 0}
+KEY = f"overconfident/{LAST}/cpu/1"
+
+
+@pytest.fixture
+def site(hook):
+    return write_settings(Deployment(channels=[webhook(hook)], schedule=SETTLED))
+
+
+@pytest.mark.slow
+def test_it_runs_missed_months_in_order_then_nothing_then_a_correction(
+    site, hook, bandwatch, events_in_memory
+):
+    load(bandwatch, {BEFORE: BAD, LAST: BAD})
+    said = [line for line in bandwatch("catch-up").stderr.splitlines() if line.startswith("Running")]
+    assert said == [f"Running {month}: it was never scored." for month in (BEFORE, LAST)]
+    assert heard(hook) == [("trigger", KEY)]
+
+    assert "Running" not in bandwatch("catch-up").stderr
+    correct_actuals(bandwatch, LAST)
+    assert f"Running {LAST}: its source rows changed." in bandwatch("catch-up").stderr
+    assert list(site.store.read("scorecards")[["covered", "revision"]].itertuples(index=False)) == [
+        (40, 1),
+        (90, 2),
+    ]
+    assert heard(hook) == [("resolve", KEY)]
+
+
+@pytest.mark.slow
+def test_one_that_overlaps_another_only_sends_what_is_pending(site, hook, bandwatch, monkeypatch):
+    monkeypatch.setattr(delivery, "ATTEMPTS", 1)
+    load(bandwatch, {BEFORE: BAD, LAST: BAD})
+    hook.default = Answer(503)
+    with pytest.raises(UndeliveredError):
+        site.score(LAST)
+    hook.default = Answer()
+    heard(hook)
+    with sole_turn(site.settings):
+        assert "Another catch-up is under way" in bandwatch("catch-up").stderr
+    assert (site.store.months(), heard(hook)) == ([LAST], [("trigger", KEY)])
+
+
+def test_a_deployment_that_has_no_recent_forecasts_yet_tells_nobody(site, hook, bandwatch):
+    load(bandwatch, {"2020-01": FINE})
+    assert f"{LAST} has no forecasts." in bandwatch("catch-up").stderr
+    assert (site.store.months(), heard(hook)) == ([], [])
+
+
+def test_in_one_that_is_in_use_the_settled_month_is_due_whatever_the_warehouse_holds(site):
+    assert diagnose_unscheduled(Deployment(start_month=LAST, schedule=SETTLED).monitor, LAST).outcome == "run"
+    site.publish("2020-01", {"cpu": FINE})
+    assert [diagnose_unscheduled(site.monitor, month).outcome for month in (BEFORE, LAST)] == [
+        "unchecked",
+        "run",
+    ]
+
+
+@pytest.mark.slow
+def test_with_repairs_turned_off_a_scored_month_is_left_alone(bandwatch):
+    site = write_settings(Deployment(schedule={**SETTLED, "look_back_months": 0}))
+    load(bandwatch, {BEFORE: BAD, LAST: BAD})
+    site.score(LAST)
+    correct_actuals(bandwatch, LAST)
+    assert bandwatch("catch-up").stderr.startswith(f"{LAST} is scored, and repairs are turned off.")
+
+
+@pytest.mark.slow
+def test_a_month_that_cannot_be_checked_is_a_warning_until_it_can(site, hook, bandwatch):
+    load(bandwatch, {LAST: FINE})
+    site.score(LAST)
+    away = Path(".bandwatch/warehouse.db").rename("away.db")
+    for _ in range(2):
+        assert f"{LAST} could not be checked" in bandwatch("catch-up", status=1).stderr
+    assert [(event["severity"], event["month"]) for event in hook.events] == [("warning", LAST)]
+    away.rename(".bandwatch/warehouse.db")
+    assert diagnose_unscheduled(site.monitor, LAST).outcome == "run"
+
+
+def test_a_results_store_that_cannot_be_read_is_critical(site, hook, bandwatch):
+    load(bandwatch, {LAST: FINE})
+    Path(".bandwatch/results.db").write_text("garbage" * 600)
+    assert len(bandwatch("catch-up", status=1).stderr.splitlines()) == 1
+    assert [(event["severity"], event["month"]) for event in hook.events] == [("critical", LAST)]

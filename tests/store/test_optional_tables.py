@@ -1,0 +1,79 @@
+"""No table that a verdict can do without costs a month its verdicts, or goes missing unsaid."""
+
+import pytest
+
+from pipelines.inputs.warehouse.loader import load_frames
+from pipelines.orchestration.assembly import monthly_job
+from pipelines.store.unfilled import left_out_notes, unfilled_note
+from scoring import score_bands
+from tests.alerts.deployment import BAD, FINE, LAST, Deployment, frames, heard, webhook, write_settings
+from tests.orchestration.test_reruns import materialize
+
+pytestmark = pytest.mark.slow
+
+
+def out_of_memory(*_):
+    raise MemoryError
+
+
+@pytest.mark.parametrize(
+    ("broken", "scoring", "lacking"),
+    [
+        ("scoring.month.leaderboard", {}, "its leaderboard, which"),
+        ("scoring.bands.tally.skill_sums", {"leads": ["1d"]}, "metrics, leaderboard, rivals and losses"),
+        ("scoring.bands.tally.error_sketches", {"leads": ["1d"]}, "its errors, which"),
+        ("scoring.bands.merging.worst_traces", {"leads": ["1d"]}, "its traces, which"),
+    ],
+)
+def test_the_verdicts_are_stored_and_sent_and_a_second_run_stores_the_rest(
+    hook, monkeypatch, caplog, broken, scoring, lacking
+):
+    site = Deployment(channels=[webhook(hook)], scoring=scoring)
+    bands, demand = frames(LAST, {"cpu": BAD, "disk": FINE})
+    with monkeypatch.context() as patch:
+        patch.setattr(broken, out_of_memory)
+        assert site.score(LAST, forecast_bands=bands, realised_demand=demand) == (1, True)
+    assert list(site.store.read("scorecards")["covered"]) == [40, 90]
+    assert heard(hook) == [("trigger", f"overconfident/{LAST}/cpu/1")]
+    assert "MemoryError" in caplog.text
+    [note] = left_out_notes(site.store, [LAST])
+    assert lacking in note and lacking in site.monitor.report_path(LAST).read_text(encoding="utf-8")
+    assert ("cannot learn" in (unfilled_note(site.store, [LAST], True) or "")) == ("errors" in lacking)
+
+    assert site.monitor.score_and_publish(LAST) == (2, True)
+    assert list(site.store.read("leaderboard")["agent"]) == ["disk", "cpu"]
+    assert list(site.store.read("corrections")["agent"]) == ["cpu", "disk"]
+    assert left_out_notes(site.store, [LAST]) == []
+
+
+def test_a_missing_leaderboard_is_not_shown_as_an_empty_one(bandwatch, monkeypatch, events_in_memory):
+    site = write_settings(Deployment())
+    bands, demand = frames(LAST, {"cpu": BAD, "disk": FINE})
+    monkeypatch.setattr("scoring.bands.tally.skill_sums", out_of_memory)
+    load_frames(site.settings, {"forecast_bands": bands, "realised_demand": demand})
+    said = bandwatch("run").stderr
+    assert "stored without its metrics, leaderboard" in said and "1 overconfident (open)" in said
+    assert "stored without its metrics, leaderboard" in bandwatch("show", "leaderboard").stderr
+    assert (
+        f"no pooled ranking until {LAST} is run again" in bandwatch("show", "leaderboard", "--pooled").stderr
+    )
+    with pytest.raises(MemoryError):
+        score_bands(bands, demand)
+
+
+@pytest.mark.parametrize("way", ["monitor", "job", "button"])
+def test_what_is_only_shown_cannot_hold_back_an_alert(hook, monkeypatch, way):
+    site = Deployment(channels=[webhook(hook)])
+    bands, demand = frames(LAST, {"cpu": BAD})
+    load_frames(site.settings, {"forecast_bands": bands, "realised_demand": demand})
+    monkeypatch.setattr("pipelines.review.stored.costs_table", out_of_memory)
+    monkeypatch.setattr("dagster.RetryPolicy.calculate_delay", lambda *_: 0)
+    if way == "monitor":
+        with pytest.raises(MemoryError):
+            site.monitor.run(LAST)
+    elif way == "job":
+        result = monthly_job(site.monitor).execute_in_process(partition_key=LAST, raise_on_error=False)
+        assert result.get_failed_step_keys() == {"report"}
+    else:
+        assert not materialize(site.settings, "scorecards").success
+    assert heard(hook) == [("trigger", f"overconfident/{LAST}/cpu/1")]
