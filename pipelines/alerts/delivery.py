@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from typing import TypeVar
 
 import tenacity
@@ -17,6 +17,7 @@ from pipelines.alerts.channels import open_channel
 from pipelines.alerts.channels.base import Channel, SendError
 from pipelines.alerts.channels.event import Event
 from pipelines.alerts.events import digest, event_for
+from pipelines.common import clock
 from pipelines.settings.model import Settings
 from pipelines.store.alert_records import Alert, Delivery
 from pipelines.store.ledger import Ledger
@@ -167,7 +168,7 @@ def _is_due(delivery: Delivery, channel: Channel) -> bool:
 
 def _paused_until(owed: list[Owed]) -> datetime | None:
     until = max((delivery.not_before for delivery, _ in owed if delivery.not_before), default=None)
-    return until if until and until > datetime.now(UTC) else None
+    return until if until and until > clock.now() else None
 
 
 def _retry(send: Callable[[Sent], None], what: Sent, outcome: Outcome, deadline: float) -> SendError | None:
@@ -192,8 +193,8 @@ def _checksum(channel: Channel) -> str:
 
 def _record(delivery: Delivery, channel: Channel, error: SendError | None) -> Delivery:
     if not error:
-        return replace(delivery, status="sent", sent_at=datetime.now(UTC), error=None, not_before=None)
+        return replace(delivery, status="sent", sent_at=clock.now(), error=None, not_before=None)
     if error.permanent:
         return replace(delivery, status="refused", error=str(error), address_checksum=_checksum(channel))
-    not_before = datetime.now(UTC) + timedelta(seconds=error.wait) if error.wait else None
+    not_before = clock.now() + timedelta(seconds=error.wait) if error.wait else None
     return replace(delivery, status="pending", error=str(error), not_before=not_before)

@@ -3,10 +3,10 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import UTC, datetime
 
 from pipelines.alerts.channels.event import Event
 from pipelines.alerts.routing import as_seen_by
+from pipelines.common import clock
 from pipelines.common.links import alert_links
 from pipelines.common.months import last_complete_month
 from pipelines.common.wording import one_line
@@ -48,7 +48,7 @@ def digest(settings: Settings, events: Sequence[Event]) -> Event:
 
 def trial_events(settings: Settings) -> list[Event]:
     """A marked trigger, and its resolve, so that no incident is left behind."""
-    now = datetime.now(UTC)
+    now = clock.now()
     alert = Alert(
         key=f"{settings.deployment}/test/{now:%Y%m%dT%H%M%S}",
         month=last_complete_month(settings.timezone),

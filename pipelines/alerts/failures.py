@@ -3,13 +3,13 @@
 import logging
 from contextlib import suppress
 from dataclasses import replace
-from datetime import UTC, datetime
 
 from pipelines.alerts.channels.base import Channel, SendError
 from pipelines.alerts.delivery import Outcome, Sender, describe_failures, on_each_channel, with_retries
 from pipelines.alerts.events import event_for
 from pipelines.alerts.lifecycle import alert_key
 from pipelines.alerts.tracker import Tracker, month_notifies
+from pipelines.common import clock
 from pipelines.common.errors import UncheckedError, UndeliveredError
 from pipelines.common.finding import Finding
 from pipelines.common.redaction import redact
@@ -59,7 +59,7 @@ def note_failed_run(main: Tracker, month: str, cause: Exception | str, notify: b
 
 def note_failed_check(main: Tracker, month: str, cause: Exception) -> None:
     """Self-repair cannot check the month. The newest in reach notifies, even after a later one has ended."""
-    is_newest = month == last_settled_month(main.settings, datetime.now(UTC))
+    is_newest = month == last_settled_month(main.settings, clock.now())
     note_failed_run(main, month, cause, is_newest or None)
 
 
@@ -109,7 +109,7 @@ def _send_unrecorded(settings: Settings, failure: Finding) -> None:
         failure, details=[*failure.details, "It could not be recorded, so no resolve will follow."]
     )
     key = alert_key(settings.deployment + _OUTAGE_KEYS, failure, 1)
-    alert = Alert(**vars(failure), key=key, state="open", raised_at=datetime.now(UTC))
+    alert = Alert(**vars(failure), key=key, state="open", raised_at=clock.now())
 
     def send(channel: Channel) -> Outcome:
         try:

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import UTC, datetime
 
 import pandas as pd
 
 from pipelines.alerts.lifecycle import Assessment, Occasion, decide
 from pipelines.alerts.routing import recipients, route
+from pipelines.common import clock
 from pipelines.review.stored import stored_review
 from pipelines.settings.model import Settings
 from pipelines.store.alert_records import Alert, Delivery
@@ -18,7 +18,7 @@ _COLUMNS = ["month", "action", "agent", "kind", "severity", "state", "channels",
 
 def replay(settings: Settings, store: ResultsStore, months: Sequence[str] | None = None) -> pd.DataFrame:
     """A row for each event, as if every month had notified in turn. `month` is the month that sends it."""
-    occasion = Occasion(settings.deployment, datetime.now(UTC), notifies=True)
+    occasion = Occasion(settings.deployment, clock.now(), notifies=True)
     alerts: dict[str, Alert] = {}
     deliveries: list[Delivery] = []
     events = []

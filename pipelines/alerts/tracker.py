@@ -3,12 +3,12 @@
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, fields, replace
-from datetime import UTC, datetime
-from zoneinfo import ZoneInfo
+from datetime import datetime
 
 from pipelines.alerts.episodes import decide_daily, give_way
 from pipelines.alerts.lifecycle import Assessment, Occasion, close, decide
 from pipelines.alerts.routing import recipients, route
+from pipelines.common import clock
 from pipelines.common.finding import Finding
 from pipelines.common.months import last_complete_month
 from pipelines.review.findings.so_far import Ending
@@ -100,18 +100,18 @@ class Tracker:
         """Close open alerts by hand."""
         with self.ledger.lock():
             chosen = [alert for alert in self.ledger.open_alerts() if alert.key in keys]
-            closed = [close(alert, "resolved", BY_HAND, datetime.now(UTC)) for alert in chosen]
+            closed = [close(alert, "resolved", BY_HAND, clock.now()) for alert in chosen]
             self._record(closed, closed)
 
     def active_mutes(self) -> list[Mute]:
-        today = datetime.now(ZoneInfo(self.settings.timezone)).date()
+        today = clock.today(self.settings.timezone)
         return [mute for mute in self.ledger.mutes() if today < mute.until]
 
     def _occasion(self, alerts: Sequence[Alert], notifies: bool, may_escalate: bool = True) -> Occasion:
         muted = {mute.agent for mute in self.active_mutes()}
         prefix = self.settings.deployment + self.key_suffix
         told = recipients(self.ledger.deliveries({alert.month for alert in alerts}), self.settings.channels)
-        return Occasion(prefix, datetime.now(UTC), notifies, may_escalate, muted, told)
+        return Occasion(prefix, clock.now(), notifies, may_escalate, muted, told)
 
     def _apply(
         self, seen: Assessment, alerts: Sequence[Alert], notify: bool | None, skip: Collection[str] = ()

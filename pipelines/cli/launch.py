@@ -4,11 +4,12 @@ import gc
 import uuid
 from collections.abc import Sequence
 from contextlib import nullcontext
-from datetime import UTC, datetime
+from datetime import datetime
 
 from pipelines.alerts.failures import note_failed_run
 from pipelines.alerts.tracker import notify_as_of
 from pipelines.cli.printing.terminal import progress_bar, say
+from pipelines.common import clock
 from pipelines.common.errors import StoppedError, UsageError
 from pipelines.common.months import last_complete_month
 from pipelines.runs.guard import guarded
@@ -29,7 +30,7 @@ def run_months(
 
     `repair` is the reason for a run that nobody asked for. `started` is when the months were chosen.
     """
-    started = started or datetime.now(UTC)
+    started = started or clock.now()
     notifies = {month: notify_as_of(monitor.settings, month, notify, started) for month in months}
     check_runnable(monitor.settings, months)
     failure, run_ids = None, [str(uuid.uuid4()) for _ in months]

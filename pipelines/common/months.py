@@ -1,9 +1,10 @@
 """Calendar months, written YYYY-MM, and their edges in a time zone. Such strings sort in time order."""
 
 import re
-from datetime import UTC, datetime
+from datetime import datetime
 from zoneinfo import ZoneInfo
 
+from pipelines.common import clock
 from pipelines.common.errors import UsageError
 
 
@@ -38,5 +39,5 @@ def month_bounds(month: str, timezone: str) -> tuple[datetime, datetime]:
 
 
 def last_complete_month(timezone: str, now: datetime | None = None) -> str:
-    local = (now or datetime.now(UTC)).astimezone(ZoneInfo(timezone))
+    local = (now or clock.now()).astimezone(ZoneInfo(timezone))
     return add_months(f"{local:%Y-%m}", -1)

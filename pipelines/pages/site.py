@@ -2,10 +2,9 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from datetime import datetime
 from typing import Any
-from zoneinfo import ZoneInfo
 
+from pipelines.common import clock
 from pipelines.common.errors import UsageError
 from pipelines.common.links import page_path, range_path
 from pipelines.common.months import month_range
@@ -113,7 +112,7 @@ class Site:
         return self._page("range_page", **values, agent_address=lambda name: page_path(last, name, scope))
 
     def alerts(self) -> str:
-        today = datetime.now(ZoneInfo(self.settings.timezone)).date()
+        today = clock.today(self.settings.timezone)
         delivery: dict[str, str] = {}
         alerts: list[Alert] = []
         for ledger in self._ledgers():

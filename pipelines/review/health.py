@@ -1,8 +1,9 @@
 """Whether Bandwatch itself is keeping up. Only then does the lack of an alert mean that all is well."""
 
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import NamedTuple
 
+from pipelines.common import clock
 from pipelines.common.months import add_months
 from pipelines.common.wording import month_name
 from pipelines.settings.model import Settings
@@ -24,7 +25,7 @@ class Health(NamedTuple):
 
     @property
     def warning(self) -> str | None:
-        if self.due_at > datetime.now(UTC):
+        if self.due_at > clock.now():
             return None
         due = f"{self.due_at.day} {self.due_at:%B %Y}"
         return f"{month_name(self.next_month)} was due on {due} and has not been checked yet."
@@ -32,6 +33,6 @@ class Health(NamedTuple):
 
 def health(ledger: Ledger, settings: Settings) -> Health:
     runs = ledger.review_times()
-    month = add_months(max(runs), 1) if runs else last_settled_month(settings, datetime.now(UTC))
+    month = add_months(max(runs), 1) if runs else last_settled_month(settings, clock.now())
     month = max(month, settings.start_month or month)
     return Health(max(runs.values(), default=None), month, settles_at(settings, month))

@@ -1,12 +1,12 @@
 """Whether a settled month needs a run: it was missed, left unfinished or damaged, or its rows changed."""
 
 from contextlib import closing
-from datetime import UTC, datetime
 from typing import Literal, NamedTuple
 
 import pandas as pd
 
 from pipelines.alerts.failures import outage_trackers
+from pipelines.common import clock
 from pipelines.common.errors import BandwatchError, DamagedMonthError
 from pipelines.common.months import add_months
 from pipelines.common.redaction import redact
@@ -47,7 +47,7 @@ def diagnose(monitor: Monitor, month: str) -> Diagnosis:
 def months_to_keep_up(monitor: Monitor) -> list[str]:
     """Where there is no daemon: the month that its schedule would score, and those that it would repair."""
     settings = monitor.settings
-    return settled_months(settings, datetime.now(UTC), max(1, settings.schedule.look_back_months))
+    return settled_months(settings, clock.now(), max(1, settings.schedule.look_back_months))
 
 
 def diagnose_unscheduled(monitor: Monitor, month: str) -> Diagnosis:

@@ -5,7 +5,6 @@ import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -16,6 +15,7 @@ import pyarrow as pa
 from pipelines.alerts.failures import outage_trackers
 from pipelines.alerts.monthly import alert_on_month
 from pipelines.alerts.tracker import Tracker, notify_as_of
+from pipelines.common import clock
 from pipelines.common.background import running_ahead
 from pipelines.common.errors import BandwatchError
 from pipelines.common.files import write_whole
@@ -285,7 +285,7 @@ class Monitor:
 
     def run(self, month: str, notify: bool | None = None) -> Published | Kept:
         """Every stage in turn, in this process."""
-        notify = notify_as_of(self.settings, month, notify, datetime.now(UTC))
+        notify = notify_as_of(self.settings, month, notify, clock.now())
         published = self.score_and_publish(month, notify)
         # The report's review can serve the alerts too. If it fails, they get one of their own.
         with suppress(Exception):

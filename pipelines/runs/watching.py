@@ -12,6 +12,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from pipelines.common import clock
 from pipelines.common.errors import BandwatchError, UsageError
 from pipelines.common.finding import Finding
 from pipelines.common.months import add_months
@@ -43,7 +44,7 @@ _MONTHS = {**dict.fromkeys(_DAYS, MONTHS_WATCHED), "presence": PRESENCE_MONTHS, 
 
 def last_settled_day(monitor: Monitor) -> date:
     """The last day whose actuals have had their time to arrive."""
-    now = datetime.now(ZoneInfo(monitor.settings.timezone))
+    now = clock.now().astimezone(ZoneInfo(monitor.settings.timezone))
     return (now - parse_duration(monitor.settings.watch.settle)).date() - _DAY
 
 
@@ -52,7 +53,7 @@ def watch(monitor: Monitor, as_of: date | None = None) -> WatchReview:
 
     Alerts are only recorded, with what each channel is owed. `send_backlog` sends them.
     """
-    latest, today = last_settled_day(monitor), datetime.now(ZoneInfo(monitor.settings.timezone)).date()
+    latest, today = last_settled_day(monitor), clock.today(monitor.settings.timezone)
     if as_of and not date(1900, 2, 1) <= as_of <= today:
         raise UsageError(f"Cannot watch {as_of}: give a day up to today, {today}.")
     as_of = min(as_of or latest, latest)

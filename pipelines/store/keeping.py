@@ -1,6 +1,5 @@
 """Decides whether a stored month keeps its revision: less evidence never replaces more, nor older newer."""
 
-import time
 from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple
@@ -8,6 +7,7 @@ from typing import NamedTuple
 import pandas as pd
 import sqlalchemy as sa
 
+from pipelines.common import clock
 from pipelines.common.errors import DamagedMonthError
 from pipelines.store.lost_rows import describe_lost_rows
 from pipelines.store.revisions import (
@@ -67,7 +67,7 @@ def keep_or_admit(
     month, revision = run.month, current_revisions(connection).get(run.month, 0)
     read_at = connection.scalar(sa.select(_READS.c.read_at).filter_by(month=month))
     # A time that is yet to come was noted by a wrong clock.
-    is_overtaken = read_at is not None and run.read_at < read_at <= time.time()
+    is_overtaken = read_at is not None and run.read_at < read_at <= clock.now().timestamp()
     if revision:
         stored = connection.scalar(
             sa.select(REVISIONS.c.fingerprint).filter_by(month=month, revision=revision)

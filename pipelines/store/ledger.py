@@ -10,6 +10,7 @@ import pandas as pd
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 
+from pipelines.common import clock
 from pipelines.store.alert_listing import list_alerts
 from pipelines.store.alert_records import Alert, Delivery, Mute
 from pipelines.store.store import ResultsStore
@@ -160,7 +161,7 @@ class Ledger:
                 connection,
                 _REVIEWS,
                 ["month"],
-                [{"month": month, "revision": revision, "at": datetime.now(UTC)}],
+                [{"month": month, "revision": revision, "at": clock.now()}],
             )
 
     def review_times(self) -> dict[str, datetime]:

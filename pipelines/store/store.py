@@ -1,7 +1,6 @@
 """The results store: publishes a month whole, and reads results back."""
 
 from collections.abc import Sequence
-from datetime import UTC, datetime
 from importlib.metadata import version
 from typing import NamedTuple
 
@@ -9,6 +8,7 @@ import numpy as np
 import pandas as pd
 import sqlalchemy as sa
 
+from pipelines.common import clock
 from pipelines.common.errors import UsageError
 from pipelines.settings.model import ResultsSettings
 from pipelines.store.connection import Database
@@ -120,7 +120,7 @@ class ResultsStore:
                 return Published(revision, changed=False)
             current[month] = revision + 1
             made = {
-                "scored_at": datetime.now(UTC),
+                "scored_at": clock.now(),
                 "timezone": self.timezone,
                 "code_version": version("bandwatch"),
             }

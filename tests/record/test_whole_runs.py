@@ -4,13 +4,14 @@ import random
 import signal
 import uuid
 from contextlib import contextmanager, suppress
-from datetime import datetime, timedelta
+from datetime import timedelta
 from itertools import count
 
 import dagster as dg
 import pytest
 import sqlalchemy as sa
 
+from pipelines.common import clock
 from pipelines.common.errors import BandwatchError
 from pipelines.common.months import add_months, month_bounds
 from pipelines.inputs.warehouse.loader import load_frames
@@ -89,18 +90,17 @@ def test_a_dead_channel_does_not_keep_the_checks_from_running(hook, monkeypatch)
 
 
 def test_a_run_that_starts_just_before_a_month_ends_still_notifies(hook, bandwatch, monkeypatch):
-    class Clock(datetime):
-        @classmethod
-        def now(cls, zone=None):
-            return month_bounds(add_months(LAST, 1), "UTC")[1] + timedelta(seconds=1)
+    midnight = month_bounds(add_months(LAST, 1), "UTC")[1]
+    times = [midnight - timedelta(seconds=2)]
 
     def tally_past_midnight(*arguments, tally=Monitor.tally):
-        monkeypatch.setattr("pipelines.common.months.datetime", Clock)
+        times.append(midnight + timedelta(seconds=1))
         return tally(*arguments)
 
     load_frames(deploy(hook).settings, rows())
     monkeypatch.setattr(Monitor, "tally", tally_past_midnight)
-    bandwatch("run")
+    with clock.reading(lambda: times[-1]):
+        bandwatch("run")
     assert heard(hook) == [("trigger", KEY)]
 
 

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Sequence
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from urllib.parse import urlsplit
 
 from pipelines.alerts.channels.base import Channel
 from pipelines.alerts.channels.event import Event
 from pipelines.alerts.channels.http import post, server_time
+from pipelines.common import clock
 
 _PATH = "/api/v2/alerts"
 _BATCH = 200
@@ -24,14 +25,14 @@ class Alertmanager(Channel):
         if event.action == "trigger":
             self.renew([event])
             return
-        ends = (event.alert.closed_at or datetime.now(UTC)) - _BACKDATED
+        ends = (event.alert.closed_at or clock.now()) - _BACKDATED
         now_there = self._post([event], ends)
         if now_there and now_there < ends:
             self._post([event], now_there - _BACKDATED)
 
     def renew(self, events: Sequence[Event]) -> None:
         for start in range(0, len(events), _BATCH):
-            self._post(events[start : start + _BATCH], datetime.now(UTC) + _LIFETIME)
+            self._post(events[start : start + _BATCH], clock.now() + _LIFETIME)
 
     def _post(self, events: Sequence[Event], ends: datetime) -> datetime | None:
         """Returns the time by the server's clock."""

@@ -7,6 +7,7 @@ from email.utils import parsedate_to_datetime
 from typing import TYPE_CHECKING, Any
 
 from pipelines.alerts.channels.base import Channel, SendError, without_secrets
+from pipelines.common import clock
 from pipelines.common.http import NoReplyError, exchange, is_permanent
 
 if TYPE_CHECKING:
@@ -54,7 +55,7 @@ def _seconds_to_wait(retry_after: str) -> float | None:
     """The header is a number of seconds or a date."""
     seconds = None
     with suppress(ValueError, TypeError):
-        seconds = (parsedate_to_datetime(retry_after) - datetime.now(UTC)).total_seconds()
+        seconds = (parsedate_to_datetime(retry_after) - clock.now()).total_seconds()
     with suppress(ValueError):
         seconds = float(retry_after)
     return min(seconds, _LONGEST_WAIT_SECONDS) if seconds and seconds > 0 else None

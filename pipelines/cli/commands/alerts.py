@@ -2,7 +2,6 @@
 
 from datetime import datetime
 from typing import TYPE_CHECKING, get_args
-from zoneinfo import ZoneInfo
 
 import click
 
@@ -15,6 +14,7 @@ from pipelines.cli.options import (
     month_options,
 )
 from pipelines.cli.printing.terminal import printable, say
+from pipelines.common import clock
 from pipelines.common.errors import BandwatchError, UsageError
 from pipelines.common.finding import Kind
 from pipelines.common.months import parse_month
@@ -97,7 +97,7 @@ def try_channels(name: str | None) -> None:
 @config_option
 def mute(agent: str, until: datetime, reason: str) -> None:
     """Record AGENT's alerts without sending them."""
-    if until.date() <= datetime.now(ZoneInfo(current_settings().timezone)).date():
+    if until.date() <= clock.today(current_settings().timezone):
         raise UsageError(
             f"--until {until:%Y-%m-%d} is not in the future. Give the day on which the mute ends."
         )

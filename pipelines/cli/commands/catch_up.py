@@ -1,7 +1,7 @@
 """`bandwatch catch-up`: all that the daemon does, once."""
 
 from collections.abc import Callable, Iterator
-from datetime import UTC, datetime
+from datetime import datetime
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -10,6 +10,7 @@ import click
 from pipelines.cli.commands.watch import watch_or_tell
 from pipelines.cli.options import config_option, config_path
 from pipelines.cli.printing.terminal import say
+from pipelines.common import clock
 from pipelines.common.errors import BandwatchError, StoppedError, UncheckedError
 
 if TYPE_CHECKING:
@@ -48,7 +49,7 @@ def _chores(monitor: "Monitor") -> Iterator[Callable[[], None]]:
     yield partial(report_killed_runs, monitor)
     with sole_turn(monitor.settings) as is_ours:
         if is_ours:
-            started = datetime.now(UTC)
+            started = clock.now()
             yield from (partial(_repair, monitor, month, started) for month in months_to_keep_up(monitor))
             if monitor.settings.watch.enabled:
                 yield lambda: say(watch_or_tell(monitor).headline)

@@ -7,7 +7,6 @@ import sys
 import sysconfig
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import UTC, datetime
 from pathlib import Path
 
 import click
@@ -15,6 +14,7 @@ import click
 from pipelines.cli.commands.watch import show_watch
 from pipelines.cli.printing.terminal import say
 from pipelines.cli.printing.views import print_results
+from pipelines.common import clock
 from pipelines.common.months import add_months, last_complete_month, month_range
 
 _MONTHS = 12
@@ -54,7 +54,7 @@ def _run_demo(folder: Path, last: str) -> Path:
     with fresh_folder(folder, months[0]) as settings_file:
         settings = load_settings(settings_file)
         say(f"Generating hourly demand and forecasts for {months[0]} to {last} in {folder}")
-        load_frames(settings, demo_frames(months, datetime.now(UTC).date()))
+        load_frames(settings, demo_frames(months, clock.now().date()))
         monitor = Monitor(settings)
         run_months(monitor, months, None)
         run_watch(monitor)

@@ -2,7 +2,6 @@
 
 import gc
 from collections.abc import Sequence
-from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
 import click
@@ -16,6 +15,7 @@ from pipelines.cli.options import (
     scoring_options,
 )
 from pipelines.cli.printing.terminal import say
+from pipelines.common import clock
 from pipelines.common.errors import UsageError
 from pipelines.common.months import last_complete_month
 
@@ -44,7 +44,7 @@ def command(
     The default is the last complete month. The run is recorded in the Dagster UI. A stored month is kept as
     it is if rows that it scored are gone. To try out other scoring options, add --dry-run.
     """
-    started = datetime.now(UTC)
+    started = clock.now()
     if not dry_run:
         # Nearly all that a month makes is in use until it ends, and `run_months` collects the garbage then.
         gc.set_threshold(2_000_000)

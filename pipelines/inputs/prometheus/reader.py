@@ -3,13 +3,13 @@
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from itertools import product
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from pipelines.common import clock
 from pipelines.common.errors import BandwatchError
 from pipelines.common.months import month_bounds
 from pipelines.inputs.prometheus.answers import (
@@ -72,7 +72,7 @@ class Prometheus(Reader):
     def _read(self, month: str, named: dict[str, Labels]) -> Iterator[pa.Table]:
         """Notes each series' labels in `named`."""
         start, end = self.rules.demand_bounds(*month_bounds(month, self.timezone))
-        end = max(start, min(end, datetime.now(UTC)))
+        end = max(start, min(end, clock.now()))
         edges = all_edges = period_edges(start, end, parse_duration(self.step), self.timezone)
         while len(edges) > 1:
             steps = _FIRST_STEPS if edges is all_edges else _POINTS_PER_REQUEST // max(len(named), 1)

@@ -5,7 +5,7 @@ import re
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from importlib.metadata import version
 from typing import IO, Any
 
@@ -13,6 +13,7 @@ import fsspec
 import pyarrow as pa
 from fsspec.implementations.local import LocalFileSystem
 
+from pipelines.common import clock
 from pipelines.common.errors import BandwatchError, TransientError, UsageError
 from pipelines.settings.model import Settings
 
@@ -105,7 +106,7 @@ class SnapshotFolder:
             for path in files.find(root):
                 own = _OWN_FILE.fullmatch(path.removeprefix(f"{root}/"))
                 with suppress(FileNotFoundError):
-                    if own and files.modified(path) < datetime.now(UTC) - self._keep:
+                    if own and files.modified(path) < clock.now() - self._keep:
                         files.rm_file(path)
 
 

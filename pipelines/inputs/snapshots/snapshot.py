@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from pipelines.common import clock
 from pipelines.common.errors import BandwatchError
 from pipelines.inputs.snapshots.fingerprint import Digest, row_hashes, text_hashes
 from pipelines.inputs.snapshots.folder import SnapshotFolder
@@ -65,7 +66,7 @@ class Snapshot:
 def write_snapshot(
     folder: SnapshotFolder, source: Source, month: str, run_id: str, chunks: Iterable[pa.Table]
 ) -> Snapshot:
-    name = f"{month}/{source.name}-{datetime.now(UTC):{_STAMP}}-{run_id}.parquet"
+    name = f"{month}/{source.name}-{clock.now():{_STAMP}}-{run_id}.parquet"
     snapshot, census = Snapshot(name, Digest(), []), Census(month)
     waiting: dict[int, list[pa.Table]] = defaultdict(list)
     with (

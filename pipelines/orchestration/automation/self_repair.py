@@ -2,14 +2,14 @@
 
 import json
 import os
-import time
 from dataclasses import asdict, dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from functools import partial
 
 import dagster as dg
 
 from pipelines.alerts.failures import note_failed_check, note_good_check
+from pipelines.common import clock
 from pipelines.common.background import OutOfTimeError, call_within
 from pipelines.common.errors import UncheckedError
 from pipelines.orchestration.automation.schedule import SCHEDULE
@@ -67,7 +67,7 @@ class _Tick:
 
     def __init__(self, names: Namespace, check: SourceCheck, context: dg.SensorEvaluationContext) -> None:
         self.names, self.check, self.context = names, check, context
-        self.now = datetime.now(UTC)
+        self.now = clock.now()
         # Dagster abandons a tick after this variable's seconds, and its cursor with it.
         self.seconds_to_check = float(os.environ.get("DAGSTER_SENSOR_GRPC_TIMEOUT_SECONDS") or 60) / 3
 
@@ -85,7 +85,7 @@ class _Tick:
             if isinstance(step, dg.RunRequest):
                 return step
             said.append(step)
-            if time.time() - self.now.timestamp() > self.seconds_to_check / 4:
+            if clock.now().timestamp() - self.now.timestamp() > self.seconds_to_check / 4:
                 break
         return dg.SkipReason(" ".join(said) or "Nothing to repair.")
 

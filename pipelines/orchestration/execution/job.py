@@ -2,12 +2,12 @@
 
 import sys
 from collections.abc import Mapping
-from datetime import UTC, datetime
 from typing import Any
 
 import dagster as dg
 
 from pipelines.alerts.tracker import notify_as_of
+from pipelines.common import clock
 from pipelines.settings.first_month import first_month
 from pipelines.settings.model import Settings
 
@@ -39,7 +39,7 @@ def notify_choice(run_tags: Mapping[str, str]) -> bool | None:
 def notify_of_run(settings: Settings, context: dg.OpExecutionContext) -> bool | None:
     """The same in each of the run's steps, however long it waited or took."""
     record = context.instance.get_run_record_by_id(context.run.run_id)
-    started = record.create_timestamp if record else datetime.now(UTC)
+    started = record.create_timestamp if record else clock.now()
     return notify_as_of(settings, context.partition_key, notify_choice(context.run.tags), started)
 
 
