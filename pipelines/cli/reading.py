@@ -140,10 +140,10 @@ def check_not_an_input(option: str, out: Path, given: Sequence[Path]) -> None:
 
 def read_given_files(timezone: str, **options: Any) -> "dict[str, pd.DataFrame]":
     """Read the files as `reading_options` describe them. The frames are keyed by source name."""
+    from pipelines.inputs.files.cells.times import read_issue_time
     from pipelines.inputs.files.opening import files_at
     from pipelines.inputs.files.options import ReadingOptions
     from pipelines.inputs.files.reader import Reader
-    from pipelines.inputs.files.times import read_issue_time
 
     files = [(file, given) for given in options.pop("files") for file in files_at(given)]
     issued_at = options.pop("issued_at")
@@ -156,6 +156,6 @@ def read_given_files(timezone: str, **options: Any) -> "dict[str, pd.DataFrame]"
             reader.add(file, folder=None if file == given else given)
             advance(1)
         frames = reader.finish()
-    for line in reader.account.lines():
+    for line in reader.summary.lines():
         say(line)
     return frames

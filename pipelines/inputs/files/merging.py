@@ -9,8 +9,8 @@ import pyarrow as pa
 
 from pipelines.common.errors import BandwatchError, UsageError
 from pipelines.common.wording import listed
-from pipelines.inputs.files.table import Table, name_key, quoted
-from pipelines.inputs.files.text import looks_like_times, matching, trimmed, value_texts
+from pipelines.inputs.files.cells.table import Table, name_key, quoted
+from pipelines.inputs.files.cells.text import looks_like_times, matching, trimmed, value_texts
 from scoring.schema.levels import complete_levels
 from scoring.schema.sources import BANDS, SOURCES, Source
 

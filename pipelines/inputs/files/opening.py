@@ -12,12 +12,12 @@ from urllib.parse import unquote
 import pyarrow as pa
 
 from pipelines.common.errors import BandwatchError, UsageError
+from pipelines.inputs.files.cells.table import TIME_INDEX, Table, is_unnamed
+from pipelines.inputs.files.cells.text import looks_like_times, matching, value_texts
 from pipelines.inputs.files.filetypes import FILE_TYPES
 from pipelines.inputs.files.filetypes.base import File, FileType
 from pipelines.inputs.files.limits import check_bytes
 from pipelines.inputs.files.options import ReadingOptions
-from pipelines.inputs.files.table import TIME_INDEX, Table, is_unnamed
-from pipelines.inputs.files.text import looks_like_times, matching, value_texts
 
 _GZIP_START = b"\x1f\x8b"
 # Hidden files, Spark's markers and Excel's lock files.

@@ -11,25 +11,25 @@ import pyarrow as pa
 
 from pipelines.common.errors import BandwatchError, UsageError
 from pipelines.common.wording import listed
-from pipelines.inputs.files.account import Account, unused_columns
-from pipelines.inputs.files.assembling import ROW, assemble
-from pipelines.inputs.files.fields import KINDS, Fields
-from pipelines.inputs.files.labels import labels_beside, read_labels
-from pipelines.inputs.files.layouts import HUB_TRUTH
+from pipelines.inputs.files.cells.table import Header, NotOurData, Table, quoted
+from pipelines.inputs.files.layouts.recognition import Match, apply_layout, find_match, is_readable
+from pipelines.inputs.files.layouts.tools import HUB_TRUTH
 from pipelines.inputs.files.limits import check_rows
-from pipelines.inputs.files.matching import Match, apply_layout, find_match, is_readable
 from pipelines.inputs.files.merging import Part, merge, possible_key
 from pipelines.inputs.files.opening import open_tables
-from pipelines.inputs.files.options import ReadingOptions
-from pipelines.inputs.files.refusals import (
+from pipelines.inputs.files.option_checks import (
     Quantities,
     ask_for_issue_time,
     refuse_double_maps,
     refuse_unmet_options,
     unknown_columns,
 )
-from pipelines.inputs.files.rows import RowPicker, without_empty_rows, without_units_and_total
-from pipelines.inputs.files.table import Header, NotOurData, Table, quoted
+from pipelines.inputs.files.options import ReadingOptions
+from pipelines.inputs.files.rows.labels import labels_beside, read_labels
+from pipelines.inputs.files.rows.parsed_columns import KINDS, Fields
+from pipelines.inputs.files.rows.selection import RowPicker, without_empty_rows, without_units_and_total
+from pipelines.inputs.files.rows.source_rows import ROW, assemble
+from pipelines.inputs.files.summary import Summary, unused_columns
 from scoring.schema.sources import BANDS, DEMAND, LABELS, SOURCES
 
 
@@ -51,7 +51,7 @@ class Reader:
         for name, _ in options.maps:
             if name not in KINDS:
                 raise UsageError(f"--map: {name!r} is not one of {', '.join(KINDS)}.")
-        self.account = Account()
+        self.summary = Summary()
         self._options = options
         self._picker = RowPicker(options.where)
         self._entries: list[_Entry] = []
@@ -99,17 +99,17 @@ class Reader:
         self._check_unnamed_truths()
         parts = {name: [e.parts.pop(name) for e in self._entries if name in e.parts] for name in SOURCES}
         if not any(parts.values()) and not self._labels:
-            problem = f"There are no rows to read in {listed(self.account.labels)}."
-            raise BandwatchError("\n".join([problem, *self.account.remarks()]))
-        self.account.endings += [f"Passed over {label}: {why}." for label, why in self._passed_over.items()]
-        self.account.endings += [
+            problem = f"There are no rows to read in {listed(self.summary.labels)}."
+            raise BandwatchError("\n".join([problem, *self.summary.remarks()]))
+        self.summary.endings += [f"Passed over {label}: {why}." for label, why in self._passed_over.items()]
+        self.summary.endings += [
             f"--{name.replace('_', '-')} changed nothing: it only supplies what a file lacks."
             for name in sorted(self._unneeded)
         ]
         frames = {LABELS.name: pd.concat(self._labels, ignore_index=True)} if self._labels else {}
         for name in [name for name in SOURCES if parts[name]]:
             frames[name], remarks = merge(SOURCES[name], parts.pop(name))
-            self.account.endings += remarks
+            self.summary.endings += remarks
             pa.default_memory_pool().release_unused()
         return frames
 
@@ -124,7 +124,7 @@ class Reader:
             return False
         self._headers += [table.header for table in tables]
         self._labels.append(labels)
-        self.account.endings.append(
+        self.summary.endings.append(
             f"Read {path} as the labels {quoted(labels.columns[1:])} of {len(labels):,} series."
         )
         return True
@@ -171,7 +171,7 @@ class Reader:
         if labels and found.keys() & {BANDS.name, DEMAND.name} and fields["series"].null_count < len(table):
             self._labels.append(labels_beside(fields, labels))
         self._unneeded -= fields.given_and_used
-        self.account.add(entry.given, layout, fields, {name: len(rows) for name, rows in found.items()})
+        self.summary.add(entry.given, layout, fields, {name: len(rows) for name, rows in found.items()})
 
         keys = {column: possible_key(table, column) for column in unused_columns(layout, fields)}
         series = tuple(match.columns.get("series") or match.columns.get("event") or ())
@@ -191,12 +191,12 @@ class Reader:
             label = next(iter(entry.parts.values())).label
             if has_named:
                 entry.parts.clear()
-                self.account.remark(label, "is left out: it does not name its target, and another file does.")
+                self.summary.remark(label, "is left out: it does not name its target, and another file does.")
                 continue
             subject = re.sub(r"[\W\d_]", "", Path(label).stem)
             entry.parts = {name: replace(part, subject=subject) for name, part in entry.parts.items()}
             if self._quantities.seen:
-                self.account.remark(label, "does not name its target. Check that it is the forecasts'.")
+                self.summary.remark(label, "does not name its target. Check that it is the forecasts'.")
 
 
 def _as_actuals(table: Table, match: Match) -> tuple[Table, Match]:

@@ -18,8 +18,8 @@ from pydantic import SecretStr
 from pipelines.common.background import interrupted_by, is_given_up
 from pipelines.common.database import explain, parse_url
 from pipelines.common.errors import TransientError
-from pipelines.inputs.warehouse.conversion import match_columns
 from pipelines.inputs.warehouse.queries import Query
+from pipelines.inputs.warehouse.result_columns import match_columns
 from pipelines.inputs.warehouse.row_stream import stream_rows
 from pipelines.inputs.warehouse.sessions import READING
 

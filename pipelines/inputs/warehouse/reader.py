@@ -16,9 +16,9 @@ from pipelines.common.database import describe_url, explain, make_engine
 from pipelines.common.errors import BandwatchError, TransientError
 from pipelines.common.months import month_bounds
 from pipelines.inputs.reader import Reader
-from pipelines.inputs.warehouse.conversion import to_canonical
 from pipelines.inputs.warehouse.own_tables import check_own_tables
 from pipelines.inputs.warehouse.queries import PAIRS, QUERY_SETTINGS, Query, find_query, query_file
+from pipelines.inputs.warehouse.result_columns import to_canonical
 from pipelines.inputs.warehouse.row_stream import stream_duckdb, stream_rows
 from pipelines.inputs.warehouse.sessions import dialect_of, query_bounds, read_in_session
 from pipelines.settings.model import WarehouseSettings

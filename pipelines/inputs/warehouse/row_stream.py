@@ -10,8 +10,8 @@ import pyarrow as pa
 import sqlalchemy as sa
 
 from pipelines.common.errors import UsageError
-from pipelines.inputs.warehouse.conversion import match_columns
 from pipelines.inputs.warehouse.queries import Query
+from pipelines.inputs.warehouse.result_columns import match_columns
 
 CHUNK_ROWS = 50_000
 _MYSQL_TIMESTAMP = 7

@@ -11,9 +11,9 @@ from typing import Any
 import pyarrow as pa
 
 from pipelines.common.text import decode_text
+from pipelines.inputs.files.cells.table import Table
 from pipelines.inputs.files.limits import MAX_FILE_BYTES, check_bytes
 from pipelines.inputs.files.options import ReadingOptions
-from pipelines.inputs.files.table import Table
 
 
 @dataclass(frozen=True)

@@ -14,10 +14,10 @@ import pyarrow.csv
 from numpy.typing import NDArray
 
 from pipelines.common.errors import BandwatchError
+from pipelines.inputs.files.cells.table import NotOurData, Table
 from pipelines.inputs.files.filetypes.base import File, FileType
 from pipelines.inputs.files.filetypes.headers import HEADER_SEARCH_ROWS, filled_cells, find_header
 from pipelines.inputs.files.limits import MAX_FILE_BYTES, MEGABYTE
-from pipelines.inputs.files.table import NotOurData, Table
 
 BLOCK_BYTES = 4 * MEGABYTE
 _SEPARATORS = {

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import pyarrow as pa
 
+from pipelines.inputs.files.cells.table import TIME_INDEX, is_unnamed
+from pipelines.inputs.files.cells.text import looks_like_times
 from pipelines.inputs.files.filetypes.base import File
-from pipelines.inputs.files.table import TIME_INDEX, is_unnamed
-from pipelines.inputs.files.text import looks_like_times
 
 Row = Sequence[str]
 # How far down a header is looked for, below titles and export details.

@@ -12,10 +12,10 @@ import pyarrow as pa
 import pyarrow.json
 
 from pipelines.common.errors import BandwatchError
-from pipelines.inputs.files.bounds import quantile_named
+from pipelines.inputs.files.cells.table import TIME_INDEX, NotOurData, Table
 from pipelines.inputs.files.filetypes.base import File, FileType, column_of
+from pipelines.inputs.files.layouts.bound_names import quantile_named
 from pipelines.inputs.files.limits import MEGABYTE, check_grid
-from pipelines.inputs.files.table import TIME_INDEX, NotOurData, Table
 from pipelines.inputs.prometheus.answers import is_answer, saved_answer_cells
 
 Record = dict[str, Any]

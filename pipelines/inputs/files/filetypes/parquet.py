@@ -8,9 +8,9 @@ import pandas as pd
 import pyarrow as pa
 
 from pipelines.common.errors import BandwatchError
+from pipelines.inputs.files.cells.table import TIME_INDEX, Header, Table
 from pipelines.inputs.files.filetypes.base import File, FileType
 from pipelines.inputs.files.limits import MAX_FILE_BYTES, MEGABYTE, check_bytes, check_rows
-from pipelines.inputs.files.table import TIME_INDEX, Header, Table
 
 if TYPE_CHECKING:
     from pyarrow.parquet import ParquetFile

@@ -11,10 +11,10 @@ from typing import Any
 import pyarrow as pa
 
 from pipelines.common.errors import BandwatchError, UsageError
+from pipelines.inputs.files.cells.table import NotOurData, Table, quoted
 from pipelines.inputs.files.filetypes.base import File, FileType, column_of
 from pipelines.inputs.files.filetypes.headers import HEADER_SEARCH_ROWS, filled_cells, find_header
 from pipelines.inputs.files.limits import MEGABYTE, check_bytes, check_cells
-from pipelines.inputs.files.table import NotOurData, Table, quoted
 
 _MAX_UNZIPPED_BYTES = 500 * MEGABYTE
 _HEADER_LEVELS = 6

@@ -6,12 +6,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipelines.common.errors import UsageError
-from pipelines.inputs.files.bounds import DECIMALS
-from pipelines.inputs.files.numbers import NumberReader, Numbers
+from pipelines.inputs.files.cells.numbers import NumberReader, Numbers
+from pipelines.inputs.files.cells.table import Mask, Table, name_key
+from pipelines.inputs.files.cells.text import flags, read_names, trimmed
+from pipelines.inputs.files.cells.times import TimeReader
+from pipelines.inputs.files.layouts.bound_names import DECIMALS
 from pipelines.inputs.files.options import ReadingOptions
-from pipelines.inputs.files.table import Mask, Table, name_key
-from pipelines.inputs.files.text import flags, read_names, trimmed
-from pipelines.inputs.files.times import TimeReader
 from scoring.schema.conversion import clock_readings
 from scoring.schema.sources import ARROW_TYPES, SOURCES, ColumnType
 

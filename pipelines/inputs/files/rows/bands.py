@@ -11,13 +11,13 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from pipelines.common.errors import BandwatchError, UsageError
-from pipelines.inputs.files.bounds import DECIMALS, MEDIAN, Bounds, quantile_named
-from pipelines.inputs.files.fields import Fields
+from pipelines.inputs.files.cells.numbers import NumberReader, Numbers
+from pipelines.inputs.files.cells.table import Mask, quoted
+from pipelines.inputs.files.cells.text import matching, value_texts
+from pipelines.inputs.files.layouts.bound_names import DECIMALS, MEDIAN, Bounds, quantile_named
+from pipelines.inputs.files.layouts.recognition import names_something
 from pipelines.inputs.files.limits import check_grid
-from pipelines.inputs.files.matching import names_something
-from pipelines.inputs.files.numbers import NumberReader, Numbers
-from pipelines.inputs.files.table import Mask, quoted
-from pipelines.inputs.files.text import matching, value_texts
+from pipelines.inputs.files.rows.parsed_columns import Fields
 
 Positions = NDArray[np.intp]
 

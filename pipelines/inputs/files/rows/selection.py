@@ -8,9 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipelines.common.errors import UsageError
-from pipelines.inputs.files.fields import Columns
-from pipelines.inputs.files.table import Mask, Table, name_key, quoted
-from pipelines.inputs.files.text import flags, read_names, trimmed
+from pipelines.inputs.files.cells.table import Mask, Table, name_key, quoted
+from pipelines.inputs.files.cells.text import flags, read_names, trimmed
+from pipelines.inputs.files.rows.parsed_columns import Columns
 from scoring.schema.names import matches
 
 _TOTALS = ("total", "totals", "grand total", "sum")

@@ -4,10 +4,10 @@ import re
 from collections import Counter
 from pathlib import Path
 
-from pipelines.inputs.files.fields import Fields
-from pipelines.inputs.files.layouts.base import Layout
+from pipelines.inputs.files.cells.table import quoted
+from pipelines.inputs.files.layouts.layout import Layout
 from pipelines.inputs.files.merging import NOUNS
-from pipelines.inputs.files.table import quoted
+from pipelines.inputs.files.rows.parsed_columns import Fields
 
 
 def unused_columns(layout: Layout, fields: Fields) -> list[str]:
@@ -18,7 +18,7 @@ def unused_columns(layout: Layout, fields: Fields) -> list[str]:
     return [n for n in header.named if n not in known and not re.fullmatch(layout.spare, n, re.IGNORECASE)]
 
 
-class Account:
+class Summary:
     def __init__(self) -> None:
         self._tables: dict[tuple[Path, str], tuple[list[str], Counter[str]]] = {}
         self._remarks: dict[str, list[str]] = {}

@@ -9,8 +9,8 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from pipelines.common.errors import BandwatchError, UsageError
-from pipelines.inputs.files.table import Mask, Table, value_type
-from pipelines.inputs.files.text import NO_TEXT, flags, matching, value_texts
+from pipelines.inputs.files.cells.table import Mask, Table, value_type
+from pipelines.inputs.files.cells.text import NO_TEXT, flags, matching, value_texts
 from scoring.schema.conversion import to_numbers
 
 Numbers = NDArray[np.float64]

@@ -6,13 +6,13 @@ from pathlib import Path
 import pandas as pd
 import pyarrow as pa
 
-from pipelines.inputs.files.fields import KINDS, Fields
-from pipelines.inputs.files.matching import mapped_columns
+from pipelines.inputs.files.cells.table import Header
+from pipelines.inputs.files.cells.text import looks_like_times, read_names
+from pipelines.inputs.files.layouts.recognition import mapped_columns
 from pipelines.inputs.files.opening import open_tables
 from pipelines.inputs.files.options import ReadingOptions
-from pipelines.inputs.files.rows import without_empty_rows
-from pipelines.inputs.files.table import Header
-from pipelines.inputs.files.text import looks_like_times, read_names
+from pipelines.inputs.files.rows.parsed_columns import KINDS, Fields
+from pipelines.inputs.files.rows.selection import without_empty_rows
 
 
 def labels_beside(fields: Fields, columns: Sequence[str]) -> pd.DataFrame:

@@ -8,14 +8,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipelines.common.errors import UsageError
-from pipelines.inputs.files import bands
-from pipelines.inputs.files.bands import Piece
-from pipelines.inputs.files.fields import Fields
+from pipelines.inputs.files.cells.table import Mask, quoted
+from pipelines.inputs.files.cells.text import matching, value_texts
+from pipelines.inputs.files.layouts.recognition import Match
 from pipelines.inputs.files.limits import check_rows
-from pipelines.inputs.files.matching import Match
-from pipelines.inputs.files.rows import no_such_column
-from pipelines.inputs.files.table import Mask, quoted
-from pipelines.inputs.files.text import matching, value_texts
+from pipelines.inputs.files.rows import bands
+from pipelines.inputs.files.rows.bands import Piece
+from pipelines.inputs.files.rows.parsed_columns import Fields
+from pipelines.inputs.files.rows.selection import no_such_column
 from scoring.schema.sources import BANDS, DEMAND, OUTCOMES, PROBABILITIES, SOURCES, Source
 
 # Beside a source's own columns: which of the table's rows each came from.

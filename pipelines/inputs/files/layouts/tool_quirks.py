@@ -7,8 +7,8 @@ from contextlib import suppress
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipelines.inputs.files.table import Table, quoted
-from pipelines.inputs.files.text import flags, matching, read_names, trimmed, value_texts
+from pipelines.inputs.files.cells.table import Table, quoted
+from pipelines.inputs.files.cells.text import flags, matching, read_names, trimmed, value_texts
 
 _HUB_FILE = re.compile(r"\d{4}-\d\d-\d\d-(.+?)(\.gz|\.snappy)?\.[a-z]+(\.gz)?", re.IGNORECASE)
 _INTERVAL = r"^\[ *(?P<lower>[^ ,]+), *(?P<upper>[^ ,]+) *\](?P<level>[\d.]+)$"

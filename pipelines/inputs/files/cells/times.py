@@ -12,10 +12,10 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from pipelines.common.errors import BandwatchError, UsageError
-from pipelines.inputs.files.dates import ORDERS, SHORT_MONTH, proven_order, read_day
+from pipelines.inputs.files.cells.dates import ORDERS, SHORT_MONTH, proven_order, read_day
+from pipelines.inputs.files.cells.table import Mask, Table
+from pipelines.inputs.files.cells.text import NO_TEXT, flags, matching, value_texts
 from pipelines.inputs.files.options import ReadingOptions
-from pipelines.inputs.files.table import Mask, Table
-from pipelines.inputs.files.text import NO_TEXT, flags, matching, value_texts
 from scoring.schema.conversion import clock_readings
 from scoring.schema.sources import ARROW_TYPES
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from pipelines.inputs.files.table import Header, Table
+from pipelines.inputs.files.cells.table import Header, Table
 
 Aliases = dict[str, tuple[str, ...]]
 

@@ -6,7 +6,7 @@ import pyarrow.compute as pc
 
 from pipelines.common.errors import BandwatchError
 from pipelines.common.spreadsheets import escape_formulas, unescape_formulas
-from pipelines.inputs.files.table import Mask, Table
+from pipelines.inputs.files.cells.table import Mask, Table
 
 NO_TEXT = pa.scalar(None, pa.string())
 _PADDING = " \t\r\n\0\u00a0\u200b\u202f\u3000\ufeff"

@@ -4,12 +4,12 @@ import re
 from collections.abc import Sequence
 
 from pipelines.common.errors import BandwatchError, UsageError
-from pipelines.inputs.files.fields import Fields
-from pipelines.inputs.files.matching import Match, find_match, mapped_columns
+from pipelines.inputs.files.cells.table import Header, Table, quoted
+from pipelines.inputs.files.cells.text import read_names
+from pipelines.inputs.files.layouts.recognition import Match, find_match, mapped_columns
 from pipelines.inputs.files.options import ReadingOptions
-from pipelines.inputs.files.rows import RowPicker, no_such_column
-from pipelines.inputs.files.table import Header, Table, quoted
-from pipelines.inputs.files.text import read_names
+from pipelines.inputs.files.rows.parsed_columns import Fields
+from pipelines.inputs.files.rows.selection import RowPicker, no_such_column
 
 # The first hubs put the horizon in the target's name.
 _AHEAD = re.compile(r"^-?\d+ \w+ ahead ")

@@ -3,12 +3,12 @@
 import re
 from dataclasses import dataclass
 
-from pipelines.inputs.files.bounds import MEDIAN, Bounds, find_bounds
-from pipelines.inputs.files.fields import KINDS, SHAPES, Columns
-from pipelines.inputs.files.layouts import BOUND_COLUMNS, CANONICAL, LAYOUTS
-from pipelines.inputs.files.layouts.base import Layout
+from pipelines.inputs.files.cells.table import TIME_INDEX, Header
+from pipelines.inputs.files.layouts.bound_names import MEDIAN, Bounds, find_bounds
+from pipelines.inputs.files.layouts.layout import Layout
+from pipelines.inputs.files.layouts.tools import BOUND_COLUMNS, CANONICAL, LAYOUTS
 from pipelines.inputs.files.options import ReadingOptions
-from pipelines.inputs.files.table import TIME_INDEX, Header
+from pipelines.inputs.files.rows.parsed_columns import KINDS, SHAPES, Columns
 
 _VALUES = {"low", "high", "actual", "probability", "outcome"}
 # Where nothing else names the period: the one column of the first group that the table has any of.

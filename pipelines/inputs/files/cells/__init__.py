@@ -1,0 +1,1 @@
+"""A table of cells, and its cells as names, numbers and times."""
