@@ -1,29 +1,160 @@
-"""Programs depend on every name in surface.txt. Add to it knowingly, and never take away or rename."""
+"""surface.txt lists what the user docs show, and the options to which they point in `--help`.
 
-from tests.release.surface import PINNED, promises, surface, unpinned
+Programs depend on these names, so they are read here as a program would read them. Add a name when a release
+documents it. Take one away only with an upgrade step in CHANGELOG.md.
+"""
+
+import inspect
+import json
+import pkgutil
+import socket
+import sqlite3
+import subprocess
+import sys
+import zipfile
+from contextlib import closing
+from pathlib import Path
+from typing import get_args
+
+import httpx
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
+from pydantic import BaseModel
+
+from pipelines.cli.main import main
+from pipelines.settings.model import Settings
+from scoring.schema.rules import USUAL_LIMITS
+
+HERE = Path(__file__).parent
 
 
-def test_every_pinned_name_is_still_there():
-    assert set(promises(PINNED.read_text().splitlines())) - set(promises(surface())) == set()
-
-
-def test_every_public_name_is_pinned():
-    assert unpinned() == []
-
-
-def test_a_lost_column_choice_or_place_is_noticed():
-    released = [
-        "table t: a b",
-        "command bandwatch show --format csv|json",
-        "function scoring.f(x, y=1, *, z=2)",
-    ]
-    later = [
-        "table t: b c",
-        "command bandwatch show --format csv",
-        "function scoring.f(x, w=0, y=1, *, v=3, z=2)",
-    ]
-    assert set(promises(released)) - set(promises(later)) == {
-        ("table t:", "a"),
-        ("command bandwatch show --format", "json"),
-        ("function scoring.f", "x, y=1"),
+def pinned(kind):
+    """The lines that read `KIND SUBJECT: NAME NAME ...`, as each subject's names."""
+    lines = (line.split(": ") for line in (HERE / "surface.txt").read_text().splitlines())
+    found = {
+        start.removeprefix(kind).strip(): set(names.split())
+        for start, names in lines
+        if start.split()[0] == kind
     }
+    assert found
+    return found
+
+
+def missing(kind, offered):
+    """The pinned names that `offered`, a function of the subject, does not give."""
+    lost = {subject: names - set(offered(subject)) for subject, names in pinned(kind).items()}
+    return {subject: names for subject, names in lost.items() if names}
+
+
+@pytest.fixture
+def released_store(hook):
+    with zipfile.ZipFile(HERE / "stores/1.1.0.zip") as archive:
+        archive.extractall()
+    channel = f'[[channels]]\nname = "on-call"\nkind = "webhook"\nurl = "{hook.url}"'
+    Path("bandwatch.toml").write_text(f'timezone = "Europe/Brussels"\n{channel}')
+
+
+def test_commands_keep_their_options_and_choices():
+    def options(path):
+        command = main
+        for name in path.split()[1:]:
+            command = command.commands[name]
+        for parameter in command.params:
+            for flag in [*parameter.opts, *parameter.secondary_opts]:
+                yield flag
+                for choice in getattr(parameter.type, "choices", ()):
+                    yield f"{flag}={choice}" if flag.startswith("-") else choice
+
+    assert missing("command", options) == {}
+
+
+def test_settings_keep_their_keys_and_defaults():
+    def keys(section):
+        if section == "scoring.ranges":
+            return [f"{name}={limit}" for name, limit in USUAL_LIMITS.items()]
+        model = Settings
+        for name in filter(None, section.split(".")):
+            kind = model.model_fields[name].annotation
+            model = next(
+                k for k in [kind, *get_args(kind)] if inspect.isclass(k) and issubclass(k, BaseModel)
+            )
+        fields = {field.alias or name: field for name, field in model.model_fields.items()}
+        return [*fields, *(f"{name}={field.default}" for name, field in fields.items())]
+
+    assert missing("setting", keys) == {}
+    for kind in pinned("channel")[""]:
+        address = {"routing_key": "a-key"} if kind == "pagerduty" else {"url": "https://example.invalid"}
+        assert Settings(channels=[{"name": "a", "kind": kind, **address}]).channels[0].kind == kind
+
+
+def test_functions_keep_their_arguments_places_and_defaults():
+    def arguments(path):
+        parameters = inspect.signature(pkgutil.resolve_name(path)).parameters.values()
+        for place, parameter in enumerate(parameters, 1):
+            bare = str(parameter.replace(annotation=parameter.empty))
+            yield f"{place}:{bare}" if parameter.kind == parameter.POSITIONAL_OR_KEYWORD else bare
+
+    assert missing("function", arguments) == {}
+
+
+def test_dagster_keeps_its_names():
+    from pipelines.guest import BandwatchComponent, bandwatch_definitions
+
+    repository = bandwatch_definitions().get_repository_def()
+    names = {
+        "asset": [key.to_user_string() for key in repository.asset_graph.get_all_asset_keys()],
+        "check": [key.name for key in repository.asset_graph.asset_check_keys],
+        "job": repository.job_names,
+        "automation": [each.name for each in [*repository.schedule_defs, *repository.sensor_defs]],
+    }
+    assert missing("dagster", names.get) == {}
+    assert missing("component", lambda _: BandwatchComponent.model_fields) == {}
+
+
+@pytest.mark.slow
+def test_results_keep_their_keys_and_sql_its_columns(released_store, bandwatch):
+    def printed(what, output_format):
+        command = ["compare", "narrow", "fair ✓"] if what == "compare" else ["show", what, "--all"]
+        return bandwatch(*command, "--format", output_format).stdout
+
+    def keys(what):
+        rows = json.loads(printed(what, "json"))
+        return rows[0] if rows else printed(what, "csv").strip().split(",")
+
+    def columns(table):
+        for file in Path(".bandwatch").glob("*.db"):
+            with closing(sqlite3.connect(file)) as database:
+                yield from (column[1] for column in database.execute(f"pragma table_info({table})"))
+
+    assert missing("show", keys) == {}
+    assert (
+        missing("values", lambda _: [row["metric"] for row in json.loads(printed("metrics", "json"))]) == {}
+    )
+    assert missing("table", columns) == {}
+
+
+def test_events_keep_their_keys(released_store, bandwatch, hook):
+    bandwatch("alerts", "resolve", "narrow")
+    assert missing("event", lambda _: hook.events[0]) == {}
+
+
+@pytest.mark.slow
+def test_the_server_keeps_its_routes_and_gauges(released_store):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    serve = [sys.executable, "-m", "pipelines.cli", "serve", "--port", str(port)]
+    asked = {"month": "2026-02", "name": "narrow", "from": "2026-01", "to": "2026-02"}
+    with (
+        subprocess.Popen(serve, stderr=subprocess.PIPE, text=True) as server,
+        httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False, timeout=60) as client,
+    ):
+        try:
+            assert "Serving" in server.stderr.readline()
+            replies = {
+                path: client.get(path, params=asked, follow_redirects=True) for path in pinned("route")[""]
+            }
+        finally:
+            server.terminate()
+    assert [path for path, reply in replies.items() if reply.status_code != 200] == []
+    gauges = {gauge.name: gauge.samples for gauge in text_string_to_metric_families(replies["/metrics"].text)}
+    assert missing("gauge", lambda name: ["value", *gauges[name][0].labels]) == {}
