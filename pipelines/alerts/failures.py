@@ -4,11 +4,11 @@ import logging
 from contextlib import suppress
 from dataclasses import replace
 
+from pipelines.alerts.alerting import Alerting, month_notifies
 from pipelines.alerts.channels.base import Channel, SendError
-from pipelines.alerts.delivery import Outcome, Sender, describe_failures, on_each_channel, with_retries
 from pipelines.alerts.events import event_for
 from pipelines.alerts.lifecycle import alert_key
-from pipelines.alerts.tracker import Tracker, month_notifies
+from pipelines.alerts.outbox import Outcome, Sender, describe_failures, on_each_channel, with_retries
 from pipelines.common import clock
 from pipelines.common.errors import UncheckedError, UndeliveredError
 from pipelines.common.finding import Finding
@@ -27,29 +27,33 @@ _SECONDS_TO_SEND = 25
 _log = logging.getLogger(__name__)
 
 
-def outage_tracker(settings: Settings) -> Tracker:
+def outage_alerting(settings: Settings) -> Alerting:
     """Of the ledger that stands in for the results store on this machine."""
     place = ResultsSettings.model_validate({"url": f"sqlite:///{settings.state_folder / _OUTAGE_FILE}"})
     # Always UTC: it holds no months' edges, and must open even when a changed zone is the failure.
-    return Tracker(settings, Ledger(ResultsStore(place, "UTC")), _OUTAGE_KEYS)
+    return Alerting(settings, Ledger(ResultsStore(place, "UTC")), _OUTAGE_KEYS)
 
 
-def outage_trackers(settings: Settings) -> list[Tracker]:
+def _outages(settings: Settings) -> list[Alerting]:
     """That one, if it ever had to stand in."""
-    return [outage_tracker(settings)] if (settings.state_folder / _OUTAGE_FILE).exists() else []
+    return [outage_alerting(settings)] if (settings.state_folder / _OUTAGE_FILE).exists() else []
 
 
-def note_failed_run(main: Tracker, month: str, cause: Exception | str, notify: bool | None) -> None:
+def outage_ledgers(settings: Settings) -> list[Ledger]:
+    return [each.ledger for each in _outages(settings)]
+
+
+def report_failed_run(main: Alerting, month: str, cause: Exception | str, notify: bool | None) -> None:
     """Raise the month's `run_failed` alert, unless it is open already. Never raises."""
-    failure, outage = _failure(month, cause), outage_tracker(main.settings)
+    failure, outage = _failure(month, cause), outage_alerting(main.settings)
     trackers = [main, outage]
     with suppress(Exception):
         if any(alert.month == month for alert in outage.ledger.open_alerts()):
             trackers = [outage]
     try:
-        for tracker in trackers:
+        for alerting in trackers:
             with suppress(Exception):
-                return _record_and_send(tracker, failure, notify, isinstance(cause, UndeliveredError))
+                return _record_and_send(alerting, failure, notify, isinstance(cause, UndeliveredError))
         if month_notifies(main.settings, month, notify):
             _send_unrecorded(main.settings, failure)
     except Exception as error:
@@ -57,18 +61,18 @@ def note_failed_run(main: Tracker, month: str, cause: Exception | str, notify: b
     return None
 
 
-def note_failed_check(main: Tracker, month: str, cause: Exception) -> None:
+def report_failed_check(main: Alerting, month: str, cause: Exception) -> None:
     """Self-repair cannot check the month. The newest in reach notifies, even after a later one has ended."""
     is_newest = month == last_settled_month(main.settings, clock.now())
-    note_failed_run(main, month, cause, is_newest or None)
+    report_failed_run(main, month, cause, is_newest or None)
 
 
-def note_good_check(main: Tracker, month: str) -> None:
+def resolve_failed_check(main: Alerting, month: str) -> None:
     """Resolve the warning that the month cannot be checked, where no run will follow to do so."""
-    for tracker in (main, *outage_trackers(main.settings)):
-        alerts = tracker.ledger.open_alerts(and_months=[month])
+    for alerting in (main, *_outages(main.settings)):
+        alerts = alerting.ledger.open_alerts(and_months=[month])
         if any(alert.summary == _UNCHECKED.format(month) and not alert.closed_at for alert in alerts):
-            tracker.review_run(month, None, None)
+            alerting.record_run(month, None, None)
 
 
 def _failure(month: str, cause: Exception | str) -> Finding:
@@ -89,12 +93,12 @@ def _failure(month: str, cause: Exception | str) -> Finding:
     return failure
 
 
-def _record_and_send(tracker: Tracker, failure: Finding, notify: bool | None, undelivered: bool) -> None:
-    settings, ledger = tracker.settings, tracker.ledger
+def _record_and_send(alerting: Alerting, failure: Finding, notify: bool | None, undelivered: bool) -> None:
+    settings, ledger = alerting.settings, alerting.ledger
     ledger.store.migrate()
     # By the time a dead channel could be told that it was dead, that would be false.
     dead = [channel.name for channel in settings.channels if undelivered and ledger.unsent(channel.name)]
-    tracker.review_run(failure.month, failure, notify, skip=dead)
+    alerting.record_run(failure.month, failure, notify, skip=dead)
     if notify is not False:
         sender = Sender(
             settings, ledger, lambda _, alert: alert.kind == "run_failed", seconds=_SECONDS_TO_SEND
@@ -120,3 +124,8 @@ def _send_unrecorded(settings: Settings, failure: Finding) -> None:
         return Outcome(channel.settings.name)
 
     on_each_channel(settings, send)
+
+
+# Old names, until their callers have moved.
+note_failed_run, note_failed_check = report_failed_run, report_failed_check
+note_good_check, outage_tracker, outage_trackers = resolve_failed_check, outage_alerting, _outages

@@ -1,8 +1,8 @@
 import pytest
 
-from pipelines.alerts import delivery
+from pipelines.alerts import outbox
 
 
 @pytest.fixture(autouse=True)
 def _short_backoff(monkeypatch):
-    monkeypatch.setattr(delivery, "FIRST_WAIT_SECONDS", 0.02)
+    monkeypatch.setattr(outbox, "FIRST_WAIT_SECONDS", 0.02)

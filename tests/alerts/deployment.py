@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import tomlkit
 
+from pipelines.alerts.alerting import Alerting
 from pipelines.common.months import add_months, last_complete_month
 from pipelines.inputs.warehouse.loader import load_frames
 from pipelines.runs.monitor import Monitor
@@ -83,8 +84,13 @@ class Deployment:
         self.values = {"deployment": "prod", **values}
         self.settings = Settings.model_validate(self.values)
         self.monitor = Monitor(self.settings)
-        self.tracker, self.ledger, self.store = self.monitor.tracker, self.monitor.ledger, self.monitor.store
+        self.alerting, self.ledger, self.store = (
+            Alerting(self.settings, self.monitor.ledger),
+            self.monitor.ledger,
+            self.monitor.store,
+        )
         self.warnings = []
+        self.tracker = self.alerting
 
     def with_channel(self, **changes):
         """The same deployment, with its first channel's settings changed."""

@@ -16,7 +16,7 @@ import pytest
 from aiosmtpd.controller import Controller
 
 from pipelines.alerts.channels import CHANNELS
-from pipelines.alerts.delivery import Sender, describe_failures
+from pipelines.alerts.outbox import Sender, describe_failures
 from pipelines.common import background
 from pipelines.common.finding import Finding
 from pipelines.orchestration.assets.downstream import _ledger_metadata
@@ -112,7 +112,7 @@ class Trial:
             details=[*details],
         )
         self.site.store.migrate()
-        self.site.tracker.review_run("2026-03", finding, notify=True)
+        self.site.alerting.record_run("2026-03", finding, notify=True)
 
     def deliver(self):
         """The failure in words, or None."""
@@ -131,7 +131,7 @@ def kind(request):
 def test_a_trigger_and_its_resolve_arrive_once_each(kind, hook):
     trial = Trial(kind, hook.address)
     assert [trial.deliver(), trial.deliver()] == [None, None]
-    trial.site.tracker.resolve(["prod/overconfident/2026-03/cpu/1"])
+    trial.site.alerting.resolve(["prod/overconfident/2026-03/cpu/1"])
     assert [trial.deliver(), trial.deliver()] == [None, None]
 
     trigger, resolve = hook.events

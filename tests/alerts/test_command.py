@@ -49,7 +49,7 @@ def test_mute_unmute_and_resolve(bandwatch, site, hook):
 def test_send_retries_a_refusal_only_when_asked(bandwatch, site, hook):
     hook.script.append(Answer(400))
     site.publish(LAST, {"cpu": BAD})
-    site.tracker.review_scores(LAST, None)
+    site.alerting.record_month(LAST, None)
     assert "HTTP 400" in bandwatch("alerts", "send", status=1).stderr
     assert bandwatch("alerts", "send").stdout == ""
     assert bandwatch("alerts", "send", "--refused").stdout == "hook: 1 sent\n"

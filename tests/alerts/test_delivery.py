@@ -10,8 +10,8 @@ from email.utils import format_datetime
 
 import pytest
 
-from pipelines.alerts.backlog import send_backlog
-from pipelines.alerts.delivery import describe_failures
+from pipelines.alerts.outbox import describe_failures
+from pipelines.alerts.sending import send_pending
 from pipelines.common.errors import BandwatchError
 from tests.alerts.deployment import BAD, BEFORE, FINE, LAST, WEAK, Deployment, heard, webhook
 from tests.support.alertmanager import EXPIRY_SECONDS, Alertmanager
@@ -45,7 +45,7 @@ def test_a_dead_channel_holds_up_no_other_and_loses_nothing(hook, other_hook):
 
     hook.default = Answer()
     heard(hook)
-    assert describe_failures(send_backlog(site.tracker)) is None
+    assert describe_failures(send_pending(site.alerting)) is None
     assert heard(hook) == heard(other_hook) == [("trigger", CPU), ("trigger", f"overconfident/{LAST}/disk/1")]
 
 
@@ -68,7 +68,7 @@ def test_a_resolve_never_overtakes_its_trigger(hook):
         site.run(LAST, {"cpu": BAD})
     heard(hook)
     site.run(LAST, {"cpu": FINE}, notify=False)
-    send_backlog(site.tracker)
+    send_pending(site.alerting)
     assert heard(hook) == [("trigger", CPU), ("resolve", CPU)]
 
 
@@ -77,7 +77,7 @@ def test_an_event_that_the_service_chokes_on_does_not_block_the_rest_for_good(ho
     site = Deployment(channels=[webhook(hook)])
     with pytest.raises(BandwatchError):
         site.run(LAST, {"cpu": BAD, "disk": BAD})
-    send_backlog(site.tracker)
+    send_pending(site.alerting)
     assert list(site.ledger.alerts()["delivery"]) == ["hook: pending (HTTP 500 ok)", "hook: sent"]
 
 
@@ -89,7 +89,7 @@ def test_a_long_retry_after_is_remembered_instead_of_slept(hook, as_date):
     site = Deployment(channels=[webhook(hook)])
     with pytest.raises(BandwatchError, match="HTTP 429"):
         site.run(LAST, {"cpu": BAD})
-    assert "asked for a pause" in describe_failures(send_backlog(site.tracker))
+    assert "asked for a pause" in describe_failures(send_pending(site.alerting))
     assert len(hook.requests) == 1
 
 
@@ -180,11 +180,11 @@ def test_in_alertmanager_an_alert_fires_outlives_expiry_and_a_restart_and_resolv
         assert first["labels"].items() >= {"agent": "cpu 預測", "severity": "critical", "month": LAST}.items()
     with server:
         assert server.firing() == []
-        send_backlog(site.tracker)
+        send_pending(site.alerting)
         [again] = server.firing()
         assert (again["fingerprint"], again["startsAt"]) == (first["fingerprint"], first["startsAt"])
         assert again["endsAt"] > first["endsAt"]
 
         site.run(LAST, {"cpu 預測": FINE})
-        send_backlog(site.tracker)
+        send_pending(site.alerting)
         assert server.firing() == []

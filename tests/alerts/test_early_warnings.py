@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pipelines.alerts.backlog import send_backlog
+from pipelines.alerts.sending import send_pending
 from pipelines.common.months import add_months
 from pipelines.inputs.warehouse.loader import load_frames
 from pipelines.runs import watching
@@ -54,7 +54,7 @@ class Watched(Deployment):
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr(watching, "last_settled_day", lambda monitor: as_of)
             review = watching.watch(self.monitor)
-        send_backlog(self.tracker)
+        send_pending(self.alerting)
         return review
 
 
@@ -188,7 +188,7 @@ def test_a_break_after_a_weak_verdict_is_another_fault(site, hook):
 
 
 def test_resolved_by_hand_it_stays_quiet_until_the_next_episode(warned, hook):
-    warned.tracker.resolve([f"prod/{WARNING}"])
+    warned.alerting.resolve([f"prod/{WARNING}"])
     warned.load(rows(day(15), day(6, NEXT), [day(15), *days(2, 6, NEXT)]))
     warned.look(day(15))
     assert heard(hook) == [("resolve", WARNING)]

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from pipelines.alerts.backlog import send_backlog
-from pipelines.alerts.failures import note_failed_run
+from pipelines.alerts.failures import report_failed_run
+from pipelines.alerts.sending import send_pending
 from pipelines.common.errors import BandwatchError
 from tests.alerts.deployment import BAD, BEFORE, FINE, LAST, Deployment, heard, webhook
 from tests.support.environment import free_port
@@ -17,20 +17,20 @@ FAILED = f"run_failed/{LAST}"
 def test_a_failure_is_told_once_resolved_by_a_good_run_and_told_again_if_it_returns(hook):
     site = Deployment(channels=[webhook(hook)])
     for _ in range(2):
-        note_failed_run(site.tracker, LAST, "Cannot read postgresql://me:hunter22@db/x", None)
+        report_failed_run(site.alerting, LAST, "Cannot read postgresql://me:hunter22@db/x", None)
     assert hook.events[0]["details"][0] == "Cannot read postgresql://me:***@db/x"
     assert heard(hook) == [("trigger", f"{FAILED}/1")]
 
     site.run(LAST, {"cpu": FINE})
-    note_failed_run(site.tracker, LAST, "Again.", None)
+    report_failed_run(site.alerting, LAST, "Again.", None)
     assert heard(hook) == [("resolve", f"{FAILED}/1"), ("trigger", f"{FAILED}/2")]
 
 
 @pytest.mark.slow
 def test_a_failed_backfill_is_recorded_and_wakes_nobody(hook):
     site = Deployment(channels=[webhook(hook)])
-    note_failed_run(site.tracker, BEFORE, "No.", None)
-    note_failed_run(site.tracker, LAST, "No.", False)
+    report_failed_run(site.alerting, BEFORE, "No.", None)
+    report_failed_run(site.alerting, LAST, "No.", False)
     assert site.states("run_failed") == {f"{BEFORE}/1": "recorded", f"{LAST}/1": "recorded"}
     site.run(BEFORE, {"cpu": FINE})
     assert site.states("run_failed") == {f"{BEFORE}/1": "resolved", f"{LAST}/1": "recorded"}
@@ -39,7 +39,7 @@ def test_a_failed_backfill_is_recorded_and_wakes_nobody(hook):
 
 def test_a_later_good_month_leaves_the_failure_of_an_unscored_one_open(hook):
     site = Deployment(channels=[webhook(hook)])
-    note_failed_run(site.tracker, BEFORE, "No.", True)
+    report_failed_run(site.alerting, BEFORE, "No.", True)
     site.run(LAST, {"cpu": FINE})
     assert site.states("run_failed") == {f"{BEFORE}/1": "open"}
 
@@ -48,13 +48,13 @@ def test_with_the_store_down_it_is_still_told_once_and_later_resolved(hook):
     down = Deployment(channels=[webhook(hook)], results={"url": f"postgresql://me@127.0.0.1:{free_port()}/x"})
     mended = Deployment(channels=[webhook(hook)])
     hook.default = Answer(503)
-    note_failed_run(down.tracker, LAST, "The store is down.", None)
+    report_failed_run(down.alerting, LAST, "The store is down.", None)
     hook.default = Answer()
     heard(hook)
     with pytest.raises(BandwatchError, match="Cannot read the results store"):
-        send_backlog(down.tracker)
+        send_pending(down.alerting)
     for site in (down, mended):
-        note_failed_run(site.tracker, LAST, "The store is down.", None)
+        report_failed_run(site.alerting, LAST, "The store is down.", None)
     assert heard(hook) == [("trigger", f"outage/{FAILED}/1")]
 
     mended.run(LAST, {"cpu": FINE})
@@ -63,7 +63,7 @@ def test_with_the_store_down_it_is_still_told_once_and_later_resolved(hook):
 
 def test_it_is_told_even_when_nothing_can_be_written_beside_the_settings(hook):
     Path(".bandwatch").write_text("in the way")
-    note_failed_run(Deployment(channels=[webhook(hook)]).tracker, LAST, "No room.", None)
+    report_failed_run(Deployment(channels=[webhook(hook)]).alerting, LAST, "No room.", None)
     assert heard(hook) == [("trigger", f"outage/{FAILED}/1")]
 
 
@@ -73,7 +73,7 @@ def test_a_dead_channel_is_reported_on_the_others_and_not_later_to_itself(hook, 
     site = Deployment(channels=[webhook(hook, "pager"), webhook(other_hook, "chat", kinds=["run_failed"])])
     with pytest.raises(BandwatchError) as failure:
         site.run(LAST, {"cpu": BAD})
-    note_failed_run(site.tracker, LAST, failure.value, None)
+    report_failed_run(site.alerting, LAST, failure.value, None)
     assert other_hook.events[0]["summary"] == f"The run for {LAST} could not deliver its alerts"
 
     hook.default = Answer()
@@ -86,8 +86,8 @@ def test_a_dead_channel_is_reported_on_the_others_and_not_later_to_itself(hook, 
 def test_a_corrupt_outage_ledger_holds_back_nothing_that_the_store_owes(hook):
     site = Deployment(channels=[webhook(hook)])
     site.publish(LAST, {"cpu": BAD})
-    site.tracker.review_scores(LAST, None)
+    site.alerting.record_month(LAST, None)
     Path(".bandwatch/outage-alerts.db").write_text("garbage" * 600)
     with pytest.raises(BandwatchError, match="outage-alerts"):
-        send_backlog(site.tracker)
+        send_pending(site.alerting)
     assert heard(hook) == [("trigger", f"overconfident/{LAST}/cpu/1")]

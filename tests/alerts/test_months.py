@@ -4,7 +4,7 @@ from datetime import date
 
 import pytest
 
-from pipelines.alerts.backlog import send_backlog
+from pipelines.alerts.sending import send_pending
 from pipelines.common.errors import BandwatchError
 from pipelines.store.alert_records import Mute
 from tests.alerts.deployment import BAD, BEFORE, FINE, LAST, WEAK, Deployment, heard, webhook
@@ -170,12 +170,12 @@ def test_a_mute_holds_an_alert_until_it_runs_out(site, hook):
     site.store.migrate()
     site.ledger.mute(Mute("cpu", date(2199, 1, 1), "retraining"))
     site.run(LAST, {"cpu": BAD})
-    send_backlog(site.tracker)
+    send_pending(site.alerting)
     assert heard(hook) == []
     assert list(site.ledger.alerts()["delivery"]) == ["not sent: muted until 2199-01-01 (retraining)"]
 
     site.ledger.mute(Mute("cpu", date(2020, 1, 1), "retraining"))
-    send_backlog(site.tracker)
+    send_pending(site.alerting)
     assert heard(hook) == [("trigger", f"overconfident/{LAST}/cpu/1")]
 
 

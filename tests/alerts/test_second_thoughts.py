@@ -5,7 +5,7 @@ from datetime import date
 import pandas as pd
 import pytest
 
-from pipelines.alerts.backlog import send_backlog
+from pipelines.alerts.sending import send_pending
 from pipelines.runs.diagnosis import alerts_are_behind
 from pipelines.store.alert_records import Mute
 from scoring.api import score_months
@@ -50,7 +50,7 @@ def test_what_got_worse_during_a_mute_is_sent_when_it_ends(site, hook):
     site.run(LAST, {"cpu": BAD})
     assert (heard(hook), alerts_are_behind(site.monitor, LAST)) == ([], False)
     site.ledger.unmute("cpu")
-    send_backlog(site.tracker)
+    send_pending(site.alerting)
     assert heard(hook) == [
         ("trigger", f"overconfident/{LAST}/cpu/2"),
         ("resolve", f"overconfident/{LAST}/cpu/1"),

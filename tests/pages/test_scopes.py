@@ -128,7 +128,7 @@ def test_the_month_so_far_is_shown_by_scope_and_an_alert_counts_once_with_its_pa
     assert part.is_group_part
     for resolved, parts in (([], 1), ([warning.key], 0)):
         # A part that outlasts its alert takes its place.
-        deployment.tracker.resolve(resolved)
+        deployment.alerting.resolve(resolved)
         page = site.alerts()
         assert 'Alerts <b class="count">2</b>' in page
         assert text(section(page, "alerts")).startswith("2 open alerts")

@@ -8,7 +8,7 @@ from pathlib import Path
 import psycopg
 import pytest
 
-from pipelines.alerts.failures import note_failed_run
+from pipelines.alerts.failures import report_failed_run
 from pipelines.common.links import page_path
 from pipelines.common.wording import month_name
 from pipelines.settings.model import Settings
@@ -123,7 +123,7 @@ def test_the_alerts_page_has_what_is_open_now():
         assert page_path(BEFORE, "cpu") in html.unescape(section(client.get("alerts").text, "alerts"))
         site.run(LAST, {"cpu": FINE})
         assert "No alert is open" in client.get("alerts").text
-        note_failed_run(site.tracker, LAST, "The <warehouse> is down.", True)
+        report_failed_run(site.alerting, LAST, "The <warehouse> is down.", True)
         site.ledger.mute(Mute("disk", date(2999, 1, 1), "retraining"))
         site.ledger.mute(Mute("net", date(2020, 1, 1), "over"))
         page = client.get("alerts").text

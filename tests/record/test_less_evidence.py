@@ -176,7 +176,7 @@ def test_a_new_exclusion_and_corrections_publish_but_hide_no_loss(hook, bandwatc
 
 def test_a_kept_month_still_sends_what_is_pending(hook, bandwatch, monkeypatch):
     load_frames(deploy(hook).settings, rows())
-    monkeypatch.setattr("pipelines.alerts.delivery.ATTEMPTS", 1)
+    monkeypatch.setattr("pipelines.alerts.outbox.ATTEMPTS", 1)
     hook.default = Answer(503)
     bandwatch("run", status=1)
     hook.default = Answer()

@@ -81,7 +81,7 @@ def test_the_gate_takes_a_dead_meter_for_a_warning_and_a_full_system_for_critica
 def test_an_unexpected_error_in_the_watch_does_not_hold_back_pending_alerts(hook, bandwatch, monkeypatch):
     deploy(hook, watch={"enabled": True}, schedule={**SCHEDULE, "look_back_months": 0})
     load(bandwatch, {LAST: BAD})
-    monkeypatch.setattr("pipelines.alerts.delivery.ATTEMPTS", 1)
+    monkeypatch.setattr("pipelines.alerts.outbox.ATTEMPTS", 1)
     hook.default = Answer(503)
     bandwatch("run", status=1)
     hook.default = Answer()

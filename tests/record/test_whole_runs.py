@@ -82,7 +82,7 @@ def test_a_run_that_is_terminated_stores_a_verdict_with_its_alert_or_neither(
 def test_a_dead_channel_does_not_keep_the_checks_from_running(hook, monkeypatch):
     site = deploy(hook)
     load_frames(site.settings, rows())
-    monkeypatch.setattr("pipelines.alerts.delivery.ATTEMPTS", 1)
+    monkeypatch.setattr("pipelines.alerts.outbox.ATTEMPTS", 1)
     hook.default = Answer(503)
     result = materialize(site.settings, "scorecards")
     checks = {check.check_name: check.passed for check in result.get_asset_check_evaluations()}

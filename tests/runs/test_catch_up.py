@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from pipelines.alerts import delivery
+from pipelines.alerts import outbox
 from pipelines.common.errors import UndeliveredError
 from pipelines.runs.diagnosis import diagnose_unscheduled
 from pipelines.runs.guard import sole_turn
@@ -52,7 +52,7 @@ def test_it_runs_missed_months_in_order_then_nothing_then_a_correction(
 
 @pytest.mark.slow
 def test_one_that_overlaps_another_only_sends_what_is_pending(site, hook, bandwatch, monkeypatch):
-    monkeypatch.setattr(delivery, "ATTEMPTS", 1)
+    monkeypatch.setattr(outbox, "ATTEMPTS", 1)
     load(bandwatch, {BEFORE: BAD, LAST: BAD})
     hook.default = Answer(503)
     with pytest.raises(UndeliveredError):

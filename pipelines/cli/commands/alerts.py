@@ -21,8 +21,8 @@ from pipelines.common.months import parse_month
 from pipelines.store.alert_records import Mute
 
 if TYPE_CHECKING:
-    from pipelines.alerts.delivery import Outcome
-    from pipelines.alerts.tracker import Tracker
+    from pipelines.alerts.alerting import Alerting
+    from pipelines.alerts.outbox import Outcome
 
 
 @click.group("alerts")
@@ -31,14 +31,17 @@ def command() -> None:
     """Test channels; mute, resolve, send or replay alerts."""
 
 
-def _open_tracker() -> "Tracker":
-    tracker = current_monitor().tracker
-    tracker.ledger.store.migrate()
-    return tracker
+def _open_alerting() -> "Alerting":
+    from pipelines.alerts.alerting import Alerting
+
+    monitor = current_monitor()
+    alerting = Alerting(monitor.settings, monitor.ledger)
+    alerting.ledger.store.migrate()
+    return alerting
 
 
 def report_outcomes(outcomes: list["Outcome"]) -> None:
-    from pipelines.alerts.delivery import describe_failures
+    from pipelines.alerts.outbox import describe_failures
 
     for outcome in outcomes:
         if outcome.sent:
@@ -53,8 +56,8 @@ def report_outcomes(outcomes: list["Outcome"]) -> None:
 def try_channels(name: str | None) -> None:
     """Send each channel a marked test alert, and resolve it."""
     from pipelines.alerts.channels.base import Channel, SendError
-    from pipelines.alerts.delivery import Outcome, on_each_channel, with_retries
     from pipelines.alerts.events import trial_events
+    from pipelines.alerts.outbox import Outcome, on_each_channel, with_retries
 
     settings = current_settings()
     if not settings.channels:
@@ -103,7 +106,7 @@ def mute(agent: str, until: datetime, reason: str) -> None:
         )
     if not reason.strip():
         raise UsageError("--reason is empty. Say why, for whoever finds the mute.")
-    ledger = _open_tracker().ledger
+    ledger = _open_alerting().ledger
     ledger.mute(Mute(agent, until.date(), reason))
     click.echo(printable(f"Muted {agent} until {until:%Y-%m-%d}."))
     if ledger.store.read("rows", agent=agent).empty:
@@ -117,16 +120,18 @@ def mute(agent: str, until: datetime, reason: str) -> None:
 @config_option
 def unmute(agent: str) -> None:
     """End AGENT's mute, and send what it held back of the last complete month."""
-    from pipelines.alerts.delivery import Sender
+    from pipelines.alerts.outbox import Sender
 
-    tracker = _open_tracker()
-    muted = [mute.agent for mute in tracker.active_mutes()]
+    alerting = _open_alerting()
+    muted = [mute.agent for mute in alerting.active_mutes()]
     if agent not in muted:
         raise UsageError(f"{agent!r} is not muted. Muted agents: {', '.join(muted) or 'none'}.")
-    tracker.ledger.unmute(agent)
-    tracker.release_unmuted()
+    alerting.ledger.unmute(agent)
+    alerting.release_unmuted()
     click.echo(printable(f"Unmuted {agent}."))
-    report_outcomes(Sender(tracker.settings, tracker.ledger, lambda _, alert: alert.agent == agent).deliver())
+    report_outcomes(
+        Sender(alerting.settings, alerting.ledger, lambda _, alert: alert.agent == agent).deliver()
+    )
 
 
 @command.command()
@@ -136,22 +141,22 @@ def unmute(agent: str) -> None:
 @config_option
 def resolve(target: str | None, kind: str | None, month: str | None) -> None:
     """Close open alerts, here and on their channels."""
-    from pipelines.alerts.delivery import Sender
-    from pipelines.alerts.failures import outage_trackers
+    from pipelines.alerts.failures import _outages
+    from pipelines.alerts.outbox import Sender
 
     if not (target or kind or month):
         raise UsageError("Say what to resolve: an agent, an alert's key, --kind or --month.")
     month = parse_month(month) if month else None
-    main = _open_tracker()
+    main = _open_alerting()
     outcomes, keys = [], set()
-    for tracker in (main, *outage_trackers(main.settings)):
-        for alert in tracker.ledger.open_alerts():
+    for alerting in (main, *_outages(main.settings)):
+        for alert in alerting.ledger.open_alerts():
             named = not target or target in (alert.agent, alert.key)
             if named and kind in (None, alert.kind) and month in (None, alert.month):
                 keys.add(alert.key)
                 click.echo(printable(f"Resolved: {alert.summary}"))
-        tracker.resolve(keys)
-        outcomes += Sender(tracker.settings, tracker.ledger, lambda _, alert: alert.key in keys).deliver()
+        alerting.resolve(keys)
+        outcomes += Sender(alerting.settings, alerting.ledger, lambda _, alert: alert.key in keys).deliver()
     if not keys:
         raise UsageError("No open alert matches. `bandwatch show alerts --all` lists them.")
     report_outcomes(outcomes)
@@ -162,10 +167,11 @@ def resolve(target: str | None, kind: str | None, month: str | None) -> None:
 @config_option
 def send(refused: bool) -> None:
     """Send what is pending, as the daemon does each minute."""
-    from pipelines.alerts.backlog import send_backlog
+    from pipelines.alerts.alerting import Alerting
+    from pipelines.alerts.sending import send_pending
 
     monitor = current_monitor()
-    outcomes = send_backlog(monitor.tracker, retry_refused=refused)
+    outcomes = send_pending(Alerting(monitor.settings, monitor.ledger), retry_refused=refused)
     report_outcomes(outcomes)
     if not any(outcome.sent for outcome in outcomes):
         say("Nothing was pending.")

@@ -1,0 +1,200 @@
+"""Sends what the ledger owes, at least once. Each channel works alone, so a dead one holds up no other.
+
+An event is in the ledger before it is sent and marked after, so a kill in between repeats it.
+"""
+
+import hashlib
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta
+from typing import TypeVar
+
+import tenacity
+
+from pipelines.alerts.channels import open_channel
+from pipelines.alerts.channels.base import Channel, SendError
+from pipelines.alerts.channels.event import Event
+from pipelines.alerts.events import digest, event_for
+from pipelines.common import clock
+from pipelines.settings.model import Settings
+from pipelines.store.alert_records import Alert, Delivery
+from pipelines.store.ledger import Ledger
+
+UNDELIVERED = "Alerts were not delivered"
+ATTEMPTS = 3
+FIRST_WAIT_SECONDS = 1.0
+# A longer Retry-After is kept in the ledger instead of slept through.
+_LONGEST_SLEEP_SECONDS = 60.0
+# Messages sent before a channel's own pace applies.
+_BURST = 20
+# After this many failures in one pass, it is the channel that is at fault and not an event.
+_MOST_FAILURES = 3
+
+Owed = tuple[Delivery, Alert]
+Message = tuple[Event, list[Delivery]]
+Sent = TypeVar("Sent")
+
+
+@dataclass
+class Outcome:
+    """How many events one channel took, and why it did not take others."""
+
+    channel: str
+    sent: int = 0
+    errors: list[str] = field(default_factory=list)
+
+
+def with_retries(send: Callable[[Sent], object], what: Sent, deadline: float = float("inf")) -> None:
+    """Raise the last SendError if `what` does not arrive. `deadline` is on the monotonic clock."""
+    backoff = tenacity.wait_exponential(multiplier=FIRST_WAIT_SECONDS)
+
+    def wait(state: tenacity.RetryCallState) -> float:
+        return getattr(state.outcome and state.outcome.exception(), "wait", None) or backoff(state)
+
+    def out_of_time(state: tenacity.RetryCallState) -> bool:
+        return state.upcoming_sleep > min(_LONGEST_SLEEP_SECONDS, deadline - time.monotonic())
+
+    tenacity.Retrying(
+        retry=tenacity.retry_if_exception(lambda error: isinstance(error, SendError) and not error.permanent),
+        wait=wait,
+        stop=lambda state: state.attempt_number >= ATTEMPTS or out_of_time(state),
+        reraise=True,
+    )(send, what)
+
+
+def on_each_channel(settings: Settings, work: Callable[[Channel], Outcome]) -> list[Outcome]:
+    with ThreadPoolExecutor(max(1, len(settings.channels))) as threads:
+        return list(threads.map(work, map(open_channel, settings.channels)))
+
+
+def describe_failures(outcomes: Sequence[Outcome]) -> str | None:
+    """One message for all that was not delivered, or None."""
+    failures = [f"{outcome.channel}: {outcome.errors[0]}" for outcome in outcomes if outcome.errors]
+    if not failures:
+        return None
+    return (
+        f"{UNDELIVERED} to {'; '.join(failures)}. They are kept: mend the channel or its settings, "
+        "then run again, or run `bandwatch alerts send`."
+    )
+
+
+@dataclass(frozen=True)
+class Sender:
+    """One pass over the ledger's debts.
+
+    Attributes:
+        only: Which of the events that are owed to send.
+        retry_refused: Try again what a service refused, although its address has not changed.
+        renew: Send open alerts again to channels that forget them.
+        seconds: Start no message after this long.
+    """
+
+    settings: Settings
+    ledger: Ledger
+    only: Callable[[Delivery, Alert], bool] = lambda delivery, alert: True
+    retry_refused: bool = False
+    renew: bool = False
+    seconds: float = float("inf")
+
+    def deliver(self) -> list[Outcome]:
+        return on_each_channel(self.settings, self._serve)
+
+    def _serve(self, channel: Channel) -> Outcome:
+        outcome = Outcome(channel.settings.name)
+        deadline = time.monotonic() + self.seconds
+        with self.ledger.channel_lock(outcome.channel):
+            if self._send_owed(channel, outcome, deadline) and self.renew:
+                still_open = self.ledger.open_on(outcome.channel)
+                events = [
+                    event_for(self.settings, alert, "trigger", channel.settings) for alert in still_open
+                ]
+                _retry(channel.renew, events, outcome, deadline)
+        return outcome
+
+    def _send_owed(self, channel: Channel, outcome: Outcome, deadline: float) -> bool:
+        """Select, group, pace, retry, record. Returns whether the channel is worth more requests now."""
+        owed = self.ledger.unsent(outcome.channel)
+        due = self._select(channel, owed)
+        if until := _paused_until(owed):
+            if due:
+                outcome.errors.append(f"it asked for a pause until {until:%Y-%m-%d %H:%M:%S} UTC")
+            return False
+        for number, (event, deliveries) in enumerate(self._group(channel, due)):
+            if time.monotonic() > deadline:
+                return False
+            time.sleep(channel.seconds_apart if number >= _BURST else 0)
+            error = _retry(channel.send, event, outcome, deadline)
+            self.ledger.save(deliveries=[_record(delivery, channel, error) for delivery in deliveries])
+            if not error:
+                outcome.sent += len(deliveries)
+            elif _channel_is_at_fault(error, deliveries[0], outcome):
+                return False
+        return True
+
+    def _select(self, channel: Channel, owed: list[Owed]) -> list[Owed]:
+        """What is due, the most urgent first."""
+        due = [pair for pair in owed if self.retry_refused or _is_due(pair[0], channel)]
+        return sorted((pair for pair in due if self.only(*pair)), key=lambda pair: pair[1].urgency)
+
+    def _group(self, channel: Channel, due: list[Owed]) -> Iterator[Message]:
+        """Triggers, and once those are sent, the resolves that wait for no trigger."""
+        yield from self._messages(channel, [pair for pair in due if pair[0].action == "trigger"])
+        if resolves := [pair for pair in due if pair[0].action == "resolve"]:
+            owed = self.ledger.unsent(channel.settings.name)
+            untold = {each.key for each, _ in owed if (each.action, each.status) == ("trigger", "pending")}
+            # "Replaced by" must not arrive without what replaces it, even if the service refused that.
+            awaited = {alert.agent for each, alert in owed if each.action == "trigger"}
+            ready = [
+                (delivery, alert)
+                for delivery, alert in resolves
+                if alert.key not in untold and not (alert.state == "superseded" and alert.agent in awaited)
+            ]
+            yield from self._messages(channel, ready)
+
+    def _messages(self, channel: Channel, owed: list[Owed]) -> list[Message]:
+        events = [
+            event_for(self.settings, alert, delivery.action, channel.settings) for delivery, alert in owed
+        ]
+        if channel.is_chat and len(events) > self.settings.alerts.digest_above:
+            return [(digest(self.settings, events), [delivery for delivery, _ in owed])]
+        return [(event, [delivery]) for event, (delivery, _) in zip(events, owed, strict=True)]
+
+
+def _is_due(delivery: Delivery, channel: Channel) -> bool:
+    return delivery.status == "pending" or delivery.address_checksum != _checksum(channel)
+
+
+def _paused_until(owed: list[Owed]) -> datetime | None:
+    until = max((delivery.not_before for delivery, _ in owed if delivery.not_before), default=None)
+    return until if until and until > clock.now() else None
+
+
+def _retry(send: Callable[[Sent], None], what: Sent, outcome: Outcome, deadline: float) -> SendError | None:
+    try:
+        with_retries(send, what, deadline)
+    except SendError as error:
+        outcome.errors.append(str(error))
+        return error
+    return None
+
+
+def _channel_is_at_fault(error: SendError, delivery: Delivery, outcome: Outcome) -> bool:
+    """It is not if it refused this event, or may be choking on it: it failed on an earlier pass too."""
+    chokes = delivery.error and not error.wait and len(outcome.errors) < _MOST_FAILURES
+    return not error.permanent and not chokes
+
+
+def _checksum(channel: Channel) -> str:
+    """Sixteen bits: enough to notice a changed address, and too few to give a secret away."""
+    return hashlib.sha256(repr([channel.settings.kind, *channel.secrets]).encode()).hexdigest()[:4]
+
+
+def _record(delivery: Delivery, channel: Channel, error: SendError | None) -> Delivery:
+    if not error:
+        return replace(delivery, status="sent", sent_at=clock.now(), error=None, not_before=None)
+    if error.permanent:
+        return replace(delivery, status="refused", error=str(error), address_checksum=_checksum(channel))
+    not_before = clock.now() + timedelta(seconds=error.wait) if error.wait else None
+    return replace(delivery, status="pending", error=str(error), not_before=not_before)
