@@ -55,7 +55,7 @@ def exchange(
 
 
 def _client(url: "httpx.URL") -> "httpx.Client":
-    """Left to read the proxy variables itself, httpx fails on any that it cannot parse, used or not."""
+    """requests chooses the proxy: httpx fails on any variable that it cannot parse, even `NO_PROXY=[::1]`."""
     import httpx
 
     # The whole package: a module of it would be found half made while another channel's thread imports it.
@@ -76,10 +76,11 @@ def _client(url: "httpx.URL") -> "httpx.Client":
 
 
 @cache
-def _authorities(file: str | None, folder: str | None) -> ssl.SSLContext:
-    import certifi
+def _authorities(*_variables: str | None) -> ssl.SSLContext:
+    """Made once for each value of the variables that httpx reads, since that takes longer than a request."""
+    import httpx
 
     try:
-        return ssl.create_default_context(cafile=file or (None if folder else certifi.where()), capath=folder)
+        return httpx.create_ssl_context()
     except OSError as error:
         raise NoReplyError(f"SSL_CERT_FILE cannot be read: {error.strerror}") from None

@@ -1,4 +1,8 @@
-"""Reads the settings from `bandwatch.toml` and the environment."""
+"""Reads the settings from `bandwatch.toml` and the environment.
+
+pydantic-settings would do this, but it passes over a variable whose section is misspelt, such as
+BANDWATCH_SCORNG__MIN_LEAD. The months would then be scored by other rules than were meant.
+"""
 
 import json
 import os

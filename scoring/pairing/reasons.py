@@ -23,8 +23,8 @@ from scoring.arrays.codes import (
 from scoring.arrays.segments import Segments
 from scoring.schema.columns import REASONS
 from scoring.schema.names import matches
-from scoring.schema.periods import DAY
-from scoring.schema.rules import Exclusion, Rules, is_whole_days, parse_duration
+from scoring.schema.periods import DAY, is_whole_days, parse_duration
+from scoring.schema.rules import Exclusion, Rules
 
 EXCLUDED, INVALID, DUPLICATE, CONFLICTING, LATE, SUPERSEDED, NO_ACTUAL, SCORED = range(len(REASONS))
 # For a row without an issue time, or whose period is under a day.

@@ -4,9 +4,13 @@ import re
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 
+def glob_regex(pattern: str) -> str:
+    """Only `*` is special, unlike in fnmatch, since names hold brackets and question marks of their own."""
+    return f"(?s:{'.*'.join(map(re.escape, pattern.split('*')))})"
+
+
 def matches(pattern: str, name: str) -> bool:
-    """Only `*` is special, since names hold brackets and task marks of their own."""
-    return re.fullmatch(".*".join(map(re.escape, pattern.split("*"))), name, re.DOTALL) is not None
+    return re.fullmatch(glob_regex(pattern), name) is not None
 
 
 def checked_timezone(name: str) -> str:

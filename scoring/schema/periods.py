@@ -1,6 +1,10 @@
-"""Lengths of periods, in microseconds. A month has no fixed length, so its average stands for it."""
+"""Durations, leads and lengths of periods, as settings write them.
+
+Lengths are in microseconds. A month has no fixed length, so its average stands for it.
+"""
 
 import re
+from datetime import timedelta
 
 SECOND = 1_000_000
 MINUTE = 60 * SECOND
@@ -11,15 +15,40 @@ MONTH = 2_629_746 * SECOND
 _UNITS = {"mo": MONTH, "w": WEEK, "d": DAY, "h": HOUR, "m": MINUTE, "s": SECOND}
 
 
+def _split(text: str) -> tuple[float, str]:
+    """The number and the unit, which is empty if the text is no duration."""
+    match = re.fullmatch(r"([-+]?\d{1,7}(?:\.\d+)?) ?(mo|[smhdw])", text.strip())
+    return (float(match[1]), match[2]) if match else (0, "")
+
+
+def parse_duration(text: str) -> timedelta:
+    """Read a duration such as `90m`, `-12h` or `1.5d`."""
+    amount, unit = _split(text)
+    if unit in ("", "mo"):
+        raise ValueError(f"{text!r} is not a duration; write a number and s, m, h, d or w, such as '-12h'")
+    return amount * timedelta(microseconds=_UNITS[unit])
+
+
 def parse_length(text: str) -> int:
     """Read a period's length, such as `15m`, `1d`, `1w` or `3mo`. Raises ValueError past a year."""
-    match = re.fullmatch(r"([1-9]\d{0,6}) ?(mo|[smhdw])", text.strip())
-    if not match or int(match[1]) * _UNITS[match[2]] > 12 * MONTH:
+    amount, unit = _split(text)
+    if amount < 1 or amount % 1 or amount * _UNITS[unit] > 12 * MONTH:
         raise ValueError(
             f"{text!r} is not a period's length; write a whole number and s, m, h, d, w or mo, "
             "such as '1d' or '1mo', up to a year"
         )
-    return int(match[1]) * _UNITS[match[2]]
+    return int(amount) * _UNITS[unit]
+
+
+def is_whole_days(lead: str) -> bool:
+    """Whether a lead is given in whole days or weeks above zero, such as `28d` and unlike `672h`."""
+    days, rest = divmod(parse_duration(lead), timedelta(days=1))
+    return days > 0 and not rest and _split(lead)[1] in ("d", "w")
+
+
+def lead_key(lead: str) -> tuple[timedelta, bool]:
+    """What makes two leads the same. `4w` is `28d`, but `672h` is not: it is not counted by the calendar."""
+    return parse_duration(lead), is_whole_days(lead)
 
 
 def length_name(length: float) -> str:

@@ -1,6 +1,5 @@
 """The choices that decide which rows are scored and how they are judged: the `[scoring]` settings."""
 
-import re
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 from difflib import get_close_matches
@@ -8,9 +7,8 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
-from scoring.schema.periods import DAY, MONTH, parse_length
+from scoring.schema.periods import DAY, MONTH, lead_key, parse_duration, parse_length
 
-_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 # Where the acceptable range of each metric ends, unless `ranges` says otherwise.
 USUAL_LIMITS = {
     "average_coverage_gap": 0.05,
@@ -23,20 +21,6 @@ USUAL_LIMITS = {
     "uncertainty_score": 0.8,
     "reliability_sharpness_balance": 0.7,
 }
-
-
-def parse_duration(text: str) -> timedelta:
-    """Read a duration such as `90m`, `-12h` or `1.5d`."""
-    match = re.fullmatch(r"([-+]?\d{1,7}(?:\.\d+)?) ?([smhdw])", text.strip())
-    if not match:
-        raise ValueError(f"{text!r} is not a duration; write a number and s, m, h, d or w, such as '-12h'")
-    return timedelta(**{_UNITS[match[2]]: float(match[1])})
-
-
-def is_whole_days(lead: str) -> bool:
-    """Whether a lead is given in whole days or weeks above zero, such as `28d` and unlike `672h`."""
-    days, rest = divmod(parse_duration(lead), timedelta(days=1))
-    return days > 0 and not rest and lead.strip()[-1] in "dw"
 
 
 def _refuse_unknown(keys: Iterable[object], known: list[str]) -> None:
@@ -136,13 +120,13 @@ class Rules(StrictModel):
         return text
 
     @property
-    def leads_scored(self) -> tuple[timedelta | None, str]:
+    def leads_scored(self) -> tuple[tuple[timedelta, bool] | None, str]:
         """What decides how far ahead the scored forecasts were issued. Only months alike in it are pooled."""
-        return None if self.allow_late else parse_duration(self.min_lead), self.forecasts
+        return None if self.allow_late else lead_key(self.min_lead), self.forecasts
 
     def including(self, lead: str | None, by: str | None) -> "Rules":
         """The rules with this lead among their `leads`, and this label in their `group_by`."""
-        known = lead is None or parse_duration(lead) in map(parse_duration, self.leads)
+        known = lead is None or lead_key(lead) in map(lead_key, self.leads)
         leads = self.leads if known else [*self.leads, lead]
         group_by = dict.fromkeys([*self.group_by, by] if by else self.group_by)
         return Rules(**{**dict(self), "leads": leads, "group_by": list(group_by)})
@@ -155,8 +139,7 @@ class Rules(StrictModel):
 
     @model_validator(mode="after")
     def _scopes_differ(self) -> Self:
-        durations = [parse_duration(lead) for lead in self.leads]
-        if len(set(durations)) < len(durations):
+        if len(set(map(lead_key, self.leads))) < len(self.leads):
             raise ValueError(f"leads has the same lead twice: {', '.join(self.leads)}")
         if len(set(self.group_by)) < len(self.group_by):
             raise ValueError(f"group_by has the same label twice: {', '.join(self.group_by)}")

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from scoring.schema.periods import lead_key
+
 # The group of the series that lack a label.
 UNLABELLED = "(unlabelled)"
 
@@ -25,11 +27,8 @@ MAIN = Scope()
 
 
 def same_lead(one: str, other: str) -> bool:
-    """`4w` is `28d`. Raises ValueError if either is not a duration."""
-    # `bandwatch --help` imports this module, and should not wait for pydantic.
-    from scoring.schema.rules import parse_duration
-
-    return parse_duration(one) == parse_duration(other)
+    """Whether they score the same bands. Raises ValueError if either is not a duration."""
+    return lead_key(one) == lead_key(other)
 
 
 def choose_scopes(scored: Sequence[Scope], lead: str | None, by: str | None) -> list[Scope]:

@@ -1,11 +1,11 @@
 """What the `[[series]]` settings say about series: their labels, who looks after them, and their prices."""
 
-import re
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import Field
 
+from scoring.schema.names import glob_regex
 from scoring.schema.rules import StrictModel
 
 if TYPE_CHECKING:
@@ -44,6 +44,5 @@ def first_matches(values: Iterable[tuple[str, Any]], series: Iterable[str]) -> "
     codes, names = index.factorize()
     found = np.full(len(names), None)
     for pattern, value in reversed([pair for pair in values if pair[1] is not None]):
-        expression = "(?s:" + ".*".join(map(re.escape, pattern.split("*"))) + ")"
-        found[names.str.fullmatch(expression) if "*" in pattern else names == pattern] = value
+        found[names.str.fullmatch(glob_regex(pattern)) if "*" in pattern else names == pattern] = value
     return pd.Series(found[codes], index, dtype=object)

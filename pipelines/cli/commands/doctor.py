@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from pipelines.cli.options import config_option, config_path, current_settings
-from pipelines.cli.printing.output import print_layout
-from pipelines.cli.printing.terminal import printable
+from pipelines.cli.printing.terminal import print_wrapped
 from pipelines.common.errors import BandwatchError
 from pipelines.common.months import last_complete_month, month_bounds, parse_month
 
@@ -30,7 +29,7 @@ def command(month: str | None) -> None:
     settings = current_settings()
     problems = 0
     for check in _checks(settings, parse_month(month) if month else last_complete_month(settings.timezone)):
-        _print(check)
+        print_wrapped(check.status, f"{check.subject}: {check.detail}", _COLOURS[check.status])
         problems += check.status == "problem"
     if problems:
         raise BandwatchError(f"Found {problems} {'problem' if problems == 1 else 'problems'}.")
@@ -69,11 +68,3 @@ def _checks(settings: "Settings", month: str) -> "Iterator[Check]":
     else:
         detail = "No channel is configured, so alerts reach nobody. Add [[channels]] to the settings."
         yield Check("warning", "channels", detail)
-
-
-def _print(check: "Check") -> None:
-    from rich.table import Column, Table
-
-    line = Table.grid(Column(width=9, style=_COLOURS[check.status]), Column(overflow="fold"))
-    line.add_row(check.status, "\n".join(map(printable, f"{check.subject}: {check.detail}".split("\n"))))
-    print_layout(line)
