@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pipelines.common.months import add_months
-from pipelines.orchestration.ui.tables import advice_table, agents_table
+from pipelines.orchestration.ui.tables import agents_table
 from pipelines.pages.page import render_report
 from pipelines.review import sentences
 from pipelines.review.findings import findings
@@ -22,8 +22,7 @@ def presented(month):
     alerts = [finding for finding in findings(month) if finding.kind == "overconfident"]
     page = section(render_report(month), "agent-1")
     [row] = agents_table("agents", month.agents, month.month)["agents"].records
-    [todo] = advice_table(month.agents)["what_to_do"].records
-    return alerts[0] if alerts else None, page, {**row.data, **todo.data}
+    return alerts[0] if alerts else None, page, row.data
 
 
 misses = st.tuples(st.integers(0, 14), st.integers(0, 14))
@@ -46,7 +45,6 @@ def test_alert_report_and_ui_give_the_same_status_worst_series_and_advice(series
         steps = [text(step) for step in re.findall("<li>(.*?)</li>", page, re.DOTALL)]
         assert steps
         assert alert.details[-len(steps) :] == steps
-        assert " ".join(steps).startswith(row["what to do"].removesuffix(" Its page has more."))
         [worst] = re.findall(r"Worst series: (s\d)", " ".join(alert.details))
         assert f"Worst at {worst}" in text(page)
         assert f"Worst at {worst}" in row["what happened"]

@@ -1,23 +1,16 @@
-"""What the UI shows of the month so far. Its size is bounded."""
-
-from typing import Any
-
-import dagster as dg
+"""The figures of the month so far, on the `watch` asset."""
 
 from pipelines.common.wording import percent
-from pipelines.orchestration.ui.tables import bounded_table
+from pipelines.orchestration.ui.metadata import Metadata, chart_metadata
+from pipelines.orchestration.ui.tables import attributes, bounded_table
 from pipelines.pages.charts.allowance import misses_against_allowance
 from pipelines.review.watch import WatchedLevel, WatchReview
 
-_MOST_CHARTED = 4
 _WHOLE = "bandwatch show watch"
 
 
-def watch_metadata(review: WatchReview) -> dict[str, Any]:
-    def story(level: WatchedLevel) -> dict[str, Any]:
-        return {"agent": level.who, "what happened": " ".join(review.story(level))}
-
-    def figures(level: WatchedLevel) -> dict[str, Any]:
+def watch_metadata(review: WatchReview) -> Metadata:
+    def figures(level: WatchedLevel) -> Metadata:
         return {
             "agent": level.who,
             "so far": review.marked_status(level),
@@ -27,17 +20,13 @@ def watch_metadata(review: WatchReview) -> dict[str, Any]:
             "warned on": level.warned_on,
         }
 
-    charts = [
-        chart.markdown(level.who)
-        for level in review.by_agent[:_MOST_CHARTED]
-        if (chart := misses_against_allowance(review, level))
-    ]
-    return {
+    metadata = {
         "summary": f"{review.headline} {review.caveat}",
-        **bounded_table("early_warnings", review.warnings, story, _WHOLE, most=10),
-        **bounded_table("missing_data", review.problems, lambda each: {"problem": each.summary}, _WHOLE),
-        **({"chart_misses": dg.MetadataValue.md("\n\n".join(charts))} if charts else {}),
-        **bounded_table("month_so_far", review.by_agent, figures, _WHOLE),
         "as_of": review.as_of.isoformat(),
         "warned_agents": len(review.warnings),
+        **bounded_table("missing_data", review.problems, attributes("summary"), _WHOLE),
+        **bounded_table("month_so_far", review.by_agent, figures, _WHOLE),
     }
+    for worst in review.by_agent[:1]:
+        metadata |= chart_metadata("chart_misses", misses_against_allowance(review, worst), worst.who)
+    return metadata
