@@ -9,6 +9,7 @@ import pytest
 
 from pipelines.inputs.snapshots.folder import SnapshotFolder
 from pipelines.inputs.snapshots.snapshot import write_snapshot
+from pipelines.inputs.snapshots.steps import save_step
 from scoring.schema.sources import BANDS
 from tests.faults.site import MONTH, OLD
 
@@ -34,11 +35,11 @@ def test_a_run_prunes_its_own_old_files_and_nothing_else(site):
     root = site.configure(execution={"snapshots": "shared"}).load(OLD).folder / "shared/bandwatch"
     folder, run_id = SnapshotFolder(site.settings), str(uuid.uuid4())
     old, recent = (root / write_snapshot(folder, BANDS, "2026-01", run_id, []).name for _ in range(2))
-    folder.save_step(f"{run_id}-score_batches[0]-result", 1)
+    save_step(folder, f"{run_id}-score_batches[0]-result", "tally")
     draft = root / f"2026-01/{uuid.uuid4().hex}.draft"
     others = [
         root / "2026-01/export.parquet",
-        root / "steps/model.pickle",
+        root / "steps/model.json",
         root / "kept/2026-01" / old.name,
         root.parent / "other-deployment/2026-01" / old.name,
     ]

@@ -6,8 +6,11 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Annotated, Any
 
+import pandas as pd
 import pyarrow as pa
+from pydantic import PlainSerializer, PlainValidator
 from threadpoolctl import threadpool_limits
 
 from pipelines.inputs.snapshots.fingerprint import fingerprint
@@ -20,6 +23,7 @@ from scoring.bands.tally import Tally
 from scoring.month import month_tables
 from scoring.schema.labels import NO_LABELS, Labels
 from scoring.schema.rules import Rules
+from scoring.schema.series import SeriesSettings
 from scoring.schema.sources import BANDS, DEMAND, OUTCOMES, PROBABILITIES
 from scoring.schema.tables import Tables
 
@@ -27,6 +31,17 @@ from scoring.schema.tables import Tables
 Batch = set[int]
 # Two batches are scored at once, and so held in memory, but for those that are larger than this.
 _ROWS_TO_SCORE_ALONE = 1_500_000
+
+
+def _labels_to_json(labels: Labels) -> list[Any]:
+    frames = (frame.astype(object).where(frame.notna(), None) for frame in (labels.listed, labels.kept))
+    return [[entry.model_dump() for entry in labels.entries], *(frame.to_dict("split") for frame in frames)]
+
+
+def _labels_from_json(parts: list[Any]) -> Labels:
+    entries, *frames = parts
+    listed, kept = (pd.DataFrame(**frame, dtype="str") for frame in frames)
+    return Labels([SeriesSettings(**entry) for entry in entries], listed, kept)
 
 
 @dataclass(frozen=True)
@@ -37,7 +52,7 @@ class Plan:
     snapshots: dict[str, Snapshot]
     timezone: str
     rules: Rules
-    labels: Labels = NO_LABELS
+    labels: Annotated[Labels, PlainValidator(_labels_from_json), PlainSerializer(_labels_to_json)] = NO_LABELS
 
     @property
     def read_at(self) -> float:

@@ -16,8 +16,9 @@ from scoring.schema.sources import ColumnType, Source
 
 Hashes = NDArray[np.uint64]
 _ODD_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
-# Those of release 1.0.0. A later column counts only where it is filled, so stored fingerprints stay true.
-_FIRST_COLUMNS = frozenset({
+# Never add to these. Any other column counts only where it is filled, so that a new one changes no stored
+# fingerprint.
+_ALWAYS_HASHED = frozenset({
     "agent", "series", "event", "period", "issued_at", "recorded_at", "target_pct", "below_pct",
     "low", "high", "point", "actual", "probability", "outcome",
 })  # fmt: skip
@@ -52,7 +53,7 @@ def _mixed(hashes: Hashes, column: pa.ChunkedArray, kind: ColumnType) -> Hashes:
 def row_hashes(source: Source, rows: pa.Table) -> Hashes:
     hashes = np.zeros(len(rows), dtype=np.uint64)
     for name, kind in source.columns.items():
-        if name in _FIRST_COLUMNS:
+        if name in _ALWAYS_HASHED:
             hashes = _mixed(hashes, rows[name], kind)
         elif rows[name].null_count < len(rows):
             named = hashes ^ np.uint64(zlib.crc32(name.encode()))

@@ -1,16 +1,13 @@
 """The place where snapshots and the results of single steps are kept: any path that fsspec can open."""
 
-import pickle
 import re
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
-from importlib.metadata import version
-from typing import IO, Any
+from typing import IO
 
 import fsspec
-import pyarrow as pa
 from fsspec.implementations.local import LocalFileSystem
 
 from pipelines.common import clock
@@ -21,11 +18,9 @@ from pipelines.settings.model import Settings
 _RUN_ID = r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 _OWN_FILE = re.compile(
     rf"\d{{4}}-\d\d/\w+-\d{{8}}T\d+-{_RUN_ID}\.parquet"
-    rf"|steps/{_RUN_ID}-[^/]+\.pickle"
+    rf"|steps/{_RUN_ID}-[^/]+"
     r"|(\d{4}-\d\d|steps)/[0-9a-f]{32}\.draft"
 )
-# A pickle names classes and their fields, which another release may have moved or changed.
-_STEP_HEADER = f"bandwatch {version('bandwatch')}\n".encode()
 
 
 class SnapshotFolder:
@@ -86,20 +81,6 @@ class SnapshotFolder:
                 f"{subfolder}/{path.rpartition('/')[2]}" for path in files.find(f"{root}/{subfolder}")
             )
 
-    def save_step(self, key: str, value: Any) -> None:
-        with self.writing(_step_name(key)) as file:
-            file.write(_STEP_HEADER)
-            with pa.CompressedOutputStream(file, "lz4") as packing:
-                pickle.dump(value, packing, protocol=5)
-
-    def load_step(self, key: str) -> Any:
-        with self.reading(_step_name(key)) as file:
-            if file.read(len(_STEP_HEADER)) != _STEP_HEADER:
-                raise BandwatchError(
-                    "An earlier step ran on another release of Bandwatch. Run the month again from the start."
-                )
-            return pickle.load(pa.CompressedInputStream(pa.BufferReader(file.read()), "lz4"))
-
     def prune(self) -> None:
         """Remove what is older than `keep_snapshots_days`. Another run may be doing the same."""
         with self._opened("remove") as (files, root):
@@ -108,8 +89,3 @@ class SnapshotFolder:
                 with suppress(FileNotFoundError):
                     if own and files.modified(path) < clock.now() - self._keep:
                         files.rm_file(path)
-
-
-def _step_name(key: str) -> str:
-    # A fanned-out step has brackets in its key, which remote stores would read as a pattern.
-    return "steps/" + re.sub(r"[^\w.-]", "_", key) + ".pickle"

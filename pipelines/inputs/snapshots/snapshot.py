@@ -110,7 +110,7 @@ def find_snapshot(folder: SnapshotFolder, source: Source, month: str, run_id: st
         return None
     with folder.reading(name) as file:
         contents = json.loads(pq.read_metadata(file).metadata[_CONTENTS.encode()])
-    return Snapshot(name, Digest(**contents["digest"]), contents["row_groups"])
+    return Snapshot(name, Digest(**contents["digest"]), list(map(tuple, contents["row_groups"])))
 
 
 def _encoding(source: Source) -> dict[str, object]:

@@ -6,6 +6,7 @@ import dagster as dg
 
 from pipelines.common.errors import BandwatchError
 from pipelines.inputs.snapshots.batches import Batch, Plan
+from pipelines.inputs.snapshots.steps import load_tally, save_tally
 from pipelines.orchestration.assets.checks import CHECKS_STEP
 from pipelines.orchestration.assets.downstream import refresh_unselected
 from pipelines.orchestration.execution.failures import clean_failures, metadata_or_warning
@@ -47,7 +48,7 @@ def scoring_definitions(names: Namespace) -> dg.Definitions:
         """Tallies some batches. Returns where the tally is, so that `publish` need not hold all at once."""
         key = f"{context.run.run_id}-tally-{context.get_mapping_key()}"
         with clean_failures():
-            monitor.snapshots.save_step(key, monitor.tally(plan, batches, context.log.warning))
+            save_tally(monitor.snapshots, key, monitor.tally(plan, batches, context.log.warning))
         return key
 
     @dg.op(name=names.name("publish"), out=dg.Out(dg.Nothing), retry_policy=RETRY)
@@ -59,7 +60,7 @@ def scoring_definitions(names: Namespace) -> dg.Definitions:
             # A broker hands out a lost task again much later, when newer results may be in.
             if (run := context.instance.get_run_by_id(context.run.run_id)) and run.is_finished:
                 raise BandwatchError("This run has ended, so its results are not stored.")
-            loaded = map(monitor.snapshots.load_step, sorted(tallies))
+            loaded = (load_tally(monitor.snapshots, key) for key in sorted(tallies))
             outcome = monitor.publish(
                 plan,
                 loaded,

@@ -5,6 +5,7 @@ from typing import Any
 import dagster as dg
 
 from pipelines.inputs.snapshots.folder import SnapshotFolder
+from pipelines.inputs.snapshots.steps import load_step, save_step
 from pipelines.orchestration.execution.failures import clean_failures
 
 
@@ -14,8 +15,8 @@ class StepStorage(dg.IOManager):
 
     def handle_output(self, context: dg.OutputContext, obj: Any) -> None:
         with clean_failures():
-            self._folder.save_step("-".join(context.get_identifier()), obj)
+            save_step(self._folder, "-".join(context.get_identifier()), obj)
 
     def load_input(self, context: dg.InputContext) -> Any:
         with clean_failures():
-            return self._folder.load_step("-".join(context.get_identifier()))
+            return load_step(self._folder, "-".join(context.get_identifier()))

@@ -1,0 +1,72 @@
+"""What one step of a run hands to the next, as files in the snapshot folder.
+
+They are JSON and Parquet, since others may be able to write to shared storage, and a pickle can run code.
+"""
+
+import json
+import re
+from importlib.metadata import version
+from typing import Any
+
+import pandas as pd
+from pydantic import TypeAdapter
+
+from pipelines.common.errors import BandwatchError
+from pipelines.inputs.snapshots.batches import Batch, Plan
+from pipelines.inputs.snapshots.folder import SnapshotFolder
+from scoring.bands.tally import Tally
+
+_VALUE: TypeAdapter[Any] = TypeAdapter(Plan | list[Batch] | list[str] | str)
+_RELEASE = version("bandwatch")
+
+
+def save_step(folder: SnapshotFolder, key: str, value: Plan | list[Batch] | list[str] | str) -> None:
+    contents = {"release": _RELEASE, "value": _VALUE.dump_python(value, mode="json", exclude_unset=True)}
+    with folder.writing(_file_name(key, "json")) as file:
+        file.write(json.dumps(contents).encode())
+
+
+def load_step(folder: SnapshotFolder, key: str) -> Any:
+    with folder.reading(_file_name(key, "json")) as file:
+        contents = json.load(file)
+    if contents["release"] != _RELEASE:
+        raise BandwatchError(
+            "An earlier step ran on another release of Bandwatch. Run the month again from the start."
+        )
+    return _VALUE.validate_python(contents["value"])
+
+
+def save_tally(folder: SnapshotFolder, key: str, tally: Tally) -> None:
+    """Write a Parquet file for each frame, and last the list of them, so that a tally is whole or absent."""
+    for name, frame in tally.items():
+        with folder.writing(_file_name(key, f"{name}.parquet")) as file:
+            _as_codes(frame).to_parquet(file, compression="lz4", use_dictionary=False, write_statistics=False)
+    save_step(folder, key, list(tally))
+
+
+def load_tally(folder: SnapshotFolder, key: str) -> Tally:
+    tally = {}
+    for name in load_step(folder, key):
+        with folder.reading(_file_name(key, f"{name}.parquet")) as file:
+            tally[name] = _from_codes(pd.read_parquet(file))
+    return tally
+
+
+def _as_codes(frame: pd.DataFrame) -> pd.DataFrame:
+    """Parquet gives back only categories of text, so they go in the file's attributes, beside their codes."""
+    coded = {name: frame[name].cat for name in frame.select_dtypes("category")}
+    plain = frame.assign(**{name: column.codes for name, column in coded.items()})
+    plain.attrs = {name: (one.categories.tolist(), str(one.categories.dtype)) for name, one in coded.items()}
+    return plain
+
+
+def _from_codes(plain: pd.DataFrame) -> pd.DataFrame:
+    categories, plain.attrs = plain.attrs, {}
+    for name, (values, dtype) in categories.items():
+        plain[name] = pd.Categorical.from_codes(plain[name], pd.Index(values, dtype=dtype))
+    return plain
+
+
+def _file_name(key: str, ending: str) -> str:
+    # A fanned-out step has brackets in its key, which remote stores would read as a pattern.
+    return "steps/" + re.sub(r"[^\w.-]", "_", f"{key}.{ending}")
