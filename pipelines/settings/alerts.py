@@ -4,14 +4,17 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 from typing import Annotated, Self, get_args
 
-from pydantic import Field, SecretStr, field_validator, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from pipelines.common.finding import Finding, Kind, Severity
-from pipelines.common.secrets import Secret, require_web_address
+from pipelines.settings.fields import Secret, duration_that, require_web_address
 from scoring.schema.names import matches
-from scoring.schema.rules import StrictModel, parse_duration
+from scoring.schema.rules import StrictModel
 
 CHANNEL_KINDS = ("alertmanager", "apprise", "pagerduty", "slack", "webhook")
+_A_SHORT_TIMEOUT = duration_that(
+    lambda time: 0 < time.total_seconds() <= 30, "must be over 0s and at most 30s"
+)
 
 
 class ChannelSettings(StrictModel):
@@ -22,19 +25,12 @@ class ChannelSettings(StrictModel):
     url: Secret | None = None
     routing_key: Secret | None = None
     headers: dict[str, Secret] = Field(default_factory=dict)
-    timeout: str = "10s"
+    timeout: Annotated[str, _A_SHORT_TIMEOUT] = "10s"
     agents: tuple[str, ...] = ("*",)
     series: tuple[str, ...] = ("*",)
     labels: dict[str, Annotated[str, Field(coerce_numbers_to_str=True)]] = Field(default_factory=dict)
     kinds: tuple[Kind, ...] = get_args(Kind)
     min_severity: Severity = "warning"
-
-    @field_validator("timeout")
-    @classmethod
-    def _is_a_short_duration(cls, text: str) -> str:
-        if not 0 < parse_duration(text).total_seconds() <= 30:
-            raise ValueError("must be over 0s and at most 30s")
-        return text
 
     @model_validator(mode="after")
     def _suits_its_kind(self) -> Self:
@@ -105,13 +101,6 @@ def agent_settings(entries: Iterable[AgentSettings], agent: str | None) -> Agent
 
 
 class AlertSettings(StrictModel):
-    heartbeat_url: Secret | None = None
+    heartbeat_url: Annotated[Secret, AfterValidator(require_web_address)] | None = None
     max_unscorable_pct: float = Field(default=20, ge=0, le=100)
     digest_above: int = Field(default=10, ge=1)
-
-    @field_validator("heartbeat_url")
-    @classmethod
-    def _is_a_web_address(cls, url: SecretStr | None) -> SecretStr | None:
-        if url is not None:
-            require_web_address(url)
-        return url

@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from datetime import timedelta
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -21,47 +22,33 @@ from pipelines.common.months import parse_month
 from pipelines.common.redaction import register_url_secrets
 from pipelines.settings.alerts import AgentSettings, AlertSettings, ChannelSettings
 from pipelines.settings.dagster import DagsterSettings
-from pipelines.settings.prometheus import PrometheusSettings
+from pipelines.settings.fields import (
+    DatabaseUrl,
+    Duration,
+    LocalPath,
+    Secret,
+    Url,
+    beside_the_file,
+    duration_that,
+    require_web_address,
+)
 from scoring.schema.names import checked_timezone
-from scoring.schema.rules import Rules, StrictModel, parse_duration
+from scoring.schema.rules import Rules, StrictModel
 from scoring.schema.series import SeriesSettings
 
 STATE_FOLDER = ".bandwatch"
-
-
-def _folder(info: ValidationInfo) -> Path:
-    return Path((info.context or {}).get("folder", Path.cwd()))
-
-
-def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
-    return _folder(info) / path.expanduser()
-
-
-def _database_url(secret: SecretStr, info: ValidationInfo) -> SecretStr:
-    url = secret.get_secret_value()
-    register_url_secrets(url)
-    scheme, separator, rest = url.partition("://")
-    if not separator:
-        raise ValueError("not a database URL; write one like postgresql://user@host/db or sqlite:///file.db")
-    in_a_file = scheme.partition("+")[0] in ("sqlite", "duckdb")
-    if in_a_file and rest[1:] and not rest[1:].startswith((":memory:", "file:", "md:")):
-        return SecretStr(f"{scheme}:///{_beside_the_file(Path(rest[1:]), info)}")
-    return secret
-
-
-def _positive_duration(text: str) -> str:
-    if parse_duration(text).total_seconds() <= 0:
-        raise ValueError("must be longer than nothing, such as '6h'")
-    return text
-
-
-Duration = Annotated[str, AfterValidator(_positive_duration)]
-LocalPath = Annotated[Path, AfterValidator(_beside_the_file)]
-DatabaseUrl = Annotated[SecretStr, AfterValidator(_database_url), Field(validate_default=True)]
+_A_SHORT_WAIT = duration_that(lambda wait: 0 <= wait.days < 28, "must be from 0h to under 28d, such as '1d'")
+_DIVIDES_A_DAY = duration_that(
+    lambda step: step > timedelta(0) and not (step % timedelta(minutes=1) or timedelta(days=1) % step),
+    "must be whole minutes that divide a day, such as '5m', '1h' or '1d'. For longer periods, "
+    "set scoring.aggregate and scoring.period_length",
+)
 
 
 class WarehouseSettings(StrictModel):
-    url: DatabaseUrl = SecretStr(f"sqlite:///{STATE_FOLDER}/warehouse.db")
+    url: DatabaseUrl = Field(
+        default=SecretStr(f"sqlite:///{STATE_FOLDER}/warehouse.db"), validate_default=True
+    )
     bands_query: LocalPath | None = None
     demand_query: LocalPath | None = None
     probabilities_query: LocalPath | None = None
@@ -70,8 +57,18 @@ class WarehouseSettings(StrictModel):
     labels_query: LocalPath | None = None
 
 
+class PrometheusSettings(StrictModel):
+    """Demand comes from a range query, in place of the warehouse."""
+
+    url: Annotated[Url, AfterValidator(require_web_address)]
+    query: str = Field(min_length=1)
+    step: Annotated[str, _DIVIDES_A_DAY] = "1h"
+    series: str | None = Field(default=None, min_length=1)
+    headers: dict[str, Secret] = Field(default_factory=dict)
+
+
 class ResultsSettings(StrictModel):
-    url: DatabaseUrl = SecretStr(f"sqlite:///{STATE_FOLDER}/results.db")
+    url: DatabaseUrl = Field(default=SecretStr(f"sqlite:///{STATE_FOLDER}/results.db"), validate_default=True)
     # pydantic reserves the name `schema`.
     schema_name: str | None = Field(default=None, alias="schema")
 
@@ -90,21 +87,14 @@ class WatchSettings(StrictModel):
 
     enabled: bool = True
     hour: int = Field(default=8, ge=0, le=23)
-    settle: str = "1d"
-
-    @field_validator("settle")
-    @classmethod
-    def _is_a_short_wait(cls, text: str) -> str:
-        if not 0 <= parse_duration(text).days < 28:
-            raise ValueError("must be from 0h to under 28d, such as '1d'")
-        return text
+    settle: Annotated[str, _A_SHORT_WAIT] = "1d"
 
 
 class ExecutionSettings(StrictModel):
     """Where batches are scored, and where the month's snapshots are kept meanwhile."""
 
     executor: Literal["in_process", "multiprocess", "celery"] = "in_process"
-    broker_url: SecretStr | None = None
+    broker_url: Url | None = None
     batch_rows: int = Field(default=1_000_000, ge=1)
     snapshots: str = Field(default=f"{STATE_FOLDER}/snapshots", validate_default=True)
     keep_snapshots_days: float = Field(default=7, ge=1)
@@ -113,17 +103,17 @@ class ExecutionSettings(StrictModel):
     @classmethod
     def _is_a_url_or_beside_the_file(cls, place: str, info: ValidationInfo) -> str:
         register_url_secrets(place)
-        return place if "://" in place else str(_beside_the_file(Path(place), info))
+        return place if "://" in place else str(beside_the_file(Path(place), info))
 
     @model_validator(mode="after")
     def _celery_has_a_broker(self) -> Self:
-        if self.broker_url:
-            register_url_secrets(url := self.broker_url.get_secret_value())
-            # Celery would take the password's start for a port, and quote it in a traceback.
-            if self.executor == "celery" and re.search(r"://[^@]*[/?#][^@]*@", url):
-                raise ValueError("in broker_url's password, write / as %2F, ? as %3F and # as %23")
-        elif self.executor == "celery":
+        if self.executor != "celery":
+            return self
+        if not self.broker_url:
             raise ValueError("executor 'celery' needs broker_url, such as redis://host:6379/0")
+        # Celery would take the password's start for a port, and quote it in a traceback.
+        if re.search(r"://[^@]*[/?#][^@]*@", self.broker_url.get_secret_value()):
+            raise ValueError("in broker_url's password, write / as %2F, ? as %3F and # as %23")
         return self
 
 
