@@ -6,7 +6,7 @@ from pathlib import Path
 import dagster as dg
 
 from pipelines.orchestration.assembly import build_definitions
-from pipelines.runs.guard import settings_or_tell
+from pipelines.runs.failed_runs import load_settings_or_alert
 from pipelines.settings.file import load_settings
 
 __all__ = ["BandwatchComponent", "bandwatch_definitions"]
@@ -20,7 +20,7 @@ def bandwatch_definitions(config: str | Path | None = None, *, own_location: boo
         own_location: They are a code location's only definitions, so they may set its default executor.
     """
     # Without its definitions a daemon would fall silent. Without DAGSTER_HOME, as in CI, there is no daemon.
-    load = settings_or_tell if os.environ.get("DAGSTER_HOME") else load_settings
+    load = load_settings_or_alert if os.environ.get("DAGSTER_HOME") else load_settings
     return build_definitions(load(Path(config) if config else None), own_location)
 
 

@@ -3,7 +3,6 @@
 import gc
 import uuid
 from collections.abc import Sequence
-from contextlib import nullcontext
 from datetime import datetime
 
 from pipelines.alerts.failures import note_failed_run
@@ -12,7 +11,7 @@ from pipelines.cli.printing.terminal import progress_bar, say
 from pipelines.common import clock
 from pipelines.common.errors import StoppedError, UsageError
 from pipelines.common.months import last_complete_month
-from pipelines.runs.guard import guarded
+from pipelines.runs.failed_runs import alert_on_failure
 from pipelines.runs.monitor import Monitor
 from pipelines.settings.first_month import note_month
 from pipelines.settings.model import Settings
@@ -34,12 +33,9 @@ def run_months(
     notifies = {month: notify_as_of(monitor.settings, month, notify, started) for month in months}
     check_runnable(monitor.settings, months)
     failure, run_ids = None, [str(uuid.uuid4()) for _ in months]
-    is_here = monitor.settings.execution.executor == "in_process"
     # Whatever ends the loop leaves the last month undone.
     with (
-        guarded(monitor, months[-1], notifies[months[-1]]),
-        # Dagster takes as long to start as three million rows take to come.
-        monitor.pulling_ahead(months[0], run_ids[0]) if is_here else nullcontext(),
+        alert_on_failure(monitor, months[-1], notifies[months[-1]]),
     ):
         from pipelines.cli.dagster_runs import month_runner
 

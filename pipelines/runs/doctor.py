@@ -21,6 +21,7 @@ from pipelines.review.leads import longer_leads_sentence, unscored_leads, unscor
 from pipelines.review.quality import Rows, tallied
 from pipelines.review.results import RowCount, typed
 from pipelines.runs.monitor import Monitor
+from pipelines.runs.month import plan_month, tally_month
 from pipelines.settings.model import Settings
 from scoring.schema.labels import Labels
 from scoring.schema.scope import Scope
@@ -85,11 +86,11 @@ def check_warehouse(settings: Settings, month: str) -> Iterator[Check]:
         if warehouse.failures:
             return
         try:
-            plan = monitor.plan(month, "doctor")
+            plan = plan_month(monitor, month, "doctor")
         except BandwatchError as error:
             yield Check("problem", "labels", str(error))
             return
-        tally = monitor.tally(plan, plan.batches(execution.batch_rows))
+        tally = tally_month(monitor, plan)
         tables = finish_month(monitor.snapshots, plan, [tally])
     counts = typed(RowCount, tables["rows"])
     if {warehouse.types[source.name].get("period") for source in (BANDS, DEMAND)} == {_ZONED, _LOCAL}:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from pipelines.alerts.monthly import is_sent_by_run
 from pipelines.runs.monitor import Monitor
+from pipelines.runs.month import score_month
 from pipelines.store.copying import copy_store
 from pipelines.store.keeping import Kept
 
@@ -26,7 +27,7 @@ def scratch_copy(monitor: Monitor) -> Iterator[Monitor]:
 
 def run_without_sending(scratch: Monitor, month: str, notify: bool | None, replace: bool) -> str:
     """Returns what would become of the month."""
-    outcome = scratch.score_and_publish(month, notify, replace)
+    outcome = score_month(scratch, month, notify, replace)
     scratch.tracker.review_scores(month, notify)
     scratch.tracker.review_run(month, None, notify)
     if isinstance(outcome, Kept):

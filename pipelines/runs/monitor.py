@@ -1,11 +1,6 @@
-"""One deployment's stores, and the stages of a month's run. Commands and Dagster's steps are built on it."""
+"""One deployment: its settings, the systems that it reads, and the stores that it writes."""
 
-import logging
-import uuid
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import replace
-from functools import partial
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,46 +8,29 @@ import pandas as pd
 import pyarrow as pa
 
 from pipelines.alerts.failures import outage_trackers
-from pipelines.alerts.monthly import alert_on_month
-from pipelines.alerts.tracker import Tracker, notify_as_of
-from pipelines.common import clock
-from pipelines.common.background import running_ahead
-from pipelines.common.errors import BandwatchError
-from pipelines.common.files import write_whole
-from pipelines.common.months import month_bounds
-from pipelines.common.redaction import redact
+from pipelines.alerts.tracker import Tracker
 from pipelines.inputs.prometheus.reader import Prometheus
 from pipelines.inputs.prometheus.server import Server
 from pipelines.inputs.reader import ExpiredError, Reader
-from pipelines.inputs.snapshots.batches import Batch, Plan, finish_month, release_memory, tally_batches
 from pipelines.inputs.snapshots.folder import SnapshotFolder
-from pipelines.inputs.snapshots.snapshot import Snapshot, find_snapshot, write_snapshot
 from pipelines.inputs.warehouse.labels import read_labels
 from pipelines.inputs.warehouse.reader import Warehouse
-from pipelines.pages.copies import overtaken_months
 from pipelines.pages.site import Site
 from pipelines.review.month import MonthReview
 from pipelines.review.stored import known_alerts, stored_review
-from pipelines.settings.first_month import note_month
 from pipelines.settings.labels import gather_labels
 from pipelines.settings.model import Settings
 from pipelines.store.alert_records import Alert
-from pipelines.store.corrections import errors_to_learn_from, has_corrections, keep_corrections, keep_costs
-from pipelines.store.keeping import Attempt, Kept, keep_or_admit, last_kept
+from pipelines.store.corrections import errors_to_learn_from
+from pipelines.store.keeping import Kept, last_kept
 from pipelines.store.ledger import Ledger
-from pipelines.store.lost_rows import settled_events
 from pipelines.store.planning import Results
-from pipelines.store.store import Published, ResultsStore
-from scoring.bands.optional import Warn
-from scoring.bands.tally import Tally
+from pipelines.store.store import ResultsStore
 from scoring.planning.corrected import corrected_bands, issue_months
 from scoring.schema.labels import Labels
 from scoring.schema.rules import Rules
 from scoring.schema.scope import MAIN, Scope
-from scoring.schema.sources import BANDS, DEMAND, OUTCOMES, PROBABILITIES, SOURCES, Source
-from scoring.schema.tables import Tables
-
-_log = logging.getLogger(__name__)
+from scoring.schema.sources import Source
 
 
 class _KeptReview(NamedTuple):
@@ -90,16 +68,13 @@ class Monitor:
         self.ledger = Ledger(self.store)
         self.tracker = Tracker(settings, self.ledger)
         self._last_review: _KeptReview | None = None
-        self._begun: dict[tuple[str, str], Callable[[], Snapshot]] = {}
 
-    def scoring_by(self, rules: str | None) -> "Monitor":
-        """With the `[scoring]` settings, as JSON, of one run. They also decide which demand is read."""
-        scoring = Rules.model_validate_json(rules) if rules else self.settings.scoring
-        return (
-            Monitor(self.settings.model_copy(update={"scoring": scoring}))
-            if scoring != self.settings.scoring
-            else self
-        )
+    def with_rules(self, rules_json: str | None) -> "Monitor":
+        """Return this monitor with other `[scoring]` settings, which also decide what demand is read."""
+        rules = Rules.model_validate_json(rules_json) if rules_json else self.settings.scoring
+        if rules == self.settings.scoring:
+            return self
+        return Monitor(self.settings.model_copy(update={"scoring": rules}))
 
     def reader_of(self, source: Source) -> Reader:
         return next(one for one in (*self._other_readers, self.warehouse) if source in one.supplies)
@@ -127,117 +102,12 @@ class Monitor:
             stored = self.store.read("labels", [month])
             return stored.pivot(index="series", columns="label", values="value").reset_index()
 
-    def pull(self, source: Source, month: str, run_id: str) -> Snapshot:
-        try:
-            if begun := self._begun.pop((source.name, run_id), None):
-                return begun()
-            return write_snapshot(self.snapshots, source, month, run_id, self.read_month(source, month))
-        except ExpiredError:
-            if month not in self.store.months():
-                raise
-            # Its rows are gone, and so the stored month will be kept.
-            return write_snapshot(self.snapshots, source, month, run_id, [])
-
-    @contextmanager
-    def pulling_ahead(self, month: str, run_id: str) -> Iterator[None]:
-        """Begin a run's pull of the bands while its orchestrator starts. `pull` then waits for that one."""
-        self.warehouse.import_driver()
-        chunks = self.read_month(BANDS, month)
-        with running_ahead(lambda: write_snapshot(self.snapshots, BANDS, month, run_id, chunks)) as result:
-            self._begun[BANDS.name, run_id] = result
-            yield
-
-    def plan(self, month: str, run_id: str, is_repair: bool = False) -> Plan:
-        """Pulls each source that the run has not pulled yet. A repair leaves an earlier month its labels."""
-        labels = self.labels(month)
-        if is_repair and month < max(self.store.months(), default=""):
-            labels = labels.keeping(self.store.read("labels", [month]))
-        found = {
-            name: find_snapshot(self.snapshots, source, month, run_id) or self.pull(source, month, run_id)
-            for name, source in SOURCES.items()
-        }
-        return Plan(month, found, self.settings.timezone, self.settings.scoring, labels)
-
-    def tally(self, plan: Plan, batches: Sequence[Batch], warn: Warn = _log.warning) -> Tally:
-        return tally_batches(self.snapshots, plan, batches, warn)
-
-    def publish(
-        self,
-        plan: Plan,
-        tallies: Iterable[Tally],
-        warn: Warn = _log.warning,
-        notify: bool | None = None,
-        *,
-        has_options: bool = False,
-        replaces: bool = False,
-    ) -> Published | Kept:
-        """Store the month with its alerts and the deliveries that they owe, all or nothing. Sends nothing."""
-        tables = self._finish(plan, tallies, warn)
-        attempt = Attempt(
-            plan.month, plan.fingerprint, plan.rules, plan.timezone, plan.read_at, has_options, replaces
-        )
-        # A worker may have no folder of its own to write to.
-        with suppress(BandwatchError):
-            note_month(self.settings, plan.month)
-        with self.tracker.publishing():
-            with self.store.database.transaction() as connection:
-                kept = keep_or_admit(connection, attempt, tables, partial(self._score_by, plan))
-            outcome = kept or self.store.publish(plan.month, tables, plan.fingerprint, plan.rules)
-            del tables
-            release_memory()
-            self._last_review = None
-            if not kept:
-                try:
-                    self.keep_plans(plan.month)
-                except Exception as error:
-                    # Whatever went wrong, the verdicts and their alerts can do without them.
-                    warn(redact(f"The corrections and costs of {plan.month} were not stored: {error!r}"))
-                self.tracker.follow_scores(plan.month, notify)
-            try:
-                self.snapshots.prune()
-            except BandwatchError as error:
-                warn(str(error))
-        return outcome
-
-    def _finish(self, plan: Plan, tallies: Iterable[Tally], warn: Warn) -> Tables:
-        stated, outcomes = (
-            plan.snapshots[one.name].read(self.snapshots) for one in (PROBABILITIES, OUTCOMES)
-        )
-        return finish_month(self.snapshots, plan, tallies, warn) | {
-            "events": settled_events(stated, outcomes)
-        }
-
-    def _score_by(self, plan: Plan, rules: Rules) -> tuple[str, Tables]:
-        """The fingerprint and the tables of the plan's rows under other rules, without their groups."""
-        bounds, snapshots = month_bounds(plan.month, plan.timezone), dict(plan.snapshots)
-        if self._other_readers or rules.demand_bounds(*bounds) != plan.rules.demand_bounds(*bounds):
-            other = self.scoring_by(rules.model_dump_json())
-            snapshots[DEMAND.name] = other.pull(DEMAND, plan.month, str(uuid.uuid4()))
-        plan = replace(plan, snapshots=snapshots, rules=rules.model_copy(update={"group_by": ()}))
-        return plan.fingerprint, self._finish(plan, self._tallies(plan), _log.warning)
-
-    def _tallies(self, plan: Plan) -> list[Tally]:
-        return [self.tally(plan, plan.batches(self.settings.execution.batch_rows))]
-
-    def score_and_publish(
-        self, month: str, notify: bool | None = None, replaces: bool = False
-    ) -> Published | Kept:
-        plan = self.plan(month, str(uuid.uuid4()))
-        return self.publish(plan, self._tallies(plan), notify=notify, replaces=replaces)
-
     def kept(self, month: str) -> Kept | None:
-        """If the month's last run left it as it was, because rows that it scored are gone."""
+        """Say why the month's last run left it as it was, if it did: rows that it scored are gone."""
         if not self.store.exists():
             return None
         with self.store.database.reading() as connection:
             return last_kept(connection, month)
-
-    def keep_plans(self, month: str, unless_kept: bool = False) -> None:
-        """Store a scored month's costs, and then its corrections."""
-        with self.store.database.one_connection():
-            if not (unless_kept and has_corrections(self.store, month)):
-                keep_costs(self.store, month, self.settings.series)
-            keep_corrections(self.store, month)
 
     def correct(self, bands: pa.Table, of_files: Mapping[Scope, pd.DataFrame]) -> pd.DataFrame:
         """The bands corrected by the stored months' errors, and by those `of_files`. Stores nothing."""
@@ -267,32 +137,3 @@ class Monitor:
 
     def report_path(self, month: str) -> Path:
         return self.settings.state_folder / "reports" / f"{month}.html"
-
-    def report(self, month: str) -> Path:
-        path = self.report_path(month)
-        write_whole(path, self.site().report(self.review(month, for_charts=True)).encode())
-        return path
-
-    def refresh_reports(self) -> None:
-        """Write again the report files that an earlier month's results have made stale."""
-        for month, since in overtaken_months(self.store).items():
-            if (path := self.report_path(month)).exists() and path.stat().st_mtime < since:
-                self.report(month)
-
-    def alert(self, month: str, notify: bool | None = None, warn: Warn = _log.warning) -> int:
-        """Returns how many events were sent. Without `notify`, only the last complete month notifies."""
-        return alert_on_month(self.tracker, month, notify, warn, self.review)
-
-    def run(self, month: str, notify: bool | None = None) -> Published | Kept:
-        """Every stage in turn, in this process."""
-        notify = notify_as_of(self.settings, month, notify, clock.now())
-        published = self.score_and_publish(month, notify)
-        # The report's review can serve the alerts too. If it fails, they get one of their own.
-        with suppress(Exception):
-            self.review(month, for_charts=True)
-        try:
-            self.alert(month, notify)
-        finally:
-            self.report(month)
-            self.refresh_reports()
-        return published

@@ -24,8 +24,9 @@ from pipelines.review.gaps import read_gaps
 from pipelines.review.reading import history_months
 from pipelines.review.series import Owners
 from pipelines.review.watch import WatchReview
-from pipelines.runs.diagnosis import is_in_use
 from pipelines.runs.monitor import Monitor
+from pipelines.runs.month import plan_month, tally_month
+from pipelines.runs.repair import is_in_use
 from pipelines.settings.model import Settings
 from pipelines.store.watches import save_watch, watched_days
 from scoring.bands.gaps import PRESENCE_MONTHS, find_gaps
@@ -148,8 +149,8 @@ def _score(monitor: Monitor, month: str, end: datetime) -> Tables:
     """The month's tables from the periods before `end`. Nothing is left behind."""
     with tempfile.TemporaryDirectory(prefix="bandwatch-watch-") as folder:
         part = _UpTo(monitor.settings.with_stores_in(Path(folder)), end)
-        plan = part.plan(month, str(uuid.uuid4()))
-        tally = part.tally(plan, plan.batches(monitor.settings.execution.batch_rows))
+        plan = plan_month(part, month, str(uuid.uuid4()))
+        tally = tally_month(part, plan)
         return finish_month(part.snapshots, plan, [tally])
 
 

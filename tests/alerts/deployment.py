@@ -11,6 +11,7 @@ from pipelines.alerts.alerting import Alerting
 from pipelines.common.months import add_months, last_complete_month
 from pipelines.inputs.warehouse.loader import load_frames
 from pipelines.runs.monitor import Monitor
+from pipelines.runs.month import run_month, send_alerts
 from pipelines.settings.model import Settings
 from scoring.api import score_months
 from scoring.schema.columns import MONTH_TABLES
@@ -107,7 +108,7 @@ class Deployment:
             begin_with((*rows, fingerprint), publish)
 
     def alert(self, month, notify=None):
-        return self.monitor.alert(month, notify, self.warnings.append)
+        return send_alerts(self.monitor, month, notify, self.warnings.append)
 
     def run(self, month, covered_by_agent, notify=None):
         self.publish(month, covered_by_agent)
@@ -117,7 +118,7 @@ class Deployment:
         """A whole run, after loading any frames, which are named as the source tables are."""
         if frames:
             load_frames(self.settings, frames)
-        return self.monitor.run(month, notify)
+        return run_month(self.monitor, month, notify)
 
     def states(self, kind="overconfident"):
         alerts = self.ledger.alerts().query("kind == @kind")

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from pipelines.alerts.sending import send_pending
-from pipelines.runs.diagnosis import alerts_are_behind
+from pipelines.runs.repair import alerts_are_behind
 from pipelines.store.alert_records import Mute
 from scoring.api import score_months
 from scoring.schema.columns import MONTH_TABLES

@@ -14,6 +14,7 @@ from pathlib import Path
 from pipelines.common.links import ALERTS_PATH, page_path
 from pipelines.common.months import add_months, month_range
 from pipelines.runs.monitor import Monitor
+from pipelines.runs.month import send_alerts
 from pipelines.settings.model import Settings
 from pipelines.store.corrections import keep_corrections
 from pipelines.store.revisions import REVISIONS, write_tables
@@ -34,7 +35,7 @@ def fill(monitor, tables, months):
             kept = [name for name in tables if not name.endswith(("traces", "hits", "spread", "metrics"))]
             write_tables(connection, month, 1, {name: tables[name].assign(month=month) for name in kept})
     keep_corrections(store, MONTH)
-    monitor.alert(MONTH, notify=True, warn=lambda _: None)
+    send_alerts(monitor, MONTH, notify=True, warn=lambda _: None)
 
 
 def main():

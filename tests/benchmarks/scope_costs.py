@@ -10,6 +10,7 @@ from pathlib import Path
 from pipelines.common.months import add_months
 from pipelines.inputs.snapshots.batches import finish_month
 from pipelines.runs.monitor import Monitor
+from pipelines.runs.month import plan_month, tally_month
 from pipelines.settings.model import Settings
 from tests.benchmarks.fleet import BANDWATCH, measure
 from tests.benchmarks.fleet_data import MONTH, Fleet
@@ -54,8 +55,8 @@ def history(server, url, months=60):
         places = {"warehouse": {"url": url}, "results": {"url": server.new_database()}}
         monitor = Monitor(Settings.model_validate(places, context={"folder": Path(folder)}))
         started = time.process_time()
-        plan = monitor.plan(MONTH, "benchmark")
-        tables = finish_month(monitor.snapshots, plan, [monitor.tally(plan, plan.batches(10**6))])
+        plan = plan_month(monitor, MONTH, "benchmark")
+        tables = finish_month(monitor.snapshots, plan, [tally_month(monitor, plan, plan.batches(10**6))])
         print(f"reading and scoring any month: {time.process_time() - started:.1f} CPU s")
 
         def publish(age, fingerprint, **changed):

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from pipelines.runs.monitor import Monitor
+from pipelines.runs.month import score_month
 from pipelines.settings.file import load_settings
 from tests.review.fleet import NOVEMBER, OCTOBER, SERIES, bands, demand
 
@@ -38,7 +39,7 @@ def files():
 def test_gaps_and_stopped_agents_are_said_and_listed(files, bandwatch):
     bandwatch("load", *files)
     for month in ("2026-01", "2026-02", "2026-03"):
-        Monitor(load_settings(None)).score_and_publish(month)
+        score_month(Monitor(load_settings(None)), month)
 
     for command in (["show"], ["show", "--pooled", "--lead", "1d"], ["score", *files, "--report", "r.html"]):
         said = bandwatch(*command).stderr

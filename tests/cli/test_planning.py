@@ -11,6 +11,7 @@ import sqlalchemy as sa
 
 from pipelines.inputs.warehouse.loader import load_frames
 from pipelines.runs import monitor as monitoring
+from pipelines.runs.month import score_month, send_alerts
 from pipelines.settings.file import load_settings
 from scoring import correct_bands, relative_skill
 from tests.support.environment import PROJECT, shared_data
@@ -57,7 +58,7 @@ def score(months, results=None, rows=None):
     demand = rows[["series", "period", "actual"]].drop_duplicates().query("period < '2026-04-01 00:00Z'")
     load_frames(monitor.settings, {"forecast_bands": rows.drop(columns="actual"), "realised_demand": demand})
     for month in months:
-        monitor.score_and_publish(month)
+        score_month(monitor, month)
     return monitor
 
 
@@ -148,7 +149,7 @@ def test_a_failure_to_learn_costs_the_month_no_verdict(monkeypatch, caplog):
 
     monkeypatch.setattr("scoring.planning.corrections.corrections_table", fail)
     monitor = score(MONTHS[:1])
-    monitor.alert(MONTHS[0])
+    send_alerts(monitor, MONTHS[0])
     assert "low" in monitor.ledger.alerts().query("kind == 'overconfident'")["agent"].tolist()
     assert "corrections and costs of 2026-01 were not stored" in caplog.text
 

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 from pipelines.runs.monitor import Monitor
+from pipelines.runs.month import score_month
 from pipelines.settings.file import load_settings
 from tests.support.environment import shared_data
 
@@ -22,7 +23,7 @@ def pipeline(bandwatch, database_url, monkeypatch):
         bandwatch("load", *sorted(shared_data(name).glob("*.csv.gz")))
         monitor = Monitor(load_settings())
         for month in sorted(set(expected["month"])):
-            monitor.score_and_publish(month)
+            score_month(monitor, month)
         return expected, show("scorecards")
 
     def show(what):

@@ -9,8 +9,9 @@ import sqlalchemy as sa
 
 from pipelines.common.errors import UsageError
 from pipelines.inputs.warehouse.loader import load_frames
-from pipelines.runs.diagnosis import diagnose
 from pipelines.runs.monitor import Monitor
+from pipelines.runs.month import plan_month, publish_month, score_month, tally_month
+from pipelines.runs.repair import diagnose
 from pipelines.settings.file import load_settings
 from scoring.schema.scope import Scope
 from tests.support.environment import shared_data
@@ -73,7 +74,7 @@ def test_show_reads_a_stored_scope_and_explains_one_that_was_not_scored(bandwatc
     write_bands("2026-03")
     monitor = configured(SCOPES)
     bandwatch("load", "bands.csv", "teams.csv")
-    monitor.score_and_publish("2026-03")
+    score_month(monitor, "2026-03")
     assert covered(bandwatch("show", "--lead=4w", "--by=team", "--format=json")) == BY_TEAM
     assert covered(bandwatch("show", "--lead=0h", "--format=json")) == [(None, None, 27)]
     assert bandwatch("show", "--lead=28d", "--by=team").stdout.split("\n")[2].split()[:4] == [
@@ -87,7 +88,7 @@ def test_show_reads_a_stored_scope_and_explains_one_that_was_not_scored(bandwatc
     assert "'site' was not scored: group_by was team" in bandwatch("show", "--by=site", status=2).stderr
     assert "Unlabelled: 07." in bandwatch("doctor", "--month=2026-03").stdout
 
-    configured("").score_and_publish("2026-03")
+    score_month(configured(""), "2026-03")
     with monitor.store.database.reading() as connection:
         assert connection.scalar(sa.text("SELECT count(*) FROM scoped_scorecards")) == 0
     assert covered(bandwatch("show", "--month=2026-03", "--revision=1", "--lead=28d", "--format=json")) == [
@@ -102,14 +103,14 @@ def test_a_reorganisation_changes_the_newest_month_and_leaves_the_past(bandwatch
     monitor = configured('[scoring]\ngroup_by = ["team"]')
     bandwatch("load", "bands.csv", "teams.csv")
     for month in ("2026-02", "2026-03"):
-        monitor.score_and_publish(month)
+        score_month(monitor, month)
     Path("teams.csv").write_text("series,team\ncpu,core\ndisk,\n")
     bandwatch("load", "teams.csv")
     assert diagnose(monitor, "2026-03").reason == "its labels changed"
     assert diagnose(monitor, "2026-02").reason != "its labels changed"
     for month in ("2026-02", "2026-03"):
-        plan = monitor.plan(month, f"repair-{month}", is_repair=True)
-        monitor.publish(plan, [monitor.tally(plan, plan.batches(10))])
+        plan = plan_month(monitor, month, f"repair-{month}", is_repair=True)
+        publish_month(monitor, plan, [tally_month(monitor, plan, plan.batches(10))])
     assert monitor.store.current_revisions() == {"2026-02": 1, "2026-03": 2}
     assert (teams(monitor, "2026-02"), teams(monitor, "2026-03")) == (
         {"cpu": "web", "disk": "storage"},
@@ -125,7 +126,7 @@ def test_a_series_labelled_twice_is_refused_by_load_and_by_a_run(bandwatch):
     bandwatch("load", "bands.csv")
     Path("labels.sql").write_text("SELECT series, high AS tier FROM forecast_bands")
     with pytest.raises(UsageError, match="labelled twice: its tier is both '4' and '9'"):
-        configured('[warehouse]\nlabels_query = "labels.sql"').score_and_publish("2026-03")
+        score_month(configured('[warehouse]\nlabels_query = "labels.sql"'), "2026-03")
 
 
 @pytest.mark.slow
@@ -133,7 +134,7 @@ def test_months_scored_at_different_leads_are_not_pooled(bandwatch):
     write_bands("2026-01", "2026-02", "2026-03")
     bandwatch("load", "bands.csv")
     for month, lead in [("2026-01", "0h"), ("2026-02", "28d"), ("2026-03", "0d")]:
-        (monitor := configured(f'[scoring]\nmin_lead = "{lead}"')).score_and_publish(month)
+        score_month((monitor := configured(f'[scoring]\nmin_lead = "{lead}"')), month)
     trends = monitor.store.read("trends")[["window_periods", "window_coverage_pct"]]
     assert trends.to_numpy().tolist() == [[30, 90], [30, 73], [60, 90]]
 
@@ -177,7 +178,7 @@ def test_counts_by_lead_and_group_are_those_of_real_demand(database_url):
         {name: rows.assign(period=pd.to_datetime(rows["period"], utc=True)) for name, rows in kept.items()},
     )
     for month in months:
-        monitor.score_and_publish(month)
+        score_month(monitor, month)
     with monitor.store.database.reading() as connection:
         cards = pd.read_sql("SELECT * FROM scoped_scorecards", connection)
     assert_counts_match(cards, expected[expected["month"].isin(months)])

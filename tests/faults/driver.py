@@ -79,9 +79,9 @@ QUICK_RETRIES = Set("dagster:RetryPolicy", "calculate_delay", _no_delay)
 QUICK_TICKS = Set("dagster_celery.core_execution_loop", "TICK_SECONDS", 0.05)
 MID_SNAPSHOT = Pause("pyarrow.parquet:ParquetWriter", "write_table")
 BETWEEN_STEPS = Pause("dagster._core.execution.plan.active:ActiveExecution", "verify_complete", call=6)
-MID_SCORING = Pause("pipelines.runs.monitor:Monitor", "tally")
+MID_SCORING = Pause("pipelines.orchestration.assets.scorecards", "tally_month")
 MID_PUBLISH = Pause("pipelines.store.store", "write_tables")
-AFTER_COMMIT = Pause("pipelines.runs.monitor:Monitor", "publish")
+AFTER_COMMIT = Pause("pipelines.orchestration.assets.scorecards", "publish_month")
 
 
 def _main(folder, notes, environment, arguments, faults):

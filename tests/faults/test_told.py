@@ -15,7 +15,8 @@ from dagster._daemon.monitoring.run_monitoring import monitor_started_run
 from pipelines.common.errors import UsageError
 from pipelines.guest import bandwatch_definitions
 from pipelines.orchestration.assembly import build_definitions
-from pipelines.runs.guard import report_killed_runs
+from pipelines.runs.failed_runs import report_killed_runs
+from pipelines.runs.month import send_alerts
 from tests.alerts.deployment import webhook
 from tests.faults.driver import MID_SCORING
 from tests.faults.site import MONTH, OLD
@@ -41,7 +42,7 @@ def told(hook):
 
 
 def a_good_run_resolves_it(site, hook):
-    site.seed(OLD).monitor.alert(MONTH)
+    send_alerts(site.seed(OLD).monitor, MONTH)
     return [event["action"] for event in hook.events] == ["resolve"]
 
 
@@ -161,5 +162,5 @@ def test_a_critical_alert_that_no_channel_takes_is_a_warning(site, hook, bandwat
 
     for channels in ([], [webhook(hook)]):
         warnings = []
-        site.configure(channels=channels).monitor.alert(MONTH, warn=warnings.append)
+        send_alerts(site.configure(channels=channels).monitor, MONTH, warn=warnings.append)
         assert warnings == []

@@ -16,7 +16,7 @@ from pipelines.common.errors import BandwatchError
 from pipelines.common.months import add_months, month_bounds
 from pipelines.inputs.warehouse.loader import load_frames
 from pipelines.orchestration.assembly import monthly_job_in_a_worker
-from pipelines.runs.monitor import Monitor
+from pipelines.runs.month import plan_month, publish_month, tally_month
 from tests.alerts.deployment import LAST, heard
 from tests.faults.driver import MID_SCORING, Command, Pause
 from tests.orchestration.test_reruns import materialize
@@ -48,7 +48,7 @@ def test_executing_a_failed_run_again_does_not_undo_a_correction(hook, bandwatch
     job, month = dg.reconstructable(monthly_job_in_a_worker), {"dagster/partition": LAST}
     with dg.instance_for_test() as instance:
         with monkeypatch.context() as patch:
-            patch.setattr(Monitor, "publish", fail)
+            patch.setattr("pipelines.orchestration.assets.scorecards.publish_month", fail)
             failed = dg.execute_job(job, instance, tags=month)
         change(CORRECTION)
         bandwatch("run")
@@ -93,12 +93,12 @@ def test_a_run_that_starts_just_before_a_month_ends_still_notifies(hook, bandwat
     midnight = month_bounds(add_months(LAST, 1), "UTC")[1]
     times = [midnight - timedelta(seconds=2)]
 
-    def tally_past_midnight(*arguments, tally=Monitor.tally):
+    def tally_past_midnight(*arguments):
         times.append(midnight + timedelta(seconds=1))
-        return tally(*arguments)
+        return tally_month(*arguments)
 
     load_frames(deploy(hook).settings, rows())
-    monkeypatch.setattr(Monitor, "tally", tally_past_midnight)
+    monkeypatch.setattr("pipelines.orchestration.assets.scorecards.tally_month", tally_past_midnight)
     with clock.reading(lambda: times[-1]):
         bandwatch("run")
     assert heard(hook) == [("trigger", KEY)]
@@ -147,15 +147,15 @@ def test_no_sequence_of_changes_and_runs_spoils_the_record(hook):
         change(f"UPDATE forecast_bands SET high = {30 if corrected[month] else 15} WHERE agent = '{month}'")
 
     def begin(month):
-        plan = monitor.plan(month, str(uuid.uuid4()))
+        plan = plan_month(monitor, month, str(uuid.uuid4()))
         waiting.append((plan, (next(clock), days[month], corrected[month])))
 
     def finish(_, place=None):
         if waiting:
             plan, read = waiting.pop(-1 if place is not None else chance.randrange(len(waiting)))
-            before, tallies = site.store.current_revisions(), [monitor.tally(plan, plan.batches(1000))]
+            before, tallies = site.store.current_revisions(), [tally_month(monitor, plan, plan.batches(1000))]
             with cancelled_at(place):
-                monitor.publish(plan, tallies, notify=True)
+                publish_month(monitor, plan, tallies, notify=True)
                 place = None
             last = expected.get(plan.month, (-1, frozenset()))
             was_in_time = place is None or site.store.current_revisions() != before

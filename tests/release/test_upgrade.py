@@ -10,8 +10,9 @@ from pathlib import Path
 import psycopg
 import pytest
 
-from pipelines.runs.diagnosis import diagnose
 from pipelines.runs.monitor import Monitor
+from pipelines.runs.month import run_month
+from pipelines.runs.repair import diagnose
 from pipelines.settings.file import load_settings
 from tests.release.installations import ARCHIVES, MONTHS
 
@@ -61,7 +62,7 @@ def test_the_first_release_is_taken_over(seen, bandwatch, hook, other_hook):
     assert [diagnose(monitor, month).outcome for month in MONTHS] == ["leave", "leave", "run"]
     give_issue_times()
     for month in MONTHS:
-        monitor.run(month, notify=month == MONTHS[-1])
+        run_month(monitor, month, notify=month == MONTHS[-1])
     stored = [row | {"current": False} for row in seen["shown"]["revisions"]]
     assert [row for row in show("revisions") if not row["current"]] == stored
     filled = bandwatch("show", "corrections")

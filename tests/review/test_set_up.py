@@ -7,7 +7,7 @@ import pytest
 from pipelines.inputs.warehouse.loader import load_frames
 from pipelines.review.advice import advice
 from pipelines.review.sentences import story
-from pipelines.runs.diagnosis import diagnose
+from pipelines.runs.repair import diagnose
 from tests.alerts.deployment import Deployment, webhook
 
 pytestmark = pytest.mark.slow

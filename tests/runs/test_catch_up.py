@@ -6,8 +6,8 @@ import pytest
 
 from pipelines.alerts import outbox
 from pipelines.common.errors import UndeliveredError
-from pipelines.runs.diagnosis import diagnose_unscheduled
-from pipelines.runs.guard import sole_turn
+from pipelines.runs.failed_runs import catch_up_lock
+from pipelines.runs.repair import diagnose_unscheduled
 from tests.alerts.deployment import (
     BAD,
     BEFORE,
@@ -59,7 +59,7 @@ def test_one_that_overlaps_another_only_sends_what_is_pending(site, hook, bandwa
         site.score(LAST)
     hook.default = Answer()
     heard(hook)
-    with sole_turn(site.settings):
+    with catch_up_lock(site.settings):
         assert "Another catch-up is under way" in bandwatch("catch-up").stderr
     assert (site.store.months(), heard(hook)) == ([LAST], [("trigger", KEY)])
 

@@ -2,6 +2,7 @@
 
 import pytest
 
+from pipelines.runs.reports import report_path, write_report
 from tests.alerts.deployment import BAD, BEFORE, FINE, LAST, Deployment, frames, heard, webhook
 from tests.support.http import Receiver
 
@@ -36,5 +37,5 @@ def test_a_runs_report_is_that_of_a_review_made_after_its_alerts():
     bands, demand = frames(LAST, {"cpu": BAD, "disk": FINE, "empty": None})
     site.score(LAST, forecast_bands=bands, realised_demand=demand)
     assert set(site.ledger.alerts([LAST])["kind"]) == {"overconfident", "agent_stopped", "data_quality"}
-    written = site.monitor.report_path(LAST).read_text(encoding="utf-8")
-    assert Deployment().monitor.report(LAST).read_text(encoding="utf-8") == written
+    written = report_path(site.settings, LAST).read_text(encoding="utf-8")
+    assert write_report(Deployment().monitor, LAST).read_text(encoding="utf-8") == written

@@ -4,7 +4,8 @@ import psycopg
 import pytest
 
 from pipelines.inputs.warehouse.reader import Warehouse
-from pipelines.runs.diagnosis import diagnose
+from pipelines.runs.month import score_month
+from pipelines.runs.repair import diagnose
 from pipelines.runs.rereading import current_fingerprint
 from tests.alerts.deployment import BAD, LAST, Deployment, _probabilities, frames
 
@@ -50,5 +51,5 @@ def test_only_a_source_that_changed_is_read_again(postgres, read):
         read.clear()
         seen.add(latest := current_fingerprint(site.monitor, LAST))
         assert read == sources
-    site.monitor.score_and_publish(LAST, replaces=True)
+    score_month(site.monitor, LAST, replace=True)
     assert len(seen) == 4 and latest == site.store.revisions()["fingerprint"].iloc[-1]

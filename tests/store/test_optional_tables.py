@@ -4,6 +4,8 @@ import pytest
 
 from pipelines.inputs.warehouse.loader import load_frames
 from pipelines.orchestration.assembly import monthly_job
+from pipelines.runs.month import run_month, score_month
+from pipelines.runs.reports import report_path
 from pipelines.store.unfilled import left_out_notes, unfilled_note
 from scoring import score_bands
 from tests.alerts.deployment import BAD, FINE, LAST, Deployment, frames, heard, webhook, write_settings
@@ -37,10 +39,10 @@ def test_the_verdicts_are_stored_and_sent_and_a_second_run_stores_the_rest(
     assert heard(hook) == [("trigger", f"overconfident/{LAST}/cpu/1")]
     assert "MemoryError" in caplog.text
     [note] = left_out_notes(site.store, [LAST])
-    assert lacking in note and lacking in site.monitor.report_path(LAST).read_text(encoding="utf-8")
+    assert lacking in note and lacking in report_path(site.settings, LAST).read_text(encoding="utf-8")
     assert ("cannot learn" in (unfilled_note(site.store, [LAST], True) or "")) == ("errors" in lacking)
 
-    assert site.monitor.score_and_publish(LAST) == (2, True)
+    assert score_month(site.monitor, LAST) == (2, True)
     assert list(site.store.read("leaderboard")["agent"]) == ["disk", "cpu"]
     assert list(site.store.read("corrections")["agent"]) == ["cpu", "disk"]
     assert left_out_notes(site.store, [LAST]) == []
@@ -70,7 +72,7 @@ def test_what_is_only_shown_cannot_hold_back_an_alert(hook, monkeypatch, way):
     monkeypatch.setattr("dagster.RetryPolicy.calculate_delay", lambda *_: 0)
     if way == "monitor":
         with pytest.raises(MemoryError):
-            site.monitor.run(LAST)
+            run_month(site.monitor, LAST)
     elif way == "job":
         result = monthly_job(site.monitor).execute_in_process(partition_key=LAST, raise_on_error=False)
         assert result.get_failed_step_keys() == {"report"}

@@ -25,11 +25,11 @@ def command() -> None:
     It is meant for cron, and is safe to repeat and to overlap. A part that fails does not stop the others,
     and the exit status is then 1. A bad verdict is no failure.
     """
-    from pipelines.runs.guard import settings_or_tell
+    from pipelines.runs.failed_runs import load_settings_or_alert
     from pipelines.runs.monitor import Monitor
 
     problems = []
-    for chore in _chores(Monitor(settings_or_tell(config_path()))):
+    for chore in _chores(Monitor(load_settings_or_alert(config_path()))):
         try:
             chore()
         except StoppedError:
@@ -43,11 +43,11 @@ def command() -> None:
 
 
 def _chores(monitor: "Monitor") -> Iterator[Callable[[], None]]:
-    from pipelines.runs.diagnosis import months_to_keep_up
-    from pipelines.runs.guard import report_killed_runs, sole_turn
+    from pipelines.runs.failed_runs import catch_up_lock, report_killed_runs
+    from pipelines.runs.repair import months_to_keep_up
 
     yield partial(report_killed_runs, monitor)
-    with sole_turn(monitor.settings) as is_ours:
+    with catch_up_lock(monitor.settings) as is_ours:
         if is_ours:
             started = clock.now()
             yield from (partial(_repair, monitor, month, started) for month in months_to_keep_up(monitor))
@@ -62,7 +62,7 @@ def _repair(monitor: "Monitor", month: str, started: datetime) -> None:
     from pipelines.alerts.failures import note_failed_check, note_good_check
     from pipelines.alerts.monthly import untaken_warning
     from pipelines.cli.launch import run_months
-    from pipelines.runs.diagnosis import diagnose_unscheduled
+    from pipelines.runs.repair import diagnose_unscheduled
 
     try:
         found = diagnose_unscheduled(monitor, month)

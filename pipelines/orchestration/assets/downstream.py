@@ -20,6 +20,8 @@ from pipelines.orchestration.ui.metadata import live_page, trend_metadata
 from pipelines.orchestration.ui.refresh import refresh_later_months
 from pipelines.orchestration.ui.tables import bounded_table
 from pipelines.runs.monitor import Monitor
+from pipelines.runs.month import send_alerts, store_costs_and_corrections
+from pipelines.runs.reports import write_report
 
 Metadata = dict[str, Any]
 _ALERT_COLUMNS = {
@@ -56,13 +58,13 @@ def _corrections(monitor: Monitor, context: dg.OpExecutionContext) -> Metadata:
     month, rules = context.partition_key, monitor.store.rules()
     if month not in rules:
         raise BandwatchError(f"{month} is not scored. Materialise scorecards first.")
-    monitor.keep_plans(month, unless_kept=True)
+    store_costs_and_corrections(monitor, month, unless_stored=True)
     return correction_metadata(month, monitor.store.read("corrections", [month]), rules[month].tolerance_pct)
 
 
 def _report(monitor: Monitor, context: dg.OpExecutionContext) -> Metadata:
     """One self-contained HTML file per month, to read or forward: summary, leaderboard and each agent."""
-    path = monitor.report(context.partition_key)
+    path = write_report(monitor, context.partition_key)
     return {
         "pages": live_page(monitor.settings, page_path(context.partition_key)),
         "path": dg.MetadataValue.path(path),
@@ -74,7 +76,7 @@ def _report(monitor: Monitor, context: dg.OpExecutionContext) -> Metadata:
 def _alerts(monitor: Monitor, context: dg.OpExecutionContext) -> Metadata:
     """One alert per kind, agent and month, with its delivery. Only the last complete month notifies."""
     month, notify = context.partition_key, notify_of_run(monitor.settings, context)
-    sent = monitor.alert(month, notify, context.log.warning)
+    sent = send_alerts(monitor, month, notify, context.log.warning)
     notifies = month_notifies(monitor.settings, month, notify)
     return {**_ledger_metadata(monitor, month), "events_sent": sent, "notifies": notifies}
 

@@ -15,6 +15,7 @@ from pipelines.orchestration.execution.step_storage import StepStorage
 from pipelines.orchestration.namespace import Namespace
 from pipelines.orchestration.ui.columns import column_schema
 from pipelines.orchestration.ui.metadata import scorecard_metadata
+from pipelines.runs.month import plan_month, publish_month, tally_month
 from pipelines.store.keeping import Kept
 from pipelines.store.revisions import same_rules
 from scoring.schema.sources import SOURCES
@@ -34,9 +35,11 @@ def scoring_definitions(names: Namespace) -> dg.Definitions:
     )
     def plan_batches(context: dg.OpExecutionContext) -> Iterator[dg.Output | dg.DynamicOutput]:
         """Pulls any source that this run has not, fixes the settings, and shares out the series."""
-        of_this_run = monitor.scoring_by(context.run.tags.get(SCORING_TAG))
+        of_this_run = monitor.with_rules(context.run.tags.get(SCORING_TAG))
         with clean_failures():
-            plan = of_this_run.plan(context.partition_key, context.run.run_id, REASON_TAG in context.run.tags)
+            plan = plan_month(
+                of_this_run, context.partition_key, context.run.run_id, REASON_TAG in context.run.tags
+            )
         yield dg.Output(plan, "plan")
         batches = plan.batches(execution.batch_rows)
         steps = 1 if execution.executor == "in_process" else min(len(batches), _MOST_STEPS)
@@ -48,7 +51,7 @@ def scoring_definitions(names: Namespace) -> dg.Definitions:
         """Tallies some batches. Returns where the tally is, so that `publish` need not hold all at once."""
         key = f"{context.run.run_id}-tally-{context.get_mapping_key()}"
         with clean_failures():
-            save_tally(monitor.snapshots, key, monitor.tally(plan, batches, context.log.warning))
+            save_tally(monitor.snapshots, key, tally_month(monitor, plan, batches, context.log.warning))
         return key
 
     @dg.op(name=names.name("publish"), out=dg.Out(dg.Nothing), retry_policy=RETRY)
@@ -61,15 +64,16 @@ def scoring_definitions(names: Namespace) -> dg.Definitions:
             if (run := context.instance.get_run_by_id(context.run.run_id)) and run.is_finished:
                 raise BandwatchError("This run has ended, so its results are not stored.")
             loaded = (load_tally(monitor.snapshots, key) for key in sorted(tallies))
-            outcome = monitor.publish(
+            outcome = publish_month(
+                monitor,
                 plan,
                 loaded,
-                context.log.warning,
                 notify_of_run(names.settings, context),
+                context.log.warning,
                 # The command has checked its own options, but a run that is executed again inherits them.
                 has_options=bool(context.run.parent_run_id)
                 and not same_rules(plan.rules, names.settings.scoring),
-                replaces=context.run.tags.get(REPLACE_TAG, "").lower() == "true",
+                replace=context.run.tags.get(REPLACE_TAG, "").lower() == "true",
             )
         if isinstance(outcome, Kept):
             metadata = {"revision": f"{outcome.revision} (kept)", "kept": outcome.reason}

@@ -5,6 +5,7 @@ import dagster as dg
 from pipelines.orchestration.execution.failures import clean_failures
 from pipelines.orchestration.execution.job import SCORING_TAG
 from pipelines.orchestration.namespace import Namespace
+from pipelines.runs.month import pull_source
 from scoring.schema.sources import BANDS, DEMAND, OUTCOMES, PROBABILITIES, Source
 
 _DESCRIPTIONS = [
@@ -37,9 +38,9 @@ def _source_asset(source: Source, description: str, names: Namespace) -> dg.Asse
         metadata={"dagster/column_schema": dg.TableSchema(columns)},
     )
     def pull(context: dg.AssetExecutionContext) -> dg.MaterializeResult:
-        monitor = names.monitor.scoring_by(context.run.tags.get(SCORING_TAG))
+        monitor = names.monitor.with_rules(context.run.tags.get(SCORING_TAG))
         with clean_failures():
-            snapshot = monitor.pull(source, context.partition_key, context.run.run_id)
+            snapshot = pull_source(monitor, source, context.partition_key, context.run.run_id)
         return dg.MaterializeResult(
             metadata={"dagster/partition_row_count": snapshot.digest.rows, "snapshot": snapshot.name}
         )

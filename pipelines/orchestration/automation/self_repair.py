@@ -17,7 +17,7 @@ from pipelines.orchestration.automation.source_check import SourceCheck
 from pipelines.orchestration.execution.job import MONTHLY_JOB, REASON_TAG, Job
 from pipelines.orchestration.internals import tick_is_owed
 from pipelines.orchestration.namespace import Namespace
-from pipelines.runs.diagnosis import Diagnosis, diagnose
+from pipelines.runs.repair import Diagnosis, diagnose
 from pipelines.settings.settling import last_settled_month, settled_months, settles_at
 from scoring.schema.rules import parse_duration
 

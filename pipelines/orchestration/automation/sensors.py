@@ -9,7 +9,7 @@ from pipelines.orchestration.assets.watch import is_watch_run
 from pipelines.orchestration.execution.failures import first_failure
 from pipelines.orchestration.execution.job import TOLD_TAG, notify_choice
 from pipelines.orchestration.namespace import Namespace
-from pipelines.runs.guard import report_killed_runs
+from pipelines.runs.failed_runs import report_killed_runs
 from pipelines.runs.watching import last_settled_day, note_failed_watch
 from pipelines.store.watches import watched_days
 

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 import dagster as dg
 
 from pipelines.orchestration.namespace import Namespace
-from pipelines.runs.diagnosis import Diagnosis, diagnose
+from pipelines.runs.repair import Diagnosis, diagnose
 
 _ANSWER_TAG = "bandwatch/diagnosis"
 

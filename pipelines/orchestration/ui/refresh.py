@@ -8,6 +8,7 @@ from pipelines.orchestration.execution.job import MORE_FOLLOW_TAG
 from pipelines.orchestration.namespace import Namespace
 from pipelines.orchestration.ui.metadata import summary_metadata, trend_metadata
 from pipelines.pages.copies import overtaken_months
+from pipelines.runs.reports import refresh_reports
 
 _WAITING = [dg.DagsterRunStatus.QUEUED, dg.DagsterRunStatus.NOT_STARTED]
 
@@ -31,4 +32,4 @@ def refresh_later_months(
             yield dg.AssetMaterialization(
                 names.key("trends"), partition=month, metadata=trend_metadata(review)
             )
-    names.monitor.refresh_reports()
+    refresh_reports(names.monitor)

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from pipelines.runs.monitor import Monitor
+from pipelines.runs.month import run_month
 from pipelines.settings.file import load_settings
 from scoring import score_bands, score_probabilities
 from tests.inputs.files.helpers import SAMPLE_OPTIONS, SAMPLES, read, write
@@ -67,7 +68,7 @@ def three_ways(bandwatch, rows, timezone="UTC"):
     from_frames = score_bands(rows, timezone=timezone)["scorecards"]
     [month] = from_frames["month"]
     monitor = Monitor(load_settings(None, {}))
-    monitor.run(month, notify=False)
+    run_month(monitor, month, notify=False)
     from_file = pd.DataFrame(json.loads(bandwatch("score", "rows.parquet", "--format=json").stdout))
     answers = (from_frames, from_file, monitor.store.read("scorecards"))
     return [tuple(cards.loc[0, ["periods", "covered"]]) for cards in answers]

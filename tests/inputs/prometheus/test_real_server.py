@@ -14,6 +14,7 @@ from pipelines.common.errors import BandwatchError, TransientError
 from pipelines.inputs.prometheus import reader
 from pipelines.inputs.reader import ExpiredError
 from pipelines.runs.monitor import Monitor
+from pipelines.runs.month import run_month
 from pipelines.settings.file import load_settings
 from scoring.schema.sources import DEMAND
 from tests.alerts.deployment import Deployment, write_settings
@@ -142,7 +143,7 @@ def test_the_documented_set_up_passes_doctor_and_groups_by_a_label(url, bandwatc
     assert "1,490 of 1,490 (100%)" in checks
     assert "retention" in bandwatch("doctor", "--month", "2023-09", status=1).stdout
 
-    Monitor(load_settings()).run("2023-10")
+    run_month(Monitor(load_settings()), "2023-10")
     teams = scorecards(bandwatch, "show", "scorecards", "--by", "team")
     assert dict(zip(teams["group"], teams["covered"], strict=True)) == {"shop": covered, "storage": 0}
 

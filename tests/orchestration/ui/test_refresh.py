@@ -3,6 +3,7 @@ import pytest
 
 from pipelines.common.months import add_months
 from pipelines.orchestration.ui import refresh
+from pipelines.runs.reports import report_path
 from tests.alerts.deployment import BAD, BEFORE, LAST, Deployment, load
 
 pytestmark = pytest.mark.slow
@@ -17,7 +18,7 @@ def test_a_backfill_brings_the_later_month_up_to_date_once(bandwatch, monkeypatc
     bandwatch("run", "--from", first, "--to", BEFORE)
 
     assert refreshed.count(LAST) == 1
-    assert "overconfident for 3 months" in Deployment().monitor.report_path(LAST).read_text()
+    assert "overconfident for 3 months" in report_path(Deployment().settings, LAST).read_text()
     with dg.DagsterInstance.from_config(".bandwatch/dagster") as instance:
         wanted = dg.AssetRecordsFilter(dg.AssetKey("trends"), asset_partitions=[LAST])
         [trends] = instance.fetch_materializations(wanted, 1).records

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 from pipelines.runs.monitor import Monitor
+from pipelines.runs.month import run_month
 from scoring.schema.conversion import source_table
 from scoring.schema.sources import DEMAND
 from tests.inputs.warehouse.databases import BANDS_HEADER, Database
@@ -78,5 +79,5 @@ def test_a_nul_in_a_name_in_the_warehouse_costs_one_row():
     )
     warehouse.run("UPDATE forecast_bands SET series = 'cpu' || char(0) || 'x' WHERE period > '2025-03-03'")
     monitor = Monitor(warehouse.settings)
-    monitor.run("2025-03", notify=False)
+    run_month(monitor, "2025-03", notify=False)
     assert monitor.store.read("rows").set_index("reason")["count"].to_dict() == {"invalid": 1, "scored": 1}

@@ -90,7 +90,7 @@ def _recheck(monitor: Monitor, month: str) -> Diagnosis:
             raise DamagedMonthError(month)
         return Diagnosis("run", "its stored results are damaged", f"{revision['revision']}:damaged")
     try:
-        fingerprint = current_fingerprint(monitor.scoring_by(revision["settings"]), month)
+        fingerprint = current_fingerprint(monitor.with_rules(revision["settings"]), month)
     except ExpiredError:
         fingerprint = None
     state, why_left = f"{revision['revision']}:{fingerprint}", f"{month} is unchanged."

@@ -1,0 +1,158 @@
+"""A month's run: pull, plan, tally, publish, send the alerts, write the report.
+
+`run_month` shows the order. Each of Dagster's steps calls one of these stages, so that it can be retried
+alone, or run on another machine.
+"""
+
+import dataclasses
+import logging
+import uuid
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from functools import partial
+
+from pipelines.alerts.monthly import alert_on_month
+from pipelines.alerts.tracker import notify_as_of
+from pipelines.common import clock
+from pipelines.common.errors import BandwatchError
+from pipelines.common.months import month_bounds
+from pipelines.common.redaction import redact
+from pipelines.inputs.reader import ExpiredError
+from pipelines.inputs.snapshots.batches import Batch, Plan, finish_month, release_memory, tally_batches
+from pipelines.inputs.snapshots.snapshot import Snapshot, find_snapshot, write_snapshot
+from pipelines.runs.monitor import Monitor
+from pipelines.runs.reports import refresh_reports, write_report
+from pipelines.settings.first_month import note_month
+from pipelines.store.corrections import has_corrections, keep_corrections, keep_costs
+from pipelines.store.keeping import Attempt, Kept, keep_or_admit
+from pipelines.store.lost_rows import settled_events
+from pipelines.store.store import Published
+from scoring.bands.optional import Warn
+from scoring.bands.tally import Tally
+from scoring.schema.rules import Rules
+from scoring.schema.sources import DEMAND, OUTCOMES, PROBABILITIES, SOURCES, Source
+from scoring.schema.tables import Tables
+
+_log = logging.getLogger(__name__)
+
+
+def run_month(monitor: Monitor, month: str, notify: bool | None = None) -> Published | Kept:
+    """Run every stage in this process. Without `notify`, only the last complete month notifies."""
+    notify = notify_as_of(monitor.settings, month, notify, clock.now())
+    outcome = score_month(monitor, month, notify)
+    try:
+        send_alerts(monitor, month, notify)
+    finally:
+        # A dead channel must not hold the report back.
+        write_report(monitor, month)
+        refresh_reports(monitor)
+    return outcome
+
+
+def score_month(
+    monitor: Monitor, month: str, notify: bool | None = None, replace: bool = False
+) -> Published | Kept:
+    """Run the stages up to publishing. Nothing is sent."""
+    plan = plan_month(monitor, month, str(uuid.uuid4()))
+    return publish_month(monitor, plan, [tally_month(monitor, plan)], notify, replace=replace)
+
+
+def pull_source(monitor: Monitor, source: Source, month: str, run_id: str) -> Snapshot:
+    """Copy a source's rows for the month into a snapshot, which the later stages read."""
+    try:
+        return write_snapshot(monitor.snapshots, source, month, run_id, monitor.read_month(source, month))
+    except ExpiredError:
+        if month not in monitor.store.months():
+            raise
+        # Publishing will find that the rows are gone, and keep the stored month.
+        return write_snapshot(monitor.snapshots, source, month, run_id, [])
+
+
+def plan_month(monitor: Monitor, month: str, run_id: str, is_repair: bool = False) -> Plan:
+    """Fix the rows, rules and labels to score by, pulling any source that the run has not pulled yet."""
+    labels = monitor.labels(month)
+    # A repair must not let a reorganisation rewrite the past.
+    if is_repair and month < max(monitor.store.months(), default=""):
+        labels = labels.keeping(monitor.store.read("labels", [month]))
+    snapshots = {
+        name: find_snapshot(monitor.snapshots, source, month, run_id)
+        or pull_source(monitor, source, month, run_id)
+        for name, source in SOURCES.items()
+    }
+    return Plan(month, snapshots, monitor.settings.timezone, monitor.settings.scoring, labels)
+
+
+def tally_month(
+    monitor: Monitor, plan: Plan, batches: Sequence[Batch] | None = None, warn: Warn = _log.warning
+) -> Tally:
+    """Tally some of the month's batches, or all of them."""
+    batches = batches or plan.batches(monitor.settings.execution.batch_rows)
+    return tally_batches(monitor.snapshots, plan, batches, warn)
+
+
+def publish_month(
+    monitor: Monitor,
+    plan: Plan,
+    tallies: Iterable[Tally],
+    notify: bool | None = None,
+    warn: Warn = _log.warning,
+    *,
+    has_options: bool = False,
+    replace: bool = False,
+) -> Published | Kept:
+    """Store the month with its alerts and the deliveries that they owe, all or nothing.
+
+    Unless `replace` is set, a stored month is kept if rows that it scored are gone, and a run is refused if
+    it `has_options` of its own that differ from the stored month's.
+    """
+    store, month = monitor.store, plan.month
+    tables = _result_tables(monitor, plan, tallies, warn)
+    attempt = Attempt(month, plan.fingerprint, plan.rules, plan.timezone, plan.read_at, has_options, replace)
+    # A worker may have no folder of its own to write to.
+    with suppress(BandwatchError):
+        note_month(monitor.settings, month)
+    with monitor.tracker.publishing():
+        with store.database.transaction() as connection:
+            kept = keep_or_admit(connection, attempt, tables, partial(_rescore, monitor, plan))
+        outcome = kept or store.publish(month, tables, plan.fingerprint, plan.rules)
+        del tables
+        release_memory()
+        if not kept:
+            try:
+                store_costs_and_corrections(monitor, month)
+            except Exception as error:
+                # Whatever went wrong, the verdicts and their alerts can do without them.
+                warn(redact(f"The corrections and costs of {month} were not stored: {error!r}"))
+            monitor.tracker.follow_scores(month, notify)
+        try:
+            monitor.snapshots.prune()
+        except BandwatchError as error:
+            warn(str(error))
+    return outcome
+
+
+def store_costs_and_corrections(monitor: Monitor, month: str, unless_stored: bool = False) -> None:
+    with monitor.store.database.one_connection():
+        if not (unless_stored and has_corrections(monitor.store, month)):
+            keep_costs(monitor.store, month, monitor.settings.series)
+        keep_corrections(monitor.store, month)
+
+
+def send_alerts(monitor: Monitor, month: str, notify: bool | None = None, warn: Warn = _log.warning) -> int:
+    """Send what the month's alerts owe, and return how many events that was."""
+    return alert_on_month(monitor.tracker, month, notify, warn, monitor.review)
+
+
+def _result_tables(monitor: Monitor, plan: Plan, tallies: Iterable[Tally], warn: Warn) -> Tables:
+    stated, outcomes = (plan.snapshots[one.name].read(monitor.snapshots) for one in (PROBABILITIES, OUTCOMES))
+    return finish_month(monitor.snapshots, plan, tallies, warn) | {"events": settled_events(stated, outcomes)}
+
+
+def _rescore(monitor: Monitor, plan: Plan, rules: Rules) -> tuple[str, Tables]:
+    """Score the plan's rows by a stored month's rules, without groups, so that the two can be compared."""
+    bounds, snapshots = month_bounds(plan.month, plan.timezone), dict(plan.snapshots)
+    if monitor.settings.prometheus or rules.demand_bounds(*bounds) != plan.rules.demand_bounds(*bounds):
+        other = monitor.with_rules(rules.model_dump_json())
+        snapshots[DEMAND.name] = pull_source(other, DEMAND, plan.month, str(uuid.uuid4()))
+    plan = dataclasses.replace(plan, snapshots=snapshots, rules=rules.model_copy(update={"group_by": ()}))
+    return plan.fingerprint, _result_tables(monitor, plan, [tally_month(monitor, plan)], _log.warning)
