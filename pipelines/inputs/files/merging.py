@@ -1,7 +1,7 @@
 """Put the tables' rows together. A later file's rows replace earlier ones, but only if they are the same."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,8 @@ import pyarrow as pa
 from pipelines.common.errors import BandwatchError, UsageError
 from pipelines.common.wording import listed
 from pipelines.inputs.files.cells.table import Table, name_key, quoted
-from pipelines.inputs.files.cells.text import looks_like_times, matching, trimmed, value_texts
+from pipelines.inputs.files.cells.text import fullmatch, looks_like_times, trimmed, value_texts
+from pipelines.inputs.files.rows.parsed_columns import ROW, ParsedColumns
 from scoring.schema.levels import complete_levels
 from scoring.schema.sources import BANDS, SOURCES, Source
 
@@ -25,23 +26,42 @@ class Part:
     """One table's rows of one source.
 
     Attributes:
+        position: The table's place among all that were read.
         spare: For each row, the unused columns that might tell it from another.
         series: The columns that name its series or event.
-        subject: What it is about, where only its file's name says so.
+        target: What it is about, where only its file's name says so.
     """
 
+    source: Source
     label: str
+    position: int
     rows: pa.Table
-    spare: dict[str, pa.Array] = field(default_factory=dict)
-    series: tuple[str, ...] = ()
-    subject: str | None = None
+    spare: dict[str, pa.Array]
+    series: list[str]
+    target: str | None = None
 
 
-def possible_key(table: Table, column: str) -> pa.DictionaryArray | None:
+def make_parts(
+    found: dict[str, pa.Table], parsed: ParsedColumns, unused: list[str], position: int
+) -> list[Part]:
+    """A part for each source that a table has rows of."""
+    keys = {column: key for column in unused if (key := _possible_key(parsed.table, column)) is not None}
+    series, parts = parsed.columns.get("series") or parsed.columns.get("event", []), []
+    for name, rows in found.items():
+        # A truth beside forecasts stands for several of the table's rows, and so has no `ROW`.
+        spare = {
+            c: key.take(rows[ROW].combine_chunks()) for c, key in keys.items() if ROW in rows.column_names
+        }
+        own = rows.select(list(SOURCES[name].columns))
+        parts.append(Part(SOURCES[name], parsed.table.label, position, own, spare, series))
+    return parts
+
+
+def _possible_key(table: Table, column: str) -> pa.DictionaryArray | None:
     """The column as text, unless it holds measurements, remarks or nothing that could name a row."""
     try:
         sample = value_texts(table.head(1000).column(column)).drop_null()
-        if _REMARKS.fullmatch(name_key(column)) or matching(sample, r"-?\d*[.,]\d*[1-9]\d*(e.*)?").any():
+        if _REMARKS.fullmatch(name_key(column)) or fullmatch(sample, r"-?\d*[.,]\d*[1-9]\d*(e.*)?").any():
             return None
         cells, rows = table.distinct(column)
         return trimmed(cells).fill_null("").dictionary_encode().take(rows)
@@ -73,7 +93,7 @@ def _differing(shared: pd.DataFrame, parts: list[Part], column: str) -> pd.DataF
     differing = known[known.groupby("key")["value"].transform("nunique") > 1].dropna()
     names = pa.array(differing["value"].unique().astype(str), pa.string())
     # Whole numbers that hardly repeat are counts of something, and do not name it.
-    is_count = matching(names, r"[-\d.,]*").all() and len(names) > max(len(differing) / 2, 2)
+    is_count = fullmatch(names, r"[-\d.,]*").all() and len(names) > max(len(differing) / 2, 2)
     return differing[:0] if is_count else differing
 
 
@@ -102,14 +122,13 @@ def _check_spare_columns(source: Source, shared: pd.DataFrame, parts: list[Part]
     elif _OF_AGENTS.search(column) and "agent" in source.columns:
         way = f"agent={column}"
     else:
-        way = (
-            f"{'series' if 'series' in source.columns else 'event'}={'+'.join([*involved[0].series, column])}"
-        )
+        name = "series" if "series" in source.columns else "event"
+        way = f"{name}={'+'.join([*involved[0].series, column])}"
     message = (
         f"{len(rows):,} {NOUNS[source.name]} in {listed([part.label for part in involved], 2)} differ from "
         f"another in {column!r}, which is not used: {quoted(values, 4)}. Keep them apart with "
-        f"--map {_typed(way)}, pick one with --where {_typed(f'{column}={values[-1]}')}, or give "
-        f"--ignore {_typed(column)} if they are the same."
+        f"--map {_shell_word(way)}, pick one with --where {_shell_word(f'{column}={values[-1]}')}, or give "
+        f"--ignore {_shell_word(column)} if they are the same."
     )
     # Within a file they are counted as conflicting. And a later export is meant to replace an earlier one.
     replaces = (rows.groupby("key")["part"].nunique() > 1).any()
@@ -122,12 +141,13 @@ def _check_spare_columns(source: Source, shared: pd.DataFrame, parts: list[Part]
     return [message]
 
 
-def _typed(argument: str) -> str:
+def _shell_word(argument: str) -> str:
     return argument if re.fullmatch(r"[\w=+./:-]+", argument) else f'"{argument[:80]}"'
 
 
 def merge(source: Source, parts: list[Part]) -> tuple[pd.DataFrame, list[str]]:
     """One frame, and what to tell the user about it. Rows that share a key within one table all stay."""
+    parts = sorted(parts, key=lambda part: part.position)
     rows = pa.concat_tables(part.rows for part in parts).to_pandas(split_blocks=True, use_threads=False)
     if (len(parts) == 1 and not parts[0].spare) or (shared := _shared_keys(source, rows, parts)).empty:
         return rows, []
@@ -136,7 +156,7 @@ def merge(source: Source, parts: list[Part]) -> tuple[pd.DataFrame, list[str]]:
     replaced = shared[shared["part"] < shared["last"]]
     pairs = [(parts[a], parts[b]) for a, b in replaced[["part", "last"]].drop_duplicates().to_numpy()]
     for earlier, later in pairs:
-        if earlier.subject and later.subject and earlier.subject != later.subject:
+        if earlier.target and later.target and earlier.target != later.target:
             raise UsageError(
                 f"{earlier.label} and {later.label} have {NOUNS[source.name]} for the same periods, and "
                 "do not say of which target. Give the right one by name, in place of their folder."

@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from pipelines.common.errors import BandwatchError, UsageError
 from pipelines.inputs.files.cells.table import TIME_INDEX, Table, is_unnamed
-from pipelines.inputs.files.cells.text import looks_like_times, matching, value_texts
+from pipelines.inputs.files.cells.text import fullmatch, looks_like_times, value_texts
 from pipelines.inputs.files.filetypes import FILE_TYPES
 from pipelines.inputs.files.filetypes.base import File, FileType
 from pipelines.inputs.files.limits import check_bytes
@@ -69,7 +69,7 @@ def _with_names(table: Table, options: ReadingOptions) -> Table:
                 cells = table.head(100).column(name)
                 if looks_like_times(cells) and TIME_INDEX not in names:
                     names[place] = TIME_INDEX
-                elif not name.isalpha() and matching(value_texts(cells), r".*\pL.*").any():
+                elif not name.isalpha() and fullmatch(value_texts(cells), r".*\pL.*").any():
                     names[place] = f"column {place + 1}"
     return replace(table, cells=table.cells.rename_columns(names))
 

@@ -105,6 +105,8 @@ def test_an_epoch_time_in_a_column_of_floats_is_whole():
         "soon",
         "15:30",
         "26-Mar",
+        "45 Mar",
+        "2026 Sun",
         "2026",
         "2025-W53",
         "2026Q5",

@@ -7,6 +7,7 @@ from functools import lru_cache
 
 ORDERS = ("day-first", "month-first")
 _WEEKDAY = r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*"
+# A list for `strptime`, since dateutil guesses: it reads 0001-01-01 as 2001, and `45 Mar` as March 2045.
 _PLAIN_FORMATS = (
     *("%Y %m %d", "%Y %m", "%Ym%m", "%m %Y"),
     *("%d %b %Y", "%b %d %Y", "%Y %b %d", "%b %Y", "%Y %b", "%d %b %y", "%b %d %y", "%d%b%Y", "%b%Y", "%Y%b"),

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from pipelines.common.errors import BandwatchError, UsageError
 from pipelines.inputs.files.cells.table import Mask, Table, value_type
-from pipelines.inputs.files.cells.text import NO_TEXT, flags, matching, value_texts
+from pipelines.inputs.files.cells.text import NO_TEXT, as_mask, fullmatch, value_texts
 from scoring.schema.conversion import to_numbers
 
 Numbers = NDArray[np.float64]
@@ -34,7 +34,7 @@ def _bare(texts: pa.Array) -> pa.Array:
 
 
 def _fits(texts: pa.Array) -> dict[str, Mask]:
-    return {mark: matching(texts, _pattern(mark)) for mark in _OTHER_MARK}
+    return {mark: fullmatch(texts, _pattern(mark)) for mark in _OTHER_MARK}
 
 
 def _proofs(fits: dict[str, Mask]) -> dict[str, int]:
@@ -66,11 +66,11 @@ class NumberReader:
             texts = pc.replace_substring_regex(texts, f"^(?:{words})$", digit)
         numbers = self._parse(column, _bare(texts), rows)
         if share:
-            return np.where(flags(pc.ends_with(texts, "%")), (numbers / 100).round(15), numbers)[rows]
+            return np.where(as_mask(pc.ends_with(texts, "%")), (numbers / 100).round(15), numbers)[rows]
         return numbers[rows]
 
     def _parse(self, column: str, texts: pa.Array, rows: NDArray[np.int32]) -> Numbers:
-        fits, filled = _fits(texts), flags(texts.is_valid())
+        fits, filled = _fits(texts), as_mask(texts.is_valid())
         self._table.refuse(
             column,
             (filled & ~fits["."] & ~fits[","])[rows],
@@ -99,7 +99,7 @@ class NumberReader:
         """Settled by the column, else by the other columns, else by the kind of file."""
         if proofs:
             return max(proofs, key=proofs.__getitem__)
-        unsettled = matching(texts, _TWO_WAYS)
+        unsettled = fullmatch(texts, _TWO_WAYS)
         if not unsettled.any():
             return "."
         marks = self._marks_elsewhere()

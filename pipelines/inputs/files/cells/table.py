@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from difflib import get_close_matches
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Self
@@ -22,7 +23,7 @@ Mask = NDArray[np.bool_]
 TIME_INDEX = "time index"
 
 
-class NotOurData(BandwatchError):
+class NoDataError(BandwatchError):
     """The file holds no forecasts or actuals. Such a file in a folder is passed over."""
 
 
@@ -36,6 +37,12 @@ def name_key(name: str) -> str:
 def quoted(texts: Iterable[str], most: int = 12) -> str:
     """Some of the user's names or values, for a message."""
     return listed([f"'{short_name(text)}'" for text in texts], most)
+
+
+def no_such_column(option: str, name: str, columns: Sequence[str]) -> str:
+    nearest = get_close_matches(name, columns, n=1)
+    hint = f"Did you mean {nearest[0]!r}?" if nearest else f"The columns are {quoted(columns)}."
+    return f"{option}: there is no column {name!r}. {hint}"
 
 
 def is_unnamed(name: str) -> bool:
@@ -176,10 +183,10 @@ class Table:
         cells = self.cells.select([i for i, other in enumerate(self.cells.column_names) if other != name])
         return replace(self, cells=cells if values is None else cells.append_column(name, values))
 
-    def noting(self, trait: str) -> Self:
+    def with_trait(self, trait: str) -> Self:
         return replace(self, traits=(*self.traits, trait))
 
-    def remarking(self, remark: str) -> Self:
+    def with_remark(self, remark: str) -> Self:
         return replace(self, remarks=(*self.remarks, remark))
 
     def refuse(

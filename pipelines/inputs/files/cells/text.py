@@ -19,13 +19,13 @@ _TIME_LIKE = (
 )
 
 
-def flags(condition: pa.Array) -> Mask:
+def as_mask(condition: pa.Array) -> Mask:
     """A condition as a mask, false where it is unknown."""
     return np.asarray(condition.fill_null(False))
 
 
-def matching(texts: pa.Array, pattern: str) -> Mask:
-    return flags(pc.match_substring_regex(texts, f"^(?:{pattern})$"))
+def fullmatch(texts: pa.Array, pattern: str) -> Mask:
+    return as_mask(pc.match_substring_regex(texts, f"^(?:{pattern})$"))
 
 
 def trimmed(cells: pa.Array) -> pa.Array:
@@ -45,7 +45,7 @@ def value_texts(cells: pa.Array) -> pa.Array:
 
 def looks_like_times(cells: pa.Array) -> bool:
     """Told by the first value. Row numbers do not: they are too small to be years or serial dates."""
-    return bool(matching(value_texts(cells[:100]).drop_null()[:1], _TIME_LIKE).any())
+    return bool(fullmatch(value_texts(cells[:100]).drop_null()[:1], _TIME_LIKE).any())
 
 
 def _unescaped(names: pa.Array) -> pa.Array:
@@ -65,6 +65,6 @@ def read_names(table: Table, column: str) -> pa.Array:
     except pa.ArrowException:
         raise BandwatchError(f"{table.label}: column {column!r} does not hold text.") from None
     names = pc.replace_substring(names, "\u00a0", " ")
-    has_nul = flags(pc.match_substring(names, "\0"))
+    has_nul = as_mask(pc.match_substring(names, "\0"))
     table.refuse(column, has_nul[rows], "holds a NUL character. Remove it.")
     return (_unescaped(names) if table.may_escape_formulas else names).take(rows)

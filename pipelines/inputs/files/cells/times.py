@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from pipelines.common.errors import BandwatchError, UsageError
 from pipelines.inputs.files.cells.dates import ORDERS, SHORT_MONTH, proven_order, read_day
 from pipelines.inputs.files.cells.table import Mask, Table
-from pipelines.inputs.files.cells.text import NO_TEXT, flags, matching, value_texts
+from pipelines.inputs.files.cells.text import NO_TEXT, as_mask, fullmatch, value_texts
 from pipelines.inputs.files.options import ReadingOptions
 from scoring.schema.conversion import clock_readings
 from scoring.schema.sources import ARROW_TYPES
@@ -22,6 +22,7 @@ from scoring.schema.sources import ARROW_TYPES
 Times = NDArray[np.datetime64]
 _MICROSECONDS = "datetime64[us]"
 _EARLIEST, _LATEST = np.datetime64("1900-01-01"), np.datetime64("2200-01-01")
+# Days repeat, so each is read once. Times of day may all differ, so Arrow splits those.
 _SPELLING = (
     r"^(?P<day>.*?)"
     r"(?:(?:t|,? +|_)(?P<hour>[01]?\d|2[0-4]):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d(?:[.,]\d+)?))?"
@@ -58,10 +59,10 @@ def _time_of_day(parts: pa.StructArray) -> tuple[NDArray[np.timedelta64], Mask]:
         _floats(parts.field(name)) for name in ("hour", "minute", "second", "zone_hour", "zone_minute")
     )
     half, sign = parts.field("half"), parts.field("sign")
-    hour = np.where(matching(half, "[ap]"), hour % 12 + 12 * matching(half, "p"), hour)
-    offset = np.where(matching(sign, "-"), -1, 1) * (zone_hour * 60 + zone_minute)
+    hour = np.where(fullmatch(half, "[ap]"), hour % 12 + 12 * fullmatch(half, "p"), hour)
+    offset = np.where(fullmatch(sign, "-"), -1, 1) * (zone_hour * 60 + zone_minute)
     microseconds = ((hour * 60 + minute - offset) * 60 + second) * 1e6
-    zoned = matching(sign, ".") | matching(parts.field("utc"), ".+")
+    zoned = fullmatch(sign, ".") | fullmatch(parts.field("utc"), ".+")
     return microseconds.round().astype("timedelta64[us]"), zoned
 
 
@@ -79,14 +80,14 @@ class TimeReader:
         cells, rows = self._table.distinct(column)
         if pa.types.is_timestamp(cells.type):
             times = np.asarray(cells).astype(_MICROSECONDS)
-            zoned, filled = np.full(len(cells), cells.type.tz is not None), flags(cells.is_valid())
+            zoned, filled = np.full(len(cells), cells.type.tz is not None), as_mask(cells.is_valid())
         else:
             texts = value_texts(cells)
             times, zoned = self._from_texts(column, texts, rows)
-            filled = flags(texts.is_valid())
+            filled = as_mask(texts.is_valid())
             if pa.types.is_string(cells.type):
                 problem = "has lost digits in a spreadsheet. Export the file again."
-                self._table.refuse(column, matching(texts, _CUT_SHORT)[rows], problem)
+                self._table.refuse(column, fullmatch(texts, _CUT_SHORT)[rows], problem)
         problem = "is not a date or time. Write it like 2026-03-04 or 2026-03-04T15:00:00+01:00."
         self._table.refuse(column, (filled & np.isnat(times))[rows], problem)
         problem = "is outside the years 1900 to 2199, which are the limits. Correct it, or remove the row."
@@ -99,11 +100,11 @@ class TimeReader:
 
     def _from_texts(self, column: str, texts: pa.Array, rows: NDArray[np.int32]) -> tuple[Times, Mask]:
         # Mar-01 to Mar-31 are rather the days of one month than the same month of 31 years.
-        short = matching(texts, SHORT_MONTH)
+        short = fullmatch(texts, SHORT_MONTH)
         labels = texts.filter(short).to_pylist()
         if len({label[-2:] for label in labels}) > len({label[:3] for label in labels}):
             self._table.refuse(column, short[rows], "could be a day or a month. Write the year in full.")
-        is_number = matching(texts, _NUMBER) & ~matching(texts, r"\d\d?\.20\d\d")
+        is_number = fullmatch(texts, _NUMBER) & ~fullmatch(texts, r"\d\d?\.20\d\d")
         parts = _split(pc.if_else(is_number, "", texts.fill_null("")))
         clock, zoned = _time_of_day(parts)
         days = pc.dictionary_encode(parts.field("day"))
@@ -142,7 +143,7 @@ class TimeReader:
         # 2026 is a year among years. Among dates it is one that was cut short.
         if alone and ((numbers >= 1800) & (numbers < 3000) & (numbers % 1 == 0)).all():
             return (numbers - 1970).astype("int64").astype("M8[Y]").astype(_MICROSECONDS), zoned
-        if digits in _PACKED_DIGITS and matching(texts, rf"(?:199|20\d)\d{{{digits - 3}}}(?:\.0)?").all():
+        if digits in _PACKED_DIGITS and fullmatch(texts, rf"(?:199|20\d)\d{{{digits - 3}}}(?:\.0)?").all():
             whole = numbers.astype("int64").astype(str)
             packed = pd.to_datetime(whole, format=_PACKED_DIGITS[digits], errors="coerce")
             return packed.to_numpy(_MICROSECONDS, copy=True), zoned

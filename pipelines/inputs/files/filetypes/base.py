@@ -21,14 +21,14 @@ class File:
     """An open file, unpacked.
 
     Attributes:
-        needed: Which of some names would be read, if they were the header. None, if they are no header.
+        columns_needed: Which of some names would be read, as a header. None of them, if they are not one.
     """
 
     path: Path
     stream: BufferedReader | GzipFile
     max_bytes: int
     options: ReadingOptions
-    needed: Callable[[Sequence[str]], set[str]]
+    columns_needed: Callable[[Sequence[str]], set[str]]
 
     def read_rest(self) -> bytes:
         data = self.stream.read(self.max_bytes + 1)

@@ -14,7 +14,7 @@ import pyarrow.csv
 from numpy.typing import NDArray
 
 from pipelines.common.errors import BandwatchError
-from pipelines.inputs.files.cells.table import NotOurData, Table
+from pipelines.inputs.files.cells.table import NoDataError, Table
 from pipelines.inputs.files.filetypes.base import File, FileType
 from pipelines.inputs.files.filetypes.headers import HEADER_SEARCH_ROWS, filled_cells, find_header
 from pipelines.inputs.files.limits import MAX_FILE_BYTES, MEGABYTE
@@ -155,7 +155,7 @@ def read(file: File) -> list[Table]:
     blocks = _blocks(file, encodings)
     head = next(blocks, b"")
     if not re.search(rb"[^\s,;]", head):
-        raise NotOurData(f"{file.path} is empty.")
+        raise NoDataError(f"{file.path} is empty.")
     dialect, is_known = _find_dialect(file, head[:MEGABYTE])
     body = head[sum(len(line.encode()) for line in islice(_lines(head), dialect.header_end)) :]
     parts, line = [_any_rows(file, b"", dialect, 0)], dialect.header_end + 1

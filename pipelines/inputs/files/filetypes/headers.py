@@ -29,7 +29,7 @@ def _is_header(file: File, names: Row, below: Sequence[Row]) -> bool:
         TIME_INDEX if is_unnamed(name) and _is_time(first.get(i, "")) else name
         for i, name in enumerate(names)
     ]
-    return bool(file.needed(named) or (named != names and file.needed(names)))
+    return bool(file.columns_needed(named) or (named != names and file.columns_needed(names)))
 
 
 def _levels(rows: Sequence[Row], index: list[int]) -> tuple[list[list[str]], list[str] | None, int]:

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.json
 
 from pipelines.common.errors import BandwatchError
-from pipelines.inputs.files.cells.table import TIME_INDEX, NotOurData, Table
+from pipelines.inputs.files.cells.table import TIME_INDEX, NoDataError, Table
 from pipelines.inputs.files.filetypes.base import File, FileType, column_of
 from pipelines.inputs.files.layouts.bound_names import quantile_named
 from pipelines.inputs.files.limits import MEGABYTE, check_grid
@@ -74,12 +74,14 @@ def _inner_records(record: Record) -> list[Any]:
 def _from_records(file: File, records: list[Any]) -> pa.Table:
     for number, record in enumerate(records, 1):
         if not isinstance(record, dict):
-            error = NotOurData if number == 1 else BandwatchError
+            error = NoDataError if number == 1 else BandwatchError
             raise error(f"{file.path}, record {number}: this is not an object of columns and values.")
     records = [_flat(record) if dict in map(type, record.values()) else record for record in records]
     names = list(dict.fromkeys(name for record in records for name in record))
     check_grid(file.path, len(records), len(names), sum(map(len, records)), "keys")
-    if not file.needed(names) and (inner := [each for record in records for each in _inner_records(record)]):
+    if not file.columns_needed(names) and (
+        inner := [each for record in records for each in _inner_records(record)]
+    ):
         return _from_records(file, inner)
     return _from_columns({name: [record.get(name) for record in records] for name in names})
 
@@ -134,7 +136,7 @@ def _from_document(file: File, document: Any) -> pa.Table:
         return _from_columns(document)
     if not all(isinstance(value, dict) for value in values):
         return _from_records(file, [document])
-    if not file.needed([TIME_INDEX, *document]) and not file.needed(list(document)):
+    if not file.columns_needed([TIME_INDEX, *document]) and not file.columns_needed(list(document)):
         return _from_records(file, [{"": label} | record for label, record in document.items()])
     labels = list(dict.fromkeys(label for column in values for label in column))
     check_grid(file.path, len(values), len(labels), sum(map(len, values)), "keys")
@@ -146,7 +148,7 @@ def _from_document(file: File, document: Any) -> pa.Table:
 def read(file: File) -> list[Table]:
     data, encoding = file.as_utf8(file.read_rest())
     if not data or data.isspace():
-        raise NotOurData(f"{file.path} is empty.")
+        raise NoDataError(f"{file.path} is empty.")
     try:
         is_lines = _is_json_lines(data)
         cells = _from_lines(file, data) if is_lines else _from_document(file, _parse(file, data))

@@ -50,7 +50,7 @@ def _survey(parquet: "ParquetFile") -> tuple[Counter[str], list[str]]:
 
 def _chosen(file: File, names: list[str], sizes: Counter[str]) -> list[str]:
     plain = dict(zip(names, Header(names).names, strict=True))
-    needed = file.needed(names) or file.needed([TIME_INDEX, *names])
+    needed = file.columns_needed(names) or file.columns_needed([TIME_INDEX, *names])
     chosen = [name for name in sizes if plain[name] in needed or name.startswith("__index")]
     check_bytes(f"{file.path}, unpacked,", sum(sizes[name] for name in chosen), 2 * MAX_FILE_BYTES)
     room = _SPARE_BYTES

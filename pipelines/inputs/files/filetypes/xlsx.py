@@ -11,7 +11,7 @@ from typing import Any
 import pyarrow as pa
 
 from pipelines.common.errors import BandwatchError, UsageError
-from pipelines.inputs.files.cells.table import NotOurData, Table, quoted
+from pipelines.inputs.files.cells.table import NoDataError, Table, quoted
 from pipelines.inputs.files.filetypes.base import File, FileType, column_of
 from pipelines.inputs.files.filetypes.headers import HEADER_SEARCH_ROWS, filled_cells, find_header
 from pipelines.inputs.files.limits import MEGABYTE, check_bytes, check_cells
@@ -100,7 +100,7 @@ def read(file: File) -> list[Table]:
         ) from None
     tables = [_table(file, title, rows) for title, rows in sheets.items() if rows]
     if not tables:
-        raise NotOurData(f"{file.path} is empty.")
+        raise NoDataError(f"{file.path} is empty.")
     return tables
 
 

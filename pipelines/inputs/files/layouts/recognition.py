@@ -5,10 +5,9 @@ from dataclasses import dataclass
 
 from pipelines.inputs.files.cells.table import TIME_INDEX, Header
 from pipelines.inputs.files.layouts.bound_names import MEDIAN, Bounds, find_bounds
-from pipelines.inputs.files.layouts.layout import Layout
-from pipelines.inputs.files.layouts.tools import BOUND_COLUMNS, CANONICAL, LAYOUTS
+from pipelines.inputs.files.layouts.layout import COLUMN_TYPES, HELPER_COLUMNS, Columns, Layout
+from pipelines.inputs.files.layouts.tools import CANONICAL, LAYOUTS
 from pipelines.inputs.files.options import ReadingOptions
-from pipelines.inputs.files.rows.parsed_columns import KINDS, SHAPES, Columns
 
 _VALUES = {"low", "high", "actual", "probability", "outcome"}
 # Where nothing else names the period: the one column of the first group that the table has any of.
@@ -33,7 +32,11 @@ def mapped_columns(header: Header, name: str, wanted: str) -> list[str]:
     if column := header.find(wanted or TIME_INDEX):
         return [column]
     parts = [header.find(part.strip()) for part in wanted.split("+")]
-    return list(filter(None, parts)) if (KINDS[name] != "number" or name == "actual") and all(parts) else []
+    return (
+        list(filter(None, parts))
+        if (COLUMN_TYPES[name] != "number" or name == "actual") and all(parts)
+        else []
+    )
 
 
 @dataclass(frozen=True)
@@ -54,24 +57,33 @@ class Match:
     def has_period(self) -> bool:
         return bool(self.columns.keys() & {"period", "horizon"})
 
+    @property
+    def is_readable(self) -> bool:
+        """Outcomes have no period, so Bandwatch's own columns are read without one, to say what they lack."""
+        return self.has_period or self.layout is CANONICAL
+
 
 def _find_columns(layout: Layout, header: Header, mapped: Columns) -> Columns:
     """`--map` comes first, then the layout's name for a column, then the canonical one."""
     aliases = layout.aliases_in(header)
     # `--map point=actual` says that this column is not the actual.
-    taken = {column for name, columns in mapped.items() if KINDS[name] == "number" for column in columns}
-    names = [name for name in KINDS if name not in SHAPES or name in aliases]
+    taken = {
+        column for name, columns in mapped.items() if COLUMN_TYPES[name] == "number" for column in columns
+    }
+    names = [name for name in COLUMN_TYPES if name not in HELPER_COLUMNS or name in aliases]
     found = {name: header.find(*aliases.get(name, ()), name) for name in names}
     columns = {name: [column] for name, column in found.items() if column and column not in taken} | mapped
-    if not columns.keys() & {"period", "horizon"}:
-        used = {column for each in columns.values() for column in each}
-        groups = ([c for c in map(header.find, group) if c and c not in used] for group in _TIMES)
-        horizon = "issued_at" in columns and not header.find(*_TIMES[0]) and header.find("horizon")
-        if horizon:
-            columns["horizon"] = [horizon]
-        elif len(times := next(filter(None, groups), [])) == 1:
-            columns["period"] = times
-    return columns
+    return columns if columns.keys() & {"period", "horizon"} else columns | _guess_period(header, columns)
+
+
+def _guess_period(header: Header, columns: Columns) -> Columns:
+    """The column that gives the period where nothing names one, if only one can."""
+    if "issued_at" in columns and not header.find(*_TIMES[0]) and (horizon := header.find("horizon")):
+        return {"horizon": [horizon]}
+    used = {column for each in columns.values() for column in each}
+    groups = ([c for c in map(header.find, group) if c and c not in used] for group in _TIMES)
+    times = next(filter(None, groups), [])
+    return {"period": times} if len(times) == 1 else {}
 
 
 def apply_layout(layout: Layout, header: Header, options: ReadingOptions) -> Match:
@@ -102,12 +114,12 @@ def _could_be_statistics(bounds: list[Bounds], layout: Layout, actual_is_mapped:
     first, *others = bounds
     if actual_is_mapped and not others and min(first.quantiles, default=0) >= MEDIAN:
         return True
-    if layout is not BOUND_COLUMNS or any(each.is_certain for each in bounds):
+    if not layout.may_be_statistics or any(each.is_certain for each in bounds):
         return False
     return actual_is_mapped or (not others and (names_something(first.owner) or not first.has_levels))
 
 
-def find_match(header: Header, options: ReadingOptions) -> Match | None:
+def recognise_layout(header: Header, options: ReadingOptions) -> Match | None:
     """The first layout that fits and finds a period. Failing that, one that lacks nothing else."""
     header, fitting = header.without(options.ignore), []
     for layout in LAYOUTS:
@@ -119,8 +131,3 @@ def find_match(header: Header, options: ReadingOptions) -> Match | None:
                 fitting.append(match)
     match = apply_layout(CANONICAL, header, options)
     return match if len(match.columns) > 1 and match.columns.keys() & _VALUES else next(iter(fitting), None)
-
-
-def is_readable(match: Match | None) -> bool:
-    """Outcomes have no period, so Bandwatch's own columns are read without one, to say what they lack."""
-    return match is not None and (match.has_period or match.layout is CANONICAL)

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipelines.inputs.files.cells.table import Table, quoted
-from pipelines.inputs.files.cells.text import flags, matching, read_names, trimmed, value_texts
+from pipelines.inputs.files.cells.text import as_mask, fullmatch, read_names, trimmed, value_texts
 
 _HUB_FILE = re.compile(r"\d{4}-\d\d-\d\d-(.+?)(\.gz|\.snappy)?\.[a-z]+(\.gz)?", re.IGNORECASE)
 _INTERVAL = r"^\[ *(?P<lower>[^ ,]+), *(?P<upper>[^ ,]+) *\](?P<level>[\d.]+)$"
@@ -18,8 +18,8 @@ def _of_output_types(table: Table, types: str) -> Table:
     column = table.header.find("output_type", "type")
     if not column:
         return table
-    wanted = matching(read_names(table, column).fill_null(""), f"(?i){types}")
-    return table if wanted.all() else table.keep(wanted).noting("without other output types")
+    wanted = fullmatch(read_names(table, column).fill_null(""), f"(?i){types}")
+    return table if wanted.all() else table.keep(wanted).with_trait("without other output types")
 
 
 def hub_forecasts(table: Table) -> Table:
@@ -34,7 +34,7 @@ def hub_forecasts(table: Table) -> Table:
         model = named[1]
     else:
         return table
-    return table.with_column("agent", pa.repeat(model, len(table))).noting("agent from the path")
+    return table.with_column("agent", pa.repeat(model, len(table))).with_trait("agent from the path")
 
 
 def hub_truths(table: Table) -> Table:
@@ -49,7 +49,9 @@ def without_failed_series(table: Table) -> Table:
     time = table.header.find("forecast_timestamp", "time_series_timestamp")
     if not status or not time:
         return table
-    failed = flags(read_names(table, status).is_valid()) & flags(value_texts(table.column(time)).is_null())
+    failed = as_mask(read_names(table, status).is_valid()) & as_mask(
+        value_texts(table.column(time)).is_null()
+    )
     if not failed.any():
         return table
     rows = [
@@ -59,7 +61,7 @@ def without_failed_series(table: Table) -> Table:
             strict=True,
         )
     ]
-    return table.keep(~failed).remarking(f"has no forecast for {quoted(rows)}.")
+    return table.keep(~failed).with_remark(f"has no forecast for {quoted(rows)}.")
 
 
 def _variant_as_name(text: str | None) -> str | None:
@@ -88,7 +90,7 @@ def with_intervals_split(table: Table) -> Table:
         sides = pc.extract_regex(cells, _INTERVAL)
         if sides.null_count < len(sides):
             problem = "is not an interval such as [90, 110]80."
-            table.refuse(column, flags(cells.is_valid()) & flags(sides.is_null()), problem)
+            table.refuse(column, as_mask(cells.is_valid()) & as_mask(sides.is_null()), problem)
             for side in ("lower", "upper"):
                 table = table.with_column(f"{column} {side}", pc.struct_field(sides, side))
             table = table.with_column(column, None)

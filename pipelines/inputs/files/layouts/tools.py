@@ -45,23 +45,6 @@ def _excel_names(header: Header) -> Aliases:
 CANONICAL = Layout(
     "canonical", lambda header: header.has("period", "low", "high") or header.has("event", "probability")
 )
-BOUND_COLUMNS = Layout("quantile or interval columns", aliases=_USUAL, needs=("bounds",))
-HUB_TRUTH = Layout(
-    "hubverse truth",
-    lambda header: (
-        bool(header.find("oracle_value", "observation"))
-        or (header.has("location", "value") and not header.find("output_type", "quantile", "type"))
-    ),
-    {
-        "series": ("location",),
-        "period": ("target_end_date", "target_date", "date"),
-        "recorded_at": ("as_of",),
-        "actual": ("oracle_value", "observation", "value"),
-    },
-    prepare=tool_quirks.hub_truths,
-    spare="horizon|output_type|output_type_id|location_name",
-    quantity="target",
-)
 
 # The first that fits is taken. Those that a mere `y` fits come late, so that they hide no bands.
 LAYOUTS = (
@@ -73,7 +56,7 @@ LAYOUTS = (
         needs=("quantile", "value"),
         prepare=tool_quirks.hub_forecasts,
         spare="horizon|output_type|type",
-        quantity="target",
+        target="target",
     ),
     Layout(
         "AWS Cost Explorer",
@@ -148,7 +131,7 @@ LAYOUTS = (
             "actual": ("target",),
         },
         spare="mean|predictions",
-        quantity="target_name",
+        target="target_name",
     ),
     Layout("Nixtla", lambda header: header.has("unique_id", "ds"), _USUAL | {"period": ("ds",)}, ("bounds",)),
     Layout(
@@ -156,7 +139,7 @@ LAYOUTS = (
         lambda header: bool(header.find("yhat", "yhat_upper")),
         _PROPHET | {"low": ("yhat_lower",), "high": ("yhat_upper",)},
         spare=_PROPHET_PARTS,
-        has_fitted_rows=True,
+        fitted_sign="trend",
     ),
     Layout(
         "NeuralProphet",
@@ -164,7 +147,7 @@ LAYOUTS = (
         _PROPHET | {"series": ("series", "ID")},
         needs=("bounds",),
         spare=_PROPHET_PARTS,
-        has_fitted_rows=True,
+        fitted_sign="trend",
     ),
     Layout(
         "a row for each quantile",
@@ -176,13 +159,29 @@ LAYOUTS = (
             "actual": ("actual", "y", "observed", "true_value"),
         },
         needs=("quantile", "value"),
-        quantity="target",
+        target="target",
     ),
-    BOUND_COLUMNS,
+    Layout("quantile or interval columns", aliases=_USUAL, needs=("bounds",), may_be_statistics=True),
     Layout(
         "Prophet's or Nixtla's input",
         lambda header: header.has("ds", "y") or header.has("unique_id", "y"),
         {"series": ("series", "unique_id"), "period": ("ds",), "issued_at": ("cutoff",), "actual": ("y",)},
     ),
-    HUB_TRUTH,
+    Layout(
+        "hubverse truth",
+        lambda header: (
+            bool(header.find("oracle_value", "observation"))
+            or (header.has("location", "value") and not header.find("output_type", "quantile", "type"))
+        ),
+        {
+            "series": ("location",),
+            "period": ("target_end_date", "target_date", "date"),
+            "recorded_at": ("as_of",),
+            "actual": ("oracle_value", "observation", "value"),
+        },
+        prepare=tool_quirks.hub_truths,
+        spare="horizon|output_type|output_type_id|location_name",
+        target="target",
+        has_file_per_target=True,
+    ),
 )

@@ -1,6 +1,6 @@
 """A table's bands: from its columns of quantiles and intervals, or from a row for each quantile."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,11 +13,11 @@ from numpy.typing import NDArray
 from pipelines.common.errors import BandwatchError, UsageError
 from pipelines.inputs.files.cells.numbers import NumberReader, Numbers
 from pipelines.inputs.files.cells.table import Mask, quoted
-from pipelines.inputs.files.cells.text import matching, value_texts
+from pipelines.inputs.files.cells.text import fullmatch, value_texts
 from pipelines.inputs.files.layouts.bound_names import DECIMALS, MEDIAN, Bounds, quantile_named
 from pipelines.inputs.files.layouts.recognition import names_something
 from pipelines.inputs.files.limits import check_grid
-from pipelines.inputs.files.rows.parsed_columns import Fields
+from pipelines.inputs.files.rows.parsed_columns import ParsedColumns
 
 Positions = NDArray[np.intp]
 
@@ -50,10 +50,10 @@ def pair_quantiles(quantiles: Iterable[float]) -> list[tuple[float | None, float
 
 
 def _quantile_bands(
-    fields: Fields, values: Mapping[float, Numbers], stated: Mapping[float, Mask], rows: Positions
+    parsed: ParsedColumns, values: Mapping[float, Numbers], stated: Mapping[float, Mask], rows: Positions
 ) -> list[Piece]:
     """Pair each agent's own quantiles. A band is made for each of `rows` that states one of its sides."""
-    agents = pd.factorize(fields["agent"].take(rows).to_pandas(), use_na_sentinel=False)[0]
+    agents = pd.factorize(parsed["agent"].take(rows).to_pandas(), use_na_sentinel=False)[0]
     offered = np.array([np.bincount(agents, has) > 0 for has in stated.values()]).T
     choices, choice_of = np.unique(offered, axis=0, return_inverse=True)
     pieces = []
@@ -61,8 +61,8 @@ def _quantile_bands(
         levels = [level for level, is_offered in zip(stated, choice, strict=True) if is_offered]
         theirs, pairs = choice_of[agents] == number, pair_quantiles(levels)
         if not pairs:
-            names = fields["agent"].take(rows[theirs]).unique().drop_null().to_pylist()
-            fields.remarks.append(
+            names = parsed["agent"].take(rows[theirs]).unique().drop_null().to_pylist()
+            parsed.remarks.append(
                 f"has only the quantile {levels[0]:g}% for {quoted(names)}, which makes no band."
             )
         for low, high in pairs:
@@ -80,18 +80,18 @@ def _quantile_bands(
     return pieces
 
 
-def _stated_in_columns(fields: Fields, values: Mapping[float, Numbers]) -> dict[float, Mask]:
+def _stated_in_columns(parsed: ParsedColumns, values: Mapping[float, Numbers]) -> dict[float, Mask]:
     """Every row states every quantile, but for one that its agent leaves empty throughout and others fill."""
-    agents = pd.factorize(fields["agent"].to_pandas(), use_na_sentinel=False)[0]
+    agents = pd.factorize(parsed["agent"].to_pandas(), use_na_sentinel=False)[0]
     filled = np.array([np.bincount(agents, ~np.isnan(each)) > 0 for each in values.values()])
     filled |= ~filled.any(axis=0) | ~filled.any(axis=1, keepdims=True)
     return {level: has[agents] for level, has in zip(values, filled, strict=True)}
 
 
-def _owners_role(fields: Fields, every: list[Bounds]) -> str | None:
+def _owners_role(parsed: ParsedColumns, every: list[Bounds]) -> str | None:
     """Whether the `web` of `web_q0.1` names the agent or the series: whichever the table has room for."""
     owners = [bounds.owner for bounds in every if bounds.owner and not bounds.is_model]
-    columns, given = fields.columns, fields.options.given
+    columns, given = parsed.columns, parsed.options.given
     role = "agent" if columns.keys() & {"series", "actual"} or len(owners) < len(every) else "series"
     if len(every) == 1:
         is_wanted = role not in columns and role not in given
@@ -100,90 +100,102 @@ def _owners_role(fields: Fields, every: list[Bounds]) -> str | None:
         role = "agent"
     if owners and (role in columns or (role in given and "series" in columns and "actual" not in columns)):
         raise UsageError(
-            f"{fields.table.label} has bands for {quoted(owners)}, which can name neither its {role} nor "
+            f"{parsed.table.label} has bands for {quoted(owners)}, which can name neither its {role} nor "
             "anything else. Pick one with --map low=COLUMN --map high=COLUMN --target-pct PERCENT."
         )
     return role
 
 
-def from_columns(fields: Fields, every: list[Bounds]) -> list[Piece]:
+def bands_from_columns(parsed: ParsedColumns, every: list[Bounds]) -> list[Piece]:
     """The bands of a table with a column for each quantile, or for each side of each interval."""
-    table, read, role = fields.table, fields.read_numbers, _owners_role(fields, every)
-    pieces = []
+    role, pieces = _owners_role(parsed, every), []
     for bounds in every:
-        values = {level: read(column) for level, column in bounds.quantiles.items()}
+        values = {level: parsed.read_numbers(column) for level, column in bounds.quantiles.items()}
+        # The table's own point forecast cannot be that of several owners.
         shared: dict[str, Any] = {"point": values.get(MEDIAN)} if MEDIAN in values or every[1:] else {}
-        if owner := bounds.owner:
-            point = table.header.find(f"{owner}-median", owner, f"{owner}-mean", f"{owner}-forecast")
-            if point and [point] not in fields.columns.values():
-                shared["point"] = read(point)
-            if names := "agent" if bounds.is_model else role:
-                shared[names] = owner
-                fields.note(f"{names} from the columns' names")
-        for level, sides in bounds.intervals.items():
-            if len(sides) < 2:
-                raise BandwatchError(
-                    f"{table.label} has column {next(iter(sides.values()))!r} but not the band's other side. "
-                    "Export both."
-                )
-            band = {"target_pct": level, "below_pct": None} if level else {}
-            pieces.append(Piece(shared | band | {side: read(column) for side, column in sides.items()}))
-        if not bounds.intervals and not pair_quantiles(values):
+        shared |= _owners_columns(parsed, bounds, role)
+        pieces += [Piece(shared | band) for band in _intervals(parsed, bounds)]
+        if pair_quantiles(values):
+            pieces += _paired_columns(parsed, bounds, values, shared)
+        elif not bounds.intervals:
             problem = (
                 f"has only the quantile {bounds.columns[0]!r}, which makes no band. Export a higher one too."
             )
             if len(every) == 1:
-                raise BandwatchError(f"{table.label} {problem}")
-            fields.remarks.append(problem)
-        if len(table) and pair_quantiles(values):
-            pieces += [
-                Piece(_picked(shared, piece.rows) | piece.values, piece.rows)
-                for piece in _quantile_bands(
-                    fields, values, _stated_in_columns(fields, values), np.arange(len(table))
-                )
-                # Written both as an interval and as two quantiles, it is still one band.
-                if piece.values["below_pct"] is not None or piece.values["target_pct"] not in bounds.intervals
-            ]
+                raise BandwatchError(f"{parsed.table.label} {problem}")
+            parsed.remarks.append(problem)
     return pieces
 
 
-def _picked(values: dict[str, Any], rows: Positions | None) -> dict[str, Any]:
-    return {name: value[rows] if isinstance(value, np.ndarray) else value for name, value in values.items()}
+def _owners_columns(parsed: ParsedColumns, bounds: Bounds, role: str | None) -> dict[str, Any]:
+    """The owner's name as the agent or the series, and its own point forecast."""
+    columns: dict[str, Any] = {}
+    if owner := bounds.owner:
+        point = parsed.table.header.find(f"{owner}-median", owner, f"{owner}-mean", f"{owner}-forecast")
+        if point and [point] not in parsed.columns.values():
+            columns["point"] = parsed.read_numbers(point)
+        if role := "agent" if bounds.is_model else role:
+            columns[role] = owner
+            parsed.note(f"{role} from the columns' names")
+    return columns
 
 
-def _levels(fields: Fields) -> Numbers:
+def _intervals(parsed: ParsedColumns, bounds: Bounds) -> Iterator[dict[str, Any]]:
+    for level, sides in bounds.intervals.items():
+        if len(sides) < 2:
+            raise BandwatchError(
+                f"{parsed.table.label} has column {next(iter(sides.values()))!r} but not the band's other "
+                "side. Export both."
+            )
+        band = {"target_pct": level, "below_pct": None} if level else {}
+        yield band | {side: parsed.read_numbers(column) for side, column in sides.items()}
+
+
+def _paired_columns(
+    parsed: ParsedColumns, bounds: Bounds, values: Mapping[float, Numbers], shared: dict[str, Any]
+) -> Iterator[Piece]:
+    if not len(rows := np.arange(len(parsed.table))):
+        return
+    for piece in _quantile_bands(parsed, values, _stated_in_columns(parsed, values), rows):
+        # Written both as an interval and as two quantiles, it is still one band.
+        if piece.values["below_pct"] is not None or piece.values["target_pct"] not in bounds.intervals:
+            own = {name: v[piece.rows] if isinstance(v, np.ndarray) else v for name, v in shared.items()}
+            yield Piece(own | piece.values, piece.rows)
+
+
+def _levels(parsed: ParsedColumns) -> Numbers:
     """Each row's quantile in percent, be it written 0.1, 10, 10% or p10. NaN for a point forecast."""
-    table, column = fields.table, fields.columns["quantile"][0]
+    table, column = parsed.table, parsed.columns["quantile"][0]
     coded = pc.dictionary_encode(value_texts(table.column(column)).fill_null("point"))
     rows = np.asarray(coded.indices)
     named = [MEDIAN if text == "median" else quantile_named(text) for text in coded.dictionary.to_pylist()]
     levels = np.array(named, float)[rows]
-    plain = np.isnan(levels) & ~matching(coded.dictionary, "point|mean")[rows]
-    shares = NumberReader(table.keep(plain), fields.options.decimal, ()).read(column, share=True)
+    plain = np.isnan(levels) & ~fullmatch(coded.dictionary, "point|mean")[rows]
+    shares = NumberReader(table.keep(plain), parsed.options.decimal, ()).read(column, share=True)
     in_percent = len(shares) and np.median(np.unique(shares)) > 1
     levels[plain] = shares if in_percent else 100 * shares
     table.refuse(column, plain & ~((levels >= 0) & (levels <= 100)), "is not a quantile from 0 to 1.")
     return levels.round(DECIMALS)
 
 
-def from_rows(fields: Fields) -> list[Piece]:
+def bands_from_rows(parsed: ParsedColumns) -> list[Piece]:
     """The bands of a table with a row for each quantile."""
-    levels = _levels(fields)
+    levels = _levels(parsed)
     if len(kept := np.flatnonzero(~np.isnan(levels))) < len(levels):
-        fields.note("without the rows that have no quantile")
+        parsed.note("without the rows that have no quantile")
     if not len(kept):
         return []
-    keys = pa.table({name: fields[name] for name in ("agent", "series", "period", "issued_at")})
+    keys = pa.table({name: parsed[name] for name in ("agent", "series", "period", "issued_at")})
     forecast = keys.take(kept).to_pandas().groupby(keys.column_names, dropna=False, sort=False).ngroup()
     quantiles, quantile = np.unique(levels[kept], return_inverse=True)
     cell = forecast * len(quantiles) + quantile
     # A repeated quantile starts another copy of its forecast, for scoring to count.
     copy, forecast = cell.groupby(cell).cumcount().to_numpy(), forecast.to_numpy()
     _, first, line = np.unique(copy * len(kept) + forecast, return_index=True, return_inverse=True)
-    check_grid(fields.table.label, len(first), len(quantiles), len(kept), "quantiles")
+    check_grid(parsed.table.label, len(first), len(quantiles), len(kept), "quantiles")
     grid, stated = np.full((len(first), len(quantiles)), np.nan), np.zeros((len(first), len(quantiles)), bool)
-    grid[line, quantile] = fields.read_numbers(fields.columns["value"][0])[kept]
+    grid[line, quantile] = parsed.read_numbers(parsed.columns["value"][0])[kept]
     stated[line, quantile] = True
     grid = np.where(stated, grid, grid[forecast[first]])
     values, has = (dict(zip(quantiles.tolist(), each.T, strict=True)) for each in (grid, stated))
-    return _quantile_bands(fields, values, has, kept[first])
+    return _quantile_bands(parsed, values, has, kept[first])

@@ -8,22 +8,23 @@ import pyarrow as pa
 
 from pipelines.inputs.files.cells.table import Header
 from pipelines.inputs.files.cells.text import looks_like_times, read_names
+from pipelines.inputs.files.layouts.layout import COLUMN_TYPES
 from pipelines.inputs.files.layouts.recognition import mapped_columns
 from pipelines.inputs.files.opening import open_tables
 from pipelines.inputs.files.options import ReadingOptions
-from pipelines.inputs.files.rows.parsed_columns import KINDS, Fields
+from pipelines.inputs.files.rows.parsed_columns import ParsedColumns
 from pipelines.inputs.files.rows.selection import without_empty_rows
 
 
-def labels_beside(fields: Fields, columns: Sequence[str]) -> pd.DataFrame:
+def labels_beside(parsed: ParsedColumns, columns: Sequence[str]) -> pd.DataFrame:
     """Each series with its values in `columns`, once for each way that they go together."""
-    fields.used.update(columns)
-    cells = {column.lower(): read_names(fields.table, column) for column in columns}
-    labelled = pa.table({"series": fields["series"], **cells})
+    parsed.used.update(columns)
+    cells = {column.lower(): read_names(parsed.table, column) for column in columns}
+    labelled = pa.table({"series": parsed["series"], **cells})
     return labelled.group_by(labelled.column_names, use_threads=False).aggregate([]).to_pandas()
 
 
-def read_labels(path: Path, options: ReadingOptions) -> pd.DataFrame | None:
+def read_label_file(path: Path, options: ReadingOptions) -> pd.DataFrame | None:
     """The labels, if the file has a row for each series, and nothing that a forecast or an actual has."""
 
     def series_in(header: Header) -> list[str]:
@@ -36,9 +37,9 @@ def read_labels(path: Path, options: ReadingOptions) -> pd.DataFrame | None:
     for table in map(without_empty_rows, open_tables(path, options, needed)):
         series = series_in(table.header)
         columns = [name for name in table.header.named if name not in series]
-        has_values = any(table.header.has(name) for name, kind in KINDS.items() if kind != "text")
+        has_values = any(table.header.has(name) for name, kind in COLUMN_TYPES.items() if kind != "text")
         if series and columns and not has_values:
-            labels = labels_beside(Fields(table, {"series": series}, options), columns)
+            labels = labels_beside(ParsedColumns(table, {"series": series}, options), columns)
             is_timed = any(looks_like_times(table.column(column)) for column in columns)
             if not is_timed and 2 * labels["series"].nunique() >= len(labels) > 0:
                 return labels

@@ -1,5 +1,7 @@
 """A table's columns under their canonical names, parsed."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -8,23 +10,21 @@ import pyarrow.compute as pc
 from pipelines.common.errors import UsageError
 from pipelines.inputs.files.cells.numbers import NumberReader, Numbers
 from pipelines.inputs.files.cells.table import Mask, Table, name_key
-from pipelines.inputs.files.cells.text import flags, read_names, trimmed
+from pipelines.inputs.files.cells.text import as_mask, read_names, trimmed
 from pipelines.inputs.files.cells.times import TimeReader
 from pipelines.inputs.files.layouts.bound_names import DECIMALS
+from pipelines.inputs.files.layouts.layout import COLUMN_TYPES, Columns, Layout
 from pipelines.inputs.files.options import ReadingOptions
 from scoring.schema.conversion import clock_readings
-from scoring.schema.sources import ARROW_TYPES, SOURCES, ColumnType
+from scoring.schema.sources import ARROW_TYPES, SOURCES
 
-# Not columns of any source, but those that its bands or periods may be made from.
-SHAPES: dict[str, ColumnType] = {"quantile": "number", "value": "number", "horizon": "number"}
-KINDS = {name: kind for source in SOURCES.values() for name, kind in source.columns.items()} | SHAPES
-# For each canonical name, the file's column. Several make up one name, joined by a slash, or one time.
-Columns = dict[str, list[str]]
+# Beside a source's own columns: which of the table's rows each came from.
+ROW = "row"
 _IDENTIFYING = {"quantile", *(name for source in SOURCES.values() for name in source.key)}
 _LONGEST_HORIZON = 10_000
 
 
-class Fields:
+class ParsedColumns:
     """`columns` says where in the table each canonical column is. The rest tells what reading them found.
 
     Attributes:
@@ -40,14 +40,13 @@ class Fields:
         self.history = np.zeros(len(table), bool)
         self.remarks = list(table.remarks)
         self._numbers = NumberReader(table, options.decimal, self._columns_of("text"))
-        self._times = TimeReader(table, options, self._columns_of("time"))
         self._notes: set[str] = set()
         self._parsed: dict[str, pa.Array] = {}
 
     @property
     def traits(self) -> list[str]:
         """How the table was read."""
-        return [*self.table.traits, *sorted(self._numbers.traits | self._times.traits | self._notes)]
+        return [*self.table.traits, *sorted(self._numbers.traits | self._notes)]
 
     def note(self, trait: str) -> None:
         self._notes.add(trait)
@@ -60,7 +59,7 @@ class Fields:
             elif name == "period" and "horizon" in self.columns:
                 values = self._periods_from_horizons()
             else:
-                values = pa.nulls(len(self.table), ARROW_TYPES[KINDS[name]])
+                values = pa.nulls(len(self.table), ARROW_TYPES[COLUMN_TYPES[name]])
             if name in self.options.given and values.null_count:
                 values = values.fill_null(self.options.given[name])
                 self.given_and_used.add(name)
@@ -71,28 +70,46 @@ class Fields:
         self.used.add(column)
         return self._numbers.read(column)
 
+    def unused(self, layout: Layout) -> list[str]:
+        """The table's columns that were given no meaning, but for those that its tool always adds."""
+        header = self.table.header
+        known = {*self.used, *map(header.find, [layout.target, *dict(self.options.where)])}
+        return [
+            n for n in header.named if n not in known and not re.fullmatch(layout.spare, n, re.IGNORECASE)
+        ]
+
     def _columns_of(self, kind: str) -> list[str]:
-        return [column for name, columns in self.columns.items() if KINDS[name] == kind for column in columns]
+        return [
+            column
+            for name, columns in self.columns.items()
+            if COLUMN_TYPES[name] == kind
+            for column in columns
+        ]
 
     def _parse(self, name: str) -> pa.Array:
-        column, *more = self.columns[name]
-        if KINDS[name] == "text":
-            parts = [read_names(self.table, part) for part in self.columns[name]]
-            return pc.binary_join_element_wise(*parts, "/") if more else parts[0]
-        if KINDS[name] == "number":
-            numbers = self._numbers.read(column, share=name == "probability", truth=name == "outcome")
-            if name_key(column) == "confidencelevel":
+        columns = self.columns[name]
+        if COLUMN_TYPES[name] == "text":
+            parts = [read_names(self.table, column) for column in columns]
+            return pc.binary_join_element_wise(*parts, "/") if parts[1:] else parts[0]
+        if COLUMN_TYPES[name] == "number":
+            numbers = self._numbers.read(columns[0], share=name == "probability", truth=name == "outcome")
+            # A confidence level is a share or a percentage, whichever tool wrote it.
+            if name_key(columns[0]) == "confidencelevel":
                 numbers = np.where(numbers <= 1, 100 * numbers, numbers).round(DECIMALS)
             return pa.array(numbers, from_pandas=True)
-        reader = self._times
+        times = self._read_times(*columns)
+        if name == "period":
+            self.table.refuse(columns[0], as_mask(times.is_null()), "gives the row no period. Fill it in.")
+        return times
+
+    def _read_times(self, column: str, *more: str) -> pa.Array:
+        table, helping = self.table, self._columns_of("time")
         if more:
-            texts = [trimmed(self.table.column(part)) for part in self.columns[name]]
-            joined = self.table.with_column(column, pc.binary_join_element_wise(*texts, " "))
-            reader = TimeReader(joined, self.options, [column])
+            texts = [trimmed(table.column(part)) for part in (column, *more)]
+            table, helping = table.with_column(column, pc.binary_join_element_wise(*texts, " ")), [column]
+        reader = TimeReader(table, self.options, helping)
         times = reader.read(column, self._is_repeat)
         self._notes |= reader.traits
-        if name == "period":
-            self.table.refuse(column, flags(times.is_null()), "gives the row no period. Fill it in.")
         return times
 
     def _periods_from_horizons(self) -> pa.Array:

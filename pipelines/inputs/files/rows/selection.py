@@ -1,16 +1,15 @@
 """Which of a table's rows are read: those that `--where` picks, and no empty ones, units or totals."""
 
 from collections.abc import Sequence
-from difflib import get_close_matches
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipelines.common.errors import UsageError
-from pipelines.inputs.files.cells.table import Mask, Table, name_key, quoted
-from pipelines.inputs.files.cells.text import flags, read_names, trimmed
-from pipelines.inputs.files.rows.parsed_columns import Columns
+from pipelines.inputs.files.cells.table import Mask, Table, name_key, no_such_column, quoted
+from pipelines.inputs.files.cells.text import as_mask, read_names, trimmed
+from pipelines.inputs.files.layouts.layout import Columns
 from scoring.schema.names import matches
 
 _TOTALS = ("total", "totals", "grand total", "sum")
@@ -19,7 +18,7 @@ _TOTALS = ("total", "totals", "grand total", "sum")
 def _is_blank(cells: pa.Array) -> Mask:
     if pa.types.is_dictionary(cells.type):
         return np.asarray(pa.array(_is_blank(cells.dictionary)).take(cells.indices).fill_null(True))
-    return flags((trimmed(cells) if pa.types.is_string(cells.type) else cells).is_null())
+    return as_mask((trimmed(cells) if pa.types.is_string(cells.type) else cells).is_null())
 
 
 def without_empty_rows(table: Table) -> Table:
@@ -56,14 +55,14 @@ def without_units_and_total(table: Table, columns: Columns) -> Table:
         text in _TOTALS for text in _texts(table, last, every)
     )
     if is_total:
-        table = table.keep(rows < last).noting("without its row of totals")
+        table = table.keep(rows < last).with_trait("without its row of totals")
     names = [column for name in ("agent", "series", "event") for column in columns.get(name, [])]
     if not _has_digit(_texts(table, 0, every)) and not any(_texts(table, 0, names)):
-        table = table.keep(rows[: len(table)] > 0).noting("without its row of units")
+        table = table.keep(rows[: len(table)] > 0).with_trait("without its row of units")
     return table
 
 
-class RowPicker:
+class WhereFilter:
     """Applies `--where` to each table that has the column, and remembers what it saw."""
 
     def __init__(self, conditions: Sequence[tuple[str, str]]) -> None:
@@ -73,7 +72,7 @@ class RowPicker:
             self._wanted.setdefault(spelling.setdefault(name_key(column), column), []).append(value)
         self._seen: dict[str, set[str]] = {}
 
-    def pick(self, table: Table) -> Table:
+    def apply(self, table: Table) -> Table:
         keep = np.ones(len(table), bool)
         for column, wanted in self._wanted.items():
             if name := table.header.find(column):
@@ -81,20 +80,14 @@ class RowPicker:
                 seen = values.unique().to_pylist()
                 self._seen.setdefault(column, set()).update(seen)
                 picked = [value for value in seen if any(matches(pattern, value) for pattern in wanted)]
-                keep &= flags(pc.is_in(values, pa.array(picked, pa.string())))
+                keep &= as_mask(pc.is_in(values, pa.array(picked, pa.string())))
         return table.keep(keep)
 
     def check_all_matched(self, columns: Sequence[str]) -> None:
         """A condition that picked nothing is a mistake. `columns` are those of all the files."""
         for column, wanted in self._wanted.items():
             if column not in self._seen:
-                raise no_such_column("--where", column, columns)
+                raise UsageError(no_such_column("--where", column, columns))
             if absent := [each for each in wanted if not any(matches(each, v) for v in self._seen[column])]:
                 values = quoted(sorted(self._seen[column]))
                 raise UsageError(f"--where: no row has {column} {absent[0]!r}. The values are {values}.")
-
-
-def no_such_column(option: str, name: str, columns: Sequence[str]) -> UsageError:
-    nearest = get_close_matches(name, columns, n=1)
-    hint = f"Did you mean {nearest[0]!r}?" if nearest else f"The columns are {quoted(columns)}."
-    return UsageError(f"{option}: there is no column {name!r}. {hint}")
