@@ -1,6 +1,7 @@
 """Runs a month or the watch through its Dagster job in this process, so that it is recorded in the UI."""
 
 import os
+import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -32,28 +33,26 @@ _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
 
 class Ended(NamedTuple):
-    """`revision` is in words, or None if the month was not scored. `kept` is why it was left as it was."""
+    """How a month's run ended. `outcome` says what became of the month, and is None if it was not scored."""
 
-    revision: str | None
-    kept: str | None
+    outcome: str | None
     failure: BandwatchError | None
 
 
 @contextmanager
 def month_runner(
     monitor: Monitor, repair: str | None, replace: bool
-) -> Iterator[Callable[[str, str, bool | None, bool], Ended]]:
-    """The caller must tell of failures: the daemon is asked not to."""
+) -> Iterator[Callable[[str, bool | None, bool], Ended]]:
+    """Yield a function that runs a month. Its caller must report a failure, since the daemon will not."""
     settings = monitor.settings
     tags = {SCORING_TAG: settings.scoring.model_dump_json(exclude_defaults=True)}
     tags |= {REPLACE_TAG: "true"} if replace else {}
     tags |= {REASON_TAG: repair} if repair else {}
     job = monthly_job(monitor)
 
-    def execute(
-        month: str, run_id: str, tags: dict[str, str]
-    ) -> dg.ExecuteInProcessResult | dg.JobExecutionResult:
+    def execute(month: str, tags: dict[str, str]) -> dg.ExecuteInProcessResult | dg.JobExecutionResult:
         if settings.execution.executor == "in_process":
+            run_id = str(uuid.uuid4())
             with event_log_held_open(instance, run_id):
                 return job.execute_in_process(
                     _QUIET, instance, month, raise_on_error=False, run_id=run_id, tags=tags
@@ -66,9 +65,9 @@ def month_runner(
         )
         return dg.execute_job(rebuilt, instance, _QUIET, {**tags, PARTITION_TAG: month})
 
-    def run(month: str, run_id: str, notify: bool | None, more_follow: bool) -> Ended:
+    def run(month: str, notify: bool | None, more_follow: bool) -> Ended:
         own = {} if notify is None else {NOTIFY_TAG: str(notify).lower()}
-        result = execute(month, run_id, tags | own | ({MORE_FOLLOW_TAG: "true"} if more_follow else {}))
+        result = execute(month, tags | own | ({MORE_FOLLOW_TAG: "true"} if more_follow else {}))
         made = [
             event.step_materialization_data.materialization
             for event in result.get_asset_materialization_events()
@@ -77,15 +76,16 @@ def month_runner(
             next((str(each.metadata[name].value) for each in made if name in each.metadata), None)
             for name in ("revision", "kept")
         )
+        outcome = kept or (revision and f"{month}: revision {revision}")
         if result.success:
-            return Ended(revision, kept, None)
+            return Ended(outcome, None)
         instance.add_run_tags(result.run_id, {TOLD_TAG: "true"})
         if any(map(was_stopped, result.all_events)):
-            return Ended(revision, kept, StoppedError(month))
+            return Ended(outcome, StoppedError(month))
         outside = BandwatchError(
             f"The run for {month} failed outside its steps. `bandwatch ui` shows its log."
         )
-        return Ended(revision, kept, first_failure(result.get_step_failure_events(), month) or outside)
+        return Ended(outcome, first_failure(result.get_step_failure_events(), month) or outside)
 
     with _open_instance(settings) as instance:
         yield run

@@ -1,12 +1,10 @@
 """Runs months for a command, and tells the user and the channels how each ended."""
 
-import gc
-import uuid
 from collections.abc import Sequence
 from datetime import datetime
 
-from pipelines.alerts.failures import note_failed_run
-from pipelines.alerts.tracker import notify_as_of
+from pipelines.alerts.alerting import notify_as_of
+from pipelines.alerts.failures import report_failed_run
 from pipelines.cli.printing.terminal import progress_bar, say
 from pipelines.common import clock
 from pipelines.common.errors import StoppedError, UsageError
@@ -29,14 +27,11 @@ def run_months(
 
     `repair` is the reason for a run that nobody asked for. `started` is when the months were chosen.
     """
-    started = started or clock.now()
+    started, last, failure = started or clock.now(), months[-1], None
     notifies = {month: notify_as_of(monitor.settings, month, notify, started) for month in months}
-    check_runnable(monitor.settings, months)
-    failure, run_ids = None, [str(uuid.uuid4()) for _ in months]
     # Whatever ends the loop leaves the last month undone.
-    with (
-        alert_on_failure(monitor, months[-1], notifies[months[-1]]),
-    ):
+    with alert_on_failure(monitor, last, notifies[last]):
+        # Imported here, so that a signal during Dagster's slow start is reported too.
         from pipelines.cli.dagster_runs import month_runner
 
         note_month(monitor.settings, months[0])
@@ -44,20 +39,17 @@ def run_months(
             month_runner(monitor, repair, replace) as run,
             progress_bar("Scoring months", len(months)) as advance,
         ):
-            for month, run_id in zip(months, run_ids, strict=True):
-                ended = run(month, run_id, notifies[month], month != months[-1])
-                if ended.revision:
-                    say(ended.kept or f"{month}: revision {ended.revision}")
-                if isinstance(ended.failure, StoppedError):
-                    raise ended.failure
-                if ended.failure:
-                    failure = ended.failure
-                    if month != months[-1]:
-                        note_failed_run(monitor.tracker, month, failure, notifies[month])
-                    if month == months[-1] or not ended.revision:
-                        raise failure
-                if month != months[-1]:
-                    gc.collect(0)
+            for month in months:
+                outcome, error = run(month, notifies[month], month != last)
+                if outcome:
+                    say(outcome)
+                if error:
+                    if month == last or isinstance(error, StoppedError):
+                        raise error
+                    report_failed_run(monitor.alerting, month, error, notifies[month])
+                    if not outcome:
+                        raise error
+                    failure = error
                 advance(1)
     if failure:
         raise failure

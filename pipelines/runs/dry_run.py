@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from pipelines.alerts.monthly import is_sent_by_run
+from pipelines.alerts.sending import is_sent_by_run
 from pipelines.runs.monitor import Monitor
-from pipelines.runs.month import score_month
+from pipelines.runs.month import run_month
 from pipelines.store.copying import copy_store
 from pipelines.store.keeping import Kept
 
@@ -18,7 +18,7 @@ _COLUMNS = ["channel", "action", "month", "severity", "summary"]
 
 @contextmanager
 def scratch_copy(monitor: Monitor) -> Iterator[Monitor]:
-    """It has the real channels, so that alerts are routed as they would be. Never ask it to send."""
+    """Yield a monitor on a copy of the results. It has the real channels, so never ask it to send."""
     with tempfile.TemporaryDirectory(prefix="bandwatch-") as folder:
         scratch = Monitor(monitor.settings.with_stores_in(Path(folder)))
         copy_store(monitor.store, scratch.store)
@@ -26,17 +26,21 @@ def scratch_copy(monitor: Monitor) -> Iterator[Monitor]:
 
 
 def run_without_sending(scratch: Monitor, month: str, notify: bool | None, replace: bool) -> str:
-    """Returns what would become of the month."""
-    outcome = score_month(scratch, month, notify, replace)
-    scratch.tracker.review_scores(month, notify)
-    scratch.tracker.review_run(month, None, notify)
+    """Run the month on a scratch copy, and say what would become of it."""
+    outcome = run_month(scratch, month, notify, replace, send=_record_alerts)
     if isinstance(outcome, Kept):
         return outcome.reason
     return f"{month}: would {'store' if outcome.changed else 'keep'} revision {outcome.revision}"
 
 
+def _record_alerts(scratch: Monitor, month: str, notify: bool | None) -> None:
+    """Change the alerts as a run would whose channels all answer, but leave every event pending."""
+    scratch.alerting.record_month(month, notify)
+    scratch.alerting.record_run(month, None, notify)
+
+
 def would_send(scratch: Monitor, months: Sequence[str], notify: bool | None) -> pd.DataFrame:
-    """A row for each event that the months' runs would hand to a channel."""
+    """Return a row for each event that the months' runs would hand to a channel."""
     events = [
         vars(alert) | vars(delivery)
         for channel in scratch.settings.channels

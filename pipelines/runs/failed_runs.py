@@ -1,4 +1,8 @@
-"""Sees to it that a command's run tells someone however it ends: by an error, a signal or a kill."""
+"""Raises `run_failed` however a command's run ends: by bad settings, an error, a signal or a kill.
+
+A killed process can report nothing. So each run holds a locked file while it lasts, much like a PID file.
+A file that is still there but no longer locked shows that its run was killed.
+"""
 
 import signal
 import socket
@@ -8,9 +12,9 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from filelock import FileLock, Timeout
+from filelock import FileLock
 
-from pipelines.alerts.failures import note_failed_run, outage_tracker
+from pipelines.alerts.failures import outage_alerting, report_failed_run
 from pipelines.common.errors import BandwatchError, StoppedError, UsageError
 from pipelines.common.files import write_whole
 from pipelines.common.months import last_complete_month
@@ -18,58 +22,47 @@ from pipelines.runs.monitor import Monitor
 from pipelines.settings.file import load_settings, salvage_settings
 from pipelines.settings.model import Settings
 
+_RUN_FILES = "running"
 _NOTIFY = {str(choice): choice for choice in (True, False, None)}
 
 
 def load_settings_or_alert(
     path: Path | None, month: str | None = None, notify: bool | None = None
 ) -> Settings:
-    """The settings. If they cannot be used, the month's run has failed, and each usable channel hears it."""
+    """Load the settings. If they are wrong, raise `run_failed` on each channel whose own are whole."""
     try:
         return load_settings(path)
     except UsageError as error:
         with suppress(UsageError):
-            rest = salvage_settings(path)
-            # The results' address may be what was lost.
-            note_failed_run(outage_tracker(rest), month or last_complete_month(rest.timezone), error, notify)
+            usable = salvage_settings(path)
+            month = month or last_complete_month(usable.timezone)
+            # The address of the results store may be what is wrong.
+            report_failed_run(outage_alerting(usable), month, error, notify)
         raise
 
 
 @contextmanager
 def alert_on_failure(monitor: Monitor, month: str, notify: bool | None) -> Iterator[None]:
-    """Raise `run_failed` if the work fails. Only Ctrl-C does not, since whoever pressed it knows."""
-    with _stoppable() as was_ctrl_c:
+    """Raise `run_failed` if the work fails. After Ctrl-C nobody is notified: whoever pressed it knows."""
+    with _interrupt_on_sigterm() as was_ctrl_c:
         try:
-            with _marked_as_running(monitor.settings, month, notify):
+            with _hold_run_file(monitor.settings, month, notify):
                 yield
         except (Exception, KeyboardInterrupt) as error:
-            failure = _explained(error, monitor.settings, month)
-            note_failed_run(monitor.tracker, month, failure, False if was_ctrl_c() else notify)
+            failure = _explain_error(error, monitor.settings, month)
+            report_failed_run(monitor.alerting, month, failure, False if was_ctrl_c() else notify)
             raise failure from None
 
 
 def report_killed_runs(monitor: Monitor) -> None:
-    """Raise `run_failed` for each guarded run on this machine that ended without a word."""
-    for mark in _abandoned_marks(monitor.settings, "*"):
-        month, notify, _ = mark.name.split(".")
+    """Raise `run_failed` for each command's run on this machine that was killed."""
+    for file in _take_stale_run_files(monitor.settings, "*"):
+        month, notify, _ = file.name.split(".")
         cause = "Its process was killed, as happens when memory runs out or the machine restarts."
-        note_failed_run(monitor.tracker, month, BandwatchError(cause), _NOTIFY[notify])
+        report_failed_run(monitor.alerting, month, BandwatchError(cause), _NOTIFY[notify])
 
 
-@contextmanager
-def catch_up_lock(settings: Settings) -> Iterator[bool]:
-    """Yields False if another process on this machine has the turn. Two at once would only waste work."""
-    with ExitStack() as held:
-        is_ours = True
-        try:
-            held.enter_context(FileLock(settings.state_folder / "catch-up.lock", blocking=False))
-        except OSError as error:
-            # A folder that cannot be written is for the run to report.
-            is_ours = not isinstance(error, Timeout)
-        yield is_ours
-
-
-def _explained(error: BaseException, settings: Settings, month: str) -> BandwatchError:
+def _explain_error(error: BaseException, settings: Settings, month: str) -> BandwatchError:
     if isinstance(error, KeyboardInterrupt):
         return StoppedError(month)
     if isinstance(error, BandwatchError):
@@ -82,58 +75,54 @@ def _explained(error: BaseException, settings: Settings, month: str) -> Bandwatc
 
 
 @contextmanager
-def _stoppable() -> Iterator[Callable[[], bool]]:
-    """Turn SIGTERM into KeyboardInterrupt. Yields a function that says whether SIGINT has come."""
+def _interrupt_on_sigterm() -> Iterator[Callable[[], bool]]:
+    """Turn SIGTERM into KeyboardInterrupt, and yield a function that says whether it was Ctrl-C instead."""
     if threading.current_thread() is not threading.main_thread():
         yield lambda: False
         return
     # Dagster puts in one handler for both signals, but Python still writes their numbers to this socket.
-    heard, told = socket.socketpair()
-    with heard, told, ExitStack() as restore:
-        told.setblocking(False)
-        restore.callback(signal.set_wakeup_fd, signal.set_wakeup_fd(told.fileno(), warn_on_full_buffer=False))
+    reader, writer = socket.socketpair()
+    with reader, writer, ExitStack() as restore:
+        writer.setblocking(False)
+        previous = signal.set_wakeup_fd(writer.fileno(), warn_on_full_buffer=False)
+        restore.callback(signal.set_wakeup_fd, previous)
         for number in (signal.SIGINT, signal.SIGTERM):
             restore.callback(signal.signal, number, signal.signal(number, signal.default_int_handler))
 
         def was_ctrl_c() -> bool:
-            told.shutdown(socket.SHUT_WR)
-            return signal.SIGINT in heard.recv(4096)
+            writer.shutdown(socket.SHUT_WR)
+            return signal.SIGINT in reader.recv(4096)
 
         yield was_ctrl_c
 
 
 @contextmanager
-def _marked_as_running(settings: Settings, month: str, notify: bool | None) -> Iterator[None]:
-    """A kill frees the mark's lock and leaves the mark."""
-    mark = _marks_folder(settings) / f"{month}.{notify}.{uuid.uuid4().hex}"
-    with _holding(mark):
-        write_whole(mark, b"")
+def _hold_run_file(settings: Settings, month: str, notify: bool | None) -> Iterator[None]:
+    file = settings.state_folder / _RUN_FILES / f"{month}.{notify}.{uuid.uuid4().hex}"
+    with _lock_then_remove(file):
+        write_whole(file, b"")
         try:
             yield
         finally:
             # This run's outcome is newer than that of the month's killed ones.
-            list(_abandoned_marks(settings, month))
+            list(_take_stale_run_files(settings, month))
 
 
-def _abandoned_marks(settings: Settings, month: str) -> Iterator[Path]:
-    """Each is removed once the caller has dealt with it."""
-    for mark in sorted(_marks_folder(settings).glob(f"{month}.*.{'?' * 32}")):
+def _take_stale_run_files(settings: Settings, month: str) -> Iterator[Path]:
+    """Yield the files of killed runs, and remove each once the caller has dealt with it."""
+    for file in sorted((settings.state_folder / _RUN_FILES).glob(f"{month}.*.{'?' * 32}")):
         # A live run's lock raises filelock's Timeout, which is an OSError.
-        with suppress(OSError), _holding(mark):
-            if mark.exists():
-                yield mark
+        with suppress(OSError), _lock_then_remove(file):
+            if file.exists():
+                yield file
 
 
 @contextmanager
-def _holding(mark: Path) -> Iterator[None]:
-    lock = mark.with_name(f"{mark.name}.lock")
+def _lock_then_remove(file: Path) -> Iterator[None]:
+    lock = file.with_name(f"{file.name}.lock")
     with FileLock(lock, blocking=False):
         try:
             yield
         finally:
-            mark.unlink(missing_ok=True)
+            file.unlink(missing_ok=True)
             lock.unlink(missing_ok=True)
-
-
-def _marks_folder(settings: Settings) -> Path:
-    return settings.state_folder / "running"

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import pandas as pd
 import pyarrow as pa
 
-from pipelines.alerts.failures import outage_trackers
-from pipelines.alerts.tracker import Tracker
+from pipelines.alerts.alerting import Alerting
+from pipelines.alerts.failures import outage_ledgers
 from pipelines.inputs.prometheus.reader import Prometheus
 from pipelines.inputs.prometheus.server import Server
 from pipelines.inputs.reader import ExpiredError, Reader
@@ -66,7 +66,7 @@ class Monitor:
         self.store = ResultsStore(settings.results, settings.timezone)
         self.results = Results.of_store(self.store, settings.series)
         self.ledger = Ledger(self.store)
-        self.tracker = Tracker(settings, self.ledger)
+        self.alerting = self.tracker = Alerting(settings, self.ledger)
         self._last_review: _KeptReview | None = None
 
     def with_rules(self, rules_json: str | None) -> "Monitor":
@@ -133,7 +133,7 @@ class Monitor:
     def site(self) -> Site:
         """The live pages. They change nothing in the store, so a login that may only read is enough."""
         store = ResultsStore(self.settings.results, self.settings.timezone, as_found=True)
-        return Site(self.settings, store, lambda: [one.ledger for one in outage_trackers(self.settings)])
+        return Site(self.settings, store, lambda: outage_ledgers(self.settings))
 
     def report_path(self, month: str) -> Path:
         return self.settings.state_folder / "reports" / f"{month}.html"

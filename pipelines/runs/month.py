@@ -7,12 +7,12 @@ alone, or run on another machine.
 import dataclasses
 import logging
 import uuid
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import partial
 
-from pipelines.alerts.monthly import alert_on_month
-from pipelines.alerts.tracker import notify_as_of
+from pipelines.alerts.alerting import notify_as_of
+from pipelines.alerts.sending import send_month
 from pipelines.common import clock
 from pipelines.common.errors import BandwatchError
 from pipelines.common.months import month_bounds
@@ -36,12 +36,21 @@ from scoring.schema.tables import Tables
 _log = logging.getLogger(__name__)
 
 
-def run_month(monitor: Monitor, month: str, notify: bool | None = None) -> Published | Kept:
-    """Run every stage in this process. Without `notify`, only the last complete month notifies."""
+def run_month(
+    monitor: Monitor,
+    month: str,
+    notify: bool | None = None,
+    replace: bool = False,
+    send: Callable[[Monitor, str, bool | None], object] | None = None,
+) -> Published | Kept:
+    """Run every stage in this process. A dry run gives its own `send`, in place of `send_alerts`.
+
+    Without `notify`, only the last complete month notifies.
+    """
     notify = notify_as_of(monitor.settings, month, notify, clock.now())
-    outcome = score_month(monitor, month, notify)
+    outcome = score_month(monitor, month, notify, replace)
     try:
-        send_alerts(monitor, month, notify)
+        (send or send_alerts)(monitor, month, notify)
     finally:
         # A dead channel must not hold the report back.
         write_report(monitor, month)
@@ -111,7 +120,7 @@ def publish_month(
     # A worker may have no folder of its own to write to.
     with suppress(BandwatchError):
         note_month(monitor.settings, month)
-    with monitor.tracker.publishing():
+    with monitor.alerting.publishing():
         with store.database.transaction() as connection:
             kept = keep_or_admit(connection, attempt, tables, partial(_rescore, monitor, plan))
         outcome = kept or store.publish(month, tables, plan.fingerprint, plan.rules)
@@ -123,7 +132,7 @@ def publish_month(
             except Exception as error:
                 # Whatever went wrong, the verdicts and their alerts can do without them.
                 warn(redact(f"The corrections and costs of {month} were not stored: {error!r}"))
-            monitor.tracker.follow_scores(month, notify)
+            monitor.alerting.follow_scores(month, notify)
         try:
             monitor.snapshots.prune()
         except BandwatchError as error:
@@ -140,7 +149,7 @@ def store_costs_and_corrections(monitor: Monitor, month: str, unless_stored: boo
 
 def send_alerts(monitor: Monitor, month: str, notify: bool | None = None, warn: Warn = _log.warning) -> int:
     """Send what the month's alerts owe, and return how many events that was."""
-    return alert_on_month(monitor.tracker, month, notify, warn, monitor.review)
+    return send_month(monitor.alerting, month, notify, warn)
 
 
 def _result_tables(monitor: Monitor, plan: Plan, tallies: Iterable[Tally], warn: Warn) -> Tables:

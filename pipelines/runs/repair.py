@@ -1,88 +1,104 @@
-"""Whether a settled month needs a run: it was missed, left unfinished or damaged, or its rows changed."""
+"""The repair policy: which months need a run that nobody asked for, and when to alert or give up.
 
-from contextlib import closing
+The `self_repair` sensor and `bandwatch catch-up` both call `diagnose` and then `decide_repair`. They differ
+only in their `Patience`.
+"""
+
+import json
+import math
+from contextlib import closing, suppress
+from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 import pandas as pd
 
-from pipelines.alerts.failures import outage_trackers
-from pipelines.common import clock
-from pipelines.common.errors import BandwatchError, DamagedMonthError
+from pipelines.alerts.failures import outage_ledgers, report_failed_check, resolve_failed_check
+from pipelines.common.errors import BandwatchError, DamagedMonthError, UncheckedError
 from pipelines.common.months import add_months
 from pipelines.common.redaction import redact
+from pipelines.common.wording import one_line
 from pipelines.inputs.reader import ExpiredError
+from pipelines.inputs.snapshots.fingerprint import Digest, digest_of, fingerprint
 from pipelines.review.findings import findings
 from pipelines.runs.monitor import Monitor
-from pipelines.runs.rereading import current_fingerprint
-from pipelines.settings.settling import settled_months
 from scoring.schema.labels import label_rows
-from scoring.schema.sources import BANDS, PROBABILITIES
+from scoring.schema.sources import BANDS, DEMAND, PROBABILITIES, SOURCES, Source
 
 
 class Diagnosis(NamedTuple):
-    """`state` stands for the month's results and rows, so that tries at the same ones can be counted."""
+    """What to do about a month, and why. `state` changes whenever its results or its source rows do."""
 
     outcome: Literal["run", "leave", "unchecked"]
     reason: str
     state: str = ""
 
 
-MISSED = Diagnosis("run", "it was never scored", "missed")
+class Patience(NamedTuple):
+    """How many runs are tried on the same rows, and how many checks in a row must fail to raise an alert."""
+
+    runs: float
+    failed_checks: int
 
 
-def diagnose(monitor: Monitor, month: str) -> Diagnosis:
+DAEMON_PATIENCE = Patience(runs=3, failed_checks=3)
+# One call from cron remembers nothing of the last.
+CRON_PATIENCE = Patience(runs=math.inf, failed_checks=1)
+
+
+@dataclass
+class Attempts:
+    """The runs tried while a month was in one `state`, and the checks of it that have failed in a row."""
+
+    state: str = ""
+    tries: int = 0
+    failed_checks: int = 0
+
+
+def diagnose(monitor: Monitor, month: str, is_due: bool = False) -> Diagnosis:
+    """Find out whether a settled month needs a run. One that `is_due` does even if it has no forecasts."""
     try:
-        scored = monitor.store.months()
-        if month in scored:
-            return _recheck(monitor, month)
-        if _follows_data(monitor, month, scored) or _has_forecasts(monitor, month):
-            return MISSED
+        if month in monitor.store.months():
+            return _diagnose_scored(monitor, month)
+        if not (is_due or _follows_a_month_with_data(monitor, month) or _has_forecasts(monitor, month)):
+            return Diagnosis("leave", f"{month} has no forecasts.")
+        if _has_failed_as_expired(monitor, month):
+            return Diagnosis("leave", f"{month} was never scored, and is past the retention of its source.")
+        return Diagnosis("run", "it was never scored", "missed")
     except Exception as error:
-        # Whatever it is: one that ended every tick would go unheard.
+        # An error that ended every tick of the sensor would go unheard.
         cause = error if isinstance(error, BandwatchError) else redact(repr(error))
         return Diagnosis("unchecked", f"{month} could not be checked. {cause}")
-    return Diagnosis("leave", f"{month} has no forecasts.")
 
 
-def months_to_keep_up(monitor: Monitor) -> list[str]:
-    """Where there is no daemon: the month that its schedule would score, and those that it would repair."""
-    settings = monitor.settings
-    return settled_months(settings, clock.now(), max(1, settings.schedule.look_back_months))
-
-
-def diagnose_unscheduled(monitor: Monitor, month: str) -> Diagnosis:
-    """Where there is no schedule, which runs the month that has just settled whatever the warehouse holds.
-
-    Raises if the results store cannot be read, since then a month that is due cannot be run either.
-    """
-    is_scored = month in monitor.store.months()
-    if not is_scored and month == months_to_keep_up(monitor)[-1] and is_in_use(monitor):
-        return MISSED
-    if is_scored and not monitor.settings.schedule.look_back_months:
-        return Diagnosis("leave", f"{month} is scored, and repairs are turned off.")
-    return diagnose(monitor, month)
+def decide_repair(
+    monitor: Monitor, month: str, found: Diagnosis, attempts: Attempts, patience: Patience
+) -> Diagnosis:
+    """Count the attempt, raise or resolve the alert about failed checks, and return what is left to do."""
+    attempts.failed_checks = attempts.failed_checks + 1 if found.outcome == "unchecked" else 0
+    if found.outcome == "unchecked":
+        if attempts.failed_checks >= patience.failed_checks:
+            report_failed_check(monitor.alerting, month, UncheckedError(found.reason))
+    elif found.outcome == "leave":
+        attempts.state = ""
+        resolve_failed_check(monitor.alerting, month)
+    else:
+        tries = attempts.tries if attempts.state == found.state else 0
+        if tries >= patience.runs:
+            advice = f"Run `bandwatch run --month {month}`."
+            return Diagnosis("leave", f"Gave up on {month} after {tries} runs. {advice}")
+        attempts.state, attempts.tries = found.state, tries + 1
+    return found
 
 
 def is_in_use(monitor: Monitor) -> bool:
-    """One that is still being set up may well have no forecasts yet, which is no fault."""
+    """A deployment that is still being set up may well have no forecasts yet, which is no fault."""
     try:
         return bool(monitor.settings.start_month or monitor.store.months())
     except BandwatchError:
         return True
 
 
-def alerts_are_behind(monitor: Monitor, month: str) -> bool:
-    """Its run did not finish, or an earlier month's results have made one of its warnings critical."""
-    outages = [alert for each in outage_trackers(monitor.settings) for alert in each.ledger.open_alerts()]
-    if month in {*monitor.ledger.unfinished_months(), *(alert.month for alert in outages)}:
-        return True
-    latest = {alert.subject: alert for alert in monitor.ledger.open_alerts([month]) if alert.month == month}
-    warned = {subject for subject, one in latest.items() if (one.state, one.severity) == ("open", "warning")}
-    found = findings(monitor.review(month)) if warned else []
-    return any(finding.subject in warned and finding.severity == "critical" for finding in found)
-
-
-def _recheck(monitor: Monitor, month: str) -> Diagnosis:
+def _diagnose_scored(monitor: Monitor, month: str) -> Diagnosis:
     revision, kept = monitor.store.revisions([month]).iloc[-1], monitor.kept(month)
     is_damaged = monitor.store.is_damaged(month)
     if is_damaged and not kept:
@@ -90,15 +106,15 @@ def _recheck(monitor: Monitor, month: str) -> Diagnosis:
             raise DamagedMonthError(month)
         return Diagnosis("run", "its stored results are damaged", f"{revision['revision']}:damaged")
     try:
-        fingerprint = current_fingerprint(monitor.with_rules(revision["settings"]), month)
+        current = current_fingerprint(monitor.with_rules(revision["settings"]), month)
     except ExpiredError:
-        fingerprint = None
-    state, why_left = f"{revision['revision']}:{fingerprint}", f"{month} is unchanged."
-    if fingerprint is None:
+        current = None
+    state, why_left = f"{revision['revision']}:{current}", f"{month} is unchanged."
+    if current is None:
         why_left = f"{month} is past the retention of its source; its results are kept."
-    elif kept and fingerprint == kept.fingerprint:
+    elif kept and current == kept.fingerprint:
         why_left = kept.reason
-    elif kept or fingerprint != revision["fingerprint"]:
+    elif kept or current != revision["fingerprint"]:
         if _has_forecasts(monitor, month):
             return Diagnosis("run", "its source rows changed", state)
         why_left = f"{month} has no forecasts in the warehouse; its results are kept."
@@ -111,6 +127,45 @@ def _recheck(monitor: Monitor, month: str) -> Diagnosis:
     return Diagnosis("leave", why_left)
 
 
+def alerts_are_behind(monitor: Monitor, month: str) -> bool:
+    """Whether its run did not finish, or an earlier month has made one of its warnings critical."""
+    outages = [alert for ledger in outage_ledgers(monitor.settings) for alert in ledger.open_alerts()]
+    if month in {*monitor.ledger.unfinished_months(), *(alert.month for alert in outages)}:
+        return True
+    latest = {alert.subject: alert for alert in monitor.ledger.open_alerts([month]) if alert.month == month}
+    warned = {subject for subject, one in latest.items() if (one.state, one.severity) == ("open", "warning")}
+    found = findings(monitor.review(month)) if warned else []
+    return any(finding.subject in warned and finding.severity == "critical" for finding in found)
+
+
+def current_fingerprint(monitor: Monitor, month: str) -> str:
+    """Return the fingerprint that a run would record for the month now.
+
+    A source is not read again while the warehouse gives the same checksum for its rows. The digests are
+    cached by checksum beside the month's snapshots, and losing that file costs one more read.
+    """
+    name = f"{month}/digests.json"
+    known: dict[str, dict[str, int]] = {}
+    with suppress(BandwatchError, ValueError), monitor.snapshots.reading(name) as file:
+        known = json.load(file)
+    digests, still_valid = [], {}
+    for source in SOURCES.values():
+        reader = monitor.reader_of(source)
+        checksum = reader.checksum(source, month)
+        if checksum in known:
+            digest = Digest(**known[checksum])
+        else:
+            digest = digest_of(source, monitor.read_month(source, month))
+        digests.append(digest)
+        # Rows that changed while they were read belong to neither checksum.
+        if checksum and (checksum in known or checksum == reader.checksum(source, month)):
+            still_valid[checksum] = vars(digest)
+    if still_valid != known:
+        with suppress(BandwatchError), monitor.snapshots.writing(name) as file:
+            file.write(json.dumps(still_valid).encode())
+    return fingerprint(digests)
+
+
 def _labels_changed(monitor: Monitor, month: str) -> bool:
     """Asked of the newest month only, whose alerts go by them. A reorganisation leaves the past as it was."""
     labels, stored = monitor.labels(month), monitor.store.read("labels", [month])
@@ -121,15 +176,28 @@ def _labels_changed(monitor: Monitor, month: str) -> bool:
     return now.to_numpy().tolist() != stored[now.columns].to_numpy().tolist()
 
 
-def _follows_data(monitor: Monitor, month: str, scored: list[str]) -> bool:
+def _follows_a_month_with_data(monitor: Monitor, month: str) -> bool:
     """An empty month is a fault only in a deployment that was running with data until then."""
-    earlier = [other for other in scored if other < month]
-    return add_months(month, -1) in scored and not monitor.store.read("rows", earlier).empty
+    earlier = [other for other in monitor.store.months() if other < month]
+    return add_months(month, -1) in earlier and not monitor.store.read("rows", earlier).empty
+
+
+def _has_failed_as_expired(monitor: Monitor, month: str) -> bool:
+    """Whether a failed run has already reported that the month's demand is gone. Another would fail too."""
+    alerts = monitor.ledger.open_alerts(and_months=[month])
+    reported = [alert.details[0] for alert in alerts if (alert.month, alert.kind) == (month, "run_failed")]
+    if reported:
+        try:
+            _has_rows(monitor, DEMAND, month)
+        except BandwatchError as error:
+            return isinstance(error, ExpiredError) and one_line(str(error), 1000) in reported
+    return False
 
 
 def _has_forecasts(monitor: Monitor, month: str) -> bool:
-    for source in (BANDS, PROBABILITIES):
-        with closing(monitor.read_month(source, month)) as chunks:  # type: ignore[type-var]
-            if next(chunks, None) is not None:
-                return True
-    return False
+    return _has_rows(monitor, BANDS, month) or _has_rows(monitor, PROBABILITIES, month)
+
+
+def _has_rows(monitor: Monitor, source: Source, month: str) -> bool:
+    with closing(monitor.read_month(source, month)) as chunks:  # type: ignore[type-var]
+        return next(chunks, None) is not None

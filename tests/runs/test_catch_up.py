@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 
 from pipelines.alerts import outbox
+from pipelines.cli.commands.catch_up import catch_up_lock
 from pipelines.common.errors import UndeliveredError
-from pipelines.runs.failed_runs import catch_up_lock
-from pipelines.runs.repair import diagnose_unscheduled
+from pipelines.runs.repair import diagnose
 from tests.alerts.deployment import (
     BAD,
     BEFORE,
@@ -20,6 +20,7 @@ from tests.alerts.deployment import (
     webhook,
     write_settings,
 )
+from tests.record.test_prometheus import answer
 from tests.support.http import Answer
 
 SETTLED = {"day": 1, "hour": 0}
@@ -70,13 +71,35 @@ def test_a_deployment_that_has_no_recent_forecasts_yet_tells_nobody(site, hook, 
     assert (site.store.months(), heard(hook)) == ([], [])
 
 
-def test_in_one_that_is_in_use_the_settled_month_is_due_whatever_the_warehouse_holds(site):
-    assert diagnose_unscheduled(Deployment(start_month=LAST, schedule=SETTLED).monitor, LAST).outcome == "run"
+def test_in_one_that_is_in_use_the_settled_month_is_due_whatever_the_warehouse_holds(
+    site, bandwatch, monkeypatch
+):
+    run = []
+    monkeypatch.setattr(
+        "pipelines.cli.launch.run_months", lambda _, months, *rest, **more: run.extend(months)
+    )
+    load(bandwatch, {"2020-01": FINE})
     site.publish("2020-01", {"cpu": FINE})
-    assert [diagnose_unscheduled(site.monitor, month).outcome for month in (BEFORE, LAST)] == [
-        "unchecked",
-        "run",
-    ]
+    bandwatch("catch-up")
+    assert run == [LAST]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("was_down", [False, True])
+def test_a_month_that_expired_before_it_was_scored_fails_once(
+    was_down, hook, other_hook, bandwatch, events_in_memory
+):
+    load(bandwatch, {LAST: BAD})
+    source = {"url": other_hook.url, "query": "max_over_time(cores[1d])", "step": "1d"}
+    values = {"channels": [webhook(hook)], "schedule": SETTLED, "watch": {"enabled": False}}
+    write_settings(Deployment(prometheus=source, **values))
+    if was_down:
+        other_hook.default = Answer(401)
+        bandwatch("catch-up", status=1)
+    other_hook.default = answer({"resultType": "matrix", "result": []})
+    assert "past its retention" in bandwatch("catch-up", status=1).stderr
+    assert f"{LAST} was never scored, and is past the retention" in bandwatch("catch-up").stderr
+    assert heard(hook) == [("trigger", f"run_failed/{LAST}/1")]
 
 
 @pytest.mark.slow
@@ -97,7 +120,7 @@ def test_a_month_that_cannot_be_checked_is_a_warning_until_it_can(site, hook, ba
         assert f"{LAST} could not be checked" in bandwatch("catch-up", status=1).stderr
     assert [(event["severity"], event["month"]) for event in hook.events] == [("warning", LAST)]
     away.rename(".bandwatch/warehouse.db")
-    assert diagnose_unscheduled(site.monitor, LAST).outcome == "run"
+    assert diagnose(site.monitor, LAST).outcome == "run"
 
 
 def test_a_results_store_that_cannot_be_read_is_critical(site, hook, bandwatch):

@@ -5,8 +5,7 @@ import pytest
 
 from pipelines.inputs.warehouse.reader import Warehouse
 from pipelines.runs.month import score_month
-from pipelines.runs.repair import diagnose
-from pipelines.runs.rereading import current_fingerprint
+from pipelines.runs.repair import current_fingerprint, diagnose
 from tests.alerts.deployment import BAD, LAST, Deployment, _probabilities, frames
 
 

@@ -1,20 +1,20 @@
 """`bandwatch catch-up`: all that the daemon does, once."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from datetime import datetime
-from functools import partial
 from typing import TYPE_CHECKING
 
 import click
 
-from pipelines.cli.commands.watch import watch_or_tell
 from pipelines.cli.options import config_option, config_path
 from pipelines.cli.printing.terminal import say
 from pipelines.common import clock
-from pipelines.common.errors import BandwatchError, StoppedError, UncheckedError
+from pipelines.common.errors import BandwatchError, StoppedError
 
 if TYPE_CHECKING:
     from pipelines.runs.monitor import Monitor
+    from pipelines.settings.model import Settings
 
 
 @click.command("catch-up", short_help="Do once all that the daemon does, for cron.")
@@ -25,64 +25,87 @@ def command() -> None:
     It is meant for cron, and is safe to repeat and to overlap. A part that fails does not stop the others,
     and the exit status is then 1. A bad verdict is no failure.
     """
-    from pipelines.runs.failed_runs import load_settings_or_alert
+    from pipelines.alerts.sending import send_pending
+    from pipelines.cli.commands.alerts import report_outcomes
+    from pipelines.cli.commands.watch import watch_or_tell as watch_or_alert
+    from pipelines.runs.failed_runs import load_settings_or_alert, report_killed_runs
     from pipelines.runs.monitor import Monitor
+    from pipelines.settings.settling import settled_months
 
-    problems = []
-    for chore in _chores(Monitor(load_settings_or_alert(config_path()))):
-        try:
-            chore()
-        except StoppedError:
-            raise
-        except BandwatchError as error:
-            problems.append(str(error))
-        except Exception as error:
-            problems.append(f"A part of catch-up failed unexpectedly, with {error!r}.")
-    if problems:
-        raise BandwatchError("\n".join(dict.fromkeys(problems)))
-
-
-def _chores(monitor: "Monitor") -> Iterator[Callable[[], None]]:
-    from pipelines.runs.failed_runs import catch_up_lock, report_killed_runs
-    from pipelines.runs.repair import months_to_keep_up
-
-    yield partial(report_killed_runs, monitor)
-    with catch_up_lock(monitor.settings) as is_ours:
+    settings, started = load_settings_or_alert(config_path()), clock.now()
+    monitor = Monitor(settings)
+    months = settled_months(settings, started, max(1, settings.schedule.look_back_months))
+    errors: list[str] = []
+    with _collect_error(errors):
+        report_killed_runs(monitor)
+    with catch_up_lock(settings) as is_ours:
         if is_ours:
-            started = clock.now()
-            yield from (partial(_repair, monitor, month, started) for month in months_to_keep_up(monitor))
-            if monitor.settings.watch.enabled:
-                yield lambda: say(watch_or_tell(monitor).headline)
+            for month in months:
+                with _collect_error(errors):
+                    _run_if_needed(monitor, month, month == months[-1], started)
+            if settings.watch.enabled:
+                with _collect_error(errors):
+                    say(watch_or_alert(monitor).headline)
         else:
             say("Another catch-up is under way, so this one only sends what is pending.")
-    yield partial(_send_pending, monitor)
+    with _collect_error(errors):
+        report_outcomes(send_pending(monitor.alerting))
+    if errors:
+        raise BandwatchError("\n".join(dict.fromkeys(errors)))
 
 
-def _repair(monitor: "Monitor", month: str, started: datetime) -> None:
-    from pipelines.alerts.failures import note_failed_check, note_good_check
-    from pipelines.alerts.monthly import untaken_warning
+def _run_if_needed(monitor: "Monitor", month: str, is_newest: bool, started: datetime) -> None:
+    """Do the work of both the schedule, which runs the newest month whatever it holds, and self-repair."""
+    from pipelines.alerts.failures import report_failed_check
+    from pipelines.alerts.sending import unrouted_warning
     from pipelines.cli.launch import run_months
-    from pipelines.runs.repair import diagnose_unscheduled
+    from pipelines.runs.repair import CRON_PATIENCE, Attempts, Diagnosis, decide_repair, diagnose, is_in_use
 
     try:
-        found = diagnose_unscheduled(monitor, month)
-        if found.outcome == "unchecked":
-            raise UncheckedError(found.reason)
+        is_scored = month in monitor.store.months()
     except BandwatchError as error:
-        note_failed_check(monitor.tracker, month, error)
+        # This is worse than a failed check, since a month that is due cannot be run either.
+        report_failed_check(monitor.alerting, month, error)
         raise
+    if is_scored and not monitor.settings.schedule.look_back_months:
+        found = Diagnosis("leave", f"{month} is scored, and repairs are turned off.")
+    else:
+        found = diagnose(monitor, month, is_due=is_newest and is_in_use(monitor))
+    found = decide_repair(monitor, month, found, Attempts(), CRON_PATIENCE)
+    if found.outcome == "unchecked":
+        raise BandwatchError(found.reason)
     if found.outcome == "run":
         say(f"Running {month}: {found.reason}.")
         run_months(monitor, [month], None, repair=found.reason, started=started)
     else:
         say(found.reason)
-        note_good_check(monitor.tracker, month)
-    if untaken := untaken_warning(monitor.tracker, [month]):
-        say(f"Warning: {untaken}")
+    if unrouted := unrouted_warning(monitor.alerting, [month]):
+        say(f"Warning: {unrouted}")
 
 
-def _send_pending(monitor: "Monitor") -> None:
-    from pipelines.alerts.backlog import send_backlog
-    from pipelines.cli.commands.alerts import report_outcomes
+@contextmanager
+def _collect_error(errors: list[str]) -> Iterator[None]:
+    """Let the other parts go on after this one fails. Only a signal stops them all."""
+    try:
+        yield
+    except StoppedError:
+        raise
+    except BandwatchError as error:
+        errors.append(str(error))
+    except Exception as error:
+        errors.append(f"A part of catch-up failed unexpectedly, with {error!r}.")
 
-    report_outcomes(send_backlog(monitor.tracker))
+
+@contextmanager
+def catch_up_lock(settings: "Settings") -> Iterator[bool]:
+    """Yield False if another catch-up on this machine holds the lock. Two at once would only waste work."""
+    from filelock import FileLock, Timeout
+
+    with ExitStack() as held:
+        is_ours = True
+        try:
+            held.enter_context(FileLock(settings.state_folder / "catch-up.lock", blocking=False))
+        except OSError as error:
+            # A folder that cannot be written is for the run to report.
+            is_ours = not isinstance(error, Timeout)
+        yield is_ours

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import dagster as dg
 
-from pipelines.alerts.monthly import untaken_warning
-from pipelines.alerts.tracker import month_notifies
+from pipelines.alerts.alerting import month_notifies
+from pipelines.alerts.sending import unrouted_warning
 from pipelines.common.errors import BandwatchError, UndeliveredError
 from pipelines.common.links import ALERTS_PATH, page_path
 from pipelines.orchestration.execution.failures import clean_failures, metadata_or_warning
@@ -84,12 +84,12 @@ def _alerts(monitor: Monitor, context: dg.OpExecutionContext) -> Metadata:
 def _ledger_metadata(monitor: Monitor, month: str) -> Metadata:
     """Alerts open and close between runs, so only the live page says which are open."""
     with monitor.store.database.one_connection():
-        alerts, untaken = monitor.ledger.alerts([month]), untaken_warning(monitor.tracker, [month])
+        alerts, unrouted = monitor.ledger.alerts([month]), unrouted_warning(monitor.alerting, [month])
     whole = f"bandwatch show alerts --month {month}"
     return {
         "open_now": live_page(monitor.settings, ALERTS_PATH),
         "note": "Below is as this run left it. That page and `bandwatch show alerts` say what is open now.",
-        **({"warning": untaken} if untaken else {}),
+        **({"warning": unrouted} if unrouted else {}),
         **bounded_table("alerts", alerts[_SHOWN].to_dict("records"), dict, whole),
         "dagster/row_count": len(alerts),
         "open_alerts": int((alerts["state"] == "open").sum()),

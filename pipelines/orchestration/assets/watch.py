@@ -2,8 +2,8 @@
 
 import dagster as dg
 
-from pipelines.alerts.backlog import send_backlog
-from pipelines.alerts.delivery import describe_failures
+from pipelines.alerts.outbox import describe_failures
+from pipelines.alerts.sending import send_pending
 from pipelines.orchestration.execution.failures import clean_failures
 from pipelines.orchestration.execution.job import RETRY
 from pipelines.orchestration.namespace import Namespace
@@ -21,7 +21,7 @@ def watch_definitions(names: Namespace) -> dg.Definitions:
         """Provisional: the settled days of this month, read from the warehouse, with its early warnings."""
         with clean_failures():
             review = watch(names.monitor)
-            outcomes = send_backlog(names.monitor.tracker)
+            outcomes = send_pending(names.monitor.alerting)
         # What is left stays pending, and the `pending_alerts` sensor sends it.
         if problem := describe_failures(outcomes):
             context.log.warning(problem)

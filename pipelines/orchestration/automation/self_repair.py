@@ -1,4 +1,4 @@
-"""The sensor that acts on `upkeep.diagnosis`. It decides only when to look, and when to give up."""
+"""The sensor that applies the repair policy. It decides only when a month is checked, and by whom."""
 
 import json
 import os
@@ -8,40 +8,32 @@ from functools import partial
 
 import dagster as dg
 
-from pipelines.alerts.failures import note_failed_check, note_good_check
 from pipelines.common import clock
 from pipelines.common.background import OutOfTimeError, call_within
-from pipelines.common.errors import UncheckedError
 from pipelines.orchestration.automation.schedule import SCHEDULE
 from pipelines.orchestration.automation.source_check import SourceCheck
 from pipelines.orchestration.execution.job import MONTHLY_JOB, REASON_TAG, Job
 from pipelines.orchestration.internals import tick_is_owed
 from pipelines.orchestration.namespace import Namespace
-from pipelines.runs.repair import Diagnosis, diagnose
+from pipelines.runs.repair import DAEMON_PATIENCE, Attempts, Diagnosis, decide_repair, diagnose
 from pipelines.settings.settling import last_settled_month, settled_months, settles_at
 from scoring.schema.rules import parse_duration
 
-MOST_TRIES = 3
 # Without Dagster's run monitoring a killed run stays "started", and must not hold repairs back for good.
 _ABANDONED_AFTER = timedelta(hours=2)
 _UNDER_WAY = [dg.DagsterRunStatus[name] for name in ("NOT_STARTED", "QUEUED", "STARTING", "STARTED")]
 
 
 @dataclass
-class _Memory:
+class _Memory(Attempts):
     """What the cursor keeps for a month.
 
     Attributes:
-        state, tries: The runs asked for at one state of its data.
-        failed_checks: How many in a row.
         is_slow: Its check does not fit in a tick, so the job `source_check` makes it.
         awaited: That job has been asked, and its answer not yet read.
     """
 
     checked_at: float = 0
-    state: str = ""
-    tries: int = 0
-    failed_checks: int = 0
     is_slow: bool = False
     awaited: bool = False
 
@@ -103,18 +95,9 @@ class _Tick:
             return None
 
     def _act(self, month: str, memory: _Memory, found: Diagnosis) -> dg.RunRequest | str:
-        memory.failed_checks = memory.failed_checks + 1 if found.outcome == "unchecked" else 0
-        if memory.failed_checks >= MOST_TRIES:
-            note_failed_check(self.names.monitor.tracker, month, UncheckedError(found.reason))
-        if found.outcome == "leave":
-            memory.state = ""
-            note_good_check(self.names.monitor.tracker, month)
+        found = decide_repair(self.names.monitor, month, found, memory, DAEMON_PATIENCE)
         if found.outcome != "run":
             return found.reason
-        tries = memory.tries if memory.state == found.state else 0
-        if tries >= MOST_TRIES:
-            return f"Gave up on {month} after {tries} runs. Run `bandwatch run --month {month}`."
-        memory.state, memory.tries = found.state, tries + 1
         job = self.names.name(MONTHLY_JOB)
         return dg.RunRequest(job_name=job, partition_key=month, tags={REASON_TAG: found.reason})
 

@@ -2,9 +2,9 @@
 
 import dagster as dg
 
-from pipelines.alerts.backlog import send_backlog
-from pipelines.alerts.delivery import describe_failures
-from pipelines.alerts.failures import note_failed_run
+from pipelines.alerts.failures import report_failed_run
+from pipelines.alerts.outbox import describe_failures
+from pipelines.alerts.sending import send_pending
 from pipelines.orchestration.assets.watch import is_watch_run
 from pipelines.orchestration.execution.failures import first_failure
 from pipelines.orchestration.execution.job import TOLD_TAG, notify_choice
@@ -25,7 +25,7 @@ def sensor_definitions(names: Namespace) -> dg.Definitions:
         try:
             report_killed_runs(names.monitor)
         finally:
-            outcomes = send_backlog(names.monitor.tracker, seconds=_SECONDS_TO_SEND)
+            outcomes = send_pending(names.monitor.alerting, seconds=_SECONDS_TO_SEND)
         if problem := describe_failures(outcomes):
             context.log.warning(problem)
         return dg.SkipReason(problem or f"Sent {sum(outcome.sent for outcome in outcomes)} pending event(s).")
@@ -51,7 +51,7 @@ def sensor_definitions(names: Namespace) -> dg.Definitions:
             for each in names.runs_of(context.instance, month, statuses=_ENDED)[:1]
         ):
             return
-        note_failed_run(names.monitor.tracker, month, _cause(context, month), notify_choice(run.tags))
+        report_failed_run(names.monitor.alerting, month, _cause(context, month), notify_choice(run.tags))
 
     return dg.Definitions(sensors=[pending_alerts, failed_runs])
 
