@@ -32,7 +32,7 @@ def fetch_within(seconds: float, items: Generator[Item, None, None]) -> Iterator
         while True:
             since = monotonic()
             try:
-                # The caller may itself be running ahead, and be given up.
+                # The caller may itself run under a time limit, and be given up.
                 with interrupted_by(lambda: fetcher.fetched.put_nowait(OutOfTimeError())):
                     item = OutOfTimeError() if is_given_up() else fetcher.fetched.get(timeout=max(seconds, 0))
             except Empty:
@@ -43,23 +43,6 @@ def fetch_within(seconds: float, items: Generator[Item, None, None]) -> Iterator
             if isinstance(item, BaseException):
                 raise item
             yield item
-    finally:
-        fetcher.abandon()
-
-
-@contextmanager
-def running_ahead(call: Callable[[], Item]) -> Iterator[Callable[[], Item]]:
-    """Start the call now. What is yielded waits for its result, once. Leaving gives the call up."""
-    fetcher = _Fetcher(call() for _ in range(1))
-    fetcher.start()
-
-    def result() -> Item:
-        if isinstance(item := fetcher.fetched.get(), BaseException):
-            raise item
-        return item
-
-    try:
-        yield result
     finally:
         fetcher.abandon()
 

@@ -74,16 +74,10 @@ def test_on_call_is_told_of_a_hung_query(bandwatch, events_in_memory, tmp_path):
     assert heard(hook) == [("trigger", f"run_failed/{LAST}/1")]
 
 
-def test_a_read_that_runs_ahead_is_stopped_when_nobody_wants_it(any_database):
+def test_a_read_is_stopped_when_the_work_around_it_runs_out_of_time(any_database):
     any_database.run("CREATE TABLE other (n integer)")
     any_database.use(demand_query=hanging(any_database.kind))
     before = readers()
-    with background.running_ahead(lambda: any_database.read(DEMAND)):
-        wait_until(lambda: len(readers() - before) == 2, "the read to begin")
-        time.sleep(0.2)
+    with pytest.raises(background.OutOfTimeError):
+        background.call_within(0.5, lambda: any_database.read(DEMAND))
     wait_until(lambda: readers() <= before, "the query to be stopped", seconds=20)
-
-
-def test_what_fails_while_running_ahead_is_raised_where_it_is_awaited():
-    with background.running_ahead(lambda: 1 // 0) as result, pytest.raises(ZeroDivisionError):
-        result()
