@@ -24,7 +24,7 @@ def period_edges(start: datetime, end: datetime, step: timedelta, timezone: str)
     return edges[(start.timestamp() <= edges) & (edges <= end.timestamp())]
 
 
-def even_start(edges: Edges, most: int) -> Edges:
+def first_even_run(edges: Edges, most: int) -> Edges:
     """The edges of as many of the first periods as are equally long, but of at most `most`."""
     lengths = np.diff(edges[: most + 1])
     return edges[: 1 + int(np.cumprod(lengths == lengths[0]).sum())]

@@ -22,9 +22,9 @@ from pipelines.inputs.prometheus.answers import (
     series_name,
     without_metric,
 )
-from pipelines.inputs.prometheus.periods import Edges, even_start, period_edges
+from pipelines.inputs.prometheus.periods import Edges, first_even_run, period_edges
 from pipelines.inputs.prometheus.server import Server
-from pipelines.inputs.prometheus.windows import for_period, longest_window
+from pipelines.inputs.prometheus.windows import fit_windows, longest_window
 from pipelines.inputs.reader import ExpiredError, Reader
 from scoring.schema.conversion import typed_table
 from scoring.schema.rules import Rules, parse_duration
@@ -76,7 +76,7 @@ class Prometheus(Reader):
         edges = all_edges = period_edges(start, end, parse_duration(self.step), self.timezone)
         while len(edges) > 1:
             steps = _FIRST_STEPS if edges is all_edges else _POINTS_PER_REQUEST // max(len(named), 1)
-            asked = even_start(edges, int(np.clip(steps, 1, _MOST_STEPS)))
+            asked = first_even_run(edges, int(np.clip(steps, 1, _MOST_STEPS)))
             try:
                 matrix = self._query(asked)
                 names = [self._name(labels, named) for labels in matrix.labels]
@@ -99,7 +99,7 @@ class Prometheus(Reader):
 
     def _query(self, edges: Edges) -> Matrix:
         step = int(edges[1] - edges[0])
-        query = for_period(self.query, parse_duration(self.step).total_seconds(), step)
+        query = fit_windows(self.query, parse_duration(self.step).total_seconds(), step)
         if longest_window(query) < _WHOLE_PERIOD * step:
             raise BandwatchError(
                 f"prometheus.query has no window as long as its step, {self.step}, so it would miss most of "
@@ -111,7 +111,7 @@ class Prometheus(Reader):
         try:
             matrix = read_matrix(document)
         except UnusableAnswerError as error:
-            raise type(error)(self.server.quoted(str(error))) from None
+            raise type(error)(self.server.redact(str(error))) from None
         if not np.isin(matrix.seconds, edges[1:]).all():
             raise UnusableAnswerError(
                 "has other times than were asked for. Stop its frontend from aligning ranges to the step"

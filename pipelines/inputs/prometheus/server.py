@@ -37,13 +37,13 @@ class Server:
         if status == 200 and document is not None:
             return document
         words = document.get("error") if is_answer(document) else body[:2000].decode(errors="replace")
-        problem = f"Cannot read {self}: HTTP {status} {one_line(self.quoted(str(words)), 300).rstrip('.')}."
+        problem = f"Cannot read {self}: HTTP {status} {one_line(self.redact(str(words)), 300).rstrip('.')}."
         if not is_permanent(status):
             raise TransientError(problem)
         setting = "prometheus.query" if is_answer(document) else "prometheus.url and its headers"
         raise BandwatchError(f"{problem} Check {setting}.")
 
-    def quoted(self, words: str) -> str:
+    def redact(self, words: str) -> str:
         """The server's own words, without any secret that they repeat."""
         login = f"://{self._login}@" if self._login else ""
         return redact_reply(words, [login, self._address.query, *self._headers.values()])
@@ -61,4 +61,4 @@ class Server:
             )
         except NoReplyError as error:
             kind = BandwatchError if error.permanent else TransientError
-            raise kind(f"Cannot read {self}: {self.quoted(str(error))}. Check prometheus.url.") from None
+            raise kind(f"Cannot read {self}: {self.redact(str(error))}. Check prometheus.url.") from None

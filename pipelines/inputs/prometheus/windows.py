@@ -13,7 +13,7 @@ _WINDOW = re.compile(
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800, "y": 31_536_000}
 
 
-def for_period(query: str, step_seconds: float, seconds: int) -> str:
+def fit_windows(query: str, step_seconds: float, seconds: int) -> str:
     """The query for a period of `seconds`. A window of one step follows it when the clocks change."""
 
     def fitted(token: re.Match[str]) -> str:

@@ -7,9 +7,10 @@ import sqlalchemy as sa
 
 from pipelines.common.database import explain
 from pipelines.common.months import month_bounds
+from pipelines.inputs.warehouse.dialects import dialect_of
 from pipelines.inputs.warehouse.own_tables import check_own_tables
 from pipelines.inputs.warehouse.queries import find_query
-from pipelines.inputs.warehouse.sessions import dialect_of, exact_bounds, read_in_session
+from pipelines.inputs.warehouse.sessions import read_in_session
 from pipelines.settings.model import WarehouseSettings
 from scoring.schema.sources import LABELS
 
@@ -17,11 +18,8 @@ from scoring.schema.sources import LABELS
 def read_labels(settings: WarehouseSettings, timezone: str, month: str) -> pd.DataFrame:
     """`series` and a column for each label. A query may use :start and :end to give those of the month."""
     dialect = dialect_of(settings.url)
-    query, bounds = (
-        find_query(settings, LABELS, dialect),
-        exact_bounds(dialect, *month_bounds(month, timezone)),
-    )
-    can_be_loaded = dialect in ("sqlite", "postgresql")
+    query = find_query(settings, LABELS)
+    bounds = dialect.exact_bounds(*month_bounds(month, timezone))
 
     def read(connection: sa.Connection) -> Iterator[pd.DataFrame]:
         # A table of that name that is the user's own may have any columns.
@@ -34,8 +32,9 @@ def read_labels(settings: WarehouseSettings, timezone: str, month: str) -> pd.Da
             except sa.exc.SQLAlchemyError as error:
                 raise explain(f"read {query.origin}", settings.url, error) from None
 
-    for rows in list(read_in_session(settings, timezone, read) if query.file or can_be_loaded else ()):
-        return (
-            rows if query.file else rows.pivot(index="series", columns="label", values="value").reset_index()
-        )
-    return pd.DataFrame({"series": []})
+    found = list(read_in_session(settings, timezone, read)) if query.file or dialect.is_loadable else []
+    if not found:
+        return pd.DataFrame({"series": []})
+    if query.file:
+        return found[0]
+    return found[0].pivot(index="series", columns="label", values="value").reset_index()

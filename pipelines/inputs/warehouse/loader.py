@@ -3,6 +3,7 @@
 import io
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,9 +17,9 @@ from pydantic import SecretStr
 
 from pipelines.common.database import database_errors, describe_url, explain, make_engine, parse_url
 from pipelines.common.errors import BandwatchError, UsageError
+from pipelines.inputs.warehouse.dialects import database_file, dialect_of
 from pipelines.inputs.warehouse.own_tables import add_capacity, check_own_tables, create_own_table
 from pipelines.inputs.warehouse.queries import PAIRS
-from pipelines.inputs.warehouse.sessions import database_file, dialect_of
 from pipelines.settings.first_month import note_month
 from pipelines.settings.labels import gather_labels
 from pipelines.settings.model import Settings
@@ -71,12 +72,12 @@ def load_frames(
 
 
 def check_loadable(url: SecretStr) -> None:
-    if dialect_of(url) not in ("sqlite", "postgresql"):
+    if not dialect_of(url).is_loadable:
         raise UsageError(
             f"`load` writes only to SQLite and PostgreSQL, and the warehouse is {describe_url(url)}. "
             "Change warehouse.url, or score the files without a database: `bandwatch score FILE`."
         )
-    if dialect_of(url) == "sqlite" and parse_url(url).database in (None, "", ":memory:"):
+    if dialect_of(url).name == "sqlite" and parse_url(url).database in (None, "", ":memory:"):
         raise UsageError(
             "warehouse.url names no file, so the rows would be lost. Write sqlite:///warehouse.db."
         )
@@ -96,8 +97,9 @@ def months_of(frames: Mapping[str, pd.DataFrame], timezone: str) -> list[str]:
 def _exclusive_transaction(url: SecretStr) -> Iterator[sa.Connection]:
     """A transaction for which any other load waits."""
     check_loadable(url)
-    if dialect_of(url) == "sqlite":
-        _make_folder(url)
+    if dialect_of(url).name == "sqlite":
+        if file := database_file(url):
+            _make_folder(file.parent)
         # Left to itself, the driver would commit CREATE TABLE at once.
         arguments = {"timeout": _WAIT_FOR_ANOTHER_LOAD_SECONDS, "isolation_level": None}
         engine, lock = make_engine(url, connect_args=arguments), "BEGIN IMMEDIATE"
@@ -113,14 +115,13 @@ def _exclusive_transaction(url: SecretStr) -> Iterator[sa.Connection]:
         raise explain(_LOADING, url, error) from None
 
 
-def _make_folder(url: SecretStr) -> None:
-    if file := database_file(url):
-        try:
-            file.parent.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise BandwatchError(
-                f"Cannot create the folder {file.parent}: {error.strerror}. Change warehouse.url."
-            ) from None
+def _make_folder(folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise BandwatchError(
+            f"Cannot create the folder {folder}: {error.strerror}. Change warehouse.url."
+        ) from None
 
 
 def _prepare_tables(connection: sa.Connection, settings: Settings, names: set[str]) -> None:

@@ -11,6 +11,7 @@ import sqlalchemy as sa
 from pipelines.common.bundled import bundled_path
 from pipelines.common.errors import UsageError
 from pipelines.common.text import decode_text
+from pipelines.inputs.warehouse.dialects import dialect_of
 from pipelines.settings.model import WarehouseSettings
 from scoring.schema.sources import BANDS, DEMAND, LABELS, OUTCOMES, PROBABILITIES, Source
 
@@ -87,12 +88,13 @@ def query_file(settings: WarehouseSettings, source: Source) -> Path | None:
     return getattr(settings, QUERY_SETTINGS[source.name])
 
 
-def find_query(settings: WarehouseSettings, source: Source, dialect: str) -> Query:
+def find_query(settings: WarehouseSettings, source: Source) -> Query:
     file = query_file(settings, source)
     name = f"warehouse.{QUERY_SETTINGS[source.name]} ({file})"
     pieces, edges, ended = [""], [], False
     text = _read(file or bundled_path(f"sql/queries/{source.name}.sql"), name)
-    for token in re.finditer(_MYSQL if dialect == "mysql" else _STANDARD, text, re.VERBOSE | re.DOTALL):
+    tokens = _MYSQL if dialect_of(settings.url).name == "mysql" else _STANDARD
+    for token in re.finditer(tokens, text, re.VERBOSE | re.DOTALL):
         if token[0] == ";" or (ended and token["blank"]):
             ended = True
         elif ended:

@@ -3,7 +3,6 @@
 import hashlib
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from datetime import datetime
 from functools import partial
 from importlib.metadata import version
@@ -12,15 +11,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import sqlalchemy as sa
 
-from pipelines.common.database import describe_url, explain, make_engine
+from pipelines.common.database import describe_url, explain
 from pipelines.common.errors import BandwatchError, TransientError
 from pipelines.common.months import month_bounds
 from pipelines.inputs.reader import Reader
+from pipelines.inputs.warehouse.dialects import Dialect, dialect_of
 from pipelines.inputs.warehouse.own_tables import check_own_tables
 from pipelines.inputs.warehouse.queries import PAIRS, QUERY_SETTINGS, Query, find_query, query_file
 from pipelines.inputs.warehouse.result_columns import to_canonical
 from pipelines.inputs.warehouse.row_stream import stream_duckdb, stream_rows
-from pipelines.inputs.warehouse.sessions import dialect_of, query_bounds, read_in_session
+from pipelines.inputs.warehouse.sessions import read_in_session
 from pipelines.settings.model import WarehouseSettings
 from scoring.schema.rules import Rules
 from scoring.schema.sources import DEMAND, OUTCOMES, PROBABILITIES, SOURCES, Source
@@ -28,13 +28,6 @@ from scoring.schema.sources import DEMAND, OUTCOMES, PROBABILITIES, SOURCES, Sou
 MAX_CHUNK_ROWS = 300_000
 _ROW_SUMS = "count(*), sum(hashtextextended(CAST(ROW(source.*) AS text), 0))"
 _NOT_ALLOWED = re.compile(r"permission denied|command denied", re.IGNORECASE)
-
-
-def source_bounds(source: Source, month: str, timezone: str, rules: Rules) -> tuple[datetime, datetime]:
-    """The time, half-open and in the zone, whose rows a month is scored from."""
-    edges = month_bounds(month, timezone)
-    start, end = rules.demand_bounds(*edges) if source == DEMAND else edges
-    return start.astimezone(edges[0].tzinfo), end.astimezone(edges[0].tzinfo)
 
 
 class Warehouse(Reader):
@@ -63,10 +56,10 @@ class Warehouse(Reader):
 
     def checksum(self, source: Source, month: str) -> str | None:
         """Of the month's rows and of how they are read, worked out by PostgreSQL. None on other databases."""
-        if dialect_of(self.settings.url) != "postgresql":
+        if self._dialect.name != "postgresql":
             return None
         queries = [self.query(each) for each in ([PROBABILITIES, source] if source == OUTCOMES else [source])]
-        bounds = query_bounds("postgresql", *source_bounds(source, month, self.timezone, self.rules))
+        bounds = self._dialect.wide_bounds(*self._edges(source, month))
 
         def sums(connection: sa.Connection) -> Iterator[object]:
             # With fewer digits, a small correction would be written as the same text.
@@ -82,11 +75,6 @@ class Warehouse(Reader):
             return None
         how = (queries, bounds, self.timezone, version("bandwatch"))
         return hashlib.sha256(repr((found, how)).encode()).hexdigest()
-
-    def import_driver(self) -> None:
-        """Two threads must not import one package at once. Reading will explain a fault."""
-        with suppress(Exception):
-            make_engine(self.settings.url)
 
     def sources_in_use(self) -> list[Source]:
         """Bands with demand, probabilities with outcomes, or all four."""
@@ -107,16 +95,25 @@ class Warehouse(Reader):
         return to_canonical(batch, self.query(source), self.timezone)["period"].drop_null().to_pylist()
 
     def query(self, source: Source) -> Query:
-        return find_query(self.settings, source, dialect_of(self.settings.url))
+        return find_query(self.settings, source)
 
     def read_unconverted(self, source: Source, month: str) -> Iterator[pa.RecordBatch]:
         """What the source's query returns for the month: untrimmed, and in the database's own types."""
         return read_in_session(self.settings, self.timezone, partial(self._stream, self.query(source), month))
 
+    @property
+    def _dialect(self) -> Dialect:
+        return dialect_of(self.settings.url)
+
+    def _edges(self, source: Source, month: str) -> tuple[datetime, datetime]:
+        """The time, half-open and in the zone, whose rows a month is scored from."""
+        edges = month_bounds(month, self.timezone)
+        start, end = self.rules.demand_bounds(*edges) if source == DEMAND else edges
+        return start.astimezone(edges[0].tzinfo), end.astimezone(edges[0].tzinfo)
+
     def _stream(self, query: Query, month: str, connection: sa.Connection) -> Iterator[pa.RecordBatch]:
         url, source = self.settings.url, query.source
-        dialect = dialect_of(url)
-        bounds = query_bounds(dialect, *source_bounds(source, month, self.timezone, self.rules))
+        bounds = self._dialect.wide_bounds(*self._edges(source, month))
         if source not in self._in_use(connection):
             return
         if not self._exists(connection, source):
@@ -124,15 +121,15 @@ class Warehouse(Reader):
                 f"The warehouse at {describe_url(url)} has no table {source.name}. Fill it with "
                 f"`bandwatch load FILE`, or set warehouse.{QUERY_SETTINGS[source.name]} to your SELECT."
             )
-        if dialect in ("sqlite", "postgresql"):
+        if self._dialect.is_loadable:
             check_own_tables(connection, filter(query.mentions, SOURCES), self.timezone)
         try:
-            if dialect == "postgresql":
+            if self._dialect.name == "postgresql":
                 # Only PostgreSQL's users wait for its drivers to be imported.
                 from pipelines.inputs.warehouse.postgres_stream import stream_postgres
 
                 yield from stream_postgres(connection, url, self.timezone, query, bounds)
-            elif dialect == "duckdb":
+            elif self._dialect.name == "duckdb":
                 yield from stream_duckdb(connection, query, bounds)
             else:
                 yield from stream_rows(connection, query, bounds)
@@ -157,14 +154,13 @@ class Warehouse(Reader):
         for batch in self.read_unconverted(source, month):
             empty = False
             yield to_canonical(batch, query, self.timezone)
-        if empty and dialect_of(self.settings.url) == "sqlite":
+        if empty and self._dialect.name == "sqlite":
             # SQLite compares any value with a date. Periods such as 03/01/2026 fail here, not as "no rows".
             self.period_range(source)
 
     def _within(self, source: Source, month: str, chunk: pa.Table) -> pa.Table:
         periods = chunk["period"]
-        edges = source_bounds(source, month, self.timezone, self.rules)
-        start, end = (pa.scalar(edge, periods.type) for edge in edges)
+        start, end = (pa.scalar(edge, periods.type) for edge in self._edges(source, month))
         inside = pc.and_(pc.greater_equal(periods, start), pc.less(periods, end))
         return chunk if pc.all(inside, skip_nulls=False).as_py() else chunk.filter(inside)
 

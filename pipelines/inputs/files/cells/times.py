@@ -16,10 +16,9 @@ from pipelines.inputs.files.cells.dates import ORDERS, SHORT_MONTH, proven_order
 from pipelines.inputs.files.cells.table import Mask, Table
 from pipelines.inputs.files.cells.text import NO_TEXT, as_mask, fullmatch, value_texts
 from pipelines.inputs.files.options import ReadingOptions
-from scoring.schema.conversion import clock_readings
+from scoring.schema.conversion import Times, clock_readings
 from scoring.schema.sources import ARROW_TYPES
 
-Times = NDArray[np.datetime64]
 _MICROSECONDS = "datetime64[us]"
 _EARLIEST, _LATEST = np.datetime64("1900-01-01"), np.datetime64("2200-01-01")
 # Days repeat, so each is read once. Times of day may all differ, so Arrow splits those.

@@ -20,7 +20,7 @@ BATCH_ROWS = 100_000
 _SPARE_BYTES = 200 * MEGABYTE
 
 
-def _plain(column: pa.Array) -> pa.Array:
+def _plain_type(column: pa.Array) -> pa.Array:
     """Every kind of text as one, coded; other categories as their values."""
     kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
     if isinstance(kind, pa.BaseExtensionType):
@@ -48,7 +48,7 @@ def _survey(parquet: "ParquetFile") -> tuple[Counter[str], list[str]]:
     return sizes, [name for name in sizes if name not in uncoded]
 
 
-def _chosen(file: File, names: list[str], sizes: Counter[str]) -> list[str]:
+def _columns_to_read(file: File, names: list[str], sizes: Counter[str]) -> list[str]:
     plain = dict(zip(names, Header(names).names, strict=True))
     needed = file.columns_needed(names) or file.columns_needed([TIME_INDEX, *names])
     chosen = [name for name in sizes if plain[name] in needed or name.startswith("__index")]
@@ -84,21 +84,17 @@ def read(file: File) -> list[Table]:
         )
         read: dict[str, list[pa.Array]] = {}
         for batch in parquet.iter_batches(
-            BATCH_ROWS, columns=_chosen(file, schema.names, sizes), use_threads=False
+            BATCH_ROWS, columns=_columns_to_read(file, schema.names, sizes), use_threads=False
         ):
             flat = _flat(pa.table(batch))
             for name, column in zip(flat.column_names, flat.columns, strict=True):
-                read.setdefault(name, []).extend(map(_plain, column.chunks))
+                read.setdefault(name, []).extend(map(_plain_type, column.chunks))
     except (pa.ArrowException, OSError):
         raise BandwatchError(f"{file.path} is not a whole Parquet file. Export it again.") from None
     # What was not read keeps its name, and takes no room.
-    lists = pa.nulls(rows, pa.struct([]))
+    unread = {False: pa.nulls(rows), True: pa.nulls(rows, pa.struct([]))}
     columns = [
-        pa.chunked_array(read[field.name])
-        if field.name in read
-        else lists
-        if pa.types.is_nested(field.type)
-        else pa.nulls(rows)
+        pa.chunked_array(read[field.name]) if field.name in read else unread[pa.types.is_nested(field.type)]
         for field in schema
     ]
     return [Table(file.path, pa.table(columns, schema.names), lambda row: f"row {row + 1}", ("Parquet",))]
