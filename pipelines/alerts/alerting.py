@@ -1,24 +1,26 @@
-"""Applies the lifecycle to the ledger. A change and the events it owes are one transaction."""
+"""Records in the ledger what happens to alerts. A change and the events that it owes are one transaction."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, fields, replace
+from contextvars import ContextVar
+from dataclasses import dataclass, replace
 from datetime import datetime
 
-from pipelines.alerts.episodes import decide_daily, give_way
-from pipelines.alerts.lifecycle import Assessment, Occasion, close, decide
-from pipelines.alerts.routing import recipients, route
+from pipelines.alerts.evidence import MonthEvidence
+from pipelines.alerts.known import KnownAlerts
+from pipelines.alerts.month_rules import Notify, finding_changes, month_changes, run_changes
+from pipelines.alerts.stages import run_stages
+from pipelines.alerts.transitions import Cause, Change
+from pipelines.alerts.watch_rules import Ending, early_warning_changes, watch_changes
 from pipelines.common import clock
+from pipelines.common.alert import BY_HAND, Alert
 from pipelines.common.finding import Finding
 from pipelines.common.months import last_complete_month
-from pipelines.review.findings.so_far import Ending
-from pipelines.review.month import MonthReview
 from pipelines.review.stored import known_alerts, stored_review
 from pipelines.settings.model import Settings
-from pipelines.store.alert_records import BY_HAND, Alert, Mute
 from pipelines.store.ledger import Ledger
 
-Reviewer = Callable[[str], MonthReview]
+_publishing: ContextVar[Ledger | None] = ContextVar("publishing", default=None)
 
 
 def month_notifies(settings: Settings, month: str, notify: bool | None) -> bool:
@@ -33,113 +35,97 @@ def notify_as_of(settings: Settings, month: str, notify: bool | None, started: d
 
 @dataclass(frozen=True)
 class Alerting:
-    """Sends nothing: `pipelines.alerts.outbox` does. `key_suffix` sets a second ledger's keys apart."""
+    """Sends nothing: `sending` does. `key_suffix` sets a second ledger's keys apart."""
 
     settings: Settings
     ledger: Ledger
     key_suffix: str = ""
 
-    def record_month(self, month: str, notify: bool | None, review_of: Reviewer | None = None) -> None:
-        """Bring the alerts in line with the month's stored results. `review_of` may have them at hand."""
-        with self.publishing():
-            self.follow_scores(month, notify, review_of)
-
     @contextmanager
     def publishing(self) -> Iterator[None]:
-        """One transaction, in which no one else changes results or alerts."""
+        """One transaction, in which no one else changes results or alerts. An inner one joins it."""
+        if _publishing.get() is self.ledger:
+            yield
+            return
         database = self.ledger.store.database
         self.ledger.store.migrate()
         with self.ledger.lock(), database.one_connection(), database.transaction("publish"):
-            yield
+            token = _publishing.set(self.ledger)
+            try:
+                yield
+            finally:
+                _publishing.reset(token)
 
-    def follow_scores(self, month: str, notify: bool | None, review_of: Reviewer | None = None) -> None:
-        """`record_month`, for whoever is `publishing` already."""
-        store, alerts = self.ledger.store, known_alerts(self.ledger, month)
-        review = review_of(month) if review_of else stored_review(store, month, self.settings, alerts)
-        self._apply(Assessment.of(review), alerts, notify)
-        if month_notifies(self.settings, month, notify):
-            alerts = known_alerts(self.ledger, month)
-            closed = list(give_way(review, alerts, self._occasion(alerts, True)))
-            self._record(closed, closed)
-        self.ledger.mark_reviewed(month, self.ledger.current_revision(month) or 0)
+    def record_month(self, month: str, notify: bool | None) -> None:
+        """Bring the alerts in line with the month's stored results."""
+        sends = self._may_send(month, notify)
+        with self.publishing(), self._updating(alerts := known_alerts(self.ledger, month)) as known:
+            evidence = self._evidence(month, alerts)
+            run_stages(month_changes(evidence, known, sends), known)
+            if sends is Notify.ALL:
+                run_stages(early_warning_changes(evidence, known), known)
+            self.ledger.mark_reviewed(month, self.ledger.current_revision(month) or 0)
 
-    def record_watch(
-        self, month: str, findings: Sequence[Finding], ending: Callable[[Alert], Ending | None]
-    ) -> None:
+    def record_watch(self, month: str, findings: Sequence[Finding], ending: Ending) -> None:
         """Bring the watch's alerts in line with its latest look."""
-        with self.ledger.lock():
-            alerts = known_alerts(self.ledger, month)
-            changed = decide_daily(findings, ending, alerts, self._occasion(alerts, True))
-            self._record(changed, changed)
+        with self.ledger.lock(), self._updating(known_alerts(self.ledger, month)) as known:
+            run_stages(watch_changes(findings, ending, known), known)
 
     def record_run(
         self, month: str, failure: Finding | None, notify: bool | None, skip: Collection[str] = ()
     ) -> None:
         """Record that the month's run failed, or that it did not. `skip` names channels to leave out."""
-        seen = Assessment(month, [failure] if failure else [], kinds=["run_failed"])
-        with self.ledger.lock():
-            self._apply(seen, self.ledger.open_alerts(and_months=[month]), notify, skip)
+        with self.ledger.lock(), self._updating(self.ledger.open_alerts(and_months=[month])) as known:
+            known.channels = [channel for channel in known.channels if channel.name not in skip]
+            run_stages(run_changes(month, failure, known, self._may_send(month, notify)), known)
 
     def release_unmuted(self) -> None:
         """Open the last complete month's muted alerts whose mute is over. Older ones are no longer news."""
         month = last_complete_month(self.settings.timezone)
         with self.ledger.lock():
-            alerts = self.ledger.open_alerts(and_months=[month])
-            muted = {mute.agent for mute in self.active_mutes()}
-            held = [_as_finding(one) for one in alerts if one.state == "muted" and one.agent not in muted]
-            if not held:
+            alerts, muted = self.ledger.open_alerts(and_months=[month]), self.muted_agents()
+            if not (due := [one for one in alerts if one.state == "muted" and one.agent not in muted]):
                 return
             # Only the month's results can show that what was held back stands for an older alert.
-            seen = Assessment(month, against_replacing=lambda alert: f"{month} has not been scored")
+            evidence = MonthEvidence(month, against_replacing=lambda alert: f"{month} has not been scored")
             if self.ledger.current_revision(month):
-                known = known_alerts(self.ledger, month)
-                seen = Assessment.of(stored_review(self.ledger.store, month, self.settings, known))
-            self._apply(replace(seen, findings=held, kinds=()), alerts, notify=True)
+                evidence = self._evidence(month, known_alerts(self.ledger, month))
+            evidence = replace(evidence, findings=due)
+            with self._updating(alerts) as known:
+                run_stages(finding_changes(evidence, known, Notify.ALL), known)
 
     def resolve(self, keys: Collection[str]) -> None:
         """Close open alerts by hand."""
-        with self.ledger.lock():
-            chosen = [alert for alert in self.ledger.open_alerts() if alert.key in keys]
-            closed = [close(alert, "resolved", BY_HAND, clock.now()) for alert in chosen]
-            self._record(closed, closed)
+        with self.ledger.lock(), self._updating(self.ledger.open_alerts()) as known:
+            chosen = [alert for alert in known.alerts if alert.key in keys]
+            run_stages([Change(alert, Cause.RESOLVED_BY_HAND, BY_HAND) for alert in chosen], known)
 
-    def active_mutes(self) -> list[Mute]:
+    def muted_agents(self) -> list[str]:
         today = clock.today(self.settings.timezone)
-        return [mute for mute in self.ledger.mutes() if today < mute.until]
+        return [mute.agent for mute in self.ledger.mutes() if today < mute.until]
 
     # Old names, until their callers have moved.
-    review_scores, review_run, review_watch = record_month, record_run, record_watch
+    review_scores = follow_scores = record_month
+    review_run, review_watch = record_run, record_watch
 
-    def _occasion(self, alerts: Sequence[Alert], notifies: bool, may_escalate: bool = True) -> Occasion:
-        muted = {mute.agent for mute in self.active_mutes()}
+    @contextmanager
+    def _updating(self, alerts: Sequence[Alert]) -> Iterator[KnownAlerts]:
+        """Hand out the alerts with their deliveries, and save what is new or changed afterwards."""
+        deliveries = self.ledger.deliveries({alert.month for alert in alerts})
         prefix = self.settings.deployment + self.key_suffix
-        told = recipients(self.ledger.deliveries({alert.month for alert in alerts}), self.settings.channels)
-        return Occasion(prefix, clock.now(), notifies, may_escalate, muted, told)
+        known = KnownAlerts(prefix, self.settings.channels, self.muted_agents())
+        known.add(alerts, deliveries)
+        yield known
+        stored_alerts, stored_deliveries = {alert.key: alert for alert in alerts}, set(deliveries)
+        self.ledger.save(
+            [alert for alert in known.alerts if alert != stored_alerts.get(alert.key)],
+            [delivery for delivery in known.deliveries if delivery not in stored_deliveries],
+        )
 
-    def _apply(
-        self, seen: Assessment, alerts: Sequence[Alert], notify: bool | None, skip: Collection[str] = ()
-    ) -> None:
-        notifies = month_notifies(self.settings, seen.month, notify)
-        occasion = self._occasion(alerts, notifies, notify is not False)
-        changed = decide(seen, alerts, occasion)
-        was_open = {alert.key for alert in alerts if alert.state == "open"}
-        to_route = [alert for alert in changed if (alert.state == "open") != (alert.key in was_open)]
-        if occasion.notifies:
-            # A channel added since the last run gets what still stands.
-            found = {finding.subject for finding in seen.findings if finding.agent not in occasion.muted}
-            standing = was_open - {alert.key for alert in to_route}
-            to_route += [
-                a for a in alerts if a.key in standing and a.month == seen.month and a.subject in found
-            ]
-        self._record(changed, to_route, skip)
+    def _evidence(self, month: str, alerts: Sequence[Alert]) -> MonthEvidence:
+        return MonthEvidence.of(stored_review(self.ledger.store, month, self.settings, alerts))
 
-    def _record(
-        self, changed: Sequence[Alert], to_route: Sequence[Alert], skip: Collection[str] = ()
-    ) -> None:
-        known = self.ledger.deliveries({alert.month for alert in to_route})
-        channels = [channel for channel in self.settings.channels if channel.name not in skip]
-        self.ledger.save(changed, route(to_route, known, channels))
-
-
-def _as_finding(alert: Alert) -> Finding:
-    return Finding(**{field.name: getattr(alert, field.name) for field in fields(Finding)})
+    def _may_send(self, month: str, notify: bool | None) -> Notify:
+        if month_notifies(self.settings, month, notify):
+            return Notify.ALL
+        return Notify.URGENT if notify is None else Notify.NONE

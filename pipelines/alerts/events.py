@@ -7,12 +7,13 @@ from dataclasses import replace
 from pipelines.alerts.channels.event import Event
 from pipelines.alerts.routing import as_seen_by
 from pipelines.common import clock
+from pipelines.common.alert import Alert
 from pipelines.common.links import alert_links
 from pipelines.common.months import last_complete_month
 from pipelines.common.wording import one_line
 from pipelines.settings.alerts import ChannelSettings, agent_settings
 from pipelines.settings.model import Settings
-from pipelines.store.alert_records import Action, Alert
+from pipelines.store.alert_records import Action
 
 _DIGEST_LINES = 12
 

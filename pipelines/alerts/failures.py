@@ -7,8 +7,9 @@ from dataclasses import replace
 from pipelines.alerts.alerting import Alerting, month_notifies
 from pipelines.alerts.channels.base import Channel, SendError
 from pipelines.alerts.events import event_for
-from pipelines.alerts.lifecycle import alert_key
+from pipelines.alerts.known import KnownAlerts
 from pipelines.alerts.outbox import Outcome, Sender, describe_failures, on_each_channel, with_retries
+from pipelines.alerts.transitions import Cause, Change, apply_change
 from pipelines.common import clock
 from pipelines.common.errors import UncheckedError, UndeliveredError
 from pipelines.common.finding import Finding
@@ -16,7 +17,6 @@ from pipelines.common.redaction import redact
 from pipelines.common.wording import one_line
 from pipelines.settings.model import ResultsSettings, Settings
 from pipelines.settings.settling import last_settled_month
-from pipelines.store.alert_records import Alert
 from pipelines.store.ledger import Ledger
 from pipelines.store.store import ResultsStore
 
@@ -28,30 +28,31 @@ _log = logging.getLogger(__name__)
 
 
 def outage_alerting(settings: Settings) -> Alerting:
-    """Of the ledger that stands in for the results store on this machine."""
+    """The alerting of the ledger that stands in for the results store on this machine."""
     place = ResultsSettings.model_validate({"url": f"sqlite:///{settings.state_folder / _OUTAGE_FILE}"})
     # Always UTC: it holds no months' edges, and must open even when a changed zone is the failure.
     return Alerting(settings, Ledger(ResultsStore(place, "UTC")), _OUTAGE_KEYS)
 
 
-def _outages(settings: Settings) -> list[Alerting]:
-    """That one, if it ever had to stand in."""
-    return [outage_alerting(settings)] if (settings.state_folder / _OUTAGE_FILE).exists() else []
-
-
 def outage_ledgers(settings: Settings) -> list[Ledger]:
-    return [each.ledger for each in _outages(settings)]
+    """That ledger, if it ever had to stand in."""
+    return [outage_alerting(settings).ledger] if (settings.state_folder / _OUTAGE_FILE).exists() else []
+
+
+def for_each_ledger(main: Alerting) -> list[Alerting]:
+    """The alerting of the results store, and then that of any outage."""
+    return [main, *(Alerting(main.settings, one, _OUTAGE_KEYS) for one in outage_ledgers(main.settings))]
 
 
 def report_failed_run(main: Alerting, month: str, cause: Exception | str, notify: bool | None) -> None:
     """Raise the month's `run_failed` alert, unless it is open already. Never raises."""
     failure, outage = _failure(month, cause), outage_alerting(main.settings)
-    trackers = [main, outage]
+    in_turn = [main, outage]
     with suppress(Exception):
         if any(alert.month == month for alert in outage.ledger.open_alerts()):
-            trackers = [outage]
+            in_turn = [outage]
     try:
-        for alerting in trackers:
+        for alerting in in_turn:
             with suppress(Exception):
                 return _record_and_send(alerting, failure, notify, isinstance(cause, UndeliveredError))
         if month_notifies(main.settings, month, notify):
@@ -69,7 +70,7 @@ def report_failed_check(main: Alerting, month: str, cause: Exception) -> None:
 
 def resolve_failed_check(main: Alerting, month: str) -> None:
     """Resolve the warning that the month cannot be checked, where no run will follow to do so."""
-    for alerting in (main, *_outages(main.settings)):
+    for alerting in for_each_ledger(main):
         alerts = alerting.ledger.open_alerts(and_months=[month])
         if any(alert.summary == _UNCHECKED.format(month) and not alert.closed_at for alert in alerts):
             alerting.record_run(month, None, None)
@@ -112,8 +113,8 @@ def _send_unrecorded(settings: Settings, failure: Finding) -> None:
     failure = replace(
         failure, details=[*failure.details, "It could not be recorded, so no resolve will follow."]
     )
-    key = alert_key(settings.deployment + _OUTAGE_KEYS, failure, 1)
-    alert = Alert(**vars(failure), key=key, state="open", raised_at=clock.now())
+    new = KnownAlerts(settings.deployment + _OUTAGE_KEYS).new_alert(failure)
+    alert = apply_change(Change(new, Cause.FOUND), clock.now()).alert
 
     def send(channel: Channel) -> Outcome:
         try:
@@ -128,4 +129,8 @@ def _send_unrecorded(settings: Settings, failure: Finding) -> None:
 
 # Old names, until their callers have moved.
 note_failed_run, note_failed_check = report_failed_run, report_failed_check
-note_good_check, outage_tracker, outage_trackers = resolve_failed_check, outage_alerting, _outages
+note_good_check, outage_tracker = resolve_failed_check, outage_alerting
+
+
+def outage_trackers(settings: Settings) -> list[Alerting]:
+    return [Alerting(settings, one, _OUTAGE_KEYS) for one in outage_ledgers(settings)]

@@ -18,8 +18,9 @@ from pipelines.alerts.channels.base import Channel, SendError
 from pipelines.alerts.channels.event import Event
 from pipelines.alerts.events import digest, event_for
 from pipelines.common import clock
+from pipelines.common.alert import Alert
 from pipelines.settings.model import Settings
-from pipelines.store.alert_records import Alert, Delivery
+from pipelines.store.alert_records import Delivery
 from pipelines.store.ledger import Ledger
 
 UNDELIVERED = "Alerts were not delivered"

@@ -5,17 +5,18 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from pipelines.alerts.channels import channel_type
+from pipelines.common.alert import Alert
 from pipelines.common.finding import Finding, SeriesNote
 from pipelines.common.wording import short_name
 from pipelines.review.findings import KINDS
 from pipelines.review.findings.traits import Traits
 from pipelines.settings.alerts import ChannelSettings
-from pipelines.store.alert_records import Alert, Delivery
+from pipelines.store.alert_records import Delivery
 
 Found = TypeVar("Found", bound=Finding)
 
 
-def route(
+def owed_deliveries(
     alerts: Sequence[Alert], known: Sequence[Delivery], channels: Sequence[ChannelSettings]
 ) -> list[Delivery]:
     """The deliveries that `alerts` call for and that are not among the `known`."""
@@ -37,18 +38,6 @@ def route(
     return [delivery for delivery in owed if (delivery.key, delivery.channel, delivery.action) not in status]
 
 
-def recipients(
-    known: Sequence[Delivery], channels: Sequence[ChannelSettings]
-) -> dict[str, list[ChannelSettings]]:
-    """By alert key, the channels that were sent its trigger or are still owed it."""
-    by_name = {channel.name: channel for channel in channels}
-    found: dict[str, list[ChannelSettings]] = {}
-    for delivery in known:
-        if delivery.action == "trigger" and delivery.status != "refused" and delivery.channel in by_name:
-            found.setdefault(delivery.key, []).append(by_name[delivery.channel])
-    return found
-
-
 def taken_by(channel: ChannelSettings, alerts: Sequence[Found]) -> list[Found]:
     """One fault is one message: a channel gets the agent's alert or its own group's part, never both."""
     alerts = [alert for alert in alerts if channel.wants(alert)]
@@ -67,11 +56,23 @@ def taken_by(channel: ChannelSettings, alerts: Sequence[Found]) -> list[Found]:
     ]
 
 
+def is_same_fault(one: Finding, other: Finding) -> bool:
+    """An agent's finding and its groups' parts tell one fault to different channels."""
+    is_shared = one.part == other.part or any(
+        whole.part is None and part.is_group_part for whole, part in [(one, other), (other, one)]
+    )
+    return is_shared and (one.kind, one.agent, one.month) == (other.kind, other.agent, other.month)
+
+
+def not_sent_to(channel: ChannelSettings) -> str:
+    return f"the channel {channel.name} is not sent the alert that would replace it"
+
+
 def own_series(channel: ChannelSettings, alert: Finding) -> list[SeriesNote]:
     return [note for note in alert.series if channel.takes_series(note["name"], note["labels"])]
 
 
-def own_part(channel: ChannelSettings, alert: Alert) -> Alert | None:
+def narrow_to_team(channel: ChannelSettings, alert: Alert) -> Alert | None:
     """For judging a recovery: the alert as if only a team's series had failed. None if it names none."""
     if not (channel.is_narrowed and (own := own_series(channel, alert))):
         return None

@@ -1,4 +1,4 @@
-"""The alerting of one run: review the month, deliver, and tell the heartbeat."""
+"""When the outbox is emptied: at the end of a month's run, and between runs."""
 
 from collections.abc import Callable, Collection
 from functools import partial
@@ -6,19 +6,23 @@ from functools import partial
 from pipelines.alerts.alerting import Alerting, month_notifies
 from pipelines.alerts.channels.base import SendError
 from pipelines.alerts.channels.http import request
-from pipelines.alerts.failures import _outages
+from pipelines.alerts.failures import for_each_ledger
 from pipelines.alerts.outbox import Outcome, Sender, describe_failures, with_retries
-from pipelines.alerts.routing import route
+from pipelines.alerts.routing import owed_deliveries
+from pipelines.common.alert import Alert
 from pipelines.common.errors import UndeliveredError
 from pipelines.common.wording import listed
 from pipelines.settings.model import Settings
-from pipelines.store.alert_records import Alert, Delivery
+from pipelines.store.alert_records import Delivery
 
 _HEARTBEAT_SECONDS = 10
 
 
 def send_month(alerting: Alerting, month: str, notify: bool | None, warn: Callable[[str], None]) -> int:
-    """Returns how many events were sent. Raises if one is still owed; it stays in the ledger."""
+    """Record and send the month's alerts, close its `run_failed`, and tell the heartbeat.
+
+    Returns how many events were sent. Raises if one is still owed; it stays in the ledger.
+    """
     settings, store = alerting.settings, alerting.ledger.store
     notifies = month_notifies(settings, month, notify)
     alerting.record_month(month, notify)
@@ -28,7 +32,7 @@ def send_month(alerting: Alerting, month: str, notify: bool | None, warn: Callab
     if problem := describe_failures(outcomes):
         raise UndeliveredError(problem)
 
-    for each in (alerting, *_outages(settings)):
+    for each in for_each_ledger(alerting):
         if any(
             alert.kind == "run_failed" and not alert.closed_at
             for alert in each.ledger.open_alerts(and_months=[month])
@@ -52,7 +56,7 @@ def unrouted_warning(alerting: Alerting, months: Collection[str]) -> str | None:
     """Silence on the channels is read as good news, so their filters must not hide a page unnoticed."""
     channels, known = alerting.settings.channels, alerting.ledger.deliveries(months)
     alerts = [alert for alert in alerting.ledger.open_alerts() if alert.month in months]
-    taken = {each.key for each in [*known, *route(alerts, known, channels)]}
+    taken = {each.key for each in [*known, *owed_deliveries(alerts, known, channels)]}
     # An agent's alert and its groups' parts stand in for each other.
     covered = {(a.kind, a.agent, a.month, not a.is_group_part) for a in alerts if a.key in taken}
     unrouted = [
@@ -92,6 +96,8 @@ def _deliver(alerting: Alerting, month: str, notify: bool | None) -> list[Outcom
 
 
 def send_pending(main: Alerting, retry_refused: bool = False, seconds: float = float("inf")) -> list[Outcome]:
+    """Send what is pending, end mutes, and keep open alerts alive where they would expire."""
+
     def send(alerting: Alerting) -> list[Outcome]:
         if not alerting.ledger.store.exists():
             return []
@@ -106,7 +112,7 @@ def send_pending(main: Alerting, retry_refused: bool = False, seconds: float = f
 
     # Either ledger may be down, which must not hold back what the other owes.
     try:
-        outcomes = [outcome for alerting in _outages(main.settings) for outcome in send(alerting)]
+        of_outages = [outcome for alerting in for_each_ledger(main)[1:] for outcome in send(alerting)]
     finally:
         of_the_store = send(main)
-    return outcomes + of_the_store
+    return of_outages + of_the_store

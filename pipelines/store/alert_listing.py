@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from pipelines.store.alert_records import Alert, Delivery, Mute
+from pipelines.common.alert import Alert
+from pipelines.store.alert_records import Delivery, Mute
 from scoring.schema.columns import TEXT, TIME
 
 _COLUMNS = {

@@ -1,36 +1,12 @@
-"""What the ledger keeps: alerts, the events owed to each channel, and mutes."""
+"""What the ledger keeps beside the alerts: the events owed to each channel, and mutes."""
 
 from dataclasses import dataclass
 from datetime import date, datetime
 from typing import Literal
 
-from pipelines.common.finding import Finding
+from pipelines.common.alert import BY_HAND, Alert, State  # noqa: F401
 
-State = Literal["open", "recorded", "muted", "superseded", "resolved", "retracted"]
 Action = Literal["trigger", "resolve"]
-# Stored as `closed_because`, so it never changes.
-BY_HAND = "Resolved by hand."
-
-
-@dataclass(frozen=True, kw_only=True)
-class Alert(Finding):
-    """A finding in the ledger."""
-
-    key: str
-    state: State
-    raised_at: datetime
-    closed_at: datetime | None = None
-    closed_because: str | None = None
-    still_open_because: str | None = None
-
-    @property
-    def was_opened(self) -> bool:
-        """Whether people were told of it, and it was not taken back."""
-        return self.state in ("open", "superseded", "resolved")
-
-    @property
-    def resolved_by_hand(self) -> bool:
-        return self.closed_because == BY_HAND
 
 
 @dataclass(frozen=True, kw_only=True)

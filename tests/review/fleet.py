@@ -1,11 +1,12 @@
 """Whole months of a small fleet: `run` through the store to a webhook, or `play`ed in memory."""
 
-from datetime import UTC, datetime
-
 import numpy as np
 import pandas as pd
 
-from pipelines.alerts.lifecycle import Assessment, Occasion, decide
+from pipelines.alerts.evidence import MonthEvidence
+from pipelines.alerts.known import KnownAlerts
+from pipelines.alerts.month_rules import Notify, month_changes
+from pipelines.alerts.stages import run_stages
 from pipelines.review.reading import review_month
 from scoring.api import score_months
 
@@ -52,13 +53,12 @@ def run(site, month, forecasts, actuals, notify=True):
 
 def play(tables, settings, *months, alerts=()):
     """The last month's review, and the alerts after each month has notified in turn."""
-    alerts = {alert.key: alert for alert in alerts}
+    known = KnownAlerts("prod")
+    known.add(alerts)
     for month in months:
-        known = list(alerts.values())
-        review = review_month(month, tables, settings.scoring, settings, known)
-        changed = decide(Assessment.of(review), known, Occasion("prod", datetime.now(UTC), notifies=True))
-        alerts |= {alert.key: alert for alert in changed}
-    return review, list(alerts.values())
+        review = review_month(month, tables, settings.scoring, settings, known.alerts)
+        run_stages(month_changes(MonthEvidence.of(review), known, Notify.ALL), known)
+    return review, known.alerts
 
 
 def before(rows, day):

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from pipelines.store.alert_records import Action, Alert
+from pipelines.common.alert import Alert
+from pipelines.store.alert_records import Action
 
 
 @dataclass(frozen=True, kw_only=True)

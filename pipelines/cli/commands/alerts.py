@@ -123,7 +123,7 @@ def unmute(agent: str) -> None:
     from pipelines.alerts.outbox import Sender
 
     alerting = _open_alerting()
-    muted = [mute.agent for mute in alerting.active_mutes()]
+    muted = alerting.muted_agents()
     if agent not in muted:
         raise UsageError(f"{agent!r} is not muted. Muted agents: {', '.join(muted) or 'none'}.")
     alerting.ledger.unmute(agent)
@@ -141,7 +141,7 @@ def unmute(agent: str) -> None:
 @config_option
 def resolve(target: str | None, kind: str | None, month: str | None) -> None:
     """Close open alerts, here and on their channels."""
-    from pipelines.alerts.failures import _outages
+    from pipelines.alerts.failures import for_each_ledger
     from pipelines.alerts.outbox import Sender
 
     if not (target or kind or month):
@@ -149,7 +149,7 @@ def resolve(target: str | None, kind: str | None, month: str | None) -> None:
     month = parse_month(month) if month else None
     main = _open_alerting()
     outcomes, keys = [], set()
-    for alerting in (main, *_outages(main.settings)):
+    for alerting in for_each_ledger(main):
         for alert in alerting.ledger.open_alerts():
             named = not target or target in (alert.agent, alert.key)
             if named and kind in (None, alert.kind) and month in (None, alert.month):

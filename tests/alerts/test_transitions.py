@@ -1,16 +1,22 @@
-"""The state table of docs/alerts.md, row by row, and what it leaves unsaid."""
+"""The whole table of transitions, then that of docs/alerts.md row by row, and what it leaves unsaid."""
 
 import re
 from dataclasses import replace
 from datetime import UTC, datetime
+from itertools import product
+from typing import get_args
 
 import pytest
 
-from pipelines.alerts.lifecycle import Assessment, Occasion, alert_key, decide
-from pipelines.alerts.routing import route
+from pipelines.alerts.evidence import MonthEvidence
+from pipelines.alerts.known import KnownAlerts, alert_key
+from pipelines.alerts.month_rules import Notify, month_changes, run_changes
+from pipelines.alerts.stages import run_stages
+from pipelines.alerts.transitions import Cause, Change
+from pipelines.common.alert import Alert, State
 from pipelines.common.finding import Finding
 from pipelines.settings.alerts import ChannelSettings
-from pipelines.store.alert_records import Alert
+from pipelines.store.alert_records import Delivery
 from tests.support.environment import PROJECT
 
 NOW = datetime(2026, 6, 3, tzinfo=UTC)
@@ -33,20 +39,79 @@ def review(month, verdict):
     found = [finding(month, severity) for severity in ("warning", "critical") if severity in verdict]
     found = [replace(each, part="owner=other") for each in found] if "part" in verdict else found
     why = "why" if "no evidence" in verdict else None
-    return Assessment(month, found, ["overconfident"], lambda _: why, lambda _: why)
+    return MonthEvidence(month, found, against_recovery=lambda _: why, against_replacing=lambda _: why)
 
 
-def play(before, month, verdict, **occasion):
+def knowing(*alerts, channel=HOOK, muted=()):
+    """The channel has been sent those that are open."""
+    known = KnownAlerts("prod", [channel], muted)
+    known.add(
+        alerts, [Delivery(key=a.key, channel="hook", action="trigger") for a in alerts if a.state == "open"]
+    )
+    return known
+
+
+def sent_after(changes, known):
+    before = known.deliveries
+    run_stages(changes, known)
+    return sorted((each.action for each in known.deliveries if each not in before), reverse=True)
+
+
+def play(before, month, verdict, notify, muted=(), pager=False):
     """The states of the first alert and any newer one, and what a webhook is owed."""
-    alerts = [alert(before)] if before else []
-    known = route(alerts, [], [HOOK])
-    changed = decide(review(month, verdict), alerts, Occasion("prod", NOW, **occasion))
-    after = {each.key: each.state for each in alerts + changed}
-    return list(after.values()), [delivery.action for delivery in route(changed, known, [HOOK])]
+    known = knowing(*[alert(before)] if before else [], muted=muted)
+    if pager:
+        known.channels = [PAGER, HOOK.model_copy(update={"name": "chat"})]
+    sent = sent_after(month_changes(review(month, verdict), known, notify), known)
+    return [each.state for each in known.alerts], sent
+
+
+# Every state against all that can happen to it. "+" is a trigger, "-" a resolve, and "." leaves it untouched.
+WHOLE_TABLE = """
+                  recorded   muted       open         superseded  resolved   retracted
+FOUND             open+      open+       open+        .           .          .
+FOUND_QUIETLY     recorded   muted       open         .           .          .
+FOUND_MUTED       muted      muted       open         .           .          .
+UNPROVEN          .          muted       open         .           .          .
+REPLACED          .          superseded  superseded-  .           .          .
+RECOVERED         .          retracted   resolved-    .           .          .
+REVERSED          retracted  retracted   retracted-   retracted   retracted  .
+RUN_SUCCEEDED     resolved   .           resolved-    .           .          .
+RESOLVED_BY_HAND  .          .           resolved-    .           .          .
+"""
+
+
+def test_every_state_meets_everything_that_can_happen():
+    states, *rows = map(str.split, WHOLE_TABLE.strip().splitlines())
+    expected = {
+        (state, Cause[row[0]]): cell for row in rows for state, cell in zip(states, row[1:], strict=True)
+    }
+    assert set(expected) == set(product(get_args(State), Cause))
+    for (state, cause), cell in expected.items():
+        before = alert(state)
+        known = knowing(before)
+        # A channel that was added since shows the triggers of an alert that is open already.
+        known.channels = [HOOK.model_copy(update={"name": "new"})] if cell == "open+" else [HOOK]
+        sent = sent_after([Change(before, cause, "Why.")], known)
+        [after] = known.alerts
+        assert sent == {"+": ["trigger"], "-": ["resolve"]}.get(cell[-1], []), (state, cause)
+        if cell == ".":
+            assert after == before
+        else:
+            assert after.state == cell.rstrip("+-"), (state, cause)
+            is_closed = after.state in ("superseded", "resolved", "retracted")
+            assert (after.closed_at, after.closed_because) == (
+                (known.now, "Why.") if is_closed else (None, None)
+            )
+        assert sent_after([Change(after, cause, "Why.")], known) == [], "nothing is sent twice"
 
 
 MARCH, APRIL = "2026-03", "2026-04"
-LOUD, BACKFILL, MUTED = {"notifies": True}, {"notifies": False}, {"notifies": True, "muted": {"cpu"}}
+LOUD, BACKFILL, MUTED = (
+    {"notify": Notify.ALL},
+    {"notify": Notify.URGENT},
+    {"notify": Notify.ALL, "muted": {"cpu"}},
+)
 PAGER = HOOK.model_copy(update={"min_severity": "critical"})
 # (state before, the docs' words) → the reviews that those words cover.
 SITUATIONS = {
@@ -82,7 +147,7 @@ SITUATIONS = {
         (APRIL, "warning, no evidence", LOUD)
     ],
     ("open", "a newer alert would replace it, but a channel that has it is not sent that one"): [
-        (APRIL, "warning", LOUD | {"recipients": {alert("open").key: [PAGER]}})
+        (APRIL, "warning", LOUD | {"pager": True})
     ],
     ("open", "a later month finds only another group's part"): [(APRIL, "warning, part", LOUD)],
 }
@@ -105,26 +170,26 @@ def test_state_table(before, when):
     after, sent = documented_table()[before, when]
     expected = re.findall(r"open|recorded|muted|superseded|resolved|retracted", after)
     for state in before.split(", "):
-        for month, verdict, occasion in SITUATIONS[before, when]:
-            result = play(None if state == "none" else state, month, verdict, **occasion)
+        for month, verdict, run in SITUATIONS[before, when]:
+            result = play(None if state == "none" else state, month, verdict, **run)
             assert result == (expected, re.findall("trigger|resolve", sent))
 
 
 @pytest.mark.parametrize(
-    ("before", "month", "verdict", "occasion", "states"),
+    ("before", "month", "verdict", "run", "states"),
     [
         ("open", APRIL, "critical", BACKFILL, ["open", "recorded"]),
         ("open", APRIL, "critical", MUTED, ["open", "muted"]),
         ("open", MARCH, "critical", MUTED, ["open", "muted"]),
-        ("open", MARCH, "critical", {"notifies": False, "may_escalate": False}, ["open"]),
+        ("open", MARCH, "critical", {"notify": Notify.NONE}, ["open"]),
         ("resolved", MARCH, "warning", LOUD, ["resolved"]),
         ("superseded", MARCH, "critical", BACKFILL, ["superseded"]),
         ("superseded", MARCH, "fine", BACKFILL, ["retracted"]),
         ("retracted", MARCH, "critical", BACKFILL, ["retracted", "recorded"]),
     ],
 )
-def test_changes_that_wake_nobody(before, month, verdict, occasion, states):
-    assert play(before, month, verdict, **occasion) == (states, [])
+def test_changes_that_wake_nobody(before, month, verdict, run, states):
+    assert play(before, month, verdict, **run) == (states, [])
 
 
 @pytest.mark.parametrize(("before", "verdict"), [("retracted", "warning"), ("resolved", "critical")])
@@ -137,16 +202,20 @@ def test_an_older_month_sent_on_request_leaves_the_newer_alert_open():
 
 
 def test_an_open_alert_keeps_the_severity_it_was_sent_with_and_takes_the_new_words():
-    milder = Assessment(MARCH, [replace(finding(), summary="milder")])
-    [changed] = decide(milder, [alert("open", "critical")], Occasion("prod", NOW, True))
-    assert (changed.state, changed.severity, changed.summary) == ("open", "critical", "milder")
+    known = knowing(alert("open", "critical"))
+    milder = MonthEvidence(MARCH, [replace(finding(), summary="milder")])
+    assert sent_after(month_changes(milder, known, Notify.ALL), known) == []
+    assert [(a.state, a.severity, a.summary) for a in known.alerts] == [("open", "critical", "milder")]
 
 
-def test_a_later_months_failure_leaves_an_earlier_one_open():
+def test_a_failed_run_closes_neither_an_earlier_months_failure_nor_the_watchs():
     march, april = (replace(finding(month, "critical", None), kind="run_failed") for month in (MARCH, APRIL))
-    before = Alert(**vars(march), key=alert_key("prod", march, 1), state="open", raised_at=NOW)
-    changed = decide(Assessment(APRIL, [april], ["run_failed"]), [before], Occasion("prod", NOW, True))
-    assert [(each.month, each.state) for each in changed] == [(APRIL, "open")]
+    failures = [march, replace(april, part="watch")]
+    known = knowing(
+        *(Alert(**vars(f), key=alert_key("prod", f, 1), state="open", raised_at=NOW) for f in failures)
+    )
+    assert sent_after(run_changes(APRIL, april, known, Notify.ALL), known) == ["trigger"]
+    assert [each.state for each in known.alerts] == ["open"] * 3
 
 
 def test_keys_are_readable_short_and_tell_similar_names_apart():

@@ -1,0 +1,50 @@
+"""All that the alerts ask of a month's review."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+
+from pipelines.common.alert import Alert
+from pipelines.common.finding import Finding, Subject
+from pipelines.review.findings import KINDS, findings
+from pipelines.review.month import MonthReview
+from pipelines.review.recovery import against_ending_a_warning, series_still_short
+
+# Gives a reason to keep an alert open, as a clause, or None.
+Objection = Callable[[Alert], str | None]
+
+
+@dataclass(frozen=True)
+class MonthEvidence:
+    """What a month shows. That it does not find a fault is no proof that the fault is over.
+
+    Attributes:
+        always_notify: The findings that are sent even from a month that is backfilled.
+        judged_agents: Those that have a verdict on their bands.
+        against_recovery: Why the month does not show that an alert's fault is over.
+        against_replacing: Why the month's own finding does not stand for all of an alert.
+        against_ending_a_warning: Why the month does not show that an early warning's fault is over.
+        series_still_short: Which of an alert's series covers too little in the month.
+    """
+
+    month: str
+    findings: Sequence[Finding] = ()
+    always_notify: Collection[Subject] = ()
+    judged_agents: Collection[str | None] = ()
+    against_recovery: Objection = lambda alert: None
+    against_replacing: Objection = lambda alert: None
+    against_ending_a_warning: Objection = lambda alert: None
+    series_still_short: Objection = lambda alert: None
+
+    @classmethod
+    def of(cls, review: MonthReview) -> "MonthEvidence":
+        found = findings(review)
+        return cls(
+            review.month,
+            found,
+            {one.subject for one in found if KINDS[one.kind].notifies_in_any_month(review, one)},
+            {agent.name for agent in review.agents if agent.focus},
+            lambda alert: next(KINDS[alert.kind].closed_by.against_recovery(review, alert), None),
+            lambda alert: next(KINDS[alert.kind].closed_by.against_replacing(review, alert), None),
+            lambda alert: next(against_ending_a_warning(review, alert), None),
+            lambda alert: next(series_still_short(review, alert), None),
+        )

@@ -1,0 +1,70 @@
+"""The alerts and deliveries that are known so far, in memory."""
+
+import hashlib
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import fields
+
+from pipelines.common import clock
+from pipelines.common.alert import Alert
+from pipelines.common.finding import Finding, Subject
+from pipelines.settings.alerts import ChannelSettings
+from pipelines.store.alert_records import Delivery
+
+
+class KnownAlerts:
+    """What the rules read and the stages update. `key_prefix` starts each new key, and `muted` are agents."""
+
+    def __init__(
+        self, key_prefix: str, channels: Sequence[ChannelSettings] = (), muted: Collection[str] = ()
+    ) -> None:
+        self.key_prefix, self.channels, self.muted, self.now = key_prefix, channels, muted, clock.now()
+        self._alerts: dict[Subject, dict[str, Alert]] = defaultdict(dict)
+        self._deliveries: dict[str, list[Delivery]] = defaultdict(list)
+
+    def add(self, alerts: Iterable[Alert] = (), deliveries: Iterable[Delivery] = ()) -> None:
+        for alert in alerts:
+            self._alerts[alert.subject][alert.key] = alert
+        for delivery in deliveries:
+            self._deliveries[delivery.key].append(delivery)
+
+    @property
+    def alerts(self) -> list[Alert]:
+        return [alert for by_key in self._alerts.values() for alert in by_key.values()]
+
+    @property
+    def deliveries(self) -> list[Delivery]:
+        return [delivery for of_one in self._deliveries.values() for delivery in of_one]
+
+    def about(self, subject: Subject) -> list[Alert]:
+        return list(self._alerts.get(subject, {}).values())
+
+    def deliveries_of(self, alert: Alert) -> list[Delivery]:
+        return self._deliveries.get(alert.key, [])
+
+    def recipients(self, alert: Alert) -> list[ChannelSettings]:
+        """The channels that were sent its trigger or are still owed it."""
+        by_name = {channel.name: channel for channel in self.channels}
+        return [
+            by_name[delivery.channel]
+            for delivery in self.deliveries_of(alert)
+            if delivery.action == "trigger" and delivery.status != "refused" and delivery.channel in by_name
+        ]
+
+    def new_alert(self, finding: Finding) -> Alert:
+        number = sum(alert.month == finding.month for alert in self.about(finding.subject)) + 1
+        key = alert_key(self.key_prefix, finding, number)
+        values = {field.name: getattr(finding, field.name) for field in fields(Finding)}
+        return Alert(**values, key=key, state="recorded", raised_at=self.now)
+
+
+def alert_key(prefix: str, finding: Finding, number: int) -> str:
+    """A key is readable, short whatever the agent is called, and the same each time it is worked out."""
+    segments = [prefix, finding.kind, finding.month]
+    for name, longest in [(finding.agent, 60), (finding.part, 30)]:
+        if name is not None:
+            slug = re.sub(r"[^A-Za-z0-9_.-]+", "-", name)[:longest]
+            digest = hashlib.sha256(name.encode()).hexdigest()[:12]
+            segments.append(slug if slug == name else f"{slug}~{digest}")
+    return "/".join([*segments, str(number)])

@@ -1,0 +1,111 @@
+"""The state machine of every alert, whether a month, the daily watch or a failed run raised it."""
+
+from dataclasses import dataclass, fields, replace
+from datetime import datetime
+from enum import Enum
+
+from pipelines.common.alert import Alert, State
+from pipelines.common.finding import Finding
+from pipelines.store.alert_records import Action
+
+
+class Cause(Enum):
+    """What can happen to an alert."""
+
+    FOUND = "its fault is found by a run that notifies, or its mute ends"
+    FOUND_QUIETLY = "its fault is found by a run that does not notify"
+    FOUND_MUTED = "its fault is found while its agent is muted"
+    UNPROVEN = "it would close, but nothing shows that its fault is over"
+    REPLACED = "a newer alert or a month's verdict takes its place"
+    RECOVERED = "later data shows that its fault is over"
+    REVERSED = "corrected data shows that there was no fault"
+    RUN_SUCCEEDED = "the run that had failed succeeds"
+    RESOLVED_BY_HAND = "someone resolves it"
+
+
+# (state, what happened): (new state, what is sent). Any other pair leaves the alert as it is.
+# A new alert starts as "recorded". No channel is sent the same event twice, so a trigger for an alert that
+# is open already reaches only the channels that lack it.
+TRANSITIONS: dict[tuple[State, Cause], tuple[State, Action | None]] = {
+    ("recorded", Cause.FOUND): ("open", "trigger"),
+    ("recorded", Cause.FOUND_QUIETLY): ("recorded", None),
+    ("recorded", Cause.FOUND_MUTED): ("muted", None),
+    ("recorded", Cause.REVERSED): ("retracted", None),
+    ("recorded", Cause.RUN_SUCCEEDED): ("resolved", None),
+    ("muted", Cause.FOUND): ("open", "trigger"),
+    ("muted", Cause.FOUND_QUIETLY): ("muted", None),
+    ("muted", Cause.FOUND_MUTED): ("muted", None),
+    ("muted", Cause.UNPROVEN): ("muted", None),
+    ("muted", Cause.REPLACED): ("superseded", None),
+    ("muted", Cause.RECOVERED): ("retracted", None),
+    ("muted", Cause.REVERSED): ("retracted", None),
+    ("open", Cause.FOUND): ("open", "trigger"),
+    ("open", Cause.FOUND_QUIETLY): ("open", None),
+    ("open", Cause.FOUND_MUTED): ("open", None),
+    ("open", Cause.UNPROVEN): ("open", None),
+    ("open", Cause.REPLACED): ("superseded", "resolve"),
+    ("open", Cause.RECOVERED): ("resolved", "resolve"),
+    ("open", Cause.REVERSED): ("retracted", "resolve"),
+    ("open", Cause.RUN_SUCCEEDED): ("resolved", "resolve"),
+    ("open", Cause.RESOLVED_BY_HAND): ("resolved", "resolve"),
+    ("superseded", Cause.REVERSED): ("retracted", None),
+    ("resolved", Cause.REVERSED): ("retracted", None),
+}
+UNSENT: tuple[State, ...] = ("recorded", "muted")
+# Some channels know an alert by its severity, lead, labels and owner, so those stay once it is sent.
+_UPDATED_WHILE_OPEN = ("summary", "details", "figures", "series", "checksum")
+# An early warning may be found again in the next month, but the month is in its key.
+_UPDATED_WHILE_UNSENT = tuple(field.name for field in fields(Finding) if field.name != "month")
+
+
+@dataclass(frozen=True)
+class Change:
+    """Something that happens to one alert.
+
+    Attributes:
+        reason: Why it closes or stays open, as a sentence for people.
+        finding: The fault as it was found this time.
+        successor: The finding that would replace the alert. The change lapses if that one is muted.
+        action: What is to be sent, once the change is applied.
+    """
+
+    alert: Alert
+    cause: Cause
+    reason: str | None = None
+    finding: Finding | None = None
+    successor: Finding | None = None
+    action: Action | None = None
+
+
+def apply_change(change: Change, now: datetime) -> Change:
+    """Return the change with the alert as it is afterwards. Nothing else changes an alert."""
+    alert = change.alert
+    if (alert.state, change.cause) not in TRANSITIONS:
+        return change
+    state, action = TRANSITIONS[alert.state, change.cause]
+    if change.finding:
+        alert = _update_from(change.finding, alert)
+    if state in ("open", *UNSENT):
+        raised_at = alert.raised_at if state == alert.state else now
+        alert = replace(alert, state=state, raised_at=raised_at, still_open_because=change.reason)
+    else:
+        alert = replace(alert, state=state, closed_at=now, closed_because=change.reason)
+    return replace(change, alert=alert, action=action)
+
+
+def _update_from(finding: Finding, alert: Alert) -> Alert:
+    is_open = alert.state == "open"
+    news = {
+        name: getattr(finding, name) for name in (_UPDATED_WHILE_OPEN if is_open else _UPDATED_WHILE_UNSENT)
+    }
+    if is_open and (alert.severity, finding.severity) == ("critical", "warning"):
+        news["details"] = [*finding.details, "It was critical when it was sent."]
+    return replace(alert, **news, still_open_because=None)
+
+
+def keep_open(alert: Alert, month: str, why: str) -> Change:
+    return Change(alert, Cause.UNPROVEN, f"Still open after {month}: {why}.")
+
+
+def supersede(alert: Alert, newer: Finding) -> Change:
+    return Change(alert, Cause.REPLACED, f"Replaced by the {newer.severity} alert for {newer.month}.")
