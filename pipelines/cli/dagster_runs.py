@@ -1,7 +1,6 @@
 """Runs a month or the watch through its Dagster job in this process, so that it is recorded in the UI."""
 
 import os
-import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -23,7 +22,7 @@ from pipelines.orchestration.execution.job import (
     SCORING_TAG,
     TOLD_TAG,
 )
-from pipelines.orchestration.internals import event_log_held_open, quiet_instance, was_stopped
+from pipelines.orchestration.internals import quiet_instance, was_stopped
 from pipelines.orchestration.namespace import Namespace
 from pipelines.runs.monitor import Monitor
 from pipelines.settings.model import Settings
@@ -52,11 +51,7 @@ def month_runner(
 
     def execute(month: str, tags: dict[str, str]) -> dg.ExecuteInProcessResult | dg.JobExecutionResult:
         if settings.execution.executor == "in_process":
-            run_id = str(uuid.uuid4())
-            with event_log_held_open(instance, run_id):
-                return job.execute_in_process(
-                    _QUIET, instance, month, raise_on_error=False, run_id=run_id, tags=tags
-                )
+            return job.execute_in_process(_QUIET, instance, month, raise_on_error=False, tags=tags)
         os.environ.update(child_variables(settings))
         rebuilt = dg.build_reconstructable_job(
             monthly_job_in_a_worker.__module__,

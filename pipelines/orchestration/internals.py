@@ -1,8 +1,6 @@
 """Every use of Dagster's private names, which is why its version is pinned. Check these when it moves."""
 
-import sqlite3
-from collections.abc import Iterator, Set
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Set
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +9,6 @@ from dagster._core.events import RunFailureReason
 from dagster._core.execution.plan.objects import StepFailureData, UserFailureData
 from dagster._core.execution.retries import RetryMode as RetryMode
 from dagster._core.instance.ref import InstanceRef
-from dagster._core.storage.event_log import SqliteEventLogStorage
-from dagster._core.storage.event_log.sqlite import sqlite_event_log
-from dagster._core.storage.sql import create_engine
 from dagster._utils.error import SerializableErrorInfo as SerializableErrorInfo
 
 SLOW_IMPORTS = ["dagster._core.storage.sqlite_storage", "dagster._daemon.daemon"]
@@ -29,37 +24,7 @@ _QUIET = {
 
 
 def quiet_instance(home: Path) -> dg.DagsterInstance:
-    _keep_engines()
     return dg.DagsterInstance.from_ref(InstanceRef.from_dir(str(home), overrides=_QUIET))
-
-
-def _keep_engines() -> None:
-    """On SQLite, Dagster makes an engine for each event, and so compiles the same SQL again and again.
-
-    These engines pool no connections, so keeping one holds nothing open.
-    """
-    engines: dict[str, Any] = {}
-
-    def engine_for(url: str, **options: Any) -> Any:
-        if url not in engines:
-            engines[url] = create_engine(url, **options)
-        return engines[url]
-
-    sqlite_event_log.create_engine = engine_for  # type: ignore[assignment]
-
-
-@contextmanager
-def event_log_held_open(instance: dg.DagsterInstance, run_id: str) -> Iterator[None]:
-    """Dagster connects anew for each event, and SQLite checkpoints whenever its last connection closes."""
-    storage = instance.event_log_storage
-    with ExitStack() as held:
-        if isinstance(storage, SqliteEventLogStorage):
-            # This creates the run's file.
-            storage.get_logs_for_run(run_id)
-            for shard in ("index", run_id):
-                connection = held.enter_context(closing(sqlite3.connect(storage.path_for_shard(shard))))
-                connection.execute("SELECT count(*) FROM sqlite_master").fetchall()
-        yield
 
 
 def was_stopped(event: dg.DagsterEvent) -> bool:
