@@ -1,11 +1,15 @@
 import gc
 import os
+import shutil
 
+import alembic.command
 import pytest
 from click.testing import CliRunner
 from hypothesis import settings as hypothesis_settings
 
 from pipelines.common import redaction
+from tests.support.empty_store import replaying_upgrade
+from tests.support.environment import PROJECT
 from tests.support.http import Receiver
 from tests.support.postgres import Postgres
 
@@ -45,6 +49,13 @@ def _own_secrets(monkeypatch):
     monkeypatch.setattr(redaction, "_known", {})
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _migrate_once():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(alembic.command, "upgrade", replaying_upgrade(alembic.command.upgrade))
+        yield
+
+
 @pytest.fixture(scope="session")
 def postgres():
     # A zone that no test configures, so that nothing passes by relying on the server's.
@@ -73,9 +84,28 @@ def other_hook():
 
 
 @pytest.fixture
-def events_in_memory(tmp_path_factory, monkeypatch):
-    """For tests that run many months and never look at Dagster's event log, a third of a small run's time."""
+def without_dagster(monkeypatch):
+    """Commands call a run's stages themselves, in half the time that the job takes."""
+    from tests.support.plain_runs import month_runner
+
+    monkeypatch.setattr("pipelines.cli.dagster_runs.month_runner", month_runner)
+
+
+@pytest.fixture(scope="session")
+def dagster_home(tmp_path_factory):
+    """Copying an empty instance is quicker than creating one."""
+    import dagster as dg
+
     home = tmp_path_factory.mktemp("dagster")
+    shutil.copy(PROJECT / "dagster.yaml", home)
+    dg.DagsterInstance.from_config(str(home)).dispose()
+    return home
+
+
+@pytest.fixture
+def events_in_memory(dagster_home, tmp_path_factory, monkeypatch):
+    """For tests that run the job and never look at Dagster's event log, a third of a small run's time."""
+    home = shutil.copytree(dagster_home, tmp_path_factory.mktemp("dagster"), dirs_exist_ok=True)
     storage = "{module: dagster._core.storage.event_log, class: InMemoryEventLogStorage}"
     (home / "dagster.yaml").write_text(f"telemetry: {{enabled: false}}\nevent_log_storage: {storage}")
     monkeypatch.setenv("DAGSTER_HOME", str(home))

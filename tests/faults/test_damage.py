@@ -17,7 +17,7 @@ def damage(site, statement, month, **values):
 
 
 @pytest.mark.slow
-def test_the_alert_names_the_month_and_catch_up_repairs_it(bandwatch, hook, events_in_memory):
+def test_the_alert_names_the_month_and_catch_up_repairs_it(bandwatch, hook, without_dagster):
     values = {"channels": [webhook(hook, kinds=["run_failed"])], "schedule": {"day": 1, "hour": 0}}
     site = write_settings(Deployment(**values))
     load(bandwatch, {BEFORE: BAD, LAST: BAD})

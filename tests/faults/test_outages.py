@@ -54,8 +54,8 @@ def fill_the_disk(_):
 
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
-def test_a_full_disk_fails_once_and_leaves_nothing_behind(site, database_url):
-    site.configure(results={"url": database_url}).seed(OLD)
+def test_a_full_disk_fails_once_and_leaves_nothing_behind(site):
+    site.seed(OLD)
     error = site.load(NEW).start(fill_the_disk).error()
     assert "Cannot write a snapshot" in error and "No space left on device" in error
     assert site.steps("STEP_UP_FOR_RETRY") == []

@@ -1,3 +1,3 @@
-from tests.faults.conftest import dagster_home, site
+from tests.faults.conftest import site
 
-__all__ = ["dagster_home", "site"]
+__all__ = ["site"]

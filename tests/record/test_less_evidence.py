@@ -18,7 +18,7 @@ from tests.alerts.deployment import LAST, Deployment, heard, webhook, write_sett
 from tests.release import stores
 from tests.support.http import Answer
 
-pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("events_in_memory")]
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("without_dagster")]
 KEY = f"overconfident/{LAST}/cpu/1"
 SCHEDULE = {"day": 1, "hour": 0, "look_back_months": 1}
 EARLY = f"period < '{LAST}-21'"

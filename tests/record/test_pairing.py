@@ -39,7 +39,7 @@ def write(forecasts, actuals):
 
 
 @pytest.fixture
-def run(bandwatch, hook, events_in_memory):
+def run(bandwatch, hook, without_dagster):
     """Load the frames and run March. Returns what the run said, and the webhook's events by kind."""
 
     def load_and_run(forecasts, actuals, **scoring):

@@ -57,7 +57,7 @@ def test_a_window_of_one_day_follows_the_clocks(bandwatch, tmp_path):
 
 @pytest.mark.slow
 def test_a_stored_month_that_has_expired_is_kept_with_its_teams(
-    bandwatch, tmp_path, hook, other_hook, events_in_memory
+    bandwatch, tmp_path, hook, other_hook, without_dagster
 ):
     hours = pd.date_range(f"{LAST}-01 00:30", periods=31 * 24, freq="h", tz="UTC")
     days = pd.date_range(f"{LAST}-01", periods=28).date

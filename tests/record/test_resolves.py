@@ -13,7 +13,7 @@ from pipelines.common.months import add_months, last_complete_month
 from tests.record.test_watch_evidence import ago, between, load, rows
 from tests.support.http import Answer
 
-pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("events_in_memory")]
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("without_dagster")]
 LAST = last_complete_month("UTC")
 BEFORE, EARLIER = add_months(LAST, -1), add_months(LAST, -2)
 

@@ -23,7 +23,7 @@ from tests.alerts.deployment import (
 from tests.support.http import Answer
 from tests.support.sensors import Ticks
 
-pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("events_in_memory")]
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("without_dagster")]
 # Only the last complete month is in reach, and the sensor looks at it on every tick.
 SCHEDULE = {"day": 1, "hour": 0, "look_back_months": 1, "recheck_every": "0.001s"}
 

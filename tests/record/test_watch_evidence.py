@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 import tomlkit
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("without_dagster")]
 
 
 def ago(days):

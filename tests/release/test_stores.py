@@ -18,7 +18,7 @@ def test_the_first_release_and_this_one_are_among_them():
 
 @pytest.mark.parametrize("archive", RELEASES, ids=lambda path: path.stem)
 @pytest.mark.slow
-def test_a_released_store_opens_whole_and_goes_on(archive, bandwatch, events_in_memory):
+def test_a_released_store_opens_whole_and_goes_on(archive, bandwatch, without_dagster):
     def show(*arguments):
         return json.loads(bandwatch("show", *arguments, "--agent", "narrow", "--format", "json").stdout)
 

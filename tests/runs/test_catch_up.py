@@ -87,7 +87,7 @@ def test_in_one_that_is_in_use_the_settled_month_is_due_whatever_the_warehouse_h
 @pytest.mark.slow
 @pytest.mark.parametrize("was_down", [False, True])
 def test_a_month_that_expired_before_it_was_scored_fails_once(
-    was_down, hook, other_hook, bandwatch, events_in_memory
+    was_down, hook, other_hook, bandwatch, without_dagster
 ):
     load(bandwatch, {LAST: BAD})
     source = {"url": other_hook.url, "query": "max_over_time(cores[1d])", "step": "1d"}

@@ -17,7 +17,7 @@ TABLES = ("scorecards", "rows", "probabilities")
 
 
 @pytest.mark.slow
-def test_scoring_files_directly_agrees_with_the_pipeline(bandwatch, monkeypatch):
+def test_scoring_files_directly_agrees_with_the_pipeline(bandwatch, monkeypatch, without_dagster):
     # `load` would score each sample once more, for its notes.
     monkeypatch.setattr("pipelines.cli.commands.load._MOST_ROWS_TRIED", 0)
 

@@ -192,8 +192,8 @@ def test_the_demo_from_command_to_chart(tmp_path, hook):
         link = entry(page, "pages").get_by_role("link").first
         expect(link).to_have_attribute("href", re.compile(f"={month}$"))
         expect(entry(page, "scorecards").locator("tbody tr").first).to_contain_text("overconfident")
-        entry(page, "chart_demand").get_by_text("[Show Markdown]").click()
-        chart = page.get_by_role("img", name="Demand against the band").first
+        entry(page, "chart_promises").get_by_text("[Show Markdown]").click()
+        chart = page.get_by_role("img", name="Promised against achieved").first
         expect(chart).to_have_js_property("naturalWidth", 680)
 
         page.goto(f"{url}/assets/scorecards?view=checks&checkDetail=no_overconfident_agents")
