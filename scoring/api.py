@@ -18,18 +18,18 @@ from scoring.bands.gaps import gaps_of_months
 from scoring.bands.leaderboard import leaderboard, skill_sums
 from scoring.bands.merging import merge_in_turn
 from scoring.bands.scopes import tally_batch
-from scoring.bands.trends import trend_tables
+from scoring.bands.trends import trends_table
 from scoring.month import month_tables
 from scoring.pairing.actuals import local_times
 from scoring.pairing.pairs import Pairing, Pairs, pair_bands
 from scoring.probabilities.scores import probability_scorecard
-from scoring.schema.columns import MONTH_TABLES, SCOPED
+from scoring.schema.columns import MONTH_TABLES
 from scoring.schema.conversion import source_table
 from scoring.schema.labels import NO_LABELS, Labels, listed_labels
 from scoring.schema.limits import Census
 from scoring.schema.names import checked_timezone
 from scoring.schema.rules import Rules
-from scoring.schema.scoped import scoped_view
+from scoring.schema.scoped import in_other_scopes, select_rows, without_scope
 from scoring.schema.sources import BANDS, DEMAND, OUTCOMES, PROBABILITIES, SOURCES, Source
 from scoring.schema.tables import Tables, conform, stack, unpacked
 
@@ -83,9 +83,10 @@ def score_bands(
     tables = score_sources(
         frames, timezone, chosen, NO_LABELS if labels is None else Labels(listed=listed_labels(labels))
     )
-    if lead or by:
-        return {name: scoped_view(tables, name, lead, by) for name in _BAND_TABLES}
-    return {twin: tables[twin] for name in _BAND_TABLES for twin in (name, SCOPED + name) if twin in tables}
+    found = {name: select_rows(tables[name], lead, by) for name in _BAND_TABLES}
+    if "scopes" in tables and not (lead or by):
+        found |= {f"scoped_{name}": in_other_scopes(tables[name]) for name in _BAND_TABLES}
+    return found
 
 
 def score_probabilities(
@@ -105,7 +106,7 @@ def score_probabilities(
         OUTCOMES.name: probabilities if outcomes is None else outcomes,
     }
     tables = score_sources(frames, timezone, Rules(**rules))
-    return {name: tables[name] for name in _PROBABILITY_TABLES}
+    return {name: select_rows(tables[name], None, None) for name in _PROBABILITY_TABLES}
 
 
 def probability_metrics(probability: ArrayLike, outcome: ArrayLike) -> dict[str, Any]:
@@ -149,7 +150,9 @@ def relative_skill(
     def board(some_bands: pa.Table, some_demand: pa.Table) -> pd.DataFrame:
         pairs = pair_bands(some_bands, some_demand, timezone, chosen)[0]
         sums = skill_sums(pairs, group_forecasts(pairs, chosen))
-        return leaderboard(sums.own, sums.pairwise, sums.tasks, chosen.baseline, answers=sums.answers)
+        return without_scope(
+            leaderboard(sums.own, sums.pairwise, sums.tasks, chosen.baseline, answers=sums.answers)
+        )
 
     if by is None:
         return board(band_rows, demand_rows).drop(columns="month")
@@ -165,7 +168,9 @@ def relative_skill(
         board(part, demand_of.get(value, demand_rows[:0])).assign(month=value)
         for value, part in _split(band_rows, band_rows[by].to_pandas()).items()
     ]
-    return pd.concat(boards or [conform("leaderboard")], ignore_index=True).rename(columns={"month": by})
+    return pd.concat(boards or [without_scope(conform("leaderboard"))], ignore_index=True).rename(
+        columns={"month": by}
+    )
 
 
 def _as_demand(pairs: Pairs) -> pa.Table:
@@ -183,10 +188,10 @@ def score_sources(
 ) -> Tables:
     """Every table, for each month that has forecasts. `frames` is keyed by source name."""
     tables = score_months(frames, timezone, rules, labels)
-    trends = trend_tables(tables, tables["rows"]["month"].unique().tolist())
-    critical = {month for rows in trends.values() for month in rows["month"][rows["severity"] == "critical"]}
+    trends = trends_table(tables, tables["rows"]["month"].unique().tolist())
+    critical = set(trends["month"][trends["severity"] == "critical"])
     gaps = gaps_of_months(tables["presence"], sorted(critical), timezone, rules)
-    return tables | excuse_trends(trends, gaps, tables.__getitem__)
+    return tables | {"trends": excuse_trends(trends, gaps, tables.__getitem__)}
 
 
 def score_months(

@@ -15,6 +15,7 @@ from scoring.planning.corrections import corrections_table
 from scoring.schema.conversion import source_table
 from scoring.schema.rules import Rules
 from scoring.schema.scope import Scope
+from scoring.schema.scoped import without_scope
 from scoring.schema.sources import BANDS, DEMAND
 from scoring.schema.tables import conform, stack
 
@@ -56,7 +57,7 @@ def learn_corrections(
     """
     chosen = Rules.model_validate(rules | {"leads": [lead] if lead else []})
     errors = errors_by_lead(_frames(bands, demand), timezone, chosen)[Scope(lead)]
-    return corrections_table(errors, sorted(errors["month"].unique()))
+    return without_scope(corrections_table(errors, sorted(errors["month"].unique())))
 
 
 @np.errstate(all="ignore")

@@ -17,12 +17,10 @@ from scoring.bands.traces import CELL
 from scoring.formulas.metrics import metrics_table
 from scoring.pairing.counts import rows_table
 from scoring.probabilities.pairing import probability_tables
-from scoring.schema.columns import MONTH_TABLES, MOST_POOLED_AGENTS, PACKED_TABLES, SCOPE, SCOPED
+from scoring.schema.columns import MONTH_TABLES, MOST_POOLED_AGENTS, OPTIONAL_TABLES, PACKED_TABLES, SCOPE
 from scoring.schema.rules import Rules
 from scoring.schema.sources import BANDS
-from scoring.schema.tables import Tables, conform, stack
-
-_CHUNK_ROWS = 2**17
+from scoring.schema.tables import Tables, conform, repeat_text, stack
 
 
 def month_tables(
@@ -46,8 +44,8 @@ def month_tables(
             tally, entrants = scoped_tally(tally, rules, warn)
             of_entrants = _band_tables(tally, timezone, rules, warn, entrants)
             del tally
-            tables |= _scoped_tables(of_entrants, entrants, rules)
-    return {name: frame.assign(month=_repeated(month, len(frame))) for name, frame in tables.items()}
+            _add_other_scopes(tables, of_entrants, entrants, rules)
+    return {name: frame.assign(month=repeat_text(month, len(frame))) for name, frame in tables.items()}
 
 
 def _with_bands(tables: Tables, tally: Tally, timezone: str, rules: Rules, warn: Warn | None) -> Tables:
@@ -62,18 +60,17 @@ def _with_bands(tables: Tables, tally: Tally, timezone: str, rules: Rules, warn:
     return {name: tables[name] for name in MONTH_TABLES if name in tables}
 
 
-def _repeated(text: str, rows: int) -> pd.api.extensions.ExtensionArray:
-    """A column of one text. Its chunks are all the same one, so that millions of rows take no memory."""
-    chunk = pa.repeat(pa.scalar(text, pa.large_string()), min(rows, _CHUNK_ROWS))
-    return pd.array(pa.chunked_array([chunk] * (rows // _CHUNK_ROWS + 1))[:rows], dtype="str")
-
-
-def _scoped_tables(of_entrants: Tables, entrants: pd.DataFrame, rules: Rules) -> Tables:
-    """Gives each entrant's rows their scope and agent. They are taken out of `of_entrants`."""
+def _add_other_scopes(tables: Tables, of_entrants: Tables, entrants: pd.DataFrame, rules: Rules) -> None:
+    """Move each entrant's rows from `of_entrants` to the end of `tables`, with their scope and agent."""
     leads = pd.DataFrame({"lead": rules.leads}, dtype="str")
     # A lead is listed even in a month without bands, and before the groups.
-    tables = {"scopes": conform("scopes", pd.concat([leads, entrants[SCOPE]]).drop_duplicates())}
+    tables["scopes"] = conform("scopes", pd.concat([leads, entrants[SCOPE]]).drop_duplicates())
     coded = entrants[[*SCOPE, "agent"]].reset_index(drop=True).astype("category")
+    # An optional table that failed in any scope is left out whole.
+    for name in OPTIONAL_TABLES:
+        if name not in tables or name not in of_entrants:
+            tables.pop(name, None)
+            of_entrants.pop(name, None)
     for name in list(of_entrants):
         frame = of_entrants.pop(name)
         entrant = pd.Categorical(frame["agent"])
@@ -82,11 +79,29 @@ def _scoped_tables(of_entrants: Tables, entrants: pd.DataFrame, rules: Rules) ->
         if "rival" in frame:
             named["rival"] = frame["rival"].map(entrants["agent"])
         frame = frame.assign(**named)
-        tables[SCOPED + name] = frame if name in PACKED_TABLES else conform(SCOPED + name, frame)
-    slices = tables["scoped_slices"]
+        if name in PACKED_TABLES:
+            tables[name] = _stack_packed(tables[name], frame)
+        else:
+            tables[name] = stack(name, [tables[name], conform(name, frame)])
+    slices = tables["slices"]
     # A series is judged once at each lead, among all the agent's series.
     slices["clear_failure"] = slices["clear_failure"].where(slices["label"].isna())
-    return tables
+
+
+def _stack_packed(main: pd.DataFrame, others: pd.DataFrame) -> pd.DataFrame:
+    """One after the other, with their columns still coded."""
+    if main.empty or others.empty:
+        return others if main.empty else main
+    columns = {}
+    for name, column in others.items():
+        if name in SCOPE:
+            codes = np.concatenate([np.full(len(main), -1, np.int8), column.array.codes])
+            columns[name] = pd.Categorical.from_codes(codes, dtype=column.dtype)
+        elif isinstance(column.dtype, pd.CategoricalDtype):
+            columns[name] = pd.api.types.union_categoricals([main[name], column])
+        else:
+            columns[name] = np.concatenate([main[name], column])
+    return pd.DataFrame(columns, copy=False)
 
 
 def _band_tables(

@@ -17,11 +17,9 @@ from pipelines.review.month import MonthReview
 from pipelines.review.overview import WorstVerdict, worst_verdicts
 from pipelines.review.reading import review_month
 from pipelines.settings.model import Settings
-from scoring.schema.columns import SCOPED
 from scoring.schema.levels import band_name
 from scoring.schema.rules import Rules
 from scoring.schema.scope import Scope
-from scoring.schema.scoped import in_scope
 from scoring.schema.tables import Tables, conform
 
 # These keep the file small enough to mail.
@@ -76,19 +74,9 @@ def render_scored(
     month: str, tables: Tables, rules: Rules, settings: Settings, scopes: Sequence[Scope]
 ) -> str:
     """The report of a month that was scored in memory."""
-    scoped = [name for name in tables if SCOPED + name in tables or name == "probabilities"]
-    reviews = [
-        review_month(
-            month,
-            tables | {name: in_scope(tables, name, scope) for name in scoped},
-            rules,
-            settings,
-            scope=scope,
-        )
-        for scope in scopes
-    ]
-    cards = [conform(name, tables.get(name)) for name in ("scorecards", SCOPED + "scorecards")]
-    return render_report(*reviews, verdicts=worst_verdicts(*(each[each["month"] == month] for each in cards)))
+    reviews = [review_month(month, tables, rules, settings, scope=scope) for scope in scopes]
+    cards = conform("scorecards", tables.get("scorecards"))
+    return render_report(*reviews, verdicts=worst_verdicts(cards[cards["month"] == month]))
 
 
 def _anchors(agents: Sequence[AgentReview], prefix: str) -> Callable[[str], str]:

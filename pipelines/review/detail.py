@@ -13,7 +13,7 @@ from pipelines.review.corrections import read_corrections
 from pipelines.review.results import Level, Probabilities, Result, Slice, typed
 from pipelines.store.alert_records import Alert
 from scoring.bands.hot_spots import telling_hot_spots
-from scoring.schema.columns import LEVEL, PROMISE, SCOPE, SCOPED
+from scoring.schema.columns import LEVEL, PROMISE, SCOPE
 from scoring.schema.rules import Rules
 from scoring.schema.scope import MAIN, Scope
 from scoring.schema.tables import conform
@@ -70,10 +70,11 @@ def read_other_scopes(
 ) -> list[AgentReview]:
     """Each agent in each other scope where it is in trouble or has an alert.
 
-    There may be hundreds of scopes, so they are read in one pass, as `scoring.bands.scopes` tallies them:
+    `read` gives the rows of those scopes. There may be
+    hundreds, so they are read in one pass, as `scoring.bands.scopes` tallies them:
     each agent in a scope is an entrant, which passes for an agent whose name is its place.
     """
-    if read(SCOPED + "scorecards").empty or (entrants := _entrants_that_matter(month, read, alerts)).empty:
+    if read("scorecards").empty or (entrants := _entrants_that_matter(month, read, alerts)).empty:
         return []
     entrants["place"] = entrants.index.astype("str")
 
@@ -81,7 +82,7 @@ def read_other_scopes(
         return frame.merge(entrants).assign(agent=lambda rows: rows["place"])
 
     def read_entrants(name: str, months: int = 1) -> pd.DataFrame:
-        return conform(name) if name == "probabilities" else by_entrant(read(SCOPED + name, months))
+        return conform(name) if name == "probabilities" else by_entrant(read(name, months))
 
     found = read_agents(month, MAIN, read_entrants, by_entrant(presence), rules, set(entrants["place"]), 2)
     return [
@@ -91,8 +92,8 @@ def read_other_scopes(
 
 
 def _entrants_that_matter(month: str, read: Read, alerts: Sequence[Alert]) -> pd.DataFrame:
-    cards, slices = read(SCOPED + "scorecards"), read(SCOPED + "slices")
-    leads = read(SCOPED + "scorecards", 2)
+    cards, slices = read("scorecards"), read("slices")
+    leads = read("scorecards", 2)
     leads = leads[leads["label"].isna()]
     most = leads.groupby([*_ENTRANT, *LEVEL], dropna=False)["periods"].transform("max")
     has_shrunk = (leads["month"] == month) & (2 * leads["periods"] < most)

@@ -8,9 +8,9 @@ from scoring.schema.rules import parse_duration
 _MOST_SENTENCES = 5
 
 
-def unscored_leads(scoped_rows: pd.DataFrame) -> dict[str, dict[str, str]]:
+def unscored_leads(rows: pd.DataFrame) -> dict[str, dict[str, str]]:
     """By agent, each lead at which it has no band to score, with the note that says why."""
-    rows = scoped_rows[scoped_rows["lead"].notna() & scoped_rows["label"].isna()]
+    rows = rows[rows["lead"].notna() & rows["label"].isna()]
     keys = [rows[name] for name in ("month", "agent", "lead")]
     any_scored = (rows["reason"] == "scored").groupby(keys).transform("any")
     found: dict[str, dict[str, str]] = {}

@@ -8,6 +8,7 @@ from pipelines.review.results import Level, Probabilities, Result, typed
 from pipelines.review.status import VERDICTS, Status
 from scoring.schema.columns import SCOPE
 from scoring.schema.scope import Scope
+from scoring.schema.scoped import in_other_scopes
 
 if TYPE_CHECKING:
     from pipelines.store.store import ResultsStore
@@ -21,9 +22,9 @@ class WorstVerdict(NamedTuple):
     coverage_pct: int | None
 
 
-def worst_verdicts(scorecards: pd.DataFrame, scoped: pd.DataFrame) -> dict[Scope, WorstVerdict]:
-    """From one month's `scorecards` and `scoped_scorecards`, and in their order."""
-    cards = pd.concat([scorecards, scoped], ignore_index=True)
+def worst_verdicts(scorecards: pd.DataFrame) -> dict[Scope, WorstVerdict]:
+    """From one month's `scorecards` in every scope, and in their order."""
+    cards = scorecards.reset_index(drop=True)
     cards["order"] = cards["verdict"].map({verdict: status.order for verdict, status in VERDICTS.items()})
     # Agents need not forecast far ahead, so there one that does not must not hide the others' verdicts.
     cards["order"] = cards["order"].mask(cards["lead"].notna() & (cards["periods"] == 0), len(Status))
@@ -41,8 +42,8 @@ def worst_verdicts(scorecards: pd.DataFrame, scoped: pd.DataFrame) -> dict[Scope
 
 def stored_verdicts(store: "ResultsStore", month: str, agent: str | None = None) -> dict[Scope, WorstVerdict]:
     """Empty if there is only the main scope."""
-    scoped = store.read("scoped_scorecards", [month], agent)
-    return worst_verdicts(store.read("scorecards", [month], agent), scoped) if len(scoped) else {}
+    cards = store.read("scorecards", [month], agent, scope=None)
+    return worst_verdicts(cards) if len(in_other_scopes(cards)) else {}
 
 
 def agent_history(store: "ResultsStore", agent: str, scope: Scope) -> dict[str, Result]:

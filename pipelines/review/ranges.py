@@ -15,7 +15,6 @@ from pipelines.store.pooling import pool
 from scoring.schema.rules import Rules
 from scoring.schema.scope import Scope
 from scoring.schema.scoped import in_scope as rows_in
-from scoring.schema.scoped import table_name
 from scoring.schema.tables import Tables
 
 
@@ -105,12 +104,8 @@ def review_range(results: Results, first: str, last: str, scopes: Sequence[Scope
     latest = rules[max(rules.keys() & months)]
     unscored = [month for month in months if month not in rules]
     notes = [f"Not scored, and so left out: {listed(unscored, 6)}."] if unscored else []
-    name = table_name("scorecards", scopes[0])
-    monthly = {name: results.read(name, months)}
-    hours = {
-        scope: rows_in(monthly, "scorecards", scope)["typical_lead_hours"].dropna().tolist()
-        for scope in scopes
-    }
+    monthly = results.read("scorecards", months, scope=None)
+    hours = {scope: rows_in(monthly, scope)["typical_lead_hours"].dropna().tolist() for scope in scopes}
     return [
         RangeReview(
             first, last, one.scope, latest, one.months, one.tables, [*notes, *one.notes], hours[one.scope]

@@ -22,9 +22,10 @@ from pipelines.review.series import Owners
 from pipelines.settings.model import Settings
 from pipelines.store.alert_records import Alert
 from scoring.bands.gaps import PRESENCE_MONTHS, find_gaps, unscored_series
-from scoring.schema.columns import LEVEL, SCOPED
+from scoring.schema.columns import LEVEL
 from scoring.schema.rules import Rules
 from scoring.schema.scope import MAIN, UNLABELLED, Scope
+from scoring.schema.scoped import in_other_scopes, in_scope
 from scoring.schema.tables import Tables, conform
 
 HISTORY_MONTHS = 12
@@ -47,23 +48,29 @@ def review_month(
     """Review one scope. The main scope's review also has what is wrong in the others.
 
     Args:
-        tables: The scope's own, under their plain names. Any may be absent, or hold other months too.
+        tables: Any may be absent, or hold other months and scopes too.
         rules: Those that the month was scored with.
         alerts: Every open one, and those of the last few months. Only the main scope has any.
     """
 
-    def read(name: str, months: int = 1) -> pd.DataFrame:
+    def read_all(name: str, months: int = 1) -> pd.DataFrame:
         frame, wanted = tables[name] if name in tables else conform(name), history_months(month, months)
         # Mostly a table has no other months, and looking is quicker than filtering.
         is_whole = frame.empty or set(frame["month"].unique().tolist()) <= set(wanted)
         return frame if is_whole else frame[frame["month"].isin(wanted)]
 
+    def read(name: str, months: int = 1) -> pd.DataFrame:
+        return in_scope(read_all(name, months), scope)
+
+    def read_others(name: str, months: int = 1) -> pd.DataFrame:
+        return in_other_scopes(read_all(name, months))
+
     alerts = [alert for alert in alerts if alert.month <= month and scope == MAIN]
-    feeds, owners = read("presence"), Owners(settings, read("labels", 2))
+    feeds, owners = read_all("presence"), Owners(settings, read_all("labels", 2))
     presence = feeds[feeds["feed"] == "bands"]
-    found = read("gaps")
+    found = read_all("gaps")
     if "gaps" not in tables:
-        found = find_gaps(read("presence", PRESENCE_MONTHS), month, settings.timezone, rules)
+        found = find_gaps(read_all("presence", PRESENCE_MONTHS), month, settings.timezone, rules)
     if scope == MAIN and len(unscored := unscored_series(presence, read("slices"), rules, settings.timezone)):
         found = pd.concat([found, unscored])
         found = found[(found["kind"] != "unscored") | ~found.duplicated(["agent", "series"])]
@@ -72,7 +79,7 @@ def review_month(
     watched = {alert.agent for alert in alerts if alert.agent and alert.state == "open"}
     agents = read_agents(month, scope, read, presence, rules, watched, HISTORY_MONTHS)
     if scope == MAIN:
-        for one in read_other_scopes(month, read, presence, rules, alerts):
+        for one in read_other_scopes(month, read_others, presence, rules, alerts):
             agents[one.name].elsewhere.append(one)
     for gap in gaps:
         if gap.agent in agents:
@@ -90,7 +97,7 @@ def review_month(
     review = MonthReview(month, scope, rules, settings, alerts, agents, Rows(counts), presence, owners)
     review.longer_leads = longer_leads_sentence(read("longer_leads"))
     if scope == MAIN and rules.leads:
-        for name, sentences in unscored_leads(read(SCOPED + "rows")).items():
+        for name, sentences in unscored_leads(read_all("rows")).items():
             agents[name].unscored_leads = sentences
     _add_reasons_to_stay_open(review)
     return review

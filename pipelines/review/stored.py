@@ -14,17 +14,14 @@ from pipelines.store.planning import Results
 from pipelines.store.store import ResultsStore
 from pipelines.store.unfilled import left_out_notes
 from scoring.planning.costs import costs_table
-from scoring.schema.columns import SCOPED
 from scoring.schema.scope import MAIN, Scope
-from scoring.schema.scoped import in_scope, table_name
+from scoring.schema.scoped import in_scope
 from scoring.schema.tables import Tables
 
 _log = logging.getLogger(__name__)
 _WITH_HISTORY = ("scorecards", "probabilities")
 # Every review reads these, so that none can judge otherwise than the next.
 _JUDGED = ("trends", "rows", "slices")
-# With the months needed of each.
-_OTHER_SCOPES = {"scoped_scorecards": 2, "scoped_trends": 1, "scoped_slices": 1, "scoped_rows": 1}
 _ONLY_SHOWN = ("metrics", "leaderboard", "reliability", "traces", "longer_leads")
 
 
@@ -56,19 +53,16 @@ def stored_review(
         raise BandwatchError(f"{month} has not been scored. Run `bandwatch run --month {month}` first.")
     revision, rules = current
     months = history_months(month, HISTORY_MONTHS if for_charts else MONTHS_EXPECTED + 1)
-    tables = {name: store.read(name, months, agent, scope=scope) for name in _WITH_HISTORY}
-    tables |= {
-        name: store.read(name, [month], agent, scope=scope)
-        for name in _JUDGED + (_ONLY_SHOWN if for_charts else ())
-    }
-    of_all_scopes = {"gaps": 1, "presence": 1} | (
-        _OTHER_SCOPES if scope == MAIN and (rules.leads or rules.group_by) else {}
-    )
-    tables |= {name: store.read(name, history_months(month, n), agent) for name, n in of_all_scopes.items()}
+    # The main scope's review also has what is wrong in the others.
+    judged = None if scope == MAIN else scope
+    tables = {name: store.read(name, months, agent, scope=judged) for name in _WITH_HISTORY}
+    tables |= {name: store.read(name, [month], agent, scope=judged) for name in _JUDGED}
+    tables |= {name: store.read(name, [month], agent, scope=scope) for name in _ONLY_SHOWN if for_charts}
+    tables |= {name: store.read(name, [month], agent) for name in ("gaps", "presence")}
     tables["labels"] = store.read("labels", history_months(month, 2))
-    tables |= _corrections(store, month, agent, scope, SCOPED + "slices" in tables)
+    tables |= _corrections(store, month, agent, judged)
     if for_charts:
-        tables["costs"] = costs_table(tables["slices"], settings.series)
+        tables["costs"] = costs_table(in_scope(tables["slices"], scope), settings.series)
     if store.current_revisions().get(month) != revision:
         # It was scored again meanwhile, and half of each revision is no verdict.
         return stored_review(store, month, settings, alerts, scope, agent, for_charts)
@@ -78,12 +72,10 @@ def stored_review(
     return review
 
 
-def _corrections(store: ResultsStore, month: str, agent: str | None, scope: Scope, with_twin: bool) -> Tables:
+def _corrections(store: ResultsStore, month: str, agent: str | None, scope: Scope | None) -> Tables:
     """Advice can do without them, so a failure to learn them must not hold back the verdicts."""
-    names = {table_name("corrections", scope), *[SCOPED + "corrections"] * with_twin}
     try:
-        tables = {name: Results.of_store(store).read(name, [month], agent) for name in names}
+        return {"corrections": Results.of_store(store).read("corrections", [month], agent, scope=scope)}
     except Exception as error:
         _log.warning(redact(f"The advice for {month} has no corrections: {error!r}"))
         return {}
-    return tables | {"corrections": in_scope(tables, "corrections", scope)}

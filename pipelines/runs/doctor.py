@@ -92,7 +92,7 @@ def check_warehouse(settings: Settings, month: str) -> Iterator[Check]:
             return
         tally = tally_month(monitor, plan)
         tables = finish_month(monitor.snapshots, plan, [tally])
-    counts = typed(RowCount, tables["rows"])
+    counts = typed(RowCount, in_scope(tables["rows"]))
     if {warehouse.types[source.name].get("period") for source in (BANDS, DEMAND)} == {_ZONED, _LOCAL}:
         # Hourly periods that are whole hours out still all find an actual, so no count would show it.
         detail = f"Only one side's periods have an offset. Make sure the other's are in {warehouse.timezone}."
@@ -127,18 +127,18 @@ def _check_pairing(counts: list[RowCount], meeting: str, limit_pct: float) -> Ch
 
 
 def _check_scopes(tables: Tables, labels: Labels, settings: Settings) -> Iterator[Check]:
-    if sentence := longer_leads_sentence(tables["longer_leads"]):
+    if sentence := longer_leads_sentence(in_scope(tables["longer_leads"])):
         yield Check("warning", "leads", sentence)
     for lead in settings.scoring.leads:
         yield _check_lead(lead, tables)
-    series = pd.Index(tables["slices"].query("dimension == 'series'")["slice"].unique())
+    series = pd.Index(in_scope(tables["slices"]).query("dimension == 'series'")["slice"].unique())
     labelled = labels.of(series)
     for name in settings.labels_in_use:
         yield _check_label(name, labelled.reindex(columns=[name])[name], labels)
 
 
 def _check_lead(lead: str, tables: Tables) -> Check:
-    scored, rows = in_scope(tables, "scorecards", Scope(lead))["periods"].sum(), tables["scoped_rows"]
+    scored, rows = in_scope(tables["scorecards"], Scope(lead))["periods"].sum(), tables["rows"]
     rows = rows[rows["lead"] == lead]
     lines = [f"{scored:,} bands are scored.", *unscored_leads_sentences(unscored_leads(rows))]
     is_amiss = not scored or (rows["cause"] == "no_issue_time").any()

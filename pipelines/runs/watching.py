@@ -30,7 +30,6 @@ from pipelines.runs.repair import is_in_use
 from pipelines.settings.model import Settings
 from pipelines.store.watches import save_watch, watched_days
 from scoring.bands.gaps import PRESENCE_MONTHS, find_gaps
-from scoring.schema.columns import SCOPED
 from scoring.schema.periods import HOUR, parse_length
 from scoring.schema.rules import Rules, parse_duration
 from scoring.schema.sources import Source
@@ -38,9 +37,8 @@ from scoring.schema.tables import Tables, conform, stack
 from scoring.watch.month_so_far import MONTHS_WATCHED, watch_tables
 
 _DAY = timedelta(days=1)
-_DAYS = ("days", SCOPED + "days")
 # How many months of each table the watch needs, this one included.
-_MONTHS = {**dict.fromkeys(_DAYS, MONTHS_WATCHED), "presence": PRESENCE_MONTHS, "labels": 2}
+_MONTHS = {"days": MONTHS_WATCHED, "presence": PRESENCE_MONTHS, "labels": 2}
 
 
 def last_settled_day(monitor: Monitor) -> date:
@@ -110,30 +108,28 @@ def _look(monitor: Monitor, as_of: date) -> SoFar:
 
 
 def _without_running_periods(tables: Tables, as_of: date, rules: Rules) -> Tables:
-    """The `days` tables without the weeks and months that are not over: their actuals are still adding up."""
+    """The `days` table without the weeks and months that are not over: their actuals are still adding up."""
     if rules.aggregate == "instant" or rules.period_label == "end":
         return {}
     steps = tables["presence"].query("feed == 'bands'").groupby("agent")["step_hours"].min()
-    kept = {}
-    for name in _DAYS:
-        rows = tables[name]
-        hours = parse_length(rules.period_length) / HOUR if rules.period_length else rows["agent"].map(steps)
-        # Rounded, since a change of the clocks makes a week an hour longer or shorter.
-        length = (pd.Series(hours, rows.index, float) / 24).round().fillna(0)
-        age = (pd.Timestamp(as_of) - pd.to_datetime(rows["month"])).dt.days + 2 - rows["day"]
-        kept[name] = rows[age >= length]
-    return kept
+    rows = tables["days"]
+    hours = parse_length(rules.period_length) / HOUR if rules.period_length else rows["agent"].map(steps)
+    # Rounded, since a change of the clocks makes a week an hour longer or shorter.
+    length = (pd.Series(hours, rows.index, float) / 24).round().fillna(0)
+    age = (pd.Timestamp(as_of) - pd.to_datetime(rows["month"])).dt.days + 2 - rows["day"]
+    return {"days": rows[age >= length]}
 
 
 def _with_earlier_months(monitor: Monitor, month: str, tables: Tables, end: datetime) -> Tables:
     before = add_months(month, -1)
     stored = {
-        name: monitor.store.read(name, history_months(before, count - 1)) for name, count in _MONTHS.items()
+        name: monitor.store.read(name, history_months(before, count - 1), scope=None)
+        for name, count in _MONTHS.items()
     }
     # Misses at another lead say nothing about this one.
     lead = monitor.settings.scoring.leads_scored
     alike = [each for each, rules in monitor.store.rules().items() if rules.leads_scored == lead]
-    stored |= {name: stored[name][stored[name]["month"].isin(alike)] for name in _DAYS}
+    stored["days"] = stored["days"][stored["days"]["month"].isin(alike)]
     unstored = {}
     # In a month's first days, the one before is not scored yet.
     if before not in set(stored["days"]["month"]):

@@ -12,7 +12,6 @@ from pipelines.store.revisions import current_rules, read_table, write_tables
 from scoring.bands.dead_meters import excuse_trends
 from scoring.bands.gaps import PRESENCE_MONTHS, find_gaps
 from scoring.bands.trends import History
-from scoring.schema.columns import SCOPED
 from scoring.schema.tables import Tables
 
 
@@ -52,24 +51,21 @@ def _update_trends(connection: sa.Connection, month: str, tables: Tables, revisi
         return (
             tables[name]
             if other == month and name in tables
-            else read_table(connection, name, {other: revisions[other]})
+            else read_table(connection, name, {other: revisions[other]}, None)
         )
 
-    twins = ("", SCOPED)
-    history = History([read_table(connection, twin + "scorecards", revisions) for twin in twins], read)
+    history = History(read_table(connection, "scorecards", revisions, None), read)
     beyond = {}
     for later in sorted(other for other in revisions if other >= month):
         if history.reaches(later, month):
-            of_later = partial(read_table, connection, revisions={later: revisions[later]})
+            of_later = partial(read_table, connection, revisions={later: revisions[later]}, scope=None)
             excused = excuse_trends(history.trends([later]), of_later("gaps"), of_later)
-            write_tables(connection, later, revisions[later], excused)
+            write_tables(connection, later, revisions[later], {"trends": excused})
         else:
             beyond[later] = revisions[later]
     # Only a streak can run on from that far back.
-    for twin in twins if beyond else ():
-        stored = read_table(connection, twin + "trends", beyond)
+    if beyond:
+        stored = read_table(connection, "trends", beyond, None)
         trends = history.with_streaks(stored)
         for later in stored.loc[trends["streak"] != stored["streak"], "month"].unique():
-            write_tables(
-                connection, later, revisions[later], {twin + "trends": trends[trends["month"] == later]}
-            )
+            write_tables(connection, later, revisions[later], {"trends": trends[trends["month"] == later]})

@@ -12,14 +12,13 @@ from pipelines.store.revisions import (
     current_revisions,
     current_rules,
     read_table,
-    replace_sql_rows,
     stored_names,
     write_tables,
 )
+from pipelines.store.sql_tables import replace_sql_rows
 from pipelines.store.store import ResultsStore
 from scoring.planning.corrections import KIND, MONTHS_LEARNT_FROM
 from scoring.planning.costs import cost_totals_table, costs_table
-from scoring.schema.columns import SCOPED
 from scoring.schema.scope import Scope
 from scoring.schema.scoped import scopes_in
 from scoring.schema.series import SeriesSettings
@@ -40,32 +39,25 @@ def keep_corrections(store: ResultsStore, month: str) -> None:
         current = current_revisions(connection)
 
         def kept(name: str, months: Sequence[str] | None, *_: object) -> pd.DataFrame:
-            return read_table(connection, name, {each: current[each] for each in months or ()})
+            return read_table(connection, name, {each: current[each] for each in months or ()}, None)
 
         for each in sorted({month, max(current)}):
             if "corrections" in stored_names(connection, each, current[each]):
                 continue
             rules = current_rules(connection, until=each)
-            results = Results(kept, rules.copy)
-            tables = {
-                name: results.corrections(name, [each]) for name in ("corrections", SCOPED + "corrections")
-            }
-            write_tables(connection, each, current[each], tables)
+            learnt = Results(kept, rules.copy).corrections([each])
+            write_tables(connection, each, current[each], {"corrections": learnt})
             if each == max(current):
-                for name, frame in tables.items():
-                    replace_sql_rows(connection, name, frame, current[each])
+                replace_sql_rows(connection, "corrections", learnt, current[each])
 
 
 def keep_costs(store: ResultsStore, month: str, series: Sequence[SeriesSettings]) -> None:
     """Write the month's costs to SQL, at today's prices."""
     with store.database.transaction(lock="publish") as connection:
         revision = current_revisions(connection)[month]
-        main, scoped = (
-            costs_table(read_table(connection, name, {month: revision}), series)
-            for name in ("slices", SCOPED + "slices")
-        )
-        replace_sql_rows(connection, "costs", main, revision, month)
-        replace_sql_rows(connection, SCOPED + "cost_totals", cost_totals_table(scoped), revision, month)
+        costs = costs_table(read_table(connection, "slices", {month: revision}, None), series)
+        replace_sql_rows(connection, "costs", costs, revision, month)
+        replace_sql_rows(connection, "cost_totals", cost_totals_table(costs), revision, month)
 
 
 def errors_to_learn_from(

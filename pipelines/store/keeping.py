@@ -129,7 +129,7 @@ def _lost(connection: sa.Connection, run: Attempt, revision: int, rules: Rules, 
         with suppress(DamagedMonthError):
             if name == "events":
                 return read_events(connection, run.month, revision)
-            return read_table(connection, name, {run.month: revision})
+            return read_table(connection, name, {run.month: revision}, None)
         return empty(name)
 
     def fresh(name: str) -> pd.DataFrame:

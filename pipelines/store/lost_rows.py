@@ -10,11 +10,12 @@ import pandas as pd
 import pyarrow as pa
 
 from pipelines.common.wording import listed, printable
-from scoring.schema.columns import PROMISE, SCOPED
+from scoring.schema.columns import PROMISE
 from scoring.schema.rules import Rules
+from scoring.schema.scoped import in_scope
 from scoring.schema.sources import BANDS, PROBABILITIES
 
-# Gives a table by its name. One that was not stored is empty.
+# Gives a table by its name, in every scope. One that was not stored is empty.
 Read = Callable[[str], pd.DataFrame]
 _MOST_NAMES = 5
 _FEED = ["source", "agent", "lead"]
@@ -67,8 +68,8 @@ def _whereabouts(names: pd.Series, periods: pd.Series, timezone: str) -> str:
 
 def _at_each_lead(read: Read, name: str) -> pd.DataFrame:
     """The main scope's lead is empty. Groups are left out, since labels may change."""
-    scoped = read(SCOPED + name)
-    return pd.concat([read(name).assign(lead=""), scoped[scoped["label"].isna()]], ignore_index=True)
+    rows = read(name)
+    return rows[rows["label"].isna()].fillna({"lead": ""})
 
 
 def _scored_bands(read: Read, name: str) -> pd.DataFrame:
@@ -88,7 +89,7 @@ def _count_by_period(read: Read) -> pd.DataFrame:
 
 def _count_issues(read: Read) -> pd.DataFrame:
     """An earlier issue would stand in for a lost one unseen, and corrections learn from them all."""
-    rows = read("rows").assign(lead="")
+    rows = in_scope(read("rows")).assign(lead="")
     return rows.loc[rows["reason"].isin(["scored", "superseded"]), [*_FEED, "count"]]
 
 

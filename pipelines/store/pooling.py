@@ -14,8 +14,8 @@ from scoring.planning import pooled
 from scoring.planning.costs import cost_totals_table, costs_table
 from scoring.schema.columns import MOST_POOLED_AGENTS
 from scoring.schema.scope import MAIN, Scope
-from scoring.schema.scoped import in_scope, table_name
-from scoring.schema.tables import Tables
+from scoring.schema.scoped import in_scope, without_scope
+from scoring.schema.tables import Tables, conform
 
 
 @dataclass
@@ -47,11 +47,12 @@ def pool(results: Results, months: Sequence[str], scopes: Sequence[Scope] = (MAI
             f"{listed(unlike)} and {max(rules)} were scored with different min_lead, allow_late or forecasts "
             "settings, so they cannot be pooled. Choose other months, or score them again alike."
         )
-    name, whole = pooled.range_name(list(rules)), cache(lambda table: results.read(table, months))
+    name, needed = pooled.range_name(list(rules)), scopes[0] if len(scopes) == 1 else None
+    whole = cache(lambda table: results.read(table, months, scope=needed))
 
     def of_scope(scope: Scope) -> Pooled:
         def read(table: str) -> pd.DataFrame:
-            return in_scope({table_name(table, scope): whole(table_name(table, scope))}, table, scope)
+            return conform(table, in_scope(whole(table), scope))
 
         monthly, boards, rivals, losses = map(read, ("scorecards", "leaderboard", "rivals", "losses"))
         found, notes = sorted(monthly["month"].unique()), []
@@ -70,7 +71,12 @@ def pool(results: Results, months: Sequence[str], scopes: Sequence[Scope] = (MAI
             "slices": slices,
             "rows": pooled.pooled_rows(read("rows")),
         }
-        return Pooled(scope, found, {key: frame.assign(month=name) for key, frame in tables.items()}, notes)
+        return Pooled(
+            scope,
+            found,
+            {key: without_scope(frame).assign(month=name) for key, frame in tables.items()},
+            notes,
+        )
 
     return list(map(of_scope, scopes))
 

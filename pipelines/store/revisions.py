@@ -1,42 +1,28 @@
 """How a month's tables are kept: every revision whole, as Parquet, and the current one also as SQL rows."""
 
-import io
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import cache, lru_cache
-from itertools import chain
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 import sqlalchemy as sa
-from pyarrow import csv
 
 from pipelines.common.errors import DamagedMonthError
 from pipelines.common.months import add_months
-from scoring.schema.columns import NUMBER, SCOPE, SCOPED, columns_of
+from pipelines.store.parquet import as_frame, from_parquet, to_parquet
+from pipelines.store.sql_tables import replace_sql_rows
+from scoring.schema.columns import NUMBER, SCOPE, columns_of
 from scoring.schema.rules import Rules
 from scoring.schema.scope import MAIN, Scope
-from scoring.schema.scoped import table_name
 from scoring.schema.tables import Tables, conform, unpacked
 
-# The tables that people query.
-SQL_TABLES = (
-    "scorecards",
-    "metrics",
-    "probabilities",
-    "trends",
-    "scoped_scorecards",
-    "slices",
-    "leaderboard",
-)
-_ROWS_PER_INSERT = 20_000
-_ROWS_PER_GROUP = 250_000
+# The results whose SQL rows are those of each month's current revision.
+SQL_TABLES = ("scorecards", "metrics", "probabilities", "trends", "slices", "leaderboard")
 _SMALL_BYTES = 50_000
-_WITH_MISSING = {pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}
 
 REVISIONS = sa.table(
     "revisions",
@@ -93,14 +79,19 @@ def read_table(
     connection: sa.Connection,
     name: str,
     revisions: dict[str, int],
-    scope: Scope = MAIN,
+    scope: Scope | None = MAIN,
     agent: str | None = None,
 ) -> pd.DataFrame:
-    """A table's rows for the given revision of each given month. What a release did not store is empty."""
-    wanted = dict(zip(SCOPE, scope, strict=True)) if scope != MAIN else {}
+    """A table's rows for the given revision of each given month. What a revision lacks is empty.
+
+    `scope=None` gives every scope's rows.
+    """
+    wanted = dict(zip(SCOPE, scope, strict=True)) if scope else {}
+    if "lead" not in columns_of(name) or name == "scopes":
+        wanted, revisions = {}, revisions if scope in (None, MAIN) else {}
     if agent is not None:
         wanted["agent"] = agent
-    contents = _contents(connection, table_name(name, scope), revisions)
+    contents = _contents(connection, name, revisions)
     is_small = sum(len(content) for _, content in contents) < _SMALL_BYTES
     return (_remembered if is_small else _as_frame)(name, contents, tuple(wanted.items())).copy(deep=False)
 
@@ -109,19 +100,12 @@ def _as_frame(name: str, contents: _Contents, wanted: tuple[tuple[str, str | Non
     if not contents:
         return conform(name)
     parts = [_where(_decoded(*content), dict(wanted)) for content in contents]
-    rows = pa.concat_tables(parts, promote_options="permissive")
-    frame = rows.to_pandas(use_threads=False, types_mapper=_WITH_MISSING.get)
-    return frame if rows.schema == _schema(name) else conform(name, frame)
+    return as_frame(name, pa.concat_tables(parts, promote_options="permissive"))
 
 
 # A run's stages and a month's pages read the same small tables in turn. The bytes are the key, so that
 # nothing remembered can be stale.
 _remembered = lru_cache(maxsize=128)(_as_frame)
-
-
-@cache
-def _schema(name: str) -> pa.Schema:
-    return _as_arrow(conform(name)).schema
 
 
 def _contents(connection: sa.Connection, name: str, revisions: dict[str, int]) -> _Contents:
@@ -161,44 +145,26 @@ def _stored_rules(month: str, settings: str) -> Rules:
         return Rules.model_validate_json(settings)
 
 
-def from_parquet(content: bytes) -> pa.Table:
-    # Most tables are small, and starting threads would take longer than reading them.
-    return pq.ParquetFile(pa.BufferReader(content), pre_buffer=False, page_checksum_verification=True).read(
-        use_threads=False
-    )
-
-
-def to_parquet(name: str, frame: pd.DataFrame) -> bytes:
-    """A part at a time, since a packed table may be too large to unpack whole."""
-    content = io.BytesIO()
-    options = {"compression": "zstd", "write_statistics": False, "write_page_checksum": True}
-    starts = range(0, len(frame) or 1, _ROWS_PER_GROUP)
-    parts = (_as_arrow(unpacked(name, frame[start : start + _ROWS_PER_GROUP])) for start in starts)
-    with pq.ParquetWriter(content, (first := next(parts)).schema, **options) as writer:
-        for part in chain([first], parts):
-            writer.write_table(part)
-    return content.getvalue()
-
-
 @cache
 def _empty_parquet(name: str) -> bytes:
     return to_parquet(name, conform(name))
 
 
-def _as_arrow(frame: pd.DataFrame) -> pa.Table:
-    return pa.table({name: pa.array(column, from_pandas=True) for name, column in frame.items()})
-
-
 def _where(rows: pa.Table, wanted: dict[str, str | None]) -> pa.Table:
     for column, value in wanted.items():
-        rows = rows.filter(rows[column].is_null() if value is None else pc.equal(rows[column], value))
+        # A table that was stored without the scope's columns is all of the main scope.
+        values = rows[column] if column in rows.column_names else pa.nulls(len(rows), pa.string())
+        if value is not None:
+            rows = rows.filter(pc.equal(values, value))
+        elif values.null_count < len(rows):
+            rows = rows.filter(values.is_null())
     return rows
 
 
-def clear_sql_rows(connection: sa.Connection, month: str) -> None:
+def clear_sql_rows(connection: sa.Connection, month: str, revision: int) -> None:
     """Before a new revision, which may have no rows for a table that the last one had."""
     for name in SQL_TABLES:
-        connection.execute(sa.delete(sa.table(name, sa.column("month"))).filter_by(month=month))
+        replace_sql_rows(connection, name, conform(name), revision, month)
 
 
 def write_tables(connection: sa.Connection, month: str, revision: int, tables: Tables) -> None:
@@ -221,7 +187,7 @@ def write_tables(connection: sa.Connection, month: str, revision: int, tables: T
         # The corrections that were learnt from this month's earlier errors no longer hold.
         from scoring.planning.corrections import MONTHS_NEEDED
 
-        learnt = _PARQUET.c.name.in_(["corrections", SCOPED + "corrections"])
+        learnt = _PARQUET.c.name == "corrections"
         stale = _PARQUET.c.month.between(month, add_months(month, MONTHS_NEEDED - 1))
         connection.execute(sa.delete(_PARQUET).where(learnt, stale))
 
@@ -229,31 +195,6 @@ def write_tables(connection: sa.Connection, month: str, revision: int, tables: T
 def stored_names(connection: sa.Connection, month: str, revision: int) -> set[str]:
     """The tables that a revision has."""
     return set(connection.scalars(sa.select(_PARQUET.c.name).filter_by(month=month, revision=revision)))
-
-
-def replace_sql_rows(
-    connection: sa.Connection, name: str, frame: pd.DataFrame, revision: int, month: str | None = None
-) -> None:
-    """Put `frame` in place of a SQL table's rows for the month, or of all its rows."""
-    stale = sa.delete(sa.table(name, sa.column("month")))
-    connection.execute(stale.filter_by(month=month) if month else stale)
-    if frame.empty:
-        return
-    # There may be a row for each of 100,000 series, so they go in by each driver's fastest way.
-    rows = _as_arrow(frame)
-    rows = rows.append_column("revision", pa.repeat(revision, len(rows)))
-    target = f"{name} ({', '.join(map(connection.dialect.identifier_preparer.quote, rows.column_names))})"
-    if connection.dialect.name == "sqlite":
-        insert = f"INSERT INTO {target} VALUES ({', '.join('?' * rows.num_columns)})"
-        for batch in filter(len, rows.to_batches(_ROWS_PER_INSERT)):
-            connection.exec_driver_sql(insert, list(zip(*batch.to_pydict().values(), strict=True)))
-        return
-    csv.write_csv(rows, text := io.BytesIO())
-    try:
-        with connection.connection.cursor().copy(f"COPY {target} FROM STDIN (FORMAT csv, HEADER)") as copy:
-            copy.write(text.getvalue())
-    except connection.dialect.loaded_dbapi.Error as error:
-        raise sa.exc.DBAPIError.instance(None, None, error, connection.dialect.loaded_dbapi.Error) from None
 
 
 def has_results(connection: sa.Connection, month: str, revision: int, tables: Tables) -> bool:

@@ -127,7 +127,7 @@ class ResultsStore:
             connection.execute(
                 sa.insert(REVISIONS).values(month=month, revision=revision + 1, **source, **made)
             )
-            clear_sql_rows(connection, month)
+            clear_sql_rows(connection, month, revision + 1)
             write_tables(connection, month, revision + 1, tables)
             update_from(connection, month, tables, current, self.timezone)
         return Published(revision + 1, changed=True)
@@ -156,9 +156,12 @@ class ResultsStore:
         months: Sequence[str] | None = None,
         agent: str | None = None,
         revision: int | None = None,
-        scope: Scope = MAIN,
+        scope: Scope | None = MAIN,
     ) -> pd.DataFrame:
-        """A table's rows, each with its `revision`: the month's current one, unless another is asked for."""
+        """A table's rows, each with its `revision`: the month's current one, unless another is asked for.
+
+        `scope=None` gives every scope's rows.
+        """
         chosen: dict[str, int] = {}
         if not self.exists():
             frame = conform(name)

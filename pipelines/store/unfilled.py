@@ -7,7 +7,7 @@ from pipelines.common.wording import listed
 from pipelines.store.migrations import stored_version
 from pipelines.store.revisions import current_revisions, stored_names
 from pipelines.store.store import ResultsStore
-from scoring.schema.columns import OPTIONAL_TABLES, SCOPED
+from scoring.schema.columns import OPTIONAL_TABLES
 
 # Corrections look this far back, and nothing looks further.
 _YEAR = 12
@@ -32,8 +32,7 @@ def left_out_notes(store: ResultsStore, months: Sequence[str]) -> list[str]:
     """One for each month that was stored without a table that failed."""
     notes = []
     for month, names in _stored(store, min(months, default=""), max(months, default="")).items():
-        twins = ("", SCOPED) if "scopes" in names else ("",)
-        lacking = [name for name in OPTIONAL_TABLES if any(twin + name not in names for twin in twins)]
+        lacking = [name for name in OPTIONAL_TABLES if name not in names]
         if lacking and _SINCE_1_1 in names:
             notes.append(
                 f"{month} was stored without its {listed(lacking, len(lacking))}, which failed. The verdicts "

@@ -4,7 +4,7 @@ from datetime import date
 
 import sqlalchemy as sa
 
-from pipelines.store.revisions import from_parquet, to_parquet
+from pipelines.store.parquet import from_parquet, to_parquet
 from pipelines.store.store import ResultsStore
 from scoring.schema.tables import Tables, conform
 

@@ -8,8 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from scoring.schema.columns import PROMISE, SCOPE, SCOPED
-from scoring.schema.tables import Tables
+from scoring.schema.columns import PROMISE, SCOPE
 
 # Some series explain a scorecard's verdict when they have this share of its excess misses.
 EXPLAINED_SHARE = 2 / 3
@@ -20,19 +19,17 @@ def misses_mostly_below(series: Any) -> Any:
     return 2 * series.under_provisioned < series.periods - series.covered
 
 
-def excuse_trends(trends: Tables, gaps: pd.DataFrame, read: Callable[[str], pd.DataFrame]) -> Tables:
-    """`trends` and its twin, with the severity that alerts get. `read` gives a table of the same months."""
+def excuse_trends(
+    trends: pd.DataFrame, gaps: pd.DataFrame, read: Callable[[str], pd.DataFrame]
+) -> pd.DataFrame:
+    """`trends` with the severity that alerts get. `read` gives a table of the same months."""
     if not (gaps["kind"] == "frozen").any():
         return trends
-    excused = {}
-    for name, rows in trends.items():
-        twin = SCOPED if name.startswith(SCOPED) else ""
-        keys = ["month", *(SCOPE if twin else []), *PROMISE]
-        cards = rows[keys].merge(read(twin + "scorecards"), "left", keys)
-        is_excused = explained_by_dead_meters(cards, read(twin + "slices"), gaps, keys).to_numpy()
-        severity = rows["severity"]
-        excused[name] = rows.assign(severity=severity.mask(severity.notna() & is_excused, "warning"))
-    return excused
+    keys = ["month", *SCOPE, *PROMISE]
+    cards = trends[keys].merge(read("scorecards"), "left", keys)
+    is_excused = explained_by_dead_meters(cards, read("slices"), gaps, keys).to_numpy()
+    severity = trends["severity"]
+    return trends.assign(severity=severity.mask(severity.notna() & is_excused, "warning"))
 
 
 def explained_by_dead_meters(

@@ -11,10 +11,9 @@ from scoring.bands.scorecards import evidence, has_finding, lower_without_ties
 from scoring.bands.widening import bin_factor, conformal_bins
 from scoring.formulas.coverage_bounds import Sample, measure_promises
 from scoring.formulas.verdict import whole_coverage_pct
-from scoring.schema.columns import PROMISE, SCOPE, SCOPED
+from scoring.schema.columns import PROMISE, SCOPE
 from scoring.schema.tables import Tables, conform, stack
 
-_CARDS = SCOPED + "scorecards"
 _COUNTS = {"hits": ["periods", "covered"], "spread": ["bin", "count"]}
 _USUAL_WINDOW, _LONGEST_WINDOW = 3, 12
 # About three months of days, of which a few may be missing.
@@ -22,9 +21,9 @@ _ENOUGH_PERIODS = 85
 _MONTH_ALPHA, _WINDOW_ALPHA = 0.05, 0.025
 
 
-def trend_tables(tables: Tables, months: Sequence[str]) -> Tables:
+def trends_table(tables: Tables, months: Sequence[str]) -> pd.DataFrame:
     """The trends of `months` in every scope, from the `scorecards`, `hits` and `spread` up to then."""
-    cards = [tables[name] for name in ("scorecards", SCOPED + "scorecards") if name in tables]
+    cards = tables["scorecards"]
     return History(cards, lambda name, month: tables[name][tables[name]["month"] == month]).trends(months)
 
 
@@ -36,9 +35,8 @@ class History:
         read: Gives a table's rows for one month.
     """
 
-    def __init__(self, scorecards: Sequence[pd.DataFrame], read: Callable[[str, str], pd.DataFrame]) -> None:
-        cards = stack(_CARDS, [conform(_CARDS, part) for part in scorecards if len(part)])
-        cards = cards.sort_values("month", kind="stable")
+    def __init__(self, scorecards: pd.DataFrame, read: Callable[[str, str], pd.DataFrame]) -> None:
+        cards = conform("scorecards", scorecards).sort_values("month", kind="stable")
         self._known = code_rows(cards, [*SCOPE, *PROMISE])
         self._numbers = {key: number for number, key in enumerate(_keys(self._known.values))}
         cards = cards.assign(promise=self._known.codes, age=month_numbers(cards["month"]))
@@ -47,7 +45,7 @@ class History:
         self._read = read
         self._kept: dict[tuple[str, int], Ints] = {}
 
-    def trends(self, months: Sequence[str]) -> Tables:
+    def trends(self, months: Sequence[str]) -> pd.DataFrame:
         parts = []
         for _, current in self._cards[self._cards["month"].isin(months)].groupby("month"):
             now, trends = current["age"].iloc[0], current.set_index("promise")
@@ -58,14 +56,7 @@ class History:
             with np.errstate(all="ignore"):
                 advice = _advice(trends, self._recent("spread", now, range(_USUAL_WINDOW + 1)))
                 parts.append(trends.assign(**_window(trends, hits, cards), **advice))
-        rows = stack(SCOPED + "trends", [conform(SCOPED + "trends", part) for part in parts])
-        is_main = rows["lead"].isna() & rows["label"].isna()
-        if is_main.all():
-            return {"trends": conform("trends", rows)}
-        return {
-            "trends": conform("trends", rows[is_main]),
-            SCOPED + "trends": rows[~is_main].reset_index(drop=True),
-        }
+        return stack("trends", [conform("trends", part) for part in parts])
 
     def reaches(self, month: str, earlier: str) -> bool:
         """Whether more of the month's trends than their streaks can depend on the earlier month."""
@@ -75,9 +66,9 @@ class History:
         return any(age == now - then for age, _ in self._reach(now))
 
     def with_streaks(self, trends: pd.DataFrame) -> pd.DataFrame:
-        """Rows of `trends`, or of its twin, with the streaks that this history gives them."""
+        """Rows of `trends` with the streaks that this history gives them."""
         keys = ["month", *SCOPE, *PROMISE]
-        found = conform(SCOPED + "trends", trends)[keys].merge(self._cards[[*keys, "streak"]], how="left")
+        found = trends[keys].merge(self._cards[[*keys, "streak"]], how="left")
         return trends.assign(streak=found["streak"].astype("Int64").array)
 
     def _reach(self, now: int) -> Iterator[tuple[int, bool]]:
@@ -116,18 +107,14 @@ class History:
 
     def _read_counts(self, name: str, number: int) -> Ints:
         """A month's rows in every scope, by column: the number of the promise, and then the `_COUNTS`."""
-        known, columns = self._known.values, _COUNTS[name]
-        parts = [np.zeros((1 + len(columns), 0), np.int32)]
-        if (cards := self._scored.get(number)) is not None:
-            has_scopes = cards["lead"].count() or cards["label"].count()
-            for twin in (name, SCOPED + name) if has_scopes else (name,):
-                table = self._read(twin, cards["month"].iloc[0])
-                promise = code_rows(table, [column for column in known if column in table])
-                numbers = np.array([self._numbers[key] for key in _keys(promise.values)], np.int32)
-                parts.append(
-                    np.stack([numbers[promise.codes], *(table[c].to_numpy(np.int32) for c in columns)])
-                )
-        return np.hstack(parts)
+        columns = _COUNTS[name]
+        if (cards := self._scored.get(number)) is None:
+            return np.zeros((1 + len(columns), 0), np.int32)
+        table = self._read(name, cards["month"].iloc[0])
+        # Coding a column that is all missing would take as long as any other.
+        promise = code_rows(table, [*(column for column in SCOPE if cards[column].count()), *PROMISE])
+        numbers = np.array([self._numbers[key] for key in _keys(promise.values)], np.int32)
+        return np.stack([numbers[promise.codes], *(table[column].to_numpy(np.int32) for column in columns)])
 
 
 def _keys(promises: pd.DataFrame) -> Iterator[tuple[object, ...]]:

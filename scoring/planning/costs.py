@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from scoring.schema.columns import PROMISE, SCOPE, SCOPED
+from scoring.schema.columns import PROMISE, SCOPE
 from scoring.schema.series import SeriesSettings, series_setting
 from scoring.schema.tables import conform
 
@@ -19,7 +19,7 @@ def costs_table(slices: pd.DataFrame, settings: Sequence[SeriesSettings]) -> pd.
     where `high` is the quantile shortfall_cost / (shortfall_cost + idle_cost): the newsvendor's rule.
     """
     if slices.empty:
-        return conform(_name("costs", slices))
+        return conform("costs")
     costs = slices[slices["dimension"] == "series"].rename(columns={"slice": "series"})
     shortfall, idle = (series_setting(settings, key, costs["series"]).to_numpy(float) for key in _PRICES)
     with np.errstate(invalid="ignore"):
@@ -29,13 +29,13 @@ def costs_table(slices: pd.DataFrame, settings: Sequence[SeriesSettings]) -> pd.
             cost=shortfall * costs["shortfall_sum"] + idle * costs["idle_sum"],
             cheapest_quantile_pct=100 * shortfall / (shortfall + idle),
         )
-    return conform(_name("costs", slices), costs)
+    return conform("costs", costs)
 
 
 def cost_totals_table(costs: pd.DataFrame) -> pd.DataFrame:
     """Each agent's and level's costs over its series. Only money adds up: units of demand may differ."""
     if costs.empty:
-        return conform(_name("cost_totals", costs))
+        return conform("cost_totals")
     each = costs.groupby(
         [key for key in ("month", *SCOPE, *PROMISE) if key in costs], sort=False, dropna=False
     )
@@ -43,9 +43,4 @@ def cost_totals_table(costs: pd.DataFrame) -> pd.DataFrame:
     totals["cost"] = each["cost"].sum(min_count=1).to_numpy()
     for amount in ("shortfall_sum", "idle_sum"):
         totals[amount] = np.where(totals["series_count"] == 1, each[amount].first(), np.nan)
-    return conform(_name("cost_totals", costs), totals.reset_index())
-
-
-def _name(table: str, given: pd.DataFrame) -> str:
-    """Rows that come with their scope keep it."""
-    return SCOPED + table if "lead" in given else table
+    return conform("cost_totals", totals.reset_index())

@@ -1,8 +1,7 @@
 """The result tables and their columns: the one index of what scoring produces.
 
 `_pct` always means 0–100. An undefined value is missing, never 0 or infinite. Every table starts with
-`month`, as YYYY-MM. A table holds the main scope's rows. Those of all other scopes are in its twin, whose
-name starts with `scoped_` and which has the columns `lead`, `label` and `group` too.
+`month`, as YYYY-MM. `lead`, `label` and `group` say a row's scope, and are missing in the main one.
 """
 
 from scoring.schema.scope import Scope
@@ -23,7 +22,10 @@ SEVERITY_BY_EVIDENCE = {"strong": "critical", "weak": "warning"}
 MOST_POOLED_AGENTS = 200
 KEPT_ERRORS = [f"error_{place}" for place in range(16)]
 
-_AGENT = {"month": TEXT, "agent": TEXT}
+SCOPE = list(Scope._fields)
+_SCOPE = dict.fromkeys(["month", *SCOPE], TEXT)
+_AGENT = {**_SCOPE, "agent": TEXT}
+_MAIN_AGENT = {"month": TEXT, "agent": TEXT}
 _AGENT_LEVEL = {**_AGENT, "target_pct": NUMBER, "below_pct": NUMBER}
 _MISSES = {"periods": COUNT, "under_provisioned": COUNT, "over_provisioned": COUNT}
 
@@ -106,7 +108,7 @@ COLUMNS: dict[str, dict[str, str]] = {
     },
     # Per agent that states probabilities.
     "probabilities": {
-        **_AGENT,
+        **_MAIN_AGENT,
         "events": COUNT,
         "verdict": TEXT,  # overconfident, underconfident, biased, calibrated, insufficient_data
         "evidence": TEXT,  # strong or weak, for the first three verdicts
@@ -119,7 +121,7 @@ COLUMNS: dict[str, dict[str, str]] = {
     },
     # Per agent and non-empty tenth of the probability scale.
     "reliability": {
-        **_AGENT,
+        **_MAIN_AGENT,
         "bin": COUNT,
         "events": COUNT,
         "mean_probability": NUMBER,
@@ -207,7 +209,7 @@ COLUMNS: dict[str, dict[str, str]] = {
     },
     # For gaps: per agent and series, and twice more per series. See `scoring.bands.presence`.
     "presence": {
-        **_AGENT,
+        **_MAIN_AGENT,
         "feed": TEXT,  # bands; or, without an agent, demand or changes
         "series": TEXT,
         "periods": COUNT,
@@ -218,7 +220,7 @@ COLUMNS: dict[str, dict[str, str]] = {
     },
     # Per agent and series that lacks rows, going by the months before.
     "gaps": {
-        **_AGENT,
+        **_MAIN_AGENT,
         "series": TEXT,
         "kind": TEXT,  # no_bands, few_bands, no_demand, few_demand, no_rows (neither), frozen, excluded
         "since": TIME,
@@ -241,12 +243,11 @@ COLUMNS: dict[str, dict[str, str]] = {
         "advised_coverage_pct": NUMBER,  # this month's coverage under `previous_factor`
     },
 }
-# The month so far, which is part of no revision. Every scope is in the one table. Days are YYYY-MM-DD.
-_WATCHED = {"month": TEXT, **dict.fromkeys(Scope._fields, TEXT), **_AGENT_LEVEL}
+# The month so far, which is part of no revision. Days are YYYY-MM-DD.
 WATCH_COLUMNS: dict[str, dict[str, str]] = {
     # Per agent and level.
     "watch": {
-        **_WATCHED,
+        **_AGENT_LEVEL,
         "as_of": TEXT,
         "provisional": FLAG,  # always true
         **_MISSES,
@@ -261,7 +262,7 @@ WATCH_COLUMNS: dict[str, dict[str, str]] = {
         "worst_series": TEXT,
     },
     # Per agent, level and day with periods, in this month and the one before.
-    "watch_days": {**_WATCHED, "day": TEXT, **_MISSES, "warning": FLAG},
+    "watch_days": {**_AGENT_LEVEL, "day": TEXT, **_MISSES, "warning": FLAG},
     # Stopped agents, and trouble with the data.
     "watch_problems": {"agent": TEXT, "summary": TEXT},
 }
@@ -272,15 +273,8 @@ MONTH_TABLES = tuple(name for name in COLUMNS if name not in _DERIVED)
 OPTIONAL_TABLES = ("metrics", "leaderboard", "longer_leads", "traces", "rivals", "losses", "errors")
 # These can have millions of rows, so scoring leaves their columns coded and narrow until they are stored.
 PACKED_TABLES = ("hits", "spread")
-SCOPED = "scoped_"
-SCOPE = list(Scope._fields)
 
 
 def columns_of(name: str) -> dict[str, str]:
     """A table's columns and their types. `scopes` lists a month's scopes other than the main one."""
-    scope = dict.fromkeys(["month", *SCOPE], TEXT)
-    if name == "scopes":
-        return scope
-    if name.startswith(SCOPED):
-        return scope | columns_of(name.removeprefix(SCOPED))
-    return COLUMNS.get(name) or WATCH_COLUMNS[name]
+    return _SCOPE if name == "scopes" else COLUMNS.get(name) or WATCH_COLUMNS[name]

@@ -1,37 +1,41 @@
-"""Finds a scope's rows: the main scope's in a table itself, and all others' in its twin."""
+"""Picks the rows of some scopes from a result table."""
 
 import pandas as pd
 
-from scoring.schema.columns import SCOPE, SCOPED
+from scoring.schema.columns import SCOPE
 from scoring.schema.scope import MAIN, UNLABELLED, Scope, same_lead
-from scoring.schema.tables import Tables, conform
 
 
-def table_name(name: str, scope: Scope) -> str:
-    """The table that holds a scope's rows."""
-    return name if scope == MAIN else SCOPED + name
+def scopes_in(rows: pd.DataFrame) -> list[Scope]:
+    """The main scope, and then the others that have rows."""
+    found = rows[SCOPE].drop_duplicates().to_numpy(object, na_value=None)
+    return list(dict.fromkeys([MAIN, *(Scope(*row) for row in found)]))
 
 
-def scopes_in(scopes: pd.DataFrame) -> list[Scope]:
-    """The main scope, and those that a `scopes` table lists."""
-    rows = scopes[SCOPE].drop_duplicates().to_numpy(object, na_value=None)
-    return [MAIN, *(Scope(*row) for row in rows)]
+def in_scope(rows: pd.DataFrame, scope: Scope | None = MAIN) -> pd.DataFrame:
+    """One scope's rows, or with None all. A table without scopes belongs to the main one."""
+    if scope is None or "lead" not in rows:
+        return rows if scope in (None, MAIN) else rows[:0]
+    wanted = pd.Series(True, rows.index)
+    for column, value in zip(SCOPE, scope, strict=True):
+        wanted &= rows[column].isna() if value is None else rows[column] == value
+    return rows if wanted.all() else rows[wanted].reset_index(drop=True)
 
 
-def in_scope(tables: Tables, name: str, scope: Scope) -> pd.DataFrame:
-    """One scope's rows of a table, with the same columns in every scope."""
-    frame = tables.get(table_name(name, scope))
-    if frame is not None and scope != MAIN:
-        for column, value in zip(SCOPE, scope, strict=True):
-            frame = frame[frame[column].isna() if value is None else frame[column] == value]
-    return conform(name, frame)
+def in_other_scopes(rows: pd.DataFrame) -> pd.DataFrame:
+    """The rows of every scope but the main one."""
+    return rows[rows["lead"].notna() | rows["label"].notna()].reset_index(drop=True)
 
 
-def scoped_view(tables: Tables, name: str, lead: str | None, by: str | None) -> pd.DataFrame:
-    """A table's rows at a lead and for each group of a label, with their scope. With neither: the table."""
+def without_scope(rows: pd.DataFrame) -> pd.DataFrame:
+    """The rows without the columns that say their scope, as users see the main scope's."""
+    return rows.drop(columns=SCOPE) if "lead" in rows else rows
+
+
+def select_rows(rows: pd.DataFrame, lead: str | None, by: str | None) -> pd.DataFrame:
+    """The rows at a lead and for each group of a label. With neither, the main scope's as users see them."""
     if lead is None and by is None:
-        return tables[name]
-    rows = tables.get(SCOPED + name, conform(SCOPED + name))
+        return without_scope(in_scope(rows))
     spellings = [each for each in rows["lead"].dropna().unique() if lead and same_lead(each, lead)]
     at_lead = rows["lead"].isin(spellings) if lead else rows["lead"].isna()
     rows = rows[at_lead & (rows["label"] == by if by else rows["label"].isna())]

@@ -5,10 +5,12 @@ from functools import cache
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
-from scoring.schema.columns import NUMBER, PACKED_TABLES, SCOPED, columns_of
+from scoring.schema.columns import NUMBER, PACKED_TABLES, TEXT, columns_of
 
 Tables = dict[str, pd.DataFrame]
+_CHUNK_ROWS = 2**17
 
 
 def conform(name: str, frame: pd.DataFrame | Mapping[str, object] | None = None) -> pd.DataFrame:
@@ -19,7 +21,9 @@ def conform(name: str, frame: pd.DataFrame | Mapping[str, object] | None = None)
     present, columns = set(given.columns.tolist()), {}
     for column, kind in columns_of(name).items():
         if column not in present:
-            columns[column] = _missing(kind).repeat(len(given))
+            columns[column] = (
+                repeat_text(None, len(given)) if kind == TEXT else _missing(kind).repeat(len(given))
+            )
             continue
         values = given[column]
         if isinstance(values.dtype, pd.CategoricalDtype):
@@ -36,7 +40,13 @@ def conform(name: str, frame: pd.DataFrame | Mapping[str, object] | None = None)
 
 def unpacked(name: str, frame: pd.DataFrame) -> pd.DataFrame:
     """Rows of a table that scoring made, with their proper types also if it is one of the `PACKED_TABLES`."""
-    return conform(name, frame) if name.removeprefix(SCOPED) in PACKED_TABLES else frame
+    return conform(name, frame) if name in PACKED_TABLES else frame
+
+
+def repeat_text(text: str | None, rows: int) -> pd.api.extensions.ExtensionArray:
+    """A column of one text. Its chunks are all the same one, so that millions of rows take no memory."""
+    chunk = pa.repeat(pa.scalar(text, pa.large_string()), min(rows, _CHUNK_ROWS))
+    return pd.array(pa.chunked_array([chunk] * (rows // _CHUNK_ROWS + 1))[:rows], dtype="str")
 
 
 _dtype = cache(pd.api.types.pandas_dtype)

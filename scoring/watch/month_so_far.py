@@ -9,7 +9,7 @@ from scoring.arrays.codes import Floats, Ints, code_rows
 from scoring.bands.days import POSITION_STEPS
 from scoring.formulas.sequential import NO_WARNING, Course, Days, sequential_test
 from scoring.formulas.verdict import verdicts, whole_coverage_pct
-from scoring.schema.columns import PROMISE, SCOPE, SCOPED
+from scoring.schema.columns import PROMISE, SCOPE
 from scoring.schema.tables import Tables, conform
 
 # How many months of `days` the test runs over, this one included.
@@ -30,7 +30,7 @@ def watch_tables(tables: Tables, as_of: date, tolerance_pct: float) -> Tables:
     """
     month = f"{as_of:%Y-%m}"
     cards, sums = (
-        _in_every_scope(tables, name).dropna(subset="target_pct") for name in ("scorecards", "days")
+        conform(name, tables.get(name)).dropna(subset="target_pct") for name in ("scorecards", "days")
     )
     calendar = pd.date_range(min([month, *sums["month"].unique()]), as_of)
     month_starts = np.flatnonzero(calendar.day == 1)
@@ -54,11 +54,6 @@ def watch_tables(tables: Tables, as_of: date, tolerance_pct: float) -> Tables:
     )
     found = {"watch": watch, "watch_days": _by_day(tests, days, course, calendar, month_starts[-2:][0])}
     return {name: conform(name, frame.assign(month=month)) for name, frame in found.items()}
-
-
-def _in_every_scope(tables: Tables, name: str) -> pd.DataFrame:
-    parts = [conform(SCOPED + name, tables.get(each)) for each in (name, SCOPED + name)]
-    return pd.concat(parts, ignore_index=True)
 
 
 def _as_matrices(sums: pd.DataFrame, test: Ints, tests: int, calendar: pd.DatetimeIndex) -> Days:

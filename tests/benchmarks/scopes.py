@@ -40,8 +40,7 @@ def simulate(case, agents, seed, leads=(), groups=0, true_pct=90, dead=False, mo
     tables = score_sources(frames, "UTC", rules, Labels(listed=listed_labels(teams)))
 
     def flagged(name, condition):
-        twins = pd.concat(tables[each] for each in (name, f"scoped_{name}") if each in tables)
-        return set(twins.query(f"month == '2026-11' and {condition}")["agent"])
+        return set(tables[name].query(f"month == '2026-11' and {condition}")["agent"])
 
     critical = flagged("trends", "severity == 'critical'")
     hot = flagged("slices", "clear_failure" + (" and slice == 's0'" if dead else ""))

@@ -10,6 +10,7 @@ from pipelines.demo.forecasters import trained_once, updated_daily
 from pipelines.demo.story import demo_frames
 from scoring.api import score_sources
 from scoring.schema.rules import Rules
+from scoring.schema.scoped import in_other_scopes, in_scope
 from scoring.watch.month_so_far import watch_tables
 
 
@@ -27,7 +28,7 @@ def test_the_story_holds_whatever_the_date(last):
         for name, frame in demo_frames(months, date.fromisoformat(f"{add_months(last, 1)}-15")).items()
     }
     tables = score_sources(frames, "UTC", Rules(leads=["28d"]))
-    results = pd.concat([tables["scorecards"], tables["probabilities"]])
+    results = pd.concat([in_scope(tables["scorecards"]), tables["probabilities"]])
     verdicts = results.groupby(["agent", "month"])["verdict"].agg(lambda some: "/".join(set(some)))
     assert verdicts.groupby("agent").agg(list).to_dict() == {
         "honest": ["calibrated"] * 3,
@@ -41,7 +42,7 @@ def test_the_story_holds_whatever_the_date(last):
         "too-sure-odds": ["overconfident"] * 3,
     }
     assert last not in verdicts["goes-quiet"]
-    ahead = tables["scoped_scorecards"].query("periods > 0 and month == @last")
+    ahead = in_other_scopes(tables["scorecards"]).query("periods > 0 and month == @last")
     assert set(ahead[["agent", "verdict"]].itertuples(index=False, name=None)) == {
         ("honest", "calibrated"),
         ("short-sighted", "overconfident"),

@@ -80,7 +80,7 @@ def test_the_migrations_make_the_columns_that_scoring_has(store):
     with store.database.reading() as connection:
         for name in SQL_TABLES:
             made = {column["name"] for column in sa.inspect(connection).get_columns(name)}
-            assert made == {*columns_of(name), "revision"}
+            assert made == {*columns_of(name), "revision"} - {"lead", "label", "group"}
 
 
 @pytest.mark.slow
@@ -128,11 +128,16 @@ def test_each_scope_reads_its_own_rows(store):
     tables = scored(month_rows("2026-03", {"a": 9, "b": 2}))
     far, team = Scope("28d"), Scope("28d", "team", "storage")
     cards = tables["scorecards"].assign(lead="28d", label=[None, "team"], group=[None, "storage"])
-    scoped = {name: conform(name, cards) for name in ("scopes", "scoped_scorecards")}
+    scoped = {
+        "scopes": conform("scopes", cards),
+        "scorecards": conform("scorecards", pd.concat([tables["scorecards"], cards])),
+    }
     store.publish("2026-03", {name: tables[name] for name in MONTH_TABLES} | scoped, "rows", RULES)
     assert store.scopes("2026-03") == [MAIN, far, team]
     covered = [list(store.read("scorecards", scope=one)["covered"]) for one in (MAIN, far, team, Scope("1d"))]
     assert covered == [[11, 18], [11], [18], []]
+    assert list(store.read("scorecards", scope=None)["covered"]) == [11, 18, 11, 18]
+    assert query(store, "SELECT sum(covered) FROM scorecards") == [(29,)]
     assert query(store, """SELECT covered FROM scoped_scorecards WHERE "group" = 'storage'""") == [(18,)]
 
 

@@ -60,7 +60,7 @@ def _run_demo(folder: Path, last: str) -> Path:
         run_watch(monitor)
 
         results = {name: monitor.store.read(name, [last]) for name in ("scorecards", "probabilities")}
-        ahead = monitor.store.read("scoped_scorecards", [last]).query("lead.notna() and periods > 0")
+        ahead = monitor.store.read("scorecards", [last], scope=None).query("lead.notna() and periods > 0")
         results[f"scorecards {LEAD_DAYS} days ahead, by team,"] = ahead.dropna(subset="group")
         for name, frame in {**results, "alerts": monitor.ledger.alerts([last])}.items():
             click.echo(f"\n{name.capitalize()} for {last}")

@@ -95,17 +95,8 @@ def _print_results(monitor: "Monitor", months: Sequence[str], about_alerts: str)
     from pipelines.cli.printing.views import print_month_results
     from pipelines.store.unfilled import left_out_notes
 
-    tables = {
-        name: monitor.store.read(name, months)
-        for name in (
-            "scorecards",
-            "probabilities",
-            "rows",
-            "scoped_scorecards",
-            "scoped_rows",
-            "longer_leads",
-        )
-    }
+    shown = ("scorecards", "probabilities", "rows", "longer_leads")
+    tables = {name: monitor.store.read(name, months, scope=None) for name in shown}
     print_month_results(months, tables, "table")
     say_what_the_store_lacks(monitor, months)
     for note in left_out_notes(monitor.store, months):

@@ -89,7 +89,7 @@ def command(
     from pipelines.store.planning import Results
     from scoring.bands.gaps import gaps_of_months
     from scoring.schema.scope import choose_scopes
-    from scoring.schema.scoped import scoped_view, scopes_in
+    from scoring.schema.scoped import in_scope, scopes_in, select_rows
 
     check_scopable(what, lead, by)
     check_poolable(what, pooled)
@@ -106,29 +106,32 @@ def command(
     if report:
         _write_report(report, results, tables, months, settings, scopes)
 
-    derived = _with_twins(what) if what in _DERIVED else []
-    shown = {name: results.read(name, months) for name in (*tables, *derived)}
+    derived = [what] if what in _DERIVED else []
+    whole = {name: results.read(name, months, scope=None) for name in (*tables, *derived)}
+    shown = {
+        name: select_rows(rows, lead, by)
+        for name, rows in whole.items()
+        if "lead" in rows or not (lead or by)
+    }
     if pooled:
         monthly = {} if lead or by else {"probabilities": shown["probabilities"]}
         shown = pooled_tables(results, months, scopes, bool(lead or by)) | monthly
         if len(tables["probabilities"]):
             say("Probabilities are not pooled. `--show probabilities` has each month's, without --pooled.")
-    elif lead or by:
-        shown = _in_scopes(shown, lead, by)
     if pooled or lead or by:
         what = what or "scorecards"
-    elif tables["scorecards"].empty and len(tables["probabilities"]):
+    elif in_scope(tables["scorecards"]).empty and len(tables["probabilities"]):
         what = what or "probabilities"
     empty = [each for each in month_range(months[0], months[-1]) if each not in months]
     if what:
         print_results(what, shown[what], output_format)
         say_what_was_not_scored(empty, shown["rows"])
     else:
-        print_month_results(empty, shown, output_format)
+        print_month_results(empty, whole, output_format)
     if what != "gaps":
         say_what_is_missing(results, months, settings, "`--show gaps`")
     if fail_on:
-        gate_verdicts(shown, fail_on, scoped_view(tables, "slices", lead, by), gaps)
+        gate_verdicts(shown, fail_on, select_rows(tables["slices"], lead, by), gaps)
 
 
 def _months_shown(tables: "Tables", asked: list[str] | None) -> list[str]:
@@ -158,22 +161,8 @@ def _write_report(
     from pipelines.pages.page import render_scored
 
     month = max(results.read("rows", months).query("reason == 'scored'")["month"], default=months[-1])
-    derived = {name: results.read(name, [month]) for name in _with_twins(*_DERIVED)}
+    derived = {name: results.read(name, [month], scope=None) for name in _DERIVED}
     write_whole(
         path, render_scored(month, tables | derived, results.rules()[month], settings, scopes).encode()
     )
     say(f"Wrote the report for {month} to {path}.")
-
-
-def _with_twins(*names: str) -> list[str]:
-    """The tables' names, and those of the same tables in the other scopes."""
-    from scoring.schema.columns import SCOPED
-
-    return [prefix + name for name in names for prefix in ("", SCOPED)]
-
-
-def _in_scopes(tables: "Tables", lead: str | None, by: str | None) -> "Tables":
-    from scoring.schema.columns import SCOPED
-    from scoring.schema.scoped import scoped_view
-
-    return {name: scoped_view(tables, name, lead, by) for name in tables if SCOPED + name in tables}

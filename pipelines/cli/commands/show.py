@@ -49,7 +49,7 @@ class _View:
     pooled: bool
 
     @property
-    def is_scoped(self) -> bool:
+    def has_scope(self) -> bool:
         return bool(self.lead or self.by)
 
     def check(self) -> None:
@@ -130,16 +130,18 @@ def command(
 
 
 def _read(monitor: "Monitor", view: _View, months: list[str] | None, scopes: "list[Scope]") -> "pd.DataFrame":
+    from scoring.schema.scoped import without_scope
+
     if view.pooled:
-        rows = pooled_tables(monitor.results, months or monitor.store.months(), scopes, view.is_scoped)[
+        rows = pooled_tables(monitor.results, months or monitor.store.months(), scopes, view.has_scope)[
             view.what
         ]
         return rows[rows["agent"] == view.agent] if view.agent else rows
-    if view.is_scoped:
+    if view.has_scope:
         return read_in_scopes(monitor.results, view.what, months, view.agent, view.revision, scopes)
     if view.what == "revisions":
         return monitor.store.revisions(months)
-    rows = monitor.results.read(view.what, months, view.agent, view.revision)
+    rows = without_scope(monitor.results.read(view.what, months, view.agent, view.revision))
     return in_local_time(rows, monitor.settings.timezone) if view.what == "gaps" else rows
 
 
@@ -175,10 +177,10 @@ def _say_what_it_leaves_out(
         if agent and months and rows.empty:
             say(f"No agent named {agent!r} has forecasts in the months shown.")
         else:
-            say_what_was_not_scored([] if agent or view.is_scoped else months, rows)
+            say_what_was_not_scored([] if agent or view.has_scope else months, rows)
     if what in _VERDICTS and not revision:
         say_what_the_store_lacks(monitor, months, agent)
-    if what == "scorecards" and not (view.is_scoped or view.pooled):
+    if what == "scorecards" and not (view.has_scope or view.pooled):
         say_about_other_scopes(
-            {name: monitor.store.read(name, months, agent, revision) for name in OTHER_SCOPES}
+            {name: monitor.store.read(name, months, agent, revision, None) for name in OTHER_SCOPES}
         )

@@ -100,13 +100,11 @@ def print_watch(
     reviews: "Sequence[WatchReview]", output_format: str, lead: str | None = None, by: str | None = None
 ) -> None:
     """The rows of one lead and label. What is said beside them is about every scope."""
-    from scoring.schema.columns import SCOPED
-    from scoring.schema.scoped import scoped_view
+    from scoring.schema.scoped import in_scope, select_rows
     from scoring.schema.tables import stack
 
     rows = stack("watch", [review.tables["watch"] for review in reviews])
-    tables = {"watch": rows[rows["lead"].isna() & rows["label"].isna()], SCOPED + "watch": rows}
-    print_results("watch", scoped_view(tables, "watch", lead, by), output_format)
+    print_results("watch", select_rows(rows, lead, by) if lead or by else in_scope(rows), output_format)
     for review in reviews[-1:]:
         say(f"{review.headline} {review.caveat}")
         for level in review.warnings[:_MOST_STORIES]:

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from scoring.schema.scope import Scope
     from scoring.schema.tables import Tables
 
-OTHER_SCOPES = ("scoped_scorecards", "scoped_rows", "longer_leads")
+OTHER_SCOPES = ("scorecards", "rows", "longer_leads")
 _UNSCOPED = ("probabilities", "alerts", "revisions", "labels", "gaps")
 
 
@@ -81,25 +81,24 @@ def read_in_scopes(
     scopes: "Sequence[Scope]",
 ) -> "pd.DataFrame":
     """A stored table's rows in the scopes of one lead and label, with the columns that say which."""
-    from scoring.schema.scoped import scoped_view, table_name
+    from scoring.schema.scoped import select_rows
 
     lead, label, _ = scopes[0]
-    table = table_name(name, scopes[0])
-    rows = scoped_view({table: results.read(table, months, agent, revision)}, name, lead, label)
-    return rows if "group" in rows else rows.assign(lead=None, label=None, group=None)
+    rows = results.read(name, months, agent, revision, None if label else scopes[0])
+    return select_rows(rows, lead, label) if lead or label else rows
 
 
 def say_about_other_scopes(tables: "Tables") -> None:
     """So that a good main scorecard does not pass for the whole story. It reads `OTHER_SCOPES`."""
     from pipelines.review.leads import longer_leads_sentence, unscored_leads, unscored_leads_sentences
-    from scoring.schema.tables import conform
+    from scoring.schema.scoped import in_other_scopes, in_scope
 
-    cards = conform("scoped_scorecards", tables.get("scoped_scorecards"))
+    cards = in_other_scopes(tables["scorecards"])
     failing = cards[cards["verdict"] == "overconfident"].fillna({"lead": "", "label": ""})
     for (lead, label), rows in failing.groupby(["lead", "label"], sort=False):
         options = " ".join(f"--{flag} {value}" for flag, value in (("lead", lead), ("by", label)) if value)
         say(f"Overconfident with {options}: {listed(sorted(set(rows['agent'])))}.")
-    for line in unscored_leads_sentences(unscored_leads(conform("scoped_rows", tables.get("scoped_rows")))):
+    for line in unscored_leads_sentences(unscored_leads(tables["rows"])):
         say(line)
-    if sentence := longer_leads_sentence(tables["longer_leads"]):
+    if sentence := longer_leads_sentence(in_scope(tables["longer_leads"])):
         say(sentence)

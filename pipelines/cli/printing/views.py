@@ -43,6 +43,7 @@ _SPARE_COLUMNS = (
     " evidence_pct as_of idle_sum corrected_coverage_pct"
 )
 _MOST_NOTES = 5
+_OF_A_MONTH = ("scorecards", "probabilities", "rows")
 # Programs read CSV by position, so the columns that came after release 1.0 follow `revision`.
 _BEFORE_REVISION = {"scorecards": "worst_series", "rows": "note", "slices": "longest_shortfall_run"}
 
@@ -129,6 +130,9 @@ def _lead_text(hours: float) -> str:
 
 def print_month_results(months: Sequence[str], tables: "Tables", output_format: str) -> None:
     """The verdicts after scoring. A table for people has the probabilities too."""
+    from scoring.schema.scoped import select_rows
+
+    whole, tables = tables, {name: select_rows(tables[name], None, None) for name in _OF_A_MONTH}
     shown = [
         name for name in ("scorecards", "probabilities") if len(tables[name]) and output_format == "table"
     ]
@@ -142,8 +146,8 @@ def print_month_results(months: Sequence[str], tables: "Tables", output_format: 
             "Some actuals sit at one ceiling and count as covered (ceiling_periods in the slices). If "
             "capacity capped them, give it in a `capacity` column beside `actual`."
         )
-    if "longer_leads" in tables:
-        say_about_other_scopes(tables)
+    if "longer_leads" in whole:
+        say_about_other_scopes(whole)
 
 
 def say_what_was_not_scored(months: Sequence[str], rows: "pd.DataFrame") -> None:

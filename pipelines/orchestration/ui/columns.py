@@ -2,7 +2,7 @@
 
 import dagster as dg
 
-from scoring.schema.columns import COLUMNS, COUNT, FLAG, NUMBER, TEXT, TIME
+from scoring.schema.columns import COLUMNS, COUNT, FLAG, NUMBER, SCOPE, TEXT, TIME
 
 _TYPES = {TEXT: "text", COUNT: "integer", NUMBER: "number", FLAG: "boolean", TIME: "timestamp"}
 _DESCRIPTIONS = {
@@ -64,5 +64,6 @@ def column_schema(table_name: str) -> dg.TableSchema:
         [
             dg.TableColumn(name, _TYPES[kind], description=_DESCRIPTIONS.get(name))
             for name, kind in COLUMNS[table_name].items()
+            if name not in SCOPE
         ]
     )

@@ -24,8 +24,9 @@ from pipelines.review.series import Owners
 from pipelines.review.watch import WatchedLevel, WatchReview, rows_by_level
 from pipelines.settings.model import Settings
 from pipelines.store.alert_records import Alert, State
-from scoring.schema.columns import PROMISE, SCOPE, SCOPED
+from scoring.schema.columns import PROMISE, SCOPE
 from scoring.schema.names import matches
+from scoring.schema.scoped import in_scope as rows_in_scope
 from scoring.schema.tables import Tables, conform
 
 # Before that, one bad day would be a large share of the month's rows.
@@ -110,7 +111,7 @@ class SoFar:
     @cached_property
     def _scorecards(self) -> dict[tuple[str, str], Level]:
         """By agent and promise, over all series."""
-        cards = typed(Level, conform("scorecards", self.tables.get("scorecards")))
+        cards = typed(Level, rows_in_scope(conform("scorecards", self.tables.get("scorecards"))))
         return {(card.agent, card.promise): card for card in cards if card.periods}
 
     def _figures(self, level: WatchedLevel) -> dict[str, Any]:
@@ -127,8 +128,7 @@ class SoFar:
     @cached_property
     def _at_fault(self) -> dict[tuple[Any, ...], list[Slice]]:
         """The series of each level under a warning, worst first."""
-        name = SCOPED + "slices"
-        slices = pd.concat([conform(name, self.tables.get(each)) for each in ("slices", name)])
+        slices = conform("slices", self.tables.get("slices"))
         warned = self.review.tables["watch"].query("status == 'warning'")[[*SCOPE, *PROMISE]]
         slices = slices[slices["dimension"] == "series"].merge(warned)
         found: dict[tuple[Any, ...], list[Slice]] = defaultdict(list)
@@ -154,7 +154,7 @@ class SoFar:
     def _poor_data(self) -> Iterator[Finding]:
         review, gaps = self.review, [gap for gap in self.gaps if gap.is_data_fault]
         # The newest rows have no actual yet. Those that should have one by now show as gaps.
-        counts = typed(RowCount, self.tables["rows"])
+        counts = typed(RowCount, rows_in_scope(self.tables["rows"]))
         rows = Rows([row for row in counts if row.reason != "no_actual" or row.cause == "period_length"])
         is_judged = rows.lost and review.as_of.day >= _ROWS_JUDGED_FROM_DAY
         problem = is_judged and rows_problem(rows, self.settings.alerts.max_unscorable_pct)

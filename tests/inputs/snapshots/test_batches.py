@@ -13,11 +13,12 @@ from pipelines.settings.model import ResultsSettings, Settings
 from pipelines.store.store import ResultsStore
 from scoring import score_bands
 from scoring.api import score_months
-from scoring.schema.columns import PACKED_TABLES, SCOPED
+from scoring.schema.columns import PACKED_TABLES
 from scoring.schema.conversion import source_table
 from scoring.schema.labels import Labels
 from scoring.schema.limits import MOST_VALUES
 from scoring.schema.rules import Rules
+from scoring.schema.scoped import without_scope
 from scoring.schema.sources import BANDS, DEMAND, SOURCES
 
 MONTH = "2026-03"
@@ -62,11 +63,11 @@ def test_small_batches_give_the_frame_apis_results(folder, frames, monkeypatch):
     tables = finish_month(folder, plan, [tally_batches(folder, plan, batches[step::2]) for step in (0, 1)])
     for name, expected in score_bands(*frames.values()).items():
         if name != "trends":
-            pd.testing.assert_frame_equal(tables[name], expected, rtol=1e-9, obj=name)
+            pd.testing.assert_frame_equal(without_scope(tables[name]), expected, rtol=1e-9, obj=name)
 
 
 def test_packed_tables_are_stored_in_parts_as_the_frame_api_gives_them(folder, frames, monkeypatch):
-    monkeypatch.setattr("pipelines.store.revisions._ROWS_PER_GROUP", 7)
+    monkeypatch.setattr("pipelines.store.parquet._ROWS_PER_GROUP", 7)
     rules = Rules(leads=["1h"], group_by=["team"])
     labels = Labels((), pd.DataFrame({"team": "red"}, frames[BANDS.name]["series"].dropna().unique()[:3]))
     plan = replace(plan_of(folder, frames), rules=rules, labels=labels)
@@ -74,9 +75,11 @@ def test_packed_tables_are_stored_in_parts_as_the_frame_api_gives_them(folder, f
     store = ResultsStore(ResultsSettings(url="sqlite:///results.db"), "UTC")
     assert [store.publish(MONTH, tables, "rows", rules) for _ in range(2)] == [(1, True), (1, False)]
     expected = score_months(frames, "UTC", rules, labels)
-    for name in (twin + name for name in PACKED_TABLES for twin in ("", SCOPED)):
+    for name in PACKED_TABLES:
         assert len(expected[name]) > 7
-        pd.testing.assert_frame_equal(store.read(name).drop(columns="revision"), expected[name], obj=name)
+        pd.testing.assert_frame_equal(
+            store.read(name, scope=None).drop(columns="revision"), expected[name], obj=name
+        )
 
 
 def test_the_fingerprint_follows_the_rows_and_not_their_order(folder, frames):

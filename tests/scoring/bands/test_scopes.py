@@ -6,7 +6,7 @@ import pytest
 
 from scoring import relative_skill, score_bands
 from scoring.api import score_sources
-from scoring.schema.columns import COLUMNS, SCOPED
+from scoring.schema.columns import COLUMNS, SCOPE
 from scoring.schema.labels import Labels, listed_labels
 from scoring.schema.rules import Rules
 from scoring.schema.scope import MAIN, UNLABELLED, Scope, choose_scopes
@@ -66,10 +66,12 @@ def test_every_scope_equals_a_run_of_its_own(seed, rules):
         Scope("1d", "site", "eu"): "ac",
     }.items():
         alone = scored(bands[bands["series"].isin(list(series))], min_lead=scope.lead or rules["min_lead"])
-        for name in (name for name in COLUMNS if SCOPED + name in together and name not in FROM_SUPERSEDED):
+        for name in (
+            name for name in COLUMNS if "lead" in together.get(name, ()) and name not in FROM_SUPERSEDED
+        ):
             ours, theirs = (
-                rows.drop(columns=SHARED, errors="ignore")
-                for rows in (in_scope(together, name, scope), alone[name])
+                rows.drop(columns=SHARED + SCOPE, errors="ignore")
+                for rows in (in_scope(together[name], scope), alone[name])
             )
             pd.testing.assert_frame_equal(ours, theirs, obj=f"{name} in {scope}")
         assert alone["scorecards"]["covered"].sum() > 20

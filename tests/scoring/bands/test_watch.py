@@ -72,7 +72,7 @@ def test_many_groups_slow_each_other_but_not_the_test_of_all_series():
     tables = scored("^v" * 8)
     for name in ("scorecards", "days"):
         groups = [tables[name].assign(label="team", group=f"t{number}") for number in range(20)]
-        tables[f"scoped_{name}"] = pd.concat(groups)
+        tables[name] = pd.concat([tables[name], *groups])
     watch = watched(tables, date(2026, 3, 16))["watch"]
     assert watch.loc[watch["group"].isna(), "warned_on"].tolist() == ["2026-03-05"]
     # 5.05 + 1.5 ln 40 = 10.58, which is 7.97 misses.

@@ -1,0 +1,52 @@
+"""Each revision keeps one table per result: the rows of `scoped_NAME` join those of `NAME`."""
+
+import io
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0005"
+down_revision = "0004"
+_TABLES = sa.table(
+    "revision_tables", *map(sa.column, ["month", "revision", "name"]), sa.column("parquet", sa.LargeBinary)
+)
+
+
+def upgrade() -> None:
+    connection = op.get_bind()
+    keys = connection.execute(sa.select(_TABLES.c.month, _TABLES.c.revision, _TABLES.c.name)).all()
+    for month, number, name in keys:
+        if name.startswith("scoped_"):
+            _merge(connection, {"month": month, "revision": number}, name.removeprefix("scoped_"))
+
+
+def _merge(connection: sa.Connection, key: dict[str, object], name: str) -> None:
+    names = [name, f"scoped_{name}"]
+    stored = sa.select(_TABLES.c.name, _TABLES.c.parquet).filter_by(**key).where(_TABLES.c.name.in_(names))
+    contents = dict(connection.execute(stored).all())
+    tables = {each: _decode(contents[each]) for each in names if each in contents}
+    if any(rows is None for rows in tables.values()):
+        # Both halves stay. The damaged one takes the name that is read, so that the month is repaired.
+        halves = [contents[each] for each in sorted(tables, key=lambda each: tables[each] is not None)]
+    else:
+        halves = [_encode(list(tables.values()))]
+    connection.execute(sa.delete(_TABLES).filter_by(**key).where(_TABLES.c.name.in_(names)))
+    for each, content in zip(names, halves, strict=False):
+        connection.execute(sa.insert(_TABLES), key | {"name": each, "parquet": content})
+
+
+def _decode(content: bytes) -> pa.Table | None:
+    try:
+        return pq.ParquetFile(pa.BufferReader(content), page_checksum_verification=True).read()
+    except (OSError, TypeError, ValueError, NotImplementedError):
+        return None
+
+
+def _encode(parts: list[pa.Table]) -> bytes:
+    """The parts one after the other, with the columns of the last. The main scope's are null."""
+    rows = pa.concat_tables([parts[-1][:0], *parts], promote_options="permissive")
+    options = {"compression": "zstd", "write_statistics": False, "write_page_checksum": True}
+    pq.write_table(rows, content := io.BytesIO(), row_group_size=250_000, **options)
+    return content.getvalue()
