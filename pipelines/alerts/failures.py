@@ -8,7 +8,7 @@ from pipelines.alerts.alerting import Alerting, month_notifies
 from pipelines.alerts.channels.base import Channel, SendError
 from pipelines.alerts.events import event_for
 from pipelines.alerts.known import KnownAlerts
-from pipelines.alerts.outbox import Outcome, Sender, describe_failures, on_each_channel, with_retries
+from pipelines.alerts.outbox import Sender, describe_failures, send_unrecorded
 from pipelines.alerts.transitions import Cause, Change, apply_change
 from pipelines.common import clock
 from pipelines.common.errors import UncheckedError, UndeliveredError
@@ -44,9 +44,9 @@ def for_each_ledger(main: Alerting) -> list[Alerting]:
     return [main, *(Alerting(main.settings, one, _OUTAGE_KEYS) for one in outage_ledgers(main.settings))]
 
 
-def report_failed_run(main: Alerting, month: str, cause: Exception | str, notify: bool | None) -> None:
+def report_failed_run(main: Alerting, month: str, problem: Exception | str, notify: bool | None) -> None:
     """Raise the month's `run_failed` alert, unless it is open already. Never raises."""
-    failure, outage = _failure(month, cause), outage_alerting(main.settings)
+    failure, outage = _failure(month, problem), outage_alerting(main.settings)
     in_turn = [main, outage]
     with suppress(Exception):
         if any(alert.month == month for alert in outage.ledger.open_alerts()):
@@ -54,18 +54,18 @@ def report_failed_run(main: Alerting, month: str, cause: Exception | str, notify
     try:
         for alerting in in_turn:
             with suppress(Exception):
-                return _record_and_send(alerting, failure, notify, isinstance(cause, UndeliveredError))
+                return _record_and_send(alerting, failure, notify, isinstance(problem, UndeliveredError))
         if month_notifies(main.settings, month, notify):
-            _send_unrecorded(main.settings, failure)
+            _send_without_a_ledger(main.settings, failure)
     except Exception as error:
         _log.error("The failure of %s could not be reported: %s", month, redact(str(error)))
     return None
 
 
-def report_failed_check(main: Alerting, month: str, cause: Exception) -> None:
+def report_failed_check(main: Alerting, month: str, problem: Exception) -> None:
     """Self-repair cannot check the month. The newest in reach notifies, even after a later one has ended."""
     is_newest = month == last_settled_month(main.settings, clock.now())
-    report_failed_run(main, month, cause, is_newest or None)
+    report_failed_run(main, month, problem, is_newest or None)
 
 
 def resolve_failed_check(main: Alerting, month: str) -> None:
@@ -76,20 +76,20 @@ def resolve_failed_check(main: Alerting, month: str) -> None:
             alerting.record_run(month, None, None)
 
 
-def _failure(month: str, cause: Exception | str) -> Finding:
+def _failure(month: str, problem: Exception | str) -> Finding:
     failure = Finding(
         month=month,
         kind="run_failed",
         severity="critical",
         summary=f"The run for {month} failed",
         details=[
-            one_line(redact(str(cause)), 1000),
+            one_line(redact(str(problem)), 1000),
             f"Mend the cause, then run `bandwatch run --month {month}`.",
         ],
     )
-    if isinstance(cause, UndeliveredError):
+    if isinstance(problem, UndeliveredError):
         return replace(failure, summary=f"The run for {month} could not deliver its alerts")
-    if isinstance(cause, UncheckedError):
+    if isinstance(problem, UncheckedError):
         return replace(failure, severity="warning", summary=_UNCHECKED.format(month))
     return failure
 
@@ -108,23 +108,17 @@ def _record_and_send(alerting: Alerting, failure: Finding, notify: bool | None, 
             _log.warning(problem)
 
 
-def _send_unrecorded(settings: Settings, failure: Finding) -> None:
+def _send_without_a_ledger(settings: Settings, failure: Finding) -> None:
     """The last resort, which needs no disk."""
     failure = replace(
         failure, details=[*failure.details, "It could not be recorded, so no resolve will follow."]
     )
     new = KnownAlerts(settings.deployment + _OUTAGE_KEYS).new_alert(failure)
     alert = apply_change(Change(new, Cause.FOUND), clock.now()).alert
-
-    def send(channel: Channel) -> Outcome:
-        try:
-            if channel.settings.wants(alert):
-                with_retries(channel.send, event_for(settings, alert, "trigger"))
-        except SendError as error:
-            _log.error("%s was not told that the run failed: %s", channel.settings.name, error)
-        return Outcome(channel.settings.name)
-
-    on_each_channel(settings, send)
+    trigger = event_for(settings, alert, "trigger")
+    for outcome in send_unrecorded(settings, lambda channel: [trigger] if channel.wants(alert) else []):
+        for error in outcome.errors:
+            _log.error("%s was not told that the run failed: %s", outcome.channel, error)
 
 
 # Old names, until their callers have moved.

@@ -19,6 +19,7 @@ from pipelines.alerts.channels.event import Event
 from pipelines.alerts.events import digest, event_for
 from pipelines.common import clock
 from pipelines.common.alert import Alert
+from pipelines.settings.alerts import ChannelSettings
 from pipelines.settings.model import Settings
 from pipelines.store.alert_records import Delivery
 from pipelines.store.ledger import Ledger
@@ -65,9 +66,22 @@ def with_retries(send: Callable[[Sent], object], what: Sent, deadline: float = f
     )(send, what)
 
 
-def on_each_channel(settings: Settings, work: Callable[[Channel], Outcome]) -> list[Outcome]:
+def _on_each_channel(settings: Settings, work: Callable[[Channel], Outcome]) -> list[Outcome]:
     with ThreadPoolExecutor(max(1, len(settings.channels))) as threads:
         return list(threads.map(work, map(open_channel, settings.channels)))
+
+
+def send_unrecorded(settings: Settings, events_for: Callable[[ChannelSettings], list[Event]]) -> list[Outcome]:
+    """Send each channel its events at once. Nothing is kept, so what fails is not tried again later."""
+
+    def send(channel: Channel) -> Outcome:
+        outcome = Outcome(channel.settings.name)
+        for event in events_for(channel.settings):
+            if _retry(channel.send, event, outcome, float("inf")):
+                break
+        return outcome
+
+    return _on_each_channel(settings, send)
 
 
 def describe_failures(outcomes: Sequence[Outcome]) -> str | None:
@@ -83,7 +97,7 @@ def describe_failures(outcomes: Sequence[Outcome]) -> str | None:
 
 @dataclass(frozen=True)
 class Sender:
-    """One pass over the ledger's debts.
+    """One pass over the events that the channels are owed.
 
     Attributes:
         only: Which of the events that are owed to send.
@@ -100,7 +114,7 @@ class Sender:
     seconds: float = float("inf")
 
     def deliver(self) -> list[Outcome]:
-        return on_each_channel(self.settings, self._serve)
+        return _on_each_channel(self.settings, self._serve)
 
     def _serve(self, channel: Channel) -> Outcome:
         outcome = Outcome(channel.settings.name)

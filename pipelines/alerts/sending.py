@@ -1,6 +1,6 @@
 """When the outbox is emptied: at the end of a month's run, and between runs."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from functools import partial
 
 from pipelines.alerts.alerting import Alerting, month_notifies
@@ -23,33 +23,37 @@ def send_month(alerting: Alerting, month: str, notify: bool | None, warn: Callab
 
     Returns how many events were sent. Raises if one is still owed; it stays in the ledger.
     """
-    settings, store = alerting.settings, alerting.ledger.store
-    notifies = month_notifies(settings, month, notify)
     alerting.record_month(month, notify)
     if unrouted := unrouted_warning(alerting, [month]):
         warn(unrouted)
     outcomes = _deliver(alerting, month, notify)
+    if not describe_failures(outcomes):
+        outcomes += _resolve_failed_runs(alerting, month, notify)
     if problem := describe_failures(outcomes):
         raise UndeliveredError(problem)
+    if month_notifies(alerting.settings, month, notify):
+        _send_heartbeat(alerting, month, warn)
+    return sum(outcome.sent for outcome in outcomes)
 
-    for each in for_each_ledger(alerting):
-        if any(
-            alert.kind == "run_failed" and not alert.closed_at
-            for alert in each.ledger.open_alerts(and_months=[month])
-        ):
-            each.record_run(month, None, notify)
-            outcomes += _deliver(each, month, notify)
-    if problem := describe_failures(outcomes):
-        raise UndeliveredError(problem)
 
-    if notifies and settings.alerts.heartbeat_url and "scored" in set(store.read("rows", [month])["reason"]):
+def _resolve_failed_runs(main: Alerting, month: str, notify: bool | None) -> Iterator[Outcome]:
+    for alerting in for_each_ledger(main):
+        alerts = alerting.ledger.open_alerts(and_months=[month])
+        if any(alert.kind == "run_failed" and not alert.closed_at for alert in alerts):
+            alerting.record_run(month, None, notify)
+            yield from _deliver(alerting, month, notify)
+
+
+def _send_heartbeat(alerting: Alerting, month: str, warn: Callable[[str], None]) -> None:
+    """A month in which nothing was scored is no sign of life."""
+    settings, store = alerting.settings, alerting.ledger.store
+    if settings.alerts.heartbeat_url and "scored" in set(store.read("rows", [month])["reason"]):
         url = settings.alerts.heartbeat_url.get_secret_value()
         try:
             with_retries(lambda url: request("GET", url, [url], timeout=_HEARTBEAT_SECONDS), url)
         except SendError as error:
             # Whoever watches the heartbeat raises that alarm.
             warn(f"The heartbeat was not delivered: {error}. Check alerts.heartbeat_url.")
-    return sum(outcome.sent for outcome in outcomes)
 
 
 def unrouted_warning(alerting: Alerting, months: Collection[str]) -> str | None:

@@ -32,10 +32,7 @@ def command() -> None:
 
 
 def _open_alerting() -> "Alerting":
-    from pipelines.alerts.alerting import Alerting
-
-    monitor = current_monitor()
-    alerting = Alerting(monitor.settings, monitor.ledger)
+    alerting = current_monitor().alerting
     alerting.ledger.store.migrate()
     return alerting
 
@@ -55,9 +52,8 @@ def report_outcomes(outcomes: list["Outcome"]) -> None:
 @config_option
 def try_channels(name: str | None) -> None:
     """Send each channel a marked test alert, and resolve it."""
-    from pipelines.alerts.channels.base import Channel, SendError
     from pipelines.alerts.events import trial_events
-    from pipelines.alerts.outbox import Outcome, on_each_channel, with_retries
+    from pipelines.alerts.outbox import send_unrecorded
 
     settings = current_settings()
     if not settings.channels:
@@ -68,15 +64,7 @@ def try_channels(name: str | None) -> None:
             f"No channel is named {name!r}. There are: {', '.join(c.name for c in settings.channels)}."
         )
 
-    def try_one(channel: Channel) -> Outcome:
-        try:
-            for event in trial_events(settings):
-                with_retries(channel.send, event)
-        except SendError as error:
-            return Outcome(channel.settings.name, errors=[str(error)])
-        return Outcome(channel.settings.name)
-
-    outcomes = on_each_channel(settings.model_copy(update={"channels": chosen}), try_one)
+    outcomes = send_unrecorded(settings.model_copy(update={"channels": chosen}), lambda _: trial_events(settings))
     for outcome in outcomes:
         click.echo(
             printable(f"{outcome.channel}: {'failed: ' + outcome.errors[0] if outcome.errors else 'ok'}")
@@ -167,11 +155,10 @@ def resolve(target: str | None, kind: str | None, month: str | None) -> None:
 @config_option
 def send(refused: bool) -> None:
     """Send what is pending, as the daemon does each minute."""
-    from pipelines.alerts.alerting import Alerting
     from pipelines.alerts.sending import send_pending
 
     monitor = current_monitor()
-    outcomes = send_pending(Alerting(monitor.settings, monitor.ledger), retry_refused=refused)
+    outcomes = send_pending(monitor.alerting, retry_refused=refused)
     report_outcomes(outcomes)
     if not any(outcome.sent for outcome in outcomes):
         say("Nothing was pending.")
