@@ -5,7 +5,6 @@ from contextlib import suppress
 from dataclasses import replace
 
 from pipelines.alerts.alerting import Alerting, month_notifies
-from pipelines.alerts.channels.base import Channel, SendError
 from pipelines.alerts.events import event_for
 from pipelines.alerts.known import KnownAlerts
 from pipelines.alerts.outbox import Sender, describe_failures, send_unrecorded

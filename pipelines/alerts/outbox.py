@@ -71,7 +71,9 @@ def _on_each_channel(settings: Settings, work: Callable[[Channel], Outcome]) -> 
         return list(threads.map(work, map(open_channel, settings.channels)))
 
 
-def send_unrecorded(settings: Settings, events_for: Callable[[ChannelSettings], list[Event]]) -> list[Outcome]:
+def send_unrecorded(
+    settings: Settings, events_for: Callable[[ChannelSettings], list[Event]]
+) -> list[Outcome]:
     """Send each channel its events at once. Nothing is kept, so what fails is not tried again later."""
 
     def send(channel: Channel) -> Outcome:

@@ -9,13 +9,13 @@ from typing import Any, get_args
 
 from prometheus_client import CollectorRegistry, Gauge, generate_latest
 
+from pipelines.common.alert import Alert
 from pipelines.common.finding import Kind, Severity
 from pipelines.common.months import month_bounds
 from pipelines.review.health import Health
 from pipelines.review.month import MonthReview
 from pipelines.review.results import Level
 from pipelines.review.status import Status
-from pipelines.store.alert_records import Alert
 
 MOST_SCORECARDS = 1000
 

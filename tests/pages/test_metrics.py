@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from pipelines.common.alert import Alert
 from pipelines.common.errors import BandwatchError
 from pipelines.pages import metrics
-from pipelines.store.alert_records import Alert
 from tests.alerts.deployment import BAD, FINE, Deployment, webhook
 from tests.support.environment import PROJECT, require_program
 from tests.support.http import Answer, Receiver

@@ -64,7 +64,9 @@ def try_channels(name: str | None) -> None:
             f"No channel is named {name!r}. There are: {', '.join(c.name for c in settings.channels)}."
         )
 
-    outcomes = send_unrecorded(settings.model_copy(update={"channels": chosen}), lambda _: trial_events(settings))
+    outcomes = send_unrecorded(
+        settings.model_copy(update={"channels": chosen}), lambda _: trial_events(settings)
+    )
     for outcome in outcomes:
         click.echo(
             printable(f"{outcome.channel}: {'failed: ' + outcome.errors[0] if outcome.errors else 'ok'}")
