@@ -7,12 +7,10 @@ from pipelines.alerts.alerting import notify_as_of
 from pipelines.alerts.failures import report_failed_run
 from pipelines.cli.printing.terminal import progress_bar, say
 from pipelines.common import clock
-from pipelines.common.errors import StoppedError, UsageError
-from pipelines.common.months import last_complete_month
+from pipelines.common.errors import StoppedError
 from pipelines.runs.failed_runs import alert_on_failure
 from pipelines.runs.monitor import Monitor
 from pipelines.settings.first_month import note_month
-from pipelines.settings.model import Settings
 
 
 def run_months(
@@ -53,14 +51,3 @@ def run_months(
                 advance(1)
     if failure:
         raise failure
-
-
-def check_runnable(settings: Settings, months: Sequence[str]) -> None:
-    last = last_complete_month(settings.timezone)
-    if months[-1] > last:
-        raise UsageError(
-            f"{months[-1]} is not over yet in {settings.timezone}. The last complete month is {last}; "
-            "for the month so far, use `bandwatch watch`."
-        )
-    if settings.start_month and months[0] < settings.start_month:
-        raise UsageError(f"{months[0]} is before start_month, {settings.start_month}. Set an earlier one.")

@@ -19,6 +19,7 @@ from scoring.schema.scope import MAIN, Scope
 from scoring.schema.scoped import scopes_in
 from scoring.schema.tables import Tables
 
+STAYS_OPEN = "stays open: rows that it rested on are gone, or the newer ones show no recovery"
 _STATUSES = {"warning": "▼\xa0early warning", "no_data": "?\xa0nothing scored", "no_warning": "no warning"}
 
 
@@ -162,6 +163,8 @@ class WatchReview:
     def headline(self) -> str:
         if self.warnings:
             return f"Early warning for {short_names(level.agent for level in self.warnings)}."
+        if any(problem.summary.endswith(STAYS_OPEN) for problem in self.problems):
+            return "An early warning stays open."
         scored = {level.agent for level in self.levels if level.periods}
         if not scored:
             return "No band has been scored this month, so nothing was checked."

@@ -1,8 +1,9 @@
-"""For `doctor`: scores a month as a run would, in a temporary folder, and says what it finds."""
+"""Checks a set-up. It scores a month as a run would, in a temporary folder, and says what it finds."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import groupby
+from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Literal, NamedTuple
 from zoneinfo import ZoneInfo
@@ -13,6 +14,7 @@ import pyarrow.compute as pc
 
 from pipelines.common.database import describe_url
 from pipelines.common.errors import BandwatchError
+from pipelines.common.months import month_bounds
 from pipelines.common.wording import listed
 from pipelines.inputs.snapshots.batches import finish_month
 from pipelines.inputs.snapshots.snapshot import write_snapshot
@@ -23,6 +25,7 @@ from pipelines.review.results import RowCount, typed
 from pipelines.runs.monitor import Monitor
 from pipelines.runs.month import plan_month, tally_month
 from pipelines.settings.model import Settings
+from pipelines.store.unfilled import unfilled_note
 from scoring.schema.labels import Labels
 from scoring.schema.scope import Scope
 from scoring.schema.scoped import in_scope
@@ -31,7 +34,7 @@ from scoring.schema.tables import Tables
 
 Status = Literal["ok", "warning", "problem"]
 _ZONED, _LOCAL = "time with offset", "time without offset"
-_MEETINGS = {BANDS.name: "bands find an actual", PROBABILITIES.name: "probabilities find an outcome"}
+_WHAT_PAIRS = {BANDS.name: "bands find an actual", PROBABILITIES.name: "probabilities find an outcome"}
 _MOST_NOTES = 3
 
 
@@ -41,7 +44,7 @@ class Check(NamedTuple):
     detail: str
 
 
-class _WatchedWarehouse(Warehouse):
+class _InspectedWarehouse(Warehouse):
     """Notes each source's types, size and failure while it is read, so that one pass serves every check."""
 
     def __init__(self, settings: Settings) -> None:
@@ -67,8 +70,35 @@ class _WatchedWarehouse(Warehouse):
             self.failures[source.name] = str(error)
 
 
-def check_warehouse(settings: Settings, month: str) -> Iterator[Check]:
-    warehouse = _WatchedWarehouse(settings)
+def check_set_up(settings: Settings, settings_file: Path | None, month: str) -> Iterator[Check]:
+    yield Check("ok", "settings", str(settings_file or "no file; defaults and environment"))
+    start, end = (edge.isoformat(" ", "minutes") for edge in month_bounds(month, settings.timezone))
+    yield Check("ok", "time zone", f"{settings.timezone}, so {month} runs from {start} to {end}.")
+    if settings.start_month and month < settings.start_month:
+        yield Check("warning", "month", f"{month} is before start_month. Lower that setting to run it.")
+    yield from _check_warehouse(settings, month)
+    try:
+        store = Monitor(settings).store
+        yield Check("ok", "results", store.describe())
+        if note := unfilled_note(store, [month], with_history=True):
+            yield Check("warning", "results", note)
+    except BandwatchError as error:
+        yield Check("problem", "results", str(error))
+    if settings.watch.enabled:
+        yield Check("ok", "watch", f"The month so far is read each day at {settings.watch.hour:02d}:00.")
+    else:
+        detail = "The daily watch is off, so a broken forecast is told only when its month is scored."
+        yield Check("ok", "watch", f"{detail} Set enabled = true under [watch] to hear of it in days.")
+    if settings.channels:
+        names = ", ".join(f"{channel.name} ({channel.kind})" for channel in settings.channels)
+        yield Check("ok", "channels", f"{names}. Nothing was sent.")
+    else:
+        detail = "No channel is configured, so alerts reach nobody. Add [[channels]] to the settings."
+        yield Check("warning", "channels", detail)
+
+
+def _check_warehouse(settings: Settings, month: str) -> Iterator[Check]:
+    warehouse = _InspectedWarehouse(settings)
     try:
         sources = warehouse.sources_in_use()
     except BandwatchError as error:
@@ -82,7 +112,7 @@ def check_warehouse(settings: Settings, month: str) -> Iterator[Check]:
         for source in SOURCES.values():
             chunks = warehouse.counted(source, monitor.read_month(source, month))
             write_snapshot(monitor.snapshots, source, month, "doctor", chunks)
-        yield from _describe(warehouse, month, sources, monitor)
+        yield from _check_sources(warehouse, month, sources, monitor)
         if warehouse.failures:
             return
         try:
@@ -100,17 +130,17 @@ def check_warehouse(settings: Settings, month: str) -> Iterator[Check]:
     if not counts:
         detail = f"{month} has no forecasts to score. Load some, or check another month with --month."
         yield Check("problem", "month", detail)
-    for name, meeting in _MEETINGS.items():
+    for name, what_pairs in _WHAT_PAIRS.items():
         if own := [row for row in counts if row.source == name]:
-            yield _check_pairing(own, meeting, settings.alerts.max_unscorable_pct)
+            yield _check_pairing(own, what_pairs, settings.alerts.max_unscorable_pct)
     yield from _check_scopes(tables, plan.labels, settings)
 
 
-def _check_pairing(counts: list[RowCount], meeting: str, limit_pct: float) -> Check:
+def _check_pairing(counts: list[RowCount], what_pairs: str, limit_pct: float) -> Check:
     """By the counts of a run, so that rows set aside on purpose count neither way."""
     rows = Rows(counts)
     # Rounded down, so that 100% means all.
-    line = f"{rows.scored:,} of {rows.due:,} ({1000 * rows.scored // max(rows.due, 1) / 10:g}%) {meeting}."
+    line = f"{rows.scored:,} of {rows.due:,} ({1000 * rows.scored // max(rows.due, 1) / 10:g}%) {what_pairs}."
     for opening, reasons in (("Not scored", rows.lost_by_reason), ("Set aside", rows.set_aside_by_reason)):
         if reasons:
             line += f" {opening}: {tallied(reasons)}."
@@ -155,8 +185,8 @@ def _check_label(name: str, values: pd.Series, labels: Labels) -> Check:
     return Check("warning" if lines[1:] else "ok", f"label {name}", "\n".join(lines))
 
 
-def _describe(
-    warehouse: _WatchedWarehouse, month: str, sources: list[Source], monitor: Monitor
+def _check_sources(
+    warehouse: _InspectedWarehouse, month: str, sources: list[Source], monitor: Monitor
 ) -> Iterator[Check]:
     for source in sources:
         # The outcomes are found through the probabilities, so they fail for the same reason.

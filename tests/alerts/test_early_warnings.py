@@ -12,7 +12,7 @@ import pytest
 from pipelines.alerts.sending import send_pending
 from pipelines.common.months import add_months
 from pipelines.inputs.warehouse.loader import load_frames
-from pipelines.runs import watching as watching
+from pipelines.runs import watch as watching
 from pipelines.store.alert_records import Mute
 from scoring.api import score_months
 from scoring.schema.columns import MONTH_TABLES

@@ -12,7 +12,7 @@ from pipelines.common.links import page_path, range_path
 from pipelines.inputs.warehouse.loader import load_frames
 from pipelines.pages import site as live
 from pipelines.pages.site import NoSuchPageError
-from pipelines.runs.watching import watch
+from pipelines.runs.watch import watch
 from scoring.schema.scope import MAIN, Scope
 from tests.alerts.deployment import LAST, Deployment, write_settings
 from tests.alerts.test_early_warnings import Watched, day, days, rows

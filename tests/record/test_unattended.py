@@ -87,7 +87,7 @@ def test_an_unexpected_error_in_the_watch_does_not_hold_back_pending_alerts(hook
     hook.default = Answer()
     heard(hook)
 
-    monkeypatch.setattr("pipelines.runs.watching.watch", lambda *_: 1 / 0)
+    monkeypatch.setattr("pipelines.runs.watch.watch", lambda *_: 1 / 0)
     assert "ZeroDivisionError" in bandwatch("catch-up", status=1).stderr
     assert ("trigger", f"overconfident/{LAST}/cpu/1") in [(e["action"], e["key"][5:]) for e in hook.events]
     assert any("watch failed" in event["summary"] for event in hook.events)

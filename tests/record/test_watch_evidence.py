@@ -116,6 +116,7 @@ def test_series_that_vanish_do_not_end_a_warning(warned, bandwatch, hook):
     said = bandwatch("watch").stderr
     assert warnings(hook) == ["trigger"]
     assert "The early warning for cpu stays open" in said
+    assert "No early warning" not in said
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from pipelines.cli.commands.watch import say_watch_summary
 from pipelines.cli.options import config_option, config_path
 from pipelines.cli.printing.terminal import say
 from pipelines.common import clock
@@ -27,9 +28,9 @@ def command() -> None:
     """
     from pipelines.alerts.sending import send_pending
     from pipelines.cli.commands.alerts import report_outcomes
-    from pipelines.cli.commands.watch import watch_or_tell as watch_or_alert
     from pipelines.runs.failed_runs import load_settings_or_alert, report_killed_runs
     from pipelines.runs.monitor import Monitor
+    from pipelines.runs.watch import watch_or_alert
     from pipelines.settings.settling import settled_months
 
     settings, started = load_settings_or_alert(config_path()), clock.now()
@@ -45,7 +46,7 @@ def command() -> None:
                     _run_if_needed(monitor, month, month == months[-1], started)
             if settings.watch.enabled:
                 with _collect_error(errors):
-                    say(watch_or_alert(monitor).headline)
+                    say_watch_summary(watch_or_alert(monitor))
         else:
             say("Another catch-up is under way, so this one only sends what is pending.")
     with _collect_error(errors):

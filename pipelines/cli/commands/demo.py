@@ -48,6 +48,7 @@ def _run_demo(folder: Path, last: str) -> Path:
     from pipelines.demo.story import LEAD_DAYS, demo_frames
     from pipelines.inputs.warehouse.loader import load_frames
     from pipelines.runs.monitor import Monitor
+    from pipelines.runs.reports import report_path
     from pipelines.settings.file import load_settings
 
     months = month_range(add_months(last, 1 - _MONTHS), last)
@@ -67,7 +68,7 @@ def _run_demo(folder: Path, last: str) -> Path:
             print_results(name.split()[0], frame, "table")
         click.echo("\nThe month so far")
         show_watch(monitor, [], None, None, None, "table")
-    click.echo(f"\nThe report: {monitor.report_path(last)}")
+    click.echo(f"\nThe report: {report_path(settings, last)}")
     return settings_file
 
 

@@ -1,6 +1,5 @@
 """`bandwatch run`: score months from the warehouse."""
 
-import gc
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -21,6 +20,7 @@ from pipelines.common.months import last_complete_month
 
 if TYPE_CHECKING:
     from pipelines.runs.monitor import Monitor
+    from pipelines.settings.model import Settings
 
 
 @click.command("run")
@@ -45,25 +45,34 @@ def command(
     it is if rows that it scored are gone. To try out other scoring options, add --dry-run.
     """
     started = clock.now()
-    if not dry_run:
-        # Nearly all that a month makes is in use until it ends, and `run_months` collects the garbage then.
-        gc.set_threshold(2_000_000)
-    from pipelines.cli.launch import check_runnable, run_months
-    from pipelines.runs.guard import settings_or_tell
+    from pipelines.cli.launch import run_months
+    from pipelines.runs.failed_runs import load_settings_or_alert
 
-    asked = chosen_months(month, first, last)
-    configured = None if dry_run else settings_or_tell(config_path(), asked[-1] if asked else None, notify)
+    asked, of_the_file = chosen_months(month, first, last), None
+    if not dry_run:
+        of_the_file = load_settings_or_alert(config_path(), asked[-1] if asked else None, notify).scoring
     monitor = current_monitor()
     months = asked or [last_complete_month(monitor.settings.timezone, started)]
-    check_runnable(monitor.settings, months)
-    if configured:
-        if configured.scoring != monitor.settings.scoring and not replace:
-            _refuse_other_options(monitor, months)
-        run_months(monitor, months, notify, replace=replace, started=started)
-        with monitor.store.database.one_connection():
-            _print_results(monitor, months, "Alerts: {}. `bandwatch show alerts` has their deliveries.")
-    else:
+    _check_runnable(monitor.settings, months)
+    if dry_run:
         _dry_run(monitor, months, notify, replace)
+        return
+    if monitor.settings.scoring != of_the_file and not replace:
+        _refuse_other_options(monitor, months)
+    run_months(monitor, months, notify, replace=replace, started=started)
+    with monitor.store.database.one_connection():
+        _print_results(monitor, months, "Alerts: {}. `bandwatch show alerts` has their deliveries.")
+
+
+def _check_runnable(settings: "Settings", months: Sequence[str]) -> None:
+    last = last_complete_month(settings.timezone)
+    if months[-1] > last:
+        raise UsageError(
+            f"{months[-1]} is not over yet in {settings.timezone}. The last complete month is {last}; "
+            "for the month so far, use `bandwatch watch`."
+        )
+    if settings.start_month and months[0] < settings.start_month:
+        raise UsageError(f"{months[0]} is before start_month, {settings.start_month}. Set an earlier one.")
 
 
 def _refuse_other_options(monitor: "Monitor", months: Sequence[str]) -> None:
@@ -90,7 +99,7 @@ def _dry_run(monitor: "Monitor", months: Sequence[str], notify: bool | None, rep
 
 
 def _print_results(monitor: "Monitor", months: Sequence[str], about_alerts: str) -> None:
-    from pipelines.alerts.monthly import untaken_warning
+    from pipelines.alerts.sending import unrouted_warning
     from pipelines.cli.printing.gaps import say_what_the_store_lacks
     from pipelines.cli.printing.views import print_month_results
     from pipelines.store.unfilled import left_out_notes
@@ -108,5 +117,5 @@ def _print_results(monitor: "Monitor", months: Sequence[str], about_alerts: str)
                 ", ".join(f"{count} {kind} ({state})" for (state, kind), count in alerts.items())
             )
         )
-    if untaken := untaken_warning(monitor.tracker, months):
-        say(f"Warning: {untaken}")
+    if unrouted := unrouted_warning(monitor.alerting, months):
+        say(f"Warning: {unrouted}")

@@ -34,35 +34,24 @@ def command(as_of: datetime | None, lead: str | None, by: str | None, output_for
 
     The result is provisional. No scorecard, trend or revision is written.
     """
-    from pipelines.alerts.backlog import send_backlog
-    from pipelines.alerts.delivery import describe_failures
-    from pipelines.runs.watching import last_settled_day, watch
+    from pipelines.alerts.outbox import describe_failures
+    from pipelines.alerts.sending import send_pending
+    from pipelines.runs.watch import last_settled_day, watch, watch_or_alert
 
     monitor, outcomes = current_monitor(), []
     _check_scope(monitor, lead, by)
     try:
-        review = watch(monitor, as_of.date()) if as_of else watch_or_tell(monitor)
+        review = watch(monitor, as_of.date()) if as_of else watch_or_alert(monitor)
         print_watch([review], output_format, lead, by)
         if as_of and as_of.date() > review.as_of:
             say(f"The actuals after {review.as_of} may still be arriving: see settle under [watch].")
     finally:
         if not as_of or as_of.date() >= last_settled_day(monitor):
-            outcomes = send_backlog(monitor.tracker)
+            outcomes = send_pending(monitor.alerting)
     if sent := sum(outcome.sent for outcome in outcomes):
         say(f"Sent {sent} event(s). `bandwatch show alerts` has their deliveries.")
     if problem := describe_failures(outcomes):
         raise BandwatchError(problem)
-
-
-def watch_or_tell(monitor: "Monitor") -> "WatchReview":
-    """For cron, where nobody reads the error."""
-    from pipelines.runs.watching import note_failed_watch, watch
-
-    try:
-        return watch(monitor)
-    except Exception as error:
-        note_failed_watch(monitor, error)
-        raise
 
 
 def show_watch(
@@ -105,9 +94,13 @@ def print_watch(
 
     rows = stack("watch", [review.tables["watch"] for review in reviews])
     print_results("watch", select_rows(rows, lead, by) if lead or by else in_scope(rows), output_format)
-    for review in reviews[-1:]:
-        say(f"{review.headline} {review.caveat}")
-        for level in review.warnings[:_MOST_STORIES]:
-            say(f"{level.who}: {' '.join(review.story(level))}")
-        for problem in review.problems[:_MOST_STORIES]:
-            say(f"{problem.summary}.")
+    if reviews:
+        say_watch_summary(reviews[-1])
+
+
+def say_watch_summary(review: "WatchReview") -> None:
+    say(f"{review.headline} {review.caveat}")
+    for level in review.warnings[:_MOST_STORIES]:
+        say(f"{level.who}: {' '.join(review.story(level))}")
+    for problem in review.problems[:_MOST_STORIES]:
+        say(f"{problem.summary}.")

@@ -10,7 +10,7 @@ from pipelines.orchestration.execution.failures import first_failure
 from pipelines.orchestration.execution.job import TOLD_TAG, notify_choice
 from pipelines.orchestration.namespace import Namespace
 from pipelines.runs.failed_runs import report_killed_runs
-from pipelines.runs.watching import last_settled_day, note_failed_watch
+from pipelines.runs.watch import last_settled_day, report_failed_watch
 from pipelines.store.watches import watched_days
 
 # Dagster gives a tick a minute, and a request that is under way may take half of it.
@@ -41,7 +41,7 @@ def sensor_definitions(names: Namespace) -> dg.Definitions:
         if is_watch_run(names, run):
             # After downtime, a later look may have succeeded.
             if last_settled_day(names.monitor) not in watched_days(names.monitor.store).values():
-                note_failed_watch(names.monitor, _cause(context, "the month so far"))
+                report_failed_watch(names.monitor, _cause(context, "the month so far"))
             return
         if not (month := names.month_of(run)) or TOLD_TAG in run.tags:
             return

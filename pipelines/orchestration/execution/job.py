@@ -6,7 +6,7 @@ from typing import Any
 
 import dagster as dg
 
-from pipelines.alerts.tracker import notify_as_of
+from pipelines.alerts.alerting import notify_as_of
 from pipelines.common import clock
 from pipelines.settings.first_month import first_month
 from pipelines.settings.model import Settings

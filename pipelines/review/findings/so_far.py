@@ -21,7 +21,7 @@ from pipelines.review.recovery import MOST_SERIES, covers_anything
 from pipelines.review.results import Level, RowCount, Slice, typed
 from pipelines.review.sentences import in_scope
 from pipelines.review.series import Owners
-from pipelines.review.watch import WatchedLevel, WatchReview, rows_by_level
+from pipelines.review.watch import STAYS_OPEN, WatchedLevel, WatchReview, rows_by_level
 from pipelines.settings.model import Settings
 from pipelines.store.alert_records import Alert, State
 from scoring.schema.columns import PROMISE, SCOPE
@@ -176,15 +176,13 @@ class SoFar:
 
     def unconfirmed(self, alerts: Sequence[Alert]) -> Iterator[str]:
         """A sentence for each open warning that this look neither finds nor ends, lest it read as over."""
-        warned = {level.agent for level in self.review.warnings}
+        named: set[str | None] = {level.agent for level in self.review.warnings}
         for alert in alerts:
-            if alert.kind != "early_warning" or alert.part or alert.agent in warned:
+            if alert.kind != "early_warning" or alert.agent in named:
                 continue
             if alert.figures[0]["as_of"] <= self.review.as_of.isoformat() and not self.ending(alert):
-                yield (
-                    f"The early warning for {short_name(alert.agent or '')} stays open: "
-                    "rows that it rested on are gone, or the newer ones show no recovery"
-                )
+                named.add(alert.agent)
+                yield f"The early warning for {short_name(alert.agent or '')} {STAYS_OPEN}"
 
     def ending(self, alert: Alert) -> Ending | None:
         """How an alert of the watch that is no longer found ends. None if this look cannot tell."""

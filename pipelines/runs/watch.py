@@ -1,0 +1,173 @@
+"""The daily watch: score the month so far, test it, keep the result and raise its alerts."""
+
+import tempfile
+import uuid
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import date, datetime, time, timedelta
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pipelines.common import clock
+from pipelines.common.errors import BandwatchError, UsageError
+from pipelines.common.finding import Finding
+from pipelines.common.months import add_months
+from pipelines.common.redaction import redact
+from pipelines.common.wording import one_line
+from pipelines.inputs.snapshots.batches import finish_month
+from pipelines.review.findings.so_far import SoFar
+from pipelines.review.gaps import read_gaps
+from pipelines.review.reading import history_months
+from pipelines.review.series import Owners
+from pipelines.review.watch import WatchReview
+from pipelines.runs.monitor import Monitor
+from pipelines.runs.month import plan_month, tally_month
+from pipelines.runs.repair import is_in_use
+from pipelines.settings.model import Settings
+from pipelines.store.watches import save_watch, watched_days
+from scoring.bands.gaps import PRESENCE_MONTHS, find_gaps
+from scoring.schema.periods import HOUR, parse_length
+from scoring.schema.rules import Rules, parse_duration
+from scoring.schema.sources import Source
+from scoring.schema.tables import Tables, conform, stack
+from scoring.watch.month_so_far import MONTHS_WATCHED, watch_tables
+
+_DAY = timedelta(days=1)
+# How many months of each table the watch needs, this one included.
+_MONTHS = {"days": MONTHS_WATCHED, "presence": PRESENCE_MONTHS, "labels": 2}
+
+
+def last_settled_day(monitor: Monitor) -> date:
+    """Return the last day whose actuals have had their time to arrive."""
+    now = clock.now().astimezone(ZoneInfo(monitor.settings.timezone))
+    return (now - parse_duration(monitor.settings.watch.settle)).date() - _DAY
+
+
+def watch(monitor: Monitor, as_of: date | None = None) -> WatchReview:
+    """Look at the month up to the last settled day, or up to an earlier `as_of`, which changes no alert.
+
+    Alerts are only recorded, with what each channel is owed. `send_pending` sends them.
+    """
+    latest, today = last_settled_day(monitor), clock.today(monitor.settings.timezone)
+    if as_of and not date(1900, 2, 1) <= as_of <= today:
+        raise UsageError(f"Cannot watch {as_of}: give a day up to today, {today}.")
+    as_of = min(as_of or latest, latest)
+    so_far = _review_month_so_far(monitor, as_of)
+    review = so_far.review
+    # A look back does not replace a later one.
+    if as_of >= min(latest, watched_days(monitor.store).get(review.month, as_of)):
+        save_watch(monitor.store, as_of, review.tables)
+    if as_of >= latest:
+        monitor.alerting.record_watch(review.month, so_far.findings, so_far.ending)
+    return review
+
+
+def watch_or_alert(monitor: Monitor) -> WatchReview:
+    """Watch, and raise `run_failed` if that fails, since under cron nobody reads the error."""
+    try:
+        return watch(monitor)
+    except Exception as error:
+        report_failed_watch(monitor, error)
+        raise
+
+
+def report_failed_watch(monitor: Monitor, cause: Exception | str) -> None:
+    """Raise `run_failed`, since a watch that has stopped is as silent as one that sees nothing wrong."""
+    as_of = last_settled_day(monitor)
+    failure = Finding(
+        month=f"{as_of:%Y-%m}",
+        kind="run_failed",
+        part="watch",
+        severity="warning",
+        summary="The daily watch failed, so a broken forecast draws no early warning",
+        details=[one_line(redact(str(cause)), 1000), "Mend the cause, then run `bandwatch watch`."],
+        figures=[{"provisional": True, "as_of": as_of.isoformat()}],
+    )
+    # A results store that is down is for self-repair to tell of.
+    with suppress(BandwatchError):
+        monthly = [one for one in monitor.ledger.open_alerts() if one.subject == ("run_failed", None, None)]
+        is_reported = any(failure.details[0] in alert.details[0] for alert in monthly)
+        if not is_reported and (is_in_use(monitor) or watched_days(monitor.store)):
+            monitor.store.migrate()
+            monitor.alerting.record_watch(failure.month, [failure], lambda alert: None)
+
+
+def _review_month_so_far(monitor: Monitor, as_of: date) -> SoFar:
+    settings, month = monitor.settings, f"{as_of:%Y-%m}"
+    monitor.store.check_timezone()
+    end = datetime.combine(as_of + _DAY, time(), ZoneInfo(settings.timezone))
+    tables = _with_earlier_months(monitor, month, _score_until(monitor, month, end), end)
+    tables |= _without_running_periods(tables, as_of, settings.scoring)
+    gaps = find_gaps(tables["presence"], month, settings.timezone, settings.scoring, end)
+    presence = tables["presence"].query("month == @month and feed == 'bands'")
+    owners = Owners(settings, tables["labels"])
+    going_on = read_gaps(gaps[gaps["until"].isna()], presence, owners, settings.timezone)
+    review = WatchReview(as_of, watch_tables(tables, as_of, settings.scoring.tolerance_pct))
+    so_far = SoFar(review, tables, going_on, settings, owners)
+    problems = [{"agent": each.agent, "summary": each.summary} for each in so_far.missing_data]
+    problems += [
+        {"agent": None, "summary": each} for each in so_far.unconfirmed(monitor.ledger.open_alerts())
+    ]
+    review.tables["watch_problems"] = conform("watch_problems", pd.DataFrame(problems))
+    return so_far
+
+
+def _without_running_periods(tables: Tables, as_of: date, rules: Rules) -> Tables:
+    """Drop from `days` the weeks and months that are not over, whose actuals are still adding up."""
+    if rules.aggregate == "instant" or rules.period_label == "end":
+        return {}
+    steps = tables["presence"].query("feed == 'bands'").groupby("agent")["step_hours"].min()
+    rows = tables["days"]
+    hours = parse_length(rules.period_length) / HOUR if rules.period_length else rows["agent"].map(steps)
+    # Rounded, since a change of the clocks makes a week an hour longer or shorter.
+    length = (pd.Series(hours, rows.index, float) / 24).round().fillna(0)
+    age = (pd.Timestamp(as_of) - pd.to_datetime(rows["month"])).dt.days + 2 - rows["day"]
+    return {"days": rows[age >= length]}
+
+
+def _with_earlier_months(monitor: Monitor, month: str, tables: Tables, end: datetime) -> Tables:
+    before = add_months(month, -1)
+    stored = {
+        name: monitor.store.read(name, history_months(before, count - 1), scope=None)
+        for name, count in _MONTHS.items()
+    }
+    # Misses at another lead say nothing about this one.
+    lead = monitor.settings.scoring.leads_scored
+    alike = [each for each, rules in monitor.store.rules().items() if rules.leads_scored == lead]
+    stored["days"] = stored["days"][stored["days"]["month"].isin(alike)]
+    unstored = {}
+    # In a month's first days, the one before is not scored yet.
+    if before not in set(stored["days"]["month"]):
+        stored = {name: rows[rows["month"] != before] for name, rows in stored.items()}
+        unstored = _score_until(monitor, before, end)
+    return tables | {
+        name: stack(name, [conform(name, part.get(name)) for part in (stored, unstored, tables)])
+        for name in _MONTHS
+    }
+
+
+def _score_until(monitor: Monitor, month: str, end: datetime) -> Tables:
+    """Return the month's tables from the periods before `end`. Nothing is left behind."""
+    with tempfile.TemporaryDirectory(prefix="bandwatch-watch-") as folder:
+        part = _MonitorUntil(monitor.settings.with_stores_in(Path(folder)), end)
+        plan = plan_month(part, month, str(uuid.uuid4()))
+        tally = tally_month(part, plan)
+        return finish_month(part.snapshots, plan, [tally])
+
+
+class _MonitorUntil(Monitor):
+    """A monitor that sees no period from `end` on."""
+
+    def __init__(self, settings: Settings, end: datetime) -> None:
+        super().__init__(settings)
+        self.end = end
+
+    def read_month(self, source: Source, month: str) -> Iterator[pa.Table]:
+        for chunk in super().read_month(source, month):
+            if "period" in source.columns:
+                chunk = chunk.filter(pc.less(chunk["period"], pa.scalar(self.end, chunk["period"].type)))
+            yield chunk
