@@ -12,7 +12,6 @@ import pyarrow.compute as pc
 from numpy.typing import ArrayLike
 
 from scoring.arrays.codes import Ints, code_text, totals
-from scoring.bands.dead_meters import excuse_trends
 from scoring.bands.forecasts import group_forecasts
 from scoring.bands.gaps import gaps_of_months
 from scoring.bands.leaderboard import leaderboard, skill_sums
@@ -188,10 +187,12 @@ def score_sources(
 ) -> Tables:
     """Every table, for each month that has forecasts. `frames` is keyed by source name."""
     tables = score_months(frames, timezone, rules, labels)
-    trends = trends_table(tables, tables["rows"]["month"].unique().tolist())
-    critical = set(trends["month"][trends["severity"] == "critical"])
-    gaps = gaps_of_months(tables["presence"], sorted(critical), timezone, rules)
-    return tables | {"trends": excuse_trends(trends, gaps, tables.__getitem__)}
+    # Gaps bear only on the severity of a broken promise.
+    broken = set(tables["scorecards"]["month"][tables["scorecards"]["verdict"] == "overconfident"])
+    gaps = gaps_of_months(tables["presence"], sorted(broken), timezone, rules)
+    return tables | {
+        "trends": trends_table(tables | {"gaps": gaps}, tables["rows"]["month"].unique().tolist())
+    }
 
 
 def score_months(

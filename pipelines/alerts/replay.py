@@ -21,7 +21,7 @@ def replay(settings: Settings, store: ResultsStore, months: Sequence[str] | None
     events = []
     # Earlier months are played too: they decide what a chosen month closes.
     for month in (month for month in store.months() if months is None or month <= max(months)):
-        evidence = MonthEvidence.of(stored_review(store, month, settings, known.alerts))
+        evidence = MonthEvidence.of(stored_review(store, month, settings, known.alerts, judge_again=True))
         for change in run_stages(month_changes(evidence, known, Notify.ALL), known):
             if change.action and (months is None or month in months):
                 owed = [one for one in known.deliveries_of(change.alert) if one.action == change.action]

@@ -28,19 +28,14 @@ def gate_verdicts(tables: "Tables", fail_on: str, slices: "pd.DataFrame", gaps: 
     """
     import pandas as pd
 
-    from scoring.bands.dead_meters import explained_by_dead_meters
-    from scoring.schema.columns import PROMISE, SEVERITY_BY_EVIDENCE
-
-    # Pooled months and probabilities have no trend, so their evidence sets the severity.
-    def with_severity(rows: pd.DataFrame) -> pd.DataFrame:
-        return rows.assign(severity=rows["evidence"].map(SEVERITY_BY_EVIDENCE))
+    from scoring.bands.severity import severity
 
     if (verdicts := tables.get("trends")) is None:
-        verdicts = with_severity(tables["scorecards"])
-        keys = [name for name in ("group", *PROMISE) if name in slices]
-        verdicts.loc[explained_by_dead_meters(verdicts, slices, gaps, keys), "severity"] = "warning"
-    if "probabilities" in tables:
-        verdicts = pd.concat([verdicts, with_severity(tables["probabilities"])])
+        # Pooled months have no trend, and their scorecards belong to no one month.
+        pooled = tables["scorecards"].drop(columns=["month", "lead", "label"], errors="ignore")
+        verdicts = pooled.assign(severity=severity(pooled, {"slices": slices, "gaps": gaps}.__getitem__))
+    if (stated := tables.get("probabilities")) is not None:
+        verdicts = pd.concat([verdicts, stated.assign(severity=severity(stated))])
     failing = verdicts[verdicts["verdict"] == "overconfident"]
     if fail_on == "critical":
         failing = failing[failing["severity"] == "critical"]

@@ -13,6 +13,7 @@ from pipelines.pages.navigation import Navigation
 from pipelines.review import sentences
 from pipelines.review.advice import advice
 from pipelines.review.agent import AgentReview
+from pipelines.review.judging.judgement import judge_in_memory
 from pipelines.review.month import MonthReview
 from pipelines.review.overview import WorstVerdict, worst_verdicts
 from pipelines.review.reading import review_month
@@ -74,6 +75,7 @@ def render_scored(
     month: str, tables: Tables, rules: Rules, settings: Settings, scopes: Sequence[Scope]
 ) -> str:
     """The report of a month that was scored in memory."""
+    tables = tables | judge_in_memory(tables, [month], rules, settings)
     reviews = [review_month(month, tables, rules, settings, scope=scope) for scope in scopes]
     cards = conform("scorecards", tables.get("scorecards"))
     return render_report(*reviews, verdicts=worst_verdicts(cards[cards["month"] == month]))

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from pipelines.common.wording import listed, percent, short_names
+from pipelines.common.wording import listed, short_names
 from pipelines.review.agent import AgentReview
 from pipelines.review.corrections import LevelCorrections, changes_in_words, the_rest_in_words, trial_in_words
 from pipelines.review.results import Level, Probabilities
@@ -95,13 +95,13 @@ def _about_its_bands(agent: AgentReview, to_change: list[Level]) -> list[str]:
                     the_rest_in_words(found, too_wide, agent.scope.lead),
                 ]
                 tried = trial_in_words(level, found)
-            # One change for all series would spoil the healthy ones.
-            if level in for_all and found.change_counts[too_wide] < found.series_count:
+            # The corrections say by how much. Re-centring all series is advised only if all are off.
+            if level in for_all and (
+                found.change_counts[too_wide] < found.series_count or not _recentring(level)
+            ):
                 for_all.remove(level)
         elif found.harmed and not tried:
             tried = trial_in_words(level, found)
-    if by_series and not all(map(_recentring, for_all)):
-        by_series[0] = f"Or, in place of a factor: {by_series[0]}"
     return [*dict.fromkeys(_recentring(level) or _resizing(level) for level in for_all), *by_series, *tried]
 
 
@@ -125,20 +125,13 @@ def _recentring(level: Level) -> str | None:
 
 
 def _resizing(level: Level) -> str:
-    too_wide, factor = level.status is Status.UNDERCONFIDENT, level.widening_factor
-    # Over three months the factor can point the other way than this month does.
-    if factor is None or (factor < 1) != too_wide:
-        change = "Narrow" if too_wide else "Raise" if level.below_pct == 0 else "Widen"
-        return f"{change} the {level.band}; the last three months give no factor for it."
-    step = f"{'Narrow' if too_wide else 'Widen'} the {level.band} to {factor:.2f} times its width."
-    if level.below_pct == 0 and level.target_pct < 100:
-        step = f"Multiply the {level.band} by {factor:.3f}."
-    if level.advised_coverage_pct is not None and level.previous_factor is not None:
-        step += (
-            f" Last month's factor, {level.previous_factor:.2f}, would have covered "
-            f"{percent(level.advised_coverage_pct)}."
-        )
-    return step
+    """Which way a band must move, where no correction says by how much."""
+    is_upper_bound = level.below_pct == 0
+    if level.status is Status.UNDERCONFIDENT:
+        return f"{'Lower' if is_upper_bound else 'Narrow'} the {level.band}: it covers more than it promises."
+    return (
+        f"{'Raise' if is_upper_bound else 'Widen'} the {level.band}: it misses more often than it promises."
+    )
 
 
 def _probability_advice(result: Probabilities) -> str:

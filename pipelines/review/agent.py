@@ -3,13 +3,22 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from pipelines.common.months import add_months
 from pipelines.review.corrections import LevelCorrections
 from pipelines.review.costs import LevelCosts
 from pipelines.review.gaps import Gap
 from pipelines.review.quality import Rows
-from pipelines.review.results import Level, Metric, Probabilities, Rank, ReliabilityBin, Result, Slice, Trace
-from pipelines.review.status import Status
+from pipelines.review.results import (
+    Judgement,
+    Level,
+    Metric,
+    Probabilities,
+    Rank,
+    ReliabilityBin,
+    Result,
+    Slice,
+    Trace,
+)
+from pipelines.review.status import VERDICTS, Status
 from scoring.schema.scope import MAIN, Scope
 
 
@@ -18,6 +27,7 @@ class AgentReview:
     """One agent's month in one scope.
 
     Attributes:
+        judgement: As it was stored when the month was published.
         results: By month, its scorecards and its probabilities, worst first.
         elsewhere: Its month in the other scopes that are in trouble or have an alert. Main scope only.
         stopped: What it no longer gives, `bands` or `probabilities`, with the last month in which it did.
@@ -35,6 +45,7 @@ class AgentReview:
     name: str
     month: str
     scope: Scope = MAIN
+    judgement: Judgement = field(default_factory=Judgement)
     results: dict[str, list[Result]] = field(default_factory=dict)
     elsewhere: list["AgentReview"] = field(default_factory=list)
     stopped: dict[str, str] = field(default_factory=dict)
@@ -83,20 +94,15 @@ class AgentReview:
 
     @cached_property
     def failing_scopes(self) -> list["AgentReview"]:
-        """Where it broke a promise: the surest first, and the whole before its groups.
-
-        Among many groups some fall short by chance every month, so another group needs strong evidence.
-        """
-        failing = [
-            one
-            for one in self.scopes
-            if any(
-                one is self or not one.scope.group or r.is_clear or r.evidence == "strong" for r in one.failed
-            )
-        ]
+        """Where it broke a promise: the surest first, and the whole before its groups."""
+        failing = [one for one in self.elsewhere if one.judgement.counts_as_broken]
         return sorted(
-            failing,
-            key=lambda one: (not one.failed[0].is_clear, bool(one.scope.group), one.failed[0].badness),
+            [self, *failing] if self.failed else failing,
+            key=lambda one: (
+                one.judgement.severity != "critical",
+                bool(one.scope.group),
+                one.failed[0].badness,
+            ),
         )
 
     @property
@@ -131,21 +137,8 @@ class AgentReview:
 
     @property
     def lost_leads(self) -> list[str]:
-        """The lead times with under half of last month's bands, where the shortest has not shrunk alike."""
-        return [
-            one.scope.lead
-            for one in self.elsewhere
-            if one.scope.lead and not one.scope.group and 2 * one.growth < min(self.growth, 1)
-        ]
-
-    @property
-    def growth(self) -> float:
-        """The periods scored, over those of the month before. 1 if that had none."""
-        now, before = (
-            max((level.periods for level in self.levels_in(month)), default=0)
-            for month in (self.month, add_months(self.month, -1))
-        )
-        return now / before if before else 1
+        """The leads at which it has stopped, while it goes on at the shortest."""
+        return [one.scope.lead for one in self.elsewhere if one.scope.lead and one.judgement.is_lost_lead]
 
     @property
     def has_stopped(self) -> bool:
@@ -154,21 +147,11 @@ class AgentReview:
         return any(stops) or any(gap.is_stop for gap in self.gaps)
 
     @property
-    def is_doubtful(self) -> bool:
-        """At some lead, a series clearly fails or a scorecard has a finding."""
-        whole = [one for one in self.scopes if one is self or not one.scope.group]
-        return any(s.clear_failure for one in whole for s in one.series) or any(
-            level.findings for one in whole for level in one.levels
-        )
-
-    @property
     def status(self) -> Status:
-        statuses = [result.status for result in self.current]
-        if self.failing_scopes:
-            statuses.append(Status.OVERCONFIDENT)
-        if self.has_stopped or not statuses:
+        """As it was judged, unless it is missed or an earlier alert stays open: those end by hand too."""
+        statuses = [VERDICTS[self.judgement.status]]
+        if self.stopped or self.is_still_missed:
             statuses.append(Status.STOPPED)
-        blind = self.rows.mismatched or any(gap.is_data_fault for gap in self.gaps)
-        if self.hot_spots or self.lost_too_many or self.still_open or blind or self.is_doubtful:
+        if self.still_open:
             statuses.append(Status.LOOK)
         return min(statuses, key=lambda status: status.order)

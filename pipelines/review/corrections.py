@@ -6,9 +6,11 @@ from dataclasses import dataclass, field
 import pandas as pd
 
 from pipelines.common.wording import number, short_name
-from pipelines.review.results import Level, typed
+from pipelines.review.results import Level
+from pipelines.review.tables import Key, keyed, keys_of
 from scoring.planning.changes import correction_trials, telling_corrections
-from scoring.schema.columns import PROMISE
+from scoring.schema.columns import PROMISE, SCOPE
+from scoring.schema.tables import conform
 
 _MOST_KEPT = 200
 _MOST_NAMED = 3
@@ -54,18 +56,20 @@ class LevelCorrections:
     change_counts: dict[bool, int] = field(default_factory=dict)
 
 
-def read_corrections(corrections: pd.DataFrame, tolerance_pct: float) -> list[LevelCorrections]:
+def read_corrections(corrections: pd.DataFrame, tolerance_pct: float) -> list[tuple[Key, LevelCorrections]]:
     if corrections.empty:
         return []
-    trials = typed(LevelCorrections, correction_trials(corrections, tolerance_pct))
-    levels = {(one.agent, one.target_pct, one.below_pct): one for one in trials}
+    corrections = conform("corrections", corrections)
+    trials = list(keyed(LevelCorrections, correction_trials(corrections, tolerance_pct)))
+    levels = {(key, one.target_pct, one.below_pct): one for key, one in trials}
     if (telling := telling_corrections(corrections, tolerance_pct)).empty:
         return trials
-    each = telling.groupby([*PROMISE, "too_wide"])
-    for (*promise, too_wide), count in each["series"].nunique().items():
-        levels[tuple(promise)].change_counts[too_wide] = count
-    for one in typed(Correction, each.head(_MOST_KEPT)):
-        levels[one.agent, one.target_pct, one.below_pct].changes.append(one)
+    each = telling.groupby([*SCOPE, *PROMISE, "too_wide"], dropna=False)
+    counts = each["series"].nunique().reset_index()
+    for key, row in zip(keys_of(counts), counts.itertuples(), strict=True):
+        levels[key, row.target_pct, row.below_pct].change_counts[row.too_wide] = row.series
+    for key, one in keyed(Correction, each.head(_MOST_KEPT)):
+        levels[key, one.target_pct, one.below_pct].changes.append(one)
     return trials
 
 

@@ -10,6 +10,9 @@ import pandas as pd
 from pipelines.common.wording import short_names, which_series
 from pipelines.review.results import typed
 from pipelines.review.series import Owners
+from pipelines.review.tables import Key
+from scoring.schema.scope import MAIN, UNLABELLED, Scope
+from scoring.schema.tables import conform
 
 _WHAT = {
     "no_bands": "No bands",
@@ -67,10 +70,10 @@ class Gap:
         return f"{'No longer forecast' if is_retired else _WHAT[self.kind]} {span}"
 
 
-def read_gaps(gaps: pd.DataFrame, presence: pd.DataFrame, owners: Owners, timezone: str) -> list[Gap]:
-    """From a month's `gaps`, and its `presence` of bands."""
+def judge_gaps(gaps: pd.DataFrame, presence: pd.DataFrame, owners: Owners) -> pd.DataFrame:
+    """Make `judged_gaps` from a month's `gaps`, and its `presence` of bands."""
     if gaps.empty:
-        return []
+        return conform("judged_gaps")
     presence = presence[presence["agent"].isin(gaps["agent"])]
     feeds = gaps.merge(
         presence[["agent", "series"]].assign(periods=paired_periods(presence)), "outer", ["agent", "series"]
@@ -80,10 +83,33 @@ def read_gaps(gaps: pd.DataFrame, presence: pd.DataFrame, owners: Owners, timezo
     for team in owners.teams(feeds["series"]):
         is_many |= lost.groupby([feeds["agent"], team]).transform("mean") > RETIRED_SHARE
     feeds["is_ordinary"] = (lost & ~is_many) | (feeds["kind"] == "excluded")
-    local = {
-        name: pd.to_datetime(feeds[name], utc=True).dt.tz_convert(timezone) for name in ("since", "until")
-    }
-    return typed(Gap, feeds.assign(**local)[feeds["kind"].notna()])
+    return conform("judged_gaps", feeds[feeds["kind"].notna()])
+
+
+def typed_gaps(judged_gaps: pd.DataFrame, timezone: str) -> list[Gap]:
+    local = {name: judged_gaps[name].dt.tz_convert(timezone) for name in ("since", "until")}
+    return typed(Gap, judged_gaps.assign(**local))
+
+
+def read_gaps(gaps: pd.DataFrame, presence: pd.DataFrame, owners: Owners, timezone: str) -> list[Gap]:
+    """Judge gaps that are not stored, such as those of the month so far."""
+    return typed_gaps(judge_gaps(gaps, presence, owners), timezone)
+
+
+def gaps_by_group(gaps: Sequence[Gap], owners: Owners, labels: Sequence[str]) -> dict[Key, list[Gap]]:
+    """Each agent's gaps over all series, and in each group of those labels."""
+    found, of_series = defaultdict(list), owners.labels([gap.series for gap in gaps])
+    for gap in gaps:
+        groups = [Scope(None, label, of_series[gap.series].get(label, UNLABELLED)) for label in labels]
+        for scope in (MAIN, *groups):
+            found[Key(scope, gap.agent)].append(gap)
+    return found
+
+
+def gaps_of(by_group: dict[Key, list[Gap]], key: Key) -> list[Gap]:
+    """A gap holds at every lead, except that a series is found unscored in the main scope alone."""
+    gaps = by_group.get(Key(key.scope._replace(lead=None), key.agent), []) if by_group else []
+    return [gap for gap in gaps if key.scope == MAIN or gap.kind != "unscored"]
 
 
 def paired_periods(presence: pd.DataFrame) -> pd.Series:

@@ -7,6 +7,7 @@ from functools import cached_property
 
 import pandas as pd
 
+from pipelines.common.alert import Alert
 from pipelines.common.months import month_range
 from pipelines.review.agent import AgentReview
 from pipelines.review.gaps import Gap, gap_sentences
@@ -15,7 +16,6 @@ from pipelines.review.quality import Rows, periods_problem, rows_problem
 from pipelines.review.series import Owners
 from pipelines.review.status import Status
 from pipelines.settings.model import Settings
-from pipelines.store.alert_records import Alert
 from scoring.schema.names import matches
 from scoring.schema.rules import Rules
 from scoring.schema.scope import Scope
@@ -30,6 +30,7 @@ class MonthReview:
         alerts: The ledger's, up to this month.
         everyone: Each agent with a result in the year up to this month, or an open alert.
         rows: Of all agents, and of rows that name none.
+        max_unscorable_pct: The limit that the month was judged by.
         presence: That table's rows for the month's bands.
         longer_leads: A sentence, if bands issued further ahead are in the data unscored, and do worse.
         left_out: A sentence, if the month was stored without an optional table that failed.
@@ -43,6 +44,7 @@ class MonthReview:
     alerts: Sequence[Alert]
     everyone: dict[str, AgentReview]
     rows: Rows
+    max_unscorable_pct: float
     presence: pd.DataFrame
     owners: Owners
     longer_leads: str | None = None
@@ -99,7 +101,7 @@ class MonthReview:
             for row in self.rows.counts
             if not (self.rows.scored and row.cause == "unknown_length" and self.agent(row.agent).has_stopped)
         ]
-        of_rows = rows_problem(Rows(others), self.settings.alerts.max_unscorable_pct)
+        of_rows = rows_problem(Rows(others), self.max_unscorable_pct)
         gaps = gap_sentences(self.data_gaps, with_agents=True)
         return list(filter(None, [periods_problem(self.rows), *gaps, of_rows, *self.lead_problems]))
 

@@ -1,40 +1,35 @@
-"""Reads result tables, and the alerts so far, into a month's review."""
+"""Reads a judged month, and the alerts so far, into a review."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 
 import pandas as pd
 
-from pipelines.common.months import add_months, month_range
+from pipelines.common.alert import Alert
+from pipelines.common.finding import scope_of
 from pipelines.review import results
 from pipelines.review.agent import AgentReview
 from pipelines.review.costs import read_costs
-from pipelines.review.detail import Read, read_agents, read_other_scopes
-from pipelines.review.excuses import excuse_dead_meters
+from pipelines.review.detail import key_rows, read_agents
 from pipelines.review.findings import KINDS
-from pipelines.review.gaps import Gap, read_gaps
+from pipelines.review.gaps import gaps_by_group, gaps_of, typed_gaps
+from pipelines.review.judging.judgement import MONTHS_EXPECTED, judge_in_memory
 from pipelines.review.leads import longer_leads_sentence, unscored_leads
 from pipelines.review.month import MonthReview
 from pipelines.review.quality import Rows
 from pipelines.review.recovery import ROWS_BACK
-from pipelines.review.results import RowCount, typed
+from pipelines.review.results import Judgement, RowCount, typed
 from pipelines.review.series import Owners
+from pipelines.review.tables import Key, Read, history_months, keyed, keys_of, reader
 from pipelines.settings.model import Settings
-from pipelines.store.alert_records import Alert
-from scoring.bands.gaps import PRESENCE_MONTHS, find_gaps, unscored_series
 from scoring.schema.columns import LEVEL
 from scoring.schema.rules import Rules
-from scoring.schema.scope import MAIN, UNLABELLED, Scope
+from scoring.schema.scope import MAIN, Scope
 from scoring.schema.scoped import in_other_scopes, in_scope
-from scoring.schema.tables import Tables, conform
+from scoring.schema.tables import Tables
 
 HISTORY_MONTHS = 12
-# How long an agent is missed for. More than one month, since that one may have been a backfill.
-MONTHS_EXPECTED = 3
-
-
-def history_months(month: str, count: int = HISTORY_MONTHS) -> list[str]:
-    return month_range(add_months(month, 1 - count), month)
+__all__ = ["MONTHS_EXPECTED", "history_months", "review_month"]
 
 
 def review_month(
@@ -48,98 +43,79 @@ def review_month(
     """Review one scope. The main scope's review also has what is wrong in the others.
 
     Args:
-        tables: Any may be absent, or hold other months and scopes too.
+        tables: Any may be absent, or hold other months and scopes too. Without a judgement among them, as
+            when files are scored, the month is judged first.
         rules: Those that the month was scored with.
         alerts: Every open one, and those of the last few months. Only the main scope has any.
     """
-
-    def read_all(name: str, months: int = 1) -> pd.DataFrame:
-        frame, wanted = tables[name] if name in tables else conform(name), history_months(month, months)
-        # Mostly a table has no other months, and looking is quicker than filtering.
-        is_whole = frame.empty or set(frame["month"].unique().tolist()) <= set(wanted)
-        return frame if is_whole else frame[frame["month"].isin(wanted)]
+    if "judged_agents" not in tables:
+        tables = tables | judge_in_memory(tables, [month], rules, settings)
+    read_all = reader(tables, month)
 
     def read(name: str, months: int = 1) -> pd.DataFrame:
         return in_scope(read_all(name, months), scope)
 
-    def read_others(name: str, months: int = 1) -> pd.DataFrame:
-        return in_other_scopes(read_all(name, months))
-
     alerts = [alert for alert in alerts if alert.month <= month and scope == MAIN]
     feeds, owners = read_all("presence"), Owners(settings, read_all("labels", 2))
     presence = feeds[feeds["feed"] == "bands"]
-    found = read_all("gaps")
-    if "gaps" not in tables:
-        found = find_gaps(read_all("presence", PRESENCE_MONTHS), month, settings.timezone, rules)
-    if scope == MAIN and len(unscored := unscored_series(presence, read("slices"), rules, settings.timezone)):
-        found = pd.concat([found, unscored])
-        found = found[(found["kind"] != "unscored") | ~found.duplicated(["agent", "series"])]
-    gaps = _gaps_in(scope, read_gaps(found, presence, owners, settings.timezone), owners)
-
-    watched = {alert.agent for alert in alerts if alert.agent and alert.state == "open"}
-    agents = read_agents(month, scope, read, presence, rules, watched, HISTORY_MONTHS)
+    alerted = {Key(MAIN, alert.agent) for alert in alerts if alert.agent and alert.state == "open"}
+    found = read_agents(month, read, presence, rules, alerted, HISTORY_MONTHS)
+    agents = {key.agent: agent for key, agent in found.items()}
     if scope == MAIN:
-        for one in read_other_scopes(month, read_others, presence, rules, alerts):
+        for one in _read_other_scopes(month, read_all, presence, rules, alerts):
             agents[one.name].elsewhere.append(one)
-    for gap in gaps:
-        if gap.agent in agents:
-            agents[gap.agent].gaps.append(gap)
-    for agent in agents.values():
-        excuse_dead_meters(agent)
-    _add_stops(month, agents, alerts)
-    counts = typed(RowCount, read("rows"))
-    _add_rows(agents, counts, settings.alerts.max_unscorable_pct)
-    for name, checksum in presence.groupby("agent")["checksum"].sum().items():
-        if name in agents:
-            agents[name].checksum = int(checksum)
-    _add_what_is_only_shown(agents, read)
 
-    review = MonthReview(month, scope, rules, settings, alerts, agents, Rows(counts), presence, owners)
-    review.longer_leads = longer_leads_sentence(read("longer_leads"))
+    gaps = gaps_by_group(typed_gaps(read_all("judged_gaps"), settings.timezone), owners, rules.group_by)
+    counts, own_counts = typed(RowCount, read("rows")), defaultdict(list)
+    for row in counts:
+        own_counts[row.agent].append(row)
+    checksums = presence.groupby("agent")["checksum"].sum().to_dict()
+    for key, agent in found.items():
+        agent.gaps, agent.rows = gaps_of(gaps, key), Rows(own_counts[agent.name])
+        agent.stopped, agent.lost_too_many = agent.judgement.stops, agent.judgement.lost_too_many
+        agent.checksum = checksums.get(agent.name)
+    _add_what_is_only_shown(agents, read)
     if scope == MAIN and rules.leads:
         for name, sentences in unscored_leads(read_all("rows")).items():
             agents[name].unscored_leads = sentences
+
+    limit_pct = next(
+        iter(read_all("judged_agents")["max_unscorable_pct"]), settings.alerts.max_unscorable_pct
+    )
+    review = MonthReview(
+        month, scope, rules, settings, alerts, agents, Rows(counts), limit_pct, presence, owners
+    )
+    review.longer_leads = longer_leads_sentence(read("longer_leads"))
+    _follow_stop_alerts(review)
     _add_reasons_to_stay_open(review)
     return review
 
 
-def _add_stops(month: str, agents: dict[str, AgentReview], alerts: Sequence[Alert]) -> None:
-    last_seen = {
-        (agent.name, result.kind): seen
-        for agent in agents.values()
-        for seen in sorted(agent.results)
-        for result in agent.results[seen]
-    }
-    stops = [
-        (alert, (alert.agent, figures["forecast"]), figures["last_month"])
-        for alert in alerts
-        if alert.kind == "agent_stopped" and alert.agent
-        for figures in alert.figures
-        if figures.get("last_month")
+def _read_other_scopes(
+    month: str, read: Read, presence: pd.DataFrame, rules: Rules, alerts: Sequence[Alert]
+) -> list[AgentReview]:
+    """Each agent in each other scope where it is in trouble or has an alert."""
+    if (cards := in_other_scopes(read("scorecards"))).empty:
+        return []
+    alerted = {(scope_of(each), one.agent) for one in alerts if one.state == "open" for each in one.figures}
+    judged = dict(keyed(Judgement, read("judged_agents")))
+    wanted = [
+        key
+        for key in dict.fromkeys(keys_of(cards))
+        if key in alerted
+        or judged[key].severity
+        or judged[key].is_lost_lead
+        or (judged[key].is_doubtful and not key.scope.group)
     ]
-    missed = {feed: last for alert, feed, last in stops if alert.state == "open"}
-    retired = {(feed, last) for alert, feed, last in stops if alert.resolved_by_hand and alert.month < month}
-    for feed, last in (missed | last_seen).items():
-        expected = feed in missed or last >= add_months(month, -MONTHS_EXPECTED)
-        excused = feed[1] == results.BANDS and any(gap.kind == "excluded" for gap in agents[feed[0]].gaps)
-        if last < month and expected and not excused and (feed, last) not in retired:
-            agents[feed[0]].stopped[feed[1]] = last
+    if not wanted:
+        return []
+    chosen = key_rows(wanted)
 
+    def read_wanted(name: str, months: int = 1) -> pd.DataFrame:
+        return rows.merge(chosen) if "lead" in (rows := read(name, months)) else rows[:0]
 
-def _gaps_in(scope: Scope, gaps: list[Gap], owners: Owners) -> list[Gap]:
-    if not scope.label:
-        return gaps
-    labels = owners.labels([gap.series for gap in gaps])
-    return [gap for gap in gaps if labels[gap.series].get(scope.label, UNLABELLED) == scope.group]
-
-
-def _add_rows(agents: dict[str, AgentReview], counts: Sequence[RowCount], limit_pct: float) -> None:
-    by_agent = defaultdict(list)
-    for row in counts:
-        by_agent[row.agent].append(row)
-    for name in by_agent.keys() & agents.keys():
-        agents[name].rows = Rows(by_agent[name])
-        agents[name].lost_too_many = agents[name].rows.lost_over(limit_pct)
+    found = read_agents(month, read_wanted, presence, rules, wanted, 1)
+    return [found[key] for key in wanted]
 
 
 def _add_what_is_only_shown(agents: dict[str, AgentReview], read: Read) -> None:
@@ -157,6 +133,25 @@ def _add_what_is_only_shown(agents: dict[str, AgentReview], read: Read) -> None:
     for name, rows in traces.groupby("agent").indices.items():
         agents[name].trace = {column: values[rows] for column, values in columns.items()}
         agents[name].trace["series"] = traces["series"].iat[rows[0]]
+
+
+def _follow_stop_alerts(review: MonthReview) -> None:
+    """An agent is missed for as long as its alert is open, and no longer once that was resolved by hand."""
+    stops = [
+        (alert, review.agent(alert.agent), figures["forecast"], figures["last_month"])
+        for alert in review.alerts
+        if alert.kind == "agent_stopped"
+        for figures in alert.figures
+        if figures.get("last_month")
+    ]
+    for alert, agent, kind, last in stops:
+        seen = [month for month, given in agent.results.items() if any(one.kind == kind for one in given)]
+        is_excluded = kind == results.BANDS and any(gap.kind == "excluded" for gap in agent.gaps)
+        if alert.state == "open" and max(seen, default=last) < review.month and not is_excluded:
+            agent.stopped[kind] = max(seen, default=last)
+    for alert, agent, kind, last in stops:
+        if alert.resolved_by_hand and alert.month < review.month and agent.stopped.get(kind) == last:
+            del agent.stopped[kind]
 
 
 def _add_reasons_to_stay_open(review: MonthReview) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
+from pipelines.common.alert import Alert
 from pipelines.common.finding import scope_of
 from pipelines.common.wording import share, short_name, short_names
 from pipelines.review.agent import AgentReview
@@ -12,7 +13,6 @@ from pipelines.review.month import MonthReview
 from pipelines.review.results import Coverage, Level
 from pipelines.review.sentences import in_scope
 from pipelines.review.status import Status
-from pipelines.store.alert_records import Alert
 from scoring.formulas.verdict import verdicts
 
 # An alert's figures name this many series, and its recovery is judged by those.
@@ -162,8 +162,8 @@ def _about_a_promise(
             and result.status is not Status.OVERCONFIDENT
             and _falls_short(review, due, result.covered, result)
         ):
-            part = share(due - result.periods, due)
-            yield f"{part} of its periods were not scored, enough to hide the misses"
+            unscored = share(due - result.periods, due)
+            yield f"{unscored} of its periods were not scored, enough to hide the misses"
     elif agent.lost_too_many:
         yield "too many of its rows could not be scored"
 

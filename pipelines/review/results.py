@@ -9,8 +9,8 @@ import pandas as pd
 
 from pipelines.common.records import records
 from pipelines.review.status import VERDICTS, Status
-from scoring.bands.dead_meters import EXPLAINED_SHARE
-from scoring.schema.columns import FAULTS, SEVERITY_BY_EVIDENCE
+from scoring.bands.severity import EXPLAINED_SHARE
+from scoring.schema.columns import FAULTS
 from scoring.schema.levels import band_name, level_name
 
 Row = TypeVar("Row")
@@ -90,9 +90,6 @@ class Level(Coverage):
     window_months: int = 0
     window_coverage_pct: int | None = None
     window_evidence: str | None = None
-    widening_factor: float | None = None
-    previous_factor: float | None = None
-    advised_coverage_pct: float | None = None
     # Those of its worst series.
     shortfall_sum: float | None = None
     shortfall_max: float | None = None
@@ -164,14 +161,12 @@ class Probabilities:
     mean_probability: float
     base_rate: float
     calibration_slope: float | None
+    # In the month under review.
+    severity: str | None = None
 
     @property
     def status(self) -> Status:
         return VERDICTS[self.verdict]
-
-    @property
-    def severity(self) -> str | None:
-        return SEVERITY_BY_EVIDENCE[self.evidence or ""] if self.status is Status.OVERCONFIDENT else None
 
     @property
     def is_clear(self) -> bool:
@@ -183,6 +178,28 @@ class Probabilities:
 
 
 Result = Level | Probabilities
+
+
+@dataclass
+class Judgement:
+    """A row of `judged_agents`. The defaults are for an agent that the month knows nothing of."""
+
+    status: str = Status.STOPPED.style
+    severity: str | None = None
+    probabilities_severity: str | None = None
+    counts_as_broken: bool = False
+    is_doubtful: bool = False
+    is_lost_lead: bool = False
+    lost_too_many: bool = False
+    max_unscorable_pct: float | None = None
+    last_bands: str | None = None
+    last_probabilities: str | None = None
+
+    @property
+    def stops(self) -> dict[str, str]:
+        """What the agent no longer gives, with the last month in which it did."""
+        lasts = {BANDS: self.last_bands, PROBABILITIES: self.last_probabilities}
+        return {kind: last for kind, last in lasts.items() if last}
 
 
 @dataclass

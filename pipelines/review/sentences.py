@@ -225,8 +225,8 @@ def _cautions(agent: AgentReview) -> Iterator[str]:
         covers_more = not spot.worse and agent.focus and spot.coverage_pct > agent.focus.coverage_pct
         yield f"Worst at {place(spot)}{'' if covers_more else f': {spot.coverage_pct}% covered{promised}'}."
     if agent.lost_too_many:
-        part = share(rows.lost, rows.due).capitalize()
-        yield f"{part} of its rows could not be scored, mostly: {REASONS[rows.faults[0].reason]}."
+        lost = share(rows.lost, rows.due).capitalize()
+        yield f"{lost} of its rows could not be scored, mostly: {REASONS[rows.faults[0].reason]}."
     if "bands" not in agent.stopped:
         yield from gap_sentences(agent.gaps)
     if agent.lost_leads:

@@ -3,12 +3,14 @@
 import logging
 from collections.abc import Sequence
 
-from pipelines.common.errors import BandwatchError
+from pipelines.common.alert import Alert
+from pipelines.common.errors import BandwatchError, DamagedMonthError
 from pipelines.common.redaction import redact
+from pipelines.review.judging.judgement import MONTHS_EXPECTED
 from pipelines.review.month import MonthReview
-from pipelines.review.reading import HISTORY_MONTHS, MONTHS_EXPECTED, history_months, review_month
+from pipelines.review.reading import HISTORY_MONTHS, review_month
+from pipelines.review.tables import history_months
 from pipelines.settings.model import Settings
-from pipelines.store.alert_records import Alert
 from pipelines.store.ledger import Ledger
 from pipelines.store.planning import Results
 from pipelines.store.store import ResultsStore
@@ -20,8 +22,7 @@ from scoring.schema.tables import Tables
 
 _log = logging.getLogger(__name__)
 _WITH_HISTORY = ("scorecards", "probabilities")
-# Every review reads these, so that none can judge otherwise than the next.
-_JUDGED = ("trends", "rows", "slices")
+_ALWAYS_READ = ("trends", "rows", "slices", "judged_agents", "dead_meters")
 _ONLY_SHOWN = ("metrics", "leaderboard", "reliability", "traces", "longer_leads")
 
 
@@ -44,10 +45,12 @@ def stored_review(
     scope: Scope = MAIN,
     agent: str | None = None,
     for_charts: bool = False,
+    judge_again: bool = False,
 ) -> MonthReview:
     """With `agent`, the review holds that one alone.
 
     `for_charts` adds what is shown but not judged: a year of history, metrics, ranks, costs and traces.
+    `judge_again` shows how today's settings would judge the month, and stores nothing.
     """
     if not (current := store.current(month)):
         raise BandwatchError(f"{month} has not been scored. Run `bandwatch run --month {month}` first.")
@@ -56,16 +59,24 @@ def stored_review(
     # The main scope's review also has what is wrong in the others.
     judged = None if scope == MAIN else scope
     tables = {name: store.read(name, months, agent, scope=judged) for name in _WITH_HISTORY}
-    tables |= {name: store.read(name, [month], agent, scope=judged) for name in _JUDGED}
+    tables |= {name: store.read(name, [month], agent, scope=judged) for name in _ALWAYS_READ}
     tables |= {name: store.read(name, [month], agent, scope=scope) for name in _ONLY_SHOWN if for_charts}
-    tables |= {name: store.read(name, [month], agent) for name in ("gaps", "presence")}
+    tables |= {name: store.read(name, [month], agent) for name in ("judged_gaps", "presence")}
     tables["labels"] = store.read("labels", history_months(month, 2))
     tables |= _corrections(store, month, agent, judged)
     if for_charts:
         tables["costs"] = costs_table(in_scope(tables["slices"], scope), settings.series)
     if store.current_revisions().get(month) != revision:
         # It was scored again meanwhile, and half of each revision is no verdict.
-        return stored_review(store, month, settings, alerts, scope, agent, for_charts)
+        return stored_review(store, month, settings, alerts, scope, agent, for_charts, judge_again)
+    if judge_again:
+        tables["gaps"] = store.read("gaps", [month], agent)
+        del tables["judged_agents"]
+    elif tables["judged_agents"].empty and any(
+        (tables[name]["month"] == month).any() for name in _WITH_HISTORY
+    ):
+        # A damaged month kept it from being judged when the store was migrated.
+        raise DamagedMonthError(month)
     alerts = [alert for alert in alerts if agent in (None, alert.agent)]
     review = review_month(month, tables, rules, settings, alerts, scope)
     review.left_out = left_out_notes(store, [month]) if for_charts else []

@@ -1,8 +1,7 @@
 """One deployment: its settings, the systems that it reads, and the stores that it writes."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import NamedTuple
 
 import pandas as pd
 import pyarrow as pa
@@ -20,7 +19,6 @@ from pipelines.review.month import MonthReview
 from pipelines.review.stored import known_alerts, stored_review
 from pipelines.settings.labels import gather_labels
 from pipelines.settings.model import Settings
-from pipelines.store.alert_records import Alert
 from pipelines.store.corrections import errors_to_learn_from
 from pipelines.store.keeping import Kept, last_kept
 from pipelines.store.ledger import Ledger
@@ -31,18 +29,6 @@ from scoring.schema.labels import Labels
 from scoring.schema.rules import Rules
 from scoring.schema.scope import MAIN, Scope
 from scoring.schema.sources import Source
-
-
-class _KeptReview(NamedTuple):
-    review: MonthReview
-    basis: object
-    alerts: Sequence[Alert]
-
-    def holds(self, basis: object, alerts: Sequence[Alert], only_shown: bool) -> bool:
-        """The alerts that a month has raised since add nothing to what is shown of it."""
-        known = {alert.key for alert in self.alerts}
-        others = [one for one in alerts if one.key in known or one.month != self.review.month]
-        return basis == self.basis and (others if only_shown else alerts) == self.alerts
 
 
 def _other_readers(settings: Settings) -> list[Reader]:
@@ -63,11 +49,10 @@ class Monitor:
         self.warehouse = Warehouse(settings.warehouse, settings.timezone, settings.scoring)
         self._other_readers = _other_readers(settings)
         self.snapshots = SnapshotFolder(settings)
-        self.store = ResultsStore(settings.results, settings.timezone)
+        self.store = ResultsStore(settings.results, settings.timezone, settings)
         self.results = Results.of_store(self.store, settings.series)
         self.ledger = Ledger(self.store)
         self.alerting = self.tracker = Alerting(settings, self.ledger)
-        self._last_review: _KeptReview | None = None
 
     def with_rules(self, rules_json: str | None) -> "Monitor":
         """Return this monitor with other `[scoring]` settings, which also decide what demand is read."""
@@ -118,22 +103,13 @@ class Monitor:
     def review(
         self, month: str, scope: Scope = MAIN, agent: str | None = None, for_charts: bool = False
     ) -> MonthReview:
-        """A run's steps ask for the same one in turn, so the last that has charts is kept while it holds."""
         with self.store.database.one_connection():
             alerts = known_alerts(self.ledger, month)
-            basis = (month, scope, agent, self.store.current_revisions())
-            if self._last_review and self._last_review.holds(basis, alerts, for_charts):
-                return self._last_review.review
-            # Or two would be in memory at once.
-            self._last_review = None
-            review = stored_review(self.store, month, self.settings, alerts, scope, agent, for_charts)
-        self._last_review = _KeptReview(review, basis, alerts) if for_charts else None
-        return review
+            return stored_review(self.store, month, self.settings, alerts, scope, agent, for_charts)
 
     def site(self) -> Site:
-        """The live pages. They change nothing in the store, so a login that may only read is enough."""
-        store = ResultsStore(self.settings.results, self.settings.timezone, as_found=True)
-        return Site(self.settings, store, lambda: outage_ledgers(self.settings))
+        """The live pages. Once the store is migrated, a login that may only read is enough for them."""
+        return Site(self.settings, self.store, lambda: outage_ledgers(self.settings))
 
     def report_path(self, month: str) -> Path:
         return self.settings.state_folder / "reports" / f"{month}.html"

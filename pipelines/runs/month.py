@@ -16,14 +16,12 @@ from pipelines.alerts.sending import send_month
 from pipelines.common import clock
 from pipelines.common.errors import BandwatchError
 from pipelines.common.months import month_bounds
-from pipelines.common.redaction import redact
 from pipelines.inputs.reader import ExpiredError
 from pipelines.inputs.snapshots.batches import Batch, Plan, finish_month, release_memory, tally_batches
 from pipelines.inputs.snapshots.snapshot import Snapshot, find_snapshot, write_snapshot
 from pipelines.runs.monitor import Monitor
 from pipelines.runs.reports import refresh_reports, write_report
 from pipelines.settings.first_month import note_month
-from pipelines.store.corrections import has_corrections, keep_corrections, keep_costs
 from pipelines.store.keeping import Attempt, Kept, keep_or_admit
 from pipelines.store.lost_rows import settled_events
 from pipelines.store.store import Published
@@ -123,28 +121,16 @@ def publish_month(
     with monitor.alerting.publishing():
         with store.database.transaction() as connection:
             kept = keep_or_admit(connection, attempt, tables, partial(_rescore, monitor, plan))
-        outcome = kept or store.publish(month, tables, plan.fingerprint, plan.rules)
+        outcome = kept or store.publish(month, tables, plan.fingerprint, plan.rules, warn)
         del tables
         release_memory()
         if not kept:
-            try:
-                store_costs_and_corrections(monitor, month)
-            except Exception as error:
-                # Whatever went wrong, the verdicts and their alerts can do without them.
-                warn(redact(f"The corrections and costs of {month} were not stored: {error!r}"))
             monitor.alerting.follow_scores(month, notify)
         try:
             monitor.snapshots.prune()
         except BandwatchError as error:
             warn(str(error))
     return outcome
-
-
-def store_costs_and_corrections(monitor: Monitor, month: str, unless_stored: bool = False) -> None:
-    with monitor.store.database.one_connection():
-        if not (unless_stored and has_corrections(monitor.store, month)):
-            keep_costs(monitor.store, month, monitor.settings.series)
-        keep_corrections(monitor.store, month)
 
 
 def send_alerts(monitor: Monitor, month: str, notify: bool | None = None, warn: Warn = _log.warning) -> int:

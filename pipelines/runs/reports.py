@@ -3,7 +3,6 @@
 from pathlib import Path
 
 from pipelines.common.files import write_whole
-from pipelines.pages.copies import overtaken_months
 from pipelines.runs.monitor import Monitor
 from pipelines.settings.model import Settings
 
@@ -20,6 +19,6 @@ def write_report(monitor: Monitor, month: str) -> Path:
 
 def refresh_reports(monitor: Monitor) -> None:
     """Write again the reports that an earlier month's results have made stale."""
-    for month, since in overtaken_months(monitor.store).items():
+    for month, since in monitor.store.revised_times().items():
         if (path := report_path(monitor.settings, month)).exists() and path.stat().st_mtime < since:
             write_report(monitor, month)

@@ -2,7 +2,7 @@
 
 import sqlalchemy as sa
 
-from pipelines.store.migrations import VERSION_TABLE, stored_version
+from pipelines.store.migrations import VERSION_TABLE, run_migrations, stored_version
 from pipelines.store.revisions import current_revisions
 from pipelines.store.store import ResultsStore
 
@@ -10,18 +10,22 @@ from pipelines.store.store import ResultsStore
 def copy_store(source: ResultsStore, target: ResultsStore) -> None:
     """Fill an empty store with another's current results and its alerts. The source is not even migrated."""
     source.check_timezone()
+    if version := stored_version(source.database):
+        with source.database.reading() as reading, target.database.transaction() as writing:
+            run_migrations(writing, target.database, version)
+            _copy_rows(reading, writing)
     target.migrate()
-    if not stored_version(source.database):
-        return
-    with source.database.reading() as reading, target.database.transaction() as writing:
-        (wanted := sa.MetaData()).reflect(writing)
-        for table in wanted.sorted_tables:
-            if table.name == VERSION_TABLE or not sa.inspect(reading).has_table(table.name):
-                continue
-            stored = sa.Table(table.name, sa.MetaData(), autoload_with=reading)
-            query = sa.select(*(column for column in stored.c if column.name in table.c))
-            if table.name == "revision_tables":
-                current = list(current_revisions(reading).items())
-                query = query.where(sa.tuple_(stored.c.month, stored.c.revision).in_(current))
-            for rows in reading.execute(query).mappings().partitions(1000):
-                writing.execute(sa.insert(table), list(map(dict, rows)))
+
+
+def _copy_rows(reading: sa.Connection, writing: sa.Connection) -> None:
+    (wanted := sa.MetaData()).reflect(writing)
+    current = list(current_revisions(reading).items())
+    for table in wanted.sorted_tables:
+        if table.name == VERSION_TABLE:
+            continue
+        stored = sa.Table(table.name, sa.MetaData(), autoload_with=reading)
+        query = sa.select(*(column for column in stored.c if column.name in table.c))
+        if table.name in ("revision_tables", "derived_tables"):
+            query = query.where(sa.tuple_(stored.c.month, stored.c.revision).in_(current))
+        for rows in reading.execute(query).mappings().partitions(1000):
+            writing.execute(sa.insert(table), list(map(dict, rows)))

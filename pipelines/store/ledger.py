@@ -76,17 +76,9 @@ class Ledger:
         with self.store.database.reading() as connection:
             return connection.execute(query).all()
 
-    def _stored_columns(self, table: sa.TableClause) -> list[sa.ColumnClause[Any]]:
-        """A store that is read as found may be from an earlier release, which had fewer."""
-        if not (self.store.as_found and self.store.exists()):
-            return list(table.c)
-        with self.store.database.reading() as connection:
-            names = connection.execute(sa.select(sa.text("*")).select_from(table).limit(0)).keys()
-        return [column for column in table.c if column.name in names]
-
     def _alerts(self, *conditions: sa.ColumnElement[bool], without: Collection[str] = ()) -> list[Alert]:
         query = (
-            sa.select(*(column for column in self._stored_columns(_ALERTS) if column.name not in without))
+            sa.select(*(column for column in _ALERTS.c if column.name not in without))
             .where(*conditions)
             .order_by(_ALERTS.c.raised_at, _ALERTS.c.key)
         )
@@ -167,7 +159,7 @@ class Ledger:
     def review_times(self) -> dict[str, datetime]:
         """When each month's alerts were last decided. Where that was not noted: when it was scored."""
         scored = self.store.revisions().groupby("month")["scored_at"].max()
-        rows = self._rows(sa.select(*self._stored_columns(_REVIEWS)))
+        rows = self._rows(sa.select(_REVIEWS))
         return {row.month: row._mapping.get("at") or scored[row.month] for row in rows if row.month in scored}
 
     def unfinished_months(self) -> set[str]:

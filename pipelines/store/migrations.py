@@ -1,5 +1,7 @@
 """Brings the results store up to this release's format, with the Alembic scripts in `sql/migrations`."""
 
+from collections.abc import Callable
+
 import sqlalchemy as sa
 
 from pipelines.common.bundled import bundled_path
@@ -35,25 +37,35 @@ def stored_version(database: Database) -> str | None:
         return _stored_version(connection, database)
 
 
-def upgrade(database: Database, version: str | None) -> None:
-    """Create or migrate the store in one transaction, unless `version` is the newest already."""
+def upgrade(database: Database, version: str | None, derive: Callable[[sa.Connection], None]) -> None:
+    """Create or migrate the store in one transaction, unless `version` is the newest already.
+
+    `derive` then makes the derived tables of a store that had an earlier format.
+    """
     if version == _known_versions()[-1]:
         return
+    with database.transaction(lock="migrate") as connection:
+        # Another process may have been quicker.
+        found = _stored_version(connection, database)
+        run_migrations(connection, database, "head")
+        if found not in (None, _known_versions()[-1]):
+            derive(connection)
+
+
+def run_migrations(connection: sa.Connection, database: Database, up_to: str) -> None:
     from alembic import command
     from alembic.config import Config
 
-    with database.transaction(lock="migrate") as connection:
-        if database.schema and not sa.inspect(connection).has_schema(database.schema):
-            connection.execute(sa.schema.CreateSchema(database.schema))
-        _stored_version(connection, database)
-        config = Config(attributes={"connection": connection, "version_table": VERSION_TABLE})
-        config.set_main_option("script_location", str(bundled_path("sql/migrations")).replace("%", "%%"))
-        try:
-            command.upgrade(config, "head")
-        except sa.exc.DBAPIError as error:
-            if "already exists" not in str(error.orig):
-                raise
-            raise BandwatchError(
-                f"Cannot create the results store at {database}: {str(error.orig).strip()}. "
-                "Give it a database of its own, or on PostgreSQL set results.schema."
-            ) from None
+    if database.schema and not sa.inspect(connection).has_schema(database.schema):
+        connection.execute(sa.schema.CreateSchema(database.schema))
+    config = Config(attributes={"connection": connection, "version_table": VERSION_TABLE})
+    config.set_main_option("script_location", str(bundled_path("sql/migrations")).replace("%", "%%"))
+    try:
+        command.upgrade(config, up_to)
+    except sa.exc.DBAPIError as error:
+        if "already exists" not in str(error.orig):
+            raise
+        raise BandwatchError(
+            f"Cannot create the results store at {database}: {str(error.orig).strip()}. "
+            "Give it a database of its own, or on PostgreSQL set results.schema."
+        ) from None

@@ -11,11 +11,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import sqlalchemy as sa
 
+from pipelines.common import clock
 from pipelines.common.errors import DamagedMonthError
-from pipelines.common.months import add_months
 from pipelines.store.parquet import as_frame, from_parquet, to_parquet
 from pipelines.store.sql_tables import replace_sql_rows
-from scoring.schema.columns import NUMBER, SCOPE, columns_of
+from scoring.schema.columns import DERIVED_TABLES, NUMBER, SCOPE, columns_of
 from scoring.schema.rules import Rules
 from scoring.schema.scope import MAIN, Scope
 from scoring.schema.tables import Tables, conform, unpacked
@@ -31,16 +31,20 @@ REVISIONS = sa.table(
     sa.column("scored_at", sa.DateTime(timezone=True)),
     *map(sa.column, ["fingerprint", "settings", "timezone", "code_version"]),
 )
-_PARQUET = sa.table(
-    "revision_tables", *map(sa.column, ["month", "revision", "name"]), sa.column("parquet", sa.LargeBinary)
+# A revision's own tables are written once. Those derived from it are made again when other months change.
+_OWN, _DERIVED = (
+    sa.table(name, *map(sa.column, ["month", "revision", "name"]), sa.column("parquet", sa.LargeBinary))
+    for name in ("revision_tables", "derived_tables")
 )
+_REVISED = sa.table("revised_months", sa.column("month"), sa.column("revised_at"))
 _NEWEST = sa.select(REVISIONS.c.month, sa.func.max(REVISIONS.c.revision)).group_by(REVISIONS.c.month)
-_CONTENTS = (
-    sa.select(_PARQUET.c.month, _PARQUET.c.parquet)
-    .where(_PARQUET.c.name == sa.bindparam("name"))
-    .where(sa.tuple_(_PARQUET.c.month, _PARQUET.c.revision).in_(sa.bindparam("revisions")))
-    .order_by(_PARQUET.c.month)
-)
+_CONTENTS = {
+    place: sa.select(place.c.month, place.c.parquet)
+    .where(place.c.name == sa.bindparam("name"))
+    .where(sa.tuple_(place.c.month, place.c.revision).in_(sa.bindparam("revisions")))
+    .order_by(place.c.month)
+    for place in (_OWN, _DERIVED)
+}
 # Each month with its table as Parquet.
 _Contents = tuple[tuple[str, bytes], ...]
 
@@ -108,8 +112,12 @@ def _as_frame(name: str, contents: _Contents, wanted: tuple[tuple[str, str | Non
 _remembered = lru_cache(maxsize=128)(_as_frame)
 
 
+def _place(name: str) -> sa.TableClause:
+    return _DERIVED if name in DERIVED_TABLES else _OWN
+
+
 def _contents(connection: sa.Connection, name: str, revisions: dict[str, int]) -> _Contents:
-    found = connection.execute(_CONTENTS, {"name": name, "revisions": list(revisions.items())})
+    found = connection.execute(_CONTENTS[_place(name)], {"name": name, "revisions": list(revisions.items())})
     return tuple(map(tuple, found))
 
 
@@ -168,7 +176,7 @@ def clear_sql_rows(connection: sa.Connection, month: str, revision: int) -> None
 
 
 def write_tables(connection: sa.Connection, month: str, revision: int, tables: Tables) -> None:
-    """Store some tables of the month's current revision, in place of any it had."""
+    """Store some tables of the month's current revision. A derived one takes the place of any it had."""
 
     def encoded(name: str) -> bytes:
         is_empty = tables[name].empty and name != "events"
@@ -180,21 +188,34 @@ def write_tables(connection: sa.Connection, month: str, revision: int, tables: T
         for name, frame in tables.items():
             if name in SQL_TABLES:
                 replace_sql_rows(connection, name, frame, revision, month)
-        connection.execute(sa.delete(_PARQUET).filter_by(**key).where(_PARQUET.c.name.in_(list(tables))))
+        connection.execute(sa.delete(_DERIVED).filter_by(**key).where(_DERIVED.c.name.in_(list(tables))))
         for name, content in zip(tables, contents, strict=True):
-            connection.execute(sa.insert(_PARQUET), key | {"name": name, "parquet": content})
-    if "errors" in tables:
-        # The corrections that were learnt from this month's earlier errors no longer hold.
-        from scoring.planning.corrections import MONTHS_NEEDED
+            connection.execute(sa.insert(_place(name)), key | {"name": name, "parquet": content})
 
-        learnt = _PARQUET.c.name == "corrections"
-        stale = _PARQUET.c.month.between(month, add_months(month, MONTHS_NEEDED - 1))
-        connection.execute(sa.delete(_PARQUET).where(learnt, stale))
+
+def delete_derived(connection: sa.Connection, name: str, revisions: dict[str, int]) -> None:
+    chosen = sa.tuple_(_DERIVED.c.month, _DERIVED.c.revision).in_(list(revisions.items()))
+    connection.execute(sa.delete(_DERIVED).filter_by(name=name).where(chosen))
+
+
+def note_revised(connection: sa.Connection, after: str) -> None:
+    """Note that a month has changed, and with it the history that every later one shows."""
+    connection.execute(sa.delete(_REVISED).where(_REVISED.c.month >= after))
+    now = clock.now().timestamp()
+    if later := [
+        {"month": month, "revised_at": now} for month in current_revisions(connection) if month > after
+    ]:
+        connection.execute(sa.insert(_REVISED), later)
+
+
+def revised_times(connection: sa.Connection) -> dict[str, float]:
+    return dict(sorted(connection.execute(sa.select(_REVISED)).all()))
 
 
 def stored_names(connection: sa.Connection, month: str, revision: int) -> set[str]:
-    """The tables that a revision has."""
-    return set(connection.scalars(sa.select(_PARQUET.c.name).filter_by(month=month, revision=revision)))
+    """The tables that a revision has, derived ones included."""
+    names = (sa.select(place.c.name).filter_by(month=month, revision=revision) for place in (_OWN, _DERIVED))
+    return set(connection.scalars(sa.union_all(*names)))
 
 
 def has_results(connection: sa.Connection, month: str, revision: int, tables: Tables) -> bool:

@@ -1,6 +1,7 @@
 """The results store: publishes a month whole, and reads results back."""
 
-from collections.abc import Sequence
+import logging
+from collections.abc import Callable, Sequence
 from importlib.metadata import version
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ import sqlalchemy as sa
 
 from pipelines.common import clock
 from pipelines.common.errors import UsageError
-from pipelines.settings.model import ResultsSettings
+from pipelines.settings.model import ResultsSettings, Settings
 from pipelines.store.connection import Database
 from pipelines.store.migrations import stored_version, upgrade
 from pipelines.store.revisions import (
@@ -21,6 +22,7 @@ from pipelines.store.revisions import (
     has_results,
     is_intact,
     read_table,
+    revised_times,
     rules_of,
     same_rules,
     write_tables,
@@ -29,6 +31,8 @@ from scoring.schema.rules import Rules
 from scoring.schema.scope import MAIN, Scope
 from scoring.schema.scoped import scopes_in
 from scoring.schema.tables import Tables, conform
+
+_log = logging.getLogger(__name__)
 
 
 class Published(NamedTuple):
@@ -39,31 +43,39 @@ class Published(NamedTuple):
 class ResultsStore:
     """Connects only when asked something. Reading never creates a store.
 
-    Reading migrates one from an earlier release, unless it is to be read `as_found`.
+    A store from an earlier release is migrated when it is first read. `judged_by` has the settings that
+    months are judged and priced by; without it, they are the defaults.
     """
 
-    def __init__(self, settings: ResultsSettings, timezone: str, as_found: bool = False) -> None:
+    def __init__(self, settings: ResultsSettings, timezone: str, judged_by: Settings | None = None) -> None:
         self.database = Database(settings)
         self.timezone = timezone
-        self.as_found = as_found
-        self._is_up_to_date = self._was_found = False
+        self._judged_by = judged_by or Settings(timezone=timezone)
+        self._is_up_to_date = False
 
     def exists(self) -> bool:
-        if self.as_found:
-            # A reader lives long, and SQLite would create a file that has been removed meanwhile.
-            still_there = self._was_found and (not self.database.file or self.database.file.exists())
-            self._was_found = still_there or stored_version(self.database) is not None
-            return self._was_found
-        if not self._is_up_to_date and (stored := stored_version(self.database)):
-            upgrade(self.database, stored)
+        # A server lives long, and SQLite would create a file that has been removed meanwhile.
+        if self.database.file and not self.database.file.exists():
+            self._is_up_to_date = False
+        elif not self._is_up_to_date and (stored := stored_version(self.database)):
+            upgrade(self.database, stored, self._derive_all)
             self._is_up_to_date = True
         return self._is_up_to_date
 
     def migrate(self) -> None:
         """Make the store ready for writing."""
         with self.database.one_connection():
-            upgrade(self.database, stored_version(self.database))
+            upgrade(self.database, stored_version(self.database), self._derive_all)
             self.check_timezone()
+
+    def _derive_all(self, connection: sa.Connection) -> None:
+        from pipelines.store.derived import derive_after_migration
+
+        # A mistaken setting must not decide where the stored months begin.
+        zone = connection.scalar(sa.select(REVISIONS.c.timezone)) or self.timezone
+        derive_after_migration(
+            connection, self._judged_by.model_copy(update={"timezone": zone}), _log.warning
+        )
 
     def check_timezone(self) -> None:
         """Refuse results that were scored in another zone. Needs no right to write."""
@@ -92,45 +104,65 @@ class ResultsStore:
                 "point [results] at a new database or schema and fill it: `bandwatch run --from M --to M`."
             )
 
-    def publish(self, month: str, tables: Tables, fingerprint: str, rules: Rules) -> Published:
-        """Make `tables` the month's current revision, with the trends that follow, all or nothing.
+    def publish(
+        self,
+        month: str,
+        tables: Tables,
+        fingerprint: str,
+        rules: Rules,
+        warn: Callable[[str], None] = _log.warning,
+    ) -> Published:
+        """Make `tables` the month's current revision, with all that is derived from it, all or nothing.
 
         A revision never changes: other rows, settings or results make a new one.
         """
         # Reading results need not wait for SciPy.
-        from pipelines.store.across_months import update_from
+        from pipelines.store.derived import derive_after_publish
 
         self.migrate()
         source = {"fingerprint": fingerprint, "settings": rules.model_dump_json()}
         # One lock for all months, since a month's trends are made from its neighbours.
         with self.database.transaction(lock="publish") as connection:
             self._check_timezone(connection)
-            current = current_revisions(connection)
-            revision = current.get(month, 0)
+            revision = current_revisions(connection).get(month, 0)
             before = connection.execute(
                 sa.select(REVISIONS).filter_by(month=month, revision=revision)
             ).first()
-            if (
+            is_changed = not (
                 before
                 and before.fingerprint == fingerprint
                 and is_intact(connection, month, revision)
                 and same_rules(rules_of(connection, month, revision), rules)
                 and has_results(connection, month, revision, tables)
-            ):
-                return Published(revision, changed=False)
-            current[month] = revision + 1
-            made = {
-                "scored_at": clock.now(),
-                "timezone": self.timezone,
-                "code_version": version("bandwatch"),
-            }
-            connection.execute(
-                sa.insert(REVISIONS).values(month=month, revision=revision + 1, **source, **made)
             )
-            clear_sql_rows(connection, month, revision + 1)
-            write_tables(connection, month, revision + 1, tables)
-            update_from(connection, month, tables, current, self.timezone)
-        return Published(revision + 1, changed=True)
+            if is_changed:
+                revision += 1
+                made = {
+                    "scored_at": clock.now(),
+                    "timezone": self.timezone,
+                    "code_version": version("bandwatch"),
+                }
+                connection.execute(
+                    sa.insert(REVISIONS).values(month=month, revision=revision, **source, **made)
+                )
+                clear_sql_rows(connection, month, revision)
+                write_tables(connection, month, revision, tables)
+            derive_after_publish(connection, month, tables, is_changed, self._judged_by, warn)
+        return Published(revision, is_changed)
+
+    def retry_corrections(self, month: str) -> None:
+        """Store a scored month's corrections if publishing failed to. Raises if they fail again."""
+        from pipelines.store.derived import retry_corrections
+
+        with self.database.transaction(lock="publish") as connection:
+            retry_corrections(connection, month, self._judged_by)
+
+    def revised_times(self) -> dict[str, float]:
+        """When an earlier month last changed what each month shows. A copy from before then is stale."""
+        if not self.exists():
+            return {}
+        with self.database.reading() as connection:
+            return revised_times(connection)
 
     def current_revisions(self) -> dict[str, int]:
         """Each scored month's newest revision, oldest month first."""

@@ -47,5 +47,4 @@ def _rows(store: ResultsStore, query: sa.Select) -> list[sa.Row]:
     if not store.exists():
         return []
     with store.database.reading() as connection:
-        # A reader that may not write sees an earlier release's store as it is.
-        return list(connection.execute(query)) if sa.inspect(connection).has_table(_WATCHES.name) else []
+        return list(connection.execute(query))

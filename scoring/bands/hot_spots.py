@@ -6,7 +6,7 @@ from scipy.special import bdtr
 
 from scoring.arrays.codes import Flags, Floats, Ints, code_rows, totals
 from scoring.formulas.verdict import verdicts
-from scoring.schema.columns import LEVEL
+from scoring.schema.columns import LEVEL, SCOPE
 
 _FALSE_BLAME_RATE = 0.05
 
@@ -20,7 +20,8 @@ def telling_hot_spots(slices: pd.DataFrame, tolerance_pct: float) -> pd.DataFram
     is_hot = slices["hot_spot"].to_numpy(bool, na_value=False)
     if not is_hot.any():
         return slices[:0].assign(worse=False, local=False)
-    siblings = code_rows(slices, ["agent", *LEVEL, "dimension"])
+    agent = [*(name for name in SCOPE if name in slices and slices[name].count()), "agent"]
+    siblings = code_rows(slices, [*agent, *LEVEL, "dimension"])
     hot, own = slices[is_hot], siblings.codes[is_hot]
     periods, covered = (
         totals(siblings, slices[name].to_numpy(float))[own] for name in ("periods", "covered")
@@ -30,14 +31,14 @@ def telling_hot_spots(slices: pd.DataFrame, tolerance_pct: float) -> pd.DataFram
     worse = hot["covered"].to_numpy(float) / hot["periods"].to_numpy(float) < covered / periods
     most_are_hot, dimension = (
         2 * totals(siblings, is_hot)[own] > count,
-        code_rows(hot, ["agent", "dimension"]),
+        code_rows(hot, [*agent, "dimension"]),
     )
     widespread = totals(dimension, most_are_hot)[dimension.codes] > 0
     local = worse & ~widespread & (level_holds | _surely_worse(hot, covered / periods, count))
     other = (hot["dimension"] != "series").to_numpy()
     order = np.lexsort([hot["coverage_pct"].to_numpy(float) - target, other])
     telling = hot.assign(worse=worse, local=local).take(order[(local | ~other)[order]])
-    return telling.drop_duplicates(["agent", "dimension", "slice"])
+    return telling.drop_duplicates([*agent, "dimension", "slice"])
 
 
 def _surely_worse(hot: pd.DataFrame, level_coverage: Floats, siblings: Ints) -> Flags:

@@ -8,6 +8,7 @@ import pandas as pd
 from scoring.arrays.codes import Floats, Ints, code_rows, sum_by
 from scoring.arrays.segments import Segments
 from scoring.bands.scorecards import evidence, has_finding, lower_without_ties
+from scoring.bands.severity import severity
 from scoring.bands.widening import bin_factor, conformal_bins
 from scoring.formulas.coverage_bounds import Sample, measure_promises
 from scoring.formulas.verdict import whole_coverage_pct
@@ -56,7 +57,12 @@ class History:
             with np.errstate(all="ignore"):
                 advice = _advice(trends, self._recent("spread", now, range(_USUAL_WINDOW + 1)))
                 parts.append(trends.assign(**_window(trends, hits, cards), **advice))
-        return stack("trends", [conform("trends", part) for part in parts])
+        return stack(
+            "trends", [conform("trends", part.assign(severity=self._severity(part))) for part in parts]
+        )
+
+    def _severity(self, trends: pd.DataFrame) -> pd.Series:
+        return severity(trends, lambda name: self._read(name, trends["month"].iloc[0]))
 
     def reaches(self, month: str, earlier: str) -> bool:
         """Whether more of the month's trends than their streaks can depend on the earlier month."""
@@ -144,7 +150,7 @@ def _streaks(cards: pd.DataFrame) -> Ints:
 
 
 def _window(trends: pd.DataFrame, hits: pd.DataFrame, cards: pd.DataFrame) -> dict[str, object]:
-    """The evidence of the last three months, or of up to twelve where periods are few; and the severity."""
+    """The evidence of the last three months, or of up to twelve where periods are few."""
     hits = hits[hits["promise"].isin(trends.index)]
     # Release 1.1.0 scored bands against actuals of another length. Such a stored month is no evidence.
     void = cards["mismatched"] & (cards["age"] > 0)
@@ -166,18 +172,15 @@ def _window(trends: pd.DataFrame, hits: pd.DataFrame, cards: pd.DataFrame) -> di
     def clearly_short(index: pd.Index, sample: Sample, alpha: float) -> np.ndarray:
         return aligned(sample.bounds(alpha * shares[index].to_numpy())[1], index) < target / 100
 
-    critical = clearly_short(*measure_promises(hits[hits["age"] == 0]), _MONTH_ALPHA)
-    critical |= clearly_short(promises, window, _WINDOW_ALPHA)
-    critical &= ~trends["mismatched"].to_numpy()
+    beyond_chance = clearly_short(*measure_promises(hits[hits["age"] == 0]), _MONTH_ALPHA)
+    beyond_chance |= clearly_short(promises, window, _WINDOW_ALPHA)
     lower, upper = map(aligned, window.bounds(_WINDOW_ALPHA))
     months = hits.groupby("promise")["age"].max() + 1
     in_window = cards[~void & (cards["age"] < cards["promise"].map(months))]
     ties = in_window.groupby("promise")["tied_periods"].sum()[promises].to_numpy(np.int64)
     untied = aligned(lower_without_ties(window, ties, _WINDOW_ALPHA))
     return {
-        "severity": pd.Series(np.where(critical, "critical", "warning"), trends.index).where(
-            verdict == "overconfident"
-        ),
+        "beyond_chance": beyond_chance,
         "window_months": months,
         "window_periods": np.nan_to_num(aligned(window.periods)),
         "window_coverage_pct": aligned(whole_coverage_pct(window.periods, window.covered)),

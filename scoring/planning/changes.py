@@ -5,7 +5,7 @@ import pandas as pd
 
 from scoring.arrays.codes import code_rows, one_row_of_each, totals
 from scoring.formulas.verdict import verdicts, whole_coverage_pct
-from scoring.schema.columns import PROMISE
+from scoring.schema.columns import PROMISE, SCOPE
 
 
 def telling_corrections(corrections: pd.DataFrame, tolerance_pct: float) -> pd.DataFrame:
@@ -27,7 +27,9 @@ def telling_corrections(corrections: pd.DataFrame, tolerance_pct: float) -> pd.D
     )
     gap = np.abs(periods * target / 100 - covered)
     rows = rows.assign(too_wide=~short, gap=gap, strong=rows["evidence"] == "strong")[mends]
-    clearest = rows["strong"] == rows.groupby([*PROMISE, "too_wide"])["strong"].transform("any")
+    clearest = rows["strong"] == rows.groupby([*_promise(rows), "too_wide"], dropna=False)[
+        "strong"
+    ].transform("any")
     return rows[clearest].sort_values("gap", ascending=False, kind="stable")
 
 
@@ -38,7 +40,7 @@ def correction_trials(corrections: pd.DataFrame, tolerance_pct: float) -> pd.Dat
     past the tolerance.
     """
     scored = corrections[corrections["periods"] > 0]
-    promise, series = code_rows(scored, PROMISE), code_rows(scored, [*PROMISE, "series"])
+    promise, series = code_rows(scored, _promise(scored)), code_rows(scored, [*_promise(scored), "series"])
     tried = scored["corrected_covered"].notna().to_numpy()
     periods, covered, corrected = (
         totals(promise, scored[name].to_numpy(float, na_value=0) * tried)
@@ -58,3 +60,8 @@ def correction_trials(corrections: pd.DataFrame, tolerance_pct: float) -> pd.Dat
         helped=pd.arrays.BooleanArray(gain > 0, untried),
         harmed=pd.arrays.BooleanArray((gain < 0) & is_off, untried),
     )
+
+
+def _promise(rows: pd.DataFrame) -> list[str]:
+    """The columns that tell one agent's level from another's, in one scope or in several."""
+    return [name for name in (*SCOPE, *PROMISE) if name in rows]

@@ -16,8 +16,6 @@ NO_AGENT = "(no agent)"
 REASONS = ("excluded", "invalid", "duplicate", "conflicting", "late", "superseded", "no_actual", "scored")
 # The reasons that are a loss. The other rows are set aside on purpose, or another row stands for them.
 FAULTS = ("invalid", "conflicting", "late", "no_actual")
-# Of an overconfident verdict that has no trend to go by, as for probabilities.
-SEVERITY_BY_EVIDENCE = {"strong": "critical", "weak": "warning"}
 # The pairs of agents grow with their square.
 MOST_POOLED_AGENTS = 200
 KEPT_ERRORS = [f"error_{place}" for place in range(16)]
@@ -242,6 +240,32 @@ COLUMNS: dict[str, dict[str, str]] = {
         "previous_factor": NUMBER,
         "advised_coverage_pct": NUMBER,  # this month's coverage under `previous_factor`
     },
+    # The judgement, per agent and scope. See `pipelines.review.judging`.
+    "judged_agents": {
+        **_AGENT,
+        "status": TEXT,  # of what it gave; in the main scope, that includes its other scopes
+        "severity": TEXT,  # the worst of the promises that it broke in this scope
+        "probabilities_severity": TEXT,
+        "counts_as_broken": FLAG,  # what it broke here is held against the agent as a whole
+        "is_doubtful": FLAG,  # a series clearly fails, or a scorecard has a finding
+        "is_lost_lead": FLAG,  # it has stopped at this lead, and goes on at the shortest
+        "lost_too_many": FLAG,  # more of its rows could not be scored than the limit allows
+        "max_unscorable_pct": NUMBER,  # that limit
+        "last_bands": TEXT,  # these two: if it gives none any more, the last month in which it did
+        "last_probabilities": TEXT,
+    },
+    # `gaps`, and the series of which nothing could be scored.
+    "judged_gaps": {
+        **_MAIN_AGENT,
+        "series": TEXT,
+        "kind": TEXT,
+        "since": TIME,
+        "until": TIME,
+        "is_ordinary": FLAG,  # it raises nothing, as when a few series are retired
+        "periods": COUNT,  # with both a band and demand, at most
+    },
+    # Per level and series whose demand is frozen below its bands. See `scoring.bands.severity`.
+    "dead_meters": {**_AGENT_LEVEL, "series": TEXT, "explains_verdict": FLAG},
 }
 # The month so far, which is part of no revision. Days are YYYY-MM-DD.
 WATCH_COLUMNS: dict[str, dict[str, str]] = {
@@ -266,9 +290,11 @@ WATCH_COLUMNS: dict[str, dict[str, str]] = {
     # Stopped agents, and trouble with the data.
     "watch_problems": {"agent": TEXT, "summary": TEXT},
 }
-_DERIVED = ("trends", "gaps", "corrections", "costs", "cost_totals")
+JUDGEMENT_TABLES = ("judged_agents", "judged_gaps", "dead_meters")
+# These depend on other months, or on settings that may change.
+DERIVED_TABLES = ("trends", "gaps", "corrections", "costs", "cost_totals", *JUDGEMENT_TABLES)
 # What scoring one month yields.
-MONTH_TABLES = tuple(name for name in COLUMNS if name not in _DERIVED)
+MONTH_TABLES = tuple(name for name in COLUMNS if name not in DERIVED_TABLES)
 # No verdict needs these, so a month is stored without one that fails.
 OPTIONAL_TABLES = ("metrics", "leaderboard", "longer_leads", "traces", "rivals", "losses", "errors")
 # These can have millions of rows, so scoring leaves their columns coded and narrow until they are stored.

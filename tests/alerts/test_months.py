@@ -50,7 +50,6 @@ def test_the_alert_says_what_broke_and_what_to_do(hook):
     assert misses == "Misses: 60 above the band, 0 below."
     # Demand of 10 against [5, 7.5]: 2.5 short, and three half-widths from the midpoint.
     assert worst == "Worst series: web, short by up to 2.5 (150 in all)."
-    assert figures["widening_factor"] == pytest.approx(3, rel=0.03)
     assert certainty == "The gap is too large to be chance."
     assert advice.startswith("Nearly all misses are above the band, so it sits too low. Raise it")
     assert owner == "Owner: capacity"

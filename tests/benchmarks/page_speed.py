@@ -16,7 +16,7 @@ from pipelines.common.months import add_months, month_range
 from pipelines.runs.monitor import Monitor
 from pipelines.runs.month import send_alerts
 from pipelines.settings.model import Settings
-from pipelines.store.corrections import keep_corrections
+from pipelines.store.derived import derive_after_migration
 from pipelines.store.revisions import REVISIONS, write_tables
 from tests.benchmarks.report_size import MONTH, fleet_tables
 from tests.support.pages import served
@@ -34,7 +34,8 @@ def fill(monitor, tables, months):
             # No page reads an earlier month's largest tables.
             kept = [name for name in tables if not name.endswith(("traces", "hits", "spread", "metrics"))]
             write_tables(connection, month, 1, {name: tables[name].assign(month=month) for name in kept})
-    keep_corrections(store, MONTH)
+    with store.database.transaction() as connection:
+        derive_after_migration(connection, monitor.settings, print)
     send_alerts(monitor, MONTH, notify=True, warn=lambda _: None)
 
 

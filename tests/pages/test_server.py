@@ -105,15 +105,13 @@ def test_a_login_that_may_only_read_sees_every_page(postgres):
         assert "bandwatch_last_good_run" in client.get("metrics").text
 
 
-def test_the_store_of_an_earlier_release_is_read_and_left_as_it_is():
+def test_the_store_of_an_earlier_release_is_judged_and_shown():
     zipfile.ZipFile(ARCHIVES / "1.0.0.zip").extractall()
-    before = Path(".bandwatch/results.db").read_bytes()
     with served(Settings(timezone="Europe/Brussels")) as client:
         pages = crawl(client, "/")
         assert "bandwatch_last_good_run" in client.get("metrics").text
     assert "covered 35% of 20 periods" in pages[f"{client.base_url}/{page_path('2026-02', 'narrow')}"]
     assert "March 2026 was due on 3 April 2026" in pages[f"{client.base_url}/alerts"]
-    assert Path(".bandwatch/results.db").read_bytes() == before
 
 
 def test_the_alerts_page_has_what_is_open_now():

@@ -59,7 +59,7 @@ def test_alert_report_and_ui_give_the_same_status_worst_series_and_advice(series
         (bands("a", 80, below=30, periods=30, freq="D"), "so it sits too high. Lower it"),
         (
             bands("a", 95).assign(below_pct=0, low=np.nan).eval("high = 0.9 * actual"),
-            "Multiply the 95% upper bound by 1.11",
+            "Raise the 95% upper bound",
         ),
     ],
     ids=["weak evidence", "bias", "upper bound"],

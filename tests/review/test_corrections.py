@@ -33,7 +33,7 @@ def test_only_the_series_that_shifted_is_named():
     said = advised("2026-03", web=HONEST, db=HONEST, queue=HIGH)
     assert "For queue, raise the top of the 90% band by 65 and raise its bottom by 55." in said
     assert "The other 2 series are not at fault." in said
-    assert not any(word in said for word in ("web", "db", "times its width"))
+    assert not any(word in said for word in ("web", "db", "Widen the"))
 
 
 @pytest.mark.slow
@@ -44,9 +44,9 @@ def test_a_hot_spot_names_its_own_series_alone():
 
 
 @pytest.mark.slow
-def test_an_upper_bound_keeps_its_factor_where_every_series_is_short():
+def test_the_corrections_stand_alone_where_every_series_is_short():
     said = advised("2026-03", 95, 0, web=HIGH)
-    assert "Multiply the 95% upper bound by" in said
+    assert "Raise the 95% upper bound" not in said
     assert "For web, raise the 95% upper bound by 65." in said
 
 

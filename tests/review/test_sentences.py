@@ -142,13 +142,11 @@ def test_a_hot_spot_that_covers_more_than_the_rest_is_not_called_the_worst():
     assert "Start with api" not in agent
 
 
-def test_advice_gives_the_factor_and_how_last_months_did():
-    # Every miss is two half-widths from the midpoint, and factors are kept to within 0.5%.
+def test_without_corrections_the_advice_says_which_way_the_band_must_move():
     page = report(bands("a", above=90, below=90, month=MONTH_BEFORE), bands("a", above=100, below=80))
     agent = text(section(page, "agent-1"))
     assert "It has been overconfident for 2 months." in agent
-    assert "Widen the 90% band to 2.00 times its width." in agent
-    assert "Last month's factor, 2.00, would have covered 100%." in agent
+    assert "Widen the 90% band: it misses more often than it promises." in agent
     assert "Nearly all misses" not in agent
 
 
@@ -158,9 +156,9 @@ def test_misses_on_one_side_call_for_recentring():
     )
 
 
-def test_an_upper_bound_is_multiplied_not_widened():
+def test_an_upper_bound_is_raised_not_widened():
     page = report(bands("a", 95).assign(below_pct=0, low=np.nan).eval("high = 0.9 * actual"))
-    assert "Multiply the 95% upper bound by 1.11" in page  # 1 / 0.9
+    assert "Raise the 95% upper bound: it misses more often than it promises." in page
 
 
 def test_weak_evidence_asks_for_patience():

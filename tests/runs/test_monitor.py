@@ -20,17 +20,6 @@ def test_a_run_stores_the_month_alerts_writes_its_report_and_can_be_repeated():
 
 
 @pytest.mark.slow
-def test_a_review_is_used_again_only_while_no_month_and_no_alert_has_changed():
-    site = Deployment()
-    site.publish(LAST, {"cpu": BAD})
-    for change in (lambda: site.publish(BEFORE, {"cpu": FINE}), lambda: site.alert(LAST)):
-        review = site.monitor.review(LAST, for_charts=True)
-        assert site.monitor.review(LAST) is review
-        change()
-        assert site.monitor.review(LAST) is not review
-
-
-@pytest.mark.slow
 def test_a_runs_report_is_that_of_a_review_made_after_its_alerts():
     site = Deployment()
     site.run(BEFORE, {"cpu": FINE, "disk": FINE, "gone": FINE})

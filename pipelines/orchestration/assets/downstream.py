@@ -20,7 +20,7 @@ from pipelines.orchestration.ui.metadata import live_page, trend_metadata
 from pipelines.orchestration.ui.refresh import refresh_later_months
 from pipelines.orchestration.ui.tables import bounded_table
 from pipelines.runs.monitor import Monitor
-from pipelines.runs.month import send_alerts, store_costs_and_corrections
+from pipelines.runs.month import send_alerts
 from pipelines.runs.reports import write_report
 
 Metadata = dict[str, Any]
@@ -39,7 +39,7 @@ _SHOWN = ["severity", "state", "summary", "delivery"]
 
 
 def _trends(monitor: Monitor, context: dg.OpExecutionContext) -> Metadata:
-    """Three-month evidence, streaks and the widening factor: a row per month, agent and level.
+    """Three-month evidence and streaks: a row per month, agent and level.
 
     They are stored in the same transaction as the scorecards, so the two never disagree.
     """
@@ -58,7 +58,7 @@ def _corrections(monitor: Monitor, context: dg.OpExecutionContext) -> Metadata:
     month, rules = context.partition_key, monitor.store.rules()
     if month not in rules:
         raise BandwatchError(f"{month} is not scored. Materialise scorecards first.")
-    store_costs_and_corrections(monitor, month, unless_stored=True)
+    monitor.store.retry_corrections(month)
     return correction_metadata(month, monitor.store.read("corrections", [month]), rules[month].tolerance_pct)
 
 

@@ -11,7 +11,7 @@ from scoring.schema.levels import level_name
 
 
 def correction_metadata(month: str, corrections: pd.DataFrame, tolerance_pct: float) -> dict[str, Any]:
-    levels = read_corrections(corrections, tolerance_pct)
+    levels = [level for _, level in read_corrections(corrections, tolerance_pct)]
     changes = sorted(
         (change for level in levels for change in level.changes),
         key=lambda change: change.coverage_pct - change.target_pct,

@@ -7,7 +7,6 @@ import dagster as dg
 from pipelines.orchestration.execution.job import MORE_FOLLOW_TAG
 from pipelines.orchestration.namespace import Namespace
 from pipelines.orchestration.ui.metadata import summary_metadata, trend_metadata
-from pipelines.pages.copies import overtaken_months
 from pipelines.runs.reports import refresh_reports
 
 _WAITING = [dg.DagsterRunStatus.QUEUED, dg.DagsterRunStatus.NOT_STARTED]
@@ -21,7 +20,7 @@ def refresh_later_months(
     siblings = dg.RunsFilter(tags={"dagster/backfill": backfill or ""}, statuses=_WAITING)
     if MORE_FOLLOW_TAG in context.run.tags or (backfill and context.instance.get_runs_count(siblings)):
         return
-    for month, since in overtaken_months(names.monitor.store).items():
+    for month, since in names.monitor.store.revised_times().items():
         shown = dg.AssetRecordsFilter(names.key("trends"), asset_partitions=[month])
         if any(one.timestamp < since for one in context.instance.fetch_materializations(shown, 1).records):
             review = names.monitor.review(month, for_charts=True)

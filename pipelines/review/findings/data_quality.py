@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
+from pipelines.common.alert import Alert
 from pipelines.common.finding import Finding
 from pipelines.common.wording import one_line, short_name
 from pipelines.review.findings.figures import gap_figures, gap_lines
 from pipelines.review.findings.traits import Traits
 from pipelines.review.month import MonthReview
 from pipelines.review.recovery import ROWS_BACK
-from pipelines.store.alert_records import Alert
 
 
 def poor_data(review: MonthReview) -> Iterator[Finding]:
@@ -64,7 +64,7 @@ def _was_rewritten(review: MonthReview, alert: Alert) -> bool:
     if alert.month != review.month or alert.state not in ("open", "retracted") or alert.is_group_part:
         return False
     agent = review.agent(alert.agent)
-    still_holds = agent.failing_scopes or (alert.kind != "overconfident" and agent.is_doubtful)
+    still_holds = agent.failing_scopes or (alert.kind != "overconfident" and agent.judgement.is_doubtful)
     return alert.checksum not in (None, agent.checksum) and not still_holds and review.rows.read > 0
 
 

@@ -15,7 +15,7 @@ from scoring.schema.levels import level_name
 _OF_A_LEVEL = (
     "target_pct below_pct periods covered coverage_pct coverage_lower coverage_upper evidence"
     " under_provisioned over_provisioned worst_series shortfall_sum shortfall_max severity streak"
-    " window_months window_coverage_pct window_evidence widening_factor interval_score typical_lead_hours"
+    " window_months window_coverage_pct window_evidence interval_score typical_lead_hours"
 )
 _OF_PROBABILITIES = "severity events evidence calibration_slope brier ece mean_probability base_rate"
 

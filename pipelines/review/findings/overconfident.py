@@ -3,8 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import cast
 
-from pipelines.common.finding import Finding, group_part
+from pipelines.common.finding import Finding, Severity, group_part
 from pipelines.common.wording import listed, short_name
 from pipelines.review import sentences
 from pipelines.review.advice import advice
@@ -58,7 +59,7 @@ def _finding(
         month=review.month,
         kind="overconfident",
         agent=agent.name,
-        severity="critical" if worst.is_clear else "warning",
+        severity=cast(Severity, first.judgement.severity),
         summary=f"{short_name(agent.name)} was overconfident in {where}: {_headline(worst)}",
         details=[*details, *steps],
         figures=[result_figures(one, result) for one in scopes for result in one.failed],

@@ -1,0 +1,56 @@
+"""How the review is given its tables, and finds each agent's rows in them."""
+
+from collections.abc import Iterator
+from functools import cache
+from typing import NamedTuple, Protocol
+
+import pandas as pd
+
+from pipelines.common.months import add_months, month_range
+from pipelines.review.results import Row, typed
+from scoring.schema.columns import SCOPE
+from scoring.schema.scope import MAIN, Scope
+from scoring.schema.tables import Tables, conform
+
+
+class Key(NamedTuple):
+    """An agent in a scope."""
+
+    scope: Scope
+    agent: str
+
+
+class Read(Protocol):
+    def __call__(self, name: str, months: int = 1) -> pd.DataFrame:
+        """A table's rows for the month under review, or for so many months up to it."""
+
+
+def history_months(month: str, count: int) -> list[str]:
+    return month_range(add_months(month, 1 - count), month)
+
+
+def reader(tables: Tables, month: str) -> Read:
+    """Read from tables that may hold other months too. One that is absent is empty."""
+
+    @cache
+    def read(name: str, months: int = 1) -> pd.DataFrame:
+        frame, wanted = tables[name] if name in tables else conform(name), history_months(month, months)
+        # Mostly a table has no other months, and looking is quicker than filtering.
+        is_whole = frame.empty or set(frame["month"].unique().tolist()) <= set(wanted)
+        return frame if is_whole else frame[frame["month"].isin(wanted)]
+
+    return read
+
+
+def keys_of(rows: pd.DataFrame) -> list[Key]:
+    """The key of each row. A table without scopes is of the main one."""
+    agents = rows["agent"].tolist()
+    if "lead" not in rows:
+        return [Key(MAIN, agent) for agent in agents]
+    scopes = map(cache(Scope), *(rows[name].to_numpy(object, na_value=None) for name in SCOPE))
+    return list(map(Key, scopes, agents))
+
+
+def keyed(kind: type[Row], rows: pd.DataFrame) -> Iterator[tuple[Key, Row]]:
+    """A `kind` for each row, with its key."""
+    return zip(keys_of(rows), typed(kind, rows), strict=True)
