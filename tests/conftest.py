@@ -15,6 +15,10 @@ from tests.support.postgres import Postgres
 
 # Tests share the cores, on which BLAS's idle threads would spin. It reads this when NumPy is first imported.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+gc.set_threshold(50_000)
+os.environ["PYTHONPATH"] = os.pathsep.join(
+    filter(None, [str(PROJECT / "tests/support/startup"), os.environ.get("PYTHONPATH")])
+)
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")
 # A test that has one of these as a fixture or a parameter starts a server.
@@ -29,7 +33,6 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.slow)
     # What the imports made is here to stay, so the garbage collector need not search it again and again.
     gc.freeze()
-    gc.set_threshold(50_000)
     # Started last, the longest tests would leave the other workers with nothing to do.
     items.sort(key=lambda item: item.path.name not in ("test_demo_in_browser.py", "test_daemon.py"))
 

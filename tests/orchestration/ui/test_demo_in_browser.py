@@ -6,7 +6,7 @@ import re
 import shutil
 import signal
 import subprocess
-import sysconfig
+import sys
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -26,6 +26,12 @@ from tests.support.environment import free_port, wait_until
 pytestmark = pytest.mark.slow
 
 PATIENCE_MS = 120_000
+# The demo's year is generated and loaded, but only the two months that are looked at are run.
+SHORT_DEMO = """
+from pipelines.cli import launch, main
+run_months = launch.run_months
+launch.run_months = lambda monitor, months, notify: run_months(monitor, months[-2:], notify)
+main.main()"""
 # The start of each table that reaches into the page's right margin, where it is cut off.
 CUT_OFF = """() => [...document.querySelectorAll("td table")]
     .filter(table => table.getBoundingClientRect().right > innerWidth - 24)
@@ -33,10 +39,8 @@ CUT_OFF = """() => [...document.querySelectorAll("td table")]
 
 
 def run_demo(environment):
-    program = Path(sysconfig.get_path("scripts")) / "bandwatch"
-    done = subprocess.run(
-        [program, "demo", "--folder", "my demo"], env=environment, capture_output=True, text=True
-    )
+    command = [sys.executable, "-P", "-c", SHORT_DEMO, "demo", "--folder", "my demo"]
+    done = subprocess.run(command, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return done.stdout
 
