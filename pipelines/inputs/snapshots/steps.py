@@ -9,6 +9,8 @@ from importlib.metadata import version
 from typing import Any
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 from pydantic import TypeAdapter
 
 from pipelines.common.errors import BandwatchError
@@ -40,7 +42,8 @@ def save_tally(folder: SnapshotFolder, key: str, tally: Tally) -> None:
     """Write a Parquet file for each frame, and last the list of them, so that a tally is whole or absent."""
     for name, frame in tally.items():
         with folder.writing(_file_name(key, f"{name}.parquet")) as file:
-            _as_codes(frame).to_parquet(file, compression="lz4", use_dictionary=False, write_statistics=False)
+            table = _to_arrow(frame)
+            pq.write_table(table, file, compression="lz4", use_dictionary=False, write_statistics=False)
     save_step(folder, key, list(tally))
 
 
@@ -48,23 +51,23 @@ def load_tally(folder: SnapshotFolder, key: str) -> Tally:
     tally = {}
     for name in load_step(folder, key):
         with folder.reading(_file_name(key, f"{name}.parquet")) as file:
-            tally[name] = _from_codes(pd.read_parquet(file))
+            tally[name] = _to_frame(pq.ParquetFile(file).read())
     return tally
 
 
-def _as_codes(frame: pd.DataFrame) -> pd.DataFrame:
-    """Parquet gives back only categories of text, so they go in the file's attributes, beside their codes."""
+def _to_arrow(frame: pd.DataFrame) -> pa.Table:
+    """Parquet gives back only categories of text, so all go in the file's metadata, beside their codes."""
     coded = {name: frame[name].cat for name in frame.select_dtypes("category")}
-    plain = frame.assign(**{name: column.codes for name, column in coded.items()})
-    plain.attrs = {name: (one.categories.tolist(), str(one.categories.dtype)) for name, one in coded.items()}
-    return plain
+    table = pa.Table.from_pandas(frame.assign(**{name: one.codes for name, one in coded.items()}))
+    categories = {name: (one.categories.tolist(), str(one.categories.dtype)) for name, one in coded.items()}
+    return table.replace_schema_metadata(table.schema.metadata | {b"categories": json.dumps(categories)})
 
 
-def _from_codes(plain: pd.DataFrame) -> pd.DataFrame:
-    categories, plain.attrs = plain.attrs, {}
-    for name, (values, dtype) in categories.items():
-        plain[name] = pd.Categorical.from_codes(plain[name], pd.Index(values, dtype=dtype))
-    return plain
+def _to_frame(table: pa.Table) -> pd.DataFrame:
+    frame = table.to_pandas()
+    for name, (values, dtype) in json.loads(table.schema.metadata[b"categories"]).items():
+        frame[name] = pd.Categorical.from_codes(frame[name], pd.Index(values, dtype=dtype))
+    return frame
 
 
 def _file_name(key: str, ending: str) -> str:
