@@ -1,7 +1,9 @@
 """Wherever the steps run, the stored results are those of scoring the month in one piece."""
 
 import pytest
+from pydantic import SecretStr
 
+from pipelines.orchestration.execution.celery_executor import _WatchedCelery
 from tests.faults.driver import QUICK_RETRIES, QUICK_TICKS, Set
 from tests.faults.site import ALERTED, MONTH, OLD
 from tests.support.celery import Worker
@@ -67,3 +69,12 @@ def test_a_wrong_broker_password_is_not_retried_or_shown(site, redis):
     error = on_celery(site, redis.url.replace(PASSWORD, "other-s3cret")).start(QUICK_TICKS).error()
     assert "Cannot use the Celery broker" in error and "password" in error
     assert site.steps("STEP_UP_FOR_RETRY") == []
+
+
+def test_neither_the_run_nor_a_worker_sends_or_accepts_pickles(redis):
+    from dagster_celery.make_app import make_app
+
+    executor = _WatchedCelery(SecretStr(redis.url))
+    for settings in (make_app(executor.app_args()).conf, make_app().conf):
+        assert (settings.task_serializer, settings.result_serializer) == ("json", "json")
+        assert (list(settings.accept_content), settings.result_accept_content) == (["json"], None)

@@ -1,6 +1,7 @@
-"""Runs steps on Celery workers.
+"""Runs steps on Celery workers, with Dagster's own loop and task, and notices when a task is lost.
 
-Dagster's own Celery executor waits for ever on a step whose worker is gone, so here its tasks are watched.
+Dagster's Celery executor alone waits for ever on a step whose worker is gone, or that no worker takes, so a
+run from cron would neither end nor alert. The fault tests in `test_executors.py` show what the watch buys.
 """
 
 import time
