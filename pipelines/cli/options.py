@@ -1,6 +1,6 @@
 """Options that several commands share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -8,6 +8,7 @@ import click
 
 from pipelines.common.errors import UsageError
 from pipelines.common.months import month_range, parse_month
+from scoring.schema.periods import parse_duration
 
 if TYPE_CHECKING:
     from pipelines.runs.monitor import Monitor
@@ -85,6 +86,16 @@ def chosen_months(month: str | None, first: str | None, last: str | None) -> lis
     return month_range(first, last)
 
 
+def month_arguments(months: Sequence[str]) -> str:
+    """The options that choose these months, for a command that a message suggests."""
+    return f"--month {months[0]}" if len(months) == 1 else f"--from {months[0]} --to {months[-1]}"
+
+
+def _duration(text: str) -> str:
+    parse_duration(text)
+    return text
+
+
 config_option = click.option(
     "--config",
     type=click.Path(path_type=Path),
@@ -108,6 +119,11 @@ month_options = combine(
     click.option("--from", "first", metavar="YYYY-MM", help="The first month of a range."),
     click.option("--to", "last", metavar="YYYY-MM", help="The last month of a range, included."),
 )
+scope_options = combine(
+    click.option("--lead", metavar="DURATION", type=_duration, help="At this lead, such as 28d."),
+    click.option("--by", metavar="LABEL", help="For each value of a label, such as team."),
+)
+pooled_option = click.option("--pooled", is_flag=True, help="One answer for all the months together.")
 forecasts_option = setting_option(
     "scoring.forecasts",
     "--forecasts",

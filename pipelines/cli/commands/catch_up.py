@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 
 import click
 
-from pipelines.cli.commands.watch import say_watch_summary
 from pipelines.cli.options import config_option, config_path
 from pipelines.cli.printing.terminal import say
 from pipelines.common import clock
@@ -28,6 +27,7 @@ def command() -> None:
     """
     from pipelines.alerts.sending import send_pending
     from pipelines.cli.commands.alerts import report_outcomes
+    from pipelines.cli.printing.month_so_far import say_watch_summary
     from pipelines.runs.failed_runs import load_settings_or_alert, report_killed_runs
     from pipelines.runs.monitor import Monitor
     from pipelines.runs.watch import watch_or_alert

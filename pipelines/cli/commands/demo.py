@@ -11,9 +11,9 @@ from pathlib import Path
 
 import click
 
-from pipelines.cli.commands.watch import show_watch
 from pipelines.cli.printing.terminal import say
 from pipelines.cli.printing.views import print_results
+from pipelines.cli.view import View
 from pipelines.common import clock
 from pipelines.common.months import add_months, last_complete_month, month_range
 
@@ -44,6 +44,7 @@ def command(folder: Path) -> None:
 def _run_demo(folder: Path, last: str) -> Path:
     from pipelines.cli.dagster_runs import run_watch
     from pipelines.cli.launch import run_months
+    from pipelines.cli.printing.month_so_far import print_stored_watch
     from pipelines.demo.folder import fresh_folder
     from pipelines.demo.story import LEAD_DAYS, demo_frames
     from pipelines.inputs.warehouse.loader import load_frames
@@ -67,7 +68,7 @@ def _run_demo(folder: Path, last: str) -> Path:
             click.echo(f"\n{name.capitalize()} for {last}")
             print_results(name.split()[0], frame, "table")
         click.echo("\nThe month so far")
-        show_watch(monitor, [], None, None, None, "table")
+        print_stored_watch(monitor, [], View())
     click.echo(f"\nThe report: {report_path(settings, last)}")
     return settings_file
 

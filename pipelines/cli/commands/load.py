@@ -4,9 +4,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from pipelines.cli.options import config_option, current_settings
+from pipelines.cli.options import config_option, current_settings, month_arguments
 from pipelines.cli.printing.terminal import progress_bar, say
-from pipelines.cli.printing.views import say_notes
 from pipelines.cli.reading import read_given_files, reading_options
 from pipelines.common.months import last_complete_month, month_bounds
 
@@ -48,14 +47,14 @@ def command(**options: Any) -> None:
     if loaded:
         _say_what_will_not_pair(frames, months[-1] if months else loaded[0], bool(months), settings)
     if months:
-        choice = f"--month {months[0]}" if len(months) == 1 else f"--from {months[0]} --to {months[-1]}"
-        say(f"Score them with: bandwatch run {choice}")
+        say(f"Score them with: bandwatch run {month_arguments(months)}")
 
 
 def _say_what_will_not_pair(
     frames: "dict[str, pd.DataFrame]", month: str, is_over: bool, settings: "Settings"
 ) -> None:
     """Score one month of the files by themselves, for the notes that `score` and `doctor` would give."""
+    from pipelines.cli.printing.caveats import say_notes
     from pipelines.inputs.warehouse.queries import PAIRS
     from scoring.api import score_months
     from scoring.schema.limits import TooManyError

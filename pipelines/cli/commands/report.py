@@ -4,9 +4,9 @@ from pathlib import Path
 
 import click
 
-from pipelines.cli.options import chosen_months, config_option, current_monitor, month_options
-from pipelines.cli.printing.scopes import scope_options, stored_scopes
+from pipelines.cli.options import chosen_months, config_option, current_monitor, month_options, scope_options
 from pipelines.cli.printing.terminal import say
+from pipelines.cli.view import View
 from pipelines.common.files import write_whole
 
 
@@ -24,6 +24,7 @@ def command(
 
     By default it is the latest scored month. --from and --to pool a range of months.
     """
+    from pipelines.cli.printing.stored import stored_scopes
     from pipelines.review.stored import latest_month
 
     months = chosen_months(month, first, last)
@@ -31,7 +32,7 @@ def command(
     months = months or [latest_month(site.store)]
     # The charts would be drawn in the wrong zone.
     site.store.check_timezone()
-    scopes = stored_scopes(site.store, months, lead, by)
+    scopes = stored_scopes(site.store, months, View(lead=lead, by=by))
     if first and last:
         page = site.range_report(first, last, scopes)
     else:

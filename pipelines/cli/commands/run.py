@@ -14,6 +14,7 @@ from pipelines.cli.options import (
     scoring_options,
 )
 from pipelines.cli.printing.terminal import say
+from pipelines.cli.view import View
 from pipelines.common import clock
 from pipelines.common.errors import UsageError
 from pipelines.common.months import last_complete_month
@@ -100,16 +101,9 @@ def _dry_run(monitor: "Monitor", months: Sequence[str], notify: bool | None, rep
 
 def _print_results(monitor: "Monitor", months: Sequence[str], about_alerts: str) -> None:
     from pipelines.alerts.sending import unrouted_warning
-    from pipelines.cli.printing.gaps import say_what_the_store_lacks
-    from pipelines.cli.printing.views import print_month_results
-    from pipelines.store.unfilled import left_out_notes
+    from pipelines.cli.printing.stored import print_stored
 
-    shown = ("scorecards", "probabilities", "rows", "longer_leads")
-    tables = {name: monitor.store.read(name, months, scope=None) for name in shown}
-    print_month_results(months, tables, "table")
-    say_what_the_store_lacks(monitor, months)
-    for note in left_out_notes(monitor.store, months):
-        say(note)
+    print_stored(monitor, months, View())
     alerts = monitor.ledger.alerts(months).groupby(["state", "kind"]).size()
     if len(alerts):
         say(

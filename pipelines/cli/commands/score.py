@@ -12,28 +12,21 @@ from pipelines.cli.options import (
     current_settings,
     format_option,
     month_options,
+    pooled_option,
+    scope_options,
     scoring_options,
     timezone_option,
 )
-from pipelines.cli.printing.gaps import in_local_time, say_what_is_missing
-from pipelines.cli.printing.pooling import check_poolable, pooled_option, pooled_tables
-from pipelines.cli.printing.scopes import check_scopable, scope_options
 from pipelines.cli.printing.terminal import say
-from pipelines.cli.printing.views import (
-    MAIN_COLUMNS,
-    print_month_results,
-    print_results,
-    say_what_was_not_scored,
-)
+from pipelines.cli.printing.views import MAIN_COLUMNS
 from pipelines.cli.reading import check_not_an_input, reading_options
+from pipelines.cli.view import View
 from pipelines.common.errors import BandwatchError, UsageError
 from pipelines.common.files import write_whole
 from pipelines.common.months import month_range
 
 if TYPE_CHECKING:
-    from pipelines.settings.model import Settings
-    from pipelines.store.planning import Results
-    from scoring.schema.scope import Scope
+    from pipelines.cli.printing.results import Selection
     from scoring.schema.tables import Tables
 
 _STORED_ONLY = ("watch", "alerts", "revisions")
@@ -85,53 +78,37 @@ def command(
 
     --month, or --from and --to, choose the months that are shown.
     """
+    from pipelines.cli.printing.results import Selection, print_selection
     from pipelines.cli.scoring_files import score_files
     from pipelines.store.planning import Results
     from scoring.bands.gaps import gaps_of_months
     from scoring.schema.scope import choose_scopes
-    from scoring.schema.scoped import in_scope, scopes_in, select_rows
+    from scoring.schema.scoped import scopes_in, select_rows
 
-    check_scopable(what, lead, by)
-    check_poolable(what, pooled)
+    view = View(what, lead=lead, by=by, pooled=pooled, output_format=output_format)
     asked = chosen_months(month, first, last)
     if report:
         check_not_an_input("--report", report, reading["files"])
     settings = current_settings()
     rules, tables = score_files(settings, lead, by, warehouse_demand, reading)
     months = _months_shown(tables, asked)
-    gaps = gaps_of_months(tables["presence"], months, settings.timezone, rules)
-    tables["gaps"] = in_local_time(gaps, settings.timezone)
+    tables["gaps"] = gaps_of_months(tables["presence"], months, settings.timezone, rules)
     results = Results.of_tables(tables, rules, settings.series)
     scopes = choose_scopes(scopes_in(results.read("scopes")), lead, by)
+    selection = Selection(results, settings, month_range(months[0], months[-1]), view, scopes)
     if report:
-        _write_report(report, results, tables, months, settings, scopes)
-
-    derived = [what] if what in _DERIVED else []
-    whole = {name: results.read(name, months, scope=None) for name in (*tables, *derived)}
-    shown = {
-        name: select_rows(rows, lead, by)
-        for name, rows in whole.items()
-        if "lead" in rows or not (lead or by)
-    }
-    if pooled:
-        monthly = {} if lead or by else {"probabilities": shown["probabilities"]}
-        shown = pooled_tables(results, months, scopes, bool(lead or by)) | monthly
-        if len(tables["probabilities"]):
-            say("Probabilities are not pooled. `--show probabilities` has each month's, without --pooled.")
-    if pooled or lead or by:
-        what = what or "scorecards"
-    elif in_scope(tables["scorecards"]).empty and len(tables["probabilities"]):
-        what = what or "probabilities"
-    empty = [each for each in month_range(months[0], months[-1]) if each not in months]
-    if what:
-        print_results(what, shown[what], output_format)
-        say_what_was_not_scored(empty, shown["rows"])
-    else:
-        print_month_results(empty, whole, output_format)
-    if what != "gaps":
-        say_what_is_missing(results, months, settings, "`--show gaps`")
+        _write_report(report, selection, tables)
+    print_selection(selection, "`--show gaps`")
+    if pooled and len(tables["probabilities"]):
+        say("Probabilities are not pooled. `--show probabilities` has each month's, without --pooled.")
     if fail_on:
-        gate_verdicts(shown, fail_on, select_rows(tables["slices"], lead, by), gaps)
+        judged = [
+            "scorecards",
+            *([] if pooled else ["trends"]),
+            *([] if view.has_scope else ["probabilities"]),
+        ]
+        verdicts = {name: selection.read(name) for name in judged}
+        gate_verdicts(verdicts, fail_on, select_rows(tables["slices"], lead, by), tables["gaps"])
 
 
 def _months_shown(tables: "Tables", asked: list[str] | None) -> list[str]:
@@ -150,19 +127,14 @@ def _months_shown(tables: "Tables", asked: list[str] | None) -> list[str]:
     return [month for month in months if not asked or month in asked]
 
 
-def _write_report(
-    path: Path,
-    results: "Results",
-    tables: "Tables",
-    months: list[str],
-    settings: "Settings",
-    scopes: "list[Scope]",
-) -> None:
+def _write_report(path: Path, selection: "Selection", tables: "Tables") -> None:
     from pipelines.pages.page import render_scored
 
+    results, months = selection.results, selection.months
     month = max(results.read("rows", months).query("reason == 'scored'")["month"], default=months[-1])
     derived = {name: results.read(name, [month], scope=None) for name in _DERIVED}
-    write_whole(
-        path, render_scored(month, tables | derived, results.rules()[month], settings, scopes).encode()
+    page = render_scored(
+        month, tables | derived, results.rules()[month], selection.settings, selection.scopes
     )
+    write_whole(path, page.encode())
     say(f"Wrote the report for {month} to {path}.")

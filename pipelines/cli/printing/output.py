@@ -1,46 +1,38 @@
-"""Results on stdout: as a table for people, JSON for programs, or CSV for spreadsheets."""
+"""Rows on stdout: as a table for people, JSON for programs, or CSV for spreadsheets."""
 
 import csv
 import io
 import json
-import shutil
-import sys
+import textwrap
 from collections.abc import Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from pipelines.cli.printing.terminal import line_width, say
 from pipelines.common.spreadsheets import escape_formulas
-from pipelines.common.wording import printable
+from pipelines.common.wording import MISSING, printable
 
 if TYPE_CHECKING:
     import pandas as pd
-    from rich.table import Table
 
 _NARROWEST_WRAP = 30
 
 
-def print_table(frame: "pd.DataFrame", output_format: str, columns: Sequence[str] | None = None) -> None:
-    """Print every column as JSON or CSV, or `columns` as a table."""
-    if output_format == "json":
-        lines = [json.dumps(row, allow_nan=False, ensure_ascii=False) for row in _records(frame)]
-        _write("[\n" + ",\n".join(map(_escape_controls, lines)) + "\n]\n" if lines else "[]\n")
-    elif output_format == "csv":
-        _write(_csv(frame))
+def print_table(
+    frame: "pd.DataFrame", output_format: str, columns: Sequence[str] | None = None, spare: Sequence[str] = ()
+) -> None:
+    """Print every column as JSON or CSV, or `columns` as a table.
+
+    A terminal that is too narrow does without the `spare` columns, the first of them first.
+    """
+    if output_format != "table":
+        text = _json(_records(frame)) if output_format == "json" else _csv(frame)
+        # Files are UTF-8 whatever the locale.
+        click.echo(text.encode(), nl=False)
     elif len(frame):
-        shown = frame[list(columns or frame.columns)]
-        lines = _lines(shown)
-        # Squeezed into a terminal that is too narrow, figures would be cut.
-        if sys.stdout.isatty() and len(lines[1]) > _terminal_width() and fits_the_terminal(shown):
-            print_layout(_table(shown))
-        else:
-            click.echo("\n".join(lines))
-
-
-def _write(text: str) -> None:
-    """Files are UTF-8 whatever the locale."""
-    click.echo(text.encode(), nl=False)
+        _print_for_people(frame[list(columns or frame.columns)], spare)
 
 
 def _records(frame: "pd.DataFrame") -> list[dict[str, Any]]:
@@ -52,16 +44,16 @@ def _records(frame: "pd.DataFrame") -> list[dict[str, Any]]:
     ]
 
 
+def _json(rows: list[dict[str, Any]]) -> str:
+    lines = [_escape_controls(json.dumps(row, allow_nan=False, ensure_ascii=False)) for row in rows]
+    return "[\n" + ",\n".join(lines) + "\n]\n" if lines else "[]\n"
+
+
 def _escape_controls(line: str) -> str:
     """JSON may hold some characters raw that a terminal would obey."""
     if line.isprintable():
         return line
     return "".join(char if printable(char) == char else f"\\u{ord(char):04x}" for char in line)
-
-
-def _inert(value: Any) -> Any:
-    """A cell that neither a spreadsheet nor a terminal would run."""
-    return escape_formulas(printable(value, keep="\t\n")) if isinstance(value, str) else value
 
 
 def _csv(frame: "pd.DataFrame") -> str:
@@ -72,68 +64,52 @@ def _csv(frame: "pd.DataFrame") -> str:
     return text.getvalue()
 
 
+def _inert(value: Any) -> Any:
+    """A cell that neither a spreadsheet nor a terminal would run."""
+    return escape_formulas(printable(value, keep="\t\n")) if isinstance(value, str) else value
+
+
+def _print_for_people(frame: "pd.DataFrame", spare: Sequence[str]) -> None:
+    """Only the last column wraps, so that no figure is ever cut."""
+    import tabulate
+
+    rows, numeric = _records(frame), set(frame.select_dtypes("number"))
+    cells = {name: [_cell(row[name]) for row in rows] for name in frame}
+    left_out = []
+    for name in spare:
+        if name in cells and _room_to_wrap(cells) is None:
+            left_out.append(name)
+            del cells[name]
+    *_, last = cells
+    if (room := _room_to_wrap(cells)) and room < _width(last, cells[last]):
+        cells[last] = [textwrap.fill(cell, room) for cell in cells[last]]
+    tabulate.MIN_PADDING = 0
+    alignment = ["right" if name in numeric else "left" for name in cells]
+    table = tabulate.tabulate(cells, "keys", colalign=alignment, disable_numparse=True)
+    header, rule, body = table.split("\n", 2)
+    click.echo(f"{header}\n{'─' * len(rule)}\n{body}")
+    if left_out:
+        say(f"Widen the terminal to see {', '.join(left_out)} too.")
+
+
+def _room_to_wrap(cells: dict[str, list[str]]) -> int | None:
+    """The width that is left for the last column, or None if that is too little."""
+    *widths, last = (_width(name, column) for name, column in cells.items())
+    room = line_width() - sum(widths) - 2 * len(widths)
+    return room if room >= min(last, _NARROWEST_WRAP) else None
+
+
+def _width(name: str, cells: list[str]) -> int:
+    from wcwidth import wcswidth
+
+    return max(map(wcswidth, {name, *cells}))
+
+
 def _cell(value: Any) -> str:
     if value is None:
-        return "–"
+        return MISSING
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, float):
         return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"
     return printable(str(value))
-
-
-def _columns(frame: "pd.DataFrame") -> list[list[str]]:
-    """Each column's name, rule and cells, padded to one width."""
-    from rich.cells import cell_len
-
-    numeric, rows, columns = set(frame.select_dtypes("number")), _records(frame), []
-    for name in frame.columns:
-        cells = [name, *(_cell(row[name]) for row in rows)]
-        widths = list(map(cell_len, cells))
-        widest = max(widths)
-        padded = zip(cells, (" " * (widest - width) for width in widths), strict=True)
-        cells = [room + cell if name in numeric else cell + room for cell, room in padded]
-        columns.append([cells[0], "─" * widest, *cells[1:]])
-    return columns
-
-
-def _lines(frame: "pd.DataFrame") -> list[str]:
-    """A table in which nothing wraps. Rich would take seconds to lay out a few thousand rows."""
-    header, rule, *rows = zip(*_columns(frame), strict=True)
-    return ["  ".join(header).rstrip(), "──".join(rule), *("  ".join(row).rstrip() for row in rows)]
-
-
-def _terminal_width() -> int:
-    return shutil.get_terminal_size().columns
-
-
-def fits_the_terminal(frame: "pd.DataFrame") -> bool:
-    """A file or a pipe has room for anything, and a long last column wraps."""
-    if not sys.stdout.isatty():
-        return True
-    *widths, last = (len(rule) for _, rule, *_ in _columns(frame))
-    return sum(widths) + 2 * len(widths) + min(last, _NARROWEST_WRAP) <= _terminal_width()
-
-
-def print_layout(table: "Table") -> None:
-    """Only a terminal wraps: in a log, a message stays on one line, where it can be searched for."""
-    from rich.console import Console
-
-    width = _terminal_width() if sys.stdout.isatty() else sys.maxsize
-    with (console := Console(width=width, height=1, markup=False, emoji=False)).capture() as captured:
-        console.print(table)
-    click.echo("\n".join(map(str.rstrip, captured.get().splitlines())))
-
-
-def _table(frame: "pd.DataFrame") -> "Table":
-    from rich import box
-    from rich.table import Table
-
-    numeric = set(frame.select_dtypes("number"))
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0), header_style="")
-    for name in frame.columns:
-        table.add_column(name, justify="right" if name in numeric else "left", no_wrap=True, overflow="fold")
-    table.columns[-1].no_wrap = False
-    for row in _records(frame):
-        table.add_row(*map(_cell, row.values()))
-    return table

@@ -1,19 +1,15 @@
 """How each result table is shown to a person: its main columns, and what must be said beside it."""
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import click
 
-from pipelines.cli.printing.output import fits_the_terminal, print_table
-from pipelines.cli.printing.scopes import say_about_other_scopes
+from pipelines.cli.printing.output import print_table
 from pipelines.cli.printing.terminal import say
 from pipelines.common.wording import listed
 
 if TYPE_CHECKING:
     import pandas as pd
-
-    from scoring.schema.tables import Tables
 
 # What fits a terminal. JSON and CSV have every column.
 MAIN_COLUMNS = {
@@ -42,18 +38,10 @@ _SPARE_COLUMNS = (
     " brier_skill nll window_coverage_pct window_evidence rivals source code_version bounds streak"
     " evidence_pct as_of idle_sum corrected_coverage_pct"
 )
-_MOST_NOTES = 5
-_OF_A_MONTH = ("scorecards", "probabilities", "rows")
-# Programs read CSV by position, so the columns that came after release 1.0 follow `revision`.
-_BEFORE_REVISION = {"scorecards": "worst_series", "rows": "note", "slices": "longest_shortfall_run"}
 
 
 def print_results(what: str, frame: "pd.DataFrame", output_format: str) -> None:
     if output_format != "table":
-        if "revision" in frame and what in _BEFORE_REVISION:
-            columns = [name for name in frame if name != "revision"]
-            columns.insert(columns.index(_BEFORE_REVISION[what]) + 1, "revision")
-            frame = frame[columns]
         print_table(frame, output_format)
         return
     if frame.empty:
@@ -64,15 +52,8 @@ def print_results(what: str, frame: "pd.DataFrame", output_format: str) -> None:
     scope = " lead group " if "label" in frame and "group" in frame else " "
     wanted = MAIN_COLUMNS[what].replace(" ", scope, 1).split()
     columns = [name for name in wanted if name in frame and frame[name].notna().any()]
-    spare = [name for name in _SPARE_COLUMNS.split() if name in columns]
-    left_out = []
-    while spare and not fits_the_terminal(frame[columns]):
-        left_out.append(spare.pop(0))
-        columns.remove(left_out[-1])
-    print_table(frame, "table", columns)
-    if left_out:
-        say(f"Widen the terminal to see {', '.join(left_out)} too.")
-    if what == "leaderboard" and "relative_skill_unscaled" not in columns + left_out:
+    print_table(frame, "table", columns, _SPARE_COLUMNS.split())
+    if what == "leaderboard" and "relative_skill_unscaled" not in columns:
         say("There is no relative skill. Check that the baseline agent has scored bands.")
     if what == "corrections" and frame["headroom"].isna().any():
         say(f"{frame['headroom'].isna().sum():,} of {len(frame):,} have too little history for a correction.")
@@ -126,49 +107,3 @@ def _readable(frame: "pd.DataFrame") -> "pd.DataFrame":
 
 def _lead_text(hours: float) -> str:
     return f"{hours / 24:.3g}d" if abs(hours) >= 24 else f"{hours:.2g}h"
-
-
-def print_month_results(months: Sequence[str], tables: "Tables", output_format: str) -> None:
-    """The verdicts after scoring. A table for people has the probabilities too."""
-    from scoring.schema.scoped import select_rows
-
-    whole, tables = tables, {name: select_rows(tables[name], None, None) for name in _OF_A_MONTH}
-    shown = [
-        name for name in ("scorecards", "probabilities") if len(tables[name]) and output_format == "table"
-    ]
-    for place, name in enumerate(shown or ["scorecards"]):
-        if place:
-            click.echo()
-        print_results(name, tables[name], output_format)
-    say_what_was_not_scored(months, tables["rows"])
-    if tables["scorecards"]["ceiling_periods"].any():
-        say(
-            "Some actuals sit at one ceiling and count as covered (ceiling_periods in the slices). If "
-            "capacity capped them, give it in a `capacity` column beside `actual`."
-        )
-    if "longer_leads" in whole:
-        say_about_other_scopes(whole)
-
-
-def say_what_was_not_scored(months: Sequence[str], rows: "pd.DataFrame") -> None:
-    """Without this, a month with little or nothing to score would look like a quiet one."""
-    from pipelines.review.quality import Rows, tallied
-    from pipelines.review.results import RowCount, typed
-
-    if empty := sorted(set(months) - set(rows["month"])):
-        say(f"No bands or probabilities were found for {', '.join(empty)}, so nothing was checked.")
-    counts = Rows(typed(RowCount, rows))
-    if counts.lost:
-        say(f"Not scored: {counts.lost:,} of {counts.due:,} rows ({tallied(counts.lost_by_reason)}).")
-    if counts.set_aside_by_reason:
-        say(f"Set aside, which is no fault: {tallied(counts.set_aside_by_reason)}.")
-    say_notes(rows)
-
-
-def say_notes(rows: "pd.DataFrame") -> None:
-    """Each cause once, from the month in which it concerns most rows, and with all who have that note."""
-    noted = rows.dropna(subset="note").sort_values(["count", "month"], ascending=False)
-    notes = noted.drop_duplicates(["agent", "cause"]).groupby("note", sort=False)
-    for note, found in list(notes)[:_MOST_NOTES]:
-        month = f" in {found['month'].iloc[0]}" if rows["month"].nunique() > 1 else ""
-        say(f"{listed(sorted(set(found['agent'])))}{month}: {note}")

@@ -1,0 +1,94 @@
+"""What the verdicts do not cover. Without it, a month with little or nothing scored would look quiet."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from pipelines.cli.printing.terminal import say
+from pipelines.common.wording import listed
+from pipelines.review.gaps import gap_sentences, read_gaps
+from pipelines.review.leads import longer_leads_sentence, unscored_leads, unscored_leads_sentences
+from pipelines.review.quality import Rows, tallied
+from pipelines.review.reading import MONTHS_EXPECTED, history_months, review_month
+from pipelines.review.results import RowCount, typed
+from pipelines.review.series import Owners
+from pipelines.settings.model import Settings
+from pipelines.store.alert_records import Alert
+from pipelines.store.planning import Results
+from scoring.schema.scoped import in_other_scopes, in_scope
+
+_MOST_NOTES = 5
+
+
+def say_empty_months(months: Sequence[str], rows: pd.DataFrame) -> None:
+    if empty := sorted(set(months) - set(rows["month"])):
+        say(f"No bands or probabilities were found for {', '.join(empty)}, so nothing was checked.")
+
+
+def say_unscored_rows(rows: pd.DataFrame) -> None:
+    counts = Rows(typed(RowCount, rows))
+    if counts.lost:
+        say(f"Not scored: {counts.lost:,} of {counts.due:,} rows ({tallied(counts.lost_by_reason)}).")
+    if counts.set_aside_by_reason:
+        say(f"Set aside, which is no fault: {tallied(counts.set_aside_by_reason)}.")
+    say_notes(rows)
+
+
+def say_notes(rows: pd.DataFrame) -> None:
+    """Each cause once, from the month in which it concerns most rows, and with all who have that note."""
+    noted = rows.dropna(subset="note").sort_values(["count", "month"], ascending=False)
+    notes = noted.drop_duplicates(["agent", "cause"]).groupby("note", sort=False)
+    for note, found in list(notes)[:_MOST_NOTES]:
+        month = f" in {found['month'].iloc[0]}" if rows["month"].nunique() > 1 else ""
+        say(f"{listed(sorted(set(found['agent'])))}{month}: {note}")
+
+
+def say_ceilings(scorecards: pd.DataFrame) -> None:
+    if scorecards["ceiling_periods"].any():
+        say(
+            "Some actuals sit at one ceiling and count as covered (ceiling_periods in the slices). If "
+            "capacity capped them, give it in a `capacity` column beside `actual`."
+        )
+
+
+def say_other_scopes(scorecards: pd.DataFrame, rows: pd.DataFrame, longer_leads: pd.DataFrame) -> None:
+    """So that a good main scorecard does not pass for the whole story. The tables have every scope."""
+    cards = in_other_scopes(scorecards)
+    failing = cards[cards["verdict"] == "overconfident"].fillna({"lead": "", "label": ""})
+    for (lead, label), found in failing.groupby(["lead", "label"], sort=False):
+        options = " ".join(f"--{flag} {value}" for flag, value in (("lead", lead), ("by", label)) if value)
+        say(f"Overconfident with {options}: {listed(sorted(set(found['agent'])))}.")
+    for line in unscored_leads_sentences(unscored_leads(rows)):
+        say(line)
+    if sentence := longer_leads_sentence(in_scope(longer_leads)):
+        say(sentence)
+
+
+def say_gaps(
+    results: Results, months: Sequence[str], agent: str | None, settings: Settings, command: str
+) -> None:
+    """The gaps that are faults. `command` is how to list every gap."""
+    gaps, faults = results.read("gaps", months, agent), []
+    for month in gaps["month"].unique():
+        presence = results.read("presence", [month], agent).query("feed == 'bands'")
+        owners = Owners(settings, results.read("labels", history_months(month, 2)))
+        found = read_gaps(gaps[gaps["month"] == month], presence, owners, settings.timezone)
+        faults += [gap for gap in found if not gap.is_ordinary]
+    for sentence in gap_sentences(faults, with_agents=True):
+        say(sentence)
+    if faults:
+        say(f"The verdicts do not speak for those periods. {command} lists every gap.")
+
+
+def say_stopped_agents(
+    results: Results, month: str, agent: str | None, settings: Settings, alerts: Sequence[Alert]
+) -> None:
+    history = history_months(month, MONTHS_EXPECTED + 1)
+    tables = {name: results.read(name, history, agent) for name in ("scorecards", "probabilities")}
+    tables["gaps"] = results.read("gaps", [month], agent).query("kind == 'excluded'")
+    alerts = [alert for alert in alerts if agent in (None, alert.agent)]
+    review = review_month(month, tables, settings.scoring, settings, alerts)
+    if stopped := [
+        f"{one.name} (no {kind} after {last})" for one in review.agents for kind, last in one.stopped.items()
+    ]:
+        say(f"Stopped: {listed(stopped)}.")
