@@ -12,15 +12,15 @@ import pyarrow.compute as pc
 from numpy.typing import ArrayLike
 
 from scoring.arrays.codes import Ints, code_text, totals
-from scoring.bands.forecasts import group_forecasts
 from scoring.bands.gaps import gaps_of_months
 from scoring.bands.leaderboard import leaderboard, skill_sums
-from scoring.bands.merging import merge_in_turn
-from scoring.bands.scopes import tally_batch
+from scoring.bands.tally.batch import tally_batch
+from scoring.bands.tally.forecasts import group_forecasts
+from scoring.bands.tally.merging import merge_in_turn
 from scoring.bands.trends import trends_table
 from scoring.month import month_tables
 from scoring.pairing.actuals import local_times
-from scoring.pairing.pairs import Pairing, Pairs, pair_bands
+from scoring.pairing.bands import BandsWithActuals, ScoredBands, pair_bands
 from scoring.probabilities.scores import probability_scorecard
 from scoring.schema.columns import MONTH_TABLES
 from scoring.schema.conversion import source_table
@@ -157,7 +157,7 @@ def relative_skill(
         return board(band_rows, demand_rows).drop(columns="month")
     if by == "period":
         # One period's bands do not show its length, so all the rows are paired first.
-        pairing = Pairing(band_rows, demand_rows, timezone, chosen)
+        pairing = BandsWithActuals(band_rows, demand_rows, timezone, chosen)
         band_rows = band_rows.filter(~pairing.is_unequal)
         if chosen.has_spans:
             demand_rows = _as_demand(pairing.at(chosen)[0])
@@ -172,7 +172,7 @@ def relative_skill(
     )
 
 
-def _as_demand(pairs: Pairs) -> pa.Table:
+def _as_demand(pairs: ScoredBands) -> pa.Table:
     columns = {
         "series": pairs.per_row(pairs.series).categorical(),
         "period": pd.to_datetime(pairs.period.values[pairs.period.codes], unit="us", utc=True),

@@ -6,14 +6,14 @@ import pyarrow as pa
 
 from scoring.arrays.codes import sum_by
 from scoring.bands.leaderboard import leaderboard
-from scoring.bands.leads import typical_leads
 from scoring.bands.longer_leads import longer_leads_table
 from scoring.bands.optional import Warn, make_optional
-from scoring.bands.scopes import has_scopes, main_tally, scoped_tally
 from scoring.bands.scorecards import scorecards_table
 from scoring.bands.slices import slices_table
 from scoring.bands.tally import Tally
-from scoring.bands.traces import CELL
+from scoring.bands.tally.batch import has_scopes, main_tally, scoped_tally
+from scoring.bands.tally.leads import typical_leads
+from scoring.bands.tally.traces import CELL
 from scoring.formulas.metrics import metrics_table
 from scoring.pairing.counts import rows_table
 from scoring.probabilities.pairing import probability_tables

@@ -1,1 +1,1 @@
-"""From bands and demand to result tables: pairing, sums per series, the tally, and each table."""
+"""From the tally of bands and demand to the result tables, with a file for each table."""

@@ -1,6 +1,6 @@
 """The `gaps` table: what should be in a month and is not, going by each feed's own rhythm and its past.
 
-Times are in hours since 1970 throughout. See `scoring.bands.presence` for what a feed is.
+Times are in hours since 1970 throughout. See `scoring.bands.tally.presence` for what a feed is.
 """
 
 from collections.abc import Sequence

@@ -25,10 +25,10 @@ from scoring.arrays.codes import (
     totals,
 )
 from scoring.arrays.segments import Segments
-from scoring.bands.forecasts import Forecasts
-from scoring.bands.rivals import Round, answer_rows, compare_rivals, is_crowded, pairwise_sums
+from scoring.bands.tally.forecasts import Forecasts
+from scoring.bands.tally.rivals import Round, answer_rows, compare_rivals, is_crowded, pairwise_sums
 from scoring.formulas.proper_scores import pinball, tail_shares
-from scoring.pairing.pairs import Pairs
+from scoring.pairing.bands import ScoredBands
 from scoring.schema.tables import conform
 
 # Matrix products may differ in their last digits from one machine or batch size to the next.
@@ -55,7 +55,7 @@ class Losses:
         return 2 * (loss + np.where(has_point, self.of_point, 0)) / (bounds + has_point)
 
 
-def quantile_losses(pairs: Pairs, forecast: Coded) -> Losses:
+def quantile_losses(pairs: ScoredBands, forecast: Coded) -> Losses:
     """The quantile loss of each row's two bounds, and of each `forecast`'s point, which is its median."""
     low, high, point = pairs.low, pairs.high, pairs.point
     if pairs.at_capacity.any():
@@ -84,7 +84,7 @@ class SkillSums(NamedTuple):
     Attributes:
         own: Each agent's `forecasts` and their summed `wis`.
         pairwise: Each agent's summed WIS on the forecasts that it shares with each `rival`.
-        answers: In place of that where there are too many pairs. See `scoring.bands.rivals`.
+        answers: In place of that where there are too many pairs. See `scoring.bands.tally.rivals`.
         daily: The rows of the `losses` table.
         tasks: How many `tasks` anyone on a leaderboard forecast, under the name of one agent on it.
     """
@@ -96,7 +96,7 @@ class SkillSums(NamedTuple):
     tasks: pd.DataFrame
 
 
-def skill_sums(pairs: Pairs, forecasts: Forecasts, boards: Ints | None = None) -> SkillSums:
+def skill_sums(pairs: ScoredBands, forecasts: Forecasts, boards: Ints | None = None) -> SkillSums:
     """`boards` numbers the leaderboard of each of `pairs.agent.values`, in rising order."""
     losses = quantile_losses(pairs, forecasts.forecast)
     wis = losses.wis()
@@ -107,7 +107,7 @@ def skill_sums(pairs: Pairs, forecasts: Forecasts, boards: Ints | None = None) -
     # Forecasts are in the order of their agents, so a leaderboard's are a slice of them.
     coded = [(span, compact(Key(task[span], len(forecasts.task.values)))) for span in each.slices()]
     tasks = np.array([len(own_tasks.values) for _, own_tasks in coded], dtype=np.int64)
-    weight = task_weights(pairs, forecasts)
+    weight = series_weights(pairs, forecasts)
     rounds = _rounds(pairs, losses, wis, agent, weight, coded)
     crowded = is_crowded(agent, each)
     return SkillSums(
@@ -119,7 +119,7 @@ def skill_sums(pairs: Pairs, forecasts: Forecasts, boards: Ints | None = None) -
     )
 
 
-def _daily_sums(pairs: Pairs, forecasts: Forecasts, wis: Floats, weight: Floats) -> pd.DataFrame:
+def _daily_sums(pairs: ScoredBands, forecasts: Forecasts, wis: Floats, weight: Floats) -> pd.DataFrame:
     """The rows of the `losses` table."""
     agent, task = forecasts.agent_and_task
     answers = Coded(task, forecasts.task.values)
@@ -136,7 +136,12 @@ def _daily_sums(pairs: Pairs, forecasts: Forecasts, wis: Floats, weight: Floats)
 
 
 def _rounds(
-    pairs: Pairs, losses: Losses, wis: Floats, agent: Ints, weight: Floats, boards: list[tuple[slice, Coded]]
+    pairs: ScoredBands,
+    losses: Losses,
+    wis: Floats,
+    agent: Ints,
+    weight: Floats,
+    boards: list[tuple[slice, Coded]],
 ) -> Iterator[Round]:
     """Agents are compared on the levels that both gave, so there is a round for each leaderboard and shape.
 
@@ -161,7 +166,7 @@ def _rounds(
             yield Round(agent[span], tasks, shared_wis[span], weight[span], shape.codes[span] == code)
 
 
-def task_weights(pairs: Pairs, forecasts: Forecasts) -> Floats:
+def series_weights(pairs: ScoredBands, forecasts: Forecasts) -> Floats:
     """For each forecast, one over its series' mean absolute demand, so that units do not matter, or 0."""
     series = Coded(pairs.demand["series"].to_numpy(), pairs.series.values)
     size = totals(series, pairs.demand["actual"].abs().to_numpy()) / totals(series)

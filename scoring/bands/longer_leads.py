@@ -7,9 +7,9 @@ import pandas as pd
 
 from scoring.arrays.codes import code_rows, sum_by
 from scoring.arrays.segments import Segments
-from scoring.bands.hits import HIT_KEYS
-from scoring.bands.leads import LEAD_HOURS, LEAD_TIMES
 from scoring.bands.scorecards import evidence
+from scoring.bands.tally.hits import HIT_KEYS
+from scoring.bands.tally.leads import LEAD_HOURS, LEAD_TIMES
 from scoring.formulas.coverage_bounds import measure_sample
 from scoring.formulas.verdict import verdicts, whole_coverage_pct
 from scoring.schema.columns import PROMISE

@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from scoring.arrays.codes import Coded, Flags, Floats, Ints, totals
-from scoring.bands.traces import worst_first
+from scoring.bands.tally.traces import worst_first
 from scoring.formulas.coverage_bounds import Sample, measure_promises
 from scoring.formulas.verdict import verdicts, whole_coverage_pct
 from scoring.schema.tables import conform

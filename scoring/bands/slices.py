@@ -17,10 +17,10 @@ from scoring.arrays.codes import (
     totals,
 )
 from scoring.arrays.segments import Segments
-from scoring.bands.leads import LEAD_TIMES
+from scoring.bands.tally.leads import LEAD_TIMES
 from scoring.formulas.coverage_bounds import Sample, measure_sample
 from scoring.formulas.verdict import verdicts, whole_coverage_pct
-from scoring.pairing.pairs import Pairs
+from scoring.pairing.bands import ScoredBands
 from scoring.schema.columns import PROMISE
 from scoring.schema.rules import Rules
 from scoring.schema.tables import conform
@@ -34,7 +34,7 @@ _HOURS = [f"{hour:02d}:00" for hour in range(24)]
 _SAMPLE = [field.name for field in fields(Sample)]
 
 
-def at_peak(pairs: Pairs) -> Flags:
+def at_peak(pairs: ScoredBands) -> Flags:
     """The highest tenth of each cell's forecasts. Choosing by the actual would bias coverage down."""
     forecast = np.where(np.isneginf(pairs.low), pairs.high, (pairs.low + pairs.high) / 2)
     threshold = np.empty(len(pairs.cells))

@@ -9,7 +9,7 @@ import pandas as pd
 
 from scoring.arrays.codes import Floats, Ints, Key, combine, count_keys
 from scoring.arrays.segments import Segments
-from scoring.pairing.pairs import Pairs
+from scoring.pairing.bands import ScoredBands
 
 # Bin b holds the factors up to _GROWTH ** b. Stored results depend on these three.
 _GROWTH = 1.005
@@ -17,7 +17,7 @@ FIRST_BIN = -924  # a hundredth, or less
 LAST_BIN = 2770  # over a million, as when a band without width is missed
 
 
-def factor_bins(pairs: Pairs) -> Ints:
+def factor_bins(pairs: ScoredBands) -> Ints:
     """Each row's bin. Covered rows are in the bins up to 0."""
     factor = np.abs(2 * pairs.actual - pairs.low - pairs.high)
     factor /= pairs.high - pairs.low
@@ -35,7 +35,7 @@ def factor_bins(pairs: Pairs) -> Ints:
     return bins.astype(np.int16)
 
 
-def count_factors(pairs: Pairs, promise: Key) -> pd.DataFrame:
+def count_factors(pairs: ScoredBands, promise: Key) -> pd.DataFrame:
     """Each promise's histogram. `promise` has an entry per scored row."""
     bins = Key(factor_bins(pairs) - FIRST_BIN, LAST_BIN - FIRST_BIN + 1)
     filled, count = count_keys(combine(promise, bins))

@@ -55,7 +55,7 @@ class Scored:
 
     Attributes:
         levels: A row per level, with `periods`, `coverage`, `promise`, `gap` (all 0–1) and `mean_width`.
-        cells: A row per level and series; see `scoring.bands.cells`.
+        cells: A row per level and series; see `scoring.bands.tally.cells`.
         forecasts: One row per agent, with the number of `forecasts` and their summed `wis`.
     """
 
@@ -188,7 +188,7 @@ def metrics_table(
 
     Args:
         agents: Their names.
-        cells: The sums of `scoring.bands.cells`.
+        cells: The sums of `scoring.bands.tally.cells`.
         own: Each agent's `forecasts` and their summed `wis`.
         ranges: Limits by metric, in place of the usual ones.
     """

@@ -9,7 +9,7 @@ from scoring.arrays.codes import Coded, Flags, Floats, Ints, code_values, combin
 from scoring.arrays.segments import Segments
 from scoring.pairing.causes import Cause
 from scoring.pairing.reasons import is_excluded
-from scoring.pairing.timelines import Demand, Slots
+from scoring.pairing.timelines import BandPeriods, Demand
 from scoring.schema.conversion import Times, clock_readings
 from scoring.schema.periods import DAY, MONTH, WEEK, parse_length
 from scoring.schema.rules import Rules
@@ -36,7 +36,7 @@ class Actuals(NamedTuple):
     counted: pd.DataFrame
 
 
-def find_actuals(slots: Slots, demand: Demand, timezone: str, rules: Rules) -> Actuals:
+def find_actuals(slots: BandPeriods, demand: Demand, timezone: str, rules: Rules) -> Actuals:
     """What the bands of each slot are scored against, by `aggregate`, `period_length` and `period_label`."""
     place = demand.at(slots.series.codes, slots.period)
     cause: Ints = np.zeros(len(place), np.int8)
@@ -66,7 +66,7 @@ def _read(demand: Demand, place: Ints) -> tuple[Floats, Flags, Flags]:
     return demand.actual[place], demand.disputed[place], demand.at_capacity[place]
 
 
-def period_lengths(slots: Slots, timezone: str, rules: Rules) -> Floats:
+def period_lengths(slots: BandPeriods, timezone: str, rules: Rules) -> Floats:
     """How long each timeline's periods are: `period_length`, or else its step. NaN if that is unclear.
 
     A month holds one monthly period, which has no step. It is known by being the series' only period,
@@ -131,7 +131,7 @@ def _spans(period: Coded, length: Ints, timezone: str, rules: Rules) -> tuple[Co
 
 
 def _aggregate(
-    slots: Slots,
+    slots: BandPeriods,
     demand: Demand,
     spans: tuple[Coded, Coded],
     first: Ints,
@@ -164,7 +164,7 @@ def _aggregate(
     return actual, over_spans(np.logical_or, demand.at_capacity) > 0, cause.astype(np.int8)
 
 
-def _under_way(slots: Slots, demand: Demand, ends: Coded, step: Floats, timezone: str) -> Flags:
+def _under_way(slots: BandPeriods, demand: Demand, ends: Coded, step: Floats, timezone: str) -> Flags:
     """Periods that run past the month and past the demand so far, while that demand is up to date.
 
     A month is scored before its last week is over, and that week is then awaited and not lost.

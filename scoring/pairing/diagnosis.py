@@ -6,13 +6,13 @@ from scoring.arrays.codes import Flags, Ints
 from scoring.pairing.actuals import Actuals, local_times
 from scoring.pairing.causes import Cause
 from scoring.pairing.rhythms import STEP_RATIO
-from scoring.pairing.timelines import Demand, Slots
+from scoring.pairing.timelines import BandPeriods, Demand
 from scoring.schema.periods import DAY
 from scoring.schema.rules import Rules
 
 
 def why_no_actual(
-    missing: Ints, slots: Slots, demand: Demand, actuals: Actuals, timezone: str, rules: Rules
+    missing: Ints, slots: BandPeriods, demand: Demand, actuals: Actuals, timezone: str, rules: Rules
 ) -> tuple[Ints, Ints]:
     """The cause for each of the slots numbered in `missing`, and the time or offset that goes with it."""
     series, period = slots.series.codes[missing], slots.period.take(missing)
@@ -32,7 +32,7 @@ def why_no_actual(
     return cause, np.where(cause == Cause.DEMAND_ENDS, last, offset)
 
 
-def _shifts(missing: Ints, slots: Slots, demand: Demand) -> tuple[Ints, Flags]:
+def _shifts(missing: Ints, slots: BandPeriods, demand: Demand) -> tuple[Ints, Flags]:
     """How far off the nearest demand is, and whether that looks like the same period stamped otherwise."""
     series, period = slots.series.codes[missing], slots.period.take(missing)
     after = demand.first_from(series, period)

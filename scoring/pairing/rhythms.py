@@ -7,7 +7,7 @@ from scoring.arrays.codes import NO_TIME, Coded, Flags, Floats, Ints
 from scoring.pairing.actuals import calendar_clocks, local_times, period_lengths
 from scoring.pairing.causes import Cause
 from scoring.pairing.reasons import NO_DAYS
-from scoring.pairing.timelines import Demand, Slots
+from scoring.pairing.timelines import BandPeriods, Demand
 from scoring.schema.periods import DAY, MONTH, parse_length
 from scoring.schema.rules import Rules
 
@@ -17,7 +17,7 @@ STEP_RATIO = 1.5
 _MEAN_GAP_RATIO = 1.2
 
 
-def unequal_periods(slots: Slots, demand: Demand, timezone: str, rules: Rules) -> pd.DataFrame:
+def unequal_periods(slots: BandPeriods, demand: Demand, timezone: str, rules: Rules) -> pd.DataFrame:
     """The timelines whose bands may be for longer or shorter periods than their actuals, indexed by number.
 
     Daily bands would meet hourly demand at midnight, so every band would find an actual and no count would
@@ -42,7 +42,7 @@ def unequal_periods(slots: Slots, demand: Demand, timezone: str, rules: Rules) -
     return slots.names.take(found).assign(**{name: values[found] for name, values in facts.items()})
 
 
-def _band_steps(slots: Slots, wanted: Flags, timezone: str, rules: Rules) -> Floats:
+def _band_steps(slots: BandPeriods, wanted: Flags, timezone: str, rules: Rules) -> Floats:
     """The longest that each `wanted` timeline's periods may be, or NaN.
 
     That is `period_length`, or else the step that the bands keep to, or else their shortest gap. A lone
@@ -65,7 +65,7 @@ def _band_steps(slots: Slots, wanted: Flags, timezone: str, rules: Rules) -> Flo
     return step
 
 
-def _lasts_days(slots: Slots, demand: Demand, timezone: str, rules: Rules) -> Flags:
+def _lasts_days(slots: BandPeriods, demand: Demand, timezone: str, rules: Rules) -> Flags:
     """Whether each timeline's periods are a day or longer."""
     wanted = ~(slots.mean_gaps < DAY / 2)
     long = _band_steps(slots, wanted, timezone, rules) >= DAY
@@ -76,7 +76,7 @@ def _lasts_days(slots: Slots, demand: Demand, timezone: str, rules: Rules) -> Fl
 
 
 def calendar_leads(
-    slots: Slots, demand: Demand, period: Coded, issue: Coded, timezone: str, rules: Rules
+    slots: BandPeriods, demand: Demand, period: Coded, issue: Coded, timezone: str, rules: Rules
 ) -> Ints | None:
     """The days from each band's date of issue to its period's date, as `Candidates.calendar` gives them."""
     untimed = issue.values == NO_TIME

@@ -71,7 +71,7 @@ def _mean_gaps(time: Coded, starts: Ints, ends: Ints) -> Floats:
 
 
 @dataclass(frozen=True)
-class Slots:
+class BandPeriods:
     """The distinct series, agents and periods of some bands, sorted so. Levels and issues share a slot.
 
     Attributes:
@@ -90,7 +90,7 @@ class Slots:
     period: Coded
 
     @classmethod
-    def of(cls, series: Coded, agent: Coded, period: Coded) -> "Slots":
+    def of(cls, series: Coded, agent: Coded, period: Coded) -> "BandPeriods":
         """From the three columns of the bands."""
         owner = compact(combine(series, agent))
         slot = compact(combine(owner, period))

@@ -9,10 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from scoring.arrays.codes import Coded, Flags, combine, compact, one_row_of_each, totals
-from scoring.bands.forecasts import Forecasts, group_forecasts
-from scoring.bands.leaderboard import quantile_losses, task_weights
+from scoring.bands.leaderboard import quantile_losses, series_weights
+from scoring.bands.tally.forecasts import Forecasts, group_forecasts
 from scoring.formulas.loss_ratio import ratio_margins
-from scoring.pairing.pairs import Pairs, pair_bands
+from scoring.pairing.bands import ScoredBands, pair_bands
 from scoring.schema.rules import Rules
 from scoring.schema.sources import BANDS, DEMAND
 
@@ -87,7 +87,7 @@ def _paired_losses(bands: pa.Table, demand: pa.Table, b: str, timezone: str, rul
     wis = replace(losses, of_point=np.where(both_have_points, losses.of_point, np.nan)).wis(shared)
     met, row = ~np.isnan(wis), one_row_of_each(forecasts.forecast)
     # An infinite band costs all there is, even on a series whose weight is 0.
-    scaled = np.where(np.isinf(wis), np.inf, wis * task_weights(pairs, forecasts))
+    scaled = np.where(np.isinf(wis), np.inf, wis * series_weights(pairs, forecasts))
     of_a, of_b, period = met & ~is_b[row], met & is_b[row], pairs.period.take(row)
     unmet, subject_period = totals(subject, shared) == 0, pairs.period.take(one_row_of_each(subject))
     sums = {
@@ -100,7 +100,7 @@ def _paired_losses(bands: pa.Table, demand: pa.Table, b: str, timezone: str, rul
     return pd.DataFrame(sums, pairs.period.values, dtype=float)
 
 
-def _shared_rows(pairs: Pairs, forecasts: Forecasts, is_b: Flags, once_per: Coded | None) -> Flags:
+def _shared_rows(pairs: ScoredBands, forecasts: Forecasts, is_b: Flags, once_per: Coded | None) -> Flags:
     """The rows whose task and level the other side has too. A 100% band pays nothing for its width."""
     meeting = compact(combine(forecasts.task, pairs.per_row(pairs.level)))
     shared = ((totals(meeting, is_b) > 0) & (totals(meeting, ~is_b) > 0))[meeting.codes]

@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 
 from scoring.arrays.codes import Flags, Floats, Ints, code_rows
-from scoring.bands.errors import band_units
+from scoring.bands.tally.errors import band_units
 from scoring.bands.trends import month_numbers
 from scoring.planning.corrections import KIND, History
 from scoring.schema.levels import complete_levels, is_upper_bound

@@ -156,7 +156,7 @@ COLUMNS: dict[str, dict[str, str]] = {
     "rivals": {**_AGENT, "rival": TEXT, "shared": NUMBER, "unscaled": NUMBER, "scaled": NUMBER},
     # And by UTC day, counted from 1970: an agent's WIS, and that of the average agent on the same forecasts.
     "losses": {**_AGENT, "day": COUNT, "forecasts": COUNT, "wis": NUMBER, "scaled": NUMBER, "field": NUMBER},
-    # For corrections: a sketch of each series' errors. See `scoring.bands.errors`.
+    # For corrections: a sketch of each series' errors. See `scoring.bands.tally.errors`.
     "errors": {
         **_AGENT_LEVEL,
         "series": TEXT,
@@ -205,7 +205,7 @@ COLUMNS: dict[str, dict[str, str]] = {
         "shortfall_sum": NUMBER,  # these two: only where there is one series
         "idle_sum": NUMBER,
     },
-    # For gaps: per agent and series, and twice more per series. See `scoring.bands.presence`.
+    # For gaps: per agent and series, and twice more per series. See `scoring.bands.tally.presence`.
     "presence": {
         **_MAIN_AGENT,
         "feed": TEXT,  # bands; or, without an agent, demand or changes

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 
 from scoring.arrays.codes import Floats, Ints, code_rows
-from scoring.bands.days import POSITION_STEPS
-from scoring.formulas.sequential import NO_WARNING, Course, Days, sequential_test
+from scoring.bands.tally.days import POSITION_STEPS
 from scoring.formulas.verdict import verdicts, whole_coverage_pct
 from scoring.schema.columns import PROMISE, SCOPE
 from scoring.schema.tables import Tables, conform
+from scoring.watch.sequential import NO_WARNING, Course, Days, sequential_test
 
 # How many months of `days` the test runs over, this one included.
 MONTHS_WATCHED = 12

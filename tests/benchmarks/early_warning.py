@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import optimize, signal
 
-from scoring.formulas.sequential import NO_WARNING, Days, band_position, sequential_test
+from scoring.bands.tally.days import band_position
+from scoring.watch.sequential import NO_WARNING, Days, sequential_test
 from tests.benchmarks.evidence import errors
 
 MONTH, STORED_MONTHS, BREAK_DAY = 30, 3, 6

@@ -3,8 +3,8 @@
 import pandas as pd
 
 from scoring import score_bands
+from scoring.pairing.bands import pair_bands
 from scoring.pairing.counts import rows_table
-from scoring.pairing.pairs import pair_bands
 from scoring.schema.conversion import source_table
 from scoring.schema.rules import Rules
 from scoring.schema.sources import BANDS, DEMAND

@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 
 from scoring import score_band_calibration
 from scoring.api import score_months
-from scoring.bands.merging import merge_tallies
-from scoring.bands.scopes import tally_batch
+from scoring.bands.tally.batch import tally_batch
+from scoring.bands.tally.merging import merge_tallies
 from scoring.month import month_tables
 from scoring.schema.conversion import source_table
 from scoring.schema.rules import Rules

@@ -22,9 +22,9 @@ def out_of_memory(*_):
     ("broken", "scoring", "lacking"),
     [
         ("scoring.month.leaderboard", {}, "its leaderboard, which"),
-        ("scoring.bands.tally.skill_sums", {"leads": ["1d"]}, "metrics, leaderboard, rivals and losses"),
-        ("scoring.bands.tally.error_sketches", {"leads": ["1d"]}, "its errors, which"),
-        ("scoring.bands.merging.worst_traces", {"leads": ["1d"]}, "its traces, which"),
+        ("scoring.bands.tally.sums.skill_sums", {"leads": ["1d"]}, "metrics, leaderboard, rivals and losses"),
+        ("scoring.bands.tally.sums.error_sketches", {"leads": ["1d"]}, "its errors, which"),
+        ("scoring.bands.tally.merging.worst_traces", {"leads": ["1d"]}, "its traces, which"),
     ],
 )
 def test_the_verdicts_are_stored_and_sent_and_a_second_run_stores_the_rest(
@@ -51,7 +51,7 @@ def test_the_verdicts_are_stored_and_sent_and_a_second_run_stores_the_rest(
 def test_a_missing_leaderboard_is_not_shown_as_an_empty_one(bandwatch, monkeypatch, events_in_memory):
     site = write_settings(Deployment())
     bands, demand = frames(LAST, {"cpu": BAD, "disk": FINE})
-    monkeypatch.setattr("scoring.bands.tally.skill_sums", out_of_memory)
+    monkeypatch.setattr("scoring.bands.tally.sums.skill_sums", out_of_memory)
     load_frames(site.settings, {"forecast_bands": bands, "realised_demand": demand})
     said = bandwatch("run").stderr
     assert "stored without its metrics, leaderboard" in said and "1 overconfident (open)" in said

@@ -16,10 +16,10 @@ from threadpoolctl import threadpool_limits
 from pipelines.inputs.snapshots.fingerprint import fingerprint
 from pipelines.inputs.snapshots.folder import SnapshotFolder
 from pipelines.inputs.snapshots.snapshot import Snapshot
-from scoring.bands.merging import merge_in_turn
 from scoring.bands.optional import Warn
-from scoring.bands.scopes import tally_batch
 from scoring.bands.tally import Tally
+from scoring.bands.tally.batch import tally_batch
+from scoring.bands.tally.merging import merge_in_turn
 from scoring.month import month_tables
 from scoring.schema.labels import NO_LABELS, Labels
 from scoring.schema.rules import Rules

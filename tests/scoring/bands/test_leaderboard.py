@@ -4,8 +4,8 @@ import pandas as pd
 import pytest
 
 from scoring import relative_skill
-from scoring.bands.merging import merge_tallies
-from scoring.bands.scopes import tally_batch
+from scoring.bands.tally.batch import tally_batch
+from scoring.bands.tally.merging import merge_tallies
 from scoring.month import month_tables
 from scoring.schema.conversion import source_table
 from scoring.schema.labels import Labels
@@ -108,8 +108,8 @@ def test_skill_by_series():
 
 @pytest.mark.parametrize("pairs_at_once", [1, 8, 100])
 def test_a_crowd_in_which_some_answered_the_same_tasks(monkeypatch, pairs_at_once):
-    monkeypatch.setattr("scoring.bands.rivals._CROWD", 1)
-    monkeypatch.setattr("scoring.bands.rivals._PAIRS_AT_ONCE", pairs_at_once)
+    monkeypatch.setattr("scoring.bands.tally.rivals._CROWD", 1)
+    monkeypatch.setattr("scoring.bands.tally.rivals._PAIRS_AT_ONCE", pairs_at_once)
     rows = bands("a", 10) + bands("b", 20) + bands("c", 40) + bands("d", 80)
     rows += bands("a", 50, "ram") + bands("c", 80, "ram")
     skill = relative_skill(frame(rows, DEFAULTS)).set_index("agent")["relative_skill_unscaled"]
@@ -141,8 +141,8 @@ def test_a_crowd_is_ranked_as_a_few_are_though_only_some_batches_are_crowded(
     _, expected = scored()
     crowds = iter([False, True, True])
     monkeypatch.setattr("scoring.bands.leaderboard.is_crowded", lambda *_: next(crowds))
-    monkeypatch.setattr("scoring.bands.rivals._PAIRS_AT_ONCE", 1)
-    monkeypatch.setattr("scoring.bands.rivals._SMALL_MATRIX", small_matrix)
+    monkeypatch.setattr("scoring.bands.tally.rivals._PAIRS_AT_ONCE", 1)
+    monkeypatch.setattr("scoring.bands.tally.rivals._SMALL_MATRIX", small_matrix)
     tally, found = scored()
     assert len(tally["answers"]) and len(tally["pairwise"])
     assert expected["leaderboard"]["relative_skill"].nunique() > 1

@@ -4,8 +4,8 @@ import pandas as pd
 import pytest
 
 from scoring import score_bands
-from scoring.bands.ceilings import ceiling_periods
-from scoring.pairing.pairs import pair_bands
+from scoring.bands.tally.ceilings import ceiling_periods
+from scoring.pairing.bands import pair_bands
 from scoring.schema.conversion import source_table
 from scoring.schema.rules import Rules
 from scoring.schema.sources import BANDS, DEMAND

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from scoring.bands.merging import merge_tallies
-from scoring.bands.scopes import tally_batch
+from scoring.bands.tally.batch import tally_batch
+from scoring.bands.tally.merging import merge_tallies
 from scoring.pairing.counts import rows_table
 from scoring.schema.conversion import source_table
 from scoring.schema.rules import Rules

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from scoring.formulas.sequential import NO_WARNING, Days, allowed_miss_share, band_position, sequential_test
+from scoring.bands.tally.days import band_position
+from scoring.watch.sequential import NO_WARNING, Days, allowed_miss_share, sequential_test
 from tests.benchmarks.early_warning import Case, Errors, days_to_warn, warned
 
 # Three months of one period a day, with a miss on every tenth day and errors that say nothing of the next.

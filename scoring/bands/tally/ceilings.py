@@ -4,7 +4,7 @@ import numpy as np
 
 from scoring.arrays.codes import Ints
 from scoring.arrays.segments import Segments
-from scoring.pairing.pairs import Pairs
+from scoring.pairing.bands import ScoredBands
 
 # A pile has this many periods, this share of the month, and this many times those of the next value down.
 _LEAST_PERIODS, _LEAST_SHARE, _LEAST_RATIO = 3, 0.02, 3
@@ -12,7 +12,7 @@ _LEAST_PERIODS, _LEAST_SHARE, _LEAST_RATIO = 3, 0.02, 3
 _SMALL_COUNT = 20
 
 
-def ceiling_periods(pairs: Pairs) -> Ints:
+def ceiling_periods(pairs: ScoredBands) -> Ints:
     """Each cell's covered rows at such a ceiling. Demand may have passed the band there, unseen.
 
     A constant series has no ceiling. One with only two or three values has one only where it lies on

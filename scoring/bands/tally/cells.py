@@ -5,13 +5,13 @@ import pandas as pd
 
 from scoring.arrays.codes import Flags, Floats, Ints, Key, combine
 from scoring.arrays.segments import Segments
-from scoring.bands.ceilings import ceiling_periods
+from scoring.bands.tally.ceilings import ceiling_periods
 from scoring.formulas.coverage_bounds import measure_sample
 from scoring.formulas.proper_scores import miss_penalty, tail_shares
-from scoring.pairing.pairs import Pairs
+from scoring.pairing.bands import ScoredBands
 
 
-def cell_sums(pairs: Pairs, not_nested: Flags) -> pd.DataFrame:
+def cell_sums(pairs: ScoredBands, not_nested: Flags) -> pd.DataFrame:
     """A row per cell. A batch holds whole series, so these rows are final."""
     cells = pairs.cells
     shortfall = np.maximum(pairs.actual - pairs.high, 0)
@@ -37,7 +37,7 @@ def cell_sums(pairs: Pairs, not_nested: Flags) -> pd.DataFrame:
     )
 
 
-def _doubtful_hits(pairs: Pairs) -> dict[str, Ints]:
+def _doubtful_hits(pairs: ScoredBands) -> dict[str, Ints]:
     """Counts of the rows that say less about the band than they seem to."""
 
     def count(flags: Flags) -> Ints:
@@ -53,7 +53,7 @@ def _doubtful_hits(pairs: Pairs) -> dict[str, Ints]:
     }
 
 
-def _in_time_order(pairs: Pairs, under_provisioned: Flags) -> dict[str, object]:
+def _in_time_order(pairs: ScoredBands, under_provisioned: Flags) -> dict[str, object]:
     """What depends on the order of the periods. Several issues for a period make one step."""
     cells = sequences = pairs.cells
     periods: Ints = np.ones(cells.rows, dtype=np.int8)
@@ -67,7 +67,7 @@ def _in_time_order(pairs: Pairs, under_provisioned: Flags) -> dict[str, object]:
     return {**vars(sample), "longest_shortfall_run": sequences.longest_streak(under_provisioned)}
 
 
-def _widths_and_scores(pairs: Pairs, distance_above: Floats, headroom: Floats) -> dict[str, Floats]:
+def _widths_and_scores(pairs: ScoredBands, distance_above: Floats, headroom: Floats) -> dict[str, Floats]:
     """The scores are sums. An upper bound has no width, and is charged for its headroom instead."""
     cells, one_sided = pairs.cells, pairs.is_upper_bound
     below, above = tail_shares(pairs.target_pct, pairs.below_pct)
@@ -86,7 +86,7 @@ def _widths_and_scores(pairs: Pairs, distance_above: Floats, headroom: Floats) -
     }
 
 
-def _central_ranges(pairs: Pairs) -> Floats:
+def _central_ranges(pairs: ScoredBands) -> Floats:
     """The width of the central range that holds each cell's target share of its series' actuals."""
     series = pairs.demand["series"].to_numpy()
     by_series = Segments.of(series)

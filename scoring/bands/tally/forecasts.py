@@ -16,8 +16,8 @@ from scoring.arrays.codes import (
     compact,
     one_row_of_each,
 )
-from scoring.bands.leads import code_leads
-from scoring.pairing.pairs import Pairs
+from scoring.bands.tally.leads import code_leads
+from scoring.pairing.bands import ScoredBands
 from scoring.schema.rules import Rules
 
 
@@ -45,7 +45,7 @@ class Forecasts:
         return np.divmod(self.forecast.values, max(len(self.task.values), 1))
 
 
-def group_forecasts(pairs: Pairs, rules: Rules) -> Forecasts:
+def group_forecasts(pairs: ScoredBands, rules: Rules) -> Forecasts:
     """Number the tasks and forecasts of the scored rows. With `forecasts = "all"`, each issue is its own."""
     lead = code_leads(pairs.period, pairs.issue)
     task = compact(combine(pairs.per_row(pairs.series), pairs.period))
@@ -54,7 +54,7 @@ def group_forecasts(pairs: Pairs, rules: Rules) -> Forecasts:
     return Forecasts(task, compact(combine(pairs.per_row(pairs.agent), task)), lead)
 
 
-def _split_by_lead(pairs: Pairs, task: Coded, lead: Coded) -> Coded:
+def _split_by_lead(pairs: ScoredBands, task: Coded, lead: Coded) -> Coded:
     """A task for each lead, so that forecasts meet though their jobs run at different times.
 
     Leads are rounded up to 1, 6 or 24 hours, and beyond that to whole days. Where an agent would then have
@@ -73,7 +73,7 @@ def _split_by_lead(pairs: Pairs, task: Coded, lead: Coded) -> Coded:
     return task
 
 
-def crossing_bands(pairs: Pairs, forecasts: Forecasts) -> Flags:
+def crossing_bands(pairs: ScoredBands, forecasts: Forecasts) -> Flags:
     """Rows that are not nested: another level of the forecast has a bound on the wrong side of theirs."""
     crossing = np.zeros(pairs.cells.rows, dtype=bool)
     if len(pairs.levels) < 2:

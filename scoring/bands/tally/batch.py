@@ -14,11 +14,12 @@ import pandas as pd
 import pyarrow as pa
 
 from scoring.arrays.codes import Coded, code_rows, code_text, combine, compact
-from scoring.bands.merging import merge_tallies
 from scoring.bands.optional import Warn
-from scoring.bands.presence import presence_rows
-from scoring.bands.tally import SUMS, Paired, Tally, tally_pairs
-from scoring.pairing.pairs import Pairing
+from scoring.bands.tally import Tally
+from scoring.bands.tally.merging import merge_tallies
+from scoring.bands.tally.presence import presence_rows
+from scoring.bands.tally.sums import SUMS, ScoredBatch, tally_pairs
+from scoring.pairing.bands import BandsWithActuals
 from scoring.schema.columns import NO_AGENT, SCOPE
 from scoring.schema.labels import NO_LABELS, Labels, label_rows
 from scoring.schema.rules import Rules
@@ -52,12 +53,12 @@ def tally_batch(
         bands = _with_groups(bands, series.codes, labelled.reindex(columns=rules.group_by).astype("str"))
     # Infinite bounds and empty groups are expected. What they make undefined ends up null.
     with np.errstate(all="ignore"):
-        pairing, tallies = Pairing(bands, demand, timezone, rules), []
+        pairing, tallies = BandsWithActuals(bands, demand, timezone, rules), []
         # A series is never split, so a batch may be large. Each stage's rows go as soon as they can.
         del bands
         presence = presence_rows(pairing, demand)
         for place, lead in enumerate((rules.min_lead, *rules.leads)):
-            batch = Paired.of(pairing, rules.model_copy(update={"min_lead": lead}))
+            batch = ScoredBatch.of(pairing, rules.model_copy(update={"min_lead": lead}))
             if place == len(rules.leads):
                 del pairing
             tallies.append(
@@ -72,7 +73,7 @@ def tally_batch(
     }
 
 
-def _tally_in_scopes(batch: Paired, place: int, warn: Warn | None) -> Tally:
+def _tally_in_scopes(batch: ScoredBatch, place: int, warn: Warn | None) -> Tally:
     """`place` is that of the batch's lead."""
     groups = batch.pairs.agent.values.str.replace(f"(?s){_BREAK}.*", "", regex=True)
     tally = tally_pairs(replace(batch, boards=groups.factorize()[0]), warn)

@@ -21,14 +21,14 @@ from scoring.arrays.codes import (
     totals,
 )
 from scoring.arrays.segments import Segments
-from scoring.pairing.pairs import Pairing
+from scoring.pairing.bands import BandsWithActuals
 from scoring.pairing.reasons import newest_actuals
 
 # Multiplying by an odd number and keeping the top bits mixes a row's values into a small whole number.
 _ODD_MULTIPLIER, _SPARE_BITS = np.uint64(0x9E3779B97F4A7C15), np.uint64(40)
 
 
-def presence_rows(pairing: Pairing, demand: pa.Table) -> pd.DataFrame:
+def presence_rows(pairing: BandsWithActuals, demand: pa.Table) -> pd.DataFrame:
     """A row for each feed of a batch of whole series. Its agent is in `whose`, which no scope renames."""
     of_demand, of_changes = _demand_feeds(demand)
     of_bands = _band_feeds(pairing)
@@ -38,7 +38,7 @@ def presence_rows(pairing: Pairing, demand: pa.Table) -> pd.DataFrame:
     return pd.concat([part.assign(feed=name) for name, part in parts.items()], ignore_index=True)
 
 
-def _band_feeds(pairing: Pairing) -> pd.DataFrame:
+def _band_feeds(pairing: BandsWithActuals) -> pd.DataFrame:
     slots = pairing.slots
     rows = _rhythm(slots.timelines, slots.times).assign(
         whose=slots.names["agent"], series=slots.names["series"], checksum=_checksums(pairing)
@@ -46,7 +46,7 @@ def _band_feeds(pairing: Pairing) -> pd.DataFrame:
     return rows[(slots.agent.codes > 0) & (slots.timeline_series > 0)]
 
 
-def _checksums(pairing: Pairing) -> Ints:
+def _checksums(pairing: BandsWithActuals) -> Ints:
     """Changes with any period or bound of the feed, and not with the order of its rows."""
     period, (low, high, _) = pairing.rows.period, pairing.bounds
     mixed = period.values[period.codes].view(np.uint64)

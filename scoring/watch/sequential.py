@@ -71,15 +71,6 @@ class _Clustering(NamedTuple):
 
 
 @np.errstate(all="ignore")
-def band_position(low: Floats, high: Floats, actual: Floats) -> Floats:
-    """Where each actual lies: −1 at or below the band, 1 at or above it. An upper bound starts at 0."""
-    unbounded = np.isneginf(low)
-    if unbounded.any():
-        low = np.where(unbounded, high - np.abs(high), low)
-    position = (2 * actual - low - high) / (high - low)
-    return np.nan_to_num(position.clip(-1, 1, out=position), copy=False)
-
-
 def allowed_miss_share(target_pct: Floats, tolerance_pct: float) -> Floats:
     """The promised share of misses plus the tolerance.
 

@@ -4,13 +4,13 @@ import numpy as np
 import pandas as pd
 
 from scoring.arrays.codes import Coded, Flags, Ints, Key, combine, compact
-from scoring.bands.leads import lead_time_codes
-from scoring.pairing.pairs import Pairs
+from scoring.bands.tally.leads import lead_time_codes
+from scoring.pairing.bands import ScoredBands
 
 HIT_KEYS = ["promise", "lead_time", "period"]
 
 
-def count_hits(pairs: Pairs, promise: Key, lead: Coded, parts: dict[str, Flags | None]) -> pd.DataFrame:
+def count_hits(pairs: ScoredBands, promise: Key, lead: Coded, parts: dict[str, Flags | None]) -> pd.DataFrame:
     """A row per promise, lead time and period.
 
     Args:

@@ -5,7 +5,7 @@ import pandas as pd
 
 from scoring.arrays.codes import code_rows
 from scoring.arrays.segments import Segments
-from scoring.pairing.pairs import Pairs
+from scoring.pairing.bands import ScoredBands
 from scoring.schema.columns import LEVEL
 
 # A month of hours fits whole.
@@ -18,7 +18,7 @@ def worst_first(cells: pd.DataFrame) -> pd.DataFrame:
     return cells.sort_values(["excess_misses", *CELL], ascending=[False, True, False, True, True])
 
 
-def trace_rows(pairs: Pairs, cells: pd.DataFrame) -> pd.DataFrame:
+def trace_rows(pairs: ScoredBands, cells: pd.DataFrame) -> pd.DataFrame:
     """Of a long cell, the first row and the worst miss of each span of time are kept."""
     chosen = np.sort(worst_first(cells).drop_duplicates("agent").index.to_numpy())
     lengths = pairs.cells.lengths[chosen]

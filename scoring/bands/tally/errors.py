@@ -20,7 +20,7 @@ from scoring.arrays.codes import (
 from scoring.arrays.segments import Segments
 from scoring.formulas.coverage_bounds import measure_sample
 from scoring.formulas.sketch import PRECISION, sketch
-from scoring.pairing.pairs import Pairs
+from scoring.pairing.bands import ScoredBands
 from scoring.pairing.reasons import lead_times
 from scoring.schema.columns import KEPT_ERRORS
 
@@ -42,7 +42,7 @@ def band_units(low: Floats, high: Floats) -> tuple[Floats, Flags]:
     return unit, zero_width
 
 
-def error_sketches(pairs: Pairs) -> pd.DataFrame:
+def error_sketches(pairs: ScoredBands) -> pd.DataFrame:
     """The rows of the `errors` table: one per cell, or more where its bands are not all of a kind."""
     unit, zero_width = band_units(pairs.low, pairs.high)
     errors = ((pairs.actual - pairs.high) / unit).astype(np.float32).clip(-_LARGEST_ERROR, _LARGEST_ERROR)
@@ -81,7 +81,7 @@ def error_sketches(pairs: Pairs) -> pd.DataFrame:
     )
 
 
-def _lead_ranges(pairs: Pairs, leads: Ints | None) -> Ints:
+def _lead_ranges(pairs: ScoredBands, leads: Ints | None) -> Ints:
     """0 for the latest issue of each period. For an earlier one, its range of lead, from 1."""
     ranges = np.zeros(pairs.cells.rows, dtype=np.int8)
     if leads is not None:
@@ -99,7 +99,7 @@ def _samples(cells: Segments, kind: Ints, usable: Flags) -> tuple[Segments, Ints
     return Segments.of(key.numbers[rows]), rows
 
 
-def _went_negative(pairs: Pairs) -> Flags:
+def _went_negative(pairs: ScoredBands) -> Flags:
     """For each series' code."""
     negative = np.zeros(len(pairs.series.values), dtype=bool)
     negative[pairs.demand["series"].to_numpy()[pairs.demand["actual"].to_numpy() < 0]] = True

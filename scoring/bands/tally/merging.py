@@ -8,8 +8,9 @@ import pandas as pd
 
 from scoring.arrays.codes import code_rows, sum_by
 from scoring.bands.optional import Warn
-from scoring.bands.tally import SUMS, Tally, make_sum
-from scoring.bands.traces import worst_traces
+from scoring.bands.tally import Tally
+from scoring.bands.tally.sums import SUMS, make_sum
+from scoring.bands.tally.traces import worst_traces
 from scoring.schema.columns import PROMISE
 
 

@@ -28,14 +28,14 @@ from scoring.pairing.counts import count_rows
 from scoring.pairing.diagnosis import why_no_actual
 from scoring.pairing.reasons import NO_ACTUAL, Candidates, assign_reasons
 from scoring.pairing.rhythms import calendar_leads, unequal_periods
-from scoring.pairing.timelines import Demand, Slots
+from scoring.pairing.timelines import BandPeriods, Demand
 from scoring.schema.columns import NO_AGENT
 from scoring.schema.levels import complete_levels, is_upper_bound
 from scoring.schema.rules import Rules
 
 
 @dataclass(frozen=True)
-class Pairs:
+class ScoredBands:
     """The scored bands, each with its actual, sorted by level, agent, series, period and issue.
 
     A *cell* is the rows of one level, agent and series. `level`, `agent` and `series` hold
@@ -102,13 +102,13 @@ class Pairs:
 
 def pair_bands(
     bands: pa.Table, demand: pa.Table, timezone: str, rules: Rules
-) -> tuple[Pairs, pd.DataFrame, pd.DataFrame]:
+) -> tuple[ScoredBands, pd.DataFrame, pd.DataFrame]:
     """The scored rows; all rows as `count_rows` counts them; and each agent's valid levels."""
-    pairing = Pairing(bands, demand, timezone, rules)
+    pairing = BandsWithActuals(bands, demand, timezone, rules)
     return *pairing.at(rules), pairing.promises
 
 
-class Pairing:
+class BandsWithActuals:
     """A batch's bands with their actuals. All but the choice among issues is done once, for every lead."""
 
     def __init__(self, bands: pa.Table, demand: pa.Table, timezone: str, rules: Rules) -> None:
@@ -126,7 +126,10 @@ class Pairing:
             )
             low = np.where(unbounded & ~invalid_low, -np.inf, low)
         self.bounds = low, high, point
-        self.slots, self.samples = slots, samples = Slots.of(series, agent, period), Demand.of(demand, series)
+        self.slots, self.samples = slots, samples = (
+            BandPeriods.of(series, agent, period),
+            Demand.of(demand, series),
+        )
         self.actuals = actuals = find_actuals(slots, samples, timezone, rules)
         self.unequal = unequal_periods(slots, samples, timezone, rules)
         if len(self.unequal):
@@ -162,7 +165,7 @@ class Pairing:
             {"agent": agent.values[agents], "target_pct": target[levels], "below_pct": below[levels]}
         )[valid_level[levels] & (agents > 0)]
 
-    def at(self, rules: Rules) -> tuple[Pairs, pd.DataFrame]:
+    def at(self, rules: Rules) -> tuple[ScoredBands, pd.DataFrame]:
         """The rows scored at the rules' `min_lead`, and all rows as `count_rows` counts them."""
         reasons, scored = assign_reasons(self.rows, rules)
         causes, amounts, slots = self.causes.copy(), np.zeros(len(reasons), np.int64), self.slots
@@ -180,7 +183,7 @@ class Pairing:
             counts = counts.merge(self.unequal.drop(columns="cause"), how="left", on=["agent", "series"])
         return self._pairs(scored), counts
 
-    def every_issue(self, rules: Rules) -> Pairs:
+    def every_issue(self, rules: Rules) -> ScoredBands:
         """The superseded bands as well as the scored ones."""
         return self._pairs(assign_reasons(self.rows, rules.model_copy(update={"forecasts": "all"}))[1])
 
@@ -201,7 +204,7 @@ class Pairing:
             return np.zeros(len(self.slots.of_row if rows is None else rows), bool)
         return of_slots[self.slots.of_row if rows is None else self.slots.of_row[rows]]
 
-    def _pairs(self, scored: Ints) -> Pairs:
+    def _pairs(self, scored: Ints) -> ScoredBands:
         period = self.rows.period.take(scored)
         # The last part of a subject is its period.
         cell = self.rows.subject.numbers[scored]
@@ -211,7 +214,7 @@ class Pairing:
         first = scored[cells.starts]
         timeline = self.slots.timeline_of_row[first]
         low, high, point = (_take(values, scored) for values in self.bounds)
-        return Pairs(
+        return ScoredBands(
             cells=cells,
             level=self.level.take(first),
             agent=self.slots.agent.take(timeline),

@@ -3,16 +3,24 @@
 import numpy as np
 import pandas as pd
 
-from scoring.arrays.codes import Key, combine, compact, totals
-from scoring.formulas.sequential import band_position
-from scoring.pairing.pairs import Pairs
+from scoring.arrays.codes import Floats, Key, combine, compact, totals
+from scoring.pairing.bands import ScoredBands
 
 # Positions are summed as whole hundredths, so that the order of the rows cannot change a sum.
 POSITION_STEPS = 100
 _DAY_NUMBERS = 32
 
 
-def day_sums(pairs: Pairs, promise: Key, timezone: str) -> pd.DataFrame:
+def band_position(low: Floats, high: Floats, actual: Floats) -> Floats:
+    """Where each actual lies: −1 at or below the band, 1 at or above it. An upper bound starts at 0."""
+    unbounded = np.isneginf(low)
+    if unbounded.any():
+        low = np.where(unbounded, high - np.abs(high), low)
+    position = (2 * actual - low - high) / (high - low)
+    return np.nan_to_num(position.clip(-1, 1, out=position), copy=False)
+
+
+def day_sums(pairs: ScoredBands, promise: Key, timezone: str) -> pd.DataFrame:
     """A row per promise and day of the month. `promise` has an entry per scored row."""
     days = pd.to_datetime(pairs.period.values, unit="us", utc=True).tz_convert(timezone).day
     day = Key(days.to_numpy(np.int8, na_value=0)[pairs.period.codes], _DAY_NUMBERS)

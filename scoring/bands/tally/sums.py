@@ -12,29 +12,26 @@ from scoring.arrays.codes import (
     Key,
     row_numbers,
 )
-from scoring.bands.cells import cell_sums
-from scoring.bands.days import day_sums
-from scoring.bands.errors import error_sketches
-from scoring.bands.forecasts import Forecasts, crossing_bands, group_forecasts
-from scoring.bands.hits import HIT_KEYS, count_hits, no_hits
 from scoring.bands.leaderboard import SkillSums, skill_sums
-from scoring.bands.leads import code_leads, count_leads
 from scoring.bands.optional import Warn, make_optional
 from scoring.bands.slices import at_peak
-from scoring.bands.traces import trace_rows
+from scoring.bands.tally import Tally
+from scoring.bands.tally.cells import cell_sums
+from scoring.bands.tally.days import day_sums
+from scoring.bands.tally.errors import error_sketches
+from scoring.bands.tally.forecasts import Forecasts, crossing_bands, group_forecasts
+from scoring.bands.tally.hits import HIT_KEYS, count_hits, no_hits
+from scoring.bands.tally.leads import code_leads, count_leads
+from scoring.bands.tally.traces import trace_rows
 from scoring.bands.widening import count_factors
-from scoring.pairing.pairs import Pairing, Pairs
+from scoring.pairing.bands import BandsWithActuals, ScoredBands
 from scoring.pairing.reasons import SUPERSEDED
 from scoring.schema.columns import PROMISE
 from scoring.schema.rules import Rules
 
-# A frame for each line of `SUMS`, and `promises`: each agent with each of its levels, scored or not, in
-# sorted order. A `promise` column holds row numbers of that frame.
-Tally = dict[str, pd.DataFrame]
-
 
 @dataclass(frozen=True)
-class Paired:
+class ScoredBatch:
     """One batch's scored rows, with what several sums need. `counts` has all rows, by agent and reason.
 
     Attributes:
@@ -42,16 +39,16 @@ class Paired:
         boards: For each of `pairs.agent.values`, its leaderboard, if there are several.
     """
 
-    pairs: Pairs
+    pairs: ScoredBands
     counts: pd.DataFrame
-    every_issue: Pairs
+    every_issue: ScoredBands
     promises: pd.DataFrame
     timezone: str
     rules: Rules
     boards: Ints | None = None
 
     @classmethod
-    def of(cls, pairing: Pairing, rules: Rules) -> "Paired":
+    def of(cls, pairing: BandsWithActuals, rules: Rules) -> "ScoredBatch":
         """At the rules' `min_lead`. It does not keep `pairing`, which is as large again, in memory."""
         pairs, counts = pairing.at(rules)
         has_others = not rules.leads and (counts["reason"] == SUPERSEDED).any()
@@ -86,18 +83,18 @@ class Sum(NamedTuple):
         optional: No verdict needs it.
     """
 
-    compute: Callable[[Paired], pd.DataFrame]
+    compute: Callable[[ScoredBatch], pd.DataFrame]
     keys: list[str] | None = None
     by_group: bool = True
     optional: bool = False
 
 
-def _count_hits(batch: Paired) -> pd.DataFrame:
+def _count_hits(batch: ScoredBatch) -> pd.DataFrame:
     parts = {"": None, "peak_": at_peak(batch.pairs)}
     return count_hits(batch.pairs, batch.promise, batch.forecasts.lead, parts)
 
 
-def _count_superseded(batch: Paired) -> pd.DataFrame:
+def _count_superseded(batch: ScoredBatch) -> pd.DataFrame:
     """Like the hits, of the bands that a later issue replaced."""
     pairs = batch.every_issue
     if pairs is batch.pairs:
@@ -131,7 +128,7 @@ SUMS = {
 }
 
 
-def tally_pairs(batch: Paired, warn: Warn | None = None) -> Tally:
+def tally_pairs(batch: ScoredBatch, warn: Warn | None = None) -> Tally:
     """Each of the `SUMS`. With `warn`, an optional one that fails is left out."""
     tally = {"promises": batch.promises.reset_index(drop=True)}
     for name, each in SUMS.items():
