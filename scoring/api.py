@@ -13,14 +13,14 @@ from numpy.typing import ArrayLike
 
 from scoring.arrays.codes import Ints, code_text, totals
 from scoring.bands.gaps import gaps_of_months
-from scoring.bands.leaderboard import leaderboard, skill_sums
+from scoring.bands.leaderboard import rank_bands
 from scoring.bands.tally.batch import tally_batch
-from scoring.bands.tally.forecasts import group_forecasts
 from scoring.bands.tally.merging import merge_in_turn
 from scoring.bands.trends import trends_table
 from scoring.month import month_tables
 from scoring.pairing.actuals import local_times
-from scoring.pairing.bands import BandsWithActuals, ScoredBands, pair_bands
+from scoring.pairing.bands import BandsWithActuals
+from scoring.pairing.scored import ScoredBands
 from scoring.probabilities.scores import probability_scorecard
 from scoring.schema.columns import MONTH_TABLES
 from scoring.schema.conversion import source_table
@@ -147,20 +147,17 @@ def relative_skill(
     demand_rows = _dated_table(DEMAND, bands if demand is None else demand, timezone)
 
     def board(some_bands: pa.Table, some_demand: pa.Table) -> pd.DataFrame:
-        pairs = pair_bands(some_bands, some_demand, timezone, chosen)[0]
-        sums = skill_sums(pairs, group_forecasts(pairs, chosen))
-        return without_scope(
-            leaderboard(sums.own, sums.pairwise, sums.tasks, chosen.baseline, answers=sums.answers)
-        )
+        scored = BandsWithActuals(some_bands, some_demand, timezone, chosen).at()[0]
+        return without_scope(rank_bands(scored, chosen))
 
     if by is None:
         return board(band_rows, demand_rows).drop(columns="month")
     if by == "period":
         # One period's bands do not show its length, so all the rows are paired first.
-        pairing = BandsWithActuals(band_rows, demand_rows, timezone, chosen)
-        band_rows = band_rows.filter(~pairing.is_unequal)
+        paired = BandsWithActuals(band_rows, demand_rows, timezone, chosen)
+        band_rows = band_rows.filter(~paired.is_unequal)
         if chosen.has_spans:
-            demand_rows = _as_demand(pairing.at(chosen)[0])
+            demand_rows = _as_demand(paired.at()[0])
             chosen = chosen.model_copy(update={"aggregate": "instant"})
     demand_of = _split(demand_rows, demand_rows[by].to_pandas())
     boards = [
@@ -172,12 +169,12 @@ def relative_skill(
     )
 
 
-def _as_demand(pairs: ScoredBands) -> pa.Table:
+def _as_demand(bands: ScoredBands) -> pa.Table:
     columns = {
-        "series": pairs.per_row(pairs.series).categorical(),
-        "period": pd.to_datetime(pairs.period.values[pairs.period.codes], unit="us", utc=True),
-        "actual": pairs.actual,
-        "capacity": np.where(pairs.at_capacity, pairs.actual, np.nan),
+        "series": bands.per_row(bands.series).categorical(),
+        "period": pd.to_datetime(bands.period.values[bands.period.codes], unit="us", utc=True),
+        "actual": bands.actual,
+        "capacity": np.where(bands.at_capacity, bands.actual, np.nan),
     }
     return source_table(DEMAND, pd.DataFrame(columns), "UTC")
 

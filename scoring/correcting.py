@@ -8,7 +8,6 @@ import pandas as pd
 
 from scoring.api import monthly_rows
 from scoring.bands.tally.errors import error_sketches
-from scoring.bands.tally.sums import ScoredBatch
 from scoring.pairing.bands import BandsWithActuals
 from scoring.planning.corrected import corrected_bands
 from scoring.planning.corrections import corrections_table
@@ -67,11 +66,13 @@ def errors_by_lead(
     """The `errors` table of the main scope and of each lead, as a run stores them, and no other table."""
     parts: dict[Scope, list[pd.DataFrame]] = {Scope(lead): [] for lead in (None, *rules.leads)}
     for month, rows in monthly_rows(frames, timezone, rules):
-        pairing = BandsWithActuals(rows[BANDS.name], rows[DEMAND.name], timezone, rules)
+        paired = BandsWithActuals(rows[BANDS.name], rows[DEMAND.name], timezone, rules)
         for scope, found in parts.items():
-            at_lead = rules.model_copy(update={"min_lead": scope.lead or rules.min_lead})
-            pairs = ScoredBatch.of(pairing, at_lead).every_issue
-            found.append(conform("errors", error_sketches(pairs).assign(month=month)))
+            bands = paired.every_issue(scope.lead)
+            errors = error_sketches(bands)
+            found.append(
+                conform("errors", errors.assign(month=month, agent=bands.agent.values[errors["agent"]]))
+            )
     return {scope: stack("errors", found) for scope, found in parts.items()}
 
 

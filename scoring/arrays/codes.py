@@ -142,14 +142,14 @@ def placed_by_key(key: Key, rows: Ints) -> Ints | None:
 
 
 def in_key_order(key: Key, rows: Ints) -> Ints:
-    """The rows, sorted by their key. Sorting numbers with the row packed in is far quicker than argsort."""
+    """The rows, sorted by their key. Sorting numbers tagged with their row is far quicker than argsort."""
     row_bits = len(key.numbers).bit_length()
     numbers = key.numbers if key.size << row_bits <= _LARGEST_KEY else compact(key).codes
-    packed = numbers[rows] << row_bits
-    packed |= rows
-    packed.sort()
-    packed &= (1 << row_bits) - 1
-    return packed
+    tagged = numbers[rows] << row_bits
+    tagged |= rows
+    tagged.sort()
+    tagged &= (1 << row_bits) - 1
+    return tagged
 
 
 def one_row_of_each(coded: Coded) -> Ints:
@@ -185,9 +185,9 @@ def _column_key(column: pd.Series) -> Coded | Key:
         codes, size = column.array.codes, len(column.array.categories)
         return Key(np.where(codes < 0, size, codes), size + 1) if column.hasnans else Key(codes, size)
     if column.dtype in (np.int16, np.int32):
-        values = column.to_numpy(np.int64)
-        least = values.min(initial=0)
-        return Key(values - least, int(values.max(initial=0) - least) + 1)
+        values = column.to_numpy()
+        least, most = int(values.min(initial=0)), int(values.max(initial=0))
+        return Key(values.astype(np.int64) - least if least else values, most - least + 1)
     if column.dtype == np.float64:
         return code_values(column.to_numpy())
     return Coded(*pd.factorize(column, sort=True, use_na_sentinel=False))

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from scoring.arrays.codes import MICROSECONDS_PER_HOUR, Flags, Floats, code_rows, extremes, totals
-from scoring.pairing.reasons import exclusion_edges
+from scoring.pairing.exclusions import exclusion_edges
 from scoring.schema.rules import Rules
 from scoring.schema.series import first_matches
 from scoring.schema.tables import conform, stack

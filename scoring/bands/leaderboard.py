@@ -1,210 +1,156 @@
-"""The weighted interval score, and the leaderboard that compares agents on it.
+"""The `leaderboard` table: each agent's skill against the rivals that it meets.
 
-WIS is twice the mean quantile loss over a forecast's bounds and its point. For even bands that is
-(½·abs(y − point) + Σ (α/2)·interval score) / (K + ½), as in Bracher et al. (2021).
+`scoring.bands.tally.rivals` explains the matrices W and A.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from scoring.arrays.codes import (
-    MICROSECONDS_PER_HOUR,
-    Coded,
-    Flags,
-    Floats,
-    Ints,
-    Key,
-    code_values,
-    combine,
-    compact,
-    one_row_of_each,
-    totals,
-)
-from scoring.arrays.segments import Segments
-from scoring.bands.tally.forecasts import Forecasts
-from scoring.bands.tally.rivals import Round, answer_rows, compare_rivals, is_crowded, pairwise_sums
-from scoring.formulas.proper_scores import pinball, tail_shares
-from scoring.pairing.bands import ScoredBands
+from scoring.arrays.codes import Floats, Ints, code_rows
+from scoring.arrays.matrices import build_matrix, to_dense
+from scoring.bands.tally.forecasts import group_forecasts
+from scoring.bands.tally.rivals import PAIR_SUMS
+from scoring.bands.tally.skill import skill_sums
+from scoring.pairing.scored import ScoredBands
+from scoring.schema.rules import Rules
 from scoring.schema.tables import conform
 
 # Matrix products may differ in their last digits from one machine or batch size to the next.
 _DECIMALS = 10
+_PAIRS_AT_ONCE = 1_000_000
 
 
-@dataclass(frozen=True)
-class Losses:
-    """Quantile losses: of the bounds per row, and of the point per forecast (NaN without one).
-
-    `bounds` is how many each row has.
-    """
-
-    forecast: Coded
-    of_bounds: Floats
-    bounds: Ints
-    of_point: Floats
-
-    def wis(self, rows: Flags | None = None, with_point: bool = True) -> Floats:
-        """Each forecast's score on the given rows. NaN if it has none of them."""
-        forecast, chosen = (self.forecast, slice(None)) if rows is None else (self.forecast.take(rows), rows)
-        loss, bounds = totals(forecast, self.of_bounds[chosen]), totals(forecast, self.bounds[chosen])
-        has_point = ~np.isnan(self.of_point) & with_point & (bounds > 0)
-        return 2 * (loss + np.where(has_point, self.of_point, 0)) / (bounds + has_point)
-
-
-def quantile_losses(pairs: ScoredBands, forecast: Coded) -> Losses:
-    """The quantile loss of each row's two bounds, and of each `forecast`'s point, which is its median."""
-    low, high, point = pairs.low, pairs.high, pairs.point
-    if pairs.at_capacity.any():
-        # Nothing is known of demand above a cap, so a forecast is not charged for lying above it.
-        cap = np.where(pairs.at_capacity, pairs.actual, np.inf)
-        low, high, point = (np.minimum(quantile, cap) for quantile in (low, high, point))
-    of_bounds = np.empty(pairs.cells.rows)
-    for rows, target_pct, below_pct in pairs.levels:
-        below, above = tail_shares(target_pct, below_pct)
-        # An infinite bound at a quantile of 0 or 1 gives 0 × ∞, and costs nothing.
-        of_bounds[rows] = np.fmax(pinball(low[rows], below, pairs.actual[rows]), 0)
-        of_bounds[rows] += np.fmax(pinball(high[rows], 1 - above, pairs.actual[rows]), 0)
-    has_point = np.isfinite(pairs.point)
-    of_point = np.full(len(forecast.values), np.nan)
-    if has_point.any():
-        error = pairs.actual - point
-        np.abs(error, out=error)
-        error[~has_point] = 0
-        of_point = totals(forecast, error) / totals(forecast, has_point) / 2
-    return Losses(forecast, of_bounds, pairs.cells.repeat(2 - pairs.is_upper_bound.view(np.int8)), of_point)
-
-
-class SkillSums(NamedTuple):
-    """What a leaderboard is made from.
-
-    Attributes:
-        own: Each agent's `forecasts` and their summed `wis`.
-        pairwise: Each agent's summed WIS on the forecasts that it shares with each `rival`.
-        answers: In place of that where there are too many pairs. See `scoring.bands.tally.rivals`.
-        daily: The rows of the `losses` table.
-        tasks: How many `tasks` anyone on a leaderboard forecast, under the name of one agent on it.
-    """
-
-    own: pd.DataFrame
-    pairwise: pd.DataFrame
-    answers: pd.DataFrame
-    daily: pd.DataFrame
-    tasks: pd.DataFrame
-
-
-def skill_sums(pairs: ScoredBands, forecasts: Forecasts, boards: Ints | None = None) -> SkillSums:
-    """`boards` numbers the leaderboard of each of `pairs.agent.values`, in rising order."""
-    losses = quantile_losses(pairs, forecasts.forecast)
-    wis = losses.wis()
-    agent, task = forecasts.agent_and_task
-    agents = Coded(agent, pairs.agent.values)
-    own = pd.DataFrame({"agent": agents.values, "forecasts": totals(agents), "wis": totals(agents, wis)})
-    each = Segments.of(np.zeros_like(agent) if boards is None else boards[agent])
-    # Forecasts are in the order of their agents, so a leaderboard's are a slice of them.
-    coded = [(span, compact(Key(task[span], len(forecasts.task.values)))) for span in each.slices()]
-    tasks = np.array([len(own_tasks.values) for _, own_tasks in coded], dtype=np.int64)
-    weight = series_weights(pairs, forecasts)
-    rounds = _rounds(pairs, losses, wis, agent, weight, coded)
-    crowded = is_crowded(agent, each)
-    return SkillSums(
-        own[own["forecasts"] > 0].reset_index(drop=True),
-        pairwise_sums(() if crowded else rounds, agents.values),
-        answer_rows(rounds if crowded else (), agents.values, pairs.series.values[pairs.series.codes[:1]]),
-        _daily_sums(pairs, forecasts, wis, weight),
-        pd.DataFrame({"agent": agents.values[agent[each.starts]], "tasks": tasks}),
-    )
-
-
-def _daily_sums(pairs: ScoredBands, forecasts: Forecasts, wis: Floats, weight: Floats) -> pd.DataFrame:
-    """The rows of the `losses` table."""
-    agent, task = forecasts.agent_and_task
-    answers = Coded(task, forecasts.task.values)
-    scaled = np.where(np.isfinite(wis), wis * weight, 0)
-    days = code_values(pairs.period.values // (24 * MICROSECONDS_PER_HOUR))
-    of_task = days.codes[pairs.period.codes[forecasts.row_of_task]]
-    step = compact(combine(Coded(agent, pairs.agent.values), Coded(of_task[task], days.values)))
-    agents, day = np.divmod(step.values, max(len(days.values), 1))
-    sums = {"wis": wis, "scaled": scaled, "field": (totals(answers, scaled) / totals(answers))[task]}
-    return pd.DataFrame(
-        {"agent": pairs.agent.values[agents], "day": days.values[day], "forecasts": totals(step)}
-        | {name: totals(step, values) for name, values in sums.items()}
-    )
-
-
-def _rounds(
-    pairs: ScoredBands,
-    losses: Losses,
-    wis: Floats,
-    agent: Ints,
-    weight: Floats,
-    boards: list[tuple[slice, Coded]],
-) -> Iterator[Round]:
-    """Agents are compared on the levels that both gave, so there is a round for each leaderboard and shape.
-
-    Forecasts of one *shape* have the same levels, and all a point or none.
-    """
-    # A 100% band pays nothing for width, and an infinite one cannot be compared.
-    comparable = pairs.cells.repeat(pairs.target_pct < 100) & np.isfinite(losses.of_bounds)
-    # Each level gets a random even number, so their sum is a hash of the set, with its last bit free for
-    # the point. Two different sets share a sum about once in 2⁴⁰.
-    marks = np.random.default_rng(0).integers(1, 2**40, len(pairs.level.values)) * 2.0
-    has_point = ~np.isnan(losses.of_point)
-    shape = code_values(
-        totals(losses.forecast, pairs.cells.repeat(marks[pairs.level.codes]) * comparable) + has_point
-    )
-    for code, example in enumerate(one_row_of_each(shape)):
-        shared_wis = wis
-        if len(shape.values) > 1 or not comparable.all():
-            given = pairs.level.codes[pairs.cells.max((losses.forecast.codes == example) & comparable)]
-            rows = pairs.cells.repeat(np.isin(pairs.level.codes, given)) & comparable
-            shared_wis = losses.wis(rows, has_point[example])
-        for span, tasks in boards:
-            yield Round(agent[span], tasks, shared_wis[span], weight[span], shape.codes[span] == code)
-
-
-def series_weights(pairs: ScoredBands, forecasts: Forecasts) -> Floats:
-    """For each forecast, one over its series' mean absolute demand, so that units do not matter, or 0."""
-    series = Coded(pairs.demand["series"].to_numpy(), pairs.series.values)
-    size = totals(series, pairs.demand["actual"].abs().to_numpy()) / totals(series)
-    cell = np.searchsorted(pairs.cells.starts, forecasts.row_of_task, side="right") - 1
-    return np.where(size > 0, 1 / size, 0)[pairs.series.codes[cell]][forecasts.agent_and_task[1]]
-
-
-def leaderboard(
+def leaderboard_table(
+    agents: pd.DataFrame,
     own: pd.DataFrame,
     pairwise: pd.DataFrame,
-    tasks: int | pd.DataFrame,
+    questions: pd.DataFrame,
     baseline: str | None,
-    entrants: pd.DataFrame | None = None,
     answers: pd.DataFrame | None = None,
 ) -> pd.DataFrame:
-    """Relative skill is the geometric mean of an agent's WIS ratios to all it meets, itself too.
+    """Rank each scope. Relative skill is the geometric mean of an agent's WIS ratios to all it meets.
+
+    An agent meets itself too.
 
     Args:
-        own, pairwise, tasks, answers: As in `SkillSums`. For one leaderboard, `tasks` may be a number.
-        baseline: The agent whose skill is 1.
-        entrants: With several scopes, the `scope` and `agent` of each name in those. Each scope is ranked.
+        agents: The `name` and `scope` of each agent in the sums.
+        own, pairwise, questions, answers: As in `SkillSums`.
+        baseline: The name of the agent whose skill is 1.
     """
-    if entrants is None:
-        entrants = own.assign(scope=0).set_index("agent", drop=False)
     board = own.set_index("agent")
-    scope = entrants["scope"].reindex(board.index)
-    compared = compare_rivals(scope, pairwise, answers)
+    scope = agents["scope"].reindex(board.index)
+    compared = _compare_rivals(scope, pairwise, answers)
     board["rivals"] = compared["rivals"].astype(int)
-    for column, summed in (("relative_skill_unscaled", "unscaled"), ("relative_skill", "scaled")):
+    skills = {"relative_skill_unscaled": "unscaled", "relative_skill": "scaled"}
+    for column, summed in skills.items():
         # A flawless agent comes first. One with an infinite band comes last, or it could skip what is hard.
         board[column] = compared[summed].mask(board["wis"] == 0, 0).mask(np.isinf(board["wis"]), np.inf)
     ranked = board["relative_skill"].round(_DECIMALS).where(board["rivals"] > 0)
     board["rank"] = ranked.groupby(scope).rank(method="min")
-    is_baseline = entrants["agent"].reindex(board.index) == baseline
-    for column in ("relative_skill_unscaled", "relative_skill"):
+    is_baseline = agents["name"].reindex(board.index) == baseline
+    for column in skills:
         unit = board[column].where(is_baseline).groupby(scope).transform("max") if baseline else 1
         board[column] = (board[column] / unit).round(_DECIMALS)
-    if isinstance(tasks, pd.DataFrame):
-        tasks = scope.map(tasks["tasks"].groupby(tasks["agent"].map(scope)).sum())
-    board["completeness_pct"] = 100 * board["forecasts"] / tasks
-    return conform("leaderboard", board.reset_index().sort_values(["rank", "agent"]))
+    asked = questions["questions"].groupby(questions["agent"].map(scope)).sum()
+    board["completeness_pct"] = 100 * board["forecasts"] / scope.map(asked)
+    return board.reset_index().sort_values(["rank", "agent"])
+
+
+def rank_bands(bands: ScoredBands, rules: Rules) -> pd.DataFrame:
+    """One leaderboard, of some scored bands."""
+    sums, names = skill_sums(bands, group_forecasts(bands, rules)), bands.agent.values
+    agents = pd.DataFrame({"name": names, "scope": 0})
+    board = leaderboard_table(agents, sums.own, sums.pairwise, sums.questions, rules.baseline, sums.answers)
+    return conform("leaderboard", board.assign(agent=names[board["agent"]]))
+
+
+def _compare_rivals(scope: pd.Series, pairwise: pd.DataFrame, answers: pd.DataFrame | None) -> pd.DataFrame:
+    """Each agent's number of `rivals`, and the geometric mean of its `unscaled` and `scaled` ratios to them.
+
+    Args:
+        scope: By agent, the leaderboard that it is on.
+        pairwise: Any number of batches' `pairwise_sums`, added up.
+        answers: The other batches' `answer_rows`.
+    """
+    found = np.zeros((len(PAIR_SUMS), len(scope)))
+    place = scope.groupby(scope).cumcount().to_numpy()
+    own, rival = (scope.index.get_indexer(pairwise[name]) for name in ("agent", "rival"))
+    pairs_of = _rows_by_scope(scope, own)
+    answering = own[:0] if answers is None else scope.index.get_indexer(answers["agent"])
+    answers_of = _rows_by_scope(scope, answering)
+    for name, members in scope.groupby(scope).indices.items():
+        rows, size = pairs_of.get(name, own[:0]), len(members)
+        cells = place[own[rows]], place[rival[rows]]
+        added = [build_matrix(pairwise[each].to_numpy()[rows], *cells, (size, size)) for each in PAIR_SUMS]
+        scores, answered = [np.zeros((size, 0))] * len(PAIR_SUMS), np.zeros((size, 0))
+        if answers is not None and name in answers_of:
+            rows = answers_of[name]
+            scores, answered = _factors(answers.take(rows), place[answering[rows]], size)
+        found[:, members] = _mean_ratios(added, scores, answered)
+    return pd.DataFrame(found.T, scope.index, ["rivals", *PAIR_SUMS[1:]])
+
+
+def _rows_by_scope(scope: pd.Series, agent: Ints) -> dict[Any, Ints]:
+    scopes = pd.Series(scope.to_numpy()[agent])
+    return scopes.groupby(scopes).indices if len(agent) else {}
+
+
+def _factors(answers: pd.DataFrame, agent: Ints, agents: int) -> tuple[list[Any], Any]:
+    """W for each of the sums, and A."""
+    question, is_rival = code_rows(answers, ["batch", "question"]), answers["is_rival"].to_numpy()
+    size = (agents, len(question.values))
+    values = [1.0, answers["unscaled"].to_numpy(), answers["scaled"].to_numpy()]
+    scores = [build_matrix(each, agent, question.codes, size) for each in values]
+    return scores, build_matrix(1.0, agent[is_rival], question.codes[is_rival], size)
+
+
+def _mean_ratios(added: list[Any], scores: list[Any], answered: Any) -> Floats:
+    """For one leaderboard, whose sums are `added` + `scores` · `answered`ᵀ."""
+    size = answered.shape[0]
+    step = max(_PAIRS_AT_ONCE // size, 1)
+    counts, logs = np.zeros((2, len(PAIR_SUMS), size))
+    alike = _alike(answered)
+    for start in range(0, size, step):
+        # A rival's ratio to an agent is one over the agent's to it, so each pair is worked out once.
+        some, rivals, later = slice(start, start + step), slice(start, None), slice(start + step, None)
+        our_questions, rows = _distinct(answered, alike, some)
+        their_questions, columns = _distinct(answered, alike, rivals)
+        for kind, (of_pairs, of_questions) in enumerate(zip(added, scores, strict=True)):
+            ours = to_dense(of_questions[some] @ their_questions.T).take(columns, axis=1)
+            ours = theirs = _plus(ours, of_pairs[some, rivals])
+            if kind:
+                theirs = _plus(
+                    to_dense(our_questions @ of_questions[rivals].T)[rows], of_pairs[rivals, some].T
+                )
+            else:
+                # Nobody is their own rival.
+                np.fill_diagonal(ours, 0)
+            # A sum of 0 gives no ratio, and must not undo an agent's other comparisons.
+            usable = (ours > 0) & (theirs > 0)
+            counts[kind, some] += usable.sum(axis=1)
+            counts[kind, later] += usable[:, step:].sum(axis=0)
+            if kind:
+                ratios = np.log(np.divide(ours, theirs, out=np.ones_like(ours), where=usable))
+                logs[kind, some] += ratios.sum(axis=1)
+                logs[kind, later] -= ratios[:, step:].sum(axis=0)
+    return np.vstack([counts[0], np.exp(logs[1:] / counts[1:])])
+
+
+def _plus(sums: Floats, of_pairs: Any) -> Floats:
+    """Where every batch was crowded, there is nothing to add, and no need to make it dense."""
+    return sums + to_dense(of_pairs) if of_pairs.sum() else sums
+
+
+def _alike(answered: Any) -> Ints:
+    """A number for each agent, shared only with agents that answered the same questions, as most do."""
+    if not isinstance(answered, np.ndarray):
+        return np.arange(answered.shape[0])
+    return pd.factorize(np.array([row.tobytes() for row in np.packbits(answered > 0, axis=1)], object))[0]
+
+
+def _distinct(answered: Any, alike: Ints, agents: slice) -> tuple[Any, Ints]:
+    """Some agents' rows of A without repeats, and which of them is each agent's."""
+    _, examples, places = np.unique(alike[agents], return_index=True, return_inverse=True)
+    return answered[agents.start + examples], places

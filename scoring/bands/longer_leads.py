@@ -14,7 +14,6 @@ from scoring.formulas.coverage_bounds import measure_sample
 from scoring.formulas.verdict import verdicts, whole_coverage_pct
 from scoring.schema.columns import PROMISE
 from scoring.schema.rules import Rules
-from scoring.schema.tables import conform
 
 _ALPHA = 0.05
 
@@ -30,17 +29,17 @@ def longer_leads_table(
     """
     # With these settings, the longer leads are scored.
     if rules.leads or rules.forecasts == "all":
-        return conform("longer_leads")
+        return promises[:0]
     # Most often all bands have one lead time, and so none has a longer one.
     if len({code for part in hits for code in part["lead_time"].unique()}) < 2:
-        return conform("longer_leads")
+        return promises[:0]
     tolerance_pct = rules.tolerance_pct
     cards = promises[PROMISE].merge(scorecards, how="left", on=PROMISE)
     starts = pd.Series(LEAD_HOURS).reindex(LEAD_TIMES).to_numpy()
     typical = cards["typical_lead_hours"].to_numpy()
     longer = [part[starts[part["lead_time"]] > typical[part["promise"]]] for part in hits]
     if not any(map(len, longer)):
-        return conform("longer_leads")
+        return promises[:0]
     parts = [part[[*HIT_KEYS, "periods", "covered"]].astype({"period": np.int64}) for part in longer]
     issues = sum_by(pd.concat(parts), HIT_KEYS)
     each = Segments.of(code_rows(issues, ["promise", "lead_time"]).codes)
@@ -59,4 +58,4 @@ def longer_leads_table(
         evidence=evidence(verdict, *sample.bounds(_ALPHA / tests), target),
     )
     worse = coverage < scored["coverage_pct"].to_numpy(float) - tolerance_pct
-    return conform("longer_leads", found[(verdict == "overconfident") & worse])
+    return found[(verdict == "overconfident") & worse]

@@ -12,7 +12,6 @@ from scoring.arrays.codes import Coded, Flags, Floats, Ints, totals
 from scoring.bands.tally.traces import worst_first
 from scoring.formulas.coverage_bounds import Sample, measure_promises
 from scoring.formulas.verdict import verdicts, whole_coverage_pct
-from scoring.schema.tables import conform
 
 SCORES = ["width_score", "below_score", "above_score"]
 COUNTS = ["periods", "covered", "under_provisioned", "not_nested", "tied_periods", "zero_width_periods"]
@@ -66,8 +65,7 @@ def scorecards_table(
     worst = worst_first(cells[cells["excess_misses"] > 0]).drop_duplicates("promise")
     cards["worst_series"] = worst["series"].set_axis(worst["promise"]).reindex(named.index)
     cards["findings"] = _findings(cards, target, tolerance_pct)
-    table = pd.DataFrame(dict(named.items()) | cards)
-    return conform("scorecards", table.sort_values("agent", kind="stable"))
+    return pd.DataFrame(dict(named.items()) | cards).sort_values("agent", kind="stable")
 
 
 def _findings(cards: dict[str, Any], target: Floats, tolerance_pct: float) -> list[str | None]:

@@ -5,45 +5,20 @@ from dataclasses import fields, replace
 import numpy as np
 import pandas as pd
 
-from scoring.arrays.codes import (
-    Coded,
-    Flags,
-    Floats,
-    Ints,
-    Key,
-    code_rows,
-    combine,
-    compact,
-    totals,
-)
+from scoring.arrays.codes import Coded, Flags, Floats, Ints, Key, code_rows, combine, compact, totals
 from scoring.arrays.segments import Segments
 from scoring.bands.tally.leads import LEAD_TIMES
 from scoring.formulas.coverage_bounds import Sample, measure_sample
 from scoring.formulas.verdict import verdicts, whole_coverage_pct
-from scoring.pairing.bands import ScoredBands
 from scoring.schema.columns import PROMISE
 from scoring.schema.rules import Rules
-from scoring.schema.tables import conform
 
-_PEAK_SHARE = 0.1
 _FALSE_DISCOVERY_RATE = 0.05
 _MOST_BORROWED_TERMS = 16
 # The chance that any series of an honest agent fails clearly in a month, at whatever level and lead.
 _CLEAR_FAILURE_ALPHA = 0.01
 _HOURS = [f"{hour:02d}:00" for hour in range(24)]
 _SAMPLE = [field.name for field in fields(Sample)]
-
-
-def at_peak(pairs: ScoredBands) -> Flags:
-    """The highest tenth of each cell's forecasts. Choosing by the actual would bias coverage down."""
-    forecast = np.where(np.isneginf(pairs.low), pairs.high, (pairs.low + pairs.high) / 2)
-    threshold = np.empty(len(pairs.cells))
-    for cells, matrix in pairs.cells.rectangles(forecast):
-        place = int(matrix.shape[1] * (1 - _PEAK_SHARE))
-        threshold[cells] = np.partition(matrix, place)[:, place]
-    # A flat forecast has no peak.
-    threshold = np.maximum(threshold, np.nextafter(pairs.cells.min(forecast), np.inf))
-    return forecast >= pairs.cells.repeat(threshold)
 
 
 def slices_table(
@@ -99,7 +74,7 @@ def slices_table(
     pooled = _pooled(sample, siblings)
     slices["hot_spot"] = _hot_spots(slices, pooled, siblings, rules.tolerance_pct)
     slices["clear_failure"] = _clear_failures(slices, pooled, rules)
-    return conform("slices", slices[~lone_hours(slices)])
+    return slices[~lone_hours(slices)]
 
 
 def lone_hours(slices: pd.DataFrame) -> pd.Series:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from scoring.arrays.codes import Floats, Ints, Key, combine, count_keys
 from scoring.arrays.segments import Segments
-from scoring.pairing.bands import ScoredBands
+from scoring.pairing.scored import ScoredBands
 
 # Bin b holds the factors up to _GROWTH ** b. Stored results depend on these three.
 _GROWTH = 1.005

@@ -15,7 +15,6 @@ from numpy.typing import ArrayLike
 from scoring.arrays.codes import Coded, Floats, Ints, code_rows, extremes, totals
 from scoring.schema.columns import PROMISE
 from scoring.schema.rules import USUAL_LIMITS
-from scoring.schema.tables import conform
 
 # So that 0.95 − 0.9 meets a limit of 0.05 as it would on paper.
 _DECIMALS = 12
@@ -187,7 +186,7 @@ def metrics_table(
     """Every metric for every agent, also for one with nothing scored.
 
     Args:
-        agents: Their names.
+        agents: All that the sums may be of.
         cells: The sums of `scoring.bands.tally.cells`.
         own: Each agent's `forecasts` and their summed `wis`.
         ranges: Limits by metric, in place of the usual ones.
@@ -207,8 +206,7 @@ def metrics_table(
     judged = zip(*(_judge(metric, scored, ranges) for metric in METRICS), strict=True)
     value, status, acceptable = (np.array(each).T for each in judged)
     same = {"metric": [m.name for m in METRICS], "description": [m.description for m in METRICS]}
-    return conform(
-        "metrics",
+    return pd.DataFrame(
         {"agent": agents.repeat(len(METRICS)), "value": value.ravel(), "status": status.ravel()}
         | {
             name: np.tile(texts, len(agents))

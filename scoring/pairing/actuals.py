@@ -8,7 +8,7 @@ import pandas as pd
 from scoring.arrays.codes import Coded, Flags, Floats, Ints, code_values, combine, compact
 from scoring.arrays.segments import Segments
 from scoring.pairing.causes import Cause
-from scoring.pairing.reasons import is_excluded
+from scoring.pairing.exclusions import is_excluded
 from scoring.pairing.timelines import BandPeriods, Demand
 from scoring.schema.conversion import Times, clock_readings
 from scoring.schema.periods import DAY, MONTH, WEEK, parse_length
@@ -20,7 +20,7 @@ _ONE_MONTH = np.timedelta64(1, "M")
 
 
 class Actuals(NamedTuple):
-    """Per slot, but for `counted`.
+    """Per entry of `BandPeriods`, but for `counted`.
 
     Attributes:
         actual: NaN where there is none.
@@ -36,28 +36,28 @@ class Actuals(NamedTuple):
     counted: pd.DataFrame
 
 
-def find_actuals(slots: BandPeriods, demand: Demand, timezone: str, rules: Rules) -> Actuals:
-    """What the bands of each slot are scored against, by `aggregate`, `period_length` and `period_label`."""
-    place = demand.at(slots.series.codes, slots.period)
+def find_actuals(bands: BandPeriods, demand: Demand, timezone: str, rules: Rules) -> Actuals:
+    """What each period's bands are scored against, by `aggregate`, `period_length` and `period_label`."""
+    place = demand.at(bands.series.codes, bands.period)
     cause: Ints = np.zeros(len(place), np.int8)
     if not rules.has_spans:
         counts = ~np.isnan(demand.actual[:-1]) & ~is_excluded(demand.series, demand.period, timezone, rules)
         counted = pd.DataFrame({"series": demand.series.codes[counts], "actual": demand.actual[:-1][counts]})
-        excluded = is_excluded(slots.series, slots.period, timezone, rules)
+        excluded = is_excluded(bands.series, bands.period, timezone, rules)
         return Actuals(*_read(demand, place), excluded, cause, counted)
 
-    length = slots.timelines.repeat(period_lengths(slots, timezone, rules))
-    start, end = _spans(slots.period, np.nan_to_num(length).astype(np.int64), timezone, rules)
-    first, after = (demand.first_from(slots.series.codes, edge) for edge in (start, end))
+    length = bands.timelines.repeat(period_lengths(bands, timezone, rules))
+    start, end = _spans(bands.period, np.nan_to_num(length).astype(np.int64), timezone, rules)
+    first, after = (demand.first_from(bands.series.codes, edge) for edge in (start, end))
     if rules.aggregate:
-        actual, at_capacity, cause = _aggregate(slots, demand, (start, end), first, after, timezone, rules)
+        actual, at_capacity, cause = _aggregate(bands, demand, (start, end), first, after, timezone, rules)
         cause[np.isnan(length)] = Cause.UNKNOWN_LENGTH
         disputed = np.zeros(len(place), bool)
     else:
         actual, disputed, at_capacity = _read(demand, np.where(after - first == 1, first, place))
-    excluded = is_excluded(slots.series, start, timezone, rules, ends=end.values)
+    excluded = is_excluded(bands.series, start, timezone, rules, ends=end.values)
     counts = ~np.isnan(actual) & ~excluded
-    counted = pd.DataFrame({"series": slots.series.codes, "span": start.codes, "actual": actual})[counts]
+    counted = pd.DataFrame({"series": bands.series.codes, "span": start.codes, "actual": actual})[counts]
     counted = counted.drop_duplicates(["series", "span"]).drop(columns="span")
     return Actuals(actual, disputed, at_capacity, excluded, cause, counted)
 
@@ -66,21 +66,21 @@ def _read(demand: Demand, place: Ints) -> tuple[Floats, Flags, Flags]:
     return demand.actual[place], demand.disputed[place], demand.at_capacity[place]
 
 
-def period_lengths(slots: BandPeriods, timezone: str, rules: Rules) -> Floats:
+def period_lengths(bands: BandPeriods, timezone: str, rules: Rules) -> Floats:
     """How long each timeline's periods are: `period_length`, or else its step. NaN if that is unclear.
 
     A month holds one monthly period, which has no step. It is known by being the series' only period,
     and on the month's first or last day.
     """
     if rules.period_length:
-        return np.full(len(slots.timelines), float(parse_length(rules.period_length)))
-    steps = slots.steps()
+        return np.full(len(bands.timelines), float(parse_length(rules.period_length)))
+    steps = bands.steps()
     clear = steps.regular | (steps.short <= DAY) | (steps.short == WEEK)
-    by_series = Segments.of(slots.timeline_series)
-    alone = by_series.repeat(by_series.max(slots.timelines.lengths)) == 1
-    days = pd.DatetimeIndex(_label_clocks(slots.period.values, timezone))
+    by_series = Segments.of(bands.timeline_series)
+    alone = by_series.repeat(by_series.max(bands.timelines.lengths)) == 1
+    days = pd.DatetimeIndex(_label_clocks(bands.period.values, timezone))
     at_an_edge = (days == days.normalize()) & (days.is_month_start | days.is_month_end)
-    monthly = alone & at_an_edge[slots.period.codes[slots.timelines.starts]]
+    monthly = alone & at_an_edge[bands.period.codes[bands.timelines.starts]]
     return np.select([monthly, clear], [MONTH, steps.short], np.nan)
 
 
@@ -131,7 +131,7 @@ def _spans(period: Coded, length: Ints, timezone: str, rules: Rules) -> tuple[Co
 
 
 def _aggregate(
-    slots: BandPeriods,
+    bands: BandPeriods,
     demand: Demand,
     spans: tuple[Coded, Coded],
     first: Ints,
@@ -139,7 +139,7 @@ def _aggregate(
     timezone: str,
     rules: Rules,
 ) -> tuple[Floats, Flags, Ints]:
-    """Each slot's aggregate, whether any of its samples was at capacity, and why it has none."""
+    """Each period's aggregate, whether any of its samples was at capacity, and why it has none."""
 
     def over_spans(reduce: np.ufunc, values: np.ndarray) -> np.ndarray:
         # `reduceat` reduces from each index to the next, so every other result is a span's.
@@ -152,26 +152,26 @@ def _aggregate(
     else:
         actual = over_spans(np.add, np.nan_to_num(demand.actual))
         actual = actual / np.maximum(samples, 1) if rules.aggregate == "mean" else actual
-    step = slots.timelines.repeat(demand.steps(slots.timeline_series).usual)
+    step = bands.timelines.repeat(demand.steps(bands.timeline_series).usual)
     needed = (
         LEAST_SHARE[str(rules.aggregate)]
-        * _time_with_samples(slots.series.codes, demand, *spans, timezone)
+        * _time_with_samples(bands.series.codes, demand, *spans, timezone)
         / step
     )
     cause = np.where((samples > 0) & (samples < needed), Cause.SPARSE, Cause.NONE)
-    cause[_under_way(slots, demand, spans[1], step, timezone)] = Cause.UNFINISHED
+    cause[_under_way(bands, demand, spans[1], step, timezone)] = Cause.UNFINISHED
     actual = np.where((samples > 0) & (cause == Cause.NONE), actual, np.nan)
     return actual, over_spans(np.logical_or, demand.at_capacity) > 0, cause.astype(np.int8)
 
 
-def _under_way(slots: BandPeriods, demand: Demand, ends: Coded, step: Floats, timezone: str) -> Flags:
+def _under_way(bands: BandPeriods, demand: Demand, ends: Coded, step: Floats, timezone: str) -> Flags:
     """Periods that run past the month and past the demand so far, while that demand is up to date.
 
     A month is scored before its last week is over, and that week is then awaited and not lost.
     """
-    next_month = (local_times(slots.period.values, timezone).to_numpy("M8[M]") + _ONE_MONTH).astype("M8[us]")
-    month_end = clock_readings(next_month, timezone)[0].view(np.int64)[slots.period.codes]
-    end, last = ends.values[ends.codes], demand.last_time(slots.series.codes)
+    next_month = (local_times(bands.period.values, timezone).to_numpy("M8[M]") + _ONE_MONTH).astype("M8[us]")
+    month_end = clock_readings(next_month, timezone)[0].view(np.int64)[bands.period.codes]
+    end, last = ends.values[ends.codes], demand.last_time(bands.series.codes)
     # Demand may pause for a weekend.
     up_to_date = last + step + 2 * DAY >= month_end
     return (end > month_end) & up_to_date & (last + 1.5 * step < end)

@@ -1,15 +1,16 @@
 """The `rows` table: every row read, counted under its reason, with the main cause of those that are lost."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 
 from scoring.arrays.codes import NO_TIME, Coded, Ints, Key, combine, compact, extremes, sum_by, totals
 from scoring.pairing.causes import Cause
 from scoring.pairing.notes import Notes
-from scoring.pairing.reasons import CONFLICTING, LATE, NO_ACTUAL, SCORED, Candidates
+from scoring.pairing.reasons import CONFLICTING, LATE, NO_ACTUAL, SCORED, ForecastRows
 from scoring.schema.columns import NO_AGENT, REASONS
 from scoring.schema.rules import Rules
-from scoring.schema.tables import conform
 
 # A cause gets a note from this share of an agent's forecasts on. These get one however few rows they have.
 _NOTABLE_SHARE = 0.05
@@ -18,7 +19,7 @@ _PERIOD_FACTS = ["band_step", "demand_step"]
 
 
 def count_rows(
-    owner: Coded, reasons: Ints, rows: Candidates, causes: Ints, amounts: Ints, lead: str
+    owner: Coded, reasons: Ints, rows: ForecastRows, causes: Ints, amounts: Ints, lead: str
 ) -> pd.DataFrame:
     """Counts by agent, series, reason and cause, for `rows_table`.
 
@@ -66,7 +67,7 @@ def rows_table(
     counts: pd.DataFrame,
     timezone: str,
     rules: Rules,
-    unforecast: pd.Series | None = None,
+    unforecast: Sequence[str] = (),
     leads: pd.Series | None = None,
 ) -> pd.DataFrame:
     """The table from the counts of one or more batches.
@@ -93,12 +94,12 @@ def rows_table(
         notable = (found["rows"] >= _NOTABLE_SHARE * found["forecasts"]) | found["cause"].isin(
             _ALWAYS_NOTABLE
         )
-        notes = Notes(timezone, rules, [] if unforecast is None else unforecast.tolist())
+        notes = Notes(timezone, rules, unforecast)
         rows["cause"] = found["cause"].map(lambda cause: Cause(cause).name.lower())
         rows["note"] = pd.Series({row.Index: notes.write(row) for row in found[notable].itertuples()})
     rows.loc[on_purpose, "lost"] = 0
     named = {"agent": rows["agent"].replace("", NO_AGENT), "reason": np.array(REASONS)[rows["reason"]]}
-    return conform("rows", rows.assign(**named, source=source))
+    return rows.drop(columns="lead").assign(**named, source=source)
 
 
 def _main_causes(counts: pd.DataFrame) -> pd.DataFrame:

@@ -12,12 +12,12 @@ from scoring.schema.rules import Rules
 
 
 def why_no_actual(
-    missing: Ints, slots: BandPeriods, demand: Demand, actuals: Actuals, timezone: str, rules: Rules
+    missing: Ints, bands: BandPeriods, demand: Demand, actuals: Actuals, timezone: str, rules: Rules
 ) -> tuple[Ints, Ints]:
-    """The cause for each of the slots numbered in `missing`, and the time or offset that goes with it."""
-    series, period = slots.series.codes[missing], slots.period.take(missing)
+    """The cause for each of the periods numbered in `missing`, and the time or offset that goes with it."""
+    series, period = bands.series.codes[missing], bands.period.take(missing)
     time, last = period.values[period.codes], demand.last_time(series)
-    offset, shifted = _shifts(missing, slots, demand)
+    offset, shifted = _shifts(missing, bands, demand)
     shifted &= not rules.aggregate or not rules.has_spans
     causes = {
         Cause.UNKNOWN_SERIES: np.diff(demand.edges)[series] == 0,
@@ -32,17 +32,17 @@ def why_no_actual(
     return cause, np.where(cause == Cause.DEMAND_ENDS, last, offset)
 
 
-def _shifts(missing: Ints, slots: BandPeriods, demand: Demand) -> tuple[Ints, Flags]:
+def _shifts(missing: Ints, bands: BandPeriods, demand: Demand) -> tuple[Ints, Flags]:
     """How far off the nearest demand is, and whether that looks like the same period stamped otherwise."""
-    series, period = slots.series.codes[missing], slots.period.take(missing)
+    series, period = bands.series.codes[missing], bands.period.take(missing)
     after = demand.first_from(series, period)
     places = np.stack([after - 1, after])
     in_series = (places >= demand.edges[series]) & (places < demand.edges[series + 1])
     offsets = np.where(in_series, demand.times[places] - period.values[period.codes], 10_000 * DAY)
     offset = np.take_along_axis(offsets, np.abs(offsets).argmin(axis=0)[None], axis=0)[0]
-    timeline = np.searchsorted(slots.timelines.starts, missing, side="right") - 1
-    concerned = np.bincount(timeline, minlength=len(slots.timelines)) > 0
-    step = slots.steps(concerned).short[timeline]
+    timeline = np.searchsorted(bands.timelines.starts, missing, side="right") - 1
+    concerned = np.bincount(timeline, minlength=len(bands.timelines)) > 0
+    step = bands.steps(concerned).short[timeline]
     # A gap in finer demand has a near neighbour too. Comparisons with an unknown step are false.
     is_finer = demand.steps(series).usual * STEP_RATIO <= step
     return offset, (np.abs(offset) < np.nan_to_num(step, nan=32 * DAY)) & ~is_finer

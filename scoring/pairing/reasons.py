@@ -2,9 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import timedelta
 from functools import cached_property
-from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
@@ -22,9 +21,8 @@ from scoring.arrays.codes import (
 )
 from scoring.arrays.segments import Segments
 from scoring.schema.columns import REASONS
-from scoring.schema.names import matches
 from scoring.schema.periods import DAY, is_whole_days, parse_duration
-from scoring.schema.rules import Exclusion, Rules
+from scoring.schema.rules import Rules
 
 EXCLUDED, INVALID, DUPLICATE, CONFLICTING, LATE, SUPERSEDED, NO_ACTUAL, SCORED = range(len(REASONS))
 # For a row without an issue time, or whose period is under a day.
@@ -33,7 +31,7 @@ _MICROSECOND = timedelta(microseconds=1)
 
 
 @dataclass(frozen=True)
-class Candidates:
+class ForecastRows:
     """Forecast rows to give a reason, and what is already known of each.
 
     Attributes:
@@ -97,7 +95,7 @@ class Reasons:
             self.set_aside(reason, of_all_rows[self.left])
 
 
-def assign_reasons(rows: Candidates, rules: Rules) -> tuple[Ints, Ints]:
+def assign_reasons(rows: ForecastRows, rules: Rules) -> tuple[Ints, Ints]:
     """Each row's reason, as a place in `REASONS`; and the scored rows, by subject and then by issue."""
     reasons = Reasons(rows.screened.codes.copy(), rows.screened.left)
     if not rules.allow_late:
@@ -108,7 +106,7 @@ def assign_reasons(rows: Candidates, rules: Rules) -> tuple[Ints, Ints]:
     return reasons.codes, reasons.left
 
 
-def _is_late(rows: Candidates, lead: str) -> Flags:
+def _is_late(rows: ForecastRows, lead: str) -> Flags:
     """A forecast without an issue time is taken to precede its period, but by no lead above zero."""
     least, untimed = parse_duration(lead) // _MICROSECOND, rows.issue.values == NO_TIME
     if untimed.all():
@@ -119,7 +117,7 @@ def _is_late(rows: Candidates, lead: str) -> Flags:
     return late if days is None else np.where(days == NO_DAYS, late, days < least // DAY)
 
 
-def _screen(rows: Candidates) -> Reasons:
+def _screen(rows: ForecastRows) -> Reasons:
     codes = np.full(len(rows.actual), SCORED, dtype=np.int8)
     codes[rows.invalid] = INVALID
     codes[rows.excluded] = EXCLUDED
@@ -158,56 +156,3 @@ def lead_times(period: Coded, issue: Coded) -> Ints:
     """Microseconds from issue to period, or `NO_TIME` where the issue's time is not given."""
     issued = issue.values[issue.codes]
     return np.where(issued == NO_TIME, NO_TIME, period.values[period.codes] - issued)
-
-
-def newest_actuals(key: Ints, recorded: Ints, actual: Floats, capacity: Floats | None = None) -> pd.DataFrame:
-    """The actual that stands for each key: the one recorded last.
-
-    Returns:
-        A row per key, sorted. `actual` is NaN if it is not finite, or if it is `disputed` by another as
-        new. `at_capacity` says that it is at or above the capacity recorded with it.
-    """
-    order = in_key_order(Key(key, int(key.max(initial=0)) + 1), np.arange(len(key)))
-    same_key, current = Segments.of(key[order]), actual[order]
-    current[~np.isfinite(current)] = np.nan
-    least = most = current
-    if len(same_key) < len(key):
-        current[recorded[order] < same_key.repeat(same_key.max(recorded[order]))] = np.nan
-        least, most = np.fmin.reduceat(current, same_key.starts), np.fmax.reduceat(current, same_key.starts)
-    has_capacity = capacity is not None and not np.isnan(capacity).all()
-    return pd.DataFrame(
-        {
-            "actual": np.where(least == most, most, np.nan),
-            "disputed": least < most,
-            "at_capacity": has_capacity and same_key.max(current >= np.asarray(capacity)[order]),
-        },
-        index=key[order[same_key.starts]],
-        copy=False,
-    )
-
-
-def is_excluded(name: Coded, period: Coded, timezone: str, rules: Rules, ends: Ints | None = None) -> Flags:
-    """Whether each row lies in one of the exclusions.
-
-    Args:
-        name: Each row's series or event.
-        period: Each row's time.
-        timezone: The zone of exclusions written without an offset.
-        rules: They hold the exclusions.
-        ends: For each of `period.values`, where a span from it ends. A span is excluded if any of it is.
-    """
-    excluded = np.zeros(len(name.codes), dtype=bool)
-    last = period.values if ends is None else np.maximum(period.values, ends - 1)
-    for exclusion in rules.exclusions:
-        start, end = exclusion_edges(exclusion, timezone)
-        during = (last >= start) & (period.values < end)
-        if during.any():
-            named = np.array([matches(exclusion.series, text) for text in name.values])
-            excluded |= named[name.codes] & during[period.codes]
-    return excluded
-
-
-def exclusion_edges(exclusion: Exclusion, timezone: str) -> list[int]:
-    """Its start and its end, in microseconds since 1970."""
-    times = (datetime.fromisoformat(edge.isoformat()) for edge in (exclusion.start, exclusion.end))
-    return [round(time.replace(tzinfo=time.tzinfo or ZoneInfo(timezone)).timestamp() * 1e6) for time in times]

@@ -17,21 +17,21 @@ STEP_RATIO = 1.5
 _MEAN_GAP_RATIO = 1.2
 
 
-def unequal_periods(slots: BandPeriods, demand: Demand, timezone: str, rules: Rules) -> pd.DataFrame:
+def unequal_periods(bands: BandPeriods, demand: Demand, timezone: str, rules: Rules) -> pd.DataFrame:
     """The timelines whose bands may be for longer or shorter periods than their actuals, indexed by number.
 
     Daily bands would meet hourly demand at midnight, so every band would find an actual and no count would
-    show the fault. Returns each one's `agent`, `series`, `band_step`, `demand_step` and `cause`.
+    show the fault. Returns each one's `band_step`, `demand_step` and `cause`.
     """
-    series, periods = slots.timeline_series, slots.timelines.lengths
+    series, periods = bands.timeline_series, bands.timelines.lengths
     samples = np.diff(demand.edges)[series]
-    gaps = slots.mean_gaps / demand.mean_gaps[series]
+    gaps = bands.mean_gaps / demand.mean_gaps[series]
     alike = (np.maximum(gaps, 1 / gaps) < _MEAN_GAP_RATIO) & (not rules.has_spans)
     alike &= np.maximum(samples, periods) < STEP_RATIO * np.minimum(samples, periods)
     suspect = ~alike & (samples > 1) & (rules.aggregate != "instant")
     if not suspect.any():
-        return slots.names[:0]
-    step, sampled = _band_steps(slots, suspect, timezone, rules), demand.steps(series, suspect)
+        return pd.DataFrame()
+    step, sampled = _band_steps(bands, suspect, timezone, rules), demand.steps(series, suspect)
     finer = (step >= STEP_RATIO * sampled.usual) & (rules.aggregate is None)
     # Demand with gaps is not of another length, so it must keep to the longer step.
     coarser = sampled.regular & (sampled.usual >= STEP_RATIO * step)
@@ -39,10 +39,10 @@ def unequal_periods(slots: BandPeriods, demand: Demand, timezone: str, rules: Ru
     found = np.flatnonzero(suspect & (finer | coarser & ~is_guess))
     cause = np.where(is_guess, Cause.UNKNOWN_LENGTH, Cause.PERIOD_LENGTH)
     facts = {"band_step": step, "demand_step": sampled.usual, "cause": cause}
-    return slots.names.take(found).assign(**{name: values[found] for name, values in facts.items()})
+    return pd.DataFrame(facts).take(found)
 
 
-def _band_steps(slots: BandPeriods, wanted: Flags, timezone: str, rules: Rules) -> Floats:
+def _band_steps(bands: BandPeriods, wanted: Flags, timezone: str, rules: Rules) -> Floats:
     """The longest that each `wanted` timeline's periods may be, or NaN.
 
     That is `period_length`, or else the step that the bands keep to, or else their shortest gap. A lone
@@ -50,14 +50,14 @@ def _band_steps(slots: BandPeriods, wanted: Flags, timezone: str, rules: Rules) 
     """
     if rules.period_length:
         return np.full(len(wanted), float(parse_length(rules.period_length)))
-    steps = slots.steps(wanted)
+    steps = bands.steps(wanted)
     step = np.where(steps.regular, steps.usual, steps.least)
     if rules.aggregate and rules.has_spans:
         # The periods are already cut, and each actual is for one of them.
-        length = period_lengths(slots, timezone, rules)
+        length = period_lengths(bands, timezone, rules)
         return np.where(np.isnan(length), step, length)
-    if len(lone := np.flatnonzero(wanted & (slots.timelines.lengths == 1))):
-        labels = slots.period.values[slots.period.codes[slots.timelines.starts[lone]]]
+    if len(lone := np.flatnonzero(wanted & (bands.timelines.lengths == 1))):
+        labels = bands.period.values[bands.period.codes[bands.timelines.starts[lone]]]
         clocks = calendar_clocks(labels, timezone)[0]
         days = pd.DatetimeIndex(clocks.view("M8[us]"))
         longest = np.where(days.is_month_start | days.is_month_end, MONTH, DAY)
@@ -65,22 +65,22 @@ def _band_steps(slots: BandPeriods, wanted: Flags, timezone: str, rules: Rules) 
     return step
 
 
-def _lasts_days(slots: BandPeriods, demand: Demand, timezone: str, rules: Rules) -> Flags:
+def _lasts_days(bands: BandPeriods, demand: Demand, timezone: str, rules: Rules) -> Flags:
     """Whether each timeline's periods are a day or longer."""
-    wanted = ~(slots.mean_gaps < DAY / 2)
-    long = _band_steps(slots, wanted, timezone, rules) >= DAY
+    wanted = ~(bands.mean_gaps < DAY / 2)
+    long = _band_steps(bands, wanted, timezone, rules) >= DAY
     if rules.aggregate == "instant" and not rules.period_length:
         # A band for one hour of each day is not for a day.
-        long &= ~(demand.steps(slots.timeline_series, long).usual < DAY)
+        long &= ~(demand.steps(bands.timeline_series, long).usual < DAY)
     return long
 
 
 def calendar_leads(
-    slots: BandPeriods, demand: Demand, period: Coded, issue: Coded, timezone: str, rules: Rules
+    bands: BandPeriods, demand: Demand, period: Coded, issue: Coded, timezone: str, rules: Rules
 ) -> Ints | None:
-    """The days from each band's date of issue to its period's date, as `Candidates.calendar` gives them."""
+    """The days from each band's date of issue to its period's date, as `ForecastRows.calendar` gives them."""
     untimed = issue.values == NO_TIME
-    if untimed.all() or not (daily := _lasts_days(slots, demand, timezone, rules)).any():
+    if untimed.all() or not (daily := _lasts_days(bands, demand, timezone, rules)).any():
         return None
     clocks, is_local = calendar_clocks(period.values, timezone)
     times = np.where(untimed, 0, issue.values)
@@ -88,5 +88,5 @@ def calendar_leads(
     dates = (np.stack([times, local]) // DAY).astype(np.int32)
     days = (clocks // DAY).astype(np.int32)[period.codes]
     days -= dates[is_local.view(np.int8)[period.codes], issue.codes]
-    days[untimed[issue.codes] | ~daily[slots.timeline_of_row]] = NO_DAYS
+    days[untimed[issue.codes] | ~daily[bands.timeline_of_row]] = NO_DAYS
     return days

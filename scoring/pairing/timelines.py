@@ -13,15 +13,16 @@ from scoring.arrays.codes import (
     Flags,
     Floats,
     Ints,
+    Key,
     code_column,
     code_text,
     combine,
     compact,
+    in_key_order,
     instants,
     numbers,
 )
 from scoring.arrays.segments import Segments
-from scoring.pairing.reasons import newest_actuals
 from scoring.schema.periods import DAY, HOUR, MONTH, WEEK
 
 
@@ -72,14 +73,16 @@ def _mean_gaps(time: Coded, starts: Ints, ends: Ints) -> Floats:
 
 @dataclass(frozen=True)
 class BandPeriods:
-    """The distinct series, agents and periods of some bands, sorted so. Levels and issues share a slot.
+    """The distinct series, agents and periods of some bands, sorted so. Levels and issues share an entry.
+
+    A *timeline* is the periods of one agent for one series.
 
     Attributes:
-        of_row: Each band's slot.
+        of_row: Each band's entry.
         timeline_of_row: Each band's timeline.
-        timelines: The slots of each series and agent.
+        timelines: The entries of each timeline.
         agent: Per timeline.
-        series: Per slot, as is `period`.
+        series: Per entry, as is `period`.
     """
 
     of_row: Ints
@@ -92,14 +95,14 @@ class BandPeriods:
     @classmethod
     def of(cls, series: Coded, agent: Coded, period: Coded) -> "BandPeriods":
         """From the three columns of the bands."""
-        owner = compact(combine(series, agent))
-        slot = compact(combine(owner, period))
-        owners, periods = np.divmod(slot.values, max(len(period.values), 1))
-        timelines = Segments.of(owners)
-        names, agents = np.divmod(owner.values, len(agent.values))
+        timeline = compact(combine(series, agent))
+        entry = compact(combine(timeline, period))
+        of_entries, periods = np.divmod(entry.values, max(len(period.values), 1))
+        timelines = Segments.of(of_entries)
+        names, agents = np.divmod(timeline.values, len(agent.values))
         return cls(
-            slot.codes,
-            owner.codes,
+            entry.codes,
+            timeline.codes,
             timelines,
             Coded(agents, agent.values),
             Coded(timelines.repeat(names), series.values),
@@ -122,9 +125,9 @@ class BandPeriods:
 
     @cached_property
     def names(self) -> pd.DataFrame:
-        """Each timeline's `agent` and `series`."""
+        """The `agent` and `series` of each `timeline`, with its number."""
         agents, series = self.agent.values[self.agent.codes], self.series.values[self.timeline_series]
-        return pd.DataFrame({"agent": agents, "series": series})
+        return pd.DataFrame({"agent": agents, "series": series}).reset_index(names="timeline")
 
     def steps(self, wanted: Flags | bool = True) -> Steps:
         """Per timeline, and NaN for those not `wanted`."""
@@ -161,9 +164,7 @@ class Demand:
         recoded = series.values.get_indexer(named.values)
         codes, width = recoded[named.codes], len(timed.values) + 1
         wanted = codes > 0
-        # A snapshot from an earlier release has no capacity.
-        columns: list[np.ndarray] = [instants(rows["recorded_at"])]
-        columns += [numbers(rows[name]) for name in ("actual", "capacity") if name in rows.column_names]
+        columns = instants(rows["recorded_at"]), numbers(rows["actual"]), numbers(rows["capacity"])
         newest = newest_actuals((codes * width + timed.codes)[wanted], *(each[wanted] for each in columns))
         keys = newest.index.to_numpy()
         names, times = np.divmod(keys, width)
@@ -211,3 +212,29 @@ class Demand:
         usable = np.append(-1, np.flatnonzero(~np.isnan(self.actual)))
         last = usable[np.searchsorted(usable, self.edges[1:]) - 1]
         return np.where(last >= self.edges[:-1], self.times[last], 0)[series]
+
+
+def newest_actuals(key: Ints, recorded: Ints, actual: Floats, capacity: Floats | None = None) -> pd.DataFrame:
+    """The actual that stands for each key: the one recorded last.
+
+    Returns:
+        A row per key, sorted. `actual` is NaN if it is not finite, or if it is `disputed` by another as
+        new. `at_capacity` says that it is at or above the capacity recorded with it.
+    """
+    order = in_key_order(Key(key, int(key.max(initial=0)) + 1), np.arange(len(key)))
+    same_key, current = Segments.of(key[order]), actual[order]
+    current[~np.isfinite(current)] = np.nan
+    least = most = current
+    if len(same_key) < len(key):
+        current[recorded[order] < same_key.repeat(same_key.max(recorded[order]))] = np.nan
+        least, most = np.fmin.reduceat(current, same_key.starts), np.fmax.reduceat(current, same_key.starts)
+    has_capacity = capacity is not None and not np.isnan(capacity).all()
+    return pd.DataFrame(
+        {
+            "actual": np.where(least == most, most, np.nan),
+            "disputed": least < most,
+            "at_capacity": has_capacity and same_key.max(current >= np.asarray(capacity)[order]),
+        },
+        index=key[order[same_key.starts]],
+        copy=False,
+    )

@@ -9,10 +9,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from scoring.arrays.codes import Coded, Flags, combine, compact, one_row_of_each, totals
-from scoring.bands.leaderboard import quantile_losses, series_weights
 from scoring.bands.tally.forecasts import Forecasts, group_forecasts
+from scoring.bands.tally.skill import quantile_losses, series_weights
 from scoring.formulas.loss_ratio import ratio_margins
-from scoring.pairing.bands import ScoredBands, pair_bands
+from scoring.pairing.bands import BandsWithActuals
+from scoring.pairing.scored import ScoredBands
 from scoring.schema.rules import Rules
 from scoring.schema.sources import BANDS, DEMAND
 
@@ -76,20 +77,20 @@ def _paired_losses(bands: pa.Table, demand: pa.Table, b: str, timezone: str, rul
     `only_a` and `only_b` count the series that a side forecast without meeting the other.
     """
     every_issue = rules.model_copy(update={"forecasts": "all"})
-    pairs = pair_bands(bands, demand, timezone, every_issue)[0]
-    forecasts = group_forecasts(pairs, every_issue)
-    is_b = pairs.cells.repeat(pairs.agent.values[pairs.agent.codes] == b)
-    subject = compact(combine(pairs.per_row(pairs.series), pairs.period))
-    shared = _shared_rows(pairs, forecasts, is_b, subject if rules.forecasts == "latest" else None)
+    scored = BandsWithActuals(bands, demand, timezone, every_issue).at()[0]
+    forecasts = group_forecasts(scored, every_issue)
+    is_b = scored.cells.repeat(scored.agent.values[scored.agent.codes] == b)
+    subject = compact(combine(scored.per_row(scored.series), scored.period))
+    shared = _shared_rows(scored, forecasts, is_b, subject if rules.forecasts == "latest" else None)
 
-    losses, task = quantile_losses(pairs, forecasts.forecast), forecasts.agent_and_task[1]
-    both_have_points = np.bincount(task, ~np.isnan(losses.of_point))[task] == 2
+    losses, question = quantile_losses(scored, forecasts.forecast), forecasts.agent_and_question[1]
+    both_have_points = np.bincount(question, ~np.isnan(losses.of_point))[question] == 2
     wis = replace(losses, of_point=np.where(both_have_points, losses.of_point, np.nan)).wis(shared)
     met, row = ~np.isnan(wis), one_row_of_each(forecasts.forecast)
     # An infinite band costs all there is, even on a series whose weight is 0.
-    scaled = np.where(np.isinf(wis), np.inf, wis * series_weights(pairs, forecasts))
-    of_a, of_b, period = met & ~is_b[row], met & is_b[row], pairs.period.take(row)
-    unmet, subject_period = totals(subject, shared) == 0, pairs.period.take(one_row_of_each(subject))
+    scaled = np.where(np.isinf(wis), np.inf, wis * series_weights(scored, forecasts))
+    of_a, of_b, period = met & ~is_b[row], met & is_b[row], scored.period.take(row)
+    unmet, subject_period = totals(subject, shared) == 0, scored.period.take(one_row_of_each(subject))
     sums = {
         "forecasts": totals(period, of_a),
         "wis_a": totals(period, np.where(of_a, scaled, 0)),
@@ -97,19 +98,19 @@ def _paired_losses(bands: pa.Table, demand: pa.Table, b: str, timezone: str, rul
         "only_a": totals(subject_period, unmet & (totals(subject, ~is_b) > 0)),
         "only_b": totals(subject_period, unmet & (totals(subject, is_b) > 0)),
     }
-    return pd.DataFrame(sums, pairs.period.values, dtype=float)
+    return pd.DataFrame(sums, scored.period.values, dtype=float)
 
 
-def _shared_rows(pairs: ScoredBands, forecasts: Forecasts, is_b: Flags, once_per: Coded | None) -> Flags:
-    """The rows whose task and level the other side has too. A 100% band pays nothing for its width."""
-    meeting = compact(combine(forecasts.task, pairs.per_row(pairs.level)))
+def _shared_rows(scored: ScoredBands, forecasts: Forecasts, is_b: Flags, once_per: Coded | None) -> Flags:
+    """The rows whose question and level the other side has too. A 100% band pays nothing for its width."""
+    meeting = compact(combine(forecasts.question, scored.per_row(scored.level)))
     shared = ((totals(meeting, is_b) > 0) & (totals(meeting, ~is_b) > 0))[meeting.codes]
-    shared &= pairs.cells.repeat(pairs.target_pct < 100)
+    shared &= scored.cells.repeat(scored.target_pct < 100)
     if once_per is None:
         return shared
-    issue = np.zeros(len(forecasts.task.values), dtype=np.int64)
-    np.maximum.at(issue, forecasts.task.codes, pairs.issue.codes)
-    issue = np.where(shared, issue[forecasts.task.codes], -1)
+    issue = np.zeros(len(forecasts.question.values), dtype=np.int64)
+    np.maximum.at(issue, forecasts.question.codes, scored.issue.codes)
+    issue = np.where(shared, issue[forecasts.question.codes], -1)
     latest = np.full(len(once_per.values), -1)
     np.maximum.at(latest, once_per.codes, issue)
     return shared & (issue == latest[once_per.codes])

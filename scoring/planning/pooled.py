@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from scoring.arrays.codes import code_rows, row_numbers
-from scoring.bands.leaderboard import leaderboard
+from scoring.bands.leaderboard import leaderboard_table
 from scoring.bands.scorecards import COUNTS, SCORES, has_finding, scorecards_table
 from scoring.formulas.loss_ratio import ratio_margins
 from scoring.formulas.verdict import whole_coverage_pct
@@ -80,7 +80,7 @@ def pooled_scorecards(
     leads = promises.assign(
         typical_lead_hours=numbered(cards).groupby("promise")["typical_lead_hours"].median()
     )
-    pooled = scorecards_table(agents, leads, cells, hits, tolerance_pct)
+    pooled = conform("scorecards", scorecards_table(agents, leads, cells, hits, tolerance_pct))
     # Release 1.1.0 scored bands against actuals of another length. Such a stored month must still say so.
     doubted = numbered(scored[has_finding(scored, "period_length")])["promise"]
     is_doubted = pooled.merge(promises.take(doubted.unique()), "left", indicator=True)["_merge"] == "both"
@@ -109,8 +109,10 @@ def pooled_leaderboard(
     own = losses.groupby("agent", as_index=False)[["forecasts", "wis"]].sum()
     pairwise = rivals.groupby(["agent", "rival"], as_index=False)[["shared", "unscaled", "scaled"]].sum()
     answered = losses.groupby(["month", "agent"])["forecasts"].sum()
-    tasks = 100 * answered / boards.set_index(["month", "agent"])["completeness_pct"]
-    board = leaderboard(own, pairwise, int(tasks.groupby("month").first().round().sum()), baseline)
+    asked = 100 * answered / boards.set_index(["month", "agent"])["completeness_pct"]
+    questions = own[:1].assign(questions=asked.groupby("month").first().round().sum())
+    agents = pd.DataFrame({"name": own["agent"].array, "scope": 0}, own["agent"])
+    board = conform("leaderboard", leaderboard_table(agents, own, pairwise, questions, baseline))
     verdicts = cards["verdict"].astype(pd.CategoricalDtype(_WORST_FIRST, ordered=True))
     worst = verdicts.groupby(cards["agent"]).min().astype("str").reindex(board["agent"])
     return board.assign(**_places(board, pairwise, losses), verdict=worst.array)

@@ -7,14 +7,9 @@ import pyarrow as pa
 from scoring.arrays.codes import Coded, code_column, code_rows, code_text, combine, numbers
 from scoring.pairing.causes import Cause
 from scoring.pairing.counts import count_rows, rows_table
-from scoring.pairing.reasons import (
-    INVALID,
-    NO_ACTUAL,
-    Candidates,
-    assign_reasons,
-    is_excluded,
-    newest_actuals,
-)
+from scoring.pairing.exclusions import is_excluded
+from scoring.pairing.reasons import INVALID, NO_ACTUAL, ForecastRows, assign_reasons
+from scoring.pairing.timelines import newest_actuals
 from scoring.probabilities.scores import probability_scorecard, reliability_bins
 from scoring.schema.columns import NO_AGENT
 from scoring.schema.rules import Rules
@@ -36,7 +31,7 @@ def probability_tables(forecasts: pa.Table, outcomes: pa.Table, timezone: str, r
     impossible = event_of_outcome[np.isfinite(outcome) & (outcome != 0) & (outcome != 1)]
     unnamed = (agent.codes == 0) | (event.codes == 0)
     out_of_range = ~((probability >= 0) & (probability <= 1))
-    rows = Candidates(
+    rows = ForecastRows(
         subject=combine(agent, event),
         issue=code_column(forecasts["issued_at"]),
         period=period,
@@ -71,5 +66,5 @@ def probability_tables(forecasts: pa.Table, outcomes: pa.Table, timezone: str, r
     return {
         "probabilities": conform("probabilities", pd.DataFrame(cards)),
         "reliability": conform("reliability", pd.concat(bins)),
-        "rows": rows_table(PROBABILITIES.name, counts, timezone, rules),
+        "rows": conform("rows", rows_table(PROBABILITIES.name, counts, timezone, rules)),
     }

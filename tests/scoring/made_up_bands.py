@@ -3,11 +3,12 @@
 import pandas as pd
 
 from scoring import score_bands
-from scoring.pairing.bands import pair_bands
+from scoring.pairing.bands import BandsWithActuals
 from scoring.pairing.counts import rows_table
 from scoring.schema.conversion import source_table
 from scoring.schema.rules import Rules
 from scoring.schema.sources import BANDS, DEMAND
+from scoring.schema.tables import conform
 
 DEFAULTS = {"agent": "a", "series": "cpu", "period": "2026-03-10", "target_pct": 90, "low": 0, "high": 10}
 
@@ -32,8 +33,9 @@ def paired(bands, demand, timezone="UTC", **rules):
     """Only the scored `actuals` and the `rows` of two frames, at a fraction of the cost of every table."""
     rules = Rules(**rules)
     tables = source_table(BANDS, bands, timezone), source_table(DEMAND, demand, timezone)
-    pairs, counts, _ = pair_bands(*tables, timezone, rules)
-    return {"actuals": pairs.actual.tolist(), "rows": rows_table(BANDS.name, counts, timezone, rules)}
+    scored, counts = BandsWithActuals(*tables, timezone, rules).at()
+    rows = conform("rows", rows_table(BANDS.name, counts, timezone, rules))
+    return {"actuals": scored.actual.tolist(), "rows": rows}
 
 
 def daily(actuals, **band):

@@ -21,7 +21,7 @@ def out_of_memory(*_):
 @pytest.mark.parametrize(
     ("broken", "scoring", "lacking"),
     [
-        ("scoring.month.leaderboard", {}, "its leaderboard, which"),
+        ("scoring.month.leaderboard_table", {}, "its leaderboard, which"),
         ("scoring.bands.tally.sums.skill_sums", {"leads": ["1d"]}, "metrics, leaderboard, rivals and losses"),
         ("scoring.bands.tally.sums.error_sketches", {"leads": ["1d"]}, "its errors, which"),
         ("scoring.bands.tally.merging.worst_traces", {"leads": ["1d"]}, "its traces, which"),

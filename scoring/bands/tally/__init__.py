@@ -1,7 +1,13 @@
-"""The tally: sums of one batch of whole series, which add up with those of other batches."""
+"""The tally: sums of one batch of whole series, which add up with those of other batches.
+
+A tally has a frame for each of `sums.SUMS`, and two small sorted frames that say whose the sums are:
+
+- `agents` has an agent's `name` at each lead and in each group. `agent` and `rival` are its row numbers.
+- `promises` has each such `agent` with each of its levels, scored or not. `promise` is its row number.
+
+`presence`, `labels` and `unforecast` are the same in every scope, and hold names.
+"""
 
 import pandas as pd
 
-# A frame for each line of `SUMS`, and `promises`: each agent with each of its levels, scored or not, in
-# sorted order. A `promise` column holds row numbers of that frame.
 Tally = dict[str, pd.DataFrame]

@@ -4,7 +4,7 @@ import numpy as np
 
 from scoring.arrays.codes import Ints
 from scoring.arrays.segments import Segments
-from scoring.pairing.bands import ScoredBands
+from scoring.pairing.scored import ScoredBands
 
 # A pile has this many periods, this share of the month, and this many times those of the next value down.
 _LEAST_PERIODS, _LEAST_SHARE, _LEAST_RATIO = 3, 0.02, 3
@@ -12,14 +12,14 @@ _LEAST_PERIODS, _LEAST_SHARE, _LEAST_RATIO = 3, 0.02, 3
 _SMALL_COUNT = 20
 
 
-def ceiling_periods(pairs: ScoredBands) -> Ints:
+def ceiling_periods(bands: ScoredBands) -> Ints:
     """Each cell's covered rows at such a ceiling. Demand may have passed the band there, unseen.
 
     A constant series has no ceiling. One with only two or three values has one only where it lies on
     `high`, which is where capacity is usually held. Rows known to be at capacity are left out.
     """
-    series, actual = pairs.demand["series"].to_numpy(), pairs.demand["actual"].to_numpy()
-    by_series, cells = Segments.of(series), pairs.cells
+    series, actual = bands.demand["series"].to_numpy(), bands.demand["actual"].to_numpy()
+    by_series, cells = Segments.of(series), bands.cells
     top = by_series.max(actual)
     is_top = actual == by_series.repeat(top)
     at_top = by_series.sum(is_top)
@@ -31,7 +31,7 @@ def ceiling_periods(pairs: ScoredBands) -> Ints:
     piled &= (top > _SMALL_COUNT) | by_series.max(actual % 1 > 0)
     at_next = by_series.sum(actual == by_series.repeat(by_series.max(np.where(is_top, -np.inf, actual))))
     stands_out = (at_top >= _LEAST_RATIO * at_next) & (by_series.lengths - at_top - at_next >= _LEAST_PERIODS)
-    of_cell = np.searchsorted(series[by_series.starts], pairs.series.codes)
-    hidden = (pairs.actual == cells.repeat(top[of_cell])) & pairs.covered & ~pairs.at_capacity
-    on_high = cells.sum(hidden & (pairs.actual == pairs.high) & (pairs.low < pairs.high)) >= _LEAST_PERIODS
+    of_cell = np.searchsorted(series[by_series.starts], bands.series.codes)
+    hidden = (bands.actual == cells.repeat(top[of_cell])) & bands.covered & ~bands.at_capacity
+    on_high = cells.sum(hidden & (bands.actual == bands.high) & (bands.low < bands.high)) >= _LEAST_PERIODS
     return cells.sum(hidden) * (piled[of_cell] & (stands_out[of_cell] | on_high))

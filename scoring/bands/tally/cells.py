@@ -8,75 +8,72 @@ from scoring.arrays.segments import Segments
 from scoring.bands.tally.ceilings import ceiling_periods
 from scoring.formulas.coverage_bounds import measure_sample
 from scoring.formulas.proper_scores import miss_penalty, tail_shares
-from scoring.pairing.bands import ScoredBands
+from scoring.pairing.scored import ScoredBands
 
 
-def cell_sums(pairs: ScoredBands, not_nested: Flags) -> pd.DataFrame:
+def cell_sums(bands: ScoredBands, not_nested: Flags) -> pd.DataFrame:
     """A row per cell. A batch holds whole series, so these rows are final."""
-    cells = pairs.cells
-    shortfall = np.maximum(pairs.actual - pairs.high, 0)
-    shortfall_sum, idle_sum = cells.sum(shortfall), cells.sum(np.maximum(pairs.high - pairs.actual, 0))
+    cells = bands.cells
+    shortfall = np.maximum(bands.actual - bands.high, 0)
+    shortfall_sum, idle_sum = cells.sum(shortfall), cells.sum(np.maximum(bands.high - bands.actual, 0))
     return pd.DataFrame(
         {
-            "agent": pairs.agent.values[pairs.agent.codes],
-            "target_pct": pairs.target_pct,
-            "below_pct": pairs.below_pct,
-            "series": pairs.series.values[pairs.series.codes],
-            "under_provisioned": cells.sum(pairs.under_provisioned),
+            **dict(bands.cell_keys.items()),
+            "under_provisioned": cells.sum(bands.under_provisioned),
             "shortfall_sum": shortfall_sum,
             "shortfall_max": cells.max(shortfall),
             "idle_sum": idle_sum,
             "not_nested": cells.sum(not_nested),
-            "central_range": _central_ranges(pairs),
-            **_doubtful_hits(pairs),
-            **_in_time_order(pairs, pairs.under_provisioned),
-            **_widths_and_scores(pairs, shortfall_sum, idle_sum),
+            "central_range": _central_ranges(bands),
+            **_doubtful_hits(bands),
+            **_in_time_order(bands, bands.under_provisioned),
+            **_widths_and_scores(bands, shortfall_sum, idle_sum),
         }
     ).assign(
         excess_misses=lambda sums: (sums["periods"] * sums["target_pct"] / 100 - sums["covered"]).round(9)
     )
 
 
-def _doubtful_hits(pairs: ScoredBands) -> dict[str, Ints]:
+def _doubtful_hits(bands: ScoredBands) -> dict[str, Ints]:
     """Counts of the rows that say less about the band than they seem to."""
 
     def count(flags: Flags) -> Ints:
-        return pairs.cells.sum(flags) if flags.any() else np.zeros(len(pairs.cells), np.int64)
+        return bands.cells.sum(flags) if flags.any() else np.zeros(len(bands.cells), np.int64)
 
-    on_low, on_high = ((pairs.actual == bound) & ~pairs.at_capacity for bound in (pairs.low, pairs.high))
+    on_low, on_high = ((bands.actual == bound) & ~bands.at_capacity for bound in (bands.low, bands.high))
     return {
         "tied_periods": count(on_low | on_high),
         "zero_width_periods": count(on_low & on_high),
-        "periods_at_capacity": count(pairs.at_capacity),
-        "capped_periods": count(pairs.at_capacity & pairs.covered),
-        "ceiling_periods": ceiling_periods(pairs),
+        "periods_at_capacity": count(bands.at_capacity),
+        "capped_periods": count(bands.at_capacity & bands.covered),
+        "ceiling_periods": ceiling_periods(bands),
     }
 
 
-def _in_time_order(pairs: ScoredBands, under_provisioned: Flags) -> dict[str, object]:
+def _in_time_order(bands: ScoredBands, under_provisioned: Flags) -> dict[str, object]:
     """What depends on the order of the periods. Several issues for a period make one step."""
-    cells = sequences = pairs.cells
+    cells = sequences = bands.cells
     periods: Ints = np.ones(cells.rows, dtype=np.int8)
-    covered: Ints = pairs.covered.view(np.int8)
-    if (pairs.period.codes[1:] == pairs.period.codes[:-1]).any():
+    covered: Ints = bands.covered.view(np.int8)
+    if (bands.period.codes[1:] == bands.period.codes[:-1]).any():
         cell = Key(cells.repeat(np.arange(len(cells))), len(cells))
-        steps = Segments.of(combine(cell, pairs.period).numbers)
+        steps = Segments.of(combine(cell, bands.period).numbers)
         sequences = Segments.of(cell.numbers[steps.starts])
         periods, covered, under_provisioned = steps.lengths, steps.sum(covered), steps.max(under_provisioned)
     sample = measure_sample(sequences, periods, covered)
     return {**vars(sample), "longest_shortfall_run": sequences.longest_streak(under_provisioned)}
 
 
-def _widths_and_scores(pairs: ScoredBands, distance_above: Floats, headroom: Floats) -> dict[str, Floats]:
+def _widths_and_scores(bands: ScoredBands, distance_above: Floats, headroom: Floats) -> dict[str, Floats]:
     """The scores are sums. An upper bound has no width, and is charged for its headroom instead."""
-    cells, one_sided = pairs.cells, pairs.is_upper_bound
-    below, above = tail_shares(pairs.target_pct, pairs.below_pct)
-    width = pairs.high - pairs.low
+    cells, one_sided = bands.cells, bands.is_upper_bound
+    below, above = tail_shares(bands.target_pct, bands.below_pct)
+    width = bands.high - bands.low
     width_sum = cells.sum(width)
     mean_width = width_sum / cells.lengths
     width -= cells.repeat(mean_width)
-    distance_below = np.maximum(pairs.low - pairs.actual, 0)
-    distance_below[pairs.at_capacity] = 0
+    distance_below = np.maximum(bands.low - bands.actual, 0)
+    distance_below[bands.at_capacity] = 0
     return {
         "mean_width": np.where(one_sided, np.nan, mean_width),
         "width_sd": np.sqrt(cells.sum(np.square(width, out=width)) / cells.lengths),
@@ -86,12 +83,12 @@ def _widths_and_scores(pairs: ScoredBands, distance_above: Floats, headroom: Flo
     }
 
 
-def _central_ranges(pairs: ScoredBands) -> Floats:
+def _central_ranges(bands: ScoredBands) -> Floats:
     """The width of the central range that holds each cell's target share of its series' actuals."""
-    series = pairs.demand["series"].to_numpy()
+    series = bands.demand["series"].to_numpy()
     by_series = Segments.of(series)
-    actuals = by_series.sorted(pairs.demand["actual"].to_numpy())
-    segment = np.searchsorted(series[by_series.starts], pairs.series.codes)
+    actuals = by_series.sorted(bands.demand["actual"].to_numpy())
+    segment = np.searchsorted(series[by_series.starts], bands.series.codes)
 
     def quantile(share: Floats) -> Floats:
         place = share * (by_series.lengths[segment] - 1)
@@ -100,4 +97,4 @@ def _central_ranges(pairs: ScoredBands) -> Floats:
         )
         return under + (over - under) * (place % 1)
 
-    return quantile(0.5 + pairs.target_pct / 200) - quantile(0.5 - pairs.target_pct / 200)
+    return quantile(0.5 + bands.target_pct / 200) - quantile(0.5 - bands.target_pct / 200)

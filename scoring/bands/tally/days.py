@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from scoring.arrays.codes import Floats, Key, combine, compact, totals
-from scoring.pairing.bands import ScoredBands
+from scoring.pairing.scored import ScoredBands
 
 # Positions are summed as whole hundredths, so that the order of the rows cannot change a sum.
 POSITION_STEPS = 100
@@ -20,14 +20,14 @@ def band_position(low: Floats, high: Floats, actual: Floats) -> Floats:
     return np.nan_to_num(position.clip(-1, 1, out=position), copy=False)
 
 
-def day_sums(pairs: ScoredBands, promise: Key, timezone: str) -> pd.DataFrame:
+def day_sums(bands: ScoredBands, promise: Key, timezone: str) -> pd.DataFrame:
     """A row per promise and day of the month. `promise` has an entry per scored row."""
-    days = pd.to_datetime(pairs.period.values, unit="us", utc=True).tz_convert(timezone).day
-    day = Key(days.to_numpy(np.int8, na_value=0)[pairs.period.codes], _DAY_NUMBERS)
+    days = pd.to_datetime(bands.period.values, unit="us", utc=True).tz_convert(timezone).day
+    day = Key(days.to_numpy(np.int8, na_value=0)[bands.period.codes], _DAY_NUMBERS)
     step = compact(combine(promise, day))
-    missed = np.flatnonzero(~pairs.covered)
-    above = pairs.actual[missed] >= pairs.high[missed]
-    position = np.rint(POSITION_STEPS * band_position(pairs.low, pairs.high, pairs.actual))
+    missed = np.flatnonzero(~bands.covered)
+    above = bands.actual[missed] >= bands.high[missed]
+    position = np.rint(POSITION_STEPS * band_position(bands.low, bands.high, bands.actual))
     return pd.DataFrame(
         {
             "promise": (step.values // _DAY_NUMBERS).astype(np.int32),

@@ -20,8 +20,8 @@ from scoring.arrays.codes import (
 from scoring.arrays.segments import Segments
 from scoring.formulas.coverage_bounds import measure_sample
 from scoring.formulas.sketch import PRECISION, sketch
-from scoring.pairing.bands import ScoredBands
 from scoring.pairing.reasons import lead_times
+from scoring.pairing.scored import ScoredBands
 from scoring.schema.columns import KEPT_ERRORS
 
 # Issues before a period's latest are learnt from in ranges of lead, which end at these hours. They lie
@@ -42,20 +42,20 @@ def band_units(low: Floats, high: Floats) -> tuple[Floats, Flags]:
     return unit, zero_width
 
 
-def error_sketches(pairs: ScoredBands) -> pd.DataFrame:
+def error_sketches(bands: ScoredBands) -> pd.DataFrame:
     """The rows of the `errors` table: one per cell, or more where its bands are not all of a kind."""
-    unit, zero_width = band_units(pairs.low, pairs.high)
-    errors = ((pairs.actual - pairs.high) / unit).astype(np.float32).clip(-_LARGEST_ERROR, _LARGEST_ERROR)
-    if pairs.at_capacity.any():
+    unit, zero_width = band_units(bands.low, bands.high)
+    errors = ((bands.actual - bands.high) / unit).astype(np.float32).clip(-_LARGEST_ERROR, _LARGEST_ERROR)
+    if bands.at_capacity.any():
         # Capped demand was at least this high, which is no reason to lower a bound.
-        least = np.where(pairs.covered, 0, PRECISION).astype(np.float32)
-        errors = np.where(pairs.at_capacity, np.maximum(errors, least), errors)
-    leads = lead_times(pairs.period, pairs.issue) if (pairs.issue.values != NO_TIME).any() else None
-    lead_range = _lead_ranges(pairs, leads)
-    samples, rows = _samples(pairs.cells, 2 * lead_range + zero_width, np.isfinite(unit))
+        least = np.where(bands.covered, 0, PRECISION).astype(np.float32)
+        errors = np.where(bands.at_capacity, np.maximum(errors, least), errors)
+    leads = lead_times(bands.period, bands.issue) if (bands.issue.values != NO_TIME).any() else None
+    lead_range = _lead_ranges(bands, leads)
+    samples, rows = _samples(bands.cells, 2 * lead_range + zero_width, np.isfinite(unit))
     first = samples.starts if isinstance(rows, slice) else rows[samples.starts]
-    cell = np.searchsorted(pairs.cells.starts, first, side="right") - 1
-    hits = measure_sample(samples, np.ones(samples.rows, dtype=np.int8), pairs.covered[rows].view(np.int8))
+    cell = np.searchsorted(bands.cells.starts, first, side="right") - 1
+    hits = measure_sample(samples, np.ones(samples.rows, dtype=np.int8), bands.covered[rows].view(np.int8))
     hours = [np.zeros(len(samples))] * 2
     if leads is not None:
         hours = [
@@ -63,10 +63,7 @@ def error_sketches(pairs: ScoredBands) -> pd.DataFrame:
         ]
     return pd.DataFrame(
         {
-            "agent": pairs.agent.values[pairs.agent.codes[cell]],
-            "target_pct": pairs.target_pct[cell],
-            "below_pct": pairs.below_pct[cell],
-            "series": pairs.series.values[pairs.series.codes[cell]],
+            **{name: keys.array[cell] for name, keys in bands.cell_keys.items()},
             "zero_width": zero_width[first],
             "lead_range": lead_range[first],
             "least_lead_hours": hours[0],
@@ -75,17 +72,17 @@ def error_sketches(pairs: ScoredBands) -> pd.DataFrame:
             "covered": hits.covered,
             "independent_periods": np.round(samples.lengths / hits.design_effect, 1),
             "unit": (samples.sum(unit[rows]) / samples.lengths).astype(np.float32),
-            "negative": _went_negative(pairs)[pairs.series.codes[cell]],
+            "negative": _went_negative(bands)[bands.series.codes[cell]],
             **dict(zip(KEPT_ERRORS, sketch(samples, errors[rows]), strict=True)),
         }
     )
 
 
-def _lead_ranges(pairs: ScoredBands, leads: Ints | None) -> Ints:
+def _lead_ranges(bands: ScoredBands, leads: Ints | None) -> Ints:
     """0 for the latest issue of each period. For an earlier one, its range of lead, from 1."""
-    ranges = np.zeros(pairs.cells.rows, dtype=np.int8)
+    ranges = np.zeros(bands.cells.rows, dtype=np.int8)
     if leads is not None:
-        earlier = np.flatnonzero(pairs.superseded)
+        earlier = np.flatnonzero(bands.superseded)
         ranges[earlier] = 1 + np.searchsorted(_LEAD_RANGES, leads[earlier])
     return ranges
 
@@ -99,8 +96,8 @@ def _samples(cells: Segments, kind: Ints, usable: Flags) -> tuple[Segments, Ints
     return Segments.of(key.numbers[rows]), rows
 
 
-def _went_negative(pairs: ScoredBands) -> Flags:
+def _went_negative(bands: ScoredBands) -> Flags:
     """For each series' code."""
-    negative = np.zeros(len(pairs.series.values), dtype=bool)
-    negative[pairs.demand["series"].to_numpy()[pairs.demand["actual"].to_numpy() < 0]] = True
+    negative = np.zeros(len(bands.series.values), dtype=bool)
+    negative[bands.demand["series"].to_numpy()[bands.demand["actual"].to_numpy() < 0]] = True
     return negative

@@ -17,7 +17,7 @@ from scoring.arrays.codes import (
     one_row_of_each,
 )
 from scoring.bands.tally.leads import code_leads
-from scoring.pairing.bands import ScoredBands
+from scoring.pairing.scored import ScoredBands
 from scoring.schema.rules import Rules
 
 
@@ -26,61 +26,63 @@ class Forecasts:
     """Which forecast each scored row is part of.
 
     Attributes:
-        task: Per row, what was forecast: a series and period, and with `forecasts = "all"` a lead.
-        forecast: Per row, an agent's answer to that. Its values are agent × number of tasks + task.
+        question: Per row, what was asked: a series and period, and with `forecasts = "all"` a lead.
+        forecast: Per row, an agent's answer to that. Its values are agent × number of questions + question.
         lead: Per row, the microseconds from issue to period.
     """
 
-    task: Coded
+    question: Coded
     forecast: Coded
     lead: Coded
 
     @cached_property
-    def row_of_task(self) -> Ints:
-        return one_row_of_each(self.task)
+    def row_of_question(self) -> Ints:
+        return one_row_of_each(self.question)
 
     @cached_property
-    def agent_and_task(self) -> tuple[Ints, Ints]:
+    def agent_and_question(self) -> tuple[Ints, Ints]:
         """The two codes of each forecast."""
-        return np.divmod(self.forecast.values, max(len(self.task.values), 1))
+        return np.divmod(self.forecast.values, max(len(self.question.values), 1))
 
 
-def group_forecasts(pairs: ScoredBands, rules: Rules) -> Forecasts:
-    """Number the tasks and forecasts of the scored rows. With `forecasts = "all"`, each issue is its own."""
-    lead = code_leads(pairs.period, pairs.issue)
-    task = compact(combine(pairs.per_row(pairs.series), pairs.period))
+def group_forecasts(bands: ScoredBands, rules: Rules) -> Forecasts:
+    """Number the questions and forecasts. With `forecasts = "all"`, each issue is a forecast of its own."""
+    lead = code_leads(bands.period, bands.issue)
+    question = compact(combine(bands.per_row(bands.series), bands.period))
     if rules.forecasts == "all":
-        task = _split_by_lead(pairs, task, lead)
-    return Forecasts(task, compact(combine(pairs.per_row(pairs.agent), task)), lead)
+        question = _split_by_lead(bands, question, lead)
+    return Forecasts(question, compact(combine(bands.per_row(bands.agent), question)), lead)
 
 
-def _split_by_lead(pairs: ScoredBands, task: Coded, lead: Coded) -> Coded:
-    """A task for each lead, so that forecasts meet though their jobs run at different times.
+def _split_by_lead(bands: ScoredBands, question: Coded, lead: Coded) -> Coded:
+    """A question for each lead, so that forecasts meet though their jobs run at different times.
 
     Leads are rounded up to 1, 6 or 24 hours, and beyond that to whole days. Where an agent would then have
-    two issues in one task, that task is split by the hour, and if need be by the exact lead.
+    two issues in one question, that question is split by the hour, and if need be by the exact lead.
     """
     hours = np.ceil(lead.values / MICROSECONDS_PER_HOUR)
     coarse = np.select([hours == 1, (hours > 1) & (hours <= 6)], [1, 6], 24 * np.ceil(hours / 24))
-    same_cell = pairs.cells.positions()[1:] > 0
+    same_cell = bands.cells.positions()[1:] > 0
     for rounded in (coarse, hours, lead.values):
-        # A cell's rows are in the order of period and issue, so two issues in one task are neighbours.
-        split = np.full(len(task.values), rounded is coarse)
-        split[task.codes[1:][same_cell & (task.codes[1:] == task.codes[:-1])]] = True
+        # A cell's rows are in the order of period and issue, so two issues in one question are neighbours.
+        split = np.full(len(question.values), rounded is coarse)
+        split[question.codes[1:][same_cell & (question.codes[1:] == question.codes[:-1])]] = True
         if split.any():
             step = code_values(rounded)
-            task = compact(combine(task, Coded(step.codes[lead.codes] * split[task.codes], step.values)))
-    return task
+            question = compact(
+                combine(question, Coded(step.codes[lead.codes] * split[question.codes], step.values))
+            )
+    return question
 
 
-def crossing_bands(pairs: ScoredBands, forecasts: Forecasts) -> Flags:
+def crossing_bands(bands: ScoredBands, forecasts: Forecasts) -> Flags:
     """Rows that are not nested: another level of the forecast has a bound on the wrong side of theirs."""
-    crossing = np.zeros(pairs.cells.rows, dtype=bool)
-    if len(pairs.levels) < 2:
+    crossing = np.zeros(bands.cells.rows, dtype=bool)
+    if len(bands.levels) < 2:
         return crossing
-    rows = [level[0] for level in pairs.levels]
-    target, below = np.array([level[1:] for level in pairs.levels]).T
-    for bound, quantiles in ((pairs.low, below), (pairs.high, np.round(below + target, 9))):
+    rows = [level[0] for level in bands.levels]
+    target, below = np.array([level[1:] for level in bands.levels]).T
+    for bound, quantiles in ((bands.low, below), (bands.high, np.round(below + target, 9))):
         under = _under_a_lower_quantile(bound, quantiles, rows, forecasts.forecast)
         if under.any():
             crossing |= under | _under_a_lower_quantile(-bound, -quantiles, rows, forecasts.forecast)

@@ -5,12 +5,25 @@ import pandas as pd
 
 from scoring.arrays.codes import Coded, Flags, Ints, Key, combine, compact
 from scoring.bands.tally.leads import lead_time_codes
-from scoring.pairing.bands import ScoredBands
+from scoring.pairing.scored import ScoredBands
 
 HIT_KEYS = ["promise", "lead_time", "period"]
+_PEAK_SHARE = 0.1
 
 
-def count_hits(pairs: ScoredBands, promise: Key, lead: Coded, parts: dict[str, Flags | None]) -> pd.DataFrame:
+def at_peak(bands: ScoredBands) -> Flags:
+    """The highest tenth of each cell's forecasts. Choosing by the actual would bias coverage down."""
+    forecast = np.where(np.isneginf(bands.low), bands.high, (bands.low + bands.high) / 2)
+    threshold = np.empty(len(bands.cells))
+    for cells, matrix in bands.cells.rectangles(forecast):
+        place = int(matrix.shape[1] * (1 - _PEAK_SHARE))
+        threshold[cells] = np.partition(matrix, place)[:, place]
+    # A flat forecast has no peak.
+    threshold = np.maximum(threshold, np.nextafter(bands.cells.min(forecast), np.inf))
+    return forecast >= bands.cells.repeat(threshold)
+
+
+def count_hits(bands: ScoredBands, promise: Key, lead: Coded, parts: dict[str, Flags | None]) -> pd.DataFrame:
     """A row per promise, lead time and period.
 
     Args:
@@ -18,8 +31,8 @@ def count_hits(pairs: ScoredBands, promise: Key, lead: Coded, parts: dict[str, F
         parts: Which rows to count, or None for all. The name goes before `periods` and `covered`.
     """
     lead_time = lead_time_codes(lead)
-    step = compact(combine(promise, lead_time, pairs.period))
-    keys, missed = _keys(step.values, lead_time, pairs.period), ~pairs.covered
+    step = compact(combine(promise, lead_time, bands.period))
+    keys, missed = _keys(step.values, lead_time, bands.period), ~bands.covered
 
     def count(rows: Flags | None) -> Ints:
         codes = step.codes if rows is None else step.codes[np.flatnonzero(rows)]

@@ -6,12 +6,11 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from scoring.arrays.codes import code_rows, sum_by
+from scoring.arrays.codes import Ints, code_rows, sum_by
 from scoring.bands.optional import Warn
 from scoring.bands.tally import Tally
 from scoring.bands.tally.sums import SUMS, make_sum
 from scoring.bands.tally.traces import worst_traces
-from scoring.schema.columns import PROMISE
 
 
 def merge_tallies(tallies: Sequence[Tally], warn: Warn | None = None, regroup: bool = False) -> Tally:
@@ -21,18 +20,23 @@ def merge_tallies(tallies: Sequence[Tally], warn: Warn | None = None, regroup: b
     """
     if len(tallies) == 1 and not regroup:
         return tallies[0]
-    promises = [tally["promises"] for tally in tallies]
-    promise = code_rows(_stack(promises), PROMISE)
-    renumbered = np.split(promise.codes.astype(np.int32), np.cumsum([len(part) for part in promises])[:-1])
+    agents, agent = _renumber([tally["agents"] for tally in tallies])
+    own_promises = [
+        _with_numbers(each["promises"], {"agent": new}) for each, new in zip(tallies, agent, strict=True)
+    ]
+    promises, promise = _renumber(own_promises)
+    numbers = [{"agent": a, "rival": a, "promise": p} for a, p in zip(agent, promise, strict=True)]
 
     def merge(name: str) -> pd.DataFrame:
-        parts = [_renumbered(tally.pop(name), new) for tally, new in zip(tallies, renumbered, strict=True)]
-        if name in SUMS and (keys := SUMS[name].keys):
+        if name not in SUMS:
+            return _stack([tally.pop(name) for tally in tallies])
+        parts = [_with_numbers(tally.pop(name), new) for tally, new in zip(tallies, numbers, strict=True)]
+        if keys := SUMS[name].keys:
             return _added(parts, keys, regroup)
         return worst_traces(_stack(parts)) if name == "traces" else _stack(parts)
 
-    merged = {"promises": promise.values}
-    for name in sorted(set.intersection(*map(set, tallies)) - {"promises"}):
+    merged = {"agents": agents, "promises": promises}
+    for name in sorted(set.intersection(*map(set, tallies)) - set(merged)):
         merged |= make_sum(name, partial(merge, name), warn)
     return merged
 
@@ -44,17 +48,27 @@ def merge_in_turn(tallies: Iterable[Tally], warn: Warn | None = None) -> Tally:
     for tally in tallies:
         to_add = {name for name in tally if name == "traces" or (name in SUMS and SUMS[name].keys)}
         growing.append({name: tally[name] for name in tally.keys() - to_add})
-        part = {name: tally[name] for name in ("promises", *to_add)}
+        part = {name: tally[name] for name in ("agents", "promises", *to_add)}
         # Or it would keep its sums in memory while they are added, and while the next batch is scored.
         del tally
         added = merge_tallies([added, part], warn) if added else part
     return merge_tallies(growing, warn) | added
 
 
-def _renumbered(frame: pd.DataFrame, promises: np.ndarray) -> pd.DataFrame:
-    if "promise" not in frame or (promises == np.arange(len(promises))).all():
-        return frame
-    return frame.assign(promise=promises[frame["promise"].to_numpy()])
+def _renumber(parts: list[pd.DataFrame]) -> tuple[pd.DataFrame, list[Ints]]:
+    """The distinct rows of all the parts, sorted, and where each part's rows stand among them."""
+    rows = code_rows(_stack(parts), list(parts[0]))
+    return rows.values, np.split(rows.codes.astype(np.int32), np.cumsum([len(part) for part in parts])[:-1])
+
+
+def _with_numbers(frame: pd.DataFrame, numbers: dict[str, Ints]) -> pd.DataFrame:
+    """`numbers` has, by column, the new number for each old one."""
+    changed = {
+        name: new[frame[name].to_numpy()]
+        for name, new in numbers.items()
+        if name in frame and (new != np.arange(len(new))).any()
+    }
+    return frame.assign(**changed) if changed else frame
 
 
 def _added(parts: list[pd.DataFrame], keys: list[str], regroup: bool) -> pd.DataFrame:

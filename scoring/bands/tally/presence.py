@@ -22,39 +22,39 @@ from scoring.arrays.codes import (
 )
 from scoring.arrays.segments import Segments
 from scoring.pairing.bands import BandsWithActuals
-from scoring.pairing.reasons import newest_actuals
+from scoring.pairing.timelines import newest_actuals
 
 # Multiplying by an odd number and keeping the top bits mixes a row's values into a small whole number.
 _ODD_MULTIPLIER, _SPARE_BITS = np.uint64(0x9E3779B97F4A7C15), np.uint64(40)
 
 
-def presence_rows(pairing: BandsWithActuals, demand: pa.Table) -> pd.DataFrame:
-    """A row for each feed of a batch of whole series. Its agent is in `whose`, which no scope renames."""
+def presence_rows(paired: BandsWithActuals, demand: pa.Table) -> pd.DataFrame:
+    """A row for each feed of a batch of whole series."""
     of_demand, of_changes = _demand_feeds(demand)
-    of_bands = _band_feeds(pairing)
+    of_bands = _band_feeds(paired)
     for name, feeds in (("demand_periods", of_demand), ("demand_changes", of_changes)):
         of_bands[name] = feeds.set_index("series")["periods"].reindex(of_bands["series"], fill_value=0).array
     parts = {"bands": of_bands, "demand": of_demand, "changes": of_changes}
     return pd.concat([part.assign(feed=name) for name, part in parts.items()], ignore_index=True)
 
 
-def _band_feeds(pairing: BandsWithActuals) -> pd.DataFrame:
-    slots = pairing.slots
-    rows = _rhythm(slots.timelines, slots.times).assign(
-        whose=slots.names["agent"], series=slots.names["series"], checksum=_checksums(pairing)
+def _band_feeds(paired: BandsWithActuals) -> pd.DataFrame:
+    periods = paired.periods
+    rows = _rhythm(periods.timelines, periods.times).assign(
+        agent=periods.names["agent"], series=periods.names["series"], checksum=_checksums(paired)
     )
-    return rows[(slots.agent.codes > 0) & (slots.timeline_series > 0)]
+    return rows[(periods.agent.codes > 0) & (periods.timeline_series > 0)]
 
 
-def _checksums(pairing: BandsWithActuals) -> Ints:
+def _checksums(paired: BandsWithActuals) -> Ints:
     """Changes with any period or bound of the feed, and not with the order of its rows."""
-    period, (low, high, _) = pairing.rows.period, pairing.bounds
+    period, (low, high, _) = paired.rows.period, paired.bounds
     mixed = period.values[period.codes].view(np.uint64)
     for bound in (low, high):
         mixed ^= bound.view(np.uint64)
         mixed *= _ODD_MULTIPLIER
     mixed >>= _SPARE_BITS
-    return totals(Coded(pairing.slots.timeline_of_row, pairing.slots.names), mixed).astype(np.int64)
+    return totals(Coded(paired.periods.timeline_of_row, paired.periods.names), mixed).astype(np.int64)
 
 
 def _demand_feeds(demand: pa.Table) -> tuple[pd.DataFrame, pd.DataFrame]:

@@ -5,7 +5,7 @@ import pandas as pd
 
 from scoring.arrays.codes import code_rows
 from scoring.arrays.segments import Segments
-from scoring.pairing.bands import ScoredBands
+from scoring.pairing.scored import ScoredBands
 from scoring.schema.columns import LEVEL
 
 # A month of hours fits whole.
@@ -18,30 +18,30 @@ def worst_first(cells: pd.DataFrame) -> pd.DataFrame:
     return cells.sort_values(["excess_misses", *CELL], ascending=[False, True, False, True, True])
 
 
-def trace_rows(pairs: ScoredBands, cells: pd.DataFrame) -> pd.DataFrame:
+def trace_rows(bands: ScoredBands, cells: pd.DataFrame) -> pd.DataFrame:
     """Of a long cell, the first row and the worst miss of each span of time are kept."""
     chosen = np.sort(worst_first(cells).drop_duplicates("agent").index.to_numpy())
-    lengths = pairs.cells.lengths[chosen]
+    lengths = bands.cells.lengths[chosen]
     traces = Segments(np.cumsum(lengths) - lengths, int(lengths.sum()))
-    rows = traces.repeat(pairs.cells.starts[chosen]) + traces.positions()
+    rows = traces.repeat(bands.cells.starts[chosen]) + traces.positions()
     cell = traces.repeat(chosen)
     if (lengths > _MOST_ROWS).any():
         parts = np.where(lengths > _MOST_ROWS, _MOST_ROWS // 2, lengths)
         part = traces.positions() * traces.repeat(parts) // traces.repeat(lengths)
         spans = Segments.of(cell * _MOST_ROWS + part)
-        outside = np.maximum(pairs.actual[rows] - pairs.high[rows], pairs.low[rows] - pairs.actual[rows])
+        outside = np.maximum(bands.actual[rows] - bands.high[rows], bands.low[rows] - bands.actual[rows])
         worst = np.lexsort((-outside, cell * _MOST_ROWS + part))[spans.starts]
         kept = np.union1d(spans.starts, worst)
         rows, cell = rows[kept], cell[kept]
     return pd.DataFrame(
         {
-            "agent": pairs.agent.take(cell).categorical(),
-            "series": pairs.series.take(cell).categorical().remove_unused_categories(),
-            "target_pct": pairs.target_pct[cell],
-            "below_pct": pairs.below_pct[cell],
+            "agent": cells["agent"].to_numpy()[cell],
+            "series": bands.series.take(cell).categorical().remove_unused_categories(),
+            "target_pct": bands.target_pct[cell],
+            "below_pct": bands.below_pct[cell],
             "excess_misses": cells["excess_misses"].to_numpy()[cell],
-            "period": pairs.period.values[pairs.period.codes[rows]],
-            **{name: getattr(pairs, name)[rows] for name in ("low", "high", "actual")},
+            "period": bands.period.values[bands.period.codes[rows]],
+            **{name: getattr(bands, name)[rows] for name in ("low", "high", "actual")},
         },
         copy=False,
     )

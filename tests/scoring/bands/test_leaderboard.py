@@ -107,9 +107,9 @@ def test_skill_by_series():
 
 
 @pytest.mark.parametrize("pairs_at_once", [1, 8, 100])
-def test_a_crowd_in_which_some_answered_the_same_tasks(monkeypatch, pairs_at_once):
+def test_a_crowd_in_which_some_answered_the_same_questions(monkeypatch, pairs_at_once):
     monkeypatch.setattr("scoring.bands.tally.rivals._CROWD", 1)
-    monkeypatch.setattr("scoring.bands.tally.rivals._PAIRS_AT_ONCE", pairs_at_once)
+    monkeypatch.setattr("scoring.bands.leaderboard._PAIRS_AT_ONCE", pairs_at_once)
     rows = bands("a", 10) + bands("b", 20) + bands("c", 40) + bands("d", 80)
     rows += bands("a", 50, "ram") + bands("c", 80, "ram")
     skill = relative_skill(frame(rows, DEFAULTS)).set_index("agent")["relative_skill_unscaled"]
@@ -140,9 +140,9 @@ def test_a_crowd_is_ranked_as_a_few_are_though_only_some_batches_are_crowded(
     sources = [(BANDS, bands), (DEMAND, demand)]
     _, expected = scored()
     crowds = iter([False, True, True])
-    monkeypatch.setattr("scoring.bands.leaderboard.is_crowded", lambda *_: next(crowds))
-    monkeypatch.setattr("scoring.bands.tally.rivals._PAIRS_AT_ONCE", 1)
-    monkeypatch.setattr("scoring.bands.tally.rivals._SMALL_MATRIX", small_matrix)
+    monkeypatch.setattr("scoring.bands.tally.skill.is_crowded", lambda *_: next(crowds))
+    monkeypatch.setattr("scoring.bands.leaderboard._PAIRS_AT_ONCE", 1)
+    monkeypatch.setattr("scoring.arrays.matrices._SMALL_MATRIX", small_matrix)
     tally, found = scored()
     assert len(tally["answers"]) and len(tally["pairwise"])
     assert expected["leaderboard"]["relative_skill"].nunique() > 1

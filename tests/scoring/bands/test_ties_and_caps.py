@@ -5,7 +5,7 @@ import pytest
 
 from scoring import score_bands
 from scoring.bands.tally.ceilings import ceiling_periods
-from scoring.pairing.bands import pair_bands
+from scoring.pairing.bands import BandsWithActuals
 from scoring.schema.conversion import source_table
 from scoring.schema.rules import Rules
 from scoring.schema.sources import BANDS, DEMAND
@@ -84,5 +84,7 @@ def test_a_period_is_at_capacity_if_any_of_its_samples_is():
 )
 def test_a_ceiling_is_pointed_out_without_a_capacity(actuals, high, expected):
     rows = hourly(actuals, high=high)
-    pairs = pair_bands(source_table(BANDS, rows, "UTC"), source_table(DEMAND, rows, "UTC"), "UTC", Rules())[0]
+    pairs = BandsWithActuals(
+        source_table(BANDS, rows, "UTC"), source_table(DEMAND, rows, "UTC"), "UTC", Rules()
+    ).at()[0]
     assert ceiling_periods(pairs).tolist() == [expected]

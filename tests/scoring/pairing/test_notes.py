@@ -113,6 +113,6 @@ def test_causes_do_not_depend_on_the_batches(bands, demand, given_rules):
             for names in batches
         ]
         tally = merge_tallies([tally_batch(*part, "UTC", rules) for part in parts])
-        return rows_table(BANDS.name, tally["counts"], "UTC", rules, tally["unforecast"]["series"])
+        return rows_table(BANDS.name, tally["counts"], "UTC", rules, tally["unforecast"]["series"].tolist())
 
     pd.testing.assert_frame_equal(rows(["cpu", "CPU", "ram", ""]), rows(["ram", ""], ["CPU"], ["cpu"]))

@@ -1,0 +1,86 @@
+"""What pairing hands to the tally: the scored bands as sorted arrays."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from scoring.arrays.codes import Coded, Flags, Floats, Ints
+from scoring.arrays.segments import Segments
+from scoring.formulas.verdict import covers, under_provisions
+from scoring.schema.levels import is_upper_bound
+
+
+@dataclass(frozen=True)
+class ScoredBands:
+    """The scored bands, each with its actual, sorted by level, agent, series, period and issue.
+
+    A *cell* is the rows of one level, agent and series. `level`, `agent`, `series` and `timeline` hold a
+    value per cell, and the rest one per row. `level.values` has a row (target_pct, below_pct) per level.
+    """
+
+    cells: Segments
+    level: Coded
+    agent: Coded
+    series: Coded
+    timeline: Ints  # see `BandPeriods`
+    period: Coded
+    issue: Coded
+    low: Floats  # −inf for an upper bound
+    high: Floats
+    point: Floats
+    actual: Floats
+    # The month's actuals that count, sorted by series: columns `series` (a code) and `actual`.
+    demand: pd.DataFrame
+    at_capacity: Flags  # the actual means "at least this much"
+
+    @cached_property
+    def covered(self) -> Flags:
+        """Demand that was capped below `high` may have been inside the band, and counts so."""
+        inside = covers(self.low, self.high, self.actual)
+        return (
+            np.where(self.at_capacity, self.actual < self.high, inside) if self.at_capacity.any() else inside
+        )
+
+    @cached_property
+    def under_provisioned(self) -> Flags:
+        """Demand that was capped at `high` would have passed it."""
+        return under_provisions(self.high, self.actual) | (self.at_capacity & ~self.covered)
+
+    @property
+    def superseded(self) -> Flags:
+        """The rows that a later issue for the same period follows."""
+        followed = np.append(self.period.codes[:-1] == self.period.codes[1:], False)[: self.cells.rows]
+        followed[self.cells.starts[1:] - 1] = False
+        return followed
+
+    @property
+    def target_pct(self) -> Floats:
+        return self.level.values[self.level.codes, 0]
+
+    @property
+    def below_pct(self) -> Floats:
+        return self.level.values[self.level.codes, 1]
+
+    @property
+    def is_upper_bound(self) -> Flags:
+        return is_upper_bound(self.target_pct, self.below_pct)
+
+    @cached_property
+    def levels(self) -> list[tuple[slice, Any, Any]]:
+        """Each level's rows, with its `target_pct` and `below_pct`."""
+        first_cells = Segments.of(self.level.codes).starts
+        rows = Segments(self.cells.starts[first_cells], self.cells.rows).slices()
+        return list(zip(rows, self.target_pct[first_cells], self.below_pct[first_cells], strict=True))
+
+    @cached_property
+    def cell_keys(self) -> pd.DataFrame:
+        """Each cell's level and series, and the number of its agent."""
+        level = {"target_pct": self.target_pct, "below_pct": self.below_pct}
+        series = self.series.values[self.series.codes]
+        return pd.DataFrame({"agent": self.agent.codes.astype(np.int32), **level, "series": series})
+
+    def per_row(self, per_cell: Coded) -> Coded:
+        return Coded(self.cells.repeat(per_cell.codes), per_cell.values)
