@@ -16,9 +16,9 @@ from pipelines.common import clock
 from pipelines.common.alert import BY_HAND, Alert
 from pipelines.common.finding import Finding
 from pipelines.common.months import last_complete_month
-from pipelines.review.stored import known_alerts, stored_review
 from pipelines.settings.model import Settings
 from pipelines.store.ledger import Ledger
+from pipelines.store.reviews import known_alerts, stored_review
 
 _publishing: ContextVar[Ledger | None] = ContextVar("publishing", default=None)
 

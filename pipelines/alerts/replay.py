@@ -8,8 +8,8 @@ from pipelines.alerts.evidence import MonthEvidence
 from pipelines.alerts.known import KnownAlerts
 from pipelines.alerts.month_rules import Notify, month_changes
 from pipelines.alerts.stages import run_stages
-from pipelines.review.stored import stored_review
 from pipelines.settings.model import Settings
+from pipelines.store.reviews import stored_review
 from pipelines.store.store import ResultsStore
 
 _COLUMNS = ["month", "action", "agent", "kind", "severity", "state", "channels", "summary", "key"]

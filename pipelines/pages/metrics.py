@@ -12,7 +12,7 @@ from prometheus_client import CollectorRegistry, Gauge, generate_latest
 from pipelines.common.alert import Alert
 from pipelines.common.finding import Kind, Severity
 from pipelines.common.months import month_bounds
-from pipelines.review.health import Health
+from pipelines.pages.health import Health
 from pipelines.review.month import MonthReview
 from pipelines.review.results import Level
 from pipelines.review.status import Status

@@ -74,8 +74,7 @@ def render_report(
 def render_scored(
     month: str, tables: Tables, rules: Rules, settings: Settings, scopes: Sequence[Scope]
 ) -> str:
-    """The report of a month that was scored in memory."""
-    tables = tables | judge_in_memory(tables, [month], rules, settings)
+    """The report of a month that was scored and judged in memory."""
     reviews = [review_month(month, tables, rules, settings, scope=scope) for scope in scopes]
     cards = conform("scorecards", tables.get("scorecards"))
     return render_report(*reviews, verdicts=worst_verdicts(cards[cards["month"] == month]))

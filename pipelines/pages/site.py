@@ -5,24 +5,29 @@ from dataclasses import dataclass
 from typing import Any
 
 from pipelines.common import clock
+from pipelines.common.alert import Alert
 from pipelines.common.errors import UsageError
 from pipelines.common.links import page_path, range_path
 from pipelines.common.months import month_range
 from pipelines.common.wording import month_name, short_name
 from pipelines.pages.charts.allowance import misses_against_allowance
+from pipelines.pages.health import health
 from pipelines.pages.metrics import render_metrics
 from pipelines.pages.navigation import Navigation
 from pipelines.pages.page import render, render_report
-from pipelines.review.health import health
 from pipelines.review.month import MonthReview
-from pipelines.review.overview import agent_history, stored_verdicts
-from pipelines.review.ranges import review_range
-from pipelines.review.stored import known_alerts, stored_review
-from pipelines.review.watch import WatchReview, stored_watch
+from pipelines.review.watch import WatchReview
 from pipelines.settings.model import Settings
-from pipelines.store.alert_records import Alert
 from pipelines.store.ledger import Ledger
 from pipelines.store.planning import Results
+from pipelines.store.reviews import (
+    agent_history,
+    known_alerts,
+    review_range,
+    stored_review,
+    stored_verdicts,
+    stored_watch,
+)
 from pipelines.store.store import ResultsStore
 from pipelines.store.watches import watched_days
 from scoring.schema.scope import MAIN, Scope

@@ -1,4 +1,4 @@
-"""Verdicts beyond one review: in each scope of a month, and in each month of an agent."""
+"""The worst verdict in each scope of a month."""
 
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -10,8 +10,6 @@ from scoring.schema.columns import SCOPE
 from scoring.schema.scope import Scope
 from scoring.schema.scoped import in_other_scopes
 
-if TYPE_CHECKING:
-    from pipelines.store.store import ResultsStore
 
 
 class WorstVerdict(NamedTuple):
@@ -38,19 +36,3 @@ def worst_verdicts(scorecards: pd.DataFrame) -> dict[Scope, WorstVerdict]:
         Scope(*scope): WorstVerdict(VERDICTS[verdict], agents, coverage_pct if periods else None)
         for *scope, verdict, agents, periods, coverage_pct in rows
     }
-
-
-def stored_verdicts(store: "ResultsStore", month: str, agent: str | None = None) -> dict[Scope, WorstVerdict]:
-    """Empty if there is only the main scope."""
-    cards = store.read("scorecards", [month], agent, scope=None)
-    return worst_verdicts(cards) if len(in_other_scopes(cards)) else {}
-
-
-def agent_history(store: "ResultsStore", agent: str, scope: Scope) -> dict[str, Result]:
-    """The agent's worst result in every month that has one, newest first."""
-    results: list[Result] = [
-        *typed(Level, store.read("scorecards", agent=agent, scope=scope)),
-        *typed(Probabilities, store.read("probabilities", agent=agent, scope=scope)),
-    ]
-    worst = {one.month: one for one in sorted(results, key=lambda one: one.badness, reverse=True)}
-    return dict(sorted(worst.items(), reverse=True))

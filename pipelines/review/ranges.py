@@ -95,20 +95,3 @@ class RangeReview:
         return (
             f"Over {count(len(self.months), 'month')} together, {who} broke a promise{in_scope(self.scope)}."
         )
-
-
-def review_range(results: Results, first: str, last: str, scopes: Sequence[Scope]) -> list[RangeReview]:
-    """A review for each scope. Raises UsageError if the months cannot be pooled."""
-    months, rules = month_range(first, last), results.rules()
-    answers = pool(results, months, scopes)
-    latest = rules[max(rules.keys() & months)]
-    unscored = [month for month in months if month not in rules]
-    notes = [f"Not scored, and so left out: {listed(unscored, 6)}."] if unscored else []
-    monthly = results.read("scorecards", months, scope=None)
-    hours = {scope: rows_in(monthly, scope)["typical_lead_hours"].dropna().tolist() for scope in scopes}
-    return [
-        RangeReview(
-            first, last, one.scope, latest, one.months, one.tables, [*notes, *one.notes], hours[one.scope]
-        )
-        for one in answers
-    ]

@@ -29,7 +29,6 @@ from scoring.schema.scoped import in_other_scopes, in_scope
 from scoring.schema.tables import Tables
 
 HISTORY_MONTHS = 12
-__all__ = ["MONTHS_EXPECTED", "history_months", "review_month"]
 
 
 def review_month(
@@ -148,7 +147,7 @@ def _follow_stop_alerts(review: MonthReview) -> None:
         seen = [month for month, given in agent.results.items() if any(one.kind == kind for one in given)]
         is_excluded = kind == results.BANDS and any(gap.kind == "excluded" for gap in agent.gaps)
         if alert.state == "open" and max(seen, default=last) < review.month and not is_excluded:
-            agent.stopped[kind] = max(seen, default=last)
+            agent.stopped.setdefault(kind, max(seen, default=last))
     for alert, agent, kind, last in stops:
         if alert.resolved_by_hand and alert.month < review.month and agent.stopped.get(kind) == last:
             del agent.stopped[kind]

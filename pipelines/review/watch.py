@@ -202,15 +202,3 @@ class WatchReview:
 def rows_by_level(frame: pd.DataFrame) -> dict[tuple[object, ...], pd.Index]:
     """The row numbers for each `WatchedLevel.key`."""
     return frame.fillna(dict.fromkeys(SCOPE, "")).groupby([*SCOPE, *PROMISE]).indices
-
-
-def stored_watch(
-    store: ResultsStore, month: str | None = None, agent: str | None = None, scope: Scope = MAIN
-) -> WatchReview | None:
-    """The last look at a month, by default the latest. With `agent`, it holds that one alone."""
-    if not (stored := read_watch(store, month)):
-        return None
-    as_of, tables = stored
-    if agent is not None:
-        tables = {name: rows[rows["agent"].fillna(agent) == agent] for name, rows in tables.items()}
-    return WatchReview(as_of, tables, scope)

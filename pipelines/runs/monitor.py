@@ -16,13 +16,13 @@ from pipelines.inputs.warehouse.labels import read_labels
 from pipelines.inputs.warehouse.reader import Warehouse
 from pipelines.pages.site import Site
 from pipelines.review.month import MonthReview
-from pipelines.review.stored import known_alerts, stored_review
 from pipelines.settings.labels import gather_labels
 from pipelines.settings.model import Settings
 from pipelines.store.corrections import errors_to_learn_from
 from pipelines.store.keeping import Kept, last_kept
 from pipelines.store.ledger import Ledger
 from pipelines.store.planning import Results
+from pipelines.store.reviews import known_alerts, stored_review
 from pipelines.store.store import ResultsStore
 from scoring.planning.corrected import corrected_bands, issue_months
 from scoring.schema.labels import Labels

@@ -21,7 +21,7 @@ from pipelines.common.wording import one_line
 from pipelines.inputs.snapshots.batches import finish_month
 from pipelines.review.findings.so_far import SoFar
 from pipelines.review.gaps import read_gaps
-from pipelines.review.reading import history_months
+from pipelines.review.tables import history_months
 from pipelines.review.series import Owners
 from pipelines.review.watch import WatchReview
 from pipelines.runs.monitor import Monitor

@@ -18,8 +18,8 @@ from scipy.special import ndtri
 from pipelines.common.months import month_range
 from pipelines.orchestration.ui.metadata import scorecard_metadata, trend_metadata
 from pipelines.pages.page import render_report
-from pipelines.review.stored import stored_review
 from pipelines.settings.model import ResultsSettings, Settings
+from pipelines.store.reviews import stored_review
 from pipelines.store.store import ResultsStore
 from scoring.api import score_sources
 from scoring.schema.columns import MONTH_TABLES

@@ -4,9 +4,9 @@ import pandas as pd
 import pytest
 import sqlalchemy as sa
 
-from pipelines.review.stored import stored_review
 from pipelines.settings.model import Settings
 from pipelines.store.derived import derive_after_migration
+from pipelines.store.reviews import stored_review
 from pipelines.store.revisions import write_tables
 from pipelines.store.store import ResultsStore
 from scoring.api import score_months

@@ -25,7 +25,7 @@ def command(
     By default it is the latest scored month. --from and --to pool a range of months.
     """
     from pipelines.cli.printing.stored import stored_scopes
-    from pipelines.review.stored import latest_month
+    from pipelines.store.reviews import latest_month
 
     months = chosen_months(month, first, last)
     site = current_monitor().site()

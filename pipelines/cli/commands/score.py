@@ -80,6 +80,7 @@ def command(
     """
     from pipelines.cli.printing.results import Selection, print_selection
     from pipelines.cli.scoring_files import score_files
+    from pipelines.review.judging.judgement import judge_in_memory
     from pipelines.store.planning import Results
     from scoring.bands.gaps import gaps_of_months
     from scoring.schema.scope import choose_scopes
@@ -93,11 +94,15 @@ def command(
     rules, tables = score_files(settings, lead, by, warehouse_demand, reading)
     months = _months_shown(tables, asked)
     tables["gaps"] = gaps_of_months(tables["presence"], months, settings.timezone, rules)
+    scored = tables["rows"]["month"][tables["rows"]["reason"] == "scored"]
+    reported = max({*scored} & {*months}, default=months[-1])
+    # Of the other months, nothing is shown that needs a judgement.
+    tables |= judge_in_memory(tables, sorted({*tables["gaps"]["month"], reported, months[-1]}), rules, settings)
     results = Results.of_tables(tables, rules, settings.series)
     scopes = choose_scopes(scopes_in(results.read("scopes")), lead, by)
     selection = Selection(results, settings, month_range(months[0], months[-1]), view, scopes)
     if report:
-        _write_report(report, selection, tables)
+        _write_report(report, reported, selection, tables)
     print_selection(selection, "`--show gaps`")
     if pooled and len(tables["probabilities"]):
         say("Probabilities are not pooled. `--show probabilities` has each month's, without --pooled.")
@@ -127,11 +132,10 @@ def _months_shown(tables: "Tables", asked: list[str] | None) -> list[str]:
     return [month for month in months if not asked or month in asked]
 
 
-def _write_report(path: Path, selection: "Selection", tables: "Tables") -> None:
+def _write_report(path: Path, month: str, selection: "Selection", tables: "Tables") -> None:
     from pipelines.pages.page import render_scored
 
-    results, months = selection.results, selection.months
-    month = max(results.read("rows", months).query("reason == 'scored'")["month"], default=months[-1])
+    results = selection.results
     derived = {name: results.read(name, [month], scope=None) for name in _DERIVED}
     page = render_scored(
         month, tables | derived, results.rules()[month], selection.settings, selection.scopes

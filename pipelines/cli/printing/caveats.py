@@ -6,10 +6,10 @@ import pandas as pd
 
 from pipelines.cli.printing.terminal import say
 from pipelines.common.wording import listed
-from pipelines.review.gaps import gap_sentences, read_gaps
+from pipelines.review.gaps import gap_sentences, typed_gaps
 from pipelines.review.leads import longer_leads_sentence, unscored_leads, unscored_leads_sentences
 from pipelines.review.quality import Rows, tallied
-from pipelines.review.reading import MONTHS_EXPECTED, history_months, review_month
+from pipelines.review.reading import review_month
 from pipelines.review.results import RowCount, typed
 from pipelines.review.series import Owners
 from pipelines.settings.model import Settings
@@ -68,12 +68,9 @@ def say_gaps(
     results: Results, months: Sequence[str], agent: str | None, settings: Settings, command: str
 ) -> None:
     """The gaps that are faults. `command` is how to list every gap."""
-    gaps, faults = results.read("gaps", months, agent), []
-    for month in gaps["month"].unique():
-        presence = results.read("presence", [month], agent).query("feed == 'bands'")
-        owners = Owners(settings, results.read("labels", history_months(month, 2)))
-        found = read_gaps(gaps[gaps["month"] == month], presence, owners, settings.timezone)
-        faults += [gap for gap in found if not gap.is_ordinary]
+    gaps = results.read("judged_gaps", months, agent)
+    # A series that went unscored is told with the rows that were not scored.
+    faults = typed_gaps(gaps[~gaps["is_ordinary"] & (gaps["kind"] != "unscored")], settings.timezone)
     for sentence in gap_sentences(faults, with_agents=True):
         say(sentence)
     if faults:
@@ -83,9 +80,8 @@ def say_gaps(
 def say_stopped_agents(
     results: Results, month: str, agent: str | None, settings: Settings, alerts: Sequence[Alert]
 ) -> None:
-    history = history_months(month, MONTHS_EXPECTED + 1)
-    tables = {name: results.read(name, history, agent) for name in ("scorecards", "probabilities")}
-    tables["gaps"] = results.read("gaps", [month], agent).query("kind == 'excluded'")
+    names = ("scorecards", "probabilities", "judged_agents", "judged_gaps")
+    tables = {name: results.read(name, [month], agent) for name in names}
     alerts = [alert for alert in alerts if agent in (None, alert.agent)]
     review = review_month(month, tables, settings.scoring, settings, alerts)
     if stopped := [

@@ -8,8 +8,8 @@ from pipelines.cli.printing.terminal import say
 from pipelines.cli.view import View
 from pipelines.common.errors import UsageError
 from pipelines.common.wording import listed
-from pipelines.review.stored import known_alerts
 from pipelines.runs.monitor import Monitor
+from pipelines.store.reviews import known_alerts
 from pipelines.store.store import ResultsStore
 from pipelines.store.unfilled import left_out_notes, unfilled_note
 from scoring.schema.scope import MAIN, Scope, choose_scopes, same_lead

@@ -17,8 +17,8 @@ from pipelines.review import sentences
 from pipelines.review.agent import AgentReview
 from pipelines.review.month import MonthReview
 from pipelines.review.status import Status
-from pipelines.review.stored import latest_month
 from pipelines.runs.monitor import Monitor
+from pipelines.store.reviews import latest_month
 
 _OVERCONFIDENCE, _DATA_QUALITY = "no_overconfident_agents", "data_quality"
 _DESCRIPTIONS = {

@@ -23,7 +23,7 @@ from pipelines.review.sentences import in_scope
 from pipelines.review.series import Owners
 from pipelines.review.watch import STAYS_OPEN, WatchedLevel, WatchReview, rows_by_level
 from pipelines.settings.model import Settings
-from pipelines.store.alert_records import Alert, State
+from pipelines.common.alert import Alert, State
 from scoring.schema.columns import PROMISE, SCOPE
 from scoring.schema.names import matches
 from scoring.schema.scoped import in_scope as rows_in_scope

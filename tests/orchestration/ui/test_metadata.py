@@ -5,8 +5,8 @@ import pytest
 
 from pipelines.orchestration.ui.columns import column_schema
 from pipelines.orchestration.ui.metadata import scorecard_metadata, trend_metadata
-from pipelines.review.stored import stored_review
 from pipelines.settings.model import Settings
+from pipelines.store.reviews import stored_review
 from scoring.schema.columns import COLUMNS
 from tests.pages.months import AWKWARD_NAMES, MONTH, MONTH_BEFORE, bands, probabilities, stored
 

@@ -1,4 +1,4 @@
-"""Reviews a month from the results store."""
+"""Reads reviews from the results store: of a month, of a range of months, and of the month so far."""
 
 import logging
 from collections.abc import Sequence
@@ -19,6 +19,15 @@ from scoring.planning.costs import costs_table
 from scoring.schema.scope import MAIN, Scope
 from scoring.schema.scoped import in_scope
 from scoring.schema.tables import Tables
+from pipelines.common.months import month_range
+from pipelines.common.wording import listed
+from pipelines.review.overview import WorstVerdict, worst_verdicts
+from pipelines.review.ranges import RangeReview
+from pipelines.review.results import Level, Probabilities, Result, typed
+from pipelines.review.watch import WatchReview
+from pipelines.store.pooling import pool
+from pipelines.store.watches import read_watch
+from scoring.schema.scoped import in_other_scopes
 
 _log = logging.getLogger(__name__)
 _WITH_HISTORY = ("scorecards", "probabilities")
@@ -90,3 +99,48 @@ def _corrections(store: ResultsStore, month: str, agent: str | None, scope: Scop
     except Exception as error:
         _log.warning(redact(f"The advice for {month} has no corrections: {error!r}"))
         return {}
+
+
+def stored_verdicts(store: ResultsStore, month: str, agent: str | None = None) -> dict[Scope, WorstVerdict]:
+    """Empty if there is only the main scope."""
+    cards = store.read("scorecards", [month], agent, scope=None)
+    return worst_verdicts(cards) if len(in_other_scopes(cards)) else {}
+
+
+def agent_history(store: ResultsStore, agent: str, scope: Scope) -> dict[str, Result]:
+    """The agent's worst result in every month that has one, newest first."""
+    results: list[Result] = [
+        *typed(Level, store.read("scorecards", agent=agent, scope=scope)),
+        *typed(Probabilities, store.read("probabilities", agent=agent, scope=scope)),
+    ]
+    worst = {one.month: one for one in sorted(results, key=lambda one: one.badness, reverse=True)}
+    return dict(sorted(worst.items(), reverse=True))
+
+
+def review_range(results: Results, first: str, last: str, scopes: Sequence[Scope]) -> list[RangeReview]:
+    """A review for each scope. Raises UsageError if the months cannot be pooled."""
+    months, rules = month_range(first, last), results.rules()
+    answers = pool(results, months, scopes)
+    latest = rules[max(rules.keys() & months)]
+    unscored = [month for month in months if month not in rules]
+    notes = [f"Not scored, and so left out: {listed(unscored, 6)}."] if unscored else []
+    monthly = results.read("scorecards", months, scope=None)
+    hours = {scope: in_scope(monthly, scope)["typical_lead_hours"].dropna().tolist() for scope in scopes}
+    return [
+        RangeReview(
+            first, last, one.scope, latest, one.months, one.tables, [*notes, *one.notes], hours[one.scope]
+        )
+        for one in answers
+    ]
+
+
+def stored_watch(
+    store: ResultsStore, month: str | None = None, agent: str | None = None, scope: Scope = MAIN
+) -> WatchReview | None:
+    """The last look at a month, by default the latest. With `agent`, it holds that one alone."""
+    if not (stored := read_watch(store, month)):
+        return None
+    as_of, tables = stored
+    if agent is not None:
+        tables = {name: rows[rows["agent"].fillna(agent) == agent] for name, rows in tables.items()}
+    return WatchReview(as_of, tables, scope)
