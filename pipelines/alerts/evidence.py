@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pipelines.common.alert import Alert
 from pipelines.common.finding import Finding, Subject
 from pipelines.review.findings import KINDS, findings
+from pipelines.review.findings.recovery import against_ending_a_warning, series_still_short
 from pipelines.review.month import MonthReview
-from pipelines.review.recovery import against_ending_a_warning, series_still_short
 
 # Gives a reason to keep an alert open, as a clause, or None.
 Objection = Callable[[Alert], str | None]
@@ -42,7 +42,7 @@ class MonthEvidence:
             review.month,
             found,
             {one.subject for one in found if KINDS[one.kind].notifies_in_any_month(review, one)},
-            {agent.name for agent in review.agents if agent.focus},
+            {agent.name for agent in review.agents if agent.worst_level},
             lambda alert: next(KINDS[alert.kind].closed_by.against_recovery(review, alert), None),
             lambda alert: next(KINDS[alert.kind].closed_by.against_replacing(review, alert), None),
             lambda alert: next(against_ending_a_warning(review, alert), None),

@@ -9,7 +9,7 @@ from pipelines.common.alert import Alert
 from pipelines.common.finding import Finding, SeriesNote
 from pipelines.common.wording import short_name
 from pipelines.review.findings import KINDS
-from pipelines.review.findings.traits import Traits
+from pipelines.review.findings.kind import FindingKind
 from pipelines.settings.alerts import ChannelSettings
 from pipelines.store.alert_records import Delivery
 
@@ -98,7 +98,7 @@ def as_seen_by(channel: ChannelSettings, alert: Alert) -> Alert:
     if not channel.is_narrowed or alert.is_group_part or alert.kind == "run_failed":
         return alert
     # An early warning is no month's finding, and has the defaults.
-    own, traits = own_series(channel, alert), KINDS.get(alert.kind, Traits)
+    own, traits = own_series(channel, alert), KINDS.get(alert.kind, FindingKind)
     if traits.names_only_its_series and own == alert.series:
         return alert
     groups = {(None, None), *(pair for note in own for pair in note["labels"].items())}

@@ -13,9 +13,9 @@ from pipelines.common.alert import Alert
 from pipelines.common.finding import Kind, Severity
 from pipelines.common.months import month_bounds
 from pipelines.pages.health import Health
+from pipelines.review.figures.results import Level
+from pipelines.review.figures.status import Status
 from pipelines.review.month import MonthReview
-from pipelines.review.results import Level
-from pipelines.review.status import Status
 
 MOST_SCORECARDS = 1000
 

@@ -10,13 +10,12 @@ from pipelines.pages.charts.drawing import Chart, template
 from pipelines.pages.charts.reliability import reliability_diagram
 from pipelines.pages.charts.verdict_grid import verdict_grid
 from pipelines.pages.navigation import Navigation
-from pipelines.review import sentences
-from pipelines.review.advice import advice
 from pipelines.review.agent import AgentReview
-from pipelines.review.judging.judgement import judge_in_memory
 from pipelines.review.month import MonthReview
 from pipelines.review.overview import WorstVerdict, worst_verdicts
-from pipelines.review.reading import review_month
+from pipelines.review.reading.month import review_month
+from pipelines.review.text import sentences
+from pipelines.review.text.advice import advice
 from pipelines.settings.model import Settings
 from scoring.schema.levels import band_name
 from scoring.schema.rules import Rules

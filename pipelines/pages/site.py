@@ -16,7 +16,7 @@ from pipelines.pages.metrics import render_metrics
 from pipelines.pages.navigation import Navigation
 from pipelines.pages.page import render, render_report
 from pipelines.review.month import MonthReview
-from pipelines.review.watch import WatchReview
+from pipelines.review.month_so_far import WatchReview
 from pipelines.settings.model import Settings
 from pipelines.store.ledger import Ledger
 from pipelines.store.planning import Results

@@ -3,11 +3,10 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from pipelines.review.corrections import LevelCorrections
-from pipelines.review.costs import LevelCosts
-from pipelines.review.gaps import Gap
-from pipelines.review.quality import Rows
-from pipelines.review.results import (
+from pipelines.review.figures.corrections import LevelCorrections
+from pipelines.review.figures.costs import LevelCosts
+from pipelines.review.figures.gaps import Gap
+from pipelines.review.figures.results import (
     Judgement,
     Level,
     Metric,
@@ -18,7 +17,8 @@ from pipelines.review.results import (
     Slice,
     Trace,
 )
-from pipelines.review.status import VERDICTS, Status
+from pipelines.review.figures.rows import Rows
+from pipelines.review.figures.status import VERDICTS, Status
 from scoring.schema.scope import MAIN, Scope
 
 
@@ -29,14 +29,14 @@ class AgentReview:
     Attributes:
         judgement: As it was stored when the month was published.
         results: By month, its scorecards and its probabilities, worst first.
-        elsewhere: Its month in the other scopes that are in trouble or have an alert. Main scope only.
+        other_scopes: Its month in the other scopes that are in trouble or have an alert. Main scope only.
         stopped: What it no longer gives, `bands` or `probabilities`, with the last month in which it did.
         lost_too_many: So many of its rows could not be scored that the verdict does not speak for the month.
         unscored_leads: Each of the `leads` at which it has no band to score, with why. Main scope only.
         still_open: Why each of its earlier alerts stays open, as a sentence.
         is_still_missed: Its `agent_stopped` alert is among those.
         hot_spots: The worst few.
-        slices: Those of the `focus` level; of its series, the worst few.
+        slices: Those of the `worst_level`; of its series, the worst few.
         series: Every series at every level, most excess misses first. Only in trouble or with an alert.
         corrections: By level, the series to change. `costs` is by level too, and only for charts.
         checksum: Of all its bands.
@@ -47,7 +47,7 @@ class AgentReview:
     scope: Scope = MAIN
     judgement: Judgement = field(default_factory=Judgement)
     results: dict[str, list[Result]] = field(default_factory=dict)
-    elsewhere: list["AgentReview"] = field(default_factory=list)
+    other_scopes: list["AgentReview"] = field(default_factory=list)
     stopped: dict[str, str] = field(default_factory=dict)
     gaps: list[Gap] = field(default_factory=list)
     rows: Rows = field(default_factory=Rows)
@@ -90,12 +90,12 @@ class AgentReview:
 
     @property
     def scopes(self) -> list["AgentReview"]:
-        return [self, *self.elsewhere]
+        return [self, *self.other_scopes]
 
     @cached_property
     def failing_scopes(self) -> list["AgentReview"]:
         """Where it broke a promise: the surest first, and the whole before its groups."""
-        failing = [one for one in self.elsewhere if one.judgement.counts_as_broken]
+        failing = [one for one in self.other_scopes if one.judgement.counts_as_broken]
         return sorted(
             [self, *failing] if self.failed else failing,
             key=lambda one: (
@@ -111,7 +111,7 @@ class AgentReview:
         return [(one, series) for one in self.scopes for series in one.series if series.clear_failure]
 
     @cached_property
-    def focus(self) -> Level | None:
+    def worst_level(self) -> Level | None:
         """The level that the charts follow: the worst with anything scored, or else that of a hot spot."""
         scored = [level for level in self.levels if level.periods]
         if self.hot_spots and scored[0].status is not Status.OVERCONFIDENT:
@@ -121,8 +121,8 @@ class AgentReview:
     @cached_property
     def worst_series(self) -> Slice | None:
         """The scorecard's, where a promise was broken. Otherwise the worst of the hot spots."""
-        if self.focus and self.focus.status is Status.OVERCONFIDENT:
-            found = [one for one in self.slices if one.slice == self.focus.worst_series]
+        if self.worst_level and self.worst_level.status is Status.OVERCONFIDENT:
+            found = [one for one in self.slices if one.slice == self.worst_level.worst_series]
         else:
             found = [spot for spot in self.hot_spots if spot.worse]
         return next((one for one in found if one.dimension == "series"), None)
@@ -138,7 +138,7 @@ class AgentReview:
     @property
     def lost_leads(self) -> list[str]:
         """The leads at which it has stopped, while it goes on at the shortest."""
-        return [one.scope.lead for one in self.elsewhere if one.scope.lead and one.judgement.is_lost_lead]
+        return [one.scope.lead for one in self.other_scopes if one.scope.lead and one.judgement.is_lost_lead]
 
     @property
     def has_stopped(self) -> bool:

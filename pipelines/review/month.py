@@ -10,11 +10,11 @@ import pandas as pd
 from pipelines.common.alert import Alert
 from pipelines.common.months import month_range
 from pipelines.review.agent import AgentReview
-from pipelines.review.gaps import Gap, gap_sentences
-from pipelines.review.leads import unscored_leads_sentences
-from pipelines.review.quality import Rows, periods_problem, rows_problem
-from pipelines.review.series import Owners
-from pipelines.review.status import Status
+from pipelines.review.figures.gaps import Gap, gap_sentences
+from pipelines.review.figures.leads import unscored_leads_sentences
+from pipelines.review.figures.owners import Owners
+from pipelines.review.figures.rows import Rows, periods_problem, rows_problem
+from pipelines.review.figures.status import Status
 from pipelines.settings.model import Settings
 from scoring.schema.names import matches
 from scoring.schema.rules import Rules
@@ -23,7 +23,7 @@ from scoring.schema.scope import Scope
 
 @dataclass
 class MonthReview:
-    """One month in one scope. `pipelines.review.reading` makes it.
+    """One month in one scope. `pipelines.review.reading.month` makes it.
 
     Attributes:
         rules: Those that the month was scored with, which may not be today's settings.
@@ -108,7 +108,7 @@ class MonthReview:
     @cached_property
     def lead_problems(self) -> list[str]:
         """A lead that checks no agent at all is a fault of the set-up, unless an agent's stop explains it."""
-        agents = [agent for agent in self.everyone.values() if agent.focus]
+        agents = [agent for agent in self.everyone.values() if agent.worst_level]
         if not agents or any(agent.lost_leads or agent.is_still_missed for agent in self.everyone.values()):
             return []
         idle = [lead for lead in self.rules.leads if all(lead in agent.unscored_leads for agent in agents)]

@@ -1,15 +1,12 @@
 """The worst verdict in each scope of a month."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import pandas as pd
 
-from pipelines.review.results import Level, Probabilities, Result, typed
-from pipelines.review.status import VERDICTS, Status
+from pipelines.review.figures.status import VERDICTS, Status
 from scoring.schema.columns import SCOPE
 from scoring.schema.scope import Scope
-from scoring.schema.scoped import in_other_scopes
-
 
 
 class WorstVerdict(NamedTuple):

@@ -1,20 +1,15 @@
 """The review of a range of months, from its pooled tables."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from pipelines.common.months import month_range
-from pipelines.common.wording import count, listed, month_name
-from pipelines.review.costs import SeriesCost
-from pipelines.review.results import Level, typed
-from pipelines.review.sentences import in_scope
-from pipelines.review.status import VERDICTS, Status
-from pipelines.store.planning import Results
-from pipelines.store.pooling import pool
+from pipelines.common.wording import count, month_name
+from pipelines.review.figures.costs import SeriesCost
+from pipelines.review.figures.results import Level, typed
+from pipelines.review.figures.status import VERDICTS, Status
+from pipelines.review.text.sentences import in_scope
 from scoring.schema.rules import Rules
 from scoring.schema.scope import Scope
-from scoring.schema.scoped import in_scope as rows_in
 from scoring.schema.tables import Tables
 
 

@@ -19,9 +19,9 @@ from pipelines.common.wording import listed
 from pipelines.inputs.snapshots.batches import finish_month
 from pipelines.inputs.snapshots.snapshot import write_snapshot
 from pipelines.inputs.warehouse.reader import Warehouse
-from pipelines.review.leads import longer_leads_sentence, unscored_leads, unscored_leads_sentences
-from pipelines.review.quality import Rows, tallied
-from pipelines.review.results import RowCount, typed
+from pipelines.review.figures.leads import longer_leads_sentence, unscored_leads, unscored_leads_sentences
+from pipelines.review.figures.results import RowCount, typed
+from pipelines.review.figures.rows import Rows, tallied
 from pipelines.runs.monitor import Monitor
 from pipelines.runs.month import plan_month, tally_month
 from pipelines.settings.model import Settings

@@ -19,11 +19,11 @@ from pipelines.common.months import add_months
 from pipelines.common.redaction import redact
 from pipelines.common.wording import one_line
 from pipelines.inputs.snapshots.batches import finish_month
+from pipelines.review.figures.gaps import read_gaps
+from pipelines.review.figures.owners import Owners
+from pipelines.review.figures.tables import history_months
 from pipelines.review.findings.so_far import SoFar
-from pipelines.review.gaps import read_gaps
-from pipelines.review.tables import history_months
-from pipelines.review.series import Owners
-from pipelines.review.watch import WatchReview
+from pipelines.review.month_so_far import WatchReview
 from pipelines.runs.monitor import Monitor
 from pipelines.runs.month import plan_month, tally_month
 from pipelines.runs.repair import is_in_use

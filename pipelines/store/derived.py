@@ -16,8 +16,8 @@ import sqlalchemy as sa
 from pipelines.common.errors import BandwatchError, DamagedMonthError
 from pipelines.common.months import add_months
 from pipelines.common.redaction import redact
-from pipelines.review.judging.judgement import MONTHS_EXPECTED, judge_month
-from pipelines.review.tables import Read, history_months
+from pipelines.review.figures.tables import Read, history_months
+from pipelines.review.judgement import MONTHS_EXPECTED, judge_month
 from pipelines.settings.model import Settings
 from pipelines.store.planning import Results
 from pipelines.store.revisions import (

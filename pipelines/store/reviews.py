@@ -5,29 +5,28 @@ from collections.abc import Sequence
 
 from pipelines.common.alert import Alert
 from pipelines.common.errors import BandwatchError, DamagedMonthError
+from pipelines.common.months import month_range
 from pipelines.common.redaction import redact
-from pipelines.review.judging.judgement import MONTHS_EXPECTED
+from pipelines.common.wording import listed
+from pipelines.review.figures.results import Level, Probabilities, Result, typed
+from pipelines.review.figures.tables import history_months
+from pipelines.review.judgement import MONTHS_EXPECTED
 from pipelines.review.month import MonthReview
-from pipelines.review.reading import HISTORY_MONTHS, review_month
-from pipelines.review.tables import history_months
+from pipelines.review.month_so_far import WatchReview
+from pipelines.review.overview import WorstVerdict, worst_verdicts
+from pipelines.review.ranges import RangeReview
+from pipelines.review.reading.month import HISTORY_MONTHS, review_month
 from pipelines.settings.model import Settings
 from pipelines.store.ledger import Ledger
 from pipelines.store.planning import Results
+from pipelines.store.pooling import pool
 from pipelines.store.store import ResultsStore
 from pipelines.store.unfilled import left_out_notes
+from pipelines.store.watches import read_watch
 from scoring.planning.costs import costs_table
 from scoring.schema.scope import MAIN, Scope
-from scoring.schema.scoped import in_scope
+from scoring.schema.scoped import in_other_scopes, in_scope
 from scoring.schema.tables import Tables
-from pipelines.common.months import month_range
-from pipelines.common.wording import listed
-from pipelines.review.overview import WorstVerdict, worst_verdicts
-from pipelines.review.ranges import RangeReview
-from pipelines.review.results import Level, Probabilities, Result, typed
-from pipelines.review.watch import WatchReview
-from pipelines.store.pooling import pool
-from pipelines.store.watches import read_watch
-from scoring.schema.scoped import in_other_scopes
 
 _log = logging.getLogger(__name__)
 _WITH_HISTORY = ("scorecards", "probabilities")

@@ -2,7 +2,7 @@ from datetime import date
 
 from pipelines.orchestration.ui.watch_metadata import watch_metadata
 from pipelines.pages.charts.allowance import misses_against_allowance
-from pipelines.review.watch import WatchReview
+from pipelines.review.month_so_far import WatchReview
 from scoring.schema.tables import conform
 from tests.scoring.bands.test_watch import scored, watched
 

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from pipelines.common.months import add_months
 from pipelines.orchestration.ui.tables import agents_table
 from pipelines.pages.page import render_report
-from pipelines.review import sentences
 from pipelines.review.findings import findings
+from pipelines.review.text import sentences
 from tests.alerts.deployment import FINE, LAST, Deployment, webhook
 from tests.pages.months import bands, review, section, text
 

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pipelines.review.advice import advice
-from pipelines.review.reading import review_month
+from pipelines.review.reading.month import review_month
+from pipelines.review.text.advice import advice
 from pipelines.settings.model import Settings
 from scoring import learn_corrections
 from scoring.api import score_sources

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pipelines.review import sentences
+from pipelines.review.text import sentences
 from pipelines.settings.model import Settings
 from scoring.api import score_sources
 from scoring.schema.rules import Rules

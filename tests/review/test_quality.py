@@ -1,7 +1,7 @@
 import pytest
 
-from pipelines.review.quality import Rows, rows_problem
-from pipelines.review.results import RowCount, typed
+from pipelines.review.figures.results import RowCount, typed
+from pipelines.review.figures.rows import Rows, rows_problem
 from pipelines.settings.alerts import AlertSettings
 from scoring.schema.columns import NO_AGENT
 from scoring.schema.tables import conform

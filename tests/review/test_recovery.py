@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from pipelines.review import sentences
+from pipelines.review.text import sentences
 from tests.alerts.deployment import Deployment, begin_with, heard, webhook
 from tests.review.fleet import NOVEMBER, OCTOBER, SERIES, bands, demand, run, told
 

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 from pipelines.inputs.warehouse.loader import load_frames
-from pipelines.review.advice import advice
-from pipelines.review.sentences import story
+from pipelines.review.text.advice import advice
+from pipelines.review.text.sentences import story
 from pipelines.runs.repair import diagnose
 from tests.alerts.deployment import Deployment, webhook
 

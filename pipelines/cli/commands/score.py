@@ -80,7 +80,7 @@ def command(
     """
     from pipelines.cli.printing.results import Selection, print_selection
     from pipelines.cli.scoring_files import score_files
-    from pipelines.review.judging.judgement import judge_in_memory
+    from pipelines.review.judgement import judge_in_memory
     from pipelines.store.planning import Results
     from scoring.bands.gaps import gaps_of_months
     from scoring.schema.scope import choose_scopes
@@ -97,7 +97,9 @@ def command(
     scored = tables["rows"]["month"][tables["rows"]["reason"] == "scored"]
     reported = max({*scored} & {*months}, default=months[-1])
     # Of the other months, nothing is shown that needs a judgement.
-    tables |= judge_in_memory(tables, sorted({*tables["gaps"]["month"], reported, months[-1]}), rules, settings)
+    tables |= judge_in_memory(
+        tables, sorted({*tables["gaps"]["month"], reported, months[-1]}), rules, settings
+    )
     results = Results.of_tables(tables, rules, settings.series)
     scopes = choose_scopes(scopes_in(results.read("scopes")), lead, by)
     selection = Selection(results, settings, month_range(months[0], months[-1]), view, scopes)

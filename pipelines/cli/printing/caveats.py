@@ -6,12 +6,11 @@ import pandas as pd
 
 from pipelines.cli.printing.terminal import say
 from pipelines.common.wording import listed
-from pipelines.review.gaps import gap_sentences, typed_gaps
-from pipelines.review.leads import longer_leads_sentence, unscored_leads, unscored_leads_sentences
-from pipelines.review.quality import Rows, tallied
-from pipelines.review.reading import review_month
-from pipelines.review.results import RowCount, typed
-from pipelines.review.series import Owners
+from pipelines.review.figures.gaps import gap_sentences, typed_gaps
+from pipelines.review.figures.leads import longer_leads_sentence, unscored_leads, unscored_leads_sentences
+from pipelines.review.figures.results import RowCount, typed
+from pipelines.review.figures.rows import Rows, tallied
+from pipelines.review.reading.month import review_month
 from pipelines.settings.model import Settings
 from pipelines.store.alert_records import Alert
 from pipelines.store.planning import Results

@@ -6,7 +6,7 @@ from pipelines.cli.printing.terminal import say
 from pipelines.cli.printing.views import print_results
 from pipelines.cli.view import View
 from pipelines.common.errors import UsageError
-from pipelines.review.watch import WatchReview
+from pipelines.review.month_so_far import WatchReview
 from pipelines.runs.monitor import Monitor
 from pipelines.store.reviews import stored_watch
 from pipelines.store.watches import watched_days

@@ -13,10 +13,10 @@ from pipelines.orchestration.execution.failures import clean_failures
 from pipelines.orchestration.execution.job import RETRY
 from pipelines.orchestration.namespace import Namespace
 from pipelines.orchestration.ui import tables as ui_tables
-from pipelines.review import sentences
 from pipelines.review.agent import AgentReview
+from pipelines.review.figures.status import Status
 from pipelines.review.month import MonthReview
-from pipelines.review.status import Status
+from pipelines.review.text import sentences
 from pipelines.runs.monitor import Monitor
 from pipelines.store.reviews import latest_month
 

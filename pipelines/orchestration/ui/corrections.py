@@ -6,7 +6,7 @@ import pandas as pd
 
 from pipelines.common.wording import number, percent, short_name
 from pipelines.orchestration.ui.tables import bounded_table
-from pipelines.review.corrections import Correction, LevelCorrections, read_corrections
+from pipelines.review.figures.corrections import Correction, LevelCorrections, read_corrections
 from scoring.schema.levels import level_name
 
 

@@ -12,10 +12,10 @@ from pipelines.orchestration.ui.tables import agents_table, attributes, bounded_
 from pipelines.pages.charts.coverage import promises_by_agent
 from pipelines.pages.charts.drawing import Chart
 from pipelines.pages.charts.verdict_grid import verdict_grid
-from pipelines.review import sentences
+from pipelines.review.figures.results import Level
+from pipelines.review.figures.status import Status
 from pipelines.review.month import MonthReview
-from pipelines.review.results import Level
-from pipelines.review.status import Status
+from pipelines.review.text import sentences
 from pipelines.settings.model import Settings
 
 Metadata = dict[str, Any]

@@ -8,8 +8,8 @@ from typing import Any
 import dagster as dg
 
 from pipelines.common.wording import MISSING, fixed, number, shorten
-from pipelines.review import sentences
 from pipelines.review.agent import AgentReview
+from pipelines.review.text import sentences
 
 _MOST_ROWS = 60
 _MOST_STORIES = 10

@@ -4,7 +4,7 @@ from pipelines.common.wording import percent
 from pipelines.orchestration.ui.metadata import Metadata, chart_metadata
 from pipelines.orchestration.ui.tables import attributes, bounded_table
 from pipelines.pages.charts.allowance import misses_against_allowance
-from pipelines.review.watch import WatchedLevel, WatchReview
+from pipelines.review.month_so_far import WatchedLevel, WatchReview
 
 _WHOLE = "bandwatch show watch"
 

@@ -5,7 +5,7 @@ from itertools import accumulate
 
 from pipelines.common.wording import short_month
 from pipelines.pages.charts.drawing import Axis, Chart, draw
-from pipelines.review.watch import WatchedLevel, WatchReview
+from pipelines.review.month_so_far import WatchedLevel, WatchReview
 
 _PLOT_TOP, _PLOT_BOTTOM = 22, 160
 _NOTE = "Line: misses so far. Shade: the misses that the promise allows."

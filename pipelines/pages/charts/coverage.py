@@ -6,9 +6,9 @@ from typing import NamedTuple
 from pipelines.common.wording import short_month, shorten
 from pipelines.pages.charts.drawing import Axis, Chart, draw
 from pipelines.review.agent import AgentReview
+from pipelines.review.figures.results import Coverage, Level, Slice
+from pipelines.review.figures.status import Status
 from pipelines.review.month import MonthReview
-from pipelines.review.results import Coverage, Level, Slice
-from pipelines.review.status import Status
 
 _ROW_HEIGHT = 38
 _PLOT_HEIGHT = 130
@@ -30,7 +30,9 @@ class _Point(NamedTuple):
 
 
 def promises_by_agent(review: MonthReview) -> Chart | None:
-    return worst_levels([agent.focus for agent in review.agents if agent.focus], review.rules.tolerance_pct)
+    return worst_levels(
+        [agent.worst_level for agent in review.agents if agent.worst_level], review.rules.tolerance_pct
+    )
 
 
 def worst_levels(levels: Sequence[Level], tolerance_pct: float) -> Chart | None:
@@ -50,9 +52,9 @@ def promises_by_level(agent: AgentReview, review: MonthReview) -> Chart | None:
 
 def by_series(agent: AgentReview, review: MonthReview) -> Chart | None:
     series = _slices(agent, "series")
-    if not agent.focus or agent.series_count < 2:
+    if not agent.worst_level or agent.series_count < 2:
         return None
-    subject = agent.focus.band
+    subject = agent.worst_level.band
     if agent.series_count > len(series):
         subject += f", worst {len(series)} of {agent.series_count:,}"
     points = _slice_points(series)
@@ -74,12 +76,12 @@ def by_hour(agent: AgentReview, review: MonthReview) -> Chart | None:
 
 
 def by_month(agent: AgentReview, review: MonthReview) -> Chart | None:
-    if not agent.focus:
+    if not agent.worst_level:
         return None
     points = []
     for month in review.months:
         levels = agent.levels_in(month)
-        row = next((row for row in levels if row.band == agent.focus.band and row.periods), None)
+        row = next((row for row in levels if row.band == agent.worst_level.band and row.periods), None)
         points.append(_Point(short_month(month), row, row.status if row else None))
     return _sequence("Coverage by month", _KEY, points, agent, review)
 
@@ -136,7 +138,7 @@ def _sequence(
 ) -> Chart | None:
     """Points in their natural order, with coverage running up. A point without a row leaves a gap."""
     rows = [point.row for point in points if point.row]
-    if not agent.focus or len(rows) < 2:
+    if not agent.worst_level or len(rows) < 2:
         return None
     axis = _axis(rows, review.rules.tolerance_pct, _PLOT_HEIGHT, 8)
     across = [round(100 * (index + 0.5) / len(points), 1) for index in range(len(points))]
@@ -150,9 +152,9 @@ def _sequence(
     body = draw(
         "sequence",
         marks=marks,
-        promise=_promise(agent.focus, review.rules.tolerance_pct, axis),
+        promise=_promise(agent.worst_level, review.rules.tolerance_pct, axis),
         ticks=axis.labels("%"),
         labels=[(x, point.label) for x, point in zip(across, points, strict=True)][::every],
         bottom=_PLOT_HEIGHT,
     )
-    return Chart(title, agent.focus.band, note, body, _PLOT_HEIGHT + 24)
+    return Chart(title, agent.worst_level.band, note, body, _PLOT_HEIGHT + 24)

@@ -3,8 +3,8 @@
 from pipelines.common.wording import month_name, short_month, shorten
 from pipelines.pages.charts.drawing import Chart, draw
 from pipelines.review.agent import AgentReview
+from pipelines.review.figures.status import Status
 from pipelines.review.month import MonthReview
-from pipelines.review.status import Status
 
 _ROW_HEIGHT = 24
 _LETTER_PIXELS = 6.6

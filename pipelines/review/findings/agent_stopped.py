@@ -6,11 +6,11 @@ from typing import Any
 from pipelines.common.finding import Finding
 from pipelines.common.wording import listed, short_name
 from pipelines.review.agent import AgentReview
-from pipelines.review.findings.figures import gap_figures, gap_lines, sample
-from pipelines.review.findings.traits import Traits
-from pipelines.review.gaps import earliest_gap, gap_sentences
+from pipelines.review.figures.gaps import earliest_gap, gap_sentences
+from pipelines.review.findings.contents import gap_figures, gap_lines, sample
+from pipelines.review.findings.kind import FindingKind
+from pipelines.review.findings.recovery import ROWS_BACK
 from pipelines.review.month import MonthReview
-from pipelines.review.recovery import ROWS_BACK
 
 CHECK_ITS_JOB = "Check its job. If it was retired, close this with `bandwatch alerts resolve`."
 
@@ -50,7 +50,7 @@ def _finding(review: MonthReview, agent: AgentReview) -> Finding:
         )
         figures = [each | {"last_month": month if is_all else None} for each in gap_figures(gaps)]
     else:
-        some_left = any(one.focus for one in agent.elsewhere if one.scope.lead in agent.lost_leads)
+        some_left = any(one.worst_level for one in agent.other_scopes if one.scope.lead in agent.lost_leads)
         what = f"no bands {listed(agent.lost_leads)} ahead for {'most of ' * some_left}{month}"
         details = ["It still gives bands at shorter leads."]
         figures = [{"forecast": "bands", "last_month": None, "lead": lead} for lead in agent.lost_leads]
@@ -69,7 +69,7 @@ def _finding(review: MonthReview, agent: AgentReview) -> Finding:
     )
 
 
-TRAITS = Traits(
+KIND = FindingKind(
     find=stopped_agents,
     closed_by=ROWS_BACK,
     team_advice="Ask the agent's owner why. Until it is back, these series are not checked.",

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 from pipelines.common.finding import Finding
 from pipelines.common.wording import short_name
-from pipelines.review import sentences
-from pipelines.review.advice import advice
 from pipelines.review.agent import AgentReview
-from pipelines.review.findings.figures import result_figures, series_lines
-from pipelines.review.findings.traits import Traits
+from pipelines.review.figures.results import Level
+from pipelines.review.findings.contents import result_figures, series_lines
+from pipelines.review.findings.kind import FindingKind
+from pipelines.review.findings.recovery import PROMISE_KEPT
 from pipelines.review.month import MonthReview
-from pipelines.review.recovery import PROMISE_KEPT
-from pipelines.review.results import Level
+from pipelines.review.text import sentences
+from pipelines.review.text.advice import advice
 
 
 def broken_within_tolerance(review: MonthReview) -> Iterator[Finding]:
@@ -51,4 +51,4 @@ def broken_throughout(agent: AgentReview) -> list[tuple[AgentReview, Level]]:
     ]
 
 
-TRAITS = Traits(find=broken_within_tolerance, closed_by=PROMISE_KEPT)
+KIND = FindingKind(find=broken_within_tolerance, closed_by=PROMISE_KEPT)

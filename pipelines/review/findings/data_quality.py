@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from pipelines.common.alert import Alert
 from pipelines.common.finding import Finding
 from pipelines.common.wording import one_line, short_name
-from pipelines.review.findings.figures import gap_figures, gap_lines
-from pipelines.review.findings.traits import Traits
+from pipelines.review.findings.contents import gap_figures, gap_lines
+from pipelines.review.findings.kind import FindingKind
+from pipelines.review.findings.recovery import ROWS_BACK
 from pipelines.review.month import MonthReview
-from pipelines.review.recovery import ROWS_BACK
 
 
 def poor_data(review: MonthReview) -> Iterator[Finding]:
@@ -74,7 +74,7 @@ def _explains_a_retraction(review: MonthReview, finding: Finding) -> bool:
     return any(_was_rewritten(review, alert) for alert in own)
 
 
-TRAITS = Traits(
+KIND = FindingKind(
     find=poor_data,
     closed_by=ROWS_BACK,
     notifies_in_any_month=_explains_a_retraction,

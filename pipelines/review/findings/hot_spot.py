@@ -5,15 +5,15 @@ from collections.abc import Iterator
 
 from pipelines.common.finding import Finding
 from pipelines.common.wording import short_name, short_names, which_series
-from pipelines.review import sentences
-from pipelines.review.advice import advice
 from pipelines.review.agent import AgentReview
+from pipelines.review.figures.results import Slice
 from pipelines.review.findings.broken_within_tolerance import broken_throughout
-from pipelines.review.findings.figures import result_figures, series_lines
-from pipelines.review.findings.traits import Traits
+from pipelines.review.findings.contents import result_figures, series_lines
+from pipelines.review.findings.kind import FindingKind
+from pipelines.review.findings.recovery import PROMISE_KEPT
 from pipelines.review.month import MonthReview
-from pipelines.review.recovery import PROMISE_KEPT
-from pipelines.review.results import Slice
+from pipelines.review.text import sentences
+from pipelines.review.text.advice import advice
 
 _SERIES_SHOWN = 5
 
@@ -67,4 +67,4 @@ def _hot_spot(
     )
 
 
-TRAITS = Traits(find=hot_spots, closed_by=PROMISE_KEPT, names_only_its_series=True)
+KIND = FindingKind(find=hot_spots, closed_by=PROMISE_KEPT, names_only_its_series=True)

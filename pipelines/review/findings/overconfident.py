@@ -7,14 +7,14 @@ from typing import cast
 
 from pipelines.common.finding import Finding, Severity, group_part
 from pipelines.common.wording import listed, short_name
-from pipelines.review import sentences
-from pipelines.review.advice import advice
 from pipelines.review.agent import AgentReview
-from pipelines.review.findings.figures import at_fault, result_figures, series_lines, shortfall
-from pipelines.review.findings.traits import Traits
+from pipelines.review.figures.results import Level, Probabilities, Result, Slice
+from pipelines.review.findings.contents import at_fault, result_figures, series_lines, shortfall
+from pipelines.review.findings.kind import FindingKind
+from pipelines.review.findings.recovery import PROMISE_KEPT
 from pipelines.review.month import MonthReview
-from pipelines.review.recovery import PROMISE_KEPT
-from pipelines.review.results import Level, Probabilities, Result, Slice
+from pipelines.review.text import sentences
+from pipelines.review.text.advice import advice
 
 _OTHERS_SHOWN = 4
 _SCOPES_SHOWN = 24
@@ -102,4 +102,4 @@ def _probability_lines(result: Probabilities) -> list[str]:
     ]
 
 
-TRAITS = Traits(find=overconfident_agents, closed_by=PROMISE_KEPT)
+KIND = FindingKind(find=overconfident_agents, closed_by=PROMISE_KEPT)

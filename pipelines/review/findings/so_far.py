@@ -11,19 +11,19 @@ from zoneinfo import ZoneInfo
 
 import pandas as pd
 
+from pipelines.common.alert import Alert, State
 from pipelines.common.finding import Finding, group_part, scope_of
 from pipelines.common.wording import count, listed, one_line, short_name
+from pipelines.review.figures.gaps import RETIRED_SHARE, Gap, earliest_gap, gap_sentences
+from pipelines.review.figures.owners import Owners
+from pipelines.review.figures.results import Level, RowCount, Slice, typed
+from pipelines.review.figures.rows import Rows, periods_problem, rows_problem
 from pipelines.review.findings.agent_stopped import CHECK_ITS_JOB
-from pipelines.review.findings.figures import at_fault, gap_figures, gap_lines
-from pipelines.review.gaps import RETIRED_SHARE, Gap, earliest_gap, gap_sentences
-from pipelines.review.quality import Rows, periods_problem, rows_problem
-from pipelines.review.recovery import MOST_SERIES, covers_anything
-from pipelines.review.results import Level, RowCount, Slice, typed
-from pipelines.review.sentences import in_scope
-from pipelines.review.series import Owners
-from pipelines.review.watch import STAYS_OPEN, WatchedLevel, WatchReview, rows_by_level
+from pipelines.review.findings.contents import at_fault, gap_figures, gap_lines
+from pipelines.review.findings.recovery import MOST_SERIES, covers_anything
+from pipelines.review.month_so_far import STAYS_OPEN, WatchedLevel, WatchReview, rows_by_level
+from pipelines.review.text.sentences import in_scope
 from pipelines.settings.model import Settings
-from pipelines.common.alert import Alert, State
 from scoring.schema.columns import PROMISE, SCOPE
 from scoring.schema.names import matches
 from scoring.schema.scoped import in_scope as rows_in_scope

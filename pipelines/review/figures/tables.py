@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 import pandas as pd
 
 from pipelines.common.months import add_months, month_range
-from pipelines.review.results import Row, typed
+from pipelines.review.figures.results import Row, typed
 from scoring.schema.columns import SCOPE
 from scoring.schema.scope import MAIN, Scope
 from scoring.schema.tables import Tables, conform

@@ -8,12 +8,12 @@ from typing import Any
 
 import pandas as pd
 
-from pipelines.review.gaps import Gap, gaps_by_group, gaps_of, judge_gaps, typed_gaps
-from pipelines.review.quality import Rows
-from pipelines.review.results import BANDS, PROBABILITIES, Judgement, RowCount
-from pipelines.review.series import Owners
-from pipelines.review.status import VERDICTS, Status
-from pipelines.review.tables import Key, Read, keyed, keys_of, reader
+from pipelines.review.figures.gaps import Gap, gaps_by_group, gaps_of, judge_gaps, typed_gaps
+from pipelines.review.figures.owners import Owners
+from pipelines.review.figures.results import BANDS, PROBABILITIES, Judgement, RowCount
+from pipelines.review.figures.rows import Rows
+from pipelines.review.figures.status import VERDICTS, Status
+from pipelines.review.figures.tables import Key, Read, keyed, keys_of, reader
 from pipelines.settings.model import Settings
 from scoring.bands.gaps import PRESENCE_MONTHS, find_gaps, unscored_series
 from scoring.bands.hot_spots import telling_hot_spots

@@ -6,10 +6,10 @@ from typing import Any
 
 from pipelines.common.wording import number, short_name
 from pipelines.review.agent import AgentReview
-from pipelines.review.gaps import Gap
-from pipelines.review.recovery import MOST_SERIES
-from pipelines.review.results import Level, Result, Slice
-from pipelines.review.sentences import in_scope
+from pipelines.review.figures.gaps import Gap
+from pipelines.review.figures.results import Level, Result, Slice
+from pipelines.review.findings.recovery import MOST_SERIES
+from pipelines.review.text.sentences import in_scope
 from scoring.schema.levels import level_name
 
 _OF_A_LEVEL = (

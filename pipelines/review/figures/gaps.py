@@ -8,9 +8,9 @@ from datetime import datetime
 import pandas as pd
 
 from pipelines.common.wording import short_names, which_series
-from pipelines.review.results import typed
-from pipelines.review.series import Owners
-from pipelines.review.tables import Key
+from pipelines.review.figures.owners import Owners
+from pipelines.review.figures.results import typed
+from pipelines.review.figures.tables import Key
 from scoring.schema.scope import MAIN, UNLABELLED, Scope
 from scoring.schema.tables import conform
 

@@ -7,11 +7,9 @@ from functools import cached_property
 import pandas as pd
 
 from pipelines.common.wording import count, month_name, short_day, short_name, short_names
-from pipelines.review.results import typed
-from pipelines.review.sentences import in_scope
-from pipelines.review.status import Status
-from pipelines.store.store import ResultsStore
-from pipelines.store.watches import read_watch
+from pipelines.review.figures.results import typed
+from pipelines.review.figures.status import Status
+from pipelines.review.text.sentences import in_scope
 from scoring.schema.columns import PROMISE, SCOPE
 from scoring.schema.levels import band_name, level_name
 from scoring.schema.rules import parse_duration

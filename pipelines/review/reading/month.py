@@ -7,20 +7,20 @@ import pandas as pd
 
 from pipelines.common.alert import Alert
 from pipelines.common.finding import scope_of
-from pipelines.review import results
 from pipelines.review.agent import AgentReview
-from pipelines.review.costs import read_costs
-from pipelines.review.detail import key_rows, read_agents
+from pipelines.review.figures import results
+from pipelines.review.figures.costs import read_costs
+from pipelines.review.figures.gaps import gaps_by_group, gaps_of, typed_gaps
+from pipelines.review.figures.leads import longer_leads_sentence, unscored_leads
+from pipelines.review.figures.owners import Owners
+from pipelines.review.figures.results import Judgement, RowCount, typed
+from pipelines.review.figures.rows import Rows
+from pipelines.review.figures.tables import Key, Read, keyed, keys_of, reader
 from pipelines.review.findings import KINDS
-from pipelines.review.gaps import gaps_by_group, gaps_of, typed_gaps
-from pipelines.review.judging.judgement import MONTHS_EXPECTED, judge_in_memory
-from pipelines.review.leads import longer_leads_sentence, unscored_leads
+from pipelines.review.findings.recovery import ROWS_BACK
+from pipelines.review.judgement import judge_in_memory
 from pipelines.review.month import MonthReview
-from pipelines.review.quality import Rows
-from pipelines.review.recovery import ROWS_BACK
-from pipelines.review.results import Judgement, RowCount, typed
-from pipelines.review.series import Owners
-from pipelines.review.tables import Key, Read, history_months, keyed, keys_of, reader
+from pipelines.review.reading.agents import key_rows, read_agents
 from pipelines.settings.model import Settings
 from scoring.schema.columns import LEVEL
 from scoring.schema.rules import Rules
@@ -62,7 +62,7 @@ def review_month(
     agents = {key.agent: agent for key, agent in found.items()}
     if scope == MAIN:
         for one in _read_other_scopes(month, read_all, presence, rules, alerts):
-            agents[one.name].elsewhere.append(one)
+            agents[one.name].other_scopes.append(one)
 
     gaps = gaps_by_group(typed_gaps(read_all("judged_gaps"), settings.timezone), owners, rules.group_by)
     counts, own_counts = typed(RowCount, read("rows")), defaultdict(list)

@@ -4,13 +4,13 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from pipelines.common.finding import Finding
+from pipelines.review.findings.recovery import Evidence
 from pipelines.review.month import MonthReview
-from pipelines.review.recovery import Evidence
 
 
 @dataclass(frozen=True, kw_only=True)
-class Traits:
-    """Each kind's file sets one as `TRAITS`.
+class FindingKind:
+    """Each kind's file sets one as `KIND`.
 
     Attributes:
         find: The findings of this kind in a month.

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, TypeVar
 import pandas as pd
 
 from pipelines.common.records import records
-from pipelines.review.status import VERDICTS, Status
+from pipelines.review.figures.status import VERDICTS, Status
 from scoring.bands.severity import EXPLAINED_SHARE
 from scoring.schema.columns import FAULTS
 from scoring.schema.levels import band_name, level_name

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 import pandas as pd
 
 from pipelines.common.wording import number, short_name
-from pipelines.review.results import Level
-from pipelines.review.tables import Key, keyed, keys_of
+from pipelines.review.figures.results import Level
+from pipelines.review.figures.tables import Key, keyed, keys_of
 from scoring.planning.changes import correction_trials, telling_corrections
 from scoring.schema.columns import PROMISE, SCOPE
 from scoring.schema.tables import conform

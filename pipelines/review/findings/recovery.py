@@ -8,11 +8,11 @@ from pipelines.common.alert import Alert
 from pipelines.common.finding import scope_of
 from pipelines.common.wording import share, short_name, short_names
 from pipelines.review.agent import AgentReview
-from pipelines.review.gaps import RETIRED_SHARE, paired_periods
+from pipelines.review.figures.gaps import RETIRED_SHARE, paired_periods
+from pipelines.review.figures.results import Coverage, Level
+from pipelines.review.figures.status import Status
 from pipelines.review.month import MonthReview
-from pipelines.review.results import Coverage, Level
-from pipelines.review.sentences import in_scope
-from pipelines.review.status import Status
+from pipelines.review.text.sentences import in_scope
 from scoring.formulas.verdict import verdicts
 
 # An alert's figures name this many series, and its recovery is judged by those.
@@ -127,7 +127,7 @@ def _about_a_gap(
     """A gap that lasts becomes the series' usual state, and is no longer found. `agent` may be nameless."""
     if found_again and (agent.stopped or there.scope.lead in agent.lost_leads):
         return
-    given = {result.kind for result in there.current if there is agent or there.focus}
+    given = {result.kind for result in there.current if there is agent or there.worst_level}
     if agent.name and figures["forecast"] not in given:
         yield f"it gave no {figures['forecast']}"
     faults = [gap for gap in agent.gaps if gap.is_stop] if agent.name else review.data_gaps

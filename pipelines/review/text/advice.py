@@ -4,10 +4,15 @@ from collections.abc import Collection
 
 from pipelines.common.wording import listed, short_names
 from pipelines.review.agent import AgentReview
-from pipelines.review.corrections import LevelCorrections, changes_in_words, the_rest_in_words, trial_in_words
-from pipelines.review.results import Level, Probabilities
-from pipelines.review.sentences import in_scope, place
-from pipelines.review.status import Status
+from pipelines.review.figures.corrections import (
+    LevelCorrections,
+    changes_in_words,
+    the_rest_in_words,
+    trial_in_words,
+)
+from pipelines.review.figures.results import Level, Probabilities
+from pipelines.review.figures.status import Status
+from pipelines.review.text.sentences import in_scope, place
 
 _ONE_SIDED = 0.85
 _ENOUGH_MISSES = 10

@@ -5,11 +5,11 @@ from statistics import median_low
 
 from pipelines.common.wording import count, listed, month_name, percent, share, short_name, short_names
 from pipelines.review.agent import AgentReview
-from pipelines.review.gaps import gap_sentences
-from pipelines.review.leads import unscored_leads_sentences
+from pipelines.review.figures.gaps import gap_sentences
+from pipelines.review.figures.leads import unscored_leads_sentences
+from pipelines.review.figures.results import Level, Probabilities, Result, Slice
+from pipelines.review.figures.status import Status
 from pipelines.review.month import MonthReview
-from pipelines.review.results import Level, Probabilities, Result, Slice
-from pipelines.review.status import Status
 from scoring.schema.rules import Rules, parse_duration
 from scoring.schema.scope import Scope
 
@@ -101,9 +101,9 @@ def story(agent: AgentReview) -> str:
     for result in agent.current:
         if isinstance(result, Probabilities):
             sentences += _probability_story(result)
-        elif result is agent.focus:
+        elif result is agent.worst_level:
             sentences += _band_story(result)
-    return " ".join([*sentences, *_elsewhere(agent), *_cautions(agent), *agent.still_open])
+    return " ".join([*sentences, *_in_other_scopes(agent), *_cautions(agent), *agent.still_open])
 
 
 def in_scope(scope: Scope) -> str:
@@ -213,16 +213,18 @@ def _probability_story(result: Probabilities) -> Iterator[str]:
 
 def _cautions(agent: AgentReview) -> Iterator[str]:
     empty, rows = [level.promise for level in agent.levels if not level.periods], agent.rows
-    if empty and agent.focus:
+    if empty and agent.worst_level:
         yield f"Nothing could be scored at {listed(empty)}."
     elif empty and rows.lost < rows.read:
         yield "No band was scored."
     yield from [finding for level in agent.levels for finding in findings(level)][:2]
     if spot := agent.worst_series or next((spot for spot in agent.hot_spots if spot.worse), None):
-        other_level = agent.focus and agent.focus.target_pct != spot.target_pct
+        other_level = agent.worst_level and agent.worst_level.target_pct != spot.target_pct
         promised = f" where {spot.target_pct:g}% was promised" if other_level else ""
         # A large series can have most of the misses and yet cover more than the small ones.
-        covers_more = not spot.worse and agent.focus and spot.coverage_pct > agent.focus.coverage_pct
+        covers_more = (
+            not spot.worse and agent.worst_level and spot.coverage_pct > agent.worst_level.coverage_pct
+        )
         yield f"Worst at {place(spot)}{'' if covers_more else f': {spot.coverage_pct}% covered{promised}'}."
     if agent.lost_too_many:
         lost = share(rows.lost, rows.due).capitalize()
@@ -235,16 +237,16 @@ def _cautions(agent: AgentReview) -> Iterator[str]:
         yield from unscored_leads_sentences({agent.name: agent.unscored_leads})
 
 
-def _elsewhere(agent: AgentReview) -> Iterator[str]:
+def _in_other_scopes(agent: AgentReview) -> Iterator[str]:
     """What is wrong in other scopes."""
     broken = [
-        f"{in_scope(one.scope).strip()} ({one.focus.coverage_pct}% for {one.focus.promise})"
+        f"{in_scope(one.scope).strip()} ({one.worst_level.coverage_pct}% for {one.worst_level.promise})"
         for one in agent.failing_scopes
-        if one is not agent and one.focus
+        if one is not agent and one.worst_level
     ]
     if broken:
         yield f"It {'also ' * bool(agent.failed)}broke its promise {listed(broken, 6)}."
-    for one in agent.elsewhere:
+    for one in agent.other_scopes:
         hot = [series.slice for series in one.series if series.clear_failure]
         found = [finding for level in one.levels for finding in findings(level)]
         if not (one.failed or one.scope.group or agent.hot_spots) and (hot or found):

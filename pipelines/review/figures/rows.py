@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from pipelines.common.wording import listed, share, short_names
-from pipelines.review.results import RowCount
+from pipelines.review.figures.results import RowCount
 from scoring.schema.columns import NO_AGENT
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from pipelines.review.results import typed
+from pipelines.review.figures.results import typed
 from scoring.planning.costs import cost_totals_table
 from scoring.schema.columns import PROMISE
 

@@ -8,10 +8,10 @@ import pandas as pd
 
 from pipelines.common.records import records
 from pipelines.review.agent import AgentReview
-from pipelines.review.corrections import read_corrections
-from pipelines.review.judging.judgement import without_dead_meters
-from pipelines.review.results import Judgement, Level, Probabilities, Result, Slice
-from pipelines.review.tables import Key, Read, keyed, keys_of
+from pipelines.review.figures.corrections import read_corrections
+from pipelines.review.figures.results import Judgement, Level, Probabilities, Result, Slice
+from pipelines.review.figures.tables import Key, Read, keyed, keys_of
+from pipelines.review.judgement import without_dead_meters
 from scoring.bands.hot_spots import telling_hot_spots
 from scoring.schema.columns import LEVEL, PROMISE, SCOPE
 from scoring.schema.rules import Rules
@@ -98,7 +98,7 @@ def _add_slices(agents: Agents, slices: pd.DataFrame) -> None:
         [
             (*key.scope, key.agent, *level.level, level.worst_series)
             for key, agent in agents.items()
-            if (level := agent.focus)
+            if (level := agent.worst_level)
         ],
         columns=[*SCOPE, *PROMISE, "worst"],
     ).astype(slices.dtypes[[*SCOPE, *PROMISE]])

@@ -1,0 +1,1 @@
+"""The rows of the result tables as typed objects, and what each says by itself."""

@@ -1,0 +1,1 @@
+"""Reads a judged month into the review that pages, checks and alerts present."""

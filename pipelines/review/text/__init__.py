@@ -1,0 +1,1 @@
+"""A review in words: what happened, and what to change."""
