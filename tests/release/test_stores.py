@@ -6,10 +6,15 @@ from pathlib import Path
 
 import pytest
 
+from pipelines.runs.monitor import Monitor
+from pipelines.runs.month import score_month
+from pipelines.settings.model import Settings
 from tests.release.stores import ARCHIVES, configure, shown, write_bands
 from tests.support.http import Receiver
 
 RELEASES = sorted(ARCHIVES.glob("*.zip"))
+# They are in the SQL table `widening_factors`, where `tests/store/test_migrations.py` finds them.
+MOVED = ("widening_factor", "previous_factor", "advised_coverage_pct")
 
 
 def test_the_first_release_and_this_one_are_among_them():
@@ -26,7 +31,11 @@ def test_a_released_store_opens_whole_and_goes_on(archive, bandwatch, without_da
         files.extractall()
         configure(receiver)
         for what, rows in json.loads(Path("shown.json").read_text()).items():
-            assert [{key: row[key] for key in rows[0]} for row in shown(bandwatch, what)] == rows, what
+            keys = [key for key in rows[0] if key not in MOVED]
+            now, then = (
+                [[row[key] for key in keys] for row in some] for some in (shown(bandwatch, what), rows)
+            )
+            assert now == then, what
         assert show("--month", "2026-01", "--revision", "1")[0]["covered"] == 12
 
         # The same rows are still known to be the same, and what was sent is not sent again.
@@ -34,6 +43,8 @@ def test_a_released_store_opens_whole_and_goes_on(archive, bandwatch, without_da
         revisions = shown(bandwatch, "revisions --month 2026-02")
         assert len({revision["fingerprint"] for revision in revisions}) == 1
         assert receiver.events == []
+        # Only the first release lacked tables, which a new revision adds.
+        assert len(revisions) == (2 if archive.stem == "1.0.0" else 1)
 
         bandwatch("load", write_bands("2026-03", 10))
         bandwatch("run", "--month", "2026-03", "--notify")
@@ -44,3 +55,10 @@ def test_a_released_store_opens_whole_and_goes_on(archive, bandwatch, without_da
         ]
     trend = show("trends")[0]
     assert (trend["streak"], trend["window_coverage_pct"]) == (3, (9 + 7 + 10) * 100 // 60)
+
+
+@pytest.mark.slow
+def test_a_month_with_scopes_that_is_run_again_keeps_its_revision():
+    zipfile.ZipFile(ARCHIVES / "1.1.0.zip").extractall()
+    monitor = Monitor(Settings(timezone="Europe/Brussels", scoring={"leads": ["1d"], "group_by": ["team"]}))
+    assert score_month(monitor, "2025-06") == (1, False)

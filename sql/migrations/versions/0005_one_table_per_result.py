@@ -1,4 +1,7 @@
-"""Each revision keeps one table per result: the rows of `scoped_NAME` join those of `NAME`."""
+"""Each revision keeps one table per result: the rows of `scoped_NAME` join those of `NAME`.
+
+Trends no longer have a widening factor, so the stored ones get a table of their own.
+"""
 
 import io
 
@@ -12,14 +15,31 @@ down_revision = "0004"
 _TABLES = sa.table(
     "revision_tables", *map(sa.column, ["month", "revision", "name"]), sa.column("parquet", sa.LargeBinary)
 )
+_FACTOR_COLUMNS = {
+    **dict.fromkeys(["month", "lead", "label", "group", "agent"], sa.Text),
+    **dict.fromkeys(["target_pct", "below_pct"], sa.Double),
+    **dict.fromkeys(["widening_factor", "previous_factor", "advised_coverage_pct"], sa.Double),
+    "revision": sa.Integer,
+}
 
 
 def upgrade() -> None:
     connection = op.get_bind()
     keys = connection.execute(sa.select(_TABLES.c.month, _TABLES.c.revision, _TABLES.c.name)).all()
+    factors = op.create_table("widening_factors", *(sa.Column(*each) for each in _FACTOR_COLUMNS.items()))
+    for month, number, name in keys:
+        if name in ("trends", "scoped_trends"):
+            _keep_factors(connection, factors, {"month": month, "revision": number, "name": name})
     for month, number, name in keys:
         if name.startswith("scoped_"):
             _merge(connection, {"month": month, "revision": number}, name.removeprefix("scoped_"))
+
+
+def _keep_factors(connection: sa.Connection, factors: sa.Table, key: dict[str, object]) -> None:
+    trends = _decode(connection.execute(sa.select(_TABLES.c.parquet).filter_by(**key)).scalar_one())
+    if trends is not None and len(trends):
+        rows = trends.select([name for name in _FACTOR_COLUMNS if name in trends.column_names])
+        connection.execute(sa.insert(factors).values(revision=key["revision"]), rows.to_pylist())
 
 
 def _merge(connection: sa.Connection, key: dict[str, object], name: str) -> None:

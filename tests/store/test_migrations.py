@@ -1,0 +1,71 @@
+"""A store that a release wrote is migrated whole, on SQLite and on PostgreSQL."""
+
+import io
+import zipfile
+
+import pandas as pd
+import pytest
+import sqlalchemy as sa
+from alembic import command
+from alembic.config import Config
+
+from pipelines.common.bundled import bundled_path
+from pipelines.common.errors import DamagedMonthError
+from pipelines.settings.model import ResultsSettings
+from pipelines.store.migrations import VERSION_TABLE
+from pipelines.store.store import ResultsStore
+from scoring.schema.columns import MONTH_TABLES
+from scoring.schema.scope import Scope
+from scoring.schema.scoped import in_other_scopes
+from tests.release.stores import ARCHIVES
+
+pytestmark = pytest.mark.slow
+SCOPED_MONTH = "2025-06"
+
+
+def released_store(url, release="1.1.0"):
+    """A store with the rows of that release's fixture, not yet migrated."""
+    zipfile.ZipFile(ARCHIVES / f"{release}.zip").extractall("released")
+    store = ResultsStore(ResultsSettings(url=url), "Europe/Brussels")
+    fixture = sa.create_engine("sqlite:///released/.bandwatch/results.db", poolclass=sa.NullPool)
+    with fixture.connect() as source, store.database.transaction() as target:
+        config = Config(attributes={"connection": target, "version_table": VERSION_TABLE})
+        config.set_main_option("script_location", str(bundled_path("sql/migrations")))
+        command.upgrade(config, source.scalar(sa.text(f"SELECT version_num FROM {VERSION_TABLE}")))
+        (stored := sa.MetaData()).reflect(source)
+        for table in stored.sorted_tables:
+            if table.name != VERSION_TABLE and (rows := source.execute(table.select()).mappings().all()):
+                target.execute(table.insert(), list(map(dict, rows)))
+    return store
+
+
+def query(store, sql):
+    with store.database.reading() as connection:
+        return list(map(tuple, connection.execute(sa.text(sql))))
+
+
+@pytest.mark.parametrize("release", ["1.0.0", "1.1.0"])
+def test_every_stored_figure_is_still_read(database_url, release):
+    store = released_store(database_url, release)
+    before = query(store, "SELECT month, revision, name, parquet FROM revision_tables")
+    factors = query(store, "SELECT month, revision, agent, widening_factor FROM trends")
+    cards = query(store, "SELECT month, agent, covered FROM scorecards ORDER BY 1, 2")
+    for month, revision, name, content in before:
+        if (result := name.removeprefix("scoped_")) in MONTH_TABLES:
+            stored = pd.read_parquet(io.BytesIO(content))
+            rows = store.read(result, [month], revision=revision, **{} if name == result else {"scope": None})
+            rows = rows if name == result else in_other_scopes(rows)
+            pd.testing.assert_frame_equal(rows[stored.columns], stored.astype(rows.dtypes[stored.columns]))
+    assert not query(store, "SELECT name FROM revision_tables WHERE name LIKE 'scoped%'")
+    assert query(store, "SELECT month, agent, covered FROM scorecards ORDER BY 1, 2") == cards
+    kept = query(store, "SELECT month, revision, agent, widening_factor FROM widening_factors")
+    assert len(factors) >= 4 and set(factors) < set(kept)
+
+
+def test_a_month_whose_other_scopes_were_damaged_is_still_seen_to_be():
+    store = released_store("sqlite:///results.db")
+    with store.database.transaction() as connection:
+        connection.execute(sa.text("UPDATE revision_tables SET parquet = x'00' WHERE name = 'scoped_slices'"))
+    with pytest.raises(DamagedMonthError):
+        store.read("slices", [SCOPED_MONTH], scope=Scope("1d"))
+    assert store.is_damaged(SCOPED_MONTH) and not store.is_damaged("2026-02")
