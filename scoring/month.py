@@ -100,7 +100,6 @@ def _band_tables(
         "slices": slices,
         **make_optional(optional, warn),
         "hits": _with_times(_with_promises(hits, promises)),
-        "spread": _with_promises(tally["spread"], promises),
         "days": _with_promises(tally["days"], promises),
     }
 

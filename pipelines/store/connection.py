@@ -128,19 +128,12 @@ class Database:
             with self.transaction(name):
                 yield
 
-    def check_writable(self, table: str) -> None:
-        """Raise if this login may not write to `table`, or create it if it is missing. Writes nothing."""
+    def may_write(self, table: str) -> bool:
+        """Whether this login may write to `table`, or create it if it is missing. Writes nothing."""
         if self.file:
-            place = next(path for path in (self.file, *self.file.parents) if path.exists())
-            allowed = os.access(place, os.W_OK)
-        else:
-            with self.reading() as connection:
-                allowed = connection.scalar(sa.text(_MAY_WRITE), {"table": table, "schema": self.schema})
-        if not allowed:
-            raise BandwatchError(
-                f"Bandwatch may not write to the results store at {self}. Give results.url a login that owns "
-                "its tables, or that may create them."
-            )
+            return os.access(next(path for path in (self.file, *self.file.parents) if path.exists()), os.W_OK)
+        with self.reading() as connection:
+            return bool(connection.scalar(sa.text(_MAY_WRITE), {"table": table, "schema": self.schema}))
 
     def _lock_number(self, name: str) -> int:
         return int(hashlib.sha256(f"bandwatch/{self.schema}/{name}".encode()).hexdigest()[:15], 16)

@@ -44,6 +44,11 @@ def upgrade(database: Database, version: str | None, derive: Callable[[sa.Connec
     """
     if version == _known_versions()[-1]:
         return
+    if version and not database.may_write(VERSION_TABLE):
+        raise BandwatchError(
+            f"The results store at {database} is from an earlier release, and this login may not migrate it. "
+            "Run `bandwatch show` once with the login that owns its tables."
+        )
     with database.transaction(lock="migrate") as connection:
         # Another process may have been quicker.
         found = _stored_version(connection, database)

@@ -10,7 +10,7 @@ import pandas as pd
 import sqlalchemy as sa
 
 from pipelines.common import clock
-from pipelines.common.errors import UsageError
+from pipelines.common.errors import BandwatchError, UsageError
 from pipelines.settings.model import ResultsSettings, Settings
 from pipelines.store.connection import Database
 from pipelines.store.migrations import stored_version, upgrade
@@ -85,7 +85,11 @@ class ResultsStore:
 
     def describe(self) -> str:
         """The state of the store in words. Writes nothing."""
-        self.database.check_writable(REVISIONS.name)
+        if not self.database.may_write(REVISIONS.name):
+            raise BandwatchError(
+                f"Bandwatch may not write to the results store at {self.database}. Give results.url a login "
+                "that owns its tables, or that may create them."
+            )
         if not stored_version(self.database):
             return f"{self.database}: empty; the first run creates its tables"
         with self.database.reading() as connection:

@@ -1,21 +1,20 @@
-"""What looks across months: severity, streaks and the widening factor. It reads results only."""
+"""What looks across months: a window's evidence, severity and streaks. It reads results only."""
 
 from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 import pandas as pd
 
-from scoring.arrays.codes import Floats, Ints, code_rows, sum_by
+from scoring.arrays.codes import Floats, Ints, code_rows
 from scoring.arrays.segments import Segments
 from scoring.bands.scorecards import evidence, has_finding, lower_without_ties
 from scoring.bands.severity import severity
-from scoring.bands.widening import bin_factor, conformal_bins
 from scoring.formulas.coverage_bounds import Sample, measure_promises
 from scoring.formulas.verdict import whole_coverage_pct
 from scoring.schema.columns import PROMISE, SCOPE
 from scoring.schema.tables import Tables, conform, stack
 
-_COUNTS = {"hits": ["periods", "covered"], "spread": ["bin", "count"]}
+_COUNTS = ["periods", "covered"]
 _USUAL_WINDOW, _LONGEST_WINDOW = 3, 12
 # About three months of days, of which a few may be missing.
 _ENOUGH_PERIODS = 85
@@ -23,13 +22,13 @@ _MONTH_ALPHA, _WINDOW_ALPHA = 0.05, 0.025
 
 
 def trends_table(tables: Tables, months: Sequence[str]) -> pd.DataFrame:
-    """The trends of `months` in every scope, from the `scorecards`, `hits` and `spread` up to then."""
+    """The trends of `months` in every scope, from the `scorecards` and `hits` up to then."""
     cards = tables["scorecards"]
     return History(cards, lambda name, month: tables[name][tables[name]["month"] == month]).trends(months)
 
 
 class History:
-    """Months' results. Their `hits` and `spread` are large, so each is read once, and only if needed.
+    """Months' results. Their `hits` are large, so each month's are read once, and only if needed.
 
     Args:
         scorecards: Of every month, in the main scope and in others.
@@ -44,19 +43,18 @@ class History:
         self._cards = cards.assign(streak=_streaks(cards), mismatched=has_finding(cards, "period_length"))
         self._scored = dict(iter(self._cards[cards["periods"] > 0].groupby("age")))
         self._read = read
-        self._kept: dict[tuple[str, int], Ints] = {}
+        self._kept: dict[int, Ints] = {}
 
     def trends(self, months: Sequence[str]) -> pd.DataFrame:
         parts = []
         for _, current in self._cards[self._cards["month"].isin(months)].groupby("month"):
             now, trends = current["age"].iloc[0], current.set_index("promise")
-            hits = self._recent("hits", now, [age for age, has_some in self._reach(now) if has_some])
+            hits = self._recent_hits(now, [age for age, has_some in self._reach(now) if has_some])
             cards = self._cards[self._cards["age"] <= now].assign(
                 age=lambda cards, now=now: now - cards["age"]
             )
             with np.errstate(all="ignore"):
-                advice = _advice(trends, self._recent("spread", now, range(_USUAL_WINDOW + 1)))
-                parts.append(trends.assign(**_window(trends, hits, cards), **advice))
+                parts.append(trends.assign(**_window(trends, hits, cards)))
         return stack(
             "trends", [conform("trends", part.assign(severity=self._severity(part))) for part in parts]
         )
@@ -91,36 +89,35 @@ class History:
             adds = age == 0 or bool(wants_more[usable].any())
             yield age, adds
             if adds:
-                found = np.bincount(self._counts("hits", now - age)[0], minlength=len(periods))
+                found = np.bincount(self._hits(now - age)[0], minlength=len(periods))
                 periods[usable] += found[usable]
 
-    def _recent(self, name: str, now: int, ages: Sequence[int]) -> pd.DataFrame:
-        """With each row's age in months. A promise's rows stand in the order of time, or of month and bin."""
-        parts = [self._counts(name, now - age) for age in reversed(ages)]
+    def _recent_hits(self, now: int, ages: Sequence[int]) -> pd.DataFrame:
+        """With each row's age in months. A promise's rows stand in the order of time."""
+        parts = [self._hits(now - age) for age in reversed(ages)]
         age = np.repeat(np.array(ages, np.int32)[::-1], [part.shape[1] for part in parts])
         order = np.argsort(np.concatenate([part[0] for part in parts]), kind="stable")
         columns = {
             column: np.concatenate([part[place] for part in parts])[order]
-            for place, column in enumerate(["promise", *_COUNTS[name]])
+            for place, column in enumerate(["promise", *_COUNTS])
         }
         return pd.DataFrame(columns | {"age": age[order]}, copy=False)
 
-    def _counts(self, name: str, number: int) -> Ints:
+    def _hits(self, number: int) -> Ints:
         # A cached method would refer back to `self`, and keep the month's tables until garbage is collected.
-        if (name, number) not in self._kept:
-            self._kept[name, number] = self._read_counts(name, number)
-        return self._kept[name, number]
+        if number not in self._kept:
+            self._kept[number] = self._read_hits(number)
+        return self._kept[number]
 
-    def _read_counts(self, name: str, number: int) -> Ints:
+    def _read_hits(self, number: int) -> Ints:
         """A month's rows in every scope, by column: the number of the promise, and then the `_COUNTS`."""
-        columns = _COUNTS[name]
         if (cards := self._scored.get(number)) is None:
-            return np.zeros((1 + len(columns), 0), np.int32)
-        table = self._read(name, cards["month"].iloc[0])
+            return np.zeros((1 + len(_COUNTS), 0), np.int32)
+        table = self._read("hits", cards["month"].iloc[0])
         # Coding a column that is all missing would take as long as any other.
         promise = code_rows(table, [*(column for column in SCOPE if cards[column].count()), *PROMISE])
         numbers = np.array([self._numbers[key] for key in _keys(promise.values)], np.int32)
-        return np.stack([numbers[promise.codes], *(table[column].to_numpy(np.int32) for column in columns)])
+        return np.stack([numbers[promise.codes], *(table[column].to_numpy(np.int32) for column in _COUNTS)])
 
 
 def _keys(promises: pd.DataFrame) -> Iterator[tuple[object, ...]]:
@@ -199,28 +196,3 @@ def _error_shares(trends: pd.DataFrame) -> pd.Series:
     peers = np.bincount(2 * agent + is_group, trends["periods"].to_numpy(float) > 0)[2 * agent + is_group]
     has_groups = np.bincount(agent, is_group)[agent] > 0
     return pd.Series(1 / np.maximum(peers, 1) / (1 + has_groups), trends.index)
-
-
-def _advice(trends: pd.DataFrame, spread: pd.DataFrame) -> dict[str, object]:
-    """The factor from the last three months, and how the one advised a month ago would have done."""
-    spread = spread[spread["promise"].isin(trends.index)]
-
-    def advised_bins(months_ago: int) -> pd.Series:
-        chosen = spread["age"].between(months_ago, months_ago + _USUAL_WINDOW - 1)
-        merged = sum_by(spread[chosen].drop(columns="age"), ["promise", "bin"])
-        histograms = Segments.of(merged["promise"].to_numpy())
-        promises = merged["promise"].to_numpy()[histograms.starts]
-        bins, counts = merged["bin"].to_numpy(), merged["count"].to_numpy(np.int64)
-        return pd.Series(
-            conformal_bins(histograms, bins, counts, trends["target_pct"][promises].to_numpy()), promises
-        )
-
-    previous, current = advised_bins(1), spread[spread["age"] == 0]
-    within = current["bin"].to_numpy() <= previous.reindex(current["promise"]).to_numpy()
-    covered = (current["count"] * within).groupby(current["promise"]).sum()
-    coverage_pct = 100 * covered / current.groupby("promise")["count"].sum()
-    return {
-        "widening_factor": bin_factor(advised_bins(0)),
-        "previous_factor": bin_factor(previous),
-        "advised_coverage_pct": coverage_pct.reindex(previous.dropna().index),
-    }

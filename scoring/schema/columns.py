@@ -4,6 +4,9 @@
 `month`, as YYYY-MM. `lead`, `label` and `group` say a row's scope, and are missing in the main one.
 """
 
+from collections.abc import Mapping
+from functools import cache
+
 from scoring.schema.scope import Scope
 
 TEXT, COUNT, NUMBER, FLAG, TIME = "str", "Int64", "float64", "boolean", "datetime64[us, UTC]"
@@ -21,40 +24,50 @@ MOST_POOLED_AGENTS = 200
 KEPT_ERRORS = [f"error_{place}" for place in range(16)]
 
 SCOPE = list(Scope._fields)
-_SCOPE = dict.fromkeys(["month", *SCOPE], TEXT)
-_AGENT = {**_SCOPE, "agent": TEXT}
-_MAIN_AGENT = {"month": TEXT, "agent": TEXT}
-_AGENT_LEVEL = {**_AGENT, "target_pct": NUMBER, "below_pct": NUMBER}
+# A column's type, with its meaning where users are shown one.
+_Columns = Mapping[str, str | tuple[str, str]]
+_MONTH: _Columns = {"month": (TEXT, "The month scored, as YYYY-MM.")}
+_SCOPE: _Columns = {**_MONTH, **dict.fromkeys(SCOPE, TEXT)}
+_MAIN_AGENT: _Columns = {**_MONTH, "agent": (TEXT, "Who made the forecasts.")}
+_AGENT: _Columns = {**_SCOPE, **_MAIN_AGENT}
+_AGENT_LEVEL: _Columns = {
+    **_AGENT,
+    "target_pct": (NUMBER, "The coverage promised, in percent."),
+    "below_pct": (NUMBER, "The share promised below the band, in percent. 0 is an upper bound only."),
+}
 _MISSES = {"periods": COUNT, "under_provisioned": COUNT, "over_provisioned": COUNT}
 
-COLUMNS: dict[str, dict[str, str]] = {
+_RESULTS: dict[str, _Columns] = {
     # Per agent and level. An agent without one valid level has a single row with no level.
     "scorecards": {
         **_AGENT_LEVEL,
-        "periods": COUNT,
-        "covered": COUNT,
-        "coverage_pct": COUNT,
-        "under_provisioned": COUNT,  # misses above the band
-        "over_provisioned": COUNT,  # misses below it
-        "verdict": TEXT,  # overconfident, underconfident, calibrated, insufficient_data
-        "evidence": TEXT,  # strong or weak, for the first two verdicts
-        "coverage_lower": NUMBER,  # 0–1
-        "coverage_upper": NUMBER,
-        "findings": TEXT,  # comma-separated: see `scoring.bands.scorecards`
-        "miss_ratio": NUMBER,
-        "interval_score": NUMBER,  # the sum of the next three
-        "width_score": NUMBER,
-        "below_score": NUMBER,
-        "above_score": NUMBER,
-        "not_nested": COUNT,  # bands that cross another level of the same forecast
-        "worst_series": TEXT,  # the one with most misses beyond its promise, if any has
-        "tied_periods": COUNT,  # covered, with the actual on a bound
-        "zero_width_periods": COUNT,  # those of them in a band without width
-        "periods_at_capacity": COUNT,  # the actual is only "at least", and so are shortfalls
-        "capped_periods": COUNT,  # those of them below `high`, which count as covered
-        "worst_case_coverage_pct": COUNT,  # if all of those were misses; missing without any
-        "ceiling_periods": COUNT,  # covered, at what looks like a cap although no capacity says so
-        "typical_lead_hours": NUMBER,  # the median, of the scored bands that have an issue time
+        "periods": (COUNT, "Bands scored."),
+        "covered": (COUNT, "Bands that held the actual."),
+        "coverage_pct": (COUNT, "Covered as a percentage of periods, rounded down."),
+        "under_provisioned": (COUNT, "Periods in which demand was above the band."),
+        "over_provisioned": (COUNT, "Periods in which demand was below the band."),
+        "verdict": (TEXT, "overconfident, underconfident, calibrated or insufficient_data."),
+        "evidence": (TEXT, "strong if the gap is too large to be chance, otherwise weak."),
+        "coverage_lower": (NUMBER, "One-sided 95% lower bound on the true coverage, from 0 to 1."),
+        "coverage_upper": (NUMBER, "One-sided 95% upper bound on the true coverage, from 0 to 1."),
+        "findings": (TEXT, "What the verdict hides, comma-separated, such as not_nested, ties or capped."),
+        "miss_ratio": (NUMBER, "The share missed over the share promised to miss."),
+        "interval_score": (NUMBER, "The sum of the next three. Lower is better."),
+        "width_score": (NUMBER, "The part of the interval score that is width."),
+        "below_score": (NUMBER, "The part of the interval score from misses below the band."),
+        "above_score": (NUMBER, "The part of the interval score from misses above the band."),
+        "not_nested": (COUNT, "Bands that cross another level of the same forecast."),
+        "worst_series": (TEXT, "The series with most misses beyond its promise, if any has."),
+        "tied_periods": (COUNT, "Covered, with the actual exactly on a bound."),
+        "zero_width_periods": (COUNT, "Those of the ties that are in a band without width."),
+        "periods_at_capacity": (COUNT, "Periods in which demand reached capacity, and may have been higher."),
+        "capped_periods": (COUNT, "Those of them under the band's top, which count as covered."),
+        "worst_case_coverage_pct": (
+            COUNT,
+            "Coverage if all capped periods were misses; missing without any.",
+        ),
+        "ceiling_periods": (COUNT, "Covered, at what looks like a cap although no capacity says so."),
+        "typical_lead_hours": (NUMBER, "The median time from issue to period, in hours."),
     },
     # Per agent, source and reason, where the count is not 0.
     "rows": {
@@ -147,9 +160,8 @@ COLUMNS: dict[str, dict[str, str]] = {
         "coverage_pct": COUNT,
         "evidence": TEXT,
     },
-    # For trends: hits per period, and a histogram of abs(actual − midpoint) / half-width.
+    # For trends: hits per period.
     "hits": {**_AGENT_LEVEL, "period": TIME, "periods": COUNT, "covered": COUNT},
-    "spread": {**_AGENT_LEVEL, "bin": COUNT, "count": COUNT},
     # For the daily watch: per local day of the month. `position` sums where the actuals lay in their bands.
     "days": {**_AGENT_LEVEL, "day": COUNT, **_MISSES, "position": COUNT},
     # For pooled leaderboards: summed WIS on the forecasts shared with each rival, up to `MOST_POOLED_AGENTS`.
@@ -171,20 +183,20 @@ COLUMNS: dict[str, dict[str, str]] = {
     # Per agent, level and series, from the `errors` of twelve months. Zero-width bands have their own row.
     "corrections": {
         **_AGENT_LEVEL,
-        "series": TEXT,
-        "zero_width": FLAG,
-        "headroom": NUMBER,  # to add to `high`, in the series' unit; missing with too little history
-        "low_change": NUMBER,
-        "high_shift": NUMBER,  # the same two as multiples of each band's own unit
-        "low_shift": NUMBER,
-        "never_negative": FLAG,
-        "evidence": TEXT,  # strong or weak, where there is a change
-        "history_periods": COUNT,
-        "periods": COUNT,  # this and the rest: of this month
-        "covered": COUNT,
-        "coverage_pct": COUNT,
-        "corrected_covered": COUNT,  # under the corrections known when the bands were issued
-        "corrected_coverage_pct": COUNT,
+        "series": (TEXT, "What was forecast."),
+        "zero_width": (FLAG, "This row is for the series' bands that have no width."),
+        "headroom": (NUMBER, "What to add to high, in the series' unit. Missing with too little history."),
+        "low_change": (NUMBER, "What to add to low, in the series' own unit."),
+        "high_shift": (NUMBER, "What to add to high, as a multiple of each band's width."),
+        "low_shift": (NUMBER, "What to add to low, as a multiple of each band's width."),
+        "never_negative": (FLAG, "No actual of the series was under 0, so no bound should be."),
+        "evidence": (TEXT, "strong or weak, where there is a change."),
+        "history_periods": (COUNT, "The periods that the correction was learnt from."),
+        "periods": (COUNT, "Bands scored in this month."),
+        "covered": (COUNT, "Those of them that held the actual."),
+        "coverage_pct": (COUNT, "Covered as a percentage of periods, rounded down."),
+        "corrected_covered": (COUNT, "Those covered under the corrections known when they were issued."),
+        "corrected_coverage_pct": (COUNT, "That as a percentage of periods, rounded down."),
     },
     # Per agent, level and series, from `slices` and the prices in the settings.
     "costs": {
@@ -227,18 +239,15 @@ COLUMNS: dict[str, dict[str, str]] = {
     # Per row of `scorecards`. It looks across months.
     "trends": {
         **_AGENT_LEVEL,
-        "verdict": TEXT,
-        "severity": TEXT,  # critical or warning, for an overconfident verdict
-        "streak": COUNT,  # months in a row with this verdict
-        "window_months": COUNT,
-        "window_periods": COUNT,
-        "window_coverage_pct": COUNT,
-        "window_lower": NUMBER,
-        "window_upper": NUMBER,
-        "window_evidence": TEXT,
-        "widening_factor": NUMBER,
-        "previous_factor": NUMBER,
-        "advised_coverage_pct": NUMBER,  # this month's coverage under `previous_factor`
+        "verdict": (TEXT, "overconfident, underconfident, calibrated or insufficient_data."),
+        "severity": (TEXT, "critical or warning, for an overconfident verdict."),
+        "streak": (COUNT, "Months in a row with this verdict."),
+        "window_months": (COUNT, "Months pooled: three, or more where data is sparse."),
+        "window_periods": (COUNT, "Bands scored in those months."),
+        "window_coverage_pct": (COUNT, "Coverage over those months, in percent."),
+        "window_lower": (NUMBER, "Lower bound on the true coverage over those months, from 0 to 1."),
+        "window_upper": (NUMBER, "Upper bound on the true coverage over those months, from 0 to 1."),
+        "window_evidence": (TEXT, "strong if those months together rule out chance, otherwise weak."),
     },
     # The judgement, per agent and scope. See `pipelines.review.judging`.
     "judged_agents": {
@@ -268,7 +277,7 @@ COLUMNS: dict[str, dict[str, str]] = {
     "dead_meters": {**_AGENT_LEVEL, "series": TEXT, "explains_verdict": FLAG},
 }
 # The month so far, which is part of no revision. Days are YYYY-MM-DD.
-WATCH_COLUMNS: dict[str, dict[str, str]] = {
+_WATCH: dict[str, _Columns] = {
     # Per agent and level.
     "watch": {
         **_AGENT_LEVEL,
@@ -294,13 +303,23 @@ JUDGEMENT_TABLES = ("judged_agents", "judged_gaps", "dead_meters")
 # These depend on other months, or on settings that may change.
 DERIVED_TABLES = ("trends", "gaps", "corrections", "costs", "cost_totals", *JUDGEMENT_TABLES)
 # What scoring one month yields.
-MONTH_TABLES = tuple(name for name in COLUMNS if name not in DERIVED_TABLES)
+MONTH_TABLES = tuple(name for name in _RESULTS if name not in DERIVED_TABLES)
 # No verdict needs these, so a month is stored without one that fails.
 OPTIONAL_TABLES = ("metrics", "leaderboard", "longer_leads", "traces", "rivals", "losses", "errors")
 # These can have millions of rows, so scoring leaves their columns coded and narrow until they are stored.
-PACKED_TABLES = ("hits", "spread")
+PACKED_TABLES = ("hits",)
 
 
+@cache
 def columns_of(name: str) -> dict[str, str]:
     """A table's columns and their types. `scopes` lists a month's scopes other than the main one."""
-    return _SCOPE if name == "scopes" else COLUMNS.get(name) or WATCH_COLUMNS[name]
+    declared = (_RESULTS | _WATCH | {"scopes": _SCOPE})[name]
+    return {column: each if isinstance(each, str) else each[0] for column, each in declared.items()}
+
+
+def meanings_of(name: str) -> dict[str, str]:
+    """What a result's columns mean, where users are told."""
+    return {column: each[1] for column, each in _RESULTS[name].items() if not isinstance(each, str)}
+
+
+COLUMNS = {name: columns_of(name) for name in _RESULTS}

@@ -32,7 +32,7 @@ def fill(monitor, tables, months):
         for month in month_range(add_months(MONTH, 1 - months), add_months(MONTH, -1)):
             connection.execute(REVISIONS.insert().values({**revision, "month": month}))
             # No page reads an earlier month's largest tables.
-            kept = [name for name in tables if not name.endswith(("traces", "hits", "spread", "metrics"))]
+            kept = [name for name in tables if not name.endswith(("traces", "hits", "metrics"))]
             write_tables(connection, month, 1, {name: tables[name].assign(month=month) for name in kept})
     with store.database.transaction() as connection:
         derive_after_migration(connection, monitor.settings, print)

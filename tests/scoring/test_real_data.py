@@ -36,24 +36,6 @@ def test_relative_skill_by_period_is_the_published_one():
     np.testing.assert_allclose(ours[expected.index], expected, rtol=1e-8)
 
 
-def test_bands_rescaled_by_the_advice_keep_their_promise():
-    bands, demand = sources("grid-load")
-    trends = score_bands(bands, demand, timezone="Europe/Brussels")["trends"].query("month >= '2022-04'")
-    rows = bands.merge(demand, on=["series", "period"])
-    local = pd.to_datetime(rows["period"], utc=True).dt.tz_convert("Europe/Brussels")
-    rows = rows.assign(month="2022-" + local.dt.month.astype(str).str.zfill(2)).merge(
-        trends, on=["month", "agent"]
-    )
-    off_centre = (2 * rows["actual"] - rows["low"] - rows["high"]).abs()
-    covered = off_centre <= rows["previous_factor"] * (rows["high"] - rows["low"])
-    monthly = 100 * covered.groupby([rows["month"], rows["agent"]]).mean()
-
-    assert monthly.groupby("agent").mean().to_dict() == pytest.approx(
-        {"day-ahead": 80, "most-recent": 80}, abs=3
-    )
-    assert list(trends["advised_coverage_pct"]) == pytest.approx(list(monthly), abs=0.1)
-
-
 def test_the_hourly_maximum_is_the_daily_peak():
     bands, hourly, peaks = (
         pd.read_csv(shared_data(f"vm-demand/{name}.csv.gz"))

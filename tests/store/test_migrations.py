@@ -6,13 +6,11 @@ import zipfile
 import pandas as pd
 import pytest
 import sqlalchemy as sa
-from alembic import command
-from alembic.config import Config
 
-from pipelines.common.bundled import bundled_path
-from pipelines.common.errors import DamagedMonthError
+from pipelines.common.errors import BandwatchError, DamagedMonthError
 from pipelines.settings.model import ResultsSettings
-from pipelines.store.migrations import VERSION_TABLE
+from pipelines.store.copying import copy_store
+from pipelines.store.migrations import VERSION_TABLE, run_migrations, stored_version
 from pipelines.store.store import ResultsStore
 from scoring.schema.columns import MONTH_TABLES
 from scoring.schema.scope import Scope
@@ -29,9 +27,7 @@ def released_store(url, release="1.1.0"):
     store = ResultsStore(ResultsSettings(url=url), "Europe/Brussels")
     fixture = sa.create_engine("sqlite:///released/.bandwatch/results.db", poolclass=sa.NullPool)
     with fixture.connect() as source, store.database.transaction() as target:
-        config = Config(attributes={"connection": target, "version_table": VERSION_TABLE})
-        config.set_main_option("script_location", str(bundled_path("sql/migrations")))
-        command.upgrade(config, source.scalar(sa.text(f"SELECT version_num FROM {VERSION_TABLE}")))
+        run_migrations(target, store.database, source.scalar(sa.text(f"SELECT * FROM {VERSION_TABLE}")))
         (stored := sa.MetaData()).reflect(source)
         for table in stored.sorted_tables:
             if table.name != VERSION_TABLE and (rows := source.execute(table.select()).mappings().all()):
@@ -69,3 +65,17 @@ def test_a_month_whose_other_scopes_were_damaged_is_still_seen_to_be():
     with pytest.raises(DamagedMonthError):
         store.read("slices", [SCOPED_MONTH], scope=Scope("1d"))
     assert store.is_damaged(SCOPED_MONTH) and not store.is_damaged("2026-02")
+
+
+def test_a_login_that_may_only_read_is_told_to_migrate_and_can_still_try_a_copy(postgres, monkeypatch):
+    url = postgres.new_database()
+    released_store(url)
+    monkeypatch.setenv("PGOPTIONS", "-c default_transaction_read_only=on")
+    reader, copy = (
+        ResultsStore(ResultsSettings(url=each), "Europe/Brussels") for each in (url, "sqlite:///c")
+    )
+    with pytest.raises(BandwatchError, match="earlier release, and this login may not migrate it"):
+        reader.months()
+    copy_store(reader, copy)
+    assert list(copy.read("scorecards", [SCOPED_MONTH], scope=Scope("1d"))["covered"]) == [24]
+    assert stored_version(reader.database) == "0003"

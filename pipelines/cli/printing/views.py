@@ -21,8 +21,7 @@ MAIN_COLUMNS = {
     "slices": "month agent level dimension slice periods coverage_pct bounds hot_spot shortfall_sum",
     "leaderboard": "month rank places agent verdict relative_skill relative_skill_unscaled completeness_pct"
     " rivals",
-    "trends": "month agent level verdict severity streak window_coverage_pct window_evidence"
-    " widening_factor advised_coverage_pct",
+    "trends": "month agent level verdict severity streak window_coverage_pct window_evidence",
     "corrections": "month agent level series zero_width headroom low_change evidence coverage_pct"
     " corrected_coverage_pct",
     "costs": "month agent level series shortfall_sum idle_sum cost cheapest_quantile_pct",
@@ -34,7 +33,7 @@ MAIN_COLUMNS = {
 }
 # What gives way on a narrow terminal, in this order.
 _SPARE_COLUMNS = (
-    "under_provisioned typical_lead advised_coverage_pct relative_skill_unscaled shortfall_sum accuracy"
+    "under_provisioned typical_lead relative_skill_unscaled shortfall_sum accuracy"
     " brier_skill nll window_coverage_pct window_evidence rivals source code_version bounds streak"
     " evidence_pct as_of idle_sum corrected_coverage_pct"
 )

@@ -18,7 +18,6 @@ from scoring.bands.tally.hits import HIT_KEYS, at_peak, count_hits, no_hits
 from scoring.bands.tally.leads import code_leads, count_leads
 from scoring.bands.tally.skill import SkillSums, skill_sums
 from scoring.bands.tally.traces import trace_rows
-from scoring.bands.widening import count_factors
 from scoring.pairing.scored import ScoredBands
 from scoring.schema.columns import PROMISE
 from scoring.schema.rules import Rules
@@ -104,7 +103,6 @@ SUMS = {
     "cells": Sum(lambda batch: batch.cells),
     "days": Sum(lambda batch: day_sums(batch.bands, batch.promise, batch.timezone), ["promise", "day"]),
     "leads": Sum(lambda batch: count_leads(batch.promise, batch.forecasts.lead), ["promise", "minutes"]),
-    "spread": Sum(lambda batch: count_factors(batch.bands, batch.promise), ["promise", "bin"]),
     "superseded": Sum(_count_superseded, HIT_KEYS, optional=True),
     "hits": Sum(_count_hits, HIT_KEYS),
     "traces": Sum(lambda batch: trace_rows(batch.bands, batch.cells), optional=True),
