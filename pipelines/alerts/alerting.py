@@ -104,10 +104,6 @@ class Alerting:
         today = clock.today(self.settings.timezone)
         return [mute.agent for mute in self.ledger.mutes() if today < mute.until]
 
-    # Old names, until their callers have moved.
-    review_scores = follow_scores = record_month
-    review_run, review_watch = record_run, record_watch
-
     @contextmanager
     def _updating(self, alerts: Sequence[Alert]) -> Iterator[KnownAlerts]:
         """Hand out the alerts with their deliveries, and save what is new or changed afterwards."""

@@ -118,12 +118,3 @@ def _send_without_a_ledger(settings: Settings, failure: Finding) -> None:
     for outcome in send_unrecorded(settings, lambda channel: [trigger] if channel.wants(alert) else []):
         for error in outcome.errors:
             _log.error("%s was not told that the run failed: %s", outcome.channel, error)
-
-
-# Old names, until their callers have moved.
-note_failed_run, note_failed_check = report_failed_run, report_failed_check
-note_good_check, outage_tracker = resolve_failed_check, outage_alerting
-
-
-def outage_trackers(settings: Settings) -> list[Alerting]:
-    return [Alerting(settings, one, _OUTAGE_KEYS) for one in outage_ledgers(settings)]

@@ -52,7 +52,7 @@ class Monitor:
         self.store = ResultsStore(settings.results, settings.timezone, settings)
         self.results = Results.of_store(self.store, settings.series)
         self.ledger = Ledger(self.store)
-        self.alerting = self.tracker = Alerting(settings, self.ledger)
+        self.alerting = Alerting(settings, self.ledger)
 
     def with_rules(self, rules_json: str | None) -> "Monitor":
         """Return this monitor with other `[scoring]` settings, which also decide what demand is read."""

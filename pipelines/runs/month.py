@@ -125,7 +125,7 @@ def publish_month(
         del tables
         release_memory()
         if not kept:
-            monitor.alerting.follow_scores(month, notify)
+            monitor.alerting.record_month(month, notify)
         try:
             monitor.snapshots.prune()
         except BandwatchError as error:

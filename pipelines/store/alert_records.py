@@ -4,8 +4,6 @@ from dataclasses import dataclass
 from datetime import date, datetime
 from typing import Literal
 
-from pipelines.common.alert import BY_HAND, Alert, State  # noqa: F401
-
 Action = Literal["trigger", "resolve"]
 
 

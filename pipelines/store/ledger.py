@@ -11,8 +11,9 @@ import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 
 from pipelines.common import clock
+from pipelines.common.alert import Alert
 from pipelines.store.alert_listing import list_alerts
-from pipelines.store.alert_records import Alert, Delivery, Mute
+from pipelines.store.alert_records import Delivery, Mute
 from pipelines.store.store import ResultsStore
 
 Record = TypeVar("Record", Alert, Delivery, Mute)

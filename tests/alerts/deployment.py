@@ -91,7 +91,6 @@ class Deployment:
             self.monitor.store,
         )
         self.warnings = []
-        self.tracker = self.alerting
 
     def with_channel(self, **changes):
         """The same deployment, with its first channel's settings changed."""

@@ -92,5 +92,5 @@ def test_an_agent_is_stopped_for_as_long_as_its_alert_is_open_and_no_longer(hook
     [key] = [event["key"] for event in hook.events]
     assert sentences.headline(site.monitor.review(LAST)).startswith("Of 2 agents, 1 stopped forecasting")
 
-    site.tracker.resolve([key])
+    site.alerting.resolve([key])
     assert [agent.name for agent in site.monitor.review(LAST).agents] == ["cpu"]

@@ -86,9 +86,9 @@ def _alerts(
 ) -> "pd.DataFrame":
     import pandas as pd
 
-    from pipelines.alerts.failures import outage_trackers
+    from pipelines.alerts.failures import outage_ledgers
 
-    ledgers = [monitor.ledger, *(tracker.ledger for tracker in outage_trackers(monitor.settings))]
+    ledgers = [monitor.ledger, *outage_ledgers(monitor.settings)]
     alerts = pd.concat([ledger.alerts(None if is_default else months, agent) for ledger in ledgers])
     if is_default and months:
         # Whatever is open matters now. So does a failed run, whose month may not be scored.

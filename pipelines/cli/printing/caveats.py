@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from pipelines.cli.printing.terminal import say
+from pipelines.common.alert import Alert
 from pipelines.common.wording import listed
 from pipelines.review.figures.gaps import gap_sentences, typed_gaps
 from pipelines.review.figures.leads import longer_leads_sentence, unscored_leads, unscored_leads_sentences
@@ -12,7 +13,6 @@ from pipelines.review.figures.results import RowCount, typed
 from pipelines.review.figures.rows import Rows, tallied
 from pipelines.review.reading.month import review_month
 from pipelines.settings.model import Settings
-from pipelines.store.alert_records import Alert
 from pipelines.store.planning import Results
 from scoring.schema.scoped import in_other_scopes, in_scope
 

@@ -11,8 +11,8 @@ from pipelines.cli.printing import caveats
 from pipelines.cli.printing.terminal import say
 from pipelines.cli.printing.views import print_results
 from pipelines.cli.view import POOLED, View
+from pipelines.common.alert import Alert
 from pipelines.settings.model import Settings
-from pipelines.store.alert_records import Alert
 from pipelines.store.planning import Results
 from scoring.schema.scope import MAIN, Scope
 from scoring.schema.scoped import select_rows
