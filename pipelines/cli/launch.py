@@ -5,7 +5,7 @@ from datetime import datetime
 
 from pipelines.alerts.alerting import notify_as_of
 from pipelines.alerts.failures import report_failed_run
-from pipelines.cli.printing.terminal import progress_bar, say
+from pipelines.cli.printing.terminal import say
 from pipelines.common import clock
 from pipelines.common.errors import StoppedError
 from pipelines.runs.failed_runs import alert_on_failure
@@ -33,10 +33,7 @@ def run_months(
         from pipelines.cli.dagster_runs import month_runner
 
         note_month(monitor.settings, months[0])
-        with (
-            month_runner(monitor, repair, replace) as run,
-            progress_bar("Scoring months", len(months)) as advance,
-        ):
+        with month_runner(monitor, repair, replace) as run:
             for month in months:
                 outcome, error = run(month, notifies[month], month != last)
                 if outcome:
@@ -48,6 +45,5 @@ def run_months(
                     if not outcome:
                         raise error
                     failure = error
-                advance(1)
     if failure:
         raise failure

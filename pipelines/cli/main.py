@@ -3,37 +3,22 @@
 import atexit
 import gc
 import os
+from importlib import import_module
+from itertools import chain
 
 import click
 
-from pipelines.cli.commands import (
-    alerts,
-    catch_up,
-    compare,
-    correct,
-    demo,
-    doctor,
-    exam,
-    init,
-    load,
-    report,
-    run,
-    score,
-    serve,
-    show,
-    ui,
-    watch,
-)
-from pipelines.cli.options import config_option
-from pipelines.cli.printing.terminal import printable
+from pipelines.cli import options
 from pipelines.common.errors import BandwatchError
+from pipelines.common.wording import printable
 
-_TASKS = {
-    "Try it": (demo, score),
-    "Set up": (init, load, doctor),
-    "Monitor": (run, watch, catch_up, alerts),
-    "Read the results": (show, report, serve, ui),
-    "Plan capacity and choose agents": (correct, compare, exam),
+# Each is the `command` of the file of its name in `commands`.
+_COMMANDS = {
+    "Try it": ["demo", "score"],
+    "Set up": ["init", "load", "doctor"],
+    "Monitor": ["run", "watch", "catch-up", "alerts"],
+    "Read the results": ["show", "report", "serve", "ui"],
+    "Plan capacity and choose agents": ["correct", "compare", "exam"],
 }
 
 
@@ -41,23 +26,21 @@ class _Group(click.Group):
     """Lists the commands by task, and turns a failure that the user can act on into one message."""
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        for task, modules in _TASKS.items():
-            commands = [module.command for module in modules]
+        for task, names in _COMMANDS.items():
             with formatter.section(task):
-                formatter.write_dl([(f"{one.name:8}", one.get_short_help_str(80)) for one in commands])
+                formatter.write_dl([(f"{one:8}", self.commands[one].get_short_help_str(80)) for one in names])
 
     def invoke(self, ctx: click.Context) -> object:
         try:
             return super().invoke(ctx)
         except BandwatchError as error:
-            lines = [printable(line) for line in str(error).split("\n")]
-            click.echo("Error: " + "\n".join(lines), err=True)
+            click.echo("Error: " + printable(str(error), keep="\n"), err=True)
             ctx.exit(error.exit_status)
 
 
 @click.group(cls=_Group, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
 @click.version_option(package_name="bandwatch")
-@config_option
+@options.config
 def main() -> None:
     """Score forecast bands against realised demand, and alert on overconfident agents."""
     # The libraries make a million objects that last as long as the process, so searching them for garbage is
@@ -68,6 +51,5 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 
-for _modules in _TASKS.values():
-    for _module in _modules:
-        main.add_command(_module.command)
+for _name in chain(*_COMMANDS.values()):
+    main.add_command(import_module(f"pipelines.cli.commands.{_name.replace('-', '_')}").command)

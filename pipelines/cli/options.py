@@ -1,6 +1,7 @@
-"""Options that several commands share."""
+"""Options that several commands share, and the settings that a command runs with."""
 
 from collections.abc import Callable, Sequence
+from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,9 +17,11 @@ if TYPE_CHECKING:
 
 Command = Callable[..., Any]
 _CONFIG, _OVERRIDES = "bandwatch.config", "bandwatch.overrides"
+FILE = click.Path(dir_okay=False, path_type=Path)
+DAY = click.DateTime(["%Y-%m-%d"])
 
 
-def combine(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
+def combine(*options: Callable[[Command], Command]) -> Callable[[Command], Any]:
     """Several options as one decorator."""
 
     def decorate(command: Command) -> Command:
@@ -29,23 +32,24 @@ def combine(*options: Callable[[Command], Command]) -> Callable[[Command], Comma
     return decorate
 
 
-def _keep_config(ctx: click.Context, _: click.Parameter, path: Path | None) -> None:
-    if path:
-        ctx.meta[_CONFIG] = path
-
-
-def setting_option(setting: str, *flags: str, **details: Any) -> Callable[[Command], Command]:
+def setting(name: str, flags: str, help: str, **details: Any) -> Callable[[Command], Command]:
     """An option that overrides a setting, such as `scoring.min_lead`, in `current_settings`."""
 
     def keep(ctx: click.Context, _: click.Parameter, value: Any) -> None:
         if value is not None:
-            *sections, key = setting.split(".")
-            values = ctx.meta.setdefault(_OVERRIDES, {})
-            for section in sections:
-                values = values.setdefault(section, {})
-            values[key] = value
+            ctx.meta.setdefault(_OVERRIDES, {})[name] = value
 
-    return click.option(*flags, callback=keep, expose_value=False, default=None, **details)
+    return click.option(flags, callback=keep, expose_value=False, default=None, help=help, **details)
+
+
+def out(help: str) -> Callable[[Command], Command]:
+    """`--out`, the file that a command writes."""
+    return click.option("--out", required=True, type=FILE, help=help)
+
+
+def _keep_config(ctx: click.Context, _: click.Parameter, path: Path | None) -> None:
+    if path:
+        ctx.meta[_CONFIG] = path
 
 
 def config_path() -> Path | None:
@@ -53,16 +57,11 @@ def config_path() -> Path | None:
     return click.get_current_context().meta.get(_CONFIG)
 
 
-def setting_overrides() -> dict[str, Any]:
-    """The settings given as options."""
-    return click.get_current_context().meta.get(_OVERRIDES, {})
-
-
 def current_settings() -> "Settings":
     """The settings for this command, with its options applied."""
     from pipelines.settings.file import load_settings
 
-    return load_settings(config_path(), setting_overrides())
+    return load_settings(config_path(), click.get_current_context().meta.get(_OVERRIDES))
 
 
 def current_monitor() -> "Monitor":
@@ -71,19 +70,25 @@ def current_monitor() -> "Monitor":
     return Monitor(current_settings())
 
 
-def chosen_months(month: str | None, first: str | None, last: str | None) -> list[str] | None:
-    """The months that `month_options` ask for, or None if they were not given."""
-    if month and (first or last):
-        raise UsageError("Give either --month, or --from and --to.")
-    if month:
-        return [parse_month(month)]
-    if not first and not last:
-        return None
-    if not first or not last:
-        raise UsageError("--from and --to go together.")
-    if parse_month(first) > parse_month(last):
-        raise UsageError(f"--from {first} is after --to {last}.")
-    return month_range(first, last)
+def months(command: Command) -> Command:
+    """`--month`, `--from` and `--to`. The command gets them as `months`: a list, or None if not given."""
+
+    @click.option("--month", metavar="YYYY-MM", help="One month.")
+    @click.option("--from", "first", metavar="YYYY-MM", help="The first month of a range.")
+    @click.option("--to", "last", metavar="YYYY-MM", help="The last month of a range, included.")
+    @wraps(command)
+    def with_months(month: str | None, first: str | None, last: str | None, **others: Any) -> None:
+        if month and (first or last):
+            raise UsageError("Give either --month, or --from and --to.")
+        if bool(first) != bool(last):
+            raise UsageError("--from and --to go together.")
+        first, last = first or month, last or month
+        chosen = month_range(parse_month(first), parse_month(last)) if first and last else None
+        if chosen == []:
+            raise UsageError(f"--from {first} is after --to {last}.")
+        command(months=chosen, **others)
+
+    return with_months
 
 
 def month_arguments(months: Sequence[str]) -> str:
@@ -96,14 +101,14 @@ def _duration(text: str) -> str:
     return text
 
 
-config_option = click.option(
+config = click.option(
     "--config",
     type=click.Path(path_type=Path),
     callback=_keep_config,
     expose_value=False,
     help="The settings file. Default: $BANDWATCH_CONFIG, or bandwatch.toml here.",
 )
-format_option = click.option(
+output_format = click.option(
     "--format",
     "output_format",
     type=click.Choice(["table", "json", "csv"]),
@@ -111,56 +116,44 @@ format_option = click.option(
     show_default=True,
     help="JSON and CSV have every column.",
 )
-timezone_option = setting_option(
-    "timezone", "--timezone", metavar="ZONE", help="Where months begin, such as Europe/Brussels."
-)
-month_options = combine(
-    click.option("--month", metavar="YYYY-MM", help="One month."),
-    click.option("--from", "first", metavar="YYYY-MM", help="The first month of a range."),
-    click.option("--to", "last", metavar="YYYY-MM", help="The last month of a range, included."),
-)
-scope_options = combine(
+timezone = setting("timezone", "--timezone", "Where months begin, such as Europe/Brussels.", metavar="ZONE")
+scope = combine(
     click.option("--lead", metavar="DURATION", type=_duration, help="At this lead, such as 28d."),
     click.option("--by", metavar="LABEL", help="For each value of a label, such as team."),
 )
-pooled_option = click.option("--pooled", is_flag=True, help="One answer for all the months together.")
-forecasts_option = setting_option(
+pooled = click.option("--pooled", is_flag=True, help="One answer for all the months together.")
+forecasts = setting(
     "scoring.forecasts",
     "--forecasts",
+    "Score the latest issue for each period, or all of them.",
     type=click.Choice(["latest", "all"]),
-    help="Score the latest issue for each period, or all of them.",
 )
-min_lead_option = setting_option(
-    "scoring.min_lead", "--min-lead", metavar="DURATION", help="Least lead time, such as 6h or -12h."
+min_lead = setting(
+    "scoring.min_lead", "--min-lead", "Least lead time, such as 6h or -12h.", metavar="DURATION"
 )
 # Which actual a band meets, if any.
-pairing_options = combine(
-    setting_option("scoring.allow_late", "--allow-late/--no-allow-late", help="Score late forecasts too."),
-    setting_option(
+pairing = combine(
+    setting("scoring.allow_late", "--allow-late/--no-allow-late", "Score late forecasts too."),
+    setting(
         "scoring.aggregate",
         "--aggregate",
+        "How the demand within a band's period becomes its actual.",
         type=click.Choice(["max", "sum", "mean", "instant"]),
-        help="How the demand within a band's period becomes its actual.",
     ),
-    setting_option(
-        "scoring.period_length", "--period-length", metavar="LENGTH", help="A band's period: 1d, 1w or 1mo."
-    ),
-    setting_option(
+    setting("scoring.period_length", "--period-length", "A band's period: 1d, 1w or 1mo.", metavar="LENGTH"),
+    setting(
         "scoring.period_label",
         "--period-label",
+        "Which end of its period a band is dated by.",
         type=click.Choice(["start", "end"]),
-        help="Which end of its period a band is dated by.",
     ),
 )
-scoring_options = combine(
-    setting_option(
-        "scoring.tolerance_pct",
-        "--tolerance-pct",
-        type=float,
-        help="Points of coverage allowed off the promise.",
+scoring = combine(
+    setting(
+        "scoring.tolerance_pct", "--tolerance-pct", "Points of coverage allowed off the promise.", type=float
     ),
-    setting_option("scoring.baseline", "--baseline", metavar="AGENT", help="The agent whose skill is 1."),
-    forecasts_option,
-    min_lead_option,
-    pairing_options,
+    setting("scoring.baseline", "--baseline", "The agent whose skill is 1.", metavar="AGENT"),
+    forecasts,
+    min_lead,
+    pairing,
 )

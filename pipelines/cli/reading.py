@@ -1,15 +1,15 @@
 """The FILE… argument and the options of the commands that read users' files."""
 
-import math
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from pipelines.cli.options import combine
+from pipelines.cli.options import Command, combine
 from pipelines.cli.printing.terminal import progress_bar, say
 from pipelines.common.errors import UsageError
 
@@ -22,52 +22,49 @@ def _tidy(text: str) -> str:
     return unicodedata.normalize("NFC", text.encode(errors="replace").decode()).strip()
 
 
-def _name(_: click.Context, __: click.Parameter, text: str | None) -> str | None:
-    if text is not None and not text.strip():
-        raise click.BadParameter("the name is empty.")
-    return text and _tidy(text)
+def _name(text: str) -> str:
+    if not text.strip():
+        raise ValueError("the name is empty.")
+    return _tidy(text)
 
 
-def _percent(_: click.Context, option: click.Parameter, text: str | None) -> float | None:
-    if text is None:
-        return None
-    try:
-        value = float(text.removesuffix("%"))
-    except ValueError:
-        value = math.nan
-    if option.name == "target_pct" and not 1 < value <= 100:
-        raise click.BadParameter(f"{text!r} is not a percentage over 1 and up to 100. For 90%, write 90.")
-    if option.name == "below_pct" and not 0 <= value < 100:
-        raise click.BadParameter(f"{text!r} is not a percentage from 0 to under 100.")
+def _target_pct(text: str) -> float:
+    if not 1 < (value := float(text.removesuffix("%"))) <= 100:
+        raise ValueError(f"{text!r} is not a percentage over 1 and up to 100. For 90%, write 90.")
     return value
 
 
-def _pairs(_: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> tuple[tuple[str, str], ...]:
-    parts = [text.partition("=") for text in texts]
-    for text, (name, equals, _value) in zip(texts, parts, strict=True):
-        if not name.strip() or not equals:
+def _below_pct(text: str) -> float:
+    if not 0 <= (value := float(text.removesuffix("%"))) < 100:
+        raise ValueError(f"{text!r} is not a percentage from 0 to under 100.")
+    return value
+
+
+def _pairs(_: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> tuple[tuple[str, ...], ...]:
+    for text in texts:
+        if "=" not in text or text.lstrip().startswith("="):
             raise click.BadParameter(f"write {text!r} as {option.metavar}.")
-    return tuple((_tidy(name), _tidy(value)) for name, _, value in parts)
+    return tuple(tuple(map(_tidy, text.split("=", 1))) for text in texts)
 
 
-def _encoding(_: click.Context, __: click.Parameter, name: str | None) -> str | None:
+def _encoding(name: str) -> str:
     try:
-        "a".encode(name or "utf-8")
+        "a".encode(name)
     except (LookupError, UnicodeError):
-        raise click.BadParameter(f"{name!r} is not an encoding, such as cp1251 or shift_jis.") from None
+        raise ValueError(f"{name!r} is not an encoding, such as cp1251 or shift_jis.") from None
     return name
 
 
 _HOW_TO_READ = combine(
-    click.option("--agent", metavar="NAME", callback=_name, help="The agent, for files that name none."),
-    click.option("--series", metavar="NAME", callback=_name, help="The series, for files that name none."),
+    click.option("--agent", metavar="NAME", type=_name, help="The agent, for files that name none."),
+    click.option("--series", metavar="NAME", type=_name, help="The series, for files that name none."),
     click.option(
-        "--target-pct", metavar="PERCENT", callback=_percent, help="Promised coverage, for files without it."
+        "--target-pct", metavar="PERCENT", type=_target_pct, help="Promised coverage, for files without it."
     ),
     click.option(
         "--below-pct",
         metavar="PERCENT",
-        callback=_percent,
+        type=_below_pct,
         help="Share promised below the band, if it is not central. 0: an upper bound.",
     ),
     click.option(
@@ -93,7 +90,7 @@ _HOW_TO_READ = combine(
     ),
     click.option("--ignore", metavar="COLUMN", multiple=True, help="Leave this column out. Repeatable."),
     click.option("--sheet", metavar="NAME", help="Only this sheet of a workbook."),
-    click.option("--encoding", metavar="NAME", callback=_encoding, help="For text that is not Unicode."),
+    click.option("--encoding", metavar="NAME", type=_encoding, help="For text that is not Unicode."),
     click.option("--decimal", type=click.Choice(["point", "comma"]), help="The decimal mark: settles 1,234."),
     click.option("--date-order", type=click.Choice(["day-first", "month-first"]), help="Settles 03/04/2026."),
     click.option(
@@ -106,20 +103,19 @@ _PATH = click.Path(path_type=Path)
 reading_options = combine(
     click.argument("files", metavar="FILE...", nargs=-1, required=True, type=_PATH), _HOW_TO_READ
 )
-optional_reading_options = combine(
-    click.argument("files", metavar="[FILE...]", nargs=-1, type=_PATH), _HOW_TO_READ
-)
 
 
-def check_reading_options(options: dict[str, Any]) -> None:
-    """They say how to read files. Without files, `--agent` could be taken for a filter that had applied."""
-    given = [
-        parameter.opts[0]
-        for parameter in click.get_current_context().command.params
-        if options.get(parameter.name or "") not in (None, ())
-    ]
-    if given and not options["files"]:
-        raise UsageError(f"{given[0]} says how to read a file, and no file is named.")
+def optional_reading_options(command: Command) -> Command:
+    """For a command that reads the warehouse without files. `--agent` must not pass for a filter then."""
+
+    @wraps(command)
+    def checked(**given: Any) -> None:
+        for option in [] if given["files"] else _HOW_TO_READ(click.Command(None)).params:
+            if given[str(option.name)] not in (None, ()):
+                raise UsageError(f"{option.opts[0]} says how to read a file, and no file is named.")
+        command(**given)
+
+    return click.argument("files", metavar="[FILE...]", nargs=-1, type=_PATH)(_HOW_TO_READ(checked))
 
 
 def check_not_an_input(option: str, out: Path, given: Sequence[Path]) -> None:

@@ -1,24 +1,117 @@
 """Scores the files that `bandwatch score` is given. It is imported late, so its own imports may be slow."""
 
+from pathlib import Path
 from typing import Any
 
+import pandas as pd
 import pyarrow as pa
 from pydantic import ValidationError
 
-from pipelines.cli.options import current_monitor
+from pipelines.cli.options import current_monitor, current_settings
+from pipelines.cli.printing.results import Selection, print_selection
+from pipelines.cli.printing.terminal import fail_gate, say
 from pipelines.cli.reading import read_given_files
+from pipelines.cli.view import View
 from pipelines.common.errors import BandwatchError, UsageError
+from pipelines.common.files import write_whole
+from pipelines.common.months import month_range
+from pipelines.common.wording import listed
+from pipelines.review.judgement import judge_in_memory
 from pipelines.settings.labels import gather_labels
 from pipelines.settings.model import Settings
+from pipelines.store.planning import Results
 from scoring.api import score_sources
+from scoring.bands.gaps import gaps_of_months
+from scoring.bands.severity import severity
 from scoring.schema.labels import Labels
 from scoring.schema.limits import TooManyError
 from scoring.schema.rules import Rules
+from scoring.schema.scope import choose_scopes
+from scoring.schema.scoped import scopes_in, select_rows
 from scoring.schema.sources import DEMAND, LABELS
 from scoring.schema.tables import Tables
 
 
-def score_files(
+class ScoredFiles:
+    """The results of files, judged as a publish would judge them, and the part that was asked for."""
+
+    def __init__(
+        self, reading: dict[str, Any], warehouse_demand: bool, asked: list[str] | None, view: View
+    ) -> None:
+        settings = current_settings()
+        rules, tables = _score_files(settings, view.lead, view.by, warehouse_demand, reading)
+        months = _months_shown(tables, asked)
+        scored = tables["rows"]["month"][tables["rows"]["reason"] == "scored"]
+        self.report_month = max({*scored} & {*months}, default=months[-1])
+        tables["gaps"] = gaps_of_months(tables["presence"], months, settings.timezone, rules)
+        # Of the other months, nothing is shown that needs a judgement.
+        judged = sorted({*tables["gaps"]["month"], self.report_month, months[-1]})
+        self.tables = tables | judge_in_memory(tables, judged, rules, settings)
+        results = Results.of_tables(self.tables, rules, settings.series)
+        scopes = choose_scopes(scopes_in(results.read("scopes")), view.lead, view.by)
+        self.shown = Selection(results, settings, month_range(months[0], months[-1]), view, scopes)
+
+    def print(self) -> None:
+        print_selection(self.shown, "`--show gaps`")
+        if self.shown.view.pooled and len(self.tables["probabilities"]):
+            say("Probabilities are not pooled. `--show probabilities` has each month's, without --pooled.")
+
+    def write_report(self, path: Path) -> None:
+        from pipelines.pages.page import render_scored
+
+        month, shown = self.report_month, self.shown
+        # Scoring does not make these. `Results` does, as they are read.
+        derived = {name: shown.results.read(name, [month], scope=None) for name in ("corrections", "costs")}
+        rules = shown.results.rules()[month]
+        write_whole(
+            path, render_scored(month, self.tables | derived, rules, shown.settings, shown.scopes).encode()
+        )
+        say(f"Wrote the report for {month} to {path}.")
+
+    def gate(self, fail_on: str) -> None:
+        """Fail on any of the verdicts shown. An agent that could not be judged does not pass either."""
+        verdicts = self._verdicts()
+        failing = verdicts[verdicts["severity" if fail_on == "critical" else "verdict"] == fail_on]
+        if len(failing):
+            fail_gate(f"{fail_on}: {listed(sorted(set(failing['agent'])))}")
+        unjudged = {*verdicts["agent"]} - {*verdicts.loc[verdicts["verdict"] != "insufficient_data", "agent"]}
+        if unjudged or verdicts.empty:
+            who = listed(sorted(unjudged)) or "any agent"
+            raise BandwatchError(f"Nothing could be scored for {who}, so --fail-on has no verdict to go by.")
+
+    def _verdicts(self) -> pd.DataFrame:
+        """Each verdict shown, with its severity."""
+        view = self.shown.view
+        if view.pooled:
+            # Pooled months have no trend, and their scorecards belong to no one month.
+            cards = self.shown.read("scorecards").drop(columns=["month", "lead", "label"], errors="ignore")
+            monthly = self.tables | {"slices": select_rows(self.tables["slices"], view.lead, view.by)}
+            verdicts = cards.assign(severity=severity(cards, monthly.__getitem__))
+        else:
+            verdicts = self.shown.read("trends")
+        if view.has_scope:
+            return verdicts
+        stated = self.shown.read("probabilities")
+        return pd.concat([verdicts, stated.assign(severity=severity(stated))])
+
+
+def _months_shown(tables: Tables, asked: list[str] | None) -> list[str]:
+    """Those that were asked for and have forecasts."""
+    months = sorted(set(tables["rows"]["month"]))
+    if not months:
+        raise BandwatchError(
+            "The files hold no bands or probabilities to score. Name the forecasts' file too, or say which "
+            "columns are a band with --map low=COLUMN --map high=COLUMN."
+        )
+    if asked and not set(asked) & set(months):
+        span = asked[0] if len(asked) == 1 else f"{asked[0]} to {asked[-1]}"
+        raise UsageError(
+            f"The files have no forecasts for {span}. They run from {months[0]} to {months[-1]}."
+        )
+    return [month for month in months if not asked or month in asked]
+
+
+def _score_files(
     settings: Settings, lead: str | None, by: str | None, warehouse_demand: bool, reading: dict[str, Any]
 ) -> tuple[Rules, Tables]:
     """The rules, with the lead and label that were asked for, and the tables of all the files' months."""

@@ -1,10 +1,7 @@
 """One HTTP request, which takes no longer than it is given, whatever the server or the proxy does."""
 
 import logging
-import os
-import ssl
 from collections.abc import Callable
-from functools import cache
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from pipelines.common.background import OutOfTimeError, call_within, interrupted_by
@@ -64,23 +61,14 @@ def _client(url: "httpx.URL") -> "httpx.Client":
     if proxy := requests.utils.select_proxy(str(url), requests.utils.get_environ_proxies(str(url))):
         proxy = proxy if "://" in proxy else f"http://{proxy}"
         register_url_secrets(proxy)
-    # No redirect is followed, so a plain URL meets no certificate.
-    verify = url.scheme == "https" and _authorities(os.getenv("SSL_CERT_FILE"), os.getenv("SSL_CERT_DIR"))
     try:
-        return httpx.Client(headers={"User-Agent": "bandwatch"}, proxy=proxy, verify=verify, trust_env=False)
+        # No redirect is followed, so a plain URL meets no certificate.
+        transport = httpx.HTTPTransport(proxy=proxy, verify=url.scheme == "https")
     except ImportError:
         raise NoReplyError("a SOCKS proxy is set, which needs the package socksio") from None
+    except OSError as error:
+        raise NoReplyError(f"SSL_CERT_FILE cannot be read: {error.strerror}") from None
     except (httpx.InvalidURL, ValueError):
         variables = f"{url.scheme.upper()}_PROXY or ALL_PROXY"
         raise NoReplyError(f"{variables} is not a proxy's address, such as http://proxy:3128") from None
-
-
-@cache
-def _authorities(*_variables: str | None) -> ssl.SSLContext:
-    """Made once for each value of the variables that httpx reads, since that takes longer than a request."""
-    import httpx
-
-    try:
-        return httpx.create_ssl_context()
-    except OSError as error:
-        raise NoReplyError(f"SSL_CERT_FILE cannot be read: {error.strerror}") from None
+    return httpx.Client(headers={"User-Agent": "bandwatch"}, transport=transport)

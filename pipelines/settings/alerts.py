@@ -12,9 +12,7 @@ from scoring.schema.names import matches
 from scoring.schema.rules import StrictModel
 
 CHANNEL_KINDS = ("alertmanager", "apprise", "pagerduty", "slack", "webhook")
-_A_SHORT_TIMEOUT = duration_that(
-    lambda time: 0 < time.total_seconds() <= 30, "must be over 0s and at most 30s"
-)
+_SHORT = duration_that(lambda time: 0 < time.total_seconds() <= 30, "must be over 0s and at most 30s")
 
 
 class ChannelSettings(StrictModel):
@@ -25,7 +23,7 @@ class ChannelSettings(StrictModel):
     url: Secret | None = None
     routing_key: Secret | None = None
     headers: dict[str, Secret] = Field(default_factory=dict)
-    timeout: Annotated[str, _A_SHORT_TIMEOUT] = "10s"
+    timeout: Annotated[str, _SHORT] = "10s"
     agents: tuple[str, ...] = ("*",)
     series: tuple[str, ...] = ("*",)
     labels: dict[str, Annotated[str, Field(coerce_numbers_to_str=True)]] = Field(default_factory=dict)
@@ -34,31 +32,24 @@ class ChannelSettings(StrictModel):
 
     @model_validator(mode="after")
     def _suits_its_kind(self) -> Self:
+        if self.kind not in CHANNEL_KINDS:
+            nearest = get_close_matches(self.kind.lower(), CHANNEL_KINDS, n=1)
+            hint = f"did you mean {nearest[0]!r}?" if nearest else "email and others go through 'apprise'"
+            raise ValueError(f"kind {self.kind!r} is not one of {', '.join(CHANNEL_KINDS)}; {hint}")
+        if self.kind == "pagerduty" and not self.routing_key:
+            raise ValueError(
+                "kind 'pagerduty' needs routing_key, the integration key of an Events v2 service"
+            )
+        if self.kind != "pagerduty" and self.routing_key:
+            raise ValueError("routing_key is for kind 'pagerduty' only")
         if self.kind == "apprise":
             if not self.url or "://" not in self.url.get_secret_value():
                 raise ValueError("needs an Apprise url, such as mailtos://user:password@example.com")
-            if self.routing_key or self.headers:
-                raise ValueError(
-                    "kind 'apprise' takes neither routing_key nor headers; put options in its url"
-                )
-        elif self.kind == "pagerduty":
-            if not self.routing_key:
-                raise ValueError(
-                    "kind 'pagerduty' needs routing_key, the integration key of an Events v2 service"
-                )
-            # An empty url is a variable that was not filled in, not a wish for the default.
-            if self.url is not None:
-                require_web_address(self.url)
-        elif self.kind in CHANNEL_KINDS:
+            if self.headers:
+                raise ValueError("kind 'apprise' takes no headers; put options in its url")
+        # PagerDuty has a default url, but an empty one is a variable that was not filled in.
+        elif self.kind != "pagerduty" or self.url is not None:
             require_web_address(self.url)
-            if self.routing_key:
-                raise ValueError("routing_key is for kind 'pagerduty' only")
-        else:
-            nearest = get_close_matches(self.kind.lower(), CHANNEL_KINDS, n=1)
-            hint = (
-                f"did you mean {nearest[0]!r}?" if nearest else "email, Teams and others go through 'apprise'"
-            )
-            raise ValueError(f"kind {self.kind!r} is not one of {', '.join(CHANNEL_KINDS)}; {hint}")
         return self
 
     def wants(self, finding: Finding) -> bool:

@@ -8,7 +8,7 @@ import json
 import os
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -34,11 +34,9 @@ def find_settings_file(path: Path | None = None) -> Path | None:
 
 
 def load_settings(path: Path | None = None, overrides: Mapping[str, Any] | None = None) -> Settings:
-    """The settings. `overrides` win over the environment, and that over the file."""
+    """Read the settings. `overrides`, such as `scoring.min_lead`, win over the environment and the file."""
     file = find_settings_file(path)
-    values = _written(file)
-    _merge(values, overrides or {})
-    return _validated(values, file)
+    return _validated(_written(file, overrides or {}), file)
 
 
 def salvage_settings(path: Path | None = None) -> Settings:
@@ -50,23 +48,30 @@ def salvage_settings(path: Path | None = None) -> Settings:
             return bool(_validated(part, file))
         return False
 
-    values = _written(file)
+    values = _written(file, {})
     if isinstance(channels := values.get("channels"), list):
         values["channels"] = [channel for channel in channels if is_usable({"channels": [channel]})]
     return _validated({key: value for key, value in values.items() if is_usable({key: value})}, file)
 
 
-def _written(file: Path | None) -> dict[str, Any]:
+def _written(file: Path | None, overrides: Mapping[str, Any]) -> dict[str, Any]:
+    """The file's values, with the environment's and then the overrides put over them."""
     values = _read_toml(file) if file else {}
-    _merge(values, _from_environment())
+    for name, value in [*_from_environment(), *overrides.items()]:
+        *sections, key = name.split(".")
+        table = values
+        for section in sections:
+            if not isinstance(table.get(section), dict):
+                table[section] = {}
+            table = table[section]
+        table[key] = value
     return values
 
 
 def _validated(values: dict[str, Any], file: Path | None) -> Settings:
+    folder = file.parent if file else Path.cwd()
     try:
-        return Settings.model_validate(
-            _expand(values), context={"folder": file.parent if file else Path.cwd()}
-        )
+        return Settings.model_validate(_expand(values), context={"folder": folder})
     except ValidationError as error:
         problem = error.errors()[0]
         where = ".".join(map(str, problem["loc"])) or "the top level"
@@ -84,30 +89,16 @@ def _read_toml(file: Path) -> dict[str, Any]:
         raise UsageError(f"Cannot read {file}: {error}") from None
 
 
-def _from_environment() -> dict[str, Any]:
-    """`BANDWATCH_WAREHOUSE__URL=x` as `{"warehouse": {"url": "x"}}`. Lists are written in JSON."""
-    values: dict[str, Any] = {}
-    for name, text in sorted(os.environ.items()):
-        keys = name.removeprefix(_PREFIX).lower().split("__")
+def _from_environment() -> Iterator[tuple[str, Any]]:
+    """`BANDWATCH_WAREHOUSE__URL=x` as `("warehouse.url", "x")`. Lists are written in JSON."""
+    for variable, text in sorted(os.environ.items()):
+        name = variable.removeprefix(_PREFIX).lower().replace("__", ".")
         # Other BANDWATCH_ names are the user's own, as in ${BANDWATCH_DB_PASSWORD}.
-        if not name.startswith(_PREFIX) or (len(keys) == 1 and keys[0] not in Settings.model_fields):
-            continue
-        try:
-            value: Any = json.loads(text) if text.startswith("[") else text
-        except json.JSONDecodeError as error:
-            raise UsageError(f"{name} starts like a JSON list but is not one: {error.msg}") from None
-        for key in reversed(keys):
-            value = {key: value}
-        _merge(values, value)
-    return values
-
-
-def _merge(values: dict[str, Any], newer: Mapping[str, Any]) -> None:
-    for key, value in newer.items():
-        if isinstance(value, Mapping) and isinstance(values.get(key), dict):
-            _merge(values[key], value)
-        else:
-            values[key] = value
+        if variable.startswith(_PREFIX) and ("." in name or name in Settings.model_fields):
+            try:
+                yield name, json.loads(text) if text.startswith("[") else text
+            except json.JSONDecodeError as error:
+                raise UsageError(f"{variable} starts like a JSON list but is not one: {error.msg}") from None
 
 
 def _expand(value: Any) -> Any:

@@ -94,7 +94,7 @@ def test_score_needs_neither_dagster_nor_a_database_and_help_not_even_pandas(ban
     assert imported("score", bands, "--report", "out.html") & {"pandas", "dagster", "sqlalchemy"} == {
         "pandas"
     }
-    assert imported("--help") & {"click", "numpy", "pydantic", "rich"} == {"click"}
+    assert imported("--help") & {"click", "numpy", "pydantic", "tabulate"} == {"click"}
     assert sorted(path.name for path in Path().iterdir()) == ["bands.csv", "out.html"]
 
 

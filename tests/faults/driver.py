@@ -24,7 +24,6 @@ _PROCESSES.set_forkserver_preload(
         "dagster._core.snap",
         "dagster._daemon.daemon",
         "psycopg",
-        "rich.progress",
         "sqlalchemy.dialects.postgresql.psycopg",
         "sqlalchemy.dialects.sqlite",
         "pipelines.cli.main",

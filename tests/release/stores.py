@@ -15,7 +15,7 @@ import pandas as pd
 from click.testing import CliRunner
 
 from pipelines.cli.main import main
-from pipelines.cli.printing.views import MAIN_COLUMNS
+from pipelines.cli.view import MAIN_COLUMNS
 from tests.support.http import Receiver
 
 ARCHIVES = Path(__file__).with_name("stores")

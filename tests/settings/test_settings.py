@@ -29,7 +29,7 @@ def test_options_win_over_the_environment_and_that_over_the_file(monkeypatch):
     }
     for name, value in {**variables, "BANDWATCH_SCORING__MIN_LEAD": "2h"}.items():
         monkeypatch.setenv(name, value)
-    settings = load_settings(overrides={"scoring": {"min_lead": "3h"}})
+    settings = load_settings(overrides={"scoring.min_lead": "3h"})
     assert (settings.timezone, settings.scoring.tolerance_pct, settings.scoring.min_lead) == (
         "Asia/Tokyo",
         2,

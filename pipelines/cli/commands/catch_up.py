@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from pipelines.cli.options import config_option, config_path
+from pipelines.cli import options
 from pipelines.cli.printing.terminal import say
 from pipelines.common import clock
 from pipelines.common.errors import BandwatchError, StoppedError
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 @click.command("catch-up", short_help="Do once all that the daemon does, for cron.")
-@config_option
+@options.config
 def command() -> None:
     """Do once all that the daemon does: run due or changed months and the watch, and send pending alerts.
 
@@ -33,7 +33,7 @@ def command() -> None:
     from pipelines.runs.watch import watch_or_alert
     from pipelines.settings.settling import settled_months
 
-    settings, started = load_settings_or_alert(config_path()), clock.now()
+    settings, started = load_settings_or_alert(options.config_path()), clock.now()
     monitor = Monitor(settings)
     months = settled_months(settings, started, max(1, settings.schedule.look_back_months))
     errors: list[str] = []

@@ -1,33 +1,15 @@
 """`bandwatch compare`: is one agent better than another, or could it be chance?"""
 
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
-from pipelines.cli.gate import fail
-from pipelines.cli.options import (
-    chosen_months,
-    config_option,
-    current_monitor,
-    forecasts_option,
-    format_option,
-    month_options,
-    pairing_options,
-    setting_option,
-    timezone_option,
-)
-from pipelines.cli.printing.output import print_table
-from pipelines.cli.printing.terminal import say
-from pipelines.cli.reading import check_reading_options, optional_reading_options, read_given_files
+from pipelines.cli import options
+from pipelines.cli.printing.terminal import fail_gate, say
+from pipelines.cli.reading import optional_reading_options, read_given_files
 from pipelines.common.errors import BandwatchError, UsageError
 from pipelines.common.months import add_months, last_complete_month, month_range
 from pipelines.common.wording import count, listed
-
-if TYPE_CHECKING:
-    import pyarrow as pa
-
-    from pipelines.runs.monitor import Monitor
 
 _SHOWN = ["agent_a", "agent_b", "outcome", "ratio", "ratio_lower", "ratio_upper", "forecasts", "periods"]
 _FAILING = {"worse": ["worse"], "undecided": ["worse", "undecided"]}
@@ -38,30 +20,23 @@ _MOST_SKIPPED = 0.05
 @click.command("compare")
 @click.argument("a")
 @click.argument("b")
-@month_options
-@setting_option(
-    "scoring.min_lead", "--lead", metavar="DURATION", help="Compare them this far ahead, such as 28d."
+@options.months
+@options.setting(
+    "scoring.min_lead", "--lead", "Compare them this far ahead, such as 28d.", metavar="DURATION"
 )
 @click.option(
     "--fail-on",
     type=click.Choice(list(_FAILING)),
     help="Exit with status 3 if B is worse. With undecided, unless B is better.",
 )
-@format_option
-@timezone_option
-@forecasts_option
-@pairing_options
+@options.output_format
+@options.timezone
+@options.forecasts
+@options.pairing
 @optional_reading_options
-@config_option
+@options.config
 def command(
-    a: str,
-    b: str,
-    month: str | None,
-    first: str | None,
-    last: str | None,
-    fail_on: str | None,
-    output_format: str,
-    **reading: Any,
+    a: str, b: str, months: list[str] | None, fail_on: str | None, output_format: str, **reading: Any
 ) -> None:
     """Is agent B better than agent A? Nothing is stored or sent.
 
@@ -69,20 +44,27 @@ def command(
     B's loss over A's, so under 1 favours B. It reads all the months of the files, or without files the
     warehouse's three months up to the latest scored one.
     """
+    from pipelines.cli.printing.output import print_table
+    from scoring.api import monthly_rows
     from scoring.planning.comparison import Comparison
+    from scoring.schema.sources import BANDS, DEMAND
 
-    check_reading_options(reading)
     if a == b:
         raise UsageError("Name two different agents.")
-    monitor, months = current_monitor(), chosen_months(month, first, last)
-    settings = monitor.settings
-    if not reading["files"] and not months:
-        latest = max(monitor.store.months(), default=last_complete_month(settings.timezone))
-        months = month_range(add_months(latest, -2), latest)
-        say(f"Comparing {months[0]} to {latest}. --from and --to choose other months.")
-    comparison = Comparison((a, b), settings.timezone, settings.scoring)
-    for bands, demand in _monthly_rows(monitor, months, reading):
-        comparison.add_month(bands, demand)
+    monitor = options.current_monitor()
+    timezone, rules = monitor.settings.timezone, monitor.settings.scoring
+    comparison = Comparison((a, b), timezone, rules)
+    if reading["files"]:
+        for month, rows in monthly_rows(read_given_files(timezone, **reading), timezone, rules):
+            if not months or month in months:
+                comparison.add_month(iter([rows[BANDS.name]]), iter([rows[DEMAND.name]]))
+    else:
+        if not months:
+            latest = max(monitor.store.months(), default=last_complete_month(timezone))
+            months = month_range(add_months(latest, -2), latest)
+            say(f"Comparing {months[0]} to {latest}. --from and --to choose other months.")
+        for month in months:
+            comparison.add_month(monitor.read_month(BANDS, month), monitor.read_month(DEMAND, month))
     if unknown := [name for name in (a, b) if name not in comparison.agents_seen]:
         others = f" There are {listed(sorted(comparison.agents_seen), 8)}." if comparison.agents_seen else ""
         raise UsageError(f"No agent named {unknown[0]!r} has bands in the months compared.{others}")
@@ -99,27 +81,10 @@ def command(
         if alone:
             say(f"Left out: {count(alone, 'forecast')} that only {name} made at that level and lead.")
     if fail_on and row["outcome"] in _FAILING[fail_on]:
-        fail(f"{b} is {'worse' if row['outcome'] == 'worse' else 'not clearly better'} than {a}")
+        fail_gate(f"{b} is {'worse' if row['outcome'] == 'worse' else 'not clearly better'} than {a}")
     skipped = comparison.skipped_by_b()
     if fail_on == "undecided" and skipped > _MOST_SKIPPED * (skipped + row["forecasts"]):
-        fail(
+        fail_gate(
             f"{b} is not clearly better than {a}: it skipped {skipped:,} of {a}'s "
             f"{skipped + row['forecasts']:,} forecasts, which may be the hard ones"
         )
-
-
-def _monthly_rows(
-    monitor: "Monitor", months: list[str] | None, reading: dict[str, Any]
-) -> "Iterator[tuple[Iterator[pa.Table], Iterator[pa.Table]]]":
-    from scoring.api import monthly_rows
-    from scoring.schema.sources import BANDS, DEMAND
-
-    settings = monitor.settings
-    if not reading["files"]:
-        for month in months or ():
-            yield monitor.read_month(BANDS, month), monitor.read_month(DEMAND, month)
-        return
-    frames = read_given_files(settings.timezone, **reading)
-    for month, rows in monthly_rows(frames, settings.timezone, settings.scoring):
-        if not months or month in months:
-            yield iter([rows[BANDS.name]]), iter([rows[DEMAND.name]])

@@ -5,22 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from pipelines.cli.options import (
-    chosen_months,
-    config_option,
-    current_monitor,
-    min_lead_option,
-    month_options,
-    pairing_options,
-    timezone_option,
-)
+from pipelines.cli import options
 from pipelines.cli.printing.terminal import say
-from pipelines.cli.reading import (
-    check_not_an_input,
-    check_reading_options,
-    optional_reading_options,
-    read_given_files,
-)
+from pipelines.cli.reading import check_not_an_input, optional_reading_options, read_given_files
 from pipelines.common.errors import BandwatchError, UsageError
 from pipelines.common.files import write_whole
 from pipelines.common.spreadsheets import escape_formulas
@@ -39,19 +26,14 @@ _MEANINGS = {
 
 
 @click.command("correct")
-@month_options
-@click.option(
-    "--out",
-    required=True,
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="Where to write the bands: Parquet if the name ends in .parquet, or else CSV.",
-)
-@timezone_option
-@min_lead_option
-@pairing_options
+@options.months
+@options.out("Where to write the bands: Parquet if the name ends in .parquet, or else CSV.")
+@options.timezone
+@options.min_lead
+@options.pairing
 @optional_reading_options
-@config_option
-def command(month: str | None, first: str | None, last: str | None, out: Path, **reading: Any) -> None:
+@options.config
+def command(months: list[str] | None, out: Path, **reading: Any) -> None:
     """Correct the bands in files, or the warehouse's for --month. Only --out is written.
 
     Corrections are learnt from the stored months, and from any demand in the files. Each band uses only
@@ -65,14 +47,12 @@ def command(month: str | None, first: str | None, last: str | None, out: Path, *
     from scoring.schema.conversion import source_table
     from scoring.schema.sources import BANDS, DEMAND
 
-    check_reading_options(reading)
-    months = chosen_months(month, first, last)
     if not months and not reading["files"]:
         raise UsageError("Name the files of the bands to correct, or give --month for the warehouse's.")
     check_not_an_input("--out", out, reading["files"])
     if out.suffix.lower() in (".xlsx", ".xls", ".json", ".jsonl", ".gz", ".zip"):
         raise UsageError(f"--out writes CSV or Parquet, not {out.suffix}. End the name in .csv or .parquet.")
-    monitor = current_monitor()
+    monitor = options.current_monitor()
     timezone, rules, errors = monitor.settings.timezone, monitor.settings.scoring, {}
     if not reading["files"]:
         parts = [chunk for each in months or () for chunk in monitor.read_month(BANDS, each)]

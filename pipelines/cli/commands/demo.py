@@ -3,7 +3,6 @@
 import os
 import shlex
 import shutil
-import sys
 import sysconfig
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,7 +11,6 @@ from pathlib import Path
 import click
 
 from pipelines.cli.printing.terminal import say
-from pipelines.cli.printing.views import print_results
 from pipelines.cli.view import View
 from pipelines.common import clock
 from pipelines.common.months import add_months, last_complete_month, month_range
@@ -37,14 +35,17 @@ def command(folder: Path) -> None:
     with _without_users_settings() as ignored:
         settings_file = _run_demo(folder.absolute(), last)
     unset = ["env", *(part for name in ignored for part in ("-u", name))] if ignored else []
+    # The whole path, since `make demo` does not put its environment on the PATH.
+    program = shutil.which("bandwatch", path=sysconfig.get_path("scripts")) or "bandwatch"
     click.echo("Open the UI on these results with:")
-    click.echo("  " + shlex.join([*unset, *_program(), "ui", "--config", str(settings_file)]))
+    click.echo("  " + shlex.join([*unset, program, "ui", "--config", str(settings_file)]))
 
 
 def _run_demo(folder: Path, last: str) -> Path:
     from pipelines.cli.dagster_runs import run_watch
     from pipelines.cli.launch import run_months
     from pipelines.cli.printing.month_so_far import print_stored_watch
+    from pipelines.cli.printing.views import print_results
     from pipelines.demo.folder import fresh_folder
     from pipelines.demo.story import LEAD_DAYS, demo_frames
     from pipelines.inputs.warehouse.loader import load_frames
@@ -82,12 +83,3 @@ def _without_users_settings() -> Iterator[list[str]]:
         yield list(hidden)
     finally:
         os.environ.update(hidden)
-
-
-def _program() -> list[str]:
-    """The shortest words that start this installation of Bandwatch."""
-    script = shutil.which("bandwatch", path=sysconfig.get_path("scripts"))
-    if not script:
-        return [sys.executable, "-m", "pipelines.cli"]
-    on_path = shutil.which("bandwatch")
-    return ["bandwatch" if on_path and Path(on_path).samefile(script) else script]

@@ -2,17 +2,18 @@
 
 import click
 
-from pipelines.cli.options import config_option, config_path, current_settings
+from pipelines.cli import options
 from pipelines.cli.printing.terminal import print_wrapped
 from pipelines.common.errors import BandwatchError
 from pipelines.common.months import last_complete_month, parse_month
+from pipelines.common.wording import count
 
 _COLOURS = {"ok": "green", "warning": "yellow", "problem": "red"}
 
 
 @click.command("doctor")
 @click.option("--month", metavar="YYYY-MM", help="The month to read. Default: the last complete one.")
-@config_option
+@options.config
 def command(month: str | None) -> None:
     """Check the settings, both databases and a month of data.
 
@@ -22,11 +23,11 @@ def command(month: str | None) -> None:
     from pipelines.runs.doctor import check_set_up
     from pipelines.settings.file import find_settings_file
 
-    settings, problems = current_settings(), 0
+    settings, problems = options.current_settings(), 0
     month = parse_month(month) if month else last_complete_month(settings.timezone)
-    for check in check_set_up(settings, find_settings_file(config_path()), month):
+    for check in check_set_up(settings, find_settings_file(options.config_path()), month):
         print_wrapped(check.status, f"{check.subject}: {check.detail}", _COLOURS[check.status])
         problems += check.status == "problem"
     if problems:
-        raise BandwatchError(f"Found {problems} {'problem' if problems == 1 else 'problems'}.")
+        raise BandwatchError(f"Found {count(problems, 'problem')}.")
     click.echo("No problems found.")

@@ -4,19 +4,14 @@ from pathlib import Path
 
 import click
 
-from pipelines.cli.options import format_option
+from pipelines.cli import options
 from pipelines.cli.printing.terminal import progress_bar, say
 from pipelines.common.errors import UsageError
 from pipelines.exam import DEFAULT_COUNT, MAX_COUNT
 from pipelines.exam.splits import TEST_SPLITS, TRAIN
 
 _INPUT = click.Path(exists=True, dir_okay=False, path_type=Path)
-_out_option = click.option(
-    "--out",
-    type=click.Path(dir_okay=False, path_type=Path),
-    required=True,
-    help="The JSON Lines file to write.",
-)
+_out_option = options.out("The JSON Lines file to write.")
 
 
 @click.group("exam")
@@ -89,7 +84,7 @@ def prompts(exam: Path, splits: tuple[str, ...], out: Path) -> None:
 @command.command()
 @click.argument("labels", type=_INPUT)
 @click.argument("answers", type=_INPUT, nargs=-1)
-@format_option
+@options.output_format
 def score(labels: Path, answers: tuple[Path, ...], output_format: str) -> None:
     """Rank agents and two baselines on each test split.
 

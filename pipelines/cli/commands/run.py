@@ -5,14 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from pipelines.cli.options import (
-    chosen_months,
-    config_option,
-    config_path,
-    current_monitor,
-    month_options,
-    scoring_options,
-)
+from pipelines.cli import options
 from pipelines.cli.printing.terminal import say
 from pipelines.cli.view import View
 from pipelines.common import clock
@@ -25,7 +18,7 @@ if TYPE_CHECKING:
 
 
 @click.command("run")
-@month_options
+@options.months
 @click.option(
     "--notify/--no-notify",
     default=None,
@@ -35,11 +28,9 @@ if TYPE_CHECKING:
 @click.option(
     "--replace", is_flag=True, help="Publish though rows are gone, or options differ from the stored month's."
 )
-@scoring_options
-@config_option
-def command(
-    month: str | None, first: str | None, last: str | None, notify: bool | None, dry_run: bool, replace: bool
-) -> None:
+@options.scoring
+@options.config
+def command(months: list[str] | None, notify: bool | None, dry_run: bool, replace: bool) -> None:
     """Score a month from the warehouse, store it and raise its alerts.
 
     The default is the last complete month. The run is recorded in the Dagster UI. A stored month is kept as
@@ -49,11 +40,13 @@ def command(
     from pipelines.cli.launch import run_months
     from pipelines.runs.failed_runs import load_settings_or_alert
 
-    asked, of_the_file = chosen_months(month, first, last), None
+    of_the_file = None
     if not dry_run:
-        of_the_file = load_settings_or_alert(config_path(), asked[-1] if asked else None, notify).scoring
-    monitor = current_monitor()
-    months = asked or [last_complete_month(monitor.settings.timezone, started)]
+        of_the_file = load_settings_or_alert(
+            options.config_path(), months[-1] if months else None, notify
+        ).scoring
+    monitor = options.current_monitor()
+    months = months or [last_complete_month(monitor.settings.timezone, started)]
     _check_runnable(monitor.settings, months)
     if dry_run:
         _dry_run(monitor, months, notify, replace)
@@ -105,11 +98,7 @@ def _print_results(monitor: "Monitor", months: Sequence[str], about_alerts: str)
 
     print_stored(monitor, months, View())
     alerts = monitor.ledger.alerts(months).groupby(["state", "kind"]).size()
-    if len(alerts):
-        say(
-            about_alerts.format(
-                ", ".join(f"{count} {kind} ({state})" for (state, kind), count in alerts.items())
-            )
-        )
+    if counts := [f"{count} {kind} ({state})" for (state, kind), count in alerts.items()]:
+        say(about_alerts.format(", ".join(counts)))
     if unrouted := unrouted_warning(monitor.alerting, months):
         say(f"Warning: {unrouted}")

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 import click
 
-from pipelines.cli.options import config_option, current_settings
+from pipelines.cli import options
 from pipelines.cli.printing.terminal import say
 from pipelines.common.errors import UsageError
 from pipelines.common.links import PAGES_PORT
@@ -27,10 +27,10 @@ host_option = click.option(
 @click.command("serve")
 @host_option
 @click.option("--port", type=PORT, help=PAGES_PORT_HELP)
-@config_option
+@options.config
 def command(host: str, port: int | None) -> None:
     """Serve read-only pages of the results, and /metrics."""
-    settings = current_settings()
+    settings = options.current_settings()
     with listen(host, port or pages_port(settings), "--port") as listener, suppress(KeyboardInterrupt):
         server = pages_server(settings, host)
         say(f"Serving the pages at {address(listener)}/. Ctrl-C stops it.")

@@ -4,18 +4,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from pipelines.cli.options import (
-    chosen_months,
-    config_option,
-    current_monitor,
-    format_option,
-    month_options,
-    pooled_option,
-    scope_options,
-)
+from pipelines.cli import options
 from pipelines.cli.printing.terminal import say
-from pipelines.cli.printing.views import MAIN_COLUMNS, print_results
-from pipelines.cli.view import View
+from pipelines.cli.view import MAIN_COLUMNS, View
 from pipelines.common.errors import UsageError
 
 if TYPE_CHECKING:
@@ -26,17 +17,15 @@ if TYPE_CHECKING:
 
 @click.command("show")
 @click.argument("what", type=click.Choice(list(MAIN_COLUMNS)), default="scorecards", metavar="[WHAT]")
-@month_options
+@options.months
 @click.option("--all", "every_month", is_flag=True, help="Every month.")
 @click.option("--agent", metavar="NAME", help="Only this agent.")
 @click.option("--revision", type=click.IntRange(1), metavar="N", help="An earlier revision of one month.")
-@scope_options
-@pooled_option
-@format_option
-@config_option
-def command(
-    month: str | None, first: str | None, last: str | None, every_month: bool, **options: Any
-) -> None:
+@options.scope
+@options.pooled
+@options.output_format
+@options.config
+def command(months: list[str] | None, every_month: bool, **shown: Any) -> None:
     """Show stored results. The default is the scorecards of the latest scored month.
 
     \b
@@ -51,13 +40,14 @@ def command(
     """
     from pipelines.cli.printing.month_so_far import print_stored_watch
     from pipelines.cli.printing.stored import print_stored
+    from pipelines.cli.printing.views import print_results
 
-    asked, view = chosen_months(month, first, last), View(**options)
+    asked, view = months, View(**shown)
     if asked and every_month:
         raise UsageError("Give either --all, or the months.")
-    if view.revision and (not month or view.what in ("alerts", "revisions")):
-        raise UsageError("--revision needs --month, and does not apply to alerts or revisions.")
-    monitor = current_monitor()
+    if view.revision and len(asked or ()) != 1:
+        raise UsageError("--revision needs --month.")
+    monitor = options.current_monitor()
     if view.what == "watch":
         print_stored_watch(monitor, None if every_month else asked or [], view)
         return
@@ -65,7 +55,7 @@ def command(
     months = asked or (None if every_month or view.pooled else scored[-1:])
     if view.revision and view.revision not in monitor.store.revisions(months)["revision"].tolist():
         raise UsageError(
-            f"{month} has no revision {view.revision}. `bandwatch show revisions --all` lists them."
+            f"There is no revision {view.revision}. `bandwatch show revisions --all` lists them."
         )
     if view.what == "alerts":
         alerts = _alerts(monitor, months, view.agent, is_default=not (asked or every_month))

@@ -1,29 +1,25 @@
 """`bandwatch watch`: the month so far."""
 
 from datetime import datetime
-from typing import TYPE_CHECKING
 
 import click
 
-from pipelines.cli.options import config_option, current_monitor, format_option, scope_options
+from pipelines.cli import options
 from pipelines.cli.printing.terminal import say
 from pipelines.cli.view import View
 from pipelines.common.errors import BandwatchError
-
-if TYPE_CHECKING:
-    pass
 
 
 @click.command("watch", short_help="Look at the month so far, and warn of a broken forecast.")
 @click.option(
     "--as-of",
-    type=click.DateTime(["%Y-%m-%d"]),
+    type=options.DAY,
     metavar="YYYY-MM-DD",
     help="The last day to look at. Default: the last that has settled. An earlier day sends nothing.",
 )
-@scope_options
-@format_option
-@config_option
+@options.scope
+@options.output_format
+@options.config
 def command(as_of: datetime | None, lead: str | None, by: str | None, output_format: str) -> None:
     """Look at the month so far, and send early warnings.
 
@@ -34,7 +30,7 @@ def command(as_of: datetime | None, lead: str | None, by: str | None, output_for
     from pipelines.cli.printing.month_so_far import check_watched_scope, print_watch
     from pipelines.runs.watch import last_settled_day, watch, watch_or_alert
 
-    monitor, outcomes = current_monitor(), []
+    monitor, outcomes = options.current_monitor(), []
     view = View(lead=lead, by=by, output_format=output_format)
     check_watched_scope(monitor.settings.scoring, view)
     try:

@@ -6,22 +6,23 @@ import json
 import textwrap
 from collections.abc import Sequence
 from datetime import datetime
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
+import pandas as pd
+import tabulate
+from wcwidth import wcswidth
 
 from pipelines.cli.printing.terminal import line_width, say
+from pipelines.common.records import records
 from pipelines.common.spreadsheets import escape_formulas
 from pipelines.common.wording import MISSING, printable
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _NARROWEST_WRAP = 30
 
 
 def print_table(
-    frame: "pd.DataFrame", output_format: str, columns: Sequence[str] | None = None, spare: Sequence[str] = ()
+    frame: pd.DataFrame, output_format: str, columns: Sequence[str] | None = None, spare: Sequence[str] = ()
 ) -> None:
     """Print every column as JSON or CSV, or `columns` as a table.
 
@@ -35,9 +36,7 @@ def print_table(
         _print_for_people(frame[list(columns or frame.columns)], spare)
 
 
-def _records(frame: "pd.DataFrame") -> list[dict[str, Any]]:
-    from pipelines.common.records import records
-
+def _records(frame: pd.DataFrame) -> list[dict[str, Any]]:
     return [
         {name: value.isoformat() if isinstance(value, datetime) else value for name, value in row.items()}
         for row in records(frame)
@@ -56,7 +55,7 @@ def _escape_controls(line: str) -> str:
     return "".join(char if printable(char) == char else f"\\u{ord(char):04x}" for char in line)
 
 
-def _csv(frame: "pd.DataFrame") -> str:
+def _csv(frame: pd.DataFrame) -> str:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(map(_inert, frame.columns))
@@ -69,10 +68,8 @@ def _inert(value: Any) -> Any:
     return escape_formulas(printable(value, keep="\t\n")) if isinstance(value, str) else value
 
 
-def _print_for_people(frame: "pd.DataFrame", spare: Sequence[str]) -> None:
+def _print_for_people(frame: pd.DataFrame, spare: Sequence[str]) -> None:
     """Only the last column wraps, so that no figure is ever cut."""
-    import tabulate
-
     rows, numeric = _records(frame), set(frame.select_dtypes("number"))
     cells = {name: [_cell(row[name]) for row in rows] for name in frame}
     left_out = []
@@ -100,8 +97,6 @@ def _room_to_wrap(cells: dict[str, list[str]]) -> int | None:
 
 
 def _width(name: str, cells: list[str]) -> int:
-    from wcwidth import wcswidth
-
     return max(map(wcswidth, {name, *cells}))
 
 

@@ -97,6 +97,5 @@ def _verdicts(selection: Selection) -> Tables:
         return {"scorecards": scorecards}
     if scorecards.empty:
         return {"probabilities": probabilities}
-    return {"scorecards": scorecards} | (
-        {"probabilities": probabilities} if view.output_format == "table" else {}
-    )
+    both = {"scorecards": scorecards, "probabilities": probabilities}
+    return both if view.output_format == "table" else {"scorecards": scorecards}

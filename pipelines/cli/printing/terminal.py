@@ -5,6 +5,7 @@ import sys
 import textwrap
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import NoReturn
 
 import click
 
@@ -16,6 +17,17 @@ _LABEL_WIDTH = 9
 def say(message: str) -> None:
     """Tell the user one line that is not a result."""
     click.echo(printable(message), err=True)
+
+
+def fail_gate(reason: str) -> NoReturn:
+    """End with the exit status of `--fail-on`, which a release can be gated on."""
+    say(f"Failed: {reason}.")
+    click.get_current_context().exit(3)
+
+
+def print_line(result: str) -> None:
+    """Print one line of a result on stdout."""
+    click.echo(printable(result))
 
 
 def line_width() -> int:
@@ -31,20 +43,8 @@ def print_wrapped(label: str, text: str, colour: str) -> None:
 
 
 @contextmanager
-def progress_bar(label: str, total: int | None) -> Iterator[Callable[[int], None]]:
+def progress_bar(label: str, total: int) -> Iterator[Callable[[int], None]]:
     """Show a bar on a terminal. Yields the function that advances it."""
-    from rich.console import Console
-    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
-
-    console = Console(stderr=True)
-    columns = [TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn()]
-    with Progress(
-        *columns,
-        TimeElapsedColumn(),
-        console=console,
-        transient=True,
-        redirect_stdout=False,
-        disable=not console.is_terminal,
-    ) as progress:
-        task = progress.add_task(printable(label), total=total)
-        yield lambda steps: progress.advance(task, steps)
+    hidden = total < 2 or not sys.stderr.isatty()
+    with click.progressbar(length=total, label=label, file=sys.stderr, hidden=hidden) as bar:
+        yield bar.update
