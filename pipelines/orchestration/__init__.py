@@ -1,1 +1,1 @@
-"""Dagster assets, checks, resources, the schedule and sensors."""
+"""Dagster's assets and automation, and the Airflow DAG: thin, on top of `pipelines.runs`."""

@@ -19,7 +19,7 @@ from pipelines.alerts.channels import CHANNELS
 from pipelines.alerts.outbox import Sender, describe_failures
 from pipelines.common import background
 from pipelines.common.finding import Finding
-from pipelines.orchestration.assets.downstream import _ledger_metadata
+from pipelines.orchestration.ui.metadata import alert_metadata
 from tests.alerts.deployment import Deployment, write_settings
 from tests.support.environment import free_port
 from tests.support.http import Answer
@@ -210,7 +210,7 @@ def test_no_secret_leaks(kind, trouble, hook, caplog, capfd):
         caplog.text,
         capfd.readouterr(),
         trial.site.settings,
-        _ledger_metadata(trial.site.monitor, "2026-03"),
+        alert_metadata(trial.site.monitor, "2026-03"),
     ]
     assert stored
     assert SECRET not in repr(shown + stored)

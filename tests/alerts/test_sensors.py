@@ -159,7 +159,7 @@ def test_a_dead_channel_fails_the_run_and_the_sensors_tell_and_mend_it(instance,
     job = definitions.resolve_job_def(MONTHLY_JOB)
     failed = job.execute_in_process(instance=instance, partition_key=LAST, raise_on_error=False)
     assert [event.step_key for event in failed.get_step_failure_events()] == ["alerts"]
-    [seen] = failed.asset_observations_for_node("alerts")
+    [seen] = (one.asset_observation for one in instance.fetch_observations(dg.AssetKey("alerts"), 9).records)
     assert seen.metadata["alerts"].records[0].data["delivery"] == "pager: pending (HTTP 503 down)"
 
     def notice_failure():

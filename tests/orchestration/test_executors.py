@@ -3,7 +3,7 @@
 import pytest
 from pydantic import SecretStr
 
-from pipelines.orchestration.execution.celery_executor import _WatchedCelery
+from pipelines.orchestration.execution.celery_executor import WatchedCelery
 from tests.faults.driver import QUICK_RETRIES, QUICK_TICKS, Set
 from tests.faults.site import ALERTED, MONTH, OLD
 from tests.support.celery import Worker
@@ -74,7 +74,7 @@ def test_a_wrong_broker_password_is_not_retried_or_shown(site, redis):
 def test_neither_the_run_nor_a_worker_sends_or_accepts_pickles(redis):
     from dagster_celery.make_app import make_app
 
-    executor = _WatchedCelery(SecretStr(redis.url))
+    executor = WatchedCelery(SecretStr(redis.url))
     for settings in (make_app(executor.app_args()).conf, make_app().conf):
         assert (settings.task_serializer, settings.result_serializer) == ("json", "json")
         assert (list(settings.accept_content), settings.result_accept_content) == (["json"], None)

@@ -1,6 +1,6 @@
 from datetime import date
 
-from pipelines.orchestration.ui.watch_metadata import watch_metadata
+from pipelines.orchestration.ui.metadata import watch_metadata
 from pipelines.pages.charts.allowance import misses_against_allowance
 from pipelines.review.month_so_far import WatchReview
 from scoring.schema.tables import conform

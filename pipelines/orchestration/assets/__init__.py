@@ -1,1 +1,1 @@
-"""The assets and checks. Each is a few lines on top of `pipelines.runs.monitor`."""
+"""The assets and checks. Each is a few lines on top of `pipelines.runs`."""

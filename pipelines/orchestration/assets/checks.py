@@ -3,21 +3,19 @@
 import re
 import warnings
 from collections.abc import Iterator
-from typing import Any
 
 import dagster as dg
 
 from pipelines.common.wording import printable, short_names
-from pipelines.orchestration.assets.downstream import refresh_unselected
+from pipelines.orchestration.assets.downstream import make_unselected
 from pipelines.orchestration.execution.failures import clean_failures
 from pipelines.orchestration.execution.job import RETRY
 from pipelines.orchestration.namespace import Namespace
-from pipelines.orchestration.ui import tables as ui_tables
+from pipelines.orchestration.ui.tables import agents_table
 from pipelines.review.agent import AgentReview
 from pipelines.review.figures.status import Status
 from pipelines.review.month import MonthReview
 from pipelines.review.text import sentences
-from pipelines.runs.monitor import Monitor
 from pipelines.store.reviews import latest_month
 
 _OVERCONFIDENCE, _DATA_QUALITY = "no_overconfident_agents", "data_quality"
@@ -31,9 +29,8 @@ CHECKS_STEP = "scorecard_checks"
 
 
 def check_definitions(names: Namespace) -> dg.Definitions:
-    with warnings.catch_warnings():
-        # Checks per partition are a preview in Dagster, whose version is pinned.
-        warnings.simplefilter("ignore", dg.PreviewWarning)
+    # Checks per partition are a preview in Dagster, whose version is pinned.
+    with warnings.catch_warnings(action="ignore", category=dg.PreviewWarning):
         specs = [
             dg.AssetCheckSpec(
                 name, asset=names.key("scorecards"), description=description, partitions_def=names.partitions
@@ -42,30 +39,25 @@ def check_definitions(names: Namespace) -> dg.Definitions:
         ]
 
         @dg.multi_asset_check(name=names.name(CHECKS_STEP), specs=specs, can_subset=True, retry_policy=RETRY)
-        def scorecard_checks(context: dg.AssetCheckExecutionContext) -> Iterator[Any]:
-            # After the checks, which a dead channel would otherwise keep from running.
-            what_follows = refresh_unselected(names, context.op_execution_context)
+        def scorecard_checks(context: dg.AssetCheckExecutionContext) -> Iterator[dg.AssetCheckResult]:
+            monitor, selected = names.monitor, {key.name for key in context.selected_asset_check_keys}
             try:
-                yield from _results(names.monitor, context)
-            except Exception:
-                yield from what_follows
-                raise
-            yield from what_follows
+                with clean_failures():
+                    # The UI's "Execute all" button names no month.
+                    month = (
+                        context.partition_key if context.has_partition_key else latest_month(monitor.store)
+                    )
+                    results = check_results(monitor.review(month))
+                yield from (result for result in results if result.check_name in selected)
+            finally:
+                # After the checks, which a dead channel would otherwise keep from running.
+                make_unselected(names, context.op_execution_context)
 
     return dg.Definitions(asset_checks=[scorecard_checks])
 
 
-def _results(monitor: Monitor, context: dg.AssetCheckExecutionContext) -> Iterator[dg.AssetCheckResult]:
-    with clean_failures():
-        # The UI's "Execute all" button names no month.
-        review = monitor.review(
-            context.partition_key if context.has_partition_key else latest_month(monitor.store)
-        )
-    selected = {key.name for key in context.selected_asset_check_keys}
-    if _OVERCONFIDENCE in selected:
-        yield _overconfidence(review)
-    if _DATA_QUALITY in selected:
-        yield _data_quality(review)
+def check_results(review: MonthReview) -> list[dg.AssetCheckResult]:
+    return [_overconfidence(review), _data_quality(review)]
 
 
 def _overconfidence(review: MonthReview) -> dg.AssetCheckResult:
@@ -79,10 +71,8 @@ def _overconfidence(review: MonthReview) -> dg.AssetCheckResult:
 def _data_quality(review: MonthReview) -> dg.AssetCheckResult:
     stopped = [agent for agent in review.agents if agent.has_stopped]
     # Even where no agent is over the notable share, the reader wants to know whose rows they were.
-    losing = sorted(
-        (agent for agent in review.agents if review.data_problems and agent.rows.lost),
-        key=lambda one: -one.rows.lost,
-    )
+    losing = [agent for agent in review.agents if review.data_problems and agent.rows.lost]
+    losing.sort(key=lambda agent: -agent.rows.lost)
     problems = [
         *review.data_problems,
         *_naming("Rows were lost by", losing),
@@ -112,5 +102,5 @@ def _result(
         check_name=name,
         passed=not problems,
         description=_as_markdown(summary),
-        metadata={"summary": summary, **ui_tables.agents_table("agents", agents, review.month)},
+        metadata={"summary": summary, **agents_table("agents", agents, review.month)},
     )

@@ -1,6 +1,7 @@
 """The `scorecards` asset. Scoring is three kinds of step: plan, score batches, publish."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import dagster as dg
 
@@ -8,13 +9,13 @@ from pipelines.common.errors import BandwatchError
 from pipelines.inputs.snapshots.batches import Batch, Plan
 from pipelines.inputs.snapshots.steps import load_tally, save_tally
 from pipelines.orchestration.assets.checks import CHECKS_STEP
-from pipelines.orchestration.assets.downstream import refresh_unselected
+from pipelines.orchestration.assets.downstream import make_unselected
 from pipelines.orchestration.execution.failures import clean_failures, metadata_or_warning
 from pipelines.orchestration.execution.job import REASON_TAG, REPLACE_TAG, RETRY, SCORING_TAG, notify_of_run
 from pipelines.orchestration.execution.step_storage import StepStorage
 from pipelines.orchestration.namespace import Namespace
-from pipelines.orchestration.ui.columns import column_schema
 from pipelines.orchestration.ui.metadata import scorecard_metadata
+from pipelines.orchestration.ui.tables import column_schema
 from pipelines.runs.month import plan_month, publish_month, tally_month
 from pipelines.store.keeping import Kept
 from pipelines.store.revisions import same_rules
@@ -35,11 +36,10 @@ def scoring_definitions(names: Namespace) -> dg.Definitions:
     )
     def plan_batches(context: dg.OpExecutionContext) -> Iterator[dg.Output | dg.DynamicOutput]:
         """Pulls any source that this run has not, fixes the settings, and shares out the series."""
-        of_this_run = monitor.with_rules(context.run.tags.get(SCORING_TAG))
+        run = context.run
         with clean_failures():
-            plan = plan_month(
-                of_this_run, context.partition_key, context.run.run_id, REASON_TAG in context.run.tags
-            )
+            of_this_run = monitor.with_rules(run.tags.get(SCORING_TAG))
+            plan = plan_month(of_this_run, context.partition_key, run.run_id, REASON_TAG in run.tags)
         yield dg.Output(plan, "plan")
         batches = plan.batches(execution.batch_rows)
         steps = 1 if execution.executor == "in_process" else min(len(batches), _MOST_STEPS)
@@ -55,50 +55,40 @@ def scoring_definitions(names: Namespace) -> dg.Definitions:
         return key
 
     @dg.op(name=names.name("publish"), out=dg.Out(dg.Nothing), retry_policy=RETRY)
-    def publish(
-        context: dg.OpExecutionContext, plan: Plan, tallies: list[str]
-    ) -> Iterator[dg.Output | dg.AssetMaterialization | dg.AssetObservation]:
+    def publish(context: dg.OpExecutionContext, plan: Plan, tallies: list[str]) -> Iterator[dg.Output]:
         """Merges the tallies, and stores the month with its alerts in one transaction."""
+        notify, warn = notify_of_run(names.settings, context), context.log.warning
+        replace = context.run.tags.get(REPLACE_TAG, "").lower() == "true"
+        # The command has checked its own options, but a run that is executed again inherits them.
+        has_options = bool(context.run.parent_run_id) and not same_rules(plan.rules, names.settings.scoring)
         with clean_failures():
             # A broker hands out a lost task again much later, when newer results may be in.
             if (run := context.instance.get_run_by_id(context.run.run_id)) and run.is_finished:
                 raise BandwatchError("This run has ended, so its results are not stored.")
             loaded = (load_tally(monitor.snapshots, key) for key in sorted(tallies))
             outcome = publish_month(
-                monitor,
-                plan,
-                loaded,
-                notify_of_run(names.settings, context),
-                context.log.warning,
-                # The command has checked its own options, but a run that is executed again inherits them.
-                has_options=bool(context.run.parent_run_id)
-                and not same_rules(plan.rules, names.settings.scoring),
-                replace=context.run.tags.get(REPLACE_TAG, "").lower() == "true",
+                monitor, plan, loaded, notify, warn, has_options=has_options, replace=replace
             )
         if isinstance(outcome, Kept):
             metadata = {"revision": f"{outcome.revision} (kept)", "kept": outcome.reason}
-            context.log.warning(f"{outcome.reason} In the UI, the run tag {REPLACE_TAG}=true is --replace.")
+            warn(f"{outcome.reason} In the UI, the run tag {REPLACE_TAG}=true is --replace.")
         else:
             metadata = {"revision": f"{outcome.revision}" + ("" if outcome.changed else " (unchanged)")}
         try:
-            metadata = (
-                metadata_or_warning(
-                    context, lambda: scorecard_metadata(monitor.review(plan.month, for_charts=True))
-                )
-                | metadata
-            )
+            review = partial(monitor.review, plan.month, for_charts=True)
+            metadata = metadata_or_warning(context, lambda: scorecard_metadata(review())) | metadata
         finally:
             # The month is stored, and the UI must say so even if the run is terminated now.
             yield dg.Output(None, metadata=metadata)
         if not context.job_def.has_node_named(names.name(CHECKS_STEP)):
-            yield from refresh_unselected(names, context)
+            make_unselected(names, context)
 
     @dg.graph_asset(
         key=names.key("scorecards"),
         ins={name: dg.AssetIn(names.key(name), dagster_type=dg.Nothing) for name in SOURCES},
         partitions_def=names.partitions,
         group_name=names.name("scoring"),
-        metadata={"dagster/column_schema": column_schema("scorecards")},
+        metadata=column_schema("scorecards"),
     )
     def scorecards(**sources: None) -> None:
         """Whether each agent kept its promise: a row per month, agent and level, in the results store."""

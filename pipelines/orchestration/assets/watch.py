@@ -7,7 +7,7 @@ from pipelines.alerts.sending import send_pending
 from pipelines.orchestration.execution.failures import clean_failures
 from pipelines.orchestration.execution.job import RETRY
 from pipelines.orchestration.namespace import Namespace
-from pipelines.orchestration.ui.watch_metadata import watch_metadata
+from pipelines.orchestration.ui.metadata import watch_metadata
 from pipelines.runs.watch import watch
 
 WATCH_ASSET, WATCH_JOB, WATCH_SCHEDULE = "watch", "daily_watch", "watch_schedule"

@@ -1,17 +1,20 @@
-"""The sensor that applies the repair policy. It decides only when a month is checked, and by whom."""
+"""The sensor that applies the repair policy. It decides only when a month is checked, and where.
+
+A check that is too slow for a tick is made by the job `source_check`, which answers in a tag of its run.
+"""
 
 import json
 import os
-from dataclasses import asdict, dataclass
-from datetime import timedelta
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 from functools import partial
 
 import dagster as dg
+from pydantic import TypeAdapter
 
 from pipelines.common import clock
 from pipelines.common.background import OutOfTimeError, call_within
 from pipelines.orchestration.automation.schedule import SCHEDULE
-from pipelines.orchestration.automation.source_check import SourceCheck
 from pipelines.orchestration.execution.job import MONTHLY_JOB, REASON_TAG, Job
 from pipelines.orchestration.internals import tick_is_owed
 from pipelines.orchestration.namespace import Namespace
@@ -19,6 +22,7 @@ from pipelines.runs.repair import DAEMON_PATIENCE, Attempts, Diagnosis, decide_r
 from pipelines.settings.settling import last_settled_month, settled_months, settles_at
 from scoring.schema.rules import parse_duration
 
+_CHECK_JOB, _MONTH_TAG, _ANSWER_TAG = "source_check", "bandwatch/checked_month", "bandwatch/diagnosis"
 # Without Dagster's run monitoring a killed run stays "started", and must not hold repairs back for good.
 _ABANDONED_AFTER = timedelta(hours=2)
 _UNDER_WAY = [dg.DagsterRunStatus[name] for name in ("NOT_STARTED", "QUEUED", "STARTING", "STARTED")]
@@ -26,92 +30,87 @@ _UNDER_WAY = [dg.DagsterRunStatus[name] for name in ("NOT_STARTED", "QUEUED", "S
 
 @dataclass
 class _Memory(Attempts):
-    """What the cursor keeps for a month.
-
-    Attributes:
-        is_slow: Its check does not fit in a tick, so the job `source_check` makes it.
-        awaited: That job has been asked, and its answer not yet read.
-    """
+    """What the cursor keeps for a month. It is `awaited` until the answer of `source_check` has been read."""
 
     checked_at: float = 0
-    is_slow: bool = False
     awaited: bool = False
 
 
-def self_repair_definitions(names: Namespace, job: Job) -> dg.Definitions:
-    check = SourceCheck(names)
+_CURSOR = TypeAdapter(dict[str, _Memory])
 
-    @dg.sensor(jobs=[job, check.job], **names.sensor("self_repair"))
+
+def self_repair_definitions(names: Namespace, job: Job) -> dg.Definitions:
+    @dg.op(name=names.name("diagnose_month"), out=dg.Out(dg.Nothing))
+    def diagnose_month(context: dg.OpExecutionContext) -> None:
+        found = diagnose(names.monitor, context.run.tags[_MONTH_TAG])
+        context.instance.add_run_tags(context.run.run_id, {_ANSWER_TAG: json.dumps(found)})
+
+    @dg.job(name=names.name(_CHECK_JOB), tags=names.run_tags, executor_def=dg.in_process_executor)
+    def source_check() -> None:
+        """Started by `self_repair`, to see whether a large month needs a run. It stores and sends nothing."""
+        diagnose_month()
+
+    @dg.sensor(jobs=[job, source_check], **names.sensor("self_repair"))
     def self_repair(context: dg.SensorEvaluationContext) -> dg.RunRequest | dg.SkipReason:
         """Runs a recent month that was missed, was left unfinished, or whose source rows have changed."""
-        tick, stored = _Tick(names, check, context), json.loads(context.cursor or "{}")
-        months = settled_months(names.settings, tick.now, names.settings.schedule.look_back_months)
-        memories = {month: _Memory(**stored.get(month, {})) for month in months}
-        result = tick.next_step(memories)
-        context.update_cursor(json.dumps({month: asdict(memory) for month, memory in memories.items()}))
+        stored = _CURSOR.validate_json(context.cursor or "{}")
+        months = settled_months(names.settings, clock.now(), names.settings.schedule.look_back_months)
+        memories = {month: stored.get(month, _Memory()) for month in months}
+        result = _next_step(names, context, memories)
+        context.update_cursor(_CURSOR.dump_json(memories).decode())
         return result
 
-    return dg.Definitions(sensors=[self_repair], jobs=[check.job])
+    return dg.Definitions(sensors=[self_repair], jobs=[source_check])
 
 
-class _Tick:
-    """It starts one run at most, and only while no other is under way, so months go in order."""
-
-    def __init__(self, names: Namespace, check: SourceCheck, context: dg.SensorEvaluationContext) -> None:
-        self.names, self.check, self.context = names, check, context
-        self.now = clock.now()
-        # Dagster abandons a tick after this variable's seconds, and its cursor with it.
-        self.seconds_to_check = float(os.environ.get("DAGSTER_SENSOR_GRPC_TIMEOUT_SECONDS") or 60) / 3
-
-    def next_step(self, memories: dict[str, _Memory]) -> dg.RunRequest | dg.SkipReason:
-        # In this order: once the schedule's tick is over, its run can be seen.
-        if self._schedule_is_about_to_run() or self._run_under_way():
-            return dg.SkipReason("Waiting for a run that is due or under way.")
-        due = [month for month, memory in memories.items() if memory.awaited or self._is_due(month, memory)]
-        said = []
-        for month in sorted(due, key=lambda month: (not memories[month].awaited, memories[month].checked_at)):
-            memory = memories[month]
-            found = self._diagnose(month, memory)
-            memory.checked_at, memory.awaited = self.now.timestamp(), found is None
-            step = self._act(month, memory, found) if found else self.check.request(month)
-            if isinstance(step, dg.RunRequest):
-                return step
-            said.append(step)
-            if clock.now().timestamp() - self.now.timestamp() > self.seconds_to_check / 4:
-                break
-        return dg.SkipReason(" ".join(said) or "Nothing to repair.")
-
-    def _diagnose(self, month: str, memory: _Memory) -> Diagnosis | None:
-        """None if that is for the job to do."""
+def _next_step(
+    names: Namespace, context: dg.SensorEvaluationContext, memories: dict[str, _Memory]
+) -> dg.RunRequest | dg.SkipReason:
+    """Start one run at most, and only while no other is under way, so that months go in order."""
+    instance, now, said = context.instance, clock.now(), []
+    if _must_wait(names, context, now):
+        return dg.SkipReason("Waiting for a run that is due or under way.")
+    # Dagster abandons a tick after this variable's seconds, and its cursor with it.
+    seconds = float(os.environ.get("DAGSTER_SENSOR_GRPC_TIMEOUT_SECONDS") or 60) / 3
+    since = now - parse_duration(names.settings.schedule.recheck_every)
+    for month, memory in sorted(memories.items(), key=lambda one: (not one[1].awaited, one[1].checked_at)):
         if memory.awaited:
-            found, seconds = self.check.answer(self.context.instance, month, memory.checked_at)
-            memory.is_slow = seconds > self.seconds_to_check
-            return found
-        if memory.is_slow:
-            return None
-        try:
-            return call_within(self.seconds_to_check, partial(diagnose, self.names.monitor, month))
-        except OutOfTimeError:
-            return None
+            found = _read_answer(names, instance, month, memory.checked_at)
+        elif memory.checked_at > since.timestamp() or names.runs_of(instance, month, updated_after=since):
+            continue
+        else:
+            try:
+                found = call_within(seconds, partial(diagnose, names.monitor, month))
+            except OutOfTimeError:
+                memory.checked_at, memory.awaited = now.timestamp(), True
+                return dg.RunRequest(job_name=names.name(_CHECK_JOB), tags={_MONTH_TAG: month})
+        memory.checked_at, memory.awaited = now.timestamp(), False
+        found = decide_repair(names.monitor, month, found, memory, DAEMON_PATIENCE)
+        if found.outcome == "run":
+            tags = {REASON_TAG: found.reason}
+            return dg.RunRequest(job_name=names.name(MONTHLY_JOB), partition_key=month, tags=tags)
+        said.append(found.reason)
+        if (clock.now() - now).total_seconds() > seconds / 4:
+            break
+    return dg.SkipReason(" ".join(said) or "Nothing to repair.")
 
-    def _act(self, month: str, memory: _Memory, found: Diagnosis) -> dg.RunRequest | str:
-        found = decide_repair(self.names.monitor, month, found, memory, DAEMON_PATIENCE)
-        if found.outcome != "run":
-            return found.reason
-        job = self.names.name(MONTHLY_JOB)
-        return dg.RunRequest(job_name=job, partition_key=month, tags={REASON_TAG: found.reason})
 
-    def _is_due(self, month: str, memory: _Memory) -> bool:
-        since = self.now - parse_duration(self.names.settings.schedule.recheck_every)
-        return memory.checked_at <= since.timestamp() and not self.names.runs_of(
-            self.context.instance, month, updated_after=since
-        )
+def _must_wait(names: Namespace, context: dg.SensorEvaluationContext, now: datetime) -> bool:
+    """After downtime the schedule makes up its newest tick, at the moment that this sensor wakes too."""
+    due = settles_at(names.settings, last_settled_month(names.settings, now))
+    # Asked first: once the schedule's tick is over, its run can be seen.
+    if tick_is_owed(context, names.name(SCHEDULE), due.timestamp()):
+        return True
+    recent = dg.RunsFilter(statuses=_UNDER_WAY, updated_after=now - _ABANDONED_AFTER)
+    return any(map(names.owns, context.instance.get_runs(recent)))
 
-    def _run_under_way(self) -> bool:
-        recent = dg.RunsFilter(statuses=_UNDER_WAY, updated_after=self.now - _ABANDONED_AFTER)
-        return any(map(self.names.owns, self.context.instance.get_runs(recent)))
 
-    def _schedule_is_about_to_run(self) -> bool:
-        """After downtime the schedule makes up its newest tick, at the moment this sensor wakes too."""
-        due = settles_at(self.names.settings, last_settled_month(self.names.settings, self.now))
-        return tick_is_owed(self.context, self.names.name(SCHEDULE), due.timestamp())
+def _read_answer(names: Namespace, instance: dg.DagsterInstance, month: str, asked_at: float) -> Diagnosis:
+    # SQLite keeps a run's time to the second.
+    since = datetime.fromtimestamp(asked_at - 1, UTC)
+    for run in instance.get_runs(
+        dg.RunsFilter(tags={**names.run_tags, _MONTH_TAG: month}, created_after=since)
+    ):
+        if _ANSWER_TAG in run.tags:
+            return Diagnosis(*json.loads(run.tags[_ANSWER_TAG]))
+    return Diagnosis("unchecked", f"{month} could not be checked. {names.name(_CHECK_JOB)} did not finish.")

@@ -46,12 +46,9 @@ def sensor_definitions(names: Namespace) -> dg.Definitions:
         if not (month := names.month_of(run)) or TOLD_TAG in run.tags:
             return
         # After downtime the sensor meets failures that someone has mended meanwhile.
-        if any(
-            each.dagster_run.is_success
-            for each in names.runs_of(context.instance, month, statuses=_ENDED)[:1]
-        ):
-            return
-        report_failed_run(names.monitor.alerting, month, _cause(context, month), notify_choice(run.tags))
+        newest = names.runs_of(context.instance, month, statuses=_ENDED)[:1]
+        if not any(record.dagster_run.is_success for record in newest):
+            report_failed_run(names.monitor.alerting, month, _cause(context, month), notify_choice(run.tags))
 
     return dg.Definitions(sensors=[pending_alerts, failed_runs])
 

@@ -1,24 +1,29 @@
-"""A month's figures on the `scorecards` and `trends` assets. Explanation and advice are on the pages."""
+"""The figures that each asset shows. Explanation and advice are on the pages."""
 
 from operator import attrgetter
+from pathlib import Path
 from statistics import fmean
-from typing import Any
 
 import dagster as dg
+import pandas as pd
 
-from pipelines.common.links import live_link, page_path
-from pipelines.common.wording import percent
-from pipelines.orchestration.ui.tables import agents_table, attributes, bounded_table
+from pipelines.alerts.sending import unrouted_warning
+from pipelines.common.links import ALERTS_PATH, live_link, page_path
+from pipelines.common.wording import percent, short_name
+from pipelines.orchestration.ui.tables import Metadata, agents_table, attributes, bounded_table
+from pipelines.pages.charts.allowance import misses_against_allowance
 from pipelines.pages.charts.coverage import promises_by_agent
 from pipelines.pages.charts.drawing import Chart
 from pipelines.pages.charts.verdict_grid import verdict_grid
+from pipelines.review.figures.corrections import Correction, read_corrections
 from pipelines.review.figures.results import Level
 from pipelines.review.figures.status import Status
 from pipelines.review.month import MonthReview
+from pipelines.review.month_so_far import WatchedLevel, WatchReview
 from pipelines.review.text import sentences
+from pipelines.runs.monitor import Monitor
 from pipelines.settings.model import Settings
-
-Metadata = dict[str, Any]
+from scoring.schema.levels import level_name
 
 
 def live_page(settings: Settings, path: str) -> dg.MetadataValue:
@@ -92,6 +97,69 @@ def trend_metadata(review: MonthReview) -> Metadata:
         **chart_metadata("chart_verdicts", verdict_grid(review)),
         **bounded_table("trends", _worst_first(review), trend, whole),
     }
+
+
+def report_metadata(settings: Settings, month: str, path: Path) -> Metadata:
+    return {
+        "pages": live_page(settings, page_path(month)),
+        "path": dg.MetadataValue.path(path),
+        "get_a_copy": f"bandwatch report --month {month} --out report.html",
+    }
+
+
+def alert_metadata(monitor: Monitor, month: str) -> Metadata:
+    alerts, unrouted = monitor.ledger.alerts([month]), unrouted_warning(monitor.alerting, [month])
+    shown = alerts[["severity", "state", "summary", "delivery"]].to_dict("records")
+    return {
+        "open_now": live_page(monitor.settings, ALERTS_PATH),
+        "note": "Below is as this run left it. That page and `bandwatch show alerts` say what is open now.",
+        **({"warning": unrouted} if unrouted else {}),
+        **bounded_table("alerts", shown, dict, f"bandwatch show alerts --month {month}"),
+        "dagster/row_count": len(alerts),
+        "open_alerts": int((alerts["state"] == "open").sum()),
+    }
+
+
+def correction_metadata(month: str, corrections: pd.DataFrame, tolerance_pct: float) -> Metadata:
+    def cells(change: Correction) -> Metadata:
+        return {
+            "agent": short_name(change.agent),
+            "promised": level_name(change.target_pct, change.below_pct),
+            "series": short_name(change.series),
+            "covered": percent(change.coverage_pct),
+            "add to high": change.headroom,
+            "add to low": change.low_change,
+        }
+
+    changes = [
+        change for _, level in read_corrections(corrections, tolerance_pct) for change in level.changes
+    ]
+    changes.sort(key=lambda change: change.coverage_pct - change.target_pct)
+    table = bounded_table("series_to_change", changes, cells, f"bandwatch show corrections --month {month}")
+    return {**table, "dagster/row_count": len(corrections)}
+
+
+def watch_metadata(review: WatchReview) -> Metadata:
+    def cells(level: WatchedLevel) -> Metadata:
+        return {
+            "agent": level.who,
+            "so far": review.marked_status(level),
+            "promised": level.promise,
+            "covered": percent(level.coverage_pct),
+            "periods": level.periods,
+            "warned on": level.warned_on,
+        }
+
+    metadata = {
+        "summary": f"{review.headline} {review.caveat}",
+        "as_of": review.as_of.isoformat(),
+        "warned_agents": len(review.warnings),
+        **bounded_table("missing_data", review.problems, attributes("summary"), "bandwatch show watch"),
+        **bounded_table("month_so_far", review.by_agent, cells, "bandwatch show watch"),
+    }
+    for worst in review.by_agent[:1]:
+        metadata |= chart_metadata("chart_misses", misses_against_allowance(review, worst), worst.who)
+    return metadata
 
 
 def _worst_first(review: MonthReview) -> list[Level]:

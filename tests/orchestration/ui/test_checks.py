@@ -2,7 +2,7 @@ import dagster as dg
 import numpy as np
 import pytest
 
-from pipelines.orchestration.assets.checks import check_definitions
+from pipelines.orchestration.assets.checks import check_definitions, check_results
 from pipelines.orchestration.assets.downstream import downstream_definitions
 from pipelines.orchestration.namespace import Namespace
 from pipelines.runs.monitor import Monitor
@@ -27,6 +27,12 @@ def run(_filled_store, selection=None, month=MONTH, **settings):
     return {check.check_name: check for check in result.get_asset_check_evaluations()}
 
 
+def judge(_filled_store, **settings):
+    """The same results, without Dagster."""
+    review = Monitor(Settings(**settings)).review(MONTH)
+    return {check.check_name: check for check in check_results(review)}
+
+
 def failures(checks):
     return {name: check.description for name, check in checks.items() if not check.passed}
 
@@ -47,13 +53,13 @@ def test_overconfidence_names_the_agents_and_the_report_is_still_written(tmp_pat
 def test_the_failed_check_weighs_three_months_as_the_alert_does():
     months = ["2026-01", MONTH_BEFORE, MONTH]
     daily = (bands("slow", above=6, periods=28, month=month, freq="D") for month in months)
-    [row] = run(stored(*daily, months=months))["no_overconfident_agents"].metadata["agents"].records
+    [row] = judge(stored(*daily, months=months))["no_overconfident_agents"].metadata["agents"].records
     assert "the last 3 months together (78%) could not" in row.data["what happened"]
 
 
 @pytest.mark.parametrize("parts", [[], [bands("a").assign(actual=np.nan)]], ids=["no bands", "no actuals"])
 def test_a_month_with_nothing_scored_fails_both(parts):
-    assert set(failures(run(stored(*parts)))) == {"no_overconfident_agents", "data_quality"}
+    assert set(failures(judge(stored(*parts)))) == {"no_overconfident_agents", "data_quality"}
 
 
 def test_data_quality_follows_the_configured_limit_and_names_the_agents():
@@ -61,11 +67,11 @@ def test_data_quality_follows_the_configured_limit_and_names_the_agents():
     late = bands("holey", series="new", periods=100)
     # Every fourth band is invalid, so no series is lost altogether.
     store = stored(*(rows.assign(high=rows["high"].mask(rows.index % 4 == 0)) for rows in (holey, late)))
-    failed = failures(run(store))
+    failed = failures(judge(store))
     assert list(failed) == ["data_quality"]
     assert "200 of 800 rows" in failed["data_quality"]
     assert "Rows were lost by holey." in failed["data_quality"]
-    assert not failures(run(store, alerts={"max_unscorable_pct": 30}))
+    assert not failures(judge(store, alerts={"max_unscorable_pct": 30}))
 
 
 def test_an_agent_that_stopped_fails_data_quality_also_when_that_check_runs_alone():

@@ -3,14 +3,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pipelines.orchestration.ui.columns import column_schema
 from pipelines.orchestration.ui.metadata import scorecard_metadata, trend_metadata
+from pipelines.orchestration.ui.tables import column_schema
 from pipelines.settings.model import Settings
 from pipelines.store.reviews import stored_review
-from scoring.schema.columns import COLUMNS
+from scoring.schema.columns import COLUMNS, SCOPE
 from tests.pages.months import AWKWARD_NAMES, MONTH, MONTH_BEFORE, bands, probabilities, stored
-
-pytestmark = pytest.mark.slow
 
 
 def reviewed(store):
@@ -112,6 +110,7 @@ def test_names_reach_table_cells_whole_and_never_markdown():
 
 @pytest.mark.parametrize("table", ["scorecards", "trends"])
 def test_every_column_of_an_asset_is_described(table):
-    assert [column.name for column in column_schema(table).columns if column.description] == list(
-        COLUMNS[table]
-    )
+    [schema] = column_schema(table).values()
+    assert [column.name for column in schema.columns if column.description] == [
+        name for name in COLUMNS[table] if name not in SCOPE
+    ]
