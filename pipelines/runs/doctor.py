@@ -1,7 +1,7 @@
 """Checks a set-up. It scores a month as a run would, in a temporary folder, and says what it finds."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterator
 from itertools import groupby
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -29,7 +29,7 @@ from pipelines.store.unfilled import unfilled_note
 from scoring.schema.labels import Labels
 from scoring.schema.scope import Scope
 from scoring.schema.scoped import in_scope
-from scoring.schema.sources import BANDS, DEMAND, OUTCOMES, PROBABILITIES, SOURCES, Source
+from scoring.schema.sources import BANDS, DEMAND, OUTCOMES, PROBABILITIES, Source
 from scoring.schema.tables import Tables
 
 Status = Literal["ok", "warning", "problem"]
@@ -45,13 +45,11 @@ class Check(NamedTuple):
 
 
 class _InspectedWarehouse(Warehouse):
-    """Notes each source's types, size and failure while it is read, so that one pass serves every check."""
+    """Notes each source's column types while it is read, so that one pass serves every check."""
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings.warehouse, settings.timezone, settings.scoring)
         self.types: dict[str, dict[str, str]] = defaultdict(dict)
-        self.rows: Counter[str] = Counter()
-        self.failures: dict[str, str] = {}
 
     def read_unconverted(self, source: Source, month: str) -> Iterator[pa.RecordBatch]:
         types = self.types[source.name]
@@ -60,14 +58,6 @@ class _InspectedWarehouse(Warehouse):
                 if types.get(name, "empty") == "empty":
                     types[name] = _type_in_words(batch[name], source.columns[name] == "time")
             yield batch
-
-    def counted(self, source: Source, chunks: Iterable[pa.Table]) -> Iterator[pa.Table]:
-        try:
-            for chunk in chunks:
-                self.rows[source.name] += len(chunk)
-                yield chunk
-        except BandwatchError as error:
-            self.failures[source.name] = str(error)
 
 
 def check_set_up(settings: Settings, settings_file: Path | None, month: str) -> Iterator[Check]:
@@ -109,19 +99,24 @@ def _check_warehouse(settings: Settings, month: str) -> Iterator[Check]:
         execution = settings.execution.model_copy(update={"snapshots": place})
         monitor = Monitor(settings.model_copy(update={"execution": execution}))
         monitor.warehouse = warehouse
-        for source in SOURCES.values():
-            chunks = warehouse.counted(source, monitor.read_month(source, month))
-            write_snapshot(monitor.snapshots, source, month, "doctor", chunks)
-        yield from _check_sources(warehouse, month, sources, monitor)
-        if warehouse.failures:
+        failed = set()
+        for source in sources:
+            # The outcomes are found through the probabilities, so they would fail for the same reason.
+            if source == OUTCOMES and PROBABILITIES.name in failed:
+                continue
+            try:
+                yield _check_source(monitor, warehouse, source, month)
+            except BandwatchError as error:
+                failed.add(source.name)
+                yield Check("problem", source.name, str(error))
+        if failed:
             return
         try:
             plan = plan_month(monitor, month, "doctor")
         except BandwatchError as error:
             yield Check("problem", "labels", str(error))
             return
-        tally = tally_month(monitor, plan)
-        tables = finish_month(monitor.snapshots, plan, [tally])
+        tables = finish_month(monitor.snapshots, plan, [tally_month(monitor, plan)])
     counts = typed(RowCount, in_scope(tables["rows"]))
     if {warehouse.types[source.name].get("period") for source in (BANDS, DEMAND)} == {_ZONED, _LOCAL}:
         # Hourly periods that are whole hours out still all find an actual, so no count would show it.
@@ -185,32 +180,23 @@ def _check_label(name: str, values: pd.Series, labels: Labels) -> Check:
     return Check("warning" if lines[1:] else "ok", f"label {name}", "\n".join(lines))
 
 
-def _check_sources(
-    warehouse: _InspectedWarehouse, month: str, sources: list[Source], monitor: Monitor
-) -> Iterator[Check]:
-    for source in sources:
-        # The outcomes are found through the probabilities, so they fail for the same reason.
-        if source == OUTCOMES and PROBABILITIES.name in warehouse.failures:
-            continue
-        if source.name in warehouse.failures:
-            yield Check("problem", source.name, warehouse.failures[source.name])
-            continue
-        rows = warehouse.rows[source.name]
-        if (reader := monitor.reader_of(source)) is not warehouse:
-            yield Check("ok" if rows else "warning", source.name, f"{rows:,} rows for {month} from {reader}.")
-            continue
-        detail = (
-            f"{rows:,} {'row' if rows == 1 else 'rows'} for {month} from {warehouse.query(source).origin}."
-        )
-        if rows:
-            by_type: dict[str, list[str]] = {}
-            for name in source.columns:
-                by_type.setdefault(warehouse.types[source.name].get(name, "absent"), []).append(name)
-            detail += "\n" + "; ".join(f"{', '.join(names)}: {kind}" for kind, names in by_type.items())
-        elif ends := warehouse.period_range(source):
-            first, last = (end.astimezone(ZoneInfo(warehouse.timezone)) for end in (ends[0], ends[-1]))
-            detail += f" Its periods run from {first:%Y-%m} to {last:%Y-%m}."
-        yield Check("ok" if rows else "warning", source.name, detail)
+def _check_source(monitor: Monitor, warehouse: _InspectedWarehouse, source: Source, month: str) -> Check:
+    """Pull the source into a snapshot, and say what came."""
+    reader = monitor.reader_of(source)
+    rows = write_snapshot(
+        monitor.snapshots, source, month, "doctor", reader.read_month(source, month)
+    ).digest.rows
+    origin = warehouse.query(source).origin if reader is warehouse else reader
+    detail = f"{rows:,} {'row' if rows == 1 else 'rows'} for {month} from {origin}."
+    if reader is warehouse and rows:
+        by_type = defaultdict(list)
+        for name in source.columns:
+            by_type[warehouse.types[source.name].get(name, "absent")].append(name)
+        detail += "\n" + "; ".join(f"{', '.join(names)}: {kind}" for kind, names in by_type.items())
+    elif reader is warehouse and (ends := warehouse.period_range(source)):
+        first, last = (end.astimezone(ZoneInfo(warehouse.timezone)) for end in (ends[0], ends[-1]))
+        detail += f" Its periods run from {first:%Y-%m} to {last:%Y-%m}."
+    return Check("ok" if rows else "warning", source.name, detail)
 
 
 def _type_in_words(values: pa.Array, is_a_time: bool) -> str:

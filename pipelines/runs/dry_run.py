@@ -27,16 +27,10 @@ def scratch_copy(monitor: Monitor) -> Iterator[Monitor]:
 
 def run_without_sending(scratch: Monitor, month: str, notify: bool | None, replace: bool) -> str:
     """Run the month on a scratch copy, and say what would become of it."""
-    outcome = run_month(scratch, month, notify, replace, send=_record_alerts)
+    outcome = run_month(scratch, month, notify, replace, send=False)
     if isinstance(outcome, Kept):
         return outcome.reason
     return f"{month}: would {'store' if outcome.changed else 'keep'} revision {outcome.revision}"
-
-
-def _record_alerts(scratch: Monitor, month: str, notify: bool | None) -> None:
-    """Change the alerts as a run would whose channels all answer, but leave every event pending."""
-    scratch.alerting.record_month(month, notify)
-    scratch.alerting.record_run(month, None, notify)
 
 
 def would_send(scratch: Monitor, months: Sequence[str], notify: bool | None) -> pd.DataFrame:

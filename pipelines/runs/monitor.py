@@ -1,7 +1,6 @@
 """One deployment: its settings, the systems that it reads, and the stores that it writes."""
 
 from collections.abc import Iterator, Mapping
-from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
@@ -9,10 +8,8 @@ import pyarrow as pa
 from pipelines.alerts.alerting import Alerting
 from pipelines.alerts.failures import outage_ledgers
 from pipelines.inputs.prometheus.reader import Prometheus
-from pipelines.inputs.prometheus.server import Server
 from pipelines.inputs.reader import ExpiredError, Reader
 from pipelines.inputs.snapshots.folder import SnapshotFolder
-from pipelines.inputs.warehouse.labels import read_labels
 from pipelines.inputs.warehouse.reader import Warehouse
 from pipelines.pages.site import Site
 from pipelines.review.month import MonthReview
@@ -31,23 +28,16 @@ from scoring.schema.scope import MAIN, Scope
 from scoring.schema.sources import Source
 
 
-def _other_readers(settings: Settings) -> list[Reader]:
-    """The systems that are read in place of the warehouse."""
-    if not (section := settings.prometheus):
-        return []
-    server = Server(section.url, section.headers)
-    return [
-        Prometheus(server, section.query, section.step, section.series, settings.timezone, settings.scoring)
-    ]
-
-
 class Monitor:
     """Knows no orchestrator, and connects to nothing until it is asked something."""
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.warehouse = Warehouse(settings.warehouse, settings.timezone, settings.scoring)
-        self._other_readers = _other_readers(settings)
+        # The systems that are read in place of the warehouse.
+        self._other_readers: list[Reader] = []
+        if settings.prometheus:
+            self._other_readers.append(Prometheus(settings.prometheus, settings.timezone, settings.scoring))
         self.snapshots = SnapshotFolder(settings)
         self.store = ResultsStore(settings.results, settings.timezone, settings)
         self.results = Results.of_store(self.store, settings.series)
@@ -69,8 +59,8 @@ class Monitor:
         return self.reader_of(source).read_month(source, month)
 
     def labels(self, month: str) -> Labels:
-        """As they are now. Other readers are asked only for those in use that nothing else gives."""
-        settings, rows = self.settings, read_labels(self.settings.warehouse, self.settings.timezone, month)
+        """Read the series' labels. Other readers are asked only for those that nothing else gives."""
+        settings, rows = self.settings, self.warehouse.read_labels(month)
         for reader in self._other_readers:
             lacking = set(settings.labels_in_use) - {*gather_labels(settings, rows).names}
             if lacking and (found := self._labels_from(reader, month)) is not None:
@@ -110,6 +100,3 @@ class Monitor:
     def site(self) -> Site:
         """The live pages. Once the store is migrated, a login that may only read is enough for them."""
         return Site(self.settings, self.store, lambda: outage_ledgers(self.settings))
-
-    def report_path(self, month: str) -> Path:
-        return self.settings.state_folder / "reports" / f"{month}.html"

@@ -7,7 +7,7 @@ alone, or run on another machine.
 import dataclasses
 import logging
 import uuid
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import partial
 
@@ -35,33 +35,35 @@ _log = logging.getLogger(__name__)
 
 
 def run_month(
-    monitor: Monitor,
-    month: str,
-    notify: bool | None = None,
-    replace: bool = False,
-    send: Callable[[Monitor, str, bool | None], object] | None = None,
+    monitor: Monitor, month: str, notify: bool | None = None, replace: bool = False, send: bool = True
 ) -> Published | Kept:
-    """Run every stage in this process. A dry run gives its own `send`, in place of `send_alerts`.
-
-    Without `notify`, only the last complete month notifies.
-    """
+    """Run every stage in this process. Without `notify`, only the last complete month notifies."""
     notify = notify_as_of(monitor.settings, month, notify, clock.now())
     outcome = score_month(monitor, month, notify, replace)
-    try:
-        (send or send_alerts)(monitor, month, notify)
-    finally:
-        # A dead channel must not hold the report back.
-        write_report(monitor, month)
-        refresh_reports(monitor)
+    deliver_month(monitor, month, notify, send)
     return outcome
 
 
 def score_month(
-    monitor: Monitor, month: str, notify: bool | None = None, replace: bool = False
+    monitor: Monitor, month: str, notify: bool | None = None, replace: bool = False, is_repair: bool = False
 ) -> Published | Kept:
     """Run the stages up to publishing. Nothing is sent."""
-    plan = plan_month(monitor, month, str(uuid.uuid4()))
+    plan = plan_month(monitor, month, str(uuid.uuid4()), is_repair)
     return publish_month(monitor, plan, [tally_month(monitor, plan)], notify, replace=replace)
+
+
+def deliver_month(monitor: Monitor, month: str, notify: bool | None, send: bool = True) -> None:
+    """Send the month's alerts and write its report. Without `send`, the alerts are left pending."""
+    try:
+        if send:
+            send_alerts(monitor, month, notify)
+        else:
+            monitor.alerting.record_month(month, notify)
+            monitor.alerting.record_run(month, None, notify)
+    finally:
+        # A dead channel must not hold the report back.
+        write_report(monitor, month)
+        refresh_reports(monitor)
 
 
 def pull_source(monitor: Monitor, source: Source, month: str, run_id: str) -> Snapshot:

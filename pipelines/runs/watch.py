@@ -87,7 +87,7 @@ def report_failed_watch(monitor: Monitor, cause: Exception | str) -> None:
         details=[one_line(redact(str(cause)), 1000), "Mend the cause, then run `bandwatch watch`."],
         figures=[{"provisional": True, "as_of": as_of.isoformat()}],
     )
-    # A results store that is down is for self-repair to tell of.
+    # A results store that is down is for self-repair to report.
     with suppress(BandwatchError):
         monthly = [one for one in monitor.ledger.open_alerts() if one.subject == ("run_failed", None, None)]
         is_reported = any(failure.details[0] in alert.details[0] for alert in monthly)
@@ -109,9 +109,8 @@ def _review_month_so_far(monitor: Monitor, as_of: date) -> SoFar:
     review = WatchReview(as_of, watch_tables(tables, as_of, settings.scoring.tolerance_pct))
     so_far = SoFar(review, tables, going_on, settings, owners)
     problems = [{"agent": each.agent, "summary": each.summary} for each in so_far.missing_data]
-    problems += [
-        {"agent": None, "summary": each} for each in so_far.unconfirmed(monitor.ledger.open_alerts())
-    ]
+    open_alerts = monitor.ledger.open_alerts()
+    problems += [{"agent": None, "summary": each} for each in so_far.unconfirmed(open_alerts)]
     review.tables["watch_problems"] = conform("watch_problems", pd.DataFrame(problems))
     return so_far
 
@@ -145,7 +144,7 @@ def _with_earlier_months(monitor: Monitor, month: str, tables: Tables, end: date
         stored = {name: rows[rows["month"] != before] for name, rows in stored.items()}
         unstored = _score_until(monitor, before, end)
     return tables | {
-        name: stack(name, [conform(name, part.get(name)) for part in (stored, unstored, tables)])
+        name: stack(name, [conform(name, each.get(name)) for each in (stored, unstored, tables)])
         for name in _MONTHS
     }
 
@@ -153,10 +152,9 @@ def _with_earlier_months(monitor: Monitor, month: str, tables: Tables, end: date
 def _score_until(monitor: Monitor, month: str, end: datetime) -> Tables:
     """Return the month's tables from the periods before `end`. Nothing is left behind."""
     with tempfile.TemporaryDirectory(prefix="bandwatch-watch-") as folder:
-        part = _MonitorUntil(monitor.settings.with_stores_in(Path(folder)), end)
-        plan = plan_month(part, month, str(uuid.uuid4()))
-        tally = tally_month(part, plan)
-        return finish_month(part.snapshots, plan, [tally])
+        until = _MonitorUntil(monitor.settings.with_stores_in(Path(folder)), end)
+        plan = plan_month(until, month, str(uuid.uuid4()))
+        return finish_month(until.snapshots, plan, [tally_month(until, plan)])
 
 
 class _MonitorUntil(Monitor):

@@ -20,12 +20,16 @@ _PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
 _REMARK = "PromQL info:"
 
 
-class UnusableAnswerError(ValueError):
+class UnusableAnswerError(Exception):
     """Its text completes the sentence "The answer …"."""
+
+    def about(self, subject: str) -> BandwatchError:
+        kind = TransientError if isinstance(self, PartialAnswerError) else BandwatchError
+        return kind(f"{subject} {one_line(str(self), 600)}.")
 
 
 class PartialAnswerError(UnusableAnswerError):
-    """A part of the data may be missing, as when one store of several is down."""
+    """Some data may be missing, as when one store of several is down."""
 
 
 @dataclass(frozen=True)
@@ -62,13 +66,10 @@ def read_matrix(document: Any) -> Matrix:
         if any("histograms" in result for result in results):
             raise UnusableAnswerError("holds histograms. Make numbers of them, as histogram_sum does")
         points = [result["values"] for result in results]
-        pairs = np.fromiter(map(float, chain.from_iterable(chain.from_iterable(points))), float).reshape(
-            -1, 2
-        )
+        numbers = np.fromiter(map(float, chain.from_iterable(chain.from_iterable(points))), float)
+        pairs = numbers.reshape(-1, 2)
         positions = np.repeat(np.arange(len(points)), list(map(len, points))).reshape(len(pairs))
         return Matrix([dict(result["metric"]) for result in results], positions, *pairs.T)
-    except UnusableAnswerError:
-        raise
     except (KeyError, TypeError, ValueError):
         raise UnusableAnswerError("is damaged: its results are not labels with times and values") from None
 
@@ -121,12 +122,7 @@ def saved_answer_cells(document: Any, origin: object) -> pa.Table:
             known = sorted({name for labels in matrix.labels for name in labels})
             columns = {name: [labels.get(name) for labels in matrix.labels] for name in known}
     except UnusableAnswerError as error:
-        raise explain(error, f"Prometheus's answer in {origin}") from None
+        raise error.about(f"Prometheus's answer in {origin}") from None
     step = np.gcd.reduce(np.round(np.diff(times) * 1e3).astype(np.int64)) / 1e3
     cells = {name: pa.array(values, pa.string()).take(matrix.results) for name, values in columns.items()}
     return pa.table({**cells, "period": as_times(matrix.seconds - step), "actual": matrix.values})
-
-
-def explain(error: UnusableAnswerError, subject: str) -> BandwatchError:
-    kind = TransientError if isinstance(error, PartialAnswerError) else BandwatchError
-    return kind(f"{subject} {one_line(str(error), 600)}.")

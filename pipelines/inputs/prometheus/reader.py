@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
@@ -12,20 +11,12 @@ import pyarrow as pa
 from pipelines.common import clock
 from pipelines.common.errors import BandwatchError
 from pipelines.common.months import month_bounds
-from pipelines.inputs.prometheus.answers import (
-    Labels,
-    Matrix,
-    UnusableAnswerError,
-    as_times,
-    explain,
-    read_matrix,
-    series_name,
-    without_metric,
-)
-from pipelines.inputs.prometheus.periods import Edges, first_even_run, period_edges
+from pipelines.inputs.prometheus import answers
+from pipelines.inputs.prometheus.answers import Labels, Matrix, UnusableAnswerError, as_times, read_matrix
 from pipelines.inputs.prometheus.server import Server
-from pipelines.inputs.prometheus.windows import fit_windows, longest_window
+from pipelines.inputs.prometheus.steps import Edges, first_even_run, fit_windows, longest_window, period_edges
 from pipelines.inputs.reader import ExpiredError, Reader
+from pipelines.settings.model import PrometheusSettings
 from scoring.schema.conversion import typed_table
 from scoring.schema.rules import Rules, parse_duration
 from scoring.schema.sources import DEMAND, Source
@@ -42,17 +33,14 @@ _METRICS_TRIED, _WINDOWS_TRIED = 20, (300, _WEEK_SECONDS)
 _WHOLE_PERIOD = 0.95
 
 
-@dataclass
 class Prometheus(Reader):
-    """Stands in for the warehouse's demand. `query`, `step` and `series` are those of the settings."""
+    """Stands in for the warehouse's demand."""
 
-    server: Server
-    query: str
-    step: str
-    series: str | None
-    timezone: str
-    rules: Rules
     supplies = (DEMAND,)
+
+    def __init__(self, settings: PrometheusSettings, timezone: str, rules: Rules) -> None:
+        self.settings, self.timezone, self.rules = settings, timezone, rules
+        self.server, self.step = Server(settings), parse_duration(settings.step)
 
     def __str__(self) -> str:
         return str(self.server)
@@ -66,14 +54,14 @@ class Prometheus(Reader):
         named: dict[str, Labels] = {}
         for _ in self._read(month, named):
             pass
-        rows = [{**without_metric(labels), "series": name} for name, labels in named.items()]
+        rows = [{**answers.without_metric(labels), "series": name} for name, labels in named.items()]
         return pd.DataFrame(rows or {"series": []}, dtype="str")
 
     def _read(self, month: str, named: dict[str, Labels]) -> Iterator[pa.Table]:
         """Notes each series' labels in `named`."""
         start, end = self.rules.demand_bounds(*month_bounds(month, self.timezone))
         end = max(start, min(end, clock.now()))
-        edges = all_edges = period_edges(start, end, parse_duration(self.step), self.timezone)
+        edges = all_edges = period_edges(start, end, self.step, self.timezone)
         while len(edges) > 1:
             steps = _FIRST_STEPS if edges is all_edges else _POINTS_PER_REQUEST // max(len(named), 1)
             asked = first_even_run(edges, int(np.clip(steps, 1, _MOST_STEPS)))
@@ -81,7 +69,7 @@ class Prometheus(Reader):
                 matrix = self._query(asked)
                 names = [self._name(labels, named) for labels in matrix.labels]
             except UnusableAnswerError as error:
-                raise explain(error, f"For {month}, the answer of {self.server}") from None
+                raise error.about(f"For {month}, the answer of {self.server}") from None
             if edges is all_edges and asked[1] not in matrix.seconds:
                 self._require_data_as_old_as(int(asked[1]), month)
             if len(matrix.values):
@@ -99,12 +87,12 @@ class Prometheus(Reader):
 
     def _query(self, edges: Edges) -> Matrix:
         step = int(edges[1] - edges[0])
-        query = fit_windows(self.query, parse_duration(self.step).total_seconds(), step)
+        query = fit_windows(self.settings.query, self.step.total_seconds(), step)
         if longest_window(query) < _WHOLE_PERIOD * step:
             raise BandwatchError(
-                f"prometheus.query has no window as long as its step, {self.step}, so it would miss most of "
-                "each period's demand. Write it as max_over_time(x[$__interval]), or with last_over_time if "
-                "the value at the period's end is what you mean."
+                f"prometheus.query has no window as long as its step, {self.settings.step}, so it would miss "
+                "most of each period's demand. Write it as max_over_time(x[$__interval]), or with "
+                "last_over_time if the value at the period's end is what you mean."
             )
         form = {"query": query, "start": int(edges[1]), "end": int(edges[-1]), "step": step}
         document = self.server.ask("POST", "query_range", **form)
@@ -119,7 +107,7 @@ class Prometheus(Reader):
         return matrix
 
     def _name(self, labels: Labels, named: dict[str, Labels]) -> str:
-        name = series_name(self.series, labels)
+        name = answers.series_name(self.settings.series, labels)
         if (other := named.setdefault(name, labels)) != labels:
             label = min(label for label, _ in labels.items() ^ other.items())
             raise UnusableAnswerError(
@@ -134,7 +122,7 @@ class Prometheus(Reader):
         # VictoriaMetrics and Thanos go on listing a metric whose samples have expired, so ask for a sample.
         match self.server.ask("GET", "label/__name__/values", start=instant - _WEEK_SECONDS, end=instant):
             case {"data": [*metrics]}:
-                likeliest = sorted(metrics, key=lambda name: (name != "up", name not in self.query))
+                likeliest = sorted(metrics, key=lambda name: (name != "up", name not in self.settings.query))
                 for seconds, name in product(_WINDOWS_TRIED, likeliest[:_METRICS_TRIED]):
                     query = f"count(last_over_time({{__name__={json.dumps(name)}}}[{seconds}s]))"
                     match self.server.ask("POST", "query", query=query, time=instant):

@@ -4,13 +4,12 @@ import json
 from typing import Any
 from urllib.parse import urlencode, urlsplit
 
-from pydantic import SecretStr
-
 from pipelines.common.errors import BandwatchError, TransientError
 from pipelines.common.http import NoReplyError, exchange, is_permanent
 from pipelines.common.redaction import redact_reply
 from pipelines.common.wording import one_line
 from pipelines.inputs.prometheus.answers import is_answer
+from pipelines.settings.model import PrometheusSettings
 
 # Longer than the two minutes after which Prometheus gives a query up, so that its own reason is heard.
 _REQUEST_SECONDS = 150
@@ -19,10 +18,10 @@ _WHOLE_ANSWERS = {"partial_response": "false", "deny_partial_response": "1", "no
 
 
 class Server:
-    def __init__(self, url: SecretStr, headers: dict[str, SecretStr]) -> None:
-        self._address = urlsplit(url.get_secret_value())
+    def __init__(self, settings: PrometheusSettings) -> None:
+        self._address = urlsplit(settings.url.get_secret_value())
         self._login, _, self._host = self._address.netloc.rpartition("@")
-        self._headers = {name: value.get_secret_value() for name, value in headers.items()}
+        self._headers = {name: value.get_secret_value() for name, value in settings.headers.items()}
 
     def __str__(self) -> str:
         return f"Prometheus at {self._host}"
@@ -50,11 +49,10 @@ class Server:
 
     def _exchange(self, method: str, endpoint: str, parameters: dict[str, object]) -> tuple[int, bytes]:
         path = self._address.path.rstrip("/").removesuffix("/query_range").removesuffix("/api/v1")
-        query = "&".join(
-            filter(None, [self._address.query, urlencode(parameters) if method == "GET" else ""])
-        )
+        in_url = urlencode(parameters) if method == "GET" else ""
+        query = "&".join(filter(None, [self._address.query, in_url]))
         url = self._address._replace(path=f"{path}/api/v1/{endpoint}", query=query).geturl()
-        options = {"headers": self._headers, "data": None if method == "GET" else parameters}
+        options = {"headers": self._headers, "data": None if in_url else parameters}
         try:
             return exchange(
                 method, url, lambda reply: (reply.status_code, reply.read()), _REQUEST_SECONDS, **options

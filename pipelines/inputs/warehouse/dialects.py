@@ -53,13 +53,11 @@ class Dialect:
     file_args: dict[str, Any] | None = None
     is_loadable: bool = False
 
-    def exact_bounds(self, start: datetime, end: datetime) -> dict[str, datetime | str]:
-        """The values of :start and :end for rows that cannot be trimmed, such as labels."""
+    def bounds(self, start: datetime, end: datetime, exact: bool = False) -> dict[str, datetime | str]:
+        """The values of :start and :end. Unless `exact`, they may be wider, and the reader trims the rows."""
+        if self.widen and not exact:
+            start, end = self.widen(start, end)
         return {"start": self.parameter(start), "end": self.parameter(end)}
-
-    def wide_bounds(self, start: datetime, end: datetime) -> dict[str, datetime | str]:
-        """Their values for rows that the reader then trims to the month."""
-        return self.exact_bounds(*(self.widen(start, end) if self.widen else (start, end)))
 
 
 _DIALECTS = (

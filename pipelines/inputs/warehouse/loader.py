@@ -3,7 +3,6 @@
 import io
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -49,13 +48,8 @@ def load_frames(
     rows = dict(frames)
     if LABELS.name in rows:
         # An empty cell is kept, so that loading it takes the label away.
-        rows[LABELS.name] = (
-            gather_labels(settings, rows[LABELS.name])
-            .listed.rename(columns=str.lower)
-            .rename_axis(columns="label")
-            .stack()
-            .reset_index(name="value")
-        )
+        labels = gather_labels(settings, rows[LABELS.name]).listed.rename(columns=str.lower)
+        rows[LABELS.name] = labels.rename_axis(columns="label").stack().reset_index(name="value")
     tables = {name: source_table(LOADABLE[name], frame, settings.timezone) for name, frame in rows.items()}
     with _exclusive_transaction(settings.warehouse.url) as connection:
         _prepare_tables(connection, settings, set(tables))
@@ -78,9 +72,7 @@ def check_loadable(url: SecretStr) -> None:
             "Change warehouse.url, or score the files without a database: `bandwatch score FILE`."
         )
     if dialect_of(url).name == "sqlite" and parse_url(url).database in (None, "", ":memory:"):
-        raise UsageError(
-            "warehouse.url names no file, so the rows would be lost. Write sqlite:///warehouse.db."
-        )
+        raise UsageError("warehouse.url names no file, so rows would be lost. Write sqlite:///warehouse.db.")
 
 
 def months_of(frames: Mapping[str, pd.DataFrame], timezone: str) -> list[str]:
@@ -99,7 +91,11 @@ def _exclusive_transaction(url: SecretStr) -> Iterator[sa.Connection]:
     check_loadable(url)
     if dialect_of(url).name == "sqlite":
         if file := database_file(url):
-            _make_folder(file.parent)
+            try:
+                file.parent.mkdir(parents=True, exist_ok=True)
+            except OSError as error:
+                problem = f"Cannot create the folder {file.parent}: {error.strerror}. Change warehouse.url."
+                raise BandwatchError(problem) from None
         # Left to itself, the driver would commit CREATE TABLE at once.
         arguments = {"timeout": _WAIT_FOR_ANOTHER_LOAD_SECONDS, "isolation_level": None}
         engine, lock = make_engine(url, connect_args=arguments), "BEGIN IMMEDIATE"
@@ -113,15 +109,6 @@ def _exclusive_transaction(url: SecretStr) -> Iterator[sa.Connection]:
             yield connection
     except engine.dialect.loaded_dbapi.Error as error:
         raise explain(_LOADING, url, error) from None
-
-
-def _make_folder(folder: Path) -> None:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise BandwatchError(
-            f"Cannot create the folder {folder}: {error.strerror}. Change warehouse.url."
-        ) from None
 
 
 def _prepare_tables(connection: sa.Connection, settings: Settings, names: set[str]) -> None:
@@ -197,8 +184,8 @@ def _insert(cursor: Any, target: str, columns: list[pa.Array]) -> None:
     for place, column in enumerate(columns):
         cells[:, place] = _as_objects(column)
     row, whole = f"({', '.join('?' * len(columns))})", len(cells) - len(cells) % _ROWS_PER_INSERT
-    for part, count in ((cells[:whole], _ROWS_PER_INSERT), (cells[whole:], 1)):
-        values = part.reshape(-1, count * len(columns)).tolist()
+    for rows, count in ((cells[:whole], _ROWS_PER_INSERT), (cells[whole:], 1)):
+        values = rows.reshape(-1, count * len(columns)).tolist()
         cursor.executemany(f"INSERT INTO {target} VALUES {', '.join([row] * count)}", values)
 
 

@@ -19,7 +19,6 @@ from pipelines.common.background import interrupted_by, is_given_up
 from pipelines.common.database import explain, parse_url
 from pipelines.common.errors import TransientError
 from pipelines.inputs.warehouse.queries import Query
-from pipelines.inputs.warehouse.result_columns import match_columns
 from pipelines.inputs.warehouse.row_stream import stream_rows
 from pipelines.inputs.warehouse.sessions import READING
 
@@ -47,7 +46,13 @@ def stream_postgres(
     with ExitStack() as stack:
         try:
             session = _connect(stack, url, timezone)
-            statement = _prepare_copy(stack, session, query, bounds)
+            if not query.file:
+                # In a plain scan, parallel workers only add the cost of handing rows over.
+                _execute(session, "SET LOCAL max_parallel_workers_per_gather = 0")
+            statement = stack.enter_context(adbc.AdbcStatement(session))
+            statement.set_options(**{"adbc.postgresql.batch_size_hint_bytes": str(_BATCH_BYTES)})
+            # COPY takes no parameters, and given any, ADBC fetches the whole result at once.
+            statement.set_sql_query(query.written_with({edge: sql.quote(at) for edge, at in bounds.items()}))
             with interrupted_by(statement.cancel):
                 reader = stack.enter_context(pa.RecordBatchReader.from_stream(statement.execute_query()[0]))
         except (*_ERRORS, ProgrammingError) as error:
@@ -78,7 +83,7 @@ def _with_plain_types(connection: sa.Connection, query: Query, bounds: Mapping[s
     with connection.execute(query.wrapped("*", "LIMIT 0").bound_to(bounds)) as result:
         found = [(column[0], column[1]) for column in result.cursor.description]
     selected = []
-    for name, place in match_columns(query, [given for given, _ in found]).items():
+    for name, place in query.find_columns([given for given, _ in found]).items():
         (given, type_id), kind = found[place], query.source.columns[name]
         cast = "::float8" if kind == "number" and type_id == types["numeric"].oid else "::text"
         if any(types[plain].oid == type_id for plain in _SENT_AS_THEY_ARE[kind]):
@@ -95,9 +100,8 @@ def _connect(stack: ExitStack, url: SecretStr, timezone: str) -> adbc.AdbcConnec
     parsed = parse_url(url)
     _, given = parsed.get_dialect()().create_connect_args(parsed)
     address = make_conninfo(**{**_CONNECTION_DEFAULTS, **given, "client_encoding": "UTF8"})
-    session = stack.enter_context(
-        adbc.AdbcConnection(stack.enter_context(adbc_driver_postgresql.connect(address)))
-    )
+    database = stack.enter_context(adbc_driver_postgresql.connect(address))
+    session = stack.enter_context(adbc.AdbcConnection(database))
     session.set_autocommit(False)
     _execute(session, "SET TRANSACTION READ ONLY")
     _execute(session, f"SET LOCAL TimeZone = {sql.quote(timezone)}")
@@ -108,16 +112,3 @@ def _execute(session: adbc.AdbcConnection, text: str) -> None:
     with adbc.AdbcStatement(session) as statement:
         statement.set_sql_query(text)
         statement.execute_update()
-
-
-def _prepare_copy(
-    stack: ExitStack, session: adbc.AdbcConnection, query: Query, bounds: Mapping[str, Any]
-) -> adbc.AdbcStatement:
-    if not query.file:
-        # In a plain scan, parallel workers only add the cost of handing rows to the process that sends them.
-        _execute(session, "SET LOCAL max_parallel_workers_per_gather = 0")
-    statement = stack.enter_context(adbc.AdbcStatement(session))
-    statement.set_options(**{"adbc.postgresql.batch_size_hint_bytes": str(_BATCH_BYTES)})
-    # COPY takes no parameters, and given any, ADBC fetches the whole result at once. So psycopg quotes them.
-    statement.set_sql_query(query.written_with({edge: sql.quote(time) for edge, time in bounds.items()}))
-    return statement

@@ -1,18 +1,20 @@
 """The SELECT that reads a source: Bandwatch's own from `sql/queries`, or the user's from a file."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
+import pyarrow as pa
 import sqlalchemy as sa
 
 from pipelines.common.bundled import bundled_path
-from pipelines.common.errors import UsageError
+from pipelines.common.errors import BandwatchError, UsageError
 from pipelines.common.text import decode_text
 from pipelines.inputs.warehouse.dialects import dialect_of
 from pipelines.settings.model import WarehouseSettings
+from scoring.schema.conversion import WrongValueError, typed_table
 from scoring.schema.sources import BANDS, DEMAND, LABELS, OUTCOMES, PROBABILITIES, Source
 
 # Forecasts, and what they are scored against. A warehouse holds one pair or both.
@@ -24,6 +26,7 @@ QUERY_SETTINGS = {
     OUTCOMES.name: "outcomes_query",
     LABELS.name: "labels_query",
 }
+_EXPECTED = {"text": "text", "number": "a number", "time": "a date or a time (as text: 2026-03-01 14:00)"}
 
 # Only enough of SQL to tell a parameter or a semicolon from the same characters in quotes or a comment.
 _TOKENS = r"""
@@ -81,6 +84,26 @@ class Query:
         escaped = replace(self, pieces=tuple(piece.replace(":", r"\:") for piece in self.pieces))
         text = sa.text(escaped.written_with({edge: f":{edge}" for edge in bounds}))
         return text.bindparams(**{edge: bounds[edge] for edge in self.edges})
+
+    def find_columns(self, names: Sequence[str]) -> dict[str, int]:
+        """Return the position of each of the source's columns among `names`, in any letter case."""
+        folded = [name.lower() for name in names]
+        if missing := [name for name in self.source.required if name not in folded]:
+            problem = f"No column {', '.join(missing)} in {self.origin}, which has {', '.join(names)}."
+            raise BandwatchError(f"{problem} {self.advice}")
+        if repeated := [name for name in self.source.columns if folded.count(name) > 1]:
+            raise BandwatchError(f"Two columns are named {repeated[0]} in {self.origin}. {self.advice}")
+        return {name: folded.index(name) for name in self.source.columns if name in folded}
+
+    def convert(self, batch: pa.RecordBatch, timezone: str) -> pa.Table:
+        """Give the query's rows exactly the source's schema."""
+        try:
+            return typed_table(self.source, {name: batch[name] for name in batch.schema.names}, timezone)
+        except WrongValueError as error:
+            raise BandwatchError(
+                f"The column {error.column} in {self.origin} holds {error.found}, which is not "
+                f"{_EXPECTED[self.source.columns[error.column]]}. {self.advice}"
+            ) from None
 
 
 def query_file(settings: WarehouseSettings, source: Source) -> Path | None:

@@ -2,28 +2,28 @@
 
 import hashlib
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
 from functools import partial
 from importlib.metadata import version
 
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import sqlalchemy as sa
 
-from pipelines.common.database import describe_url, explain
+from pipelines.common.database import database_errors, describe_url, explain
 from pipelines.common.errors import BandwatchError, TransientError
 from pipelines.common.months import month_bounds
 from pipelines.inputs.reader import Reader
 from pipelines.inputs.warehouse.dialects import Dialect, dialect_of
 from pipelines.inputs.warehouse.own_tables import check_own_tables
 from pipelines.inputs.warehouse.queries import PAIRS, QUERY_SETTINGS, Query, find_query, query_file
-from pipelines.inputs.warehouse.result_columns import to_canonical
 from pipelines.inputs.warehouse.row_stream import stream_duckdb, stream_rows
-from pipelines.inputs.warehouse.sessions import read_in_session
+from pipelines.inputs.warehouse.sessions import Item, read_in_session
 from pipelines.settings.model import WarehouseSettings
 from scoring.schema.rules import Rules
-from scoring.schema.sources import DEMAND, OUTCOMES, PROBABILITIES, SOURCES, Source
+from scoring.schema.sources import DEMAND, LABELS, OUTCOMES, PROBABILITIES, SOURCES, Source
 
 MAX_CHUNK_ROWS = 300_000
 _ROW_SUMS = "count(*), sum(hashtextextended(CAST(ROW(source.*) AS text), 0))"
@@ -54,12 +54,32 @@ class Warehouse(Reader):
             for offset in range(0, len(chunk), MAX_CHUNK_ROWS):
                 yield chunk.slice(offset, MAX_CHUNK_ROWS)
 
+    def read_labels(self, month: str) -> pd.DataFrame:
+        """Read `labels_query`, which may use :start and :end, or else the table that `load` fills."""
+        query = self.query(LABELS)
+        bounds = self._dialect.bounds(*self._edges(LABELS, month), exact=True)
+
+        def read(connection: sa.Connection) -> Iterator[pd.DataFrame]:
+            # A table of that name that is the user's own may have any columns.
+            if query.file or check_own_tables(connection, [LABELS.name], self.timezone):
+                with database_errors(f"read {query.origin}", self.settings.url):
+                    result = connection.execute(query.bound_to(bounds))
+                    # Some databases put names in capitals.
+                    yield pd.DataFrame(
+                        result.all(), columns=list(map(str.lower, result.keys())), dtype=object
+                    )
+
+        found = list(self._read(read)) if query.file or self._dialect.is_loadable else []
+        if found and not query.file:
+            return found[0].pivot(index="series", columns="label", values="value").reset_index()
+        return found[0] if found else pd.DataFrame({"series": []})
+
     def checksum(self, source: Source, month: str) -> str | None:
         """Of the month's rows and of how they are read, worked out by PostgreSQL. None on other databases."""
         if self._dialect.name != "postgresql":
             return None
         queries = [self.query(each) for each in ([PROBABILITIES, source] if source == OUTCOMES else [source])]
-        bounds = self._dialect.wide_bounds(*self._edges(source, month))
+        bounds = self._dialect.bounds(*self._edges(source, month))
 
         def sums(connection: sa.Connection) -> Iterator[object]:
             # With fewer digits, a small correction would be written as the same text.
@@ -69,7 +89,7 @@ class Warehouse(Reader):
                     yield connection.execute(query.wrapped(_ROW_SUMS).bound_to(bounds)).one()
 
         try:
-            found = list(read_in_session(self.settings, self.timezone, sums))
+            found = list(self._read(sums))
         except BandwatchError:
             # Reading the rows will explain a fault, and needs no function that the server may lack.
             return None
@@ -78,7 +98,7 @@ class Warehouse(Reader):
 
     def sources_in_use(self) -> list[Source]:
         """Bands with demand, probabilities with outcomes, or all four."""
-        return list(read_in_session(self.settings, self.timezone, self._in_use))
+        return list(self._read(self._in_use))
 
     def period_range(self, source: Source) -> list[datetime]:
         """The first and last period in a source table. Empty if it has none, or a query stands in for it."""
@@ -86,24 +106,25 @@ class Warehouse(Reader):
             return []
         table = sa.table(source.name, sa.column("period"))
         select = sa.select(sa.func.min(table.c.period), sa.func.max(table.c.period))
-        ends = read_in_session(
-            self.settings,
-            self.timezone,
-            lambda connection: connection.execute(select).one() if self._exists(connection, source) else (),
+        ends = self._read(
+            lambda session: session.execute(select).one() if self._exists(session, source) else ()
         )
         batch = pa.record_batch({"period": [str(end) for end in ends if end is not None]})
-        return to_canonical(batch, self.query(source), self.timezone)["period"].drop_null().to_pylist()
+        return self.query(source).convert(batch, self.timezone)["period"].drop_null().to_pylist()
 
     def query(self, source: Source) -> Query:
         return find_query(self.settings, source)
 
     def read_unconverted(self, source: Source, month: str) -> Iterator[pa.RecordBatch]:
         """What the source's query returns for the month: untrimmed, and in the database's own types."""
-        return read_in_session(self.settings, self.timezone, partial(self._stream, self.query(source), month))
+        return self._read(partial(self._stream, self.query(source), month))
 
     @property
     def _dialect(self) -> Dialect:
         return dialect_of(self.settings.url)
+
+    def _read(self, read: Callable[[sa.Connection], Iterable[Item]]) -> Iterator[Item]:
+        return read_in_session(self.settings, self.timezone, read)
 
     def _edges(self, source: Source, month: str) -> tuple[datetime, datetime]:
         """The time, half-open and in the zone, whose rows a month is scored from."""
@@ -113,7 +134,7 @@ class Warehouse(Reader):
 
     def _stream(self, query: Query, month: str, connection: sa.Connection) -> Iterator[pa.RecordBatch]:
         url, source = self.settings.url, query.source
-        bounds = self._dialect.wide_bounds(*self._edges(source, month))
+        bounds = self._dialect.bounds(*self._edges(source, month))
         if source not in self._in_use(connection):
             return
         if not self._exists(connection, source):
@@ -153,7 +174,7 @@ class Warehouse(Reader):
         query, empty = self.query(source), True
         for batch in self.read_unconverted(source, month):
             empty = False
-            yield to_canonical(batch, query, self.timezone)
+            yield query.convert(batch, self.timezone)
         if empty and self._dialect.name == "sqlite":
             # SQLite compares any value with a date. Periods such as 03/01/2026 fail here, not as "no rows".
             self.period_range(source)

@@ -11,7 +11,6 @@ import sqlalchemy as sa
 
 from pipelines.common.errors import UsageError
 from pipelines.inputs.warehouse.queries import Query
-from pipelines.inputs.warehouse.result_columns import match_columns
 
 CHUNK_ROWS = 50_000
 _MYSQL_TIMESTAMP = 7
@@ -20,16 +19,16 @@ _MYSQL_TIMESTAMP = 7
 def stream_rows(
     connection: sa.Connection, query: Query, bounds: Mapping[str, Any]
 ) -> Iterator[pa.RecordBatch]:
-    """The source's columns under their canonical names, in the database's own types."""
+    """The source's columns under Bandwatch's names, in the database's own types."""
     with connection.execute(query.bound_to(bounds), execution_options={"yield_per": CHUNK_ROWS}) as result:
         if not result.returns_rows:
             raise UsageError(f"No rows can come from {query.origin}. Write one SELECT in it.")
-        positions = match_columns(query, list(result.keys()))
+        positions = query.find_columns(list(result.keys()))
         # From a server-side cursor, SQLAlchemy has taken the first row already.
         if not connection.dialect.supports_server_side_cursors and (tables := _arrow_tables(result.cursor)):
             with _as_database_errors(connection):
                 for table in tables:
-                    yield from _canonical(table, positions).to_batches()
+                    yield from _source_columns(table, positions).to_batches()
             return
         in_utc = _utc_columns(connection, result)
         for rows in _chunks(result):
@@ -53,9 +52,9 @@ def stream_duckdb(
             warnings.filterwarnings("ignore", "Arrow output on a DB-API result")
             stream = result.batches(CHUNK_ROWS)
         with stream as batches:
-            positions = match_columns(query, batches.schema.names)
+            positions = query.find_columns(batches.schema.names)
             for batch in batches:
-                yield _canonical(batch, positions)
+                yield _source_columns(batch, positions)
 
 
 def _arrow_tables(cursor: Any) -> Iterator[pa.Table] | None:
@@ -68,7 +67,7 @@ def _arrow_tables(cursor: Any) -> Iterator[pa.Table] | None:
     return None
 
 
-def _canonical(rows: Any, positions: dict[str, int]) -> Any:
+def _source_columns(rows: Any, positions: dict[str, int]) -> Any:
     return rows.select(list(positions.values())).rename_columns(list(positions))
 
 
