@@ -8,8 +8,7 @@ from pipelines.alerts.channels import channel_type
 from pipelines.common.alert import Alert
 from pipelines.common.finding import Finding, SeriesNote
 from pipelines.common.wording import short_name
-from pipelines.review.findings import KINDS
-from pipelines.review.findings.kind import FindingKind
+from pipelines.review.findings import KINDS, FindingKind
 from pipelines.settings.alerts import ChannelSettings
 from pipelines.store.alert_records import Delivery
 

@@ -2,21 +2,15 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 from pipelines.review.overview import WorstVerdict
 from scoring.schema.scope import Scope
 
 
-class Cell(NamedTuple):
-    scope: Scope
-    verdict: WorstVerdict | None
-    address: str | None
-
-
 @dataclass
 class Navigation:
-    """
+    """The month and scope of a page, and the others that it can be seen in.
+
     Attributes:
         address: Of this same page for a month and scope, or None where it cannot be linked to.
         verdicts: The scopes that it can be seen in, with what a reader would find there.
@@ -46,10 +40,5 @@ class Navigation:
         """All series first, each at the main lead."""
         return list(dict.fromkeys(scope._replace(lead=None) for scope in self.verdicts))
 
-    def across_leads(self, group: Scope) -> list[Cell]:
-        return [
-            Cell(scope, self.verdicts.get(scope), self.address(self.month, scope))
-            if scope in self.verdicts
-            else Cell(scope, None, None)
-            for scope in (group._replace(lead=lead) for lead in self.leads)
-        ]
+    def across_leads(self, group: Scope) -> list[Scope]:
+        return [group._replace(lead=lead) for lead in self.leads]

@@ -18,7 +18,6 @@ from starlette.responses import HTMLResponse, PlainTextResponse, RedirectRespons
 from starlette.routing import BaseRoute, Mount, Route
 
 from pipelines.common.errors import BandwatchError
-from pipelines.pages.charts.drawing import compile_templates
 from pipelines.pages.site import NoSuchPageError, Site
 from scoring.schema.scope import Scope
 
@@ -32,7 +31,6 @@ _log = logging.getLogger(__name__)
 
 def web_server(site: Site, host: str) -> uvicorn.Server:
     """Run it with `.run([listener])`."""
-    compile_templates()
     return uvicorn.Server(uvicorn.Config(web_app(site, host), log_config=None, ws="none", lifespan="off"))
 
 

@@ -10,7 +10,6 @@ from pipelines.common.errors import UsageError
 from pipelines.common.links import page_path, range_path
 from pipelines.common.months import month_range
 from pipelines.common.wording import month_name, short_name
-from pipelines.pages.charts.allowance import misses_against_allowance
 from pipelines.pages.health import health
 from pipelines.pages.metrics import render_metrics
 from pipelines.pages.navigation import Navigation
@@ -159,15 +158,8 @@ class Site:
     def _page(self, name: str, /, **values: Any) -> str:
         # Otherwise days and months would be drawn in the wrong zone.
         self.store.check_timezone()
-        own = health(self.ledger, self.settings)
-        return render(
-            name,
-            **values,
-            settings=self.settings,
-            open_count=len(self._open_faults()),
-            health=own,
-            misses_against_allowance=misses_against_allowance,
-        )
+        own, open_count = health(self.ledger, self.settings), len(self._open_faults())
+        return render(name, **values, settings=self.settings, open_count=open_count, health=own)
 
     def _ledgers(self) -> list[Ledger]:
         return [self.ledger, *self.outage_ledgers()]

@@ -1,4 +1,5 @@
-"""The one reading of a scored month: what is wrong, how sure that is, where, and what to do.
+"""Figures in, a judgement out: how each agent stands, how severe that is, what is wrong and what to do.
 
-Alerts, checks, pages, the UI and the terminal present it, and decide nothing themselves.
+`judgement` judges a month once, when it is published. `reading` loads that, with the figures behind it, as
+a `MonthReview`. `findings` and `text` put it in words. Pages, checks and alerts decide nothing themselves.
 """

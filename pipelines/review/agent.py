@@ -2,23 +2,13 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
-from pipelines.review.figures.corrections import LevelCorrections
-from pipelines.review.figures.costs import LevelCosts
 from pipelines.review.figures.gaps import Gap
-from pipelines.review.figures.results import (
-    Judgement,
-    Level,
-    Metric,
-    Probabilities,
-    Rank,
-    ReliabilityBin,
-    Result,
-    Slice,
-    Trace,
-)
+from pipelines.review.figures.results import Level, Probabilities, Result, Row, Slice
 from pipelines.review.figures.rows import Rows
 from pipelines.review.figures.status import VERDICTS, Status
+from pipelines.review.judgement import Judgement
 from scoring.schema.scope import MAIN, Scope
 
 
@@ -38,7 +28,7 @@ class AgentReview:
         hot_spots: The worst few.
         slices: Those of the `worst_level`; of its series, the worst few.
         series: Every series at every level, most excess misses first. Only in trouble or with an alert.
-        corrections: By level, the series to change. `costs` is by level too, and only for charts.
+        trace: Its rows of `traces`, as an array per column, and the name of their `series`.
         checksum: Of all its bands.
     """
 
@@ -55,15 +45,13 @@ class AgentReview:
     unscored_leads: dict[str, str] = field(default_factory=dict)
     still_open: list[str] = field(default_factory=list)
     is_still_missed: bool = False
-    metrics: list[Metric] = field(default_factory=list)
-    reliability: list[ReliabilityBin] = field(default_factory=list)
-    leaderboard: list[Rank] = field(default_factory=list)
+    metrics: list[Row] = field(default_factory=list)
+    reliability: list[Row] = field(default_factory=list)
+    leaderboard: list[Row] = field(default_factory=list)
     hot_spots: list[Slice] = field(default_factory=list)
     slices: list[Slice] = field(default_factory=list)
     series: list[Slice] = field(default_factory=list)
-    corrections: dict[tuple[float, float], LevelCorrections] = field(default_factory=dict)
-    costs: dict[tuple[float, float], LevelCosts] = field(default_factory=dict)
-    trace: Trace = field(default_factory=dict)
+    trace: dict[str, Any] = field(default_factory=dict)
     hot_spot_count: int = 0
     series_count: int = 0
     checksum: int | None = None
@@ -72,12 +60,9 @@ class AgentReview:
     def current(self) -> list[Result]:
         return self.results.get(self.month, [])
 
-    def levels_in(self, month: str) -> list[Level]:
-        return [result for result in self.results.get(month, ()) if isinstance(result, Level)]
-
     @cached_property
     def levels(self) -> list[Level]:
-        return self.levels_in(self.month)
+        return [result for result in self.current if isinstance(result, Level)]
 
     @cached_property
     def probabilities(self) -> Probabilities | None:
@@ -136,6 +121,10 @@ class AgentReview:
         return round(level.periods / due, 4) if due else None
 
     @property
+    def typical_lead_hours(self) -> list[float]:
+        return [one.typical_lead_hours for one in self.levels if one.typical_lead_hours is not None]
+
+    @property
     def lost_leads(self) -> list[str]:
         """The leads at which it has stopped, while it goes on at the shortest."""
         return [one.scope.lead for one in self.other_scopes if one.scope.lead and one.judgement.is_lost_lead]
@@ -154,4 +143,4 @@ class AgentReview:
             statuses.append(Status.STOPPED)
         if self.still_open:
             statuses.append(Status.LOOK)
-        return min(statuses, key=lambda status: status.order)
+        return min(statuses)

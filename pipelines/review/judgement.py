@@ -1,19 +1,16 @@
 """Judges a month: its figures in, and the tables that say how each agent stands in each scope out."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
 
 import pandas as pd
 
+from pipelines.common.months import add_months
 from pipelines.review.figures.gaps import Gap, gaps_by_group, gaps_of, judge_gaps, typed_gaps
 from pipelines.review.figures.owners import Owners
-from pipelines.review.figures.results import BANDS, PROBABILITIES, Judgement, RowCount
+from pipelines.review.figures.results import BANDS, PROBABILITIES, Row, RowCount
 from pipelines.review.figures.rows import Rows
 from pipelines.review.figures.status import VERDICTS, Status
-from pipelines.review.figures.tables import Key, Read, keyed, keys_of, reader
+from pipelines.review.figures.tables import Key, Read, by_key, keys_of, reader
 from pipelines.settings.model import Settings
 from scoring.bands.gaps import PRESENCE_MONTHS, find_gaps, unscored_series
 from scoring.bands.hot_spots import telling_hot_spots
@@ -26,6 +23,21 @@ from scoring.schema.tables import Tables, conform, stack
 
 # How long an agent is missed for. More than one month, since that one may have been a backfill.
 MONTHS_EXPECTED = 3
+_JUDGED_BY = ["month", *SCOPE, "agent", "verdict", "evidence", "findings", "periods", "severity"]
+
+
+class Judgement(Row):
+    """A row of `judged_agents`. The defaults are for an agent that the month knows nothing of."""
+
+    status = Status.STOPPED.style
+    counts_as_broken = is_doubtful = is_lost_lead = lost_too_many = False
+    severity = probabilities_severity = last_bands = last_probabilities = None
+
+    @property
+    def stops(self) -> dict[str, str]:
+        """What the agent no longer gives, with the last month in which it did."""
+        lasts = {BANDS: self.last_bands, PROBABILITIES: self.last_probabilities}
+        return {kind: last for kind, last in lasts.items() if last}
 
 
 def judge_month(month: str, read: Read, rules: Rules, settings: Settings) -> Tables:
@@ -37,19 +49,11 @@ def judge_month(month: str, read: Read, rules: Rules, settings: Settings) -> Tab
         gaps = gaps[(gaps["kind"] != "unscored") | ~gaps.duplicated(["agent", "series"])]
     gaps = judge_gaps(gaps, presence, owners)
     dead = conform("dead_meters", dead_meters(read("scorecards"), read))
-    evidence = _Evidence(
-        month,
-        read,
-        rules,
-        without_dead_meters(slices, dead),
-        gaps_by_group(typed_gaps(gaps, settings.timezone), owners, rules.group_by),
-        settings.alerts.max_unscorable_pct,
-    )
-    agents = pd.DataFrame(
-        {"month": month, **key.scope._asdict(), "agent": key.agent, **vars(evidence.judge(key))}
-        for key in evidence.agents
-    )
-    return {"judged_agents": conform("judged_agents", agents), "judged_gaps": gaps, "dead_meters": dead}
+    by_group = gaps_by_group(typed_gaps(gaps, settings.timezone), owners, rules.group_by)
+    judged = _judge_agents(month, read, without_dead_meters(slices, dead), by_group, rules, settings)
+    agents = [{**key.scope._asdict(), "agent": key.agent, **vars(one)} for key, one in judged.items()]
+    table = conform("judged_agents", pd.DataFrame(agents).assign(month=month))
+    return {"judged_agents": table, "judged_gaps": gaps, "dead_meters": dead}
 
 
 def judge_in_memory(tables: Tables, months: Sequence[str], rules: Rules, settings: Settings) -> Tables:
@@ -71,143 +75,87 @@ def without_dead_meters(slices: pd.DataFrame, dead: pd.DataFrame) -> pd.DataFram
     return slices.assign(clear_failure=slices["clear_failure"].mask(is_dead.to_numpy(), False))
 
 
-@dataclass
-class _Evidence:
-    """A month's figures by agent and scope. There may be hundreds of scopes, so each table is read once."""
+def _judge_agents(
+    month: str, read: Read, slices: pd.DataFrame, gaps: dict[Key, list[Gap]], rules: Rules, settings: Settings
+) -> dict[Key, Judgement]:
+    """Judge each agent in each scope where it has a result, or is still expected to."""
+    recent_cards, recent_stated = (
+        read(name, MONTHS_EXPECTED + 1) for name in ("scorecards", "probabilities")
+    )
+    cards, stated, trends = (
+        by_key(Row, rows.filter(_JUDGED_BY))
+        for rows in (recent_cards, recent_stated.assign(severity=severity(recent_stated)), read("trends"))
+    )
+    counts, limit_pct = by_key(RowCount, read("rows")), settings.alerts.max_unscorable_pct
+    with_failing_series = set(keys_of(slices[slices["clear_failure"].fillna(False)]))
+    with_hot_spots = set(keys_of(telling_hot_spots(slices, rules.tolerance_pct)))
 
-    month: str
-    read: Read
-    rules: Rules
-    slices: pd.DataFrame
-    gaps: dict[Key, list[Gap]]
-    max_unscorable_pct: float
-
-    def judge(self, key: Key) -> Judgement:
-        """The main scope also answers for what is wrong in the agent's others."""
-        scopes = self._scopes[key.agent] if key.scope == MAIN else [key]
-        rows, gaps = Rows(self._row_counts[key]), gaps_of(self.gaps, key)
-        lost_too_many = rows.lost_over(self.max_unscorable_pct)
-        is_doubtful = any(one in self._doubtful for one in scopes if one == key or not one.scope.group)
-        is_blind = lost_too_many or rows.mismatched or any(gap.is_data_fault for gap in gaps)
-        has_lost_a_lead = key.scope == MAIN and any(map(self._is_lost_lead, scopes))
-
-        statuses = list(self._verdicts[key])
-        if any(map(self._counts_as_broken, scopes)):
-            statuses.append(Status.OVERCONFIDENT)
-        if not self._verdicts[key] or has_lost_a_lead or any(gap.is_stop for gap in gaps):
+    def judge(key: Key) -> Judgement:
+        levels, probabilities = ([one for one in rows[key] if one.month == month] for rows in (cards, stated))
+        verdicts = [VERDICTS[one.verdict] for one in (*levels, *probabilities)]
+        rows, own_gaps = Rows(counts[key]), gaps_of(gaps, key)
+        worst_severity = _worst_severity([*trends[key], *probabilities])
+        # Among many groups some fall short by chance every month, so a group needs strong evidence.
+        is_sure = worst_severity == "critical" or any(
+            (level.verdict, level.evidence) == ("overconfident", "strong") for level in levels
+        )
+        is_doubtful = key in with_failing_series or any(level.findings for level in levels)
+        is_blind = rows.lost_over(limit_pct) or rows.mismatched or any(gap.is_data_fault for gap in own_gaps)
+        is_excluded = any(gap.kind == "excluded" for gap in own_gaps)
+        is_lead = bool(key.scope.lead and not key.scope.group and levels)
+        statuses = list(verdicts)
+        if not verdicts or any(gap.is_stop for gap in own_gaps):
             statuses.append(Status.STOPPED)
-        if is_doubtful or is_blind or key in self._with_hot_spots:
+        if is_doubtful or is_blind or key in with_hot_spots:
             statuses.append(Status.LOOK)
-
-        is_excluded = any(gap.kind == "excluded" for gap in gaps)
-        of_bands, of_probabilities = (self._severities[kind].get(key) for kind in (BANDS, PROBABILITIES))
         return Judgement(
-            status=min(statuses, key=lambda status: status.order).style,
-            severity=min(filter(None, [of_bands, of_probabilities]), default=None, key=_is_mild),
-            probabilities_severity=of_probabilities,
-            counts_as_broken=self._counts_as_broken(key),
+            status=min(statuses).style,
+            severity=worst_severity,
+            probabilities_severity=_worst_severity(probabilities),
+            counts_as_broken=Status.OVERCONFIDENT in verdicts and (is_sure or not key.scope.group),
             is_doubtful=is_doubtful,
-            is_lost_lead=self._is_lost_lead(key),
-            lost_too_many=lost_too_many,
-            max_unscorable_pct=self.max_unscorable_pct,
-            last_bands=None if is_excluded else self._last_before_a_stop(key, BANDS),
-            last_probabilities=self._last_before_a_stop(key, PROBABILITIES),
+            is_lost_lead=is_lead and _has_halved(month, cards[key], cards[Key(MAIN, key.agent)]),
+            lost_too_many=rows.lost_over(limit_pct),
+            max_unscorable_pct=limit_pct,
+            last_bands=None if levels or is_excluded else _last_month(cards[key]),
+            last_probabilities=None if probabilities else _last_month(stated[key]),
         )
 
-    def _counts_as_broken(self, key: Key) -> bool:
-        """Among many groups some fall short by chance every month, so a group needs strong evidence."""
-        if not key.scope.group:
-            return Status.OVERCONFIDENT in self._verdicts[key]
-        return self._severities[BANDS].get(key) == "critical" or key in self._strongly_broken
+    judged = {key: judge(key) for key in list({**cards, **stated})}
+    for key, one in judged.items():
+        if key.scope != MAIN and (whole := judged.get(Key(MAIN, key.agent))):
+            _hold_against_the_whole(whole, one, is_group=bool(key.scope.group))
+    return judged
 
-    def _is_lost_lead(self, key: Key) -> bool:
-        """It has under half of last month's bands, and the shortest lead has not shrunk alike."""
-        is_lead = key.scope.lead and not key.scope.group and self._verdicts[key]
-        return bool(is_lead) and 2 * self._growth(key) < min(self._growth(Key(MAIN, key.agent)), 1)
 
-    def _growth(self, key: Key) -> float:
-        """The periods scored, over those of the month before. 1 if that had none."""
-        now, before = (self._periods.get((key, is_now), 0) for is_now in (True, False))
+def _hold_against_the_whole(whole: Judgement, other: Judgement, is_group: bool) -> None:
+    """An agent's main scope also answers for what is wrong in another."""
+    whole.is_doubtful |= other.is_doubtful and not is_group
+    applies = {
+        Status.OVERCONFIDENT: other.counts_as_broken,
+        Status.STOPPED: other.is_lost_lead,
+        Status.LOOK: whole.is_doubtful,
+    }
+    whole.status = min([VERDICTS[whole.status], *filter(applies.get, applies)]).style
+
+
+def _worst_severity(results: Iterable[Row]) -> str | None:
+    found = {result.severity for result in results}
+    return next((grade for grade in ("critical", "warning") if grade in found), None)
+
+
+def _last_month(results: Iterable[Row]) -> str | None:
+    return max((result.month for result in results), default=None)
+
+
+def _has_halved(month: str, at_lead: Sequence[Row], at_shortest: Sequence[Row]) -> bool:
+    """Whether a lead has under half of last month's bands, and the shortest lead has not shrunk alike."""
+
+    def growth(cards: Sequence[Row]) -> float:
+        now, before = (
+            max((card.periods for card in cards if card.month == each), default=0)
+            for each in (month, add_months(month, -1))
+        )
         return now / before if before else 1
 
-    def _last_before_a_stop(self, key: Key, kind: str) -> str | None:
-        last = self._last_months[kind].get(key)
-        return None if last == self.month else last
-
-    @cached_property
-    def agents(self) -> list[Key]:
-        """Each agent that has a result in a scope, or is still expected to."""
-        return list({**self._last_months[BANDS], **self._last_months[PROBABILITIES]})
-
-    @cached_property
-    def _scopes(self) -> dict[str, list[Key]]:
-        return _grouped((key.agent, key) for key in self.agents)
-
-    @cached_property
-    def _last_months(self) -> dict[str, dict[Key, str]]:
-        tables = {BANDS: "scorecards", PROBABILITIES: "probabilities"}
-        recent = {kind: self.read(name, MONTHS_EXPECTED + 1) for kind, name in tables.items()}
-        return {kind: dict(_by_key(rows.sort_values("month"), "month")) for kind, rows in recent.items()}
-
-    @cached_property
-    def _verdicts(self) -> dict[Key, list[Status]]:
-        pairs = (
-            pair for name in ("scorecards", "probabilities") for pair in _by_key(self.read(name), "verdict")
-        )
-        return _grouped((key, VERDICTS[verdict]) for key, verdict in pairs)
-
-    @cached_property
-    def _severities(self) -> dict[str, dict[Key, str]]:
-        """The worst of each agent's bands, and that of its probabilities."""
-        stated = self.read("probabilities")
-        graded = {BANDS: self.read("trends"), PROBABILITIES: stated.assign(severity=severity(stated))}
-        worst: dict[str, dict[Key, str]] = {kind: {} for kind in graded}
-        for kind, rows in graded.items():
-            for key, grade in _by_key(rows, "severity"):
-                if grade and worst[kind].get(key) != "critical":
-                    worst[kind][key] = grade
-        return worst
-
-    @cached_property
-    def _strongly_broken(self) -> set[Key]:
-        cards = self.read("scorecards")
-        return set(keys_of(cards[(cards["verdict"] == "overconfident") & (cards["evidence"] == "strong")]))
-
-    @cached_property
-    def _doubtful(self) -> set[Key]:
-        """A series clearly fails, or a scorecard has a finding."""
-        failing = self.slices[self.slices["clear_failure"].fillna(False)]
-        return {
-            *keys_of(failing),
-            *(key for key, some in _by_key(self.read("scorecards"), "findings") if some),
-        }
-
-    @cached_property
-    def _with_hot_spots(self) -> set[Key]:
-        return set(keys_of(telling_hot_spots(self.slices, self.rules.tolerance_pct)))
-
-    @cached_property
-    def _row_counts(self) -> dict[Key, list[RowCount]]:
-        return _grouped(keyed(RowCount, self.read("rows")))
-
-    @cached_property
-    def _periods(self) -> dict[tuple[Key, bool], int]:
-        """The most at any level, in this month (True) and the one before (False)."""
-        cards = self.read("scorecards", 2).sort_values("periods")
-        keys = zip(keys_of(cards), (cards["month"] == self.month).tolist(), strict=True)
-        return dict(zip(keys, cards["periods"].tolist(), strict=True))
-
-
-def _is_mild(grade: str) -> bool:
-    return grade != "critical"
-
-
-def _by_key(rows: pd.DataFrame, column: str) -> Iterable[tuple[Key, Any]]:
-    return zip(keys_of(rows), rows[column].to_numpy(object, na_value=None), strict=True)
-
-
-def _grouped(pairs: Iterable[tuple[Any, Any]]) -> dict[Any, list[Any]]:
-    groups = defaultdict(list)
-    for key, value in pairs:
-        groups[key].append(value)
-    return groups
+    return 2 * growth(at_lead) < min(growth(at_shortest), 1)

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from math import inf
 
 import pandas as pd
 
@@ -16,14 +17,13 @@ from pipelines.review.figures.owners import Owners
 from pipelines.review.figures.rows import Rows, periods_problem, rows_problem
 from pipelines.review.figures.status import Status
 from pipelines.settings.model import Settings
-from scoring.schema.names import matches
 from scoring.schema.rules import Rules
 from scoring.schema.scope import Scope
 
 
 @dataclass
 class MonthReview:
-    """One month in one scope. `pipelines.review.reading.month` makes it.
+    """One month in one scope. `pipelines.review.reading` makes it.
 
     Attributes:
         rules: Those that the month was scored with, which may not be today's settings.
@@ -54,30 +54,30 @@ class MonthReview:
     @cached_property
     def agents(self) -> list[AgentReview]:
         """Those with something to say this month, worst first."""
+        shown = [one for one in self.everyone.values() if one.current or one.stopped or one.still_open]
         return sorted(
-            (agent for agent in self.everyone.values() if agent.current or agent.stopped or agent.still_open),
-            key=lambda agent: (
-                agent.status.order,
-                agent.current[0].badness if agent.current else (),
-                agent.name,
-            ),
+            shown, key=lambda one: (one.status.order, [r.badness for r in one.current[:1]], one.name)
         )
+
+    @property
+    def ranked(self) -> list[AgentReview]:
+        """Those that give bands or have stopped giving them, in the order of the leaderboard."""
+        agents = [agent for agent in self.agents if agent.levels or "bands" in agent.stopped]
+        return sorted(agents, key=lambda one: next((row.rank for row in one.leaderboard if row.rank), inf))
 
     def agent(self, name: str | None) -> AgentReview:
         """One that the review does not know has no results."""
         return self.everyone.get(name or "") or AgentReview(name or "", self.month)
-
-    @property
-    def gone(self) -> list[AgentReview]:
-        """Those with history only."""
-        shown = {agent.name for agent in self.agents}
-        return [agent for agent in self.everyone.values() if agent.name not in shown]
 
     @cached_property
     def months(self) -> list[str]:
         """From the first with a result up to this one."""
         seen = (month for agent in self.everyone.values() for month in agent.results)
         return month_range(min(seen, default=self.month), self.month)
+
+    @property
+    def typical_lead_hours(self) -> list[float]:
+        return [hours for agent in self.agents for hours in agent.typical_lead_hours]
 
     @cached_property
     def tally(self) -> Counter[Status]:
@@ -118,13 +118,6 @@ class MonthReview:
     @cached_property
     def data_gaps(self) -> list[Gap]:
         return [gap for agent in self.everyone.values() for gap in agent.gaps if gap.is_data_fault]
-
-    def not_excluded(self, series: Sequence[str]) -> list[str]:
-        """Those that no exclusion touches in this month."""
-        here = [
-            one for one in self.rules.exclusions if f"{one.start:%Y-%m}" <= self.month <= f"{one.end:%Y-%m}"
-        ]
-        return [name for name in series if not any(matches(one.series, name) for one in here)]
 
     @cached_property
     def flat_series(self) -> set[str]:

@@ -7,11 +7,10 @@ from functools import cached_property
 import pandas as pd
 
 from pipelines.common.wording import count, month_name, short_day, short_name, short_names
-from pipelines.review.figures.results import typed
+from pipelines.review.figures.results import Coverage, Row, typed
 from pipelines.review.figures.status import Status
 from pipelines.review.text.sentences import in_scope
 from scoring.schema.columns import PROMISE, SCOPE
-from scoring.schema.levels import band_name, level_name
 from scoring.schema.rules import parse_duration
 from scoring.schema.scope import MAIN, Scope
 from scoring.schema.scoped import scopes_in
@@ -21,26 +20,8 @@ STAYS_OPEN = "stays open: rows that it rested on are gone, or the newer ones sho
 _STATUSES = {"warning": "▼\xa0early warning", "no_data": "?\xa0nothing scored", "no_warning": "no warning"}
 
 
-@dataclass
-class WatchedLevel:
+class WatchedLevel(Coverage):
     """A row of `watch`."""
-
-    agent: str
-    lead: str | None
-    label: str | None
-    group: str | None
-    target_pct: float
-    below_pct: float
-    periods: int
-    covered: int
-    coverage_pct: int | None
-    status: str
-    evidence_pct: int
-    warned_on: str | None
-    since: str | None
-    projected_pct: int | None
-    projected_verdict: str | None
-    worst_series: str | None
 
     @property
     def scope(self) -> Scope:
@@ -49,19 +30,11 @@ class WatchedLevel:
     @property
     def key(self) -> tuple[object, ...]:
         """Its scope and promise, as `rows_by_level` has them."""
-        return *(part or "" for part in self.scope), self.agent, self.target_pct, self.below_pct
+        return *(part or "" for part in self.scope), self.agent, *self.level
 
     @property
     def who(self) -> str:
         return short_name(self.agent) + in_scope(self.scope)
-
-    @property
-    def promise(self) -> str:
-        return level_name(self.target_pct, self.below_pct)
-
-    @property
-    def band(self) -> str:
-        return band_name(self.target_pct, self.below_pct)
 
     @property
     def is_warning(self) -> bool:
@@ -72,25 +45,6 @@ class WatchedLevel:
         """Sorts levels, worst first. Among equals, the main scope speaks for the others."""
         gap = self.covered / self.periods - self.target_pct / 100 if self.periods else 0
         return list(_STATUSES).index(self.status), self.scope != MAIN, -self.evidence_pct, gap
-
-
-@dataclass
-class WatchedDay:
-    """A row of `watch_days`."""
-
-    day: str
-    periods: int
-    under_provisioned: int
-    over_provisioned: int
-    warning: bool
-
-
-@dataclass
-class Problem:
-    """A row of `watch_problems`: a stopped agent, or trouble with the data."""
-
-    agent: str | None
-    summary: str
 
 
 @dataclass
@@ -123,8 +77,9 @@ class WatchReview:
         return {Scope(*row) for row in rows.to_numpy(object, na_value=None)}
 
     @cached_property
-    def problems(self) -> list[Problem]:
-        return typed(Problem, self.tables["watch_problems"])
+    def problems(self) -> list[Row]:
+        """The rows of `watch_problems`: stopped agents, and trouble with the data."""
+        return typed(Row, self.tables["watch_problems"])
 
     @cached_property
     def by_agent(self) -> list[WatchedLevel]:
@@ -144,10 +99,10 @@ class WatchReview:
         has_stopped = not level.is_warning and any(one.agent == level.agent for one in self.problems)
         return f"{Status.STOPPED.mark}\xa0{Status.STOPPED.label}" if has_stopped else _STATUSES[level.status]
 
-    def days(self, level: WatchedLevel, first: str) -> list[WatchedDay]:
-        """Those that have periods, from `first` on."""
+    def days(self, level: WatchedLevel, first: str) -> list[Row]:
+        """Its rows of `watch_days`, from `first` on."""
         rows = self.tables["watch_days"].take(self._day_rows.get(level.key, []))
-        return [day for day in typed(WatchedDay, rows) if day.day >= first]
+        return [day for day in typed(Row, rows) if day.day >= first]
 
     @cached_property
     def _day_rows(self) -> dict[tuple[object, ...], pd.Index]:
@@ -182,9 +137,7 @@ class WatchReview:
         if level.worst_series is not None:
             lines.append(f"Worst series this month: {short_name(level.worst_series)}.")
         if level.projected_verdict != "insufficient_data":
-            verdict = (
-                "overconfident" if level.projected_verdict == "overconfident" else "not yet overconfident"
-            )
+            verdict = f"{'not yet ' * (level.projected_verdict != 'overconfident')}overconfident"
             lines.append(f"If this goes on, {self.month} ends at about {level.projected_pct}%: {verdict}.")
         return lines
 

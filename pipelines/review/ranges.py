@@ -4,8 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from pipelines.common.wording import count, month_name
-from pipelines.review.figures.costs import SeriesCost
-from pipelines.review.figures.results import Level, typed
+from pipelines.review.figures.results import Coverage, Level, Row, typed
 from pipelines.review.figures.status import VERDICTS, Status
 from pipelines.review.text.sentences import in_scope
 from scoring.schema.rules import Rules
@@ -13,28 +12,8 @@ from scoring.schema.scope import Scope
 from scoring.schema.tables import Tables
 
 
-@dataclass
-class PooledLevel(Level):
-    """`shortfall_sum` and `idle_sum` are set only where there is one series, since units may differ."""
-
-    months: int = 0
-    cost: float | None = None
-    idle_sum: float | None = None
-    series_count: int | None = None
-    priced_series: int | None = None
-
-
-@dataclass
-class PooledRank:
-    """Its place could be anywhere from `best_rank` to `worst_rank`."""
-
-    agent: str
-    rank: int | None
-    best_rank: int | None
-    worst_rank: int | None
-    relative_skill: float | None
-    completeness_pct: float | None
-    verdict: str
+class PooledRank(Row):
+    """A row of the pooled leaderboard. Its place could be anywhere from `best_rank` to `worst_rank`."""
 
     @property
     def status(self) -> Status:
@@ -55,14 +34,14 @@ class RangeReview:
     typical_lead_hours: list[float]
 
     @cached_property
-    def levels(self) -> list[PooledLevel]:
-        levels = typed(PooledLevel, self.tables["scorecards"])
+    def levels(self) -> list[Level]:
+        levels = typed(Level, self.tables["scorecards"])
         return sorted(levels, key=lambda level: (not level.periods, level.badness))
 
     @property
-    def worst_levels(self) -> list[PooledLevel]:
+    def worst_levels(self) -> list[Level]:
         """Each agent's worst with anything scored, worst first."""
-        worst: dict[str, PooledLevel] = {}
+        worst: dict[str, Level] = {}
         for level in self.levels:
             if level.periods:
                 worst.setdefault(level.agent, level)
@@ -72,9 +51,9 @@ class RangeReview:
     def ranks(self) -> list[PooledRank]:
         return typed(PooledRank, self.tables["leaderboard"])
 
-    def costliest(self, most: int) -> list[SeriesCost]:
+    def costliest(self, most: int) -> list[Coverage]:
         costs = self.tables["costs"].sort_values(["cost", "shortfall_sum"], ascending=False)
-        return typed(SeriesCost, costs.head(most))
+        return typed(Coverage, costs.head(most))
 
     @property
     def name(self) -> str:

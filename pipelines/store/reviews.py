@@ -15,7 +15,7 @@ from pipelines.review.month import MonthReview
 from pipelines.review.month_so_far import WatchReview
 from pipelines.review.overview import WorstVerdict, worst_verdicts
 from pipelines.review.ranges import RangeReview
-from pipelines.review.reading.month import HISTORY_MONTHS, review_month
+from pipelines.review.reading import HISTORY_MONTHS, review_month
 from pipelines.settings.model import Settings
 from pipelines.store.ledger import Ledger
 from pipelines.store.planning import Results

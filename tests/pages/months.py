@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from pipelines.pages.page import render_report
-from pipelines.review.reading.month import review_month
+from pipelines.review.reading import review_month
 from pipelines.settings.model import ResultsSettings, Settings
 from pipelines.store.store import ResultsStore
 from scoring.api import score_months, score_sources

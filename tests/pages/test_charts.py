@@ -19,6 +19,11 @@ def image(chart, agent=None):
     return ElementTree.fromstring(base64.b64decode(re.search(r"base64,([^)]+)", chart.markdown(agent))[1]))
 
 
+def coverage_by(what, month):
+    charts = coverage_charts.agent_charts(month.agents[0], month)
+    return next(chart for chart in charts if chart and chart.title == f"Coverage by {what}")
+
+
 def find(svg, tag, style):
     return svg.findall(f".//{{*}}{tag}[@class='{style}']")
 
@@ -75,7 +80,7 @@ def test_several_issues_for_a_period_stand_side_by_side():
 @pytest.mark.slow
 def test_the_grid_and_the_history_leave_a_gap_for_a_month_without_results():
     month = review(bands("a", above=60, month="2026-01"), bands("a", above=200))
-    for chart in (verdict_grid(month), coverage_charts.by_month(month.agents[0], month)):
+    for chart in (verdict_grid(month), coverage_by("month", month)):
         marks = image(chart).findall(".//{*}use")
         assert [mark.get("href") for mark in marks] == ["#calibrated", "#overconfident"]
         assert "Jan Feb Mar" in text(chart.body)
@@ -83,7 +88,7 @@ def test_the_grid_and_the_history_leave_a_gap_for_a_month_without_results():
 
 def test_the_worst_series_are_charted_and_the_rest_counted():
     month = review(*(bands("a", above=10 * number, series=f"s{number}") for number in range(9)))
-    chart = coverage_charts.by_series(month.agents[0], month)
+    chart = coverage_by("series", month)
     assert chart.subject == "90% band, worst 6 of 9"
     assert re.findall(r"s\d", text(chart.body)) == ["s8", "s7", "s6", "s5", "s4", "s3"]
 
@@ -92,7 +97,7 @@ def test_lead_times_come_in_order():
     hours = bands("a", above=60)
     hours["issued_at"] = hours["period"] - pd.to_timedelta(np.tile([200, 2, 30], 200), unit="h")
     month = review(hours)
-    assert text(coverage_charts.by_lead_time(month.agents[0], month).body).endswith("1–6h 1–2d 1–2w")
+    assert text(coverage_by("lead time", month).body).endswith("1–6h 1–2d 1–2w")
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from pipelines.alerts.evidence import MonthEvidence
 from pipelines.alerts.known import KnownAlerts
 from pipelines.alerts.month_rules import Notify, month_changes
 from pipelines.alerts.stages import run_stages
-from pipelines.review.reading.month import review_month
+from pipelines.review.reading import review_month
 from scoring.api import score_months
 
 OCTOBER, NOVEMBER, DECEMBER = "2025-10", "2025-11", "2025-12"

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pipelines.review.reading.month import review_month
+from pipelines.review.reading import review_month
 from pipelines.review.text.advice import advice
 from pipelines.settings.model import Settings
 from scoring import learn_corrections

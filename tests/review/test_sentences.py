@@ -6,7 +6,7 @@ import pytest
 
 from pipelines.common.months import month_range
 from pipelines.pages.page import render_report
-from pipelines.review.reading.month import review_month
+from pipelines.review.reading import review_month
 from pipelines.settings.model import Settings
 from scoring.schema.rules import Rules
 from tests.pages.months import MONTH_BEFORE, bands, probabilities, report, score, section, text

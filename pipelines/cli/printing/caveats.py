@@ -11,7 +11,7 @@ from pipelines.review.figures.gaps import gap_sentences, typed_gaps
 from pipelines.review.figures.leads import longer_leads_sentence, unscored_leads, unscored_leads_sentences
 from pipelines.review.figures.results import RowCount, typed
 from pipelines.review.figures.rows import Rows, tallied
-from pipelines.review.reading.month import review_month
+from pipelines.review.reading import review_month
 from pipelines.settings.model import Settings
 from pipelines.store.planning import Results
 from scoring.schema.scoped import in_other_scopes, in_scope

@@ -1,12 +1,12 @@
 """Charts of coverage against the promise: by agent, level, series, lead time, hour and month."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from pipelines.common.wording import short_month, shorten
 from pipelines.pages.charts.drawing import Axis, Chart, draw
 from pipelines.review.agent import AgentReview
-from pipelines.review.figures.results import Coverage, Level, Slice
+from pipelines.review.figures.results import Coverage, Level
 from pipelines.review.figures.status import Status
 from pipelines.review.month import MonthReview
 
@@ -30,9 +30,8 @@ class _Point(NamedTuple):
 
 
 def promises_by_agent(review: MonthReview) -> Chart | None:
-    return worst_levels(
-        [agent.worst_level for agent in review.agents if agent.worst_level], review.rules.tolerance_pct
-    )
+    levels = [agent.worst_level for agent in review.agents if agent.worst_level]
+    return worst_levels(levels, review.rules.tolerance_pct)
 
 
 def worst_levels(levels: Sequence[Level], tolerance_pct: float) -> Chart | None:
@@ -44,53 +43,36 @@ def worst_levels(levels: Sequence[Level], tolerance_pct: float) -> Chart | None:
     return _rows("Promised against achieved", subject, _KEY, points[:_MOST_AGENTS], tolerance_pct)
 
 
-def promises_by_level(agent: AgentReview, review: MonthReview) -> Chart | None:
+def agent_charts(agent: AgentReview, review: MonthReview) -> list[Chart | None]:
+    """By level; then its worst level by series, month, lead time and, if it fails at only some, hour."""
+    if not (worst := agent.worst_level):
+        return []
+    tolerance_pct = review.rules.tolerance_pct
     levels = sorted((level for level in agent.levels if level.periods), key=lambda level: level.target_pct)
-    points = [_Point(level.band, level, level.status) for level in levels]
-    return _rows("Promised against achieved", "by level", _KEY, points, review.rules.tolerance_pct)
+    by_level = [_Point(level.band, level, level.status) for level in levels]
+    series = _slice_points(agent, "series") if agent.series_count > 1 else []
+    of_all = f", worst {len(series)} of {agent.series_count:,}" if agent.series_count > len(series) else ""
+    has_hot_hours = any(spot.dimension == "hour" for spot in agent.hot_spots)
+    hours = _slice_points(agent, "hour") if has_hot_hours else []
+    months = [_month_point(agent, month, worst) for month in review.months]
+    return [
+        _rows("Promised against achieved", "by level", _KEY, by_level, tolerance_pct),
+        _rows("Coverage by series", worst.band + of_all, _HOT_KEY, series, tolerance_pct),
+        _sequence("Coverage by month", worst, _KEY, months, tolerance_pct),
+        _sequence("Coverage by lead time", worst, _HOT_KEY, _slice_points(agent, "lead_time"), tolerance_pct),
+        _sequence("Coverage by hour of day", worst, _HOT_KEY, hours, tolerance_pct),
+    ]
 
 
-def by_series(agent: AgentReview, review: MonthReview) -> Chart | None:
-    series = _slices(agent, "series")
-    if not agent.worst_level or agent.series_count < 2:
-        return None
-    subject = agent.worst_level.band
-    if agent.series_count > len(series):
-        subject += f", worst {len(series)} of {agent.series_count:,}"
-    points = _slice_points(series)
-    return _rows("Coverage by series", subject, _HOT_KEY, points, review.rules.tolerance_pct)
+def _month_point(agent: AgentReview, month: str, level: Level) -> _Point:
+    for row in agent.results.get(month, ()):
+        if isinstance(row, Level) and row.promise == level.promise and row.periods:
+            return _Point(short_month(month), row, row.status)
+    return _Point(short_month(month), None, None)
 
 
-def by_lead_time(agent: AgentReview, review: MonthReview) -> Chart | None:
-    points = _slice_points(_slices(agent, "lead_time"))
-    return _sequence("Coverage by lead time", _HOT_KEY, points, agent, review)
-
-
-def by_hour(agent: AgentReview, review: MonthReview) -> Chart | None:
-    """Only for an agent that fails at some hours and not at others."""
-    if not any(spot.dimension == "hour" for spot in agent.hot_spots):
-        return None
-    return _sequence(
-        "Coverage by hour of day", _HOT_KEY, _slice_points(_slices(agent, "hour")), agent, review
-    )
-
-
-def by_month(agent: AgentReview, review: MonthReview) -> Chart | None:
-    if not agent.worst_level:
-        return None
-    points = []
-    for month in review.months:
-        levels = agent.levels_in(month)
-        row = next((row for row in levels if row.band == agent.worst_level.band and row.periods), None)
-        points.append(_Point(short_month(month), row, row.status if row else None))
-    return _sequence("Coverage by month", _KEY, points, agent, review)
-
-
-def _slices(agent: AgentReview, dimension: str) -> list[Slice]:
-    return [row for row in agent.slices if row.dimension == dimension]
-
-
-def _slice_points(slices: Iterable[Slice]) -> list[_Point]:
+def _slice_points(agent: AgentReview, dimension: str) -> list[_Point]:
+    slices = (row for row in agent.slices if row.dimension == dimension)
     return [_Point(row.slice, row, Status.OVERCONFIDENT if row.hot_spot else None) for row in slices]
 
 
@@ -134,13 +116,13 @@ def _rows(title: str, subject: str, note: str, points: list[_Point], tolerance_p
 
 
 def _sequence(
-    title: str, note: str, points: list[_Point], agent: AgentReview, review: MonthReview
+    title: str, level: Level, note: str, points: list[_Point], tolerance_pct: float
 ) -> Chart | None:
     """Points in their natural order, with coverage running up. A point without a row leaves a gap."""
     rows = [point.row for point in points if point.row]
-    if not agent.worst_level or len(rows) < 2:
+    if len(rows) < 2:
         return None
-    axis = _axis(rows, review.rules.tolerance_pct, _PLOT_HEIGHT, 8)
+    axis = _axis(rows, tolerance_pct, _PLOT_HEIGHT, 8)
     across = [round(100 * (index + 0.5) / len(points), 1) for index in range(len(points))]
     marks = [
         (x, point.style, *(axis.at(value) for value in _extent(point.row)))
@@ -152,9 +134,9 @@ def _sequence(
     body = draw(
         "sequence",
         marks=marks,
-        promise=_promise(agent.worst_level, review.rules.tolerance_pct, axis),
+        promise=_promise(level, tolerance_pct, axis),
         ticks=axis.labels("%"),
         labels=[(x, point.label) for x, point in zip(across, points, strict=True)][::every],
         bottom=_PLOT_HEIGHT,
     )
-    return Chart(title, agent.worst_level.band, note, body, _PLOT_HEIGHT + 24)
+    return Chart(title, level.band, note, body, _PLOT_HEIGHT + 24)

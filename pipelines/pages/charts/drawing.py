@@ -8,7 +8,6 @@ import base64
 import math
 import re
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -22,38 +21,24 @@ _IMAGE_WIDTH = 680
 _SIZES = ((1e3, "k"), (1e6, "M"), (1e9, "G"), (1e12, "T"))
 
 
-@cache
-def template(name: str) -> jinja2.Template:
-    return _environment().get_template(name)
-
-
-def compile_templates() -> None:
-    """So that a server's first reader does not wait for it."""
-    for name in _environment().list_templates():
-        template(name)
-
-
-@cache
-def _environment() -> jinja2.Environment:
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parents[1] / "templates"),
-        autoescape=True,
-        auto_reload=False,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters["prose"] = _prose
-    return environment
-
-
 def _prose(text: str) -> Markup:
     """Escaped text, with Bandwatch's commands set as code."""
     return Markup(re.sub("`(bandwatch [^`]+)`", r"<code>\1</code>", str(escape(text))))
 
 
+TEMPLATES = jinja2.Environment(
+    loader=jinja2.FileSystemLoader(Path(__file__).parents[1] / "templates"),
+    autoescape=True,
+    auto_reload=False,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+TEMPLATES.filters["prose"] = _prose
+
+
 def draw(name: str, **values: Any) -> Markup:
-    return Markup(template(f"{name}.svg").render(values))
+    return Markup(TEMPLATES.get_template(f"{name}.svg").render(values))
 
 
 @dataclass(frozen=True)

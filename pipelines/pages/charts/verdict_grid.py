@@ -12,7 +12,8 @@ _MOST_AGENTS = 30
 
 
 def verdict_grid(review: MonthReview) -> Chart | None:
-    agents = [*review.agents, *review.gone]
+    # Those with history only come last.
+    agents = list(({agent.name: agent for agent in review.agents} | review.everyone).values())
     if not agents:
         return None
     scored_months = {review.month}.union(*(agent.results for agent in agents))
@@ -56,8 +57,7 @@ def verdict_grid(review: MonthReview) -> Chart | None:
 def _verdict(agent: AgentReview, month: str) -> Status | None:
     if month < min(agent.results, default=agent.month):
         return None
-    statuses = [row.status for row in agent.results.get(month, ())]
-    return min(statuses, key=lambda status: status.order, default=Status.STOPPED)
+    return min((row.status for row in agent.results.get(month, ())), default=Status.STOPPED)
 
 
 def _label(status: Status) -> str:

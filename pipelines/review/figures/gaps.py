@@ -2,14 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from datetime import datetime
 
 import pandas as pd
 
 from pipelines.common.wording import short_names, which_series
 from pipelines.review.figures.owners import Owners
-from pipelines.review.figures.results import typed
+from pipelines.review.figures.results import Row, typed
 from pipelines.review.figures.tables import Key
 from scoring.schema.scope import MAIN, UNLABELLED, Scope
 from scoring.schema.tables import conform
@@ -31,23 +29,8 @@ _MOST_SENTENCES = 4
 _MOST_NAMES = 5
 
 
-@dataclass
-class Gap:
-    """Its times are in the configured zone.
-
-    Attributes:
-        until: None if the series has not come back.
-        is_ordinary: It is shown and raises nothing, as when a few series are retired.
-        periods: How many of the series' periods had both a band and demand, at most.
-    """
-
-    agent: str
-    series: str
-    kind: str
-    since: datetime
-    until: datetime | None
-    is_ordinary: bool = False
-    periods: int | None = None
+class Gap(Row):
+    """A row of `judged_gaps`, with times in the configured zone. Without `until`, it is still going on."""
 
     @property
     def is_stop(self) -> bool:
@@ -61,11 +44,8 @@ class Gap:
     @property
     def what(self) -> str:
         """Such as `No demand since 2026-11-17`."""
-        span = (
-            f"from {self.since:%Y-%m-%d} to {self.until:%Y-%m-%d}"
-            if self.until
-            else f"since {self.since:%Y-%m-%d}"
-        )
+        since = f"{self.since:%Y-%m-%d}"
+        span = f"from {since} to {self.until:%Y-%m-%d}" if self.until else f"since {since}"
         is_retired = self.is_ordinary and self.kind in ("no_bands", "no_rows") and not self.until
         return f"{'No longer forecast' if is_retired else _WHAT[self.kind]} {span}"
 

@@ -1,9 +1,9 @@
-"""Typed rows of the result tables. Fields are named after the columns in `scoring.schema.columns`."""
+"""Rows of the result tables as objects. Their columns are declared in `scoring.schema.columns`."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Any, ClassVar, TypeVar
+from types import SimpleNamespace
+from typing import TypeVar
 
 import pandas as pd
 
@@ -13,91 +13,26 @@ from scoring.bands.severity import EXPLAINED_SHARE
 from scoring.schema.columns import FAULTS
 from scoring.schema.levels import band_name, level_name
 
-Row = TypeVar("Row")
 BANDS, PROBABILITIES = "bands", "probabilities"
 
 
-def typed(kind: type[Row], frame: pd.DataFrame) -> list[Row]:
-    """A `kind` for each row, with None for a missing value."""
-    names = [field.name for field in fields(kind)]  # type: ignore[arg-type]
-    return [kind(**row) for row in records(frame, names)]
+class Row(SimpleNamespace):
+    """A table's row, with an attribute for each column. A missing value is None."""
 
 
-@dataclass
-class Coverage:
-    """What a scorecard and a slice of it have in common. Without a valid level, nothing was scored."""
+AnyRow = TypeVar("AnyRow", bound=Row)
 
-    agent: str
-    target_pct: float
-    below_pct: float
-    periods: int
-    covered: int
-    coverage_pct: int
-    coverage_lower: float | None
-    coverage_upper: float | None
-    under_provisioned: int
+
+def typed(kind: type[AnyRow], frame: pd.DataFrame) -> list[AnyRow]:
+    return [kind(**row) for row in records(frame)]
+
+
+class Coverage(Row):
+    """A row about one level of an agent's bands. Without a valid level, nothing was scored."""
 
     @property
     def level(self) -> tuple[float, float]:
         return self.target_pct, self.below_pct
-
-    @property
-    def excess_misses(self) -> float:
-        return self.periods * self.target_pct / 100 - self.covered
-
-
-@dataclass
-class Slice(Coverage):
-    """`worse` and `local` are set for hot spots: see `scoring.bands.hot_spots`."""
-
-    dimension: str
-    slice: str
-    hot_spot: bool
-    shortfall_sum: float | None
-    shortfall_max: float | None
-    clear_failure: bool | None = None
-    periods_at_capacity: int | None = None
-    # For a series: the periods that it has, with a band or with demand.
-    due_periods: int | None = None
-    worse: bool = False
-    local: bool = False
-
-
-@dataclass
-class Level(Coverage):
-    """A scorecard. That of the month under review has its trend too."""
-
-    kind: ClassVar[str] = BANDS
-    month: str
-    over_provisioned: int
-    verdict: str
-    evidence: str | None
-    findings: str | None
-    miss_ratio: float | None
-    interval_score: float | None
-    width_score: float | None
-    not_nested: int
-    worst_series: str | None
-    typical_lead_hours: float | None = None
-    # None in a month that an earlier release stored.
-    tied_periods: int | None = None
-    zero_width_periods: int = 0
-    capped_periods: int | None = None
-    worst_case_coverage_pct: int | None = None
-    ceiling_periods: int | None = None
-    severity: str | None = None
-    streak: int | None = None
-    window_months: int = 0
-    window_coverage_pct: int | None = None
-    window_evidence: str | None = None
-    # Those of its worst series.
-    shortfall_sum: float | None = None
-    shortfall_max: float | None = None
-    is_due_to_frozen_demand: bool = False
-
-    @property
-    def status(self) -> Status:
-        return VERDICTS[self.verdict]
 
     @cached_property
     def promise(self) -> str:
@@ -108,6 +43,35 @@ class Level(Coverage):
     def band(self) -> str:
         """Such as `90% band`."""
         return "band" if self.target_pct is None else band_name(*self.level)
+
+    @property
+    def excess_misses(self) -> float:
+        return self.periods * self.target_pct / 100 - self.covered
+
+
+class Slice(Coverage):
+    """A row of `slices`. `worse` and `local` are set for hot spots: see `scoring.bands.hot_spots`."""
+
+    worse = local = False
+    # For a series: the periods that it has, with a band or with demand.
+    due_periods: int | None = None
+
+
+class Level(Coverage):
+    """A scorecard. In the month under review it also has its row of `trends`, and the attributes below."""
+
+    kind = BANDS
+    severity: str | None = None
+    streak: int | None = None
+    window_evidence: str | None = None
+    is_due_to_frozen_demand = False
+    corrections: Coverage | None = None
+    # Its row of `cost_totals`, with the `costs` of its dearest `series`.
+    costs: Coverage | None = None
+
+    @property
+    def status(self) -> Status:
+        return VERDICTS[self.verdict]
 
     @property
     def is_clear(self) -> bool:
@@ -137,31 +101,10 @@ class Level(Coverage):
         return order, self.severity != "critical", -gap if self.status is Status.UNDERCONFIDENT else gap
 
 
-@dataclass
-class Probabilities:
-    """The scores are None where no event was scored."""
+class Probabilities(Row):
+    """A row of `probabilities`. In the month under review it also has the severity that it was judged to."""
 
-    kind: ClassVar[str] = PROBABILITIES
-    promise: ClassVar[str] = PROBABILITIES
-    findings: ClassVar[None] = None
-    month: str
-    agent: str
-    events: int
-    verdict: str
-    evidence: str | None
-    nll: float
-    brier: float
-    brier_skill: float | None
-    ece: float
-    mce: float
-    accuracy: float
-    precision: float | None
-    recall: float | None
-    f1: float | None
-    mean_probability: float
-    base_rate: float
-    calibration_slope: float | None
-    # In the month under review.
+    kind = promise = PROBABILITIES
     severity: str | None = None
 
     @property
@@ -180,69 +123,10 @@ class Probabilities:
 Result = Level | Probabilities
 
 
-@dataclass
-class Judgement:
-    """A row of `judged_agents`. The defaults are for an agent that the month knows nothing of."""
-
-    status: str = Status.STOPPED.style
-    severity: str | None = None
-    probabilities_severity: str | None = None
-    counts_as_broken: bool = False
-    is_doubtful: bool = False
-    is_lost_lead: bool = False
-    lost_too_many: bool = False
-    max_unscorable_pct: float | None = None
-    last_bands: str | None = None
-    last_probabilities: str | None = None
-
-    @property
-    def stops(self) -> dict[str, str]:
-        """What the agent no longer gives, with the last month in which it did."""
-        lasts = {BANDS: self.last_bands, PROBABILITIES: self.last_probabilities}
-        return {kind: last for kind, last in lasts.items() if last}
-
-
-@dataclass
-class RowCount:
-    agent: str
-    source: str
-    reason: str
-    count: int
-    note: str | None
-    cause: str | None = None
-    lost: int | None = None
+class RowCount(Row):
+    """A row of `rows`."""
 
     @property
     def loss(self) -> int:
         """The forecasts that it cost. A month that an earlier release stored counts every row of a fault."""
         return self.count * (self.reason in FAULTS) if self.lost is None else self.lost
-
-
-@dataclass
-class Metric:
-    agent: str
-    metric: str
-    value: float | None
-    acceptable: str
-    status: str
-    description: str
-
-
-@dataclass
-class ReliabilityBin:
-    agent: str
-    events: int
-    mean_probability: float
-    frequency: float
-
-
-@dataclass
-class Rank:
-    agent: str
-    rank: int | None
-    relative_skill: float | None
-    completeness_pct: float
-
-
-# An agent's rows of `traces`, as an array per column, and the name of their `series`.
-Trace = dict[str, Any]

@@ -20,5 +20,8 @@ class Status(Enum):
         self.style = self.name.lower()
         self.order = len(type(self).__members__)
 
+    def __lt__(self, other: "Status") -> bool:
+        return self.order < other.order
+
 
 VERDICTS = {status.style: status for status in Status}

@@ -1,5 +1,6 @@
 """How the review is given its tables, and finds each agent's rows in them."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple, Protocol
@@ -7,9 +8,10 @@ from typing import NamedTuple, Protocol
 import pandas as pd
 
 from pipelines.common.months import add_months, month_range
-from pipelines.review.figures.results import Row, typed
+from pipelines.review.figures.results import AnyRow, typed
 from scoring.schema.columns import SCOPE
 from scoring.schema.scope import MAIN, Scope
+from scoring.schema.scoped import without_scope
 from scoring.schema.tables import Tables, conform
 
 
@@ -51,6 +53,14 @@ def keys_of(rows: pd.DataFrame) -> list[Key]:
     return list(map(Key, scopes, agents))
 
 
-def keyed(kind: type[Row], rows: pd.DataFrame) -> Iterator[tuple[Key, Row]]:
+def keyed(kind: type[AnyRow], rows: pd.DataFrame) -> Iterator[tuple[Key, AnyRow]]:
     """A `kind` for each row, with its key."""
-    return zip(keys_of(rows), typed(kind, rows), strict=True)
+    return zip(keys_of(rows), typed(kind, without_scope(rows)), strict=True)
+
+
+def by_key(kind: type[AnyRow], rows: pd.DataFrame) -> dict[Key, list[AnyRow]]:
+    """Each agent's rows in each scope, in their order. Any other key gives none."""
+    found = defaultdict(list)
+    for key, row in keyed(kind, rows):
+        found[key].append(row)
+    return found

@@ -1,18 +1,52 @@
 """What in a review is worth an alert.
 
-To add a kind of finding: a file here that is named after it and sets `KIND`, that name as a line of
+To add a kind of finding: a function that finds it, a row of `KINDS`, its name in
 `pipelines.common.finding.MonthKind`, and a test.
 """
 
-from importlib import import_module
-from typing import get_args
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 
-from pipelines.common.finding import Finding, MonthKind
-from pipelines.review.findings.kind import FindingKind
+from pipelines.common.finding import Finding
+from pipelines.review.findings import broken_promises, missing_data
+from pipelines.review.findings.recovery import PROMISE_KEPT, ROWS_BACK, Evidence
 from pipelines.review.month import MonthReview
 
-KINDS: dict[str, FindingKind] = {
-    kind: import_module(f"{__name__}.{kind}").KIND for kind in get_args(MonthKind)
+
+@dataclass(frozen=True)
+class FindingKind:
+    """All that the rest of Bandwatch knows about one kind of finding.
+
+    Attributes:
+        find: The findings of this kind in a month.
+        closed_by: What a month must show to close an alert, besides not finding the fault again.
+        notifies_in_any_month: Whether a finding is sent even from a month that does not notify.
+        team_advice: Ends an alert that is cut down to one team's series, so it names none.
+        names_only_its_series: A team that has all of its `series` may read the alert whole.
+    """
+
+    find: Callable[[MonthReview], Iterable[Finding]]
+    closed_by: Evidence
+    notifies_in_any_month: Callable[[MonthReview, Finding], bool] = lambda review, finding: False
+    team_advice: str = "Where demand was above the band, hold more headroom than the bands say."
+    names_only_its_series: bool = False
+
+
+KINDS = {
+    "overconfident": FindingKind(broken_promises.find_overconfidence, PROMISE_KEPT),
+    "hot_spot": FindingKind(broken_promises.find_hot_spots, PROMISE_KEPT, names_only_its_series=True),
+    "broken_within_tolerance": FindingKind(broken_promises.find_breaks_within_tolerance, PROMISE_KEPT),
+    "data_quality": FindingKind(
+        missing_data.find_poor_data,
+        ROWS_BACK,
+        notifies_in_any_month=missing_data.explains_a_retraction,
+        team_advice="Until the data is mended, do not rely on the verdicts for these series.",
+    ),
+    "agent_stopped": FindingKind(
+        missing_data.find_stopped_agents,
+        ROWS_BACK,
+        team_advice="Ask the agent's owner why. Until it is back, these series are not checked.",
+    ),
 }
 
 

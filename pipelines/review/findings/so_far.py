@@ -18,8 +18,8 @@ from pipelines.review.figures.gaps import RETIRED_SHARE, Gap, earliest_gap, gap_
 from pipelines.review.figures.owners import Owners
 from pipelines.review.figures.results import Level, RowCount, Slice, typed
 from pipelines.review.figures.rows import Rows, periods_problem, rows_problem
-from pipelines.review.findings.agent_stopped import CHECK_ITS_JOB
-from pipelines.review.findings.contents import at_fault, gap_figures, gap_lines
+from pipelines.review.findings.broken_promises import at_fault
+from pipelines.review.findings.missing_data import CHECK_ITS_JOB, gap_figures, gap_lines
 from pipelines.review.findings.recovery import MOST_SERIES, covers_anything
 from pipelines.review.month_so_far import STAYS_OPEN, WatchedLevel, WatchReview, rows_by_level
 from pipelines.review.text.sentences import in_scope
@@ -81,14 +81,13 @@ class SoFar:
 
     def _early_warning(self, levels: Sequence[WatchedLevel], part: str | None) -> Finding:
         first, *others = levels
-        lines = {
-            one.slice: f"{short_name(one.slice)}: covered {one.coverage_pct}% of "
-            f"{count(one.periods, 'period')} so far, against a promise of {level.promise}."
-            for level in reversed(levels)
-            for one in self._at_fault[level.key]
-        }
-        names = dict.fromkeys(one.slice for level in levels for one in self._at_fault[level.key])
-        whose = self.owners.about(first.agent, {name: lines[name] for name in names}, bool(part))
+        lines: dict[str, str] = {}
+        for one in (series for level in levels for series in self._at_fault[level.key]):
+            covered = f"covered {one.coverage_pct}% of {count(one.periods, 'period')} so far"
+            lines.setdefault(
+                one.slice, f"{short_name(one.slice)}: {covered}, against a promise of {one.promise}."
+            )
+        whose = self.owners.about(first.agent, lines, bool(part))
         if any(level.group for level in levels):
             whose["labels"] = {first.label: first.group} if first.group else {}
         also = [f"its {level.band}{in_scope(level.scope)}" for level in others]

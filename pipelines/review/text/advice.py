@@ -2,30 +2,27 @@
 
 from collections.abc import Collection
 
-from pipelines.common.wording import listed, short_names
+from pipelines.common.wording import listed, number, short_name, short_names
 from pipelines.review.agent import AgentReview
-from pipelines.review.figures.corrections import (
-    LevelCorrections,
-    changes_in_words,
-    the_rest_in_words,
-    trial_in_words,
-)
-from pipelines.review.figures.results import Level, Probabilities
+from pipelines.review.figures.results import Coverage, Level, Probabilities
 from pipelines.review.figures.status import Status
 from pipelines.review.text.sentences import in_scope, place
 
 _ONE_SIDED = 0.85
 _ENOUGH_MISSES = 10
+_MOST_NAMED = 3
+# Beside the other bound's, a move this small is not worth a mention.
+_NEGLIGIBLE = 0.1
 
 
 def advice(agent: AgentReview, only: Collection[str] | None = None) -> list[str]:
     """What to change in the agent's own scope, and in the worst of the others. `only` names some series."""
     if only is not None:
-        changes = (changes_in_words(level, found, False, only) for level, found in _corrected(agent))
-        return [
-            f"Retrain or re-centre the forecast for {short_names(only)} alone.",
-            *next(filter(None, changes), []),
-        ]
+        changes = (
+            _name_changes([c for c in _changes(level, False) if c.series in only]) for level in agent.levels
+        )
+        first_step = f"Retrain or re-centre the forecast for {short_names(only)} alone."
+        return [first_step, *next(filter(None, changes), [])]
     worst = next(iter(agent.failing_scopes), agent)
     if worst is agent:
         return [*_about_its_data(agent), *_about_its_forecasts(agent)]
@@ -65,12 +62,9 @@ def _about_its_forecasts(agent: AgentReview) -> list[str]:
         return []
     steps = []
     worst = agent.worst_series and agent.worst_series.slice
-    if local := sorted(
-        (spot for spot in agent.hot_spots if spot.local), key=lambda spot: spot.slice != worst
-    ):
-        steps.append(
-            f"Start with {listed([*map(place, local)])}: the promise fails there more than elsewhere."
-        )
+    local = sorted((spot for spot in agent.hot_spots if spot.local), key=lambda spot: spot.slice != worst)
+    if places := listed([*map(place, local)]):
+        steps.append(f"Start with {places}: the promise fails there more than elsewhere.")
     to_change = [level for level in agent.levels if level.is_clear or level.has("broken_within_tolerance")]
     steps += _about_its_bands(agent, to_change)
     in_doubt = [level for level in agent.levels if level.evidence and not level.is_due_to_ties]
@@ -87,32 +81,70 @@ def _about_its_forecasts(agent: AgentReview) -> list[str]:
 
 def _about_its_bands(agent: AgentReview, to_change: list[Level]) -> list[str]:
     """The series to change and by how much, for the worst level that has any; and how that went before."""
-    by_series: list[str] = []
-    for_all, tried = list(to_change), []
-    # A few series may clearly fail within a level that holds.
-    hot = [level for level in agent.levels if any(one.clear_failure for one in agent.series_at(level))]
-    for level, found in _corrected(agent):
-        too_wide = level.status is Status.UNDERCONFIDENT and level not in hot
-        if (level in to_change or level in hot) and too_wide in found.change_counts:
+    for_all, by_series, tried = list(to_change), [], []
+    for level in agent.levels:
+        if not (found := level.corrections):
+            continue
+        # A few series may clearly fail within a level that holds.
+        is_hot = any(one.clear_failure for one in agent.series_at(level))
+        changes = _changes(level, too_wide=level.status is Status.UNDERCONFIDENT and not is_hot)
+        if changes and (is_hot or level in to_change):
+            off = changes[0].series_off
             if not by_series:
-                by_series = [
-                    *changes_in_words(level, found, too_wide),
-                    the_rest_in_words(found, too_wide, agent.scope.lead),
-                ]
-                tried = trial_in_words(level, found)
+                by_series = [*_name_changes(changes), _the_rest(off, found.series_count, agent.scope.lead)]
+                tried = _earlier_corrections(found)
             # The corrections say by how much. Re-centring all series is advised only if all are off.
-            if level in for_all and (
-                found.change_counts[too_wide] < found.series_count or not _recentring(level)
-            ):
+            if level in for_all and (off < found.series_count or not _recentring(level)):
                 for_all.remove(level)
         elif found.harmed and not tried:
-            tried = trial_in_words(level, found)
+            tried = _earlier_corrections(found)
     return [*dict.fromkeys(_recentring(level) or _resizing(level) for level in for_all), *by_series, *tried]
 
 
-def _corrected(agent: AgentReview) -> list[tuple[Level, LevelCorrections]]:
+def _changes(level: Level, too_wide: bool) -> list[Coverage]:
+    """The corrections of the series that are off that way, the furthest first."""
+    return [one for one in level.corrections.changes if one.too_wide == too_wide] if level.corrections else []
+
+
+def _name_changes(changes: list[Coverage]) -> list[str]:
     return [
-        (level, agent.corrections[level.level]) for level in agent.levels if level.level in agent.corrections
+        f"For {short_name(one.series)}, {_moves(one)}{' where it has no width' * one.zero_width}."
+        for one in changes[:_MOST_NAMED]
+    ]
+
+
+def _moves(change: Coverage) -> str:
+    def move(amount: float, what: str) -> str:
+        return f"{'raise' if amount > 0 else 'lower'} {what} by {number(abs(amount))}"
+
+    if change.low_change is None:
+        return move(change.headroom, f"the {change.band}")
+    amounts = {"top": change.headroom, "bottom": change.low_change}
+    least = _NEGLIGIBLE * max(map(abs, amounts.values()))
+    (side, amount), *other = [pair for pair in amounts.items() if abs(pair[1]) >= least]
+    return " and ".join(
+        [move(amount, f"the {side} of the {change.band}"), *(move(by, f"its {end}") for end, by in other)]
+    )
+
+
+def _the_rest(off: int, series_count: int, lead: str | None) -> str:
+    """What follows the few series that are named."""
+    unnamed, healthy = off - _MOST_NAMED, series_count - off
+    more = f"Correct {unnamed:,} more series likewise. " if unnamed > 0 else ""
+    rest = f"The other {healthy:,} series {'is' if healthy == 1 else 'are'} not at fault. " if healthy else ""
+    show = f"bandwatch show corrections{f' --lead {lead}' if lead else ''}"
+    return f"{more}{rest}`{show}` has every amount, and `bandwatch correct` applies them."
+
+
+def _earlier_corrections(found: Coverage) -> list[str]:
+    if found.corrected_coverage_pct is None:
+        return []
+    figures = f"{found.corrected_coverage_pct}%, against {found.coverage_pct}% as published"
+    if found.helped:
+        return [f"With the earlier corrections, the {found.band} would have covered {figures}."]
+    return [
+        f"The earlier corrections did not help: the {found.band} would have covered {figures}. "
+        "Its errors have changed, so do not count on them until they settle."
     ]
 
 
@@ -131,12 +163,10 @@ def _recentring(level: Level) -> str | None:
 
 def _resizing(level: Level) -> str:
     """Which way a band must move, where no correction says by how much."""
-    is_upper_bound = level.below_pct == 0
+    less, more = ("Lower", "Raise") if level.below_pct == 0 else ("Narrow", "Widen")
     if level.status is Status.UNDERCONFIDENT:
-        return f"{'Lower' if is_upper_bound else 'Narrow'} the {level.band}: it covers more than it promises."
-    return (
-        f"{'Raise' if is_upper_bound else 'Widen'} the {level.band}: it misses more often than it promises."
-    )
+        return f"{less} the {level.band}: it covers more than it promises."
+    return f"{more} the {level.band}: it misses more often than it promises."
 
 
 def _probability_advice(result: Probabilities) -> str:

@@ -1,6 +1,6 @@
 """Results in plain words: what happened, how sure it is, and where."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from statistics import median_low
 
 from pipelines.common.wording import count, listed, month_name, percent, share, short_name, short_names
@@ -23,20 +23,6 @@ REASONS = {
     "no_actual": "no actual to compare with",
     "scored": "scored",
 }
-PROBABILITY_SCORES = {
-    "brier": "Brier score",
-    "brier_skill": "Skill against the base rate",
-    "nll": "Log loss (NLL)",
-    "ece": "Mean calibration error (ECE)",
-    "mce": "Largest calibration error (MCE)",
-    "calibration_slope": "Calibration slope (1 is honest)",
-    "mean_probability": "Mean probability given",
-    "base_rate": "Share that happened",
-    "accuracy": "Accuracy",
-    "precision": "Precision",
-    "recall": "Recall",
-    "f1": "F1",
-}
 _TALLIES = {
     Status.STOPPED: "stopped forecasting",
     Status.INSUFFICIENT_DATA: "had too little to score",
@@ -53,27 +39,27 @@ _PROBABILITY_VERDICTS = {
 
 def headline(review: MonthReview) -> str:
     """The month in one sentence."""
-    return _verdicts(review).removesuffix(".") + in_scope(review.scope) + "."
+    return f"{_verdicts(review)}{in_scope(review.scope)}."
 
 
 def _verdicts(review: MonthReview) -> str:
     if not review.rows.read:
-        return f"No forecasts were found for {month_name(review.month)}, so nothing was checked."
+        return f"No forecasts were found for {month_name(review.month)}, so nothing was checked"
     if not review.rows.scored:
-        return f"No forecast for {month_name(review.month)} could be scored, so nothing was checked."
+        return f"No forecast for {month_name(review.month)} could be scored, so nothing was checked"
     tally, agents = review.tally, count(len(review.agents), "agent")
     parts = [f"{tally[status]:,} {text}" for status, text in _TALLIES.items() if tally[status]]
     if looks := tally[Status.LOOK]:
         parts.append(f"{looks:,} {'needs' if looks == 1 else 'need'} a look")
     if broken := tally[Status.OVERCONFIDENT]:
-        return f"{broken:,} of {agents} broke a promise{'; ' if parts else ''}{listed(parts, 4)}."
+        return f"{broken:,} of {agents} broke a promise{'; ' if parts else ''}{listed(parts, 4)}"
     if parts:
-        return f"Of {agents}, {listed(parts, 4)}."
+        return f"Of {agents}, {listed(parts, 4)}"
     if review.data_problems:
-        return "No agent broke a promise in what was scored, but the data needs a look."
+        return "No agent broke a promise in what was scored, but the data needs a look"
     kept = "The one agent kept its" if len(review.agents) == 1 else f"All {agents} kept their"
     cautious = tally[Status.UNDERCONFIDENT]
-    return f"{kept} promises{f'; {cautious:,} with more caution than needed' if cautious else ''}."
+    return f"{kept} promises{f'; {cautious:,} with more caution than needed' if cautious else ''}"
 
 
 def rows_scored(review: MonthReview) -> str:
@@ -112,25 +98,15 @@ def in_scope(scope: Scope) -> str:
     return lead + (f" for {short_name(f'{scope.label} {scope.group}')}" if scope.group else "")
 
 
-def judged_at(of: AgentReview | MonthReview, rules: Rules) -> Iterator[str]:
-    agents = of.agents if isinstance(of, MonthReview) else [of]
-    hours = [one.typical_lead_hours for a in agents for one in a.levels if one.typical_lead_hours is not None]
-    return judged_on(hours, of.scope, rules)
-
-
-def judged_on(hours: Sequence[float], scope: Scope, rules: Rules) -> Iterator[str]:
+def judged_at(review: AgentReview | MonthReview, rules: Rules) -> Iterator[str]:
     """Which lead was asked for and which was typically scored. Nothing, if no band has an issue time."""
-    if not hours:
+    if not (hours := review.typical_lead_hours):
         return
     typical = median_low(hours)
     lead = count(round(typical / 24), "day") if abs(typical) >= 48 else count(round(typical), "hour")
-    least = scope.lead or (rules.min_lead if parse_duration(rules.min_lead) else None)
+    least = review.scope.lead or (rules.min_lead if parse_duration(rules.min_lead) else None)
     which = "every band" if rules.forecasts == "all" else "the latest bands"
     yield f"Judged on {which}{f' issued at least {least} ahead' if least else ''}: typically {lead} ahead."
-
-
-def metric_name(metric: str) -> str:
-    return metric.upper() if len(metric) <= 3 else metric.replace("_", " ").capitalize()
 
 
 def place(spot: Slice) -> str:
@@ -166,26 +142,25 @@ def certainty(result: Result) -> Iterator[str]:
     """Whether a verdict other than calibrated could be chance, and how long it has held."""
     if not result.evidence:
         return
-    if isinstance(result, Level) and result.has("period_length"):
+    level = result if isinstance(result, Level) else None
+    if level and level.has("period_length"):
         yield "Its bands met actuals for periods of another length, so this may be a fault in the set-up."
         return
-    if isinstance(result, Level) and result.is_due_to_frozen_demand:
+    if level and level.is_due_to_frozen_demand:
         yield "Most misses are where demand stood at one value, so this may be a fault in the feed."
         return
-    if isinstance(result, Level) and result.is_due_to_ties:
-        yield f"Demand lay on a bound {count(result.tied_periods or 0, 'time')}, which may be all of the gap."
+    if level and level.is_due_to_ties:
+        yield f"Demand lay on a bound {count(level.tied_periods or 0, 'time')}, which may be all of the gap."
     elif not result.is_clear:
         among = ", with several promises judged at once" if result.evidence == "strong" else ""
         yield f"The gap could still be chance{among}."
-    elif isinstance(result, Level) and result.evidence != "strong":
-        yield (
-            f"One month could be chance, but the last {count(result.window_months, 'month')} "
-            f"together ({percent(result.window_coverage_pct)}) could not."
-        )
-    else:
+    elif result.evidence == "strong":
         yield "The gap is too large to be chance."
-    if isinstance(result, Level) and (result.streak or 0) > 1:
-        yield f"It has been {result.status.label} for {result.streak} months."
+    else:
+        months, coverage = count(result.window_months, "month"), percent(result.window_coverage_pct)
+        yield f"One month could be chance, but the last {months} together ({coverage}) could not."
+    if level and (level.streak or 0) > 1:
+        yield f"It has been {level.status.label} for {level.streak} months."
 
 
 def _band_story(level: Level) -> Iterator[str]:
@@ -219,12 +194,10 @@ def _cautions(agent: AgentReview) -> Iterator[str]:
         yield "No band was scored."
     yield from [finding for level in agent.levels for finding in findings(level)][:2]
     if spot := agent.worst_series or next((spot for spot in agent.hot_spots if spot.worse), None):
-        other_level = agent.worst_level and agent.worst_level.target_pct != spot.target_pct
-        promised = f" where {spot.target_pct:g}% was promised" if other_level else ""
+        level = agent.worst_level or spot
+        promised = f" where {spot.target_pct:g}% was promised" if level.target_pct != spot.target_pct else ""
         # A large series can have most of the misses and yet cover more than the small ones.
-        covers_more = (
-            not spot.worse and agent.worst_level and spot.coverage_pct > agent.worst_level.coverage_pct
-        )
+        covers_more = not spot.worse and spot.coverage_pct > level.coverage_pct
         yield f"Worst at {place(spot)}{'' if covers_more else f': {spot.coverage_pct}% covered{promised}'}."
     if agent.lost_too_many:
         lost = share(rows.lost, rows.due).capitalize()

@@ -1,1 +1,0 @@
-"""Reads a judged month into the review that pages, checks and alerts present."""
