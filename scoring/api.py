@@ -1,25 +1,22 @@
 """The frame API: everything the pipeline computes, for data that fits in memory."""
 
 from collections.abc import Iterator, Mapping
-from datetime import datetime, time
 from typing import Any, Literal
-from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import ArrayLike
 
-from scoring.arrays.codes import Ints, code_text, totals
+from scoring.arrays.codes import Coded, code_column, code_text, totals
 from scoring.bands.gaps import gaps_of_months
 from scoring.bands.leaderboard import rank_bands
 from scoring.bands.tally.batch import tally_batch
 from scoring.bands.tally.merging import merge_in_turn
 from scoring.bands.trends import trends_table
 from scoring.month import month_tables
-from scoring.pairing.actuals import local_times
 from scoring.pairing.bands import BandsWithActuals
+from scoring.pairing.clocks import ONE_MONTH, first_instants, local_times
 from scoring.pairing.scored import ScoredBands
 from scoring.probabilities.scores import probability_scorecard
 from scoring.schema.columns import MONTH_TABLES
@@ -33,8 +30,8 @@ from scoring.schema.sources import BANDS, DEMAND, OUTCOMES, PROBABILITIES, SOURC
 from scoring.schema.tables import Tables, conform, stack, unpacked
 
 _BAND_TABLES = ("scorecards", "rows", "metrics", "slices", "leaderboard", "trends")
-_BATCH_ROWS = 300_000
 _PROBABILITY_TABLES = ("probabilities", "reliability", "rows")
+_BATCH_ROWS = 300_000
 
 
 def score_bands(
@@ -79,9 +76,8 @@ def score_bands(
         labels = pd.concat(
             rows.filter(["series", *chosen.group_by]).drop_duplicates() for rows in frames.values()
         )
-    tables = score_sources(
-        frames, timezone, chosen, NO_LABELS if labels is None else Labels(listed=listed_labels(labels))
-    )
+    labelled = NO_LABELS if labels is None else Labels(listed=listed_labels(labels))
+    tables = score_sources(frames, timezone, chosen, labelled)
     found = {name: select_rows(tables[name], lead, by) for name in _BAND_TABLES}
     if "scopes" in tables and not (lead or by):
         found |= {f"scoped_{name}": in_other_scopes(tables[name]) for name in _BAND_TABLES}
@@ -100,10 +96,8 @@ def score_probabilities(
     Returns:
         The frames `probabilities`, `reliability` and `rows`, by name.
     """
-    frames = {
-        PROBABILITIES.name: probabilities,
-        OUTCOMES.name: probabilities if outcomes is None else outcomes,
-    }
+    outcomes = probabilities if outcomes is None else outcomes
+    frames = {PROBABILITIES.name: probabilities, OUTCOMES.name: outcomes}
     tables = score_sources(frames, timezone, Rules(**rules))
     return {name: select_rows(tables[name], None, None) for name in _PROBABILITY_TABLES}
 
@@ -155,18 +149,16 @@ def relative_skill(
     if by == "period":
         # One period's bands do not show its length, so all the rows are paired first.
         paired = BandsWithActuals(band_rows, demand_rows, timezone, chosen)
-        band_rows = band_rows.filter(~paired.is_unequal)
+        band_rows = band_rows.filter(~np.isin(paired.periods.timeline_of_row, paired.actuals.unequal.index))
         if chosen.has_spans:
             demand_rows = _as_demand(paired.at()[0])
             chosen = chosen.model_copy(update={"aggregate": "instant"})
-    demand_of = _split(demand_rows, demand_rows[by].to_pandas())
+    demand_of = _split(demand_rows, by)
     boards = [
-        board(part, demand_of.get(value, demand_rows[:0])).assign(month=value)
-        for value, part in _split(band_rows, band_rows[by].to_pandas()).items()
-    ]
-    return pd.concat(boards or [without_scope(conform("leaderboard"))], ignore_index=True).rename(
-        columns={"month": by}
-    )
+        board(rows, demand_of.get(value, demand_rows[:0])).assign(month=value)
+        for value, rows in _split(band_rows, by).items()
+    ] or [without_scope(conform("leaderboard"))]
+    return pd.concat(boards, ignore_index=True).rename(columns={"month": by})
 
 
 def _as_demand(bands: ScoredBands) -> pa.Table:
@@ -187,9 +179,8 @@ def score_sources(
     # Gaps bear only on the severity of a broken promise.
     broken = set(tables["scorecards"]["month"][tables["scorecards"]["verdict"] == "overconfident"])
     gaps = gaps_of_months(tables["presence"], sorted(broken), timezone, rules)
-    return tables | {
-        "trends": trends_table(tables | {"gaps": gaps}, tables["rows"]["month"].unique().tolist())
-    }
+    months = tables["rows"]["month"].unique().tolist()
+    return tables | {"trends": trends_table(tables | {"gaps": gaps}, months)}
 
 
 def score_months(
@@ -202,13 +193,10 @@ def score_months(
         Census(month).add(rows[BANDS.name])
         batches = _in_batches(rows[BANDS.name], rows[DEMAND.name])
         tally = merge_in_turn(tally_batch(*batch, timezone, rules, labels) for batch in batches)
-        scored.append(
-            month_tables(month, tally, rows[PROBABILITIES.name], rows[OUTCOMES.name], timezone, rules)
-        )
-    return {
-        name: stack(name, [unpacked(name, month[name]) for month in scored])
-        for name in (scored[0] if scored else MONTH_TABLES)
-    }
+        events = rows[PROBABILITIES.name], rows[OUTCOMES.name]
+        scored.append(month_tables(month, tally, *events, timezone, rules))
+    names = scored[0] if scored else MONTH_TABLES
+    return {name: stack(name, [unpacked(name, month[name]) for month in scored]) for name in names}
 
 
 def _in_batches(bands: pa.Table, demand: pa.Table) -> Iterator[tuple[pa.Table, pa.Table]]:
@@ -221,10 +209,8 @@ def _in_batches(bands: pa.Table, demand: pa.Table) -> Iterator[tuple[pa.Table, p
     # A series without bands has place −1, and so goes with the last batch.
     demand_batch = batch_of[series.values.get_indexer(of_demand.values)]
     for batch in np.unique(batch_of):
-        yield (
-            bands.filter((batch_of == batch)[series.codes]),
-            demand.filter((demand_batch == batch)[of_demand.codes]),
-        )
+        its_bands, its_demand = (batch_of == batch)[series.codes], (demand_batch == batch)[of_demand.codes]
+        yield bands.filter(its_bands), demand.filter(its_demand)
 
 
 def monthly_rows(
@@ -232,14 +218,16 @@ def monthly_rows(
 ) -> Iterator[tuple[str, dict[str, pa.Table]]]:
     """Each month that has forecasts, with the rows of each source that a run of it would read."""
     rows = {name: _dated_table(source, frames.get(name), timezone) for name, source in SOURCES.items()}
-    monthly = {
-        source.name: _by_month(rows[source.name], timezone) for source in (BANDS, DEMAND, PROBABILITIES)
-    }
-    for month in sorted({*monthly[BANDS.name], *monthly[PROBABILITIES.name]}):
-        parts = {name: _rows_at(rows[name], found.get(month, [])) for name, found in monthly.items()}
+    months = {each.name: _local_months(rows[each.name], timezone) for each in (BANDS, DEMAND, PROBABILITIES)}
+    for month in np.union1d(months[BANDS.name].values, months[PROBABILITIES.name].values):
+        chosen = {name: (its.values == month)[its.codes] for name, its in months.items()}
         if rules.has_spans:
-            parts[DEMAND.name] = _demand_for(month, rows[DEMAND.name], timezone, rules)
-        yield month, rows | parts
+            edges = first_instants(np.array([month, month + ONE_MONTH]), timezone)
+            start, end = rules.demand_bounds(*pd.to_datetime(edges, unit="us", utc=True))
+            times = rows[DEMAND.name]["period"].to_pandas()
+            chosen[DEMAND.name] = times.between(start, end, "left").to_numpy()
+        cut_down = {name: rows[name].filter(wanted) for name, wanted in chosen.items() if not wanted.all()}
+        yield str(month), rows | cut_down
 
 
 def _dated_table(source: Source, frame: pd.DataFrame | None, timezone: str) -> pa.Table:
@@ -249,28 +237,11 @@ def _dated_table(source: Source, frame: pd.DataFrame | None, timezone: str) -> p
     return table
 
 
-def _demand_for(month: str, demand: pa.Table, timezone: str, rules: Rules) -> pa.Table:
-    """The same rows as a run reads, so that the two agree."""
-    edges = (
-        datetime.combine(day, time(), ZoneInfo(timezone))
-        for day in (np.datetime64(month) + np.arange(2).astype("m8[M]")).tolist()
-    )
-    start, end = rules.demand_bounds(*edges)
-    return demand.filter((pc.field("period") >= start) & (pc.field("period") < end))
+def _local_months(table: pa.Table, timezone: str) -> Coded:
+    period = code_column(table["period"])
+    return Coded(period.codes, local_times(period.values, timezone).to_numpy("M8[M]"))
 
 
-def _by_month(table: pa.Table, timezone: str) -> dict[str, Ints]:
-    """The numbers of each month's rows."""
-    periods = pc.dictionary_encode(table["period"].combine_chunks())
-    local = local_times(periods.dictionary.to_numpy().view(np.int64), timezone)
-    months, codes = np.unique(local.to_numpy("M8[M]"), return_inverse=True)
-    of_row = codes.astype(np.int32)[periods.indices.to_numpy()]
-    return {str(month): np.flatnonzero(of_row == code) for code, month in enumerate(months)}
-
-
-def _rows_at(table: pa.Table, rows: ArrayLike) -> pa.Table:
-    return table if np.size(rows) == len(table) else table.take(np.asarray(rows, np.int64))
-
-
-def _split(table: pa.Table, keys: pd.Series) -> dict[Any, pa.Table]:
+def _split(table: pa.Table, column: str) -> dict[Any, pa.Table]:
+    keys = table[column].to_pandas()
     return {key: table.take(group.index.to_numpy()) for key, group in keys.groupby(keys)}

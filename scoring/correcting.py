@@ -64,16 +64,15 @@ def errors_by_lead(
     frames: Mapping[str, pd.DataFrame], timezone: str, rules: Rules
 ) -> dict[Scope, pd.DataFrame]:
     """The `errors` table of the main scope and of each lead, as a run stores them, and no other table."""
-    parts: dict[Scope, list[pd.DataFrame]] = {Scope(lead): [] for lead in (None, *rules.leads)}
+    monthly: dict[Scope, list[pd.DataFrame]] = {Scope(lead): [] for lead in (None, *rules.leads)}
     for month, rows in monthly_rows(frames, timezone, rules):
         paired = BandsWithActuals(rows[BANDS.name], rows[DEMAND.name], timezone, rules)
-        for scope, found in parts.items():
+        for scope, found in monthly.items():
             bands = paired.every_issue(scope.lead)
             errors = error_sketches(bands)
-            found.append(
-                conform("errors", errors.assign(month=month, agent=bands.agent.values[errors["agent"]]))
-            )
-    return {scope: stack("errors", found) for scope, found in parts.items()}
+            agents = bands.agent.values[errors["agent"]]
+            found.append(conform("errors", errors.assign(month=month, agent=agents)))
+    return {scope: stack("errors", found) for scope, found in monthly.items()}
 
 
 def _frames(bands: pd.DataFrame, demand: pd.DataFrame | None) -> dict[str, pd.DataFrame]:

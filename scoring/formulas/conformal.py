@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from scoring.arrays.codes import Coded, Flags, Floats, Ints, totals
-from scoring.formulas.sketch import KEPT, PRECISION, Sketches
+from scoring.formulas.sketch import PRECISION, Sketches
 
 # In months. The quick one can only widen a band.
 _HALF_LIFE, _QUICK_HALF_LIFE = 4, 1
@@ -115,9 +115,7 @@ class Tail:
     @property
     def extremes(self) -> tuple[Floats, Floats]:
         values, known = self.errors.values, self.errors.sizes > 0
-        return values[0].min(0, where=known, initial=np.inf), values[KEPT - 1].max(
-            0, where=known, initial=-np.inf
-        )
+        return values[0].min(0, where=known, initial=np.inf), values[-1].max(0, where=known, initial=-np.inf)
 
 
 def learnt_bounds(tail: Tail, published: Floats, peers: Coded, off_centre: Flags) -> Floats:

@@ -37,9 +37,8 @@ class Sums:
     def mean(self, values: Floats, weights: Floats | float = 1) -> Floats:
         """Over the rows that have a value."""
         known = ~np.isnan(values)
-        return totals(self._agent, np.where(known, values * weights, 0)) / totals(
-            self._agent, known * weights
-        )
+        weighted = np.where(known, values * weights, 0)
+        return totals(self._agent, weighted) / totals(self._agent, known * weights)
 
     def max(self, values: Floats) -> Floats:
         return extremes(np.fmax, self._agent, values)
@@ -146,7 +145,7 @@ class Metric:
     """A metric, named after its function.
 
     Attributes:
-        acceptable: A comparison with `limit`, which the settings can change; or else why there is none.
+        acceptable: A comparison with its limit in `USUAL_LIMITS` or the settings; or else why it has none.
         best_possible: What a perfect agent would get. Where even that fails, no status is given.
     """
 
@@ -154,14 +153,6 @@ class Metric:
     description: str
     acceptable: str
     best_possible: Callable[[Scored], Floats] | None = None
-
-    @property
-    def name(self) -> str:
-        return self.compute.__name__
-
-    @property
-    def limit(self) -> float | None:
-        return USUAL_LIMITS.get(self.name)
 
 
 METRICS = [
@@ -203,28 +194,22 @@ def metrics_table(
     scored = Scored(
         sums(level.values, levels | {"gap": coverage - promise}), sums(cells, cells), sums(own, own)
     )
-    judged = zip(*(_judge(metric, scored, ranges) for metric in METRICS), strict=True)
-    value, status, acceptable = (np.array(each).T for each in judged)
-    same = {"metric": [m.name for m in METRICS], "description": [m.description for m in METRICS]}
-    return pd.DataFrame(
-        {"agent": agents.repeat(len(METRICS)), "value": value.ravel(), "status": status.ravel()}
-        | {
-            name: np.tile(texts, len(agents))
-            for name, texts in (same | {"acceptable": acceptable.tolist()}).items()
-        },
-    )
+    rows = [_judge(metric, scored, ranges) for metric in METRICS]
+    columns = {key: np.column_stack([row[key] for row in rows]).ravel() for key in rows[0]}
+    return pd.DataFrame({"agent": agents.repeat(len(METRICS)), **columns})
 
 
-def _judge(metric: Metric, scored: Scored, ranges: dict[str, float]) -> tuple[np.ndarray, np.ndarray, str]:
-    """Each agent's value and status, and what is acceptable."""
-    value = metric.compute(scored)
+def _judge(metric: Metric, scored: Scored, ranges: dict[str, float]) -> dict[str, np.ndarray]:
+    """The metric's columns, with a row for each agent."""
+    name, value = metric.compute.__name__, metric.compute(scored)
     status, acceptable = np.full(len(value), "not_applicable"), metric.acceptable
-    if metric.limit is not None:
-        test, limit = _TESTS[metric.acceptable], ranges.get(metric.name, metric.limit)
+    if (limit := (USUAL_LIMITS | ranges).get(name)) is not None:
+        test = _TESTS[acceptable]
         acceptable = f"within ±{limit:g}" if acceptable == "abs <" else f"{acceptable} {limit:g}"
         value = value.round(_DECIMALS) + 0.0
         judged = np.isfinite(value)
         if metric.best_possible:
             judged &= test(metric.best_possible(scored).round(_DECIMALS), limit)
         status = np.where(judged, np.where(test(value, limit), "pass", "fail"), status)
-    return value, status, acceptable
+    texts = {"metric": name, "acceptable": acceptable, "description": metric.description}
+    return {"value": value, "status": status} | {key: np.full(len(value), texts[key]) for key in texts}

@@ -11,11 +11,6 @@ def covers(low: Floats, high: Floats, actual: Floats) -> Flags:
     return (low <= actual) & (actual <= high)
 
 
-def under_provisions(high: Floats, actual: Floats) -> Flags:
-    """actual > high: holding the upper bound would not have been enough."""
-    return actual > high
-
-
 def whole_coverage_pct(periods: ArrayLike, covered: ArrayLike) -> Ints:
     """Rounded down, in integers: in floats, 29 of 100 would be 28. Without periods it is 0."""
     return np.asarray(covered, dtype=np.int64) * 100 // np.maximum(np.asarray(periods, dtype=np.int64), 1)
@@ -67,6 +62,6 @@ def score_band_calibration(
         f"periods={periods}",
         f"covered={covered}",
         f"coverage_pct={whole_coverage_pct(periods, covered)}",
-        f"under_provisioned={under_provisions(highs, actuals).sum()}",
+        f"under_provisioned={(actuals > highs).sum()}",
         f"verdict={verdicts(periods, covered, target_pct, tolerance_pct=5)}",
     ]

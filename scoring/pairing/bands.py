@@ -1,6 +1,6 @@
 """Bands meet demand by series and period, and every band row is scored or counted."""
 
-from functools import cache, cached_property, partial
+from functools import cache, partial
 
 import numpy as np
 import pandas as pd
@@ -23,8 +23,8 @@ from scoring.pairing.actuals import find_actuals
 from scoring.pairing.causes import Cause
 from scoring.pairing.counts import count_rows
 from scoring.pairing.diagnosis import why_no_actual
-from scoring.pairing.reasons import NO_ACTUAL, ForecastRows, assign_reasons
-from scoring.pairing.rhythms import calendar_leads, unequal_periods
+from scoring.pairing.reasons import ForecastRows, take_flags
+from scoring.pairing.rhythms import calendar_leads
 from scoring.pairing.scored import ScoredBands
 from scoring.pairing.timelines import BandPeriods, Demand
 from scoring.schema.columns import NO_AGENT
@@ -35,8 +35,8 @@ from scoring.schema.rules import Rules
 class BandsWithActuals:
     """Bands of whole series with their actuals. All but the choice among issues is done once, for all leads.
 
-    This is the one place where rows are paired, and so the one that applies `aggregate`, `period_length`,
-    `period_label` and a lead. No agent's rows bear on another's.
+    This is the one place where rows are paired. `find_actuals` applies `aggregate`, `period_length` and
+    `period_label`, and `at` a lead. No agent's rows bear on another's.
     """
 
     def __init__(self, bands: pa.Table, demand: pa.Table, timezone: str, rules: Rules) -> None:
@@ -45,51 +45,37 @@ class BandsWithActuals:
         period, issue = code_column(bands["period"]), code_column(bands["issued_at"])
         self.level = _code_levels(bands)
         self.bounds = _read_bounds(bands, self.level)
-        self.periods, self.demand = BandPeriods.of(series, agent, period), Demand.of(demand, series)
-        self.actuals = find_actuals(self.periods, self.demand, timezone, rules)
-        self.unequal = unequal_periods(self.periods, self.demand, timezone, rules)
-        if len(self.unequal):
-            self.actuals.actual[self.periods.timelines.repeat(self._unequal_causes > 0)] = np.nan
-        invalid, self._faults = _find_invalid(self.level, agent, series, *self.bounds[:2])
-        excluded = self._of_rows(self.actuals.excluded)
-        self._faults[excluded] = Cause.NONE
+        periods, demanded = BandPeriods(series, agent, period), Demand(demand, series)
+        self.periods, self.demand = periods, demanded
+        self.actuals = actuals = find_actuals(periods, demanded, timezone, rules)
+        self._at_capacity = take_flags(actuals.at_capacity, periods.of_row)
         self.rows = ForecastRows(
             subject=combine(self.level, agent, series, period),
             issue=issue,
             period=period,
             values=list(self.bounds),
-            excluded=excluded,
-            invalid=invalid,
-            disputed=self._of_rows(self.actuals.disputed),
-            actual=self.actuals.actual[self.periods.of_row],
-            calendar=cache(
-                partial(calendar_leads, self.periods, self.demand, period, issue, timezone, rules)
-            ),
+            excluded=take_flags(actuals.excluded, periods.of_row),
+            fault=_find_faults(self.level, agent, series, *self.bounds[:2]),
+            disputed=take_flags(actuals.disputed, periods.of_row),
+            actual=actuals.actual[periods.of_row],
+            why_no_actual=partial(why_no_actual, periods, demanded, actuals, timezone, rules),
+            calendar=cache(partial(calendar_leads, periods, demanded, period, issue, timezone, rules)),
         )
 
     def at(self, lead: str | None = None) -> tuple[ScoredBands, pd.DataFrame]:
         """The rows scored at a lead, or else at `min_lead`; and all rows as `count_rows` counts them."""
-        rules, periods = self._rules_at(lead), self.periods
-        reasons, scored = assign_reasons(self.rows, rules)
-        causes, amounts = self._faults.copy(), np.zeros(len(reasons), np.int64)
-        if len(unmet := np.flatnonzero(reasons == NO_ACTUAL)):
-            missing = compact(Key(periods.of_row[unmet], periods.timelines.rows))
-            why, amount = why_no_actual(
-                missing.values, periods, self.demand, self.actuals, self.timezone, rules
-            )
-            causes[unmet], amounts[unmet] = why[missing.codes], amount[missing.codes]
-            unequal = self._unequal_causes[periods.timeline_of_row[unmet]]
-            causes[unmet] = np.where(unequal, unequal, causes[unmet])
-        owner = Coded(periods.timeline_of_row, periods.names)
-        counts = count_rows(owner, reasons, self.rows, causes, amounts, rules.min_lead)
-        if len(self.unequal):
-            counts = counts.join(self.unequal.drop(columns="cause"), on="timeline")
+        rules = self._rules_at(lead)
+        reasons, scored = self.rows.assign_reasons(rules)
+        owner = Coded(self.periods.timeline_of_row, self.periods.names)
+        counts = count_rows(owner, reasons, self.rows, rules.min_lead)
+        if len(self.actuals.unequal):
+            counts = counts.join(self.actuals.unequal, on="timeline")
         return self._scored(scored), counts
 
     def every_issue(self, lead: str | None = None) -> ScoredBands:
         """The scored bands with the superseded ones, unless the `leads` setting scores those."""
         rules = self._rules_at(lead, **({} if self.rules.leads else {"forecasts": "all"}))
-        return self._scored(assign_reasons(self.rows, rules)[1])
+        return self._scored(self.rows.assign_reasons(rules)[1])
 
     def promised_levels(self, owner: Coded) -> pd.DataFrame:
         """The valid levels of each `agent`, scored or not. `owner` numbers the agent of each timeline."""
@@ -102,37 +88,17 @@ class BandsWithActuals:
         target, below = self.level.values[levels].T
         return pd.DataFrame({"agent": agents.astype(np.int32), "target_pct": target, "below_pct": below})
 
-    @property
-    def is_unequal(self) -> Flags:
-        """Per row: it is set aside, since its actuals may be for periods of another length."""
-        return self._unequal_causes[self.periods.timeline_of_row] > 0
-
-    @cached_property
-    def _unequal_causes(self) -> Ints:
-        """Per timeline."""
-        causes = np.zeros(len(self.periods.timelines), np.int8)
-        causes[self.unequal.index] = self.unequal.get("cause", 0)
-        return causes
-
     def _rules_at(self, lead: str | None, **others: str) -> Rules:
         return self.rules.model_copy(update={"min_lead": lead or self.rules.min_lead, **others})
-
-    def _of_rows(self, of_periods: Flags, rows: Ints | None = None) -> Flags:
-        of_row = self.periods.of_row
-        if not of_periods.any():
-            return np.zeros(len(of_row if rows is None else rows), bool)
-        return of_periods[of_row if rows is None else of_row[rows]]
 
     def _scored(self, rows: Ints) -> ScoredBands:
         period = self.rows.period.take(rows)
         # The last part of a subject is its period.
-        cell = self.rows.subject.numbers[rows]
-        cell -= period.codes
-        cells = Segments.of(cell)
-        del cell
+        cells = Segments.of(self.rows.subject.numbers[rows] - period.codes)
         first = rows[cells.starts]
         timeline = self.periods.timeline_of_row[first]
-        low, high, point = (_take(values, rows) for values in self.bounds)
+        # An empty column is one NaN that stands for all rows, and takes no memory.
+        low, high, point = (each[rows] if each.strides[0] else each[: len(rows)] for each in self.bounds)
         return ScoredBands(
             cells=cells,
             level=self.level.take(first),
@@ -146,7 +112,7 @@ class BandsWithActuals:
             point=point,
             actual=self.rows.actual[rows],
             demand=self.actuals.counted,
-            at_capacity=self._of_rows(self.actuals.at_capacity, rows),
+            at_capacity=take_flags(self._at_capacity, rows),
         )
 
 
@@ -166,11 +132,10 @@ def _read_bounds(bands: pa.Table, level: Coded) -> tuple[Floats, Floats, Floats]
     return low, high, point
 
 
-def _find_invalid(level: Coded, agent: Coded, series: Coded, low: Floats, high: Floats) -> tuple[Flags, Ints]:
-    """Whether each row is invalid, and the `Cause` of that."""
+def _find_faults(level: Coded, agent: Coded, series: Coded, low: Floats, high: Floats) -> Ints:
+    """The `Cause` of each row's being invalid, if it is."""
     bad_level, unnamed = ~_is_valid(level).take(level.codes), (agent.codes == 0) | (series.codes == 0)
-    invalid = ~(low <= high) | bad_level | unnamed
-    bad, causes = np.flatnonzero(invalid), np.zeros(len(invalid), np.int8)
+    bad, causes = np.flatnonzero(~(low <= high) | bad_level | unnamed), np.zeros(len(low), np.int8)
     target = level.values[level.codes[bad], 0]
     faults = {
         Cause.FRACTION: (target > 0) & (target <= 1),
@@ -179,12 +144,7 @@ def _find_invalid(level: Coded, agent: Coded, series: Coded, low: Floats, high: 
         Cause.LOW_ABOVE_HIGH: low[bad] > high[bad],
     }
     causes[bad] = np.select(list(faults.values()), list(faults), Cause.EMPTY_BOUND)
-    return invalid, causes
-
-
-def _take(values: Floats, rows: Ints) -> Floats:
-    """An empty column is one NaN that stands for all rows, and takes no memory."""
-    return values[rows] if values.strides[0] else values[: len(rows)]
+    return causes
 
 
 def _code_levels(bands: pa.Table) -> Coded:

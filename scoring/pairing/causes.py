@@ -7,7 +7,7 @@ class Cause(IntEnum):
     """The `rows` table stores a cause's name in lower case. Of two with as many rows, it has the first."""
 
     NONE = 0
-    # Bands and actuals are for periods of different lengths. Release 1.1.0 stored such rows as scored.
+    # Bands and actuals are for periods of different lengths.
     PERIOD_LENGTH = auto()
     # Of invalid rows.
     FRACTION = auto()

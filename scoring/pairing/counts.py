@@ -18,19 +18,17 @@ _ALWAYS_NOTABLE = [Cause.PERIOD_LENGTH, Cause.UNKNOWN_LENGTH, Cause.NO_ISSUE_TIM
 _PERIOD_FACTS = ["band_step", "demand_step"]
 
 
-def count_rows(
-    owner: Coded, reasons: Ints, rows: ForecastRows, causes: Ints, amounts: Ints, lead: str
-) -> pd.DataFrame:
+def count_rows(owner: Coded, reasons: Ints, rows: ForecastRows, lead: str) -> pd.DataFrame:
     """Counts by agent, series, reason and cause, for `rows_table`.
 
     Args:
         owner: Each row's place in a frame with the columns `agent` and `series`, which may be an event.
-        reasons: What `assign_reasons` gave.
-        rows: What it was given.
-        causes: Each row's `Cause`. Those of conflicting and late rows are filled in here.
-        amounts: A time or duration that goes with the cause, in microseconds. Likewise.
-        lead: That at which the reasons were given.
+        reasons: Those that the `rows` were given at that `lead`.
     """
+    # An amount is a time or a duration that goes with the cause.
+    causes, amounts = rows.fault * ~rows.excluded, np.zeros(len(reasons), np.int64)
+    if len(unmet := np.flatnonzero(reasons == NO_ACTUAL)):
+        causes[unmet], amounts[unmet] = rows.why_no_actual(unmet)
     conflicting = np.flatnonzero(reasons == CONFLICTING)
     causes[conflicting] = np.where(rows.disputed[conflicting], Cause.TWO_ACTUALS, Cause.TWO_FORECASTS)
     if LATE in reasons:
@@ -88,15 +86,13 @@ def rows_table(
         rows["all_rows"] = rows.groupby("agent")["count"].transform("sum")
         rows["any_timely"] = rows["agent"].isin(rows["agent"][rows["reason"].isin([NO_ACTUAL, SCORED])])
         found = rows.reset_index().merge(_main_causes(counts), on=["agent", "reason"]).set_index("index")
-        found = found[
-            ~(on_purpose[found.index] & found["any_timely"]) | (found["cause"] == Cause.NO_ISSUE_TIME)
-        ]
-        notable = (found["rows"] >= _NOTABLE_SHARE * found["forecasts"]) | found["cause"].isin(
-            _ALWAYS_NOTABLE
-        )
+        has_no_loss = on_purpose[found.index] & found["any_timely"]
+        found = found[~has_no_loss | (found["cause"] == Cause.NO_ISSUE_TIME)]
+        is_common = found["rows"] >= _NOTABLE_SHARE * found["forecasts"]
+        notable = found[is_common | found["cause"].isin(_ALWAYS_NOTABLE)]
         notes = Notes(timezone, rules, unforecast)
         rows["cause"] = found["cause"].map(lambda cause: Cause(cause).name.lower())
-        rows["note"] = pd.Series({row.Index: notes.write(row) for row in found[notable].itertuples()})
+        rows["note"] = pd.Series({row.Index: notes.write(row) for row in notable.itertuples()})
     rows.loc[on_purpose, "lost"] = 0
     named = {"agent": rows["agent"].replace("", NO_AGENT), "reason": np.array(REASONS)[rows["reason"]]}
     return rows.drop(columns="lead").assign(**named, source=source)

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from scoring.arrays.codes import Flags, Ints
-from scoring.pairing.actuals import Actuals, local_times
+from scoring.arrays.codes import Coded, Flags, Ints, Key, compact
+from scoring.pairing.actuals import Actuals
 from scoring.pairing.causes import Cause
+from scoring.pairing.clocks import local_times
 from scoring.pairing.rhythms import STEP_RATIO
 from scoring.pairing.timelines import BandPeriods, Demand
 from scoring.schema.periods import DAY
@@ -12,40 +13,37 @@ from scoring.schema.rules import Rules
 
 
 def why_no_actual(
-    missing: Ints, bands: BandPeriods, demand: Demand, actuals: Actuals, timezone: str, rules: Rules
+    bands: BandPeriods, demand: Demand, actuals: Actuals, timezone: str, rules: Rules, rows: Ints
 ) -> tuple[Ints, Ints]:
-    """The cause for each of the periods numbered in `missing`, and the time or offset that goes with it."""
-    series, period = bands.series.codes[missing], bands.period.take(missing)
-    time, last = period.values[period.codes], demand.last_time(series)
-    offset, shifted = _shifts(missing, bands, demand)
-    shifted &= not rules.aggregate or not rules.has_spans
-    causes = {
-        Cause.UNKNOWN_SERIES: np.diff(demand.edges)[series] == 0,
-        Cause.EMPTY_ACTUAL: demand.at(series, period) >= 0,
-        Cause.MONTH_ENDS: shifted & _span_a_month(time, time + offset, shifted, timezone),
-        Cause.SHIFTED: shifted,
-        Cause.DEMAND_ENDS: (time > last) & (last > 0),
-    }
-    cause = np.select(list(causes.values()), list(causes), Cause.GAPS)
-    of_aggregating = (actuals.cause[missing] > 0) & (cause != Cause.UNKNOWN_SERIES)
-    cause = np.where(of_aggregating, actuals.cause[missing], cause)
-    return cause, np.where(cause == Cause.DEMAND_ENDS, last, offset)
+    """The cause for each of these rows of the bands, and the time or offset that goes with it."""
+    of_row, entries = compact(Key(bands.of_row[rows], bands.timelines.rows))
+    series, period = bands.series.codes[entries], bands.period.take(entries)
+    time, last = period.values[period.codes], demand.last_times[series]
+    offset = _offsets_to_nearest(demand, series, period)
+    step = bands.steps.short[np.searchsorted(bands.edges, entries, side="right") - 1]
+    # A gap in finer demand has a near neighbour too. Comparisons with an unknown step are false.
+    is_finer = demand.steps.usual[series] * STEP_RATIO <= step
+    shifted = (np.abs(offset) < np.nan_to_num(step, nan=32 * DAY)) & ~is_finer
+    shifted &= not (rules.aggregate and rules.has_spans)
+    in_turn = [
+        (demand.lengths[series] == 0, Cause.UNKNOWN_SERIES),
+        (actuals.cause[entries] > 0, actuals.cause[entries]),
+        (demand.at(series, period) >= 0, Cause.EMPTY_ACTUAL),
+        (_span_a_month(time, time + offset, shifted, timezone), Cause.MONTH_ENDS),
+        (shifted, Cause.SHIFTED),
+        ((time > last) & (last > 0), Cause.DEMAND_ENDS),
+    ]
+    cause = np.select([holds for holds, _ in in_turn], [cause for _, cause in in_turn], Cause.GAPS)
+    return cause[of_row], np.where(cause == Cause.DEMAND_ENDS, last, offset)[of_row]
 
 
-def _shifts(missing: Ints, bands: BandPeriods, demand: Demand) -> tuple[Ints, Flags]:
-    """How far off the nearest demand is, and whether that looks like the same period stamped otherwise."""
-    series, period = bands.series.codes[missing], bands.period.take(missing)
-    after = demand.first_from(series, period)
+def _offsets_to_nearest(demand: Demand, series: Ints, time: Coded) -> Ints:
+    """How far from each time its series' nearest demand is."""
+    after = demand.first_from(series, time)
     places = np.stack([after - 1, after])
     in_series = (places >= demand.edges[series]) & (places < demand.edges[series + 1])
-    offsets = np.where(in_series, demand.times[places] - period.values[period.codes], 10_000 * DAY)
-    offset = np.take_along_axis(offsets, np.abs(offsets).argmin(axis=0)[None], axis=0)[0]
-    timeline = np.searchsorted(bands.timelines.starts, missing, side="right") - 1
-    concerned = np.bincount(timeline, minlength=len(bands.timelines)) > 0
-    step = bands.steps(concerned).short[timeline]
-    # A gap in finer demand has a near neighbour too. Comparisons with an unknown step are false.
-    is_finer = demand.steps(series).usual * STEP_RATIO <= step
-    return offset, (np.abs(offset) < np.nan_to_num(step, nan=32 * DAY)) & ~is_finer
+    earlier, later = np.where(in_series, demand.times[places] - time.values[time.codes], 10_000 * DAY)
+    return np.where(abs(earlier) <= later, earlier, later)
 
 
 def _span_a_month(one: Ints, other: Ints, among: Flags, timezone: str) -> Flags:

@@ -1,18 +1,17 @@
 """A cause in words, with what mends it. `score`, `load`, `doctor`, alerts and pages all give these notes."""
 
-import math
 import re
 from collections.abc import Sequence
 from datetime import timedelta
 from difflib import get_close_matches
-from functools import cached_property, lru_cache
+from functools import cache, cached_property
 from typing import Any
 
 import pandas as pd
 
 from scoring.pairing.causes import Cause
-from scoring.schema.periods import DAY, HOUR, length_name
-from scoring.schema.rules import Rules, parse_duration
+from scoring.schema.periods import DAY, HOUR, length_name, parse_duration
+from scoring.schema.rules import Rules
 
 # Comparing spellings is slow, so a name is compared with this many others at most.
 _MOST_COMPARED = 1000
@@ -47,7 +46,7 @@ class Notes:
 
     def __init__(self, timezone: str, rules: Rules, unforecast: Sequence[str] = ()) -> None:
         self._timezone, self._rules, self._unforecast = timezone, rules, sorted(unforecast)
-        self._nearest_name = lru_cache(self._find_nearest_name)
+        self._nearest_name = cache(self._find_nearest_name)
 
     def write(self, found: Any) -> str:
         """`found` is a row with an agent's `cause`, and the facts that `rows_table` gathers about it."""
@@ -86,7 +85,6 @@ class Notes:
         return f"{pd.Timestamp(int(microseconds), unit='us', tz=self._timezone):%Y-%m-%d %H:%M}"
 
     def _lateness(self, found: Any) -> str:
-        hours = math.floor(found.least / HOUR)
         if pd.notna(found.lead):
             return f"Its longest lead is {_lead(found.most)}. Have it forecast further, or shorten leads."
         if parse_duration(self._rules.min_lead).total_seconds() > 0:
@@ -96,8 +94,9 @@ class Notes:
                 f'"{self._rules.min_lead}" ahead; their longest lead is {_lead(found.most)}. '
                 "Have the agent forecast further."
             )
+        hours, were = int(found.least // HOUR), "forecast was" if found.rows == 1 else "forecasts were"
         return (
-            f"{found.rows:,} {'forecast was' if found.rows == 1 else 'forecasts were'} issued too late. "
+            f"{found.rows:,} {were} issued too late. "
             f'min_lead = "{hours}h" or allow_late = true (--min-lead, --allow-late) admits them.'
         )
 
@@ -150,7 +149,7 @@ def _lead(microseconds: float) -> str:
     """Rounded down, such as `27d 18h`."""
     days, rest = divmod(int(microseconds), DAY)
     if days < 1:
-        return f"{math.floor(microseconds / HOUR)}h"
+        return f"{int(microseconds // HOUR)}h"
     return f"{days}d {rest // HOUR}h" if rest >= HOUR else f"{days}d"
 
 
@@ -162,8 +161,5 @@ def _offsets(least: float, most: float) -> str:
 
 
 def _duration(microseconds: float) -> str:
-    return (
-        f"{microseconds / HOUR:.4g} h"
-        if microseconds >= HOUR / 4
-        else str(timedelta(microseconds=microseconds))
-    )
+    hours = microseconds / HOUR
+    return f"{hours:.4g} h" if hours >= 0.25 else str(timedelta(microseconds=microseconds))

@@ -3,12 +3,12 @@
 import numpy as np
 import pandas as pd
 
-from scoring.arrays.codes import NO_TIME, Coded, Flags, Floats, Ints
-from scoring.pairing.actuals import calendar_clocks, local_times, period_lengths
+from scoring.arrays.codes import NO_TIME, Coded, Floats, Ints
 from scoring.pairing.causes import Cause
+from scoring.pairing.clocks import calendar_clocks, label_clocks, local_times, may_name_a_month
 from scoring.pairing.reasons import NO_DAYS
 from scoring.pairing.timelines import BandPeriods, Demand
-from scoring.schema.periods import DAY, MONTH, parse_length
+from scoring.schema.periods import DAY, MONTH, WEEK, parse_length
 from scoring.schema.rules import Rules
 
 # Two steps differ if one is this many times the other.
@@ -17,70 +17,68 @@ STEP_RATIO = 1.5
 _MEAN_GAP_RATIO = 1.2
 
 
+def period_lengths(bands: BandPeriods, timezone: str, rules: Rules) -> Floats:
+    """How long each timeline's periods are: `period_length`, or else its step. NaN if that is unclear.
+
+    A month holds one monthly period, which has no step. It is known by being the series' only period,
+    and on the month's first or last day.
+    """
+    if rules.period_length:
+        return np.full(len(bands.timelines), float(parse_length(rules.period_length)))
+    steps, series = bands.steps, bands.timeline_series
+    clear = steps.regular | (steps.short <= DAY) | (steps.short == WEEK)
+    alone = np.bincount(series, bands.lengths > 1)[series] == 0
+    monthly = alone & may_name_a_month(label_clocks(bands.period.values, timezone))[bands.first_periods]
+    return np.select([monthly, clear], [MONTH, steps.short], np.nan)
+
+
+def _longest_lengths(bands: BandPeriods, timezone: str, rules: Rules) -> Floats:
+    """The longest that each timeline's periods may be, or NaN.
+
+    Unless the rules settle it, that is the step that the bands keep to, or else their shortest gap. A lone
+    band at midnight may be for the day, or for the month on its first or last day.
+    """
+    step = np.where(bands.steps.regular, bands.steps.usual, bands.steps.least)
+    if rules.has_spans or rules.period_length:
+        length = period_lengths(bands, timezone, rules)
+        return np.where(np.isnan(length), step, length)
+    clocks = calendar_clocks(bands.period.values, timezone)[0]
+    if_lone = np.select([may_name_a_month(clocks), clocks % DAY == 0], [MONTH, DAY], np.nan)
+    return np.where(bands.lengths == 1, if_lone[bands.first_periods], step)
+
+
 def unequal_periods(bands: BandPeriods, demand: Demand, timezone: str, rules: Rules) -> pd.DataFrame:
     """The timelines whose bands may be for longer or shorter periods than their actuals, indexed by number.
 
     Daily bands would meet hourly demand at midnight, so every band would find an actual and no count would
     show the fault. Returns each one's `band_step`, `demand_step` and `cause`.
     """
-    series, periods = bands.timeline_series, bands.timelines.lengths
-    samples = np.diff(demand.edges)[series]
-    gaps = bands.mean_gaps / demand.mean_gaps[series]
+    series = bands.timeline_series
+    periods, samples, gaps = bands.lengths, demand.lengths[series], bands.mean_gaps / demand.mean_gaps[series]
     alike = (np.maximum(gaps, 1 / gaps) < _MEAN_GAP_RATIO) & (not rules.has_spans)
     alike &= np.maximum(samples, periods) < STEP_RATIO * np.minimum(samples, periods)
     suspect = ~alike & (samples > 1) & (rules.aggregate != "instant")
     if not suspect.any():
         return pd.DataFrame()
-    step, sampled = _band_steps(bands, suspect, timezone, rules), demand.steps(series, suspect)
-    finer = (step >= STEP_RATIO * sampled.usual) & (rules.aggregate is None)
+    step, sampled = _longest_lengths(bands, timezone, rules), demand.steps.usual[series]
+    finer = (step >= STEP_RATIO * sampled) & (rules.aggregate is None)
     # Demand with gaps is not of another length, so it must keep to the longer step.
-    coarser = sampled.regular & (sampled.usual >= STEP_RATIO * step)
+    coarser = demand.steps.regular[series] & (sampled >= STEP_RATIO * step)
     is_guess = (periods == 1) & (not rules.has_spans)
-    found = np.flatnonzero(suspect & (finer | coarser & ~is_guess))
     cause = np.where(is_guess, Cause.UNKNOWN_LENGTH, Cause.PERIOD_LENGTH)
-    facts = {"band_step": step, "demand_step": sampled.usual, "cause": cause}
-    return pd.DataFrame(facts).take(found)
-
-
-def _band_steps(bands: BandPeriods, wanted: Flags, timezone: str, rules: Rules) -> Floats:
-    """The longest that each `wanted` timeline's periods may be, or NaN.
-
-    That is `period_length`, or else the step that the bands keep to, or else their shortest gap. A lone
-    band at midnight may be for the day, or for the month on its first or last day.
-    """
-    if rules.period_length:
-        return np.full(len(wanted), float(parse_length(rules.period_length)))
-    steps = bands.steps(wanted)
-    step = np.where(steps.regular, steps.usual, steps.least)
-    if rules.aggregate and rules.has_spans:
-        # The periods are already cut, and each actual is for one of them.
-        length = period_lengths(bands, timezone, rules)
-        return np.where(np.isnan(length), step, length)
-    if len(lone := np.flatnonzero(wanted & (bands.timelines.lengths == 1))):
-        labels = bands.period.values[bands.period.codes[bands.timelines.starts[lone]]]
-        clocks = calendar_clocks(labels, timezone)[0]
-        days = pd.DatetimeIndex(clocks.view("M8[us]"))
-        longest = np.where(days.is_month_start | days.is_month_end, MONTH, DAY)
-        step[lone] = np.where(clocks % DAY == 0, longest, np.nan)
-    return step
-
-
-def _lasts_days(bands: BandPeriods, demand: Demand, timezone: str, rules: Rules) -> Flags:
-    """Whether each timeline's periods are a day or longer."""
-    wanted = ~(bands.mean_gaps < DAY / 2)
-    long = _band_steps(bands, wanted, timezone, rules) >= DAY
-    if rules.aggregate == "instant" and not rules.period_length:
-        # A band for one hour of each day is not for a day.
-        long &= ~(demand.steps(bands.timeline_series, long).usual < DAY)
-    return long
+    facts = pd.DataFrame({"band_step": step, "demand_step": sampled, "cause": cause})
+    return facts.take(np.flatnonzero(suspect & (finer | coarser & ~is_guess)))
 
 
 def calendar_leads(
     bands: BandPeriods, demand: Demand, period: Coded, issue: Coded, timezone: str, rules: Rules
 ) -> Ints | None:
     """The days from each band's date of issue to its period's date, as `ForecastRows.calendar` gives them."""
-    untimed = issue.values == NO_TIME
-    if untimed.all() or not (daily := _lasts_days(bands, demand, timezone, rules)).any():
+    untimed, daily = issue.values == NO_TIME, _longest_lengths(bands, timezone, rules) >= DAY
+    if rules.aggregate == "instant" and not rules.period_length:
+        # A band for one hour of each day is not for a day.
+        daily &= ~(demand.steps.usual[bands.timeline_series] < DAY)
+    if not daily.any():
         return None
     clocks, is_local = calendar_clocks(period.values, timezone)
     times = np.where(untimed, 0, issue.values)

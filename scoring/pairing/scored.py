@@ -9,7 +9,7 @@ import pandas as pd
 
 from scoring.arrays.codes import Coded, Flags, Floats, Ints
 from scoring.arrays.segments import Segments
-from scoring.formulas.verdict import covers, under_provisions
+from scoring.formulas.verdict import covers
 from scoring.schema.levels import is_upper_bound
 
 
@@ -40,14 +40,13 @@ class ScoredBands:
     def covered(self) -> Flags:
         """Demand that was capped below `high` may have been inside the band, and counts so."""
         inside = covers(self.low, self.high, self.actual)
-        return (
-            np.where(self.at_capacity, self.actual < self.high, inside) if self.at_capacity.any() else inside
-        )
+        capped = self.at_capacity
+        return np.where(capped, self.actual < self.high, inside) if capped.any() else inside
 
     @cached_property
     def under_provisioned(self) -> Flags:
         """Demand that was capped at `high` would have passed it."""
-        return under_provisions(self.high, self.actual) | (self.at_capacity & ~self.covered)
+        return (self.actual > self.high) | (self.at_capacity & ~self.covered)
 
     @property
     def superseded(self) -> Flags:

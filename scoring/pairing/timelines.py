@@ -1,6 +1,5 @@
 """When bands and demand are stamped: each side's times per series, and the step between them."""
 
-from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -42,18 +41,36 @@ class Steps(NamedTuple):
     regular: Flags
 
 
-def steps_between(times: Ints, starts: Ints, lengths: Ints) -> Steps:
-    """The steps of timelines, of which the i-th is the `lengths[i]` rising `times` from `starts[i]`."""
-    least, short, usual = np.full((3, len(starts)), np.nan)
-    several = lengths > 1
-    counts = lengths[several] - 1
-    gaps = Segments(np.cumsum(counts) - counts, int(counts.sum()))
-    rows = gaps.repeat(starts[several]) + gaps.positions()
-    ordered = gaps.sorted(times[rows + 1] - times[rows])
-    least[several] = _on_the_calendar(ordered[gaps.starts])
-    short[several] = _on_the_calendar(ordered[gaps.starts + counts // 10])
-    usual[several] = _on_the_calendar(ordered[gaps.starts + (counts - 1) // 2])
-    return Steps(least, short, usual, (short == usual) & ((lengths > 2) | (usual == DAY) | (usual == WEEK)))
+class Timelines:
+    """Entries of a series and a period. Timeline i is those from `edges[i]` up to the next edge, in order."""
+
+    def __init__(self, series: Coded, period: Coded, edges: Ints) -> None:
+        self.series, self.period, self.edges, self.lengths = series, period, edges, np.diff(edges)
+
+    @cached_property
+    def times(self) -> Ints:
+        return self.period.values[self.period.codes]
+
+    @cached_property
+    def mean_gaps(self) -> Floats:
+        """Per timeline, or NaN for one with under two times. Unlike `steps`, it takes no sort."""
+        several, gaps = self.lengths > 1, np.full(len(self.lengths), np.nan)
+        first, last = self.edges[:-1][several], self.edges[1:][several] - 1
+        gaps[several] = (self.times[last] - self.times[first]) / (last - first)
+        return gaps
+
+    @cached_property
+    def steps(self) -> Steps:
+        several, found = self.lengths > 1, np.full((3, len(self.lengths)), np.nan)
+        counts = self.lengths[several] - 1
+        gaps = Segments(np.cumsum(counts) - counts, int(counts.sum()))
+        last_entries = self.edges[1:][self.lengths > 0] - 1
+        waits = np.delete(np.diff(self.times[: self.edges[-1]], append=0), last_entries)
+        ordered = waits if (gaps.min(waits) == gaps.max(waits)).all() else gaps.sorted(waits)
+        found[:, several] = ordered[gaps.starts + np.stack([0 * counts, counts // 10, (counts - 1) // 2])]
+        least, short, usual = _on_the_calendar(found)
+        regular = (short == usual) & ((self.lengths > 2) | (usual == DAY) | (usual == WEEK))
+        return Steps(least, short, usual, regular)
 
 
 def _on_the_calendar(gaps: Floats) -> Floats:
@@ -63,131 +80,57 @@ def _on_the_calendar(gaps: Floats) -> Floats:
     return np.where((months > 0) & (np.abs(gaps - months) < 3 * DAY), months, gaps)
 
 
-def _mean_gaps(time: Coded, starts: Ints, ends: Ints) -> Floats:
-    """Of the rising times from each start up to its end. NaN where there are under two."""
-    several, gaps = ends - starts > 1, np.full(len(starts), np.nan)
-    first, last = starts[several], ends[several] - 1
-    gaps[several] = (time.values[time.codes[last]] - time.values[time.codes[first]]) / (last - first)
-    return gaps
-
-
-@dataclass(frozen=True)
-class BandPeriods:
-    """The distinct series, agents and periods of some bands, sorted so. Levels and issues share an entry.
-
-    A *timeline* is the periods of one agent for one series.
+class BandPeriods(Timelines):
+    """The periods of some bands, with a timeline for each series and agent. Levels and issues share an entry.
 
     Attributes:
-        of_row: Each band's entry.
-        timeline_of_row: Each band's timeline.
+        of_row: Each band's entry. `timeline_of_row` is its timeline.
         timelines: The entries of each timeline.
-        agent: Per timeline.
-        series: Per entry, as is `period`.
+        agent: Per timeline, as are the codes `timeline_series` and `first_periods`.
+        names: The `agent` and `series` of each `timeline`, with its number.
     """
 
-    of_row: Ints
-    timeline_of_row: Ints
-    timelines: Segments
-    agent: Coded
-    series: Coded
-    period: Coded
-
-    @classmethod
-    def of(cls, series: Coded, agent: Coded, period: Coded) -> "BandPeriods":
-        """From the three columns of the bands."""
+    def __init__(self, series: Coded, agent: Coded, period: Coded) -> None:
         timeline = compact(combine(series, agent))
         entry = compact(combine(timeline, period))
+        self.of_row, self.timeline_of_row = entry.codes, timeline.codes
         of_entries, periods = np.divmod(entry.values, max(len(period.values), 1))
-        timelines = Segments.of(of_entries)
-        names, agents = np.divmod(timeline.values, len(agent.values))
-        return cls(
-            entry.codes,
-            timeline.codes,
-            timelines,
-            Coded(agents, agent.values),
-            Coded(timelines.repeat(names), series.values),
-            Coded(periods, period.values),
-        )
-
-    @cached_property
-    def times(self) -> Ints:
-        return self.period.values[self.period.codes]
-
-    @cached_property
-    def timeline_series(self) -> Ints:
-        return self.series.codes[self.timelines.starts]
-
-    @cached_property
-    def mean_gaps(self) -> Floats:
-        """Per timeline. Unlike `steps`, it takes no sort."""
-        first = self.timelines.starts
-        return _mean_gaps(self.period, first, first + self.timelines.lengths)
-
-    @cached_property
-    def names(self) -> pd.DataFrame:
-        """The `agent` and `series` of each `timeline`, with its number."""
-        agents, series = self.agent.values[self.agent.codes], self.series.values[self.timeline_series]
-        return pd.DataFrame({"agent": agents, "series": series}).reset_index(names="timeline")
-
-    def steps(self, wanted: Flags | bool = True) -> Steps:
-        """Per timeline, and NaN for those not `wanted`."""
-        if not np.any(wanted):
-            return steps_between(self.period.values, self.timelines.starts, 0 * self.timelines.lengths)
-        return steps_between(self.times, self.timelines.starts, self.timelines.lengths * wanted)
+        self.timeline_series, agents = np.divmod(timeline.values, len(agent.values))
+        self.timelines, self.agent = Segments.of(of_entries), Coded(agents, agent.values)
+        self.first_periods = periods[self.timelines.starts]
+        names = {"agent": agent.values[agents], "series": series.values[self.timeline_series]}
+        self.names = pd.DataFrame(names).reset_index(names="timeline")
+        series = Coded(self.timelines.repeat(self.timeline_series), series.values)
+        edges = np.append(self.timelines.starts, len(periods))
+        super().__init__(series, Coded(periods, period.values), edges)
 
 
-@dataclass(frozen=True)
-class Demand:
-    """The newest demand for each series and time, sorted so. Only series that have bands are in it.
+class Demand(Timelines):
+    """The newest rows of `realised_demand`, with a timeline for each of the bands' `series`.
 
-    `actual`, `disputed` and `at_capacity` end with one more entry, for no row, so that place −1 finds that.
-
-    Attributes:
-        keys: Per row, its series' code × (the number of times + 1) + its time's code.
-        edges: Series i has the rows from `edges[i]` up to `edges[i + 1]`.
-        unforecast: The names of the other series.
+    `times`, `actual`, `disputed` and `at_capacity` end with one more entry, so that place −1 finds no row.
+    `unforecast` names the series that have demand but no bands.
     """
 
-    keys: Ints
-    series: Coded
-    period: Coded
-    edges: Ints
-    actual: Floats
-    disputed: Flags
-    at_capacity: Flags
-    unforecast: list[str]
-
-    @classmethod
-    def of(cls, rows: pa.Table, series: Coded) -> "Demand":
-        """From the rows of `realised_demand`, with the codes of the bands' `series`."""
+    def __init__(self, rows: pa.Table, series: Coded) -> None:
         named, timed = code_text(rows["series"]), code_column(rows["period"])
         recoded = series.values.get_indexer(named.values)
-        codes, width = recoded[named.codes], len(timed.values) + 1
-        wanted = codes > 0
+        self.unforecast: list[str] = named.values[recoded < 0].tolist()
+        codes, self._width = recoded[named.codes], len(timed.values) + 1
         columns = instants(rows["recorded_at"]), numbers(rows["actual"]), numbers(rows["capacity"])
-        newest = newest_actuals((codes * width + timed.codes)[wanted], *(each[wanted] for each in columns))
-        keys = newest.index.to_numpy()
-        names, times = np.divmod(keys, width)
-        return cls(
-            keys,
-            Coded(names, series.values),
-            Coded(times, timed.values),
-            np.searchsorted(names, np.arange(len(series.values) + 1)),
-            np.append(newest["actual"], np.nan),
-            np.append(newest["disputed"], False),
-            np.append(newest["at_capacity"], False),
-            named.values[recoded < 0].tolist(),
-        )
-
-    @cached_property
-    def times(self) -> Ints:
-        """Per row, and 0 for no row."""
-        return np.append(self.period.values[self.period.codes], 0)
+        newest = newest_actuals(*(each[codes > 0] for each in (codes * self._width + timed.codes, *columns)))
+        self._keys = newest.index.to_numpy()
+        names, times = np.divmod(self._keys, self._width)
+        edges = np.searchsorted(names, np.arange(len(series.values) + 1))
+        super().__init__(Coded(names, series.values), Coded(times, timed.values), edges)
+        self.times, self.actual = np.append(self.times, 0), np.append(newest["actual"], np.nan)
+        self.disputed = np.append(newest["disputed"], False)
+        self.at_capacity = np.append(newest["at_capacity"], False)
 
     def first_from(self, series: Ints, time: Coded) -> Ints:
         """The place of each series' first row at or after the time, or else of the next series' first."""
         ranks = np.searchsorted(self.period.values, time.values)
-        return np.searchsorted(self.keys, series * (len(self.period.values) + 1) + ranks[time.codes])
+        return np.searchsorted(self._keys, series * self._width + ranks[time.codes])
 
     def at(self, series: Ints, time: Coded) -> Ints:
         """The place of each series' row at that very time, or −1."""
@@ -195,23 +138,15 @@ class Demand:
         found = (place < self.edges[series + 1]) & (self.times[place] == time.values[time.codes])
         return np.where(found, place, -1)
 
-    def steps(self, series: Ints, wanted: Flags | bool = True) -> Steps:
-        """Of each of the series, and NaN where it is not `wanted`."""
-        measured = np.zeros(len(self.edges) - 1, bool)
-        measured[series[np.broadcast_to(wanted, series.shape)]] = True
-        steps = steps_between(self.times, self.edges[:-1], np.diff(self.edges) * measured)
-        return Steps(steps.least[series], steps.short[series], steps.usual[series], steps.regular[series])
+    def read(self, place: Ints) -> tuple[Floats, Flags, Flags]:
+        return self.actual[place], self.disputed[place], self.at_capacity[place]
 
     @cached_property
-    def mean_gaps(self) -> Floats:
-        """Per series. Unlike `steps`, it takes no sort."""
-        return _mean_gaps(self.period, self.edges[:-1], self.edges[1:])
-
-    def last_time(self, series: Ints) -> Ints:
+    def last_times(self) -> Ints:
         """When each series last has an actual, or 0 if it never has."""
         usable = np.append(-1, np.flatnonzero(~np.isnan(self.actual)))
         last = usable[np.searchsorted(usable, self.edges[1:]) - 1]
-        return np.where(last >= self.edges[:-1], self.times[last], 0)[series]
+        return np.where(last >= self.edges[:-1], self.times[last], 0)
 
 
 def newest_actuals(key: Ints, recorded: Ints, actual: Floats, capacity: Floats | None = None) -> pd.DataFrame:
@@ -229,12 +164,6 @@ def newest_actuals(key: Ints, recorded: Ints, actual: Floats, capacity: Floats |
         current[recorded[order] < same_key.repeat(same_key.max(recorded[order]))] = np.nan
         least, most = np.fmin.reduceat(current, same_key.starts), np.fmax.reduceat(current, same_key.starts)
     has_capacity = capacity is not None and not np.isnan(capacity).all()
-    return pd.DataFrame(
-        {
-            "actual": np.where(least == most, most, np.nan),
-            "disputed": least < most,
-            "at_capacity": has_capacity and same_key.max(current >= np.asarray(capacity)[order]),
-        },
-        index=key[order[same_key.starts]],
-        copy=False,
-    )
+    at_capacity = has_capacity and same_key.max(current >= np.asarray(capacity)[order])
+    found = {"actual": np.where(least == most, most, np.nan), "disputed": least < most}
+    return pd.DataFrame(found | {"at_capacity": at_capacity}, key[order[same_key.starts]], copy=False)

@@ -27,10 +27,8 @@ def telling_corrections(corrections: pd.DataFrame, tolerance_pct: float) -> pd.D
     )
     gap = np.abs(periods * target / 100 - covered)
     rows = rows.assign(too_wide=~short, gap=gap, strong=rows["evidence"] == "strong")[mends]
-    clearest = rows["strong"] == rows.groupby([*_promise(rows), "too_wide"], dropna=False)[
-        "strong"
-    ].transform("any")
-    return rows[clearest].sort_values("gap", ascending=False, kind="stable")
+    any_strong = rows.groupby([*_promise(rows), "too_wide"], dropna=False)["strong"].transform("any")
+    return rows[rows["strong"] == any_strong].sort_values("gap", ascending=False, kind="stable")
 
 
 def correction_trials(corrections: pd.DataFrame, tolerance_pct: float) -> pd.DataFrame:
@@ -51,12 +49,11 @@ def correction_trials(corrections: pd.DataFrame, tolerance_pct: float) -> pd.Dat
         gain = np.abs(covered / periods - target / 100) - np.abs(corrected / periods - target / 100)
     is_off = verdicts(periods, corrected, target, tolerance_pct) != "calibrated"
     untried = periods == 0
+    before, after = (whole_coverage_pct(periods, hits).astype(int) for hits in (covered, corrected))
     return promise.values.assign(
         series_count=totals(promise.take(one_row_of_each(series))),
-        coverage_pct=pd.arrays.IntegerArray(whole_coverage_pct(periods, covered).astype(int), untried),
-        corrected_coverage_pct=pd.arrays.IntegerArray(
-            whole_coverage_pct(periods, corrected).astype(int), untried
-        ),
+        coverage_pct=pd.arrays.IntegerArray(before, untried),
+        corrected_coverage_pct=pd.arrays.IntegerArray(after, untried),
         helped=pd.arrays.BooleanArray(gain > 0, untried),
         harmed=pd.arrays.BooleanArray((gain < 0) & is_off, untried),
     )

@@ -12,12 +12,9 @@ from scoring.bands.tally.errors import band_units
 from scoring.bands.trends import month_numbers
 from scoring.planning.corrections import KIND, History
 from scoring.schema.levels import complete_levels, is_upper_bound
-from scoring.schema.rules import parse_duration
+from scoring.schema.periods import parse_duration
 from scoring.schema.scope import Scope
 
-# What the `correction` column says of a band.
-MARKS = ("corrected", "other_lead", "unchanged", "too_little_history", "invalid")
-_CORRECTED, _OTHER_LEAD, _UNCHANGED, _TOO_LITTLE_HISTORY, _INVALID = range(len(MARKS))
 # Two leads are alike within this factor, after half a day is added to both.
 _ALIKE_LEADS, _HALF_A_DAY = 1.5, 12
 _FORECAST = ["agent", "series", "period", "issued_at"]
@@ -25,7 +22,7 @@ _FORECAST = ["agent", "series", "period", "issued_at"]
 
 @np.errstate(all="ignore")
 def corrected_bands(bands: pa.Table, errors: Mapping[Scope, pd.DataFrame], timezone: str) -> pd.DataFrame:
-    """The bands in their order, with new bounds and a `correction` that is one of `MARKS`.
+    """The bands in their order, with new bounds and a column `correction` that says what was done to each.
 
     Args:
         bands: In the canonical columns.
@@ -37,9 +34,8 @@ def corrected_bands(bands: pa.Table, errors: Mapping[Scope, pd.DataFrame], timez
     one_sided = is_upper_bound(target, below)
     low, high = np.where(one_sided, -np.inf, given["low"]), given["high"].to_numpy()
     unit, zero_width = band_units(low, high)
-    valid = (
-        np.isfinite(unit) & (low <= high) & (target > 1) & (target <= 100) & ~(given["low"] > high).to_numpy()
-    )
+    valid = np.isfinite(unit) & (low <= high) & (target > 1) & (target <= 100)
+    valid &= ~(given["low"] > high).to_numpy()
     rows = given.assign(target_pct=target, below_pct=below, zero_width=zero_width)
     shortest_first = sorted(
         errors, key=lambda scope: parse_duration(scope.lead) if scope.lead else timedelta.min
@@ -58,21 +54,17 @@ def corrected_bands(bands: pa.Table, errors: Mapping[Scope, pd.DataFrame], timez
     new_high[floored] = np.maximum(new_high[floored], 0)
     moved = touched & ((new_low != low) | (new_high != high))
     other_lead = known & (found["distance"] > np.log(_ALIKE_LEADS)).to_numpy()
-    marks = np.select(
-        [~valid, other_lead, moved, known],
-        [_INVALID, _OTHER_LEAD, _CORRECTED, _UNCHANGED],
-        _TOO_LITTLE_HISTORY,
-    )
+    marks = {"invalid": ~valid, "other_lead": other_lead, "corrected": moved, "unchanged": known}
+    mark = np.select(list(marks.values()), range(len(marks)), len(marks))
     # An upper bound's `low` is ignored, but one above `high` would make the row invalid.
     ignored_low = given["low"].where(~(given["low"] > new_high))
     corrected = given.assign(
         low=np.where(moved, np.where(one_sided, ignored_low, new_low), given["low"]),
         high=np.where(moved, new_high, high),
-        correction=pd.Categorical.from_codes(marks, MARKS).astype("str"),
+        correction=pd.Categorical.from_codes(mark, [*marks, "too_little_history"]).astype("str"),
     )
-    return corrected.assign(
-        point=_moved_points(given, corrected, forecast, touched & ~one_sided & ~zero_width)
-    )
+    has_width = touched & ~one_sided & ~zero_width
+    return corrected.assign(point=_moved_points(given, corrected, forecast, has_width))
 
 
 def issue_months(bands: pa.Table, timezone: str) -> tuple[str, str]:
@@ -88,7 +80,7 @@ def _issue_times(bands: pd.DataFrame) -> pd.Series:
 
 def _look_up(rows: pd.DataFrame, errors: list[pd.DataFrame], timezone: str) -> pd.DataFrame:
     """For each band, the correction that was learnt at the lead nearest to its own, and that `distance`."""
-    histories = [History(part) for table in errors for _, part in table.groupby("lead_range")]
+    histories = [History(some) for table in errors for _, some in table.groupby("lead_range")]
     scored = np.unique(np.concatenate([month_numbers(table["month"]) for table in errors]))
     issued = _issue_times(rows)
     local = issued.dt.tz_convert(timezone).dt

@@ -139,7 +139,7 @@ def _learn(kinds: pd.DataFrame, past: _Window) -> pd.DataFrame:
 def corrections_table(errors: pd.DataFrame, months: Sequence[str]) -> pd.DataFrame:
     """The corrections of `months`, from one lead's `errors` of those and earlier months."""
     latest = errors["lead_range"] == 0
-    history, parts = History(errors if latest.all() else errors[latest]), []
+    history, tables = History(errors if latest.all() else errors[latest]), []
     for month, number in zip(months, month_numbers(pd.Series(months, dtype="str")), strict=True):
         found = history.with_outcome(number)
         changes = {
@@ -148,5 +148,5 @@ def corrections_table(errors: pd.DataFrame, months: Sequence[str]) -> pd.DataFra
             "coverage_pct": 100 * found["covered"] // found["periods"].where(found["periods"] > 0),
             "corrected_coverage_pct": 100 * found["corrected_covered"] // found["periods"],
         }
-        parts.append(conform("corrections", found.assign(month=month, **changes)))
-    return stack("corrections", parts)
+        tables.append(conform("corrections", found.assign(month=month, **changes)))
+    return stack("corrections", tables)

@@ -14,15 +14,7 @@ from scoring.schema.columns import PROMISE
 from scoring.schema.tables import conform
 
 _SLICE = [*PROMISE, "dimension", "slice"]
-_SLICE_SUMS = [
-    "periods",
-    "covered",
-    "under_provisioned",
-    "shortfall_sum",
-    "idle_sum",
-    "periods_at_capacity",
-    "ceiling_periods",
-]
+_SLICE_COUNTS = ["periods", "covered", "under_provisioned", "periods_at_capacity", "ceiling_periods"]
 _WORST_FIRST = ["overconfident", "underconfident", "calibrated", "insufficient_data"]
 
 
@@ -40,7 +32,8 @@ def pooled_rows(rows: pd.DataFrame) -> pd.DataFrame:
 def pooled_slices(slices: pd.DataFrame) -> pd.DataFrame:
     """Counts and sums. Bounds, hot spots and runs need the order of the periods, and are left out."""
     each = slices.groupby(_SLICE, sort=False)
-    sums = each[_SLICE_SUMS].sum(skipna=False).assign(shortfall_max=each["shortfall_max"].max()).reset_index()
+    sums = each[[*_SLICE_COUNTS, "shortfall_sum", "idle_sum"]].sum(skipna=False)
+    sums = sums.assign(shortfall_max=each["shortfall_max"].max()).reset_index()
     sums["coverage_pct"] = whole_coverage_pct(sums["periods"], sums["covered"])
     return conform("slices", sums.sort_values(PROMISE, kind="stable"))
 
@@ -68,13 +61,9 @@ def pooled_scorecards(
     months = months.join(scored[SCORES].mul(months["periods"], axis=0)).assign(excess_misses=0.0)
     series = slices[slices["dimension"] == "series"]
     # A series adds no count of its own here. It only stands for the choice of the worst one.
-    series = series[PROMISE].assign(
-        series=series["slice"],
-        excess_misses=(series["periods"] * series["target_pct"] / 100 - series["covered"])
-        .astype(float)
-        .round(9),
-        **dict.fromkeys(COUNTS + SCORES, 0),
-    )
+    excess = (series["periods"] * series["target_pct"] / 100 - series["covered"]).astype(float).round(9)
+    no_sums = dict.fromkeys(COUNTS + SCORES, 0)
+    series = series[PROMISE].assign(series=series["slice"], excess_misses=excess, **no_sums)
     cells = numbered(pd.concat([months, series], ignore_index=True))
     hits = numbered(hits).sort_values(["promise", "period"])
     leads = promises.assign(
@@ -123,12 +112,8 @@ def _places(board: pd.DataFrame, pairwise: pd.DataFrame, losses: pd.DataFrame) -
     agents, ranks = board["agent"], board["rank"].to_numpy(float, na_value=np.nan)
 
     def matrix(frame: pd.DataFrame, columns: str, values: str) -> pd.DataFrame:
-        return (
-            frame.groupby(["agent", columns])[values]
-            .sum()
-            .unstack(fill_value=0)
-            .reindex(agents, fill_value=0)
-        )
+        sums = frame.groupby(["agent", columns])[values].sum()
+        return sums.unstack(fill_value=0).reindex(agents, fill_value=0)
 
     # Measured against the average agent on the same forecasts, agents that skip some can still be compared.
     own, field = (matrix(losses, "day", name).to_numpy(float) for name in ("scaled", "field"))

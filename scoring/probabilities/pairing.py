@@ -8,7 +8,7 @@ from scoring.arrays.codes import Coded, code_column, code_rows, code_text, combi
 from scoring.pairing.causes import Cause
 from scoring.pairing.counts import count_rows, rows_table
 from scoring.pairing.exclusions import is_excluded
-from scoring.pairing.reasons import INVALID, NO_ACTUAL, ForecastRows, assign_reasons
+from scoring.pairing.reasons import ForecastRows
 from scoring.pairing.timelines import newest_actuals
 from scoring.probabilities.scores import probability_scorecard, reliability_bins
 from scoring.schema.columns import NO_AGENT
@@ -25,44 +25,35 @@ def probability_tables(forecasts: pa.Table, outcomes: pa.Table, timezone: str, r
     period, probability = code_column(forecasts["period"]), numbers(forecasts["probability"])
     named, outcome = code_text(outcomes["event"]), numbers(outcomes["outcome"])
     event_of_outcome = event.values.get_indexer(named.values)[named.codes]
-    current = newest_actuals(event_of_outcome, np.zeros(len(outcome), dtype=int), outcome).reindex(
-        event.codes
-    )
+    current = newest_actuals(event_of_outcome, np.zeros(len(outcome), int), outcome).reindex(event.codes)
     impossible = event_of_outcome[np.isfinite(outcome) & (outcome != 0) & (outcome != 1)]
-    unnamed = (agent.codes == 0) | (event.codes == 0)
-    out_of_range = ~((probability >= 0) & (probability <= 1))
+    faults = {
+        Cause.UNNAMED: (agent.codes == 0) | (event.codes == 0),
+        Cause.BAD_PROBABILITY: ~((probability >= 0) & (probability <= 1)),
+        Cause.BAD_OUTCOME: np.isin(event.codes, impossible),
+    }
     rows = ForecastRows(
         subject=combine(agent, event),
         issue=code_column(forecasts["issued_at"]),
         period=period,
         values=[probability, period.codes],
         excluded=is_excluded(event, period, timezone, rules),
-        invalid=out_of_range | np.isin(event.codes, impossible) | unnamed,
+        fault=np.select(list(faults.values()), list(faults)),
         disputed=current["disputed"].to_numpy(bool, na_value=False),
         actual=current["actual"].to_numpy(),
+        why_no_actual=lambda _: (Cause.NO_OUTCOME, 0),
     )
-    reasons, scored = assign_reasons(rows, rules)
-    fault = np.select([unnamed, out_of_range], [Cause.UNNAMED, Cause.BAD_PROBABILITY], Cause.BAD_OUTCOME)
-    causes = np.select([reasons == INVALID, reasons == NO_ACTUAL], [fault, Cause.NO_OUTCOME])
+    reasons, scored = rows.assign_reasons(rules)
     names = pd.DataFrame({"agent": agent.categorical(), "series": event.categorical()})
     owner = code_rows(names, list(names))
-    counts = count_rows(
-        Coded(owner.codes, owner.values.astype("str")),
-        reasons,
-        rows,
-        causes,
-        np.zeros(len(causes), np.int64),
-        rules.min_lead,
-    )
-    edges = np.searchsorted(agent.codes[scored], np.arange(len(agent.values) + 1))
+    counts = count_rows(Coded(owner.codes, owner.values.astype("str")), reasons, rows, rules.min_lead)
+    # The first name is the empty one, whose rows are all invalid.
+    of_agents = np.split(scored, np.searchsorted(agent.codes[scored], np.arange(1, len(agent.values))))
     cards, bins = [], [conform("reliability")]
-    for code in np.unique(agent.codes[agent.codes > 0]):
-        own = scored[edges[code] : edges[code + 1]]
-        cards.append(
-            {"agent": agent.values[code], **probability_scorecard(probability[own], rows.actual[own])}
-        )
+    for name, own in zip(agent.values[1:], of_agents[1:], strict=True):
+        cards.append({"agent": name, **probability_scorecard(probability[own], rows.actual[own])})
         if len(own):
-            bins.append(reliability_bins(probability[own], rows.actual[own]).assign(agent=agent.values[code]))
+            bins.append(reliability_bins(probability[own], rows.actual[own]).assign(agent=name))
     return {
         "probabilities": conform("probabilities", pd.DataFrame(cards)),
         "reliability": conform("reliability", pd.concat(bins)),

@@ -105,19 +105,10 @@ class Rules(StrictModel):
         """The time, half-open and in UTC, whose demand the bands from `start` up to `end` may need."""
         length = parse_length(self.period_length or "1w") if self.has_spans else 0
         # A period of months starts with a month, so the one that holds its label is within the bounds.
-        reach = length if length % MONTH else max(length // MONTH - 1, 0) * 31 * DAY
-        before, after = (reach, min(reach, DAY)) if self.period_label == "end" else (0, reach)
-        return (
-            start.astimezone(UTC) - timedelta(microseconds=before),
-            end.astimezone(UTC) + timedelta(microseconds=after),
-        )
-
-    @field_validator("period_length")
-    @classmethod
-    def _is_a_length(cls, text: str | None) -> str | None:
-        if text is not None:
-            parse_length(text)
-        return text
+        reach = timedelta(microseconds=length if length % MONTH else max(length // MONTH - 1, 0) * 31 * DAY)
+        if self.period_label == "end":
+            return start.astimezone(UTC) - reach, end.astimezone(UTC) + min(reach, timedelta(days=1))
+        return start.astimezone(UTC), end.astimezone(UTC) + reach
 
     @property
     def leads_scored(self) -> tuple[tuple[timedelta, bool] | None, str]:
@@ -135,6 +126,13 @@ class Rules(StrictModel):
     @classmethod
     def _is_a_duration(cls, text: str) -> str:
         parse_duration(text)
+        return text
+
+    @field_validator("period_length")
+    @classmethod
+    def _is_a_length(cls, text: str | None) -> str | None:
+        if text is not None:
+            parse_length(text)
         return text
 
     @model_validator(mode="after")

@@ -21,9 +21,7 @@ def conform(name: str, frame: pd.DataFrame | Mapping[str, object] | None = None)
     present, columns = set(given.columns.tolist()), {}
     for column, kind in columns_of(name).items():
         if column not in present:
-            columns[column] = (
-                repeat_text(None, len(given)) if kind == TEXT else _missing(kind).repeat(len(given))
-            )
+            columns[column] = _missing(kind, len(given))
             continue
         values = given[column]
         if isinstance(values.dtype, pd.CategoricalDtype):
@@ -52,9 +50,8 @@ def repeat_text(text: str | None, rows: int) -> pd.api.extensions.ExtensionArray
 _dtype = cache(pd.api.types.pandas_dtype)
 
 
-@cache
-def _missing(kind: str) -> pd.api.extensions.ExtensionArray:
-    return pd.array([None], dtype=kind)
+def _missing(kind: str, rows: int) -> pd.api.extensions.ExtensionArray:
+    return repeat_text(None, rows) if kind == TEXT else pd.array([None], dtype=_dtype(kind)).repeat(rows)
 
 
 @cache
@@ -63,6 +60,6 @@ def _empty(name: str) -> pd.DataFrame:
 
 
 def stack(name: str, frames: Iterable[pd.DataFrame]) -> pd.DataFrame:
-    """Several conformed parts of a table as one."""
-    parts = [frame for frame in frames if len(frame)] or [conform(name)]
-    return parts[0].reset_index(drop=True) if len(parts) == 1 else pd.concat(parts, ignore_index=True)
+    """Several conformed frames of a table as one."""
+    filled = [frame for frame in frames if len(frame)] or [conform(name)]
+    return filled[0].reset_index(drop=True) if len(filled) == 1 else pd.concat(filled, ignore_index=True)

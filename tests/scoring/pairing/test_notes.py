@@ -116,3 +116,9 @@ def test_causes_do_not_depend_on_the_batches(bands, demand, given_rules):
         return rows_table(BANDS.name, tally["counts"], "UTC", rules, tally["unforecast"]["series"].tolist())
 
     pd.testing.assert_frame_equal(rows(["cpu", "CPU", "ram", ""]), rows(["ram", ""], ["CPU"], ["cpu"]))
+
+
+def test_a_placeholder_date_in_the_last_month_there_is_loses_no_other_month():
+    bands = [{"period": f"{date}T12:00Z", "actual": 5} for date in (day(10), "9999-12-30")]
+    cards = score(bands, timezone="America/New_York")["scorecards"]
+    assert cards[["month", "periods"]].to_numpy().tolist() == [["2026-03", 1], ["9999-12", 1]]
