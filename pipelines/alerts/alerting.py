@@ -24,7 +24,7 @@ _publishing: ContextVar[Ledger | None] = ContextVar("publishing", default=None)
 
 
 def month_notifies(settings: Settings, month: str, notify: bool | None) -> bool:
-    """Unless told otherwise, only the last complete month does."""
+    """Whether the month's run sends alerts. Unless told otherwise, only the last complete month does."""
     return month == last_complete_month(settings.timezone) if notify is None else notify
 
 
@@ -35,7 +35,7 @@ def notify_as_of(settings: Settings, month: str, notify: bool | None, started: d
 
 @dataclass(frozen=True)
 class Alerting:
-    """Sends nothing: `sending` does. `key_suffix` sets a second ledger's keys apart."""
+    """Changes the alerts of one ledger, and sends nothing. `key_suffix` sets a second ledger's keys apart."""
 
     settings: Settings
     ledger: Ledger
@@ -64,7 +64,7 @@ class Alerting:
             run_stages(month_changes(evidence, known, sends), known)
             if sends is Notify.ALL:
                 run_stages(early_warning_changes(evidence, known), known)
-            self.ledger.mark_reviewed(month, self.ledger.current_revision(month) or 0)
+            self.ledger.mark_reviewed(month)
 
     def record_watch(self, month: str, findings: Sequence[Finding], ending: Ending) -> None:
         """Bring the watch's alerts in line with its latest look."""
@@ -87,8 +87,8 @@ class Alerting:
             if not (due := [one for one in alerts if one.state == "muted" and one.agent not in muted]):
                 return
             # Only the month's results can show that what was held back stands for an older alert.
-            evidence = MonthEvidence(month, against_replacing=lambda alert: f"{month} has not been scored")
-            if self.ledger.current_revision(month):
+            evidence = MonthEvidence(month, why_not_replaced=lambda alert: f"{month} has not been scored")
+            if month in self.ledger.store.months():
                 evidence = self._evidence(month, known_alerts(self.ledger, month))
             evidence = replace(evidence, findings=due)
             with self._updating(alerts) as known:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-from pipelines.alerts.channels.event import Event
+from pipelines.alerts.channels.base import Event
 from pipelines.alerts.routing import as_seen_by
 from pipelines.common import clock
 from pipelines.common.alert import Alert

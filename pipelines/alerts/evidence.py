@@ -10,7 +10,7 @@ from pipelines.review.findings.recovery import against_ending_a_warning, series_
 from pipelines.review.month import MonthReview
 
 # Gives a reason to keep an alert open, as a clause, or None.
-Objection = Callable[[Alert], str | None]
+WhyNot = Callable[[Alert], str | None]
 
 
 @dataclass(frozen=True)
@@ -20,20 +20,20 @@ class MonthEvidence:
     Attributes:
         always_notify: The findings that are sent even from a month that is backfilled.
         judged_agents: Those that have a verdict on their bands.
-        against_recovery: Why the month does not show that an alert's fault is over.
-        against_replacing: Why the month's own finding does not stand for all of an alert.
-        against_ending_a_warning: Why the month does not show that an early warning's fault is over.
-        series_still_short: Which of an alert's series covers too little in the month.
+        why_not_recovered: Why the month does not show that an alert's fault is over.
+        why_not_replaced: Why the month's own finding does not stand for all of an alert.
+        why_warning_stands: Why the month does not show that an early warning's fault is over.
+        why_series_still_fail: Which of an alert's series covers too little in the month.
     """
 
     month: str
     findings: Sequence[Finding] = ()
     always_notify: Collection[Subject] = ()
     judged_agents: Collection[str | None] = ()
-    against_recovery: Objection = lambda alert: None
-    against_replacing: Objection = lambda alert: None
-    against_ending_a_warning: Objection = lambda alert: None
-    series_still_short: Objection = lambda alert: None
+    why_not_recovered: WhyNot = lambda alert: None
+    why_not_replaced: WhyNot = lambda alert: None
+    why_warning_stands: WhyNot = lambda alert: None
+    why_series_still_fail: WhyNot = lambda alert: None
 
     @classmethod
     def of(cls, review: MonthReview) -> "MonthEvidence":

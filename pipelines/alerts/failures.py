@@ -1,4 +1,7 @@
-"""Alerts about failed runs, which must get out even when the results store or the disk is what failed."""
+"""Alerts about failed runs, which must get out even when the results store or the disk is what failed.
+
+While the store is down, they go in an outage ledger: a SQLite file on this machine.
+"""
 
 import logging
 from contextlib import suppress
@@ -27,14 +30,13 @@ _log = logging.getLogger(__name__)
 
 
 def outage_alerting(settings: Settings) -> Alerting:
-    """The alerting of the ledger that stands in for the results store on this machine."""
     place = ResultsSettings.model_validate({"url": f"sqlite:///{settings.state_folder / _OUTAGE_FILE}"})
-    # Always UTC: it holds no months' edges, and must open even when a changed zone is the failure.
-    return Alerting(settings, Ledger(ResultsStore(place, "UTC")), _OUTAGE_KEYS)
+    store = ResultsStore(settings.model_copy(update={"results": place}))
+    return Alerting(settings, Ledger(store), _OUTAGE_KEYS)
 
 
 def outage_ledgers(settings: Settings) -> list[Ledger]:
-    """That ledger, if it ever had to stand in."""
+    """The outage ledger, if it was ever needed."""
     return [outage_alerting(settings).ledger] if (settings.state_folder / _OUTAGE_FILE).exists() else []
 
 
@@ -45,13 +47,14 @@ def for_each_ledger(main: Alerting) -> list[Alerting]:
 
 def report_failed_run(main: Alerting, month: str, problem: Exception | str, notify: bool | None) -> None:
     """Raise the month's `run_failed` alert, unless it is open already. Never raises."""
-    failure, outage = _failure(month, problem), outage_alerting(main.settings)
-    in_turn = [main, outage]
+    failure, outage = _as_finding(month, problem), outage_alerting(main.settings)
+    to_try = [main, outage]
     with suppress(Exception):
         if any(alert.month == month for alert in outage.ledger.open_alerts()):
-            in_turn = [outage]
+            # A second alert in the results store would page again for the same failure.
+            to_try = [outage]
     try:
-        for alerting in in_turn:
+        for alerting in to_try:
             with suppress(Exception):
                 return _record_and_send(alerting, failure, notify, isinstance(problem, UndeliveredError))
         if month_notifies(main.settings, month, notify):
@@ -62,7 +65,7 @@ def report_failed_run(main: Alerting, month: str, problem: Exception | str, noti
 
 
 def report_failed_check(main: Alerting, month: str, problem: Exception) -> None:
-    """Self-repair cannot check the month. The newest in reach notifies, even after a later one has ended."""
+    """Warn that self-repair cannot check the month. That is sent if it is the newest that has settled."""
     is_newest = month == last_settled_month(main.settings, clock.now())
     report_failed_run(main, month, problem, is_newest or None)
 
@@ -75,7 +78,7 @@ def resolve_failed_check(main: Alerting, month: str) -> None:
             alerting.record_run(month, None, None)
 
 
-def _failure(month: str, problem: Exception | str) -> Finding:
+def _as_finding(month: str, problem: Exception | str) -> Finding:
     failure = Finding(
         month=month,
         kind="run_failed",

@@ -1,4 +1,4 @@
-"""The alerts and deliveries that are known so far, in memory."""
+"""A working copy of some alerts and their deliveries, so that the rules need no database."""
 
 import hashlib
 import re
@@ -60,7 +60,7 @@ class KnownAlerts:
 
 
 def alert_key(prefix: str, finding: Finding, number: int) -> str:
-    """A key is readable, short whatever the agent is called, and the same each time it is worked out."""
+    """The alert's id on every channel: readable, short whatever the agent is called, and repeatable."""
     segments = [prefix, finding.kind, finding.month]
     for name, longest in [(finding.agent, 60), (finding.part, 30)]:
         if name is not None:

@@ -7,7 +7,13 @@ from typing import get_args
 
 from pipelines.alerts.evidence import MonthEvidence
 from pipelines.alerts.known import KnownAlerts
-from pipelines.alerts.routing import is_same_fault, narrow_to_team, not_sent_to, own_series, taken_by
+from pipelines.alerts.routing import (
+    describe_missing_replacement,
+    filter_for_channel,
+    is_same_fault,
+    narrow_to_team,
+    series_of_team,
+)
 from pipelines.alerts.transitions import UNSENT, Cause, Change, keep_open, supersede
 from pipelines.common.alert import Alert
 from pipelines.common.finding import Finding, MonthKind
@@ -81,25 +87,26 @@ def _current_alert(finding: Finding, known: KnownAlerts) -> Alert | None:
 
 def _replace(older: Alert, finding: Finding, evidence: MonthEvidence, known: KnownAlerts) -> Change:
     """Close the older alert, unless that would tell a channel of a recovery that the month does not show."""
-    if older.month < finding.month and (why := evidence.against_replacing(older)):
+    if older.month < finding.month and (why := evidence.why_not_replaced(older)):
         return keep_open(older, evidence.month, why)
     newer = [one for one in evidence.findings if is_same_fault(one, finding)]
     for channel in known.recipients(older):
-        if taken_by(channel, newer):
+        if filter_for_channel(channel, newer):
             continue
         # The fault goes on, but a team hears that it is over once its own series are well.
-        theirs, is_named = narrow_to_team(channel, older), any(own_series(channel, one) for one in newer)
+        theirs, is_named = narrow_to_team(channel, older), any(series_of_team(channel, one) for one in newer)
         if (
             not theirs
             or is_named
-            or evidence.against_replacing(theirs)
-            or evidence.series_still_short(theirs)
+            or evidence.why_not_replaced(theirs)
+            or evidence.why_series_still_fail(theirs)
         ):
-            return keep_open(older, evidence.month, not_sent_to(channel))
+            return keep_open(older, evidence.month, describe_missing_replacement(channel))
     return supersede(older, finding)
 
 
 def _not_found(alert: Alert, evidence: MonthEvidence, known: KnownAlerts, notify: Notify) -> Iterator[Change]:
+    """Close an alert whose fault the month does not find, if the month shows that it is over."""
     month = evidence.month
     if alert.month == month and alert.state != "retracted":
         closing = Change(alert, Cause.REVERSED, f"{month} was scored again and this no longer holds.")
@@ -107,11 +114,11 @@ def _not_found(alert: Alert, evidence: MonthEvidence, known: KnownAlerts, notify
         closing = Change(alert, Cause.RECOVERED, f"Recovered in {month}.")
     else:
         return
-    why = None if alert.state in UNSENT else _against_recovery(alert, evidence, known)
+    why = None if alert.state in UNSENT else _why_not_recovered(alert, evidence, known)
     yield keep_open(alert, month, why) if why else closing
 
 
-def _against_recovery(alert: Alert, evidence: MonthEvidence, known: KnownAlerts) -> str | None:
-    """An alert's figures name only its worst series, which may include none of a team's."""
+def _why_not_recovered(alert: Alert, evidence: MonthEvidence, known: KnownAlerts) -> str | None:
+    """Asks for the alert and for each team's series, since its figures name only the worst series."""
     teams = (narrow_to_team(channel, alert) for channel in known.recipients(alert))
-    return next(filter(None, map(evidence.against_recovery, [alert, *filter(None, teams)])), None)
+    return next(filter(None, map(evidence.why_not_recovered, [alert, *filter(None, teams)])), None)

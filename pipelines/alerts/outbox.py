@@ -4,18 +4,18 @@ An event is in the ledger before it is sent and marked after, so a kill in betwe
 """
 
 import hashlib
+import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
-from typing import TypeVar
+from functools import partial
 
 import tenacity
 
 from pipelines.alerts.channels import open_channel
-from pipelines.alerts.channels.base import Channel, SendError
-from pipelines.alerts.channels.event import Event
+from pipelines.alerts.channels.base import Channel, Event, SendError
 from pipelines.alerts.events import digest, event_for
 from pipelines.common import clock
 from pipelines.common.alert import Alert
@@ -36,7 +36,6 @@ _MOST_FAILURES = 3
 
 Owed = tuple[Delivery, Alert]
 Message = tuple[Event, list[Delivery]]
-Sent = TypeVar("Sent")
 
 
 @dataclass
@@ -47,9 +46,18 @@ class Outcome:
     sent: int = 0
     errors: list[str] = field(default_factory=list)
 
+    def attempt(self, send: Callable[[], object], deadline: float = math.inf) -> SendError | None:
+        """Send with retries. An error is noted and returned."""
+        try:
+            with_retries(send, deadline)
+        except SendError as error:
+            self.errors.append(str(error))
+            return error
+        return None
 
-def with_retries(send: Callable[[Sent], object], what: Sent, deadline: float = float("inf")) -> None:
-    """Raise the last SendError if `what` does not arrive. `deadline` is on the monotonic clock."""
+
+def with_retries(send: Callable[[], object], deadline: float = math.inf) -> None:
+    """Raise the last SendError if no attempt gets through. `deadline` is on the monotonic clock."""
     backoff = tenacity.wait_exponential(multiplier=FIRST_WAIT_SECONDS)
 
     def wait(state: tenacity.RetryCallState) -> float:
@@ -63,7 +71,7 @@ def with_retries(send: Callable[[Sent], object], what: Sent, deadline: float = f
         wait=wait,
         stop=lambda state: state.attempt_number >= ATTEMPTS or out_of_time(state),
         reraise=True,
-    )(send, what)
+    )(send)
 
 
 def _on_each_channel(settings: Settings, work: Callable[[Channel], Outcome]) -> list[Outcome]:
@@ -79,7 +87,7 @@ def send_unrecorded(
     def send(channel: Channel) -> Outcome:
         outcome = Outcome(channel.settings.name)
         for event in events_for(channel.settings):
-            if _retry(channel.send, event, outcome, float("inf")):
+            if outcome.attempt(partial(channel.send, event)):
                 break
         return outcome
 
@@ -113,21 +121,19 @@ class Sender:
     only: Callable[[Delivery, Alert], bool] = lambda delivery, alert: True
     retry_refused: bool = False
     renew: bool = False
-    seconds: float = float("inf")
+    seconds: float = math.inf
 
     def deliver(self) -> list[Outcome]:
-        return _on_each_channel(self.settings, self._serve)
+        return _on_each_channel(self.settings, self._deliver_to)
 
-    def _serve(self, channel: Channel) -> Outcome:
+    def _deliver_to(self, channel: Channel) -> Outcome:
         outcome = Outcome(channel.settings.name)
         deadline = time.monotonic() + self.seconds
         with self.ledger.channel_lock(outcome.channel):
             if self._send_owed(channel, outcome, deadline) and self.renew:
-                still_open = self.ledger.open_on(outcome.channel)
-                events = [
-                    event_for(self.settings, alert, "trigger", channel.settings) for alert in still_open
-                ]
-                _retry(channel.renew, events, outcome, deadline)
+                alerts = self.ledger.open_on(outcome.channel)
+                events = [event_for(self.settings, alert, "trigger", channel.settings) for alert in alerts]
+                outcome.attempt(partial(channel.renew, events), deadline)
         return outcome
 
     def _send_owed(self, channel: Channel, outcome: Outcome, deadline: float) -> bool:
@@ -142,11 +148,11 @@ class Sender:
             if time.monotonic() > deadline:
                 return False
             time.sleep(channel.seconds_apart if number >= _BURST else 0)
-            error = _retry(channel.send, event, outcome, deadline)
-            self.ledger.save(deliveries=[_record(delivery, channel, error) for delivery in deliveries])
+            error = outcome.attempt(partial(channel.send, event), deadline)
+            self.ledger.save(deliveries=[_after_attempt(delivery, channel, error) for delivery in deliveries])
             if not error:
                 outcome.sent += len(deliveries)
-            elif _channel_is_at_fault(error, deliveries[0], outcome):
+            elif _is_channel_down(error, deliveries[0], outcome):
                 return False
         return True
 
@@ -159,14 +165,16 @@ class Sender:
         """Triggers, and once those are sent, the resolves that wait for no trigger."""
         yield from self._messages(channel, [pair for pair in due if pair[0].action == "trigger"])
         if resolves := [pair for pair in due if pair[0].action == "resolve"]:
-            owed = self.ledger.unsent(channel.settings.name)
-            untold = {each.key for each, _ in owed if (each.action, each.status) == ("trigger", "pending")}
+            unsent = [
+                pair for pair in self.ledger.unsent(channel.settings.name) if pair[0].action == "trigger"
+            ]
+            pending = {alert.key for trigger, alert in unsent if trigger.status == "pending"}
             # "Replaced by" must not arrive without what replaces it, even if the service refused that.
-            awaited = {alert.agent for each, alert in owed if each.action == "trigger"}
+            agents = {alert.agent for _, alert in unsent}
             ready = [
                 (delivery, alert)
                 for delivery, alert in resolves
-                if alert.key not in untold and not (alert.state == "superseded" and alert.agent in awaited)
+                if alert.key not in pending and not (alert.state == "superseded" and alert.agent in agents)
             ]
             yield from self._messages(channel, ready)
 
@@ -180,6 +188,7 @@ class Sender:
 
 
 def _is_due(delivery: Delivery, channel: Channel) -> bool:
+    """What was refused is tried again only once the channel's address has changed."""
     return delivery.status == "pending" or delivery.address_checksum != _checksum(channel)
 
 
@@ -188,19 +197,10 @@ def _paused_until(owed: list[Owed]) -> datetime | None:
     return until if until and until > clock.now() else None
 
 
-def _retry(send: Callable[[Sent], None], what: Sent, outcome: Outcome, deadline: float) -> SendError | None:
-    try:
-        with_retries(send, what, deadline)
-    except SendError as error:
-        outcome.errors.append(str(error))
-        return error
-    return None
-
-
-def _channel_is_at_fault(error: SendError, delivery: Delivery, outcome: Outcome) -> bool:
-    """It is not if it refused this event, or may be choking on it: it failed on an earlier pass too."""
-    chokes = delivery.error and not error.wait and len(outcome.errors) < _MOST_FAILURES
-    return not error.permanent and not chokes
+def _is_channel_down(error: SendError, delivery: Delivery, outcome: Outcome) -> bool:
+    """Whether to leave the other events for later. One event that keeps failing must not block them."""
+    may_be_this_event = delivery.error and not error.wait and len(outcome.errors) < _MOST_FAILURES
+    return not error.permanent and not may_be_this_event
 
 
 def _checksum(channel: Channel) -> str:
@@ -208,7 +208,7 @@ def _checksum(channel: Channel) -> str:
     return hashlib.sha256(repr([channel.settings.kind, *channel.secrets]).encode()).hexdigest()[:4]
 
 
-def _record(delivery: Delivery, channel: Channel, error: SendError | None) -> Delivery:
+def _after_attempt(delivery: Delivery, channel: Channel, error: SendError | None) -> Delivery:
     if not error:
         return replace(delivery, status="sent", sent_at=clock.now(), error=None, not_before=None)
     if error.permanent:

@@ -22,23 +22,23 @@ def owed_deliveries(
     status = {(delivery.key, delivery.channel, delivery.action): delivery.status for delivery in known}
     owed = []
     for channel in channels:
-        opened = taken_by(channel, [alert for alert in alerts if alert.state == "open"])
+        opened = filter_for_channel(channel, [alert for alert in alerts if alert.state == "open"])
         owed += [Delivery(key=alert.key, channel=channel.name, action="trigger") for alert in opened]
         # In a chat the newer alert says it all.
-        told = {alert.subject for alert in opened} if channel_type(channel).is_chat else set()
+        replaced = {alert.subject for alert in opened} if channel_type(channel).is_chat else set()
         # A resolve follows its trigger, whatever the channel's filters have become since.
         owed += [
             Delivery(key=alert.key, channel=channel.name, action="resolve")
             for alert in alerts
             if alert.state != "open"
             and status.get((alert.key, channel.name, "trigger")) in ("sent", "pending")
-            and not (alert.state == "superseded" and alert.subject in told)
+            and not (alert.state == "superseded" and alert.subject in replaced)
         ]
     return [delivery for delivery in owed if (delivery.key, delivery.channel, delivery.action) not in status]
 
 
-def taken_by(channel: ChannelSettings, alerts: Sequence[Found]) -> list[Found]:
-    """One fault is one message: a channel gets the agent's alert or its own group's part, never both."""
+def filter_for_channel(channel: ChannelSettings, alerts: Sequence[Found]) -> list[Found]:
+    """The alerts that the channel takes. Of one fault, it gets the agent's alert or its own group's part."""
     alerts = [alert for alert in alerts if channel.wants(alert)]
     if not channel.is_narrowed:
         if channel_type(channel).routes_by_labels:
@@ -46,34 +46,34 @@ def taken_by(channel: ChannelSettings, alerts: Sequence[Found]) -> list[Found]:
             return [alert for alert in alerts if alert.is_group_part or not alert.group]
         return [alert for alert in alerts if not alert.is_group_part]
     parts = [alert for alert in alerts if alert.is_group_part and channel.takes_group(alert.labels)]
-    told = {(alert.kind, alert.agent, alert.month) for alert in parts}
+    covered = {(alert.kind, alert.agent, alert.month) for alert in parts}
     return parts + [
         alert
         for alert in alerts
-        if not alert.is_group_part and (alert.kind, alert.agent, alert.month) not in told
-        if own_series(channel, alert) or _leaves_everyone_unwatched(alert)
+        if not alert.is_group_part and (alert.kind, alert.agent, alert.month) not in covered
+        if series_of_team(channel, alert) or _concerns_every_team(alert)
     ]
 
 
 def is_same_fault(one: Finding, other: Finding) -> bool:
-    """An agent's finding and its groups' parts tell one fault to different channels."""
+    """Whether two findings are one fault, as an agent's and its groups' parts are."""
     is_shared = one.part == other.part or any(
         whole.part is None and part.is_group_part for whole, part in [(one, other), (other, one)]
     )
     return is_shared and (one.kind, one.agent, one.month) == (other.kind, other.agent, other.month)
 
 
-def not_sent_to(channel: ChannelSettings) -> str:
+def describe_missing_replacement(channel: ChannelSettings) -> str:
     return f"the channel {channel.name} is not sent the alert that would replace it"
 
 
-def own_series(channel: ChannelSettings, alert: Finding) -> list[SeriesNote]:
+def series_of_team(channel: ChannelSettings, alert: Finding) -> list[SeriesNote]:
     return [note for note in alert.series if channel.takes_series(note["name"], note["labels"])]
 
 
 def narrow_to_team(channel: ChannelSettings, alert: Alert) -> Alert | None:
-    """For judging a recovery: the alert as if only a team's series had failed. None if it names none."""
-    if not (channel.is_narrowed and (own := own_series(channel, alert))):
+    """The alert as if only a team's series had failed, to judge their recovery. None if it has none."""
+    if not (channel.is_narrowed and (own := series_of_team(channel, alert))):
         return None
     figures = [
         each | {"series": names, "periods": 0}
@@ -87,17 +87,17 @@ def _is_in_group(note: SeriesNote, figures: dict[str, Any]) -> bool:
     return not figures.get("group") or note["labels"].get(figures["label"]) == figures["group"]
 
 
-def _leaves_everyone_unwatched(alert: Finding) -> bool:
+def _concerns_every_team(alert: Finding) -> bool:
     """The run failed, or scored nothing: a team must not take that silence for good news."""
     return alert.agent is None and alert.severity == "critical"
 
 
 def as_seen_by(channel: ChannelSettings, alert: Alert) -> Alert:
-    """A team's message names only its own series and group."""
+    """The alert as the channel is shown it. A team's names only its own series and group."""
     if not channel.is_narrowed or alert.is_group_part or alert.kind == "run_failed":
         return alert
     # An early warning is no month's finding, and has the defaults.
-    own, traits = own_series(channel, alert), KINDS.get(alert.kind, FindingKind)
+    own, traits = series_of_team(channel, alert), KINDS.get(alert.kind, FindingKind)
     if traits.names_only_its_series and own == alert.series:
         return alert
     groups = {(None, None), *(pair for note in own for pair in note["labels"].items())}

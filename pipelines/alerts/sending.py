@@ -45,19 +45,19 @@ def _resolve_failed_runs(main: Alerting, month: str, notify: bool | None) -> Ite
 
 
 def _send_heartbeat(alerting: Alerting, month: str, warn: Callable[[str], None]) -> None:
-    """A month in which nothing was scored is no sign of life."""
+    """Tell the heartbeat's URL that the month has run, unless it scored nothing."""
     settings, store = alerting.settings, alerting.ledger.store
     if settings.alerts.heartbeat_url and "scored" in set(store.read("rows", [month])["reason"]):
         url = settings.alerts.heartbeat_url.get_secret_value()
         try:
-            with_retries(lambda url: request("GET", url, [url], timeout=_HEARTBEAT_SECONDS), url)
+            with_retries(lambda: request("GET", url, [url], timeout=_HEARTBEAT_SECONDS))
         except SendError as error:
             # Whoever watches the heartbeat raises that alarm.
             warn(f"The heartbeat was not delivered: {error}. Check alerts.heartbeat_url.")
 
 
 def unrouted_warning(alerting: Alerting, months: Collection[str]) -> str | None:
-    """Silence on the channels is read as good news, so their filters must not hide a page unnoticed."""
+    """Name the critical alerts that no channel takes, since silence is read as good news."""
     channels, known = alerting.settings.channels, alerting.ledger.deliveries(months)
     alerts = [alert for alert in alerting.ledger.open_alerts() if alert.month in months]
     taken = {each.key for each in [*known, *owed_deliveries(alerts, known, channels)]}
@@ -78,7 +78,7 @@ def unrouted_warning(alerting: Alerting, months: Collection[str]) -> str | None:
 def is_sent_by_run(
     settings: Settings, month: str, notify: bool | None, delivery: Delivery, alert: Alert
 ) -> bool:
-    """A run that notifies sends all that is owed. Any other keeps to its own month."""
+    """Whether the month's run sends this. One that notifies sends all, and any other only its month's."""
     is_own = alert.month == month and (notify is None or delivery.action == "resolve")
     return is_own or month_notifies(settings, month, notify)
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from pipelines.alerts.evidence import MonthEvidence
 from pipelines.alerts.known import KnownAlerts
-from pipelines.alerts.routing import is_same_fault, not_sent_to
+from pipelines.alerts.routing import describe_missing_replacement, is_same_fault
 from pipelines.alerts.transitions import Cause, Change, keep_open, supersede
 from pipelines.common.alert import Alert, State
 from pipelines.common.finding import Finding, scope_of
@@ -24,7 +24,7 @@ def watch_changes(findings: Sequence[Finding], ending: Ending, known: KnownAlert
     for finding in findings:
         yield from _found(finding, known)
     found = {finding.subject for finding in findings}
-    for alert in filter(_is_watched, known.alerts):
+    for alert in filter(_is_active_watch_alert, known.alerts):
         if alert.subject not in found and (end := ending(alert)):
             state, reason = end
             yield Change(alert, Cause.RECOVERED if state == "resolved" else Cause.REVERSED, reason)
@@ -34,27 +34,27 @@ def early_warning_changes(evidence: MonthEvidence, known: KnownAlerts) -> Iterat
     """Close the early warnings that a scored month's verdicts take the place of."""
     month = evidence.month
     seen_before = (month_bounds(month, "UTC")[1].date() - _TIME_TO_SHOW).isoformat()
-    for alert in filter(_is_watched, known.alerts):
+    for alert in filter(_is_active_watch_alert, known.alerts):
         if alert.kind != "early_warning":
             continue
-        if monthly := _monthly_alert(alert, known):
+        if monthly := _find_monthly_alert(alert, known):
             yield _replace(alert, monthly, known)
         elif alert.agent in evidence.judged_agents and alert.figures[0]["as_of"] < seen_before:
             # The watch has not seen as far as the verdict, and may never run again.
-            if why := evidence.against_ending_a_warning(alert):
+            if why := evidence.why_warning_stands(alert):
                 yield keep_open(alert, month, why)
             else:
                 yield Change(alert, Cause.REPLACED, f"{month} has been scored, and the promise was kept.")
 
 
-def _is_watched(alert: Alert) -> bool:
+def _is_active_watch_alert(alert: Alert) -> bool:
     return alert.is_provisional and not alert.closed_at
 
 
 def _found(finding: Finding, known: KnownAlerts) -> Iterator[Change]:
     history = known.about(finding.subject)
-    current = next(filter(_is_watched, history), None)
-    if monthly := _monthly_alert(finding, known):
+    current = next(filter(_is_active_watch_alert, history), None)
+    if monthly := _find_monthly_alert(finding, known):
         if current:
             change = _replace(current, monthly, known)
             cause = Cause.FOUND if change.cause is Cause.UNPROVEN else change.cause
@@ -64,26 +64,28 @@ def _found(finding: Finding, known: KnownAlerts) -> Iterator[Change]:
 
 
 def _was_dismissed(finding: Finding, alert: Alert) -> bool:
-    """Someone resolved it by hand, and the fault has not let up since. A failed run is news each time."""
+    """Whether it was resolved by hand while this same break went on. A failed run is news each time."""
     if finding.kind == "run_failed" or not (alert.is_provisional and alert.resolved_by_hand):
         return False
     return bool(min(each["since"] for each in finding.figures)[:10] <= alert.figures[0]["as_of"])
 
 
-def _monthly_alert(finding: Finding, known: KnownAlerts) -> Alert | None:
+def _find_monthly_alert(finding: Finding, known: KnownAlerts) -> Alert | None:
     """A scored month's alert about the same fault, if people have it or have dealt with it."""
     if finding.kind == "run_failed":
         return None
     kind = "overconfident" if finding.kind == "early_warning" else finding.kind
-    alerts = filter(_was_told_by_a_month, known.about((kind, finding.agent, finding.part)))
-    return next((one for one in alerts if all(_covers(one, each) for each in finding.figures)), None)
+    alerts = filter(_is_announced_monthly_alert, known.about((kind, finding.agent, finding.part)))
+    return next(
+        (one for one in alerts if all(_is_about_same_break(one, each) for each in finding.figures)), None
+    )
 
 
-def _was_told_by_a_month(alert: Alert) -> bool:
+def _is_announced_monthly_alert(alert: Alert) -> bool:
     return not alert.is_provisional and (alert.state == "open" or alert.resolved_by_hand)
 
 
-def _covers(alert: Alert, figures: dict[str, Any]) -> bool:
+def _is_about_same_break(alert: Alert, figures: dict[str, Any]) -> bool:
     had_begun = figures["since"][:10] <= f"{add_months(alert.month, 1)}-01"
     if alert.kind != "overconfident":
         return had_begun
@@ -95,8 +97,8 @@ def _covers(alert: Alert, figures: dict[str, Any]) -> bool:
 
 def _replace(alert: Alert, monthly: Alert, known: KnownAlerts) -> Change:
     """Close it if each of its channels has the month's alert. Otherwise the watch keeps following it."""
-    newer = [one for one in known.alerts if is_same_fault(one, monthly) and _was_told_by_a_month(one)]
+    newer = [one for one in known.alerts if is_same_fault(one, monthly) and _is_announced_monthly_alert(one)]
     for channel in known.recipients(alert):
         if not any(channel in known.recipients(one) for one in newer):
-            return keep_open(alert, monthly.month, not_sent_to(channel))
+            return keep_open(alert, monthly.month, describe_missing_replacement(channel))
     return supersede(alert, monthly)

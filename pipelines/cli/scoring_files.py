@@ -19,7 +19,7 @@ from pipelines.common.wording import listed
 from pipelines.review.judgement import judge_in_memory
 from pipelines.settings.labels import gather_labels
 from pipelines.settings.model import Settings
-from pipelines.store.planning import Results
+from pipelines.store.in_memory import ResultsInMemory
 from scoring.api import score_sources
 from scoring.bands.gaps import gaps_of_months
 from scoring.bands.severity import severity
@@ -47,7 +47,7 @@ class ScoredFiles:
         # Of the other months, nothing is shown that needs a judgement.
         judged = sorted({*tables["gaps"]["month"], self.report_month, months[-1]})
         self.tables = tables | judge_in_memory(tables, judged, rules, settings)
-        results = Results.of_tables(self.tables, rules, settings.series)
+        results = ResultsInMemory(self.tables, rules, settings.series)
         scopes = choose_scopes(scopes_in(results.read("scopes")), view.lead, view.by)
         self.shown = Selection(results, settings, month_range(months[0], months[-1]), view, scopes)
 

@@ -18,7 +18,6 @@ from pipelines.review.month import MonthReview
 from pipelines.review.month_so_far import WatchReview
 from pipelines.settings.model import Settings
 from pipelines.store.ledger import Ledger
-from pipelines.store.planning import Results
 from pipelines.store.reviews import (
     agent_history,
     known_alerts,
@@ -50,7 +49,6 @@ class Site:
 
     def __post_init__(self) -> None:
         self.ledger = Ledger(self.store)
-        self._results = Results.of_store(self.store, self.settings.series)
 
     def month(self, month: str | None, scope: Scope) -> str:
         months, watched = self._months(scope), self._watched(scope)
@@ -109,7 +107,7 @@ class Site:
             )
         else:
             try:
-                [review] = review_range(self._results, first, last, [scope])
+                [review] = review_range(self.store, first, last, [scope])
             except UsageError as error:
                 refusal = str(error)
         values = {"review": review, "refusal": refusal, "first": first, "last": last, "nav": nav}
@@ -137,7 +135,7 @@ class Site:
         return render_report(*reviews, verdicts=verdicts, live_url=self.settings.report_url)
 
     def range_report(self, first: str, last: str, scopes: Sequence[Scope]) -> str:
-        return render("range_report", reviews=review_range(self._results, first, last, scopes))
+        return render("range_report", reviews=review_range(self.store, first, last, scopes))
 
     def metrics(self) -> bytes:
         self.store.check_timezone()

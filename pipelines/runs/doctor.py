@@ -25,7 +25,7 @@ from pipelines.review.figures.rows import Rows, tallied
 from pipelines.runs.monitor import Monitor
 from pipelines.runs.month import plan_month, tally_month
 from pipelines.settings.model import Settings
-from pipelines.store.unfilled import unfilled_note
+from pipelines.store.missing_tables import describe_missing_tables
 from scoring.schema.labels import Labels
 from scoring.schema.scope import Scope
 from scoring.schema.scoped import in_scope
@@ -70,7 +70,7 @@ def check_set_up(settings: Settings, settings_file: Path | None, month: str) -> 
     try:
         store = Monitor(settings).store
         yield Check("ok", "results", store.describe())
-        if note := unfilled_note(store, [month], with_history=True):
+        for note in describe_missing_tables(store, [month], with_history=True):
             yield Check("warning", "results", note)
     except BandwatchError as error:
         yield Check("problem", "results", str(error))

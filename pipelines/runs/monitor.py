@@ -18,7 +18,6 @@ from pipelines.settings.model import Settings
 from pipelines.store.corrections import errors_to_learn_from
 from pipelines.store.keeping import Kept, last_kept
 from pipelines.store.ledger import Ledger
-from pipelines.store.planning import Results
 from pipelines.store.reviews import known_alerts, stored_review
 from pipelines.store.store import ResultsStore
 from scoring.planning.corrected import corrected_bands, issue_months
@@ -39,8 +38,7 @@ class Monitor:
         if settings.prometheus:
             self._other_readers.append(Prometheus(settings.prometheus, settings.timezone, settings.scoring))
         self.snapshots = SnapshotFolder(settings)
-        self.store = ResultsStore(settings.results, settings.timezone, settings)
-        self.results = Results.of_store(self.store, settings.series)
+        self.store = ResultsStore(settings)
         self.ledger = Ledger(self.store)
         self.alerting = Alerting(settings, self.ledger)
 
@@ -79,10 +77,7 @@ class Monitor:
 
     def kept(self, month: str) -> Kept | None:
         """Say why the month's last run left it as it was, if it did: rows that it scored are gone."""
-        if not self.store.exists():
-            return None
-        with self.store.database.reading() as connection:
-            return last_kept(connection, month)
+        return last_kept(self.store, month)
 
     def correct(self, bands: pa.Table, of_files: Mapping[Scope, pd.DataFrame]) -> pd.DataFrame:
         """The bands corrected by the stored months' errors, and by those `of_files`. Stores nothing."""

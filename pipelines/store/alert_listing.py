@@ -26,22 +26,13 @@ def list_alerts(
     for delivery in deliveries:
         by_key[delivery.key].append(delivery)
     mute_of = {mute.agent: mute for mute in mutes}
-    rows = [
-        vars(alert)
-        | {
-            "details": " ".join(
-                [*alert.details, *filter(None, [None if alert.closed_at else alert.still_open_because])]
-            ),
-            "delivery": _delivery(by_key[alert.key]) or _why_unsent(alert, mute_of.get(alert.agent or "")),
-        }
-        for alert in sorted(
-            alerts, key=lambda alert: (alert.month, alert.closed_at is not None, alert.urgency)
-        )
-    ]
+    rows = []
+    for alert in sorted(alerts, key=lambda alert: (alert.month, alert.closed_at is not None, alert.urgency)):
+        details = [*alert.details, None if alert.closed_at else alert.still_open_because]
+        delivery = _delivery(by_key[alert.key]) or _why_unsent(alert, mute_of.get(alert.agent or ""))
+        rows.append(vars(alert) | {"details": " ".join(filter(None, details)), "delivery": delivery})
     frame = pd.DataFrame(rows, columns=list(_COLUMNS)).astype(_COLUMNS)
-    return frame.assign(
-        raised_at=frame["raised_at"].dt.floor("s"), closed_at=frame["closed_at"].dt.floor("s")
-    )
+    return frame.assign(**{name: frame[name].dt.floor("s") for name in ("raised_at", "closed_at")})
 
 
 def _delivery(deliveries: list[Delivery]) -> str:

@@ -53,6 +53,11 @@ class Database:
             raise UsageError("results.schema needs PostgreSQL. SQLite has no schemas, so leave it out.")
         return Path(str(url.database))
 
+    @property
+    def is_missing_file(self) -> bool:
+        """Connecting would create SQLite's file, so a reader asks this first."""
+        return bool(self.file and not self.file.exists())
+
     @cached_property
     def _engine(self) -> sa.Engine:
         if not self.file:
@@ -76,8 +81,7 @@ class Database:
             return
         with (
             database_errors("read the results store", self._url),
-            # Connecting would create SQLite's file.
-            nullcontext() if self.file and not self.file.exists() else self._engine.connect() as connection,
+            nullcontext() if self.is_missing_file else self._engine.connect() as connection,
         ):
             _held.to = self, connection
             try:
@@ -100,10 +104,8 @@ class Database:
                     connection.execute(sa.select(sa.func.set_config("search_path", quoted, True)))
                 yield connection
 
-    @contextmanager
-    def reading(self) -> Iterator[sa.Connection]:
-        with self._begin("read the results store", "BEGIN") as connection:
-            yield connection
+    def reading(self) -> AbstractContextManager[sa.Connection]:
+        return self._begin("read the results store", "BEGIN")
 
     @contextmanager
     def transaction(self, lock: str | None = None) -> Iterator[sa.Connection]:

@@ -3,7 +3,7 @@
 import sqlalchemy as sa
 
 from pipelines.store.migrations import VERSION_TABLE, run_migrations, stored_version
-from pipelines.store.revisions import current_revisions
+from pipelines.store.revisions import Revisions
 from pipelines.store.store import ResultsStore
 
 
@@ -19,13 +19,13 @@ def copy_store(source: ResultsStore, target: ResultsStore) -> None:
 
 def _copy_rows(reading: sa.Connection, writing: sa.Connection) -> None:
     (wanted := sa.MetaData()).reflect(writing)
-    current = list(current_revisions(reading).items())
+    current = list(Revisions(reading).current.items())
     for table in wanted.sorted_tables:
         if table.name == VERSION_TABLE:
             continue
         stored = sa.Table(table.name, sa.MetaData(), autoload_with=reading)
         query = sa.select(*(column for column in stored.c if column.name in table.c))
-        if table.name in ("revision_tables", "derived_tables"):
+        if table.name == "revision_tables":
             query = query.where(sa.tuple_(stored.c.month, stored.c.revision).in_(current))
         for rows in reading.execute(query).mappings().partitions(1000):
             writing.execute(sa.insert(table), list(map(dict, rows)))

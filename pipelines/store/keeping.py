@@ -10,15 +10,8 @@ import sqlalchemy as sa
 from pipelines.common import clock
 from pipelines.common.errors import DamagedMonthError
 from pipelines.store.lost_rows import describe_lost_rows
-from pipelines.store.revisions import (
-    REVISIONS,
-    current_revisions,
-    has_results,
-    read_events,
-    read_table,
-    rules_of,
-    same_rules,
-)
+from pipelines.store.revisions import Revisions, same_rules
+from pipelines.store.store import ResultsStore
 from scoring.schema.rules import Rules
 from scoring.schema.tables import Tables, conform, unpacked
 
@@ -64,44 +57,33 @@ def keep_or_admit(
 
     `score_by` gives the fingerprint and the tables of the run's rows under other settings.
     """
-    month, revision = run.month, current_revisions(connection).get(run.month, 0)
+    revisions, month = Revisions(connection), run.month
     read_at = connection.scalar(sa.select(_READS.c.read_at).filter_by(month=month))
     # A time that is yet to come was noted by a wrong clock.
-    is_overtaken = read_at is not None and run.read_at < read_at <= clock.now().timestamp()
-    if revision:
-        stored = connection.scalar(
-            sa.select(REVISIONS.c.fingerprint).filter_by(month=month, revision=revision)
-        )
-        rules = run.rules
+    is_outdated = read_at is not None and run.read_at < read_at <= clock.now().timestamp()
+    if revision := revisions.current.get(month):
+        stored, rules, keeps = revisions.fingerprint(month), run.rules, f"{month} keeps revision {revision}"
         with suppress(DamagedMonthError):
-            rules = rules_of(connection, month, revision)
-        is_alike, keeps = same_rules(rules, run.rules), f"{month} keeps revision {revision}"
-        is_same = is_alike and run.fingerprint == stored
-        if is_overtaken and not (is_same and has_results(connection, month, revision, tables)):
-            return Kept(
-                revision,
-                f"{keeps}, because another run has read its rows since this one did.",
-                run.fingerprint,
-            )
+            rules = revisions.rules_of(month)
+        is_alike = same_rules(rules, run.rules)
+        if is_outdated and not (
+            is_alike and run.fingerprint == stored and revisions.has_tables(month, tables)
+        ):
+            reason = f"{keeps}, because another run has read its rows since this one did."
+            return Kept(revision, reason, run.fingerprint)
         if run.has_options and not (is_alike or run.replaces):
             return Kept(revision, options_refusal(month), run.fingerprint)
         if run.fingerprint != stored and not run.replaces:
             # By the stored settings, so that a new exclusion neither looks like a loss nor hides one.
             fingerprint, alike = (run.fingerprint, tables) if is_alike else score_by(rules)
-            if fingerprint != stored and (lost := _lost(connection, run, revision, rules, alike)):
+            if fingerprint != stored and (lost := _describe_loss(revisions, run, rules, alike)):
                 reason = (
                     f"{keeps}, because rows that it scored are gone from the source: {lost}. "
                     f"To publish what is left, use `bandwatch run --month {month} --replace`."
                 )
-                _note(
-                    connection,
-                    month,
-                    read_at=read_at,
-                    refused_fingerprint=fingerprint,
-                    refused_because=reason,
-                )
+                _note_read(connection, month, read_at, fingerprint, reason)
                 return Kept(revision, reason, fingerprint)
-    _note(connection, month, read_at=read_at if is_overtaken else run.read_at)
+    _note_read(connection, month, read_at if is_outdated else run.read_at)
     return None
 
 
@@ -112,24 +94,25 @@ def options_refusal(month: str) -> str:
     )
 
 
-def last_kept(connection: sa.Connection, month: str) -> Kept | None:
-    """If rows were gone when the month was last run."""
-    row = connection.execute(sa.select(_READS).filter_by(month=month)).first()
-    if not (row and row.refused_because):
+def last_kept(store: ResultsStore, month: str) -> Kept | None:
+    """Why the month's last run left it as it was, if rows that it scored were gone."""
+    rows = store.fetch(sa.select(_READS).filter_by(month=month).where(_READS.c.refused_because.is_not(None)))
+    if not rows:
         return None
-    return Kept(current_revisions(connection)[month], row.refused_because, row.refused_fingerprint)
+    return Kept(store.current_revisions()[month], rows[0].refused_because, rows[0].refused_fingerprint)
 
 
-def _lost(connection: sa.Connection, run: Attempt, revision: int, rules: Rules, tables: Tables) -> str:
+def _describe_loss(revisions: Revisions, run: Attempt, rules: Rules, tables: Tables) -> str:
     def empty(name: str) -> pd.DataFrame:
         return tables[name][:0] if name == "events" else conform(name)
 
     def stored(name: str) -> pd.DataFrame:
         # A damaged month is held to what can still be read of it.
         with suppress(DamagedMonthError):
-            if name == "events":
-                return read_events(connection, run.month, revision)
-            return read_table(connection, name, {run.month: revision}, None)
+            if name != "events":
+                return revisions.read(name, [run.month])
+            if events := revisions.read_as_stored(name, run.month):
+                return events.to_pandas()
         return empty(name)
 
     def fresh(name: str) -> pd.DataFrame:
@@ -140,6 +123,12 @@ def _lost(connection: sa.Connection, run: Attempt, revision: int, rules: Rules, 
     return "; ".join(lost[:_MOST_PHRASES] + more)
 
 
-def _note(connection: sa.Connection, month: str, **values: object) -> None:
+def _note_read(
+    connection: sa.Connection,
+    month: str,
+    at: float | None,
+    refused: str | None = None,
+    why: str | None = None,
+) -> None:
     connection.execute(sa.delete(_READS).filter_by(month=month))
-    connection.execute(sa.insert(_READS).values(month=month, **values))
+    connection.execute(sa.insert(_READS).values((month, at, refused, why)))

@@ -1,4 +1,4 @@
-"""The alerts' ledger: all of their SQL. What to write in it is decided in `pipelines.alerts`."""
+"""The ledger: the tables of alerts, deliveries and mutes. `pipelines.alerts` decides what goes in them."""
 
 from collections.abc import Collection, Sequence
 from contextlib import AbstractContextManager
@@ -71,19 +71,13 @@ class Ledger:
         """Held while sending to a channel, so that two processes do not both send what it is owed."""
         return self.store.database.lock(f"channel/{channel}")
 
-    def _rows(self, query: sa.Select) -> Sequence[sa.Row]:
-        if not self.store.exists():
-            return []
-        with self.store.database.reading() as connection:
-            return connection.execute(query).all()
-
     def _alerts(self, *conditions: sa.ColumnElement[bool], without: Collection[str] = ()) -> list[Alert]:
         query = (
             sa.select(*(column for column in _ALERTS.c if column.name not in without))
             .where(*conditions)
             .order_by(_ALERTS.c.raised_at, _ALERTS.c.key)
         )
-        return [_record(Alert, _ALERTS, row) for row in self._rows(query)]
+        return [_record(Alert, _ALERTS, row) for row in self.store.fetch(query)]
 
     def alerts(self, months: Sequence[str] | None = None, agent: str | None = None) -> pd.DataFrame:
         """Alerts for people, each with its `delivery` in words. Within a month, the most urgent first."""
@@ -107,7 +101,7 @@ class Ledger:
 
     def deliveries(self, months: Collection[str]) -> list[Delivery]:
         query = sa.select(_DELIVERIES).select_from(_BOTH).where(_ALERTS.c.month.in_(months))
-        return [_record(Delivery, _DELIVERIES, row) for row in self._rows(query)]
+        return [_record(Delivery, _DELIVERIES, row) for row in self.store.fetch(query)]
 
     def unsent(self, channel: str) -> list[tuple[Delivery, Alert]]:
         """What the channel is owed, oldest first. A refused trigger lapses when its alert closes."""
@@ -122,20 +116,21 @@ class Ledger:
             .order_by(_ALERTS.c.raised_at, _ALERTS.c.key)
         )
         return [
-            (_record(Delivery, _DELIVERIES, row), _record(Alert, _ALERTS, row)) for row in self._rows(query)
+            (_record(Delivery, _DELIVERIES, row), _record(Alert, _ALERTS, row))
+            for row in self.store.fetch(query)
         ]
 
     def save(self, alerts: Sequence[Alert] = (), deliveries: Sequence[Delivery] = ()) -> None:
         """Add or replace them all, or none."""
         with self.store.database.transaction() as connection:
-            _upsert(connection, _ALERTS, ["key"], [vars(alert) for alert in alerts])
-            _upsert(
-                connection, _DELIVERIES, ["key", "channel", "action"], [vars(each) for each in deliveries]
-            )
+            _upsert(connection, _ALERTS, ["key"], list(map(vars, alerts)))
+            _upsert(connection, _DELIVERIES, ["key", "channel", "action"], list(map(vars, deliveries)))
 
     def mutes(self) -> list[Mute]:
         """Those that have run out too."""
-        return [_record(Mute, _MUTES, row) for row in self._rows(sa.select(_MUTES).order_by(_MUTES.c.agent))]
+        return [
+            _record(Mute, _MUTES, row) for row in self.store.fetch(sa.select(_MUTES).order_by(_MUTES.c.agent))
+        ]
 
     def mute(self, mute: Mute) -> None:
         with self.store.database.transaction() as connection:
@@ -145,26 +140,20 @@ class Ledger:
         with self.store.database.transaction() as connection:
             connection.execute(sa.delete(_MUTES).filter_by(agent=agent))
 
-    def current_revision(self, month: str) -> int | None:
-        return self.store.current_revisions().get(month)
-
-    def mark_reviewed(self, month: str, revision: int) -> None:
+    def mark_reviewed(self, month: str) -> None:
+        """Note that the alerts are in line with the month's current revision."""
+        row = {"month": month, "revision": self.store.current_revisions()[month], "at": clock.now()}
         with self.store.database.transaction() as connection:
-            _upsert(
-                connection,
-                _REVIEWS,
-                ["month"],
-                [{"month": month, "revision": revision, "at": clock.now()}],
-            )
+            _upsert(connection, _REVIEWS, ["month"], [row])
 
     def review_times(self) -> dict[str, datetime]:
         """When each month's alerts were last decided. Where that was not noted: when it was scored."""
         scored = self.store.revisions().groupby("month")["scored_at"].max()
-        rows = self._rows(sa.select(_REVIEWS))
+        rows = self.store.fetch(sa.select(_REVIEWS))
         return {row.month: row._mapping.get("at") or scored[row.month] for row in rows if row.month in scored}
 
     def unfinished_months(self) -> set[str]:
         """Months whose run failed, or was cut off after publishing."""
-        reviewed = {(row.month, row.revision) for row in self._rows(sa.select(_REVIEWS))}
+        reviewed = {(row.month, row.revision) for row in self.store.fetch(sa.select(_REVIEWS))}
         failed = {alert.month for alert in self._alerts(_IS_OPEN, _ALERTS.c.kind == "run_failed")}
         return {month for month, _ in self.store.current_revisions().items() - reviewed} | failed

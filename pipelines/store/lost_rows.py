@@ -33,7 +33,7 @@ def settled_events(probabilities: pa.Table, outcomes: pa.Table) -> pd.DataFrame:
 def describe_lost_rows(stored: Read, fresh: Read, rules: Rules, timezone: str) -> list[str]:
     """A phrase for each agent that has lost rows, or else for thinned feeds. Empty if nothing is gone."""
     by_name, by_period, by_agent = (_fewer(count(stored), count(fresh)) for count in _COUNTS)
-    totals = [part.groupby(_FEED)["count"].sum() for part in (by_name, by_period, by_agent)]
+    totals = [rows.groupby(_FEED)["count"].sum() for rows in (by_name, by_period, by_agent)]
     lost = pd.concat(totals).groupby(_FEED).max().reset_index()
     # Release 1.0 stored no presence, and without it thinned demand would pass for periods of another length.
     causes = _UNPAIRED if len(stored("presence")) else ["no_issue_time"]
@@ -49,21 +49,21 @@ def describe_lost_rows(stored: Read, fresh: Read, rules: Rules, timezone: str) -
             phrase = f"the {actuals} for {phrase}" if without_actual >= count else f"{phrase} or {actuals}"
         if len(phrases) < _MOST_NAMES:
             names, periods = (
-                part[(part[_FEED] == [source, agent, lead]).all(axis=1)] for part in (by_name, by_period)
+                rows[(rows[_FEED] == [source, agent, lead]).all(axis=1)] for rows in (by_name, by_period)
             )
-            phrase += _whereabouts(names["name"], periods["period"], timezone)
+            phrase += _say_where(names["name"], periods["period"], timezone)
         phrases[source, agent] = printable(phrase)
     # Rows that are set aside in one series must not excuse those that are gone from another.
     feeds = ["bands", "demand"] if len(lost) else ["demand"] * rules.has_spans
     return list(phrases.values()) or [phrase for feed in feeds for phrase in _thinned(feed, stored, fresh)]
 
 
-def _whereabouts(names: pd.Series, periods: pd.Series, timezone: str) -> str:
-    parts = [listed(sorted(set(names)), _MOST_NAMES)] if len(names) else []
+def _say_where(names: pd.Series, periods: pd.Series, timezone: str) -> str:
+    places = [listed(sorted(set(names)), _MOST_NAMES)] if len(names) else []
     if len(periods):
         days = (f"{edge.tz_convert(timezone):%Y-%m-%d}" for edge in (periods.min(), periods.max()))
-        parts.append(" to ".join(dict.fromkeys(days)))
-    return f" ({', '.join(parts)})" if parts else ""
+        places.append(" to ".join(dict.fromkeys(days)))
+    return f" ({', '.join(places)})" if places else ""
 
 
 def _at_each_lead(read: Read, name: str) -> pd.DataFrame:

@@ -31,18 +31,18 @@ def _stored_version(connection: sa.Connection, database: Database) -> str | None
 
 def stored_version(database: Database) -> str | None:
     """The store's format, or None if there is no store yet. Creates nothing."""
-    if database.file and not database.file.exists():
+    if database.is_missing_file:
         return None
     with database.reading() as connection:
         return _stored_version(connection, database)
 
 
-def upgrade(database: Database, version: str | None, derive: Callable[[sa.Connection], None]) -> None:
-    """Create or migrate the store in one transaction, unless `version` is the newest already.
+def upgrade(database: Database, derive: Callable[[sa.Connection], None]) -> None:
+    """Create or migrate the store in one transaction, unless its format is the newest already.
 
     `derive` then makes the derived tables of a store that had an earlier format.
     """
-    if version == _known_versions()[-1]:
+    if (version := stored_version(database)) == _known_versions()[-1]:
         return
     if version and not database.may_write(VERSION_TABLE):
         raise BandwatchError(

@@ -15,14 +15,14 @@ _WITH_MISSING = {pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}
 
 
 def to_parquet(name: str, frame: pd.DataFrame) -> bytes:
-    """Write a part at a time, since a packed table may be too large to unpack whole."""
+    """Write a row group at a time, since a packed table may be too large to unpack whole."""
     content = io.BytesIO()
     options = {"compression": "zstd", "write_statistics": False, "write_page_checksum": True}
     starts = range(0, len(frame) or 1, _ROWS_PER_GROUP)
-    parts = (as_arrow(unpacked(name, frame[start : start + _ROWS_PER_GROUP])) for start in starts)
-    with pq.ParquetWriter(content, (first := next(parts)).schema, **options) as writer:
-        for part in chain([first], parts):
-            writer.write_table(part)
+    groups = (as_arrow(unpacked(name, frame[start : start + _ROWS_PER_GROUP])) for start in starts)
+    with pq.ParquetWriter(content, (first := next(groups)).schema, **options) as writer:
+        for group in chain([first], groups):
+            writer.write_table(group)
     return content.getvalue()
 
 

@@ -8,8 +8,7 @@ import pandas as pd
 
 from pipelines.common.errors import UsageError
 from pipelines.common.wording import listed
-from pipelines.store.planning import Results
-from pipelines.store.unfilled import how_to_fill
+from pipelines.store.results import Results
 from scoring.planning import pooled
 from scoring.planning.costs import cost_totals_table, costs_table
 from scoring.schema.columns import MOST_POOLED_AGENTS
@@ -63,7 +62,7 @@ def pool(results: Results, months: Sequence[str], scopes: Sequence[Scope] = (MAI
             boards, rivals, losses = boards[:0], rivals[:0], losses[:0]
         slices = pooled.pooled_slices(read("slices")).assign(month=name)
         cards = pooled.pooled_scorecards(monthly, read("hits"), slices, latest.tolerance_pct)
-        costs = costs_table(slices, results.series)
+        costs = costs_table(slices, results.prices)
         tables = {
             "scorecards": cards.assign(month=name).merge(cost_totals_table(costs), "left"),
             "leaderboard": pooled.pooled_leaderboard(boards, rivals, losses, cards, latest.baseline),
@@ -88,9 +87,6 @@ def _why_no_ranking(
         return {*rows["month"].unique()}
 
     scored = cards[cards["periods"] > 0]
-    # Release 1.0 counted no ties.
-    if earlier := months(scored[scored["tied_periods"].isna()]):
-        return how_to_fill(sorted(earlier))
     without_rivals = months(boards[boards["rivals"] > 0]) - months(rivals)
     if without_rivals and cards.groupby("month")["agent"].nunique().max() > MOST_POOLED_AGENTS:
         return f"There is no pooled ranking of more than {MOST_POOLED_AGENTS} agents."

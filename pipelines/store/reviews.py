@@ -1,12 +1,10 @@
 """Reads reviews from the results store: of a month, of a range of months, and of the month so far."""
 
-import logging
 from collections.abc import Sequence
 
 from pipelines.common.alert import Alert
 from pipelines.common.errors import BandwatchError, DamagedMonthError
 from pipelines.common.months import month_range
-from pipelines.common.redaction import redact
 from pipelines.common.wording import listed
 from pipelines.review.figures.results import Level, Probabilities, Result, typed
 from pipelines.review.figures.tables import history_months
@@ -18,19 +16,17 @@ from pipelines.review.ranges import RangeReview
 from pipelines.review.reading import HISTORY_MONTHS, review_month
 from pipelines.settings.model import Settings
 from pipelines.store.ledger import Ledger
-from pipelines.store.planning import Results
+from pipelines.store.missing_tables import describe_missing_tables
 from pipelines.store.pooling import pool
+from pipelines.store.results import Results
 from pipelines.store.store import ResultsStore
-from pipelines.store.unfilled import left_out_notes
 from pipelines.store.watches import read_watch
 from scoring.planning.costs import costs_table
 from scoring.schema.scope import MAIN, Scope
 from scoring.schema.scoped import in_other_scopes, in_scope
-from scoring.schema.tables import Tables
 
-_log = logging.getLogger(__name__)
 _WITH_HISTORY = ("scorecards", "probabilities")
-_ALWAYS_READ = ("trends", "rows", "slices", "judged_agents", "dead_meters")
+_ALWAYS_READ = ("trends", "rows", "slices", "corrections", "judged_agents", "dead_meters")
 _ONLY_SHOWN = ("metrics", "leaderboard", "reliability", "traces", "longer_leads")
 
 
@@ -71,7 +67,6 @@ def stored_review(
     tables |= {name: store.read(name, [month], agent, scope=scope) for name in _ONLY_SHOWN if for_charts}
     tables |= {name: store.read(name, [month], agent) for name in ("judged_gaps", "presence")}
     tables["labels"] = store.read("labels", history_months(month, 2))
-    tables |= _corrections(store, month, agent, judged)
     if for_charts:
         tables["costs"] = costs_table(in_scope(tables["slices"], scope), settings.series)
     if store.current_revisions().get(month) != revision:
@@ -87,17 +82,8 @@ def stored_review(
         raise DamagedMonthError(month)
     alerts = [alert for alert in alerts if agent in (None, alert.agent)]
     review = review_month(month, tables, rules, settings, alerts, scope)
-    review.left_out = left_out_notes(store, [month]) if for_charts else []
+    review.left_out = describe_missing_tables(store, [month]) if for_charts else []
     return review
-
-
-def _corrections(store: ResultsStore, month: str, agent: str | None, scope: Scope | None) -> Tables:
-    """Advice can do without them, so a failure to learn them must not hold back the verdicts."""
-    try:
-        return {"corrections": Results.of_store(store).read("corrections", [month], agent, scope=scope)}
-    except Exception as error:
-        _log.warning(redact(f"The advice for {month} has no corrections: {error!r}"))
-        return {}
 
 
 def stored_verdicts(store: ResultsStore, month: str, agent: str | None = None) -> dict[Scope, WorstVerdict]:

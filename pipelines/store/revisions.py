@@ -1,9 +1,10 @@
 """How a month's tables are kept: every revision whole, as Parquet, and the current one also as SQL rows."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from functools import cache, lru_cache
+from functools import lru_cache
+from importlib.metadata import version
 
 import numpy as np
 import pandas as pd
@@ -31,134 +32,156 @@ REVISIONS = sa.table(
     sa.column("scored_at", sa.DateTime(timezone=True)),
     *map(sa.column, ["fingerprint", "settings", "timezone", "code_version"]),
 )
-# A revision's own tables are written once. Those derived from it are made again when other months change.
-_OWN, _DERIVED = (
-    sa.table(name, *map(sa.column, ["month", "revision", "name"]), sa.column("parquet", sa.LargeBinary))
-    for name in ("revision_tables", "derived_tables")
+_TABLES = sa.table(
+    "revision_tables", *map(sa.column, ["month", "revision", "name"]), sa.column("parquet", sa.LargeBinary)
 )
-_REVISED = sa.table("revised_months", sa.column("month"), sa.column("revised_at"))
 _NEWEST = sa.select(REVISIONS.c.month, sa.func.max(REVISIONS.c.revision)).group_by(REVISIONS.c.month)
-_CONTENTS = {
-    place: sa.select(place.c.month, place.c.parquet)
-    .where(place.c.name == sa.bindparam("name"))
-    .where(sa.tuple_(place.c.month, place.c.revision).in_(sa.bindparam("revisions")))
-    .order_by(place.c.month)
-    for place in (_OWN, _DERIVED)
-}
+_CONTENTS = (
+    sa.select(_TABLES.c.month, _TABLES.c.parquet)
+    .where(_TABLES.c.name == sa.bindparam("name"))
+    .where(sa.tuple_(_TABLES.c.month, _TABLES.c.revision).in_(sa.bindparam("revisions")))
+    .order_by(_TABLES.c.month)
+)
 # Each month with its table as Parquet.
 _Contents = tuple[tuple[str, bytes], ...]
 
 
-def current_revisions(connection: sa.Connection) -> dict[str, int]:
-    """Each scored month's newest revision, oldest month first."""
-    return dict(sorted(connection.execute(_NEWEST).all()))
+class Revisions:
+    """The stored months, in one transaction. A revision's own tables are written once and never replaced.
 
+    Attributes:
+        current: The number of each month's newest revision, oldest month first.
+    """
 
-def current_rules(connection: sa.Connection, until: str | None = None) -> dict[str, Rules]:
-    query = sa.select(REVISIONS.c.month, REVISIONS.c.settings).order_by(
-        REVISIONS.c.month, REVISIONS.c.revision
-    )
-    rows = connection.execute(query.where(REVISIONS.c.month <= until) if until else query)
-    return {month: _stored_rules(month, settings) for month, settings in dict(rows.all()).items()}
+    def __init__(self, connection: sa.Connection) -> None:
+        self.connection = connection
+        self.current: dict[str, int] = dict(sorted(connection.execute(_NEWEST).all()))
 
+    def fingerprint(self, month: str) -> str:
+        return str(self.connection.scalar(sa.select(REVISIONS.c.fingerprint).filter_by(**self._key(month))))
 
-def rules_of(connection: sa.Connection, month: str, revision: int) -> Rules:
-    settings = sa.select(REVISIONS.c.settings).filter_by(month=month, revision=revision)
-    return _stored_rules(month, connection.scalar(settings))
+    def rules(self, months: Collection[str]) -> dict[str, Rules]:
+        """The `[scoring]` settings that each of the months was last scored with."""
+        query = sa.select(REVISIONS.c.month, REVISIONS.c.settings).where(REVISIONS.c.month.in_(list(months)))
+        newest = dict(self.connection.execute(query.order_by(REVISIONS.c.revision)).all())
+        return {month: _parse_rules(month, newest[month]) for month in months}
+
+    def rules_of(self, month: str) -> Rules:
+        return self.rules([month])[month]
+
+    def table_names(self, month: str) -> set[str]:
+        return set(self.connection.scalars(sa.select(_TABLES.c.name).filter_by(**self._key(month))))
+
+    def read(
+        self,
+        name: str,
+        months: Collection[str],
+        scope: Scope | None = None,
+        agent: str | None = None,
+        revision: int | None = None,
+    ) -> pd.DataFrame:
+        """A table's rows, by default in every scope. What a revision lacks is empty."""
+        wanted = dict(zip(SCOPE, scope, strict=True)) if scope else {}
+        if "lead" not in columns_of(name) or name == "scopes":
+            wanted, months = {}, months if scope in (None, MAIN) else []
+        if agent is not None:
+            wanted["agent"] = agent
+        contents = self._contents(name, months, revision)
+        decode = _as_frame_cached if sum(len(each) for _, each in contents) < _SMALL_BYTES else _as_frame
+        return decode(name, contents, tuple(wanted.items())).copy(deep=False)
+
+    def read_as_stored(self, name: str, month: str) -> pa.Table | None:
+        return next((_decode(*content) for content in self._contents(name, [month])), None)
+
+    def is_intact(self, month: str) -> bool:
+        """Whether the month's settings and all its tables can be read."""
+        with suppress(DamagedMonthError):
+            self.rules_of(month)
+            for name in self.table_names(month):
+                self.read_as_stored(name, month)
+            return True
+        return False
+
+    def has_tables(self, month: str, tables: Tables) -> bool:
+        """Whether the month holds all of `tables`. It may have more, if an optional one has failed now."""
+        # The events are no result: they follow from the rows, as the fingerprint does.
+        return all(
+            (rows := self.read_as_stored(name, month)) is not None and _same_rows(name, rows, frame)
+            for name, frame in tables.items()
+            if name != "events"
+        )
+
+    def add(self, month: str, tables: Tables, fingerprint: str, rules: Rules, timezone: str) -> None:
+        """Store the month's next revision."""
+        self.current = dict(sorted((self.current | {month: self.current.get(month, 0) + 1}).items()))
+        source = {"fingerprint": fingerprint, "settings": rules.model_dump_json(), "timezone": timezone}
+        made = {"scored_at": clock.now(), "code_version": version("bandwatch")}
+        self.connection.execute(sa.insert(REVISIONS), self._key(month) | source | made)
+        # The new revision may lack a table that the last one had.
+        for name in (name for name in SQL_TABLES if name not in tables):
+            replace_sql_rows(self.connection, name, conform(name), self.current[month], month)
+        self.write(month, tables)
+
+    def write(self, month: str, tables: Tables) -> None:
+        """Add tables to the month's current revision. Only a derived one may be there already."""
+        self.delete_derived(month, tables)
+        with ThreadPoolExecutor(1) as background:
+            contents = background.map(to_parquet, tables, tables.values())
+            for name in (name for name in tables if name in SQL_TABLES):
+                replace_sql_rows(self.connection, name, tables[name], self.current[month], month)
+            for name, content in zip(tables, contents, strict=True):
+                row = self._key(month) | {"name": name, "parquet": content}
+                self.connection.execute(sa.insert(_TABLES), row)
+
+    def delete_derived(self, month: str, names: Collection[str]) -> None:
+        is_named = _TABLES.c.name.in_([name for name in names if name in DERIVED_TABLES])
+        self.connection.execute(sa.delete(_TABLES).filter_by(**self._key(month)).where(is_named))
+
+    def _key(self, month: str) -> dict[str, object]:
+        return {"month": month, "revision": self.current[month]}
+
+    def _contents(self, name: str, months: Collection[str], revision: int | None = None) -> _Contents:
+        chosen = [(month, revision or self.current[month]) for month in months if month in self.current]
+        return tuple(map(tuple, self.connection.execute(_CONTENTS, {"name": name, "revisions": chosen})))
 
 
 def same_rules(one: Rules, other: Rules) -> bool:
-    """As they would be stored, where a date comes back as its midnight."""
+    """Compares them as they would be stored, where a date comes back as its midnight."""
     first, second = (Rules.model_validate_json(each.model_dump_json()) for each in (one, other))
     return first == second
-
-
-def read_events(connection: sa.Connection, month: str, revision: int) -> pd.DataFrame:
-    """What `lost_rows.settled_events` found. Releases up to 1.1 did not store it."""
-    rows = _stored(connection, "events", month, revision)
-    return pd.DataFrame(columns=["agent", "event"], dtype="str") if rows is None else rows.to_pandas()
-
-
-def read_table(
-    connection: sa.Connection,
-    name: str,
-    revisions: dict[str, int],
-    scope: Scope | None = MAIN,
-    agent: str | None = None,
-) -> pd.DataFrame:
-    """A table's rows for the given revision of each given month. What a revision lacks is empty.
-
-    `scope=None` gives every scope's rows.
-    """
-    wanted = dict(zip(SCOPE, scope, strict=True)) if scope else {}
-    if "lead" not in columns_of(name) or name == "scopes":
-        wanted, revisions = {}, revisions if scope in (None, MAIN) else {}
-    if agent is not None:
-        wanted["agent"] = agent
-    contents = _contents(connection, name, revisions)
-    is_small = sum(len(content) for _, content in contents) < _SMALL_BYTES
-    return (_remembered if is_small else _as_frame)(name, contents, tuple(wanted.items())).copy(deep=False)
 
 
 def _as_frame(name: str, contents: _Contents, wanted: tuple[tuple[str, str | None], ...]) -> pd.DataFrame:
     if not contents:
         return conform(name)
-    parts = [_where(_decoded(*content), dict(wanted)) for content in contents]
-    return as_frame(name, pa.concat_tables(parts, promote_options="permissive"))
+    months = [_filter(_decode(*content), dict(wanted)) for content in contents]
+    return as_frame(name, pa.concat_tables(months, promote_options="permissive"))
 
 
 # A run's stages and a month's pages read the same small tables in turn. The bytes are the key, so that
-# nothing remembered can be stale.
-_remembered = lru_cache(maxsize=128)(_as_frame)
+# nothing cached can be stale.
+_as_frame_cached = lru_cache(maxsize=128)(_as_frame)
 
 
-def _place(name: str) -> sa.TableClause:
-    return _DERIVED if name in DERIVED_TABLES else _OWN
-
-
-def _contents(connection: sa.Connection, name: str, revisions: dict[str, int]) -> _Contents:
-    found = connection.execute(_CONTENTS[_place(name)], {"name": name, "revisions": list(revisions.items())})
-    return tuple(map(tuple, found))
-
-
-def _stored(connection: sa.Connection, name: str, month: str, revision: int) -> pa.Table | None:
-    return next((_decoded(*content) for content in _contents(connection, name, {month: revision})), None)
-
-
-def _decoded(month: str, content: bytes) -> pa.Table:
-    with _decoding(month):
+def _decode(month: str, content: bytes) -> pa.Table:
+    with _reporting_damage(month):
         return from_parquet(content)
 
 
+def _parse_rules(month: str, settings: str) -> Rules:
+    with _reporting_damage(month):
+        return Rules.model_validate_json(settings)
+
+
 @contextmanager
-def _decoding(month: str) -> Iterator[None]:
+def _reporting_damage(month: str) -> Iterator[None]:
     try:
         yield
     except (OSError, TypeError, ValueError, NotImplementedError):
         raise DamagedMonthError(month) from None
 
 
-def is_intact(connection: sa.Connection, month: str, revision: int) -> bool:
-    """Whether the revision's settings and all its tables can be read."""
-    with suppress(DamagedMonthError):
-        rules_of(connection, month, revision)
-        for name in stored_names(connection, month, revision):
-            _stored(connection, name, month, revision)
-        return True
-    return False
-
-
-def _stored_rules(month: str, settings: str) -> Rules:
-    with _decoding(month):
-        return Rules.model_validate_json(settings)
-
-
-@cache
-def _empty_parquet(name: str) -> bytes:
-    return to_parquet(name, conform(name))
-
-
-def _where(rows: pa.Table, wanted: dict[str, str | None]) -> pa.Table:
+def _filter(rows: pa.Table, wanted: dict[str, str | None]) -> pa.Table:
     for column, value in wanted.items():
         # A table that was stored without the scope's columns is all of the main scope.
         values = rows[column] if column in rows.column_names else pa.nulls(len(rows), pa.string())
@@ -167,65 +190,6 @@ def _where(rows: pa.Table, wanted: dict[str, str | None]) -> pa.Table:
         elif values.null_count < len(rows):
             rows = rows.filter(values.is_null())
     return rows
-
-
-def clear_sql_rows(connection: sa.Connection, month: str, revision: int) -> None:
-    """Before a new revision, which may have no rows for a table that the last one had."""
-    for name in SQL_TABLES:
-        replace_sql_rows(connection, name, conform(name), revision, month)
-
-
-def write_tables(connection: sa.Connection, month: str, revision: int, tables: Tables) -> None:
-    """Store some tables of the month's current revision. A derived one takes the place of any it had."""
-
-    def encoded(name: str) -> bytes:
-        is_empty = tables[name].empty and name != "events"
-        return _empty_parquet(name) if is_empty else to_parquet(name, tables[name])
-
-    key = {"month": month, "revision": revision}
-    with ThreadPoolExecutor(1) as background:
-        contents = background.map(encoded, tables)
-        for name, frame in tables.items():
-            if name in SQL_TABLES:
-                replace_sql_rows(connection, name, frame, revision, month)
-        connection.execute(sa.delete(_DERIVED).filter_by(**key).where(_DERIVED.c.name.in_(list(tables))))
-        for name, content in zip(tables, contents, strict=True):
-            connection.execute(sa.insert(_place(name)), key | {"name": name, "parquet": content})
-
-
-def delete_derived(connection: sa.Connection, name: str, revisions: dict[str, int]) -> None:
-    chosen = sa.tuple_(_DERIVED.c.month, _DERIVED.c.revision).in_(list(revisions.items()))
-    connection.execute(sa.delete(_DERIVED).filter_by(name=name).where(chosen))
-
-
-def note_revised(connection: sa.Connection, after: str) -> None:
-    """Note that a month has changed, and with it the history that every later one shows."""
-    connection.execute(sa.delete(_REVISED).where(_REVISED.c.month >= after))
-    now = clock.now().timestamp()
-    if later := [
-        {"month": month, "revised_at": now} for month in current_revisions(connection) if month > after
-    ]:
-        connection.execute(sa.insert(_REVISED), later)
-
-
-def revised_times(connection: sa.Connection) -> dict[str, float]:
-    return dict(sorted(connection.execute(sa.select(_REVISED)).all()))
-
-
-def stored_names(connection: sa.Connection, month: str, revision: int) -> set[str]:
-    """The tables that a revision has, derived ones included."""
-    names = (sa.select(place.c.name).filter_by(month=month, revision=revision) for place in (_OWN, _DERIVED))
-    return set(connection.scalars(sa.union_all(*names)))
-
-
-def has_results(connection: sa.Connection, month: str, revision: int, tables: Tables) -> bool:
-    """Whether the revision holds all of `tables`. It may have more, if an optional one has failed now."""
-    # The events are no result: they follow from the rows, as the fingerprint does.
-    return all(
-        (rows := _stored(connection, name, month, revision)) is not None and _same_rows(name, rows, frame)
-        for name, frame in tables.items()
-        if name != "events"
-    )
 
 
 def _same_rows(name: str, rows: pa.Table, frame: pd.DataFrame) -> bool:

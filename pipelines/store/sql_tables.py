@@ -35,10 +35,8 @@ def replace_sql_rows(
         stale = sa.delete(sa.table(table, sa.column("month")))
         connection.execute(stale.filter_by(month=month) if month else stale)
         if len(rows):
-            part = without_scope(in_scope(rows)) if table == main else in_other_scopes(rows)
-            _insert(
-                connection, table, as_arrow(part).append_column("revision", pa.repeat(revision, len(part)))
-            )
+            own = as_arrow(without_scope(in_scope(rows)) if table == main else in_other_scopes(rows))
+            _insert(connection, table, own.append_column("revision", pa.repeat(revision, len(own))))
 
 
 def _insert(connection: sa.Connection, table: str, rows: pa.Table) -> None:

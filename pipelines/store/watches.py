@@ -32,19 +32,12 @@ def save_watch(store: ResultsStore, as_of: date, tables: Tables) -> None:
 def watched_days(store: ResultsStore) -> dict[str, date]:
     """For each month that was watched, oldest first, the day that its look reaches."""
     query = sa.select(_WATCHES.c.month, _WATCHES.c.as_of).distinct().order_by(_WATCHES.c.month)
-    return {row.month: row.as_of for row in _rows(store, query)}
+    return {row.month: row.as_of for row in store.fetch(query)}
 
 
 def read_watch(store: ResultsStore, month: str | None = None) -> tuple[date, Tables] | None:
     """The look at a month, by default the latest, and the day that it reaches. None if there is none."""
     latest = sa.select(sa.func.max(_WATCHES.c.month)).scalar_subquery()
-    rows = _rows(store, sa.select(_WATCHES).where(_WATCHES.c.month == (month or latest)))
+    rows = store.fetch(sa.select(_WATCHES).where(_WATCHES.c.month == (month or latest)))
     tables = {row.name: conform(row.name, from_parquet(row.parquet).to_pandas()) for row in rows}
     return (rows[0].as_of, tables) if rows else None
-
-
-def _rows(store: ResultsStore, query: sa.Select) -> list[sa.Row]:
-    if not store.exists():
-        return []
-    with store.database.reading() as connection:
-        return list(connection.execute(query))

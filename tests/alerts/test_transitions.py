@@ -39,7 +39,7 @@ def review(month, verdict):
     found = [finding(month, severity) for severity in ("warning", "critical") if severity in verdict]
     found = [replace(each, part="owner=other") for each in found] if "part" in verdict else found
     why = "why" if "no evidence" in verdict else None
-    return MonthEvidence(month, found, against_recovery=lambda _: why, against_replacing=lambda _: why)
+    return MonthEvidence(month, found, why_not_recovered=lambda _: why, why_not_replaced=lambda _: why)
 
 
 def knowing(*alerts, channel=HOOK, muted=()):

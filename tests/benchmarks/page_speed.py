@@ -16,8 +16,8 @@ from pipelines.common.months import add_months, month_range
 from pipelines.runs.monitor import Monitor
 from pipelines.runs.month import send_alerts
 from pipelines.settings.model import Settings
-from pipelines.store.derived import derive_after_migration
-from pipelines.store.revisions import REVISIONS, write_tables
+from pipelines.store.derived import DerivedStep
+from pipelines.store.revisions import REVISIONS, Revisions
 from tests.benchmarks.report_size import MONTH, fleet_tables
 from tests.support.pages import served
 
@@ -33,9 +33,9 @@ def fill(monitor, tables, months):
             connection.execute(REVISIONS.insert().values({**revision, "month": month}))
             # No page reads an earlier month's largest tables.
             kept = [name for name in tables if not name.endswith(("traces", "hits", "metrics"))]
-            write_tables(connection, month, 1, {name: tables[name].assign(month=month) for name in kept})
+            Revisions(connection).write(month, {name: tables[name].assign(month=month) for name in kept})
     with store.database.transaction() as connection:
-        derive_after_migration(connection, monitor.settings, print)
+        DerivedStep(Revisions(connection), monitor.settings, print).after_migration()
     send_alerts(monitor, MONTH, notify=True, warn=lambda _: None)
 
 

@@ -18,7 +18,7 @@ from scipy.special import ndtri
 from pipelines.common.months import month_range
 from pipelines.orchestration.ui.metadata import scorecard_metadata, trend_metadata
 from pipelines.pages.page import render_report
-from pipelines.settings.model import ResultsSettings, Settings
+from pipelines.settings.model import Settings
 from pipelines.store.reviews import stored_review
 from pipelines.store.store import ResultsStore
 from scoring.api import score_sources
@@ -70,7 +70,7 @@ def main():
     parser.add_argument("--series", type=int, default=10)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        store = ResultsStore(ResultsSettings(url=f"sqlite:///{Path(folder) / 'results.db'}"), "UTC")
+        store = ResultsStore(Settings().with_stores_in(Path(folder)))
         fill(store, fleet_tables(options.agents, options.series, Rules()))
         jobs = {
             "scorecard metadata": lambda: serialised(

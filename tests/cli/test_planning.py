@@ -147,11 +147,11 @@ def test_a_failure_to_learn_costs_the_month_no_verdict(monkeypatch, caplog):
     def fail(*_):
         raise MemoryError
 
-    monkeypatch.setattr("scoring.planning.corrections.corrections_table", fail)
+    monkeypatch.setattr("pipelines.store.corrections.corrections_table", fail)
     monitor = score(MONTHS[:1])
     send_alerts(monitor, MONTHS[0])
     assert "low" in monitor.ledger.alerts().query("kind == 'overconfident'")["agent"].tolist()
-    assert "corrections and costs of 2026-01 were not stored" in caplog.text
+    assert "corrections of 2026-01 were not stored" in caplog.text
 
 
 def test_correct_from_files_alone(bandwatch):

@@ -79,7 +79,7 @@ QUICK_TICKS = Set("dagster_celery.core_execution_loop", "TICK_SECONDS", 0.05)
 MID_SNAPSHOT = Pause("pyarrow.parquet:ParquetWriter", "write_table")
 BETWEEN_STEPS = Pause("dagster._core.execution.plan.active:ActiveExecution", "verify_complete", call=6)
 MID_SCORING = Pause("pipelines.orchestration.assets.scorecards", "tally_month")
-MID_PUBLISH = Pause("pipelines.store.store", "write_tables")
+MID_PUBLISH = Pause("pipelines.store.revisions:Revisions", "write")
 AFTER_COMMIT = Pause("pipelines.orchestration.assets.scorecards", "publish_month")
 
 

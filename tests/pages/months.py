@@ -8,7 +8,7 @@ import pandas as pd
 
 from pipelines.pages.page import render_report
 from pipelines.review.reading import review_month
-from pipelines.settings.model import ResultsSettings, Settings
+from pipelines.settings.model import Settings
 from pipelines.store.store import ResultsStore
 from scoring.api import score_months, score_sources
 from scoring.schema.columns import MONTH_TABLES
@@ -77,7 +77,7 @@ def report(*parts, **options):
 def stored(*parts, months=(MONTH_BEFORE, MONTH), **rules):
     """The default store of the current folder, with the months published."""
     store, tables = (
-        ResultsStore(ResultsSettings(), "UTC"),
+        ResultsStore(Settings()),
         score_months(_sources(parts), "UTC", Rules(**rules)),
     )
     for month in months:

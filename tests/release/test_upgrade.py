@@ -15,9 +15,10 @@ from pipelines.runs.month import run_month
 from pipelines.runs.repair import diagnose
 from pipelines.settings.file import load_settings
 from tests.release.installations import ARCHIVES, MONTHS
+from tests.release.test_stores import MOVED
 
 pytestmark = pytest.mark.slow
-HOW_TO_FILL = "`bandwatch run --from 2026-09 --to 2026-11` adds them in a new revision"
+HOW_TO_FILL = "`bandwatch run --from 2026-09 --to 2026-11` adds the rest"
 
 
 @pytest.fixture
@@ -50,7 +51,8 @@ def test_the_first_release_is_taken_over(seen, bandwatch, hook, other_hook):
         return json.loads(bandwatch("show", what, "--all", "--format", "json").stdout)
 
     # Every released column is in its place, with its values.
-    for what, rows in seen["shown"].items():
+    for what, released in seen["shown"].items():
+        rows = [{key: value for key, value in row.items() if key not in MOVED} for row in released]
         assert [[*row.items()][: len(rows[0])] for row in show(what)] == [[*row.items()] for row in rows]
     assert HOW_TO_FILL in bandwatch("show", "corrections").stderr
     # It has a min_lead, and forecasts without issue times.
@@ -66,7 +68,7 @@ def test_the_first_release_is_taken_over(seen, bandwatch, hook, other_hook):
     stored = [row | {"current": False} for row in seen["shown"]["revisions"]]
     assert [row for row in show("revisions") if not row["current"]] == stored
     filled = bandwatch("show", "corrections")
-    assert "narrow" in filled.stdout and "Release 1.0" not in filled.stderr
+    assert "narrow" in filled.stdout and "stored without" not in filled.stderr
 
     # The gap in the demand of `new` is a finding that the first release did not have.
     gap = "prod/data_quality/2026-11/1"

@@ -5,12 +5,12 @@ import pytest
 import sqlalchemy as sa
 
 from pipelines.settings.model import Settings
-from pipelines.store.derived import derive_after_migration
+from pipelines.store.derived import DerivedStep
 from pipelines.store.reviews import stored_review
-from pipelines.store.revisions import write_tables
+from pipelines.store.revisions import Revisions
 from pipelines.store.store import ResultsStore
 from scoring.api import score_months
-from scoring.schema.columns import JUDGEMENT_TABLES
+from scoring.schema.columns import DERIVED_TABLES, JUDGEMENT_TABLES
 from tests.review.fleet import DECEMBER, NOVEMBER, OCTOBER, bands, demand
 
 
@@ -33,7 +33,7 @@ def months():
 
 def published(months, order, file="results.db", **alerts):
     settings = Settings.model_validate({"results": {"url": f"sqlite:///{file}"}, "alerts": alerts})
-    store = ResultsStore(settings.results, "UTC", settings)
+    store = ResultsStore(settings)
     for month in order:
         store.publish(month, months[month], month, settings.scoring)
     return store
@@ -42,7 +42,11 @@ def published(months, order, file="results.db", **alerts):
 def revision_tables(store, month):
     with store.database.reading() as connection:
         query = sa.text("SELECT name, parquet FROM revision_tables WHERE month = :month")
-        return dict(connection.execute(query, {"month": month}).all())
+        return {
+            name: content
+            for name, content in connection.execute(query, {"month": month})
+            if name not in DERIVED_TABLES
+        }
 
 
 def test_the_order_of_publishing_changes_nothing_that_is_derived_and_no_revision(months):
@@ -84,9 +88,9 @@ def test_migration_mends_the_severity_that_was_stored_for_a_dead_meter(months):
     store = published(months, [NOVEMBER, DECEMBER])
     as_released = store.read("trends", [DECEMBER]).drop(columns="revision").assign(severity="critical")
     with store.database.transaction() as connection:
-        write_tables(connection, DECEMBER, 1, {"trends": as_released})
-        connection.execute(sa.text("DELETE FROM derived_tables WHERE name LIKE 'judged%'"))
-        derive_after_migration(connection, Settings(), pytest.fail)
+        Revisions(connection).write(DECEMBER, {"trends": as_released})
+        connection.execute(sa.text("DELETE FROM revision_tables WHERE name LIKE 'judged%'"))
+        DerivedStep(Revisions(connection), Settings(), pytest.fail).after_migration()
         in_sql = connection.scalars(sa.text("SELECT severity FROM trends ORDER BY month")).all()
     assert in_sql == list(store.read("trends")["severity"]) == ["critical", "warning"]
     assert list(store.read("judged_agents")["severity"]) == ["critical", "warning"]

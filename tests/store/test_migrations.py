@@ -8,14 +8,15 @@ import pytest
 import sqlalchemy as sa
 
 from pipelines.common.errors import BandwatchError, DamagedMonthError
-from pipelines.settings.model import ResultsSettings
 from pipelines.store.copying import copy_store
 from pipelines.store.migrations import VERSION_TABLE, run_migrations, stored_version
-from pipelines.store.store import ResultsStore
+from pipelines.store.sql_tables import SQL_NAMES
 from scoring.schema.columns import MONTH_TABLES
 from scoring.schema.scope import Scope
 from scoring.schema.scoped import in_other_scopes
 from tests.release.stores import ARCHIVES
+from tests.store.test_store import open_store
+from tests.support.postgres import PASSWORD
 
 pytestmark = pytest.mark.slow
 SCOPED_MONTH = "2025-06"
@@ -24,7 +25,7 @@ SCOPED_MONTH = "2025-06"
 def released_store(url, release="1.1.0"):
     """A store with the rows of that release's fixture, not yet migrated."""
     zipfile.ZipFile(ARCHIVES / f"{release}.zip").extractall("released")
-    store = ResultsStore(ResultsSettings(url=url), "Europe/Brussels")
+    store = open_store(url, "Europe/Brussels")
     fixture = sa.create_engine("sqlite:///released/.bandwatch/results.db", poolclass=sa.NullPool)
     with fixture.connect() as source, store.database.transaction() as target:
         run_migrations(target, store.database, source.scalar(sa.text(f"SELECT * FROM {VERSION_TABLE}")))
@@ -71,11 +72,30 @@ def test_a_login_that_may_only_read_is_told_to_migrate_and_can_still_try_a_copy(
     url = postgres.new_database()
     released_store(url)
     monkeypatch.setenv("PGOPTIONS", "-c default_transaction_read_only=on")
-    reader, copy = (
-        ResultsStore(ResultsSettings(url=each), "Europe/Brussels") for each in (url, "sqlite:///c")
-    )
+    reader, copy = (open_store(each, "Europe/Brussels") for each in (url, "sqlite:///c"))
     with pytest.raises(BandwatchError, match="earlier release, and this login may not migrate it"):
         reader.months()
     copy_store(reader, copy)
     assert list(copy.read("scorecards", [SCOPED_MONTH], scope=Scope("1d"))["covered"]) == [24]
     assert stored_version(reader.database) == "0003"
+
+
+def test_a_dashboards_login_keeps_its_grants_and_its_rows(postgres):
+    url = postgres.new_database()
+    store, login = released_store(url), f"reader_{url.rpartition('/')[2]}"
+    with store.database.transaction() as connection:
+        connection.execute(sa.text(f"CREATE ROLE {login} LOGIN PASSWORD '{PASSWORD}'"))
+        connection.execute(sa.text(f"GRANT SELECT ON ALL TABLES IN SCHEMA public TO {login}"))
+    reader = open_store(url.replace("//bandwatch:", f"//{login}:"), "Europe/Brussels")
+    names = ["alerts", "revisions", *(name for pair in SQL_NAMES.values() for name in pair if name)]
+
+    def rows():
+        return {name: sorted(map(repr, query(reader, f"SELECT * FROM {name}"))) for name in names}
+
+    before = rows()
+    store.migrate()
+    assert rows() == before and before["scorecards"] and before["scoped_scorecards"]
+    assert query(reader, "SELECT * FROM widening_factors")
+    # A dry run copies every table.
+    copy_store(reader, copy := open_store("sqlite:///copy.db", "Europe/Brussels"))
+    assert copy.months() == reader.months() == [SCOPED_MONTH, "2026-01", "2026-02"]

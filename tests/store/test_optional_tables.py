@@ -6,7 +6,7 @@ from pipelines.inputs.warehouse.loader import load_frames
 from pipelines.orchestration.assembly import monthly_job
 from pipelines.runs.month import run_month, score_month
 from pipelines.runs.reports import report_path
-from pipelines.store.unfilled import left_out_notes, unfilled_note
+from pipelines.store.missing_tables import describe_missing_tables
 from scoring import score_bands
 from tests.alerts.deployment import BAD, FINE, LAST, Deployment, frames, heard, webhook, write_settings
 from tests.orchestration.test_reruns import materialize
@@ -21,10 +21,10 @@ def out_of_memory(*_):
 @pytest.mark.parametrize(
     ("broken", "scoring", "lacking"),
     [
-        ("scoring.month.leaderboard_table", {}, "its leaderboard, which"),
-        ("scoring.bands.tally.sums.skill_sums", {"leads": ["1d"]}, "metrics, leaderboard, rivals and losses"),
-        ("scoring.bands.tally.sums.error_sketches", {"leads": ["1d"]}, "its errors, which"),
-        ("scoring.bands.tally.merging.worst_traces", {"leads": ["1d"]}, "its traces, which"),
+        ("scoring.month.leaderboard_table", {}, "without leaderboard."),
+        ("scoring.bands.tally.sums.skill_sums", {"leads": ["1d"]}, "metrics, leaderboard and pooled ranking"),
+        ("scoring.bands.tally.sums.error_sketches", {"leads": ["1d"]}, "without corrections."),
+        ("scoring.bands.tally.merging.worst_traces", {"leads": ["1d"]}, "without charts of series."),
     ],
 )
 def test_the_verdicts_are_stored_and_sent_and_a_second_run_stores_the_rest(
@@ -38,14 +38,13 @@ def test_the_verdicts_are_stored_and_sent_and_a_second_run_stores_the_rest(
     assert list(site.store.read("scorecards")["covered"]) == [40, 90]
     assert heard(hook) == [("trigger", f"overconfident/{LAST}/cpu/1")]
     assert "MemoryError" in caplog.text
-    [note] = left_out_notes(site.store, [LAST])
+    [note] = describe_missing_tables(site.store, [LAST])
     assert lacking in note and lacking in report_path(site.settings, LAST).read_text(encoding="utf-8")
-    assert ("cannot learn" in (unfilled_note(site.store, [LAST], True) or "")) == ("errors" in lacking)
 
     assert score_month(site.monitor, LAST) == (2, True)
     assert list(site.store.read("leaderboard")["agent"]) == ["disk", "cpu"]
     assert list(site.store.read("corrections")["agent"]) == ["cpu", "disk"]
-    assert left_out_notes(site.store, [LAST]) == []
+    assert describe_missing_tables(site.store, [LAST]) == []
 
 
 def test_a_missing_leaderboard_is_not_shown_as_an_empty_one(bandwatch, monkeypatch, events_in_memory):
@@ -54,8 +53,8 @@ def test_a_missing_leaderboard_is_not_shown_as_an_empty_one(bandwatch, monkeypat
     monkeypatch.setattr("scoring.bands.tally.sums.skill_sums", out_of_memory)
     load_frames(site.settings, {"forecast_bands": bands, "realised_demand": demand})
     said = bandwatch("run").stderr
-    assert "stored without its metrics, leaderboard" in said and "1 overconfident (open)" in said
-    assert "stored without its metrics, leaderboard" in bandwatch("show", "leaderboard").stderr
+    assert "stored without metrics, leaderboard" in said and "1 overconfident (open)" in said
+    assert "stored without metrics, leaderboard" in bandwatch("show", "leaderboard").stderr
     assert (
         f"no pooled ranking until {LAST} is run again" in bandwatch("show", "leaderboard", "--pooled").stderr
     )
@@ -68,7 +67,7 @@ def test_what_is_only_shown_cannot_hold_back_an_alert(hook, monkeypatch, way):
     site = Deployment(channels=[webhook(hook)])
     bands, demand = frames(LAST, {"cpu": BAD})
     load_frames(site.settings, {"forecast_bands": bands, "realised_demand": demand})
-    monkeypatch.setattr("pipelines.review.stored.costs_table", out_of_memory)
+    monkeypatch.setattr("pipelines.store.reviews.costs_table", out_of_memory)
     monkeypatch.setattr("dagster.RetryPolicy.calculate_delay", lambda *_: 0)
     if way == "monitor":
         with pytest.raises(MemoryError):

@@ -6,7 +6,7 @@ import pytest
 import sqlalchemy as sa
 
 from pipelines.common.errors import BandwatchError, UsageError
-from pipelines.settings.model import ResultsSettings
+from pipelines.settings.model import Settings
 from pipelines.store.revisions import SQL_TABLES
 from pipelines.store.store import ResultsStore
 from scoring.api import score_months, score_sources
@@ -47,7 +47,7 @@ def publish(store, month, misses, rules=RULES, fingerprint=None):
 
 
 def open_store(url, timezone="UTC", **settings):
-    return ResultsStore(ResultsSettings.model_validate({"url": url, **settings}), timezone)
+    return ResultsStore(Settings.model_validate({"results": {"url": url, **settings}, "timezone": timezone}))
 
 
 def query(store, sql):
@@ -104,9 +104,12 @@ def test_only_a_change_adds_a_revision_and_the_earlier_one_is_kept(store):
 def test_what_an_earlier_release_did_not_store_comes_in_a_new_revision(store):
     tables = scored(month_rows("2026-03", {"a": 9}))
     earlier = {name: tables[name] for name in MONTH_TABLES if name != "traces"}
-    store.publish(
-        "2026-03", earlier | {"rows": tables["rows"].drop(columns="count").assign(note="old")}, "rows", RULES
-    )
+    store.publish("2026-03", earlier, "rows", RULES)
+    with store.database.transaction() as connection:
+        connection.execute(
+            sa.text("UPDATE revision_tables SET parquet = :content WHERE name = 'rows'"),
+            {"content": tables["rows"].drop(columns="count").assign(note="old").to_parquet()},
+        )
     query(store, "UPDATE revisions SET settings = '{}'")
     assert (len(store.read("traces")), store.read("rows")["count"].isna().all()) == (0, True)
 

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 from urllib.parse import urlsplit
 
-from pipelines.alerts.channels.base import Channel
-from pipelines.alerts.channels.event import Event
+from pipelines.alerts.channels.base import Channel, Event
 from pipelines.alerts.channels.http import post, server_time
 from pipelines.common import clock
 

@@ -5,8 +5,7 @@ import re
 from functools import partial
 from typing import Any
 
-from pipelines.alerts.channels.base import Channel, SendError, without_secrets
-from pipelines.alerts.channels.event import Event
+from pipelines.alerts.channels.base import Channel, Event, SendError, without_secrets
 from pipelines.alerts.channels.pagerduty import PagerDuty
 from pipelines.common.background import OutOfTimeError, call_within
 from pipelines.common.http import is_permanent

@@ -2,12 +2,50 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from dataclasses import dataclass
 
-from pipelines.alerts.channels.event import Event
+from pipelines.common.alert import Alert
 from pipelines.common.redaction import redact_reply
 from pipelines.common.wording import one_line
 from pipelines.settings.alerts import ChannelSettings
+from pipelines.store.alert_records import Action
 from scoring.schema.rules import parse_duration
+
+
+@dataclass(frozen=True, kw_only=True)
+class Event:
+    """A change to an alert, as a channel is told of it."""
+
+    action: Action
+    alert: Alert
+    link: str
+    ui_link: str
+    owner: str | None = None
+    runbook: str | None = None
+
+    @property
+    def deployment(self) -> str:
+        # From the key, so that a resolve still matches its trigger after the deployment is renamed.
+        return self.alert.key.partition("/")[0]
+
+    @property
+    def title(self) -> str:
+        label = self.alert.severity if self.action == "trigger" else self.alert.state
+        return f"[{self.deployment}] {label.upper()}: {self.alert.summary}"
+
+    @property
+    def lines(self) -> list[str]:
+        if self.action == "resolve" and self.alert.closed_because:
+            return [self.alert.closed_because]
+        return [*self.alert.details, *filter(None, [self.owner and f"Owner: {self.owner}"])]
+
+    @property
+    def links(self) -> dict[str, str]:
+        pages = {
+            "Open in Bandwatch": self.link != self.ui_link and self.link,
+            "Open in Dagster": self.ui_link,
+        }
+        return {text: url for text, url in (pages | {"Runbook": self.runbook}).items() if url}
 
 
 class SendError(Exception):

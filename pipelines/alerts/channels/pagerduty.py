@@ -1,7 +1,6 @@
 """PagerDuty's Events API v2."""
 
-from pipelines.alerts.channels.base import Channel
-from pipelines.alerts.channels.event import Event
+from pipelines.alerts.channels.base import Channel, Event
 from pipelines.alerts.channels.http import post
 from pipelines.common.wording import one_line
 

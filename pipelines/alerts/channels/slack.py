@@ -3,8 +3,7 @@
 import html
 import re
 
-from pipelines.alerts.channels.base import Channel
-from pipelines.alerts.channels.event import Event
+from pipelines.alerts.channels.base import Channel, Event
 from pipelines.alerts.channels.http import post
 
 _SECTION_LIMIT = 3000

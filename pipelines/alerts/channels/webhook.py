@@ -1,7 +1,6 @@
 """The JSON webhook: one POST per event. Its keys are public."""
 
-from pipelines.alerts.channels.base import Channel
-from pipelines.alerts.channels.event import Event
+from pipelines.alerts.channels.base import Channel, Event
 from pipelines.alerts.channels.http import post
 
 

@@ -41,7 +41,7 @@ def command(months: list[str] | None, out: Path, **reading: Any) -> None:
     """
     import pyarrow as pa
 
-    from pipelines.store.unfilled import unfilled_note
+    from pipelines.store.missing_tables import describe_missing_tables
     from scoring.api import monthly_rows
     from scoring.correcting import errors_by_lead
     from scoring.schema.conversion import source_table
@@ -86,7 +86,9 @@ def command(months: list[str] | None, out: Path, **reading: Any) -> None:
             "were issued: score them with `bandwatch run --from M --to M`, or name files of their bands and "
             "demand too."
         )
-    if note := unfilled_note(monitor.store, months or monitor.store.months()[-1:], with_history=True):
+    for note in describe_missing_tables(
+        monitor.store, months or monitor.store.months()[-1:], with_history=True
+    ):
         say(note)
 
 

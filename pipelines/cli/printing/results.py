@@ -13,7 +13,7 @@ from pipelines.cli.printing.views import print_results
 from pipelines.cli.view import POOLED, View
 from pipelines.common.alert import Alert
 from pipelines.settings.model import Settings
-from pipelines.store.planning import Results
+from pipelines.store.results import Results
 from scoring.schema.scope import MAIN, Scope
 from scoring.schema.scoped import select_rows
 from scoring.schema.tables import Tables

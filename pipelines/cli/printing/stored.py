@@ -9,9 +9,9 @@ from pipelines.cli.view import View
 from pipelines.common.errors import UsageError
 from pipelines.common.wording import listed
 from pipelines.runs.monitor import Monitor
+from pipelines.store.missing_tables import describe_missing_tables
 from pipelines.store.reviews import known_alerts
 from pipelines.store.store import ResultsStore
-from pipelines.store.unfilled import left_out_notes, unfilled_note
 from scoring.schema.scope import MAIN, Scope, choose_scopes, same_lead
 from scoring.schema.scoped import scopes_in
 
@@ -19,14 +19,12 @@ from scoring.schema.scoped import scopes_in
 def print_stored(monitor: Monitor, months: Sequence[str], view: View) -> None:
     """`months` are all scored."""
     store = monitor.store
-    selection = Selection(monitor.results, monitor.settings, months, view, stored_scopes(store, months, view))
+    selection = Selection(store, monitor.settings, months, view, stored_scopes(store, months, view))
     alerts = known_alerts(monitor.ledger, months[-1], view.agent) if months else []
     print_selection(selection, f"`bandwatch show gaps {month_arguments(months)}`" if months else "", alerts)
-    may_be_unfilled = view.what in ("corrections", "costs", "gaps") and not view.pooled
-    if may_be_unfilled and (note := unfilled_note(store, months, with_history=view.what == "corrections")):
-        say(note)
-    for note in [] if view.revision else left_out_notes(store, months):
-        say(note)
+    if not view.revision:
+        for note in describe_missing_tables(store, months, with_history=view.what == "corrections"):
+            say(note)
 
 
 def stored_scopes(store: ResultsStore, months: Sequence[str], view: View) -> list[Scope]:

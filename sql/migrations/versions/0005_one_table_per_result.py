@@ -1,6 +1,7 @@
 """Each revision keeps one table per result: the rows of `scoped_NAME` join those of `NAME`.
 
-Trends no longer have a widening factor, so the stored ones get a table of their own.
+Trends no longer have a widening factor, so the stored ones get a table of their own. And the store notes when
+an earlier month changes what a later one shows.
 """
 
 import io
@@ -21,6 +22,16 @@ _FACTOR_COLUMNS = {
     **dict.fromkeys(["widening_factor", "previous_factor", "advised_coverage_pct"], sa.Double),
     "revision": sa.Integer,
 }
+# A login that could use the old tables, such as that of the pages or a dashboard, can use the new ones.
+_COPY_GRANTS = """
+DO $$ DECLARE privilege text; login text; BEGIN
+    FOR privilege, login IN
+        SELECT privilege_type,
+               CASE grantee WHEN 0 THEN 'PUBLIC' ELSE CAST(CAST(grantee AS regrole) AS text) END
+        FROM pg_class, aclexplode(relacl) WHERE pg_class.oid = to_regclass('{old}')
+    LOOP EXECUTE 'GRANT ' || privilege || ' ON {new} TO ' || login; END LOOP;
+END $$
+"""
 
 
 def upgrade() -> None:
@@ -33,6 +44,15 @@ def upgrade() -> None:
     for month, number, name in keys:
         if name.startswith("scoped_"):
             _merge(connection, {"month": month, "revision": number}, name.removeprefix("scoped_"))
+    op.create_table(
+        "revised_months",
+        sa.Column("month", sa.Text, primary_key=True),
+        # In seconds since 1970.
+        sa.Column("revised_at", sa.Double, nullable=False),
+    )
+    if connection.dialect.name == "postgresql":
+        op.execute(_COPY_GRANTS.format(old="revision_tables", new="month_reads, revised_months"))
+        op.execute(_COPY_GRANTS.format(old="trends", new="widening_factors"))
 
 
 def _keep_factors(connection: sa.Connection, factors: sa.Table, key: dict[str, object]) -> None:

@@ -9,7 +9,7 @@ from pipelines.common.errors import BandwatchError
 from pipelines.inputs.snapshots.batches import Plan, finish_month, tally_batches
 from pipelines.inputs.snapshots.folder import SnapshotFolder
 from pipelines.inputs.snapshots.snapshot import find_snapshot, write_snapshot
-from pipelines.settings.model import ResultsSettings, Settings
+from pipelines.settings.model import Settings
 from pipelines.store.store import ResultsStore
 from scoring import score_bands
 from scoring.api import score_months
@@ -72,7 +72,7 @@ def test_packed_tables_are_stored_in_parts_as_the_frame_api_gives_them(folder, f
     labels = Labels((), pd.DataFrame({"team": "red"}, frames[BANDS.name]["series"].dropna().unique()[:3]))
     plan = replace(plan_of(folder, frames), rules=rules, labels=labels)
     tables = finish_month(folder, plan, [tally_batches(folder, plan, plan.batches(800))])
-    store = ResultsStore(ResultsSettings(url="sqlite:///results.db"), "UTC")
+    store = ResultsStore(Settings())
     assert [store.publish(MONTH, tables, "rows", rules) for _ in range(2)] == [(1, True), (1, False)]
     expected = score_months(frames, "UTC", rules, labels)
     for name in PACKED_TABLES:
