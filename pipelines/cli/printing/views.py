@@ -71,7 +71,7 @@ def _readable(frame: pd.DataFrame) -> pd.DataFrame:
         frame["places"] = best.where(best == worst, best + "–" + worst)
     if "zero_width" in frame and not frame["zero_width"].any():
         del frame["zero_width"]
-    for edge in {"since", "until"} & {*frame}:
+    for edge in {"since", "until"} & {*frame.select_dtypes("datetimetz")}:
         frame[edge] = frame[edge].dt.strftime("%Y-%m-%d %H:%M")
     return frame
 
