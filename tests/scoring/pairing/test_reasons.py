@@ -6,7 +6,13 @@ import pandas as pd
 import pytest
 
 from scoring import score_bands, score_probabilities
-from tests.scoring.made_up_bands import daily, day, frame, hourly, only, reasons, score
+from tests.scoring.made_up_bands import DEFAULTS, daily, day, frame, hourly, only, paired, reasons, score
+
+
+def pair(bands, demand, **rules):
+    """As `score`, but without the cost of the tables other than `rows`."""
+    actuals = frame(demand, {"series": "cpu", "period": day(10), "actual": 5})
+    return paired(frame(bands, DEFAULTS), actuals, **rules)
 
 
 def counts(tables):
@@ -30,7 +36,7 @@ def test_an_outage_counts_against_nobody():
 def test_an_exclusion_is_in_local_time_and_comes_before_invalid():
     outage = {"start": "2026-03-10T00:00:00", "end": "2026-03-10T01:00:00", "reason": "x"}
     rows = [{"period": "2026-03-09T15:00Z", "low": 99}, {"period": "2026-03-10T00:00Z"}]
-    assert reasons(score(rows, [], timezone="Asia/Tokyo", exclusions=[outage])) == {
+    assert reasons(pair(rows, [], timezone="Asia/Tokyo", exclusions=[outage])) == {
         "excluded": 1,
         "no_actual": 1,
     }
@@ -70,7 +76,7 @@ def test_a_row_without_an_agent_is_counted_but_gets_no_scorecard(nobody):
 
 
 def test_a_target_of_0_9_is_told_that_the_column_is_in_percent():
-    assert "in percent" in only(score([{"target_pct": 0.9}], [{}])["rows"])["note"]
+    assert "in percent" in only(pair([{"target_pct": 0.9}], [{}])["rows"])["note"]
 
 
 def test_one_hit_stored_nine_times_counts_once():
@@ -80,34 +86,34 @@ def test_one_hit_stored_nine_times_counts_once():
 
 
 def test_the_same_key_with_other_values_is_not_scored():
-    assert reasons(score([{}, {}, {"high": 11}], [{}])) == {"duplicate": 1, "conflicting": 2}
+    assert reasons(pair([{}, {}, {"high": 11}], [{}])) == {"duplicate": 1, "conflicting": 2}
 
 
 def test_an_empty_below_pct_is_the_same_level_as_its_default():
-    assert reasons(score([{}, {"below_pct": 5}], [{}])) == {"duplicate": 1, "scored": 1}
+    assert reasons(pair([{}, {"below_pct": 5}], [{}])) == {"duplicate": 1, "scored": 1}
 
 
 def test_the_newest_actual_wins_and_only_a_tie_that_differs_conflicts():
     old, new = {"recorded_at": day(11)}, {"recorded_at": day(12)}
     assert counts(score([{}], [{"actual": 5}, {**new, "actual": 50}, {**old, "actual": 6}])) == (1, 0)
-    assert reasons(score([{}], [new, new, {**old, "actual": 6}])) == {"scored": 1}
-    assert reasons(score([{}], [new, {**new, "actual": 6}])) == {"conflicting": 1}
-    assert reasons(score([{}], [old, {**new, "actual": None}])) == {"no_actual": 1}
+    assert reasons(pair([{}], [new, new, {**old, "actual": 6}])) == {"scored": 1}
+    assert reasons(pair([{}], [new, {**new, "actual": 6}])) == {"conflicting": 1}
+    assert reasons(pair([{}], [old, {**new, "actual": None}])) == {"no_actual": 1}
 
 
-@pytest.mark.slow
 def test_a_band_for_the_10th_issued_on_the_11th_is_late():
     late = [{"issued_at": day(11)}]
-    row = only(score(late, [{}])["rows"])
+    row = only(pair(late, [{}])["rows"])
     assert row["reason"] == "late"
     assert 'min_lead = "-24h" or allow_late = true' in row["note"]
-    assert reasons(score(late, [{}], min_lead="-24h")) == {"scored": 1}
-    assert reasons(score(late, [{}], allow_late=True)) == {"scored": 1}
+    assert reasons(pair(late, [{}], min_lead="-24h")) == {"scored": 1}
+    assert reasons(pair(late, [{}], allow_late=True)) == {"scored": 1}
 
 
-def test_min_lead_admits_its_edge_and_rows_without_an_issue_time():
+def test_min_lead_admits_its_edge_but_no_row_without_an_issue_time():
     rows = [{"agent": "edge", "issued_at": day(9)}, {"agent": "b", "issued_at": f"{day(9)} 00:01"}, {}]
-    assert reasons(score(rows, [{}], min_lead="1d")) == {"late": 1, "scored": 2}
+    found = pair(rows, [{}], min_lead="24h")["rows"].set_index("agent")["reason"]
+    assert found.to_dict() == {"edge": "scored", "b": "late", "a": "late"}
 
 
 def test_the_latest_band_that_is_still_in_is_scored():
@@ -166,7 +172,7 @@ def test_new_york_has_743_hours_in_march_and_721_in_november():
 
 def test_series_names_stay_text():
     bands = [{"series": "06"}, {"series": "NA"}]
-    assert reasons(score(bands, [{"series": "6"}, {"series": "NA"}])) == {"no_actual": 1, "scored": 1}
+    assert reasons(pair(bands, [{"series": "6"}, {"series": "NA"}])) == {"no_actual": 1, "scored": 1}
 
 
 def test_probabilities_are_counted_by_the_same_rules():
