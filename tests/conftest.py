@@ -8,6 +8,7 @@ from click.testing import CliRunner
 from hypothesis import settings as hypothesis_settings
 
 from pipelines.common import redaction
+from tests.support import dagster_migrations  # noqa: F401
 from tests.support.empty_store import replaying_upgrade
 from tests.support.environment import PROJECT
 from tests.support.http import Receiver

@@ -9,12 +9,14 @@ import pytest
 
 from pipelines.common.months import add_months
 from pipelines.orchestration.assembly import build_definitions
+from pipelines.orchestration.assets.watch import WATCH_SCHEDULE
 from pipelines.orchestration.automation import self_repair
 from pipelines.orchestration.automation.schedule import SCHEDULE
 from pipelines.orchestration.execution.job import MONTHLY_JOB
 from pipelines.runs.repair import current_fingerprint
 from pipelines.settings.settling import last_settled_month
 from tests.alerts.deployment import BAD, BEFORE, FINE, LAST, Deployment, correct_actuals, heard, load, webhook
+from tests.alerts.test_early_warnings import Watched, rows
 from tests.support.daemon import start_schedule_at
 from tests.support.http import Answer
 
@@ -85,6 +87,24 @@ def test_the_schedule_is_on_and_scores_the_month_that_has_just_ended_in_its_zone
         return [run.partition_key for run in schedule.evaluate_tick(context).run_requests]
 
     assert (months_run(2), months_run(4)) == ([], ["2026-03"])
+
+
+@pytest.mark.parametrize(("watch", "status"), [({}, "RUNNING"), ({"enabled": False}, "STOPPED")])
+def test_an_installation_is_watched_unless_it_says_no(watch, status):
+    schedule = build_definitions(Deployment(watch=watch).settings).resolve_schedule_def(WATCH_SCHEDULE)
+    assert schedule.default_status.name == status
+
+
+def test_the_daily_schedules_job_reaches_the_webhook(hook):
+    days = [datetime.now(UTC).date() - timedelta(days=ago) for ago in range(65, 0, -1)]
+    site = Watched(channels=[webhook(hook)])
+    site.load(rows(days[0], days[-1], broken=days[-12:]))
+    definitions = build_definitions(site.settings)
+    definitions.resolve_job_def(
+        definitions.resolve_schedule_def(WATCH_SCHEDULE).job_name
+    ).execute_in_process()
+    assert [(event["action"], event["kind"]) for event in hook.events] == [("trigger", "early_warning")]
+    assert site.store.months() == []
 
 
 def test_a_month_settles_at_the_schedules_day_and_hour():

@@ -17,6 +17,8 @@ _PROCESSES = multiprocessing.get_context("forkserver")
 _PROCESSES.set_forkserver_preload(
     [
         "pytest",
+        "tests.support.dagster_migrations",
+        "tests.support.plain_runs",
         "dagster_celery.core_execution_loop",
         "pipelines.cli.printing.views",
         "alembic.command",
@@ -55,7 +57,10 @@ class Pause:
                 wait_until((notes / "resumed").exists, "the test")
             return result
 
-        setattr(owner, self.name, pausing)
+        # Other modules have imported it by name.
+        modules = [module for name, module in sys.modules.items() if name.startswith("pipelines.")]
+        for holder in [owner, *(one for one in modules if vars(one).get(self.name) is original)]:
+            setattr(holder, self.name, pausing)
 
 
 @dataclass
@@ -70,6 +75,13 @@ class Set:
         setattr(owner, self.name, self.value)
 
 
+def no_dagster(_):
+    """The command calls a run's stages itself, in half the time that the job takes."""
+    from tests.support.plain_runs import month_runner
+
+    Set("pipelines.cli.dagster_runs", "month_runner", month_runner)(_)
+
+
 def _no_delay(*_):
     return 0.01
 
@@ -78,9 +90,9 @@ QUICK_RETRIES = Set("dagster:RetryPolicy", "calculate_delay", _no_delay)
 QUICK_TICKS = Set("dagster_celery.core_execution_loop", "TICK_SECONDS", 0.05)
 MID_SNAPSHOT = Pause("pyarrow.parquet:ParquetWriter", "write_table")
 BETWEEN_STEPS = Pause("dagster._core.execution.plan.active:ActiveExecution", "verify_complete", call=6)
-MID_SCORING = Pause("pipelines.orchestration.assets.scorecards", "tally_month")
+MID_SCORING = Pause("pipelines.runs.month", "tally_month")
 MID_PUBLISH = Pause("pipelines.store.revisions:Revisions", "write")
-AFTER_COMMIT = Pause("pipelines.orchestration.assets.scorecards", "publish_month")
+AFTER_COMMIT = Pause("pipelines.runs.month", "publish_month")
 
 
 def _main(folder, notes, environment, arguments, faults):

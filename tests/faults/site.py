@@ -73,8 +73,8 @@ class Site:
         self.commands.append(Command(self.folder, arguments, faults))
         return self.commands[-1]
 
-    def run(self):
-        return self.start().ended()
+    def run(self, *faults):
+        return self.start(*faults).ended()
 
     def close(self):
         for command in self.commands:

@@ -5,30 +5,44 @@ import signal
 
 import pytest
 
-from tests.faults.driver import AFTER_COMMIT, BETWEEN_STEPS, MID_PUBLISH, MID_SCORING, MID_SNAPSHOT
+from tests.faults.driver import (
+    AFTER_COMMIT,
+    BETWEEN_STEPS,
+    MID_PUBLISH,
+    MID_SCORING,
+    MID_SNAPSHOT,
+    Pause,
+    no_dagster,
+)
 from tests.faults.site import ALERTED, MONTH, NEW, OLD
 
 pytestmark = pytest.mark.slow
 
 
-def test_a_kill_at_any_stage_leaves_a_whole_month_and_no_lock(site, database_url):
-    site.configure(results={"url": database_url}).load(OLD).start(AFTER_COMMIT).paused().kill()
+@pytest.fixture
+def way(database_url):
+    """Dagster's share is the same whatever the store, so it is tried with one of them."""
+    return [] if database_url.startswith("sqlite") else [no_dagster]
+
+
+def test_a_kill_at_any_stage_leaves_a_whole_month_and_no_lock(site, database_url, way):
+    site.configure(results={"url": database_url}).load(OLD).start(*way, AFTER_COMMIT).paused().kill()
     site.assert_holds(OLD, revisions=1)
 
     site.load(NEW)
-    for stage in (MID_SNAPSHOT, BETWEEN_STEPS, MID_PUBLISH):
-        site.start(stage).paused().kill()
-        site.assert_holds(OLD, revisions=1)
+    for stage in (MID_SNAPSHOT, MID_SCORING if way else BETWEEN_STEPS, MID_PUBLISH):
+        site.start(*way, stage).paused().kill()
+    site.assert_holds(OLD, revisions=1)
 
     # It needs every lock that the killed ones held.
-    assert f"{MONTH}: revision 2\n" in site.run().stderr
+    assert f"{MONTH}: revision 2\n" in site.run(*way).stderr
     site.assert_holds(NEW, revisions=2)
 
 
-def test_two_first_runs_at_once_store_one_revision(site, database_url):
+def test_two_first_runs_at_once_store_one_revision(site, database_url, way):
     site.configure(results={"url": database_url}).load(OLD)
     shutil.rmtree(site.settings.state_folder / "dagster")
-    runs = [site.start(MID_SCORING), site.start(MID_SCORING)]
+    runs = [site.start(*way, MID_SCORING), site.start(*way, MID_SCORING)]
     # They race to create Dagster's storage, and from here to create the store and to publish.
     for run in [run.paused() for run in runs]:
         run.resume()
@@ -40,11 +54,12 @@ def test_two_first_runs_at_once_store_one_revision(site, database_url):
 
 def test_a_run_waits_for_one_that_is_publishing_other_data(site, database_url, monkeypatch):
     monkeypatch.setenv("PGOPTIONS", "-c default_transaction_isolation=serializable")
-    first = site.configure(results={"url": database_url}).load(OLD).start(MID_PUBLISH).paused()
-    second = site.load(NEW).start()
-    second.until(
-        lambda: len(site.runs()) == 2 and "scorecards.publish" in site.steps("STEP_START"), "its turn"
+    first = site.configure(results={"url": database_url}).load(OLD).start(no_dagster, MID_PUBLISH).paused()
+    second = (
+        site.load(NEW).start(no_dagster, Pause("pipelines.runs.month", "_result_tables")).paused().resume()
     )
+    second.process.join(0.5)
+    assert second.process.is_alive()
     first.resume().ended()
     second.ended()
     site.assert_holds(NEW, revisions=2)

@@ -5,7 +5,7 @@ from pathlib import Path
 import psycopg
 import pytest
 
-from tests.faults.driver import MID_PUBLISH
+from tests.faults.driver import MID_PUBLISH, no_dagster
 from tests.faults.site import NEW, OLD
 
 pytestmark = pytest.mark.slow
@@ -62,5 +62,5 @@ def test_a_full_disk_fails_once_and_leaves_nothing_behind(site):
     assert not list(site.settings.state_folder.glob("snapshots/*/*/*"))
     site.assert_holds(OLD, revisions=1)
 
-    site.run()
+    site.run(no_dagster)
     site.assert_holds(NEW, revisions=2)

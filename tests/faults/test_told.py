@@ -24,9 +24,6 @@ from tests.support.sensors import Ticks
 
 pytestmark = pytest.mark.slow
 
-ENDLESS = """WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n)
-SELECT * FROM forecast_bands WHERE period >= :start AND period < :end AND (SELECT max(i) FROM n) > 0"""
-
 
 @pytest.fixture
 def site(site, hook):
@@ -62,8 +59,10 @@ def test_a_killed_command_is_told_of_on_its_machine_and_by_a_daemon_elsewhere(si
         report_killed_runs(site.monitor)
         assert hook.events == []
 
-        with freeze_time(datetime.fromtimestamp(time.time() + 3 * 3600, UTC)):
-            monitor_started_run(instance, None, instance.get_run_records()[0], logging.getLogger())
+        for minutes, status in [(115, "STARTED"), (121, "FAILURE")]:
+            with freeze_time(datetime.fromtimestamp(time.time() + minutes * 60, UTC)):
+                monitor_started_run(instance, None, instance.get_run_records()[0], logging.getLogger())
+            assert instance.get_runs()[0].status.value == status
         failed_runs()
     assert "killed or hangs" in told(hook)
 
@@ -104,13 +103,6 @@ def test_a_corrupt_state_folder(site, hook, bandwatch, name):
     (site.settings.state_folder / name).write_text("[garbage" * 600)
     error = bandwatch("run", status=1).stderr
     assert told(hook)[:60] in error
-
-
-def test_a_query_that_hangs(site, hook, bandwatch):
-    (site.folder / "bands.sql").write_text(ENDLESS)
-    site.configure(warehouse={"bands_query": "bands.sql", "timeout": "0.5s"})
-    bandwatch("run", status=1)
-    assert "did not finish answering within 0.5s" in told(hook)
 
 
 @pytest.mark.parametrize("lost", ["channel", "results"])

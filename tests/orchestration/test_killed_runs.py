@@ -1,15 +1,10 @@
 """A killed run stays "started" in Dagster's storage. It must not keep the schedule's run from starting."""
 
-import logging
-import time
-from datetime import UTC, datetime
-
 import dagster as dg
 import pytest
 import yaml
 from dagster._core.remote_origin import RegisteredCodeLocationOrigin, RemoteJobOrigin, RemoteRepositoryOrigin
-from dagster._core.test_utils import create_run_for_test, freeze_time
-from dagster._daemon.monitoring.run_monitoring import monitor_started_run
+from dagster._core.test_utils import create_run_for_test
 from dagster._daemon.run_coordinator.queued_run_coordinator_daemon import QueuedRunCoordinatorDaemon
 
 from tests.faults.driver import MID_SCORING
@@ -38,15 +33,6 @@ def test_runs_that_seem_under_way_hold_back_backfills_only(site):
         queue = QueuedRunCoordinatorDaemon(interval_seconds=1)
         starting = queue._get_runs_to_dequeue(instance, instance.get_concurrency_config(), None)
     assert [run.run_id for run in starting] == [second, scheduled]
-
-
-def test_the_daemon_fails_a_killed_run_after_two_hours(site):
-    site.load(OLD).start(MID_SCORING).paused().kill()
-    with site.instance() as instance:
-        for minutes, status in [(115, "STARTED"), (121, "FAILURE")]:
-            with freeze_time(datetime.fromtimestamp(time.time() + minutes * 60, UTC)):
-                monitor_started_run(instance, None, instance.get_run_records()[0], logging.getLogger())
-            assert instance.get_runs()[0].status.value == status
 
 
 def test_a_step_of_a_run_that_has_ended_publishes_nothing(site):

@@ -9,7 +9,7 @@ import pytest
 from pipelines.common.errors import TransientError
 from pipelines.orchestration.assembly import build_definitions
 from pipelines.runs.monitor import Monitor
-from pipelines.runs.month import run_month
+from pipelines.runs.month import score_month
 from tests.alerts.deployment import BAD, LAST, Deployment, correct_actuals, heard, load, webhook
 from tests.faults.site import MONTH, OLD
 
@@ -17,7 +17,9 @@ from tests.faults.site import MONTH, OLD
 @pytest.mark.slow
 def test_an_exclusion_written_as_toml_dates_adds_no_revision(site):
     days = {edge: date.fromisoformat(f"{MONTH}-0{day}") for edge, day in [("start", 2), ("end", 3)]}
-    run_month(site.configure(scoring={"exclusions": [{"reason": "outage", **days}]}).load(OLD).monitor, MONTH)
+    score_month(
+        site.configure(scoring={"exclusions": [{"reason": "outage", **days}]}).load(OLD).monitor, MONTH
+    )
     build_definitions(site.settings).resolve_job_def("monthly").execute_in_process(partition_key=MONTH)
     assert list(site.store.revisions()["revision"]) == [1]
     assert list(site.store.read("scorecards")["periods"]) == [4 * 26] * 2

@@ -8,6 +8,7 @@ import pytest
 
 from pipelines.orchestration.assembly import build_definitions
 from pipelines.runs.monitor import Monitor
+from pipelines.runs.month import score_month
 from tests.alerts.deployment import BAD, LAST, Deployment, correct_actuals, heard, load, webhook
 from tests.support.sensors import Ticks
 
@@ -21,7 +22,8 @@ def tick(site, hook, bandwatch):
         channels=[webhook(hook, kinds=["run_failed"])], start_month=LAST, schedule=schedule
     )
     load(bandwatch, {LAST: BAD})
-    deployment.score(LAST)
+    score_month(deployment.monitor, LAST)
+    deployment.alert(LAST)
     with site.instance() as instance:
         yield Ticks(build_definitions(deployment.settings), instance, "self_repair")
 

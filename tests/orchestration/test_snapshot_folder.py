@@ -10,6 +10,7 @@ import pytest
 from pipelines.inputs.snapshots.folder import SnapshotFolder
 from pipelines.inputs.snapshots.snapshot import write_snapshot
 from pipelines.inputs.snapshots.steps import save_step
+from pipelines.runs.month import score_month
 from scoring.schema.sources import BANDS
 from tests.faults.site import MONTH, OLD
 
@@ -21,7 +22,7 @@ def age(paths, days):
         os.utime(path, (time.time() - days * 86400,) * 2)
 
 
-def test_a_month_is_scored_through_a_remote_path(site, bandwatch):
+def test_a_month_is_scored_through_a_remote_path(site, bandwatch, events_in_memory):
     place = f"memory://{uuid.uuid4().hex}"
     site.configure(execution={"snapshots": place, "batch_rows": 1}).load(OLD)
     bandwatch("run")
@@ -50,6 +51,6 @@ def test_a_run_prunes_its_own_old_files_and_nothing_else(site):
     age([*stale, *others], days=7.1)
     age([recent], days=6.9)
 
-    site.run()
+    score_month(site.monitor, MONTH)
     assert [path.exists() for path in stale] == [False] * 3
     assert all(path.exists() for path in [recent, *others])

@@ -11,7 +11,7 @@ from tests.alerts.deployment import FINE, Deployment, load, write_settings
 
 
 @pytest.mark.slow
-def test_a_series_that_changes_team_on_the_first_has_each_team_in_its_own_month(bandwatch, events_in_memory):
+def test_a_series_that_changes_team_on_the_first_has_each_team_in_its_own_month(bandwatch, without_dagster):
     load(bandwatch, {"2026-02": FINE, "2026-03": FINE})
     with closing(sqlite3.connect(".bandwatch/warehouse.db")) as warehouse:
         warehouse.executescript(

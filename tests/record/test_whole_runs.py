@@ -18,18 +18,19 @@ from pipelines.inputs.warehouse.loader import load_frames
 from pipelines.orchestration.assembly import monthly_job_in_a_worker
 from pipelines.runs.month import plan_month, publish_month, tally_month
 from tests.alerts.deployment import LAST, heard
-from tests.faults.driver import MID_SCORING, Command, Pause
+from tests.faults.driver import MID_SCORING, Command, Pause, no_dagster
 from tests.orchestration.test_reruns import materialize
 from tests.record.test_less_evidence import KEY, change, deploy, rows, show
 from tests.support.http import Answer
 
 pytestmark = pytest.mark.slow
+STORING = Pause("pipelines.store.store:ResultsStore", "publish")
 CORRECTION = "UPDATE realised_demand SET actual = actual - 10 WHERE actual >= 20 AND rowid > 11"
 
 
-def test_a_slow_run_does_not_publish_over_a_later_one(hook, bandwatch):
+def test_a_slow_run_does_not_publish_over_a_later_one(hook, bandwatch, without_dagster):
     load_frames(deploy(hook).settings, rows())
-    slow = Command(".", ["run"], [MID_SCORING]).paused()
+    slow = Command(".", ["run"], [no_dagster, MID_SCORING]).paused()
     try:
         change(CORRECTION)
         bandwatch("run")
@@ -40,7 +41,9 @@ def test_a_slow_run_does_not_publish_over_a_later_one(hook, bandwatch):
     assert heard(hook) == []
 
 
-def test_executing_a_failed_run_again_does_not_undo_a_correction(hook, bandwatch, monkeypatch):
+def test_executing_a_failed_run_again_does_not_undo_a_correction(
+    hook, bandwatch, monkeypatch, without_dagster
+):
     def fail(*_):
         raise BandwatchError("The store is down.")
 
@@ -59,12 +62,14 @@ def test_executing_a_failed_run_again_does_not_undo_a_correction(hook, bandwatch
 
 
 @pytest.mark.parametrize(
-    ("after", "is_stored"),
+    ("after", "is_stored", "database_url"),
     [
-        (Pause("pipelines.store.store:ResultsStore", "publish"), False),
-        (Pause("pipelines.orchestration.assets.scorecards", "scorecard_metadata"), True),
+        (STORING, False, "sqlite"),
+        (STORING, False, "postgresql"),
+        (Pause("pipelines.orchestration.assets.scorecards", "scorecard_metadata"), True, "sqlite"),
     ],
-    ids=["storing", "showing"],
+    ids=["storing", "storing-postgresql", "showing"],
+    indirect=["database_url"],
 )
 def test_a_run_that_is_terminated_stores_a_verdict_with_its_alert_or_neither(
     after, is_stored, hook, bandwatch, database_url
@@ -89,7 +94,9 @@ def test_a_dead_channel_does_not_keep_the_checks_from_running(hook, monkeypatch)
     assert (result.success, checks) == (False, {"no_overconfident_agents": False, "data_quality": True})
 
 
-def test_a_run_that_starts_just_before_a_month_ends_still_notifies(hook, bandwatch, monkeypatch):
+def test_a_run_that_starts_just_before_a_month_ends_still_notifies(
+    hook, bandwatch, monkeypatch, events_in_memory
+):
     midnight = month_bounds(add_months(LAST, 1), "UTC")[1]
     times = [midnight - timedelta(seconds=2)]
 

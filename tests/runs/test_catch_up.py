@@ -34,13 +34,14 @@ def site(hook):
 
 @pytest.mark.slow
 def test_it_runs_missed_months_in_order_then_nothing_then_a_correction(
-    site, hook, bandwatch, events_in_memory
+    site, hook, bandwatch, events_in_memory, request
 ):
     load(bandwatch, {BEFORE: BAD, LAST: BAD})
     said = [line for line in bandwatch("catch-up").stderr.splitlines() if line.startswith("Running")]
     assert said == [f"Running {month}: it was never scored." for month in (BEFORE, LAST)]
     assert heard(hook) == [("trigger", KEY)]
 
+    request.getfixturevalue("without_dagster")
     assert "Running" not in bandwatch("catch-up").stderr
     correct_actuals(bandwatch, LAST)
     assert f"Running {LAST}: its source rows changed." in bandwatch("catch-up").stderr

@@ -70,7 +70,8 @@ def test_on_call_is_told_of_a_hung_query(bandwatch, events_in_memory, tmp_path):
         warehouse = {"demand_query": "demand.sql", "timeout": "0.5s"}
         write_settings(Deployment(channels=[webhook(hook)], warehouse=warehouse))
         bandwatch("run", status=1)
-    assert "warehouse.timeout" in hook.events[0]["details"][0]
+    assert "did not finish answering within 0.5s" in hook.events[0]["details"][0]
+    assert "warehouse.timeout" in hook.events[0]["details"][0] and hook.events[0]["severity"] == "critical"
     assert heard(hook) == [("trigger", f"run_failed/{LAST}/1")]
 
 

@@ -38,14 +38,15 @@ def failures(checks):
 
 
 def test_a_good_month_passes_both_checks():
-    checks = run(stored(bands("fine", above=60), bands("wide")))
-    assert [(check.passed, check.partition) for check in checks.values()] == [(True, MONTH)] * 2
+    checks = judge(stored(bands("fine", above=60), bands("wide")))
+    assert [check.passed for check in checks.values()] == [True, True]
 
 
 def test_overconfidence_names_the_agents_and_the_report_is_still_written(tmp_path):
     store = stored(bands("fine", above=60), bands("narrow", above=300), probabilities("sure", 0.95))
     checks = run(store, dg.AssetSelection.assets("scorecards", "report"))
     assert failures(checks) == {"no_overconfident_agents": "2026-03: Overconfident: narrow and sure."}
+    assert [check.partition for check in checks.values()] == [MONTH, MONTH]
     page = (tmp_path / ".bandwatch" / "reports" / "2026-03.html").read_text(encoding="utf-8")
     assert "2 of 3 agents broke a promise." in page
 
