@@ -29,7 +29,7 @@ def read_answers(path: Path, ids: Collection[str]) -> Answers:
     problems = []
     for line, fields in read_objects(path):
         try:
-            example, p_pass = _example_id(fields, ids), _probability(fields)
+            example, p_pass = _read_answer(fields, ids)
             if p_pass is None:
                 continue
             first = first_lines.setdefault(example, line)
@@ -44,26 +44,19 @@ def read_answers(path: Path, ids: Collection[str]) -> Answers:
     return answers
 
 
-def _field(fields: dict[str, Any], key: str) -> Any:
-    if key not in fields:
-        raise ValueError(f'there is no "{key}". Write each answer as {{"id": "ex-…", "p_pass": 0.8}}.')
-    return fields[key]
-
-
-def _example_id(fields: dict[str, Any], ids: Collection[str]) -> str:
-    given = _field(fields, "id")
-    if (example := str(given).strip().lower()) not in ids:
-        raise ValueError(f"this exam has no id {_quoted(given)}. Are these answers to another exam?")
-    return example
-
-
-def _probability(fields: dict[str, Any]) -> float | None:
-    if (given := _field(fields, "p_pass")) is None:
-        return None
+def _read_answer(fields: dict[str, Any], ids: Collection[str]) -> tuple[str, float | None]:
+    for key in ("id", "p_pass"):
+        if key not in fields:
+            raise ValueError(f'there is no "{key}". Write each answer as {{"id": "ex-…", "p_pass": 0.8}}.')
+    example, given = str(fields["id"]).strip().lower(), fields["p_pass"]
+    if example not in ids:
+        raise ValueError(f"this exam has no id {_quoted(fields['id'])}. Are these answers to another exam?")
+    if given is None:
+        return example, None
     # By way of text, so that "0.8" is read and true is not.
     with suppress(ValueError):
         if 0 <= (p_pass := float(str(given))) <= 1:
-            return p_pass
+            return example, p_pass
     raise ValueError(f"p_pass is {_quoted(given)}. Give a number from 0 to 1, or null for no answer.")
 
 

@@ -41,22 +41,20 @@ def make_example(seed: int, index: int) -> Example:
     signature = f"$f({template.parameters})"
     spec = string.Template(f"{signature} {rng.choice(template.specs)}").substitute(names)
     tests = _write_tests(rng, template, names["f"])
-    return Example.model_validate(
-        {
-            # Hashed, since the index tells whether the example is correct.
-            "id": "ex-" + hashlib.sha256(origin.encode()).hexdigest()[:16],
-            "template_id": template.id,
-            "fault_family": family,
-            "fault_category": CATEGORIES[family],
-            "spec": spec,
-            "code": as_module(rng, string.Template(as_function(signature, body)).substitute(names)),
-            "tests": tests,
-            "declared_correct": correct,
-            "split": split,
-            "generator_version": VERSION,
-            "seed": seed,
-            "index": index,
-        }
+    return Example(
+        # Hashed, since the index tells whether the example is correct.
+        id="ex-" + hashlib.sha256(origin.encode()).hexdigest()[:16],
+        template_id=template.id,
+        fault_family=family,
+        fault_category=CATEGORIES[family],
+        spec=spec,
+        code=as_module(rng, string.Template(as_function(signature, body)).substitute(names)),
+        tests=tests,
+        declared_correct=correct,
+        split=split,
+        generator_version=VERSION,
+        seed=seed,
+        index=index,
     )
 
 

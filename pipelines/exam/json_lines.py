@@ -20,14 +20,13 @@ def write_objects(path: Path, objects: Iterable[dict[str, Any]]) -> None:
 
 def read_objects(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
     """Each object of the file, with the line on which it starts."""
-    text = _read_text(path)
+    try:
+        text, _ = decode_text(path.read_bytes())
+    except OSError as error:
+        raise BandwatchError(f"Cannot read {path}: {error.strerror}.") from None
     decoder = json.JSONDecoder(object_pairs_hook=_with_plain_keys)
     line, start, end = 1, 0, 0
-    while True:
-        gap = _BETWEEN_OBJECTS.match(text, end)
-        assert gap
-        if gap.end() == len(text):
-            return
+    while (gap := _BETWEEN_OBJECTS.match(text, end)) and gap.end() < len(text):
         line, start = line + text.count("\n", start, gap.end()), gap.end()
         try:
             if text[start] != "{":
@@ -39,13 +38,6 @@ def read_objects(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
                 f"{path}, line {line}: not a JSON object ({cause}). Repair or remove the line."
             ) from None
         yield line, fields
-
-
-def _read_text(path: Path) -> str:
-    try:
-        return decode_text(path.read_bytes())[0]
-    except OSError as error:
-        raise BandwatchError(f"Cannot read {path}: {error.strerror}.") from None
 
 
 def _with_plain_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -45,10 +45,8 @@ def leaderboard(examples: Sequence[LabelledExample], agents: dict[str, Answers])
     ]
     table = pd.DataFrame(rows, columns=list(_COLUMNS)).astype(_COLUMNS)
     table["rank"] = table.groupby("split")["rank_brier"].rank(method="min").astype(COUNT)
-    in_order = table.assign(order=table["split"].map(TEST_SPLITS.index)).sort_values(
-        ["order", "rank", "agent"]
-    )
-    return in_order[list(_COLUMNS)].reset_index(drop=True)
+    table["order"] = table["split"].map(TEST_SPLITS.index)
+    return table.sort_values(["order", "rank", "agent"], ignore_index=True).drop(columns="order")
 
 
 def _score(asked: list[LabelledExample], answers: Answers) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from pydantic import BaseModel, ValidationError
 
 from pipelines.common.errors import BandwatchError
 from pipelines.exam.json_lines import read_objects, write_objects
+from pipelines.exam.splits import Split
 
 
 class Example(BaseModel):
@@ -21,7 +22,7 @@ class Example(BaseModel):
     # Each top-level statement is one test.
     tests: str
     declared_correct: bool
-    split: Literal["train", "iid", "held_out_template", "held_out_family"]
+    split: Split
     # These three are enough to make the example again.
     generator_version: int
     seed: int

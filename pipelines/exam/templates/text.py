@@ -6,20 +6,7 @@ from statistics import multimode
 
 from pipelines.exam.templates.template import Form, Template
 
-_WORDS = (
-    "apple",
-    "echo",
-    "index",
-    "oak",
-    "unit",
-    "north",
-    "lynx",
-    "delta",
-    "queue",
-    "rhythm",
-    "amber",
-    "fig",
-)
+_WORDS = "apple echo index oak unit north lynx delta queue rhythm amber fig".split()  # noqa: SIM905
 
 
 def _words(rng: Random, most: int) -> list[str]:

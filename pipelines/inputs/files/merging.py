@@ -1,7 +1,9 @@
 """Put the tables' rows together. A later file's rows replace earlier ones, but only if they are the same."""
 
 import re
+import shlex
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -9,27 +11,30 @@ import pyarrow as pa
 
 from pipelines.common.errors import BandwatchError, UsageError
 from pipelines.common.wording import listed
-from pipelines.inputs.files.cells.table import Table, name_key, quoted
-from pipelines.inputs.files.cells.text import fullmatch, looks_like_times, trimmed, value_texts
+from pipelines.inputs.files.cells.table import Header, Table, name_key, quoted
+from pipelines.inputs.files.cells.text import fullmatch, looks_like_times, read_names, trimmed, value_texts
 from pipelines.inputs.files.rows.parsed_columns import ROW, ParsedColumns
+from pipelines.inputs.files.summary import NOUNS, Summary
 from scoring.schema.levels import complete_levels
 from scoring.schema.sources import BANDS, SOURCES, Source
 
-NOUNS = dict(zip(SOURCES, ("bands", "actuals", "probabilities", "outcomes"), strict=True))
+# The first hubs put the horizon in the target's name.
+_AHEAD = re.compile(r"^-?\d+ \w+ ahead ")
 _REMARKS = re.compile("notes?|comments?|remarks?|description|index|row(number|id)?", re.IGNORECASE)
 _OF_EXPORTS = re.compile("export|extract|download", re.IGNORECASE)
 _OF_AGENTS = re.compile("model|method|agent|forecaster|algorithm", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
-class Part:
+class TableRows:
     """One table's rows of one source.
 
     Attributes:
         position: The table's place among all that were read.
         spare: For each row, the unused columns that might tell it from another.
         series: The columns that name its series or event.
-        target: What it is about, where only its file's name says so.
+        names_target: It is a hub's truth, and has a column that says of which target.
+        target_by_file: It is a hub's truth without that column, and this is its file's name without any date.
     """
 
     source: Source
@@ -38,23 +43,66 @@ class Part:
     rows: pa.Table
     spare: dict[str, pa.Array]
     series: list[str]
-    target: str | None = None
+    names_target: bool
+    target_by_file: str | None
 
 
-def make_parts(
-    found: dict[str, pa.Table], parsed: ParsedColumns, unused: list[str], position: int
-) -> list[Part]:
-    """A part for each source that a table has rows of."""
-    keys = {column: key for column in unused if (key := _possible_key(parsed.table, column)) is not None}
-    series, parts = parsed.columns.get("series") or parsed.columns.get("event", []), []
-    for name, rows in found.items():
-        # A truth beside forecasts stands for several of the table's rows, and so has no `ROW`.
-        spare = {
-            c: key.take(rows[ROW].combine_chunks()) for c, key in keys.items() if ROW in rows.column_names
-        }
-        own = rows.select(list(SOURCES[name].columns))
-        parts.append(Part(SOURCES[name], parsed.table.label, position, own, spare, series))
-    return parts
+class Merger:
+    """Gathers the tables' rows. A hub's targets, such as cases and deaths, are never pooled."""
+
+    def __init__(self, summary: Summary) -> None:
+        self._summary = summary
+        self._tables: list[TableRows] = []
+        self._targets: dict[str, set[str]] = {}
+
+    def refuse_second_target(self, parsed: ParsedColumns) -> None:
+        """Two targets may be read together only if `--map` keeps them apart."""
+        column = parsed.table.header.find(parsed.layout.target)
+        if not column or any(column in columns for columns in parsed.columns.values()):
+            return
+        seen = self._targets.setdefault(parsed.layout.target, set())
+        names = read_names(parsed.table, column).unique().drop_null().to_pylist()
+        seen.update(_AHEAD.sub("*", name) for name in names)
+        if len({name.removeprefix("*") for name in seen}) > 1:
+            raise UsageError(
+                f"The files hold more than one {column}: {quoted(sorted(seen))}. "
+                f'Pick one with --where {column}="{min(seen)}".'
+            )
+
+    def add(self, found: dict[str, pa.Table], parsed: ParsedColumns, position: int, in_folder: bool) -> None:
+        """Take the rows that were `found` in a table, by source name."""
+        table, is_truth = parsed.table, parsed.layout.has_file_per_target
+        keys = {name: key for name in parsed.unused() if (key := _possible_key(table, name)) is not None}
+        series = parsed.columns.get("series") or parsed.columns.get("event", [])
+        named = is_truth and table.header.has(parsed.layout.target)
+        is_doubtful = in_folder or Header(list(dict(parsed.options.where))).has("target")
+        stem = re.sub(r"[\W\d_]", "", Path(table.label).stem)
+        target = (named, stem if is_truth and is_doubtful and not named else None)
+        for name, rows in found.items():
+            # A truth beside forecasts stands for several of the table's rows, and so has no `ROW`.
+            has_row, own = ROW in rows.column_names, rows.select(list(SOURCES[name].columns))
+            spare = {column: key.take(rows[ROW].combine_chunks()) for column, key in keys.items() if has_row}
+            self._tables.append(TableRows(SOURCES[name], table.label, position, own, spare, series, *target))
+
+    def finish(self) -> dict[str, pd.DataFrame]:
+        """A frame for each source that has rows, by name."""
+        unnamed = [table.label for table in self._tables if table.target_by_file is not None]
+        if any(table.names_target for table in self._tables):
+            self._tables = [table for table in self._tables if table.target_by_file is None]
+            remark = "is left out: it does not name its target, and another file does."
+        else:
+            remark = "does not name its target. Check that it is the forecasts'." if self._targets else ""
+        for label in unnamed if remark else ():
+            self._summary.remark(label, remark)
+        self._tables.sort(key=lambda table: table.position)
+        frames = {}
+        for name, source in SOURCES.items():
+            if tables := [table for table in self._tables if table.source is source]:
+                frames[name] = _merge(source, tables, self._summary)
+                # Let go of what is merged, since it is now held twice.
+                self._tables, tables = [table for table in self._tables if table.source is not source], []
+                pa.default_memory_pool().release_unused()
+        return frames
 
 
 def _possible_key(table: Table, column: str) -> pa.DictionaryArray | None:
@@ -63,32 +111,29 @@ def _possible_key(table: Table, column: str) -> pa.DictionaryArray | None:
         sample = value_texts(table.head(1000).column(column)).drop_null()
         if _REMARKS.fullmatch(name_key(column)) or fullmatch(sample, r"-?\d*[.,]\d*[1-9]\d*(e.*)?").any():
             return None
-        cells, rows = table.distinct(column)
-        return trimmed(cells).fill_null("").dictionary_encode().take(rows)
+        cells = table.distinct(column)
+        return trimmed(cells.values).fill_null("").dictionary_encode().take(cells.rows)
     except (BandwatchError, pa.ArrowException):
         return None
 
 
-def _shared_keys(source: Source, rows: pd.DataFrame, parts: list[Part]) -> pd.DataFrame:
-    """The `key` and the `part` of each row whose key another row has too."""
+def _shared_keys(source: Source, rows: pd.DataFrame, tables: list[TableRows]) -> pd.DataFrame:
+    """The `key` and the `table` of each row whose key another row has too."""
     keys = rows[list(source.key)]
     if source is BANDS:
         keys["target_pct"], keys["below_pct"] = complete_levels(keys["target_pct"], keys["below_pct"])
     key = keys.groupby(list(source.key), dropna=False, sort=False).ngroup().to_numpy()
     shared = np.flatnonzero(np.bincount(key)[key] > 1)
-    ends = np.cumsum([len(part.rows) for part in parts])
-    return pd.DataFrame({"key": key[shared], "part": np.searchsorted(ends, shared, side="right")}, shared)
+    ends = np.cumsum([len(table.rows) for table in tables])
+    return pd.DataFrame({"key": key[shared], "table": np.searchsorted(ends, shared, side="right")}, shared)
 
 
-def _differing(shared: pd.DataFrame, parts: list[Part], column: str) -> pd.DataFrame:
+def _differing(shared: pd.DataFrame, tables: list[TableRows], column: str) -> pd.DataFrame:
     """The rows of `shared` that `column` tells apart, with its `value`."""
-    values = [
-        next(
-            (cells for name, cells in part.spare.items() if name_key(name) == name_key(column)),
-            pa.nulls(len(part.rows), pa.dictionary(pa.int32(), pa.string())),
-        )
-        for part in parts
-    ]
+    values = []
+    for table in tables:
+        same = [cells for name, cells in table.spare.items() if name_key(name) == name_key(column)]
+        values.append(same[0] if same else pa.nulls(len(table.rows), pa.dictionary(pa.int32(), pa.string())))
     known = shared.assign(value=pa.chunked_array(values).take(shared.index.to_numpy()).to_pandas().array)
     differing = known[known.groupby("key")["value"].transform("nunique") > 1].dropna()
     names = pa.array(differing["value"].unique().astype(str), pa.string())
@@ -103,19 +148,19 @@ def _is_later_export(source: Source, column: str, rows: pd.DataFrame) -> bool:
     if "agent" in source.columns and not _OF_EXPORTS.search(column):
         return False
     times = pd.to_datetime(rows["value"].astype(str), errors="coerce", format="mixed", utc=True)
-    latest = times.groupby([rows["key"], rows["part"]]).max()
+    latest = times.groupby([rows["key"], rows["table"]]).max()
     return bool(times.notna().all() and not (latest.groupby("key").diff() < pd.Timedelta(0)).any())
 
 
-def _check_spare_columns(source: Source, shared: pd.DataFrame, parts: list[Part]) -> list[str]:
-    """Rows that differ in an unused column are not the same row. Refuses, unless little is at stake."""
-    columns = dict.fromkeys(name for part in parts for name in part.spare)
-    found = {column: rows for column in columns if len(rows := _differing(shared, parts, column))}
+def _check_spare_columns(source: Source, shared: pd.DataFrame, tables: list[TableRows]) -> str | None:
+    """Rows that differ in an unused column are not the same row. Refuses, or warns if harmless."""
+    columns = dict.fromkeys(name for table in tables for name in table.spare)
+    found = {column: rows for column in columns if len(rows := _differing(shared, tables, column))}
     if not found:
-        return []
+        return None
     column = max(found, key=lambda name: (len(found[name]), -found[name]["value"].nunique()))
     rows = found[column]
-    values, involved = sorted(rows["value"].unique()), [parts[i] for i in rows["part"].unique()]
+    values, involved = sorted(rows["value"].unique()), [tables[i] for i in rows["table"].unique()]
     is_time = looks_like_times(pa.array(values))
     if is_time:
         way = f"{'issued_at' if 'agent' in source.columns else 'recorded_at'}={column}"
@@ -125,47 +170,40 @@ def _check_spare_columns(source: Source, shared: pd.DataFrame, parts: list[Part]
         name = "series" if "series" in source.columns else "event"
         way = f"{name}={'+'.join([*involved[0].series, column])}"
     message = (
-        f"{len(rows):,} {NOUNS[source.name]} in {listed([part.label for part in involved], 2)} differ from "
+        f"{len(rows):,} {NOUNS[source.name]} in {listed([table.label for table in involved], 2)} differ from "
         f"another in {column!r}, which is not used: {quoted(values, 4)}. Keep them apart with "
-        f"--map {_shell_word(way)}, pick one with --where {_shell_word(f'{column}={values[-1]}')}, or give "
-        f"--ignore {_shell_word(column)} if they are the same."
+        f"--map {shlex.quote(way)}, pick one with --where {shlex.quote(f'{column}={values[-1]}'[:80])}, or give "
+        f"--ignore {shlex.quote(column)} if they are the same."
     )
     # Within a file they are counted as conflicting. And a later export is meant to replace an earlier one.
-    replaces = (rows.groupby("key")["part"].nunique() > 1).any()
-    if replaces:
+    if (rows.groupby("key")["table"].nunique() > 1).any():
         is_harmless = is_time and _is_later_export(source, column, rows)
     else:
-        is_harmless = 2 * len(rows) < sum(len(part.rows) for part in involved)
+        is_harmless = 2 * len(rows) < sum(len(table.rows) for table in involved)
     if not is_harmless:
         raise UsageError(message)
-    return [message]
+    return message
 
 
-def _shell_word(argument: str) -> str:
-    return argument if re.fullmatch(r"[\w=+./:-]+", argument) else f'"{argument[:80]}"'
-
-
-def merge(source: Source, parts: list[Part]) -> tuple[pd.DataFrame, list[str]]:
-    """One frame, and what to tell the user about it. Rows that share a key within one table all stay."""
-    parts = sorted(parts, key=lambda part: part.position)
-    rows = pa.concat_tables(part.rows for part in parts).to_pandas(split_blocks=True, use_threads=False)
-    if (len(parts) == 1 and not parts[0].spare) or (shared := _shared_keys(source, rows, parts)).empty:
-        return rows, []
-    remarks = _check_spare_columns(source, shared, parts)
-    shared["last"] = shared.groupby("key")["part"].transform("max")
-    replaced = shared[shared["part"] < shared["last"]]
-    pairs = [(parts[a], parts[b]) for a, b in replaced[["part", "last"]].drop_duplicates().to_numpy()]
+def _merge(source: Source, tables: list[TableRows], summary: Summary) -> pd.DataFrame:
+    """One frame. Rows that share a key within one table all stay."""
+    rows = pa.concat_tables(table.rows for table in tables).to_pandas(split_blocks=True, use_threads=False)
+    if (len(tables) == 1 and not tables[0].spare) or (shared := _shared_keys(source, rows, tables)).empty:
+        return rows
+    if warning := _check_spare_columns(source, shared, tables):
+        summary.tell(warning)
+    shared["last"] = shared.groupby("key")["table"].transform("max")
+    replaced = shared[shared["table"] < shared["last"]]
+    pairs = [(tables[a], tables[b]) for a, b in replaced[["table", "last"]].drop_duplicates().to_numpy()]
     for earlier, later in pairs:
-        if earlier.target and later.target and earlier.target != later.target:
+        if len({earlier.target_by_file, later.target_by_file} - {None, ""}) > 1:
             raise UsageError(
                 f"{earlier.label} and {later.label} have {NOUNS[source.name]} for the same periods, and "
                 "do not say of which target. Give the right one by name, in place of their folder."
             )
-    if pairs:
-        files = listed([f"{earlier.label} by {later.label}" for earlier, later in pairs], 2)
-        remarks.append(
-            f"Rows that a later file replaced. {NOUNS[source.name].capitalize()}: {len(replaced):,}. "
-            f"Those of {files}."
-        )
-        rows = rows.drop(replaced.index).reset_index(drop=True)
-    return rows, remarks
+    if not pairs:
+        return rows
+    files = listed([f"{earlier.label} by {later.label}" for earlier, later in pairs], 2)
+    count = f"{NOUNS[source.name].capitalize()}: {len(replaced):,}"
+    summary.tell(f"Rows that a later file replaced. {count}. Those of {files}.")
+    return rows.drop(replaced.index).reset_index(drop=True)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import unquote
 
 import pyarrow as pa
@@ -14,11 +15,31 @@ import pyarrow as pa
 from pipelines.common.errors import BandwatchError, UsageError
 from pipelines.inputs.files.cells.table import TIME_INDEX, Table, is_unnamed
 from pipelines.inputs.files.cells.text import fullmatch, looks_like_times, value_texts
-from pipelines.inputs.files.filetypes import FILE_TYPES
-from pipelines.inputs.files.filetypes.base import File, FileType
-from pipelines.inputs.files.limits import check_bytes
+from pipelines.inputs.files.filetypes.delimited import read_delimited
+from pipelines.inputs.files.filetypes.file import File
+from pipelines.inputs.files.filetypes.json_records import read_json
+from pipelines.inputs.files.filetypes.parquet import read_parquet
+from pipelines.inputs.files.filetypes.xlsx import OLD_OR_ENCRYPTED, read_xlsx
+from pipelines.inputs.files.limits import MAX_FILE_BYTES, MEGABYTE, check_bytes
 from pipelines.inputs.files.options import ReadingOptions
 
+
+class FileType(NamedTuple):
+    """Told by the bytes it `starts` with, else by its suffix."""
+
+    read: Callable[[File], list[Table]]
+    suffixes: tuple[str, ...]
+    starts: tuple[bytes, ...] = ()
+    max_bytes: int = MAX_FILE_BYTES
+
+
+# The first also takes any file that no other claims. An .xls file is here to be refused, and not missed.
+FILE_TYPES = (
+    FileType(read_delimited, (".csv", ".tsv", ".tab", ".txt")),
+    FileType(read_parquet, (".parquet", ".pq"), (b"PAR1",)),
+    FileType(read_json, (".json", ".jsonl", ".ndjson"), (b'{"', b"[{"), 500 * MEGABYTE),
+    FileType(read_xlsx, (".xlsx", ".xlsm", ".xls"), (b"PK\x03\x04", OLD_OR_ENCRYPTED), 50 * MEGABYTE),
+)
 _GZIP_START = b"\x1f\x8b"
 # Hidden files, Spark's markers and Excel's lock files.
 _NOT_DATA = (".", "_", "~$")

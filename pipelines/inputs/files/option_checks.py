@@ -4,8 +4,7 @@ from collections.abc import Sequence
 
 from pipelines.common.errors import BandwatchError, UsageError
 from pipelines.inputs.files.cells.table import Header, Table, no_such_column, quoted
-from pipelines.inputs.files.layouts.layout import COLUMN_TYPES
-from pipelines.inputs.files.layouts.recognition import mapped_columns, recognise_layout
+from pipelines.inputs.files.layouts.recognition import COLUMN_TYPES, mapped_columns, recognise_layout
 from pipelines.inputs.files.options import ReadingOptions
 from pipelines.inputs.files.rows.selection import WhereFilter
 

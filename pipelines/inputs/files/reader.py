@@ -7,28 +7,21 @@ from pathlib import Path
 from typing import NamedTuple
 
 import pandas as pd
-import pyarrow as pa
 
 from pipelines.common.errors import BandwatchError, UsageError
 from pipelines.common.wording import listed
+from pipelines.inputs.files import option_checks
 from pipelines.inputs.files.cells.table import Header, NoDataError, Table, quoted
 from pipelines.inputs.files.layouts.recognition import Match, apply_layout, recognise_layout
-from pipelines.inputs.files.merging import Part, make_parts, merge
+from pipelines.inputs.files.merging import Merger
 from pipelines.inputs.files.opening import open_tables
-from pipelines.inputs.files.option_checks import (
-    explain_unknown_columns,
-    refuse_double_maps,
-    refuse_unknown_names,
-    refuse_unmet_options,
-)
 from pipelines.inputs.files.options import ReadingOptions
-from pipelines.inputs.files.rows.labels import labels_beside, read_label_file
+from pipelines.inputs.files.rows import selection
+from pipelines.inputs.files.rows.labels import read_label_file, read_labels
 from pipelines.inputs.files.rows.parsed_columns import ParsedColumns
-from pipelines.inputs.files.rows.selection import WhereFilter, without_empty_rows, without_units_and_total
 from pipelines.inputs.files.rows.source_rows import make_source_rows
 from pipelines.inputs.files.summary import Summary
-from pipelines.inputs.files.targets import Targets
-from scoring.schema.sources import BANDS, DEMAND, LABELS, SOURCES
+from scoring.schema.sources import BANDS, DEMAND, LABELS
 
 
 class _Recognised(NamedTuple):
@@ -42,15 +35,14 @@ class Reader:
     """Takes files one by one, and gives the rows of them all once it has seen them all."""
 
     def __init__(self, options: ReadingOptions) -> None:
-        refuse_unknown_names(options)
+        option_checks.refuse_unknown_names(options)
         self.summary = Summary(options)
         self._options = options
-        self._where = WhereFilter(options.where)
-        self._targets = Targets(options)
+        self._where = selection.WhereFilter(options.where)
+        self._merger = Merger(self.summary)
         self._headers: list[Header] = []
         # Whether these hold forecasts depends on the files that are still to come.
         self._undecided: list[_Recognised] = []
-        self._parts: list[Part] = []
         self._labels: list[pd.DataFrame] = []
         self._counts: Counter[str] = Counter()
 
@@ -69,16 +61,15 @@ class Reader:
         # Even in a folder, a file that only lacks its period is refused, or its rows would be lost.
         if (folder is None or any(matches)) and not any(match and match.is_readable for match in matches):
             widest = max(tables, key=lambda table: table.cells.num_columns)
-            raise explain_unknown_columns(widest, self._options)
+            raise option_checks.explain_unknown_columns(widest, self._options)
         for table, match in zip(tables, matches, strict=True):
             if not match or not match.is_readable:
                 self.summary.pass_over(table.label, lacks_only_a_period=match is not None)
                 continue
-            refuse_double_maps(table, self._options)
+            option_checks.refuse_double_maps(table, self._options)
             self._headers.append(table.header)
-            found = _Recognised(
-                table.without(self._options.ignore), match, folder or path, len(self._headers)
-            )
+            table = table.without(self._options.ignore)
+            found = _Recognised(table, match, folder or path, len(self._headers))
             if match.may_be_actuals:
                 self._undecided.append(found)
             else:
@@ -86,21 +77,21 @@ class Reader:
 
     def _read_table(self, found: _Recognised, as_actuals: bool = False) -> None:
         layout = found.match.layout
-        table = without_units_and_total(without_empty_rows(found.table), found.match.columns)
-        table = layout.prepare(self._where.apply(table))
+        table = selection.without_empty_rows(found.table)
+        table = self._where.apply(selection.without_units_and_total(table, found.match.columns))
+        table = layout.prepare(selection.without_other_output_types(table, layout))
         match = apply_layout(layout, table.header, self._options)
-        if as_actuals:
-            table, match = _without_band(table, match)
-        self._targets.note(table, match, found.position, in_folder=found.given.is_dir())
-        parsed = ParsedColumns(table, match.columns, self._options)
-        rows = make_source_rows(match, parsed, self._counts)
+        parsed = ParsedColumns(table, _without_band(table, match) if as_actuals else match, self._options)
+        self._merger.refuse_second_target(parsed)
+        rows = make_source_rows(parsed, self._counts)
         labels = [column for column in map(table.header.find, self._options.labels) if column]
         if labels and rows.keys() & {BANDS.name, DEMAND.name} and parsed["series"].null_count < len(table):
-            self._labels.append(labels_beside(parsed, labels))
+            parsed.used.update(labels)
+            self._labels.append(read_labels(table, parsed["series"], labels))
         counts = {name: len(each) for name, each in rows.items()}
         self._counts.update(counts)
-        self.summary.add(found.given, layout, parsed, counts)
-        self._parts += make_parts(rows, parsed, parsed.unused(layout), found.position)
+        self.summary.add(found.given, parsed, counts)
+        self._merger.add(rows, parsed, found.position, in_folder=found.given.is_dir())
 
     def finish(self) -> dict[str, pd.DataFrame]:
         """The rows of each source that some file holds, by source name, and any `series_labels`."""
@@ -112,18 +103,12 @@ class Reader:
                 f"No file has columns that Bandwatch knows: {quoted(self.summary.passed_over)}. "
                 "Give one of them by name to see what it lacks."
             )
-        refuse_unmet_options(self._headers, self._options, self._where)
-        self._parts = self._targets.settle_unnamed_truths(self._parts, self.summary)
-        if not self._parts and not self._labels:
-            problem = f"There are no rows to read in {listed(self.summary.labels)}."
-            raise BandwatchError("\n".join([problem, *self.summary.remarks()]))
+        option_checks.refuse_unmet_options(self._headers, self._options, self._where)
         frames = {LABELS.name: pd.concat(self._labels, ignore_index=True)} if self._labels else {}
-        for name, source in SOURCES.items():
-            if any(part.source is source for part in self._parts):
-                frames[name], remarks = merge(source, [part for part in self._parts if part.source is source])
-                self.summary.merges += remarks
-                self._parts = [part for part in self._parts if part.source is not source]
-                pa.default_memory_pool().release_unused()
+        frames |= self._merger.finish()
+        if not frames:
+            problem = f"There are no rows to read in {listed(self.summary.tables_read)}."
+            raise BandwatchError("\n".join([problem, *self.summary.remarks()]))
         return frames
 
     def _add_label_file(self, path: Path, tables: list[Table], folder: Path | None) -> bool:
@@ -136,7 +121,8 @@ class Reader:
             return False
         self._headers += [table.header for table in tables]
         self._labels.append(labels)
-        self.summary.add_label_file(path, labels)
+        names = quoted(labels.columns[1:])
+        self.summary.tell(f"Read {path} as the labels {names} of {len(labels):,} series.")
         return True
 
     def _columns_needed(self, names: Sequence[str]) -> set[str]:
@@ -148,10 +134,11 @@ class Reader:
         return {column for group in groups for column in group} | set(filter(None, picked))
 
 
-def _without_band(table: Table, match: Match) -> tuple[Table, Match]:
-    """A table of actuals, without what only looks like a band."""
+def _without_band(table: Table, match: Match) -> Match:
+    """The columns of a table of actuals, without what only looks like a band."""
     sides = [column for name in ("low", "high") for column in match.columns.get(name, [])]
     sides += [column for bounds in match.bounds for column in bounds.columns]
     columns = {name: each for name, each in match.columns.items() if name not in ("low", "high", "point")}
     remark = f"is not read as forecasts. To read a band from {quoted(sides)}, --map its low and high."
-    return table.with_remark(remark), replace(match, columns=columns, bounds=[])
+    table.remarks.append(remark)
+    return replace(match, columns=columns, bounds=[])

@@ -3,46 +3,45 @@
 from collections import Counter
 from pathlib import Path
 
-import pandas as pd
-
 from pipelines.inputs.files.cells.table import quoted
-from pipelines.inputs.files.layouts.layout import Layout
-from pipelines.inputs.files.merging import NOUNS
 from pipelines.inputs.files.options import ReadingOptions
 from pipelines.inputs.files.rows.parsed_columns import ParsedColumns
+from scoring.schema.sources import SOURCES
+
+NOUNS = dict(zip(SOURCES, ("bands", "actuals", "probabilities", "outcomes"), strict=True))
 
 
 class Summary:
+    """Gathers how each table was read, and gives it as lines for stderr."""
+
     def __init__(self, options: ReadingOptions) -> None:
         self.passed_over: dict[str, str] = {}
-        self.merges: list[str] = []
         self._tables: dict[tuple[Path, str], tuple[list[str], Counter[str]]] = {}
         self._remarks: dict[str, list[str]] = {}
-        self._label_files: list[str] = []
+        self._sentences: list[str] = []
         self._unneeded_options = set(options.given)
 
     @property
-    def labels(self) -> list[str]:
+    def tables_read(self) -> list[str]:
         return [label for labels, _ in self._tables.values() for label in labels]
 
-    def add(self, given: Path, layout: Layout, parsed: ParsedColumns, counts: dict[str, int]) -> None:
+    def add(self, given: Path, parsed: ParsedColumns, counts: dict[str, int]) -> None:
         """Record a table, which was found at the path that the user had `given`."""
         renamed = [f"{name}={'+'.join(each)}" for name, each in parsed.columns.items() if each != [name]]
-        details = [", ".join(parsed.traits), ", ".join(renamed)]
-        if unused := parsed.unused(layout):
+        details = [", ".join([parsed.table.file_type, *sorted(parsed.table.notes)]), ", ".join(renamed)]
+        if unused := parsed.unused():
             details.append(f"not used: {quoted(unused)}")
-        how = f"{layout.name} ({'; '.join(filter(None, details))})"
+        how = f"{parsed.layout.name} ({'; '.join(filter(None, details))})"
         labels, rows = self._tables.setdefault((given, how), ([], Counter()))
         labels.append(parsed.table.label)
         rows.update({NOUNS[name]: count for name, count in counts.items()})
         rows["rows of history, not scored"] += int(parsed.history.sum())
         self._unneeded_options -= parsed.given_and_used
-        for remark in parsed.remarks:
+        for remark in parsed.table.remarks:
             self.remark(parsed.table.label, remark)
 
-    def add_label_file(self, path: Path, labels: pd.DataFrame) -> None:
-        names = quoted(labels.columns[1:])
-        self._label_files.append(f"Read {path} as the labels {names} of {len(labels):,} series.")
+    def tell(self, sentence: str) -> None:
+        self._sentences.append(sentence)
 
     def pass_over(self, label: str, lacks_only_a_period: bool = False) -> None:
         no_period = "no period; --map period=COLUMN gives it one"
@@ -63,8 +62,8 @@ class Summary:
             what = f"{len(labels)} tables in {given}" if labels[1:] else labels[0]
             counts = ", ".join(f"{noun}: {count:,}" for noun, count in rows.items() if count)
             lines.append(f"Read {what} as {how}. {counts.capitalize() or 'No rows'}.")
-        lines += self.remarks() + self._label_files
+        lines += self.remarks() + self._sentences
         lines += [f"Passed over {label}: {why}." for label, why in self.passed_over.items()]
         for name in sorted(self._unneeded_options):
             lines.append(f"--{name.replace('_', '-')} changed nothing: it only supplies what a file lacks.")
-        return lines + self.merges
+        return lines

@@ -14,7 +14,7 @@ from openpyxl import Workbook
 
 from pipelines.common.errors import BandwatchError, UsageError
 from pipelines.inputs.files import limits
-from pipelines.inputs.files.filetypes import FILE_TYPES
+from pipelines.inputs.files.opening import FILE_TYPES
 from tests.inputs.files.helpers import SAMPLE_OPTIONS, SAMPLES, assert_same, read, write
 
 # By the first suffix of each type: how to write it, and what it calls the place of the second row.

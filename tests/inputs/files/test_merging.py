@@ -49,7 +49,7 @@ def test_a_name_may_be_mapped_once_for_each_file():
     [
         ("zone", ("east", "west"), "--map series=zone"),
         ("store", (7, 8), "--map series=store"),
-        ("model name", ("ets", "xgb"), '--map "agent=model name"'),
+        ("model name", ("ets", "xgb"), "--map 'agent=model name'"),
     ],
 )
 @pytest.mark.parametrize("files", [("1.csv", "1.csv"), ("1.csv", "2.csv")])

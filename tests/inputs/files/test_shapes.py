@@ -184,7 +184,7 @@ def test_a_second_level_that_is_the_same_throughout(column):
 def test_an_unnamed_index_of_names_tells_rows_apart():
     index = pd.MultiIndex.from_product([["web", "db"], DAYS[:1]])
     pd.DataFrame({"q10": [1, 3], "q90": [2, 4]}, index).to_csv("f.csv")
-    with pytest.raises(UsageError, match='--map "series=column 1"'):
+    with pytest.raises(UsageError, match="--map 'series=column 1'"):
         read("f.csv", *A)
     assert read("f.csv", "--agent=a", "--map=series=column 1").bands("series low") == [("db", 3), ("web", 1)]
 

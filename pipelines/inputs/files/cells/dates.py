@@ -7,43 +7,37 @@ from functools import lru_cache
 
 ORDERS = ("day-first", "month-first")
 _WEEKDAY = r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*"
-# A list for `strptime`, since dateutil guesses: it reads 0001-01-01 as 2001, and `45 Mar` as March 2045.
+# A list for `strptime`, since dateutil guesses: it reads `Mar-26` as 26 March, and `45 Mar` as March 2045.
 _PLAIN_FORMATS = (
     *("%Y %m %d", "%Y %m", "%Ym%m", "%m %Y"),
     *("%d %b %Y", "%b %d %Y", "%Y %b %d", "%b %Y", "%Y %b", "%d %b %y", "%b %d %y", "%d%b%Y", "%b%Y", "%Y%b"),
 )
-_MONTH_NAME = (
-    r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(uary|ruary|ch|il|e|y|ust|tember|t|ober|ember)"
-)
+_MONTH_ENDING = r"(?<=[a-z]{3})(r?uary|ch|il|e|y|ust|t?ember|t|ober)(?![a-z])"
 # A two-digit year after hyphens is left out: 26-03-04 may as well start with its year.
 _YEAR_LAST = r"\d\d?[-/. ]+\d\d?([-/. ]+\d{4}|[/.]\d\d)\.?"
-_PART = r"(?P<unit>[qhw])(?:eek |k)?(?P<number>\d\d?)"
-_PARTS_OF_A_YEAR = (
-    rf"(?P<year>\d{{4}}) ?{_PART}(?: (?P<weekday>[1-7]))?",
-    rf"{_PART} (?P<year>\d{{4}}|\d\d)",
-)
+_LABEL = r"(?P<unit>[qhw])(?:eek |k)?(?P<number>\d\d?)"
+_YEAR_THEN_LABEL = rf"(?P<year>\d{{4}}) ?{_LABEL}(?: (?P<weekday>[1-7]))?"
+_LABEL_THEN_YEAR = rf"{_LABEL} (?P<year>\d{{4}}|\d\d)"
 # As Excel shows a month.
 SHORT_MONTH = r"[a-z]{3}(?:-| ?'| )\d\d"
 
 
-def _start_of_part(words: str) -> datetime | None:
-    """The first day of a quarter, a half or an ISO week."""
-    if not (part := next(filter(None, (re.fullmatch(form, words) for form in _PARTS_OF_A_YEAR)), None)):
+def _start_of_label(words: str) -> datetime | None:
+    """The first day of a quarter, a half or an ISO week, as in `2026 q3`, `q3 26` and `2026 w10 1`."""
+    if not (label := re.fullmatch(_YEAR_THEN_LABEL, words) or re.fullmatch(_LABEL_THEN_YEAR, words)):
         return None
-    year, number = int(("20" + part["year"])[-4:]), int(part["number"])
+    year, unit, number = int(("20" + label["year"])[-4:]), label["unit"], int(label["number"])
     with suppress(ValueError):
-        if part["unit"] == "w":
-            return datetime.fromisocalendar(year, number, int(part.groupdict().get("weekday") or 1))
-        return datetime(year, (number - 1) * (3 if part["unit"] == "q" else 6) + 1, 1)
+        if unit == "w":
+            return datetime.fromisocalendar(year, number, int(label.groupdict().get("weekday") or 1))
+        return datetime(year, (number - 1) * (3 if unit == "q" else 6) + 1, 1)
     return None
 
 
-def _first_fit(words: str, formats: tuple[str, ...]) -> datetime | None:
+def _first_fit(words: str, *formats: str) -> datetime | None:
     for spelling in formats:
-        try:
+        with suppress(ValueError):
             return datetime.strptime(words, spelling)
-        except ValueError:
-            continue
     return None
 
 
@@ -52,14 +46,15 @@ def read_day(text: str) -> tuple[datetime | None, datetime | None]:
     """The day that lower-case `text` means in each of `ORDERS`, or None."""
     text = re.sub(r"^(\d{4}-\d\d-\d\d)/\d{4}-\d\d-\d\d$", r"\1", text)  # as pandas writes a week
     words = re.sub(rf"{_WEEKDAY}|(?<=\d)(st|nd|rd|th)\b|[-/.,'年月日]", " ", text)
-    words = " ".join(re.sub(_MONTH_NAME, r"\1", words).split())
+    words = " ".join(re.sub(_MONTH_ENDING, "", words).split())
     if re.fullmatch(_YEAR_LAST, text):
-        return _first_fit(words, ("%d %m %Y", "%d %m %y")), _first_fit(words, ("%m %d %Y", "%m %d %y"))
+        return _first_fit(words, "%d %m %Y", "%d %m %y"), _first_fit(words, "%m %d %Y", "%m %d %y")
     if re.fullmatch(SHORT_MONTH, text):
-        day = _first_fit(words, ("%b %y",))
+        day = _first_fit(words, "%b %y")
+    elif re.fullmatch(r"\d{8}", words):
+        day = _first_fit(words, "%Y%m%d")
     else:
-        formats = ("%Y%m%d",) if re.fullmatch(r"\d{8}", words) else _PLAIN_FORMATS
-        day = _start_of_part(words) or _first_fit(words, formats)
+        day = _start_of_label(words) or _first_fit(words, *_PLAIN_FORMATS)
     return day, day
 
 

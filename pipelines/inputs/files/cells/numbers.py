@@ -9,20 +9,19 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from pipelines.common.errors import BandwatchError, UsageError
-from pipelines.inputs.files.cells.table import Mask, Table, value_type
-from pipelines.inputs.files.cells.text import NO_TEXT, as_mask, fullmatch, value_texts
+from pipelines.inputs.files.cells.table import DistinctCells, Mask, Table, value_type
+from pipelines.inputs.files.cells.text import as_mask, fullmatch, value_texts
 from scoring.schema.conversion import to_numbers
 
 Numbers = NDArray[np.float64]
-_MARKS = {"point": ".", "comma": ","}
-_OTHER_MARK = {".": ",", ",": "."}
+# For each value of `--decimal`: the decimal mark, and what may then stand between thousands.
+_MARKS = {"point": (".", "[, '’]"), "comma": (",", "[. '’]")}
 # 1,234 and 1.234 are numbers under both marks, but not the same number.
 _TWO_WAYS = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
 _TRUTH = {"true|yes": "1", "false|no": "0"}
 
 
-def _pattern(mark: str) -> str:
-    group = f"[{_OTHER_MARK[mark]} '’]"
+def _pattern(mark: str, group: str) -> str:
     whole = rf"\d+|[1-9]\d{{0,2}}(?:{group}\d{{2,3}})*{group}\d{{3}}"
     return rf"[-+]?(?:(?:(?:{whole})(?:[{mark}]\d*)?|[{mark}]\d+)(?:e[-+]?\d+)?|inf|infinity)"
 
@@ -34,89 +33,64 @@ def _bare(texts: pa.Array) -> pa.Array:
 
 
 def _fits(texts: pa.Array) -> dict[str, Mask]:
-    return {mark: fullmatch(texts, _pattern(mark)) for mark in _OTHER_MARK}
+    return {decimal: fullmatch(texts, _pattern(*marks)) for decimal, marks in _MARKS.items()}
 
 
-def _proofs(fits: dict[str, Mask]) -> dict[str, int]:
-    """For each decimal mark that some cells can only be read with, how many those are."""
-    counts = {mark: int((fits[mark] & ~fits[other]).sum()) for mark, other in _OTHER_MARK.items()}
-    return {mark: count for mark, count in counts.items() if count}
+def _proven_marks(cells: DistinctCells, fits: dict[str, Mask]) -> list[str]:
+    """The decimal marks that some cells can only be read with, the commonest first."""
+    telling = fits["point"] != fits["comma"]
+    counts = {decimal: int((fit & telling)[cells.rows].sum()) for decimal, fit in fits.items()}
+    return sorted(filter(counts.get, counts), key=lambda decimal: -counts[decimal])
 
 
-class NumberReader:
-    """Reads a table's columns of numbers. `text_columns` say nothing about the decimal mark."""
+def _mark_from_elsewhere(cells: DistinctCells, texts: pa.Array, name_columns: Sequence[str]) -> str:
+    """The decimal mark of a column that does not show it: the other columns', or that of the file's type."""
+    table, unclear, found = cells.table, fullmatch(texts, _TWO_WAYS), set()
+    if not unclear.any():
+        return "point"
+    for name in set(table.header.names).difference(name_columns):
+        with suppress(BandwatchError):
+            if pa.types.is_string((other := table.distinct(name)).values.type):
+                found.update(_proven_marks(other, _fits(_bare(value_texts(other.values)))))
+    if not found and all(mark in table.english_marks for mark in ".," if _has(texts, mark)):
+        return "point"
+    if len(found) != 1:
+        problem = "could have decimals or thousands. Give --decimal point or --decimal comma."
+        cells.refuse(unclear, problem, UsageError)
+    return found.pop()
 
-    def __init__(self, table: Table, decimal: str | None, text_columns: Sequence[str]) -> None:
-        self._table = table
-        self._given_mark = _MARKS.get(decimal or "")
-        self._text_columns = text_columns
-        self.traits: set[str] = set()
 
-    def read(self, column: str, *, share: bool = False, truth: bool = False) -> Numbers:
-        """The column, NaN where empty. `90%` is 90, or 0.9 as a `share`. With `truth`, `true` is 1."""
-        cells = self._table.chunks(column)
-        has_points = self._given_mark != "," and self._table.grouping_marks.get(".") is False
-        if has_points or value_type(cells) != pa.string():
-            with suppress(ValueError, pa.ArrowException):
-                parts = [to_numbers(chunk, "outcome" if truth else "") for chunk in cells.chunks]
-                return pa.chunked_array(parts, pa.float64()).to_numpy()
-        distinct, rows = self._table.distinct(column)
-        texts = value_texts(distinct)
-        for words, digit in _TRUTH.items() if truth else ():
-            texts = pc.replace_substring_regex(texts, f"^(?:{words})$", digit)
-        numbers = self._parse(column, _bare(texts), rows)
-        if share:
-            return np.where(as_mask(pc.ends_with(texts, "%")), (numbers / 100).round(15), numbers)[rows]
-        return numbers[rows]
+def _has(texts: pa.Array, mark: str) -> bool:
+    return bool(pc.any(pc.match_substring(texts, mark)).as_py())
 
-    def _parse(self, column: str, texts: pa.Array, rows: NDArray[np.int32]) -> Numbers:
-        fits, filled = _fits(texts), as_mask(texts.is_valid())
-        self._table.refuse(
-            column,
-            (filled & ~fits["."] & ~fits[","])[rows],
-            "is not a number. Correct it, or leave the cell empty.",
-        )
-        mark = self._given_mark or self._decimal_mark(
-            column, texts, rows, _proofs({m: fit[rows] for m, fit in fits.items()})
-        )
-        name = "comma" if mark == "," else "point"
-        self._table.refuse(
-            column,
-            (filled & ~fits[mark])[rows],
-            f"is not a number with a decimal {name}. Use one mark throughout.",
-        )
-        if mark == ",":
-            self.traits.add("decimal commas")
-        elif pc.any(pc.match_substring(texts, ",")).as_py():
-            self.traits.add("commas between thousands")
-        plain = pc.replace_substring_regex(texts, f"[{_OTHER_MARK[mark]} '’]", "")
-        plain = pc.if_else(filled, pc.replace_substring(plain, ",", "."), NO_TEXT)
-        return np.asarray(plain.cast(pa.float64()))
 
-    def _decimal_mark(
-        self, column: str, texts: pa.Array, rows: NDArray[np.int32], proofs: dict[str, int]
-    ) -> str:
-        """Settled by the column, else by the other columns, else by the kind of file."""
-        if proofs:
-            return max(proofs, key=proofs.__getitem__)
-        unsettled = fullmatch(texts, _TWO_WAYS)
-        if not unsettled.any():
-            return "."
-        marks = self._marks_elsewhere()
-        if not marks:
-            seen = {mark for mark in _OTHER_MARK if pc.any(pc.match_substring(texts, mark)).as_py()}
-            known = self._table.grouping_marks
-            if seen <= set(known):
-                marks = {_OTHER_MARK[mark] if known[mark] else mark for mark in seen}
-        if len(marks) != 1:
-            problem = "could have decimals or thousands. Give --decimal point or --decimal comma."
-            self._table.refuse(column, unsettled[rows], problem, UsageError)
-        return marks.pop()
+def read_numbers(
+    table: Table, column: str, decimal: str | None, name_columns: Sequence[str] = (), meaning: str = ""
+) -> Numbers:
+    """A column of numbers, NaN where empty. `name_columns` say nothing about the decimal mark.
 
-    def _marks_elsewhere(self) -> set[str]:
-        marks: set[str] = set()
-        for name in set(self._table.header.names).difference(self._text_columns):
-            with suppress(BandwatchError):
-                if pa.types.is_string((cells := self._table.distinct(name)[0]).type):
-                    marks.update(_proofs(_fits(_bare(value_texts(cells)))))
-        return marks
+    `90%` is 90, or 0.9 if the `meaning` is `probability`. For an `outcome`, `true` is 1.
+    """
+    stored = table.chunks(column)
+    if value_type(stored) != pa.string() or (decimal != "comma" and "." in table.english_marks):
+        with suppress(ValueError, pa.ArrowException):
+            chunks = [to_numbers(chunk, meaning if meaning == "outcome" else "") for chunk in stored.chunks]
+            return pa.chunked_array(chunks, pa.float64()).to_numpy()
+    cells = table.distinct(column)
+    written = value_texts(cells.values)
+    for words, digit in _TRUTH.items() if meaning == "outcome" else ():
+        written = pc.replace_substring_regex(written, f"^(?:{words})$", digit)
+    texts = _bare(written)
+    fits, filled = _fits(texts), as_mask(texts.is_valid())
+    problem = "is not a number. Correct it, or leave the cell empty."
+    cells.refuse(filled & ~fits["point"] & ~fits["comma"], problem)
+    decimal = decimal or (_proven_marks(cells, fits) or [_mark_from_elsewhere(cells, texts, name_columns)])[0]
+    problem = f"is not a number with a decimal {decimal}. Use one mark throughout."
+    cells.refuse(filled & ~fits[decimal], problem)
+    if decimal == "comma" or _has(texts, ","):
+        table.notes.add("decimal commas" if decimal == "comma" else "commas between thousands")
+    plain = pc.replace_substring(pc.replace_substring_regex(texts, _MARKS[decimal][1], ""), ",", ".")
+    numbers = np.asarray(plain.cast(pa.float64()))
+    if meaning == "probability":
+        numbers = np.where(as_mask(pc.ends_with(written, "%")), (numbers / 100).round(15), numbers)
+    return numbers[cells.rows]

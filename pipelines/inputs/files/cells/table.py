@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
@@ -73,9 +73,9 @@ class Header:
     def has(self, *wanted: str) -> bool:
         return all(self.find(name) for name in wanted)
 
-    def search(self, pattern: str) -> str:
-        """The first name that fits the pattern in any letter case, or else nothing."""
-        return next((name for name in self.names if re.fullmatch(pattern, name, re.IGNORECASE)), "")
+    def search(self, pattern: str) -> re.Match[str] | None:
+        """The first name that fits the pattern, in any letter case."""
+        return next(filter(None, (re.fullmatch(pattern, name, re.IGNORECASE) for name in self.names)), None)
 
     def without(self, unwanted: Sequence[str]) -> "Header":
         found = set(map(self.find, unwanted))
@@ -88,24 +88,23 @@ class Table:
 
     Attributes:
         cells: As they were stored. Text may be dictionary-coded, which keeps a large file small.
-        locate: Says where the file's nth data row is, such as `line 12`.
-        traits: How the file was read, such as `CSV` and `cp1252`.
-        grouping_marks: For `.` and `,`: whether this kind of file uses it to group thousands, as in 1,234.
-            A mark that is not listed could be either.
-        may_escape_formulas: In this kind of file, Bandwatch writes the name `-1b` as `'-1b`.
-        positions: Each row's number among the file's data rows, once some are left out.
+        locate: Says where in the file the nth row is, such as `line 12`.
+        file_type: What it was read from, such as `CSV, cp1252`.
+        english_marks: Those of `.` and `,` that this type of file uses as in 1,234.5. Any other is unclear.
+        may_escape_formulas: In this type of file, Bandwatch writes the name `-1b` as `'-1b`.
+        notes: How its cells were read, such as `decimal commas`. Whoever reads them adds to it.
         remarks: What the user should know about it, each as the end of a sentence that names it.
     """
 
     path: Path
     cells: pa.Table
     locate: Callable[[int], str]
-    traits: tuple[str, ...]
+    file_type: str
     sheet: str | None = None
-    grouping_marks: dict[str, bool] = field(default_factory=lambda: {".": False})
+    english_marks: str = "."
     may_escape_formulas: bool = False
-    positions: NDArray[np.intp] | None = None
-    remarks: tuple[str, ...] = ()
+    notes: set[str] = field(default_factory=set)
+    remarks: list[str] = field(default_factory=list)
 
     def __len__(self) -> int:
         return self.cells.num_rows
@@ -153,41 +152,33 @@ class Table:
         cells = self.chunks(name)
         return cells.cast(value_type(cells)).combine_chunks()
 
-    def distinct(self, name: str) -> tuple[pa.Array, NDArray[np.int32]]:
-        """A column's different cells, and which of them each row has. Names and times are parsed so."""
+    def distinct(self, name: str) -> "DistinctCells":
         cells = self.chunks(name)
         if pa.types.is_dictionary(cells.type):
             stored = cells.unify_dictionaries().combine_chunks()
             coded = stored.indices.dictionary_encode("encode")
-            return stored.dictionary.take(coded.dictionary), np.asarray(coded.indices)
-        coded = cells.combine_chunks().dictionary_encode("encode")
-        return coded.dictionary, np.asarray(coded.indices)
+            values = stored.dictionary.take(coded.dictionary)
+        else:
+            coded = cells.combine_chunks().dictionary_encode("encode")
+            values = coded.dictionary
+        return DistinctCells(self, name, values, np.asarray(coded.indices))
 
     def head(self, rows: int) -> Self:
         return replace(self, cells=self.cells[:rows])
 
     def without(self, unwanted: Sequence[str]) -> Self:
-        kept = self.header.without(unwanted).names
-        return replace(
-            self, cells=self.cells.select([i for i, n in enumerate(self.header.names) if n in kept])
-        )
+        found = set(map(self.header.find, unwanted))
+        kept = [place for place, name in enumerate(self.header.names) if name not in found]
+        return replace(self, cells=self.cells.select(kept))
 
     def keep(self, rows: Mask) -> Self:
         if rows.all():
             return self
-        positions = np.flatnonzero(rows) if self.positions is None else self.positions[rows]
-        return replace(self, cells=self.cells.filter(rows), positions=positions)
+        locate, kept = self.locate, np.flatnonzero(rows)
+        return replace(self, cells=self.cells.filter(rows), locate=lambda row: locate(int(kept[row])))
 
-    def with_column(self, name: str, values: pa.Array | None) -> Self:
-        """The table with this column set, or without it if `values` is None."""
-        cells = self.cells.select([i for i, other in enumerate(self.cells.column_names) if other != name])
-        return replace(self, cells=cells if values is None else cells.append_column(name, values))
-
-    def with_trait(self, trait: str) -> Self:
-        return replace(self, traits=(*self.traits, trait))
-
-    def with_remark(self, remark: str) -> Self:
-        return replace(self, remarks=(*self.remarks, remark))
+    def with_column(self, name: str, values: pa.Array) -> Self:
+        return replace(self, cells=self.without([name]).cells.append_column(name, values))
 
     def refuse(
         self, column: str, rows: Mask, problem: str, error: type[BandwatchError] = BandwatchError
@@ -202,8 +193,19 @@ class Table:
         raise error(f"{self._place(column, row)}: {shown} {problem}{others}")
 
     def _place(self, column: str, row: int) -> str:
-        place = self.locate(row if self.positions is None else int(self.positions[row]))
-        return f"{self.label}, {place}, column {column!r}"
+        return f"{self.label}, {self.locate(row)}, column {column!r}"
+
+
+class DistinctCells(NamedTuple):
+    """A column's different `values`, so that each is parsed once, and which of them its `rows` have."""
+
+    table: Table
+    column: str
+    values: pa.Array
+    rows: NDArray[np.int32]
+
+    def refuse(self, wrong: Mask, problem: str, error: type[BandwatchError] = BandwatchError) -> None:
+        self.table.refuse(self.column, wrong[self.rows], problem, error)
 
 
 def value_type(cells: pa.ChunkedArray) -> pa.DataType:

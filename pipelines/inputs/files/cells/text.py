@@ -57,14 +57,14 @@ def _unescaped(names: pa.Array) -> pa.Array:
     return trimmed(pa.array(meant)) if list(map(escape_formulas, meant)) == written else names
 
 
-def read_names(table: Table, column: str) -> pa.Array:
-    """A column of names. Spellings that look the same on screen become the same."""
-    cells, rows = table.distinct(column)
+def read_names(table: Table, column: str, *more: str) -> pa.Array:
+    """A column of names, or several joined by slashes. Spellings that look the same become the same."""
+    if more:
+        return pc.binary_join_element_wise(read_names(table, column), read_names(table, *more), "/")
+    cells = table.distinct(column)
     try:
-        names = pc.utf8_normalize(trimmed(cells), "NFC")
+        names = pc.replace_substring(pc.utf8_normalize(trimmed(cells.values), "NFC"), "\u00a0", " ")
     except pa.ArrowException:
         raise BandwatchError(f"{table.label}: column {column!r} does not hold text.") from None
-    names = pc.replace_substring(names, "\u00a0", " ")
-    has_nul = as_mask(pc.match_substring(names, "\0"))
-    table.refuse(column, has_nul[rows], "holds a NUL character. Remove it.")
-    return (_unescaped(names) if table.may_escape_formulas else names).take(rows)
+    cells.refuse(as_mask(pc.match_substring(names, "\0")), "holds a NUL character. Remove it.")
+    return (_unescaped(names) if table.may_escape_formulas else names).take(cells.rows)

@@ -7,10 +7,10 @@ take a space before a quote or tell a row's line, so `csv` parses any other bloc
 import csv
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from itertools import chain, islice
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 
 from pipelines.common.errors import BandwatchError
 from pipelines.inputs.files.cells.table import NoDataError, Table
-from pipelines.inputs.files.filetypes.base import File, FileType
+from pipelines.inputs.files.filetypes.file import File
 from pipelines.inputs.files.filetypes.headers import HEADER_SEARCH_ROWS, filled_cells, find_header
 from pipelines.inputs.files.limits import MAX_FILE_BYTES, MEGABYTE
 
@@ -32,7 +32,7 @@ _SEPARATORS = {
     " ": "text with spaces",
 }
 # Programs that separate with commas write decimal points. Those that use semicolons may write either.
-_GROUPING_MARKS = {",": {".": False, ",": True}, ";": {}}
+_ENGLISH_MARKS = {",": ".,", ";": ""}
 _REMARK = re.compile(r"#.*|```|\(\d+ rows?\)|\x1a")
 _CODED = pa.dictionary(pa.int32(), pa.string())
 # With no cell too long for it, the only error that `csv` raises is about quotes.
@@ -41,22 +41,17 @@ csv.field_size_limit(MAX_FILE_BYTES)
 Rows = tuple[pa.Table, NDArray[np.int32]]  # some rows, and the line on which each starts
 
 
-@dataclass(frozen=True)
-class _Dialect:
+class _Dialect(NamedTuple):
     separator: str
     names: list[str]
     header_end: int  # the line on which the header ends
-    measures: frozenset[int] = frozenset()  # columns of fractions, which hardly repeat: coding is slow
+    first_row: Sequence[str] = ()
 
     @property
     def schema(self) -> pa.Schema:
-        return pa.schema(
-            {str(i): pa.string() if i in self.measures else _CODED for i in range(len(self.names))}
-        )
-
-
-def _quotes(data: bytes) -> int:
-    return data.count(b'"') if b'"' in data else 0  # looking is ten times as quick as counting
+        """Text, coded to keep it small. But fractions hardly repeat, and coding them is slow."""
+        fractions = {i for i, cell in enumerate(self.first_row) if re.fullmatch(r"-?\d+[.,]\d+", cell)}
+        return pa.schema({str(i): pa.string() if i in fractions else _CODED for i in range(len(self.names))})
 
 
 def _blocks(file: File, encodings: set[str]) -> Iterator[bytes]:
@@ -64,15 +59,15 @@ def _blocks(file: File, encodings: set[str]) -> Iterator[bytes]:
     size = 0
     while block := file.stream.read(BLOCK_BYTES):
         # In UTF-16 and UTF-32, which abound in NULs, a byte cannot be told for a line's end.
-        parts, quotes = [block, file.read_rest()] if b"\0" in block else [block], _quotes(block)
-        size += sum(map(len, parts))
+        chunks, quotes = [block, file.read_rest()] if b"\0" in block else [block], block.count(b'"')
+        size += sum(map(len, chunks))
         while size <= file.max_bytes and (line := file.stream.readline(file.max_bytes)):
-            parts.append(line)
-            size, quotes = size + len(line), quotes + _quotes(line)
+            chunks.append(line)
+            size, quotes = size + len(line), quotes + line.count(b'"')
             if quotes % 2 == 0:
                 break
         file.check_size(size)
-        text, encoding = file.as_utf8(b"".join(parts))
+        text, encoding = file.as_utf8(b"".join(chunks))
         encodings.update(encoding)
         yield text
 
@@ -92,7 +87,7 @@ def _first_rows(head: bytes, separator: str) -> list[_Dialect]:
 def _find_dialect(file: File, head: bytes) -> tuple[_Dialect, bool]:
     """The first header of known columns, or else the row most like one, and whether it is known."""
     candidates = []
-    # R's write.table quotes the names, parts them by spaces by default, and has none for the index.
+    # R's write.table quotes the names, chunks them by spaces by default, and has none for the index.
     is_from_r = head.startswith(b'"')
     for separator in _SEPARATORS if is_from_r else list(_SEPARATORS)[:-1]:
         rows = _first_rows(head, separator)
@@ -101,9 +96,7 @@ def _find_dialect(file: File, head: bytes) -> tuple[_Dialect, bool]:
             cells[0].insert(0, "")
         if found := find_header(file, cells):
             names, end = found
-            first = enumerate(next(iter(cells[end:]), []))
-            measures = frozenset(i for i, cell in first if re.fullmatch(r"-?\d+[.,]\d+", cell))
-            return _Dialect(separator, names, rows[end - 1].header_end, measures), True
+            return _Dialect(separator, names, rows[end - 1].header_end, [*cells[end:], []][0]), True
         candidates += rows if separator != " " else rows[:1]
     if not candidates or any("\0" in name for name in candidates[0].names):
         raise BandwatchError(
@@ -115,18 +108,15 @@ def _find_dialect(file: File, head: bytes) -> tuple[_Dialect, bool]:
 
 def _parse_with_arrow(block: bytes, dialect: _Dialect, first_line: int) -> Rows | None:
     """The fast way, for a block in which each line is one whole row."""
-    if _quotes(block) % 2 or (b'"' in block and f'{dialect.separator} "'.encode() in block):
+    if b'"' in block and (block.count(b'"') % 2 or f'{dialect.separator} "'.encode() in block):
         return None
+    schema = dialect.schema
     try:
         cells = pyarrow.csv.read_csv(
             pa.BufferReader(block),
-            pyarrow.csv.ReadOptions(
-                use_threads=False, block_size=len(block) + 1, column_names=dialect.schema.names
-            ),
+            pyarrow.csv.ReadOptions(use_threads=False, block_size=len(block) + 1, column_names=schema.names),
             pyarrow.csv.ParseOptions(delimiter=dialect.separator, ignore_empty_lines=False),
-            pyarrow.csv.ConvertOptions(
-                column_types=dialect.schema, null_values=[""], strings_can_be_null=True
-            ),
+            pyarrow.csv.ConvertOptions(column_types=schema, null_values=[""], strings_can_be_null=True),
         )
     except pa.ArrowInvalid:
         return None
@@ -150,14 +140,12 @@ def _parse_with_csv(file: File, block: bytes, dialect: _Dialect, first_line: int
                 rows[line] = row if len(row) == width else (row + [""] * width)[:width]
             line = first_line + reader.line_num
     except csv.Error:
-        raise BandwatchError(
-            f"{file.path}, line {line}: a quote is not closed where its cell ends."
-        ) from None
+        raise BandwatchError(f"{file.path}, line {line}: a quote is not closed in its cell.") from None
     columns = list(zip(*rows.values(), strict=True)) or [()] * width
     return pa.table(columns, schema=dialect.schema), np.array(list(rows), np.int32)
 
 
-def read(file: File) -> list[Table]:
+def read_delimited(file: File) -> list[Table]:
     encodings: set[str] = set()
     blocks = _blocks(file, encodings)
     head = next(blocks, b"")
@@ -165,21 +153,17 @@ def read(file: File) -> list[Table]:
         raise NoDataError(f"{file.path} is empty.")
     dialect, is_known = _find_dialect(file, head[:MEGABYTE])
     body = head[sum(len(line.encode()) for line in islice(_lines(head), dialect.header_end)) :]
-    parts, line = [_parse_with_csv(file, b"", dialect, 0)], dialect.header_end + 1
+    parsed, line = [_parse_with_csv(file, b"", dialect, 0)], dialect.header_end + 1
     for block in chain([body], blocks) if is_known else ():
-        parts.append(_parse_with_arrow(block, dialect, line) or _parse_with_csv(file, block, dialect, line))
+        parsed.append(_parse_with_arrow(block, dialect, line) or _parse_with_csv(file, block, dialect, line))
         line += block.count(b"\n")
-    lines = np.concatenate([lines for _, lines in parts])
-    return [
-        Table(
-            file.path,
-            pa.concat_tables(cells for cells, _ in parts).rename_columns(dialect.names),
-            lambda row: f"line {lines[row]}",
-            (_SEPARATORS[dialect.separator], *sorted(encodings)),
-            grouping_marks=_GROUPING_MARKS.get(dialect.separator, {".": False}),
-            may_escape_formulas=True,
-        )
-    ]
-
-
-FILE_TYPE = FileType((".csv", ".tsv", ".tab", ".txt"), read)
+    lines = np.concatenate([lines for _, lines in parsed])
+    table = Table(
+        file.path,
+        pa.concat_tables(cells for cells, _ in parsed).rename_columns(dialect.names),
+        lambda row: f"line {lines[row]}",
+        ", ".join([_SEPARATORS[dialect.separator], *sorted(encodings)]),
+        english_marks=_ENGLISH_MARKS.get(dialect.separator, "."),
+        may_escape_formulas=True,
+    )
+    return [table]

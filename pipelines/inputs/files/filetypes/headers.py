@@ -6,7 +6,7 @@ import pyarrow as pa
 
 from pipelines.inputs.files.cells.table import TIME_INDEX, is_unnamed
 from pipelines.inputs.files.cells.text import looks_like_times
-from pipelines.inputs.files.filetypes.base import File
+from pipelines.inputs.files.filetypes.file import File
 
 Row = Sequence[str]
 # How far down a header is looked for, below titles and export details.
@@ -61,10 +61,8 @@ def _stacked(rows: Sequence[Row]) -> tuple[list[list[str]], int]:
         return [], 0
     joined = [" ".join(filter(None, cells)) for cells in zip(*levels, strict=True)]
     if index_names:
-        ways = [joined, top]
-        return [
-            [index_names[i] if i in index else name for i, name in enumerate(way)] for way in ways
-        ], height
+        ways = [[index_names[i] if i in index else name for i, name in enumerate(w)] for w in (joined, top)]
+        return ways, height
     # Where every level fills the corner, it holds the levels' own names.
     joined = ["" if i in index and top[i] and levels[1][i] else name for i, name in enumerate(joined)]
     # Above a row that gives every column a name of its own, the others are mere headings.

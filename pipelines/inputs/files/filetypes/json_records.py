@@ -13,9 +13,9 @@ import pyarrow.json
 
 from pipelines.common.errors import BandwatchError
 from pipelines.inputs.files.cells.table import TIME_INDEX, NoDataError, Table
-from pipelines.inputs.files.filetypes.base import File, FileType, column_of
+from pipelines.inputs.files.filetypes.file import File, column_of
 from pipelines.inputs.files.layouts.bound_names import quantile_named
-from pipelines.inputs.files.limits import MEGABYTE, check_grid
+from pipelines.inputs.files.limits import check_grid
 from pipelines.inputs.prometheus.answers import is_answer, saved_answer_cells
 
 Record = dict[str, Any]
@@ -79,9 +79,8 @@ def _from_records(file: File, records: list[Any]) -> pa.Table:
     records = [_flat(record) if dict in map(type, record.values()) else record for record in records]
     names = list(dict.fromkeys(name for record in records for name in record))
     check_grid(file.path, len(records), len(names), sum(map(len, records)), "keys")
-    if not file.columns_needed(names) and (
-        inner := [each for record in records for each in _inner_records(record)]
-    ):
+    inner = [] if file.columns_needed(names) else [each for one in records for each in _inner_records(one)]
+    if inner:
         return _from_records(file, inner)
     return _from_columns({name: [record.get(name) for record in records] for name in names})
 
@@ -100,12 +99,22 @@ def _from_lines(file: File, data: bytes) -> pa.Table:
         return _from_records(file, [*sample, *records])
 
 
-def _darts_times(document: Record, count: int) -> list[str] | None:
+def _from_split(document: Record) -> pa.Table | None:
+    """Names, rows and times kept apart, as pandas and darts write them, if the document has that shape."""
+    names, rows, index = (document.get(key) for key in ("columns", "data", "index"))
+    if not isinstance(names, list) or not isinstance(rows, list):
+        return None
+    if not all(isinstance(row, list) and len(row) == len(names) for row in rows):
+        return None
+    # darts gives a start and a step, and keeps each value in a list of samples.
     with suppress(LookupError, ValueError, TypeError, OverflowError):
-        return list(
-            map(str, pd.date_range(document["time_start"], periods=count, freq=document["time_freq"]))
-        )
-    return None
+        times = pd.date_range(document["time_start"], periods=len(rows), freq=document["time_freq"])
+        index = index or list(map(str, times))
+    columns = {"": index} if isinstance(index, list) and len(index) == len(rows) else {}
+    for place, name in enumerate(names):
+        cells = [cell[0] if isinstance(cell := row[place], list) and len(cell) == 1 else cell for row in rows]
+        columns[" ".join(map(str, name)) if isinstance(name, list) else str(name)] = cells
+    return _from_columns(columns)
 
 
 def _from_document(file: File, document: Any) -> pa.Table:
@@ -114,21 +123,10 @@ def _from_document(file: File, document: Any) -> pa.Table:
         return _from_records(file, document if isinstance(document, list) else [document])
     if is_answer(document):
         return saved_answer_cells(document, file.path)
-    match document:
-        case {"columns": [*names], "data": [*rows]} if all(
-            isinstance(row, list) and len(row) == len(names) for row in rows
-        ):
-            names = [" ".join(map(str, name)) if isinstance(name, list) else str(name) for name in names]
-            index = document.get("index") or _darts_times(document, len(rows))
-            # darts keeps each value in a list of samples.
-            rows = [
-                [cell[0] if isinstance(cell, list) and len(cell) == 1 else cell for cell in row]
-                for row in rows
-            ]
-            columns = {"": index} if isinstance(index, list) and len(index) == len(rows) else {}
-            return _from_columns(columns | {name: [row[i] for row in rows] for i, name in enumerate(names)})
-        case {"schema": _, "data": [*rows]}:
-            return _from_records(file, rows)
+    if (cells := _from_split(document)) is not None:
+        return cells
+    if "schema" in document and isinstance(document.get("data"), list):
+        return _from_records(file, document["data"])
     values = list(document.values())
     if inner := _inner_records(_flat(document)):
         return _from_records(file, inner)
@@ -145,7 +143,7 @@ def _from_document(file: File, document: Any) -> pa.Table:
     )
 
 
-def read(file: File) -> list[Table]:
+def read_json(file: File) -> list[Table]:
     data, encoding = file.as_utf8(file.read_rest())
     if not data or data.isspace():
         raise NoDataError(f"{file.path} is empty.")
@@ -159,7 +157,4 @@ def read(file: File) -> list[Table]:
         lines = [number for number, _ in _lines(data)] if is_lines else []
         return f"line {lines[row]}" if len(lines) == len(cells) else f"record {row + 1}"
 
-    return [Table(file.path, cells, locate, ("JSON Lines" if is_lines else "JSON", *encoding))]
-
-
-FILE_TYPE = FileType((".json", ".jsonl", ".ndjson"), read, starts=(b'{"', b"[{"), max_bytes=500 * MEGABYTE)
+    return [Table(file.path, cells, locate, ", ".join(["JSON Lines" if is_lines else "JSON", *encoding]))]

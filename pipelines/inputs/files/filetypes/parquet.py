@@ -2,18 +2,15 @@
 
 import io
 from collections import Counter
-from typing import TYPE_CHECKING
 
 import pandas as pd
 import pyarrow as pa
+from pyarrow.parquet import ParquetFile
 
 from pipelines.common.errors import BandwatchError
 from pipelines.inputs.files.cells.table import TIME_INDEX, Header, Table
-from pipelines.inputs.files.filetypes.base import File, FileType
+from pipelines.inputs.files.filetypes.file import File
 from pipelines.inputs.files.limits import MAX_FILE_BYTES, MEGABYTE, check_bytes, check_rows
-
-if TYPE_CHECKING:
-    from pyarrow.parquet import ParquetFile
 
 BATCH_ROWS = 100_000
 # Columns that are not needed are read too, up to this much, in case they tell rows apart.
@@ -27,14 +24,12 @@ def _plain_type(column: pa.Array) -> pa.Array:
         # Such as pandas periods and UUIDs, whose stored form is not what they mean.
         return pa.array(column.to_pandas().astype("str").to_numpy(), pa.string(), from_pandas=True)
     if kind in (pa.string(), pa.large_string(), pa.string_view()):
-        coded = (
-            column if pa.types.is_dictionary(column.type) else column.cast(pa.string()).dictionary_encode()
-        )
-        return coded.cast(pa.dictionary(pa.int32(), pa.string()))
+        texts = column if pa.types.is_dictionary(column.type) else column.cast(pa.string())
+        return texts.dictionary_encode().cast(pa.dictionary(pa.int32(), pa.string()))
     return column if kind == pa.binary() else column.cast(pa.string() if kind == pa.null() else kind)
 
 
-def _survey(parquet: "ParquetFile") -> tuple[Counter[str], list[str]]:
+def _survey(parquet: ParquetFile) -> tuple[Counter[str], list[str]]:
     """The bytes that each column of single values takes when read, and those that are stored coded."""
     meta, sizes, uncoded = parquet.metadata, Counter[str](), set()
     for number in range(meta.num_columns):
@@ -67,9 +62,7 @@ def _flat(table: pa.Table) -> pa.Table:
     return table
 
 
-def read(file: File) -> list[Table]:
-    from pyarrow.parquet import ParquetFile
-
+def read_parquet(file: File) -> list[Table]:
     # Until pandas has converted periods once, Arrow reads them as bare numbers.
     pa.array(pd.PeriodIndex([], freq="D").array)
     is_plain = isinstance(file.stream, io.BufferedReader) and file.stream.seekable()
@@ -83,9 +76,8 @@ def read(file: File) -> list[Table]:
             source, read_dictionary=coded, pre_buffer=False, coerce_int96_timestamp_unit="us"
         )
         read: dict[str, list[pa.Array]] = {}
-        for batch in parquet.iter_batches(
-            BATCH_ROWS, columns=_columns_to_read(file, schema.names, sizes), use_threads=False
-        ):
+        chosen = _columns_to_read(file, schema.names, sizes)
+        for batch in parquet.iter_batches(BATCH_ROWS, columns=chosen, use_threads=False):
             flat = _flat(pa.table(batch))
             for name, column in zip(flat.column_names, flat.columns, strict=True):
                 read.setdefault(name, []).extend(map(_plain_type, column.chunks))
@@ -97,7 +89,4 @@ def read(file: File) -> list[Table]:
         pa.chunked_array(read[field.name]) if field.name in read else unread[pa.types.is_nested(field.type)]
         for field in schema
     ]
-    return [Table(file.path, pa.table(columns, schema.names), lambda row: f"row {row + 1}", ("Parquet",))]
-
-
-FILE_TYPE = FileType((".parquet", ".pq"), read, starts=(b"PAR1",))
+    return [Table(file.path, pa.table(columns, schema.names), lambda row: f"row {row + 1}", "Parquet")]

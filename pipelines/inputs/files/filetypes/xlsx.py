@@ -12,13 +12,13 @@ import pyarrow as pa
 
 from pipelines.common.errors import BandwatchError, UsageError
 from pipelines.inputs.files.cells.table import NoDataError, Table, quoted
-from pipelines.inputs.files.filetypes.base import File, FileType, column_of
+from pipelines.inputs.files.filetypes.file import File, column_of
 from pipelines.inputs.files.filetypes.headers import HEADER_SEARCH_ROWS, filled_cells, find_header
 from pipelines.inputs.files.limits import MEGABYTE, check_bytes, check_cells
 
 _MAX_UNZIPPED_BYTES = 500 * MEGABYTE
 _HEADER_LEVELS = 6
-_OLD_OR_ENCRYPTED = b"\xd0\xcf\x11\xe0"
+OLD_OR_ENCRYPTED = b"\xd0\xcf\x11\xe0"
 _MERGED = re.compile(rb'mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"')
 _LITERALS = re.compile(r'"[^"]*"|\\.')
 
@@ -70,7 +70,7 @@ def _table(file: File, title: str, rows: list[list[Any]]) -> Table:
     fullest = max(heads, key=filled_cells)
     names, start = find_header(file, heads) or (fullest, heads.index(fullest) + 1)
     columns = [column_of([row[i] for row in rows[start:]]) for i in range(len(names))]
-    return Table(file.path, pa.table(columns, names), lambda row: f"row {start + row + 1}", ("xlsx",), title)
+    return Table(file.path, pa.table(columns, names), lambda row: f"row {start + row + 1}", "xlsx", title)
 
 
 def _sheets(file: File, data: bytes) -> dict[str, list[list[Any]]]:
@@ -88,8 +88,8 @@ def _sheets(file: File, data: bytes) -> dict[str, list[list[Any]]]:
     return {sheet.title: _rows(file, sheet, archive) for sheet in chosen}
 
 
-def read(file: File) -> list[Table]:
-    if (data := file.read_rest()).startswith(_OLD_OR_ENCRYPTED):
+def read_xlsx(file: File) -> list[Table]:
+    if (data := file.read_rest()).startswith(OLD_OR_ENCRYPTED):
         raise BandwatchError(f"{file.path} is an .xls workbook or has a password. Save it as plain .xlsx.")
     try:
         with warnings.catch_warnings(action="ignore"):  # about styles and extensions, which are not read
@@ -102,9 +102,3 @@ def read(file: File) -> list[Table]:
     if not tables:
         raise NoDataError(f"{file.path} is empty.")
     return tables
-
-
-# .xls is quoted so that one in a folder is refused, and not left out unseen.
-FILE_TYPE = FileType(
-    (".xlsx", ".xlsm", ".xls"), read, (b"PK\x03\x04", _OLD_OR_ENCRYPTED), max_bytes=50 * MEGABYTE
-)

@@ -1,10 +1,11 @@
-"""Columns that are named for a quantile or for a side of an interval, however a tool spells that."""
+"""The one grammar for names of bounds: a quantile or a side of an interval, however a tool spells it."""
 
 import re
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import lru_cache
+from typing import NamedTuple
 
 MEDIAN = 50.0
 # Rounds away the error in 0.30000000000000004, and in a 32-bit 0.1.
@@ -13,25 +14,43 @@ DECIMALS = 4
 _GAP = r"[-_. ]"
 # A spreadsheet takes a name such as 0.025 for a number, and may save it as 2,5E-02.
 _SHARE = r"0?[.,]\d+|\d(?:[.,]\d+)?e-0*[1-9]"
-_LEVEL = r"\d\d?(?:[.,]\d+)?"
+_NUMBER = r"\d\d?(?:[.,]\d+)?"
+_LEVEL = rf"(?P<level>{_NUMBER}|100)"
+_RANK = rf"(?:(?P<rank>{_NUMBER})|(?P<permille>(?!100)\d\d\d))"
 _SIDE = r"(?P<side>lo|hi|low|high|lower|upper|lwr|upr)"
 _END = rf"(?P<side>lower|upper|lwr|upr)(?:{_GAP}?(?:bound|limit|ci))?"
-# Any of these may follow the name of its owner: a model, or a series.
-_SPELLINGS = [
-    re.compile(rf"(?:(?P<owner>.+?){_GAP})??(?:{spelling})", re.IGNORECASE)
-    for spelling in (
-        rf"{_SIDE}{_GAP}?(?P<level>{_LEVEL}|100) ?%?",  # Lo 80, M-lo-80, upper_0.95
-        rf"(?P<level>{_LEVEL}) ?%?{_GAP}{_SIDE}",  # 80%_lower, web 0.8 lower
-        rf"(?P<mark>p|q|ql|quantile|percentile){_GAP}?(?P<rank>{_LEVEL}|(?!100)\d\d\d)",  # q10, M_ql0.1
-        rf"(?P<percent>{_LEVEL})(?: ?%|(?:st|nd|rd|th)(?:{_GAP}?(?:percentile|quantile))?)",  # 5.0%, 10th
-        rf"X(?P<percent>{_LEVEL})\.",  # what R makes of 5%
-        rf"X?(?P<share>{_SHARE})",  # 0.1
-        rf"\.?(?:ci|pi|conf){_GAP}?{_SIDE}",  # ci_low
-        _END,  # lower, web_lower
-    )
-] + [re.compile(rf"{_END}{_GAP}(?P<owner>.+)", re.IGNORECASE)]  # lower web
-_OF_A_MODEL = re.compile(rf".+(?:{_GAP}(?:lo|hi){_GAP}|-q-|_ql)[\d.]+", re.IGNORECASE)
-_UNMISTAKABLE = re.compile(rf"p{_LEVEL}|{_SHARE}|(?:lo|hi){_GAP}[\d.]+", re.IGNORECASE)
+# A name may start with its owner's: a model's, or a series'.
+_OWNER = rf"(?:(?P<owner>.+?){_GAP})??"
+# What a spelling shows: nothing for sure, that the column is a forecast, or also that its owner is a model.
+_MAYBE, _FORECAST, _MODEL = range(3)
+# The first that fits is taken.
+_SPELLINGS = (
+    (_MODEL, rf"(?P<owner>.+){_GAP}(?P<side>lo|hi){_GAP}{_LEVEL}"),  # M-lo-80
+    (_MODEL, rf"(?P<owner>.+)(?:-q-|_ql){_RANK}"),  # M-q-10, M_ql0.1
+    (_FORECAST, rf"(?P<side>lo|hi){_GAP}{_LEVEL}"),  # Lo 80
+    (_FORECAST, rf"p(?P<rank>{_NUMBER})"),  # p10
+    (_FORECAST, rf"(?P<share>{_SHARE})"),  # 0.1
+    (_MAYBE, rf"{_OWNER}{_SIDE}{_GAP}?{_LEVEL} ?%?"),  # upper_0.95
+    (_MAYBE, rf"{_OWNER}(?P<level>{_NUMBER}) ?%?{_GAP}{_SIDE}"),  # 80%_lower, web 0.8 lower
+    (_MAYBE, rf"{_OWNER}(?:p|q|ql|quantile|percentile){_GAP}?{_RANK}"),  # q10, web_q0.1, q025
+    (_MAYBE, rf"{_OWNER}(?P<percent>{_NUMBER}) ?%"),  # 5.0%
+    (_MAYBE, rf"{_OWNER}(?P<percent>{_NUMBER})(?:st|nd|rd|th)(?:{_GAP}?(?:percentile|quantile))?"),  # 10th
+    (_MAYBE, rf"{_OWNER}X(?P<percent>{_NUMBER})\."),  # what R makes of 5%
+    (_MAYBE, rf"{_OWNER}X?(?P<share>{_SHARE})"),  # web 0.1
+    (_MAYBE, rf"{_OWNER}\.?(?:ci|pi|conf){_GAP}?{_SIDE}"),  # ci_low
+    (_MAYBE, rf"{_OWNER}{_END}"),  # lower, web_lower
+    (_MAYBE, rf"{_END}{_GAP}(?P<owner>.+)"),  # lower web
+)
+# What one of each kind of number is in percent. A level or a rank may turn out to be a share.
+_IN_PERCENT = {"level": 1, "rank": 1, "percent": 1, "share": 100, "permille": 0.1}
+
+
+class _Name(NamedTuple):
+    shows: int
+    owner: str | None
+    side: str | None  # None for a quantile
+    kind: str | None  # of its number, if it has one
+    number: float
 
 
 @dataclass
@@ -60,41 +79,44 @@ class Bounds:
 
 
 @lru_cache(maxsize=65536)
-def _parse(name: str) -> dict[str, str] | None:
+def _parse(name: str) -> _Name | None:
     plain = unicodedata.normalize("NFKC", name[:200])
-    found = next(filter(None, (spelling.fullmatch(plain) for spelling in _SPELLINGS)), None)
-    if not found:
-        return None
-    parts = {part: text for part, text in found.groupdict().items() if text}
-    # The owner is a name, and so stays as it is written.
-    return parts | {"owner": name[slice(*found.span("owner"))]} if len(plain) == len(name) else parts
+    for shows, spelling in _SPELLINGS:
+        if found := re.fullmatch(spelling, plain, re.IGNORECASE):
+            words = {group: text for group, text in found.groupdict().items() if text}
+            # The owner is a name, and so stays as it is written.
+            written = name if len(plain) == len(name) else plain
+            owner = written[slice(*found.span("owner"))].strip() if "owner" in words else None
+            side = ("low" if words["side"][0] in "lL" else "high") if "side" in words else None
+            kind = next(filter(words.get, _IN_PERCENT), None)
+            number = float(words[kind].replace(",", ".")) * _IN_PERCENT[kind] if kind else 0
+            return _Name(shows, owner or None, side, kind, number)
+    return None
 
 
-def _number(text: str) -> float:
-    return float(text.replace(",", "."))
+def _in_percent(name: _Name, siblings: Iterable[_Name]) -> float:
+    """q0.5 is the median beside q0.9, and half a percent beside q99.5."""
+    ranks = [sibling.number for sibling in siblings if sibling.kind in ("rank", "permille")]
+    are_shares = max(ranks, default=0) <= 1 and min(ranks, default=0) < 1
+    is_share = are_shares if name.kind == "rank" else name.kind == "level" and name.number < 1
+    return round(name.number * (100 if is_share else 1), DECIMALS)
 
 
-def _in_percent(parts: dict[str, str], siblings: list[dict[str, str]]) -> float:
-    if "rank" not in parts:
-        return _number(parts["percent"]) if "percent" in parts else 100 * _number(parts["share"])
-    if re.fullmatch(r"\d\d\d", parts["rank"]):  # q025, q975
-        return _number(parts["rank"]) / 10
-    # q0.5 is the median beside q0.9, and half a percent beside q99.5.
-    ranks = [_number(sibling["rank"]) for sibling in siblings if "rank" in sibling]
-    return _number(parts["rank"]) * (100 if max(ranks) <= 1 and min(ranks) < 1 else 1)
-
-
-def _bounds_of(owner: str | None, columns: dict[str, dict[str, str]]) -> Bounds:
-    bounds = Bounds(owner, is_model=any(map(_OF_A_MODEL.fullmatch, columns)))
-    bounds.is_certain = bounds.is_model or any(map(_UNMISTAKABLE.fullmatch, columns))
-    for column, parts in columns.items():
-        if "side" not in parts:
-            bounds.quantiles.setdefault(round(_in_percent(parts, list(columns.values())), DECIMALS), column)
-            continue
-        level = _number(parts["level"]) if "level" in parts else None
-        level = level and round(100 * level if level < 1 else level, DECIMALS)
-        side = "low" if parts["side"][0] in "lL" else "high"
-        bounds.intervals.setdefault(level, {}).setdefault(side, column)
+def _bounds_of(owner: str | None, columns: dict[str, _Name], beside_actuals: bool) -> Bounds:
+    shows = max(name.shows for name in columns.values())
+    bounds = Bounds(owner, is_model=shows == _MODEL, is_certain=shows >= _FORECAST)
+    for column, name in columns.items():
+        percent = _in_percent(name, columns.values())
+        if name.side:
+            bounds.intervals.setdefault(percent if name.kind else None, {}).setdefault(name.side, column)
+        else:
+            bounds.quantiles.setdefault(percent, column)
+    for level, sides in list(bounds.intervals.items()):
+        if len(sides) < 2 and not (bounds.is_certain and level):
+            del bounds.intervals[level]
+    ranks = sorted(bounds.quantiles) or [MEDIAN]
+    if not bounds.is_certain and (ranks[-1] <= MEDIAN or (beside_actuals and ranks[0] >= MEDIAN)):
+        bounds.quantiles = {}
     return bounds
 
 
@@ -104,22 +126,12 @@ def find_bounds(names: Iterable[str], beside_actuals: bool) -> list[Bounds]:
     Names that could be something else count only if they make a band: `q1` to `q4` do not, nor does a lone
     `cpu_p95` in a table of actuals.
     """
-    by_owner: dict[str | None, dict[str, dict[str, str]]] = {}
-    for name in names:
-        if parts := _parse(name):
-            by_owner.setdefault(parts.get("owner", "").strip() or None, {})[name] = parts
-    found = [_bounds_of(owner, columns) for owner, columns in by_owner.items()]
-    for bounds in found:
-        bounds.intervals = {
-            level: sides
-            for level, sides in bounds.intervals.items()
-            if len(sides) == 2 or (bounds.is_certain and level)
-        }
-        ranks = sorted(bounds.quantiles) or [MEDIAN]
-        if not bounds.is_certain and (ranks[-1] <= MEDIAN or (beside_actuals and ranks[0] >= MEDIAN)):
-            bounds.quantiles = {}
-    found = [bounds for bounds in found if bounds.columns]
-    if any(bounds.has_levels for bounds in found):
+    by_owner: dict[str | None, dict[str, _Name]] = {}
+    for column in names:
+        if name := _parse(column):
+            by_owner.setdefault(name.owner, {})[column] = name
+    found = [_bounds_of(owner, columns, beside_actuals) for owner, columns in by_owner.items()]
+    if any(bounds.columns and bounds.has_levels for bounds in found):
         for bounds in found:
             bounds.intervals.pop(None, None)
     # Beside a plain `p10`, an `error_p10` is about that forecast, and not another one.
@@ -129,5 +141,5 @@ def find_bounds(names: Iterable[str], beside_actuals: bool) -> list[Bounds]:
 
 def quantile_named(text: str) -> float | None:
     """The quantile, in percent, that a cell such as `p10` or `q0.1` names."""
-    parts = _parse(text)
-    return _in_percent(parts, [parts]) if parts and "mark" in parts else None
+    name = _parse(text)
+    return _in_percent(name, [name]) if name and name.kind in ("rank", "permille") else None

@@ -5,10 +5,16 @@ from dataclasses import dataclass
 
 from pipelines.inputs.files.cells.table import TIME_INDEX, Header
 from pipelines.inputs.files.layouts.bound_names import MEDIAN, Bounds, find_bounds
-from pipelines.inputs.files.layouts.layout import COLUMN_TYPES, HELPER_COLUMNS, Columns, Layout
-from pipelines.inputs.files.layouts.tools import CANONICAL, LAYOUTS
+from pipelines.inputs.files.layouts.tools import CANONICAL, LAYOUTS, Layout
 from pipelines.inputs.files.options import ReadingOptions
+from scoring.schema.sources import SOURCES, ColumnType
 
+# Not columns of any source, but those that its bands or periods may be made from.
+_HELPER_COLUMNS: dict[str, ColumnType] = {"quantile": "number", "value": "number", "horizon": "number"}
+COLUMN_TYPES = {name: kind for source in SOURCES.values() for name, kind in source.columns.items()}
+COLUMN_TYPES |= _HELPER_COLUMNS
+# For each canonical name, the file's column. Several make up one name, joined by a slash, or one time.
+Columns = dict[str, list[str]]
 _VALUES = {"low", "high", "actual", "probability", "outcome"}
 # Where nothing else names the period: the one column of the first group that the table has any of.
 _TIMES = (
@@ -31,12 +37,8 @@ def mapped_columns(header: Header, name: str, wanted: str) -> list[str]:
     """The columns that `--map name=wanted` means here, if any. Some names take several: `a+b`."""
     if column := header.find(wanted or TIME_INDEX):
         return [column]
-    parts = [header.find(part.strip()) for part in wanted.split("+")]
-    return (
-        list(filter(None, parts))
-        if (COLUMN_TYPES[name] != "number" or name == "actual") and all(parts)
-        else []
-    )
+    columns = [header.find(each.strip()) or "" for each in wanted.split("+")]
+    return columns if all(columns) and (COLUMN_TYPES[name] != "number" or name == "actual") else []
 
 
 @dataclass(frozen=True)
@@ -65,13 +67,10 @@ class Match:
 
 def _find_columns(layout: Layout, header: Header, mapped: Columns) -> Columns:
     """`--map` comes first, then the layout's name for a column, then the canonical one."""
-    aliases = layout.aliases_in(header)
     # `--map point=actual` says that this column is not the actual.
-    taken = {
-        column for name, columns in mapped.items() if COLUMN_TYPES[name] == "number" for column in columns
-    }
-    names = [name for name in COLUMN_TYPES if name not in HELPER_COLUMNS or name in aliases]
-    found = {name: header.find(*aliases.get(name, ()), name) for name in names}
+    taken = {column for name, each in mapped.items() if COLUMN_TYPES[name] == "number" for column in each}
+    names = [name for name in COLUMN_TYPES if name not in _HELPER_COLUMNS or name in layout.aliases]
+    found = {name: layout.find_column(header, name) for name in names}
     columns = {name: [column] for name, column in found.items() if column and column not in taken} | mapped
     return columns if columns.keys() & {"period", "horizon"} else columns | _guess_period(header, columns)
 
@@ -90,7 +89,7 @@ def apply_layout(layout: Layout, header: Header, options: ReadingOptions) -> Mat
     mapped = {name: found for name, wanted in options.maps if (found := mapped_columns(header, name, wanted))}
     columns = _find_columns(layout, header, mapped)
     used = {column for each in columns.values() for column in each}
-    has_actual, aliases = "actual" in columns, layout.aliases_in(header)
+    has_actual, aliases = "actual" in columns, layout.aliases
     # Sides that the user or the layout names are the band. A column merely called High yields to a P90.
     named_sides = {"low", "high"} & (mapped.keys() | (columns.keys() & aliases.keys()))
     bounds = []
@@ -122,12 +121,11 @@ def _could_be_statistics(bounds: list[Bounds], layout: Layout, actual_is_mapped:
 def recognise_layout(header: Header, options: ReadingOptions) -> Match | None:
     """The first layout that fits and finds a period. Failing that, one that lacks nothing else."""
     header, fitting = header.without(options.ignore), []
-    for layout in LAYOUTS:
-        if layout.fits(header):
-            match = apply_layout(layout, header, options)
-            if all(match.bounds if need == "bounds" else need in match.columns for need in layout.needs):
-                if match.has_period:
-                    return match
-                fitting.append(match)
+    for layout in (layout for layout in LAYOUTS if layout.fits(header)):
+        match = apply_layout(layout, header, options)
+        if all(match.bounds if need == "bounds" else need in match.columns for need in layout.needs):
+            if match.has_period:
+                return match
+            fitting.append(match)
     match = apply_layout(CANONICAL, header, options)
     return match if len(match.columns) > 1 and match.columns.keys() & _VALUES else next(iter(fitting), None)

@@ -8,23 +8,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipelines.inputs.files.cells.table import Table, quoted
-from pipelines.inputs.files.cells.text import as_mask, fullmatch, read_names, trimmed, value_texts
+from pipelines.inputs.files.cells.text import as_mask, read_names, trimmed, value_texts
 
 _HUB_FILE = re.compile(r"\d{4}-\d\d-\d\d-(.+?)(\.gz|\.snappy)?\.[a-z]+(\.gz)?", re.IGNORECASE)
 _INTERVAL = r"^\[ *(?P<lower>[^ ,]+), *(?P<upper>[^ ,]+) *\](?P<level>[\d.]+)$"
 
 
-def _of_output_types(table: Table, types: str) -> Table:
-    column = table.header.find("output_type", "type")
-    if not column:
-        return table
-    wanted = fullmatch(read_names(table, column).fill_null(""), f"(?i){types}")
-    return table if wanted.all() else table.keep(wanted).with_trait("without other output types")
-
-
-def hub_forecasts(table: Table) -> Table:
-    """The rows of quantiles, with the model's name, which a hub keeps in the path."""
-    table = _of_output_types(table, "quantile")
+def with_agent_from_path(table: Table) -> Table:
+    """A hub keeps the model's name in the path."""
     if table.header.find("model_id", "agent", "model"):
         return table
     path = table.path.absolute()
@@ -34,13 +25,8 @@ def hub_forecasts(table: Table) -> Table:
         model = named[1]
     else:
         return table
-    return table.with_column("agent", pa.repeat(model, len(table))).with_trait("agent from the path")
-
-
-def hub_truths(table: Table) -> Table:
-    """For `pmf` and `cdf`, the oracle's value is a 0 or 1 and not the quantity."""
-    is_oracle = table.header.has("output_type")
-    return _of_output_types(table, "quantile|mean|median|sample|") if is_oracle else table
+    table.notes.add("agent from the path")
+    return table.with_column("agent", pa.repeat(model, len(table)))
 
 
 def without_failed_series(table: Table) -> Table:
@@ -49,19 +35,12 @@ def without_failed_series(table: Table) -> Table:
     time = table.header.find("forecast_timestamp", "time_series_timestamp")
     if not status or not time:
         return table
-    failed = as_mask(read_names(table, status).is_valid()) & as_mask(
-        value_texts(table.column(time)).is_null()
-    )
-    if not failed.any():
-        return table
-    rows = [
-        ": ".join(filter(None, cells))
-        for cells in zip(
-            *(trimmed(table.keep(failed).column(name)).to_pylist() for name in table.header.named),
-            strict=True,
-        )
-    ]
-    return table.keep(~failed).with_remark(f"has no forecast for {quoted(rows)}.")
+    failed = as_mask(pc.and_(read_names(table, status).is_valid(), value_texts(table.column(time)).is_null()))
+    if failed.any():
+        columns = [trimmed(table.keep(failed).column(name)).to_pylist() for name in table.header.named]
+        rows = [": ".join(filter(None, cells)) for cells in zip(*columns, strict=True)]
+        table.remarks.append(f"has no forecast for {quoted(rows)}.")
+    return table.keep(~failed)
 
 
 def _variant_as_name(text: str | None) -> str | None:
@@ -80,7 +59,7 @@ def with_plain_series(table: Table) -> Table:
         return table
     coded = pc.dictionary_encode(read_names(table, column))
     names = pa.array(map(_variant_as_name, coded.dictionary.to_pylist()), pa.string()).take(coded.indices)
-    return table.with_column(column, None if names.null_count == len(names) else names)
+    return table.without([column]) if names.null_count == len(names) else table.with_column(column, names)
 
 
 def with_intervals_split(table: Table) -> Table:
@@ -93,5 +72,5 @@ def with_intervals_split(table: Table) -> Table:
             table.refuse(column, as_mask(cells.is_valid()) & as_mask(sides.is_null()), problem)
             for side in ("lower", "upper"):
                 table = table.with_column(f"{column} {side}", pc.struct_field(sides, side))
-            table = table.with_column(column, None)
+            table = table.without([column])
     return table

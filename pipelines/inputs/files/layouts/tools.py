@@ -1,84 +1,120 @@
-"""What each forecasting tool calls its columns. To add a tool, add a line to `LAYOUTS`.
+"""What each forecasting tool calls its columns. To add a tool, add a row to `LAYOUTS`.
 
 Columns named for a quantile or an interval need no layout: `bound_names` finds them in any.
 """
 
-from pipelines.inputs.files.cells.table import Header
-from pipelines.inputs.files.layouts import tool_quirks
-from pipelines.inputs.files.layouts.layout import Aliases, Layout
+from collections.abc import Callable
+from dataclasses import dataclass, field
 
-_EXCEL_BOUND = "Upper Confidence Bound"
+from pipelines.inputs.files.cells.table import Header, Table
+from pipelines.inputs.files.layouts import tool_quirks
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The columns that one tool writes. `a|b` is the first of those columns that a table has.
+
+    Attributes:
+        signs: Sets of columns, any one of which shows this tool. `/…/` is a pattern for a name, and `!a` a
+            column that the table must lack.
+        aliases: The tool's name for each canonical column. `{}` stands for what `subject` captures.
+        needs: The canonical columns without which it does not fit, or `bounds` for columns of those.
+        subject: A pattern for a column that is named after what is forecast.
+        output_types: A column that says what each row holds, and a pattern for the rows that are read.
+        prepare: Leaves out rows or rewrites columns before anything is parsed.
+        history: A column and the value with which it marks a row as history. Its `point` is then an actual.
+        spare: A pattern for the columns that the tool always writes and Bandwatch has no use for.
+        target: The column that says what is forecast. Different targets are never pooled.
+        has_file_per_target: Without that column, only a file's name tells its target.
+        fitted_sign: The tool writes its fit to the past as it writes forecasts, and this column shows that
+            nobody has picked the forecasts out.
+        may_be_statistics: Beside actuals, its bounds may only sum those up, as `cpu_p95` does.
+    """
+
+    name: str
+    signs: tuple[str, ...] = ("",)
+    aliases: dict[str, str] = field(default_factory=dict)
+    needs: tuple[str, ...] = ()
+    subject: str = ""
+    output_types: tuple[str, str] | None = None
+    prepare: Callable[[Table], Table] = lambda table: table
+    history: tuple[str, str] | None = None
+    spare: str = ""
+    target: str = ""
+    has_file_per_target: bool = False
+    fitted_sign: str = ""
+    may_be_statistics: bool = False
+
+    def fits(self, header: Header) -> bool:
+        return any(all(_has(header, word) for word in sign.split()) for sign in self.signs)
+
+    def find_column(self, header: Header, name: str) -> str | None:
+        """The table's column for a canonical one: by the tool's name for it, or else by its own."""
+        subject = found[1] if self.subject and (found := header.search(self.subject)) else ""
+        aliases = [alias.format(subject) for alias in self.aliases.get(name, name).split("|")]
+        return header.find(*aliases, name)
+
+
+def _has(header: Header, word: str) -> bool:
+    if word.startswith("!"):
+        return not _has(header, word[1:])
+    return bool(header.search(word.strip("/")) if word.startswith("/") else header.find(*word.split("|")))
+
+
 # The names that several tools share.
-_USUAL: Aliases = {
-    "series": ("unique_id", "item_id"),
-    "issued_at": ("cutoff", "backtestwindow_start_time"),
-    "point": ("point", "mean", "Point Forecast", "Point.Forecast", "predicted_mean", "forecast"),
-    "actual": ("y", "target_value"),
+_USUAL = {
+    "series": "unique_id|item_id",
+    "issued_at": "cutoff|backtestwindow_start_time",
+    "point": "point|mean|Point Forecast|Point.Forecast|predicted_mean|forecast",
+    "actual": "y|target_value",
 }
-_PROPHET: Aliases = {**_USUAL, "series": ("series", "unique_id"), "period": ("ds",), "point": ("yhat",)}
-_PROPHET_PARTS = (
+_PROPHET = _USUAL | {"series": "series|unique_id", "period": "ds", "point": "yhat"}
+_PROPHET_TERMS = (
     r"(trend|yearly|weekly|daily|holidays|.*_terms|extra_regressors_.*)(_lower|_upper)?|season_.*|ar\d+"
 )
-_HUB: Aliases = {
-    "agent": ("model_id",),
-    "series": ("location",),
-    "period": ("target_end_date", "target_date"),
-    "issued_at": ("reference_date", "origin_date", "forecast_date"),
-    "quantile": ("output_type_id",),
-    "value": (),
+_HUB = {
+    "series": "location",
+    "period": "target_end_date|target_date",
+    "issued_at": "reference_date|origin_date|forecast_date",
 }
 
-
-def _excel_names(header: Header) -> Aliases:
-    """A forecast sheet names its columns `Values` and `Forecast`, or `Sales` and `Forecast(Sales)`."""
-    of = header.search(f"{_EXCEL_BOUND}.*")[len(_EXCEL_BOUND) :]
-    return {
-        "period": ("Timeline",),
-        "actual": (of.strip()[1:-1] or "Values",),
-        "point": (f"Forecast{of}",),
-        "low": (f"Lower Confidence Bound{of}",),
-        "high": (f"{_EXCEL_BOUND}{of}",),
-    }
-
-
 # Also the layout of any file that `--map` describes.
-CANONICAL = Layout(
-    "canonical", lambda header: header.has("period", "low", "high") or header.has("event", "probability")
-)
+CANONICAL = Layout("canonical", ("period low high", "event probability"))
 
 # The first that fits is taken. Those that a mere `y` fits come late, so that they hide no bands.
 LAYOUTS = (
     CANONICAL,
     Layout(
         "hubverse",
-        lambda header: header.has("output_type", "output_type_id") or header.has("forecast_date", "location"),
-        _HUB | {"agent": ("model_id", "agent", "model")},
+        ("output_type output_type_id", "forecast_date location"),
+        _HUB | {"agent": "model_id|agent|model", "quantile": "output_type_id", "value": "value"},
         needs=("quantile", "value"),
-        prepare=tool_quirks.hub_forecasts,
+        output_types=("output_type|type", "quantile"),
+        prepare=tool_quirks.with_agent_from_path,
         spare="horizon|output_type|type",
         target="target",
     ),
     Layout(
         "AWS Cost Explorer",
-        lambda header: header.has("TimePeriod.Start", "MeanValue"),
+        ("TimePeriod.Start MeanValue",),
         {
-            "period": ("TimePeriod.Start",),
-            "low": ("PredictionIntervalLowerBound",),
-            "high": ("PredictionIntervalUpperBound",),
-            "point": ("MeanValue",),
+            "period": "TimePeriod.Start",
+            "low": "PredictionIntervalLowerBound",
+            "high": "PredictionIntervalUpperBound",
+            "point": "MeanValue",
         },
         spare=r"TimePeriod\.End|Total\..*",
     ),
     Layout(
         "BigQuery",
-        lambda header: header.has("prediction_interval_upper_bound"),
+        ("prediction_interval_upper_bound",),
         {
-            "series": ("time_series_id",),
-            "period": ("forecast_timestamp", "time_series_timestamp"),
-            "target_pct": ("target_pct", "confidence_level"),
-            "low": ("prediction_interval_lower_bound",),
-            "high": ("prediction_interval_upper_bound",),
-            "point": ("forecast_value", "time_series_data"),
+            "series": "time_series_id",
+            "period": "forecast_timestamp|time_series_timestamp",
+            "target_pct": "target_pct|confidence_level",
+            "low": "prediction_interval_lower_bound",
+            "high": "prediction_interval_upper_bound",
+            "point": "forecast_value|time_series_data",
         },
         prepare=tool_quirks.without_failed_series,
         history=("time_series_type", "history"),
@@ -87,76 +123,80 @@ LAYOUTS = (
     ),
     Layout(
         "Snowflake",
-        lambda header: header.has("upper_bound"),
-        {"period": ("ts",), "low": ("lower_bound",), "high": ("upper_bound",), "point": ("forecast",)},
+        ("upper_bound",),
+        {"period": "ts", "low": "lower_bound", "high": "upper_bound", "point": "forecast"},
         prepare=tool_quirks.with_plain_series,
     ),
-    Layout("Excel forecast sheet", lambda header: bool(header.search(f"{_EXCEL_BOUND}.*")), _excel_names),
+    Layout(
+        "Excel forecast sheet",
+        (r"/Upper\sConfidence\sBound.*/",),
+        {
+            "period": "Timeline",
+            "actual": "{}|Values",
+            "point": "Forecast({})|Forecast",
+            "low": "Lower Confidence Bound({})|Lower Confidence Bound",
+            "high": "Upper Confidence Bound({})|Upper Confidence Bound",
+        },
+        subject=r"Upper Confidence Bound ?\((.+)\)",
+    ),
     Layout(
         "statsmodels",
-        lambda header: bool(header.find("mean_ci_upper", "pi_upper")),
-        {
-            **_USUAL,
-            # A regression's `mean_ci` bounds its line. Its `obs_ci` bounds what will be observed.
-            "low": ("obs_ci_lower", "pi_lower", "mean_ci_lower"),
-            "high": ("obs_ci_upper", "pi_upper", "mean_ci_upper"),
-        },
+        ("mean_ci_upper|pi_upper",),
+        # A regression's `mean_ci` bounds its line. Its `obs_ci` bounds what will be observed.
+        _USUAL
+        | {"low": "obs_ci_lower|pi_lower|mean_ci_lower", "high": "obs_ci_upper|pi_upper|mean_ci_upper"},
         spare="mean_se",
     ),
     Layout(
         "fable",
-        lambda header: header.has(".mean") and bool(header.search(r"\d.*%.*")),
-        {"agent": (".model",), "point": (".mean",)},
+        (r".mean /\d.*%.*/",),
+        {"agent": ".model", "point": ".mean"},
         prepare=tool_quirks.with_intervals_split,
     ),
     Layout(
         "Amazon Forecast",
-        lambda header: (
-            bool(header.search(r"p\d\d?(\.\d+)?") and header.find("item_id", "date", "timestamp"))
-            or header.has("item_id", "target_value")
-        ),
-        _USUAL | {"series": ("item_id", "series", "unique_id"), "period": ("date", "timestamp")},
+        (r"/p\d\d?(\.\d+)?/ item_id|date|timestamp", "item_id target_value"),
+        _USUAL | {"series": "item_id|series|unique_id", "period": "date|timestamp"},
         spare="backtestwindow_end_time",
     ),
     Layout(
         "AutoGluon",
-        lambda header: (
-            bool(header.search(r"0?[.,]\d+") and header.find("item_id", "id", "timestamp"))
-            or header.has("item_id", "target")
-        ),
+        (r"/0?[.,]\d+/ item_id|id|timestamp", "item_id target"),
         {
-            "series": ("item_id", "id", "series", "unique_id"),
-            "period": ("timestamp",),
-            "point": ("mean", "predictions"),
-            "actual": ("target",),
+            "series": "item_id|id|series|unique_id",
+            "period": "timestamp",
+            "point": "mean|predictions",
+            "actual": "target",
         },
         spare="mean|predictions",
         target="target_name",
     ),
-    Layout("Nixtla", lambda header: header.has("unique_id", "ds"), _USUAL | {"period": ("ds",)}, ("bounds",)),
+    Layout("Nixtla", ("unique_id ds",), _USUAL | {"period": "ds"}, needs=("bounds",)),
     Layout(
         "Prophet",
-        lambda header: bool(header.find("yhat", "yhat_upper")),
-        _PROPHET | {"low": ("yhat_lower",), "high": ("yhat_upper",)},
-        spare=_PROPHET_PARTS,
+        ("yhat|yhat_upper",),
+        _PROPHET | {"low": "yhat_lower", "high": "yhat_upper"},
+        spare=_PROPHET_TERMS,
         fitted_sign="trend",
     ),
     Layout(
         "NeuralProphet",
-        lambda header: header.has("ds", "yhat1"),
-        _PROPHET | {"series": ("series", "ID")},
+        ("ds yhat1",),
+        _PROPHET | {"series": "series|ID"},
         needs=("bounds",),
-        spare=_PROPHET_PARTS,
+        spare=_PROPHET_TERMS,
         fitted_sign="trend",
     ),
     Layout(
         "a row for each quantile",
         aliases={
-            **{name: _HUB.get(name, ()) + _USUAL.get(name, ()) for name in ("series", "period", "issued_at")},
-            "agent": ("agent", "model_id", "model", ".model"),
-            "quantile": ("quantile", "quantile_level", "percentile", "q", "tau"),
-            "value": ("value", "predicted", "prediction", "forecast", "yhat"),
-            "actual": ("actual", "y", "observed", "true_value"),
+            "agent": "agent|model_id|model|.model",
+            "series": f"{_HUB['series']}|{_USUAL['series']}",
+            "period": _HUB["period"],
+            "issued_at": f"{_HUB['issued_at']}|{_USUAL['issued_at']}",
+            "quantile": "quantile|quantile_level|percentile|q|tau",
+            "value": "value|predicted|prediction|forecast|yhat",
+            "actual": "actual|y|observed|true_value",
         },
         needs=("quantile", "value"),
         target="target",
@@ -164,22 +204,20 @@ LAYOUTS = (
     Layout("quantile or interval columns", aliases=_USUAL, needs=("bounds",), may_be_statistics=True),
     Layout(
         "Prophet's or Nixtla's input",
-        lambda header: header.has("ds", "y") or header.has("unique_id", "y"),
-        {"series": ("series", "unique_id"), "period": ("ds",), "issued_at": ("cutoff",), "actual": ("y",)},
+        ("y ds|unique_id",),
+        {"series": "series|unique_id", "period": "ds", "issued_at": "cutoff", "actual": "y"},
     ),
     Layout(
         "hubverse truth",
-        lambda header: (
-            bool(header.find("oracle_value", "observation"))
-            or (header.has("location", "value") and not header.find("output_type", "quantile", "type"))
-        ),
+        ("oracle_value|observation", "location value !output_type|quantile|type"),
         {
-            "series": ("location",),
-            "period": ("target_end_date", "target_date", "date"),
-            "recorded_at": ("as_of",),
-            "actual": ("oracle_value", "observation", "value"),
+            "series": "location",
+            "period": "target_end_date|target_date|date",
+            "recorded_at": "as_of",
+            "actual": "oracle_value|observation|value",
         },
-        prepare=tool_quirks.hub_truths,
+        # For `pmf` and `cdf`, the oracle's value is a 0 or 1 and not the quantity.
+        output_types=("output_type", "quantile|mean|median|sample|"),
         spare="horizon|output_type|output_type_id|location_name",
         target="target",
         has_file_per_target=True,

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from pipelines.common.errors import BandwatchError, UsageError
-from pipelines.inputs.files.cells.numbers import NumberReader, Numbers
+from pipelines.inputs.files.cells.numbers import Numbers, read_numbers
 from pipelines.inputs.files.cells.table import Mask, quoted
 from pipelines.inputs.files.cells.text import fullmatch, value_texts
 from pipelines.inputs.files.layouts.bound_names import DECIMALS, MEDIAN, Bounds, quantile_named
@@ -23,8 +23,13 @@ Positions = NDArray[np.intp]
 
 
 @dataclass(frozen=True)
-class Piece:
-    """Some rows of a source: arrays or constants by canonical name. The rest is in the table's `rows`."""
+class RowGroup:
+    """Some rows of a source, such as one level's bands.
+
+    Attributes:
+        values: By canonical name, a constant or an array with a value for each row.
+        rows: The table's row that each takes its other columns from. None stands for all of them in order.
+    """
 
     values: dict[str, Any]
     rows: Positions | None = None
@@ -50,34 +55,35 @@ def pair_quantiles(quantiles: Iterable[float]) -> list[tuple[float | None, float
 
 
 def _quantile_bands(
-    parsed: ParsedColumns, values: Mapping[float, Numbers], stated: Mapping[float, Mask], rows: Positions
-) -> list[Piece]:
+    parsed: ParsedColumns,
+    values: Mapping[float, Numbers],
+    stated: Mapping[float, Mask],
+    rows: Positions,
+    shared: dict[str, Any],
+) -> Iterator[RowGroup]:
     """Pair each agent's own quantiles. A band is made for each of `rows` that states one of its sides."""
     agents = pd.factorize(parsed["agent"].take(rows).to_pandas(), use_na_sentinel=False)[0]
     offered = np.array([np.bincount(agents, has) > 0 for has in stated.values()]).T
     choices, choice_of = np.unique(offered, axis=0, return_inverse=True)
-    pieces = []
     for number, choice in enumerate(choices):
         levels = [level for level, is_offered in zip(stated, choice, strict=True) if is_offered]
         theirs, pairs = choice_of[agents] == number, pair_quantiles(levels)
         if not pairs:
             names = parsed["agent"].take(rows[theirs]).unique().drop_null().to_pylist()
-            parsed.remarks.append(
-                f"has only the quantile {levels[0]:g}% for {quoted(names)}, which makes no band."
-            )
+            remark = f"has only the quantile {levels[0]:g}% for {quoted(names)}, which makes no band."
+            parsed.table.remarks.append(remark)
         for low, high in pairs:
             has = theirs & (stated[high] | stated[high if low is None else low])
             some = slice(None) if has.all() else has
-            band = {
+            band = shared | {
                 "target_pct": round(high - (low or 0.0), DECIMALS),
                 "below_pct": None if low is not None and round(low + high, DECIMALS) == 100 else low or 0.0,
-                "low": None if low is None else values[low][some],
-                "high": values[high][some],
+                "low": None if low is None else values[low],
+                "high": values[high],
+                **({"point": values[MEDIAN]} if MEDIAN in levels else {}),
             }
-            pieces.append(
-                Piece(band | ({"point": values[MEDIAN][some]} if MEDIAN in levels else {}), rows[some])
-            )
-    return pieces
+            own = {name: each[some] if isinstance(each, np.ndarray) else each for name, each in band.items()}
+            yield RowGroup(own, rows[some])
 
 
 def _stated_in_columns(parsed: ParsedColumns, values: Mapping[float, Numbers]) -> dict[float, Mask]:
@@ -88,10 +94,10 @@ def _stated_in_columns(parsed: ParsedColumns, values: Mapping[float, Numbers]) -
     return {level: has[agents] for level, has in zip(values, filled, strict=True)}
 
 
-def _owners_role(parsed: ParsedColumns, every: list[Bounds]) -> str | None:
+def _owners_role(parsed: ParsedColumns) -> str | None:
     """Whether the `web` of `web_q0.1` names the agent or the series: whichever the table has room for."""
+    every, columns, given = parsed.bounds, parsed.columns, parsed.options.given
     owners = [bounds.owner for bounds in every if bounds.owner and not bounds.is_model]
-    columns, given = parsed.columns, parsed.options.given
     role = "agent" if columns.keys() & {"series", "actual"} or len(owners) < len(every) else "series"
     if len(every) == 1:
         is_wanted = role not in columns and role not in given
@@ -106,25 +112,27 @@ def _owners_role(parsed: ParsedColumns, every: list[Bounds]) -> str | None:
     return role
 
 
-def bands_from_columns(parsed: ParsedColumns, every: list[Bounds]) -> list[Piece]:
+def bands_from_columns(parsed: ParsedColumns) -> Iterator[RowGroup]:
     """The bands of a table with a column for each quantile, or for each side of each interval."""
-    role, pieces = _owners_role(parsed, every), []
-    for bounds in every:
+    table, role, has_several = parsed.table, _owners_role(parsed), len(parsed.bounds) > 1
+    for bounds in parsed.bounds:
         values = {level: parsed.read_numbers(column) for level, column in bounds.quantiles.items()}
         # The table's own point forecast cannot be that of several owners.
-        shared: dict[str, Any] = {"point": values.get(MEDIAN)} if MEDIAN in values or every[1:] else {}
+        shared: dict[str, Any] = {"point": values.get(MEDIAN)} if MEDIAN in values or has_several else {}
         shared |= _owners_columns(parsed, bounds, role)
-        pieces += [Piece(shared | band) for band in _intervals(parsed, bounds)]
-        if pair_quantiles(values):
-            pieces += _paired_columns(parsed, bounds, values, shared)
-        elif not bounds.intervals:
-            problem = (
-                f"has only the quantile {bounds.columns[0]!r}, which makes no band. Export a higher one too."
-            )
-            if len(every) == 1:
-                raise BandwatchError(f"{parsed.table.label} {problem}")
-            parsed.remarks.append(problem)
-    return pieces
+        yield from (RowGroup(shared | band) for band in _intervals(parsed, bounds))
+        if not pair_quantiles(values) and not bounds.intervals:
+            only = bounds.columns[0]
+            problem = f"has only the quantile {only!r}, which makes no band. Export a higher one too."
+            if not has_several:
+                raise BandwatchError(f"{table.label} {problem}")
+            table.remarks.append(problem)
+        elif pair_quantiles(values) and len(table):
+            stated = _stated_in_columns(parsed, values)
+            for band in _quantile_bands(parsed, values, stated, np.arange(len(table)), shared):
+                # Written both as an interval and as two quantiles, it is still one band.
+                if band.values["below_pct"] is not None or band.values["target_pct"] not in bounds.intervals:
+                    yield band
 
 
 def _owners_columns(parsed: ParsedColumns, bounds: Bounds, role: str | None) -> dict[str, Any]:
@@ -136,31 +144,17 @@ def _owners_columns(parsed: ParsedColumns, bounds: Bounds, role: str | None) -> 
             columns["point"] = parsed.read_numbers(point)
         if role := "agent" if bounds.is_model else role:
             columns[role] = owner
-            parsed.note(f"{role} from the columns' names")
+            parsed.table.notes.add(f"{role} from the columns' names")
     return columns
 
 
 def _intervals(parsed: ParsedColumns, bounds: Bounds) -> Iterator[dict[str, Any]]:
     for level, sides in bounds.intervals.items():
         if len(sides) < 2:
-            raise BandwatchError(
-                f"{parsed.table.label} has column {next(iter(sides.values()))!r} but not the band's other "
-                "side. Export both."
-            )
+            problem = f"has column {next(iter(sides.values()))!r} but not the band's other side. Export both."
+            raise BandwatchError(f"{parsed.table.label} {problem}")
         band = {"target_pct": level, "below_pct": None} if level else {}
         yield band | {side: parsed.read_numbers(column) for side, column in sides.items()}
-
-
-def _paired_columns(
-    parsed: ParsedColumns, bounds: Bounds, values: Mapping[float, Numbers], shared: dict[str, Any]
-) -> Iterator[Piece]:
-    if not len(rows := np.arange(len(parsed.table))):
-        return
-    for piece in _quantile_bands(parsed, values, _stated_in_columns(parsed, values), rows):
-        # Written both as an interval and as two quantiles, it is still one band.
-        if piece.values["below_pct"] is not None or piece.values["target_pct"] not in bounds.intervals:
-            own = {name: v[piece.rows] if isinstance(v, np.ndarray) else v for name, v in shared.items()}
-            yield Piece(own | piece.values, piece.rows)
 
 
 def _levels(parsed: ParsedColumns) -> Numbers:
@@ -171,18 +165,18 @@ def _levels(parsed: ParsedColumns) -> Numbers:
     named = [MEDIAN if text == "median" else quantile_named(text) for text in coded.dictionary.to_pylist()]
     levels = np.array(named, float)[rows]
     plain = np.isnan(levels) & ~fullmatch(coded.dictionary, "point|mean")[rows]
-    shares = NumberReader(table.keep(plain), parsed.options.decimal, ()).read(column, share=True)
+    shares = read_numbers(table.keep(plain), column, parsed.options.decimal, meaning="probability")
     in_percent = len(shares) and np.median(np.unique(shares)) > 1
     levels[plain] = shares if in_percent else 100 * shares
     table.refuse(column, plain & ~((levels >= 0) & (levels <= 100)), "is not a quantile from 0 to 1.")
     return levels.round(DECIMALS)
 
 
-def bands_from_rows(parsed: ParsedColumns) -> list[Piece]:
+def bands_from_rows(parsed: ParsedColumns) -> Iterable[RowGroup]:
     """The bands of a table with a row for each quantile."""
     levels = _levels(parsed)
     if len(kept := np.flatnonzero(~np.isnan(levels))) < len(levels):
-        parsed.note("without the rows that have no quantile")
+        parsed.table.notes.add("without the rows that have no quantile")
     if not len(kept):
         return []
     keys = pa.table({name: parsed[name] for name in ("agent", "series", "period", "issued_at")})
@@ -198,4 +192,4 @@ def bands_from_rows(parsed: ParsedColumns) -> list[Piece]:
     stated[line, quantile] = True
     grid = np.where(stated, grid, grid[forecast[first]])
     values, has = (dict(zip(quantiles.tolist(), each.T, strict=True)) for each in (grid, stated))
-    return _quantile_bands(parsed, values, has, kept[first])
+    return _quantile_bands(parsed, values, has, kept[first], {})

@@ -6,22 +6,22 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipelines.common.errors import UsageError
-from pipelines.inputs.files.cells.table import Mask, Table
+from pipelines.inputs.files.cells.table import Mask
 from pipelines.inputs.files.cells.text import fullmatch, value_texts
-from pipelines.inputs.files.layouts.layout import Layout
 from pipelines.inputs.files.rows.parsed_columns import ROW, ParsedColumns
 
 
-def marked_as_history(layout: Layout, table: Table) -> Mask:
+def marked_as_history(parsed: ParsedColumns) -> Mask:
+    layout, table = parsed.layout, parsed.table
     if layout.history and (column := table.header.find(layout.history[0])):
         return fullmatch(value_texts(table.column(column)), layout.history[1])
     return np.zeros(len(table), bool)
 
 
-def without_history(bands: pa.Table, layout: Layout, parsed: ParsedColumns) -> pa.Table:
+def without_history(bands: pa.Table, parsed: ParsedColumns) -> pa.Table:
     """The bands that are forecasts. The others' rows are noted in `parsed.history`."""
     rows = bands[ROW].to_numpy()
-    history = marked_as_history(layout, parsed.table)[rows]
+    history = marked_as_history(parsed)[rows]
     # A row that names its agent is a forecast, even an empty one.
     if "actual" in parsed.columns and "agent" not in parsed.columns and bands["high"].null_count:
         history |= _leading_history(bands, parsed["actual"].take(rows))
@@ -45,9 +45,9 @@ def _leading_history(bands: pa.Table, actual: pa.Array) -> Mask:
     return np.asarray(history | (joining & history.groupby(series).transform("any")))
 
 
-def check_for_fitted_rows(layout: Layout, parsed: ParsedColumns) -> None:
+def check_for_fitted_rows(parsed: ParsedColumns) -> None:
     """Only an issue time tells a tool's forecasts from its fit to the past."""
-    table = parsed.table
+    layout, table = parsed.layout, parsed.table
     if not layout.fitted_sign or parsed["issued_at"].null_count < len(table):
         return
     remedy = "Give the first period that the model had not seen as --issued-at TIME."
@@ -56,4 +56,4 @@ def check_for_fitted_rows(layout: Layout, parsed: ParsedColumns) -> None:
             f"{table.label} has no issue time, so its forecasts cannot be told from the rows that "
             f"were fitted to history. {remedy}"
         )
-    parsed.remarks.append(f"has no issue time, so no row is taken to be fitted to history. {remedy}")
+    table.remarks.append(f"has no issue time, so no row is taken to be fitted to history. {remedy}")

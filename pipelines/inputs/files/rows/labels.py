@@ -6,21 +6,17 @@ from pathlib import Path
 import pandas as pd
 import pyarrow as pa
 
-from pipelines.inputs.files.cells.table import Header
+from pipelines.inputs.files.cells.table import Header, Table
 from pipelines.inputs.files.cells.text import looks_like_times, read_names
-from pipelines.inputs.files.layouts.layout import COLUMN_TYPES
-from pipelines.inputs.files.layouts.recognition import mapped_columns
+from pipelines.inputs.files.layouts.recognition import COLUMN_TYPES, mapped_columns
 from pipelines.inputs.files.opening import open_tables
 from pipelines.inputs.files.options import ReadingOptions
-from pipelines.inputs.files.rows.parsed_columns import ParsedColumns
 from pipelines.inputs.files.rows.selection import without_empty_rows
 
 
-def labels_beside(parsed: ParsedColumns, columns: Sequence[str]) -> pd.DataFrame:
+def read_labels(table: Table, series: pa.Array, columns: Sequence[str]) -> pd.DataFrame:
     """Each series with its values in `columns`, once for each way that they go together."""
-    parsed.used.update(columns)
-    cells = {column.lower(): read_names(parsed.table, column) for column in columns}
-    labelled = pa.table({"series": parsed["series"], **cells})
+    labelled = pa.table({"series": series} | {name.lower(): read_names(table, name) for name in columns})
     return labelled.group_by(labelled.column_names, use_threads=False).aggregate([]).to_pandas()
 
 
@@ -39,7 +35,7 @@ def read_label_file(path: Path, options: ReadingOptions) -> pd.DataFrame | None:
         columns = [name for name in table.header.named if name not in series]
         has_values = any(table.header.has(name) for name, kind in COLUMN_TYPES.items() if kind != "text")
         if series and columns and not has_values:
-            labels = labels_beside(ParsedColumns(table, {"series": series}, options), columns)
+            labels = read_labels(table, read_names(table, *series), columns)
             is_timed = any(looks_like_times(table.column(column)) for column in columns)
             if not is_timed and 2 * labels["series"].nunique() >= len(labels) > 0:
                 return labels

@@ -8,12 +8,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipelines.common.errors import UsageError
-from pipelines.inputs.files.cells.numbers import NumberReader, Numbers
+from pipelines.inputs.files.cells.numbers import Numbers, read_numbers
 from pipelines.inputs.files.cells.table import Mask, Table, name_key
 from pipelines.inputs.files.cells.text import as_mask, read_names, trimmed
-from pipelines.inputs.files.cells.times import TimeReader
+from pipelines.inputs.files.cells.times import read_times
 from pipelines.inputs.files.layouts.bound_names import DECIMALS
-from pipelines.inputs.files.layouts.layout import COLUMN_TYPES, Columns, Layout
+from pipelines.inputs.files.layouts.recognition import COLUMN_TYPES, Match
 from pipelines.inputs.files.options import ReadingOptions
 from scoring.schema.conversion import clock_readings
 from scoring.schema.sources import ARROW_TYPES, SOURCES
@@ -25,31 +25,21 @@ _LONGEST_HORIZON = 10_000
 
 
 class ParsedColumns:
-    """`columns` says where in the table each canonical column is. The rest tells what reading them found.
+    """Parses each canonical column when it is first asked for, as `parsed["period"]`.
 
     Attributes:
         used: The table's columns that have a meaning.
+        given_and_used: The options, such as `agent`, that supplied something.
         history: The rows that were written like forecasts, and are not.
-        remarks: What the user should know about the table, each as the end of a sentence that names it.
     """
 
-    def __init__(self, table: Table, columns: Columns, options: ReadingOptions) -> None:
-        self.table, self.columns, self.options = table, columns, options
-        self.used = {column for each in columns.values() for column in each}
+    def __init__(self, table: Table, match: Match, options: ReadingOptions) -> None:
+        self.table, self.options = table, options
+        self.layout, self.columns, self.bounds = match.layout, match.columns, match.bounds
+        self.used = {column for each in self.columns.values() for column in each}
         self.given_and_used: set[str] = set()
         self.history = np.zeros(len(table), bool)
-        self.remarks = list(table.remarks)
-        self._numbers = NumberReader(table, options.decimal, self._columns_of("text"))
-        self._notes: set[str] = set()
         self._parsed: dict[str, pa.Array] = {}
-
-    @property
-    def traits(self) -> list[str]:
-        """How the table was read."""
-        return [*self.table.traits, *sorted(self._numbers.traits | self._notes)]
-
-    def note(self, trait: str) -> None:
-        self._notes.add(trait)
 
     def __getitem__(self, name: str) -> pa.Array:
         """A canonical column. What the file lacks comes from an option, or is null."""
@@ -66,50 +56,36 @@ class ParsedColumns:
             self._parsed[name] = values
         return self._parsed[name]
 
-    def read_numbers(self, column: str) -> Numbers:
+    def read_numbers(self, column: str, meaning: str = "") -> Numbers:
         self.used.add(column)
-        return self._numbers.read(column)
+        return read_numbers(self.table, column, self.options.decimal, self._columns_of("text"), meaning)
 
-    def unused(self, layout: Layout) -> list[str]:
+    def unused(self) -> list[str]:
         """The table's columns that were given no meaning, but for those that its tool always adds."""
-        header = self.table.header
-        known = {*self.used, *map(header.find, [layout.target, *dict(self.options.where)])}
-        return [
-            n for n in header.named if n not in known and not re.fullmatch(layout.spare, n, re.IGNORECASE)
-        ]
+        header, spare = self.table.header, re.compile(self.layout.spare, re.IGNORECASE)
+        known = {*self.used, *map(header.find, [self.layout.target, *dict(self.options.where)])}
+        return [name for name in header.named if name not in known and not spare.fullmatch(name)]
 
     def _columns_of(self, kind: str) -> list[str]:
-        return [
-            column
-            for name, columns in self.columns.items()
-            if COLUMN_TYPES[name] == kind
-            for column in columns
-        ]
+        return [one for name, each in self.columns.items() if COLUMN_TYPES[name] == kind for one in each]
 
     def _parse(self, name: str) -> pa.Array:
-        columns = self.columns[name]
+        table, (column, *more) = self.table, self.columns[name]
         if COLUMN_TYPES[name] == "text":
-            parts = [read_names(self.table, column) for column in columns]
-            return pc.binary_join_element_wise(*parts, "/") if parts[1:] else parts[0]
+            return read_names(table, column, *more)
         if COLUMN_TYPES[name] == "number":
-            numbers = self._numbers.read(columns[0], share=name == "probability", truth=name == "outcome")
+            numbers = self.read_numbers(column, name)
             # A confidence level is a share or a percentage, whichever tool wrote it.
-            if name_key(columns[0]) == "confidencelevel":
+            if name_key(column) == "confidencelevel":
                 numbers = np.where(numbers <= 1, 100 * numbers, numbers).round(DECIMALS)
             return pa.array(numbers, from_pandas=True)
-        times = self._read_times(*columns)
-        if name == "period":
-            self.table.refuse(columns[0], as_mask(times.is_null()), "gives the row no period. Fill it in.")
-        return times
-
-    def _read_times(self, column: str, *more: str) -> pa.Array:
-        table, helping = self.table, self._columns_of("time")
+        beside = [column] if more else self._columns_of("time")
         if more:
-            texts = [trimmed(table.column(part)) for part in (column, *more)]
-            table, helping = table.with_column(column, pc.binary_join_element_wise(*texts, " ")), [column]
-        reader = TimeReader(table, self.options, helping)
-        times = reader.read(column, self._is_repeat)
-        self._notes |= reader.traits
+            texts = [trimmed(table.column(each)) for each in (column, *more)]
+            table = table.with_column(column, pc.binary_join_element_wise(*texts, " "))
+        times = read_times(table, column, self.options, beside, self._is_repeat)
+        if name == "period":
+            self.table.refuse(column, as_mask(times.is_null()), "gives the row no period. Fill it in.")
         return times
 
     def _periods_from_horizons(self) -> pa.Array:
@@ -119,13 +95,11 @@ class ParsedColumns:
                 f"{self.table.label} has no column of periods, and does not say what its {column!r} counts. "
                 "Give --horizon-unit hours, days, weeks or months, or --map period=COLUMN."
             )
-        steps, issued = self._numbers.read(column), pd.DatetimeIndex(self["issued_at"].to_pandas())
+        steps, issued = self.read_numbers(column), pd.DatetimeIndex(self["issued_at"].to_pandas())
         wrong = (steps != steps.round()) | (abs(steps) > _LONGEST_HORIZON) | issued.isna()
-        problem = (
-            f"gives the row no period. It needs an issue time, and a whole number up to {_LONGEST_HORIZON:,}."
-        )
-        self.table.refuse(column, wrong, problem)
-        self.note(f"horizons in {unit}")
+        remedy = f"It needs an issue time, and a whole number up to {_LONGEST_HORIZON:,}."
+        self.table.refuse(column, wrong, f"gives the row no period. {remedy}")
+        self.table.notes.add(f"horizons in {unit}")
         if unit == "hours":
             return pa.array(issued + pd.to_timedelta(steps, "h"), ARROW_TYPES["time"])
         local = issued.tz_convert(zone).tz_localize(None)

@@ -8,8 +8,9 @@ import pyarrow.compute as pc
 
 from pipelines.common.errors import UsageError
 from pipelines.inputs.files.cells.table import Mask, Table, name_key, no_such_column, quoted
-from pipelines.inputs.files.cells.text import as_mask, read_names, trimmed
-from pipelines.inputs.files.layouts.layout import Columns
+from pipelines.inputs.files.cells.text import as_mask, fullmatch, read_names, trimmed
+from pipelines.inputs.files.layouts.recognition import Columns
+from pipelines.inputs.files.layouts.tools import Layout
 from scoring.schema.names import matches
 
 _TOTALS = ("total", "totals", "grand total", "sum")
@@ -28,18 +29,12 @@ def without_empty_rows(table: Table) -> Table:
         if len(empty):
             cells = column if len(empty) == len(table) else column.take(empty)
             empty = empty[np.concatenate([_is_blank(chunk) for chunk in cells.chunks])]
-    keep = np.ones(len(table), bool)
-    keep[empty] = False
-    return table.keep(keep)
+    return table.keep(np.bincount(empty, minlength=len(table)) == 0) if len(empty) else table
 
 
 def _texts(table: Table, row: int, columns: Sequence[str]) -> list[str]:
-    cells = table.cells.slice(row, 1)
-    return [
-        str(column[0].as_py() or "").strip(" :").casefold()
-        for name, column in zip(cells.column_names, cells.columns, strict=True)
-        if name in columns
-    ]
+    cells = zip(table.cells.column_names, table.cells.columns, strict=True)
+    return [str(each[row].as_py() or "").strip(" :").casefold() for name, each in cells if name in columns]
 
 
 def _has_digit(texts: list[str]) -> bool:
@@ -51,15 +46,24 @@ def without_units_and_total(table: Table, columns: Columns) -> Table:
     if "period" not in columns or len(table) < 2:
         return table
     every, last, rows = table.cells.column_names, len(table) - 1, np.arange(len(table))
-    is_total = not _has_digit(_texts(table, last, columns["period"])) and any(
-        text in _TOTALS for text in _texts(table, last, every)
-    )
-    if is_total:
-        table = table.keep(rows < last).with_trait("without its row of totals")
+    says_total = any(text in _TOTALS for text in _texts(table, last, every))
+    if says_total and not _has_digit(_texts(table, last, columns["period"])):
+        table.notes.add("without its row of totals")
+        table = table.keep(rows < last)
     names = [column for name in ("agent", "series", "event") for column in columns.get(name, [])]
     if not _has_digit(_texts(table, 0, every)) and not any(_texts(table, 0, names)):
-        table = table.keep(rows[: len(table)] > 0).with_trait("without its row of units")
+        table.notes.add("without its row of units")
+        table = table.keep(rows[: len(table)] > 0)
     return table
+
+
+def without_other_output_types(table: Table, layout: Layout) -> Table:
+    if not layout.output_types or not (column := table.header.find(*layout.output_types[0].split("|"))):
+        return table
+    wanted = fullmatch(read_names(table, column).fill_null(""), f"(?i){layout.output_types[1]}")
+    if not wanted.all():
+        table.notes.add("without other output types")
+    return table.keep(wanted)
 
 
 class WhereFilter:

@@ -8,9 +8,8 @@ import pyarrow.compute as pc
 
 from pipelines.common.errors import UsageError
 from pipelines.inputs.files.cells.table import no_such_column, quoted
-from pipelines.inputs.files.layouts.recognition import Match
 from pipelines.inputs.files.limits import check_rows
-from pipelines.inputs.files.rows.bands import Piece, bands_from_columns, bands_from_rows
+from pipelines.inputs.files.rows.bands import RowGroup, bands_from_columns, bands_from_rows
 from pipelines.inputs.files.rows.history import check_for_fitted_rows, marked_as_history, without_history
 from pipelines.inputs.files.rows.parsed_columns import ROW, ParsedColumns
 from scoring.schema.sources import BANDS, DEMAND, OUTCOMES, PROBABILITIES, SOURCES, Source
@@ -26,65 +25,61 @@ _WAYS_TO_SUPPLY = {
 _TRUTHS = {DEMAND.name: (BANDS.name, "actual"), OUTCOMES.name: (PROBABILITIES.name, "outcome")}
 
 
-def make_source_rows(match: Match, parsed: ParsedColumns, so_far: Counter[str]) -> dict[str, pa.Table]:
+def make_source_rows(parsed: ParsedColumns, so_far: Counter[str]) -> dict[str, pa.Table]:
     """The rows of each source that the table has any of, by name. Earlier tables gave `so_far` of each."""
-    pieces = {BANDS.name: _band_pieces(match, parsed), DEMAND.name: _actual_pieces(match, parsed)}
+    groups = {BANDS.name: _band_groups(parsed), DEMAND.name: _actual_groups(parsed)}
     # Without events, a column such as `outcome` beside demand is someone's remark.
-    if "event" in parsed.columns or not any(pieces.values()):
-        pieces[PROBABILITIES.name] = [Piece({})] if "probability" in parsed.columns else []
-        pieces[OUTCOMES.name] = [Piece({})] if "outcome" in parsed.columns else []
-    _refuse_missing_columns(parsed, pieces)
+    if "event" in parsed.columns or not any(groups.values()):
+        groups[PROBABILITIES.name] = [RowGroup({})] if "probability" in parsed.columns else []
+        groups[OUTCOMES.name] = [RowGroup({})] if "outcome" in parsed.columns else []
+    _refuse_missing_columns(parsed, groups)
     found = {}
-    for name in filter(pieces.get, pieces):
-        count = sum(len(parsed.table if piece.rows is None else piece.rows) for piece in pieces[name])
+    for name in filter(groups.get, groups):
+        count = sum(len(parsed.table if group.rows is None else group.rows) for group in groups[name])
         check_rows(parsed.table.label, so_far[name] + count)
-        tables = [_fill_in(SOURCES[name], parsed, piece) for piece in pieces[name]]
+        tables = [_fill_in(SOURCES[name], parsed, group) for group in groups[name]]
         if name == BANDS.name:
-            tables = [without_history(table, match.layout, parsed) for table in tables]
+            tables = [without_history(table, parsed) for table in tables]
         found[name] = pa.concat_tables(tables)
     for truth, (forecasts, value) in _TRUTHS.items():
         if truth in found and forecasts in found:
             found[truth] = _distinct_truths(found[truth], value)
     if found.get(BANDS.name):
-        check_for_fitted_rows(match.layout, parsed)
+        check_for_fitted_rows(parsed)
     return {name: rows for name, rows in found.items() if len(rows)}
 
 
-def _band_pieces(match: Match, parsed: ParsedColumns) -> list[Piece]:
-    if match.bounds:
-        return bands_from_columns(parsed, match.bounds)
+def _band_groups(parsed: ParsedColumns) -> list[RowGroup]:
+    if parsed.bounds:
+        return list(bands_from_columns(parsed))
     if {"quantile", "value"} <= parsed.columns.keys():
-        return bands_from_rows(parsed)
+        return list(bands_from_rows(parsed))
     # A tool's point forecast without its bounds is a band with columns missing, not a file of actuals.
-    is_tool = "high" in match.layout.aliases_in(parsed.table.header) or "actual" not in parsed.columns
-    signs = {"low", "high", "point"} if is_tool and match.layout.aliases else {"low", "high"}
-    return [Piece({})] if signs & parsed.columns.keys() else []
+    is_tool = "high" in parsed.layout.aliases or "actual" not in parsed.columns
+    signs = {"low", "high", "point"} if is_tool and parsed.layout.aliases else {"low", "high"}
+    return [RowGroup({})] if signs & parsed.columns.keys() else []
 
 
-def _actual_pieces(match: Match, parsed: ParsedColumns) -> list[Piece]:
+def _actual_groups(parsed: ParsedColumns) -> list[RowGroup]:
     actuals = parsed.columns.get("actual", [])
     if len(actuals) > 1:
-        return [Piece({"series": name, "actual": parsed.read_numbers(name)}) for name in actuals]
+        return [RowGroup({"series": name, "actual": parsed.read_numbers(name)}) for name in actuals]
     if actuals:
-        return [Piece({})]
-    history = np.flatnonzero(marked_as_history(match.layout, parsed.table))
-    return [Piece({"actual": np.asarray(parsed["point"])[history]}, history)] if len(history) else []
+        return [RowGroup({})]
+    history = np.flatnonzero(marked_as_history(parsed))
+    return [RowGroup({"actual": np.asarray(parsed["point"])[history]}, history)] if len(history) else []
 
 
-def _refuse_missing_columns(parsed: ParsedColumns, found: dict[str, list[Piece]]) -> None:
+def _refuse_missing_columns(parsed: ParsedColumns, found: dict[str, list[RowGroup]]) -> None:
     options, label, names = parsed.options, parsed.table.label, parsed.table.header.named
     known = parsed.columns.keys() | options.given.keys()
     if "below_pct" in parsed.columns or options.below_pct == 0:
         known.add("low")
     if "horizon" in parsed.columns:
         known.add("period")
-    missing = dict.fromkeys(
-        name
-        for source, pieces in found.items()
-        for piece in pieces
-        for name in SOURCES[source].required
-        if name not in known and name not in piece.values
-    )
+    every = [(SOURCES[source], group) for source, groups in found.items() for group in groups]
+    needed = [name for source, group in every for name in source.required if name not in group.values]
+    missing = [name for name in dict.fromkeys(needed) if name not in known]
     for name, wanted in options.maps:
         if name in missing:
             raise UsageError(no_such_column(f"{label}: --map {name}", wanted, names))
@@ -93,14 +88,14 @@ def _refuse_missing_columns(parsed: ParsedColumns, found: dict[str, list[Piece]]
         raise UsageError(f"{label} has the columns {quoted(names)}, but lacks{''.join(asks)}")
 
 
-def _fill_in(source: Source, parsed: ParsedColumns, piece: Piece) -> pa.Table:
-    """The piece with all of the source's columns, and with `ROW`."""
-    rows = np.arange(len(parsed.table), dtype=np.int32) if piece.rows is None else piece.rows.astype(np.int32)
+def _fill_in(source: Source, parsed: ParsedColumns, group: RowGroup) -> pa.Table:
+    """The group with all of the source's columns, and with `ROW`."""
+    rows = np.arange(len(parsed.table), dtype=np.int32) if group.rows is None else group.rows.astype(np.int32)
 
     def column(name: str, kind: pa.DataType) -> pa.Array:
-        if name not in piece.values:
+        if name not in group.values:
             return parsed[name] if len(rows) == len(parsed.table) else parsed[name].take(rows)
-        if isinstance(value := piece.values[name], np.ndarray):
+        if isinstance(value := group.values[name], np.ndarray):
             return pa.array(value, kind, from_pandas=True)
         return pa.repeat(pa.scalar(value, kind), len(rows))
 

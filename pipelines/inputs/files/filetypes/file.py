@@ -1,7 +1,8 @@
-"""What a type of file provides, and what its readers share."""
+"""An open file, as the reader of each type of file is given it."""
 
 import json
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from gzip import GzipFile
 from io import BufferedReader
@@ -11,8 +12,7 @@ from typing import Any
 import pyarrow as pa
 
 from pipelines.common.text import decode_text
-from pipelines.inputs.files.cells.table import Table
-from pipelines.inputs.files.limits import MAX_FILE_BYTES, check_bytes
+from pipelines.inputs.files.limits import check_bytes
 from pipelines.inputs.files.options import ReadingOptions
 
 
@@ -44,23 +44,11 @@ class File:
         return text.encode(), () if encoding == "utf-8" else (encoding,)
 
 
-@dataclass(frozen=True)
-class FileType:
-    """Told by the bytes it `starts` with, else by its suffix."""
-
-    suffixes: tuple[str, ...]
-    read: Callable[[File], list[Table]]
-    starts: tuple[bytes, ...] = ()
-    max_bytes: int = MAX_FILE_BYTES
-
-
 def column_of(values: Sequence[Any]) -> pa.Array:
     """Python values as a column: typed where they agree, and otherwise text."""
     if set(map(type, values)) - {type(None)} in ({str}, {bool}, {int}, {float}, {int, float}):
-        try:
+        with suppress(pa.ArrowException, OverflowError, UnicodeError):
             return pa.array(values)
-        except (pa.ArrowException, OverflowError, UnicodeError):
-            pass
     return pa.array([_as_text(value) for value in values], pa.string())
 
 
