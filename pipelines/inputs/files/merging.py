@@ -169,10 +169,11 @@ def _check_spare_columns(source: Source, shared: pd.DataFrame, tables: list[Tabl
     else:
         name = "series" if "series" in source.columns else "event"
         way = f"{name}={'+'.join([*involved[0].series, column])}"
+    pick = f"{column}={values[-1][:60]}"
     message = (
         f"{len(rows):,} {NOUNS[source.name]} in {listed([table.label for table in involved], 2)} differ from "
         f"another in {column!r}, which is not used: {quoted(values, 4)}. Keep them apart with "
-        f"--map {shlex.quote(way)}, pick one with --where {shlex.quote(f'{column}={values[-1]}'[:80])}, or give "
+        f"--map {shlex.quote(way)}, pick one with --where {shlex.quote(pick)}, or give "
         f"--ignore {shlex.quote(column)} if they are the same."
     )
     # Within a file they are counted as conflicting. And a later export is meant to replace an earlier one.

@@ -1,5 +1,6 @@
 """Numbers and times, however they are spelled."""
 
+import calendar
 import csv
 import math
 
@@ -163,6 +164,12 @@ def test_a_skipped_time_is_refused_but_a_day_without_a_midnight_is_not():
 )
 def test_a_label_means_the_start_of_its_period(cells, start):
     assert periods(cells) == [f"{start} 00:00:00"] * len(cells)
+
+
+@pytest.mark.parametrize("names", [calendar.month_name, calendar.month_abbr])
+def test_every_month_is_read_by_its_name(names):
+    days = [f"2026-{month:02}-03 00:00:00" for month in range(1, 13)]
+    assert periods([f"3 {name} 2026" for name in names[1:]]) == days
 
 
 def test_days_without_a_year_are_not_taken_for_months():

@@ -17,9 +17,9 @@ class Layout:
     Attributes:
         signs: Sets of columns, any one of which shows this tool. `/…/` is a pattern for a name, and `!a` a
             column that the table must lack.
-        aliases: The tool's name for each canonical column. `{}` stands for what `subject` captures.
+        aliases: The tool's name for each canonical column. `{}` stands for the `subject`.
         needs: The canonical columns without which it does not fit, or `bounds` for columns of those.
-        subject: A pattern for a column that is named after what is forecast.
+        subject: A pattern that captures what is forecast from a column's name, and its name otherwise.
         output_types: A column that says what each row holds, and a pattern for the rows that are read.
         prepare: Leaves out rows or rewrites columns before anything is parsed.
         history: A column and the value with which it marks a row as history. Its `point` is then an actual.
@@ -35,7 +35,7 @@ class Layout:
     signs: tuple[str, ...] = ("",)
     aliases: dict[str, str] = field(default_factory=dict)
     needs: tuple[str, ...] = ()
-    subject: str = ""
+    subject: tuple[str, str] | None = None
     output_types: tuple[str, str] | None = None
     prepare: Callable[[Table], Table] = lambda table: table
     history: tuple[str, str] | None = None
@@ -50,8 +50,10 @@ class Layout:
 
     def find_column(self, header: Header, name: str) -> str | None:
         """The table's column for a canonical one: by the tool's name for it, or else by its own."""
-        subject = found[1] if self.subject and (found := header.search(self.subject)) else ""
-        aliases = [alias.format(subject) for alias in self.aliases.get(name, name).split("|")]
+        aliases = self.aliases.get(name, name).split("|")
+        if self.subject:
+            found = header.search(self.subject[0])
+            aliases = [alias.format(found[1] if found else self.subject[1]) for alias in aliases]
         return header.find(*aliases, name)
 
 
@@ -132,12 +134,12 @@ LAYOUTS = (
         (r"/Upper\sConfidence\sBound.*/",),
         {
             "period": "Timeline",
-            "actual": "{}|Values",
+            "actual": "{}",
             "point": "Forecast({})|Forecast",
             "low": "Lower Confidence Bound({})|Lower Confidence Bound",
             "high": "Upper Confidence Bound({})|Upper Confidence Bound",
         },
-        subject=r"Upper Confidence Bound ?\((.+)\)",
+        subject=(r"Upper Confidence Bound ?\((.+)\)", "Values"),
     ),
     Layout(
         "statsmodels",
