@@ -17,6 +17,12 @@ RELEASES = sorted(ARCHIVES.glob("*.zip"))
 MOVED = ("widening_factor", "previous_factor", "advised_coverage_pct")
 
 
+def assert_same_values(rows, released):
+    """Each row has the values that a release showed for it. It may have more keys."""
+    released = [{key: value for key, value in row.items() if key not in MOVED} for row in released]
+    assert [{key: row[key] for key in old} for row, old in zip(rows, released, strict=True)] == released
+
+
 def test_the_first_release_and_this_one_are_among_them():
     assert {"1.0.0", "1.1.0"} <= {archive.stem for archive in RELEASES}
 
@@ -31,11 +37,7 @@ def test_a_released_store_opens_whole_and_goes_on(archive, bandwatch, without_da
         files.extractall()
         configure(receiver)
         for what, rows in json.loads(Path("shown.json").read_text()).items():
-            keys = [key for key in rows[0] if key not in MOVED]
-            now, then = (
-                [[row[key] for key in keys] for row in some] for some in (shown(bandwatch, what), rows)
-            )
-            assert now == then, what
+            assert_same_values(shown(bandwatch, what), rows)
         assert show("--month", "2026-01", "--revision", "1")[0]["covered"] == 12
 
         # The same rows are still known to be the same, and what was sent is not sent again.

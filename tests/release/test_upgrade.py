@@ -15,7 +15,7 @@ from pipelines.runs.month import run_month
 from pipelines.runs.repair import diagnose
 from pipelines.settings.file import load_settings
 from tests.release.installations import ARCHIVES, MONTHS
-from tests.release.test_stores import MOVED
+from tests.release.test_stores import assert_same_values
 
 pytestmark = pytest.mark.slow
 HOW_TO_FILL = "`bandwatch run --from 2026-09 --to 2026-11` adds the rest"
@@ -50,10 +50,8 @@ def test_the_first_release_is_taken_over(seen, bandwatch, hook, other_hook):
     def show(what):
         return json.loads(bandwatch("show", what, "--all", "--format", "json").stdout)
 
-    # Every released column is in its place, with its values.
     for what, released in seen["shown"].items():
-        rows = [{key: value for key, value in row.items() if key not in MOVED} for row in released]
-        assert [[*row.items()][: len(rows[0])] for row in show(what)] == [[*row.items()] for row in rows]
+        assert_same_values(show(what), released)
     assert HOW_TO_FILL in bandwatch("show", "corrections").stderr
     # It has a min_lead, and forecasts without issue times.
     report = bandwatch("doctor", "--month", MONTHS[-1], status=1).stdout
