@@ -197,10 +197,10 @@ def test_a_slow_answer_times_out_and_loses_nothing(kind, trouble, hook, monkeypa
 
 @pytest.mark.parametrize("trouble", [404, 500, "closed port"])
 @pytest.mark.slow
-def test_no_secret_leaks(kind, trouble, hook, caplog, capfd):
+def test_no_secret_leaks(kind, trouble, hook, dead_address, caplog, capfd):
     caplog.set_level(logging.DEBUG)
     hook.default = Answer(trouble, f"Cannot POST /{SECRET} with key {SECRET}")
-    trial = Trial(kind, f"127.0.0.1:{free_port()}" if trouble == "closed port" else hook.address)
+    trial = Trial(kind, dead_address if trouble == "closed port" else hook.address)
     error = trial.deliver()
     assert error
 

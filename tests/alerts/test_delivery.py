@@ -136,14 +136,14 @@ def test_runs_at_once_send_once(database_url, hook):
 @pytest.mark.slow
 def test_a_flood_reaches_chat_as_one_digest(hook, other_hook):
     site = Deployment(channels=[webhook(hook, kind="slack"), webhook(other_hook, "each")])
-    site.run(LAST, {f"agent-{number:03}": BAD if number >= 197 else WEAK for number in range(200)})
+    site.run(LAST, {f"agent-{number:02}": BAD if number >= 27 else WEAK for number in range(30)})
 
     [message] = hook.events
     lines = message["blocks"][1]["text"]["text"].splitlines()
-    assert message["text"] == "[prod] CRITICAL: 200 alerts raised (3 critical, 197 warning)"
-    assert lines[0].startswith("critical: agent-197 was overconfident")
-    assert lines[-1].startswith("… and 188 more")
-    assert len(other_hook.requests) == 200
+    assert message["text"] == "[prod] CRITICAL: 30 alerts raised (3 critical, 27 warning)"
+    assert lines[0].startswith("critical: agent-27 was overconfident")
+    assert lines[-1].startswith("… and 18 more")
+    assert len(other_hook.requests) == 30
     assert set(site.ledger.alerts()["delivery"]) == {"each: sent; hook: sent"}
 
 

@@ -8,7 +8,6 @@ from pipelines.alerts.failures import report_failed_run
 from pipelines.alerts.sending import send_pending
 from pipelines.common.errors import BandwatchError
 from tests.alerts.deployment import BAD, BEFORE, FINE, LAST, Deployment, heard, webhook
-from tests.support.environment import free_port
 from tests.support.http import Answer
 
 FAILED = f"run_failed/{LAST}"
@@ -44,8 +43,8 @@ def test_a_later_good_month_leaves_the_failure_of_an_unscored_one_open(hook):
     assert site.states("run_failed") == {f"{BEFORE}/1": "open"}
 
 
-def test_with_the_store_down_it_is_still_told_once_and_later_resolved(hook):
-    down = Deployment(channels=[webhook(hook)], results={"url": f"postgresql://me@127.0.0.1:{free_port()}/x"})
+def test_with_the_store_down_it_is_still_told_once_and_later_resolved(hook, dead_address):
+    down = Deployment(channels=[webhook(hook)], results={"url": f"postgresql://me@{dead_address}/x"})
     mended = Deployment(channels=[webhook(hook)])
     hook.default = Answer(503)
     report_failed_run(down.alerting, LAST, "The store is down.", None)

@@ -12,8 +12,8 @@ from pipelines.inputs.reader import ExpiredError
 from pipelines.inputs.warehouse.loader import load_frames
 from pipelines.orchestration.assembly import build_definitions
 from pipelines.runs.monitor import Monitor
-from pipelines.runs.month import run_month
-from pipelines.runs.reports import report_path
+from pipelines.runs.month import score_month
+from pipelines.runs.reports import report_path, write_report
 from tests.alerts.deployment import LAST, Deployment, heard, webhook, write_settings
 from tests.release import stores
 from tests.support.http import Answer
@@ -54,7 +54,8 @@ def stored(hook, *loads, **values):
     site = deploy(hook, **values)
     for frames in loads or [rows()]:
         load_frames(site.settings, frames)
-    run_month(site.monitor, LAST)
+    score_month(site.monitor, LAST)
+    site.alert(LAST)
     assert ("trigger", KEY) in heard(hook)
     return site
 
@@ -71,7 +72,7 @@ def record(bandwatch):
 
 def test_retention_keeps_the_month_its_alert_and_its_report_until_it_is_replaced(hook, bandwatch):
     site = stored(hook)
-    before, report = record(bandwatch), report_path(site.settings, LAST).read_text()
+    before, report = record(bandwatch), write_report(site.monitor, LAST).read_text()
     change(f"DELETE FROM forecast_bands WHERE {EARLY}", f"DELETE FROM realised_demand WHERE {EARLY}")
 
     missing = f"gone from the source: 80 of cpu's bands (web, {LAST}-01 to {LAST}-20)."
