@@ -25,7 +25,9 @@ def name(page):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("page", [page for page in PAGES if EXAMPLES.search(page.read_text())], ids=name)
-def test_the_examples_work(page, bandwatch, monkeypatch, hook, events_in_memory):
+def test_the_examples_work(page, bandwatch, monkeypatch, hook, request):
+    # The README's run goes through Dagster. The other pages' would only repeat that, month after month.
+    request.getfixturevalue("events_in_memory" if page.name == "README.md" else "without_dagster")
     output = []
     for language, title, text in BLOCK.findall(page.read_text()):
         if title:

@@ -1,5 +1,6 @@
 """Scores the files that `bandwatch score` is given. It is imported late, so its own imports may be slow."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +9,7 @@ import pyarrow as pa
 from pydantic import ValidationError
 
 from pipelines.cli.options import current_monitor, current_settings
-from pipelines.cli.printing.results import Selection, print_selection
+from pipelines.cli.printing.selection import Selection
 from pipelines.cli.printing.terminal import fail_gate, say
 from pipelines.cli.reading import read_given_files
 from pipelines.cli.view import View
@@ -31,68 +32,63 @@ from scoring.schema.scoped import scopes_in, select_rows
 from scoring.schema.sources import DEMAND, LABELS
 from scoring.schema.tables import Tables
 
+# Only an overconfident verdict has a severity.
+_FAILING = {"overconfident": ["warning", "critical"], "critical": ["critical"]}
 
-class ScoredFiles:
-    """The results of files, judged as a publish would judge them, and the part that was asked for."""
 
-    def __init__(
-        self, reading: dict[str, Any], warehouse_demand: bool, asked: list[str] | None, view: View
-    ) -> None:
-        settings = current_settings()
-        rules, tables = _score_files(settings, view.lead, view.by, warehouse_demand, reading)
-        months = _months_shown(tables, asked)
-        scored = tables["rows"]["month"][tables["rows"]["reason"] == "scored"]
-        self.report_month = max({*scored} & {*months}, default=months[-1])
-        tables["gaps"] = gaps_of_months(tables["presence"], months, settings.timezone, rules)
-        # Of the other months, nothing is shown that needs a judgement.
-        judged = sorted({*tables["gaps"]["month"], self.report_month, months[-1]})
-        self.tables = tables | judge_in_memory(tables, judged, rules, settings)
-        results = ResultsInMemory(self.tables, rules, settings.series)
-        scopes = choose_scopes(scopes_in(results.read("scopes")), view.lead, view.by)
-        self.shown = Selection(results, settings, month_range(months[0], months[-1]), view, scopes)
+def score_files(
+    reading: dict[str, Any], warehouse_demand: bool, asked: list[str] | None, view: View, judge_all: bool
+) -> tuple[Selection, Tables]:
+    """Score and judge the files as a run would. Returns what was asked for, and all the tables."""
+    settings = current_settings()
+    rules, tables = _score_every_month(settings, view.lead, view.by, warehouse_demand, reading)
+    months = _months_shown(tables, asked)
+    tables["gaps"] = gaps_of_months(tables["presence"], months, settings.timezone, rules)
+    # Without a gate, nothing is shown of the other months that needs a judgement.
+    judged = sorted({*tables["gaps"]["month"], _report_month(tables, months), months[-1]})
+    tables |= judge_in_memory(tables, months if judge_all else judged, rules, settings)
+    results = ResultsInMemory(tables, rules, settings.series)
+    scopes = choose_scopes(scopes_in(results.read("scopes")), view.lead, view.by)
+    return Selection(results, settings, month_range(months[0], months[-1]), view, scopes), tables
 
-    def print(self) -> None:
-        print_selection(self.shown, "`--show gaps`")
-        if self.shown.view.pooled and len(self.tables["probabilities"]):
-            say("Probabilities are not pooled. `--show probabilities` has each month's, without --pooled.")
 
-    def write_report(self, path: Path) -> None:
-        from pipelines.pages.page import render_scored
+def write_report(path: Path, shown: Selection, tables: Tables) -> None:
+    from pipelines.pages.page import render_scored
 
-        month, shown = self.report_month, self.shown
-        # Scoring does not make these. `Results` does, as they are read.
-        derived = {name: shown.results.read(name, [month], scope=None) for name in ("corrections", "costs")}
-        rules = shown.results.rules()[month]
-        write_whole(
-            path, render_scored(month, self.tables | derived, rules, shown.settings, shown.scopes).encode()
-        )
-        say(f"Wrote the report for {month} to {path}.")
+    month, results = _report_month(tables, shown.months), shown.results
+    # Scoring does not make these. `Results` does, as they are read.
+    derived = {name: results.read(name, [month], scope=None) for name in ("corrections", "costs")}
+    page = render_scored(month, tables | derived, results.rules()[month], shown.settings, shown.scopes)
+    write_whole(path, page.encode())
+    say(f"Wrote the report for {month} to {path}.")
 
-    def gate(self, fail_on: str) -> None:
-        """Fail on any of the verdicts shown. An agent that could not be judged does not pass either."""
-        verdicts = self._verdicts()
-        failing = verdicts[verdicts["severity" if fail_on == "critical" else "verdict"] == fail_on]
-        if len(failing):
-            fail_gate(f"{fail_on}: {listed(sorted(set(failing['agent'])))}")
-        unjudged = {*verdicts["agent"]} - {*verdicts.loc[verdicts["verdict"] != "insufficient_data", "agent"]}
-        if unjudged or verdicts.empty:
-            who = listed(sorted(unjudged)) or "any agent"
-            raise BandwatchError(f"Nothing could be scored for {who}, so --fail-on has no verdict to go by.")
 
-    def _verdicts(self) -> pd.DataFrame:
-        """Each verdict shown, with its severity."""
-        view = self.shown.view
-        if view.pooled:
-            # Pooled months have no trend, and their scorecards belong to no one month.
-            cards = self.shown.read("scorecards").drop(columns=["month", "lead", "label"], errors="ignore")
-            monthly = self.tables | {"slices": select_rows(self.tables["slices"], view.lead, view.by)}
-            verdicts = cards.assign(severity=severity(cards, monthly.__getitem__))
-        else:
-            verdicts = self.shown.read("trends")
-        if view.has_scope:
-            return verdicts
-        stated = self.shown.read("probabilities")
-        return pd.concat([verdicts, stated.assign(severity=severity(stated))])
+def gate_verdicts(fail_on: str, shown: Selection, tables: Tables) -> None:
+    """Fail on any of the verdicts shown. An agent that could not be judged does not pass either."""
+    view, cards = shown.view, shown.read("scorecards")
+    stated = tables["probabilities"].head(0) if view.has_scope else shown.read("probabilities")
+    if view.pooled:
+        # Pooled months belong to no one month, so none has judged them.
+        cards = cards.drop(columns=["month", "lead", "label"], errors="ignore")
+        monthly = tables | {"slices": select_rows(tables["slices"], view.lead, view.by)}
+        cards = cards.assign(severity=severity(cards, monthly.__getitem__))
+        judged = pd.concat([cards, stated.assign(severity=severity(stated))])
+    else:
+        judged = shown.read("judged_agents")
+    failing = judged[judged["severity"].isin(_FAILING[fail_on])]
+    if len(failing):
+        fail_gate(f"{fail_on}: {listed(sorted(set(failing['agent'])))}")
+    verdicts = pd.concat([cards, stated])
+    unjudged = {*verdicts["agent"]} - {*verdicts.loc[verdicts["verdict"] != "insufficient_data", "agent"]}
+    if unjudged or verdicts.empty:
+        who = listed(sorted(unjudged)) or "any agent"
+        raise BandwatchError(f"Nothing could be scored for {who}, so --fail-on has no verdict to go by.")
+
+
+def _report_month(tables: Tables, months: Sequence[str]) -> str:
+    """The last of the months in which something was scored."""
+    scored = tables["rows"]["month"][tables["rows"]["reason"] == "scored"]
+    return max({*scored} & {*months}, default=months[-1])
 
 
 def _months_shown(tables: Tables, asked: list[str] | None) -> list[str]:
@@ -111,7 +107,7 @@ def _months_shown(tables: Tables, asked: list[str] | None) -> list[str]:
     return [month for month in months if not asked or month in asked]
 
 
-def _score_files(
+def _score_every_month(
     settings: Settings, lead: str | None, by: str | None, warehouse_demand: bool, reading: dict[str, Any]
 ) -> tuple[Rules, Tables]:
     """The rules, with the lead and label that were asked for, and the tables of all the files' months."""

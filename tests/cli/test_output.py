@@ -5,8 +5,8 @@ import sys
 
 import pandas as pd
 
-from pipelines.cli.printing.output import print_table
-from pipelines.cli.printing.views import print_results
+from pipelines.cli.printing.formats import print_table
+from pipelines.cli.printing.tables import print_results
 from tests.scoring.made_up_bands import daily, score
 
 NAMES = ["=1+1", " @SUM(A1)", "-2+3", "a;=cmd()", "\x1b[2Jred\x9b", "[bold]代理", "two\nlines"]
@@ -63,3 +63,9 @@ def test_on_a_terminal_prose_wraps_and_no_figure_is_cut(capsys, monkeypatch):
         body = capsys.readouterr().out.splitlines()[2:]
         assert len(body) == lines
         assert " ".join(body).split() == [":smile:", "123456789", *["word"] * 11, "end"]
+
+
+def test_a_gaps_edges_are_shown_to_the_minute_and_the_watchs_day_as_it_is(capsys):
+    print_results("gaps", pd.DataFrame({"since": pd.to_datetime(["2026-03-01 09:30:15Z"])}), "table")
+    print_results("watch", pd.DataFrame({"as_of": ["2026-03-20"], "since": ["2026-03-01"]}), "table")
+    assert capsys.readouterr().out.splitlines()[2::3] == ["2026-03-01 09:30", "2026-03-20"]

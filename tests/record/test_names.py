@@ -9,6 +9,8 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from tests.inputs.files.helpers import read
+
 HEADER = "agent,series,period,target_pct,low,high,actual"
 # What a spreadsheet would run, names whose apostrophe is their own, and control characters.
 AWKWARD = ["-1b", "'-1b", "''-1b", "=1+1", "+x", "@x", "a;=b", "a;'=b", "'s-Hertogenbosch", "a\t=b", "a\n-b"]
@@ -38,11 +40,11 @@ def assert_no_formula(path):
     + [("ÅÄÖ", "cp1252"), ("€–™", "cp1252")],
 )
 @pytest.mark.parametrize("file", ["f.csv", "f.json"])
-def test_a_name_is_read_as_it_was_saved(bandwatch, name, encoding, file):
+def test_a_name_is_read_as_it_was_saved(name, encoding, file):
     rows = rows_named([name])
     text = rows.to_csv(index=False) if file == "f.csv" else rows.to_json(orient="records", force_ascii=False)
     Path(file).write_bytes(text.encode(encoding))
-    assert agents(bandwatch, file) == {name: 1}
+    assert read(file).bands("agent series") == [(name, name)]
 
 
 def test_a_named_encoding_leaves_utf8_alone(bandwatch):

@@ -154,7 +154,7 @@ def send(refused: bool) -> None:
 def replay_months(months: list[str] | None, output_format: str) -> None:
     """List what the scored months would have sent under today's settings. Sends nothing."""
     from pipelines.alerts.replay import replay
-    from pipelines.cli.printing.output import print_table
+    from pipelines.cli.printing.formats import print_table
 
     monitor = options.current_monitor()
     if not any(months is None or scored in months for scored in monitor.store.months()):

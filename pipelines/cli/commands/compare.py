@@ -44,7 +44,7 @@ def command(
     B's loss over A's, so under 1 favours B. It reads all the months of the files, or without files the
     warehouse's three months up to the latest scored one.
     """
-    from pipelines.cli.printing.output import print_table
+    from pipelines.cli.printing.formats import print_table
     from scoring.api import monthly_rows
     from scoring.planning.comparison import Comparison
     from scoring.schema.sources import BANDS, DEMAND

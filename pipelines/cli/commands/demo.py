@@ -45,7 +45,7 @@ def _run_demo(folder: Path, last: str) -> Path:
     from pipelines.cli.dagster_runs import run_watch
     from pipelines.cli.launch import run_months
     from pipelines.cli.printing.month_so_far import print_stored_watch
-    from pipelines.cli.printing.views import print_results
+    from pipelines.cli.printing.tables import print_results
     from pipelines.demo.folder import fresh_folder
     from pipelines.demo.story import LEAD_DAYS, demo_frames
     from pipelines.inputs.warehouse.loader import load_frames

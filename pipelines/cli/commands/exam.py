@@ -91,7 +91,7 @@ def score(labels: Path, answers: tuple[Path, ...], output_format: str) -> None:
     LABELS is the file that `label` wrote. Each ANSWERS file is one agent, with lines such as
     {"id": "ex-…", "p_pass": 0.8}.
     """
-    from pipelines.cli.printing.output import print_table
+    from pipelines.cli.printing.formats import print_table
     from pipelines.exam.leaderboard import MAIN_COLUMNS, score_files
 
     print_table(score_files(labels, answers), output_format, MAIN_COLUMNS)

@@ -79,7 +79,7 @@ def _refuse_other_options(monitor: "Monitor", months: Sequence[str]) -> None:
 
 
 def _dry_run(monitor: "Monitor", months: Sequence[str], notify: bool | None, replace: bool) -> None:
-    from pipelines.cli.printing.output import print_table
+    from pipelines.cli.printing.formats import print_table
     from pipelines.runs.dry_run import run_without_sending, scratch_copy, would_send
 
     with scratch_copy(monitor) as scratch:

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from pipelines.cli import options
+from pipelines.cli.printing.terminal import say
 from pipelines.cli.reading import check_not_an_input, reading_options
 from pipelines.cli.view import MAIN_COLUMNS, STORED_ONLY, View
 
@@ -43,14 +44,17 @@ def command(
 
     --month, or --from and --to, choose the months that are shown.
     """
-    from pipelines.cli.scoring_files import ScoredFiles
+    from pipelines.cli.printing.selection import print_selection
+    from pipelines.cli.scoring_files import gate_verdicts, score_files, write_report
 
     view = View(**{name: given.pop(name) for name in ("what", "lead", "by", "pooled", "output_format")})
     if report:
         check_not_an_input("--report", report, given["files"])
-    scored = ScoredFiles(given, warehouse_demand, months, view)
+    shown, tables = score_files(given, warehouse_demand, months, view, judge_all=bool(fail_on))
     if report:
-        scored.write_report(report)
-    scored.print()
+        write_report(report, shown, tables)
+    print_selection(shown, "`--show gaps`")
+    if view.pooled and len(tables["probabilities"]):
+        say("Probabilities are not pooled. `--show probabilities` has each month's, without --pooled.")
     if fail_on:
-        scored.gate(fail_on)
+        gate_verdicts(fail_on, shown, tables)

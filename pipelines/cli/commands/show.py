@@ -40,7 +40,7 @@ def command(months: list[str] | None, every_month: bool, **shown: Any) -> None:
     """
     from pipelines.cli.printing.month_so_far import print_stored_watch
     from pipelines.cli.printing.stored import print_stored
-    from pipelines.cli.printing.views import print_results
+    from pipelines.cli.printing.tables import print_results
 
     asked, view = months, View(**shown)
     if asked and every_month:

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from pipelines.cli.printing.tables import print_results
 from pipelines.cli.printing.terminal import say
-from pipelines.cli.printing.views import print_results
 from pipelines.cli.view import View
 from pipelines.common.errors import UsageError
 from pipelines.review.month_so_far import WatchReview

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from pipelines.cli.options import month_arguments
-from pipelines.cli.printing.results import Selection, print_selection
+from pipelines.cli.printing.selection import Selection, print_selection
 from pipelines.cli.printing.terminal import say
 from pipelines.cli.view import View
 from pipelines.common.errors import UsageError

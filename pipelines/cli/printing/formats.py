@@ -72,13 +72,14 @@ def _print_for_people(frame: pd.DataFrame, spare: Sequence[str]) -> None:
     """Only the last column wraps, so that no figure is ever cut."""
     rows, numeric = _records(frame), set(frame.select_dtypes("number"))
     cells = {name: [_cell(row[name]) for row in rows] for name in frame}
+    widths = {name: max(map(wcswidth, {name, *column})) for name, column in cells.items()}
     left_out = []
     for name in spare:
-        if name in cells and _room_to_wrap(cells) is None:
+        if name in cells and _room_to_wrap([widths[one] for one in cells]) is None:
             left_out.append(name)
             del cells[name]
     *_, last = cells
-    if (room := _room_to_wrap(cells)) and room < _width(last, cells[last]):
+    if (room := _room_to_wrap([widths[one] for one in cells])) and room < widths[last]:
         cells[last] = [textwrap.fill(cell, room) for cell in cells[last]]
     tabulate.MIN_PADDING = 0
     alignment = ["right" if name in numeric else "left" for name in cells]
@@ -89,15 +90,11 @@ def _print_for_people(frame: pd.DataFrame, spare: Sequence[str]) -> None:
         say(f"Widen the terminal to see {', '.join(left_out)} too.")
 
 
-def _room_to_wrap(cells: dict[str, list[str]]) -> int | None:
+def _room_to_wrap(widths: list[int]) -> int | None:
     """The width that is left for the last column, or None if that is too little."""
-    *widths, last = (_width(name, column) for name, column in cells.items())
-    room = line_width() - sum(widths) - 2 * len(widths)
+    *others, last = widths
+    room = line_width() - sum(others) - 2 * len(others)
     return room if room >= min(last, _NARROWEST_WRAP) else None
-
-
-def _width(name: str, cells: list[str]) -> int:
-    return max(map(wcswidth, {name, *cells}))
 
 
 def _cell(value: Any) -> str:

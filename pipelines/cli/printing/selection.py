@@ -8,8 +8,8 @@ import click
 import pandas as pd
 
 from pipelines.cli.printing import caveats
+from pipelines.cli.printing.tables import print_results
 from pipelines.cli.printing.terminal import say
-from pipelines.cli.printing.views import print_results
 from pipelines.cli.view import POOLED, View
 from pipelines.common.alert import Alert
 from pipelines.settings.model import Settings

@@ -3,7 +3,7 @@
 import click
 import pandas as pd
 
-from pipelines.cli.printing.output import print_table
+from pipelines.cli.printing.formats import print_table
 from pipelines.cli.printing.terminal import say
 from pipelines.cli.view import MAIN_COLUMNS
 from pipelines.common.wording import listed
