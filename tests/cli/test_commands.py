@@ -122,3 +122,15 @@ def test_init_writes_the_defaults_with_a_working_example_of_every_setting(bandwa
         ("pagerduty", "critical"),
         ("slack", "warning"),
     ]
+
+
+def test_the_gate_fails_on_probabilities_of_any_month_shown(bandwatch):
+    """The agent is 99% sure of each event. It is right in February, and half the time in January."""
+    rows = [
+        f"sure,{month}-{day},2026-{month}-{day:02},0.99,{int(month == '02' or day % 2)}"
+        for month in ("01", "02")
+        for day in range(1, 29)
+    ]
+    Path("odds.csv").write_text("\n".join(["agent,event,period,probability,outcome", *rows]))
+    assert "critical: sure" in bandwatch("score", "odds.csv", "--fail-on", "critical", status=3).stderr
+    bandwatch("score", "odds.csv", "--month", "2026-02", "--fail-on", "overconfident")
