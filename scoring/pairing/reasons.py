@@ -111,8 +111,10 @@ def take_flags(flags: Flags, places: Ints) -> Flags:
 
 def _set_aside(reasons: Ints, rows: Ints, reason: int, chosen: Flags) -> Ints:
     """Gives the chosen of the rows that reason, and returns the others."""
+    if not chosen.any():
+        return rows
     reasons[rows[chosen]] = reason
-    return rows[~chosen] if chosen.any() else rows
+    return rows[~chosen]
 
 
 def _equals_the_next(keys: Ints) -> Flags:

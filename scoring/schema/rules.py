@@ -1,11 +1,11 @@
 """The choices that decide which rows are scored and how they are judged: the `[scoring]` settings."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import UTC, datetime, timedelta
 from difflib import get_close_matches
-from typing import Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
 from scoring.schema.periods import DAY, MONTH, lead_key, parse_duration, parse_length
 
@@ -29,6 +29,19 @@ def _refuse_unknown(keys: Iterable[object], known: list[str]) -> None:
             nearest = get_close_matches(str(key), known, n=1, cutoff=0.5)
             hint = f"did you mean {nearest[0]!r}?" if nearest else f"the keys are {', '.join(known)}"
             raise ValueError(f"unknown key {key!r}; {hint}")
+
+
+def _checked_by(check: Callable[[Any], object]) -> AfterValidator:
+    """Keeps a setting as it is written, unless `check` raises ValueError."""
+
+    def keep(value: object) -> object:
+        check(value)
+        return value
+
+    return AfterValidator(keep)
+
+
+_Limits = Annotated[dict[str, float], _checked_by(lambda limits: _refuse_unknown(limits, list(USUAL_LIMITS)))]
 
 
 class StrictModel(BaseModel):
@@ -85,16 +98,16 @@ class Rules(StrictModel):
 
     tolerance_pct: float = Field(default=5, ge=0, lt=100)
     forecasts: Literal["latest", "all"] = "latest"
-    min_lead: str = "0h"
+    min_lead: Annotated[str, _checked_by(parse_duration)] = "0h"
     leads: tuple[str, ...] = Field(default=(), max_length=12)
     group_by: tuple[str, ...] = Field(default=(), max_length=5)
     allow_late: bool = False
     aggregate: Literal["max", "sum", "mean", "instant"] | None = None
-    period_length: str | None = None
+    period_length: Annotated[str, _checked_by(parse_length)] | None = None
     period_label: Literal["start", "end"] = "start"
     baseline: str | None = None
     exclusions: tuple[Exclusion, ...] = ()
-    ranges: dict[str, float] = Field(default_factory=dict)
+    ranges: _Limits = Field(default_factory=dict)
 
     @property
     def has_spans(self) -> bool:
@@ -122,19 +135,6 @@ class Rules(StrictModel):
         group_by = dict.fromkeys([*self.group_by, by] if by else self.group_by)
         return Rules(**{**dict(self), "leads": leads, "group_by": list(group_by)})
 
-    @field_validator("min_lead")
-    @classmethod
-    def _is_a_duration(cls, text: str) -> str:
-        parse_duration(text)
-        return text
-
-    @field_validator("period_length")
-    @classmethod
-    def _is_a_length(cls, text: str | None) -> str | None:
-        if text is not None:
-            parse_length(text)
-        return text
-
     @model_validator(mode="after")
     def _scopes_differ(self) -> Self:
         if len(set(map(lead_key, self.leads))) < len(self.leads):
@@ -147,9 +147,3 @@ class Rules(StrictModel):
                 "Use a negative min_lead, such as '-12h', in its place"
             )
         return self
-
-    @field_validator("ranges")
-    @classmethod
-    def _are_of_metrics(cls, limits: dict[str, float]) -> dict[str, float]:
-        _refuse_unknown(limits, list(USUAL_LIMITS))
-        return limits
