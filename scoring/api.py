@@ -12,7 +12,7 @@ from scoring.arrays.codes import Coded, code_column, code_text, totals
 from scoring.bands.gaps import gaps_of_months
 from scoring.bands.leaderboard import rank_bands
 from scoring.bands.tally.batch import tally_batch
-from scoring.bands.tally.merging import merge_in_turn
+from scoring.bands.tally.merging import merge_tallies
 from scoring.bands.trends import trends_table
 from scoring.month import month_tables
 from scoring.pairing.bands import BandsWithActuals
@@ -192,7 +192,7 @@ def score_months(
     for month, rows in monthly_rows(frames, timezone, rules):
         Census(month).add(rows[BANDS.name])
         batches = _in_batches(rows[BANDS.name], rows[DEMAND.name])
-        tally = merge_in_turn(tally_batch(*batch, timezone, rules, labels) for batch in batches)
+        tally = merge_tallies(tally_batch(*batch, timezone, rules, labels) for batch in batches)
         events = rows[PROBABILITIES.name], rows[OUTCOMES.name]
         scored.append(month_tables(month, tally, *events, timezone, rules))
     names = scored[0] if scored else MONTH_TABLES

@@ -7,24 +7,17 @@ import pyarrow as pa
 from scoring.arrays.codes import sum_by
 from scoring.bands.leaderboard import leaderboard_table
 from scoring.bands.longer_leads import longer_leads_table
-from scoring.bands.optional import Warn, make_optional
+from scoring.bands.optional import Warn, leave_out_on_error
 from scoring.bands.scorecards import scorecards_table
 from scoring.bands.slices import slices_table
 from scoring.bands.tally import Tally
 from scoring.bands.tally.leads import typical_leads
 from scoring.bands.tally.scopes import sum_by_scope
-from scoring.bands.tally.traces import CELL
+from scoring.bands.tally.traces import SERIES_KEYS
 from scoring.formulas.metrics import metrics_table
 from scoring.pairing.counts import rows_table
 from scoring.probabilities.pairing import probability_tables
-from scoring.schema.columns import (
-    LEVEL,
-    MONTH_TABLES,
-    MOST_POOLED_AGENTS,
-    NO_AGENT,
-    PACKED_TABLES,
-    SCOPE,
-)
+from scoring.schema.columns import LEVEL, MONTH_TABLES, MOST_POOLED_AGENTS, NO_AGENT, PACKED_TABLES, SCOPE
 from scoring.schema.rules import Rules
 from scoring.schema.sources import BANDS
 from scoring.schema.tables import Tables, conform, repeat_text, stack
@@ -41,7 +34,7 @@ def month_tables(
 ) -> Tables:
     """The tables that depend on this month's rows alone, in every scope.
 
-    The `PACKED_TABLES` come packed. With `warn`, one of the `OPTIONAL_TABLES` is left out if it fails.
+    The `PACKED_TABLES` stay coded. With `warn`, one of the `OPTIONAL_TABLES` is left out if it fails.
     """
     with np.errstate(all="ignore"):
         tables = probability_tables(probabilities, outcomes, timezone, rules)
@@ -66,42 +59,45 @@ def _band_tables(
     tally: Tally, unforecast: pd.Series, timezone: str, rules: Rules, warn: Warn | None
 ) -> Tables:
     """Their `agent` is a row of the tally's `agents`, and so stands for an agent in one scope."""
-    agents, promises = tally["agents"], tally["promises"]
+    agents, agent_levels = tally["agents"], tally["agent_levels"]
     named = agents.index[agents["name"] != ""].rename("agent")
     # Sums of floats depend on their order, which must not depend on the batches.
-    cells = tally["cells"].sort_values(CELL, ignore_index=True)
-    hits = sum_by(tally["hits"][["promise", "period", "periods", "covered"]], ["promise", "period"])
-    leads = promises.assign(typical_lead_hours=typical_leads(tally["leads"]))
-    scorecards = scorecards_table(named, leads, cells, hits, rules.tolerance_pct)
+    series = tally["series"].sort_values(SERIES_KEYS, ignore_index=True)
+    hits = sum_by(tally["hits"][["agent_level", "period", "periods", "covered"]], ["agent_level", "period"])
+    leads = agent_levels.assign(typical_lead_hours=typical_leads(tally["leads"]))
+    scorecards = scorecards_table(named, leads, series, hits, rules.tolerance_pct)
     # Rows that name no agent are counted in the main scope only.
     counted = (agents["name"] != "") | (agents["lead"].isna() & agents["label"].isna())
     counts = tally["counts"][counted.to_numpy()[tally["counts"]["agent"]]]
-    slices = slices_table(promises, cells, tally["hits"], timezone, rules)
+    slices = slices_table(agent_levels, series, tally["hits"], timezone, rules)
     # A series is judged once at each lead, among all the agent's series.
     of_all_series = agents["label"].isna().to_numpy()[slices["agent"]]
     slices["clear_failure"] = slices["clear_failure"].astype("boolean").where(of_all_series)
     can_pool = agents["name"][named].nunique() <= MOST_POOLED_AGENTS
     optional = {
-        "metrics": lambda: metrics_table(named, cells, tally["own"], rules.ranges),
+        "metrics": lambda: metrics_table(named, series, tally["own"], rules.ranges),
         "leaderboard": lambda: leaderboard_table(
             agents, tally["own"], tally["pairwise"], tally["questions"], rules.baseline, tally["answers"]
         ),
         "longer_leads": lambda: longer_leads_table(
-            promises, [tally["hits"], tally["superseded"]], scorecards, rules
+            agent_levels, [tally["hits"], tally["superseded"]], scorecards, rules
         ),
         "traces": lambda: _with_times(tally["traces"]).sort_values("agent", kind="stable"),
         "rivals": lambda: tally["pairwise"] if can_pool else tally["pairwise"][:0].copy(),
         "losses": lambda: tally["losses"],
-        "errors": lambda: tally["errors"].sort_values([*CELL, "lead_range", "zero_width"]),
+        "errors": lambda: tally["errors"].sort_values([*SERIES_KEYS, "lead_range", "zero_width"]),
     }
-    return {
+    tables = {
         "scorecards": scorecards,
         "rows": rows_table(BANDS.name, counts, timezone, rules, unforecast.tolist(), agents["lead"]),
         "slices": slices,
-        **make_optional(optional, warn),
-        "hits": _with_times(_with_promises(hits, promises)),
-        "days": _with_promises(tally["days"], promises),
+        "hits": _with_times(_with_levels(hits, agent_levels)),
+        "days": _with_levels(tally["days"], agent_levels),
     }
+    for name, make in optional.items():
+        with leave_out_on_error(name, warn):
+            tables[name] = make()
+    return tables
 
 
 def _with_names(name: str, frame: pd.DataFrame, agents: pd.DataFrame) -> pd.DataFrame:
@@ -119,10 +115,10 @@ def _other_scopes(agents: pd.DataFrame, rules: Rules) -> pd.DataFrame:
     return conform("scopes", pd.concat([pd.DataFrame({"lead": rules.leads}, dtype="str"), groups]))
 
 
-def _with_promises(frame: pd.DataFrame, promises: pd.DataFrame) -> pd.DataFrame:
-    rows = frame["promise"].to_numpy()
-    level = {name: pd.Categorical(promises[name])[rows] for name in LEVEL}
-    return frame.drop(columns="promise").assign(agent=promises["agent"].to_numpy()[rows], **level)
+def _with_levels(frame: pd.DataFrame, agent_levels: pd.DataFrame) -> pd.DataFrame:
+    rows = frame["agent_level"].to_numpy()
+    level = {name: pd.Categorical(agent_levels[name])[rows] for name in LEVEL}
+    return frame.drop(columns="agent_level").assign(agent=agent_levels["agent"].to_numpy()[rows], **level)
 
 
 def _with_times(frame: pd.DataFrame) -> pd.DataFrame:

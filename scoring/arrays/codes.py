@@ -83,7 +83,7 @@ def code_text(column: pa.ChunkedArray, also_missing: str = "") -> Coded:
 
 def combine(*parts: Coded | Key) -> Key:
     """One key that sorts by the first part, then by the second, and so on."""
-    keys = [part if isinstance(part, Key) else Key(part.codes, len(part.values)) for part in parts]
+    keys = list(map(_as_key, parts))
     given = keys[0].numbers
     combined: Ints = given.astype(np.int64, copy=False)
     size = keys[0].size
@@ -98,10 +98,15 @@ def combine(*parts: Coded | Key) -> Key:
     return Key(combined, size)
 
 
+def _as_key(column: Coded | Key) -> Key:
+    return column if isinstance(column, Key) else Key(column.codes, len(column.values))
+
+
 def compact(key: Key) -> Coded:
     """Renumber from 0 without gaps."""
-    if _is_sparse(key):
-        return _code_sorted_runs(key.numbers) if _is_in_long_runs(key.numbers) else code_values(key.numbers)
+    # An array with a place for each possible number must not be much longer than the rows.
+    if key.size > 4 * len(key.numbers) + 2**16:
+        return _code_sparse(key.numbers)
     present = np.zeros(key.size, dtype=bool)
     present[key.numbers] = True
     found = np.flatnonzero(present)
@@ -112,17 +117,10 @@ def compact(key: Key) -> Coded:
     return Coded(renumbered[key.numbers], found)
 
 
-def _is_sparse(key: Key) -> bool:
-    """Whether an array with a place for each possible number would be much longer than the rows."""
-    return key.size > 4 * len(key.numbers) + 2**16
-
-
-def _is_in_long_runs(numbers: Ints) -> bool:
-    return 64 * int(np.count_nonzero(numbers[1:] < numbers[:-1])) < len(numbers)
-
-
-def _code_sorted_runs(numbers: Ints) -> Coded:
-    """As when sorted tables are stacked. A stable sort only merges the runs, which beats hashing by far."""
+def _code_sparse(numbers: Ints) -> Coded:
+    if 64 * np.count_nonzero(numbers[1:] < numbers[:-1]) >= len(numbers):
+        return code_values(numbers)
+    # The numbers rise in long runs, as when sorted tables are stacked. A stable sort only merges the runs.
     order = np.argsort(numbers, kind="stable")
     rising = numbers[order]
     is_new = np.append(True, rising[1:] != rising[:-1])
@@ -199,22 +197,21 @@ def row_numbers(known: pd.DataFrame, rows: pd.DataFrame) -> Ints:
     return both.codes[len(known) :].astype(np.int32)
 
 
-def count_keys(key: Key) -> tuple[Ints, Ints]:
-    """The numbers that occur, in order, and how often each does."""
-    if _is_sparse(key):
-        return np.unique(key.numbers, return_counts=True)
-    counts = np.bincount(key.numbers)
-    found = np.flatnonzero(counts > 0)
-    return found, counts[found]
+def group_by(**columns: Coded | Key) -> Coded:
+    """Group rows by some coded columns. `values` is a frame with a row for each group, in sorted order."""
+    groups = compact(combine(*columns.values()))
+    rest, keys = groups.values, {}
+    for name, column in reversed(columns.items()):
+        rest, codes = np.divmod(rest, max(_as_key(column).size, 1))
+        keys[name] = codes.astype(np.int32) if isinstance(column, Key) else column.values[codes]
+    return Coded(groups.codes, pd.DataFrame({name: keys[name] for name in columns}, copy=False))
 
 
 def sum_by(frame: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
     """The other columns summed for each distinct row of `columns`, in sorted order."""
-    others = [name for name in frame.columns.tolist() if name not in columns]
     key = combine(*(_column_key(frame[name]) for name in columns))
     if (key.numbers[1:] > key.numbers[:-1]).all():
         return frame.reset_index(drop=True)
-    rows = compact(key)
-    examples = one_row_of_each(rows)
-    sums = {name: totals(rows, frame[name].to_numpy()).astype(frame[name].dtype) for name in others}
-    return pd.DataFrame({name: frame[name].array[examples] for name in columns} | sums, copy=False)
+    rows, others = compact(key), frame.drop(columns=columns)
+    sums = {name: totals(rows, each.to_numpy()).astype(each.dtype) for name, each in others.items()}
+    return frame[columns].take(one_row_of_each(rows)).reset_index(drop=True).assign(**sums)

@@ -9,7 +9,7 @@ from datetime import datetime
 import numpy as np
 import pandas as pd
 
-from scoring.arrays.codes import MICROSECONDS_PER_HOUR, Flags, Floats, code_rows, extremes, totals
+from scoring.arrays.codes import MICROSECONDS_PER_HOUR
 from scoring.pairing.exclusions import exclusion_edges
 from scoring.schema.rules import Rules
 from scoring.schema.series import first_matches
@@ -33,7 +33,7 @@ _EPOCH, _HOUR = pd.Timestamp(0, tz="UTC"), pd.Timedelta(hours=1)
 def gaps_of_months(
     presence: pd.DataFrame, months: Sequence[str], timezone: str, rules: Rules
 ) -> pd.DataFrame:
-    """As a run of each month would find them."""
+    """The gaps of several months, as a run of each would find them."""
     forgotten = {month: str(np.datetime64(month) - PRESENCE_MONTHS) for month in months}
     return stack(
         "gaps", [find_gaps(presence[presence["month"] > forgotten[m]], m, timezone, rules) for m in months]
@@ -49,14 +49,14 @@ def find_gaps(
         presence: That of the month, and of up to three months before it.
         until: For a month under way: rows are due up to this instant, and a gap counts if it is still open.
     """
-    feeds = _with_edges(presence[presence["month"] <= month], timezone)
+    feeds = _in_hours(presence[presence["month"] <= month], timezone)
     now, past = feeds[feeds["month"] == month], feeds[feeds["month"] < month]
     # An empty month is one fault, unless it has only just begun.
     if feeds.empty or (now.empty and not until):
         return conform("gaps")
-    start, end = ((edge[0] - _EPOCH) / _HOUR for edge in _edges([month], timezone))
+    start, end = ((edge[0] - _EPOCH) / _HOUR for edge in _month_edges([month], timezone))
     due = min(end, (until - _EPOCH) / _HOUR) if until else end
-    feeds = _beside_their_past(now, past).assign(start=start, end=end, due=due)
+    feeds = _join_history(now, past).assign(start=start, end=end, due=due)
     feeds = feeds.join(_longest_silence(feeds, timezone, rules, only_open=bool(until)))
     is_odd = (
         feeds["broken"] | feeds["thin"] | (feeds["silence"] >= _FROZEN_HOURS) | (feeds["demand_periods"] == 0)
@@ -65,11 +65,11 @@ def find_gaps(
         return conform("gaps")
     bands, demand, changes = (feeds[feeds["feed"] == name] for name in ("bands", "demand", "changes"))
     frozen = _frozen(changes, demand, pd.concat([past, now]))
-    parts, unexcused = [], bands
+    parts, expected = [], bands
     if rules.exclusions:
-        parts.append(_excused(now, past.assign(since=start, until=due), timezone, rules))
-        unexcused = bands[~bands["agent"].isin(parts[0]["agent"])]
-    parts += [_lost_bands(unexcused, demand), _lost_demand(bands, demand, frozen, timezone, rules)]
+        parts.append(_excluded_agents(now, past.assign(since=start, until=due), timezone, rules))
+        expected = bands[~bands["agent"].isin(parts[0]["agent"])]
+    parts += [_lost_bands(expected, demand), _lost_demand(bands, demand, frozen, timezone, rules)]
     gaps = pd.concat([part[_GAP] for part in parts])
     # A stop is the agent's own fault, so it does not hide one in the demand.
     gaps = gaps.assign(is_stop=gaps["kind"] == "no_bands").drop_duplicates(["agent", "series", "is_stop"])
@@ -96,11 +96,11 @@ def unscored_series(
         return conform("gaps")
     feeds = presence[is_unscored]
     first, last = ((feeds[name] - _EPOCH) / _HOUR for name in ("first", "last"))
-    feeds = feeds[_counted(feeds["series"], first, last, timezone, rules) > _SLACK_HOURS]
+    feeds = feeds[_open_hours(feeds["series"], first, last, timezone, rules) > _SLACK_HOURS]
     return conform("gaps", feeds.assign(kind="unscored", since=feeds["first"]))
 
 
-def _edges(months: Sequence[str], timezone: str) -> list[pd.DatetimeIndex]:
+def _month_edges(months: Sequence[str], timezone: str) -> list[pd.DatetimeIndex]:
     firsts = pd.PeriodIndex(months, freq="M")
     return [
         edge.to_timestamp().tz_localize(timezone, ambiguous=True, nonexistent="shift_forward")
@@ -108,9 +108,10 @@ def _edges(months: Sequence[str], timezone: str) -> list[pd.DatetimeIndex]:
     ]
 
 
-def _with_edges(presence: pd.DataFrame, timezone: str) -> pd.DataFrame:
+def _in_hours(presence: pd.DataFrame, timezone: str) -> pd.DataFrame:
+    """`presence` with its times in hours, and the `start` and `end` of each row's month."""
     codes, months = pd.factorize(presence["month"])
-    start, end = _edges(months, timezone)
+    start, end = _month_edges(months, timezone)
     times = {"start": start[codes], "end": end[codes]} | {
         name: presence[name] for name in ("first", "last", "gap_start", "gap_end")
     }
@@ -121,33 +122,36 @@ def _with_edges(presence: pd.DataFrame, timezone: str) -> pd.DataFrame:
     )
 
 
-def _allowed(usual_hours: pd.Series) -> pd.Series:
+def _allowed_silence(usual_hours: pd.Series) -> pd.Series:
     """The longest silence that is no gap. NaN where a feed has too few rows to have a rhythm."""
     return np.maximum(2 * usual_hours, usual_hours + _SLACK_HOURS)
 
 
-def _beside_their_past(now: pd.DataFrame, past: pd.DataFrame) -> pd.DataFrame:
+def _join_history(now: pd.DataFrame, past: pd.DataFrame) -> pd.DataFrame:
     """This month's feeds, and those that ran to the end of the month before and are gone."""
     if past.empty:
         unknown = dict.fromkeys(["months", "periods_before", "last_before", "most_periods"], np.nan)
         feeds = now.assign(**unknown, ran_on=False, was_whole=False, usual=now["usual_gap_hours"])
         return feeds.sort_values(_FEED, ignore_index=True)
-    allowed = _allowed(past["usual_gap_hours"])
+    allowed = _allowed_silence(past["usual_gap_hours"])
     past = past.assign(ran_on=~(past["end"] - past["last"] > allowed))
     past["whole"] = past["ran_on"] & ~(past["gap_end"] - past["gap_start"] > allowed)
-    feed, is_latest = code_rows(past, _FEED), (past["month"] == past["month"].max()).to_numpy()
-
-    def over_months(pick: np.ufunc, name: str, rows: Flags | slice = slice(None)) -> Floats:
-        return extremes(pick, feed.take(rows), past[name].to_numpy(float)[rows])
-
-    history = feed.values.assign(
-        months=totals(feed),
-        was_whole=over_months(np.fmax, "whole"),
-        usual_before=over_months(np.fmin, "usual_gap_hours"),
-        most_periods=over_months(np.fmax, "periods"),
-        ran_on=over_months(np.fmax, "ran_on", is_latest),
-        periods_before=over_months(np.fmax, "periods", is_latest),
-        last_before=over_months(np.fmax, "last", is_latest),
+    is_latest = past["month"] == past["month"].max()
+    latest = {
+        f"latest_{name}": past[name].astype(float).where(is_latest) for name in ("ran_on", "periods", "last")
+    }
+    history = (
+        past.assign(**latest)
+        .groupby(_FEED, as_index=False)
+        .agg(
+            months=("whole", "size"),
+            was_whole=("whole", "max"),
+            usual_before=("usual_gap_hours", "min"),
+            most_periods=("periods", "max"),
+            ran_on=("latest_ran_on", "max"),
+            periods_before=("latest_periods", "max"),
+            last_before=("latest_last", "max"),
+        )
     )
     feeds = now.merge(history, "outer", _FEED)
     flags = {name: feeds[name] == 1 for name in ("ran_on", "was_whole")}
@@ -169,16 +173,16 @@ def _longest_silence(feeds: pd.DataFrame, timezone: str, rules: Rules, only_open
     ]
     if only_open:
         silences = [(feeds["last"].fillna(feeds["last_before"]), due)]
-    hours = np.column_stack([_counted(feeds["series"], *edges, timezone, rules) for edges in silences])
+    hours = np.column_stack([_open_hours(feeds["series"], *edges, timezone, rules) for edges in silences])
     longest = np.nan_to_num(hours, nan=-1).argmax(axis=1)
     begins, ends = (np.choose(longest, [edges[side] for edges in silences]) for side in (0, 1))
     silence = np.choose(longest, hours.T)
-    elapsed = _counted(feeds["series"], start, due, timezone, rules) / (feeds["end"] - start)
+    elapsed = _open_hours(feeds["series"], start, due, timezone, rules) / (feeds["end"] - start)
     # The first period that is missing follows the last that is there.
     since = begins + np.where(
         (gone & (begins == start)) | (longest == 2), 0, feeds["step_hours"].fillna(feeds["usual"])
     )
-    broken = (silence > _allowed(feeds["usual"])) | (gone & (elapsed == 1))
+    broken = (silence > _allowed_silence(feeds["usual"])) | (gone & (elapsed == 1))
     # The rows to expect outside the longest silence. With far fewer, that one is not the whole story.
     expected = feeds["periods_before"] * (elapsed - broken * silence / (feeds["end"] - start))
     thin = (expected >= _ENOUGH_PERIODS) & (feeds["periods"] < _THIN_SHARE * expected)
@@ -194,7 +198,9 @@ def _longest_silence(feeds: pd.DataFrame, timezone: str, rules: Rules, only_open
     )
 
 
-def _counted(series: pd.Series, since: pd.Series, until: pd.Series, timezone: str, rules: Rules) -> pd.Series:
+def _open_hours(
+    series: pd.Series, since: pd.Series, until: pd.Series, timezone: str, rules: Rules
+) -> pd.Series:
     """The hours from `since` to `until` that no exclusion covers."""
     hours = until - since
     for exclusion in rules.exclusions:
@@ -205,13 +211,13 @@ def _counted(series: pd.Series, since: pd.Series, until: pd.Series, timezone: st
     return hours
 
 
-def _excused(now: pd.DataFrame, past: pd.DataFrame, timezone: str, rules: Rules) -> pd.DataFrame:
+def _excluded_agents(now: pd.DataFrame, past: pd.DataFrame, timezone: str, rules: Rules) -> pd.DataFrame:
     """The last series of each agent that has no bands, if exclusions cover the month for all of them."""
     gone = past[(past["feed"] == "bands") & ~past["agent"].isin(now["agent"])].reset_index(drop=True)
     gone = gone[gone["end"] == gone.groupby("agent")["end"].transform("max")]
-    hours = _counted(gone["series"], gone["since"], gone["until"], timezone, rules)
-    is_excused = (hours <= _SLACK_HOURS) & (hours < gone["until"] - gone["since"])
-    return gone[is_excused.groupby(gone["agent"]).transform("all").astype(bool)].assign(kind="excluded")
+    hours = _open_hours(gone["series"], gone["since"], gone["until"], timezone, rules)
+    is_excluded = (hours <= _SLACK_HOURS) & (hours < gone["until"] - gone["since"])
+    return gone[is_excluded.groupby(gone["agent"]).transform("all").astype(bool)].assign(kind="excluded")
 
 
 def _lost_bands(bands: pd.DataFrame, demand: pd.DataFrame) -> pd.DataFrame:
@@ -229,24 +235,29 @@ def _lost_bands(bands: pd.DataFrame, demand: pd.DataFrame) -> pd.DataFrame:
 def _lost_demand(
     bands: pd.DataFrame, demand: pd.DataFrame, frozen: pd.DataFrame, timezone: str, rules: Rules
 ) -> pd.DataFrame:
-    """Demand counts as lost only where an agent goes on forecasting it."""
+    """The gaps in demand. It counts as lost only where an agent goes on forecasting it."""
     bands = bands[bands["periods"].notna()]
     absent = bands[~bands["series"].isin(demand["series"][demand["periods"].notna()])]
     stop = np.minimum(absent["last"] + absent["step_hours"].fillna(1), absent["due"])
-    overdue = (absent["due"] == absent["end"]) | (absent["due"] - absent["first"] > _allowed(absent["usual"]))
-    absent = absent[overdue & (_counted(absent["series"], absent["first"], stop, timezone, rules) > 0)]
+    overdue = (absent["due"] == absent["end"]) | (
+        absent["due"] - absent["first"] > _allowed_silence(absent["usual"])
+    )
+    absent = absent[overdue & (_open_hours(absent["series"], absent["first"], stop, timezone, rules) > 0)]
 
     short = demand[demand["broken"] | demand["thin"]]
     short = short.assign(kind=np.where(short["thin"], "few_demand", "no_demand"))
     spans = pd.concat([short, frozen])[["series", "kind", "since", "until"]]
     met = bands[["agent", "series", "first", "last"]].merge(spans)
     start, stop = np.maximum(met["first"], met["since"]), np.minimum(met["last"] + 1, met["until"])
-    met = met[_counted(met["series"], start, stop, timezone, rules) > 0]
+    met = met[_open_hours(met["series"], start, stop, timezone, rules) > 0]
     return pd.concat([absent.assign(kind="no_demand", since=absent["first"], until=absent["due"]), met])
 
 
 def _frozen(changes: pd.DataFrame, demand: pd.DataFrame, months: pd.DataFrame) -> pd.DataFrame:
-    """Counts and quotas often stand still for days, so only lively series are judged on a part of a month."""
+    """The series whose demand stands still.
+
+    Counts and quotas often do for days, so only lively series are judged on a part of a month.
+    """
     rows = demand.set_index("series").reindex(changes["series"]).set_axis(changes.index)
     # It must have gone on reporting, or it would be missing and not frozen.
     silence = changes["silence"] - (changes["until"] - rows["last"]).clip(lower=0)

@@ -3,15 +3,13 @@
 `scoring.bands.tally.rivals` explains the matrices W and A.
 """
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
-from scoring.arrays.codes import Floats, Ints, code_rows
+from scoring.arrays.codes import Floats, code_rows
 from scoring.arrays.matrices import build_matrix, to_dense
 from scoring.bands.tally.forecasts import group_forecasts
-from scoring.bands.tally.rivals import PAIR_SUMS
+from scoring.bands.tally.rivals import PAIR_SUMS, answer_rows
 from scoring.bands.tally.skill import skill_sums
 from scoring.pairing.scored import ScoredBands
 from scoring.schema.rules import Rules
@@ -75,82 +73,65 @@ def _compare_rivals(scope: pd.Series, pairwise: pd.DataFrame, answers: pd.DataFr
         answers: The other batches' `answer_rows`.
     """
     found = np.zeros((len(PAIR_SUMS), len(scope)))
-    place = scope.groupby(scope).cumcount().to_numpy()
-    own, rival = (scope.index.get_indexer(pairwise[name]) for name in ("agent", "rival"))
-    pairs_of = _rows_by_scope(scope, own)
-    answering = own[:0] if answers is None else scope.index.get_indexer(answers["agent"])
-    answers_of = _rows_by_scope(scope, answering)
+    answers = answer_rows((), pd.Index([])) if answers is None else answers
+    pairs_of, answers_of = (rows.groupby(rows["agent"].map(scope)).indices for rows in (pairwise, answers))
     for name, members in scope.groupby(scope).indices.items():
-        rows, size = pairs_of.get(name, own[:0]), len(members)
-        cells = place[own[rows]], place[rival[rows]]
-        added = [build_matrix(pairwise[each].to_numpy()[rows], *cells, (size, size)) for each in PAIR_SUMS]
-        scores, answered = [np.zeros((size, 0))] * len(PAIR_SUMS), np.zeros((size, 0))
-        if answers is not None and name in answers_of:
-            rows = answers_of[name]
-            scores, answered = _factors(answers.take(rows), place[answering[rows]], size)
-        found[:, members] = _mean_ratios(added, scores, answered)
+        pairs, answered = pairwise.take(pairs_of.get(name, [])), answers.take(answers_of.get(name, []))
+        found[:, members] = _mean_ratios(_PairSums(pairs, answered, scope.index[members]))
     return pd.DataFrame(found.T, scope.index, ["rivals", *PAIR_SUMS[1:]])
 
 
-def _rows_by_scope(scope: pd.Series, agent: Ints) -> dict[Any, Ints]:
-    scopes = pd.Series(scope.to_numpy()[agent])
-    return scopes.groupby(scopes).indices if len(agent) else {}
+class _PairSums:
+    """One leaderboard's sums for each pair of agents: those in `pairwise`, plus W·Aᵀ from `answers`."""
+
+    def __init__(self, pairwise: pd.DataFrame, answers: pd.DataFrame, agents: pd.Index) -> None:
+        self.size = len(agents)
+        pairs = agents.get_indexer(pairwise["agent"]), agents.get_indexer(pairwise["rival"])
+        self._added = {
+            name: build_matrix(pairwise[name].to_numpy(), *pairs, (self.size, self.size))
+            for name in PAIR_SUMS
+        }
+        agent, question = agents.get_indexer(answers["agent"]), code_rows(answers, ["batch", "question"])
+        shape, is_rival = (self.size, len(question.values)), answers["is_rival"].to_numpy()
+        self._scores = {
+            name: build_matrix(np.asarray(answers.get(name, 1.0)), agent, question.codes, shape)
+            for name in PAIR_SUMS
+        }
+        self._answered = build_matrix(1.0, agent[is_rival], question.codes[is_rival], shape)
+        # Most agents answer the same questions, and the product is needed for only one of those.
+        self._alike = np.arange(self.size)
+        if isinstance(self._answered, np.ndarray):
+            self._alike = pd.factorize(pd.Index([np.packbits(row > 0).tobytes() for row in self._answered]))[
+                0
+            ]
+
+    def between(self, name: str, agents: slice, rivals: slice) -> Floats:
+        """One of the `PAIR_SUMS`, with a row for each of the agents and a column for each rival."""
+        _, examples, columns = np.unique(self._alike[rivals], return_index=True, return_inverse=True)
+        product = to_dense(self._scores[name][agents] @ self._answered[rivals.start + examples].T)
+        sums, added = product.take(columns, axis=1), self._added[name][agents, rivals]
+        return sums + to_dense(added) if added.sum() else sums
 
 
-def _factors(answers: pd.DataFrame, agent: Ints, agents: int) -> tuple[list[Any], Any]:
-    """W for each of the sums, and A."""
-    question, is_rival = code_rows(answers, ["batch", "question"]), answers["is_rival"].to_numpy()
-    size = (agents, len(question.values))
-    values = [1.0, answers["unscaled"].to_numpy(), answers["scaled"].to_numpy()]
-    scores = [build_matrix(each, agent, question.codes, size) for each in values]
-    return scores, build_matrix(1.0, agent[is_rival], question.codes[is_rival], size)
-
-
-def _mean_ratios(added: list[Any], scores: list[Any], answered: Any) -> Floats:
-    """For one leaderboard, whose sums are `added` + `scores` · `answered`ᵀ."""
-    size = answered.shape[0]
-    step = max(_PAIRS_AT_ONCE // size, 1)
-    counts, logs = np.zeros((2, len(PAIR_SUMS), size))
-    alike = _alike(answered)
-    for start in range(0, size, step):
+def _mean_ratios(sums: _PairSums) -> Floats:
+    """A row of each agent's number of rivals, and one of its mean ratios for each of the other sums."""
+    step = max(_PAIRS_AT_ONCE // sums.size, 1)
+    counts, logs = np.zeros((2, len(PAIR_SUMS), sums.size))
+    for start in range(0, sums.size, step):
         # A rival's ratio to an agent is one over the agent's to it, so each pair is worked out once.
         some, rivals, later = slice(start, start + step), slice(start, None), slice(start + step, None)
-        our_questions, rows = _distinct(answered, alike, some)
-        their_questions, columns = _distinct(answered, alike, rivals)
-        for kind, (of_pairs, of_questions) in enumerate(zip(added, scores, strict=True)):
-            ours = to_dense(of_questions[some] @ their_questions.T).take(columns, axis=1)
-            ours = theirs = _plus(ours, of_pairs[some, rivals])
-            if kind:
-                theirs = _plus(
-                    to_dense(our_questions @ of_questions[rivals].T)[rows], of_pairs[rivals, some].T
-                )
-            else:
-                # Nobody is their own rival.
-                np.fill_diagonal(ours, 0)
+        for row, name in enumerate(PAIR_SUMS):
+            ours = sums.between(name, some, rivals)
             # A sum of 0 gives no ratio, and must not undo an agent's other comparisons.
-            usable = (ours > 0) & (theirs > 0)
-            counts[kind, some] += usable.sum(axis=1)
-            counts[kind, later] += usable[:, step:].sum(axis=0)
-            if kind:
+            usable = ours > 0
+            if name == "shared":
+                np.fill_diagonal(usable, False)  # Nobody is their own rival.
+            else:
+                theirs = sums.between(name, rivals, some).T
+                usable &= theirs > 0
                 ratios = np.log(np.divide(ours, theirs, out=np.ones_like(ours), where=usable))
-                logs[kind, some] += ratios.sum(axis=1)
-                logs[kind, later] -= ratios[:, step:].sum(axis=0)
+                logs[row, some] += ratios.sum(axis=1)
+                logs[row, later] -= ratios[:, step:].sum(axis=0)
+            counts[row, some] += usable.sum(axis=1)
+            counts[row, later] += usable[:, step:].sum(axis=0)
     return np.vstack([counts[0], np.exp(logs[1:] / counts[1:])])
-
-
-def _plus(sums: Floats, of_pairs: Any) -> Floats:
-    """Where every batch was crowded, there is nothing to add, and no need to make it dense."""
-    return sums + to_dense(of_pairs) if of_pairs.sum() else sums
-
-
-def _alike(answered: Any) -> Ints:
-    """A number for each agent, shared only with agents that answered the same questions, as most do."""
-    if not isinstance(answered, np.ndarray):
-        return np.arange(answered.shape[0])
-    return pd.factorize(np.array([row.tobytes() for row in np.packbits(answered > 0, axis=1)], object))[0]
-
-
-def _distinct(answered: Any, alike: Ints, agents: slice) -> tuple[Any, Ints]:
-    """Some agents' rows of A without repeats, and which of them is each agent's."""
-    _, examples, places = np.unique(alike[agents], return_index=True, return_inverse=True)
-    return answered[agents.start + examples], places

@@ -19,35 +19,31 @@ _ALPHA = 0.05
 
 
 def longer_leads_table(
-    promises: pd.DataFrame, hits: Sequence[pd.DataFrame], scorecards: pd.DataFrame, rules: Rules
+    agent_levels: pd.DataFrame, hits: Sequence[pd.DataFrame], scorecards: pd.DataFrame, rules: Rules
 ) -> pd.DataFrame:
     """The lead times beyond the typical one that are overconfident, and cover less than the scorecard does
     by more than the tolerance. For the `evidence`, an agent's longer leads and levels share the error rate.
 
     Args:
-        hits: The counts of the scored bands and of the superseded ones, by promise, lead time and period.
+        hits: The counts of the scored bands and of the superseded ones, by `HIT_KEYS`.
     """
     # With these settings, the longer leads are scored.
     if rules.leads or rules.forecasts == "all":
-        return promises[:0]
-    # Most often all bands have one lead time, and so none has a longer one.
-    if len({code for part in hits for code in part["lead_time"].unique()}) < 2:
-        return promises[:0]
-    tolerance_pct = rules.tolerance_pct
-    cards = promises[PROMISE].merge(scorecards, how="left", on=PROMISE)
+        return agent_levels[:0]
+    cards = agent_levels[PROMISE].merge(scorecards, how="left", on=PROMISE)
     starts = pd.Series(LEAD_HOURS).reindex(LEAD_TIMES).to_numpy()
     typical = cards["typical_lead_hours"].to_numpy()
-    longer = [part[starts[part["lead_time"]] > typical[part["promise"]]] for part in hits]
+    longer = [part[starts[part["lead_time"]] > typical[part["agent_level"]]] for part in hits]
     if not any(map(len, longer)):
-        return promises[:0]
+        return agent_levels[:0]
     parts = [part[[*HIT_KEYS, "periods", "covered"]].astype({"period": np.int64}) for part in longer]
     issues = sum_by(pd.concat(parts), HIT_KEYS)
-    each = Segments.of(code_rows(issues, ["promise", "lead_time"]).codes)
+    each = Segments.of(code_rows(issues, ["agent_level", "lead_time"]).codes)
     sample = measure_sample(each, issues["periods"].to_numpy(), issues["covered"].to_numpy())
-    promise, lead_time = (issues[name].to_numpy()[each.starts] for name in ("promise", "lead_time"))
-    scored = cards.take(promise)
+    agent_level, lead_time = (issues[name].to_numpy()[each.starts] for name in ("agent_level", "lead_time"))
+    scored = cards.take(agent_level)
     target, coverage = scored["target_pct"].to_numpy(), whole_coverage_pct(sample.periods, sample.covered)
-    verdict = verdicts(sample.periods, sample.covered, target, tolerance_pct)
+    verdict = verdicts(sample.periods, sample.covered, target, rules.tolerance_pct)
     tests = scored.groupby("agent")["agent"].transform("size").to_numpy()
     found = scored.assign(
         lead_time=np.array(LEAD_TIMES)[lead_time],
@@ -57,5 +53,5 @@ def longer_leads_table(
         coverage_pct=coverage,
         evidence=evidence(verdict, *sample.bounds(_ALPHA / tests), target),
     )
-    worse = coverage < scored["coverage_pct"].to_numpy(float) - tolerance_pct
+    worse = coverage < scored["coverage_pct"].to_numpy(float) - rules.tolerance_pct
     return found[(verdict == "overconfident") & worse]

@@ -9,8 +9,9 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from scoring.arrays.codes import Coded, Flags, Floats, Ints, totals
+from scoring.arrays.segments import Segments
 from scoring.bands.tally.traces import worst_first
-from scoring.formulas.coverage_bounds import Sample, measure_promises
+from scoring.formulas.coverage_bounds import Sample, measure_sample
 from scoring.formulas.verdict import verdicts, whole_coverage_pct
 
 SCORES = ["width_score", "below_score", "above_score"]
@@ -39,15 +40,27 @@ def lower_without_ties(sample: Sample, ties: Ints, alpha: float = 0.05) -> Float
     return replace(sample, covered=sample.covered - ties).bounds(alpha)[0]
 
 
+def measure_levels(hits: pd.DataFrame) -> tuple[pd.Index, Sample]:
+    """Each `agent_level` and its sample. `hits` has a row per `agent_level` and period, in that order."""
+    levels = hits["agent_level"].to_numpy()
+    sequences = Segments.of(levels)
+    sample = measure_sample(sequences, *(hits[name].to_numpy(np.int32) for name in ("periods", "covered")))
+    return pd.Index(levels[sequences.starts]), sample
+
+
 def scorecards_table(
-    agents: pd.Index, promises: pd.DataFrame, cells: pd.DataFrame, hits: pd.DataFrame, tolerance_pct: float
+    agents: pd.Index,
+    agent_levels: pd.DataFrame,
+    series: pd.DataFrame,
+    hits: pd.DataFrame,
+    tolerance_pct: float,
 ) -> pd.DataFrame:
-    """`hits` has a row per promise and period, in that order."""
-    measured, sample = measure_promises(hits)
-    without_a_level = agents[~agents.isin(promises["agent"])].to_frame(index=False)
-    named = pd.concat([promises, without_a_level], ignore_index=True)
-    of_cell, target = Coded(cells["promise"].to_numpy(), named.index), named["target_pct"].to_numpy(float)
-    cards: dict[str, Any] = {name: totals(of_cell, cells[name].to_numpy(float)) for name in COUNTS + SCORES}
+    """A scorecard for each of the `agent_levels`, from their sums by `series` and their `hits` by period."""
+    measured, sample = measure_levels(hits)
+    without_a_level = agents[~agents.isin(agent_levels["agent"])].to_frame(index=False)
+    named = pd.concat([agent_levels, without_a_level], ignore_index=True)
+    owner, target = Coded(series["agent_level"].to_numpy(), named.index), named["target_pct"].to_numpy(float)
+    cards: dict[str, Any] = {name: totals(owner, series[name].to_numpy(float)) for name in COUNTS + SCORES}
     periods, covered = cards["periods"], cards["covered"]
     untied, bounds = np.full(len(named), np.nan), np.full((2, len(named)), np.nan)
     untied[measured] = lower_without_ties(sample, cards["tied_periods"][measured].astype(np.int64))
@@ -62,8 +75,8 @@ def scorecards_table(
     cards["interval_score"] = sum(cards[name] for name in SCORES)
     worst_case = whole_coverage_pct(periods, covered - cards["capped_periods"])
     cards["worst_case_coverage_pct"] = np.where(cards["capped_periods"] > 0, worst_case, np.nan)
-    worst = worst_first(cells[cells["excess_misses"] > 0]).drop_duplicates("promise")
-    cards["worst_series"] = worst["series"].set_axis(worst["promise"]).reindex(named.index)
+    worst = worst_first(series[series["excess_misses"] > 0]).drop_duplicates("agent_level")
+    cards["worst_series"] = worst["series"].set_axis(worst["agent_level"]).reindex(named.index)
     cards["findings"] = _findings(cards, target, tolerance_pct)
     return pd.DataFrame(dict(named.items()) | cards).sort_values("agent", kind="stable")
 

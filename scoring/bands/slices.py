@@ -22,14 +22,14 @@ _SAMPLE = [field.name for field in fields(Sample)]
 
 
 def slices_table(
-    promises: pd.DataFrame, cells: pd.DataFrame, hits: pd.DataFrame, timezone: str, rules: Rules
+    agent_levels: pd.DataFrame, series: pd.DataFrame, hits: pd.DataFrame, timezone: str, rules: Rules
 ) -> pd.DataFrame:
-    """The `slices` table: each promise's coverage and its bounds by series, lead time, hour and peak.
+    """The `slices` table: each level's coverage and its bounds by series, lead time, hour and peak.
 
     Args:
-        promises: Each agent with each of its levels.
-        cells: The sums by promise and series.
-        hits: The counts by promise, lead time and period.
+        agent_levels: Each agent with each of its levels.
+        series: The sums by `agent_level` and series.
+        hits: The counts by `agent_level`, lead time and period.
         timezone: Whose hours are meant.
         rules: Their tolerance decides which slices fall short.
     """
@@ -38,7 +38,7 @@ def slices_table(
         """The arguments have an entry per row of `hits`. `place` is that of its slice among the `names`."""
         # An hour has few of the periods, so numbering these pairs first keeps the key small.
         when = compact(combine(Key(place, len(names)), period))
-        step = compact(combine(promise, when))
+        step = compact(combine(agent_level, when))
         periods, covered = (totals(step, counts).astype(np.int64) for counts in (periods, covered))
         filled = periods > 0
         whose, times = np.divmod(step.values[filled], max(len(when.values), 1))
@@ -47,10 +47,10 @@ def slices_table(
         sequences = Segments.of(whose)
         sample = measure_sample(sequences, periods[filled], covered[filled])
         rows, places = np.divmod(whose[sequences.starts], len(names))
-        named = {"promise": rows, "dimension": dimension, "slice": np.array(names)[places]}
+        named = {"agent_level": rows, "dimension": dimension, "slice": np.array(names)[places]}
         return pd.DataFrame(named | vars(sample))
 
-    promise = Key(hits["promise"].to_numpy(), len(promises))
+    agent_level = Key(hits["agent_level"].to_numpy(), len(agent_levels))
     times = pd.to_datetime(hits["period"].cat.categories, unit="us", utc=True).tz_convert(timezone)
     period = Key(hits["period"].array.codes, len(times))
     counts, peaks = (
@@ -63,22 +63,22 @@ def slices_table(
         sliced("peak", ["peak"], first, *peaks),
         sliced("peak", ["off-peak"], first, counts[0] - peaks[0], counts[1] - peaks[1]),
     ]
-    of_series = cells.assign(dimension="series", slice=cells["series"])
+    of_series = series.assign(dimension="series", slice=series["series"])
     slices = pd.concat([of_series, pd.concat(parts)], ignore_index=True)
-    slices = slices.sort_values("promise", kind="stable", ignore_index=True)
-    slices[PROMISE] = promises.take(slices["promise"]).set_axis(slices.index)
+    slices = slices.sort_values("agent_level", kind="stable", ignore_index=True)
+    slices[PROMISE] = agent_levels.take(slices["agent_level"]).set_axis(slices.index)
     sample = Sample(*(slices[name].to_numpy() for name in _SAMPLE))
     slices["coverage_lower"], slices["coverage_upper"] = sample.bounds()
     slices["coverage_pct"] = whole_coverage_pct(sample.periods, sample.covered)
-    siblings = code_rows(slices, ["promise", "dimension"])
+    siblings = code_rows(slices, ["agent_level", "dimension"])
     pooled = _pooled(sample, siblings)
     slices["hot_spot"] = _hot_spots(slices, pooled, siblings, rules.tolerance_pct)
     slices["clear_failure"] = _clear_failures(slices, pooled, rules)
-    return slices[~lone_hours(slices)]
+    return slices[~_lone_hours(slices)]
 
 
-def lone_hours(slices: pd.DataFrame) -> pd.Series:
-    """The `hour` slices that are their promise's only one, as with daily periods, and so repeat its total."""
+def _lone_hours(slices: pd.DataFrame) -> pd.Series:
+    """The `hour` slices that are their level's only one, as with daily periods, and so repeat its total."""
     return (slices["dimension"] == "hour") & ~slices.duplicated([*PROMISE, "dimension"], keep=False)
 
 

@@ -1,20 +1,21 @@
-"""What looks across months: a window's evidence, severity and streaks. It reads results only."""
+"""The `trends` table: each scorecard's streak and severity, and the evidence of its last few months."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pandas as pd
 
 from scoring.arrays.codes import Floats, Ints, code_rows
-from scoring.arrays.segments import Segments
-from scoring.bands.scorecards import evidence, has_finding, lower_without_ties
+from scoring.bands.scorecards import evidence, has_finding, lower_without_ties, measure_levels
 from scoring.bands.severity import severity
-from scoring.formulas.coverage_bounds import Sample, measure_promises
+from scoring.formulas.coverage_bounds import Sample
 from scoring.formulas.verdict import whole_coverage_pct
 from scoring.schema.columns import PROMISE, SCOPE
 from scoring.schema.tables import Tables, conform, stack
 
-_COUNTS = ["periods", "covered"]
+_KEY = [*SCOPE, *PROMISE]
+_NO_HITS = pd.DataFrame(columns=["agent_level", "periods", "covered"], dtype=np.int32)
+# A scorecard's window has three months, or up to twelve if it takes more to have enough periods.
 _USUAL_WINDOW, _LONGEST_WINDOW = 3, 12
 # About three months of days, of which a few may be missing.
 _ENOUGH_PERIODS = 85
@@ -37,154 +38,107 @@ class History:
 
     def __init__(self, scorecards: pd.DataFrame, read: Callable[[str, str], pd.DataFrame]) -> None:
         cards = conform("scorecards", scorecards).sort_values("month", kind="stable")
-        self._known = code_rows(cards, [*SCOPE, *PROMISE])
-        self._numbers = {key: number for number, key in enumerate(_keys(self._known.values))}
-        cards = cards.assign(promise=self._known.codes, age=month_numbers(cards["month"]))
-        self._cards = cards.assign(streak=_streaks(cards), mismatched=has_finding(cards, "period_length"))
-        self._scored = dict(iter(self._cards[cards["periods"] > 0].groupby("age")))
+        cards["agent_level"] = code_rows(cards, _KEY).codes.astype(np.int32)
+        cards["month_number"] = month_numbers(cards["month"])
+        self._cards = cards.assign(streak=_count_streaks(cards))
         self._read = read
-        self._kept: dict[int, Ints] = {}
+        self._hits_by_month: dict[str, pd.DataFrame] = {}
 
     def trends(self, months: Sequence[str]) -> pd.DataFrame:
-        parts = []
-        for _, current in self._cards[self._cards["month"].isin(months)].groupby("month"):
-            now, trends = current["age"].iloc[0], current.set_index("promise")
-            hits = self._recent_hits(now, [age for age, has_some in self._reach(now) if has_some])
-            cards = self._cards[self._cards["age"] <= now].assign(
-                age=lambda cards, now=now: now - cards["age"]
-            )
-            with np.errstate(all="ignore"):
-                parts.append(trends.assign(**_window(trends, hits, cards)))
-        return stack(
-            "trends", [conform("trends", part.assign(severity=self._severity(part))) for part in parts]
-        )
-
-    def _severity(self, trends: pd.DataFrame) -> pd.Series:
-        return severity(trends, lambda name: self._read(name, trends["month"].iloc[0]))
+        """The `trends` table of some of the months."""
+        chosen = self._cards[self._cards["month"].isin(months)].groupby("month")
+        return stack("trends", [self._month_trends(month, cards) for month, cards in chosen])
 
     def reaches(self, month: str, earlier: str) -> bool:
         """Whether more of the month's trends than their streaks can depend on the earlier month."""
         now, then = month_numbers(pd.Series([month, earlier]))
-        if not _USUAL_WINDOW < now - then < _LONGEST_WINDOW:
-            return now - then <= _USUAL_WINDOW
-        return any(age == now - then for age, _ in self._reach(now))
+        age = now - then
+        return age <= _USUAL_WINDOW or (age < _LONGEST_WINDOW and age < len(self._fill_windows(now)))
 
     def with_streaks(self, trends: pd.DataFrame) -> pd.DataFrame:
         """Rows of `trends` with the streaks that this history gives them."""
-        keys = ["month", *SCOPE, *PROMISE]
-        found = trends[keys].merge(self._cards[[*keys, "streak"]], how="left")
+        found = trends[["month", *_KEY]].merge(self._cards[["month", *_KEY, "streak"]], how="left")
         return trends.assign(streak=found["streak"].astype("Int64").array)
 
-    def _reach(self, now: int) -> Iterator[tuple[int, bool]]:
-        """The age of each month that some promise's window reaches, and whether it adds to any window."""
-        periods = np.full(len(self._known.values), _ENOUGH_PERIODS)
-        periods[self._cards.loc[self._cards["age"] == now, "promise"]] = 0
+    @np.errstate(all="ignore")
+    def _month_trends(self, month: str, cards: pd.DataFrame) -> pd.DataFrame:
+        trends, now = cards.set_index("agent_level"), cards["month_number"].iloc[0]
+        in_windows = pd.concat(self._fill_windows(now))
+        alone, window = self._measure(in_windows[in_windows["month"] == month]), self._measure(in_windows)
+        target, shares = trends["target_pct"].to_numpy(), _error_shares(trends)
+
+        def aligned(levels: pd.Index, values: np.ndarray) -> Floats:
+            return pd.Series(values, levels, dtype=float).reindex(trends.index).to_numpy()
+
+        def clearly_short(levels: pd.Index, sample: Sample, alpha: float) -> np.ndarray:
+            return aligned(levels, sample.bounds(alpha * shares[levels].to_numpy())[1]) < target / 100
+
+        levels, sample = window
+        by_level = in_windows.groupby("agent_level")
+        ties = by_level["tied_periods"].sum()[levels].to_numpy(np.int64)
+        untied = aligned(levels, lower_without_ties(sample, ties, _WINDOW_ALPHA))
+        lower, upper = (aligned(levels, bound) for bound in sample.bounds(_WINDOW_ALPHA))
+        trends = trends.assign(
+            beyond_chance=clearly_short(*alone, _MONTH_ALPHA) | clearly_short(*window, _WINDOW_ALPHA),
+            window_months=now - by_level["month_number"].min() + 1,
+            window_periods=np.nan_to_num(aligned(levels, sample.periods)),
+            window_coverage_pct=aligned(levels, whole_coverage_pct(sample.periods, sample.covered)),
+            window_lower=lower,
+            window_upper=upper,
+            window_evidence=evidence(trends["verdict"].to_numpy(), untied, upper, target),
+        )
+        graded = severity(trends, lambda name: self._read(name, month))
+        return conform("trends", trends.assign(severity=graded))
+
+    def _fill_windows(self, now: int) -> list[pd.DataFrame]:
+        """Going back from a month until its windows are full, the scorecards that each month adds to them."""
+        cards, ages = self._cards, now - self._cards["month_number"]
+        # Release 1.1.0 scored bands against actuals of another length. Such a stored month is no evidence.
+        is_evidence = (cards["periods"] > 0) & ((ages == 0) | ~has_finding(cards, "period_length"))
+        periods, added = pd.Series(0, cards.loc[ages == 0, "agent_level"]), []
         for age in range(_LONGEST_WINDOW):
-            wants_more = (periods < _ENOUGH_PERIODS) | (age < _USUAL_WINDOW)
-            if age and not wants_more.any():
-                return
-            usable = np.zeros(0, int)
-            if (cards := self._scored.get(now - age)) is not None:
-                usable = cards["promise"].to_numpy()[~cards["mismatched"].to_numpy() | (age == 0)]
-            adds = age == 0 or bool(wants_more[usable].any())
-            yield age, adds
-            if adds:
-                found = np.bincount(self._hits(now - age)[0], minlength=len(periods))
-                periods[usable] += found[usable]
+            wanted = periods.index[(periods < _ENOUGH_PERIODS) | (age < _USUAL_WINDOW)]
+            if wanted.empty:
+                break
+            added.append(some := cards[(ages == age) & is_evidence & cards["agent_level"].isin(wanted)])
+            if len(some):
+                counts = np.bincount(self._hits(some["month"].iloc[0])["agent_level"])
+                periods.loc[some["agent_level"]] += counts[some["agent_level"]]
+        return added
 
-    def _recent_hits(self, now: int, ages: Sequence[int]) -> pd.DataFrame:
-        """With each row's age in months. A promise's rows stand in the order of time."""
-        parts = [self._hits(now - age) for age in reversed(ages)]
-        age = np.repeat(np.array(ages, np.int32)[::-1], [part.shape[1] for part in parts])
-        order = np.argsort(np.concatenate([part[0] for part in parts]), kind="stable")
-        columns = {
-            column: np.concatenate([part[place] for part in parts])[order]
-            for place, column in enumerate(["promise", *_COUNTS])
-        }
-        return pd.DataFrame(columns | {"age": age[order]}, copy=False)
+    def _measure(self, cards: pd.DataFrame) -> tuple[pd.Index, Sample]:
+        """Each `agent_level` of some scorecards, and its hits in their months as one sample."""
+        parts = [_NO_HITS]
+        for month, levels in cards.groupby("month")["agent_level"]:
+            hits = self._hits(month)
+            parts.append(hits[np.isin(hits["agent_level"], levels)])
+        hits = pd.concat(parts, ignore_index=True)
+        return measure_levels(hits.sort_values("agent_level", kind="stable", ignore_index=True))
 
-    def _hits(self, number: int) -> Ints:
-        # A cached method would refer back to `self`, and keep the month's tables until garbage is collected.
-        if number not in self._kept:
-            self._kept[number] = self._read_hits(number)
-        return self._kept[number]
-
-    def _read_hits(self, number: int) -> Ints:
-        """A month's rows in every scope, by column: the number of the promise, and then the `_COUNTS`."""
-        if (cards := self._scored.get(number)) is None:
-            return np.zeros((1 + len(_COUNTS), 0), np.int32)
-        table = self._read("hits", cards["month"].iloc[0])
-        # Coding a column that is all missing would take as long as any other.
-        promise = code_rows(table, [*(column for column in SCOPE if cards[column].count()), *PROMISE])
-        numbers = np.array([self._numbers[key] for key in _keys(promise.values)], np.int32)
-        return np.stack([numbers[promise.codes], *(table[column].to_numpy(np.int32) for column in _COUNTS)])
+    def _hits(self, month: str) -> pd.DataFrame:
+        """A month's counts by `agent_level` and period, in every scope."""
+        if month not in self._hits_by_month:
+            hits, cards = self._read("hits", month), self._cards[self._cards["month"] == month]
+            # Coding a column that is all missing would take as long as any other.
+            keys = code_rows(hits, [name for name in _KEY if cards[name].count()])
+            levels = conform("hits", keys.values)[_KEY].merge(cards[[*_KEY, "agent_level"]], "left")
+            counts = {name: hits[name].to_numpy(np.int32) for name in ("periods", "covered")}
+            numbers = levels["agent_level"].astype(np.int32).to_numpy()[keys.codes]
+            self._hits_by_month[month] = pd.DataFrame({"agent_level": numbers, **counts}, copy=False)
+        return self._hits_by_month[month]
 
 
-def _keys(promises: pd.DataFrame) -> Iterator[tuple[object, ...]]:
-    """Each row's scope and promise, with None for what is missing."""
-    columns = [
-        promises[name].to_numpy(object, na_value=None) if name in promises else [None] * len(promises)
-        for name in (*SCOPE, *PROMISE)
-    ]
-    return zip(*columns, strict=True)
-
-
-def month_numbers(months: pd.Series) -> np.ndarray:
+def month_numbers(months: pd.Series) -> Ints:
+    """Each YYYY-MM as a count of months."""
     codes, names = pd.factorize(months)
     return np.array([12 * int(name[:4]) + int(name[5:]) for name in names], dtype=np.int32)[codes]
 
 
-def _streaks(cards: pd.DataFrame) -> Ints:
+def _count_streaks(cards: pd.DataFrame) -> pd.Series:
     """Months in a row with the same verdict. A month without a scorecard ends a streak."""
-    order = np.argsort(cards["promise"].to_numpy(), kind="stable")
-    promise, age = (cards[name].to_numpy()[order] for name in ("promise", "age"))
-    verdict = pd.factorize(cards["verdict"])[0][order]
-    starts = np.ones(len(cards), bool)
-    starts[1:] = (np.diff(promise) != 0) | (np.diff(verdict) != 0) | (np.diff(age) != 1)
-    streaks = np.empty(len(cards), np.int64)
-    streaks[order] = Segments(np.flatnonzero(starts), len(cards)).positions() + 1
-    return streaks
-
-
-def _window(trends: pd.DataFrame, hits: pd.DataFrame, cards: pd.DataFrame) -> dict[str, object]:
-    """The evidence of the last three months, or of up to twelve where periods are few."""
-    hits = hits[hits["promise"].isin(trends.index)]
-    # Release 1.1.0 scored bands against actuals of another length. Such a stored month is no evidence.
-    void = cards["mismatched"] & (cards["age"] > 0)
-    if void.any():
-        hits = hits[
-            ~hits.set_index(["promise", "age"]).index.isin(cards[void].set_index(["promise", "age"]).index)
-        ]
-    by_promise = Segments.of(hits["promise"].to_numpy())
-    ages = hits["age"].to_numpy()
-    enough_at = ages[by_promise.starts + np.maximum(by_promise.lengths - _ENOUGH_PERIODS, 0)]
-    hits = hits[ages <= by_promise.repeat(np.maximum(enough_at, _USUAL_WINDOW - 1))]
-    promises, window = measure_promises(hits)
-    target, verdict = trends["target_pct"].to_numpy(), trends["verdict"].to_numpy()
-    shares = _error_shares(trends)
-
-    def aligned(values: np.ndarray, index: pd.Index = promises) -> Floats:
-        return pd.Series(values, index, dtype=float).reindex(trends.index).to_numpy()
-
-    def clearly_short(index: pd.Index, sample: Sample, alpha: float) -> np.ndarray:
-        return aligned(sample.bounds(alpha * shares[index].to_numpy())[1], index) < target / 100
-
-    beyond_chance = clearly_short(*measure_promises(hits[hits["age"] == 0]), _MONTH_ALPHA)
-    beyond_chance |= clearly_short(promises, window, _WINDOW_ALPHA)
-    lower, upper = map(aligned, window.bounds(_WINDOW_ALPHA))
-    months = hits.groupby("promise")["age"].max() + 1
-    in_window = cards[~void & (cards["age"] < cards["promise"].map(months))]
-    ties = in_window.groupby("promise")["tied_periods"].sum()[promises].to_numpy(np.int64)
-    untied = aligned(lower_without_ties(window, ties, _WINDOW_ALPHA))
-    return {
-        "beyond_chance": beyond_chance,
-        "window_months": months,
-        "window_periods": np.nan_to_num(aligned(window.periods)),
-        "window_coverage_pct": aligned(whole_coverage_pct(window.periods, window.covered)),
-        "window_lower": lower,
-        "window_upper": upper,
-        "window_evidence": evidence(verdict, untied, upper, target),
-    }
+    # Along a streak the month rises with the count of such verdicts, so their difference stands still.
+    keys = [cards["agent_level"], cards["verdict"]]
+    return cards.groupby([*keys, cards["month_number"] - cards.groupby(keys).cumcount()]).cumcount() + 1
 
 
 def _error_shares(trends: pd.DataFrame) -> pd.Series:
@@ -192,7 +146,6 @@ def _error_shares(trends: pd.DataFrame) -> pd.Series:
 
     Those of all series, at every level and lead, share it equally. Where there are groups, they take half.
     """
-    agent, is_group = pd.factorize(trends["agent"])[0], trends["label"].notna().to_numpy()
-    peers = np.bincount(2 * agent + is_group, trends["periods"].to_numpy(float) > 0)[2 * agent + is_group]
-    has_groups = np.bincount(agent, is_group)[agent] > 0
-    return pd.Series(1 / np.maximum(peers, 1) / (1 + has_groups), trends.index)
+    agent, is_group = trends["agent"], trends["label"].notna()
+    peers = (trends["periods"] > 0).groupby([agent, is_group]).transform("sum").astype(float)
+    return 1 / peers.clip(lower=1) / (1 + is_group.groupby(agent).transform("any"))

@@ -7,7 +7,6 @@ number comes from the long-run variance of the hits per period, estimated from t
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import special
 
@@ -102,10 +101,3 @@ def measure_sample(sequences: Segments, periods: Ints, covered: Ints) -> Sample:
     if_independent = np.where(unknown, 1, total * coverage * (1 - coverage))
     design_effect = np.where(unknown, total / sequences.lengths, variance_of_hits / if_independent)
     return Sample(total, hits, np.maximum(design_effect, 1), np.where(unknown, np.inf, terms))
-
-
-def measure_promises(hits: pd.DataFrame) -> tuple[pd.Index, Sample]:
-    """Each `promise` and its sample. `hits` has a row per promise and period, in that order."""
-    sequences = Segments.of(hits["promise"].to_numpy())
-    sample = measure_sample(sequences, *(hits[name].to_numpy(np.int32) for name in ("periods", "covered")))
-    return pd.Index(hits["promise"].to_numpy()[sequences.starts]), sample

@@ -54,7 +54,7 @@ def pooled_scorecards(
     promises = code_rows(cards, PROMISE).values
 
     def numbered(frame: pd.DataFrame) -> pd.DataFrame:
-        return frame.assign(promise=row_numbers(promises, frame[PROMISE]))
+        return frame.assign(agent_level=row_numbers(promises, frame[PROMISE]))
 
     scored = cards[cards["periods"] > 0]
     months = scored.reindex(columns=COUNTS).fillna(0).astype(int).join(scored[PROMISE])
@@ -65,13 +65,13 @@ def pooled_scorecards(
     no_sums = dict.fromkeys(COUNTS + SCORES, 0)
     series = series[PROMISE].assign(series=series["slice"], excess_misses=excess, **no_sums)
     cells = numbered(pd.concat([months, series], ignore_index=True))
-    hits = numbered(hits).sort_values(["promise", "period"])
+    hits = numbered(hits).sort_values(["agent_level", "period"])
     leads = promises.assign(
-        typical_lead_hours=numbered(cards).groupby("promise")["typical_lead_hours"].median()
+        typical_lead_hours=numbered(cards).groupby("agent_level")["typical_lead_hours"].median()
     )
     pooled = conform("scorecards", scorecards_table(agents, leads, cells, hits, tolerance_pct))
     # Release 1.1.0 scored bands against actuals of another length. Such a stored month must still say so.
-    doubted = numbered(scored[has_finding(scored, "period_length")])["promise"]
+    doubted = numbered(scored[has_finding(scored, "period_length")])["agent_level"]
     is_doubted = pooled.merge(promises.take(doubted.unique()), "left", indicator=True)["_merge"] == "both"
     found = ("period_length," + pooled["findings"].fillna("")).str.rstrip(",")
     pooled["findings"] = pooled["findings"].mask(is_doubted.to_numpy(), found)

@@ -1,4 +1,4 @@
-"""The month so far: the sequential test of each promise in each scope, and how the month may end."""
+"""The month so far: the sequential test of each agent's levels in each scope, and how the month may end."""
 
 from datetime import date
 
@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from scoring.arrays.codes import Floats, Ints, code_rows
-from scoring.bands.tally.days import POSITION_STEPS
+from scoring.bands.tally.hits import POSITION_STEPS
 from scoring.formulas.verdict import verdicts, whole_coverage_pct
 from scoring.schema.columns import PROMISE, SCOPE
 from scoring.schema.tables import Tables, conform

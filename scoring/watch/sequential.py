@@ -70,7 +70,6 @@ class _Clustering(NamedTuple):
     repeat_weight: Floats
 
 
-@np.errstate(all="ignore")
 def allowed_miss_share(target_pct: Floats, tolerance_pct: float) -> Floats:
     """The promised share of misses plus the tolerance.
 
@@ -122,7 +121,7 @@ def sequential_test(
     sums, rising_since = np.zeros((2, tests)), np.zeros((2, tests), dtype=int)
     since = np.full(tests, NO_WARNING)
     for start, end in pairwise([*month_starts, length]):
-        usual = has_periods[:, :start] & ~in_a_break(course.since[:, :start])
+        usual = has_periods[:, :start] & ~_in_a_break(course.since[:, :start])
         known = _clustering(
             days.periods[:, :start], missed[:, :start], position[:, :start], usual, one_sidedness
         )
@@ -147,7 +146,7 @@ def sequential_test(
     return course
 
 
-def in_a_break(since: Ints) -> Flags:
+def _in_a_break(since: Ints) -> Flags:
     """The days from the start of each break to the end of its warning."""
     columns = np.arange(since.shape[1])
     starts = np.where(since == NO_WARNING, len(columns), since)

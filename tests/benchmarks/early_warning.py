@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import optimize, signal
 
-from scoring.bands.tally.days import band_position
+from scoring.bands.tally.hits import band_position
 from scoring.watch.sequential import NO_WARNING, Days, sequential_test
 from tests.benchmarks.evidence import errors
 

@@ -71,7 +71,7 @@ def write_snapshot(
     waiting: dict[int, list[pa.Table]] = defaultdict(list)
     with (
         folder.writing(name) as file,
-        pq.ParquetWriter(file, _coded(source.schema.empty_table()).schema, **_encoding(source)) as writer,
+        pq.ParquetWriter(file, _code_text(source.schema.empty_table()).schema, **_encoding(source)) as writer,
         ThreadPoolExecutor(1) as background,
     ):
 
@@ -81,18 +81,18 @@ def write_snapshot(
             snapshot.row_groups.append((bucket, len(rows)))
 
         def write(rows: pa.Table) -> None:
-            rows = _coded(rows).combine_chunks()
+            rows = _code_text(rows).combine_chunks()
             if source == BANDS:
                 _count(census, rows)
             snapshot.digest.add(row_hashes(source, rows))
-            for bucket, part in _by_bucket(rows):
+            for bucket, part in _split_by_bucket(rows):
                 waiting[bucket].append(part)
                 if sum(map(len, waiting[bucket])) >= _ROWS_PER_GROUP:
                     flush(bucket)
 
         # The next rows are read while these are written, and no further ahead, to bound the memory.
         writing = background.submit(lambda: None)
-        for rows in _gathered(chunks):
+        for rows in _gather_chunks(chunks):
             writing.result()
             writing = background.submit(write, rows)
         writing.result()
@@ -122,7 +122,7 @@ def _encoding(source: Source) -> dict[str, object]:
     }
 
 
-def _gathered(chunks: Iterable[pa.Table]) -> Iterator[pa.Table]:
+def _gather_chunks(chunks: Iterable[pa.Table]) -> Iterator[pa.Table]:
     waiting: list[pa.Table] = []
     for chunk in filter(len, chunks):
         waiting.append(chunk)
@@ -140,29 +140,27 @@ def _count(census: Census, bands: pa.Table) -> None:
         raise BandwatchError(str(error)) from None
 
 
-def _coded(rows: pa.Table) -> pa.Table:
-    columns = [
-        pc.dictionary_encode(column) if column.type == pa.string() else column for column in rows.columns
-    ]
+def _code_text(rows: pa.Table) -> pa.Table:
+    columns = [pc.dictionary_encode(each) if each.type == pa.string() else each for each in rows.columns]
     return pa.table(columns, names=rows.column_names)
 
 
-def _by_bucket(rows: pa.Table) -> Iterator[tuple[int, pa.Table]]:
+def _split_by_bucket(rows: pa.Table) -> Iterator[tuple[int, pa.Table]]:
     if "series" not in rows.column_names:
         yield 0, rows
         return
     # A hash's last byte is one of the `BUCKETS`.
     buckets = text_hashes(rows["series"]).astype(np.uint8)
     order = np.argsort(buckets, kind="stable")
-    runs, columns = Segments.of(buckets[order]), [column.chunk(0) for column in rows.columns]
-    for start, length in zip(runs.starts, runs.lengths, strict=True):
-        places = pa.array(order[start : start + length])
-        part = [_copied(column, places) for column in columns]
-        yield int(buckets[order[start]]), pa.table(part, schema=rows.schema)
+    columns = [column.chunk(0) for column in rows.columns]
+    for span in Segments.of(buckets[order]).slices():
+        places = pa.array(order[span])
+        part = [_copy_rows(column, places) for column in columns]
+        yield int(buckets[order[span.start]]), pa.table(part, schema=rows.schema)
 
 
-def _copied(column: pa.Array, places: pa.Array) -> pa.Array:
-    """No slice, which would keep all of the column in memory while it waits for more rows."""
+def _copy_rows(column: pa.Array, places: pa.Array) -> pa.Array:
+    """A slice would keep all of the column in memory while it waits for more rows."""
     if column.null_count == len(column):
         return pa.nulls(len(places), column.type)
     values = pc.take(column, places, boundscheck=False)

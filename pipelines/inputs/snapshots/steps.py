@@ -8,8 +8,6 @@ import re
 from importlib.metadata import version
 from typing import Any
 
-import pandas as pd
-import pyarrow as pa
 import pyarrow.parquet as pq
 from pydantic import TypeAdapter
 
@@ -42,8 +40,7 @@ def save_tally(folder: SnapshotFolder, key: str, tally: Tally) -> None:
     """Write a Parquet file for each frame, and last the list of them, so that a tally is whole or absent."""
     for name, frame in tally.items():
         with folder.writing(_file_name(key, f"{name}.parquet")) as file:
-            table = _to_arrow(frame)
-            pq.write_table(table, file, compression="lz4", use_dictionary=False, write_statistics=False)
+            frame.to_parquet(file, compression="lz4", write_statistics=False)
     save_step(folder, key, list(tally))
 
 
@@ -51,23 +48,12 @@ def load_tally(folder: SnapshotFolder, key: str) -> Tally:
     tally = {}
     for name in load_step(folder, key):
         with folder.reading(_file_name(key, f"{name}.parquet")) as file:
-            tally[name] = _to_frame(pq.ParquetFile(file).read())
+            table = pq.ParquetFile(file).read()
+        # Parquet itself gives back only categories of text.
+        columns = table.schema.pandas_metadata["columns"]
+        coded = {each["name"]: "category" for each in columns if each["pandas_type"] == "categorical"}
+        tally[name] = table.to_pandas().astype(coded)
     return tally
-
-
-def _to_arrow(frame: pd.DataFrame) -> pa.Table:
-    """Parquet gives back only categories of text, so all go in the file's metadata, beside their codes."""
-    coded = {name: frame[name].cat for name in frame.select_dtypes("category")}
-    table = pa.Table.from_pandas(frame.assign(**{name: one.codes for name, one in coded.items()}))
-    categories = {name: (one.categories.tolist(), str(one.categories.dtype)) for name, one in coded.items()}
-    return table.replace_schema_metadata(table.schema.metadata | {b"categories": json.dumps(categories)})
-
-
-def _to_frame(table: pa.Table) -> pd.DataFrame:
-    frame = table.to_pandas()
-    for name, (values, dtype) in json.loads(table.schema.metadata[b"categories"]).items():
-        frame[name] = pd.Categorical.from_codes(frame[name], pd.Index(values, dtype=dtype))
-    return frame
 
 
 def _file_name(key: str, ending: str) -> str:

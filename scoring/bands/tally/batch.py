@@ -20,6 +20,8 @@ from scoring.schema.labels import NO_LABELS, Labels, label_rows
 from scoring.schema.rules import Rules
 
 
+# Infinite bounds and empty groups are expected. What they make undefined ends up null.
+@np.errstate(all="ignore")
 def tally_batch(
     bands: pa.Table,
     demand: pa.Table,
@@ -32,26 +34,24 @@ def tally_batch(
 
     With `warn`, a sum that no verdict needs is left out if it fails.
     """
-    # Infinite bounds and empty groups are expected. What they make undefined ends up null.
-    with np.errstate(all="ignore"):
-        paired = BandsWithActuals(bands, demand, timezone, rules)
-        # A series is never split, so a batch may be large. Each stage's rows go as soon as they can.
-        del bands
-        labelled = labels.of(paired.periods.series.values)
-        of_all_scopes = {
-            "presence": presence_rows(paired, demand),
-            "labels": label_rows(labelled.drop("")),
-            "unforecast": pd.DataFrame({"series": paired.demand.unforecast}, dtype="str"),
-        }
-        agent, boards = agents_by_group(paired.periods, labelled.reindex(columns=rules.group_by))
-        promises, tallies = paired.promised_levels(agent), []
-        for place, lead in enumerate((None, *rules.leads)):
-            batch = ScoredBatch(*_score_at(lead, paired, agent), promises, boards, timezone, rules)
-            if place == len(rules.leads):
-                del paired
-            keys = {"agents": agent.values.assign(lead=place), "promises": promises}
-            tallies.append(keys | take_sums(batch, warn))
-            del batch
+    paired = BandsWithActuals(bands, demand, timezone, rules)
+    # A series is never split, so a batch may be large. Each stage's rows go as soon as they can.
+    del bands
+    labelled = labels.of(paired.periods.series.values)
+    of_all_scopes = {
+        "presence": presence_rows(paired, demand),
+        "labels": label_rows(labelled.drop("")),
+        "unforecast": pd.DataFrame({"series": paired.demand.unforecast}, dtype="str"),
+    }
+    agent, boards = agents_by_group(paired.periods, labelled.reindex(columns=rules.group_by))
+    agent_levels, tallies = paired.promised_levels(agent), []
+    for place, lead in enumerate((None, *rules.leads)):
+        batch = ScoredBatch(*_score_at(lead, paired, agent), agent_levels, boards, timezone, rules)
+        if place == len(rules.leads):
+            del paired
+        keys = {"agents": agent.values.assign(lead=place), "agent_levels": agent_levels}
+        tallies.append(keys | take_sums(batch, warn))
+        del batch
     return merge_tallies(tallies, warn) | of_all_scopes
 
 

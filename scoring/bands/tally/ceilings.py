@@ -13,13 +13,13 @@ _SMALL_COUNT = 20
 
 
 def ceiling_periods(bands: ScoredBands) -> Ints:
-    """Each cell's covered rows at such a ceiling. Demand may have passed the band there, unseen.
+    """Each sequence's covered rows at such a ceiling. Demand may have passed the band there, unseen.
 
     A constant series has no ceiling. One with only two or three values has one only where it lies on
     `high`, which is where capacity is usually held. Rows known to be at capacity are left out.
     """
     series, actual = bands.demand["series"].to_numpy(), bands.demand["actual"].to_numpy()
-    by_series, cells = Segments.of(series), bands.cells
+    by_series, sequences = Segments.of(series), bands.cells
     top = by_series.max(actual)
     is_top = actual == by_series.repeat(top)
     at_top = by_series.sum(is_top)
@@ -27,11 +27,13 @@ def ceiling_periods(bands: ScoredBands) -> Ints:
         at_top < by_series.lengths
     )
     if not piled.any():
-        return np.zeros(len(cells), np.int64)
+        return np.zeros(len(sequences), np.int64)
     piled &= (top > _SMALL_COUNT) | by_series.max(actual % 1 > 0)
     at_next = by_series.sum(actual == by_series.repeat(by_series.max(np.where(is_top, -np.inf, actual))))
     stands_out = (at_top >= _LEAST_RATIO * at_next) & (by_series.lengths - at_top - at_next >= _LEAST_PERIODS)
-    of_cell = np.searchsorted(series[by_series.starts], bands.series.codes)
-    hidden = (bands.actual == cells.repeat(top[of_cell])) & bands.covered & ~bands.at_capacity
-    on_high = cells.sum(hidden & (bands.actual == bands.high) & (bands.low < bands.high)) >= _LEAST_PERIODS
-    return cells.sum(hidden) * (piled[of_cell] & (stands_out[of_cell] | on_high))
+    of_sequence = np.searchsorted(series[by_series.starts], bands.series.codes)
+    hidden = (bands.actual == sequences.repeat(top[of_sequence])) & bands.covered & ~bands.at_capacity
+    on_high = (
+        sequences.sum(hidden & (bands.actual == bands.high) & (bands.low < bands.high)) >= _LEAST_PERIODS
+    )
+    return sequences.sum(hidden) * (piled[of_sequence] & (stands_out[of_sequence] | on_high))

@@ -32,18 +32,14 @@ _LARGEST_ERROR = 1e30
 
 def band_units(low: Floats, high: Floats) -> tuple[Floats, Flags]:
     """Each band's unit, and whether it is `zero_width`: a single value, or an upper bound of 0."""
-    unit = high - low
-    one_sided = np.isneginf(low)
-    if one_sided.any():
-        unit = np.where(one_sided, np.abs(high), unit)
+    unit = np.where(np.isneginf(low), np.abs(high), high - low)
     zero_width = unit == 0
-    if zero_width.any():
-        unit[zero_width] = np.where(high[zero_width] == 0, 1, np.abs(high[zero_width]))
+    unit[zero_width] = np.where(high[zero_width] == 0, 1, np.abs(high[zero_width]))
     return unit, zero_width
 
 
 def error_sketches(bands: ScoredBands) -> pd.DataFrame:
-    """The rows of the `errors` table: one per cell, or more where its bands are not all of a kind."""
+    """The rows of the `errors` table: one per sequence, or more where its bands are not all of a kind."""
     unit, zero_width = band_units(bands.low, bands.high)
     errors = ((bands.actual - bands.high) / unit).astype(np.float32).clip(-_LARGEST_ERROR, _LARGEST_ERROR)
     if bands.at_capacity.any():
@@ -54,25 +50,22 @@ def error_sketches(bands: ScoredBands) -> pd.DataFrame:
     lead_range = _lead_ranges(bands, leads)
     samples, rows = _samples(bands.cells, 2 * lead_range + zero_width, np.isfinite(unit))
     first = samples.starts if isinstance(rows, slice) else rows[samples.starts]
-    cell = np.searchsorted(bands.cells.starts, first, side="right") - 1
+    sequence = np.searchsorted(bands.cells.starts, first, side="right") - 1
     hits = measure_sample(samples, np.ones(samples.rows, dtype=np.int8), bands.covered[rows].view(np.int8))
-    hours = [np.zeros(len(samples))] * 2
-    if leads is not None:
-        hours = [
-            np.maximum(end(leads[rows]), 0) / MICROSECONDS_PER_HOUR for end in (samples.min, samples.max)
-        ]
+    least, most = (0, 0) if leads is None else (samples.min(leads[rows]), samples.max(leads[rows]))
+    negative = bands.demand["series"][bands.demand["actual"] < 0]
     return pd.DataFrame(
         {
-            **{name: keys.array[cell] for name, keys in bands.cell_keys.items()},
+            **{name: keys.array[sequence] for name, keys in bands.cell_keys.items()},
             "zero_width": zero_width[first],
             "lead_range": lead_range[first],
-            "least_lead_hours": hours[0],
-            "most_lead_hours": hours[1],
+            "least_lead_hours": np.maximum(least, 0) / MICROSECONDS_PER_HOUR,
+            "most_lead_hours": np.maximum(most, 0) / MICROSECONDS_PER_HOUR,
             "periods": samples.lengths,
             "covered": hits.covered,
             "independent_periods": np.round(samples.lengths / hits.design_effect, 1),
             "unit": (samples.sum(unit[rows]) / samples.lengths).astype(np.float32),
-            "negative": _went_negative(bands)[bands.series.codes[cell]],
+            "negative": np.isin(bands.series.codes[sequence], negative),
             **dict(zip(KEPT_ERRORS, sketch(samples, errors[rows]), strict=True)),
         }
     )
@@ -87,17 +80,12 @@ def _lead_ranges(bands: ScoredBands, leads: Ints | None) -> Ints:
     return ranges
 
 
-def _samples(cells: Segments, kind: Ints, usable: Flags) -> tuple[Segments, Ints | slice]:
-    """The usable rows by cell and kind, still in time order. Mostly that is how they already stand."""
+def _samples(sequences: Segments, kind: Ints, usable: Flags) -> tuple[Segments, Ints | slice]:
+    """The usable rows by sequence and kind, still in time order. Mostly that is how they already stand."""
     if usable.all() and not kind.any():
-        return cells, slice(None)
-    key = combine(Key(cells.repeat(np.arange(len(cells))), len(cells)), Key(kind, int(kind.max()) + 1))
+        return sequences, slice(None)
+    key = combine(
+        Key(sequences.repeat(np.arange(len(sequences))), len(sequences)), Key(kind, int(kind.max()) + 1)
+    )
     rows = in_key_order(key, np.flatnonzero(usable))
     return Segments.of(key.numbers[rows]), rows
-
-
-def _went_negative(bands: ScoredBands) -> Flags:
-    """For each series' code."""
-    negative = np.zeros(len(bands.series.values), dtype=bool)
-    negative[bands.demand["series"].to_numpy()[bands.demand["actual"].to_numpy() < 0]] = True
-    return negative

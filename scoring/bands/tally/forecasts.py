@@ -62,16 +62,14 @@ def _split_by_lead(bands: ScoredBands, question: Coded, lead: Coded) -> Coded:
     """
     hours = np.ceil(lead.values / MICROSECONDS_PER_HOUR)
     coarse = np.select([hours == 1, (hours > 1) & (hours <= 6)], [1, 6], 24 * np.ceil(hours / 24))
-    same_cell = bands.cells.positions()[1:] > 0
+    same_sequence = bands.cells.positions()[1:] > 0
     for rounded in (coarse, hours, lead.values):
-        # A cell's rows are in the order of period and issue, so two issues in one question are neighbours.
+        # Rows are in the order of period and issue, so two issues in one question are neighbours.
         split = np.full(len(question.values), rounded is coarse)
-        split[question.codes[1:][same_cell & (question.codes[1:] == question.codes[:-1])]] = True
+        split[question.codes[1:][same_sequence & (question.codes[1:] == question.codes[:-1])]] = True
         if split.any():
-            step = code_values(rounded)
-            question = compact(
-                combine(question, Coded(step.codes[lead.codes] * split[question.codes], step.values))
-            )
+            codes, leads = code_values(rounded)
+            question = compact(combine(question, Coded(codes[lead.codes] * split[question.codes], leads)))
     return question
 
 

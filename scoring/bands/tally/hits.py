@@ -1,64 +1,67 @@
-"""How many bands were scored and covered in each period, over all series."""
+"""How many bands were scored and covered over all series: in each period, and on each local day."""
 
 import numpy as np
 import pandas as pd
 
-from scoring.arrays.codes import Coded, Flags, Ints, Key, combine, compact
+from scoring.arrays.codes import Coded, Flags, Floats, Key, group_by, totals
 from scoring.bands.tally.leads import lead_time_codes
 from scoring.pairing.scored import ScoredBands
 
-HIT_KEYS = ["promise", "lead_time", "period"]
+HIT_KEYS = ["agent_level", "lead_time", "period"]
+# Positions are summed as whole hundredths, so that the order of the rows cannot change a sum.
+POSITION_STEPS = 100
 _PEAK_SHARE = 0.1
 
 
+def count_hits(bands: ScoredBands, agent_level: Key, lead: Coded, **subsets: Flags) -> pd.DataFrame:
+    """Count `periods` and `covered` by `HIT_KEYS`, and each subset of the rows too, as in `peak_periods`."""
+    period = Key(bands.period.codes, len(bands.period.values))
+    groups = group_by(agent_level=agent_level, lead_time=lead_time_codes(lead), period=period)
+    missed = ~bands.covered
+
+    def count(rows: Flags) -> np.ndarray:
+        return totals(groups.take(np.flatnonzero(rows))).astype(np.int32)
+
+    hits = groups.values.assign(period=Coded(groups.values["period"], bands.period.values).categorical())
+    hits["periods"] = totals(groups).astype(np.int32)
+    hits["covered"] = hits["periods"] - count(missed)
+    for name, rows in subsets.items():
+        hits[f"{name}_periods"] = count(rows)
+        hits[f"{name}_covered"] = hits[f"{name}_periods"] - count(rows & missed)
+    return hits
+
+
 def at_peak(bands: ScoredBands) -> Flags:
-    """The highest tenth of each cell's forecasts. Choosing by the actual would bias coverage down."""
+    """The highest tenth of each sequence's forecasts. Choosing by the actual would bias coverage down."""
     forecast = np.where(np.isneginf(bands.low), bands.high, (bands.low + bands.high) / 2)
     threshold = np.empty(len(bands.cells))
-    for cells, matrix in bands.cells.rectangles(forecast):
+    for sequences, matrix in bands.cells.rectangles(forecast):
         place = int(matrix.shape[1] * (1 - _PEAK_SHARE))
-        threshold[cells] = np.partition(matrix, place)[:, place]
+        threshold[sequences] = np.partition(matrix, place)[:, place]
     # A flat forecast has no peak.
     threshold = np.maximum(threshold, np.nextafter(bands.cells.min(forecast), np.inf))
     return forecast >= bands.cells.repeat(threshold)
 
 
-def count_hits(bands: ScoredBands, promise: Key, lead: Coded, parts: dict[str, Flags | None]) -> pd.DataFrame:
-    """A row per promise, lead time and period.
-
-    Args:
-        promise, lead: Each row's.
-        parts: Which rows to count, or None for all. The name goes before `periods` and `covered`.
-    """
-    lead_time = lead_time_codes(lead)
-    step = compact(combine(promise, lead_time, bands.period))
-    keys, missed = _keys(step.values, lead_time, bands.period), ~bands.covered
-
-    def count(rows: Flags | None) -> Ints:
-        codes = step.codes if rows is None else step.codes[np.flatnonzero(rows)]
-        return np.bincount(codes, minlength=len(step.values)).astype(np.int32)
-
-    counts = {}
-    for name, rows in parts.items():
-        counts[f"{name}periods"] = periods = count(rows)
-        counts[f"{name}covered"] = periods - count(missed if rows is None else rows & missed)
-    return pd.DataFrame(keys | counts, copy=False)
+def count_days(bands: ScoredBands, agent_level: Key, timezone: str) -> pd.DataFrame:
+    """The misses by `agent_level` and day of the month, which is what the daily watch keeps of a month."""
+    days = pd.to_datetime(bands.period.values, unit="us", utc=True).tz_convert(timezone).day
+    day = Key(days.to_numpy(np.int8, na_value=0)[bands.period.codes], 32)
+    groups = group_by(agent_level=agent_level, day=day)
+    missed = np.flatnonzero(~bands.covered)
+    above = bands.actual[missed] >= bands.high[missed]
+    position = np.rint(POSITION_STEPS * band_position(bands.low, bands.high, bands.actual))
+    return groups.values.assign(
+        periods=totals(groups),
+        under_provisioned=totals(groups.take(missed[above])),
+        over_provisioned=totals(groups.take(missed[~above])),
+        position=totals(groups, position).astype(np.int64),
+    )
 
 
-def _keys(steps: Ints, lead_time: Coded, period: Coded) -> dict[str, object]:
-    """The `HIT_KEYS` that were combined into the steps."""
-    others, periods = np.divmod(steps, max(len(period.values), 1))
-    lead_times = max(len(lead_time.values), 1)
-    return {
-        "promise": (others // lead_times).astype(np.int32),
-        "lead_time": lead_time.values.astype(np.int16)[others % lead_times],
-        "period": Coded(periods, period.values).categorical(),
-    }
-
-
-def no_hits() -> pd.DataFrame:
-    """The frame that `count_hits` gives for one unnamed part, without rows."""
-    nothing = np.zeros(0, np.int32)
-    period = pd.Categorical.from_codes(nothing, pd.Index([], dtype=np.int64))
-    keys = {"promise": nothing, "lead_time": nothing.astype(np.int16), "period": period}
-    return pd.DataFrame(keys | {"periods": nothing, "covered": nothing})
+def band_position(low: Floats, high: Floats, actual: Floats) -> Floats:
+    """Where each actual lies: −1 at or below the band, 1 at or above it. An upper bound starts at 0."""
+    if (unbounded := np.isneginf(low)).any():
+        low = np.where(unbounded, high - np.abs(high), low)
+    position = (2 * actual - low - high) / (high - low)
+    return np.nan_to_num(position.clip(-1, 1, out=position), copy=False)

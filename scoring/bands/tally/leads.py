@@ -9,9 +9,9 @@ from scoring.arrays.codes import (
     Coded,
     Key,
     code_values,
-    combine,
-    count_keys,
+    group_by,
     sum_by,
+    totals,
 )
 from scoring.arrays.segments import Segments
 from scoring.pairing.reasons import lead_times
@@ -33,23 +33,22 @@ def lead_time_codes(lead: Coded) -> Coded:
     """Each row's lead time. The values are places in `LEAD_TIMES`."""
     starts = [NO_TIME + 1, *(hours * MICROSECONDS_PER_HOUR for hours in LEAD_HOURS.values())]
     places, codes = np.unique(np.searchsorted(starts, lead.values, side="right"), return_inverse=True)
-    return Coded(codes.astype(np.int8)[lead.codes], places)
+    return Coded(codes.astype(np.int8)[lead.codes], places.astype(np.int16))
 
 
-def count_leads(promise: Key, lead: Coded) -> pd.DataFrame:
-    """Rows by promise and lead in `minutes`. From two hours on, leads are rounded to the hour."""
-    hours = lead.values / MICROSECONDS_PER_HOUR
+def count_leads(agent_level: Key, lead: Coded) -> pd.DataFrame:
+    """Count rows by `agent_level` and lead in `minutes`. From two hours on, leads are rounded to the hour."""
+    groups = group_by(agent_level=agent_level, lead=lead)
+    counts = groups.values.assign(count=totals(groups))[groups.values["lead"] != NO_TIME]
+    hours = counts.pop("lead") / MICROSECONDS_PER_HOUR
     minutes = np.where(abs(hours) < 2, np.round(60 * hours), 60 * np.round(hours)).astype(np.int64)
-    filled, count = count_keys(combine(promise, lead))
-    promises, leads = np.divmod(filled, max(len(lead.values), 1))
-    counts = pd.DataFrame({"promise": promises.astype(np.int32), "minutes": minutes[leads], "count": count})
-    return sum_by(counts[lead.values[leads] != NO_TIME], ["promise", "minutes"])
+    return sum_by(counts.assign(minutes=minutes), ["agent_level", "minutes"])
 
 
 def typical_leads(leads: pd.DataFrame) -> pd.Series:
-    """Each promise's median lead in hours, the shorter of two middle ones. `leads` is from `count_leads`."""
-    each = Segments.of(leads["promise"].to_numpy())
+    """By `agent_level`, the median of `count_leads` in hours: the shorter of two middle ones."""
+    each = Segments.of(leads["agent_level"].to_numpy())
     counts = leads["count"].to_numpy()
     running = np.cumsum(counts)
     middle = np.searchsorted(running, (running - counts)[each.starts] + each.sum(counts) / 2)
-    return pd.Series(leads["minutes"].to_numpy()[middle] / 60, leads["promise"].to_numpy()[middle])
+    return pd.Series(leads["minutes"].to_numpy()[middle] / 60, leads["agent_level"].to_numpy()[middle])

@@ -49,17 +49,15 @@ def pairwise_sums(rounds: Iterable[Round]) -> pd.DataFrame:
         first, met = each.agent[0], ~np.isnan(each.wis)
         place, size = each.agent - first, (each.agent[-1] - first + 1, len(each.question.values))
         answered = build_matrix(1.0, place[each.is_rival], each.question.codes[each.is_rival], size).T
-        cells = place[met], each.question.codes[met]
+        places = place[met], each.question.codes[met]
         sums = by_first_agent.setdefault(first, np.zeros((len(PAIR_SUMS), size[0], size[0])))
         scores: list[Any] = [1.0, each.wis[met], (each.wis * each.weight)[met]]
         for total, values in zip(sums, scores, strict=True):
-            total += to_dense(build_matrix(values, *cells, size) @ answered)
+            total += to_dense(build_matrix(values, *places, size) @ answered)
     parts: list[Any] = [[np.zeros(0, np.int32)] * 2 + [np.zeros(0)] * len(PAIR_SUMS)]
-    while by_first_agent:
-        first, sums = by_first_agent.popitem()
+    for first, sums in by_first_agent.items():
         places = [(first + place).astype(np.int32) for place in np.nonzero(sums[0])]
-        parts.insert(0, places + [total[sums[0] > 0] for total in sums])
-        del sums
+        parts.append(places + [total[sums[0] > 0] for total in sums])
     columns = map(np.concatenate, zip(*parts, strict=True))
     return pd.DataFrame(dict(zip(("agent", "rival", *PAIR_SUMS), columns, strict=True)), copy=False)
 
@@ -76,9 +74,6 @@ def answer_rows(rounds: Iterable[Round], batch: pd.Index) -> pd.DataFrame:
         parts.append((each.agent[kept], question, each.wis[kept], each.weight[kept], each.is_rival[kept]))
         questions += len(each.question.values)
     agent, question, wis, weight, is_rival = map(np.concatenate, zip(*parts, strict=True))
-    keys = {
-        "agent": agent.astype(np.int32),
-        "batch": Coded(np.zeros(len(agent), np.int8), batch).categorical(),
-    }
+    keys = {"agent": agent, "batch": Coded(np.zeros(len(agent), np.int8), batch).categorical()}
     columns = {"question": question, "unscaled": wis, "scaled": wis * weight, "is_rival": is_rival}
-    return pd.DataFrame(keys | columns, copy=False)
+    return pd.DataFrame(keys | columns, copy=False).astype({"agent": np.int32})

@@ -6,7 +6,7 @@ A finest group is the series that agree on every label in `group_by`. Each scope
 import numpy as np
 import pandas as pd
 
-from scoring.arrays.codes import Coded, Ints, code_rows, combine, compact
+from scoring.arrays.codes import Coded, Ints, Key, code_rows, group_by
 from scoring.bands.optional import Warn
 from scoring.bands.tally import Tally
 from scoring.bands.tally.merging import merge_tallies
@@ -28,9 +28,9 @@ def agents_by_group(periods: BandPeriods, labelled: pd.DataFrame) -> tuple[Coded
     groups = labelled.astype("str").fillna(UNLABELLED).add_prefix("group_")
     groups.insert(0, "lead", 0)
     group = code_rows(groups, list(groups))
-    agent = compact(combine(group.take(periods.timeline_series), periods.agent))
-    of_group, of_name = np.divmod(agent.values, len(periods.agent.values))
-    agents = group.values.take(of_group).reset_index(drop=True).assign(name=periods.agent.values[of_name])
+    agent = group_by(group=Key(group.codes[periods.timeline_series], len(group.values)), name=periods.agent)
+    of_group = agent.values["group"].to_numpy()
+    agents = group.values.take(of_group).reset_index(drop=True).assign(name=agent.values["name"])
     return Coded(agent.codes, agents), of_group
 
 
@@ -48,8 +48,9 @@ def sum_by_scope(tally: Tally, rules: Rules, warn: Warn | None) -> Tally:
             name: tally[name] if SUMS[name].by_group or not label else tally[name][:0]
             for name in tally.keys() & SUMS
         }
-        keys = {"agents": agents[[*_ORDER, "name"]], "promises": tally["promises"]}
-        parts.append(merge_tallies([keys | sums], warn, regroup=bool(rules.group_by)))
+        keys = {"agents": agents[[*_ORDER, "name"]], "agent_levels": tally["agent_levels"]}
+        parts.append(keys | sums)
+    # Finest groups that are now the same agent are added up.
     summed = merge_tallies(parts, warn)
     agents = summed["agents"]
     summed["agents"] = pd.DataFrame(

@@ -19,8 +19,8 @@ from scoring.arrays.codes import (
     Ints,
     Key,
     code_values,
-    combine,
     compact,
+    group_by,
     one_row_of_each,
     totals,
 )
@@ -67,9 +67,7 @@ def quantile_losses(bands: ScoredBands, forecast: Coded) -> Losses:
     has_point = np.isfinite(bands.point)
     of_point = np.full(len(forecast.values), np.nan)
     if has_point.any():
-        error = bands.actual - point
-        np.abs(error, out=error)
-        error[~has_point] = 0
+        error = np.abs(bands.actual - point, out=np.zeros(len(point)), where=has_point)
         of_point = totals(forecast, error) / totals(forecast, has_point) / 2
     return Losses(forecast, of_bounds, bands.cells.repeat(2 - bands.is_upper_bound.view(np.int8)), of_point)
 
@@ -97,9 +95,8 @@ def skill_sums(bands: ScoredBands, forecasts: Forecasts, boards: Ints | None = N
     losses = quantile_losses(bands, forecasts.forecast)
     wis = losses.wis()
     agent, question = forecasts.agent_and_question
-    agents = Coded(agent, bands.agent.values)
-    numbers = np.arange(len(agents.values), dtype=np.int32)
-    own = pd.DataFrame({"agent": numbers, "forecasts": totals(agents), "wis": totals(agents, wis)})
+    agents = group_by(agent=Key(agent, len(bands.agent.values)))
+    own = agents.values.assign(forecasts=totals(agents), wis=totals(agents, wis))
     each = Segments.of(np.zeros_like(agent) if boards is None else boards[agent])
     # Forecasts are in the order of their agents, so a leaderboard's are a slice of them.
     coded = [(span, compact(Key(question[span], len(forecasts.question.values)))) for span in each.slices()]
@@ -108,11 +105,11 @@ def skill_sums(bands: ScoredBands, forecasts: Forecasts, boards: Ints | None = N
     rounds = _rounds(bands, losses, wis, agent, weight, coded)
     crowded = is_crowded(agent, each)
     return SkillSums(
-        own[own["forecasts"] > 0].reset_index(drop=True),
+        own,
         pairwise_sums(() if crowded else rounds),
         answer_rows(rounds if crowded else (), bands.series.values[bands.series.codes[:1]]),
         _daily_sums(bands, forecasts, wis, weight),
-        pd.DataFrame({"agent": numbers[agent[each.starts]], "questions": questions}),
+        pd.DataFrame({"agent": agent[each.starts].astype(np.int32), "questions": questions}),
     )
 
 
@@ -122,13 +119,13 @@ def _daily_sums(bands: ScoredBands, forecasts: Forecasts, wis: Floats, weight: F
     answers = Coded(question, forecasts.question.values)
     scaled = np.where(np.isfinite(wis), wis * weight, 0)
     days = code_values(bands.period.values // (24 * MICROSECONDS_PER_HOUR))
-    of_question = days.codes[bands.period.codes[forecasts.row_of_question]]
-    step = compact(combine(Coded(agent, bands.agent.values), Coded(of_question[question], days.values)))
-    agents, day = np.divmod(step.values, max(len(days.values), 1))
-    sums = {"wis": wis, "scaled": scaled, "field": (totals(answers, scaled) / totals(answers))[question]}
-    return pd.DataFrame(
-        {"agent": agents.astype(np.int32), "day": days.values[day], "forecasts": totals(step)}
-        | {name: totals(step, values) for name, values in sums.items()}
+    day = days.take(bands.period.codes[forecasts.row_of_question]).take(question)
+    groups = group_by(agent=Key(agent, len(bands.agent.values)), day=day)
+    return groups.values.assign(
+        forecasts=totals(groups),
+        wis=totals(groups, wis),
+        scaled=totals(groups, scaled),
+        field=totals(groups, (totals(answers, scaled) / totals(answers))[question]),
     )
 
 
@@ -167,5 +164,5 @@ def series_weights(bands: ScoredBands, forecasts: Forecasts) -> Floats:
     """For each forecast, one over its series' mean absolute demand, so that units do not matter, or 0."""
     series = Coded(bands.demand["series"].to_numpy(), bands.series.values)
     size = totals(series, bands.demand["actual"].abs().to_numpy()) / totals(series)
-    cell = np.searchsorted(bands.cells.starts, forecasts.row_of_question, side="right") - 1
-    return np.where(size > 0, 1 / size, 0)[bands.series.codes[cell]][forecasts.agent_and_question[1]]
+    sequence = np.searchsorted(bands.cells.starts, forecasts.row_of_question, side="right") - 1
+    return np.where(size > 0, 1 / size, 0)[bands.series.codes[sequence]][forecasts.agent_and_question[1]]

@@ -1,21 +1,21 @@
 """The sums that are taken of a batch. Each is a function and a line in `SUMS`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from scoring.arrays.codes import Ints, Key, row_numbers
-from scoring.bands.optional import Warn, make_optional
+from scoring.bands.optional import Warn, leave_out_on_error
 from scoring.bands.tally import Tally
-from scoring.bands.tally.cells import cell_sums
-from scoring.bands.tally.days import day_sums
 from scoring.bands.tally.errors import error_sketches
 from scoring.bands.tally.forecasts import Forecasts, crossing_bands, group_forecasts
-from scoring.bands.tally.hits import HIT_KEYS, at_peak, count_hits, no_hits
+from scoring.bands.tally.hits import HIT_KEYS, at_peak, count_days, count_hits
 from scoring.bands.tally.leads import code_leads, count_leads
+from scoring.bands.tally.series import series_sums
 from scoring.bands.tally.skill import SkillSums, skill_sums
 from scoring.bands.tally.traces import trace_rows
 from scoring.pairing.scored import ScoredBands
@@ -36,7 +36,7 @@ class ScoredBatch:
     bands: ScoredBands
     counts: pd.DataFrame
     every_issue: ScoredBands
-    promises: pd.DataFrame
+    agent_levels: pd.DataFrame
     boards: Ints
     timezone: str
     rules: Rules
@@ -46,14 +46,14 @@ class ScoredBatch:
         return group_forecasts(self.bands, self.rules)
 
     @cached_property
-    def cells(self) -> pd.DataFrame:
-        cells = cell_sums(self.bands, crossing_bands(self.bands, self.forecasts))
-        return cells.assign(promise=row_numbers(self.promises, cells[PROMISE]))
+    def series(self) -> pd.DataFrame:
+        sums = series_sums(self.bands, crossing_bands(self.bands, self.forecasts))
+        return sums.assign(agent_level=row_numbers(self.agent_levels, sums[PROMISE]))
 
     @cached_property
-    def promise(self) -> Key:
+    def agent_level(self) -> Key:
         """Each scored row's."""
-        return Key(self.bands.cells.repeat(self.cells["promise"].to_numpy()), len(self.promises))
+        return Key(self.bands.cells.repeat(self.series["agent_level"].to_numpy()), len(self.agent_levels))
 
     @cached_property
     def skill(self) -> SkillSums:
@@ -61,7 +61,7 @@ class ScoredBatch:
 
 
 class Sum(NamedTuple):
-    """A frame of the tally. It needs an `agent` or a `promise` column, by which a scope finds its rows.
+    """A frame of the tally. A scope finds its rows by their `agent` or `agent_level`, so it needs one.
 
     Attributes:
         keys: Batches' rows that agree on these columns are added up. Without keys they are only stacked.
@@ -70,25 +70,26 @@ class Sum(NamedTuple):
     """
 
     compute: Callable[[ScoredBatch], pd.DataFrame]
-    keys: list[str] | None = None
+    keys: Sequence[str] = ()
     by_group: bool = True
     optional: bool = False
 
 
 def _count_hits(batch: ScoredBatch) -> pd.DataFrame:
-    parts = {"": None, "peak_": at_peak(batch.bands)}
-    return count_hits(batch.bands, batch.promise, batch.forecasts.lead, parts)
+    return count_hits(batch.bands, batch.agent_level, batch.forecasts.lead, peak=at_peak(batch.bands))
 
 
 def _count_superseded(batch: ScoredBatch) -> pd.DataFrame:
     """Like the hits, of the bands that a later issue replaced."""
     bands = batch.every_issue
     if bands is batch.bands:
-        return no_hits()
-    of_cell = row_numbers(batch.promises, bands.cell_keys[PROMISE])
-    promise = Key(bands.cells.repeat(of_cell), len(batch.promises))
-    hits = count_hits(bands, promise, code_leads(bands.period, bands.issue), {"": bands.superseded})
-    return hits[hits["periods"] > 0]
+        return pd.DataFrame(columns=[*HIT_KEYS, "periods", "covered"], dtype=np.int32)
+    numbers = bands.cells.repeat(row_numbers(batch.agent_levels, bands.cell_keys[PROMISE]))
+    agent_level, lead = Key(numbers, len(batch.agent_levels)), code_leads(bands.period, bands.issue)
+    hits = count_hits(bands, agent_level, lead, old=bands.superseded)
+    return (
+        hits[HIT_KEYS].assign(periods=hits["old_periods"], covered=hits["old_covered"]).query("periods > 0")
+    )
 
 
 # The largest come last, so that they are not held while the others are worked out.
@@ -100,12 +101,16 @@ SUMS = {
     "questions": Sum(lambda batch: batch.skill.questions, ["agent"], optional=True),
     "losses": Sum(lambda batch: batch.skill.losses, ["agent", "day"], optional=True),
     "errors": Sum(lambda batch: error_sketches(batch.every_issue), by_group=False, optional=True),
-    "cells": Sum(lambda batch: batch.cells),
-    "days": Sum(lambda batch: day_sums(batch.bands, batch.promise, batch.timezone), ["promise", "day"]),
-    "leads": Sum(lambda batch: count_leads(batch.promise, batch.forecasts.lead), ["promise", "minutes"]),
+    "series": Sum(lambda batch: batch.series),
+    "days": Sum(
+        lambda batch: count_days(batch.bands, batch.agent_level, batch.timezone), ["agent_level", "day"]
+    ),
+    "leads": Sum(
+        lambda batch: count_leads(batch.agent_level, batch.forecasts.lead), ["agent_level", "minutes"]
+    ),
     "superseded": Sum(_count_superseded, HIT_KEYS, optional=True),
     "hits": Sum(_count_hits, HIT_KEYS),
-    "traces": Sum(lambda batch: trace_rows(batch.bands, batch.cells), optional=True),
+    "traces": Sum(lambda batch: trace_rows(batch.bands, batch.series), optional=True),
 }
 
 
@@ -113,10 +118,6 @@ def take_sums(batch: ScoredBatch, warn: Warn | None) -> Tally:
     """Each of the `SUMS`. With `warn`, an optional one that fails is left out."""
     tally: Tally = {}
     for name, each in SUMS.items():
-        tally |= make_sum(name, partial(each.compute, batch), warn)
+        with leave_out_on_error(name, warn if each.optional else None):
+            tally[name] = each.compute(batch)
     return tally
-
-
-def make_sum(name: str, make: Callable[[], pd.DataFrame], warn: Warn | None) -> Tally:
-    """A tally of that one frame. With `warn`, it is empty if an optional sum fails."""
-    return make_optional({name: make}, warn if name in SUMS and SUMS[name].optional else None)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from scoring.bands.tally.days import band_position
+from scoring.bands.tally.hits import band_position
 from scoring.watch.sequential import NO_WARNING, Days, allowed_miss_share, sequential_test
 from tests.benchmarks.early_warning import Case, Errors, days_to_warn, warned
 

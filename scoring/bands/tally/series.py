@@ -1,9 +1,9 @@
-"""The sums for each cell: one agent's bands for one series at one level."""
+"""The sums for each agent, level and series."""
 
 import numpy as np
 import pandas as pd
 
-from scoring.arrays.codes import Flags, Floats, Ints, Key, combine
+from scoring.arrays.codes import Flags, Floats, Ints
 from scoring.arrays.segments import Segments
 from scoring.bands.tally.ceilings import ceiling_periods
 from scoring.formulas.coverage_bounds import measure_sample
@@ -11,27 +11,29 @@ from scoring.formulas.proper_scores import miss_penalty, tail_shares
 from scoring.pairing.scored import ScoredBands
 
 
-def cell_sums(bands: ScoredBands, not_nested: Flags) -> pd.DataFrame:
-    """A row per cell. A batch holds whole series, so these rows are final."""
-    cells = bands.cells
+def series_sums(bands: ScoredBands, not_nested: Flags) -> pd.DataFrame:
+    """A row per sequence of bands. A batch holds whole series, so these rows are final."""
+    sequences = bands.cells
     shortfall = np.maximum(bands.actual - bands.high, 0)
-    shortfall_sum, idle_sum = cells.sum(shortfall), cells.sum(np.maximum(bands.high - bands.actual, 0))
-    return pd.DataFrame(
+    shortfall_sum, idle_sum = (
+        sequences.sum(shortfall),
+        sequences.sum(np.maximum(bands.high - bands.actual, 0)),
+    )
+    sums = pd.DataFrame(
         {
             **dict(bands.cell_keys.items()),
-            "under_provisioned": cells.sum(bands.under_provisioned),
+            "under_provisioned": sequences.sum(bands.under_provisioned),
             "shortfall_sum": shortfall_sum,
-            "shortfall_max": cells.max(shortfall),
+            "shortfall_max": sequences.max(shortfall),
             "idle_sum": idle_sum,
-            "not_nested": cells.sum(not_nested),
+            "not_nested": sequences.sum(not_nested),
             "central_range": _central_ranges(bands),
             **_doubtful_hits(bands),
-            **_in_time_order(bands, bands.under_provisioned),
+            **_in_time_order(bands),
             **_widths_and_scores(bands, shortfall_sum, idle_sum),
         }
-    ).assign(
-        excess_misses=lambda sums: (sums["periods"] * sums["target_pct"] / 100 - sums["covered"]).round(9)
     )
+    return sums.assign(excess_misses=(sums["periods"] * sums["target_pct"] / 100 - sums["covered"]).round(9))
 
 
 def _doubtful_hits(bands: ScoredBands) -> dict[str, Ints]:
@@ -50,15 +52,14 @@ def _doubtful_hits(bands: ScoredBands) -> dict[str, Ints]:
     }
 
 
-def _in_time_order(bands: ScoredBands, under_provisioned: Flags) -> dict[str, object]:
+def _in_time_order(bands: ScoredBands) -> dict[str, object]:
     """What depends on the order of the periods. Several issues for a period make one step."""
-    cells = sequences = bands.cells
-    periods: Ints = np.ones(cells.rows, dtype=np.int8)
+    sequences, under_provisioned = bands.cells, bands.under_provisioned
+    periods: Ints = np.ones(sequences.rows, dtype=np.int8)
     covered: Ints = bands.covered.view(np.int8)
-    if (bands.period.codes[1:] == bands.period.codes[:-1]).any():
-        cell = Key(cells.repeat(np.arange(len(cells))), len(cells))
-        steps = Segments.of(combine(cell, bands.period).numbers)
-        sequences = Segments.of(cell.numbers[steps.starts])
+    if (superseded := bands.superseded).any():
+        steps = Segments(np.flatnonzero(np.append(True, ~superseded[:-1])), sequences.rows)
+        sequences = Segments(np.searchsorted(steps.starts, sequences.starts), len(steps))
         periods, covered, under_provisioned = steps.lengths, steps.sum(covered), steps.max(under_provisioned)
     sample = measure_sample(sequences, periods, covered)
     return {**vars(sample), "longest_shortfall_run": sequences.longest_streak(under_provisioned)}
@@ -66,25 +67,25 @@ def _in_time_order(bands: ScoredBands, under_provisioned: Flags) -> dict[str, ob
 
 def _widths_and_scores(bands: ScoredBands, distance_above: Floats, headroom: Floats) -> dict[str, Floats]:
     """The scores are sums. An upper bound has no width, and is charged for its headroom instead."""
-    cells, one_sided = bands.cells, bands.is_upper_bound
+    sequences, one_sided = bands.cells, bands.is_upper_bound
     below, above = tail_shares(bands.target_pct, bands.below_pct)
     width = bands.high - bands.low
-    width_sum = cells.sum(width)
-    mean_width = width_sum / cells.lengths
-    width -= cells.repeat(mean_width)
+    width_sum = sequences.sum(width)
+    mean_width = width_sum / sequences.lengths
+    width -= sequences.repeat(mean_width)
     distance_below = np.maximum(bands.low - bands.actual, 0)
     distance_below[bands.at_capacity] = 0
     return {
         "mean_width": np.where(one_sided, np.nan, mean_width),
-        "width_sd": np.sqrt(cells.sum(np.square(width, out=width)) / cells.lengths),
+        "width_sd": np.sqrt(sequences.sum(np.square(width, out=width)) / sequences.lengths),
         "width_score": np.where(one_sided, headroom, width_sum),
-        "below_score": miss_penalty(cells.sum(distance_below), below),
+        "below_score": miss_penalty(sequences.sum(distance_below), below),
         "above_score": miss_penalty(distance_above, above) * np.where(one_sided, 1 - above, 1),
     }
 
 
 def _central_ranges(bands: ScoredBands) -> Floats:
-    """The width of the central range that holds each cell's target share of its series' actuals."""
+    """The width of the central range that holds each sequence's target share of its series' actuals."""
     series = bands.demand["series"].to_numpy()
     by_series = Segments.of(series)
     actuals = by_series.sorted(bands.demand["actual"].to_numpy())
