@@ -53,12 +53,12 @@ class Scored:
 
     Attributes:
         levels: A row per level, with `periods`, `coverage`, `promise`, `gap` (all 0–1) and `mean_width`.
-        cells: A row per level and series; see `scoring.bands.tally.cells`.
+        by_series: A row per level and series; see `scoring.bands.tally.series`.
         forecasts: One row per agent, with the number of `forecasts` and their summed `wis`.
     """
 
     levels: Sums
-    cells: Sums
+    by_series: Sums
     forecasts: Sums
 
     def mean_by_periods(self, per_level: Floats) -> Floats:
@@ -111,14 +111,16 @@ def average_width(scored: Scored) -> Floats:
 
 def width_variation(scored: Scored) -> Floats:
     """The standard deviation of a series' widths over their mean, averaged over series and levels."""
-    return scored.cells.mean(scored.cells["width_sd"] / scored.cells["mean_width"])
+    return scored.by_series.mean(scored.by_series["width_sd"] / scored.by_series["mean_width"])
 
 
 def normalized_sharpness(scored: Scored) -> Floats:
     """min(1, 1 / r), with r the average of mean width over the central range of the series' actuals."""
-    cells = scored.cells
-    ratio = np.where(cells["central_range"] > 0, cells["mean_width"] / cells["central_range"], np.nan)
-    return np.minimum(1 / cells.mean(ratio), 1)
+    by_series = scored.by_series
+    ratio = np.where(
+        by_series["central_range"] > 0, by_series["mean_width"] / by_series["central_range"], np.nan
+    )
+    return np.minimum(1 / by_series.mean(ratio), 1)
 
 
 def _reliability(scored: Scored) -> Floats:
@@ -172,13 +174,13 @@ METRICS = [
 
 
 def metrics_table(
-    agents: pd.Index, cells: pd.DataFrame, own: pd.DataFrame, ranges: dict[str, float]
+    agents: pd.Index, by_series: pd.DataFrame, own: pd.DataFrame, ranges: dict[str, float]
 ) -> pd.DataFrame:
     """Every metric for every agent, also for one with nothing scored.
 
     Args:
         agents: All that the sums may be of.
-        cells: The sums of `scoring.bands.tally.cells`.
+        by_series: The sums of `scoring.bands.tally.series`.
         own: Each agent's `forecasts` and their summed `wis`.
         ranges: Limits by metric, in place of the usual ones.
     """
@@ -186,13 +188,13 @@ def metrics_table(
     def sums(rows: pd.DataFrame, columns: Mapping[str, ArrayLike]) -> Sums:
         return Sums(Coded(agents.get_indexer(rows["agent"]), agents), columns)
 
-    level = code_rows(cells, PROMISE)
-    periods, covered = (totals(level, cells[name].to_numpy()) for name in ("periods", "covered"))
+    level = code_rows(by_series, PROMISE)
+    periods, covered = (totals(level, by_series[name].to_numpy()) for name in ("periods", "covered"))
     coverage, promise = covered / periods, level.values["target_pct"].to_numpy() / 100
-    mean_width = totals(level, cells["mean_width"].to_numpy() * cells["periods"].to_numpy()) / periods
+    mean_width = totals(level, by_series["mean_width"].to_numpy() * by_series["periods"].to_numpy()) / periods
     levels = {"periods": periods, "coverage": coverage, "promise": promise, "mean_width": mean_width}
     scored = Scored(
-        sums(level.values, levels | {"gap": coverage - promise}), sums(cells, cells), sums(own, own)
+        sums(level.values, levels | {"gap": coverage - promise}), sums(by_series, by_series), sums(own, own)
     )
     rows = [_judge(metric, scored, ranges) for metric in METRICS]
     columns = {key: np.column_stack([row[key] for row in rows]).ravel() for key in rows[0]}

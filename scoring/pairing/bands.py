@@ -94,13 +94,13 @@ class BandsWithActuals:
     def _scored(self, rows: Ints) -> ScoredBands:
         period = self.rows.period.take(rows)
         # The last part of a subject is its period.
-        cells = Segments.of(self.rows.subject.numbers[rows] - period.codes)
-        first = rows[cells.starts]
+        sequences = Segments.of(self.rows.subject.numbers[rows] - period.codes)
+        first = rows[sequences.starts]
         timeline = self.periods.timeline_of_row[first]
         # An empty column is one NaN that stands for all rows, and takes no memory.
         low, high, point = (each[rows] if each.strides[0] else each[: len(rows)] for each in self.bounds)
         return ScoredBands(
-            cells=cells,
+            sequences=sequences,
             level=self.level.take(first),
             agent=self.periods.agent.take(timeline),
             series=Coded(self.periods.timeline_series[timeline], self.periods.series.values),

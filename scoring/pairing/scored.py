@@ -17,11 +17,12 @@ from scoring.schema.levels import is_upper_bound
 class ScoredBands:
     """The scored bands, each with its actual, sorted by level, agent, series, period and issue.
 
-    A *cell* is the rows of one level, agent and series. `level`, `agent`, `series` and `timeline` hold a
-    value per cell, and the rest one per row. `level.values` has a row (target_pct, below_pct) per level.
+    The rows of one level, agent and series are one of the `sequences`. `level`, `agent`, `series` and
+    `timeline` hold a value per sequence, and the rest one per row. `level.values` has a row
+    (target_pct, below_pct) per level.
     """
 
-    cells: Segments
+    sequences: Segments
     level: Coded
     agent: Coded
     series: Coded
@@ -51,8 +52,8 @@ class ScoredBands:
     @property
     def superseded(self) -> Flags:
         """The rows that a later issue for the same period follows."""
-        followed = np.append(self.period.codes[:-1] == self.period.codes[1:], False)[: self.cells.rows]
-        followed[self.cells.starts[1:] - 1] = False
+        followed = np.append(self.period.codes[:-1] == self.period.codes[1:], False)[: self.sequences.rows]
+        followed[self.sequences.starts[1:] - 1] = False
         return followed
 
     @property
@@ -70,16 +71,16 @@ class ScoredBands:
     @cached_property
     def levels(self) -> list[tuple[slice, Any, Any]]:
         """Each level's rows, with its `target_pct` and `below_pct`."""
-        first_cells = Segments.of(self.level.codes).starts
-        rows = Segments(self.cells.starts[first_cells], self.cells.rows).slices()
-        return list(zip(rows, self.target_pct[first_cells], self.below_pct[first_cells], strict=True))
+        firsts = Segments.of(self.level.codes).starts
+        rows = Segments(self.sequences.starts[firsts], self.sequences.rows).slices()
+        return list(zip(rows, self.target_pct[firsts], self.below_pct[firsts], strict=True))
 
     @cached_property
-    def cell_keys(self) -> pd.DataFrame:
-        """Each cell's level and series, and the number of its agent."""
+    def sequence_keys(self) -> pd.DataFrame:
+        """Each sequence's level and series, and the number of its agent."""
         level = {"target_pct": self.target_pct, "below_pct": self.below_pct}
         series = self.series.values[self.series.codes]
         return pd.DataFrame({"agent": self.agent.codes.astype(np.int32), **level, "series": series})
 
-    def per_row(self, per_cell: Coded) -> Coded:
-        return Coded(self.cells.repeat(per_cell.codes), per_cell.values)
+    def per_row(self, per_sequence: Coded) -> Coded:
+        return Coded(self.sequences.repeat(per_sequence.codes), per_sequence.values)

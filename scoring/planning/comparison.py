@@ -79,7 +79,7 @@ def _paired_losses(bands: pa.Table, demand: pa.Table, b: str, timezone: str, rul
     every_issue = rules.model_copy(update={"forecasts": "all"})
     scored = BandsWithActuals(bands, demand, timezone, every_issue).at()[0]
     forecasts = group_forecasts(scored, every_issue)
-    is_b = scored.cells.repeat(scored.agent.values[scored.agent.codes] == b)
+    is_b = scored.sequences.repeat(scored.agent.values[scored.agent.codes] == b)
     subject = compact(combine(scored.per_row(scored.series), scored.period))
     shared = _shared_rows(scored, forecasts, is_b, subject if rules.forecasts == "latest" else None)
 
@@ -105,7 +105,7 @@ def _shared_rows(scored: ScoredBands, forecasts: Forecasts, is_b: Flags, once_pe
     """The rows whose question and level the other side has too. A 100% band pays nothing for its width."""
     meeting = compact(combine(forecasts.question, scored.per_row(scored.level)))
     shared = ((totals(meeting, is_b) > 0) & (totals(meeting, ~is_b) > 0))[meeting.codes]
-    shared &= scored.cells.repeat(scored.target_pct < 100)
+    shared &= scored.sequences.repeat(scored.target_pct < 100)
     if once_per is None:
         return shared
     issue = np.zeros(len(forecasts.question.values), dtype=np.int64)

@@ -64,12 +64,12 @@ def pooled_scorecards(
     excess = (series["periods"] * series["target_pct"] / 100 - series["covered"]).astype(float).round(9)
     no_sums = dict.fromkeys(COUNTS + SCORES, 0)
     series = series[PROMISE].assign(series=series["slice"], excess_misses=excess, **no_sums)
-    cells = numbered(pd.concat([months, series], ignore_index=True))
+    by_series = numbered(pd.concat([months, series], ignore_index=True))
     hits = numbered(hits).sort_values(["agent_level", "period"])
     leads = promises.assign(
         typical_lead_hours=numbered(cards).groupby("agent_level")["typical_lead_hours"].median()
     )
-    pooled = conform("scorecards", scorecards_table(agents, leads, cells, hits, tolerance_pct))
+    pooled = conform("scorecards", scorecards_table(agents, leads, by_series, hits, tolerance_pct))
     # Release 1.1.0 scored bands against actuals of another length. Such a stored month must still say so.
     doubted = numbered(scored[has_finding(scored, "period_length")])["agent_level"]
     is_doubted = pooled.merge(promises.take(doubted.unique()), "left", indicator=True)["_merge"] == "both"

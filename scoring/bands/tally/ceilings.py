@@ -19,7 +19,7 @@ def ceiling_periods(bands: ScoredBands) -> Ints:
     `high`, which is where capacity is usually held. Rows known to be at capacity are left out.
     """
     series, actual = bands.demand["series"].to_numpy(), bands.demand["actual"].to_numpy()
-    by_series, sequences = Segments.of(series), bands.cells
+    by_series, sequences = Segments.of(series), bands.sequences
     top = by_series.max(actual)
     is_top = actual == by_series.repeat(top)
     at_top = by_series.sum(is_top)

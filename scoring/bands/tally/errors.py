@@ -48,15 +48,15 @@ def error_sketches(bands: ScoredBands) -> pd.DataFrame:
         errors = np.where(bands.at_capacity, np.maximum(errors, least), errors)
     leads = lead_times(bands.period, bands.issue) if (bands.issue.values != NO_TIME).any() else None
     lead_range = _lead_ranges(bands, leads)
-    samples, rows = _samples(bands.cells, 2 * lead_range + zero_width, np.isfinite(unit))
+    samples, rows = _samples(bands.sequences, 2 * lead_range + zero_width, np.isfinite(unit))
     first = samples.starts if isinstance(rows, slice) else rows[samples.starts]
-    sequence = np.searchsorted(bands.cells.starts, first, side="right") - 1
+    sequence = np.searchsorted(bands.sequences.starts, first, side="right") - 1
     hits = measure_sample(samples, np.ones(samples.rows, dtype=np.int8), bands.covered[rows].view(np.int8))
     least, most = (0, 0) if leads is None else (samples.min(leads[rows]), samples.max(leads[rows]))
     negative = bands.demand["series"][bands.demand["actual"] < 0]
     return pd.DataFrame(
         {
-            **{name: keys.array[sequence] for name, keys in bands.cell_keys.items()},
+            **{name: keys.array[sequence] for name, keys in bands.sequence_keys.items()},
             "zero_width": zero_width[first],
             "lead_range": lead_range[first],
             "least_lead_hours": np.maximum(least, 0) / MICROSECONDS_PER_HOUR,
@@ -73,7 +73,7 @@ def error_sketches(bands: ScoredBands) -> pd.DataFrame:
 
 def _lead_ranges(bands: ScoredBands, leads: Ints | None) -> Ints:
     """0 for the latest issue of each period. For an earlier one, its range of lead, from 1."""
-    ranges = np.zeros(bands.cells.rows, dtype=np.int8)
+    ranges = np.zeros(bands.sequences.rows, dtype=np.int8)
     if leads is not None:
         earlier = np.flatnonzero(bands.superseded)
         ranges[earlier] = 1 + np.searchsorted(_LEAD_RANGES, leads[earlier])

@@ -62,7 +62,7 @@ def _split_by_lead(bands: ScoredBands, question: Coded, lead: Coded) -> Coded:
     """
     hours = np.ceil(lead.values / MICROSECONDS_PER_HOUR)
     coarse = np.select([hours == 1, (hours > 1) & (hours <= 6)], [1, 6], 24 * np.ceil(hours / 24))
-    same_sequence = bands.cells.positions()[1:] > 0
+    same_sequence = bands.sequences.positions()[1:] > 0
     for rounded in (coarse, hours, lead.values):
         # Rows are in the order of period and issue, so two issues in one question are neighbours.
         split = np.full(len(question.values), rounded is coarse)
@@ -75,7 +75,7 @@ def _split_by_lead(bands: ScoredBands, question: Coded, lead: Coded) -> Coded:
 
 def crossing_bands(bands: ScoredBands, forecasts: Forecasts) -> Flags:
     """Rows that are not nested: another level of the forecast has a bound on the wrong side of theirs."""
-    crossing = np.zeros(bands.cells.rows, dtype=bool)
+    crossing = np.zeros(bands.sequences.rows, dtype=bool)
     if len(bands.levels) < 2:
         return crossing
     rows = [level[0] for level in bands.levels]

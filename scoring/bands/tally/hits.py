@@ -34,13 +34,13 @@ def count_hits(bands: ScoredBands, agent_level: Key, lead: Coded, **subsets: Fla
 def at_peak(bands: ScoredBands) -> Flags:
     """The highest tenth of each sequence's forecasts. Choosing by the actual would bias coverage down."""
     forecast = np.where(np.isneginf(bands.low), bands.high, (bands.low + bands.high) / 2)
-    threshold = np.empty(len(bands.cells))
-    for sequences, matrix in bands.cells.rectangles(forecast):
+    threshold = np.empty(len(bands.sequences))
+    for sequences, matrix in bands.sequences.rectangles(forecast):
         place = int(matrix.shape[1] * (1 - _PEAK_SHARE))
         threshold[sequences] = np.partition(matrix, place)[:, place]
     # A flat forecast has no peak.
-    threshold = np.maximum(threshold, np.nextafter(bands.cells.min(forecast), np.inf))
-    return forecast >= bands.cells.repeat(threshold)
+    threshold = np.maximum(threshold, np.nextafter(bands.sequences.min(forecast), np.inf))
+    return forecast >= bands.sequences.repeat(threshold)
 
 
 def count_days(bands: ScoredBands, agent_level: Key, timezone: str) -> pd.DataFrame:

@@ -13,7 +13,7 @@ from scoring.pairing.scored import ScoredBands
 
 def series_sums(bands: ScoredBands, not_nested: Flags) -> pd.DataFrame:
     """A row per sequence of bands. A batch holds whole series, so these rows are final."""
-    sequences = bands.cells
+    sequences = bands.sequences
     shortfall = np.maximum(bands.actual - bands.high, 0)
     shortfall_sum, idle_sum = (
         sequences.sum(shortfall),
@@ -21,7 +21,7 @@ def series_sums(bands: ScoredBands, not_nested: Flags) -> pd.DataFrame:
     )
     sums = pd.DataFrame(
         {
-            **dict(bands.cell_keys.items()),
+            **dict(bands.sequence_keys.items()),
             "under_provisioned": sequences.sum(bands.under_provisioned),
             "shortfall_sum": shortfall_sum,
             "shortfall_max": sequences.max(shortfall),
@@ -40,7 +40,7 @@ def _doubtful_hits(bands: ScoredBands) -> dict[str, Ints]:
     """Counts of the rows that say less about the band than they seem to."""
 
     def count(flags: Flags) -> Ints:
-        return bands.cells.sum(flags) if flags.any() else np.zeros(len(bands.cells), np.int64)
+        return bands.sequences.sum(flags) if flags.any() else np.zeros(len(bands.sequences), np.int64)
 
     on_low, on_high = ((bands.actual == bound) & ~bands.at_capacity for bound in (bands.low, bands.high))
     return {
@@ -54,7 +54,7 @@ def _doubtful_hits(bands: ScoredBands) -> dict[str, Ints]:
 
 def _in_time_order(bands: ScoredBands) -> dict[str, object]:
     """What depends on the order of the periods. Several issues for a period make one step."""
-    sequences, under_provisioned = bands.cells, bands.under_provisioned
+    sequences, under_provisioned = bands.sequences, bands.under_provisioned
     periods: Ints = np.ones(sequences.rows, dtype=np.int8)
     covered: Ints = bands.covered.view(np.int8)
     if (superseded := bands.superseded).any():
@@ -67,7 +67,7 @@ def _in_time_order(bands: ScoredBands) -> dict[str, object]:
 
 def _widths_and_scores(bands: ScoredBands, distance_above: Floats, headroom: Floats) -> dict[str, Floats]:
     """The scores are sums. An upper bound has no width, and is charged for its headroom instead."""
-    sequences, one_sided = bands.cells, bands.is_upper_bound
+    sequences, one_sided = bands.sequences, bands.is_upper_bound
     below, above = tail_shares(bands.target_pct, bands.below_pct)
     width = bands.high - bands.low
     width_sum = sequences.sum(width)

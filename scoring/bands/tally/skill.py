@@ -58,7 +58,7 @@ def quantile_losses(bands: ScoredBands, forecast: Coded) -> Losses:
         # Nothing is known of demand above a cap, so a forecast is not charged for lying above it.
         cap = np.where(bands.at_capacity, bands.actual, np.inf)
         low, high, point = (np.minimum(quantile, cap) for quantile in (low, high, point))
-    of_bounds = np.empty(bands.cells.rows)
+    of_bounds = np.empty(bands.sequences.rows)
     for rows, target_pct, below_pct in bands.levels:
         below, above = tail_shares(target_pct, below_pct)
         # An infinite bound at a quantile of 0 or 1 gives 0 × ∞, and costs nothing.
@@ -69,7 +69,9 @@ def quantile_losses(bands: ScoredBands, forecast: Coded) -> Losses:
     if has_point.any():
         error = np.abs(bands.actual - point, out=np.zeros(len(point)), where=has_point)
         of_point = totals(forecast, error) / totals(forecast, has_point) / 2
-    return Losses(forecast, of_bounds, bands.cells.repeat(2 - bands.is_upper_bound.view(np.int8)), of_point)
+    return Losses(
+        forecast, of_bounds, bands.sequences.repeat(2 - bands.is_upper_bound.view(np.int8)), of_point
+    )
 
 
 class SkillSums(NamedTuple):
@@ -142,19 +144,19 @@ def _rounds(
     Forecasts of one *shape* have the same levels, and all a point or none.
     """
     # A 100% band pays nothing for width, and an infinite one cannot be compared.
-    comparable = bands.cells.repeat(bands.target_pct < 100) & np.isfinite(losses.of_bounds)
+    comparable = bands.sequences.repeat(bands.target_pct < 100) & np.isfinite(losses.of_bounds)
     # Each level gets a random even number, so their sum is a hash of the set, with its last bit free for
     # the point. Two different sets share a sum about once in 2⁴⁰.
     marks = np.random.default_rng(0).integers(1, 2**40, len(bands.level.values)) * 2.0
     has_point = ~np.isnan(losses.of_point)
     shape = code_values(
-        totals(losses.forecast, bands.cells.repeat(marks[bands.level.codes]) * comparable) + has_point
+        totals(losses.forecast, bands.sequences.repeat(marks[bands.level.codes]) * comparable) + has_point
     )
     for code, example in enumerate(one_row_of_each(shape)):
         shared_wis = wis
         if len(shape.values) > 1 or not comparable.all():
-            given = bands.level.codes[bands.cells.max((losses.forecast.codes == example) & comparable)]
-            rows = bands.cells.repeat(np.isin(bands.level.codes, given)) & comparable
+            given = bands.level.codes[bands.sequences.max((losses.forecast.codes == example) & comparable)]
+            rows = bands.sequences.repeat(np.isin(bands.level.codes, given)) & comparable
             shared_wis = losses.wis(rows, has_point[example])
         for span, questions in boards:
             yield Round(agent[span], questions, shared_wis[span], weight[span], shape.codes[span] == code)
@@ -164,5 +166,5 @@ def series_weights(bands: ScoredBands, forecasts: Forecasts) -> Floats:
     """For each forecast, one over its series' mean absolute demand, so that units do not matter, or 0."""
     series = Coded(bands.demand["series"].to_numpy(), bands.series.values)
     size = totals(series, bands.demand["actual"].abs().to_numpy()) / totals(series)
-    sequence = np.searchsorted(bands.cells.starts, forecasts.row_of_question, side="right") - 1
+    sequence = np.searchsorted(bands.sequences.starts, forecasts.row_of_question, side="right") - 1
     return np.where(size > 0, 1 / size, 0)[bands.series.codes[sequence]][forecasts.agent_and_question[1]]

@@ -53,7 +53,7 @@ class ScoredBatch:
     @cached_property
     def agent_level(self) -> Key:
         """Each scored row's."""
-        return Key(self.bands.cells.repeat(self.series["agent_level"].to_numpy()), len(self.agent_levels))
+        return Key(self.bands.sequences.repeat(self.series["agent_level"].to_numpy()), len(self.agent_levels))
 
     @cached_property
     def skill(self) -> SkillSums:
@@ -84,7 +84,7 @@ def _count_superseded(batch: ScoredBatch) -> pd.DataFrame:
     bands = batch.every_issue
     if bands is batch.bands:
         return pd.DataFrame(columns=[*HIT_KEYS, "periods", "covered"], dtype=np.int32)
-    numbers = bands.cells.repeat(row_numbers(batch.agent_levels, bands.cell_keys[PROMISE]))
+    numbers = bands.sequences.repeat(row_numbers(batch.agent_levels, bands.sequence_keys[PROMISE]))
     agent_level, lead = Key(numbers, len(batch.agent_levels)), code_leads(bands.period, bands.issue)
     hits = count_hits(bands, agent_level, lead, old=bands.superseded)
     return (

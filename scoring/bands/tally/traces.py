@@ -21,9 +21,9 @@ def worst_first(sums: pd.DataFrame) -> pd.DataFrame:
 def trace_rows(bands: ScoredBands, sums: pd.DataFrame) -> pd.DataFrame:
     """Choose by the `series_sums`. A long trace keeps the first row and worst miss of each span of time."""
     chosen = np.sort(worst_first(sums).drop_duplicates("agent").index.to_numpy())
-    lengths = bands.cells.lengths[chosen]
+    lengths = bands.sequences.lengths[chosen]
     traces = Segments(np.cumsum(lengths) - lengths, int(lengths.sum()))
-    rows = traces.repeat(bands.cells.starts[chosen]) + traces.positions()
+    rows = traces.repeat(bands.sequences.starts[chosen]) + traces.positions()
     sequence = traces.repeat(chosen)
     if (lengths > _MOST_ROWS).any():
         parts = np.where(lengths > _MOST_ROWS, _MOST_ROWS // 2, lengths)

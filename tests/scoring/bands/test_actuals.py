@@ -9,6 +9,7 @@ from scoring.api import score_months, score_sources
 from scoring.bands.trends import trends_table
 from scoring.planning.pooled import pooled_scorecards, pooled_slices
 from scoring.schema.rules import Rules
+from scoring.schema.tables import conform
 from tests.scoring.made_up_bands import DEFAULTS, only, paired, reasons
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -213,7 +214,7 @@ def test_a_mismatched_month_that_an_earlier_release_stored_is_no_evidence():
     }
     tables = score_months(frames, "UTC", Rules())
     tables["scorecards"].loc[0, "findings"] = "period_length"
-    trends = trends_table(tables, ["2026-03", "2026-04"])
+    trends = trends_table(tables | {"gaps": conform("gaps")}, ["2026-03", "2026-04"])
     assert trends[["severity", "window_periods"]].to_numpy().tolist() == [["warning", 31], ["warning", 30]]
     slices = pooled_slices(tables["slices"])
     pooled = pooled_scorecards(tables["scorecards"], tables["hits"], slices, 5)
