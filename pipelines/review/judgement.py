@@ -31,7 +31,10 @@ class Judgement(Row):
 
     status = Status.STOPPED.style
     counts_as_broken = is_doubtful = is_lost_lead = lost_too_many = False
-    severity = probabilities_severity = last_bands = last_probabilities = None
+    severity: str | None = None
+    probabilities_severity: str | None = None
+    last_bands: str | None = None
+    last_probabilities: str | None = None
 
     @property
     def stops(self) -> dict[str, str]:

@@ -249,7 +249,7 @@ _RESULTS: dict[str, _Columns] = {
         "window_upper": (NUMBER, "Upper bound on the true coverage over those months, from 0 to 1."),
         "window_evidence": (TEXT, "strong if those months together rule out chance, otherwise weak."),
     },
-    # The judgement, per agent and scope. See `pipelines.review.judging`.
+    # The judgement, per agent and scope. See `pipelines.review.judgement`.
     "judged_agents": {
         **_AGENT,
         "status": TEXT,  # of what it gave; in the main scope, that includes its other scopes

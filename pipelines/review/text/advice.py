@@ -81,7 +81,8 @@ def _about_its_forecasts(agent: AgentReview) -> list[str]:
 
 def _about_its_bands(agent: AgentReview, to_change: list[Level]) -> list[str]:
     """The series to change and by how much, for the worst level that has any; and how that went before."""
-    for_all, by_series, tried = list(to_change), [], []
+    by_series: list[str] = []
+    for_all, tried = list(to_change), []
     for level in agent.levels:
         if not (found := level.corrections):
             continue
