@@ -3,6 +3,7 @@
 from operator import attrgetter
 from pathlib import Path
 from statistics import fmean
+from typing import Any
 
 import dagster as dg
 import pandas as pd
@@ -66,8 +67,12 @@ def scorecard_metadata(review: MonthReview) -> Metadata:
         missed = f"{level.under_provisioned:,} above, {level.over_provisioned:,} below"
         return _verdict(level) | {"covered": covered, "missed": missed}
 
+    def metric(row: Any) -> Metadata:
+        # The UI breaks no word, and the longest name would push every table off the page.
+        cells = attributes("agent", "metric", "value", "acceptable", "status")(row)
+        return cells | {"metric": row.metric.replace("_", " ")}
+
     probability = attributes("agent", "verdict", "events", "brier", "ece")
-    metric = attributes("agent", "metric", "value", "acceptable", "status")
     return {
         **summary_metadata(review),
         "rows_scored": review.rows.scored,

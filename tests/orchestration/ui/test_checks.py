@@ -7,13 +7,15 @@ from pipelines.orchestration.assets.downstream import downstream_definitions
 from pipelines.orchestration.namespace import Namespace
 from pipelines.runs.monitor import Monitor
 from pipelines.settings.model import Settings
+from scoring.schema.columns import MONTH_TABLES
+from scoring.schema.rules import Rules
 from tests.pages.months import MONTH, MONTH_BEFORE, bands, probabilities, stored
 
 pytestmark = pytest.mark.slow
 
 
-def run(_filled_store, selection=None, month=MONTH, **settings):
-    names = Namespace(Monitor(Settings(start_month="2026-01", **settings)))
+def run(_filled_store, selection=None, month=MONTH):
+    names = Namespace(Monitor(Settings(start_month="2026-01")))
 
     @dg.asset(partitions_def=names.partitions)
     def scorecards():
@@ -27,9 +29,9 @@ def run(_filled_store, selection=None, month=MONTH, **settings):
     return {check.check_name: check for check in result.get_asset_check_evaluations()}
 
 
-def judge(_filled_store, **settings):
+def judge(_filled_store):
     """The same results, without Dagster."""
-    review = Monitor(Settings(**settings)).review(MONTH)
+    review = Monitor(Settings()).review(MONTH)
     return {check.check_name: check for check in check_results(review)}
 
 
@@ -72,7 +74,11 @@ def test_data_quality_follows_the_configured_limit_and_names_the_agents():
     assert list(failed) == ["data_quality"]
     assert "200 of 800 rows" in failed["data_quality"]
     assert "Rows were lost by holey." in failed["data_quality"]
-    assert not failures(judge(store, alerts={"max_unscorable_pct": 30}))
+
+    # A month is judged when it is published, by the limit of that time.
+    lenient = Monitor(Settings(alerts={"max_unscorable_pct": 30})).store
+    lenient.publish(MONTH, {name: store.read(name, [MONTH]) for name in MONTH_TABLES}, "again", Rules())
+    assert not failures(judge(lenient))
 
 
 def test_an_agent_that_stopped_fails_data_quality_also_when_that_check_runs_alone():

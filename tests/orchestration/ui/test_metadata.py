@@ -47,6 +47,7 @@ def test_a_month_is_shown_worst_first_with_charts_and_figures():
     assert cells(metadata["not_scored"], "agent", "reason", "count") == [("bad", "no_actual", 7)]
     metrics = cells(metadata["metrics"], "agent", "metric", "value", "acceptable", "status")
     assert ("worse", "ece", "0.3", "< 0.05", "fail") in metrics
+    assert "reliability sharpness balance" in {metric for _, metric, *_ in metrics}
     assert "data:image/svg+xml" in metadata["chart_promises"].value
     assert {name: value for name, value in metadata.items() if isinstance(value, int | float)} == {
         "agents": 5,
