@@ -9,6 +9,7 @@ from pipelines.runs.monitor import Monitor
 from pipelines.settings.model import Settings
 from scoring.schema.columns import MONTH_TABLES
 from scoring.schema.rules import Rules
+from scoring.schema.tables import conform
 from tests.pages.months import MONTH, MONTH_BEFORE, bands, probabilities, stored
 
 pytestmark = pytest.mark.slow
@@ -77,7 +78,8 @@ def test_data_quality_follows_the_configured_limit_and_names_the_agents():
 
     # A month is judged when it is published, by the limit of that time.
     lenient = Monitor(Settings(alerts={"max_unscorable_pct": 30})).store
-    lenient.publish(MONTH, {name: store.read(name, [MONTH]) for name in MONTH_TABLES}, "again", Rules())
+    tables = {name: conform(name, store.read(name, [MONTH])) for name in MONTH_TABLES}
+    lenient.publish(MONTH, tables, "again", Rules())
     assert not failures(judge(lenient))
 
 
