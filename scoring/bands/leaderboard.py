@@ -3,10 +3,12 @@
 `scoring.bands.tally.rivals` explains the matrices W and A.
 """
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
-from scoring.arrays.codes import Floats, code_rows
+from scoring.arrays.codes import Floats, Ints, code_rows
 from scoring.arrays.matrices import build_matrix, to_dense
 from scoring.bands.tally.forecasts import group_forecasts
 from scoring.bands.tally.rivals import PAIR_SUMS, answer_rows
@@ -105,12 +107,25 @@ class _PairSums:
                 0
             ]
 
-    def between(self, name: str, agents: slice, rivals: slice) -> Floats:
+    def ours(self, name: str, agents: slice, rivals: slice) -> Floats:
         """One of the `PAIR_SUMS`, with a row for each of the agents and a column for each rival."""
-        _, examples, columns = np.unique(self._alike[rivals], return_index=True, return_inverse=True)
-        product = to_dense(self._scores[name][agents] @ self._answered[rivals.start + examples].T)
-        sums, added = product.take(columns, axis=1), self._added[name][agents, rivals]
-        return sums + to_dense(added) if added.sum() else sums
+        product, places = self._multiply(name, agents, rivals)
+        return _plus(product.take(places, axis=1), self._added[name][agents, rivals])
+
+    def theirs(self, name: str, agents: slice, rivals: slice) -> Floats:
+        """The rivals' sums against the agents, in the same shape."""
+        product, places = self._multiply(name, rivals, agents)
+        return _plus(product.T.take(places, axis=0), self._added[name][rivals, agents].T)
+
+    def _multiply(self, name: str, agents: slice, rivals: slice) -> tuple[Floats, Ints]:
+        """W·Aᵀ with one column for all the rivals that are alike, and which column is each rival's."""
+        _, examples, places = np.unique(self._alike[rivals], return_index=True, return_inverse=True)
+        return to_dense(self._scores[name][agents] @ self._answered[rivals.start + examples].T), places
+
+
+def _plus(sums: Floats, added: Any) -> Floats:
+    """Where every batch was crowded, there is nothing to add, and no need to make it dense."""
+    return sums + to_dense(added) if added.sum() else sums
 
 
 def _mean_ratios(sums: _PairSums) -> Floats:
@@ -121,13 +136,13 @@ def _mean_ratios(sums: _PairSums) -> Floats:
         # A rival's ratio to an agent is one over the agent's to it, so each pair is worked out once.
         some, rivals, later = slice(start, start + step), slice(start, None), slice(start + step, None)
         for row, name in enumerate(PAIR_SUMS):
-            ours = sums.between(name, some, rivals)
+            ours = sums.ours(name, some, rivals)
             # A sum of 0 gives no ratio, and must not undo an agent's other comparisons.
             usable = ours > 0
             if name == "shared":
                 np.fill_diagonal(usable, False)  # Nobody is their own rival.
             else:
-                theirs = sums.between(name, rivals, some).T
+                theirs = sums.theirs(name, some, rivals)
                 usable &= theirs > 0
                 ratios = np.log(np.divide(ours, theirs, out=np.ones_like(ours), where=usable))
                 logs[row, some] += ratios.sum(axis=1)

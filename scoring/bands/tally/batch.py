@@ -20,8 +20,6 @@ from scoring.schema.labels import NO_LABELS, Labels, label_rows
 from scoring.schema.rules import Rules
 
 
-# Infinite bounds and empty groups are expected. What they make undefined ends up null.
-@np.errstate(all="ignore")
 def tally_batch(
     bands: pa.Table,
     demand: pa.Table,
@@ -34,24 +32,26 @@ def tally_batch(
 
     With `warn`, a sum that no verdict needs is left out if it fails.
     """
-    paired = BandsWithActuals(bands, demand, timezone, rules)
-    # A series is never split, so a batch may be large. Each stage's rows go as soon as they can.
-    del bands
-    labelled = labels.of(paired.periods.series.values)
-    of_all_scopes = {
-        "presence": presence_rows(paired, demand),
-        "labels": label_rows(labelled.drop("")),
-        "unforecast": pd.DataFrame({"series": paired.demand.unforecast}, dtype="str"),
-    }
-    agent, boards = agents_by_group(paired.periods, labelled.reindex(columns=rules.group_by))
-    agent_levels, tallies = paired.promised_levels(agent), []
-    for place, lead in enumerate((None, *rules.leads)):
-        batch = ScoredBatch(*_score_at(lead, paired, agent), agent_levels, boards, timezone, rules)
-        if place == len(rules.leads):
-            del paired
-        keys = {"agents": agent.values.assign(lead=place), "agent_levels": agent_levels}
-        tallies.append(keys | take_sums(batch, warn))
-        del batch
+    # Infinite bounds and empty groups are expected. What they make undefined ends up null.
+    with np.errstate(all="ignore"):
+        paired = BandsWithActuals(bands, demand, timezone, rules)
+        # Each stage's rows go as soon as they can. Holding `bands` alone adds a tenth to a run's memory.
+        del bands
+        labelled = labels.of(paired.periods.series.values)
+        of_all_scopes = {
+            "presence": presence_rows(paired, demand),
+            "labels": label_rows(labelled.drop("")),
+            "unforecast": pd.DataFrame({"series": paired.demand.unforecast}, dtype="str"),
+        }
+        agent, boards = agents_by_group(paired.periods, labelled.reindex(columns=rules.group_by))
+        agent_levels, tallies = paired.promised_levels(agent), []
+        for place, lead in enumerate((None, *rules.leads)):
+            batch = ScoredBatch(*_score_at(lead, paired, agent), agent_levels, boards, timezone, rules)
+            if place == len(rules.leads):
+                del paired
+            keys = {"agents": agent.values.assign(lead=place), "agent_levels": agent_levels}
+            tallies.append(keys | take_sums(batch, warn))
+            del batch
     return merge_tallies(tallies, warn) | of_all_scopes
 
 

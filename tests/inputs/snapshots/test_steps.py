@@ -58,8 +58,8 @@ def test_a_month_passed_through_step_files_gives_the_same_tables(folder, rules, 
     assert (loaded.rules, loaded.fingerprint, batches) == (rules, plan.fingerprint, plan.batches(1))
     assert list(loaded.labels.of(pd.Index(SERIES))["team"].fillna("")) == ["1", "", "front", "old"]
 
-    # The last batch is empty.
-    batches.append(set())
+    # Two batches with rows are enough to merge, and the last is empty.
+    batches = [batches[0], set().union(*batches[1:]), set()]
     for number, batch in enumerate(batches):
         save_tally(folder, f"tally-{number}", tally_batches(folder, loaded, [batch]))
     tables = finish_month(folder, loaded, (load_tally(folder, f"tally-{n}") for n in range(len(batches))))
