@@ -121,7 +121,6 @@ def _code_sparse(numbers: Ints) -> Coded:
     if 64 * np.count_nonzero(numbers[1:] < numbers[:-1]) >= len(numbers):
         return code_values(numbers)
     # The numbers rise in long runs, as when sorted tables are stacked. A stable sort only merges the runs.
-    # For 6,000 agents in six scopes, hashing them takes a tenth longer over the whole month.
     order = np.argsort(numbers, kind="stable")
     rising = numbers[order]
     is_new = np.append(True, rising[1:] != rising[:-1])

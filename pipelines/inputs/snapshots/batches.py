@@ -115,7 +115,7 @@ def _tune_libraries() -> Iterator[None]:
     # Arrow takes NumPy's allocator, so that each can use what the other has freed. Together with
     # `release_memory`, that brings the peak from 550 MB to 480 MB.
     pa.set_memory_pool(pa.system_memory_pool())
-    # The matrix products are small, so BLAS's own threads only spin: 4.9 CPU seconds with them, 4.1 without.
+    # The matrix products are small, so BLAS's own threads only spin, and add a quarter to the CPU time.
     with threadpool_limits(1):
         yield
     release_memory()

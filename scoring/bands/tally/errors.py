@@ -52,15 +52,15 @@ def error_sketches(bands: ScoredBands) -> pd.DataFrame:
     first = samples.starts if isinstance(rows, slice) else rows[samples.starts]
     sequence = np.searchsorted(bands.sequences.starts, first, side="right") - 1
     hits = measure_sample(samples, np.ones(samples.rows, dtype=np.int8), bands.covered[rows].view(np.int8))
-    least, most = (0, 0) if leads is None else (samples.min(leads[rows]), samples.max(leads[rows]))
+    nearest, furthest = (0, 0) if leads is None else (samples.min(leads[rows]), samples.max(leads[rows]))
     negative = bands.demand["series"][bands.demand["actual"] < 0]
     return pd.DataFrame(
         {
             **{name: keys.array[sequence] for name, keys in bands.sequence_keys.items()},
             "zero_width": zero_width[first],
             "lead_range": lead_range[first],
-            "least_lead_hours": np.maximum(least, 0) / MICROSECONDS_PER_HOUR,
-            "most_lead_hours": np.maximum(most, 0) / MICROSECONDS_PER_HOUR,
+            "least_lead_hours": np.maximum(nearest, 0) / MICROSECONDS_PER_HOUR,
+            "most_lead_hours": np.maximum(furthest, 0) / MICROSECONDS_PER_HOUR,
             "periods": samples.lengths,
             "covered": hits.covered,
             "independent_periods": np.round(samples.lengths / hits.design_effect, 1),

@@ -49,11 +49,11 @@ def pairwise_sums(rounds: Iterable[Round]) -> pd.DataFrame:
         first, met = each.agent[0], ~np.isnan(each.wis)
         place, size = each.agent - first, (each.agent[-1] - first + 1, len(each.question.values))
         answered = build_matrix(1.0, place[each.is_rival], each.question.codes[each.is_rival], size).T
-        places = place[met], each.question.codes[met]
+        filled = place[met], each.question.codes[met]
         sums = by_first_agent.setdefault(first, np.zeros((len(PAIR_SUMS), size[0], size[0])))
         scores: list[Any] = [1.0, each.wis[met], (each.wis * each.weight)[met]]
         for total, values in zip(sums, scores, strict=True):
-            total += to_dense(build_matrix(values, *places, size) @ answered)
+            total += to_dense(build_matrix(values, *filled, size) @ answered)
     parts: list[Any] = [[np.zeros(0, np.int32)] * 2 + [np.zeros(0)] * len(PAIR_SUMS)]
     for first, sums in by_first_agent.items():
         places = [(first + place).astype(np.int32) for place in np.nonzero(sums[0])]
