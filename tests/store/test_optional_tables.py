@@ -1,5 +1,6 @@
 """No table that a verdict can do without costs a month its verdicts, or goes missing unsaid."""
 
+import pandas as pd
 import pytest
 
 from pipelines.inputs.warehouse.loader import load_frames
@@ -32,6 +33,8 @@ def test_the_verdicts_are_stored_and_sent_and_a_second_run_stores_the_rest(
 ):
     site = Deployment(channels=[webhook(hook)], scoring=scoring)
     bands, demand = frames(LAST, {"cpu": BAD, "disk": FINE})
+    # A lead with nothing to score would raise an alert of its own.
+    bands["issued_at"] = bands["period"] - pd.Timedelta(days=2)
     with monkeypatch.context() as patch:
         patch.setattr(broken, out_of_memory)
         assert site.score(LAST, forecast_bands=bands, realised_demand=demand) == (1, True)
