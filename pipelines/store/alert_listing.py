@@ -29,8 +29,8 @@ def list_alerts(
     rows = []
     for alert in sorted(alerts, key=lambda alert: (alert.month, alert.closed_at is not None, alert.urgency)):
         details = [*alert.details, None if alert.closed_at else alert.still_open_because]
-        delivery = _delivery(by_key[alert.key]) or _why_unsent(alert, mute_of.get(alert.agent or ""))
-        rows.append(vars(alert) | {"details": " ".join(filter(None, details)), "delivery": delivery})
+        sent = _delivery(by_key[alert.key]) or _why_unsent(alert, mute_of.get(alert.agent or ""))
+        rows.append(vars(alert) | {"details": " ".join(filter(None, details)), "delivery": sent})
     frame = pd.DataFrame(rows, columns=list(_COLUMNS)).astype(_COLUMNS)
     return frame.assign(**{name: frame[name].dt.floor("s") for name in ("raised_at", "closed_at")})
 
