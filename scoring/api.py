@@ -25,7 +25,7 @@ from scoring.schema.labels import NO_LABELS, Labels, listed_labels
 from scoring.schema.limits import Census
 from scoring.schema.names import checked_timezone
 from scoring.schema.rules import Rules
-from scoring.schema.scoped import in_other_scopes, select_rows, without_scope
+from scoring.schema.selection import in_other_scopes, select_rows, without_scope
 from scoring.schema.sources import BANDS, DEMAND, OUTCOMES, PROBABILITIES, SOURCES, Source
 from scoring.schema.tables import Tables, conform, stack, unpacked
 

@@ -14,7 +14,7 @@ from scoring.planning.corrections import corrections_table
 from scoring.schema.conversion import source_table
 from scoring.schema.rules import Rules
 from scoring.schema.scope import Scope
-from scoring.schema.scoped import without_scope
+from scoring.schema.selection import without_scope
 from scoring.schema.sources import BANDS, DEMAND
 from scoring.schema.tables import conform, stack
 

@@ -17,7 +17,14 @@ from scoring.bands.tally.traces import SERIES_KEYS
 from scoring.formulas.metrics import metrics_table
 from scoring.pairing.counts import rows_table
 from scoring.probabilities.pairing import probability_tables
-from scoring.schema.columns import LEVEL, MONTH_TABLES, MOST_POOLED_AGENTS, NO_AGENT, PACKED_TABLES, SCOPE
+from scoring.schema.columns import (
+    CATEGORICAL_TABLES,
+    LEVEL,
+    MONTH_TABLES,
+    MOST_POOLED_AGENTS,
+    NO_AGENT,
+    SCOPE,
+)
 from scoring.schema.rules import Rules
 from scoring.schema.sources import BANDS
 from scoring.schema.tables import Tables, conform, repeat_text, stack
@@ -34,7 +41,7 @@ def month_tables(
 ) -> Tables:
     """The tables that depend on this month's rows alone, in every scope.
 
-    The `PACKED_TABLES` stay coded. With `warn`, one of the `OPTIONAL_TABLES` is left out if it fails.
+    The `CATEGORICAL_TABLES` stay coded. With `warn`, one of the `OPTIONAL_TABLES` is left out if it fails.
     """
     with np.errstate(all="ignore"):
         tables = probability_tables(probabilities, outcomes, timezone, rules)
@@ -106,7 +113,7 @@ def _with_names(name: str, frame: pd.DataFrame, agents: pd.DataFrame) -> pd.Data
     columns = {key: pd.Categorical(agents[key])[numbers] for key in SCOPE if agents[key].notna().any()}
     columns |= {key: names[frame[key].to_numpy()] for key in ("agent", "rival") if key in frame}
     frame = frame.assign(**columns)
-    return frame if name in PACKED_TABLES else conform(name, frame)
+    return frame if name in CATEGORICAL_TABLES else conform(name, frame)
 
 
 def _other_scopes(agents: pd.DataFrame, rules: Rules) -> pd.DataFrame:

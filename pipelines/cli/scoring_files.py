@@ -28,7 +28,7 @@ from scoring.schema.labels import Labels
 from scoring.schema.limits import TooManyError
 from scoring.schema.rules import Rules
 from scoring.schema.scope import choose_scopes
-from scoring.schema.scoped import scopes_in, select_rows
+from scoring.schema.selection import scopes_in, select_rows
 from scoring.schema.sources import DEMAND, LABELS
 from scoring.schema.tables import Tables
 

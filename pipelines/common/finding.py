@@ -5,7 +5,7 @@ from typing import Any, Literal, TypedDict
 
 from scoring.schema.scope import Scope
 
-# What a month's review can find. Each is defined by the file of its name in `pipelines/review/findings`.
+# What a month's review can find. Each is a row of `KINDS` in `pipelines/review/findings`.
 # They are listed this low so that the settings and `--help` know them without loading the review.
 MonthKind = Literal[
     "overconfident",

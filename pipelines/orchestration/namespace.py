@@ -7,7 +7,7 @@ import dagster as dg
 
 from pipelines.orchestration.execution.job import MONITOR_TAG, PARTITION_TAG, RETRY, monthly_partitions
 from pipelines.runs.monitor import Monitor
-from scoring.schema.rules import parse_duration
+from scoring.schema.periods import parse_duration
 from scoring.schema.sources import SOURCES
 
 MONTHLY_ASSETS = (*SOURCES, "scorecards", "trends", "alerts", "report", "corrections")

@@ -29,7 +29,7 @@ from pipelines.store.reviews import (
 from pipelines.store.store import ResultsStore
 from pipelines.store.watches import watched_days
 from scoring.schema.scope import MAIN, Scope
-from scoring.schema.scoped import scopes_in
+from scoring.schema.selection import scopes_in
 
 # Pooling reads each scorecard's periods into memory, which one tap must not be able to exhaust.
 MOST_POOLED_SCORECARDS = 12_000

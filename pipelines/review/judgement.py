@@ -15,10 +15,10 @@ from pipelines.settings.model import Settings
 from scoring.bands.gaps import PRESENCE_MONTHS, find_gaps, unscored_series
 from scoring.bands.hot_spots import telling_hot_spots
 from scoring.bands.severity import dead_meters, severity
-from scoring.schema.columns import JUDGEMENT_TABLES, PROMISE, SCOPE
+from scoring.schema.columns import AGENT_LEVEL, JUDGEMENT_TABLES, SCOPE
 from scoring.schema.rules import Rules
 from scoring.schema.scope import MAIN
-from scoring.schema.scoped import in_scope
+from scoring.schema.selection import in_scope
 from scoring.schema.tables import Tables, conform, stack
 
 # How long an agent is missed for. More than one month, since that one may have been a backfill.
@@ -73,7 +73,7 @@ def without_dead_meters(slices: pd.DataFrame, dead: pd.DataFrame) -> pd.DataFram
     """The slices, in which a dead meter's series is no clear failure."""
     if dead.empty:
         return slices
-    keys = dead[[*SCOPE, *PROMISE]].assign(dimension="series", slice=dead["series"])
+    keys = dead[[*SCOPE, *AGENT_LEVEL]].assign(dimension="series", slice=dead["series"])
     is_dead = slices[list(keys)].merge(keys, "left", indicator=True)["_merge"] == "both"
     return slices.assign(clear_failure=slices["clear_failure"].mask(is_dead.to_numpy(), False))
 

@@ -10,10 +10,10 @@ from pipelines.common.wording import count, month_name, short_day, short_name, s
 from pipelines.review.figures.results import Coverage, Row, typed
 from pipelines.review.figures.status import Status
 from pipelines.review.text.sentences import in_scope
-from scoring.schema.columns import PROMISE, SCOPE
-from scoring.schema.rules import parse_duration
+from scoring.schema.columns import AGENT_LEVEL, SCOPE
+from scoring.schema.periods import parse_duration
 from scoring.schema.scope import MAIN, Scope
-from scoring.schema.scoped import scopes_in
+from scoring.schema.selection import scopes_in
 from scoring.schema.tables import Tables
 
 STAYS_OPEN = "stays open: rows that it rested on are gone, or the newer ones show no recovery"
@@ -152,4 +152,4 @@ class WatchReview:
 
 def rows_by_level(frame: pd.DataFrame) -> dict[tuple[object, ...], pd.Index]:
     """The row numbers for each `WatchedLevel.key`."""
-    return frame.fillna(dict.fromkeys(SCOPE, "")).groupby([*SCOPE, *PROMISE]).indices
+    return frame.fillna(dict.fromkeys(SCOPE, "")).groupby([*SCOPE, *AGENT_LEVEL]).indices

@@ -33,10 +33,10 @@ from pipelines.review.month import MonthReview
 from pipelines.settings.model import Settings
 from scoring.bands.hot_spots import telling_hot_spots
 from scoring.planning.costs import cost_totals_table
-from scoring.schema.columns import LEVEL, PROMISE, SCOPE
+from scoring.schema.columns import AGENT_LEVEL, LEVEL, SCOPE
 from scoring.schema.rules import Rules
 from scoring.schema.scope import MAIN, Scope
-from scoring.schema.scoped import in_other_scopes, in_scope
+from scoring.schema.selection import in_other_scopes, in_scope
 from scoring.schema.tables import Tables
 
 HISTORY_MONTHS = 12
@@ -195,8 +195,8 @@ def _add_slices(agents: _Agents, slices: pd.DataFrame) -> None:
     levels = ((key, agent.worst_level) for key, agent in agents.items())
     followed = pd.DataFrame(
         [(*key.scope, key.agent, *level.level, level.worst_series) for key, level in levels if level],
-        columns=[*SCOPE, *PROMISE, "worst"],
-    ).astype(slices.dtypes[[*SCOPE, *PROMISE]])
+        columns=[*SCOPE, *AGENT_LEVEL, "worst"],
+    ).astype(slices.dtypes[[*SCOPE, *AGENT_LEVEL]])
     slices = slices[slices["periods"] > 0].merge(followed)
     is_series = slices["dimension"] == "series"
     series = slices.assign(is_worst=slices["slice"] == slices["worst"])[is_series]
@@ -224,7 +224,7 @@ def _add_what_is_only_shown(agents: _Agents, read: Read, scope: Scope) -> None:
             setattr(agents[key], table, rows)
     costs = read("costs")
     dearest = costs.sort_values(["cost", "under_provisioned"], ascending=False, kind="stable")
-    of_series = by_key(Coverage, dearest.groupby(PROMISE).head(_MOST_COSTS))
+    of_series = by_key(Coverage, dearest.groupby(AGENT_LEVEL).head(_MOST_COSTS))
     for level, totals in _with_levels(agents, keyed(Coverage, cost_totals_table(costs))):
         totals.series = [one for one in of_series[Key(scope, level.agent)] if one.level == level.level]
         level.costs = totals

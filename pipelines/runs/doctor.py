@@ -28,7 +28,7 @@ from pipelines.settings.model import Settings
 from pipelines.store.missing_tables import describe_missing_tables
 from scoring.schema.labels import Labels
 from scoring.schema.scope import Scope
-from scoring.schema.scoped import in_scope
+from scoring.schema.selection import in_scope
 from scoring.schema.sources import BANDS, DEMAND, OUTCOMES, PROBABILITIES, Source
 from scoring.schema.tables import Tables
 

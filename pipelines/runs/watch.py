@@ -30,8 +30,8 @@ from pipelines.runs.repair import is_in_use
 from pipelines.settings.model import Settings
 from pipelines.store.watches import save_watch, watched_days
 from scoring.bands.gaps import PRESENCE_MONTHS, find_gaps
-from scoring.schema.periods import HOUR, parse_length
-from scoring.schema.rules import Rules, parse_duration
+from scoring.schema.periods import HOUR, parse_duration, parse_length
+from scoring.schema.rules import Rules
 from scoring.schema.sources import Source
 from scoring.schema.tables import Tables, conform, stack
 from scoring.watch.month_so_far import MONTHS_WATCHED, watch_tables

@@ -10,7 +10,7 @@ from pipelines.store.results import Results
 from scoring.planning.corrections import KIND, MONTHS_LEARNT_FROM, MONTHS_NEEDED, corrections_table
 from scoring.schema.rules import Rules
 from scoring.schema.scope import Scope
-from scoring.schema.scoped import in_scope, scopes_in
+from scoring.schema.selection import in_scope, scopes_in
 from scoring.schema.tables import conform, stack
 
 

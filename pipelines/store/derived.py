@@ -27,7 +27,7 @@ from scoring.bands.severity import severity
 from scoring.bands.trends import History
 from scoring.planning.corrections import MONTHS_NEEDED
 from scoring.planning.costs import cost_totals_table, costs_table
-from scoring.schema.columns import PROMISE, SCOPE
+from scoring.schema.columns import AGENT_LEVEL, SCOPE
 from scoring.schema.tables import Tables
 
 REVISED_MONTHS = sa.table("revised_months", sa.column("month"), sa.column("revised_at"))
@@ -115,7 +115,7 @@ class DerivedStep:
     def _update_severity(self, month: str) -> None:
         """Hold the severity that an earlier release stored to today's rule. Its test of chance stands."""
         read = self._reader(month)
-        trends, keys = read("trends"), ["month", *SCOPE, *PROMISE]
+        trends, keys = read("trends"), ["month", *SCOPE, *AGENT_LEVEL]
         cards = trends[keys].merge(read("scorecards"), "left")
         graded = severity(cards.assign(beyond_chance=trends["severity"] == "critical"), read)
         if not graded.equals(trends["severity"]):

@@ -8,7 +8,7 @@ from pipelines.store.corrections import learn_corrections
 from pipelines.store.results import Months, Results
 from scoring.schema.rules import Rules
 from scoring.schema.scope import Scope
-from scoring.schema.scoped import in_scope
+from scoring.schema.selection import in_scope
 from scoring.schema.series import SeriesSettings
 from scoring.schema.tables import Tables, conform
 

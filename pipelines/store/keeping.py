@@ -13,7 +13,7 @@ from pipelines.store.lost_rows import describe_lost_rows
 from pipelines.store.revisions import Revisions, same_rules
 from pipelines.store.store import ResultsStore
 from scoring.schema.rules import Rules
-from scoring.schema.tables import Tables, conform, unpacked
+from scoring.schema.tables import Tables, conform, without_categories
 
 _READS = sa.table(
     "month_reads", *map(sa.column, ["month", "read_at", "refused_fingerprint", "refused_because"])
@@ -116,7 +116,7 @@ def _describe_loss(revisions: Revisions, run: Attempt, rules: Rules, tables: Tab
         return empty(name)
 
     def fresh(name: str) -> pd.DataFrame:
-        return unpacked(name, tables[name]) if name in tables else empty(name)
+        return without_categories(name, tables[name]) if name in tables else empty(name)
 
     lost = describe_lost_rows(stored, fresh, rules, run.timezone)
     more = [f"and rows of {len(lost) - _MOST_PHRASES:,} more agents"] if len(lost) > _MOST_PHRASES else []

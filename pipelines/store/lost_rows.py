@@ -10,9 +10,9 @@ import pandas as pd
 import pyarrow as pa
 
 from pipelines.common.wording import listed, printable
-from scoring.schema.columns import PROMISE
+from scoring.schema.columns import AGENT_LEVEL
 from scoring.schema.rules import Rules
-from scoring.schema.scoped import in_scope
+from scoring.schema.selection import in_scope
 from scoring.schema.sources import BANDS, PROBABILITIES
 
 # Gives a table by its name, in every scope. One that was not stored is empty.
@@ -80,11 +80,11 @@ def _count_by_name(read: Read) -> pd.DataFrame:
     series = _scored_bands(read, "slices").query("dimension == 'series'").rename(columns={"slice": "name"})
     events = read("events").rename(columns={"event": "name"})
     events = events.assign(source=PROBABILITIES.name, lead="", count=1)
-    return pd.concat([series, events])[["source", "lead", *PROMISE, "name", "count"]]
+    return pd.concat([series, events])[["source", "lead", *AGENT_LEVEL, "name", "count"]]
 
 
 def _count_by_period(read: Read) -> pd.DataFrame:
-    return _scored_bands(read, "hits")[["source", "lead", *PROMISE, "period", "count"]]
+    return _scored_bands(read, "hits")[["source", "lead", *AGENT_LEVEL, "period", "count"]]
 
 
 def _count_issues(read: Read) -> pd.DataFrame:

@@ -8,18 +8,18 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from scoring.schema.tables import conform, unpacked
+from scoring.schema.tables import conform, without_categories
 
 _ROWS_PER_GROUP = 250_000
 _WITH_MISSING = {pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}
 
 
 def to_parquet(name: str, frame: pd.DataFrame) -> bytes:
-    """Write a row group at a time, since a packed table may be too large to unpack whole."""
+    """Write a row group at a time, since a table of categories may be too large to spell out whole."""
     content = io.BytesIO()
     options = {"compression": "zstd", "write_statistics": False, "write_page_checksum": True}
     starts = range(0, len(frame) or 1, _ROWS_PER_GROUP)
-    groups = (as_arrow(unpacked(name, frame[start : start + _ROWS_PER_GROUP])) for start in starts)
+    groups = (as_arrow(without_categories(name, frame[start : start + _ROWS_PER_GROUP])) for start in starts)
     with pq.ParquetWriter(content, (first := next(groups)).schema, **options) as writer:
         for group in chain([first], groups):
             writer.write_table(group)

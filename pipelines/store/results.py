@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from scoring.planning.costs import costs_table
-from scoring.schema.columns import PROMISE, SCOPE
+from scoring.schema.columns import AGENT_LEVEL, SCOPE
 from scoring.schema.rules import Rules
 from scoring.schema.scope import MAIN, Scope
 from scoring.schema.series import SeriesSettings
@@ -52,6 +52,6 @@ class Results(ABC):
         # Corrections are learnt from all of an agent's series, so a group's are some of its lead's.
         slices = self._table("slices", months, agent, revision, scope)
         members = slices[(slices["dimension"] == "series") & slices["label"].notna()]
-        members = members[["month", *SCOPE, *PROMISE]].assign(series=members["slice"])
+        members = members[["month", *SCOPE, *AGENT_LEVEL]].assign(series=members["slice"])
         of_groups = conform(name, members.merge(learnt.drop(columns=["label", "group"])))
         return of_groups if scope else stack(name, [learnt, of_groups])

@@ -23,7 +23,7 @@ from pipelines.store.store import ResultsStore
 from pipelines.store.watches import read_watch
 from scoring.planning.costs import costs_table
 from scoring.schema.scope import MAIN, Scope
-from scoring.schema.scoped import in_other_scopes, in_scope
+from scoring.schema.selection import in_other_scopes, in_scope
 
 _WITH_HISTORY = ("scorecards", "probabilities")
 _ALWAYS_READ = ("trends", "rows", "slices", "corrections", "judged_agents", "dead_meters")

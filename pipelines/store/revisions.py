@@ -19,7 +19,7 @@ from pipelines.store.sql_tables import replace_sql_rows
 from scoring.schema.columns import DERIVED_TABLES, NUMBER, SCOPE, columns_of
 from scoring.schema.rules import Rules
 from scoring.schema.scope import MAIN, Scope
-from scoring.schema.tables import Tables, conform, unpacked
+from scoring.schema.tables import Tables, conform, without_categories
 
 # The results whose SQL rows are those of each month's current revision.
 SQL_TABLES = ("scorecards", "metrics", "probabilities", "trends", "slices", "leaderboard")
@@ -194,7 +194,7 @@ def _filter(rows: pa.Table, wanted: dict[str, str | None]) -> pa.Table:
 
 def _same_rows(name: str, rows: pa.Table, frame: pd.DataFrame) -> bool:
     """Sums of floats may differ in their last digits, as when the batch size has changed."""
-    stored, frame = conform(name, rows.to_pandas(use_threads=False)), unpacked(name, frame)
+    stored, frame = conform(name, rows.to_pandas(use_threads=False)), without_categories(name, frame)
     # A note is advice, and rewording it changes no result.
     shared = {column: kind for column, kind in columns_of(name).items() if column != "note"}
     floats = [column for column, kind in shared.items() if kind == NUMBER]

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from pyarrow import csv
 
 from pipelines.store.parquet import as_arrow
-from scoring.schema.scoped import in_other_scopes, in_scope, without_scope
+from scoring.schema.selection import in_other_scopes, in_scope, without_scope
 
 # For each result, the SQL table of its main scope and that of its other scopes. A dashboard that sums
 # one of them must not count a band twice.

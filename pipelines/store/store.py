@@ -17,7 +17,7 @@ from pipelines.store.results import Months, Results
 from pipelines.store.revisions import REVISIONS, Revisions, same_rules
 from scoring.schema.rules import Rules
 from scoring.schema.scope import Scope
-from scoring.schema.scoped import scopes_in
+from scoring.schema.selection import scopes_in
 from scoring.schema.tables import Tables, conform
 
 _log = logging.getLogger(__name__)

@@ -12,7 +12,7 @@ from scoring.bands.tally.hits import HIT_KEYS
 from scoring.bands.tally.leads import LEAD_HOURS, LEAD_TIMES
 from scoring.formulas.coverage_bounds import measure_sample
 from scoring.formulas.verdict import verdicts, whole_coverage_pct
-from scoring.schema.columns import PROMISE
+from scoring.schema.columns import AGENT_LEVEL
 from scoring.schema.rules import Rules
 
 _ALPHA = 0.05
@@ -30,7 +30,7 @@ def longer_leads_table(
     # With these settings, the longer leads are scored.
     if rules.leads or rules.forecasts == "all":
         return agent_levels[:0]
-    cards = agent_levels[PROMISE].merge(scorecards, how="left", on=PROMISE)
+    cards = agent_levels[AGENT_LEVEL].merge(scorecards, how="left", on=AGENT_LEVEL)
     starts = pd.Series(LEAD_HOURS).reindex(LEAD_TIMES).to_numpy()
     typical = cards["typical_lead_hours"].to_numpy()
     longer = [part[starts[part["lead_time"]] > typical[part["agent_level"]]] for part in hits]

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import pandas as pd
 
 from scoring.bands.scorecards import has_finding
-from scoring.schema.columns import PROMISE, SCOPE
+from scoring.schema.columns import AGENT_LEVEL, SCOPE
 
 # Some series explain a scorecard's verdict when they have this share of its excess misses.
 EXPLAINED_SHARE = 2 / 3
@@ -44,7 +44,7 @@ def dead_meters(scorecards: pd.DataFrame, read: Read) -> pd.DataFrame:
     series = (slices := read("slices"))[slices["dimension"] == "series"]
     dead = series.merge(frozen.assign(slice=frozen["series"]))
     dead = dead[2 * dead["under_provisioned"] < dead["periods"] - dead["covered"]]
-    keys = [name for name in ("month", *SCOPE, *PROMISE) if name in scorecards]
+    keys = [name for name in ("month", *SCOPE, *AGENT_LEVEL) if name in scorecards]
     cards = scorecards[keys].astype(dead.dtypes[keys])
     dead = dead.merge(cards.assign(scorecard=range(len(cards)), in_all=_excess_misses(scorecards)))
     theirs = _excess_misses(dead).groupby(dead["scorecard"]).transform("sum")

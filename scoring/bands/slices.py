@@ -10,7 +10,7 @@ from scoring.arrays.segments import Segments
 from scoring.bands.tally.leads import LEAD_TIMES
 from scoring.formulas.coverage_bounds import Sample, measure_sample
 from scoring.formulas.verdict import verdicts, whole_coverage_pct
-from scoring.schema.columns import PROMISE
+from scoring.schema.columns import AGENT_LEVEL
 from scoring.schema.rules import Rules
 
 _FALSE_DISCOVERY_RATE = 0.05
@@ -66,7 +66,7 @@ def slices_table(
     of_series = series.assign(dimension="series", slice=series["series"])
     slices = pd.concat([of_series, pd.concat(parts)], ignore_index=True)
     slices = slices.sort_values("agent_level", kind="stable", ignore_index=True)
-    slices[PROMISE] = agent_levels.take(slices["agent_level"]).set_axis(slices.index)
+    slices[AGENT_LEVEL] = agent_levels.take(slices["agent_level"]).set_axis(slices.index)
     sample = Sample(*(slices[name].to_numpy() for name in _SAMPLE))
     slices["coverage_lower"], slices["coverage_upper"] = sample.bounds()
     slices["coverage_pct"] = whole_coverage_pct(sample.periods, sample.covered)
@@ -79,7 +79,7 @@ def slices_table(
 
 def _lone_hours(slices: pd.DataFrame) -> pd.Series:
     """The `hour` slices that are their level's only one, as with daily periods, and so repeat its total."""
-    return (slices["dimension"] == "hour") & ~slices.duplicated([*PROMISE, "dimension"], keep=False)
+    return (slices["dimension"] == "hour") & ~slices.duplicated([*AGENT_LEVEL, "dimension"], keep=False)
 
 
 def _pooled(sample: Sample, siblings: Coded) -> Sample:

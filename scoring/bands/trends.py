@@ -10,10 +10,10 @@ from scoring.bands.scorecards import evidence, has_finding, lower_without_ties, 
 from scoring.bands.severity import severity
 from scoring.formulas.coverage_bounds import Sample
 from scoring.formulas.verdict import whole_coverage_pct
-from scoring.schema.columns import PROMISE, SCOPE
+from scoring.schema.columns import AGENT_LEVEL, SCOPE
 from scoring.schema.tables import Tables, conform, stack
 
-_KEY = [*SCOPE, *PROMISE]
+_KEY = [*SCOPE, *AGENT_LEVEL]
 _NO_HITS = pd.DataFrame(columns=["agent_level", "periods", "covered"], dtype=np.int32)
 # A scorecard's window has three months, or up to twelve if it takes more to have enough periods.
 _USUAL_WINDOW, _LONGEST_WINDOW = 3, 12

@@ -13,7 +13,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from scoring.arrays.codes import Coded, Floats, Ints, code_rows, extremes, totals
-from scoring.schema.columns import PROMISE
+from scoring.schema.columns import AGENT_LEVEL
 from scoring.schema.rules import USUAL_LIMITS
 
 # So that 0.95 − 0.9 meets a limit of 0.05 as it would on paper.
@@ -188,7 +188,7 @@ def metrics_table(
     def sums(rows: pd.DataFrame, columns: Mapping[str, ArrayLike]) -> Sums:
         return Sums(Coded(agents.get_indexer(rows["agent"]), agents), columns)
 
-    level = code_rows(by_series, PROMISE)
+    level = code_rows(by_series, AGENT_LEVEL)
     periods, covered = (totals(level, by_series[name].to_numpy()) for name in ("periods", "covered"))
     coverage, promise = covered / periods, level.values["target_pct"].to_numpy() / 100
     mean_width = totals(level, by_series["mean_width"].to_numpy() * by_series["periods"].to_numpy()) / periods

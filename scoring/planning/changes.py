@@ -5,7 +5,7 @@ import pandas as pd
 
 from scoring.arrays.codes import code_rows, one_row_of_each, totals
 from scoring.formulas.verdict import verdicts, whole_coverage_pct
-from scoring.schema.columns import PROMISE, SCOPE
+from scoring.schema.columns import AGENT_LEVEL, SCOPE
 
 
 def telling_corrections(corrections: pd.DataFrame, tolerance_pct: float) -> pd.DataFrame:
@@ -61,4 +61,4 @@ def correction_trials(corrections: pd.DataFrame, tolerance_pct: float) -> pd.Dat
 
 def _promise(rows: pd.DataFrame) -> list[str]:
     """The columns that tell one agent's level from another's, in one scope or in several."""
-    return [name for name in (*SCOPE, *PROMISE) if name in rows]
+    return [name for name in (*SCOPE, *AGENT_LEVEL) if name in rows]

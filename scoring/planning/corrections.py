@@ -10,12 +10,12 @@ from scoring.bands.trends import month_numbers
 from scoring.formulas.conformal import Tail, learnt_bounds, recentred
 from scoring.formulas.proper_scores import tail_shares
 from scoring.formulas.sketch import KEPT, Sketches
-from scoring.schema.columns import KEPT_ERRORS, PROMISE
+from scoring.schema.columns import AGENT_LEVEL, KEPT_ERRORS
 from scoring.schema.levels import is_upper_bound
 from scoring.schema.tables import conform, stack
 
 # Bands that agree on these, and on their lead, get the same correction.
-KIND = [*PROMISE, "series", "zero_width"]
+KIND = [*AGENT_LEVEL, "series", "zero_width"]
 MONTHS_LEARNT_FROM = 12
 _MOST_MONTHS_AHEAD = 4
 # How far back, this month included, a month's table needs `errors`: it tries earlier corrections too.
@@ -106,7 +106,7 @@ def _learn(kinds: pd.DataFrame, past: _Window) -> pd.DataFrame:
     below, above = tail_shares(*level)
     zero_width = kinds["zero_width"].to_numpy(bool)
     # The errors of zero-width bands may be in each series' own unit, so those learn alone.
-    peers = code_rows(kinds.assign(alone=np.where(zero_width, kinds.index, -1)), [*PROMISE, "alone"])
+    peers = code_rows(kinds.assign(alone=np.where(zero_width, kinds.index, -1)), [*AGENT_LEVEL, "alone"])
 
     tails = Tail(errors.negated(), independent, below), Tail(errors, independent, above)
     published = 1.0 - zero_width, np.zeros(len(kinds))

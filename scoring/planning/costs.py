@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from scoring.schema.columns import PROMISE, SCOPE
+from scoring.schema.columns import AGENT_LEVEL, SCOPE
 from scoring.schema.series import SeriesSettings, series_setting
 from scoring.schema.tables import conform
 
@@ -37,7 +37,7 @@ def cost_totals_table(costs: pd.DataFrame) -> pd.DataFrame:
     if costs.empty:
         return conform("cost_totals")
     each = costs.groupby(
-        [key for key in ("month", *SCOPE, *PROMISE) if key in costs], sort=False, dropna=False
+        [key for key in ("month", *SCOPE, *AGENT_LEVEL) if key in costs], sort=False, dropna=False
     )
     totals = each.agg(series_count=("series", "size"), priced_series=("cost", "count"))
     totals["cost"] = each["cost"].sum(min_count=1).to_numpy()

@@ -10,10 +10,10 @@ from scoring.bands.leaderboard import leaderboard_table
 from scoring.bands.scorecards import COUNTS, SCORES, has_finding, scorecards_table
 from scoring.formulas.loss_ratio import ratio_margins
 from scoring.formulas.verdict import whole_coverage_pct
-from scoring.schema.columns import PROMISE
+from scoring.schema.columns import AGENT_LEVEL
 from scoring.schema.tables import conform
 
-_SLICE = [*PROMISE, "dimension", "slice"]
+_SLICE = [*AGENT_LEVEL, "dimension", "slice"]
 _SLICE_COUNTS = ["periods", "covered", "under_provisioned", "periods_at_capacity", "ceiling_periods"]
 _WORST_FIRST = ["overconfident", "underconfident", "calibrated", "insufficient_data"]
 
@@ -35,7 +35,7 @@ def pooled_slices(slices: pd.DataFrame) -> pd.DataFrame:
     sums = each[[*_SLICE_COUNTS, "shortfall_sum", "idle_sum"]].sum(skipna=False)
     sums = sums.assign(shortfall_max=each["shortfall_max"].max()).reset_index()
     sums["coverage_pct"] = whole_coverage_pct(sums["periods"], sums["covered"])
-    return conform("slices", sums.sort_values(PROMISE, kind="stable"))
+    return conform("slices", sums.sort_values(AGENT_LEVEL, kind="stable"))
 
 
 @np.errstate(all="ignore")
@@ -51,19 +51,19 @@ def pooled_scorecards(
     """
     agents = pd.Index(cards["agent"], name="agent").unique().sort_values()
     cards = cards.dropna(subset="target_pct")
-    promises = code_rows(cards, PROMISE).values
+    promises = code_rows(cards, AGENT_LEVEL).values
 
     def numbered(frame: pd.DataFrame) -> pd.DataFrame:
-        return frame.assign(agent_level=row_numbers(promises, frame[PROMISE]))
+        return frame.assign(agent_level=row_numbers(promises, frame[AGENT_LEVEL]))
 
     scored = cards[cards["periods"] > 0]
-    months = scored.reindex(columns=COUNTS).fillna(0).astype(int).join(scored[PROMISE])
+    months = scored.reindex(columns=COUNTS).fillna(0).astype(int).join(scored[AGENT_LEVEL])
     months = months.join(scored[SCORES].mul(months["periods"], axis=0)).assign(excess_misses=0.0)
     series = slices[slices["dimension"] == "series"]
     # A series adds no count of its own here. It only stands for the choice of the worst one.
     excess = (series["periods"] * series["target_pct"] / 100 - series["covered"]).astype(float).round(9)
     no_sums = dict.fromkeys(COUNTS + SCORES, 0)
-    series = series[PROMISE].assign(series=series["slice"], excess_misses=excess, **no_sums)
+    series = series[AGENT_LEVEL].assign(series=series["slice"], excess_misses=excess, **no_sums)
     by_series = numbered(pd.concat([months, series], ignore_index=True))
     hits = numbered(hits).sort_values(["agent_level", "period"])
     leads = promises.assign(
@@ -75,7 +75,7 @@ def pooled_scorecards(
     is_doubted = pooled.merge(promises.take(doubted.unique()), "left", indicator=True)["_merge"] == "both"
     found = ("period_length," + pooled["findings"].fillna("")).str.rstrip(",")
     pooled["findings"] = pooled["findings"].mask(is_doubted.to_numpy(), found)
-    pooled = pooled.merge(scored.groupby(PROMISE).size().rename("months").reset_index(), "left")
+    pooled = pooled.merge(scored.groupby(AGENT_LEVEL).size().rename("months").reset_index(), "left")
     return pooled.assign(months=pooled["months"].fillna(0).astype("Int64"))
 
 

@@ -13,7 +13,7 @@ TEXT, COUNT, NUMBER, FLAG, TIME = "str", "Int64", "float64", "boolean", "datetim
 SINGLE = "float32"
 LEVEL = ["target_pct", "below_pct"]
 # An agent with one of its levels.
-PROMISE = ["agent", *LEVEL]
+AGENT_LEVEL = ["agent", *LEVEL]
 # Stands in for the agent of a row that names none. It appears in `rows` only.
 NO_AGENT = "(no agent)"
 REASONS = ("excluded", "invalid", "duplicate", "conflicting", "late", "superseded", "no_actual", "scored")
@@ -307,7 +307,7 @@ MONTH_TABLES = tuple(name for name in _RESULTS if name not in DERIVED_TABLES)
 # No verdict needs these, so a month is stored without one that fails.
 OPTIONAL_TABLES = ("metrics", "leaderboard", "longer_leads", "traces", "rivals", "losses", "errors")
 # These can have millions of rows, so scoring leaves their columns coded and narrow until they are stored.
-PACKED_TABLES = ("hits",)
+CATEGORICAL_TABLES = ("hits",)
 
 
 @cache

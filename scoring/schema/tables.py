@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from scoring.schema.columns import NUMBER, PACKED_TABLES, TEXT, columns_of
+from scoring.schema.columns import CATEGORICAL_TABLES, NUMBER, TEXT, columns_of
 
 Tables = dict[str, pd.DataFrame]
 _CHUNK_ROWS = 2**17
@@ -36,9 +36,9 @@ def conform(name: str, frame: pd.DataFrame | Mapping[str, object] | None = None)
     return pd.DataFrame(columns, copy=False)
 
 
-def unpacked(name: str, frame: pd.DataFrame) -> pd.DataFrame:
-    """Rows of a table that scoring made, with their proper types also if it is one of the `PACKED_TABLES`."""
-    return conform(name, frame) if name in PACKED_TABLES else frame
+def without_categories(name: str, frame: pd.DataFrame) -> pd.DataFrame:
+    """Rows of a table that scoring made, with their proper types also if it is one of the `CATEGORICAL_TABLES`."""
+    return conform(name, frame) if name in CATEGORICAL_TABLES else frame
 
 
 def repeat_text(text: str | None, rows: int) -> pd.api.extensions.ExtensionArray:

@@ -8,13 +8,13 @@ import pandas as pd
 from scoring.arrays.codes import Floats, Ints, code_rows
 from scoring.bands.tally.hits import POSITION_STEPS
 from scoring.formulas.verdict import verdicts, whole_coverage_pct
-from scoring.schema.columns import PROMISE, SCOPE
+from scoring.schema.columns import AGENT_LEVEL, SCOPE
 from scoring.schema.tables import Tables, conform
 from scoring.watch.sequential import NO_WARNING, Course, Days, sequential_test
 
 # How many months of `days` the test runs over, this one included.
 MONTHS_WATCHED = 12
-_TEST = [*SCOPE, *PROMISE]
+_TEST = [*SCOPE, *AGENT_LEVEL]
 # A level without bands this month is still watched for so long, as a weekly one may have no period yet.
 _DAYS_REMEMBERED = 14
 

@@ -10,7 +10,7 @@ from pipelines.demo.forecasters import trained_once, updated_daily
 from pipelines.demo.story import demo_frames
 from scoring.api import score_sources
 from scoring.schema.rules import Rules
-from scoring.schema.scoped import in_other_scopes, in_scope
+from scoring.schema.selection import in_other_scopes, in_scope
 from scoring.watch.month_so_far import watch_tables
 
 

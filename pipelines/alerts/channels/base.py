@@ -9,7 +9,7 @@ from pipelines.common.redaction import redact_reply
 from pipelines.common.wording import one_line
 from pipelines.settings.alerts import ChannelSettings
 from pipelines.store.alert_records import Action
-from scoring.schema.rules import parse_duration
+from scoring.schema.periods import parse_duration
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -14,7 +14,7 @@ from pipelines.review.figures.rows import Rows, tallied
 from pipelines.review.reading import review_month
 from pipelines.settings.model import Settings
 from pipelines.store.results import Results
-from scoring.schema.scoped import in_other_scopes, in_scope
+from scoring.schema.selection import in_other_scopes, in_scope
 
 _MOST_NOTES = 5
 

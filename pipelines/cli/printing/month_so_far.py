@@ -12,7 +12,7 @@ from pipelines.store.reviews import stored_watch
 from pipelines.store.watches import watched_days
 from scoring.schema.rules import Rules
 from scoring.schema.scope import Scope, choose_scopes
-from scoring.schema.scoped import in_scope, select_rows
+from scoring.schema.selection import in_scope, select_rows
 from scoring.schema.tables import stack
 
 _MOST_STORIES = 5

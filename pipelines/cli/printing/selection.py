@@ -15,7 +15,7 @@ from pipelines.common.alert import Alert
 from pipelines.settings.model import Settings
 from pipelines.store.results import Results
 from scoring.schema.scope import MAIN, Scope
-from scoring.schema.scoped import select_rows
+from scoring.schema.selection import select_rows
 from scoring.schema.tables import Tables
 
 

@@ -13,7 +13,7 @@ from pipelines.store.missing_tables import describe_missing_tables
 from pipelines.store.reviews import known_alerts
 from pipelines.store.store import ResultsStore
 from scoring.schema.scope import MAIN, Scope, choose_scopes, same_lead
-from scoring.schema.scoped import scopes_in
+from scoring.schema.selection import scopes_in
 
 
 def print_stored(monitor: Monitor, months: Sequence[str], view: View) -> None:

@@ -18,7 +18,8 @@ from pipelines.inputs.prometheus.steps import Edges, first_even_run, fit_windows
 from pipelines.inputs.reader import ExpiredError, Reader
 from pipelines.settings.model import PrometheusSettings
 from scoring.schema.conversion import typed_table
-from scoring.schema.rules import Rules, parse_duration
+from scoring.schema.periods import parse_duration
+from scoring.schema.rules import Rules
 from scoring.schema.sources import DEMAND, Source
 
 # Prometheus refuses more than 11,000 steps.

@@ -12,7 +12,7 @@ from pipelines.common.database import database_errors, describe_url, make_engine
 from pipelines.common.errors import BandwatchError
 from pipelines.inputs.warehouse.dialects import database_file, dialect_of
 from pipelines.settings.model import WarehouseSettings
-from scoring.schema.rules import parse_duration
+from scoring.schema.periods import parse_duration
 
 Item = TypeVar("Item")
 READING = "read the warehouse"

@@ -20,7 +20,7 @@ from pipelines.orchestration.internals import tick_is_owed
 from pipelines.orchestration.namespace import Namespace
 from pipelines.runs.repair import DAEMON_PATIENCE, Attempts, Diagnosis, decide_repair, diagnose
 from pipelines.settings.settling import last_settled_month, settled_months, settles_at
-from scoring.schema.rules import parse_duration
+from scoring.schema.periods import parse_duration
 
 _CHECK_JOB, _MONTH_TAG, _ANSWER_TAG = "source_check", "bandwatch/checked_month", "bandwatch/diagnosis"
 # Without Dagster's run monitoring a killed run stays "started", and must not hold repairs back for good.

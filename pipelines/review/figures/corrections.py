@@ -5,7 +5,7 @@ import pandas as pd
 from pipelines.review.figures.results import Coverage
 from pipelines.review.figures.tables import Key, by_key, keyed
 from scoring.planning.changes import correction_trials, telling_corrections
-from scoring.schema.columns import PROMISE, SCOPE
+from scoring.schema.columns import AGENT_LEVEL, SCOPE
 from scoring.schema.tables import conform
 
 _MOST_KEPT = 200
@@ -26,7 +26,7 @@ def read_corrections(corrections: pd.DataFrame, tolerance_pct: float) -> list[tu
         return []
     corrections = conform("corrections", corrections)
     telling = telling_corrections(corrections, tolerance_pct)
-    alike = telling.groupby([*SCOPE, *PROMISE, "too_wide"], dropna=False)["series"]
+    alike = telling.groupby([*SCOPE, *AGENT_LEVEL, "too_wide"], dropna=False)["series"]
     telling = telling.assign(series_off=alike.transform("nunique"))[alike.cumcount() < _MOST_KEPT]
     changes = by_key(Correction, telling)
     trials = list(keyed(LevelCorrections, correction_trials(corrections, tolerance_pct)))

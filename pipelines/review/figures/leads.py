@@ -3,7 +3,7 @@
 import pandas as pd
 
 from pipelines.common.wording import listed, percent, short_name, short_names
-from scoring.schema.rules import parse_duration
+from scoring.schema.periods import parse_duration
 
 _MOST_SENTENCES = 5
 

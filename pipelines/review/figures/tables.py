@@ -11,7 +11,7 @@ from pipelines.common.months import add_months, month_range
 from pipelines.review.figures.results import AnyRow, typed
 from scoring.schema.columns import SCOPE
 from scoring.schema.scope import MAIN, Scope
-from scoring.schema.scoped import without_scope
+from scoring.schema.selection import without_scope
 from scoring.schema.tables import Tables, conform
 
 

@@ -24,9 +24,9 @@ from pipelines.review.findings.recovery import MOST_SERIES, covers_anything
 from pipelines.review.month_so_far import STAYS_OPEN, WatchedLevel, WatchReview, rows_by_level
 from pipelines.review.text.sentences import in_scope
 from pipelines.settings.model import Settings
-from scoring.schema.columns import PROMISE, SCOPE
+from scoring.schema.columns import AGENT_LEVEL, SCOPE
 from scoring.schema.names import matches
-from scoring.schema.scoped import in_scope as rows_in_scope
+from scoring.schema.selection import in_scope as rows_in_scope
 from scoring.schema.tables import Tables, conform
 
 # Before that, one bad day would be a large share of the month's rows.
@@ -128,7 +128,7 @@ class SoFar:
     def _at_fault(self) -> dict[tuple[Any, ...], list[Slice]]:
         """The series of each level under a warning, worst first."""
         slices = conform("slices", self.tables.get("slices"))
-        warned = self.review.tables["watch"].query("status == 'warning'")[[*SCOPE, *PROMISE]]
+        warned = self.review.tables["watch"].query("status == 'warning'")[[*SCOPE, *AGENT_LEVEL]]
         slices = slices[slices["dimension"] == "series"].merge(warned)
         found: dict[tuple[Any, ...], list[Slice]] = defaultdict(list)
         for key, rows in rows_by_level(slices).items():

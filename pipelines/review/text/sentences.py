@@ -10,7 +10,8 @@ from pipelines.review.figures.leads import unscored_leads_sentences
 from pipelines.review.figures.results import Level, Probabilities, Result, Slice
 from pipelines.review.figures.status import Status
 from pipelines.review.month import MonthReview
-from scoring.schema.rules import Rules, parse_duration
+from scoring.schema.periods import parse_duration
+from scoring.schema.rules import Rules
 from scoring.schema.scope import Scope
 
 REASONS = {

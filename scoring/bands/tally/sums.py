@@ -19,7 +19,7 @@ from scoring.bands.tally.series import series_sums
 from scoring.bands.tally.skill import SkillSums, skill_sums
 from scoring.bands.tally.traces import trace_rows
 from scoring.pairing.scored import ScoredBands
-from scoring.schema.columns import PROMISE
+from scoring.schema.columns import AGENT_LEVEL
 from scoring.schema.rules import Rules
 
 
@@ -48,7 +48,7 @@ class ScoredBatch:
     @cached_property
     def series(self) -> pd.DataFrame:
         sums = series_sums(self.bands, crossing_bands(self.bands, self.forecasts))
-        return sums.assign(agent_level=row_numbers(self.agent_levels, sums[PROMISE]))
+        return sums.assign(agent_level=row_numbers(self.agent_levels, sums[AGENT_LEVEL]))
 
     @cached_property
     def agent_level(self) -> Key:
@@ -84,7 +84,7 @@ def _count_superseded(batch: ScoredBatch) -> pd.DataFrame:
     bands = batch.every_issue
     if bands is batch.bands:
         return pd.DataFrame(columns=[*HIT_KEYS, "periods", "covered"], dtype=np.int32)
-    numbers = bands.sequences.repeat(row_numbers(batch.agent_levels, bands.sequence_keys[PROMISE]))
+    numbers = bands.sequences.repeat(row_numbers(batch.agent_levels, bands.sequence_keys[AGENT_LEVEL]))
     agent_level, lead = Key(numbers, len(batch.agent_levels)), code_leads(bands.period, bands.issue)
     hits = count_hits(bands, agent_level, lead, old=bands.superseded)
     return (

@@ -10,7 +10,7 @@ from scoring.schema.columns import COLUMNS, SCOPE
 from scoring.schema.labels import Labels, listed_labels
 from scoring.schema.rules import Rules
 from scoring.schema.scope import MAIN, UNLABELLED, Scope, choose_scopes
-from scoring.schema.scoped import in_scope, scopes_in
+from scoring.schema.selection import in_scope, scopes_in
 from scoring.schema.series import SeriesSettings
 from tests.scoring.made_up_bands import DEFAULTS, daily, day, frame, only, score
 
