@@ -37,7 +37,7 @@ def conform(name: str, frame: pd.DataFrame | Mapping[str, object] | None = None)
 
 
 def without_categories(name: str, frame: pd.DataFrame) -> pd.DataFrame:
-    """Rows of a table that scoring made, with their proper types also if it is one of the `CATEGORICAL_TABLES`."""
+    """Return the rows with their declared types, also if the table is one of the `CATEGORICAL_TABLES`."""
     return conform(name, frame) if name in CATEGORICAL_TABLES else frame
 
 
