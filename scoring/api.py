@@ -27,7 +27,7 @@ from scoring.schema.names import checked_timezone
 from scoring.schema.rules import Rules
 from scoring.schema.selection import in_other_scopes, select_rows, without_scope
 from scoring.schema.sources import BANDS, DEMAND, OUTCOMES, PROBABILITIES, SOURCES, Source
-from scoring.schema.tables import Tables, conform, stack, unpacked
+from scoring.schema.tables import Tables, conform, stack, without_categories
 
 _BAND_TABLES = ("scorecards", "rows", "metrics", "slices", "leaderboard", "trends")
 _PROBABILITY_TABLES = ("probabilities", "reliability", "rows")
@@ -196,7 +196,7 @@ def score_months(
         events = rows[PROBABILITIES.name], rows[OUTCOMES.name]
         scored.append(month_tables(month, tally, *events, timezone, rules))
     names = scored[0] if scored else MONTH_TABLES
-    return {name: stack(name, [unpacked(name, month[name]) for month in scored]) for name in names}
+    return {name: stack(name, [without_categories(name, month[name]) for month in scored]) for name in names}
 
 
 def _in_batches(bands: pa.Table, demand: pa.Table) -> Iterator[tuple[pa.Table, pa.Table]]:
