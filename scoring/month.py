@@ -25,6 +25,7 @@ from scoring.schema.columns import (
     NO_AGENT,
     SCOPE,
 )
+from scoring.schema.own_rules import resolve_rules
 from scoring.schema.rules import Rules
 from scoring.schema.sources import BANDS
 from scoring.schema.tables import Tables, conform, repeat_text, stack
@@ -55,7 +56,7 @@ def month_tables(
     of_probabilities = tables["rows"]
     tables |= {name: _with_names(name, of_bands.pop(name), agents) for name in list(of_bands)}
     tables["rows"] = stack("rows", [tables["rows"], of_probabilities])
-    if rules.leads or rules.group_by:
+    if rules.all_leads or rules.group_by:
         tables["scopes"] = _other_scopes(agents, rules)
     ordered = {name: tables[name] for name in (*MONTH_TABLES, "scopes") if name in tables}
     return {name: frame.assign(month=repeat_text(month, len(frame))) for name, frame in ordered.items()}
@@ -66,17 +67,22 @@ def _band_tables(
     tally: Tally, unforecast: pd.Series, timezone: str, rules: Rules, warn: Warn | None
 ) -> Tables:
     """Their `agent` is a row of the tally's `agents`, and so stands for an agent in one scope."""
-    agents, agent_levels = tally["agents"], tally["agent_levels"]
+    agents = tally["agents"]
+    codes, distinct = resolve_rules(rules, agents["name"])
+    own = pd.DataFrame(
+        {"tolerance_pct": each.tolerance_pct, "lead_count": len(each.leads)} for each in distinct
+    )
+    agent_levels = tally["agent_levels"].join(own.take(codes).set_axis(agents.index), on="agent")
     named = agents.index[agents["name"] != ""].rename("agent")
     # Sums of floats depend on their order, which must not depend on the batches.
     series = tally["series"].sort_values(SERIES_KEYS, ignore_index=True)
     hits = sum_by(tally["hits"][["agent_level", "period", "periods", "covered"]], ["agent_level", "period"])
     leads = agent_levels.assign(typical_lead_hours=typical_leads(tally["leads"]))
-    scorecards = scorecards_table(named, leads, series, hits, rules.tolerance_pct)
+    scorecards = scorecards_table(named, leads, series, hits)
     # Rows that name no agent are counted in the main scope only.
     counted = (agents["name"] != "") | (agents["lead"].isna() & agents["label"].isna())
     counts = tally["counts"][counted.to_numpy()[tally["counts"]["agent"]]]
-    slices = slices_table(agent_levels, series, tally["hits"], timezone, rules)
+    slices = slices_table(agent_levels, series, tally["hits"], timezone)
     # A series is judged once at each lead, among all the agent's series.
     of_all_series = agents["label"].isna().to_numpy()[slices["agent"]]
     slices["clear_failure"] = slices["clear_failure"].astype("boolean").where(of_all_series)
@@ -119,7 +125,7 @@ def _with_names(name: str, frame: pd.DataFrame, agents: pd.DataFrame) -> pd.Data
 def _other_scopes(agents: pd.DataFrame, rules: Rules) -> pd.DataFrame:
     """All but the main one. A lead is listed even in a month without bands, and before the groups."""
     groups = agents.loc[agents["label"].notna() & (agents["name"] != ""), SCOPE].drop_duplicates()
-    return conform("scopes", pd.concat([pd.DataFrame({"lead": rules.leads}, dtype="str"), groups]))
+    return conform("scopes", pd.concat([pd.DataFrame({"lead": rules.all_leads}, dtype="str"), groups]))
 
 
 def _with_levels(frame: pd.DataFrame, agent_levels: pd.DataFrame) -> pd.DataFrame:

@@ -91,7 +91,7 @@ def _judge_agents(
     )
     counts, limit_pct = by_key(RowCount, read("rows")), settings.alerts.max_unscorable_pct
     with_failing_series = set(keys_of(slices[slices["clear_failure"].fillna(False)]))
-    with_hot_spots = set(keys_of(telling_hot_spots(slices, rules.tolerance_pct)))
+    with_hot_spots = set(keys_of(telling_hot_spots(slices, rules)))
 
     def judge(key: Key) -> Judgement:
         levels, probabilities = ([one for one in rows[key] if one.month == month] for rows in (cards, stated))

@@ -83,7 +83,7 @@ def review_month(
     gaps = gaps_by_group(typed_gaps(read_all("judged_gaps"), settings.timezone), owners, rules.group_by)
     counts = by_key(RowCount, read("rows"))
     checksums = presence.groupby("agent")["checksum"].sum().to_dict()
-    idle_leads = unscored_leads(read_all("rows")) if scope == MAIN and rules.leads else {}
+    idle_leads = unscored_leads(read_all("rows")) if scope == MAIN and rules.all_leads else {}
     for key, agent in agents.items():
         agent.gaps, agent.rows = gaps_of(gaps, key), Rows(counts[key])
         agent.stopped, agent.lost_too_many = agent.judgement.stops, agent.judgement.lost_too_many
@@ -154,16 +154,14 @@ def _read_agents(
         vars(level).update(vars(trend))
     for level, dead in _with_levels(agents, keyed(Coverage, read("dead_meters"))):
         level.is_due_to_frozen_demand = bool(level.severity and dead.explains_verdict)
-    for level, corrections in _with_levels(
-        agents, read_corrections(read("corrections"), rules.tolerance_pct)
-    ):
+    for level, corrections in _with_levels(agents, read_corrections(read("corrections"), rules)):
         level.corrections = corrections
     for agent in agents.values():
         for of_a_month in agent.results.values():
             of_a_month.sort(key=lambda result: result.badness)
 
     if len(slices := without_dead_meters(read("slices"), read("dead_meters"))):
-        _add_hot_spots(agents, telling_hot_spots(slices, rules.tolerance_pct))
+        _add_hot_spots(agents, telling_hot_spots(slices, rules))
         _add_slices(agents, slices)
         troubled = [key for key, one in judged.items() if one.severity or one.is_doubtful]
         series = slices[slices["dimension"] == "series"].merge(_key_rows({*troubled, *alerted}))

@@ -154,7 +154,7 @@ def _check_pairing(counts: list[RowCount], what_pairs: str, limit_pct: float) ->
 def _check_scopes(tables: Tables, labels: Labels, settings: Settings) -> Iterator[Check]:
     if sentence := longer_leads_sentence(in_scope(tables["longer_leads"])):
         yield Check("warning", "leads", sentence)
-    for lead in settings.scoring.leads:
+    for lead in settings.scoring.all_leads:
         yield _check_lead(lead, tables)
     series = pd.Index(in_scope(tables["slices"]).query("dimension == 'series'")["slice"].unique())
     labelled = labels.of(series)

@@ -106,7 +106,7 @@ def _review_month_so_far(monitor: Monitor, as_of: date) -> SoFar:
     presence = tables["presence"].query("month == @month and feed == 'bands'")
     owners = Owners(settings, tables["labels"])
     going_on = read_gaps(gaps[gaps["until"].isna()], presence, owners, settings.timezone)
-    review = WatchReview(as_of, watch_tables(tables, as_of, settings.scoring.tolerance_pct))
+    review = WatchReview(as_of, watch_tables(tables, as_of, settings.scoring))
     so_far = SoFar(review, tables, going_on, settings, owners)
     problems = [{"agent": each.agent, "summary": each.summary} for each in so_far.missing_data]
     open_alerts = monitor.ledger.open_alerts()

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
-from typing import Annotated, Self, get_args
+from typing import Annotated, Any, Self, get_args
 
 from pydantic import AfterValidator, Field, model_validator
 
 from pipelines.common.finding import Finding, Kind, Severity
 from pipelines.settings.fields import Secret, duration_that, require_web_address
 from scoring.schema.names import matches
-from scoring.schema.rules import StrictModel
+from scoring.schema.rules import AgentRules, StrictModel
 
 CHANNEL_KINDS = ("alertmanager", "apprise", "pagerduty", "slack", "webhook")
 _SHORT = duration_that(lambda time: 0 < time.total_seconds() <= 30, "must be over 0s and at most 30s")
@@ -78,17 +78,20 @@ class ChannelSettings(StrictModel):
         return self.labels == labels and self.series == ("*",)
 
 
-class AgentSettings(StrictModel):
-    """Who looks after the agents that match `name`. The first match counts."""
+class AgentSettings(AgentRules):
+    """The rules of the agents that match `name`, and who looks after them."""
 
-    name: str
     owner: str | None = Field(default=None, max_length=200)
     runbook: str | None = Field(default=None, pattern=r"^https?://\S+$", max_length=500)
 
 
 def agent_settings(entries: Iterable[AgentSettings], agent: str | None) -> AgentSettings:
-    matching = (entry for entry in entries if agent is not None and matches(entry.name, agent))
-    return next(matching, AgentSettings(name="*"))
+    """For each key, what the first matching entry that sets it says."""
+    own: dict[str, Any] = {}
+    for entry in entries:
+        if agent is not None and matches(entry.name, agent):
+            own = entry.model_dump(exclude_none=True) | own
+    return AgentSettings(**{"name": "*"} | own)
 
 
 class AlertSettings(StrictModel):

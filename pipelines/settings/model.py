@@ -126,15 +126,15 @@ class Settings(StrictModel):
     warehouse: WarehouseSettings = Field(default={}, validate_default=True)
     prometheus: PrometheusSettings | None = None
     results: ResultsSettings = Field(default={}, validate_default=True)
-    scoring: Rules = Rules()
+    agents: tuple[AgentSettings, ...] = ()
+    series: tuple[SeriesSettings, ...] = ()
+    scoring: Rules = Field(default=Rules(), validate_default=True)
     schedule: ScheduleSettings = ScheduleSettings()
     watch: WatchSettings = WatchSettings()
     execution: ExecutionSettings = Field(default={}, validate_default=True)
     dagster: DagsterSettings = DagsterSettings()
     alerts: AlertSettings = AlertSettings()
     channels: tuple[ChannelSettings, ...] = ()
-    agents: tuple[AgentSettings, ...] = ()
-    series: tuple[SeriesSettings, ...] = ()
     _folder: Path = PrivateAttr(default_factory=Path.cwd)
 
     def model_post_init(self, context: Any) -> None:
@@ -167,6 +167,20 @@ class Settings(StrictModel):
         """Those that results are grouped by, or alerts routed by."""
         routed = (name for channel in self.channels for name in channel.labels)
         return tuple(dict.fromkeys([*self.scoring.group_by, *routed]))
+
+    @field_validator("scoring")
+    @classmethod
+    def _with_the_rules_of_agents_and_series(cls, rules: Rules, info: ValidationInfo) -> Rules:
+        """So that one object has all that a month is scored by, and is stored with it."""
+        if rules.agents or rules.series:
+            raise ValueError("write [[agents]] and [[series]] by themselves, not under [scoring]")
+        entries = {
+            name: [
+                {"name": entry.name, **entry.choices} for entry in info.data.get(name, ()) if entry.choices
+            ]
+            for name in ("agents", "series")
+        }
+        return Rules(**dict(rules) | entries)
 
     @field_validator("start_month")
     @classmethod

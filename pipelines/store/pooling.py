@@ -61,7 +61,7 @@ def pool(results: Results, months: Sequence[str], scopes: Sequence[Scope] = (MAI
             notes.append(hindrance)
             boards, rivals, losses = boards[:0], rivals[:0], losses[:0]
         slices = pooled.pooled_slices(read("slices")).assign(month=name)
-        cards = pooled.pooled_scorecards(monthly, read("hits"), slices, latest.tolerance_pct)
+        cards = pooled.pooled_scorecards(monthly, read("hits"), slices, latest)
         costs = costs_table(slices, results.prices)
         tables = {
             "scorecards": cards.assign(month=name).merge(cost_totals_table(costs), "left"),

@@ -7,11 +7,13 @@ from scipy.special import bdtr
 from scoring.arrays.codes import Flags, Floats, Ints, code_rows, totals
 from scoring.formulas.verdict import verdicts
 from scoring.schema.columns import LEVEL, SCOPE
+from scoring.schema.own_rules import tolerances
+from scoring.schema.rules import Rules
 
 _FALSE_BLAME_RATE = 0.05
 
 
-def telling_hot_spots(slices: pd.DataFrame, tolerance_pct: float) -> pd.DataFrame:
+def telling_hot_spots(slices: pd.DataFrame, rules: Rules) -> pd.DataFrame:
     """Series first, then least covered first.
 
     `worse` says that one covers less than its level does, and `local` that the trouble is there and not
@@ -27,7 +29,7 @@ def telling_hot_spots(slices: pd.DataFrame, tolerance_pct: float) -> pd.DataFram
         totals(siblings, slices[name].to_numpy(float))[own] for name in ("periods", "covered")
     )
     count, target = totals(siblings)[own], hot["target_pct"].to_numpy()
-    level_holds = verdicts(periods, covered, target, tolerance_pct) != "overconfident"
+    level_holds = verdicts(periods, covered, target, tolerances(rules, hot["agent"])) != "overconfident"
     worse = hot["covered"].to_numpy(float) / hot["periods"].to_numpy(float) < covered / periods
     most_are_hot, dimension = (
         2 * totals(siblings, is_hot)[own] > count,

@@ -27,12 +27,12 @@ def longer_leads_table(
     Args:
         hits: The counts of the scored bands and of the superseded ones, by `HIT_KEYS`.
     """
-    # With these settings, the longer leads are scored.
-    if rules.leads or rules.forecasts == "all":
+    # With this setting, or with an agent's `leads`, the longer leads are scored.
+    if rules.forecasts == "all":
         return agent_levels[:0]
     cards = agent_levels[AGENT_LEVEL].merge(scorecards, how="left", on=AGENT_LEVEL)
     starts = pd.Series(LEAD_HOURS).reindex(LEAD_TIMES).to_numpy()
-    typical = cards["typical_lead_hours"].to_numpy()
+    typical = cards["typical_lead_hours"].where(cards["lead_count"] == 0).to_numpy()
     longer = [part[starts[part["lead_time"]] > typical[part["agent_level"]]] for part in hits]
     if not any(map(len, longer)):
         return agent_levels[:0]
@@ -43,7 +43,8 @@ def longer_leads_table(
     agent_level, lead_time = (issues[name].to_numpy()[each.starts] for name in ("agent_level", "lead_time"))
     scored = cards.take(agent_level)
     target, coverage = scored["target_pct"].to_numpy(), whole_coverage_pct(sample.periods, sample.covered)
-    verdict = verdicts(sample.periods, sample.covered, target, rules.tolerance_pct)
+    tolerance_pct = scored["tolerance_pct"].to_numpy()
+    verdict = verdicts(sample.periods, sample.covered, target, tolerance_pct)
     tests = scored.groupby("agent")["agent"].transform("size").to_numpy()
     found = scored.assign(
         lead_time=np.array(LEAD_TIMES)[lead_time],
@@ -53,5 +54,5 @@ def longer_leads_table(
         coverage_pct=coverage,
         evidence=evidence(verdict, *sample.bounds(_ALPHA / tests), target),
     )
-    worse = coverage < scored["coverage_pct"].to_numpy(float) - rules.tolerance_pct
+    worse = coverage < scored["coverage_pct"].to_numpy(float) - tolerance_pct
     return found[(verdict == "overconfident") & worse]

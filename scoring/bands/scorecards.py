@@ -49,19 +49,18 @@ def measure_levels(hits: pd.DataFrame) -> tuple[pd.Index, Sample]:
 
 
 def scorecards_table(
-    agents: pd.Index,
-    agent_levels: pd.DataFrame,
-    series: pd.DataFrame,
-    hits: pd.DataFrame,
-    tolerance_pct: float,
+    agents: pd.Index, agent_levels: pd.DataFrame, series: pd.DataFrame, hits: pd.DataFrame
 ) -> pd.DataFrame:
-    """A scorecard for each of the `agent_levels`, from their sums by `series` and their `hits` by period."""
+    """A scorecard for each of the `agent_levels`, from their sums by `series` and their `hits` by period.
+
+    Each is judged by its own `tolerance_pct`.
+    """
     measured, sample = measure_levels(hits)
     without_a_level = agents[~agents.isin(agent_levels["agent"])].to_frame(index=False)
     named = pd.concat([agent_levels, without_a_level], ignore_index=True)
     owner, target = Coded(series["agent_level"].to_numpy(), named.index), named["target_pct"].to_numpy(float)
     cards: dict[str, Any] = {name: totals(owner, series[name].to_numpy(float)) for name in COUNTS + SCORES}
-    periods, covered = cards["periods"], cards["covered"]
+    periods, covered, tolerance_pct = cards["periods"], cards["covered"], named["tolerance_pct"].to_numpy()
     untied, bounds = np.full(len(named), np.nan), np.full((2, len(named)), np.nan)
     untied[measured] = lower_without_ties(sample, cards["tied_periods"][measured].astype(np.int64))
     bounds[:, measured] = sample.bounds()
@@ -81,7 +80,7 @@ def scorecards_table(
     return pd.DataFrame(dict(named.items()) | cards).sort_values("agent", kind="stable")
 
 
-def _findings(cards: dict[str, Any], target: Floats, tolerance_pct: float) -> list[str | None]:
+def _findings(cards: dict[str, Any], target: Floats, tolerance_pct: Floats) -> list[str | None]:
     """What the verdict hides, as names with commas between."""
     verdict, upper, miss_ratio = cards["verdict"], cards["coverage_upper"], cards["miss_ratio"]
 

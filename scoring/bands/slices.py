@@ -11,7 +11,6 @@ from scoring.bands.tally.leads import LEAD_TIMES
 from scoring.formulas.coverage_bounds import Sample, measure_sample
 from scoring.formulas.verdict import verdicts, whole_coverage_pct
 from scoring.schema.columns import AGENT_LEVEL
-from scoring.schema.rules import Rules
 
 _FALSE_DISCOVERY_RATE = 0.05
 _MOST_BORROWED_TERMS = 16
@@ -22,16 +21,15 @@ _SAMPLE = [field.name for field in fields(Sample)]
 
 
 def slices_table(
-    agent_levels: pd.DataFrame, series: pd.DataFrame, hits: pd.DataFrame, timezone: str, rules: Rules
+    agent_levels: pd.DataFrame, series: pd.DataFrame, hits: pd.DataFrame, timezone: str
 ) -> pd.DataFrame:
     """The `slices` table: each level's coverage and its bounds by series, lead time, hour and peak.
 
     Args:
-        agent_levels: Each agent with each of its levels.
+        agent_levels: Each agent with each of its levels, its `tolerance_pct` and its `lead_count`.
         series: The sums by `agent_level` and series.
         hits: The counts by `agent_level`, lead time and period.
         timezone: Whose hours are meant.
-        rules: Their tolerance decides which slices fall short.
     """
 
     def sliced(dimension: str, names: list[str], place: Ints, periods: Ints, covered: Ints) -> pd.DataFrame:
@@ -66,14 +64,14 @@ def slices_table(
     of_series = series.assign(dimension="series", slice=series["series"])
     slices = pd.concat([of_series, pd.concat(parts)], ignore_index=True)
     slices = slices.sort_values("agent_level", kind="stable", ignore_index=True)
-    slices[AGENT_LEVEL] = agent_levels.take(slices["agent_level"]).set_axis(slices.index)
+    slices[agent_levels.columns] = agent_levels.take(slices["agent_level"]).set_axis(slices.index)
     sample = Sample(*(slices[name].to_numpy() for name in _SAMPLE))
     slices["coverage_lower"], slices["coverage_upper"] = sample.bounds()
     slices["coverage_pct"] = whole_coverage_pct(sample.periods, sample.covered)
     siblings = code_rows(slices, ["agent_level", "dimension"])
     pooled = _pooled(sample, siblings)
-    slices["hot_spot"] = _hot_spots(slices, pooled, siblings, rules.tolerance_pct)
-    slices["clear_failure"] = _clear_failures(slices, pooled, rules)
+    slices["hot_spot"] = _hot_spots(slices, pooled, siblings)
+    slices["clear_failure"] = _clear_failures(slices, pooled)
     return slices[~_lone_hours(slices)]
 
 
@@ -96,9 +94,9 @@ def _pooled(sample: Sample, siblings: Coded) -> Sample:
     )
 
 
-def _hot_spots(slices: pd.DataFrame, sample: Sample, siblings: Coded, tolerance_pct: float) -> Flags:
+def _hot_spots(slices: pd.DataFrame, sample: Sample, siblings: Coded) -> Flags:
     """Slices that fall short by enough to matter, and by more than chance among all the agent's slices."""
-    target = slices["target_pct"].to_numpy()
+    target, tolerance_pct = slices["target_pct"].to_numpy(), slices["tolerance_pct"].to_numpy()
     overconfident = verdicts(sample.periods, sample.covered, target, tolerance_pct) == "overconfident"
     twice_the_misses = 100 * (sample.periods - sample.covered) >= 2 * sample.periods * (100 - target)
     # A slice that is the whole of its level says nothing about where.
@@ -107,15 +105,15 @@ def _hot_spots(slices: pd.DataFrame, sample: Sample, siblings: Coded, tolerance_
     return (overconfident | twice_the_misses) & _discoveries(slices["agent"], chance)
 
 
-def _clear_failures(slices: pd.DataFrame, sample: Sample, rules: Rules) -> Flags:
+def _clear_failures(slices: pd.DataFrame, sample: Sample) -> Flags:
     """Hot series that are surely under even the promise less the tolerance.
 
     All of an agent's series, levels and leads share one error rate, by Bonferroni's rule.
     """
     is_series = slices["dimension"] == "series"
-    tests = is_series.groupby(slices["agent"]).transform("sum").to_numpy() * (1 + len(rules.leads))
+    tests = is_series.groupby(slices["agent"]).transform("sum").mul(1 + slices["lead_count"]).to_numpy()
     clear = (slices["hot_spot"] & is_series).to_numpy(copy=True)
-    least = np.maximum(slices["target_pct"].to_numpy()[clear] - rules.tolerance_pct, 0) / 100
+    least = np.maximum((slices["target_pct"] - slices["tolerance_pct"]).to_numpy()[clear], 0) / 100
     chance = Sample(*(column[clear] for column in vars(sample).values())).chance_if_honest(least)
     clear[clear] = chance <= _CLEAR_FAILURE_ALPHA / tests[clear]
     return clear

@@ -17,7 +17,7 @@ def whole_coverage_pct(periods: ArrayLike, covered: ArrayLike) -> Ints:
 
 
 def verdicts(
-    periods: ArrayLike, covered: ArrayLike, target_pct: ArrayLike, tolerance_pct: float
+    periods: ArrayLike, covered: ArrayLike, target_pct: ArrayLike, tolerance_pct: Floats | float
 ) -> NDArray[np.str_]:
     """The verdict on each count, by the gap ⌊100 × covered / periods⌋ − `target_pct`.
 

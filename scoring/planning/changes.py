@@ -6,9 +6,11 @@ import pandas as pd
 from scoring.arrays.codes import code_rows, one_row_of_each, totals
 from scoring.formulas.verdict import verdicts, whole_coverage_pct
 from scoring.schema.columns import AGENT_LEVEL, SCOPE
+from scoring.schema.own_rules import tolerances
+from scoring.schema.rules import Rules
 
 
-def telling_corrections(corrections: pd.DataFrame, tolerance_pct: float) -> pd.DataFrame:
+def telling_corrections(corrections: pd.DataFrame, rules: Rules) -> pd.DataFrame:
     """Those of the series that are off this month, furthest first. `too_wide` says which way they are off.
 
     Where some of a level's series are clearly off, those that may be so by chance are left out.
@@ -17,7 +19,7 @@ def telling_corrections(corrections: pd.DataFrame, tolerance_pct: float) -> pd.D
     if rows.empty:
         return rows.assign(too_wide=False)
     periods, covered, target = (rows[name].to_numpy(float) for name in ("periods", "covered", "target_pct"))
-    verdict = verdicts(periods, covered, target, tolerance_pct)
+    verdict = verdicts(periods, covered, target, tolerances(rules, rows["agent"]))
     short = (verdict == "overconfident") | (100 * (periods - covered) >= 2 * periods * (100 - target))
     # A correction that is left over from earlier months may point the other way.
     mends = np.where(
@@ -31,7 +33,7 @@ def telling_corrections(corrections: pd.DataFrame, tolerance_pct: float) -> pd.D
     return rows[rows["strong"] == any_strong].sort_values("gap", ascending=False, kind="stable")
 
 
-def correction_trials(corrections: pd.DataFrame, tolerance_pct: float) -> pd.DataFrame:
+def correction_trials(corrections: pd.DataFrame, rules: Rules) -> pd.DataFrame:
     """For each agent and level, its `series_count`, and how the earlier corrections did where there were any.
 
     They `helped` if they brought coverage nearer the promise, and `harmed` if they took it further away and
@@ -47,7 +49,7 @@ def correction_trials(corrections: pd.DataFrame, tolerance_pct: float) -> pd.Dat
     target = promise.values["target_pct"].to_numpy()
     with np.errstate(invalid="ignore"):
         gain = np.abs(covered / periods - target / 100) - np.abs(corrected / periods - target / 100)
-    is_off = verdicts(periods, corrected, target, tolerance_pct) != "calibrated"
+    is_off = verdicts(periods, corrected, target, tolerances(rules, promise.values["agent"])) != "calibrated"
     untried = periods == 0
     before, after = (whole_coverage_pct(periods, hits).astype(int) for hits in (covered, corrected))
     return promise.values.assign(

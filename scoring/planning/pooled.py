@@ -11,6 +11,8 @@ from scoring.bands.scorecards import COUNTS, SCORES, has_finding, scorecards_tab
 from scoring.formulas.loss_ratio import ratio_margins
 from scoring.formulas.verdict import whole_coverage_pct
 from scoring.schema.columns import AGENT_LEVEL
+from scoring.schema.own_rules import tolerances
+from scoring.schema.rules import Rules
 from scoring.schema.tables import conform
 
 _SLICE = [*AGENT_LEVEL, "dimension", "slice"]
@@ -40,7 +42,7 @@ def pooled_slices(slices: pd.DataFrame) -> pd.DataFrame:
 
 @np.errstate(all="ignore")
 def pooled_scorecards(
-    cards: pd.DataFrame, hits: pd.DataFrame, slices: pd.DataFrame, tolerance_pct: float
+    cards: pd.DataFrame, hits: pd.DataFrame, slices: pd.DataFrame, rules: Rules
 ) -> pd.DataFrame:
     """The scorecards of the range as if it were one month, with the number of `months` that each has.
 
@@ -69,7 +71,8 @@ def pooled_scorecards(
     leads = promises.assign(
         typical_lead_hours=numbered(cards).groupby("agent_level")["typical_lead_hours"].median()
     )
-    pooled = conform("scorecards", scorecards_table(agents, leads, by_series, hits, tolerance_pct))
+    leads["tolerance_pct"] = tolerances(rules, leads["agent"])
+    pooled = conform("scorecards", scorecards_table(agents, leads, by_series, hits))
     # Release 1.1.0 scored bands against actuals of another length. Such a stored month must still say so.
     doubted = numbered(scored[has_finding(scored, "period_length")])["agent_level"]
     is_doubted = pooled.merge(promises.take(doubted.unique()), "left", indicator=True)["_merge"] == "both"

@@ -1,5 +1,9 @@
-"""The choices that decide which rows are scored and how they are judged: the `[scoring]` settings."""
+"""The choices that decide which rows are scored and how they are judged.
 
+They are the `[scoring]` settings, and the keys of `[[agents]]` and `[[series]]` that take their place.
+"""
+
+import json
 from collections.abc import Callable, Iterable
 from datetime import UTC, datetime, timedelta
 from difflib import get_close_matches
@@ -7,6 +11,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
+from scoring.schema.names import matches
 from scoring.schema.periods import DAY, MONTH, lead_key, parse_duration, parse_length
 
 # Where the acceptable range of each metric ends, unless `ranges` says otherwise.
@@ -41,7 +46,18 @@ def _checked_by(check: Callable[[Any], object]) -> AfterValidator:
     return AfterValidator(keep)
 
 
+def _refuse_repeated_leads(leads: tuple[str, ...]) -> None:
+    if len(set(map(lead_key, leads))) < len(leads):
+        raise ValueError(f"leads has the same lead twice: {', '.join(leads)}")
+
+
 _Limits = Annotated[dict[str, float], _checked_by(lambda limits: _refuse_unknown(limits, list(USUAL_LIMITS)))]
+_Aggregate = Literal["max", "sum", "mean", "instant"]
+_Length = Annotated[str, _checked_by(parse_length)]
+_Lead = Annotated[str, _checked_by(parse_duration)]
+_Leads = Annotated[tuple[str, ...], Field(max_length=12), _checked_by(_refuse_repeated_leads)]
+_Tolerance = Annotated[float, Field(ge=0, lt=100)]
+_OWN_KEYS = ("aggregate", "period_length", "period_label", "tolerance_pct", "min_lead", "leads")
 
 
 class StrictModel(BaseModel):
@@ -77,7 +93,42 @@ class Exclusion(StrictModel):
         return self
 
 
-class Rules(StrictModel):
+class _Choices(StrictModel):
+    """Settings that have some of the keys which may differ from agent to agent."""
+
+    @property
+    def choices(self) -> dict[str, Any]:
+        """Those of the keys that are not left at their default."""
+        chosen = self.model_dump(include={*_OWN_KEYS}, exclude_defaults=True)
+        return {key: chosen[key] for key in _OWN_KEYS if key in chosen}
+
+    @property
+    def as_written(self) -> str:
+        """The `choices` as a settings file has them, such as `aggregate = "max", min_lead = "1d"`."""
+        return ", ".join(
+            f"{key} = {value:g}" if key == "tolerance_pct" else f"{key} = {json.dumps(value)}"
+            for key, value in self.choices.items()
+        )
+
+
+class SeriesRules(_Choices):
+    """What the series that match `name` have in place of `[scoring]`."""
+
+    name: str = Field(min_length=1)
+    aggregate: _Aggregate | None = None
+
+
+class AgentRules(SeriesRules):
+    """What the agents that match `name` have in place of that, and of `[scoring]`."""
+
+    period_length: _Length | None = None
+    period_label: Literal["start", "end"] | None = None
+    tolerance_pct: _Tolerance | None = None
+    min_lead: _Lead | None = None
+    leads: _Leads | None = None
+
+
+class Rules(_Choices):
     """How forecasts are scored.
 
     Attributes:
@@ -94,34 +145,74 @@ class Rules(StrictModel):
         baseline: The agent whose relative skill is 1.
         exclusions: Times that count against nobody.
         ranges: Limits of the acceptable ranges, by metric, in place of the usual ones.
+        agents, series: The entries that set any of these keys. `of` applies them.
     """
 
-    tolerance_pct: float = Field(default=5, ge=0, lt=100)
+    tolerance_pct: _Tolerance = 5
     forecasts: Literal["latest", "all"] = "latest"
-    min_lead: Annotated[str, _checked_by(parse_duration)] = "0h"
-    leads: tuple[str, ...] = Field(default=(), max_length=12)
+    min_lead: _Lead = "0h"
+    leads: _Leads = ()
     group_by: tuple[str, ...] = Field(default=(), max_length=5)
     allow_late: bool = False
-    aggregate: Literal["max", "sum", "mean", "instant"] | None = None
-    period_length: Annotated[str, _checked_by(parse_length)] | None = None
+    aggregate: _Aggregate | None = None
+    period_length: _Length | None = None
     period_label: Literal["start", "end"] = "start"
     baseline: str | None = None
     exclusions: tuple[Exclusion, ...] = ()
     ranges: _Limits = Field(default_factory=dict)
+    agents: tuple[AgentRules, ...] = Field(default=(), exclude_if=lambda entries: not entries)
+    series: tuple[SeriesRules, ...] = Field(default=(), exclude_if=lambda entries: not entries)
+
+    def of(self, agent: str | None, series: str | None = None) -> "Rules":
+        """One agent's rules for one series, as a deployment for it alone would have them.
+
+        For each key the first match that sets it counts, the agent's before the series' before `[scoring]`.
+        """
+        if not (self.agents or self.series):
+            return self
+        own: dict[str, Any] = {"agents": (), "series": ()}
+        for entries, name in ((self.agents, agent), (self.series, series)):
+            for entry in entries:
+                if name is not None and matches(entry.name, name):
+                    own = entry.choices | own
+        return self.model_copy(update=own)
+
+    @property
+    def all_leads(self) -> tuple[str, ...]:
+        """The `leads` of any agent, each as it is first spelled."""
+        spelled: dict[object, str] = {}
+        for lead in (*self.leads, *(lead for entry in self.agents for lead in entry.leads or ())):
+            spelled.setdefault(lead_key(lead), lead)
+        return tuple(spelled.values())
+
+    def has_lead(self, lead: str) -> bool:
+        return lead_key(lead) in map(lead_key, self.leads)
 
     @property
     def has_spans(self) -> bool:
-        """Whether a band meets the demand within its period, and not only that stamped with it."""
-        return self.aggregate != "instant" and bool(self.aggregate or self.period_length)
+        """Whether any band meets the demand within its period, and not only that stamped with it."""
+        return bool(self._span_lengths)
+
+    @property
+    def _span_lengths(self) -> list[int]:
+        """The longest that such periods may be, by each part of the settings that may bring them about."""
+        parts = [entry.choices for entry in (*self.agents, *self.series)]
+        if self.aggregate != "instant":
+            parts.append(self.choices)
+        return [
+            parse_length(part.get("period_length") or self.period_length or "1w")
+            for part in parts
+            if "period_length" in part or part.get("aggregate", "instant") != "instant"
+        ]
 
     def demand_bounds(self, start: datetime, end: datetime) -> tuple[datetime, datetime]:
         """The time, half-open and in UTC, whose demand the bands from `start` up to `end` may need."""
-        length = parse_length(self.period_length or "1w") if self.has_spans else 0
         # A period of months starts with a month, so the one that holds its label is within the bounds.
-        reach = timedelta(microseconds=length if length % MONTH else max(length // MONTH - 1, 0) * 31 * DAY)
-        if self.period_label == "end":
-            return start.astimezone(UTC) - reach, end.astimezone(UTC) + min(reach, timedelta(days=1))
-        return start.astimezone(UTC), end.astimezone(UTC) + reach
+        reaches = [each if each % MONTH else (each // MONTH - 1) * 31 * DAY for each in self._span_lengths]
+        reach = timedelta(microseconds=max(reaches, default=0))
+        labels = {self.period_label, *(entry.period_label for entry in self.agents)}
+        after = reach if "start" in labels else min(reach, timedelta(days=1))
+        return start.astimezone(UTC) - reach * ("end" in labels), end.astimezone(UTC) + after
 
     @property
     def leads_scored(self) -> tuple[tuple[timedelta, bool] | None, str]:
@@ -129,19 +220,23 @@ class Rules(StrictModel):
         return None if self.allow_late else lead_key(self.min_lead), self.forecasts
 
     def including(self, lead: str | None, by: str | None) -> "Rules":
-        """The rules with this lead among their `leads`, and this label in their `group_by`."""
-        known = lead is None or lead_key(lead) in map(lead_key, self.leads)
-        leads = self.leads if known else [*self.leads, lead]
-        group_by = dict.fromkeys([*self.group_by, by] if by else self.group_by)
-        return Rules(**{**dict(self), "leads": leads, "group_by": list(group_by)})
+        """The rules with this lead among every agent's `leads`, and this label in their `group_by`."""
+        values = self.model_dump()
+        for part in (values, *values.get("agents", ())):
+            if lead and part["leads"] is not None and lead_key(lead) not in map(lead_key, part["leads"]):
+                part["leads"] += (lead,)
+        return Rules(**values | {"group_by": [*dict.fromkeys([*self.group_by, by] if by else self.group_by)]})
+
+    def without_scopes(self) -> "Rules":
+        """The rules with no `leads` for any agent, and no `group_by`."""
+        agents = tuple(entry.model_copy(update={"leads": None}) for entry in self.agents)
+        return self.model_copy(update={"leads": (), "group_by": (), "agents": agents})
 
     @model_validator(mode="after")
     def _scopes_differ(self) -> Self:
-        if len(set(map(lead_key, self.leads))) < len(self.leads):
-            raise ValueError(f"leads has the same lead twice: {', '.join(self.leads)}")
         if len(set(self.group_by)) < len(self.group_by):
             raise ValueError(f"group_by has the same label twice: {', '.join(self.group_by)}")
-        if self.leads and self.allow_late:
+        if self.all_leads and self.allow_late:
             raise ValueError(
                 "allow_late admits every issue at every lead, so leads would all be the same. "
                 "Use a negative min_lead, such as '-12h', in its place"

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from pydantic import Field
 
 from scoring.schema.names import glob_regex
-from scoring.schema.rules import StrictModel
+from scoring.schema.rules import SeriesRules
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -14,20 +14,21 @@ if TYPE_CHECKING:
 _Text = Annotated[str, Field(min_length=1, coerce_numbers_to_str=True)]
 
 
-class SeriesSettings(StrictModel):
+class SeriesSettings(SeriesRules):
     """About the series that match `name`. For each key, and each label, the first match that sets it counts.
 
     Attributes:
         shortfall_cost: The price of one unit of demand above the band, for one period.
         idle_cost: The price of one unit held and not used, for one period.
+        limit: What the outlook holds demand against.
     """
 
-    name: str = Field(min_length=1)
     labels: dict[_Text, _Text] = Field(default_factory=dict)
     owner: str | None = Field(default=None, max_length=200)
     runbook: str | None = Field(default=None, pattern=r"^https?://\S+$", max_length=500)
     shortfall_cost: float | None = Field(default=None, ge=0)
     idle_cost: float | None = Field(default=None, ge=0)
+    limit: float | None = None
 
 
 def series_setting(entries: Sequence[SeriesSettings], key: str, series: Iterable[str]) -> "pd.Series":

@@ -9,6 +9,8 @@ from scoring.arrays.codes import Floats, Ints, code_rows
 from scoring.bands.tally.hits import POSITION_STEPS
 from scoring.formulas.verdict import verdicts, whole_coverage_pct
 from scoring.schema.columns import AGENT_LEVEL, SCOPE
+from scoring.schema.own_rules import tolerances
+from scoring.schema.rules import Rules
 from scoring.schema.tables import Tables, conform
 from scoring.watch.sequential import NO_WARNING, Course, Days, sequential_test
 
@@ -20,13 +22,13 @@ _DAYS_REMEMBERED = 14
 
 
 @np.errstate(all="ignore")
-def watch_tables(tables: Tables, as_of: date, tolerance_pct: float) -> Tables:
+def watch_tables(tables: Tables, as_of: date, rules: Rules) -> Tables:
     """`watch` and `watch_days`.
 
     Args:
         tables: The `scorecards` of the month up to `as_of`, and the `days` of it and of earlier months.
         as_of: The last day.
-        tolerance_pct: Points by which coverage may fall short.
+        rules: They say by how much each agent's coverage may fall short.
     """
     month = f"{as_of:%Y-%m}"
     cards, sums = (
@@ -42,6 +44,7 @@ def watch_tables(tables: Tables, as_of: date, tolerance_pct: float) -> Tables:
     days = Days(*(matrix[is_watched] for matrix in vars(days).values()))
 
     target, below = tests["target_pct"].to_numpy(), tests["below_pct"].to_numpy()
+    tolerance_pct = tolerances(rules, tests["agent"])
     course = sequential_test(days, month_starts.tolist(), target, below, tolerance_pct, _chances(tests))
     watch = tests.merge(cards[[*_TEST, "worst_series"]], "left", _TEST).assign(
         as_of=as_of.isoformat(), provisional=True, **_so_far(days, course, calendar)

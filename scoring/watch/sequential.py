@@ -70,7 +70,7 @@ class _Clustering(NamedTuple):
     repeat_weight: Floats
 
 
-def allowed_miss_share(target_pct: Floats, tolerance_pct: float) -> Floats:
+def allowed_miss_share(target_pct: Floats, tolerance_pct: Floats) -> Floats:
     """The promised share of misses plus the tolerance.
 
     The false alarm rate rests on some room: at least half the promised share, or 5 points if that is less.
@@ -85,7 +85,7 @@ def sequential_test(
     month_starts: Sequence[int],
     target_pct: Floats,
     below_pct: Floats,
-    tolerance_pct: float,
+    tolerance_pct: Floats,
     chances: Floats,
 ) -> Course:
     """Test each band on each day, by that day and the days before it alone.

@@ -19,7 +19,7 @@ def replay(folder, timezone="Europe/Brussels"):
         watch_tables(
             {"scorecards": cards[cards["month"] == month], "days": days[days["month"] <= month]},
             pd.Period(month).end_time.date(),
-            Rules().tolerance_pct,
+            Rules(),
         )["watch"]
         for month in cards["month"].unique()
     ]

@@ -61,7 +61,7 @@ def test_one_agent_has_just_broken_whatever_the_day(today):
     cards = tables["scorecards"]
     # An overconfident month would have its own alert in place of the early warning.
     assert set(cards.loc[cards["month"] == last, "verdict"]) == {"calibrated"}
-    watch = watch_tables(tables | {"scorecards": cards[cards["month"] == f"{as_of:%Y-%m}"]}, as_of, 5)[
+    watch = watch_tables(tables | {"scorecards": cards[cards["month"] == f"{as_of:%Y-%m}"]}, as_of, Rules())[
         "watch"
     ]
     assert set(watch.dropna(subset="warned_on")["agent"]) == {"just-broke"}

@@ -66,7 +66,7 @@ def _say_what_will_not_pair(
         say("Check that these forecasts meet their actuals with: bandwatch doctor")
         return
     forecasts = {name: frames[name][rows] for name, rows in within.items()}
-    rules = settings.scoring.model_copy(update={"leads": (), "group_by": ()})
+    rules = settings.scoring.without_scopes()
     try:
         rows = score_months(frames | forecasts, settings.timezone, rules)["rows"]
     except TooManyError as error:

@@ -19,7 +19,7 @@ _MOST_STORIES = 5
 
 
 def check_watched_scope(rules: Rules, view: View) -> None:
-    watched = [*map(Scope, rules.leads), *(Scope(label=each) for each in rules.group_by)]
+    watched = [*map(Scope, rules.all_leads), *(Scope(label=each) for each in rules.group_by)]
     try:
         choose_scopes(watched, view.lead, view.by)
     except ValueError as error:

@@ -25,6 +25,7 @@ from pipelines.review.text import sentences
 from pipelines.runs.monitor import Monitor
 from pipelines.settings.model import Settings
 from scoring.schema.levels import level_name
+from scoring.schema.rules import Rules
 
 
 def live_page(settings: Settings, path: str) -> dg.MetadataValue:
@@ -125,7 +126,7 @@ def alert_metadata(monitor: Monitor, month: str) -> Metadata:
     }
 
 
-def correction_metadata(month: str, corrections: pd.DataFrame, tolerance_pct: float) -> Metadata:
+def correction_metadata(month: str, corrections: pd.DataFrame, rules: Rules) -> Metadata:
     def cells(change: Correction) -> Metadata:
         return {
             "agent": short_name(change.agent),
@@ -136,9 +137,7 @@ def correction_metadata(month: str, corrections: pd.DataFrame, tolerance_pct: fl
             "add to low": change.low_change,
         }
 
-    changes = [
-        change for _, level in read_corrections(corrections, tolerance_pct) for change in level.changes
-    ]
+    changes = [change for _, level in read_corrections(corrections, rules) for change in level.changes]
     changes.sort(key=lambda change: change.coverage_pct - change.target_pct)
     table = bounded_table("series_to_change", changes, cells, f"bandwatch show corrections --month {month}")
     return {**table, "dagster/row_count": len(corrections)}

@@ -6,6 +6,7 @@ from pipelines.review.figures.results import Coverage
 from pipelines.review.figures.tables import Key, by_key, keyed
 from scoring.planning.changes import correction_trials, telling_corrections
 from scoring.schema.columns import AGENT_LEVEL, SCOPE
+from scoring.schema.rules import Rules
 from scoring.schema.tables import conform
 
 _MOST_KEPT = 200
@@ -21,15 +22,15 @@ class LevelCorrections(Coverage):
     changes: list[Correction]
 
 
-def read_corrections(corrections: pd.DataFrame, tolerance_pct: float) -> list[tuple[Key, LevelCorrections]]:
+def read_corrections(corrections: pd.DataFrame, rules: Rules) -> list[tuple[Key, LevelCorrections]]:
     if corrections.empty:
         return []
     corrections = conform("corrections", corrections)
-    telling = telling_corrections(corrections, tolerance_pct)
+    telling = telling_corrections(corrections, rules)
     alike = telling.groupby([*SCOPE, *AGENT_LEVEL, "too_wide"], dropna=False)["series"]
     telling = telling.assign(series_off=alike.transform("nunique"))[alike.cumcount() < _MOST_KEPT]
     changes = by_key(Correction, telling)
-    trials = list(keyed(LevelCorrections, correction_trials(corrections, tolerance_pct)))
+    trials = list(keyed(LevelCorrections, correction_trials(corrections, rules)))
     for key, trial in trials:
         trial.changes = [change for change in changes[key] if change.level == trial.level]
     return trials

@@ -69,8 +69,12 @@ class _Fault:
         """Those that failed then. Release 1.0.0 noted only the worst."""
         return self.figures.get("series") or list(filter(None, [self.figures.get("worst_series")]))
 
+    @property
+    def tolerance_pct(self) -> float:
+        return self.review.rules.of(self.agent.name).tolerance_pct
+
     def covers_too_little(self, row: Coverage) -> bool:
-        return 100 * row.covered < (row.target_pct - self.review.rules.tolerance_pct) * row.periods
+        return 100 * row.covered < (row.target_pct - self.tolerance_pct) * row.periods
 
 
 def _reasons(*checks: Callable[[_Fault], Iterator[str]], needs_rows: bool = True) -> Reasons:
@@ -106,7 +110,7 @@ def _not_judged(fault: _Fault) -> Iterator[str]:
         then, now = figures.get("scored_share"), fault.there.scored_share(result)
         due = round(result.periods / (min(now / then, 1) if then and now else rows.scored / rows.due))
         if due > result.periods and result.status is not Status.OVERCONFIDENT:
-            at_worst = verdicts(due, result.covered, result.target_pct, fault.review.rules.tolerance_pct)
+            at_worst = verdicts(due, result.covered, result.target_pct, fault.tolerance_pct)
             if at_worst == "overconfident":
                 unscored = share(due - result.periods, due)
                 yield f"{unscored} of its periods were not scored, enough to hide the misses"

@@ -45,9 +45,9 @@ def tally_batch(
         }
         agent, boards = agents_by_group(paired.periods, labelled.reindex(columns=rules.group_by))
         agent_levels, tallies = paired.promised_levels(agent), []
-        for place, lead in enumerate((None, *rules.leads)):
+        for place, lead in enumerate((None, *rules.all_leads)):
             batch = ScoredBatch(*_score_at(lead, paired, agent), agent_levels, boards, timezone, rules)
-            if place == len(rules.leads):
+            if place == len(rules.all_leads):
                 del paired
             keys = {"agents": agent.values.assign(lead=place), "agent_levels": agent_levels}
             tallies.append(keys | take_sums(batch, warn))

@@ -55,7 +55,7 @@ def sum_by_scope(tally: Tally, rules: Rules, warn: Warn | None) -> Tally:
     agents = summed["agents"]
     summed["agents"] = pd.DataFrame(
         {
-            "lead": pd.array([None, *rules.leads], "str")[agents["lead"].to_numpy()],
+            "lead": pd.array([None, *rules.all_leads], "str")[agents["lead"].to_numpy()],
             "label": pd.array([None, *rules.group_by], "str")[agents["label"].to_numpy()],
             "group": agents["group"].astype("str").where(agents["label"] > 0),
             "name": agents["name"],

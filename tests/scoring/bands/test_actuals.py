@@ -217,7 +217,7 @@ def test_a_mismatched_month_that_an_earlier_release_stored_is_no_evidence():
     trends = trends_table(tables | {"gaps": conform("gaps")}, ["2026-03", "2026-04"])
     assert trends[["severity", "window_periods"]].to_numpy().tolist() == [["warning", 31], ["warning", 30]]
     slices = pooled_slices(tables["slices"])
-    pooled = pooled_scorecards(tables["scorecards"], tables["hits"], slices, 5)
+    pooled = pooled_scorecards(tables["scorecards"], tables["hits"], slices, Rules())
     assert only(pooled)["findings"] == "period_length"
 
 

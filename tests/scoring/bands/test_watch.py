@@ -20,7 +20,7 @@ def scored(marks, start="2026-03-01", every="D", timezone="UTC", levels=(90,)):
 
 def watched(tables, as_of):
     cards = tables["scorecards"]
-    return watch_tables(tables | {"scorecards": cards[cards["month"] == f"{as_of:%Y-%m}"]}, as_of, 5)
+    return watch_tables(tables | {"scorecards": cards[cards["month"] == f"{as_of:%Y-%m}"]}, as_of, Rules())
 
 
 def only_row(marks, as_of):
@@ -80,4 +80,4 @@ def test_many_groups_slow_each_other_but_not_the_test_of_all_series():
 
 
 def test_nothing_to_watch():
-    assert all(frame.empty for frame in watch_tables({}, date(2026, 3, 1), 5).values())
+    assert all(frame.empty for frame in watch_tables({}, date(2026, 3, 1), Rules()).values())

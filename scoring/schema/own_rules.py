@@ -1,0 +1,33 @@
+"""Each agent's own rules, for whole columns of names at once."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from scoring.schema.rules import Rules
+from scoring.schema.series import first_matches
+
+
+def resolve_rules(rules: Rules, agents: Any, series: Any = None) -> tuple[NDArray[np.intp], list[Rules]]:
+    """`Rules.of` for each row of some columns: the distinct rules, and before them each row's place there."""
+    matched = [
+        first_matches([(entry.name, True)], names).notna().to_numpy()
+        for entries, names in ((rules.agents, agents), (rules.series, series))
+        for entry in entries
+        if names is not None
+    ]
+    if not matched or not len(agents):
+        return np.zeros(len(agents), np.intp), [rules.of(None)]
+    # Rows that match the same entries have the same rules, so one of them stands for all.
+    codes = pd.DataFrame(np.transpose(matched)).groupby(list(range(len(matched)))).ngroup().to_numpy()
+    examples = np.unique(codes, return_index=True)[1]
+    names = [pd.Index(column)[examples] for column in (agents, series) if column is not None]
+    return codes, [rules.of(*example) for example in zip(*names, strict=True)]
+
+
+def tolerances(rules: Rules, agents: Any) -> NDArray[np.float64]:
+    """The `tolerance_pct` of each agent in a column."""
+    codes, distinct = resolve_rules(rules, agents)
+    return np.array([own.tolerance_pct for own in distinct], float)[codes]
