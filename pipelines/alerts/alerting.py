@@ -17,6 +17,7 @@ from pipelines.common.alert import BY_HAND, Alert
 from pipelines.common.finding import Finding
 from pipelines.common.months import last_complete_month
 from pipelines.settings.model import Settings
+from pipelines.store.alert_records import Mute, find_mute
 from pipelines.store.ledger import Ledger
 from pipelines.store.reviews import known_alerts, stored_review
 
@@ -83,8 +84,8 @@ class Alerting:
         """Open the last complete month's muted alerts whose mute is over. Older ones are no longer news."""
         month = last_complete_month(self.settings.timezone)
         with self.ledger.lock():
-            alerts, muted = self.ledger.open_alerts(and_months=[month]), self.muted_agents()
-            if not (due := [one for one in alerts if one.state == "muted" and one.agent not in muted]):
+            alerts, mutes = self.ledger.open_alerts(and_months=[month]), self.mutes()
+            if not (due := [one for one in alerts if one.state == "muted" and not find_mute(mutes, one)]):
                 return
             # Only the month's results can show that what was held back stands for an older alert.
             evidence = MonthEvidence(month, why_not_replaced=lambda alert: f"{month} has not been scored")
@@ -94,22 +95,23 @@ class Alerting:
             with self._updating(alerts) as known:
                 run_stages(finding_changes(evidence, known, Notify.ALL), known)
 
-    def resolve(self, keys: Collection[str]) -> None:
+    def resolve(self, keys: Collection[str], author: str | None = None, reason: str | None = None) -> None:
         """Close open alerts by hand."""
+        why = BY_HAND + (f" by {author}" if author else "") + (f": {reason}" if reason else ".")
         with self.ledger.lock(), self._updating(self.ledger.open_alerts()) as known:
             chosen = [alert for alert in known.alerts if alert.key in keys]
-            run_stages([Change(alert, Cause.RESOLVED_BY_HAND, BY_HAND) for alert in chosen], known)
+            run_stages([Change(alert, Cause.RESOLVED_BY_HAND, why) for alert in chosen], known)
 
-    def muted_agents(self) -> list[str]:
-        today = clock.today(self.settings.timezone)
-        return [mute.agent for mute in self.ledger.mutes() if today < mute.until]
+    def mutes(self) -> list[Mute]:
+        """Those that are in force."""
+        return self.ledger.mutes(clock.today(self.settings.timezone))
 
     @contextmanager
     def _updating(self, alerts: Sequence[Alert]) -> Iterator[KnownAlerts]:
         """Hand out the alerts with their deliveries, and save what is new or changed afterwards."""
         deliveries = self.ledger.deliveries({alert.month for alert in alerts})
         prefix = self.settings.deployment + self.key_suffix
-        known = KnownAlerts(prefix, self.settings.channels, self.muted_agents())
+        known = KnownAlerts(prefix, self.settings.channels, self.mutes())
         known.add(alerts, deliveries)
         yield known
         stored_alerts, stored_deliveries = {alert.key: alert for alert in alerts}, set(deliveries)

@@ -8,7 +8,7 @@ from pipelines.alerts.channels.base import Event
 from pipelines.alerts.routing import as_seen_by
 from pipelines.common import clock
 from pipelines.common.alert import Alert
-from pipelines.common.links import alert_links
+from pipelines.common.links import ALERTS_PATH, alert_links, live_link
 from pipelines.common.months import last_complete_month
 from pipelines.common.wording import one_line
 from pipelines.settings.alerts import ChannelSettings, agent_settings
@@ -23,9 +23,7 @@ def event_for(
 ) -> Event:
     """With a `channel`, as that one is shown it."""
     alert = as_seen_by(channel, alert) if channel else alert
-    link, ui_link = alert_links(
-        settings, alert.kind, alert.month, alert.agent, alert.scope, alert.is_provisional
-    )
+    link, ui_link = alert_links(settings, alert, channel.labels if channel else None)
     agent = agent_settings(settings.agents, alert.agent)
     owner, runbook = alert.owner or agent.owner, alert.runbook or agent.runbook
     return Event(action=action, alert=alert, link=link, ui_link=ui_link, owner=owner, runbook=runbook)
@@ -43,7 +41,8 @@ def digest(settings: Settings, events: Sequence[Event]) -> Event:
         lines[_DIGEST_LINES:] = [f"… and {len(lines) - _DIGEST_LINES:,} more: `bandwatch show alerts --all`"]
     summary = f"{len(alerts):,} alerts {'raised' if triggers else 'closed'} ({counts})"
     whole = replace(alerts[0], agent=None, summary=summary, details=lines, closed_because=None)
-    link, ui_link = alert_links(settings, whole.kind, whole.month, provisional=whole.is_provisional)
+    ui_link = ordered[0].ui_link
+    link = live_link(settings, ALERTS_PATH) or ui_link
     return Event(action=events[0].action, alert=whole, link=link, ui_link=ui_link)
 
 

@@ -3,23 +3,23 @@
 import hashlib
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import fields
 
 from pipelines.common import clock
 from pipelines.common.alert import Alert
 from pipelines.common.finding import Finding, Subject
 from pipelines.settings.alerts import ChannelSettings
-from pipelines.store.alert_records import Delivery
+from pipelines.store.alert_records import Delivery, Mute, find_mute
 
 
 class KnownAlerts:
-    """What the rules read and the stages update. `key_prefix` starts each new key, and `muted` are agents."""
+    """What the rules read and the stages update. `key_prefix` starts each new key."""
 
     def __init__(
-        self, key_prefix: str, channels: Sequence[ChannelSettings] = (), muted: Collection[str] = ()
+        self, key_prefix: str, channels: Sequence[ChannelSettings] = (), mutes: Sequence[Mute] = ()
     ) -> None:
-        self.key_prefix, self.channels, self.muted, self.now = key_prefix, channels, muted, clock.now()
+        self.key_prefix, self.channels, self.mutes, self.now = key_prefix, channels, mutes, clock.now()
         self._alerts: dict[Subject, dict[str, Alert]] = defaultdict(dict)
         self._deliveries: dict[str, list[Delivery]] = defaultdict(list)
 
@@ -39,6 +39,9 @@ class KnownAlerts:
 
     def about(self, subject: Subject) -> list[Alert]:
         return list(self._alerts.get(subject, {}).values())
+
+    def is_muted(self, finding: Finding) -> bool:
+        return bool(find_mute(self.mutes, finding))
 
     def deliveries_of(self, alert: Alert) -> list[Delivery]:
         return self._deliveries.get(alert.key, [])

@@ -14,7 +14,7 @@ class Cause(Enum):
 
     FOUND = "its fault is found by a run that notifies, or its mute ends"
     FOUND_QUIETLY = "its fault is found by a run that does not notify"
-    FOUND_MUTED = "its fault is found while its agent is muted"
+    FOUND_MUTED = "its fault is found while it is muted"
     UNPROVEN = "it would close, but nothing shows that its fault is over"
     REPLACED = "a newer alert or a month's verdict takes its place"
     RECOVERED = "later data shows that its fault is over"
@@ -90,6 +90,9 @@ def apply_change(change: Change, now: datetime) -> Change:
         alert = replace(alert, state=state, raised_at=raised_at, still_open_because=change.reason)
     else:
         alert = replace(alert, state=state, closed_at=now, closed_because=change.reason)
+    step = {"state": state, "why": change.reason or alert.summary}
+    if not (alert.history and step.items() <= alert.history[-1].items()):
+        alert = replace(alert, history=[*alert.history, {"at": now.isoformat(), **step}])
     return replace(change, alert=alert, action=action)
 
 

@@ -1,19 +1,19 @@
 """An alert: a finding with a key and a state."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal
 
 from pipelines.common.finding import Finding
 
 State = Literal["open", "recorded", "muted", "superseded", "resolved", "retracted"]
-# Stored as `closed_because`, so it never changes.
-BY_HAND = "Resolved by hand."
+# Stored as the start of `closed_because`, so it never changes.
+BY_HAND = "Resolved by hand"
 
 
 @dataclass(frozen=True, kw_only=True)
 class Alert(Finding):
-    """A finding in the ledger."""
+    """A finding in the ledger. Each step of its `history` has `at`, the `state` after it, and `why`."""
 
     key: str
     state: State
@@ -21,6 +21,7 @@ class Alert(Finding):
     closed_at: datetime | None = None
     closed_because: str | None = None
     still_open_because: str | None = None
+    history: list[dict[str, str]] = field(default_factory=list)
 
     @property
     def was_opened(self) -> bool:
@@ -29,4 +30,4 @@ class Alert(Finding):
 
     @property
     def resolved_by_hand(self) -> bool:
-        return self.closed_because == BY_HAND
+        return (self.closed_because or "").startswith(BY_HAND)

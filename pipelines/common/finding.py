@@ -18,6 +18,8 @@ Kind = Literal[MonthKind, "run_failed", "early_warning"]
 Severity = Literal["warning", "critical"]
 # What alerts of different months have in common: a kind, an agent unless it is month-wide, and a part.
 Subject = tuple[str, str | None, str | None]
+# A finding names up to so many series for each set of channels.
+MOST_NOTES = 10
 
 
 class SeriesNote(TypedDict):

@@ -1,9 +1,10 @@
 """Addresses: of a month in the Dagster UI, of the live pages, and of what an alert is about."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 from urllib.parse import urlencode
 
+from pipelines.common.finding import Finding
 from scoring.schema.scope import MAIN, Scope
 
 UI_PORT, PAGES_PORT = 3000, 3001
@@ -53,6 +54,36 @@ def range_path(first: str, last: str, scope: Scope = MAIN) -> str:
     return _path("range", scope, **{"from": first, "to": last})
 
 
+def series_path(name: str | None, month: str | None = None, lead: str | None = None) -> str:
+    """The page of a series. Without a name: the list of all."""
+    return _path("series", Scope(lead), month=month, name=name)
+
+
+def team_path(label: str | None, name: str | None, month: str | None = None, lead: str | None = None) -> str:
+    """The page of the series whose label has that value, or with the label `owner`, of an owner's."""
+    return _path("team", Scope(lead, label), month=month, name=name)
+
+
+def alert_path(alert: Finding, team: Mapping[str, str] | None = None) -> str:
+    """The page that explains an alert. `team` has the labels of the channel that reads it, if any."""
+    # A failed run or a trial may be about a month that has no results, and so no page.
+    if alert.kind in ("run_failed", "test"):
+        return ALERTS_PATH
+    # An alert keeps the lead that it was sent with, while its figures follow a month that is corrected.
+    lead = alert.figures[0].get("lead", alert.lead) if alert.figures else alert.lead
+    if alert.is_group_part:
+        team = alert.labels
+    elif not team and alert.owner and alert.part == f"owner={alert.owner}":
+        team = {"owner": alert.owner}
+    if alert.agent is None and len(alert.series) == 1:
+        path = series_path(alert.series[0]["name"], alert.month, lead)
+    elif team and (alert.series or alert.group):
+        path = team_path(*next(iter(team.items())), alert.month, lead)
+    else:
+        path = page_path(alert.month, alert.agent, alert.scope._replace(lead=lead))
+    return path if len(path) <= _LONGEST_PATH else page_path(alert.month)
+
+
 def _path(page: str, scope: Scope, **asked: str | None) -> str:
     asked |= {"lead": scope.lead, "by": scope.label, "group": scope.group}
     query = urlencode({key: value for key, value in asked.items() if value is not None})
@@ -66,19 +97,9 @@ def live_link(settings: Addresses, path: str) -> str | None:
     return f"http://127.0.0.1:{PAGES_PORT}/{path}" if settings.ui_url.rstrip("/") == DEFAULT_UI_URL else None
 
 
-def alert_links(
-    settings: Addresses,
-    kind: str,
-    month: str,
-    agent: str | None = None,
-    scope: Scope = MAIN,
-    provisional: bool = False,
-) -> AlertLinks:
+def alert_links(settings: Addresses, alert: Finding, team: Mapping[str, str] | None = None) -> AlertLinks:
     """`link` is the live page that explains an alert, or else Dagster's page, which `ui_link` always is."""
-    # A failed run or a trial may be about a month that has no results, and so no page.
-    path = ALERTS_PATH if kind in ("run_failed", "test") else page_path(month, agent, scope)
-    if len(path) > _LONGEST_PATH:
-        path = page_path(month)
     ui_url, key_parts = settings.ui_url, settings.dagster.key_parts
-    ui_link = watch_page(ui_url, key_parts) if provisional else month_page(ui_url, month, key_parts)
-    return AlertLinks(live_link(settings, path) or ui_link, ui_link)
+    is_watched = alert.is_provisional
+    ui_link = watch_page(ui_url, key_parts) if is_watched else month_page(ui_url, alert.month, key_parts)
+    return AlertLinks(live_link(settings, alert_path(alert, team)) or ui_link, ui_link)

@@ -125,7 +125,7 @@ class Site:
             "alerts_page",
             faults=_by_fault(alerts),
             delivery=delivery,
-            mutes=[mute for mute in self.ledger.mutes() if mute.until > today],
+            mutes=self.ledger.mutes(today),
             months=self.store.months(),
         )
 

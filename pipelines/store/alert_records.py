@@ -1,8 +1,11 @@
 """What the ledger keeps beside the alerts: the events owed to each channel, and mutes."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
 from typing import Literal
+
+from pipelines.common.finding import MOST_NOTES, Finding
 
 Action = Literal["trigger", "resolve"]
 
@@ -25,8 +28,49 @@ class Delivery:
 
 @dataclass(frozen=True)
 class Mute:
-    """An agent's alerts are held back before the day `until`."""
+    """Before the day `until`, holds back the alerts about an agent, a team or a series. Empty means any.
+
+    Attributes:
+        team: A label's value such as `storage`, or with the label, `team=storage`; or an owner of series.
+    """
 
     agent: str
     until: date
     reason: str
+    team: str = ""
+    series: str = ""
+    author: str | None = None
+
+    @property
+    def target(self) -> str:
+        """Such as `cpu on the series web`."""
+        parts = [self.agent, self.team and f"team {self.team}", self.series and f"the series {self.series}"]
+        return " on ".join(filter(None, parts))
+
+    @property
+    def terms(self) -> str:
+        """Such as `until 2031-01-15 by ada: retraining`."""
+        return f"until {self.until}{f' by {self.author}' if self.author else ''}: {self.reason}"
+
+    def takes(self, series: str | None, labels: Mapping[str, str], part: str | None) -> bool:
+        teams = {"", *labels.values(), *map("=".join, labels.items())}
+        return self.series in ("", series) and (self.team in teams or part == f"owner={self.team}")
+
+
+def find_mute(mutes: Sequence[Mute], finding: Finding) -> Mute | None:
+    """The mute that holds a finding back. One that also concerns series which nobody muted is sent."""
+    if finding.agent is None and finding.kind in ("run_failed", "data_quality"):
+        return None
+    own = sorted((one for one in mutes if one.agent in ("", finding.agent)), key=lambda one: one.until)
+    # An agent's alert has the label of its worst group, though others may fail too.
+    spans_groups = any(each.get("group") not in (None, finding.group) for each in finding.figures)
+    if of_whole := [
+        one for one in own if one.takes(None, {} if spans_groups else finding.labels, finding.part)
+    ]:
+        return of_whole[-1]
+    of_series = [
+        next((one for one in own if one.takes(note["name"], note["labels"], finding.part)), None)
+        for note in finding.series
+    ]
+    # A full list may leave some series out.
+    return of_series[0] if 0 < len(of_series) < MOST_NOTES and all(of_series) else None

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import fields
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from typing import Any, TypeVar
 
 import pandas as pd
@@ -33,10 +33,11 @@ def _table(name: str, record: type, **types: Any) -> sa.TableClause:
     return sa.table(name, *(sa.column(field.name, types.get(field.name)) for field in fields(record)))
 
 
-_JSON = dict.fromkeys(["details", "figures", "labels", "series"], sa.JSON)
+_JSON = dict.fromkeys(["details", "figures", "labels", "series", "history"], sa.JSON)
 _ALERTS = _table("alerts", Alert, **_JSON, raised_at=_Instant, closed_at=_Instant)
 _DELIVERIES = _table("alert_deliveries", Delivery, not_before=_Instant, sent_at=_Instant)
-_MUTES = _table("alert_mutes", Mute, until=sa.Date)
+_MUTES = _table("mutes", Mute, until=sa.Date)
+_MUTE_KEY = ("agent", "team", "series")
 _REVIEWS = sa.table("alert_reviews", sa.column("month"), sa.column("revision"), sa.column("at", _Instant))
 _BOTH = _DELIVERIES.join(_ALERTS, _DELIVERIES.c.key == _ALERTS.c.key)
 _IS_OPEN = _ALERTS.c.state == "open"
@@ -91,8 +92,8 @@ class Ledger:
         return self._alerts(_IS_OPEN | _ALERTS.c.month.in_(and_months), whose)
 
     def open_headlines(self) -> list[Alert]:
-        """The open alerts without their `details`, `figures` and `series`, which are slow to read."""
-        return self._alerts(_IS_OPEN, without=("details", "figures", "series"))
+        """The open alerts without their longer fields, which are slow to read."""
+        return self._alerts(_IS_OPEN, without=("details", "figures", "series", "history"))
 
     def open_on(self, channel: str) -> list[Alert]:
         """The open alerts that the channel has been sent."""
@@ -126,19 +127,19 @@ class Ledger:
             _upsert(connection, _ALERTS, ["key"], list(map(vars, alerts)))
             _upsert(connection, _DELIVERIES, ["key", "channel", "action"], list(map(vars, deliveries)))
 
-    def mutes(self) -> list[Mute]:
-        """Those that have run out too."""
-        return [
-            _record(Mute, _MUTES, row) for row in self.store.fetch(sa.select(_MUTES).order_by(_MUTES.c.agent))
-        ]
+    def mutes(self, today: date = date.min) -> list[Mute]:
+        """Those in force on a day, or else all."""
+        query = sa.select(_MUTES).where(_MUTES.c.until > today).order_by(*_MUTES.c[_MUTE_KEY])
+        return [_record(Mute, _MUTES, row) for row in self.store.fetch(query)]
 
     def mute(self, mute: Mute) -> None:
+        """Add it, in place of any for the same agent, team and series."""
         with self.store.database.transaction() as connection:
-            _upsert(connection, _MUTES, ["agent"], [vars(mute)])
+            _upsert(connection, _MUTES, list(_MUTE_KEY), [vars(mute)])
 
-    def unmute(self, agent: str) -> None:
+    def unmute(self, mute: Mute) -> None:
         with self.store.database.transaction() as connection:
-            connection.execute(sa.delete(_MUTES).filter_by(agent=agent))
+            connection.execute(sa.delete(_MUTES).filter_by(**{key: getattr(mute, key) for key in _MUTE_KEY}))
 
     def mark_reviewed(self, month: str) -> None:
         """Note that the alerts are in line with the month's current revision."""

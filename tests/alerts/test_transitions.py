@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from itertools import product
 from typing import get_args
 
@@ -16,7 +16,7 @@ from pipelines.alerts.transitions import Cause, Change
 from pipelines.common.alert import Alert, State
 from pipelines.common.finding import Finding
 from pipelines.settings.alerts import ChannelSettings
-from pipelines.store.alert_records import Delivery
+from pipelines.store.alert_records import Delivery, Mute
 from tests.support.environment import PROJECT
 
 NOW = datetime(2026, 6, 3, tzinfo=UTC)
@@ -110,7 +110,7 @@ MARCH, APRIL = "2026-03", "2026-04"
 LOUD, BACKFILL, MUTED = (
     {"notify": Notify.ALL},
     {"notify": Notify.URGENT},
-    {"notify": Notify.ALL, "muted": {"cpu"}},
+    {"notify": Notify.ALL, "muted": [Mute("cpu", date.max, "retraining")]},
 )
 PAGER = HOOK.model_copy(update={"min_severity": "critical"})
 # (state before, the docs' words) → the reviews that those words cover.

@@ -1,11 +1,18 @@
 import pytest
 
+from pipelines.common.finding import Finding
 from pipelines.common.links import alert_links
 from pipelines.settings.model import Settings
-from scoring.schema.scope import Scope
 
 DAGSTER = "/assets/scorecards?view=partitions&partition=2026-03"
 AGENT = "/agent?month=2026-03&name=..%2Fa+%26+b&lead=28d&by=team&group=storage"
+TEAM, OWNER = "team?month=2026-03&name=storage&by=team", "team?month=2026-03&name=Ops&by=owner"
+STORAGE = {"team": "storage"}
+DISK = {"name": "disk", "labels": STORAGE, "line": "It failed."}
+
+
+def finding(kind="overconfident", **fields):
+    return Finding(month="2026-03", kind=kind, severity="warning", summary="It failed.", **fields)
 
 
 @pytest.mark.parametrize(
@@ -17,13 +24,23 @@ AGENT = "/agent?month=2026-03&name=..%2Fa+%26+b&lead=28d&by=team&group=storage"
     ],
 )
 def test_an_alert_leads_to_its_agent_only_where_the_pages_are_known_to_be(settings, link, ui_url):
-    scope = Scope("28d", "team", "storage")
-    links = alert_links(Settings(**settings), "overconfident", "2026-03", "../a & b", scope)
-    assert links == (link, ui_url + DAGSTER)
+    alert = finding(agent="../a & b", lead="28d", group="storage", labels=STORAGE)
+    assert alert_links(Settings(**settings), alert) == (link, ui_url + DAGSTER)
 
 
 @pytest.mark.parametrize(
-    ("kind", "path"), [("data_quality", "month?month=2026-03"), ("run_failed", "alerts")]
+    ("alert", "team", "path"),
+    [
+        (finding(kind="data_quality"), None, "month?month=2026-03"),
+        (finding(kind="data_quality"), STORAGE, "month?month=2026-03"),
+        (finding(kind="run_failed"), None, "alerts"),
+        (finding(kind="data_quality", series=[DISK]), None, "series?month=2026-03&name=disk"),
+        (finding(agent="a", part="team=storage", group="storage", labels=STORAGE), None, TEAM),
+        (finding(agent="a", series=[DISK]), STORAGE, TEAM),
+        (finding(agent="a", series=[DISK], part="owner=Ops", owner="Ops"), None, OWNER),
+        (finding(agent="a", lead="28d", figures=[{"lead": None}]), None, "agent?month=2026-03&name=a"),
+        (finding(agent="a" * 2000), None, "month?month=2026-03"),
+    ],
 )
-def test_an_alert_about_no_agent(kind, path):
-    assert alert_links(Settings(report_url="http://x.test"), kind, "2026-03").link == f"http://x.test/{path}"
+def test_an_alert_leads_to_the_page_of_whoever_reads_it(alert, team, path):
+    assert alert_links(Settings(report_url="http://x.test"), alert, team).link == f"http://x.test/{path}"

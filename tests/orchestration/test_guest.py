@@ -9,8 +9,8 @@ import tomlkit
 from dagster._core.remote_origin import RegisteredCodeLocationOrigin
 from dagster.components.testing import create_defs_folder_sandbox
 
+from pipelines.alerts.events import trial_events
 from pipelines.common.errors import UsageError
-from pipelines.common.links import alert_links
 from pipelines.guest import BandwatchComponent, bandwatch_definitions
 from pipelines.inputs.warehouse.loader import load_frames
 from pipelines.orchestration.internals import tick_is_owed
@@ -114,7 +114,7 @@ def test_two_monitors_and_a_host_run_with_no_crosstalk(site, hook):
             made = [event.asset_key.path for event in result.get_asset_materialization_events()]
             assert result.success and len(made) == 9 and all(path[:-1] == prefix for path in made)
             assert len(result.get_asset_check_evaluations()) == 2
-        assert "/assets/capacity/scorecards?" in alert_links(capacity.settings, "overconfident", LAST).ui_link
+        assert "/assets/capacity/scorecards?" in trial_events(capacity.settings)[0].ui_link
         assert keys(hook) == [f"capacity/overconfident/{LAST}/cpu/1"]
         assert [each.store.read("scorecards")["covered"].item() for each in (capacity, network)] == [40, 90]
 

@@ -1,6 +1,8 @@
 """`bandwatch alerts`: try the channels, and act on alerts by hand."""
 
-from datetime import datetime
+import getpass
+from collections.abc import Callable
+from datetime import date, datetime
 from typing import TYPE_CHECKING, get_args
 
 import click
@@ -11,7 +13,7 @@ from pipelines.common import clock
 from pipelines.common.errors import BandwatchError, UsageError
 from pipelines.common.finding import Kind
 from pipelines.common.months import parse_month
-from pipelines.store.alert_records import Mute
+from pipelines.store.alert_records import Mute, find_mute
 
 if TYPE_CHECKING:
     from pipelines.alerts.alerting import Alerting
@@ -63,51 +65,77 @@ def try_channels(name: str | None) -> None:
         raise BandwatchError(f"The test did not reach {', '.join(failed)}. Check it and its settings.")
 
 
-@command.command()
-@click.argument("agent")
+def _mute_target(command: Callable) -> Callable:
+    team = click.option("--team", default="", help="Only this team's series: a label's value, or an owner.")
+    series = click.option("--series", default="", metavar="NAME", help="Only this series.")
+    return click.argument("agent", default="")(team(series(command)))
+
+
+_author = click.option("--author", default=getpass.getuser, help="Who does this. Default: your login.")
+
+
+@command.command(short_help="Record some alerts without sending them.")
+@_mute_target
 @click.option("--until", required=True, type=options.DAY, metavar="YYYY-MM-DD", help="The day it ends.")
 @click.option("--reason", required=True, help="Shown beside the alerts that are held back.")
+@_author
 @options.config
-def mute(agent: str, until: datetime, reason: str) -> None:
-    """Record AGENT's alerts without sending them."""
-    if until.date() <= clock.today(options.current_settings().timezone):
+def mute(agent: str, team: str, series: str, until: datetime, reason: str, author: str) -> None:
+    """Record the alerts about AGENT, a team or a series without sending them.
+
+    An alert that is also about series which are not muted is still sent.
+    """
+    from pipelines.review.figures.owners import Owners
+
+    settings = options.current_settings()
+    if not (agent or team or series):
+        raise UsageError("Say what to mute: an agent, --team or --series.")
+    if until.date() <= clock.today(settings.timezone):
         raise UsageError(f"--until {until:%Y-%m-%d} is not in the future. Give the day the mute ends.")
     if not reason.strip():
         raise UsageError("--reason is empty. Say why, for whoever finds the mute.")
-    ledger = _open_alerting().ledger
-    ledger.mute(Mute(agent, until.date(), reason))
-    print_line(f"Muted {agent} until {until:%Y-%m-%d}.")
-    if ledger.store.read("rows", agent=agent).empty:
+    ledger, new = _open_alerting().ledger, Mute(agent, until.date(), reason, team, series, author)
+    ledger.mute(new)
+    print_line(f"Muted {new.target} until {until:%Y-%m-%d}.")
+    store, latest = ledger.store, ledger.store.months()[-1:]
+    if agent and store.read("rows", agent=agent).empty:
         say(f"No scored month has an agent named {agent!r}. Check the spelling.")
-    if any(alert.agent == agent for alert in ledger.open_alerts()):
+    elif team or series:
+        names = store.read("presence", latest, agent or None)["series"].unique().tolist()
+        owners = Owners(settings, store.read("labels", latest))
+        whose = zip(owners.labels(names).items(), owners.of_series("owner", names), strict=True)
+        if not any(new.takes(name, labels, f"owner={owner}") for (name, labels), owner in whose):
+            say("No series of the latest scored month matches. Check the spelling.")
+    if any(find_mute([new], alert) for alert in ledger.open_alerts()):
         say("Its open alerts stay open; `bandwatch alerts resolve` closes them.")
 
 
-@command.command(short_help="End AGENT's mute.")
-@click.argument("agent")
+@command.command(short_help="End a mute.")
+@_mute_target
 @options.config
-def unmute(agent: str) -> None:
-    """End AGENT's mute, and send what it held back of the last complete month."""
+def unmute(agent: str, team: str, series: str) -> None:
+    """End a mute, and send what it held back of the last complete month."""
     from pipelines.alerts.outbox import Sender
 
     alerting = _open_alerting()
-    muted = alerting.muted_agents()
-    if agent not in muted:
-        raise UsageError(f"{agent!r} is not muted. Muted agents: {', '.join(muted) or 'none'}.")
-    alerting.ledger.unmute(agent)
+    mutes, asked = alerting.mutes(), Mute(agent, date.min, "", team, series)
+    if asked.target not in (muted := [one.target for one in mutes]):
+        raise UsageError(f"{asked.target!r} is not muted. Muted: {', '.join(muted) or 'nothing'}.")
+    alerting.ledger.unmute(asked)
     alerting.release_unmuted()
-    print_line(f"Unmuted {agent}.")
-    report_outcomes(
-        Sender(alerting.settings, alerting.ledger, lambda _, alert: alert.agent == agent).deliver()
-    )
+    print_line(f"Unmuted {asked.target}.")
+    sender = Sender(alerting.settings, alerting.ledger, lambda _, alert: bool(find_mute(mutes, alert)))
+    report_outcomes(sender.deliver())
 
 
 @command.command()
 @click.argument("target", metavar="[AGENT|KEY]", required=False)
 @click.option("--kind", type=click.Choice(get_args(Kind)), help="Only alerts of this kind.")
 @click.option("--month", metavar="YYYY-MM", help="Only alerts of this month.")
+@click.option("--reason", help="Why, for the alert's history and its channels.")
+@_author
 @options.config
-def resolve(target: str | None, kind: str | None, month: str | None) -> None:
+def resolve(target: str | None, kind: str | None, month: str | None, reason: str | None, author: str) -> None:
     """Close open alerts, here and on their channels."""
     from pipelines.alerts.failures import for_each_ledger
     from pipelines.alerts.outbox import Sender
@@ -123,7 +151,7 @@ def resolve(target: str | None, kind: str | None, month: str | None) -> None:
             if named and kind in (None, alert.kind) and month in (None, alert.month):
                 keys.add(alert.key)
                 print_line(f"Resolved: {alert.summary}")
-        alerting.resolve(keys)
+        alerting.resolve(keys, author, reason)
         outcomes += Sender(alerting.settings, alerting.ledger, lambda _, alert: alert.key in keys).deliver()
     if not keys:
         raise UsageError("No open alert matches. `bandwatch show alerts --all` lists them.")

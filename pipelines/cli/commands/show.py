@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from pipelines.cli import options
-from pipelines.cli.printing.terminal import say
+from pipelines.cli.printing.terminal import print_line, say
 from pipelines.cli.view import MAIN_COLUMNS, View
 from pipelines.common.errors import UsageError
 
@@ -60,6 +60,9 @@ def command(months: list[str] | None, every_month: bool, **shown: Any) -> None:
     if view.what == "alerts":
         alerts = _alerts(monitor, months, view.agent, is_default=not (asked or every_month))
         print_results("alerts", alerts, view.output_format)
+        for mute in monitor.alerting.mutes():
+            if not view.agent or mute.agent in ("", view.agent):
+                (print_line if view.output_format == "table" else say)(f"Muted: {mute.target}, {mute.terms}")
     elif view.what == "revisions":
         print_results("revisions", monitor.store.revisions(months), view.output_format)
     else:

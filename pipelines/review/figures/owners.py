@@ -7,12 +7,10 @@ from typing import Any
 
 import pandas as pd
 
-from pipelines.common.finding import SeriesNote
+from pipelines.common.finding import MOST_NOTES, SeriesNote
 from pipelines.settings.alerts import agent_settings
 from pipelines.settings.model import Settings
 from scoring.schema.series import first_matches, series_setting
-
-_MOST_FOR_EACH_READER = 10
 
 
 class Owners:
@@ -54,7 +52,7 @@ class Owners:
         for name, line in lines.items():
             readers = tuple(channel.takes_series(name, labels[name]) for channel in narrowed)
             kept[readers] += 1
-            if kept[readers] <= _MOST_FOR_EACH_READER:
+            if kept[readers] <= MOST_NOTES:
                 notes.append(SeriesNote(name=name, labels=labels[name], line=line))
         return notes
 
