@@ -64,7 +64,7 @@ def test_three_leads_and_five_teams_are_one_message_and_each_team_gets_its_own(h
     assert all(f"at 28d for team {team}" in " ".join(whole["details"]) for team in TEAMS)
     assert (own["group"], own["labels"], own["owner"]) == ("storage", {"team": "storage"}, "storage crew")
     assert (own["severity"], own["runbook"]) == ("critical", "https://wiki.example/storage")
-    assert f"/team?month={LAST}&name=storage" in own["link"]
+    assert own["link"].endswith(f"/team?month={own['month']}&name=storage&by=team")
     assert names_in(own) == set(own["series"]) == set(SERIES[:5])
 
     keys = [whole["key"], own["key"]]
