@@ -1,6 +1,7 @@
 """The frame API: everything the pipeline computes, for data that fits in memory."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
@@ -8,16 +9,16 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import ArrayLike
 
-from scoring.arrays.codes import Coded, code_column, code_text, totals
+from scoring.arrays.codes import Coded, Ints, code_column, code_text, totals
 from scoring.bands.gaps import gaps_of_months
 from scoring.bands.leaderboard import rank_bands
 from scoring.bands.tally.batch import tally_batch
 from scoring.bands.tally.merging import merge_tallies
 from scoring.bands.trends import trends_table
 from scoring.month import month_tables
+from scoring.pairing.actuals import demand_for
 from scoring.pairing.bands import BandsWithActuals
-from scoring.pairing.clocks import ONE_MONTH, first_instants, local_times
-from scoring.pairing.scored import ScoredBands
+from scoring.pairing.clocks import local_times
 from scoring.probabilities.scores import probability_scorecard
 from scoring.schema.columns import MONTH_TABLES
 from scoring.schema.conversion import source_table
@@ -27,7 +28,7 @@ from scoring.schema.names import checked_timezone
 from scoring.schema.rules import Rules
 from scoring.schema.selection import in_other_scopes, select_rows, without_scope
 from scoring.schema.sources import BANDS, DEMAND, OUTCOMES, PROBABILITIES, SOURCES, Source
-from scoring.schema.tables import Tables, conform, stack, without_categories
+from scoring.schema.tables import Tables, stack, without_categories
 
 _BAND_TABLES = ("scorecards", "rows", "metrics", "slices", "leaderboard", "trends")
 _PROBABILITY_TABLES = ("probabilities", "reliability", "rows")
@@ -53,7 +54,8 @@ def score_bands(
         lead: Score the bands issued at least this long ahead, such as `28d`.
         by: A label, such as `team`. Each of its values is scored by itself.
         labels: `series` and a column for each label. Leave it out if `bands` or `demand` has the columns.
-        **rules: Any of the `[scoring]` settings, such as `forecasts="all"`.
+        **rules: Any of the `[scoring]` settings, such as `forecasts="all"`. `agents` and `series` are
+            lists of their entries, such as `[{"name": "peak-*", "aggregate": "max"}]`.
 
     Returns:
         The frames `scorecards`, `rows`, `metrics`, `slices`, `leaderboard` and `trends`, by name. With
@@ -136,39 +138,24 @@ def relative_skill(
     """
     if by not in ("period", "series", None):
         raise ValueError(f"by must be 'period', 'series' or None, not {by!r}")
-    chosen = Rules(**rules | {"min_lead": lead} if lead else rules)
-    band_rows = _dated_table(BANDS, bands, timezone)
+    chosen, band_rows = Rules(**rules), _dated_table(BANDS, bands, timezone)
     demand_rows = _dated_table(DEMAND, bands if demand is None else demand, timezone)
+    paired = BandsWithActuals(band_rows, demand_rows, timezone, chosen)
+    _, scored = paired.rows.assign_reasons(chosen, lead)
 
-    def board(some_bands: pa.Table, some_demand: pa.Table) -> pd.DataFrame:
-        scored = BandsWithActuals(some_bands, some_demand, timezone, chosen).at()[0]
-        return without_scope(rank_bands(scored, chosen))
+    def board(rows: Ints) -> pd.DataFrame:
+        some = paired.scored(rows)
+        if by == "period":
+            # A period's scores are scaled by its own demand.
+            actual = pd.DataFrame({"actual": some.actual[some.sequences.starts]}).reset_index(names="pool")
+            some = replace(some, pool=actual["pool"].to_numpy(), demand=actual)
+        return without_scope(rank_bands(some, chosen))
 
     if by is None:
-        return board(band_rows, demand_rows).drop(columns="month")
-    if by == "period":
-        # One period's bands do not show its length, so all the rows are paired first.
-        paired = BandsWithActuals(band_rows, demand_rows, timezone, chosen)
-        band_rows = band_rows.filter(~np.isin(paired.periods.timeline_of_row, paired.actuals.unequal.index))
-        if chosen.has_spans:
-            demand_rows = _as_demand(paired.at()[0])
-            chosen = chosen.model_copy(update={"aggregate": "instant"})
-    demand_of = _split(demand_rows, by)
-    boards = [
-        board(rows, demand_of.get(value, demand_rows[:0])).assign(month=value)
-        for value, rows in _split(band_rows, by).items()
-    ] or [without_scope(conform("leaderboard"))]
-    return pd.concat(boards, ignore_index=True).rename(columns={"month": by})
-
-
-def _as_demand(bands: ScoredBands) -> pa.Table:
-    columns = {
-        "series": bands.per_row(bands.series).categorical(),
-        "period": pd.to_datetime(bands.period.values[bands.period.codes], unit="us", utc=True),
-        "actual": bands.actual,
-        "capacity": np.where(bands.at_capacity, bands.actual, np.nan),
-    }
-    return source_table(DEMAND, pd.DataFrame(columns), "UTC")
+        return board(scored).drop(columns="month")
+    keys = band_rows[by].take(scored).to_pandas()
+    boards = [board(scored[group.index]).assign(month=key) for key, group in keys.groupby(keys)]
+    return pd.concat(boards or [board(scored)], ignore_index=True).rename(columns={"month": by})
 
 
 def score_sources(
@@ -192,7 +179,7 @@ def score_months(
     for month, rows in monthly_rows(frames, timezone, rules):
         Census(month).add(rows[BANDS.name])
         batches = _in_batches(rows[BANDS.name], rows[DEMAND.name])
-        tally = merge_tallies(tally_batch(*batch, timezone, rules, labels) for batch in batches)
+        tally = merge_tallies(tally_batch(*batch, timezone, rules, labels, month=month) for batch in batches)
         events = rows[PROBABILITIES.name], rows[OUTCOMES.name]
         scored.append(month_tables(month, tally, *events, timezone, rules))
     names = scored[0] if scored else MONTH_TABLES
@@ -221,12 +208,9 @@ def monthly_rows(
     months = {each.name: _local_months(rows[each.name], timezone) for each in (BANDS, DEMAND, PROBABILITIES)}
     for month in np.union1d(months[BANDS.name].values, months[PROBABILITIES.name].values):
         chosen = {name: (its.values == month)[its.codes] for name, its in months.items()}
-        if rules.has_spans:
-            edges = first_instants(np.array([month, month + ONE_MONTH]), timezone)
-            start, end = rules.demand_bounds(*pd.to_datetime(edges, unit="us", utc=True))
-            times = rows[DEMAND.name]["period"].to_pandas()
-            chosen[DEMAND.name] = times.between(start, end, "left").to_numpy()
         cut_down = {name: rows[name].filter(wanted) for name, wanted in chosen.items() if not wanted.all()}
+        if rules.has_spans:
+            cut_down[DEMAND.name] = demand_for(rows[DEMAND.name], np.array([month]), timezone, rules)
         yield str(month), rows | cut_down
 
 
@@ -240,8 +224,3 @@ def _dated_table(source: Source, frame: pd.DataFrame | None, timezone: str) -> p
 def _local_months(table: pa.Table, timezone: str) -> Coded:
     period = code_column(table["period"])
     return Coded(period.codes, local_times(period.values, timezone).to_numpy("M8[M]"))
-
-
-def _split(table: pa.Table, column: str) -> dict[Any, pa.Table]:
-    keys = table[column].to_pandas()
-    return {key: table.take(group.index.to_numpy()) for key, group in keys.groupby(keys)}

@@ -54,7 +54,7 @@ def learn_corrections(
 
     The arguments are those of `score_bands`.
     """
-    chosen = Rules.model_validate(rules | {"leads": [lead] if lead else []})
+    chosen = Rules(**rules).without_scopes().including(lead, None)
     errors = errors_by_lead(_frames(bands, demand), timezone, chosen)[Scope(lead)]
     return without_scope(corrections_table(errors, sorted(errors["month"].unique())))
 
@@ -64,7 +64,7 @@ def errors_by_lead(
     frames: Mapping[str, pd.DataFrame], timezone: str, rules: Rules
 ) -> dict[Scope, pd.DataFrame]:
     """The `errors` table of the main scope and of each lead, as a run stores them, and no other table."""
-    monthly: dict[Scope, list[pd.DataFrame]] = {Scope(lead): [] for lead in (None, *rules.leads)}
+    monthly: dict[Scope, list[pd.DataFrame]] = {Scope(lead): [] for lead in (None, *rules.all_leads)}
     for month, rows in monthly_rows(frames, timezone, rules):
         paired = BandsWithActuals(rows[BANDS.name], rows[DEMAND.name], timezone, rules)
         for scope, found in monthly.items():

@@ -102,7 +102,9 @@ def _band_tables(
     }
     tables = {
         "scorecards": scorecards,
-        "rows": rows_table(BANDS.name, counts, timezone, rules, unforecast.tolist(), agents["lead"]),
+        "rows": rows_table(
+            BANDS.name, counts, timezone, rules, unforecast.tolist(), agents[["name", "lead"]]
+        ),
         "slices": slices,
         "hits": _with_times(_with_levels(hits, agent_levels)),
         "days": _with_levels(tally["days"], agent_levels),

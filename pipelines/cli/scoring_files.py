@@ -118,7 +118,7 @@ def _score_every_month(
     else:
         labels = gather_labels(settings, frames.get(LABELS.name), asked)
     # The settings may group by a label that only the warehouse has.
-    group_by = [name for name in settings.scoring.group_by if name in labels.names]
+    group_by = tuple(name for name in settings.scoring.group_by if name in labels.names)
     try:
         rules = settings.scoring.model_copy(update={"group_by": group_by}).including(lead, by)
         labels.check(rules.group_by)

@@ -196,7 +196,11 @@ def _same_rows(name: str, rows: pa.Table, frame: pd.DataFrame) -> bool:
     """Sums of floats may differ in their last digits, as when the batch size has changed."""
     stored, frame = conform(name, rows.to_pandas(use_threads=False)), without_categories(name, frame)
     # A note is advice, and rewording it changes no result.
-    shared = {column: kind for column, kind in columns_of(name).items() if column != "note"}
+    shared = {
+        column: kind
+        for column, kind in columns_of(name).items()
+        if column not in ("note", "suggested_settings")
+    }
     floats = [column for column, kind in shared.items() if kind == NUMBER]
     exact = [column for column in shared if column not in floats]
     return stored[exact].equals(frame[exact]) and np.allclose(

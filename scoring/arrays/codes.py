@@ -157,6 +157,16 @@ def one_row_of_each(coded: Coded) -> Ints:
     return rows
 
 
+def first_connected(count: int, one: Ints, other: Ints) -> Ints:
+    """For each of `count` nodes, the first that it is connected to by the edges from `one` to `other`."""
+    one, other = np.divmod(compact(combine(Key(one, count), Key(other, count))).values, max(count, 1))
+    first = np.arange(count)
+    while (first[one] != first[other]).any():
+        np.minimum.at(first, np.append(one, other), np.tile(np.minimum(first[one], first[other]), 2))
+        first = first[first]
+    return first
+
+
 def totals(coded: Coded, weights: NDArray[Any] | None = None) -> NDArray[Any]:
     """The sum of `weights` for each value, or its number of rows."""
     return np.bincount(coded.codes, weights, minlength=len(coded.values))

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from scoring.arrays.codes import Floats, Ints, code_rows
+from scoring.arrays.codes import Floats, Ints, code_rows, first_connected
 from scoring.arrays.matrices import build_matrix, to_dense
 from scoring.bands.tally.forecasts import group_forecasts
 from scoring.bands.tally.rivals import PAIR_SUMS, answer_rows
@@ -30,14 +30,14 @@ def leaderboard_table(
     baseline: str | None,
     answers: pd.DataFrame | None = None,
 ) -> pd.DataFrame:
-    """Rank each scope. Relative skill is the geometric mean of an agent's WIS ratios to all it meets.
+    """Rank each peer group: the agents of a scope that meet, or meet the same third.
 
-    An agent meets itself too.
+    Relative skill is the geometric mean of an agent's WIS ratios to all it meets, itself included.
 
     Args:
         agents: The `name` and `scope` of each agent in the sums.
         own, pairwise, questions, answers: As in `SkillSums`.
-        baseline: The name of the agent whose skill is 1.
+        baseline: The name of the agent whose skill is 1, in its own peer group.
     """
     board = own.set_index("agent")
     scope = agents["scope"].reindex(board.index)
@@ -48,14 +48,34 @@ def leaderboard_table(
         # A flawless agent comes first. One with an infinite band comes last, or it could skip what is hard.
         board[column] = compared[summed].mask(board["wis"] == 0, 0).mask(np.isinf(board["wis"]), np.inf)
     ranked = board["relative_skill"].round(_DECIMALS).where(board["rivals"] > 0)
-    board["rank"] = ranked.groupby(scope).rank(method="min")
+    edges = (board.index.get_indexer(questions[name]) for name in ("agent", "rival"))
+    peers = pd.Series(first_connected(len(board), *edges), board.index)
+    board["rank"] = ranked.groupby(peers).rank(method="min")
+    board["peer_group"] = _name_peer_groups(peers, scope, board["rivals"] > 0, questions)
     is_baseline = agents["name"].reindex(board.index) == baseline
     for column in skills:
-        unit = board[column].where(is_baseline).groupby(scope).transform("max") if baseline else 1
-        board[column] = (board[column] / unit).round(_DECIMALS)
-    asked = questions["questions"].groupby(questions["agent"].map(scope)).sum()
-    board["completeness_pct"] = 100 * board["forecasts"] / scope.map(asked)
-    return board.reset_index().sort_values(["rank", "agent"])
+        unit = board[column].where(is_baseline).groupby(peers).transform("max") if baseline else 1
+        is_elsewhere = is_baseline.groupby(scope).transform("any") & ~is_baseline.groupby(peers).transform(
+            "any"
+        )
+        board[column] = (board[column] / np.where(is_elsewhere, 1, unit)).round(_DECIMALS)
+    board["completeness_pct"] = 100 * board["forecasts"] / questions.groupby("agent")["questions"].sum()
+    return board.reset_index().sort_values(["peer_group", "rank", "agent"])
+
+
+def _name_peer_groups(
+    peers: pd.Series, scope: pd.Series, is_ranked: pd.Series, questions: pd.DataFrame
+) -> pd.Series:
+    """What each agent's peers forecast. Groups that differ only in their series are numbered."""
+    quantities = questions.assign(peers=questions["agent"].map(peers))[["peers", "quantity"]].dropna()
+    named = (
+        quantities.drop_duplicates().sort_values("quantity").groupby("peers")["quantity"].agg(" and ".join)
+    )
+    name = peers.map(named).astype("str").fillna("others")
+    alike = peers.where(is_ranked).groupby([scope, name])
+    number = " (" + alike.rank(method="dense").astype("Int64").astype("str") + ")"
+    name += number.where(alike.transform("nunique") > 1).fillna("")
+    return name.where(name.groupby(scope).transform("nunique") > 1)
 
 
 def rank_bands(bands: ScoredBands, rules: Rules) -> pd.DataFrame:

@@ -1,31 +1,47 @@
 """Each band's actual: the demand stamped with its period, or an aggregate of the demand within it."""
 
+from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
-from scoring.arrays.codes import Coded, Flags, Floats, Ints
+from scoring.arrays.codes import Coded, Flags, Floats, Ints, instants
 from scoring.pairing.causes import Cause
 from scoring.pairing.clocks import ONE_MONTH, first_instants, local_times, period_spans
+from scoring.pairing.diagnosis import why_no_actual
 from scoring.pairing.exclusions import is_excluded
-from scoring.pairing.rhythms import period_lengths, unequal_periods
+from scoring.pairing.rhythms import (
+    STEP_RATIO,
+    daily_timelines,
+    period_lengths,
+    stamped_starts,
+    unequal_periods,
+)
 from scoring.pairing.timelines import BandPeriods, Demand
-from scoring.schema.periods import DAY
+from scoring.schema.conversion import Times
+from scoring.schema.own_rules import resolve_rules
+from scoring.schema.periods import DAY, HOUR, MONTH, WEEK, length_name
 from scoring.schema.rules import Rules
 
 # The share of its samples that a period needs. Every missing sample lowers a sum, so that needs more.
 LEAST_SHARE = {"max": 0.75, "mean": 0.75, "sum": 0.9}
+_LENGTH_WORDS = {HOUR: "hourly", DAY: "daily", WEEK: "weekly", MONTH: "monthly"}
+_AGGREGATE_WORDS = {"max": "peak", "sum": "total", "mean": "mean"}
+_EPOCH = datetime.fromtimestamp(0, UTC)
 
 
 class Actuals(NamedTuple):
     """Per entry of `BandPeriods`, but for the last two.
 
     Attributes:
-        actual: NaN where there is none.
-        cause: Why there is none, where that lies in the period's length or in the aggregating.
-        counted: The month's actuals that count, sorted by series: columns `series` (a code) and `actual`.
-        unequal: What `unequal_periods` found. Those timelines have no actuals.
+        actual: NaN where there is none. `cause` says why, and `amount` is the time or offset to go with it.
+        start: When the period starts.
+        timelines: For each, the `quantity` that it forecasts in words, whether it `is_daily` or longer, and
+            its `pool`. Those that `unequal_periods` found have a `band_step` and a `demand_step`.
+        counted: The month's actuals that count, sorted by `pool`: a series' demand, or one agent's
+            aggregates of it.
     """
 
     actual: Floats
@@ -33,35 +49,91 @@ class Actuals(NamedTuple):
     at_capacity: Flags
     excluded: Flags
     cause: Ints
+    amount: Ints
+    start: Ints
+    timelines: pd.DataFrame
     counted: pd.DataFrame
-    unequal: pd.DataFrame
 
 
-def find_actuals(bands: BandPeriods, demand: Demand, timezone: str, rules: Rules) -> Actuals:
-    """What each period's bands are scored against, by `aggregate`, `period_length` and `period_label`."""
+def find_actuals(bands: BandPeriods, demand: pa.Table, timezone: str, rules: Rules) -> Actuals:
+    """What each period's bands are scored against, by the rules of their own agent and series.
+
+    Timelines that are paired alike are paired together, with the demand that they would read alone.
+    """
+    if not (rules.agents or rules.series) or not len(bands.names):
+        return _pair(bands, Demand(demand, bands.series), timezone, rules.of(None))
+    codes, distinct = resolve_rules(rules, bands.names["agent"], bands.names["series"])
+    ways = [(own.aggregate, own.period_length, own.period_label) for own in distinct]
+    way = np.array([ways.index(each) for each in ways])[codes]
+    months = local_times(bands.period.values, timezone).to_numpy("M8[M]")
+    parts, entries = [], []
+    for first in np.unique(way):
+        (some, its_entries), own = bands.select(way == first), distinct[first]
+        part = _pair(some, Demand(demand_for(demand, months, timezone, own), bands.series), timezone, own)
+        part.timelines.index = np.flatnonzero(way == first)
+        for frame in (part.timelines, part.counted):
+            frame["pool"] += first * (len(way) + len(bands.series.values))
+        parts.append(part)
+        entries.append(its_entries)
+    *columns, timelines, counted = zip(*parts, strict=True)
+    order = np.argsort(np.concatenate(entries), kind="stable")
+    joined = [np.concatenate(column)[order] for column in columns]
+    return Actuals._make([*joined, pd.concat(timelines).sort_index(), pd.concat(counted, ignore_index=True)])
+
+
+def demand_for(demand: pa.Table, months: Times, timezone: str, rules: Rules) -> pa.Table:
+    """The rows that runs of these months, which are in order, would read by these rules."""
+    edges = first_instants(np.array([months[0], months[-1] + ONE_MONTH]), timezone)
+    reach = [(edge - _EPOCH) // timedelta(microseconds=1) for edge in rules.demand_bounds(_EPOCH, _EPOCH)]
+    (start, end), times = edges + reach, instants(demand["period"])
+    wanted = (times >= start) & (times < end)
+    return demand if wanted.all() else demand.filter(wanted)
+
+
+def _pair(bands: BandPeriods, demand: Demand, timezone: str, rules: Rules) -> Actuals:
+    """`find_actuals` for one `aggregate`, `period_length` and `period_label`."""
     series = bands.series.codes
     place, cause = demand.at(series, bands.period), np.zeros(len(series), np.int8)
+    timelines = pd.DataFrame({"is_daily": daily_timelines(bands, demand, timezone, rules)})
+    timelines["quantity"] = "as sampled"
     if rules.has_spans:
-        length = np.nan_to_num(bands.timelines.repeat(period_lengths(bands, timezone, rules))).astype(int)
+        lengths = np.nan_to_num(period_lengths(bands, timezone, rules)).astype(int)
+        length = bands.timelines.repeat(lengths)
         start, end = period_spans(bands.period, length, rules.period_label == "end", timezone)
         if rules.aggregate:
             actual, at_capacity, cause[:] = _aggregate(rules.aggregate, bands, demand, start, end, timezone)
             cause[length == 0], disputed = Cause.UNKNOWN_LENGTH, np.zeros(len(series), bool)
+            # Every aggregate of a single sample is that sample.
+            of_several = pd.Series(lengths)[lengths >= STEP_RATIO * demand.steps.usual[bands.timeline_series]]
+            for each, rows in of_several.groupby(of_several).groups.items():
+                words = _LENGTH_WORDS.get(each) or length_name(each), _AGGREGATE_WORDS[rules.aggregate]
+                timelines.loc[rows, "quantity"] = " ".join(words)
         else:
             first, after = demand.first_from(series, start), demand.first_from(series, end)
             actual, disputed, at_capacity = demand.read(np.where(after - first == 1, first, place))
         excluded = is_excluded(bands.series, start, timezone, rules, ends=end.values)
-        counted = pd.DataFrame({"series": series, "span": start.codes, "actual": actual})
-        counted = counted[~np.isnan(actual) & ~excluded].drop_duplicates(["series", "span"])
+        starts, timelines["pool"] = start.values[start.codes], timelines.index
+        counted = pd.DataFrame({"pool": bands.timelines.repeat(timelines.index), "actual": actual})
+        counted = counted[~np.isnan(actual) & ~excluded]
     else:
         actual, disputed, at_capacity = demand.read(place)
         excluded = is_excluded(bands.series, bands.period, timezone, rules)
+        starts, timelines["pool"] = stamped_starts(bands, demand, timezone, rules), bands.timeline_series
+        if rules.period_label == "end":
+            timelines["quantity"] = "as sampled at the period's end"
         counts = ~np.isnan(demand.actual[:-1]) & ~is_excluded(demand.series, demand.period, timezone, rules)
-        counted = pd.DataFrame({"series": demand.series.codes[counts], "actual": demand.actual[:-1][counts]})
-    if len(unequal := unequal_periods(bands, demand, timezone, rules)):
-        why = bands.timelines.repeat(unequal.pop("cause").reindex(bands.names.index, fill_value=0).to_numpy())
+        counted = pd.DataFrame({"pool": demand.series.codes[counts], "actual": demand.actual[:-1][counts]})
+    unequal = unequal_periods(bands, demand, timezone, rules)
+    timelines[["band_step", "demand_step"]] = unequal.reindex(
+        timelines.index, columns=["band_step", "demand_step"]
+    )
+    if len(unequal):
+        why = bands.timelines.repeat(unequal["cause"].reindex(timelines.index, fill_value=0).to_numpy())
         actual[why > 0], cause[why > 0] = np.nan, why[why > 0]
-    return Actuals(actual, disputed, at_capacity, excluded, cause, counted, unequal)
+    amount = np.zeros(len(series), np.int64)
+    if len(unmet := np.flatnonzero(np.isnan(actual))):
+        cause[unmet], amount[unmet] = why_no_actual(bands, demand, unmet, cause[unmet], timezone, rules)
+    return Actuals(actual, disputed, at_capacity, excluded, cause, amount, starts, timelines, counted)
 
 
 def _aggregate(

@@ -35,3 +35,5 @@ class Cause(IntEnum):
     NO_OUTCOME = auto()
     # The period runs on past the month's end, and past the demand so far. Such a row is not lost.
     UNFINISHED = auto()
+    # Of scored rows: the bands are many times above or below all their demand.
+    WRONG_SCALE = auto()

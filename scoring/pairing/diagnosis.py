@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from scoring.arrays.codes import Coded, Flags, Ints, Key, compact
-from scoring.pairing.actuals import Actuals
+from scoring.arrays.codes import Coded, Flags, Ints
 from scoring.pairing.causes import Cause
 from scoring.pairing.clocks import local_times
 from scoring.pairing.rhythms import STEP_RATIO
@@ -13,10 +12,9 @@ from scoring.schema.rules import Rules
 
 
 def why_no_actual(
-    bands: BandPeriods, demand: Demand, actuals: Actuals, timezone: str, rules: Rules, rows: Ints
+    bands: BandPeriods, demand: Demand, entries: Ints, known: Ints, timezone: str, rules: Rules
 ) -> tuple[Ints, Ints]:
-    """The cause for each of these rows of the bands, and the time or offset that goes with it."""
-    of_row, entries = compact(Key(bands.of_row[rows], bands.timelines.rows))
+    """The cause for each of these entries, some of them `known`, and the time or offset that goes with it."""
     series, period = bands.series.codes[entries], bands.period.take(entries)
     time, last = period.values[period.codes], demand.last_times[series]
     offset = _offsets_to_nearest(demand, series, period)
@@ -27,14 +25,14 @@ def why_no_actual(
     shifted &= not (rules.aggregate and rules.has_spans)
     in_turn = [
         (demand.lengths[series] == 0, Cause.UNKNOWN_SERIES),
-        (actuals.cause[entries] > 0, actuals.cause[entries]),
+        (known > 0, known),
         (demand.at(series, period) >= 0, Cause.EMPTY_ACTUAL),
         (_span_a_month(time, time + offset, shifted, timezone), Cause.MONTH_ENDS),
         (shifted, Cause.SHIFTED),
         ((time > last) & (last > 0), Cause.DEMAND_ENDS),
     ]
     cause = np.select([holds for holds, _ in in_turn], [cause for _, cause in in_turn], Cause.GAPS)
-    return cause[of_row], np.where(cause == Cause.DEMAND_ENDS, last, offset)[of_row]
+    return cause, np.where(cause == Cause.DEMAND_ENDS, last, offset)
 
 
 def _offsets_to_nearest(demand: Demand, series: Ints, time: Coded) -> Ints:

@@ -1,5 +1,6 @@
 """A cause in words, with what mends it. `score`, `load`, `doctor`, alerts and pages all give these notes."""
 
+import json
 import re
 from collections.abc import Sequence
 from datetime import timedelta
@@ -50,6 +51,8 @@ class Notes:
 
     def write(self, found: Any) -> str:
         """`found` is a row with an agent's `cause`, and the facts that `rows_table` gathers about it."""
+        if found.cause == Cause.WRONG_SCALE:
+            return _wrong_scale(found)
         name, time = repr(found.series), self._time(found.period)
         match found.cause:
             case Cause.PERIOD_LENGTH:
@@ -87,11 +90,12 @@ class Notes:
     def _lateness(self, found: Any) -> str:
         if pd.notna(found.lead):
             return f"Its longest lead is {_lead(found.most)}. Have it forecast further, or shorten leads."
-        if parse_duration(self._rules.min_lead).total_seconds() > 0:
+        min_lead = self._rules.of(found.name).min_lead
+        if parse_duration(min_lead).total_seconds() > 0:
             # The user asked for this lead, so lowering it is not the first advice.
             return (
                 f"For {found.rows:,} forecasts, even the first issue came less than min_lead = "
-                f'"{self._rules.min_lead}" ahead; their longest lead is {_lead(found.most)}. '
+                f'"{min_lead}" ahead; their longest lead is {_lead(found.most)}. '
                 "Have the agent forecast further."
             )
         hours, were = int(found.least // HOUR), "forecast was" if found.rows == 1 else "forecasts were"
@@ -132,17 +136,47 @@ def _plain(name: str) -> str:
     return re.sub(r"(?<!\d)0+(?=\d)", "", re.sub(r"[\W_]+", "", name.casefold()))
 
 
+def suggest_settings(found: Any) -> str | None:
+    """The lines of TOML that would pair such bands rightly, where the rows show them."""
+    if found.cause == Cause.MONTH_ENDS:
+        line = 'period_length = "1mo"'
+    elif found.cause in (Cause.PERIOD_LENGTH, Cause.UNKNOWN_LENGTH, Cause.WRONG_SCALE) and pd.notna(
+        found.fit
+    ):
+        line = f'aggregate = "{found.fit}"'
+    else:
+        return None
+    # The agent's other series are then right as they are.
+    is_local = found.cause == Cause.WRONG_SCALE and found.names < found.all_series
+    table, name = ("series", found.series) if is_local else ("agents", found.name)
+    return f"[[{table}]]\nname = {json.dumps(str(name), ensure_ascii=False)}\n{line}"
+
+
+def _which_series(found: Any) -> str:
+    return repr(found.series) + (f" and {found.names - 1:,} more series" if found.names > 1 else "")
+
+
+def _wrong_scale(found: Any) -> str:
+    side, times = ("above", found.ratio) if found.ratio > 1 else ("below", 1 / found.ratio)
+    mend = "No aggregate would fit, so check that bands and demand have the same unit."
+    if pd.notna(found.fit):
+        mend = f'With aggregate = "{found.fit}" they would fit. `bandwatch doctor` prints the lines.'
+    return (
+        f"For {_which_series(found)}, the bands lie about {float(f'{times:.2g}'):,.10g} times {side} demand "
+        f"throughout. That is more likely a wrong aggregate or unit than a bad forecast. {mend}"
+    )
+
+
 def _period_length(found: Any) -> str:
     bands, demand = length_name(found.band_step), length_name(found.demand_step)
-    series = repr(found.series) + (f" and {found.names - 1:,} more series" if found.names > 1 else "")
-    steps = f"For {series}, bands come every {bands} and actuals every {demand}"
+    steps = f"For {_which_series(found)}, bands come every {bands} and actuals every {demand}"
     instant = '"instant" if the actual stamped with the period is meant.'
     if found.band_step < found.demand_step:
         return f"{steps}. Give demand for each period, or set aggregate (--aggregate) to {instant}"
     return (
         f'{steps}. Say what a band is for: set aggregate (--aggregate) to "max", "sum" or "mean", '
         f"or to {instant}"
-    )
+    ) + (f' "{found.fit}" fits these bands best.' if pd.notna(found.fit) else "")
 
 
 def _lead(microseconds: float) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -21,6 +22,7 @@ from scoring.arrays.codes import (
 )
 from scoring.arrays.segments import Segments
 from scoring.schema.columns import REASONS
+from scoring.schema.own_rules import resolve_rules
 from scoring.schema.periods import DAY, is_whole_days, parse_duration
 from scoring.schema.rules import Rules
 
@@ -35,6 +37,7 @@ class ForecastRows:
 
     Attributes:
         subject: What is forecast, and by whom. Rows of one subject differ in `issue` only.
+        start: When the period starts. Leads are measured to it.
         values: What two rows of one key must agree on to be duplicates.
         fault: The `Cause` of the row's being invalid, if it is.
         disputed: The newest actuals for the row disagree.
@@ -43,8 +46,10 @@ class ForecastRows:
     """
 
     subject: Key
+    agent: Coded
     issue: Coded
     period: Coded
+    start: Coded
     values: list[Floats | Ints]
     excluded: Flags
     fault: Ints
@@ -53,11 +58,15 @@ class ForecastRows:
     why_no_actual: Callable[[Ints], tuple[Ints | int, Ints | int]]
     calendar: Callable[[], Ints | None] = lambda: None
 
-    def assign_reasons(self, rules: Rules) -> tuple[Ints, Ints]:
-        """Each row's reason, as a place in `REASONS`; and the scored rows, by subject and then by issue."""
+    def assign_reasons(self, rules: Rules, lead: str | None = None) -> tuple[Ints, Ints]:
+        """Each row's reason, as a place in `REASONS`; and the scored rows, by subject and then by issue.
+
+        Without a `lead`, each agent's `min_lead` applies.
+        """
         reasons, left = self._screened[0].copy(), self._screened[1]
         if not rules.allow_late:
-            left = _set_aside(reasons, left, LATE, take_flags(self._is_late(rules.min_lead), left))
+            late = self._at_own_lead(self._is_late, self.agent, rules, lead)
+            left = _set_aside(reasons, left, LATE, take_flags(late, left))
         if rules.forecasts == "latest" and len(self.issue.values) > 1:
             left = _set_aside(reasons, left, SUPERSEDED, _equals_the_next(self.subject.numbers[left]))
         return reasons, _set_aside(reasons, left, NO_ACTUAL, take_flags(np.isnan(self.actual), left))
@@ -79,13 +88,24 @@ class ForecastRows:
                 left = _set_aside(reasons, left, CONFLICTING, _equals_a_neighbour(key.numbers[left]))
         return reasons, _set_aside(reasons, left, CONFLICTING, take_flags(self.disputed, left))
 
+    @staticmethod
+    def _at_own_lead(measure: Callable[[str], Any], agent: Coded, rules: Rules, lead: str | None) -> Any:
+        """What `measure` gives each of some rows at the `lead`, or else at their agent's `min_lead`."""
+        codes, distinct = resolve_rules(rules, agent.values)
+        leads = np.array([lead or own.min_lead for own in distinct])[codes]
+        first, *others = np.unique(leads).tolist()
+        found = measure(first)
+        for other in others:
+            found = np.where((leads == other)[agent.codes], measure(other), found)
+        return found
+
     def _is_late(self, lead: str) -> Flags:
         """A forecast without an issue time is taken to precede its period, but by no lead above zero."""
         least, untimed = parse_duration(lead) // timedelta(microseconds=1), self.issue.values == NO_TIME
         if untimed.all():
             return np.full(len(self.actual), least > 0)
         issued = np.where(untimed & (least > 0), np.iinfo(np.int64).max, self.issue.values)
-        late = issued[self.issue.codes] > (self.period.values - least)[self.period.codes]
+        late = issued[self.issue.codes] > (self.start.values - least)[self.start.codes]
         days = self.calendar() if is_whole_days(lead) else None
         return late if days is None else np.where(days == NO_DAYS, late, days < least // DAY)
 
@@ -97,11 +117,17 @@ class ForecastRows:
         untimed = self.issue.values[self.issue.codes[left[subjects.starts]]] == NO_TIME
         return left[subjects.starts + (untimed & (subjects.lengths > 1))]
 
-    def leads(self, rows: Ints, lead: str) -> Ints:
-        """These rows' `lead_times`, counted as that lead counts them."""
-        exact = lead_times(self.period.take(rows), self.issue.take(rows))
-        days = self.calendar() if is_whole_days(lead) else None
-        return exact if days is None else np.where(days[rows] == NO_DAYS, exact, days[rows] * np.int64(DAY))
+    def leads(self, rows: Ints, rules: Rules, lead: str | None) -> Ints:
+        """These rows' `lead_times`, counted as `assign_reasons` counts them."""
+        exact = lead_times(self.start.take(rows), self.issue.take(rows))
+
+        def counted(lead: str) -> Ints:
+            days = self.calendar() if is_whole_days(lead) else None
+            return (
+                exact if days is None else np.where(days[rows] == NO_DAYS, exact, days[rows] * np.int64(DAY))
+            )
+
+        return np.asarray(self._at_own_lead(counted, self.agent.take(rows), rules, lead))
 
 
 def take_flags(flags: Flags, places: Ints) -> Flags:

@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from scoring.arrays.codes import NO_TIME, Coded, Floats, Ints
+from scoring.arrays.codes import NO_TIME, Coded, Flags, Floats, Ints
 from scoring.pairing.causes import Cause
-from scoring.pairing.clocks import calendar_clocks, label_clocks, local_times, may_name_a_month
+from scoring.pairing.clocks import calendar_clocks, label_clocks, local_times, may_name_a_month, period_spans
 from scoring.pairing.reasons import NO_DAYS
 from scoring.pairing.timelines import BandPeriods, Demand
 from scoring.schema.periods import DAY, MONTH, WEEK, parse_length
@@ -20,14 +20,13 @@ _MEAN_GAP_RATIO = 1.2
 def period_lengths(bands: BandPeriods, timezone: str, rules: Rules) -> Floats:
     """How long each timeline's periods are: `period_length`, or else its step. NaN if that is unclear.
 
-    A month holds one monthly period, which has no step. It is known by being the series' only period,
-    and on the month's first or last day.
+    A month holds one monthly period, which has no step. It is known by being the agent's only period
+    for the series, and on the month's first or last day.
     """
     if rules.period_length:
         return np.full(len(bands.timelines), float(parse_length(rules.period_length)))
-    steps, series = bands.steps, bands.timeline_series
+    steps, alone = bands.steps, bands.lengths == 1
     clear = steps.regular | (steps.short <= DAY) | (steps.short == WEEK)
-    alone = np.bincount(series, bands.lengths > 1)[series] == 0
     monthly = alone & may_name_a_month(label_clocks(bands.period.values, timezone))[bands.first_periods]
     return np.select([monthly, clear], [MONTH, steps.short], np.nan)
 
@@ -70,21 +69,37 @@ def unequal_periods(bands: BandPeriods, demand: Demand, timezone: str, rules: Ru
     return facts.take(np.flatnonzero(suspect & (finer | coarser & ~is_guess)))
 
 
-def calendar_leads(
-    bands: BandPeriods, demand: Demand, period: Coded, issue: Coded, timezone: str, rules: Rules
-) -> Ints | None:
-    """The days from each band's date of issue to its period's date, as `ForecastRows.calendar` gives them."""
-    untimed, daily = issue.values == NO_TIME, _longest_lengths(bands, timezone, rules) >= DAY
+def daily_timelines(bands: BandPeriods, demand: Demand, timezone: str, rules: Rules) -> Flags:
+    """The timelines whose periods last a day or longer."""
+    daily = _longest_lengths(bands, timezone, rules) >= DAY
     if rules.aggregate == "instant" and not rules.period_length:
         # A band for one hour of each day is not for a day.
         daily &= ~(demand.steps.usual[bands.timeline_series] < DAY)
-    if not daily.any():
+    return daily
+
+
+def stamped_starts(bands: BandPeriods, demand: Demand, timezone: str, rules: Rules) -> Ints:
+    """When each period starts, for bands that meet the demand stamped with them."""
+    if rules.period_label == "start":
+        return bands.times
+    length = _longest_lengths(bands, timezone, rules)
+    if not rules.period_length:
+        length = np.fmin(length, demand.steps.usual[bands.timeline_series])
+    lengths = bands.timelines.repeat(np.nan_to_num(length).astype(int))
+    start, _ = period_spans(bands.period, lengths, True, timezone)
+    return np.asarray(start.values[start.codes])
+
+
+def calendar_leads(daily: Coded, period: Coded, issue: Coded, timezone: str) -> Ints | None:
+    """The days from each band's date of issue to its period's first, as `ForecastRows.calendar` has them."""
+    if not daily.values.any():
         return None
+    untimed = issue.values == NO_TIME
     clocks, is_local = calendar_clocks(period.values, timezone)
     times = np.where(untimed, 0, issue.values)
     local = local_times(times, timezone).to_numpy("M8[us]").view(np.int64)
     dates = (np.stack([times, local]) // DAY).astype(np.int32)
     days = (clocks // DAY).astype(np.int32)[period.codes]
     days -= dates[is_local.view(np.int8)[period.codes], issue.codes]
-    days[untimed[issue.codes] | ~daily[bands.timeline_of_row]] = NO_DAYS
+    days[untimed[issue.codes] | ~daily.values[daily.codes]] = NO_DAYS
     return days

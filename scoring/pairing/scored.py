@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from scoring.arrays.codes import Coded, Flags, Floats, Ints
+from scoring.arrays.codes import Coded, Flags, Floats, Ints, combine, compact
 from scoring.arrays.segments import Segments
 from scoring.formulas.verdict import covers
 from scoring.schema.levels import is_upper_bound
@@ -17,9 +17,9 @@ from scoring.schema.levels import is_upper_bound
 class ScoredBands:
     """The scored bands, each with its actual, sorted by level, agent, series, period and issue.
 
-    The rows of one level, agent and series are one of the `sequences`. `level`, `agent`, `series` and
-    `timeline` hold a value per sequence, and the rest one per row. `level.values` has a row
-    (target_pct, below_pct) per level.
+    The rows of one level, agent and series are one of the `sequences`. The fields from `level` to `pool`
+    hold a value per sequence, and the rest one per row. `level.values` has a row (target_pct, below_pct)
+    per level.
     """
 
     sequences: Segments
@@ -27,13 +27,15 @@ class ScoredBands:
     agent: Coded
     series: Coded
     timeline: Ints  # see `BandPeriods`
+    quantity: Coded  # this, `pool` and `demand`: see `Actuals`
+    pool: Ints
     period: Coded
+    start: Coded
     issue: Coded
     low: Floats  # −inf for an upper bound
     high: Floats
     point: Floats
     actual: Floats
-    # The month's actuals that count, sorted by series: columns `series` (a code) and `actual`.
     demand: pd.DataFrame
     at_capacity: Flags  # the actual means "at least this much"
 
@@ -81,6 +83,11 @@ class ScoredBands:
         level = {"target_pct": self.target_pct, "below_pct": self.below_pct}
         series = self.series.values[self.series.codes]
         return pd.DataFrame({"agent": self.agent.codes.astype(np.int32), **level, "series": series})
+
+    @cached_property
+    def subject(self) -> Coded:
+        """Per sequence, its series and quantity. Only agents that agree on both forecast the same thing."""
+        return compact(combine(self.series, self.quantity))
 
     def per_row(self, per_sequence: Coded) -> Coded:
         return Coded(self.sequences.repeat(per_sequence.codes), per_sequence.values)

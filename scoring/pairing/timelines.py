@@ -104,18 +104,22 @@ class BandPeriods(Timelines):
         edges = np.append(self.timelines.starts, len(periods))
         super().__init__(series, Coded(periods, period.values), edges)
 
+    def select(self, chosen: Flags) -> tuple["BandPeriods", Ints]:
+        """The chosen timelines by themselves, and the place here of each of their entries."""
+        entries = np.flatnonzero(self.timelines.repeat(chosen))
+        agent = Coded(self.timelines.repeat(self.agent.codes)[entries], self.agent.values)
+        return BandPeriods(self.series.take(entries), agent, self.period.take(entries)), entries
+
 
 class Demand(Timelines):
     """The newest rows of `realised_demand`, with a timeline for each of the bands' `series`.
 
     `times`, `actual`, `disputed` and `at_capacity` end with one more entry, so that place −1 finds no row.
-    `unforecast` names the series that have demand but no bands.
     """
 
     def __init__(self, rows: pa.Table, series: Coded) -> None:
         named, timed = code_text(rows["series"]), code_column(rows["period"])
         recoded = series.values.get_indexer(named.values)
-        self.unforecast: list[str] = named.values[recoded < 0].tolist()
         codes, self._width = recoded[named.codes], len(timed.values) + 1
         columns = instants(rows["recorded_at"]), numbers(rows["actual"]), numbers(rows["capacity"])
         newest = newest_actuals(*(each[codes > 0] for each in (codes * self._width + timed.codes, *columns)))

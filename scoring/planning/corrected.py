@@ -11,7 +11,7 @@ from scoring.arrays.codes import Flags, Floats, Ints, code_rows
 from scoring.bands.tally.errors import band_units
 from scoring.bands.trends import month_numbers
 from scoring.planning.corrections import KIND, History
-from scoring.schema.levels import complete_levels, is_upper_bound
+from scoring.schema.levels import complete_levels, is_upper_bound, is_valid_level
 from scoring.schema.periods import parse_duration
 from scoring.schema.scope import Scope
 
@@ -34,7 +34,7 @@ def corrected_bands(bands: pa.Table, errors: Mapping[Scope, pd.DataFrame], timez
     one_sided = is_upper_bound(target, below)
     low, high = np.where(one_sided, -np.inf, given["low"]), given["high"].to_numpy()
     unit, zero_width = band_units(low, high)
-    valid = np.isfinite(unit) & (low <= high) & (target > 1) & (target <= 100)
+    valid = np.isfinite(unit) & (low <= high) & is_valid_level(target, below)
     valid &= ~(given["low"] > high).to_numpy()
     rows = given.assign(target_pct=target, below_pct=below, zero_width=zero_width)
     shortest_first = sorted(

@@ -102,7 +102,18 @@ def pooled_leaderboard(
     pairwise = rivals.groupby(["agent", "rival"], as_index=False)[["shared", "unscaled", "scaled"]].sum()
     answered = losses.groupby(["month", "agent"])["forecasts"].sum()
     asked = 100 * answered / boards.set_index(["month", "agent"])["completeness_pct"]
-    questions = own[:1].assign(questions=asked.groupby("month").first().round().sum())
+    # In a month that an agent missed, it was asked as much as the least asked of its rivals.
+    of_rivals = pairwise[["agent", "rival"]].merge(
+        asked.rename_axis(["month", "rival"]).rename("asked").reset_index()
+    )
+    asked = asked.combine_first(of_rivals.groupby(["month", "agent"])["asked"].min()).round()
+    questions = own[["agent"]].assign(
+        rival=own["agent"], questions=asked.groupby("agent").sum()[own["agent"]].array
+    )
+    quantity = boards.groupby("agent")["peer_group"].last().str.replace(r" \(\d+\)$", "", regex=True)
+    questions = pd.concat(
+        [questions.join(quantity.rename("quantity"), on="agent"), pairwise[["agent", "rival"]]]
+    )
     agents = pd.DataFrame({"name": own["agent"].array, "scope": 0}, own["agent"])
     board = conform("leaderboard", leaderboard_table(agents, own, pairwise, questions, baseline))
     verdicts = cards["verdict"].astype(pd.CategoricalDtype(_WORST_FIRST, ordered=True))
@@ -125,7 +136,8 @@ def _places(board: pd.DataFrame, pairwise: pd.DataFrame, losses: pd.DataFrame) -
     head_to_head = matrix(pairwise, "rival", "scaled").reindex(columns=agents, fill_value=0).to_numpy(float)
     clearly_less = (head_to_head * margins < head_to_head.T) | ((head_to_head == 0) & (head_to_head.T > 0))
     beats = (ranks[:, None] < ranks) & clearly_less
-    places = {"best_rank": 1 + beats.sum(axis=0), "worst_rank": board["rank"].count() - beats.sum(axis=1)}
+    peers = board["rank"].groupby(board["peer_group"].fillna("")).transform("count").to_numpy()
+    places = {"best_rank": 1 + beats.sum(axis=0), "worst_rank": peers - beats.sum(axis=1)}
     return {
         name: pd.Series(found, dtype="Int64").where(board["rank"].notna()) for name, found in places.items()
     }

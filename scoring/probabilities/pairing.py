@@ -35,7 +35,9 @@ def probability_tables(forecasts: pa.Table, outcomes: pa.Table, timezone: str, r
     rows = ForecastRows(
         subject=combine(agent, event),
         issue=code_column(forecasts["issued_at"]),
+        agent=agent,
         period=period,
+        start=period,
         values=[probability, period.codes],
         excluded=is_excluded(event, period, timezone, rules),
         fault=np.select(list(faults.values()), list(faults)),
@@ -46,7 +48,7 @@ def probability_tables(forecasts: pa.Table, outcomes: pa.Table, timezone: str, r
     reasons, scored = rows.assign_reasons(rules)
     names = pd.DataFrame({"agent": agent.categorical(), "series": event.categorical()})
     owner = code_rows(names, list(names))
-    counts = count_rows(Coded(owner.codes, owner.values.astype("str")), reasons, rows, rules.min_lead)
+    counts = count_rows(Coded(owner.codes, owner.values.astype("str")), reasons, rows, rules)
     # The first name is the empty one, whose rows are all invalid.
     of_agents = np.split(scored, np.searchsorted(agent.codes[scored], np.arange(1, len(agent.values))))
     cards, bins = [], [conform("reliability")]

@@ -78,6 +78,7 @@ _RESULTS: dict[str, _Columns] = {
         "note": TEXT,  # what to do about it, where that is known
         "lost": COUNT,  # forecasts lost this way: none for a late row whose period has a timely one
         "cause": TEXT,  # the main one, from scoring.pairing.causes
+        "suggested_settings": TEXT,  # the lines of TOML that would mend it
     },
     # Per agent and metric.
     "metrics": {
@@ -116,6 +117,7 @@ _RESULTS: dict[str, _Columns] = {
         "relative_skill_unscaled": NUMBER,
         "completeness_pct": NUMBER,
         "rivals": COUNT,  # agents it shares a forecast with
+        "peer_group": TEXT,  # what those ranked together forecast; missing if all forecast the same
     },
     # Per agent that states probabilities.
     "probabilities": {

@@ -16,6 +16,11 @@ def complete_levels(
     return target, np.where(np.isnan(below), (100 - target) / 2, below).round(_DECIMALS) + 0.0
 
 
+def is_valid_level(target_pct: NDArray[np.float64], below_pct: NDArray[np.float64]) -> NDArray[np.bool_]:
+    """Whether a level is in percent, and lies between P0 and P100."""
+    return (target_pct > 1) & (below_pct >= 0) & (np.round(target_pct + below_pct, 9) <= 100)
+
+
 def is_upper_bound(target_pct: NDArray[np.float64], below_pct: NDArray[np.float64]) -> NDArray[np.bool_]:
     """Whether a level promises nothing below, so that only `high` counts."""
     # At 100% nothing is promised below by default, and yet the band has two sides.

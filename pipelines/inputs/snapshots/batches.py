@@ -94,7 +94,13 @@ def tally_batches(
     def tally(batch: Batch) -> Tally:
         # The rows get no name here, so that `tally_batch` can free them.
         return tally_batch(
-            read(BANDS.name, batch), read(DEMAND.name, batch), plan.timezone, plan.rules, plan.labels, warn
+            read(BANDS.name, batch),
+            read(DEMAND.name, batch),
+            plan.timezone,
+            plan.rules,
+            plan.labels,
+            warn,
+            plan.month,
         )
 
     def tallies(threads: ThreadPoolExecutor) -> Iterator[Tally]:

@@ -6,13 +6,14 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from scoring.arrays.codes import Coded
+from scoring.arrays.codes import Coded, code_text
 from scoring.bands.optional import Warn
 from scoring.bands.tally import Tally
 from scoring.bands.tally.merging import merge_tallies
 from scoring.bands.tally.presence import presence_rows
 from scoring.bands.tally.scopes import agents_by_group
 from scoring.bands.tally.sums import ScoredBatch, take_sums
+from scoring.pairing.actuals import demand_for
 from scoring.pairing.bands import BandsWithActuals
 from scoring.pairing.reasons import SUPERSEDED
 from scoring.pairing.scored import ScoredBands
@@ -27,6 +28,7 @@ def tally_batch(
     rules: Rules,
     labels: Labels = NO_LABELS,
     warn: Warn | None = None,
+    month: str | None = None,
 ) -> Tally:
     """Tally one month's rows for some series. No other batch may hold rows of these series.
 
@@ -38,18 +40,27 @@ def tally_batch(
         # Each stage's rows go as soon as they can. Holding `bands` alone adds a tenth to a run's memory.
         del bands
         labelled = labels.of(paired.periods.series.values)
+        unforecast = code_text(demand["series"]).values.difference(paired.periods.series.values)
+        if month and (rules.agents or rules.series):
+            # A series' gaps must not depend on how far past the month one of its agents reads.
+            demand = demand_for(demand, np.array([month], "M8[M]"), timezone, rules.of(None))
         of_all_scopes = {
             "presence": presence_rows(paired, demand),
             "labels": label_rows(labelled.drop("")),
-            "unforecast": pd.DataFrame({"series": paired.demand.unforecast}, dtype="str"),
+            "unforecast": pd.DataFrame({"series": unforecast}, dtype="str"),
         }
         agent, boards = agents_by_group(paired.periods, labelled.reindex(columns=rules.group_by))
-        agent_levels, tallies = paired.promised_levels(agent), []
+        tallies = []
         for place, lead in enumerate((None, *rules.all_leads)):
+            agent_levels = paired.promised_levels(agent, lead)
+            # An agent that does not have the lead has no name there, and so no results.
+            names = agent.values["name"].where(
+                agent.values.index.isin(agent.codes[paired.have_lead(lead)]), ""
+            )
             batch = ScoredBatch(*_score_at(lead, paired, agent), agent_levels, boards, timezone, rules)
             if place == len(rules.all_leads):
                 del paired
-            keys = {"agents": agent.values.assign(lead=place), "agent_levels": agent_levels}
+            keys = {"agents": agent.values.assign(lead=place, name=names), "agent_levels": agent_levels}
             tallies.append(keys | take_sums(batch, warn))
             del batch
     return merge_tallies(tallies, warn) | of_all_scopes
@@ -66,5 +77,5 @@ def _score_at(
     bands, counts = paired.at(lead)
     counts["agent"] = agent.codes[counts.pop("timeline")].astype(np.int32)
     bands = numbered(bands)
-    has_others = not paired.rules.leads and (counts["reason"] == SUPERSEDED).any()
+    has_others = not lead and (counts["reason"] == SUPERSEDED).any()
     return bands, counts, numbered(paired.every_issue(lead)) if has_others else bands

@@ -18,7 +18,7 @@ def ceiling_periods(bands: ScoredBands) -> Ints:
     A constant series has no ceiling. One with only two or three values has one only where it lies on
     `high`, which is where capacity is usually held. Rows known to be at capacity are left out.
     """
-    series, actual = bands.demand["series"].to_numpy(), bands.demand["actual"].to_numpy()
+    series, actual = bands.demand["pool"].to_numpy(), bands.demand["actual"].to_numpy()
     by_series, sequences = Segments.of(series), bands.sequences
     top = by_series.max(actual)
     is_top = actual == by_series.repeat(top)
@@ -31,7 +31,7 @@ def ceiling_periods(bands: ScoredBands) -> Ints:
     piled &= (top > _SMALL_COUNT) | by_series.max(actual % 1 > 0)
     at_next = by_series.sum(actual == by_series.repeat(by_series.max(np.where(is_top, -np.inf, actual))))
     stands_out = (at_top >= _LEAST_RATIO * at_next) & (by_series.lengths - at_top - at_next >= _LEAST_PERIODS)
-    of_sequence = np.searchsorted(series[by_series.starts], bands.series.codes)
+    of_sequence = np.searchsorted(series[by_series.starts], bands.pool)
     hidden = (bands.actual == sequences.repeat(top[of_sequence])) & bands.covered & ~bands.at_capacity
     on_high = (
         sequences.sum(hidden & (bands.actual == bands.high) & (bands.low < bands.high)) >= _LEAST_PERIODS

@@ -46,6 +46,7 @@ def error_sketches(bands: ScoredBands) -> pd.DataFrame:
         # Capped demand was at least this high, which is no reason to lower a bound.
         least = np.where(bands.covered, 0, PRECISION).astype(np.float32)
         errors = np.where(bands.at_capacity, np.maximum(errors, least), errors)
+    # To the period's date and not its start, since that is all that a band to be corrected has.
     leads = lead_times(bands.period, bands.issue) if (bands.issue.values != NO_TIME).any() else None
     lead_range = _lead_ranges(bands, leads)
     samples, rows = _samples(bands.sequences, 2 * lead_range + zero_width, np.isfinite(unit))
@@ -53,7 +54,7 @@ def error_sketches(bands: ScoredBands) -> pd.DataFrame:
     sequence = np.searchsorted(bands.sequences.starts, first, side="right") - 1
     hits = measure_sample(samples, np.ones(samples.rows, dtype=np.int8), bands.covered[rows].view(np.int8))
     nearest, furthest = (0, 0) if leads is None else (samples.min(leads[rows]), samples.max(leads[rows]))
-    negative = bands.demand["series"][bands.demand["actual"] < 0]
+    negative = bands.demand["pool"][bands.demand["actual"] < 0]
     return pd.DataFrame(
         {
             **{name: keys.array[sequence] for name, keys in bands.sequence_keys.items()},
@@ -65,7 +66,7 @@ def error_sketches(bands: ScoredBands) -> pd.DataFrame:
             "covered": hits.covered,
             "independent_periods": np.round(samples.lengths / hits.design_effect, 1),
             "unit": (samples.sum(unit[rows]) / samples.lengths).astype(np.float32),
-            "negative": np.isin(bands.series.codes[sequence], negative),
+            "negative": np.isin(bands.pool[sequence], negative),
             **dict(zip(KEPT_ERRORS, sketch(samples, errors[rows]), strict=True)),
         }
     )

@@ -26,7 +26,7 @@ class Forecasts:
     """Which forecast each scored row is part of.
 
     Attributes:
-        question: Per row, what was asked: a series and period, and with `forecasts = "all"` a lead.
+        question: Per row, what was asked: a subject and period, and with `forecasts = "all"` a lead.
         forecast: Per row, an agent's answer to that. Its values are agent × number of questions + question.
         lead: Per row, the microseconds from issue to period.
     """
@@ -47,8 +47,8 @@ class Forecasts:
 
 def group_forecasts(bands: ScoredBands, rules: Rules) -> Forecasts:
     """Number the questions and forecasts. With `forecasts = "all"`, each issue is a forecast of its own."""
-    lead = code_leads(bands.period, bands.issue)
-    question = compact(combine(bands.per_row(bands.series), bands.period))
+    lead = code_leads(bands.start, bands.issue)
+    question = compact(combine(bands.per_row(bands.subject), bands.start))
     if rules.forecasts == "all":
         question = _split_by_lead(bands, question, lead)
     return Forecasts(question, compact(combine(bands.per_row(bands.agent), question)), lead)

@@ -86,10 +86,10 @@ def _widths_and_scores(bands: ScoredBands, distance_above: Floats, headroom: Flo
 
 def _central_ranges(bands: ScoredBands) -> Floats:
     """The width of the central range that holds each sequence's target share of its series' actuals."""
-    series = bands.demand["series"].to_numpy()
+    series = bands.demand["pool"].to_numpy()
     by_series = Segments.of(series)
     actuals = by_series.sorted(bands.demand["actual"].to_numpy())
-    segment = np.searchsorted(series[by_series.starts], bands.series.codes)
+    segment = np.searchsorted(series[by_series.starts], bands.pool)
 
     def quantile(share: Floats) -> Floats:
         place = share * (by_series.lengths[segment] - 1)

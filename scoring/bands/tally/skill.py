@@ -20,8 +20,10 @@ from scoring.arrays.codes import (
     Key,
     code_values,
     compact,
+    first_connected,
     group_by,
     one_row_of_each,
+    sum_by,
     totals,
 )
 from scoring.arrays.segments import Segments
@@ -82,7 +84,8 @@ class SkillSums(NamedTuple):
         pairwise: Each agent's summed WIS on the forecasts that it shares with each `rival`.
         answers: In place of that where there are too many pairs. See `scoring.bands.tally.rivals`.
         losses: The rows of the table of that name, by day.
-        questions: How many `questions` anyone on a leaderboard forecast, under one agent on it.
+        questions: How many `questions` of each `quantity` an agent could have answered: those that it or
+            its rivals did, on its own series. `rival` is the first of those agents.
     """
 
     own: pd.DataFrame
@@ -102,7 +105,6 @@ def skill_sums(bands: ScoredBands, forecasts: Forecasts, boards: Ints | None = N
     each = Segments.of(np.zeros_like(agent) if boards is None else boards[agent])
     # Forecasts are in the order of their agents, so a leaderboard's are a slice of them.
     coded = [(span, compact(Key(question[span], len(forecasts.question.values)))) for span in each.slices()]
-    questions = np.array([len(own_questions.values) for _, own_questions in coded], dtype=np.int64)
     weight = series_weights(bands, forecasts)
     rounds = _rounds(bands, losses, wis, agent, weight, coded)
     crowded = is_crowded(agent, each)
@@ -111,8 +113,32 @@ def skill_sums(bands: ScoredBands, forecasts: Forecasts, boards: Ints | None = N
         pairwise_sums(() if crowded else rounds),
         answer_rows(rounds if crowded else (), bands.series.values[bands.series.codes[:1]]),
         _daily_sums(bands, forecasts, wis, weight),
-        pd.DataFrame({"agent": agent[each.starts].astype(np.int32), "questions": questions}),
+        _count_questions(bands, forecasts),
     )
+
+
+def _count_questions(bands: ScoredBands, forecasts: Forecasts) -> pd.DataFrame:
+    """Agents contest a series if they share a question on it, or each share one with a third."""
+    (agent, question), sequence = forecasts.agent_and_question, _sequence_of_question(bands, forecasts)
+    entry = group_by(
+        agent=Key(agent, len(bands.agent.values)), subject=bands.subject.take(sequence[question])
+    )
+    example = entry.codes[one_row_of_each(Coded(question, forecasts.question.values))]
+    contest, agents = (
+        first_connected(len(entry.values), entry.codes, example[question]),
+        entry.values["agent"],
+    )
+    columns = {
+        "agent": agents,
+        "rival": agents.to_numpy()[contest],
+        "quantity": bands.quantity.values[entry.values["subject"] % max(len(bands.quantity.values), 1)],
+        "questions": np.bincount(contest[example], minlength=len(agents))[contest],
+    }
+    return sum_by(pd.DataFrame(columns), ["agent", "rival", "quantity"])
+
+
+def _sequence_of_question(bands: ScoredBands, forecasts: Forecasts) -> Ints:
+    return np.searchsorted(bands.sequences.starts, forecasts.row_of_question, side="right") - 1
 
 
 def _daily_sums(bands: ScoredBands, forecasts: Forecasts, wis: Floats, weight: Floats) -> pd.DataFrame:
@@ -163,8 +189,10 @@ def _rounds(
 
 
 def series_weights(bands: ScoredBands, forecasts: Forecasts) -> Floats:
-    """For each forecast, one over its series' mean absolute demand, so that units do not matter, or 0."""
-    series = Coded(bands.demand["series"].to_numpy(), bands.series.values)
-    size = totals(series, bands.demand["actual"].abs().to_numpy()) / totals(series)
-    sequence = np.searchsorted(bands.sequences.starts, forecasts.row_of_question, side="right") - 1
-    return np.where(size > 0, 1 / size, 0)[bands.series.codes[sequence]][forecasts.agent_and_question[1]]
+    """For each forecast, one over its subject's mean absolute demand, so that units do not matter, or 0."""
+    pools = (
+        bands.demand["actual"].abs().groupby(bands.demand["pool"]).agg(["sum", "size"]).reindex(bands.pool)
+    )
+    size = np.divide(*(totals(bands.subject, pools[name].to_numpy(float)) for name in pools))
+    subject = bands.subject.codes[_sequence_of_question(bands, forecasts)]
+    return np.where(size > 0, 1 / size, 0)[subject][forecasts.agent_and_question[1]]

@@ -85,7 +85,7 @@ def _count_superseded(batch: ScoredBatch) -> pd.DataFrame:
     if bands is batch.bands:
         return pd.DataFrame(columns=[*HIT_KEYS, "periods", "covered"], dtype=np.int32)
     numbers = bands.sequences.repeat(row_numbers(batch.agent_levels, bands.sequence_keys[AGENT_LEVEL]))
-    agent_level, lead = Key(numbers, len(batch.agent_levels)), code_leads(bands.period, bands.issue)
+    agent_level, lead = Key(numbers, len(batch.agent_levels)), code_leads(bands.start, bands.issue)
     hits = count_hits(bands, agent_level, lead, old=bands.superseded)
     return (
         hits[HIT_KEYS].assign(periods=hits["old_periods"], covered=hits["old_covered"]).query("periods > 0")
@@ -98,7 +98,7 @@ SUMS = {
     "own": Sum(lambda batch: batch.skill.own, ["agent"], optional=True),
     "pairwise": Sum(lambda batch: batch.skill.pairwise, ["agent", "rival"], optional=True),
     "answers": Sum(lambda batch: batch.skill.answers, optional=True),
-    "questions": Sum(lambda batch: batch.skill.questions, ["agent"], optional=True),
+    "questions": Sum(lambda batch: batch.skill.questions, ["agent", "rival", "quantity"], optional=True),
     "losses": Sum(lambda batch: batch.skill.losses, ["agent", "day"], optional=True),
     "errors": Sum(lambda batch: error_sketches(batch.every_issue), by_group=False, optional=True),
     "series": Sum(lambda batch: batch.series),

@@ -39,7 +39,9 @@ def traced(periods, samples, **rules):
 
 
 def causes(tables):
-    return tables["rows"].dropna(subset="cause").set_index("cause")["lost"].to_dict()
+    return (
+        tables["rows"].query("reason != 'scored'").dropna(subset="cause").set_index("cause")["lost"].to_dict()
+    )
 
 
 DAYS, HOURS = times("2026-03-01", 31, "D"), times("2026-03-01", 744, "h")

@@ -41,6 +41,10 @@ def test_a_baseline_that_is_absent_leaves_the_ranks():
 def test_skipping_a_hard_series_does_not_win():
     rows = bands("all", 10) + bands("all", 500, "hard", days=12) + bands("picky", 40)
     assert board(rows) == pytest.approx({"all": 0.5, "picky": 2})
+
+
+def test_completeness_counts_the_periods_of_an_agents_own_series():
+    rows = bands("all", 10, days=12) + bands("all", 500, "other", days=12) + bands("picky", 40, days=3)
     assert board(rows, "completeness_pct") == {"all": 100, "picky": 25}
 
 

@@ -147,7 +147,7 @@ def test_with_all_forecasts_agents_meet_by_lead(ours, theirs, rivals):
     board = score(bands, forecasts="all", baseline="a")["leaderboard"]
     assert list(board["rivals"]) == [rivals, rivals]
     assert list(board["relative_skill"]) == [1, 2 if rivals else 1]
-    assert list(board["completeness_pct"]) == [100 if rivals else 50] * 2
+    assert list(board["completeness_pct"]) == [100, 100]
 
 
 @pytest.mark.slow
