@@ -4,10 +4,12 @@ No label holds a month, a series or a message, so the number of time series does
 """
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, get_args
 
 from prometheus_client import CollectorRegistry, Gauge, generate_latest
+from prometheus_client.core import CounterMetricFamily
 
 from pipelines.common.alert import Alert
 from pipelines.common.finding import Kind, Severity
@@ -30,8 +32,27 @@ class _Gauges(CollectorRegistry):
             gauge.labels(*key).set(value)
 
 
+@dataclass(eq=False)
+class _SourceReads:
+    by_task: Mapping[str, Counter[str]]
+
+    def collect(self) -> Iterator[CounterMetricFamily]:
+        for unit, meaning in [
+            ("queries", "Queries made of the sources."),
+            ("rows", "Rows pulled from them."),
+        ]:
+            family = CounterMetricFamily(f"bandwatch_source_{unit}", meaning, labels=["task"])
+            for task, reads in self.by_task.items():
+                family.add_metric([task], reads[unit])
+            yield family
+
+
 def render_metrics(
-    latest: MonthReview | None, health: Health, open_alerts: Sequence[Alert], undelivered: Mapping[str, int]
+    latest: MonthReview | None,
+    health: Health,
+    open_alerts: Sequence[Alert],
+    undelivered: Mapping[str, int],
+    reads: Mapping[str, Counter[str]],
 ) -> bytes:
     gauges = _Gauges()
     due = health.due_at.timestamp()
@@ -44,6 +65,7 @@ def render_metrics(
     gauges.add_each("open_alerts", "Alerts that are open.", "kind severity", {**none, **counts})
     owed = {(channel,): events for channel, events in undelivered.items()}
     gauges.add_each("undelivered_events", "Events that a channel is still owed.", "channel", owed)
+    gauges.register(_SourceReads(reads))
     if latest:
         _add_month(gauges, latest)
     return generate_latest(gauges)

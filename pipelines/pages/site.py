@@ -26,6 +26,7 @@ from pipelines.store.reviews import (
     stored_verdicts,
     stored_watch,
 )
+from pipelines.store.source_reads import total_reads
 from pipelines.store.store import ResultsStore
 from pipelines.store.watches import watched_days
 from scoring.schema.scope import MAIN, Scope
@@ -147,7 +148,7 @@ class Site:
         latest = self.review(months[-1], MAIN, for_charts=False) if months else None
         own = health(self.ledger, self.settings)
         worst = [min(fault, key=lambda alert: alert.urgency) for fault in self._open_faults()]
-        return render_metrics(latest, own, worst, undelivered)
+        return render_metrics(latest, own, worst, undelivered, total_reads(self.store))
 
     def message(self, title: str, text: str) -> str:
         """A page that needs no store."""

@@ -1,9 +1,13 @@
 """One deployment: its settings, the systems that it reads, and the stores that it writes."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from datetime import datetime
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from pipelines.alerts.alerting import Alerting
 from pipelines.alerts.failures import outage_ledgers
@@ -19,6 +23,7 @@ from pipelines.store.corrections import errors_to_learn_from
 from pipelines.store.keeping import Kept, last_kept
 from pipelines.store.ledger import Ledger
 from pipelines.store.reviews import known_alerts, stored_review
+from pipelines.store.source_reads import note_reads
 from pipelines.store.store import ResultsStore
 from scoring.planning.corrected import corrected_bands, issue_months
 from scoring.schema.labels import Labels
@@ -30,13 +35,17 @@ from scoring.schema.sources import Source
 class Monitor:
     """Knows no orchestrator, and connects to nothing until it is asked something."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, reads: Counter[str] | None = None) -> None:
         self.settings = settings
-        self.warehouse = Warehouse(settings.warehouse, settings.timezone, settings.scoring)
+        # The `queries` and `rows` that the store has not been told of yet.
+        self.reads = Counter() if reads is None else reads
+        self.warehouse = Warehouse(settings.warehouse, settings.timezone, settings.scoring, self.reads)
         # The systems that are read in place of the warehouse.
         self._other_readers: list[Reader] = []
         if settings.prometheus:
-            self._other_readers.append(Prometheus(settings.prometheus, settings.timezone, settings.scoring))
+            self._other_readers.append(
+                Prometheus(settings.prometheus, settings.timezone, settings.scoring, self.reads)
+            )
         self.snapshots = SnapshotFolder(settings)
         self.store = ResultsStore(settings)
         self.ledger = Ledger(self.store)
@@ -47,14 +56,31 @@ class Monitor:
         rules = Rules.model_validate_json(rules_json) if rules_json else self.settings.scoring
         if rules == self.settings.scoring:
             return self
-        return Monitor(self.settings.model_copy(update={"scoring": rules}))
+        return Monitor(self.settings.model_copy(update={"scoring": rules}), self.reads)
 
     def reader_of(self, source: Source) -> Reader:
         return next(one for one in (*self._other_readers, self.warehouse) if source in one.supplies)
 
     def read_month(self, source: Source, month: str) -> Iterator[pa.Table]:
-        """Every source row comes in here, in chunks with `source.schema`."""
+        """Pull all of a source's rows for the month, in chunks with `source.schema`."""
         return self.reader_of(source).read_month(source, month)
+
+    def reread_month(self, source: Source, month: str, until: datetime | None = None) -> Iterator[pa.Table]:
+        """As `read_month`, but pull only the days that have changed. With `until`, only periods before it."""
+        for chunk in self.reader_of(source).reread_month(source, month, self.snapshots, until):
+            if until and "period" in source.columns:
+                chunk = chunk.filter(pc.less(chunk["period"], pa.scalar(until, chunk["period"].type)))
+            yield chunk
+
+    @contextmanager
+    def counting_reads(self, task: str, month: str) -> Iterator[None]:
+        """Afterwards, add the queries made and the rows pulled to the task's totals in the store."""
+        try:
+            yield
+        finally:
+            if reads := +self.reads:
+                self.reads.subtract(reads)
+                note_reads(self.store, task, month, reads)
 
     def labels(self, month: str) -> Labels:
         """Read the series' labels. Other readers are asked only for those that nothing else gives."""

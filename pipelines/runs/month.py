@@ -66,10 +66,16 @@ def deliver_month(monitor: Monitor, month: str, notify: bool | None, send: bool 
         refresh_reports(monitor)
 
 
-def pull_source(monitor: Monitor, source: Source, month: str, run_id: str) -> Snapshot:
-    """Copy a source's rows for the month into a snapshot, which the later stages read."""
+def pull_source(
+    monitor: Monitor, source: Source, month: str, run_id: str, is_repair: bool = False
+) -> Snapshot:
+    """Copy a source's rows for the month into a snapshot, which the later stages read.
+
+    A repair follows a check, which has pulled the days that changed. Any other run pulls every row.
+    """
+    read = monitor.reread_month if is_repair else monitor.read_month
     try:
-        return write_snapshot(monitor.snapshots, source, month, run_id, monitor.read_month(source, month))
+        return write_snapshot(monitor.snapshots, source, month, run_id, read(source, month))
     except ExpiredError:
         if month not in monitor.store.months():
             raise
@@ -79,15 +85,16 @@ def pull_source(monitor: Monitor, source: Source, month: str, run_id: str) -> Sn
 
 def plan_month(monitor: Monitor, month: str, run_id: str, is_repair: bool = False) -> Plan:
     """Fix the rows, rules and labels to score by, pulling any source that the run has not pulled yet."""
-    labels = monitor.labels(month)
+    with monitor.counting_reads("run", month):
+        labels = monitor.labels(month)
+        snapshots = {
+            name: find_snapshot(monitor.snapshots, source, month, run_id)
+            or pull_source(monitor, source, month, run_id, is_repair)
+            for name, source in SOURCES.items()
+        }
     # A repair must not let a reorganisation rewrite the past.
     if is_repair and month < max(monitor.store.months(), default=""):
         labels = labels.keeping(monitor.store.read("labels", [month]))
-    snapshots = {
-        name: find_snapshot(monitor.snapshots, source, month, run_id)
-        or pull_source(monitor, source, month, run_id)
-        for name, source in SOURCES.items()
-    }
     return Plan(month, snapshots, monitor.settings.timezone, monitor.settings.scoring, labels)
 
 
@@ -120,7 +127,7 @@ def publish_month(
     # A worker may have no folder of its own to write to.
     with suppress(BandwatchError):
         note_month(monitor.settings, month)
-    with monitor.alerting.publishing():
+    with monitor.counting_reads("run", month), monitor.alerting.publishing():
         with store.database.transaction() as connection:
             kept = keep_or_admit(connection, attempt, tables, partial(_rescore, monitor, plan))
         outcome = kept or store.publish(month, tables, plan.fingerprint, plan.rules, warn)

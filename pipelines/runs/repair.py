@@ -1,36 +1,44 @@
 """The repair policy: which months need a run that nobody asked for, and when to alert or give up.
 
 The `self_repair` sensor and `bandwatch catch-up` both call `diagnose` and then `decide_repair`. They differ
-only in their `Patience`.
+only in their `Patience`, and in where they remember the time of a check.
 """
 
-import json
 import math
-from contextlib import closing, suppress
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 import pandas as pd
 
 from pipelines.alerts.failures import outage_ledgers, report_failed_check, resolve_failed_check
+from pipelines.common import clock
 from pipelines.common.errors import BandwatchError, DamagedMonthError, UncheckedError
 from pipelines.common.months import add_months
 from pipelines.common.redaction import redact
 from pipelines.common.wording import one_line
 from pipelines.inputs.reader import ExpiredError
-from pipelines.inputs.snapshots.fingerprint import Digest, digest_of, fingerprint
+from pipelines.inputs.snapshots.fingerprint import digest_of, fingerprint
 from pipelines.review.findings import findings
 from pipelines.runs.monitor import Monitor
+from pipelines.store.source_reads import last_checked, note_reads
 from scoring.schema.labels import label_rows
+from scoring.schema.periods import parse_duration
 from scoring.schema.sources import BANDS, DEMAND, PROBABILITIES, SOURCES, Source
 
 
 class Diagnosis(NamedTuple):
-    """What to do about a month, and why. `state` changes whenever its results or its source rows do."""
+    """What to do about a month, and why. `state` changes whenever its results or its source rows do.
 
-    outcome: Literal["run", "leave", "unchecked"]
+    A month is `unchecked` if its check failed, and `blocked` if it is due and cannot be run either.
+    """
+
+    outcome: Literal["run", "leave", "unchecked", "blocked"]
     reason: str
     state: str = ""
+
+    @property
+    def has_failed(self) -> bool:
+        return self.outcome in ("unchecked", "blocked")
 
 
 class Patience(NamedTuple):
@@ -41,7 +49,7 @@ class Patience(NamedTuple):
 
 
 DAEMON_PATIENCE = Patience(runs=3, failed_checks=3)
-# One call from cron remembers nothing of the last.
+# A call from cron does not remember what earlier ones tried.
 CRON_PATIENCE = Patience(runs=math.inf, failed_checks=1)
 
 
@@ -54,16 +62,37 @@ class Attempts:
     failed_checks: int = 0
 
 
+def check_from_cron(monitor: Monitor, month: str, is_newest: bool) -> Diagnosis:
+    """Stand in for both self-repair and the schedule, which runs the newest month whatever it holds."""
+    started = clock.now().timestamp()
+    if was_checked_lately(monitor, "check", month):
+        every = monitor.settings.schedule.recheck_every
+        return Diagnosis("leave", f"{month} was checked less than {every} ago.")
+    found = diagnose(monitor, month, is_due=is_newest and is_in_use(monitor))
+    found = decide_repair(monitor, month, found, Attempts(), CRON_PATIENCE)
+    # A deployment's first forecasts should not have to wait.
+    if found.outcome == "leave" and is_in_use(monitor):
+        note_reads(monitor.store, "check", month, {}, checked_at=started)
+    return found
+
+
+def was_checked_lately(monitor: Monitor, task: str, month: str) -> bool:
+    """Whether `recheck_every` has yet to pass. A time that is still to come was noted by a wrong clock."""
+    age = clock.now().timestamp() - last_checked(monitor.store, task, month)
+    return 0 <= age < parse_duration(monitor.settings.schedule.recheck_every).total_seconds()
+
+
 def diagnose(monitor: Monitor, month: str, is_due: bool = False) -> Diagnosis:
     """Find out whether a settled month needs a run. One that `is_due` does even if it has no forecasts."""
     try:
-        if month in monitor.store.months():
-            return _diagnose_scored(monitor, month)
-        if not (is_due or _follows_a_month_with_data(monitor, month) or _has_forecasts(monitor, month)):
-            return Diagnosis("leave", f"{month} has no forecasts.")
-        if _has_failed_as_expired(monitor, month):
-            return Diagnosis("leave", f"{month} was never scored, and is past the retention of its source.")
-        return Diagnosis("run", "it was never scored", "missed")
+        is_scored = month in monitor.store.months()
+    except BandwatchError as error:
+        return Diagnosis("blocked" if is_due else "unchecked", str(error))
+    try:
+        with monitor.counting_reads("check", month):
+            return (
+                _diagnose_scored(monitor, month) if is_scored else _diagnose_unscored(monitor, month, is_due)
+            )
     except Exception as error:
         # An error that ended every tick of the sensor would go unheard.
         cause = error if isinstance(error, BandwatchError) else redact(repr(error))
@@ -74,10 +103,11 @@ def decide_repair(
     monitor: Monitor, month: str, found: Diagnosis, attempts: Attempts, patience: Patience
 ) -> Diagnosis:
     """Count the attempt, raise or resolve the alert about failed checks, and return what is left to do."""
-    attempts.failed_checks = attempts.failed_checks + 1 if found.outcome == "unchecked" else 0
-    if found.outcome == "unchecked":
+    attempts.failed_checks = attempts.failed_checks + 1 if found.has_failed else 0
+    if found.has_failed:
         if attempts.failed_checks >= patience.failed_checks:
-            report_failed_check(monitor.alerting, month, UncheckedError(found.reason))
+            kind = UncheckedError if found.outcome == "unchecked" else BandwatchError
+            report_failed_check(monitor.alerting, month, kind(found.reason))
     elif found.outcome == "leave":
         attempts.state = ""
         resolve_failed_check(monitor.alerting, month)
@@ -98,7 +128,17 @@ def is_in_use(monitor: Monitor) -> bool:
         return True
 
 
+def _diagnose_unscored(monitor: Monitor, month: str, is_due: bool) -> Diagnosis:
+    if not (is_due or _follows_a_month_with_data(monitor, month) or _has_forecasts(monitor, month)):
+        return Diagnosis("leave", f"{month} has no forecasts.")
+    if _has_failed_as_expired(monitor, month):
+        return Diagnosis("leave", f"{month} was never scored, and is past the retention of its source.")
+    return Diagnosis("run", "it was never scored", "missed")
+
+
 def _diagnose_scored(monitor: Monitor, month: str) -> Diagnosis:
+    if not monitor.settings.schedule.look_back_months:
+        return Diagnosis("leave", f"{month} is scored, and repairs are turned off.")
     revision, kept = monitor.store.revisions([month]).iloc[-1], monitor.kept(month)
     is_damaged = monitor.store.is_damaged(month)
     if is_damaged and not kept:
@@ -139,31 +179,8 @@ def alerts_are_behind(monitor: Monitor, month: str) -> bool:
 
 
 def current_fingerprint(monitor: Monitor, month: str) -> str:
-    """Return the fingerprint that a run would record for the month now.
-
-    A source is not read again while the warehouse gives the same checksum for its rows. The digests are
-    cached by checksum beside the month's snapshots, and losing that file costs one more read.
-    """
-    name = f"{month}/digests.json"
-    known: dict[str, dict[str, int]] = {}
-    with suppress(BandwatchError, ValueError), monitor.snapshots.reading(name) as file:
-        known = json.load(file)
-    digests, still_valid = [], {}
-    for source in SOURCES.values():
-        reader = monitor.reader_of(source)
-        checksum = reader.checksum(source, month)
-        if checksum in known:
-            digest = Digest(**known[checksum])
-        else:
-            digest = digest_of(source, monitor.read_month(source, month))
-        digests.append(digest)
-        # Rows that changed while they were read belong to neither checksum.
-        if checksum and (checksum in known or checksum == reader.checksum(source, month)):
-            still_valid[checksum] = vars(digest)
-    if still_valid != known:
-        with suppress(BandwatchError), monitor.snapshots.writing(name) as file:
-            file.write(json.dumps(still_valid).encode())
-    return fingerprint(digests)
+    """Return the fingerprint that a run would record for the month now."""
+    return fingerprint(digest_of(source, monitor.reread_month(source, month)) for source in SOURCES.values())
 
 
 def _labels_changed(monitor: Monitor, month: str) -> bool:
@@ -199,5 +216,5 @@ def _has_forecasts(monitor: Monitor, month: str) -> bool:
 
 
 def _has_rows(monitor: Monitor, source: Source, month: str) -> bool:
-    with closing(monitor.read_month(source, month)) as chunks:  # type: ignore[type-var]
-        return next(chunks, None) is not None
+    # Read to the end, so that the days are kept for the run that may follow.
+    return sum(map(len, monitor.reread_month(source, month))) > 0

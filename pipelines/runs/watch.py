@@ -2,15 +2,12 @@
 
 import tempfile
 import uuid
-from collections.abc import Iterator
 from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from pipelines.common import clock
 from pipelines.common.errors import BandwatchError, UsageError
@@ -18,21 +15,22 @@ from pipelines.common.finding import Finding
 from pipelines.common.months import add_months
 from pipelines.common.redaction import redact
 from pipelines.common.wording import one_line
-from pipelines.inputs.snapshots.batches import finish_month
+from pipelines.inputs.snapshots.batches import Plan, finish_month, tally_batches
+from pipelines.inputs.snapshots.folder import SnapshotFolder
+from pipelines.inputs.snapshots.snapshot import write_snapshot
 from pipelines.review.figures.gaps import read_gaps
 from pipelines.review.figures.owners import Owners
 from pipelines.review.figures.tables import history_months
 from pipelines.review.findings.so_far import SoFar
 from pipelines.review.month_so_far import WatchReview
 from pipelines.runs.monitor import Monitor
-from pipelines.runs.month import plan_month, tally_month
-from pipelines.runs.repair import is_in_use
-from pipelines.settings.model import Settings
+from pipelines.runs.repair import is_in_use, was_checked_lately
+from pipelines.store.source_reads import note_reads
 from pipelines.store.watches import save_watch, watched_days
 from scoring.bands.gaps import PRESENCE_MONTHS, find_gaps
 from scoring.schema.periods import HOUR, parse_duration, parse_length
 from scoring.schema.rules import Rules
-from scoring.schema.sources import Source
+from scoring.schema.sources import SOURCES
 from scoring.schema.tables import Tables, conform, stack
 from scoring.watch.month_so_far import MONTHS_WATCHED, watch_tables
 
@@ -56,13 +54,25 @@ def watch(monitor: Monitor, as_of: date | None = None) -> WatchReview:
     if as_of and not date(1900, 2, 1) <= as_of <= today:
         raise UsageError(f"Cannot watch {as_of}: give a day up to today, {today}.")
     as_of = min(as_of or latest, latest)
-    so_far = _review_month_so_far(monitor, as_of)
+    with monitor.counting_reads("watch", f"{as_of:%Y-%m}"):
+        so_far = _review_month_so_far(monitor, as_of)
     review = so_far.review
     # A look back does not replace a later one.
     if as_of >= min(latest, watched_days(monitor.store).get(review.month, as_of)):
         save_watch(monitor.store, as_of, review.tables)
     if as_of >= latest:
         monitor.alerting.record_watch(review.month, so_far.findings, so_far.ending)
+    return review
+
+
+def watch_if_due(monitor: Monitor) -> WatchReview | None:
+    """For cron: watch once another day has settled, and otherwise once per `recheck_every`."""
+    as_of, started = last_settled_day(monitor), clock.now().timestamp()
+    month = f"{as_of:%Y-%m}"
+    if was_checked_lately(monitor, "watch", month) and watched_days(monitor.store).get(month) == as_of:
+        return None
+    review = watch_or_alert(monitor)
+    note_reads(monitor.store, "watch", month, {}, checked_at=started)
     return review
 
 
@@ -150,22 +160,15 @@ def _with_earlier_months(monitor: Monitor, month: str, tables: Tables, end: date
 
 
 def _score_until(monitor: Monitor, month: str, end: datetime) -> Tables:
-    """Return the month's tables from the periods before `end`. Nothing is left behind."""
-    with tempfile.TemporaryDirectory(prefix="bandwatch-watch-") as folder:
-        until = _MonitorUntil(monitor.settings.with_stores_in(Path(folder)), end)
-        plan = plan_month(until, month, str(uuid.uuid4()))
-        return finish_month(until.snapshots, plan, [tally_month(until, plan)])
-
-
-class _MonitorUntil(Monitor):
-    """A monitor that sees no period from `end` on."""
-
-    def __init__(self, settings: Settings, end: datetime) -> None:
-        super().__init__(settings)
-        self.end = end
-
-    def read_month(self, source: Source, month: str) -> Iterator[pa.Table]:
-        for chunk in super().read_month(source, month):
-            if "period" in source.columns:
-                chunk = chunk.filter(pc.less(chunk["period"], pa.scalar(self.end, chunk["period"].type)))
-            yield chunk
+    """Return the month's tables from the periods before `end`. Only new and changed days are pulled."""
+    settings, labels, run_id = monitor.settings, monitor.labels(month), str(uuid.uuid4())
+    with tempfile.TemporaryDirectory(prefix="bandwatch-watch-") as place:
+        folder = SnapshotFolder(settings.with_stores_in(Path(place)))
+        snapshots = {
+            name: write_snapshot(folder, source, month, run_id, monitor.reread_month(source, month, end))
+            for name, source in SOURCES.items()
+        }
+        plan = Plan(month, snapshots, settings.timezone, settings.scoring, labels)
+        return finish_month(
+            folder, plan, [tally_batches(folder, plan, plan.batches(settings.execution.batch_rows))]
+        )

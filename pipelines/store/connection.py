@@ -18,6 +18,11 @@ from pipelines.settings.model import ResultsSettings
 _SQLITE_WAIT_SECONDS = 120
 # By default the server takes two hours to notice a machine that vanished, and keeps its locks that long.
 _KEEPALIVES = {"tcp_keepalives_idle": "60", "tcp_keepalives_interval": "10", "tcp_keepalives_count": "6"}
+# A transaction idles while it holds a lock for other work, such as sending alerts.
+_SET_UP = """
+SELECT set_config('idle_in_transaction_session_timeout', '0', true),
+    set_config('search_path', coalesce(quote_ident(:schema), current_setting('search_path')), true)
+"""
 
 _MAY_WRITE = """
 SELECT current_setting('transaction_read_only') = 'off' AND coalesce(
@@ -99,9 +104,8 @@ class Database:
             with connection.begin():
                 if self.file:
                     connection.exec_driver_sql(on_sqlite)
-                elif self.schema:
-                    quoted = sa.func.quote_ident(self.schema)
-                    connection.execute(sa.select(sa.func.set_config("search_path", quoted, True)))
+                else:
+                    connection.execute(sa.text(_SET_UP), {"schema": self.schema})
                 yield connection
 
     def reading(self) -> AbstractContextManager[sa.Connection]:

@@ -1,5 +1,6 @@
 """A folder with settings and one month of data, which comes in an old and a new version."""
 
+import re
 from functools import cache
 
 import dagster as dg
@@ -22,6 +23,11 @@ ALERTED = "Alerts: 1 overconfident (open). `bandwatch show alerts` has their del
 OLD, NEW = 0, 7
 # The bands are [0, 44] and [10, 29]. Of 0..49 they hold 45 and 20; of 7..56, 38 and 20.
 _COVERED = {OLD: {"wide": 4 * 45, "narrow": 4 * 20}, NEW: {"wide": 4 * 38, "narrow": 4 * 20}}
+
+
+def without_reads(said):
+    """The counts depend on which steps were retried, and on what ran at the same time."""
+    return re.sub(r"Queries made: \d+\. Rows pulled: [\d,]+\.\n", "", said)
 
 
 def _frames(version):

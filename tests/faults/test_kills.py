@@ -14,7 +14,7 @@ from tests.faults.driver import (
     Pause,
     no_dagster,
 )
-from tests.faults.site import ALERTED, MONTH, NEW, OLD
+from tests.faults.site import ALERTED, MONTH, NEW, OLD, without_reads
 
 pytestmark = pytest.mark.slow
 
@@ -48,7 +48,10 @@ def test_two_first_runs_at_once_store_one_revision(site, database_url, way):
         run.resume()
 
     said = sorted(run.ended().stderr for run in runs)
-    assert said == [f"{MONTH}: revision 1\n{ALERTED}", f"{MONTH}: revision 1 (unchanged)\n{ALERTED}"]
+    assert list(map(without_reads, said)) == [
+        f"{MONTH}: revision 1\n{ALERTED}",
+        f"{MONTH}: revision 1 (unchanged)\n{ALERTED}",
+    ]
     site.assert_holds(OLD, revisions=1)
 
 

@@ -5,7 +5,7 @@ from pydantic import SecretStr
 
 from pipelines.orchestration.execution.celery_executor import WatchedCelery
 from tests.faults.driver import QUICK_RETRIES, QUICK_TICKS, Set
-from tests.faults.site import ALERTED, MONTH, OLD
+from tests.faults.site import ALERTED, MONTH, OLD, without_reads
 from tests.support.celery import Worker
 from tests.support.redis import PASSWORD, Redis
 
@@ -35,7 +35,7 @@ def test_multiprocess_fans_batches_out_also_beside_another_pipelines_package(sit
     (site.folder / "pipelines/__init__.py").write_text("raise SystemExit('the wrong package')")
     run = site.configure(execution={"executor": "multiprocess", "batch_rows": BATCH_ROWS}).load(OLD).run()
 
-    assert run.stderr == f"{MONTH}: revision 1\n{ALERTED}"
+    assert run.stderr == f"{MONTH}: revision 1\nQueries made: 2. Rows pulled: 600.\n{ALERTED}"
     assert batch_steps(site) == ["scorecards.score_batches[0]", "scorecards.score_batches[1]"]
     site.assert_holds(OLD, revisions=1)
 
@@ -51,7 +51,7 @@ def test_celery_finishes_the_run_when_a_worker_is_lost(site, redis):
         lost.kill()
         run.ended()
 
-    assert run.stderr == f"{MONTH}: revision 1\n{ALERTED}"
+    assert without_reads(run.stderr) == f"{MONTH}: revision 1\n{ALERTED}"
     assert site.steps("STEP_UP_FOR_RETRY")
     assert len(batch_steps(site)) == 2
     site.assert_holds(OLD, revisions=1)

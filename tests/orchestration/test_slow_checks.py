@@ -30,9 +30,9 @@ def tick(site, hook, bandwatch):
 
 @pytest.fixture
 def slow_warehouse(monkeypatch):
-    read_month = Monitor.read_month
+    reread = Monitor.reread_month
     monkeypatch.setenv("DAGSTER_SENSOR_GRPC_TIMEOUT_SECONDS", "0.3")
-    monkeypatch.setattr(Monitor, "read_month", lambda *arguments: time.sleep(0.1) or read_month(*arguments))
+    monkeypatch.setattr(Monitor, "reread_month", lambda *arguments: time.sleep(0.1) or reread(*arguments))
 
 
 def test_a_check_that_does_not_fit_in_a_tick_is_made_by_a_job(tick, slow_warehouse, bandwatch, hook):

@@ -23,7 +23,7 @@ from tests.alerts.deployment import (
 from tests.record.test_prometheus import answer
 from tests.support.http import Answer
 
-SETTLED = {"day": 1, "hour": 0}
+SETTLED = {"day": 1, "hour": 0, "recheck_every": "0.001s"}
 KEY = f"overconfident/{LAST}/cpu/1"
 
 

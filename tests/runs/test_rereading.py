@@ -1,54 +1,37 @@
-"""Checking a month on PostgreSQL, which can say by itself whether the rows are the same."""
+"""What unattended calls cost the warehouse, and how Bandwatch says so. `make cost` goes through a month."""
 
-import psycopg
-import pytest
+from datetime import UTC, datetime, timedelta
 
-from pipelines.inputs.warehouse.reader import Warehouse
-from pipelines.runs.month import score_month
-from pipelines.runs.repair import current_fingerprint, diagnose
-from tests.alerts.deployment import BAD, LAST, Deployment, _probabilities, frames
+from pipelines.common import clock
+from pipelines.common.months import add_months
+from pipelines.runs.repair import current_fingerprint
+from tests.alerts.deployment import BAD, LAST, Deployment, correct_actuals, load, write_settings
 
-
-@pytest.fixture
-def read(monkeypatch):
-    """The sources whose rows have left the warehouse."""
-    names, read_unconverted = set(), Warehouse.read_unconverted
-
-    def spy(warehouse, source, month):
-        names.add(source.name)
-        return read_unconverted(warehouse, source, month)
-
-    monkeypatch.setattr(Warehouse, "read_unconverted", spy)
-    return names
+START = datetime.fromisoformat(f"{add_months(LAST, 1)}-20 10:00").replace(tzinfo=UTC)
 
 
-def test_only_a_source_that_changed_is_read_again(postgres, read):
-    url = postgres.new_database()
-    site = Deployment(warehouse={"url": url})
-    bands, demand = frames(LAST, {"cpu": BAD})
-    site.score(LAST, forecast_bands=bands, realised_demand=demand, **_probabilities(LAST, 0.6))
-    assert diagnose(site.monitor, LAST).outcome == "leave"
-    read.clear()
-    assert (diagnose(site.monitor, LAST).outcome, read) == ("leave", set())
+def test_catch_up_keeps_recheck_every_and_pulls_only_what_changed(bandwatch, without_dagster):
+    site = write_settings(Deployment(start_month=LAST))
+    load(bandwatch, {LAST: BAD, add_months(LAST, 1): BAD})
 
-    seen = {current_fingerprint(site.monitor, LAST)}
-    for statement, sources in [
-        (
-            f"UPDATE realised_demand SET actual = 10.000000000000002 WHERE period = '{LAST}-02 00:00Z'",
-            {"realised_demand"},
-        ),
-        ("UPDATE forecast_bands SET low = high, high = low", {"forecast_bands"}),
-        # The outcomes that count are those of the month's events.
-        (
-            "DELETE FROM forecast_probabilities WHERE event = 'e1'",
-            {"forecast_probabilities", "realised_outcomes"},
-        ),
-    ]:
-        with psycopg.connect(url) as connection:
-            connection.execute(f"ALTER DATABASE {connection.info.dbname} SET extra_float_digits = 0")
-            assert connection.execute(statement).rowcount
-        read.clear()
-        seen.add(latest := current_fingerprint(site.monitor, LAST))
-        assert read == sources
-    score_month(site.monitor, LAST, replace=True)
-    assert len(seen) == 4 and latest == site.store.revisions()["fingerprint"].iloc[-1]
+    def after(hours, command="catch-up"):
+        with clock.reading(lambda: START + timedelta(hours=hours)):
+            return bandwatch(command).stderr
+
+    # 100 bands and 100 actuals in each month. SQLite is asked for two days past the edge, which hold 48.
+    assert "Rows pulled: 448." in after(0)
+    assert "Rows pulled: 0." in after(1)
+    correct_actuals(bandwatch, LAST)
+    said = after(5)
+    assert f"{LAST} was checked less than 6h ago" in said and "Queries made: 0. Rows pulled: 0." in said
+
+    # All of the demand's days, which now have 90 corrections as well, and no band.
+    said = after(7)
+    assert f"Running {LAST}: its source rows changed." in said and "Rows pulled: 190." in said
+    assert current_fingerprint(site.monitor, LAST) == site.store.revisions()["fingerprint"].iloc[-1]
+
+    said = after(8, "run")
+    assert "revision 2 (unchanged)" in said and "Queries made: 2. Rows pulled: 338." in said
+    exposed = site.monitor.site().metrics().decode()
+    for task, rows in [("run", 248 + 338), ("check", 190), ("watch", 200)]:
+        assert f'bandwatch_source_rows_total{{task="{task}"}} {rows}.0' in exposed

@@ -23,14 +23,15 @@ def command() -> None:
     """Do once all that the daemon does: run due or changed months and the watch, and send pending alerts.
 
     It is meant for cron, and is safe to repeat and to overlap. A part that fails does not stop the others,
-    and the exit status is then 1. A bad verdict is no failure.
+    and the exit status is then 1. A bad verdict is no failure. A month is checked once per `recheck_every`.
     """
     from pipelines.alerts.sending import send_pending
     from pipelines.cli.commands.alerts import report_outcomes
     from pipelines.cli.printing.month_so_far import say_watch_summary
+    from pipelines.cli.printing.reads import saying_reads
     from pipelines.runs.failed_runs import load_settings_or_alert, report_killed_runs
     from pipelines.runs.monitor import Monitor
-    from pipelines.runs.watch import watch_or_alert
+    from pipelines.runs.watch import watch_if_due
     from pipelines.settings.settling import settled_months
 
     settings, started = load_settings_or_alert(options.config_path()), clock.now()
@@ -39,14 +40,17 @@ def command() -> None:
     errors: list[str] = []
     with _collect_error(errors):
         report_killed_runs(monitor)
-    with catch_up_lock(settings) as is_ours:
+    with saying_reads(monitor.store), catch_up_lock(settings) as is_ours:
         if is_ours:
             for month in months:
                 with _collect_error(errors):
                     _run_if_needed(monitor, month, month == months[-1], started)
             if settings.watch.enabled:
                 with _collect_error(errors):
-                    say_watch_summary(watch_or_alert(monitor))
+                    if review := watch_if_due(monitor):
+                        say_watch_summary(review)
+                    else:
+                        say(f"The watch looked less than {settings.schedule.recheck_every} ago.")
         else:
             say("Another catch-up is under way, so this one only sends what is pending.")
     with _collect_error(errors):
@@ -56,24 +60,12 @@ def command() -> None:
 
 
 def _run_if_needed(monitor: "Monitor", month: str, is_newest: bool, started: datetime) -> None:
-    """Do the work of both the schedule, which runs the newest month whatever it holds, and self-repair."""
-    from pipelines.alerts.failures import report_failed_check
     from pipelines.alerts.sending import unrouted_warning
     from pipelines.cli.launch import run_months
-    from pipelines.runs.repair import CRON_PATIENCE, Attempts, Diagnosis, decide_repair, diagnose, is_in_use
+    from pipelines.runs.repair import check_from_cron
 
-    try:
-        is_scored = month in monitor.store.months()
-    except BandwatchError as error:
-        # This is worse than a failed check, since a month that is due cannot be run either.
-        report_failed_check(monitor.alerting, month, error)
-        raise
-    if is_scored and not monitor.settings.schedule.look_back_months:
-        found = Diagnosis("leave", f"{month} is scored, and repairs are turned off.")
-    else:
-        found = diagnose(monitor, month, is_due=is_newest and is_in_use(monitor))
-    found = decide_repair(monitor, month, found, Attempts(), CRON_PATIENCE)
-    if found.outcome == "unchecked":
+    found = check_from_cron(monitor, month, is_newest)
+    if found.has_failed:
         raise BandwatchError(found.reason)
     if found.outcome == "run":
         say(f"Running {month}: {found.reason}.")

@@ -38,6 +38,7 @@ def command(months: list[str] | None, notify: bool | None, dry_run: bool, replac
     """
     started = clock.now()
     from pipelines.cli.launch import run_months
+    from pipelines.cli.printing.reads import saying_reads
     from pipelines.runs.failed_runs import load_settings_or_alert
 
     of_the_file = None
@@ -53,7 +54,8 @@ def command(months: list[str] | None, notify: bool | None, dry_run: bool, replac
         return
     if monitor.settings.scoring != of_the_file and not replace:
         _refuse_other_options(monitor, months)
-    run_months(monitor, months, notify, replace=replace, started=started)
+    with saying_reads(monitor.store, months):
+        run_months(monitor, months, notify, replace=replace, started=started)
     with monitor.store.database.one_connection():
         _print_results(monitor, months, "Alerts: {}. `bandwatch show alerts` has their deliveries.")
 

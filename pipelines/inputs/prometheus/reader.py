@@ -1,6 +1,7 @@
 """Reads demand from Prometheus, a range at a time. Whatever could leave a month thin is an error."""
 
 import json
+from collections import Counter
 from collections.abc import Iterator
 from itertools import product
 
@@ -13,7 +14,7 @@ from pipelines.common.errors import BandwatchError
 from pipelines.common.months import month_bounds
 from pipelines.inputs.prometheus import answers
 from pipelines.inputs.prometheus.answers import Labels, Matrix, UnusableAnswerError, as_times, read_matrix
-from pipelines.inputs.prometheus.server import Server
+from pipelines.inputs.prometheus.server import Server, TooManySamplesError
 from pipelines.inputs.prometheus.steps import Edges, first_even_run, fit_windows, longest_window, period_edges
 from pipelines.inputs.reader import ExpiredError, Reader
 from pipelines.settings.model import PrometheusSettings
@@ -39,8 +40,10 @@ class Prometheus(Reader):
 
     supplies = (DEMAND,)
 
-    def __init__(self, settings: PrometheusSettings, timezone: str, rules: Rules) -> None:
-        self.settings, self.timezone, self.rules = settings, timezone, rules
+    def __init__(
+        self, settings: PrometheusSettings, timezone: str, rules: Rules, reads: Counter[str]
+    ) -> None:
+        self.settings, self.timezone, self.rules, self.reads = settings, timezone, rules, reads
         self.server, self.step = Server(settings), parse_duration(settings.step)
 
     def __str__(self) -> str:
@@ -63,12 +66,18 @@ class Prometheus(Reader):
         start, end = self.rules.demand_bounds(*month_bounds(month, self.timezone))
         end = max(start, min(end, clock.now()))
         edges = all_edges = period_edges(start, end, self.step, self.timezone)
+        most_steps = _MOST_STEPS
         while len(edges) > 1:
             steps = _FIRST_STEPS if edges is all_edges else _POINTS_PER_REQUEST // max(len(named), 1)
-            asked = first_even_run(edges, int(np.clip(steps, 1, _MOST_STEPS)))
+            asked = first_even_run(edges, int(np.clip(steps, 1, most_steps)))
             try:
                 matrix = self._query(asked)
                 names = [self._name(labels, named) for labels in matrix.labels]
+            except TooManySamplesError:
+                # The size of an answer does not tell how many samples it takes to work it out.
+                if not (most_steps := (len(asked) - 1) // 2):
+                    raise
+                continue
             except UnusableAnswerError as error:
                 raise error.about(f"For {month}, the answer of {self.server}") from None
             if edges is all_edges and asked[1] not in matrix.seconds:
@@ -96,11 +105,13 @@ class Prometheus(Reader):
                 "last_over_time if the value at the period's end is what you mean."
             )
         form = {"query": query, "start": int(edges[1]), "end": int(edges[-1]), "step": step}
+        self.reads["queries"] += 1
         document = self.server.ask("POST", "query_range", **form)
         try:
             matrix = read_matrix(document)
         except UnusableAnswerError as error:
             raise type(error)(self.server.redact(str(error))) from None
+        self.reads["rows"] += len(matrix.values)
         if not np.isin(matrix.seconds, edges[1:]).all():
             raise UnusableAnswerError(
                 "has other times than were asked for. Stop its frontend from aligning ranges to the step"

@@ -1,6 +1,7 @@
 """One request to Prometheus's HTTP API, with its failures in words."""
 
 import json
+import re
 from typing import Any
 from urllib.parse import urlencode, urlsplit
 
@@ -15,6 +16,12 @@ from pipelines.settings.model import PrometheusSettings
 _REQUEST_SECONDS = 150
 # Without these, Thanos and VictoriaMetrics may give a part of the data, and the latter moves the times.
 _WHOLE_ANSWERS = {"partial_response": "false", "deny_partial_response": "1", "nocache": "1"}
+# As Prometheus, VictoriaMetrics, Thanos and Mimir say that a range holds too much.
+_OVER_A_LIMIT = re.compile(r"too many samples|-search\.max(Samples|Points)|exceeded (\w+ )*(samples|chunks)")
+
+
+class TooManySamplesError(BandwatchError):
+    """The query would load more samples than the server allows. A shorter range may not."""
 
 
 class Server:
@@ -40,7 +47,8 @@ class Server:
         if not is_permanent(status):
             raise TransientError(problem)
         setting = "prometheus.query" if is_answer(document) else "prometheus.url and its headers"
-        raise BandwatchError(f"{problem} Check {setting}.")
+        kind = TooManySamplesError if _OVER_A_LIMIT.search(str(words)) else BandwatchError
+        raise kind(f"{problem} Check {setting}.")
 
     def redact(self, words: str) -> str:
         """The server's own words, without any secret that they repeat."""

@@ -12,6 +12,7 @@ from fsspec.implementations.local import LocalFileSystem
 
 from pipelines.common import clock
 from pipelines.common.errors import BandwatchError, TransientError, UsageError
+from pipelines.common.months import add_months, last_complete_month
 from pipelines.settings.model import Settings
 
 # Pruning removes nothing else, in case the folder has other uses.
@@ -19,8 +20,10 @@ _RUN_ID = r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 _OWN_FILE = re.compile(
     rf"\d{{4}}-\d\d/\w+-\d{{8}}T\d+-{_RUN_ID}\.parquet"
     rf"|steps/{_RUN_ID}-[^/]+"
-    r"|(\d{4}-\d\d|steps)/[0-9a-f]{32}\.draft"
+    r"|days/(?P<month>\d{4}-\d\d)-\w+-\d{4}-\d\d-\d\d\.parquet"
+    r"|(\d{4}-\d\d|steps|days)/[0-9a-f]{32}\.draft"
 )
+_OBJECT_STORES = re.compile(r"(\w+::)*(s3a?|gs|gcs|abfss?|az)://")
 
 
 class SnapshotFolder:
@@ -29,6 +32,7 @@ class SnapshotFolder:
     def __init__(self, settings: Settings) -> None:
         self._place = f"{settings.execution.snapshots.rstrip('/')}/{settings.deployment}"
         self._keep = timedelta(days=settings.execution.keep_snapshots_days)
+        self._timezone, self._months_checked = settings.timezone, settings.schedule.look_back_months
 
     @contextmanager
     def _opened(self, what: str) -> Iterator[tuple[fsspec.AbstractFileSystem, str]]:
@@ -60,7 +64,9 @@ class SnapshotFolder:
         with self._opened("write") as (files, root):
             parent = f"{root}/{name.partition('/')[0]}"
             draft = f"{parent}/{uuid.uuid4().hex}.draft"
-            files.makedirs(parent, exist_ok=True)
+            # Object stores have no folders, and s3fs would try to create the bucket.
+            if not _OBJECT_STORES.match(self._place):
+                files.makedirs(parent, exist_ok=True)
             try:
                 with files.open(draft, "wb") as file:
                     yield file
@@ -82,10 +88,16 @@ class SnapshotFolder:
             )
 
     def prune(self) -> None:
-        """Remove what is older than `keep_snapshots_days`. Another run may be doing the same."""
+        """Remove what is older than `keep_snapshots_days`, except the days of months that are still checked.
+
+        Another run may be doing the same.
+        """
+        oldest_checked = add_months(last_complete_month(self._timezone), -self._months_checked)
         with self._opened("remove") as (files, root):
             for path in files.find(root):
                 own = _OWN_FILE.fullmatch(path.removeprefix(f"{root}/"))
+                if not own or (own["month"] and own["month"] >= oldest_checked):
+                    continue
                 with suppress(FileNotFoundError):
-                    if own and files.modified(path) < clock.now() - self._keep:
+                    if files.modified(path) < clock.now() - self._keep:
                         files.rm_file(path)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, timedelta, timezone
 from pathlib import Path
 from typing import Any
 
@@ -30,8 +30,9 @@ def _for_any_zone(start: datetime, end: datetime) -> Edges:
     return start - timedelta(days=2), end + timedelta(days=2)
 
 
-def _for_local_or_utc(start: datetime, end: datetime) -> Edges:
-    return min(start, _in_utc(start), key=_on_the_clock), max(end, _in_utc(end), key=_on_the_clock)
+def _for_a_fixed_offset(start: datetime, end: datetime) -> Edges:
+    """The session's clock may keep the start's offset after the zone's has gone back."""
+    return start, max(end, end.astimezone(timezone(start.utcoffset() or timedelta())), key=_on_the_clock)
 
 
 @dataclass(frozen=True)
@@ -39,14 +40,19 @@ class Dialect:
     """How one kind of database is read.
 
     Attributes:
-        set_up: Statements that make a session read-only and set its zone. `:zone` is the configured one.
+        set_up: Statements that make a session read-only and put it in the configured `{zone}`.
+        row_hash: SQL for 32 well-mixed bits of a row's `{columns}`, or of their joined `{text}`. Without it,
+            a month cannot be checked but by reading it.
+        day: SQL for the date of a time, as a date or as ISO text.
         parameter: An edge of the month as the value of `:start` or `:end`.
-        widen: Edges that hold the month in any kind of time column. None if the session is in our zone.
+        widen: Edges that hold the month in any kind of time column. None if the session's zone sees to that.
         connect_args: For its driver. `file_args` join them where the database is a file, if it can be one.
     """
 
     name: str
     set_up: tuple[str, ...] = ()
+    row_hash: str | None = None
+    day: str = "CAST({} AS DATE)"
     parameter: Callable[[datetime], datetime | str] = _on_the_clock
     widen: Callable[[datetime, datetime], Edges] | None = _for_any_zone
     connect_args: dict[str, Any] = field(default_factory=dict)
@@ -59,36 +65,94 @@ class Dialect:
             start, end = self.widen(start, end)
         return {"start": self.parameter(start), "end": self.parameter(end)}
 
+    def last_day_before(self, end: datetime) -> str:
+        """The latest `day` that a time before `end` can have."""
+        return _as_date_text(end + timedelta(days=2 if self.widen else 0, microseconds=-1))
+
+    def set_up_at(self, start: datetime) -> list[str]:
+        """The statements that open a session for reading from `start` on, in its zone."""
+        return [each.format(zone=start.tzinfo, offset=start.isoformat()[-6:]) for each in self.set_up]
+
 
 _DIALECTS = (
     Dialect(
         "postgresql",
-        ("SET TRANSACTION READ ONLY", "SELECT set_config('TimeZone', :zone, true)"),
+        (
+            "SET TRANSACTION READ ONLY",
+            # The session idles while its rows are written out. And with fewer digits, a small correction
+            # would be hashed as the same text.
+            "SELECT set_config('TimeZone', '{zone}', true), set_config('extra_float_digits', '3', true), "
+            "set_config('idle_in_transaction_session_timeout', '0', true)",
+        ),
+        "hashtextextended(CAST(ROW({columns}) AS text), 0) >> 32",
+        "to_char(CAST({} AS timestamptz), 'YYYY-MM-DD')",
         _in_utc,
         widen=None,
         is_loadable=True,
     ),
-    Dialect("duckdb", ("SET TimeZone = :zone",), _in_utc, widen=None, file_args={"read_only": True}),
-    # Few servers have zone names loaded, and only UTC tells the two halves of a repeated hour apart.
     Dialect(
-        "mysql", ("SET time_zone = '+00:00'", "SET SESSION TRANSACTION READ ONLY"), widen=_for_local_or_utc
+        "duckdb",
+        ("SET TimeZone = '{zone}'",),
+        # The inner hash takes in its last column without mixing it.
+        "hash(hash({columns})) >> 32",
+        "CAST(CAST({} AS timestamptz) AS date)",
+        _in_utc,
+        widen=None,
+        file_args={"read_only": True},
     ),
-    # It waits a minute for a load to end.
+    Dialect(
+        "mysql",
+        (
+            # Many servers have no zone names loaded.
+            "SET time_zone = IF(CONVERT_TZ(NOW(), '+00:00', '{zone}') IS NULL, '{offset}', '{zone}')",
+            "SET SESSION TRANSACTION READ ONLY",
+        ),
+        "CAST(CONV(LEFT(MD5(JSON_ARRAY({columns})), 8), 16, 10) AS SIGNED)",
+        "LEFT({}, 10)",
+        widen=_for_a_fixed_offset,
+    ),
     Dialect(
         "sqlite",
         ("PRAGMA query_only = ON",),
+        "bandwatch_hash({columns})",
+        "substr({}, 1, 10)",
         _as_date_text,
+        # It waits a minute for a load to end.
         connect_args={"timeout": 60},
         file_args={},
         is_loadable=True,
     ),
+    Dialect(
+        "clickhouse",
+        ("SET session_timezone = '{zone}'",),
+        "toUInt32(sipHash64(toString(tuple({columns}))))",
+        "left(toString({}), 10)",
+    ),
+    Dialect("trino", ("SET TIME ZONE '{zone}'",), "from_big_endian_32(substr(md5(to_utf8({text})), 1, 4))"),
+    Dialect("snowflake", ("ALTER SESSION SET TIMEZONE = '{zone}'",), "HASH(HASH({columns})) % 4294967296"),
+    Dialect("databricks", ("SET TIME ZONE '{zone}'",), "hash(to_json(struct({columns})))"),
+    Dialect(
+        "redshift",
+        ("SET timezone TO '{zone}'", "SET extra_float_digits TO 2"),
+        "STRTOL(LEFT(MD5({text}), 8), 16)",
+    ),
+    Dialect(
+        "mssql",
+        row_hash="CAST(SUBSTRING(HASHBYTES('MD5', (SELECT {columns} FOR JSON PATH)), 1, 4) AS bigint)",
+    ),
     # BigQuery compares text with a TIMESTAMP, a DATETIME or a DATE, but no DATETIME with a TIMESTAMP.
-    Dialect("bigquery", parameter=_as_date_text),
+    Dialect(
+        "bigquery",
+        row_hash="FARM_FINGERPRINT(TO_JSON_STRING(STRUCT({columns}))) >> 32",
+        parameter=_as_date_text,
+    ),
 )
+_OTHER_NAMES = {"mariadb": "mysql", "clickhousedb": "clickhouse"}
 
 
 def dialect_of(url: SecretStr) -> Dialect:
-    name = parse_url(url).get_backend_name().replace("mariadb", "mysql")
+    backend = parse_url(url).get_backend_name()
+    name = _OTHER_NAMES.get(backend, backend)
     return next((dialect for dialect in _DIALECTS if dialect.name == name), Dialect(name))
 
 

@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Generator, Mapping
 from contextlib import ExitStack
 from typing import Any
 
@@ -39,13 +39,13 @@ _log = logging.getLogger(__name__)
 
 
 def stream_postgres(
-    connection: sa.Connection, url: SecretStr, timezone: str, query: Query, bounds: Mapping[str, Any]
-) -> Iterator[pa.RecordBatch]:
+    connection: sa.Connection, url: SecretStr, set_up: list[str], query: Query, bounds: Mapping[str, Any]
+) -> Generator[pa.RecordBatch]:
     """As `stream_rows`, which also takes over where ADBC cannot serve the URL or the server."""
     query = _with_plain_types(connection, query, bounds)
     with ExitStack() as stack:
         try:
-            session = _connect(stack, url, timezone)
+            session = _connect(stack, url, set_up)
             if not query.file:
                 # In a plain scan, parallel workers only add the cost of handing rows over.
                 _execute(session, "SET LOCAL max_parallel_workers_per_gather = 0")
@@ -64,7 +64,7 @@ def stream_postgres(
             yield from stream_rows(connection, query, bounds)
             _log.warning("Read %s row by row, which is slower. With ADBC: %s", query.origin, problem)
             return
-        # Left idle in its transaction for a long read, the first connection could be timed out.
+        # The first connection would only idle through a long read.
         connection.close()
         try:
             with interrupted_by(statement.cancel):
@@ -80,31 +80,27 @@ def stream_postgres(
 
 def _with_plain_types(connection: sa.Connection, query: Query, bounds: Mapping[str, Any]) -> Query:
     """Select only the source's columns, and cast only those that Arrow has no like of."""
-    with connection.execute(query.wrapped("*", "LIMIT 0").bound_to(bounds)) as result:
-        found = [(column[0], column[1]) for column in result.cursor.description]
-    selected = []
-    for name, place in query.find_columns([given for given, _ in found]).items():
-        (given, type_id), kind = found[place], query.source.columns[name]
+    selected = {}
+    for name, (given, type_id) in query.describe(connection, bounds).items():
+        kind = query.source.columns[name]
         cast = "::float8" if kind == "number" and type_id == types["numeric"].oid else "::text"
         if any(types[plain].oid == type_id for plain in _SENT_AS_THEY_ARE[kind]):
             cast = ""
-        column = f"{sql.Identifier(given).as_string()}{cast}"
         # An infinite period is in no month.
-        if kind == "time" and name != "period" and not cast:
-            column = _FINITE.format(column)
-        selected.append(f"{column} AS {name}")
-    return query.wrapped(", ".join(selected))
+        may_be_infinite = kind == "time" and name != "period" and not cast
+        selected[name] = _FINITE.format(given) if may_be_infinite else f"{given}{cast}"
+    return query.selecting(selected)
 
 
-def _connect(stack: ExitStack, url: SecretStr, timezone: str) -> adbc.AdbcConnection:
+def _connect(stack: ExitStack, url: SecretStr, set_up: list[str]) -> adbc.AdbcConnection:
     parsed = parse_url(url)
     _, given = parsed.get_dialect()().create_connect_args(parsed)
     address = make_conninfo(**{**_CONNECTION_DEFAULTS, **given, "client_encoding": "UTF8"})
     database = stack.enter_context(adbc_driver_postgresql.connect(address))
     session = stack.enter_context(adbc.AdbcConnection(database))
     session.set_autocommit(False)
-    _execute(session, "SET TRANSACTION READ ONLY")
-    _execute(session, f"SET LOCAL TimeZone = {sql.quote(timezone)}")
+    for statement in set_up:
+        _execute(session, statement)
     return session
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import pyarrow as pa
 import sqlalchemy as sa
@@ -41,6 +41,13 @@ _STANDARD = _TOKENS.format(
 _MYSQL = _TOKENS.format(comment=r"| \#[^\n]*", string=_ESCAPED_STRING)
 
 
+class Column(NamedTuple):
+    """A query's column: its name as SQL, and the driver's code for its type."""
+
+    sql: str
+    type_code: Any
+
+
 @dataclass(frozen=True)
 class Query:
     """One statement, cut at its parameters: `edges[i]`, "start" or "end", stands after `pieces[i]`."""
@@ -73,6 +80,17 @@ class Query:
         pieces[0] = f"SELECT {columns} FROM ({pieces[0]}"
         pieces[-1] += f"\n) AS source {ending}"
         return replace(self, pieces=tuple(pieces))
+
+    def selecting(self, columns: Mapping[str, str]) -> Self:
+        """A SELECT of these expressions from this query, each under its name."""
+        return self.wrapped(", ".join(f"{sql} AS {name}" for name, sql in columns.items()))
+
+    def describe(self, connection: sa.Connection, bounds: Mapping[str, Any]) -> dict[str, Column]:
+        """Ask the database, without reading a row, which of the source's columns the query has."""
+        with connection.execute(self.wrapped("*", "WHERE 1 = 0").bound_to(bounds)) as result:
+            names, kinds = list(result.keys()), [column[1] for column in result.cursor.description]
+        quote = connection.dialect.identifier_preparer.quote
+        return {name: Column(quote(names[at]), kinds[at]) for name, at in self.find_columns(names).items()}
 
     def written_with(self, edges: Mapping[str, str]) -> str:
         """The statement, with this SQL in place of each parameter."""

@@ -1,7 +1,7 @@
 """Streams a query from any database that SQLAlchemy reaches, as Arrow if its driver offers that."""
 
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import repeat, takewhile
 from typing import Any
@@ -13,12 +13,11 @@ from pipelines.common.errors import UsageError
 from pipelines.inputs.warehouse.queries import Query
 
 CHUNK_ROWS = 50_000
-_MYSQL_TIMESTAMP = 7
 
 
 def stream_rows(
     connection: sa.Connection, query: Query, bounds: Mapping[str, Any]
-) -> Iterator[pa.RecordBatch]:
+) -> Generator[pa.RecordBatch]:
     """The source's columns under Bandwatch's names, in the database's own types."""
     with connection.execute(query.bound_to(bounds), execution_options={"yield_per": CHUNK_ROWS}) as result:
         if not result.returns_rows:
@@ -30,21 +29,15 @@ def stream_rows(
                 for table in tables:
                     yield from _source_columns(table, positions).to_batches()
             return
-        in_utc = _utc_columns(connection, result)
         for rows in _chunks(result):
             columns = list(zip(*rows, strict=True))
-            yield pa.record_batch(
-                {name: _to_arrow(columns[place], place in in_utc) for name, place in positions.items()}
-            )
+            yield pa.record_batch({name: _to_arrow(columns[place]) for name, place in positions.items()})
 
 
 def stream_duckdb(
     connection: sa.Connection, query: Query, bounds: Mapping[str, Any]
-) -> Iterator[pa.RecordBatch]:
+) -> Generator[pa.RecordBatch]:
     """As `stream_rows`, but DuckDB hands over Arrow itself."""
-    if query.file:
-        # So that read_parquet('bands/*.parquet') finds its files wherever Bandwatch is started.
-        connection.execute(sa.text("SET file_search_path = :folder"), {"folder": str(query.file.parent)})
     result: Any = connection.execute(query.bound_to(bounds), execution_options={"duckdb_arrow": True})
     with _as_database_errors(connection):
         with warnings.catch_warnings():
@@ -91,16 +84,9 @@ def _chunks(result: sa.CursorResult[Any]) -> Iterator[Sequence[sa.Row[Any]]]:
         raise
 
 
-def _utc_columns(connection: sa.Connection, result: sa.CursorResult[Any]) -> set[int]:
-    """MySQL returns an instant as a plain time in the session's zone, which is UTC."""
-    if connection.dialect.name not in ("mysql", "mariadb"):
-        return set()
-    return {place for place, column in enumerate(result.cursor.description) if column[1] == _MYSQL_TIMESTAMP}
-
-
-def _to_arrow(values: Sequence[Any], in_utc: bool) -> pa.Array:
+def _to_arrow(values: Sequence[Any]) -> pa.Array:
     try:
-        array = pa.array(values, pa.timestamp("us", "UTC") if in_utc else None)
+        array = pa.array(values)
         if not isinstance(array.type, pa.BaseExtensionType):
             return array
     except (pa.ArrowException, TypeError, OverflowError):

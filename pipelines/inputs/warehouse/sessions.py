@@ -1,7 +1,10 @@
 """A session that cannot write, and that is given up if the warehouse takes too long."""
 
+import hashlib
+import sqlite3
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from typing import Any, TypeVar
 
 import sqlalchemy as sa
@@ -19,12 +22,12 @@ READING = "read the warehouse"
 
 
 def read_in_session(
-    settings: WarehouseSettings, timezone: str, read: Callable[[sa.Connection], Iterable[Item]]
+    settings: WarehouseSettings, start: datetime, read: Callable[[sa.Connection], Iterable[Item]]
 ) -> Iterator[Item]:
-    """What `read` finds in a session of its own, which is given up after `warehouse.timeout` of waiting."""
+    """What `read` finds in a session in the zone of `start`. It is given up after `warehouse.timeout`."""
 
     def items() -> Generator[Item, None, None]:
-        with _read_only_session(settings.url, timezone) as connection, interrupted_by(_canceller(connection)):
+        with _read_only_session(settings.url, start) as connection, interrupted_by(_canceller(connection)):
             yield from read(connection)
 
     try:
@@ -51,13 +54,20 @@ def _canceller(connection: sa.Connection) -> Callable[[], object]:
 
 
 @contextmanager
-def _read_only_session(url: SecretStr, timezone: str) -> Iterator[sa.Connection]:
+def _read_only_session(url: SecretStr, start: datetime) -> Iterator[sa.Connection]:
     dialect, file = dialect_of(url), database_file(url)
     if file and not file.exists():
         fix = "Fill it with `bandwatch load FILE`, or set" if dialect.is_loadable else "Set"
         raise BandwatchError(f"The warehouse {file} does not exist. {fix} warehouse.url to your database.")
     arguments = dialect.connect_args | ((file and dialect.file_args) or {})
     with database_errors(READING, url), make_engine(url, connect_args=arguments).connect() as connection:
-        for statement in dialect.set_up:
-            connection.execute(sa.text(statement), {"zone": timezone} if ":zone" in statement else {})
+        if isinstance(driver := connection.connection.driver_connection, sqlite3.Connection):
+            driver.create_function("bandwatch_hash", -1, _hash_row, deterministic=True)
+        for statement in dialect.set_up_at(start):
+            connection.execute(sa.text(statement))
         yield connection
+
+
+def _hash_row(*values: object) -> int:
+    """SQLite has no hash function of its own."""
+    return int.from_bytes(hashlib.blake2b(repr(values).encode(), digest_size=4).digest())

@@ -3,7 +3,7 @@
 import dagster as dg
 
 from pipelines.orchestration.execution.failures import clean_failures
-from pipelines.orchestration.execution.job import SCORING_TAG
+from pipelines.orchestration.execution.job import REASON_TAG, SCORING_TAG
 from pipelines.orchestration.namespace import Namespace
 from pipelines.runs.month import pull_source
 from scoring.schema.sources import BANDS, DEMAND, OUTCOMES, PROBABILITIES, Source
@@ -38,9 +38,10 @@ def _source_asset(source: Source, description: str, names: Namespace) -> dg.Asse
         metadata={"dagster/column_schema": dg.TableSchema(columns)},
     )
     def pull(context: dg.AssetExecutionContext) -> dg.MaterializeResult:
-        monitor = names.monitor.with_rules(context.run.tags.get(SCORING_TAG))
-        with clean_failures():
-            snapshot = pull_source(monitor, source, context.partition_key, context.run.run_id)
+        run, month = context.run, context.partition_key
+        monitor = names.monitor.with_rules(run.tags.get(SCORING_TAG))
+        with clean_failures(), monitor.counting_reads("run", month):
+            snapshot = pull_source(monitor, source, month, run.run_id, REASON_TAG in run.tags)
         return dg.MaterializeResult(
             metadata={"dagster/partition_row_count": snapshot.digest.rows, "snapshot": snapshot.name}
         )

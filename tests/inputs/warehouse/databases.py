@@ -10,6 +10,7 @@ from pydantic import SecretStr
 from pipelines.common.database import make_engine
 from pipelines.inputs.warehouse.loader import load_frames
 from pipelines.inputs.warehouse.reader import Warehouse
+from pipelines.runs.monitor import Monitor
 from pipelines.settings.model import Settings
 from scoring.schema.sources import SOURCES
 
@@ -44,6 +45,13 @@ class Database:
                 result = connection.exec_driver_sql(statement, execution_options={"no_parameters": True})
             return [tuple(row) for row in result] if result.returns_rows else None
 
+    def create(self, table, columns, rows):
+        """`columns` are written in PostgreSQL's words, and `rows` as in VALUES."""
+        self.run(f"CREATE TABLE {table} ({columns})", f"INSERT INTO {table} VALUES {', '.join(rows)}")
+
+    def refill(self, table, rows):
+        self.run(f"DELETE FROM {table}", f"INSERT INTO {table} VALUES {', '.join(rows)}")
+
     def use(self, encoding="utf-8", **queries):
         """Set the user's own queries, such as bands_query="SELECT …"."""
         for setting, text in queries.items():
@@ -70,7 +78,15 @@ class Database:
 
     def read(self, source, columns="", month="2025-03"):
         """The month's rows as sorted tuples of the named columns, or of all."""
-        chunks = list(self.chunks(source, month))
+        return self._sorted(source, columns, list(self.chunks(source, month)))
+
+    def reread(self, source, columns="", month="2025-03", until=None):
+        """As `read`, but through the kept days. Also returns how many rows were pulled."""
+        monitor = Monitor(self.settings)
+        chunks = list(monitor.reread_month(source, month, until))
+        return self._sorted(source, columns, chunks), monitor.reads["rows"]
+
+    def _sorted(self, source, columns, chunks):
         assert all(chunk.schema == source.schema for chunk in chunks)
         names = columns.split() or source.columns
         rows = [tuple(row[name] for name in names) for chunk in chunks for row in chunk.to_pylist()]

@@ -61,7 +61,10 @@ def pretend(sqlite, monkeypatch):
 
             def do_execute(self, cursor, statement, parameters, context=None):
                 found.parameters = parameters
-                cursor.execute(statement, parameters)
+                if "SET TIME" in statement:
+                    found.set_up = statement
+                else:
+                    cursor.execute(statement, parameters)
 
             def has_table(self, *_, **__):
                 return False
@@ -79,6 +82,13 @@ def test_a_driver_that_offers_arrow_is_read_as_arrow(pretend, name, cursor):
     assert pretend(name, cursor).read(DEMAND, "series actual") == [("cpu", 1.5), ("cpu", 2.5), ("cpu", 4)]
     with pytest.raises(BandwatchError, match="integer overflow"):
         pretend(name, cursor, "iif(n < 4, 1, abs(-9223372036854775807 - (n - 3)))").read(DEMAND)
+
+
+def test_databricks_is_told_the_zone(pretend):
+    database = pretend("databricks", LikeDatabricks)
+    database.timezone = "Asia/Tokyo"
+    database.read(DEMAND)
+    assert database.set_up == "SET TIME ZONE 'Asia/Tokyo'"
 
 
 def test_bigquery_gets_the_edges_as_text_which_it_compares_with_any_kind_of_time(pretend):

@@ -1,15 +1,21 @@
 """Users' own tables and queries, on every tested database. No server is in the configured zone."""
 
+import re
+import subprocess
+
 import pytest
 
 from pipelines.common.bundled import bundled_path
 from pipelines.common.errors import BandwatchError, UsageError
 from scoring.schema.sources import BANDS, DEMAND, OUTCOMES, PROBABILITIES
 from tests.inputs.warehouse.databases import utc
+from tests.support.environment import require_program
 
 NAIVE = {"sqlite": "text", "postgresql": "timestamp", "duckdb": "timestamp", "mariadb": "datetime(6)"}
 ZONED = {"sqlite": "text", "postgresql": "timestamptz", "duckdb": "timestamptz", "mariadb": "timestamp(6)"}
 IN_MONTH = "WHERE ts >= :start AND ts < :end"
+# Half past two in Vienna, twice.
+REPEATED = ["2025-10-26 00:30", "2025-10-26 01:30"]
 
 
 def fill(database, column_type, times, *first):
@@ -63,6 +69,35 @@ def test_naive_times_are_local_across_both_clock_changes(any_database):
         (4, utc("2025-04-01 03:59:59")),
     ]
     assert any_database.read(DEMAND, "period", "2025-11") == [(utc("2025-11-02 05:30"),)]
+
+
+@pytest.mark.parametrize("knows_the_zone", [False, True])
+def test_mariadb_computes_with_a_timestamp_in_the_configured_zone(mariadb, knows_the_zone):
+    # Just after local midnight: in winter, and before and after the clocks go forward.
+    times = ["2025-01-09 23:30", "2025-03-09 23:30", "2025-03-30 22:30"]
+    fill(mariadb, "timestamp", times, "SET time_zone = '+00:00'")
+    mariadb.use(
+        demand_query=f"SELECT name AS series, date(ts) AS period, 1 AS actual FROM samples {IN_MONTH}"
+    )
+    mariadb.timezone = "Europe/Vienna" if knows_the_zone else "Europe/Brussels"
+    if knows_the_zone:
+        teach_zone(mariadb)
+        assert mariadb.read(DEMAND, "period") == [(utc("2025-03-09 23:00"),), (utc("2025-03-30 22:00"),)]
+        fill(mariadb, "timestamp", REPEATED, "DROP TABLE samples", "SET time_zone = '+00:00'")
+        assert mariadb.read(DEMAND, "period", "2025-10") == [(utc(time),) for time in REPEATED]
+    else:
+        assert mariadb.read(DEMAND, "period", "2025-01") == [(utc("2025-01-09 23:00"),)]
+        with pytest.raises(BandwatchError, match=r"clocks of Europe/Brussels change.*time zone tables"):
+            mariadb.read(DEMAND)
+
+
+def teach_zone(mariadb):
+    program = require_program("mariadb-tzinfo-to-sql")
+    script = subprocess.check_output(
+        [program, "/usr/share/zoneinfo/Europe/Vienna", "Europe/Vienna"], text=True
+    )
+    inserts = re.findall(r"^(?:INSERT INTO|SET @time_zone_id)[^;]*", script, re.MULTILINE)
+    mariadb.run("USE mysql", *inserts)
 
 
 def test_dates_start_at_local_midnight(any_database):
@@ -175,7 +210,7 @@ def test_a_missing_column_is_noticed_in_an_empty_month(any_database):
 def test_a_query_cannot_write(any_database):
     fill(any_database, "date", ["2025-03-02"])
     any_database.use(demand_query=f"DELETE FROM samples {IN_MONTH} RETURNING name, ts, amount")
-    with pytest.raises(BandwatchError, match=r"(?i)read.?only|syntax error"):
+    with pytest.raises(BandwatchError, match=r"(?i)read.?only|syntax"):
         any_database.read(DEMAND)
     assert any_database.run("SELECT count(*) FROM samples") == [(1,)]
 

@@ -3,6 +3,7 @@
 import re
 import signal
 import threading
+import time
 import uuid
 from pathlib import Path
 
@@ -11,6 +12,8 @@ import sqlalchemy as sa
 
 from pipelines.common.errors import BandwatchError, TransientError
 from pipelines.inputs.warehouse import postgres_stream, row_stream
+from pipelines.settings.model import ResultsSettings
+from pipelines.store import connection
 from scoring.schema.sources import BANDS, DEMAND, OUTCOMES, PROBABILITIES
 from tests.inputs.warehouse.databases import BANDS_HEADER, Database
 from tests.support.environment import wait_until
@@ -93,6 +96,25 @@ def test_a_connection_dropped_mid_read_is_transient(postgresql, small_chunks, re
     with pytest.raises(TransientError) as caught:
         list(chunks)
     assert PASSWORD not in str(caught.value)
+
+
+@pytest.mark.parametrize("driver", ["adbc", "psycopg"])
+def test_a_slow_reader_outlasts_the_limit_on_idle_transactions(postgresql, small_chunks, request, driver):
+    if driver == "psycopg":
+        request.getfixturevalue("without_adbc")
+    impatient = Database(f"{postgresql.url}?options=-c%20idle_in_transaction_session_timeout%3D200")
+    impatient.use(demand_query=many_rows(12_000))
+    chunks = impatient.chunks(DEMAND)
+    first = next(chunks)
+    time.sleep(0.4)
+    assert sum(map(len, [first, *chunks])) == 12_000
+
+
+def test_a_lock_on_the_results_outlasts_that_limit_too(postgresql):
+    url = f"{postgresql.url}?options=-c%20idle_in_transaction_session_timeout%3D200"
+    with connection.Database(ResultsSettings(url=url)).lock("sending"):
+        time.sleep(0.4)
+        assert postgresql.run("SELECT count(*) FROM pg_locks WHERE locktype = 'advisory'") == [(1,)]
 
 
 def test_a_mariadb_connection_dropped_mid_read_is_transient(mariadb, small_chunks):
