@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from scoring.arrays.codes import Coded, Ints, code_column, code_text, totals
 from scoring.bands.gaps import gaps_of_months
 from scoring.bands.leaderboard import rank_bands
+from scoring.bands.severity import FALSE_PAGES_PER_YEAR
 from scoring.bands.tally.batch import tally_batch
 from scoring.bands.tally.merging import merge_tallies
 from scoring.bands.trends import trends_table
@@ -159,7 +160,11 @@ def relative_skill(
 
 
 def score_sources(
-    frames: Mapping[str, pd.DataFrame], timezone: str, rules: Rules, labels: Labels = NO_LABELS
+    frames: Mapping[str, pd.DataFrame],
+    timezone: str,
+    rules: Rules,
+    labels: Labels = NO_LABELS,
+    false_pages: float = FALSE_PAGES_PER_YEAR,
 ) -> Tables:
     """Every table, for each month that has forecasts. `frames` is keyed by source name."""
     tables = score_months(frames, timezone, rules, labels)
@@ -167,7 +172,7 @@ def score_sources(
     broken = set(tables["scorecards"]["month"][tables["scorecards"]["verdict"] == "overconfident"])
     gaps = gaps_of_months(tables["presence"], sorted(broken), timezone, rules)
     months = tables["rows"]["month"].unique().tolist()
-    return tables | {"trends": trends_table(tables | {"gaps": gaps}, months)}
+    return tables | {"trends": trends_table(tables | {"gaps": gaps}, months, false_pages)}
 
 
 def score_months(

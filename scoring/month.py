@@ -9,6 +9,7 @@ from scoring.bands.leaderboard import leaderboard_table
 from scoring.bands.longer_leads import longer_leads_table
 from scoring.bands.optional import Warn, leave_out_on_error
 from scoring.bands.scorecards import scorecards_table
+from scoring.bands.shifts import shifts_table
 from scoring.bands.slices import slices_table
 from scoring.bands.tally import Tally
 from scoring.bands.tally.leads import typical_leads
@@ -56,6 +57,8 @@ def month_tables(
     of_probabilities = tables["rows"]
     tables |= {name: _with_names(name, of_bands.pop(name), agents) for name in list(of_bands)}
     tables["rows"] = stack("rows", [tables["rows"], of_probabilities])
+    with leave_out_on_error("shifts", warn):
+        tables["shifts"] = shifts_table(tables.pop("shifts"), tables["scorecards"])
     if rules.all_leads or rules.group_by:
         tables["scopes"] = _other_scopes(agents, rules)
     ordered = {name: tables[name] for name in (*MONTH_TABLES, "scopes") if name in tables}
@@ -98,6 +101,7 @@ def _band_tables(
         "traces": lambda: _with_times(tally["traces"]).sort_values("agent", kind="stable"),
         "rivals": lambda: tally["pairwise"] if can_pool else tally["pairwise"][:0].copy(),
         "losses": lambda: tally["losses"],
+        "shifts": lambda: _with_levels(tally["shared_misses"], agent_levels),
         "errors": lambda: tally["errors"].sort_values([*SERIES_KEYS, "lead_range", "zero_width"]),
     }
     tables = {

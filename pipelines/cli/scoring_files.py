@@ -126,7 +126,9 @@ def _score_every_month(
         problem = error.errors()[0]["msg"] if isinstance(error, ValidationError) else str(error)
         raise UsageError(problem.removeprefix("Value error, ")) from None
     try:
-        return rules, score_sources(frames, settings.timezone, rules, labels)
+        return rules, score_sources(
+            frames, settings.timezone, rules, labels, settings.alerts.false_pages_per_year
+        )
     except TooManyError as error:
         raise BandwatchError(str(error)) from None
 

@@ -14,7 +14,7 @@ from pipelines.review.figures.tables import Key, Read, by_key, keys_of, reader
 from pipelines.settings.model import Settings
 from scoring.bands.gaps import PRESENCE_MONTHS, find_gaps, unscored_series
 from scoring.bands.hot_spots import telling_hot_spots
-from scoring.bands.severity import dead_meters, severity
+from scoring.bands.severity import dead_meters, monthly_share, probabilities_severity
 from scoring.schema.columns import AGENT_LEVEL, JUDGEMENT_TABLES, SCOPE
 from scoring.schema.rules import Rules
 from scoring.schema.scope import MAIN
@@ -23,7 +23,17 @@ from scoring.schema.tables import Tables, conform, stack
 
 # How long an agent is missed for. More than one month, since that one may have been a backfill.
 MONTHS_EXPECTED = 3
-_JUDGED_BY = ["month", *SCOPE, "agent", "verdict", "evidence", "findings", "periods", "severity"]
+_JUDGED_BY = [
+    "month",
+    *SCOPE,
+    "agent",
+    "verdict",
+    "evidence",
+    "window_evidence",
+    "findings",
+    "periods",
+    "severity",
+]
 
 
 class Judgement(Row):
@@ -85,9 +95,10 @@ def _judge_agents(
     recent_cards, recent_stated = (
         read(name, MONTHS_EXPECTED + 1) for name in ("scorecards", "probabilities")
     )
+    share = monthly_share(settings.alerts.false_pages_per_year, read("scorecards"), read("probabilities"))
+    graded = recent_stated.assign(severity=probabilities_severity(recent_stated, month, share))
     cards, stated, trends = (
-        by_key(Row, rows.filter(_JUDGED_BY))
-        for rows in (recent_cards, recent_stated.assign(severity=severity(recent_stated)), read("trends"))
+        by_key(Row, rows.filter(_JUDGED_BY)) for rows in (recent_cards, graded, read("trends"))
     )
     counts, limit_pct = by_key(RowCount, read("rows")), settings.alerts.max_unscorable_pct
     with_failing_series = set(keys_of(slices[slices["clear_failure"].fillna(False)]))
@@ -99,9 +110,9 @@ def _judge_agents(
         rows, own_gaps = Rows(counts[key]), gaps_of(gaps, key)
         worst_severity = _worst_severity([*trends[key], *probabilities])
         # Among many groups some fall short by chance every month, so a group needs strong evidence.
-        is_sure = worst_severity == "critical" or any(
-            (level.verdict, level.evidence) == ("overconfident", "strong") for level in levels
-        )
+        evidence = [(one.verdict, one.evidence) for one in levels]
+        evidence += [(one.verdict, one.window_evidence) for one in trends[key]]
+        is_sure = worst_severity == "critical" or ("overconfident", "strong") in evidence
         is_doubtful = key in with_failing_series or any(level.findings for level in levels)
         is_blind = rows.lost_over(limit_pct) or rows.mismatched or any(gap.is_data_fault for gap in own_gaps)
         is_excluded = any(gap.kind == "excluded" for gap in own_gaps)

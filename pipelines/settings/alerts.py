@@ -97,4 +97,5 @@ def agent_settings(entries: Iterable[AgentSettings], agent: str | None) -> Agent
 class AlertSettings(StrictModel):
     heartbeat_url: Annotated[Secret, AfterValidator(require_web_address)] | None = None
     max_unscorable_pct: float = Field(default=20, ge=0, le=100)
+    false_pages_per_year: float = Field(default=1, gt=0, allow_inf_nan=False)
     digest_above: int = Field(default=10, ge=1)

@@ -4,6 +4,7 @@ It runs in the transaction that publishes a month, for that month and for the la
 So the order in which months are published does not matter.
 """
 
+import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -41,7 +42,7 @@ class DerivedStep:
 
     revisions: Revisions
     settings: Settings
-    warn: Callable[[str], None]
+    warn: Callable[[str], None] = logging.getLogger(__name__).warning
     at_hand: dict[str, Tables] = field(default_factory=dict)
 
     def after_publish(self, month: str, is_changed: bool) -> None:
@@ -52,6 +53,7 @@ class DerivedStep:
             self._mark_later_months_revised(month)
             self._update_from(month, list(self.revisions.current))
         else:
+            self.revisions.write(month, {"trends": self.trends_of(month)})
             self._judge(month)
         self._price(month)
         self.learn_from(month)
@@ -95,7 +97,7 @@ class DerivedStep:
         """Store the trends that follow from the changed month, and yield each month that got new ones."""
         if max(months) < changed:
             return
-        history, beyond = History(self._read("scorecards", *months), self._read), []
+        history, beyond = self._history(months), []
         for month in (month for month in months if month >= changed):
             if history.reaches(month, changed):
                 self.revisions.write(month, {"trends": history.trends([month])})
@@ -107,6 +109,16 @@ class DerivedStep:
             trends = history.with_streaks(stored := self._read("trends", *beyond))
             for month in stored.loc[trends["streak"] != stored["streak"], "month"].unique():
                 self.revisions.write(month, {"trends": trends[trends["month"] == month]})
+
+    def _history(self, months: Sequence[str]) -> History:
+        return History(
+            self._read("scorecards", *months), self._read, self.settings.alerts.false_pages_per_year
+        )
+
+    def trends_of(self, month: str) -> pd.DataFrame:
+        """The month's trends under today's settings. Stores nothing."""
+        rules = self.revisions.rules([each for each in self.revisions.current if each <= month])
+        return self._history(next(alike for alike in group_by_lead(rules) if month in alike)).trends([month])
 
     def _judge(self, month: str) -> None:
         judgement = judge_month(month, self._reader(month), self.revisions.rules_of(month), self.settings)

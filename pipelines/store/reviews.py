@@ -15,6 +15,7 @@ from pipelines.review.overview import WorstVerdict, worst_verdicts
 from pipelines.review.ranges import RangeReview
 from pipelines.review.reading import HISTORY_MONTHS, review_month
 from pipelines.settings.model import Settings
+from pipelines.store.derived import DerivedStep
 from pipelines.store.ledger import Ledger
 from pipelines.store.missing_tables import describe_missing_tables
 from pipelines.store.pooling import pool
@@ -26,7 +27,7 @@ from scoring.schema.scope import MAIN, Scope
 from scoring.schema.selection import in_other_scopes, in_scope
 
 _WITH_HISTORY = ("scorecards", "probabilities")
-_ALWAYS_READ = ("trends", "rows", "slices", "corrections", "judged_agents", "dead_meters")
+_ALWAYS_READ = ("trends", "rows", "slices", "corrections", "judged_agents", "dead_meters", "shifts")
 _ONLY_SHOWN = ("metrics", "leaderboard", "reliability", "traces", "longer_leads")
 
 
@@ -74,6 +75,8 @@ def stored_review(
         return stored_review(store, month, settings, alerts, scope, agent, for_charts, judge_again)
     if judge_again:
         tables["gaps"] = store.read("gaps", [month], agent)
+        with store.reading() as revisions:
+            tables["trends"] = DerivedStep(revisions, settings).trends_of(month)
         del tables["judged_agents"]
     elif tables["judged_agents"].empty and any(
         (tables[name]["month"] == month).any() for name in _WITH_HISTORY

@@ -104,11 +104,12 @@ class Revisions:
 
     def has_tables(self, month: str, tables: Tables) -> bool:
         """Whether the month holds all of `tables`. It may have more, if an optional one has failed now."""
-        # The events are no result: they follow from the rows, as the fingerprint does.
+        # The events are no result: they follow from the rows, as the fingerprint does. Earlier releases
+        # had no table of shifts, and an empty one adds nothing.
         return all(
             (rows := self.read_as_stored(name, month)) is not None and _same_rows(name, rows, frame)
             for name, frame in tables.items()
-            if name != "events"
+            if name != "events" and (name != "shifts" or len(frame))
         )
 
     def add(self, month: str, tables: Tables, fingerprint: str, rules: Rules, timezone: str) -> None:
@@ -195,12 +196,9 @@ def _filter(rows: pa.Table, wanted: dict[str, str | None]) -> pa.Table:
 def _same_rows(name: str, rows: pa.Table, frame: pd.DataFrame) -> bool:
     """Sums of floats may differ in their last digits, as when the batch size has changed."""
     stored, frame = conform(name, rows.to_pandas(use_threads=False)), without_categories(name, frame)
-    # A note is advice, and rewording it changes no result.
-    shared = {
-        column: kind
-        for column, kind in columns_of(name).items()
-        if column not in ("note", "suggested_settings")
-    }
+    # A note is advice, and rewording it changes no result. Earlier releases kept no p-value.
+    ignored = ("note", "suggested_settings", "p_value")
+    shared = {column: kind for column, kind in columns_of(name).items() if column not in ignored}
     floats = [column for column, kind in shared.items() if kind == NUMBER]
     exact = [column for column in shared if column not in floats]
     return stored[exact].equals(frame[exact]) and np.allclose(

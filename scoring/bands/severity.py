@@ -2,15 +2,50 @@
 
 from collections.abc import Callable
 
+import numpy as np
 import pandas as pd
+from scipy.special import ndtr, ndtri
 
 from scoring.bands.scorecards import has_finding
 from scoring.schema.columns import AGENT_LEVEL, SCOPE
 
 # Some series explain a scorecard's verdict when they have this share of its excess misses.
 EXPLAINED_SHARE = 2 / 3
+# Two tests look for overconfident probabilities, in the month and in three months together.
+_PROBABILITY_TESTS = 4
+# The default of the setting `false_pages_per_year`.
+FALSE_PAGES_PER_YEAR = 1.0
 
 Read = Callable[[str], pd.DataFrame]
+
+
+def monthly_share(
+    false_pages_per_year: float, scorecards: pd.DataFrame, probabilities: pd.DataFrame
+) -> float:
+    """Each agent's share of one month's false pages. One that gives bands and probabilities has two."""
+    scored = [
+        scorecards["agent"][scorecards["periods"] > 0],
+        probabilities["agent"][probabilities["events"] > 0],
+    ]
+    return false_pages_per_year / 12 / max(sum(agents.nunique() for agents in scored), 1)
+
+
+def coverage_alpha(share: float) -> float:
+    """The level at which the tests of an honest agent's coverage make that share of its months critical.
+
+    The tests are cautious, the more so the smaller the level. This is fitted to their worst simulated case.
+    """
+    return float(min(3 * share, share**0.75 / 2))
+
+
+def probabilities_severity(recent: pd.DataFrame, month: str, share: float) -> pd.Series:
+    """Grade a month's probabilities. `recent` has those of the months before it too."""
+    last_three = recent["month"] > str(np.datetime64(month) - 3)
+    scores = ndtri(recent["p_value"].clip(upper=0.99)).where(last_three).groupby(recent["agent"])
+    # Stouffer's rule. A month stored by release 1.1.0 or earlier has no p-value, and keeps its severity.
+    together = ndtr(scores.transform("sum") / np.sqrt(scores.transform("count")))
+    may_be_chance = np.minimum(recent["p_value"], together) > share / _PROBABILITY_TESTS
+    return severity(recent.assign(beyond_chance=(recent["evidence"] == "strong") & ~may_be_chance))
 
 
 def severity(results: pd.DataFrame, read: Read | None = None) -> pd.Series:
@@ -18,7 +53,7 @@ def severity(results: pd.DataFrame, read: Read | None = None) -> pd.Series:
 
     Args:
         results: Scorecards or probabilities. `beyond_chance` says what a trend has shown. Without that
-            column, as for probabilities and pooled months, strong evidence rules chance out.
+            column, as for pooled months, strong evidence rules chance out.
         read: For scorecards, gives the `gaps` and `slices` of the same months.
     """
     is_broken = results["verdict"] == "overconfident"

@@ -7,7 +7,8 @@ import pandas as pd
 
 from scoring.arrays.codes import Floats, Ints, code_rows
 from scoring.bands.scorecards import evidence, has_finding, lower_without_ties, measure_levels
-from scoring.bands.severity import severity
+from scoring.bands.severity import FALSE_PAGES_PER_YEAR, coverage_alpha, monthly_share, severity
+from scoring.bands.shifts import is_due_to_shifts
 from scoring.formulas.coverage_bounds import Sample
 from scoring.formulas.verdict import whole_coverage_pct
 from scoring.schema.columns import AGENT_LEVEL, SCOPE
@@ -22,10 +23,15 @@ _ENOUGH_PERIODS = 85
 _MONTH_ALPHA, _WINDOW_ALPHA = 0.05, 0.025
 
 
-def trends_table(tables: Tables, months: Sequence[str]) -> pd.DataFrame:
+def trends_table(
+    tables: Tables, months: Sequence[str], false_pages: float = FALSE_PAGES_PER_YEAR
+) -> pd.DataFrame:
     """The trends of `months` in every scope, from the `scorecards` and `hits` up to then."""
-    cards = tables["scorecards"]
-    return History(cards, lambda name, month: tables[name][tables[name]["month"] == month]).trends(months)
+
+    def read(name: str, month: str) -> pd.DataFrame:
+        return tables[name][tables[name]["month"] == month]
+
+    return History(tables["scorecards"], read, false_pages).trends(months)
 
 
 class History:
@@ -34,14 +40,17 @@ class History:
     Args:
         scorecards: Of every month, in the main scope and in others.
         read: Gives a table's rows for one month.
+        false_pages: How many critical verdicts a year all agents together may get by chance.
     """
 
-    def __init__(self, scorecards: pd.DataFrame, read: Callable[[str, str], pd.DataFrame]) -> None:
+    def __init__(
+        self, scorecards: pd.DataFrame, read: Callable[[str, str], pd.DataFrame], false_pages: float
+    ) -> None:
         cards = conform("scorecards", scorecards).sort_values("month", kind="stable")
         cards["agent_level"] = code_rows(cards, _KEY).codes.astype(np.int32)
         cards["month_number"] = month_numbers(cards["month"])
         self._cards = cards.assign(streak=_count_streaks(cards))
-        self._read = read
+        self._read, self._false_pages = read, false_pages
         self._hits_by_month: dict[str, pd.DataFrame] = {}
 
     def trends(self, months: Sequence[str]) -> pd.DataFrame:
@@ -66,12 +75,16 @@ class History:
         in_windows = pd.concat(self._fill_windows(now))
         alone, window = self._measure(in_windows[in_windows["month"] == month]), self._measure(in_windows)
         target, shares = trends["target_pct"].to_numpy(), _error_shares(trends)
+        fleet_alpha = coverage_alpha(
+            monthly_share(self._false_pages, cards, self._read("probabilities", month))
+        )
 
         def aligned(levels: pd.Index, values: np.ndarray) -> Floats:
             return pd.Series(values, levels, dtype=float).reindex(trends.index).to_numpy()
 
         def clearly_short(levels: pd.Index, sample: Sample, alpha: float) -> np.ndarray:
-            return aligned(levels, sample.bounds(alpha * shares[levels].to_numpy())[1]) < target / 100
+            upper = sample.bounds(min(alpha, fleet_alpha) * shares[levels].to_numpy())[1]
+            return aligned(levels, upper) < target / 100
 
         levels, sample = window
         by_level = in_windows.groupby("agent_level")
@@ -88,6 +101,10 @@ class History:
             window_evidence=evidence(trends["verdict"].to_numpy(), untied, upper, target),
         )
         graded = severity(trends, lambda name: self._read(name, month))
+        shifts = stack("shifts", [self._read("shifts", each) for each in in_windows["month"].unique()])
+        if len(shifts):
+            trends["shift_severity"] = graded.where(is_due_to_shifts(trends, in_windows, shifts))
+            graded = graded.mask(trends["shift_severity"].notna(), "warning")
         return conform("trends", trends.assign(severity=graded))
 
     def _fill_windows(self, now: int) -> list[pd.DataFrame]:

@@ -10,6 +10,7 @@ from scoring.pairing.counts import count_rows, rows_table
 from scoring.pairing.exclusions import is_excluded
 from scoring.pairing.reasons import ForecastRows
 from scoring.pairing.timelines import newest_actuals
+from scoring.probabilities.dependence import Dependence, series_of_events
 from scoring.probabilities.scores import probability_scorecard, reliability_bins
 from scoring.schema.columns import NO_AGENT
 from scoring.schema.rules import Rules
@@ -52,8 +53,11 @@ def probability_tables(forecasts: pa.Table, outcomes: pa.Table, timezone: str, r
     # The first name is the empty one, whose rows are all invalid.
     of_agents = np.split(scored, np.searchsorted(agent.codes[scored], np.arange(1, len(agent.values))))
     cards, bins = [], [conform("reliability")]
+    day = pd.to_datetime(period.values, unit="us", utc=True).tz_convert(timezone).day.to_numpy()[period.codes]
+    series = series_of_events(event.values)[event.codes]
     for name, own in zip(agent.values[1:], of_agents[1:], strict=True):
-        cards.append({"agent": name, **probability_scorecard(probability[own], rows.actual[own])})
+        card = probability_scorecard(probability[own], rows.actual[own], Dependence(day[own], series[own]))
+        cards.append({"agent": name, **card})
         if len(own):
             bins.append(reliability_bins(probability[own], rows.actual[own]).assign(agent=name))
     return {

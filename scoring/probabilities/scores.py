@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from scoring.probabilities.dependence import Dependence
 from scoring.probabilities.verdict import judge
 from scoring.schema.columns import COLUMNS
 
@@ -13,7 +14,9 @@ _NLL_CLIP = 1e-15
 SCORECARD_KEYS = [name for name in COLUMNS["probabilities"] if name not in ("month", "agent")]
 
 
-def probability_scorecard(p: np.ndarray, y: np.ndarray) -> dict[str, Any]:
+def probability_scorecard(
+    p: np.ndarray, y: np.ndarray, dependence: Dependence | None = None
+) -> dict[str, Any]:
     """One row of the `probabilities` table, without month and agent. An undefined value is None.
 
     `brier_skill` is 1 − Brier / (r (1 − r)), with r the base rate of these very outcomes: 0 is no better than
@@ -23,7 +26,7 @@ def probability_scorecard(p: np.ndarray, y: np.ndarray) -> dict[str, Any]:
         p = 0.92 that happened and p = 1.0 that did not share a bin, so ECE is |0.96 − 0.5| = 0.46.
     """
     p, y = np.asarray(p, dtype=float), np.asarray(y, dtype=float)
-    values = {"events": len(p), **judge(p, y)._asdict(), **_classification(p >= 0.5, y == 1)}
+    values = {"events": len(p), **judge(p, y, dependence)._asdict(), **_classification(p >= 0.5, y == 1)}
     if len(p):
         values |= _proper_scores(p, y) | _calibration_errors(p, y)
     return {name: values.get(name) for name in SCORECARD_KEYS}

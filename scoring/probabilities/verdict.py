@@ -8,9 +8,11 @@ Unlike Wald statistics, they stay meaningful under separation and when only one 
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit, logit, ndtr
+from scipy.special import expit, logit
 
-# The largest p-value for each grade. Two tests look for overconfidence, so up to 2.5% of honest months page.
+from scoring.probabilities.dependence import Dependence
+
+# The largest p-value for each grade. Two tests look for overconfidence, so twice as many months reach it.
 EVIDENCE_LEVELS = {"strong": 0.0125, "weak": 0.05}
 # A slope or shift closer than this to honest is no finding, however many events prove it.
 TOLERANCE = 0.1
@@ -28,14 +30,16 @@ class Judgement(NamedTuple):
     verdict: str
     evidence: str | None
     calibration_slope: float | None
+    p_value: float | None = None  # of overconfidence
 
 
 class _Fit(NamedTuple):
     departures: np.ndarray  # from the honest coefficients
     deviance: float
+    scores: np.ndarray  # each event's pull on the first coefficient
 
 
-def judge(p: np.ndarray, y: np.ndarray) -> Judgement:
+def judge(p: np.ndarray, y: np.ndarray, dependence: Dependence | None = None) -> Judgement:
     """Whether probabilities `p` are too extreme, too timid or off to one side, given outcomes `y`.
 
     Too extreme shows in either of two ways: the log-odds should shrink towards even odds (saying 90% of
@@ -44,6 +48,7 @@ def judge(p: np.ndarray, y: np.ndarray) -> Judgement:
     Args:
         p: The stated probabilities, from 0 to 1. Rounded ones are read at their own precision.
         y: The outcomes, 0 or 1.
+        dependence: Without it, the events are taken as independent.
     """
     if not len(p):
         return Judgement("insufficient_data", None, None)
@@ -54,24 +59,24 @@ def judge(p: np.ndarray, y: np.ndarray) -> Judgement:
     honest = _deviance(stated, y)
     shifted, scaled, both = (_fit(stated, y, free) for free in ([ones], [stated], [stated, ones]))
 
-    slope_scores = [_z_score(both, shifted.deviance)]
+    alike = np.zeros(len(p), int)
+    tails = (dependence or Dependence(alike, alike)).tails
+    slope_tails = [tails(_z_score(both, shifted.deviance), both.scores)]
     if scaled.deviance - shifted.deviance < _CLEARLY_BETTER:
-        slope_scores.append(_z_score(scaled, honest))
-    p_values = {
-        "overconfident": ndtr(min(slope_scores)),
-        "underconfident": ndtr(-max(slope_scores)),
-        "biased": 2 * ndtr(-abs(_z_score(shifted, honest))),
-    }
+        slope_tails.append(tails(_z_score(scaled, honest), scaled.scores))
+    too_extreme, too_timid = np.min(slope_tails, axis=0)
+    biased = 2 * min(tails(_z_score(shifted, honest), shifted.scores))
     # No p-value is below the chance of these very outcomes. This matters when a fit is perfect.
-    least = np.exp(-honest / 2)
+    chances = np.maximum([too_extreme, too_timid, biased], np.exp(-honest / 2)).tolist()
+    p_values = dict(zip(["overconfident", "underconfident", "biased"], chances, strict=True))
     as_given = _log_odds(p)
     both = _fit(as_given, y, [as_given, ones]) if precision else both
     slope = float(1 + both.departures[0]) if _outcomes_overlap(as_given, y) else None
     for evidence, level in EVIDENCE_LEVELS.items():
         for verdict, p_value in p_values.items():
-            if max(p_value, least) <= level:
-                return Judgement(verdict, evidence, slope)
-    return Judgement("calibrated", None, slope)
+            if p_value <= level:
+                return Judgement(verdict, evidence, slope, chances[0])
+    return Judgement("calibrated", None, slope, chances[0])
 
 
 def _log_odds(p: np.ndarray) -> np.ndarray:
@@ -111,20 +116,20 @@ def _deviance(log_odds: np.ndarray, y: np.ndarray) -> float:
 def _fit(stated: np.ndarray, y: np.ndarray, free: list[np.ndarray]) -> _Fit:
     """Logistic regression on the `free` columns with `stated` as offset, by damped Newton steps."""
     columns = np.array(free)
-    fit = _Fit(np.zeros(len(free)), _deviance(stated, y))
+    departures, best = np.zeros(len(free)), _deviance(stated, y)
     for _ in range(100):
-        fitted = expit(stated + fit.departures @ columns)
+        fitted = expit(stated + departures @ columns)
         curvature = (columns * (fitted * (1 - fitted))) @ columns.T + _RIDGE * len(y) * np.eye(len(free))
         step = np.linalg.solve(curvature, columns @ (y - fitted))
         for _ in range(60):
-            deviance = _deviance(stated + (fit.departures + step) @ columns, y)
-            if deviance <= fit.deviance + 1e-9:
+            deviance = _deviance(stated + (departures + step) @ columns, y)
+            if deviance <= best + 1e-9:
                 break
             step /= 2
-        gain, fit = fit.deviance - deviance, _Fit(fit.departures + step, deviance)
+        gain, departures, best = best - deviance, departures + step, deviance
         if gain < 1e-8:
             break
-    return fit
+    return _Fit(departures, best, np.linalg.solve(curvature, columns)[0] * (y - fitted))
 
 
 def _z_score(fit: _Fit, deviance_without: float) -> float:

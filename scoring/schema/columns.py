@@ -131,6 +131,7 @@ _RESULTS: dict[str, _Columns] = {
         "mean_probability": NUMBER,
         "base_rate": NUMBER,
         "calibration_slope": NUMBER,  # 1 when calibrated; under 1 when too extreme
+        "p_value": NUMBER,  # how often an honest agent would look so overconfident, by either of two tests
     },
     # Per agent and non-empty tenth of the probability scale.
     "reliability": {
@@ -161,6 +162,17 @@ _RESULTS: dict[str, _Columns] = {
         "covered": COUNT,
         "coverage_pct": COUNT,
         "evidence": TEXT,
+    },
+    # Per level, series and run of days on which demand shifted. The counts are of the days that it missed.
+    "shifts": {
+        **_AGENT_LEVEL,
+        "series": TEXT,
+        **dict.fromkeys(["first_day", "last_day", "periods", "covered"], COUNT),
+        "is_above": FLAG,
+        "beyond": NUMBER,  # the most by which demand passed the median agent's band
+        "bound": NUMBER,  # that side of that band
+        "is_large": FLAG,
+        "is_sound": FLAG,  # the level holds without the month's shifts
     },
     # For trends: hits per period.
     "hits": {**_AGENT_LEVEL, "period": TIME, "periods": COUNT, "covered": COUNT},
@@ -250,6 +262,7 @@ _RESULTS: dict[str, _Columns] = {
         "window_lower": (NUMBER, "Lower bound on the true coverage over those months, from 0 to 1."),
         "window_upper": (NUMBER, "Upper bound on the true coverage over those months, from 0 to 1."),
         "window_evidence": (TEXT, "strong if those months together rule out chance, otherwise weak."),
+        "shift_severity": (TEXT, "If a shift in demand explains the verdict: its severity but for that."),
     },
     # The judgement, per agent and scope. See `pipelines.review.judgement`.
     "judged_agents": {
@@ -307,7 +320,7 @@ DERIVED_TABLES = ("trends", "gaps", "corrections", "costs", "cost_totals", *JUDG
 # What scoring one month yields.
 MONTH_TABLES = tuple(name for name in _RESULTS if name not in DERIVED_TABLES)
 # No verdict needs these, so a month is stored without one that fails.
-OPTIONAL_TABLES = ("metrics", "leaderboard", "longer_leads", "traces", "rivals", "losses", "errors")
+OPTIONAL_TABLES = ("metrics", "leaderboard", "longer_leads", "traces", "rivals", "losses", "errors", "shifts")
 # These can have millions of rows, so scoring leaves their columns coded and narrow until they are stored.
 CATEGORICAL_TABLES = ("hits",)
 

@@ -34,7 +34,7 @@ def verdict_rates(world, agent, events, months):
     rng, seen = np.random.default_rng(events), Counter()
     for _ in range(months):
         chance = WORLDS[world](rng, events)
-        verdict, evidence, _ = judge(AGENTS[agent](chance), rng.random(events) < chance)
+        verdict, evidence, *_ = judge(AGENTS[agent](chance), rng.random(events) < chance)
         seen[verdict] += 1
         seen["critical"] += (verdict, evidence) == ("overconfident", "strong")
     return Counter({name: count / months for name, count in seen.items()})

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from scoring.arrays.codes import Coded, Flags, Floats, Key, group_by, totals
+from scoring.arrays.codes import Coded, Flags, Floats, Ints, Key, group_by, totals
 from scoring.bands.tally.leads import lead_time_codes
 from scoring.pairing.scored import ScoredBands
 
@@ -43,11 +43,15 @@ def at_peak(bands: ScoredBands) -> Flags:
     return forecast >= bands.sequences.repeat(threshold)
 
 
+def local_days(bands: ScoredBands, timezone: str) -> Ints:
+    """Each row's day of the month."""
+    days = pd.to_datetime(bands.period.values, unit="us", utc=True).tz_convert(timezone).day
+    return days.to_numpy(np.int8, na_value=0)[bands.period.codes]
+
+
 def count_days(bands: ScoredBands, agent_level: Key, timezone: str) -> pd.DataFrame:
     """The misses by `agent_level` and day of the month, which is what the daily watch keeps of a month."""
-    days = pd.to_datetime(bands.period.values, unit="us", utc=True).tz_convert(timezone).day
-    day = Key(days.to_numpy(np.int8, na_value=0)[bands.period.codes], 32)
-    groups = group_by(agent_level=agent_level, day=day)
+    groups = group_by(agent_level=agent_level, day=Key(local_days(bands, timezone), 32))
     missed = np.flatnonzero(~bands.covered)
     above = bands.actual[missed] >= bands.high[missed]
     position = np.rint(POSITION_STEPS * band_position(bands.low, bands.high, bands.actual))

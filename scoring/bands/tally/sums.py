@@ -16,6 +16,7 @@ from scoring.bands.tally.forecasts import Forecasts, crossing_bands, group_forec
 from scoring.bands.tally.hits import HIT_KEYS, at_peak, count_days, count_hits
 from scoring.bands.tally.leads import code_leads, count_leads
 from scoring.bands.tally.series import series_sums
+from scoring.bands.tally.shared_misses import shared_misses
 from scoring.bands.tally.skill import SkillSums, skill_sums
 from scoring.bands.tally.traces import trace_rows
 from scoring.pairing.scored import ScoredBands
@@ -102,6 +103,10 @@ SUMS = {
     "losses": Sum(lambda batch: batch.skill.losses, ["agent", "day"], optional=True),
     "errors": Sum(lambda batch: error_sketches(batch.every_issue), by_group=False, optional=True),
     "series": Sum(lambda batch: batch.series),
+    "shared_misses": Sum(
+        lambda batch: shared_misses(batch.bands, batch.series["agent_level"].to_numpy(), batch.timezone),
+        optional=True,
+    ),
     "days": Sum(
         lambda batch: count_days(batch.bands, batch.agent_level, batch.timezone), ["agent_level", "day"]
     ),
