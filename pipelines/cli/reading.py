@@ -123,7 +123,8 @@ def check_not_an_input(option: str, out: Path, given: Sequence[Path]) -> None:
     from pipelines.inputs.files.opening import files_at, is_data_file
 
     for path in given:
-        if out.exists() and any(file.exists() and out.samefile(file) for file in files_at(path)):
+        inputs = [file for file in files_at(path) if file == path or is_data_file(Path(file.name))]
+        if out.exists() and any(file.exists() and out.samefile(file) for file in inputs):
             raise UsageError(f"{option} {out} would overwrite a file that is being read. Name another.")
         if path.resolve() in out.resolve().parents and is_data_file(
             out.resolve().relative_to(path.resolve())

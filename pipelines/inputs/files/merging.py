@@ -3,26 +3,30 @@
 import re
 import shlex
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from pipelines.common.errors import BandwatchError, UsageError
+from pipelines.common.errors import UsageError
 from pipelines.common.wording import listed
-from pipelines.inputs.files.cells.table import Header, Table, name_key, quoted
-from pipelines.inputs.files.cells.text import fullmatch, looks_like_times, read_names, trimmed, value_texts
+from pipelines.inputs.files.cells.table import Header, name_key, quoted
+from pipelines.inputs.files.cells.text import fullmatch, looks_like_times, read_names
+from pipelines.inputs.files.cells.times import HOUR_NAME
+from pipelines.inputs.files.layouts.recognition import Columns
 from pipelines.inputs.files.rows.parsed_columns import ROW, ParsedColumns
 from pipelines.inputs.files.summary import NOUNS, Summary
 from scoring.schema.levels import complete_levels
-from scoring.schema.sources import BANDS, SOURCES, Source
+from scoring.schema.sources import BANDS, DEMAND, SOURCES, Source
 
 # The first hubs put the horizon in the target's name.
 _AHEAD = re.compile(r"^-?\d+ \w+ ahead ")
-_REMARKS = re.compile("notes?|comments?|remarks?|description|index|row(number|id)?", re.IGNORECASE)
 _OF_EXPORTS = re.compile("export|extract|download", re.IGNORECASE)
 _OF_AGENTS = re.compile("model|method|agent|forecaster|algorithm", re.IGNORECASE)
+_OF_FOLDS = re.compile("fold|split|window|backtest", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -32,7 +36,8 @@ class TableRows:
     Attributes:
         position: The table's place among all that were read.
         spare: For each row, the unused columns that might tell it from another.
-        series: The columns that name its series or event.
+        columns: The table's columns for each canonical one.
+        percent_column: A column of its values that is written with percent signs.
         names_target: It is a hub's truth, and has a column that says of which target.
         target_by_file: It is a hub's truth without that column, and this is its file's name without any date.
     """
@@ -42,7 +47,8 @@ class TableRows:
     position: int
     rows: pa.Table
     spare: dict[str, pa.Array]
-    series: list[str]
+    columns: Columns
+    percent_column: str | None
     names_target: bool
     target_by_file: str | None
 
@@ -71,9 +77,7 @@ class Merger:
 
     def add(self, found: dict[str, pa.Table], parsed: ParsedColumns, position: int, in_folder: bool) -> None:
         """Take the rows that were `found` in a table, by source name."""
-        table, is_truth = parsed.table, parsed.layout.has_file_per_target
-        keys = {name: key for name in parsed.unused() if (key := _possible_key(table, name)) is not None}
-        series = parsed.columns.get("series") or parsed.columns.get("event", [])
+        table, is_truth, keys = parsed.table, parsed.layout.has_file_per_target, parsed.spare_keys()
         named = is_truth and table.header.has(parsed.layout.target)
         is_doubtful = in_folder or Header(list(dict(parsed.options.where))).has("target")
         stem = re.sub(r"[\W\d_]", "", Path(table.label).stem)
@@ -82,7 +86,8 @@ class Merger:
             # A truth beside forecasts stands for several of the table's rows, and so has no `ROW`.
             has_row, own = ROW in rows.column_names, rows.select(list(SOURCES[name].columns))
             spare = {column: key.take(rows[ROW].combine_chunks()) for column, key in keys.items() if has_row}
-            self._tables.append(TableRows(SOURCES[name], table.label, position, own, spare, series, *target))
+            about = (parsed.columns, _percent_column(parsed, name), *target)
+            self._tables.append(TableRows(SOURCES[name], table.label, position, own, spare, *about))
 
     def finish(self) -> dict[str, pd.DataFrame]:
         """A frame for each source that has rows, by name."""
@@ -95,6 +100,7 @@ class Merger:
         for label in unnamed if remark else ():
             self._summary.remark(label, remark)
         self._tables.sort(key=lambda table: table.position)
+        _refuse_percent_beside_shares(self._tables)
         frames = {}
         for name, source in SOURCES.items():
             if tables := [table for table in self._tables if table.source is source]:
@@ -105,16 +111,32 @@ class Merger:
         return frames
 
 
-def _possible_key(table: Table, column: str) -> pa.DictionaryArray | None:
-    """The column as text, unless it holds measurements, remarks or nothing that could name a row."""
-    try:
-        sample = value_texts(table.head(1000).column(column)).drop_null()
-        if _REMARKS.fullmatch(name_key(column)) or fullmatch(sample, r"-?\d*[.,]\d*[1-9]\d*(e.*)?").any():
-            return None
-        cells = table.distinct(column)
-        return trimmed(cells.values).fill_null("").dictionary_encode().take(cells.rows)
-    except (BandwatchError, pa.ArrowException):
-        return None
+def _percent_column(parsed: ParsedColumns, source: str) -> str | None:
+    names = (
+        ["actual"] if source == DEMAND.name and "actual" in parsed.columns else ["high", "value", "samples"]
+    )
+    columns = [column for name in names for column in parsed.columns.get(name, [])]
+    columns += [column for bounds in parsed.bounds for column in bounds.columns if "high" in names]
+    return next((column for column in columns if column in parsed.table.percent_columns), None)
+
+
+def _mean_value(table: TableRows, other: TableRows) -> float:
+    """The mean of a table's high bounds or actuals, for the series that the `other` has too."""
+    shared = table.rows.filter(pc.is_in(table.rows["series"], other.rows["series"].unique()))
+    return pc.mean(shared["high" if table.source is BANDS else "actual"]).as_py() or 0
+
+
+def _refuse_percent_beside_shares(tables: list[TableRows]) -> None:
+    """`52%` is read as 52, which no band from 0.4 to 0.6 was meant for."""
+    tables = [table for table in tables if table.source in (BANDS, DEMAND)]
+    for signed, plain in product([table for table in tables if table.percent_column], tables):
+        if plain.source is not signed.source and not plain.percent_column:
+            percent, share = _mean_value(signed, plain), _mean_value(plain, signed)
+            if 0 < share <= 1 and percent > 10 * share:
+                raise UsageError(
+                    f"{signed.label} has a % sign in {signed.percent_column!r}, so 52% is read as 52, "
+                    f"but the {NOUNS[plain.source.name]} in {plain.label} are under 1. Write both alike."
+                )
 
 
 def _shared_keys(source: Source, rows: pd.DataFrame, tables: list[TableRows]) -> pd.DataFrame:
@@ -152,6 +174,17 @@ def _is_later_export(source: Source, column: str, rows: pd.DataFrame) -> bool:
     return bool(times.notna().all() and not (latest.groupby("key").diff() < pd.Timedelta(0)).any())
 
 
+def _suggest_map(table: TableRows, column: str, is_time: bool) -> str:
+    """The `--map` that gives an unused column its likeliest meaning."""
+    is_forecast = "agent" in table.source.columns
+    if is_time:
+        return f"{'issued_at' if is_forecast else 'recorded_at'}={column}"
+    if is_forecast and (_OF_AGENTS.search(column) or _OF_FOLDS.search(column)):
+        return f"{'agent' if _OF_AGENTS.search(column) else 'fold'}={column}"
+    name = "period" if HOUR_NAME.search(column) else "series" if "series" in table.source.columns else "event"
+    return f"{name}={'+'.join([*table.columns.get(name, []), column])}"
+
+
 def _check_spare_columns(source: Source, shared: pd.DataFrame, tables: list[TableRows]) -> str | None:
     """Rows that differ in an unused column are not the same row. Refuses, or warns if harmless."""
     columns = dict.fromkeys(name for table in tables for name in table.spare)
@@ -162,14 +195,7 @@ def _check_spare_columns(source: Source, shared: pd.DataFrame, tables: list[Tabl
     rows = found[column]
     values, involved = sorted(rows["value"].unique()), [tables[i] for i in rows["table"].unique()]
     is_time = looks_like_times(pa.array(values))
-    if is_time:
-        way = f"{'issued_at' if 'agent' in source.columns else 'recorded_at'}={column}"
-    elif _OF_AGENTS.search(column) and "agent" in source.columns:
-        way = f"agent={column}"
-    else:
-        name = "series" if "series" in source.columns else "event"
-        way = f"{name}={'+'.join([*involved[0].series, column])}"
-    pick = f"{column}={values[-1][:60]}"
+    way, pick = _suggest_map(involved[0], column, is_time), f"{column}={values[-1][:60]}"
     message = (
         f"{len(rows):,} {NOUNS[source.name]} in {listed([table.label for table in involved], 2)} differ from "
         f"another in {column!r}, which is not used: {quoted(values, 4)}. Keep them apart with "

@@ -6,6 +6,7 @@ import zlib
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote
@@ -13,12 +14,13 @@ from urllib.parse import unquote
 import pyarrow as pa
 
 from pipelines.common.errors import BandwatchError, UsageError
+from pipelines.inputs.files.cells.compound import split_intervals
 from pipelines.inputs.files.cells.table import TIME_INDEX, Table, is_unnamed
 from pipelines.inputs.files.cells.text import fullmatch, looks_like_times, value_texts
 from pipelines.inputs.files.filetypes.delimited import read_delimited
 from pipelines.inputs.files.filetypes.file import File
 from pipelines.inputs.files.filetypes.json_records import read_json
-from pipelines.inputs.files.filetypes.parquet import read_parquet
+from pipelines.inputs.files.filetypes.parquet import ARROW_FILE, ARROW_STREAM, read_arrow, read_parquet
 from pipelines.inputs.files.filetypes.xlsx import OLD_OR_ENCRYPTED, read_xlsx
 from pipelines.inputs.files.limits import MAX_FILE_BYTES, MEGABYTE, check_bytes
 from pipelines.inputs.files.options import ReadingOptions
@@ -37,12 +39,15 @@ class FileType(NamedTuple):
 FILE_TYPES = (
     FileType(read_delimited, (".csv", ".tsv", ".tab", ".txt")),
     FileType(read_parquet, (".parquet", ".pq"), (b"PAR1",)),
+    FileType(read_arrow, (".arrow", ".arrows", ".feather", ".ipc"), (ARROW_FILE, ARROW_STREAM)),
     FileType(read_json, (".json", ".jsonl", ".ndjson"), (b'{"', b"[{"), 500 * MEGABYTE),
     FileType(read_xlsx, (".xlsx", ".xlsm", ".xls"), (b"PK\x03\x04", OLD_OR_ENCRYPTED), 50 * MEGABYTE),
 )
 _GZIP_START = b"\x1f\x8b"
 # Hidden files, Spark's markers and Excel's lock files.
 _NOT_DATA = (".", "_", "~$")
+# What shows the folder of a table that keeps its deleted rows, so that its files are not its contents.
+_TABLE_FORMATS = {"_delta_log": "Delta Lake", ".hoodie": "Hudi", "metadata/*.metadata.json": "Iceberg"}
 _SUFFIXES = [suffix for file_type in FILE_TYPES for suffix in file_type.suffixes]
 
 
@@ -60,18 +65,25 @@ def is_data_file(path: Path) -> bool:
 
 
 def files_at(path: Path) -> list[Path]:
-    """The file itself, or the data files under a folder in the order of their paths."""
+    """The file itself, or the files under a folder that are not hidden, in the order of their paths."""
     if not os.path.exists(path):
         raise UsageError(f"{path} does not exist.")
-    if not path.is_dir():
-        return [path]
-    found = []
-    for folder, folders, names in os.walk(path, onerror=_unreadable):
+    files = [] if path.is_dir() else [path]
+    for folder, folders, names in os.walk(path, onerror=_unreadable) if path.is_dir() else ():
         folders[:] = [name for name in folders if not name.startswith(_NOT_DATA)]
-        found += [Path(folder, name) for name in names if is_data_file(Path(name))]
-    if files := sorted(found):
-        return files
-    raise UsageError(f"The folder {path} has no file that ends in {', '.join(_SUFFIXES)}.")
+        files += [Path(folder, name) for name in names if not name.startswith(_NOT_DATA)]
+    if path.is_dir() and not any(_suffix(file) in _SUFFIXES for file in files):
+        raise UsageError(f"The folder {path} has no file that ends in {', '.join(_SUFFIXES)}.")
+    return sorted(files)
+
+
+def _refuse_table_formats(path: Path) -> None:
+    for folder, (sign, name) in product(path.resolve().parents, _TABLE_FORMATS.items()):
+        if any(folder.glob(sign)):
+            raise BandwatchError(
+                f"{folder} is a table of {name}, whose files also hold the rows that were deleted from it. "
+                "Export the table as Parquet to another folder, or query it as a warehouse."
+            )
 
 
 def _type_of(path: Path, start: bytes) -> FileType:
@@ -100,7 +112,8 @@ def _with_partitions(table: Table) -> Table:
     for folder in reversed(table.path.parent.parts):
         name, _, value = folder.partition("=")
         if name and value and not table.header.has(name):
-            table = table.with_column(name, pa.repeat(unquote(value), len(table)))
+            # DuckDB's word for no value. Hive's is no value in any cell.
+            table = table.with_column(name, pa.repeat("" if value == "NULL" else unquote(value), len(table)))
     return table
 
 
@@ -113,10 +126,12 @@ def open_tables(
             stream = gzip.GzipFile(fileobj=raw) if raw.peek(8).startswith(_GZIP_START) else raw
             file_type = _type_of(path, stream.peek(8))
             check_bytes(path, path.stat().st_size, file_type.max_bytes)
+            if file_type.read is read_parquet:
+                _refuse_table_formats(path)
             tables = file_type.read(File(path, stream, file_type.max_bytes, options, needed))
     except (gzip.BadGzipFile, EOFError, zlib.error):
         raise BandwatchError(f"{path} is not a whole gzip file. Copy or export it again.") from None
     except OSError as error:
         raise BandwatchError(f"Cannot read {path}: {error.strerror}.") from None
     pa.default_memory_pool().release_unused()
-    return [_with_partitions(_with_names(table, options)) for table in tables]
+    return [_with_partitions(split_intervals(_with_names(table, options))) for table in tables]

@@ -11,10 +11,12 @@ import pandas as pd
 from pipelines.common.errors import BandwatchError, UsageError
 from pipelines.common.wording import listed
 from pipelines.inputs.files import option_checks
+from pipelines.inputs.files.cells.compound import expand_lists
 from pipelines.inputs.files.cells.table import Header, NoDataError, Table, quoted
-from pipelines.inputs.files.layouts.recognition import Match, apply_layout, recognise_layout
+from pipelines.inputs.files.layouts import tool_quirks
+from pipelines.inputs.files.layouts.recognition import COLUMN_TYPES, Match, apply_layout, recognise_layout
 from pipelines.inputs.files.merging import Merger
-from pipelines.inputs.files.opening import open_tables
+from pipelines.inputs.files.opening import is_data_file, open_tables
 from pipelines.inputs.files.options import ReadingOptions
 from pipelines.inputs.files.rows import selection
 from pipelines.inputs.files.rows.labels import read_label_file, read_labels
@@ -48,6 +50,9 @@ class Reader:
 
     def add(self, path: Path, folder: Path | None = None) -> None:
         """Read a file. One that was found in a `folder` is passed over if it holds something else."""
+        if folder and not is_data_file(Path(path.name)):
+            self.summary.pass_over(str(path), "not of a type that Bandwatch reads")
+            return
         try:
             tables = open_tables(path, self._options, self._columns_needed)
         except NoDataError:
@@ -64,7 +69,7 @@ class Reader:
             raise option_checks.explain_unknown_columns(widest, self._options)
         for table, match in zip(tables, matches, strict=True):
             if not match or not match.is_readable:
-                self.summary.pass_over(table.label, lacks_only_a_period=match is not None)
+                self.summary.pass_over(table.label, match and "no period; --map period=COLUMN gives it one")
                 continue
             option_checks.refuse_double_maps(table, self._options)
             self._headers.append(table.header)
@@ -76,10 +81,12 @@ class Reader:
                 self._read_table(found)
 
     def _read_table(self, found: _Recognised, as_actuals: bool = False) -> None:
-        layout = found.match.layout
-        table = selection.without_empty_rows(found.table)
-        table = self._where.apply(selection.without_units_and_total(table, found.match.columns))
-        table = layout.prepare(selection.without_other_output_types(table, layout))
+        layout, columns = found.match.layout, found.match.columns
+        names = [column for name, each in columns.items() if COLUMN_TYPES[name] == "text" for column in each]
+        table = expand_lists(selection.without_empty_rows(found.table), found.match.used.difference(names))
+        table = self._where.apply(selection.without_units_and_total(table, columns.get("period"), names))
+        table = selection.without_other_output_types(table, layout)
+        table = getattr(tool_quirks, layout.prepare)(table) if layout.prepare else table
         match = apply_layout(layout, table.header, self._options)
         parsed = ParsedColumns(table, _without_band(table, match) if as_actuals else match, self._options)
         self._merger.refuse_second_target(parsed)
@@ -129,9 +136,8 @@ class Reader:
         match = recognise_layout(header := Header(names), self._options)
         if not match or not match.is_readable:
             return set()
-        groups = [*match.columns.values(), *(bounds.columns for bounds in match.bounds)]
         picked = map(header.find, [*dict(self._options.where), *self._options.labels])
-        return {column for group in groups for column in group} | set(filter(None, picked))
+        return match.used.union(filter(None, picked))
 
 
 def _without_band(table: Table, match: Match) -> Match:

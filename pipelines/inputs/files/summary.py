@@ -3,6 +3,7 @@
 from collections import Counter
 from pathlib import Path
 
+from pipelines.common.wording import listed
 from pipelines.inputs.files.cells.table import quoted
 from pipelines.inputs.files.options import ReadingOptions
 from pipelines.inputs.files.rows.parsed_columns import ParsedColumns
@@ -43,9 +44,8 @@ class Summary:
     def tell(self, sentence: str) -> None:
         self._sentences.append(sentence)
 
-    def pass_over(self, label: str, lacks_only_a_period: bool = False) -> None:
-        no_period = "no period; --map period=COLUMN gives it one"
-        self.passed_over[label] = no_period if lacks_only_a_period else "no columns of forecasts or actuals"
+    def pass_over(self, label: str, why: str | None = None) -> None:
+        self.passed_over[label] = why or "no columns of forecasts or actuals"
 
     def remark(self, label: str, remark: str) -> None:
         self._remarks.setdefault(remark, []).append(label)
@@ -63,7 +63,9 @@ class Summary:
             counts = ", ".join(f"{noun}: {count:,}" for noun, count in rows.items() if count)
             lines.append(f"Read {what} as {how}. {counts.capitalize() or 'No rows'}.")
         lines += self.remarks() + self._sentences
-        lines += [f"Passed over {label}: {why}." for label, why in self.passed_over.items()]
+        for why in dict.fromkeys(self.passed_over.values()):
+            labels = [label for label, reason in self.passed_over.items() if reason == why]
+            lines.append(f"Passed over {listed(labels, 10)}: {why}.")
         for name in sorted(self._unneeded_options):
             lines.append(f"--{name.replace('_', '-')} changed nothing: it only supplies what a file lacks.")
         return lines

@@ -28,6 +28,14 @@ def one_row(columns, *options, values="90,110"):
         ("yhat1 5.0%,yhat1 95.0%", 90),
         ("yhat_lower_0.9,yhat_upper_0.9", 90),
         ("Day-ahead P10,Day-ahead P90", 80),
+        *((names, 80) for names in ("lo_10,hi_90", "q010,q090", "q100,q900", "q0_1,q0_9", "lo_0.1,hi_0.9")),
+        *((names, 80) for names in ("lower_p10,upper_p90", "p10_lower,p90_upper", "Low (P10),High (P90)")),
+        ("Low (P90),High (P10)", 80),
+        ("lower_5,upper_95", 90),
+        ("lower_10,upper_99", 89),
+        *((names, 95) for names in ("L95,U95", "lower_bound_95,upper_bound_95", "p2_5,p97_5")),
+        *((names, 95) for names in ("lower_2_5,upper_97_5", "95% CI lower,95% CI upper")),
+        ("lower95(prediction(hits)),upper95(prediction(hits))", 95),
     ],
 )
 def test_each_spelling_gives_its_level(columns, level):
@@ -43,6 +51,8 @@ def test_each_spelling_gives_its_level(columns, level):
         "lower y,upper y",
         "pi_lower,pi_upper",
         "Lower Bound,Upper Bound",
+        ".pred_lower,.pred_upper",
+        ".conf_lo,.conf_hi",
     ],
 )
 def test_sides_without_a_level_ask_for_it(columns):
@@ -65,9 +75,43 @@ def test_what_comes_before_a_quantile_names_what_the_table_lacks(columns, option
     assert one_row(columns, *options, values="1,2,3,4").bands("agent series") == owners
 
 
-def test_a_name_that_fits_nowhere_is_refused():
-    with pytest.raises(UsageError, match="has bands for 'cpu' and 'ram'"):
-        one_row("agent,series,cpu_q10,cpu_q90,ram_q10,ram_q90", values="a,web,1,2,3,4")
+def test_an_owner_is_added_to_the_tables_own_series():
+    frames = one_row("agent,series,cpu_q10,cpu_q90,ram_q10,ram_q90", values="a,web,1,2,3,4")
+    assert frames.bands("agent series low") == [("a", "web/cpu", 1), ("a", "web/ram", 3)]
+
+
+def test_a_width_gives_the_level():
+    frames = one_row(".lower,.upper,.width", *A, values="90,110,0.8")
+    assert frames.bands("target_pct low high") == [(80, 90, 110)]
+
+
+@pytest.mark.parametrize(
+    ("columns", "unused"),
+    [
+        ("p10,p90,lower,upper", ["lower", "upper"]),
+        ("p10,p90,xgb_p10,xgb_p90", ["xgb_p10", "xgb_p90"]),
+        ("lo_80,hi_80,hi_95,other", ["hi_95"]),
+        ("q0.1,q0.9,q10,q90", ["q10", "q90"]),
+        ("M-lo-80,M-hi-80,M-q-10,M-q-90", ["M-q-10", "M-q-90"]),
+    ],
+)
+def test_a_bound_that_would_go_unused_is_refused_with_advice_that_works(columns, unused):
+    advice = " ".join(f"--ignore {column}" for column in unused)
+    with pytest.raises(UsageError, match=advice):
+        one_row(columns, *A, values="1,2,3,4")
+    assert one_row(columns, *A, *advice.split(), values="1,2,3,4").bands("target_pct low high") == [
+        (80, 1, 2)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("columns", "agent"),
+    [("model,p10,p90", "ets"), ("model,low,high", "ets"), ("model,M-lo-80,M-hi-80", "M")],
+)
+def test_a_model_is_the_agent_where_nothing_else_is(columns, agent):
+    options = ("--series=web", "--target-pct=80")
+    assert one_row(columns, *options, values="ets,1,2").bands("agent") == [(agent,)]
+    assert one_row("model,p10,p90", *A, values="ets,1,2").bands("agent") == [("a",)]
 
 
 def test_the_actual_is_not_taken_for_its_own_point_forecast():
@@ -88,8 +132,7 @@ def test_look_alikes_beside_actuals_are_no_forecasts(columns):
 
 def test_a_model_without_a_band_is_named():
     frames = one_row("Naive,M-lo-80,M-hi-80,N-q-50", "--series=web", values="5,1,9,4")
-    assert "not used: 'Naive'" in frames.said
-    assert "only the quantile 'N-q-50'" in frames.said
+    assert "not used: 'Naive' and 'N-q-50'" in frames.said
 
 
 def test_quantile_columns_pair_for_each_agent():
@@ -98,7 +141,14 @@ def test_quantile_columns_pair_for_each_agent():
 
 
 @pytest.mark.parametrize(
-    "levels", [("0.1", "0.5", "0.9"), ("10", "50", "90"), ("10%", "50%", "90%"), ("p10", "median", "p90")]
+    "levels",
+    [
+        ("0.1", "0.5", "0.9"),
+        ("10", "50", "90"),
+        ("10%", "50%", "90%"),
+        ("p10", "median", "p90"),
+        ("q010", "q050", "q090"),
+    ],
 )
 @pytest.mark.parametrize(
     ("names", "options"),

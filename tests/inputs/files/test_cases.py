@@ -1,6 +1,7 @@
 """Small model-written files in the shapes that real exports have, each with its right result.
 
-`demand.csv` holds 100, 104 and 130, so a band from 90 to 110 covers two of three.
+In `files`, `demand.csv` holds 100, 104 and 130, so a band from 90 to 110 covers two of three. In `exports` it
+holds 104, 120, 80, 99 and 70, so that band covers two of five.
 """
 
 import json
@@ -44,6 +45,36 @@ SCORED = {
         "exceedance.csv --agent a --map low=P90 --map high=P10 --target-pct 80": {("a", 80): (2, 3)},
         "prophet-by-store.csv --agent a --target-pct 80 --map series=store": {("a", 80): (6, 6)},
     },
+    "exports": {
+        f"side-and-quantile.csv demand.csv {A}": {("a", 80): (2, 5)},
+        f"date-is-origin.csv demand.csv {A}": {("a", 80): (3, 4)},
+        f"utc-bands.csv utc-demand.csv {A} --map period=HourUTC --map actual=Load": {("a", 80): (3, 3)},
+        "named-twice.csv demand.csv": {("fm", 80): (2, 5)},
+        f"lower-p50-upper.csv demand.csv {A80}": {("a", 80): (2, 5)},
+        f"side-and-quantile-actuals.csv {A}": {("a", 80): (1, 3)},
+        f"underscore-decimal.csv demand.csv {A}": {("a", 95): (2, 5)},
+        f"overlapping-folds.csv demand.csv {A80}": {("a", 80): (3, 6)},
+        "modeltime.csv --series web --target-pct 95 "
+        "--map period=.index --map agent=.model_desc --map actual=.value": {("ETS", 95): (2, 3)},
+        f"interval-cell.csv {A} --target-pct 95": {("a", 95): (2, 3)},
+        "parallel-lists.jsonl demand.csv --agent a "
+        "--map series=store --map quantile=predicted_sales.quantile_values "
+        "--map value=predicted_sales.quantile_predictions": {("a", 80): (2, 5)},
+        f"cloudwatch.json cloudwatch-bands.csv {A} --map period=Timestamps --map actual=Values": {
+            ("a", 80): (1, 3)
+        },
+        "kibana.csv demand.csv --agent a --target-pct 95 --map series=partition_field_value": {
+            ("a", 95): (2, 5)
+        },
+        f"splunk.csv {A} --map period=_time --map actual=hits": {("a", 95): (2, 3)},
+        f"quantities.csv {A} --target-pct 90 --map actual=usage": {("a", 90): (2, 3)},
+        f"sample-paths.csv demand.csv {A80}": {("a", 80): (2, 5)},
+        f"mean-sd.csv demand.csv {A80}": {("a", 80): (2, 5)},
+        "groups-metrics.csv groups-metrics-demand.csv --agent a --target-pct 95 "
+        "--map series=region --map actual=cpu+disk": {("a", 95): (3, 4)},
+        f"date-hour.csv {A} --map period=Date+Hour": {("a", 80): (2, 3)},
+        "model-column.csv": {("ets", 80): (2, 3)},
+    },
     "vendors": {
         "amazon_backtest --agent amz --map series=item_id+location": {("amz", 80): (4, 8)},
         "hub_two_truths --where 'target=inc hosp'": {("team-a", 90): (1, 1)},
@@ -60,6 +91,15 @@ SCORED = {
 }
 
 
+def covered(frames):
+    """How many bands of each agent and level hold their actual, and how many have one."""
+    bands = frames["forecast_bands"]
+    assert (bands["low"] <= bands["high"]).all() and bands[["agent", "series"]].notna().all(axis=None)
+    rows = bands.merge(frames["realised_demand"], on=["series", "period"], validate="m:1")
+    inside = rows["actual"].between(rows["low"], rows["high"]).groupby([rows["agent"], rows["target_pct"]])
+    return {key: (each.sum(), len(each)) for key, each in inside}
+
+
 @pytest.fixture
 def score(bandwatch, monkeypatch):
     def run(folder, arguments, status=0):
@@ -70,12 +110,11 @@ def score(bandwatch, monkeypatch):
 
 
 @pytest.mark.parametrize(("folder", "arguments"), [(f, each) for f in SCORED for each in SCORED[f]])
-@pytest.mark.slow
-def test_each_file_is_scored_as_its_author_meant(score, folder, arguments):
-    result = score(folder, arguments)
-    cards = {(c["agent"], c["target_pct"]): (c["covered"], c["periods"]) for c in json.loads(result.stdout)}
-    assert cards == SCORED[folder][arguments]
-    assert "invalid" not in result.stderr
+def test_each_file_is_read_as_its_author_meant(folder, arguments, monkeypatch):
+    monkeypatch.chdir(CASES / folder)
+    # Only the case with a column in UTC depends on the zone, which must not be UTC.
+    frames = read(*shlex.split(arguments), timezone="Europe/Copenhagen" if "UTC" in arguments else "UTC")
+    assert covered(frames) == SCORED[folder][arguments]
 
 
 @pytest.mark.parametrize(
@@ -88,10 +127,17 @@ def test_each_file_is_scored_as_its_author_meant(score, folder, arguments):
         ("year", ["2025-01-01", "2026-01-01"]),
     ],
 )
+def test_a_label_means_its_periods_start(spelling, months):
+    frames = read(CASES / f"files/period-{spelling}.csv")
+    assert frames.bands("period") == [(day,) for day in months]
+    assert covered(frames) == {("a", 80): (2, 2)}
+
+
 @pytest.mark.slow
-def test_a_label_means_its_periods_start(score, spelling, months):
-    assert read(CASES / f"files/period-{spelling}.csv").bands("period") == [(day,) for day in months]
-    assert sum(card["covered"] for card in json.loads(score("files", f"period-{spelling}.csv").stdout)) == 2
+@pytest.mark.parametrize(("forecasts", "periods"), [("all", 6), ("latest", 4)])
+def test_folds_are_scored_as_forecasts_of_their_own(score, forecasts, periods):
+    result = score("exports", f"overlapping-folds.csv demand.csv {A80} --forecasts {forecasts}")
+    assert [card["periods"] for card in json.loads(result.stdout)] == [periods]
 
 
 @pytest.mark.parametrize(
@@ -118,6 +164,7 @@ def test_a_label_means_its_periods_start(score, spelling, months):
             0,
             "highlow-actuals.csv is not read as",
         ),
+        ("exports", f"fraction-bands.csv percent-demand.csv {A80} --map actual=cpu", 2, "a % sign in 'cpu'"),
         ("vendors", "amazon_backtest --agent amz", 2, "--map series=item_id+location,"),
         ("vendors", "hub_two_truths", 0, "target-ed-visits-prop.csv is left out"),
         ("vendors", "hub_no_target_date", 2, "--horizon-unit"),

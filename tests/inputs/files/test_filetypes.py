@@ -3,6 +3,7 @@
 import gzip
 import io
 import json
+import zipfile
 from datetime import datetime
 from decimal import Decimal
 
@@ -11,6 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from openpyxl import Workbook
+from openpyxl.utils.datetime import MAC_EPOCH
 
 from pipelines.common.errors import BandwatchError, UsageError
 from pipelines.inputs.files import limits
@@ -21,6 +23,7 @@ from tests.inputs.files.helpers import SAMPLE_OPTIONS, SAMPLES, assert_same, rea
 WRITERS = {
     ".csv": (lambda frame, path: frame.to_csv(path, index=False), "line 3"),
     ".parquet": (lambda frame, path: frame.to_parquet(path), "row 2"),
+    ".arrow": (lambda frame, path: frame.to_feather(path), "row 2"),
     ".json": (lambda frame, path: frame.to_json(path, orient="records"), "record 2"),
     ".xlsx": (lambda frame, path: frame.to_excel(path, index=False), "row 3"),
 }
@@ -179,6 +182,46 @@ def test_parquet_types_and_partition_folders():
     ) == [("a", "06", "2026-03-01 23:00", "2026-03-01 03:00", 99.9, 0.1, 7)]
 
 
+def test_sparks_96_bit_times_are_instants():
+    noon = datetime(2026, 3, 2, 12)
+    cells = {"period": [noon], "times": [[noon]], "actual": [1]}
+    pq.write_table(pa.table(cells), "f.parquet", use_deprecated_int96_timestamps=True, store_schema=False)
+    for column in ("period", "times"):
+        frames = read("f.parquet", "--series=s", f"--map=period={column}", timezone="Asia/Tokyo")
+        assert frames.actuals() == [("s", "2026-03-02 12:00", 1)]
+
+
+@pytest.mark.parametrize("null", ["__HIVE_DEFAULT_PARTITION__", "NULL"])
+def test_a_null_partition_names_no_one(null):
+    write(f"in/agent={null}/part.csv", "series,period,target_pct,low,high\ns,2026-03-02,80,1,2\n")
+    assert read("in").bands("agent") == [(None,)]
+    assert read("in", "--agent=a").bands("agent") == [("a",)]
+
+
+@pytest.mark.parametrize(
+    ("sign", "name"),
+    [("_delta_log/0.json", "Delta Lake"), (".hoodie/x", "Hudi"), ("metadata/v1.metadata.json", "Iceberg")],
+)
+@pytest.mark.parametrize("given", ["lake", "lake/table/day=2", "lake/table/day=2/part.parquet"])
+def test_a_table_that_keeps_its_deleted_files_is_refused_by_name(sign, name, given):
+    clean_frame().to_parquet(write("lake/table/day=2/part.parquet", b""))
+    write(f"lake/table/{sign}", "{}")
+    with pytest.raises(BandwatchError, match=f"lake/table is a table of {name}"):
+        read(given)
+
+
+def test_a_hubs_arrow_files_are_read_and_other_types_are_named():
+    model = pd.read_csv(next((SAMPLES / "hub/model-output").rglob("*.csv")), dtype={"location": str})
+    model.to_feather(write("model-output/a/2026-03-07-a.arrow", b""))
+    cells = pa.table(model)
+    with pa.ipc.new_stream(write("model-output/b/2026-03-07-b.arrow", b""), cells.schema) as stream:
+        stream.write(cells)
+    write("model-output/c/2026-03-07-c.orc", "ORC")
+    frames = read("model-output")
+    assert frames.bands("agent low") == [("a", 100), ("a", 140), ("b", 100), ("b", 140)]
+    assert "Passed over model-output/c/2026-03-07-c.orc: not of a type" in frames.said
+
+
 def test_a_pandas_index_of_periods_is_read_as_dates():
     index = pd.period_range("2026-03", periods=1, freq="M", name="period")
     pd.DataFrame({"series": [6], "actual": [1.5]}, index).to_parquet("f.parquet")
@@ -210,3 +253,52 @@ def test_a_workbook_is_read_as_it_is_shown():
     assert read("f.xlsx", "--sheet", "old").actuals() == [("db", "2026-03-03", 4)]
     with pytest.raises(UsageError, match="no sheet 'Plan', only 'Sheet', 'Bands'"):
         read("f.xlsx", "--sheet", "Plan")
+
+
+def workbook(*rows):
+    book = Workbook()
+    for row in (["series", "period", "actual"], *rows):
+        book.active.append(row)
+    return book
+
+
+@pytest.mark.parametrize(
+    ("style", "actual"), [("0%", 85), ("0.00%;[Red]-0.00%", 85), ("#,##0.0 %", 85), ('0.00"%"', 0.85)]
+)
+def test_a_percent_cell_is_the_number_that_it_shows(style, actual):
+    book = workbook(["s", "2026-03-02", 0.85])
+    book.active["C2"].number_format = style
+    book.save("f.xlsx")
+    assert read("f.xlsx").actuals() == [("s", "2026-03-02", actual)]
+
+
+def test_a_workbook_may_count_its_days_from_1904():
+    book = workbook(["shown as a date", datetime(2026, 3, 2), 1], ["shown as a number", 46083 - 1462, 2])
+    book.epoch = MAC_EPOCH
+    book.save("f.xlsx")
+    assert [row[1] for row in read("f.xlsx").actuals()] == ["2026-03-02"] * 2
+
+
+@pytest.mark.parametrize(
+    ("cell", "is_from_library", "actual"),
+    [
+        ('<c r="C2"><f>2+3</f><v></v></c>', True, "refused"),  # openpyxl
+        ('<c r="C2"><f>2+3</f><v>0</v></c>', True, "refused"),  # XlsxWriter
+        ('<c r="C2" t="str"><f>2+3</f></c>', False, "refused"),
+        ('<c r="C2"><f>2+3</f><v>5</v></c>', True, 5),
+        ('<c r="C2"><f>2-2</f><v>0</v></c>', False, 0),
+        ('<c r="C2" t="str"><f>""</f><v></v></c>', False, None),
+    ],
+)
+def test_a_formula_counts_only_with_its_saved_result(cell, is_from_library, actual):
+    book = workbook(["s", "2026-03-02", 7, "=1+1"], ["Total", None, "=SUM(C2:C2)"])
+    book.calculation.fullCalcOnLoad = is_from_library
+    book.save("plain.xlsx")
+    with zipfile.ZipFile("plain.xlsx") as plain, zipfile.ZipFile("f.xlsx", "w") as changed:
+        for name in plain.namelist():
+            changed.writestr(name, plain.read(name).replace(b'<c r="C2" t="n"><v>7</v></c>', cell.encode()))
+    if actual == "refused":
+        with pytest.raises(BandwatchError, match="row 2, column 'actual': the formula has no saved result"):
+            read("f.xlsx")
+    else:
+        assert read("f.xlsx").actuals() == [("s", "2026-03-02", actual)]

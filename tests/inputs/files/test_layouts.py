@@ -166,7 +166,7 @@ def test_a_tools_input_file_is_read_as_actuals(header):
 
 @pytest.mark.parametrize(
     ("header", "message"),
-    [("unique_id,ds,M-lo-80", "'M-lo-80' but not the band's other side"), ("item_id,date,p50", "no band")],
+    [("unique_id,ds,M-lo-80", "no band.*'M-lo-80'"), ("item_id,date,p50", "no band.*'p50'")],
 )
 def test_half_a_band_is_refused(header, message):
     with pytest.raises(BandwatchError, match=message):

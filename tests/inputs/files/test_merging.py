@@ -1,5 +1,8 @@
 """Nothing is dropped, replaced or merged unseen, and history is not a forecast."""
 
+import re
+import shlex
+
 import pytest
 
 from pipelines.common.errors import UsageError
@@ -62,6 +65,54 @@ def test_rows_that_differ_in_an_unused_column_are_not_the_same(column, values, a
         read(".", *A)
     assert read(".", *A, f"--where={column}={values[0]}").bands("low") == [(1,)]
     assert read(".", *A, f"--ignore={column}").bands("low")[-1] == (5,)
+
+
+@pytest.mark.parametrize(
+    ("column", "rows", "expected"),
+    [
+        ("zone", ["02,east", "02,west"], [("a", "east", "03-02", None), ("a", "west", "03-02", None)]),
+        ("model", ["02,ets", "02,xgb"], [("ets", "web", "03-02", None), ("xgb", "web", "03-02", None)]),
+        ("Hour", ["02,1", "02,24"], [("a", "web", "03-02", None), ("a", "web", "03-02 23:00", None)]),
+        (
+            "window",
+            ["01,0", "02,0", "02,1"],
+            [("a", "web", "03-01", "03-01"), ("a", "web", "03-02", "03-01"), ("a", "web", "03-02", "03-02")],
+        ),
+    ],
+)
+def test_the_suggested_map_gives_the_right_rows(column, rows, expected):
+    write("f.csv", f"low,high,period,{column}\n" + "".join(f"1,9,2026-03-{row}\n" for row in rows))
+    with pytest.raises(UsageError) as refusal:
+        read("f.csv", *A)
+    advice = shlex.split(re.search(r"--map [^,]+", str(refusal.value))[0])
+    found = read("f.csv", *A, *advice).bands("agent series period issued_at")
+    assert [tuple(cell and cell.removeprefix("2026-") for cell in row) for row in found] == expected
+
+
+def test_actuals_and_forecasts_that_share_a_column():
+    write("f.csv", "date,type,load,lower,upper\n2026-03-02,Actual,120,,\n2026-03-02,Forecast,100,90,110\n")
+    frames = read("f.csv", *A, "--map=actual=load")
+    assert frames.bands("low high point") == [(90, 110, 100)]
+    assert frames.actuals() == [("web", "2026-03-02", 120)]
+
+
+@pytest.mark.parametrize(
+    ("band", "actual", "column"),
+    [
+        ("0.4,0.6", "52%", "actual"),
+        ("40%,60%", "0.52", "p90"),
+        ("40,60", "52%", None),
+        ("0.4,0.6", "0.5%", None),
+    ],
+)
+def test_a_percent_sign_is_refused_beside_shares(band, actual, column):
+    write("bands.csv", f"date,p10,p90\n2026-03-02,{band}\n")
+    write("demand.csv", f"date,actual\n2026-03-02,{actual}\n")
+    if column:
+        with pytest.raises(UsageError, match=f"a % sign in '{column}'.*under 1"):
+            read(".", *A)
+    else:
+        assert read(".", *A).actuals() == [("web", "2026-03-02", float(actual[:-1]))]
 
 
 def test_actuals_that_differ_in_a_partition_folder_are_not_the_same():

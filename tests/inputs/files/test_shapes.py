@@ -61,7 +61,20 @@ def test_row_names_and_headings(text):
     assert read(write("f.csv", text), *A).bands(BAND) == BANDS
 
 
-@pytest.mark.parametrize("text", [",q10,q90\n730,1,2\n", "date,time,q10,q90\n2026-03-02,10:00,1,2\n"])
+@pytest.mark.parametrize("names", ["date,target_date,q10,q90", "ds,Valid Time,yhat_lower,yhat_upper"])
+def test_a_date_beside_a_target_date_is_the_issue_time(names):
+    frames = read(write("f.csv", f"{names}\n2026-03-01,2026-03-02,1,2\n"), *A, "--target-pct=80")
+    assert frames.bands("issued_at period") == [("2026-03-01", "2026-03-02")]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        ",q10,q90\n730,1,2\n",
+        "date,time,q10,q90\n2026-03-02,10:00,1,2\n",
+        "date,forecast_date,q10,q90\n2026-03-01,2026-03-02,1,2\n",
+    ],
+)
 def test_a_period_is_asked_for_where_it_would_be_a_guess(text):
     with pytest.raises(UsageError, match="--map period="):
         read(write("f.csv", text), *A)
@@ -88,6 +101,40 @@ def test_nested_fields_can_be_mapped(name):
     NESTED[name](name)
     maps = ["--map=period=at.day", "--map=low=band.min", "--map=high=band.max"]
     assert read(name, *A, "--target-pct=80", *maps).bands(BAND) == BANDS
+
+
+SAVERS = {
+    "f.csv": lambda frame, path: frame.to_csv(path, index=False),
+    "f.json": lambda frame, path: frame.to_json(path, orient="records"),
+    "f.parquet": pd.DataFrame.to_parquet,
+    "f.arrow": pd.DataFrame.to_feather,
+}
+
+
+@pytest.mark.parametrize("name", SAVERS)
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"date": ["2026-03-02", "2026-03-03"], "prediction_interval": [[1, 2], [3, 4]]},
+        {"date": ["2026-03-02", "2026-03-03"], "80%": ["(1.0, 2.0)", "[3 4]"]},
+        {"date": ["2026-03-02", "2026-03-03"], "quantile": [[0.1, 0.9]] * 2, "value": [[1, 2], [3, 4]]},
+        {"date": [["2026-03-02", "2026-03-03"]], "p10": [[1, 3]], "p90": [[2, 4]], "tags": [["x"]]},
+    ],
+    ids=["an interval", "an interval as text", "lists of quantiles", "lists of times"],
+)
+def test_cells_that_hold_several_values(name, columns):
+    SAVERS[name](pd.DataFrame(columns), name)
+    assert read(name, *A, "--target-pct=80").bands(BAND) == BANDS
+
+
+def test_parallel_lists_may_be_long_but_not_uneven():
+    times = [*pd.date_range("2026-03-01", periods=1440, freq="min").astype(str)]
+    results = [{"Id": "m1", "Timestamps": times, "Values": [*range(1440)]}]
+    actuals = read(write("f.json", json.dumps({"MetricDataResults": results})), "--series=web").actuals()
+    assert (len(actuals), actuals[-1]) == (1440, ("web", "2026-03-01 23:59", 1439))
+    write("f.json", json.dumps([*results, {"Id": "m2", "Timestamps": times, "Values": [1]}]))
+    with pytest.raises(BandwatchError, match="record 2: the lists in 'Timestamps' and 'Values' differ"):
+        read("f.json", "--map=series=Id")
 
 
 def test_darts_json_gives_a_start_and_a_step():

@@ -34,6 +34,8 @@ def periods(cells, *options, **details):
         (";", ["1.200", "12.5"], [1.2, 12.5]),
         (";", ["0,125", "1,200"], [0.125, 1.2]),
         ("\t", ["1.200"], [1.2]),
+        (",", ["250m", "1100m", "2", "3M", "5000000n", "262144k"], [0.25, 1.1, 2, 3e6, 0.005, 262144e3]),
+        (",", ["2Gi", "1.5Ki", "512Mi", "7"], [2**31, 1536, 2**29, 7]),
     ],
 )
 def test_numbers(separator, cells, numbers):
@@ -59,7 +61,7 @@ def test_a_number_that_reads_two_ways_is_settled_by_another_column_or_an_option(
     assert demand(separator=separator, actual=[cell], peak=["12,5"])["actual"][0] == comma
 
 
-@pytest.mark.parametrize("cell", ["12,5", "1,2,3", "1.2k", "#DIV/0!", "0x10", "1 2", "true"])
+@pytest.mark.parametrize("cell", ["12,5", "1,2,3", "1.2k", "1.5m", "2GB", "#DIV/0!", "0x10", "1 2", "true"])
 def test_what_is_not_a_number_is_refused(cell):
     with pytest.raises(BandwatchError, match="line 4, column 'actual'"):
         demand(actual=["1.5", "2.5", cell])
@@ -69,6 +71,7 @@ LOCAL = [
     *("2026-03-14T15:30:00", "2026-03-14 15:30", "2026/3/14 15:30:00.000", "20260314T153000", "202603141530"),
     *("14/03/2026 15:30", "3/14/26 3:30 PM", "14.03.2026 15:30", "14-03-2026 15:30", "14-Mar-26 15:30"),
     *("Saturday, March 14th, 2026, 3:30 p.m.", "2026年3月14日 15:30", "46095.64583", "46095,6458333"),
+    *("Mar 14, 2026 @ 15:30:00.000", "March 14, 2026 at 3:30 PM"),
 ]
 ZONED = [
     *("2026-03-14T19:30:00Z", "2026-03-14 19:30:00 UTC", "2026-03-15T01:00:00+05:30", "2026-03-14 20:30+01"),
@@ -145,6 +148,49 @@ def test_a_local_time_that_occurs_twice_is_settled_by_an_option():
     assert hours("--repeated-hour", "earlier") == [4, 5, 5, 5]
     assert hours("--repeated-hour", "later") == [4, 6, 6, 6]
     assert hours("--repeated-hour", "in-order") == [4, 5, 5, 6]
+
+
+@pytest.mark.parametrize(
+    ("name", "hour"),
+    [
+        *((name, 12) for name in ("HourUTC", "time_utc", "UTCTime", "Time (GMT)", "HOURUTC")),
+        *((name, 11) for name in ("outcome_time", "OUTCOME", "Date/Time", "Time (CET)", "time_cest")),
+        ("Time (UTC+5:00)", 7),
+        ("Time (UTC-3)", 15),
+        ("time (America/New_York)", 17),
+    ],
+)
+def test_a_columns_name_may_state_its_zone(name, hour):
+    cells = {name: ["2026-03-02 12:00", "2026-03-02 12:00+02:00"]}
+    found = demand(f"--map=period={name}", timezone="Europe/Oslo", **cells)
+    assert found["period"].dt.hour.tolist() == [hour, 10]
+
+
+def test_an_abbreviated_zone_must_be_the_configured_one():
+    with pytest.raises(UsageError, match="is in PST, and `timezone` is UTC"):
+        demand("--map=period=Time PST", **{"Time PST": ["2026-03-02 12:00"]})
+
+
+@pytest.mark.parametrize(
+    ("name", "hours", "starts"),
+    [
+        ("Hour", [1, 2, 24], [0, 1, 23]),
+        ("Hour", [0, 2, 23], [0, 2, 23]),
+        ("Hour Ending", [8, 9], [7, 8]),
+        ("hour beginning", [8, 9], [8, 9]),
+        ("Hour", [8, 9], None),
+        ("Hour", [0, 24], None),
+    ],
+)
+def test_a_date_and_the_number_of_an_hour(name, hours, starts):
+    def found():
+        return demand(f"--map=period=day+{name}", day="3/13/2026", **{name: hours})["period"]
+
+    if starts:
+        assert found().dt.strftime("%F %R").tolist() == [f"2026-03-13 {hour:02}:00" for hour in starts]
+    else:
+        with pytest.raises(UsageError, match="Rename it 'hour beginning' or 'hour ending'"):
+            found()
 
 
 def test_a_skipped_time_is_refused_but_a_day_without_a_midnight_is_not():

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from pipelines.common.errors import BandwatchError, UsageError
 from pipelines.inputs.files.cells.table import DistinctCells, Mask, Table, value_type
-from pipelines.inputs.files.cells.text import as_mask, fullmatch, value_texts
+from pipelines.inputs.files.cells.text import as_mask, fullmatch, trimmed, value_texts
 from scoring.schema.conversion import to_numbers
 
 Numbers = NDArray[np.float64]
@@ -19,6 +19,9 @@ _MARKS = {"point": (".", "[, '’]"), "comma": (",", "[. '’]")}
 # 1,234 and 1.234 are numbers under both marks, but not the same number.
 _TWO_WAYS = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
 _TRUTH = {"true|yes": "1", "false|no": "0"}
+# Kubernetes' suffixes. It writes a decimal one only after a whole number, so `1.2m` is no quantity.
+_DECIMAL_SUFFIXES = {"n": "e-9", "u": "e-6", "m": "e-3", "k": "e3", "M": "e6", "G": "e9", "T": "e12"}
+_BINARY_SUFFIXES = {f"{prefix}i": 1024**power for power, prefix in enumerate("KMGTP", 1)}
 
 
 def _pattern(mark: str, group: str) -> str:
@@ -30,6 +33,18 @@ def _bare(texts: pa.Array) -> pa.Array:
     """Without a percent sign, and with the minus of `(5)` and `5-` in front."""
     texts = pc.replace_substring_regex(texts, r" ?%$", "")
     return pc.replace_substring_regex(texts, r"^\((\d.*)\)$|^(\d.*)-$", r"-\1\2")
+
+
+def _without_suffixes(cells: DistinctCells) -> tuple[pa.Array, Numbers]:
+    """The cells without the suffixes of `250m` and `2Gi`, and what each must then be multiplied by."""
+    texts, factors = trimmed(cells.values), np.ones(len(cells.values))
+    if fullmatch(texts, r"[\d.]+([numkMGT]|[KMGTP]i)").any():
+        cells.table.notes.add("Kubernetes quantities")
+        for suffix, exponent in _DECIMAL_SUFFIXES.items():
+            texts = pc.replace_substring_regex(texts, rf"^(\d+){suffix}$", rf"\1{exponent}")
+        for suffix, factor in _BINARY_SUFFIXES.items():
+            factors[fullmatch(texts, rf"[\d.]+{suffix}")] = factor
+    return pc.replace_substring_regex(texts, r"^([\d.]+)[KMGTP]i$", r"\1"), factors
 
 
 def _fits(texts: pa.Array) -> dict[str, Mask]:
@@ -77,7 +92,8 @@ def read_numbers(
             chunks = [to_numbers(chunk, meaning if meaning == "outcome" else "") for chunk in stored.chunks]
             return pa.chunked_array(chunks, pa.float64()).to_numpy()
     cells = table.distinct(column)
-    written = value_texts(cells.values)
+    written, factors = _without_suffixes(cells)
+    written = value_texts(written)
     for words, digit in _TRUTH.items() if meaning == "outcome" else ():
         written = pc.replace_substring_regex(written, f"^(?:{words})$", digit)
     texts = _bare(written)
@@ -90,7 +106,9 @@ def read_numbers(
     if decimal == "comma" or _has(texts, ","):
         table.notes.add("decimal commas" if decimal == "comma" else "commas between thousands")
     plain = pc.replace_substring(pc.replace_substring_regex(texts, _MARKS[decimal][1], ""), ",", ".")
-    numbers = np.asarray(plain.cast(pa.float64()))
+    numbers = np.asarray(plain.cast(pa.float64())) * factors
+    if (has_sign := as_mask(pc.ends_with(written, "%"))).any():
+        table.percent_columns.add(column)
     if meaning == "probability":
-        numbers = np.where(as_mask(pc.ends_with(written, "%")), (numbers / 100).round(15), numbers)
+        numbers = np.where(has_sign, (numbers / 100).round(15), numbers)
     return numbers[cells.rows]

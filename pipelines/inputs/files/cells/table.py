@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from difflib import get_close_matches
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -21,6 +22,8 @@ from pipelines.inputs.files.limits import MAX_CELL_BYTES, MAX_FILE_BYTES, check_
 Mask = NDArray[np.bool_]
 # What an unnamed column is called if it holds times.
 TIME_INDEX = "time index"
+# What stands in a workbook's cell whose formula was never calculated.
+UNCALCULATED = "(a formula without a result)"
 
 
 class NoDataError(BandwatchError):
@@ -92,6 +95,8 @@ class Table:
         file_type: What it was read from, such as `CSV, cp1252`.
         english_marks: Those of `.` and `,` that this type of file uses as in 1,234.5. Any other is unclear.
         may_escape_formulas: In this type of file, Bandwatch writes the name `-1b` as `'-1b`.
+        day_zero: The day from which its serial dates count.
+        percent_columns: The columns of numbers that were read so far and have percent signs.
         notes: How its cells were read, such as `decimal commas`. Whoever reads them adds to it.
         remarks: What the user should know about it, each as the end of a sentence that names it.
     """
@@ -103,6 +108,8 @@ class Table:
     sheet: str | None = None
     english_marks: str = "."
     may_escape_formulas: bool = False
+    day_zero: datetime = datetime(1899, 12, 30)
+    percent_columns: set[str] = field(default_factory=set)
     notes: set[str] = field(default_factory=set)
     remarks: list[str] = field(default_factory=list)
 
@@ -135,14 +142,15 @@ class Table:
             sizes = pa.chunked_array(map(_sizes, cells.chunks), pa.int32()).fill_null(0).to_numpy()
             if (too_long := sizes > MAX_CELL_BYTES).any():
                 raise BandwatchError(
-                    f"{self._place(name, int(too_long.argmax()))}: the cell is over the limit of "
+                    f"{self.place(name, int(too_long.argmax()))}: the cell is over the limit of "
                     f"{MAX_CELL_BYTES:,} bytes for a name, a number or a time."
                 )
             check_bytes(f"{self.label}, column {name!r},", int(sizes.sum(dtype=int)), MAX_FILE_BYTES)
+        if self.sheet and kind == pa.string() and (row := pc.index(cells, UNCALCULATED).as_py()) >= 0:
+            problem = "the formula has no saved result. Open the workbook, recalculate it and save it."
+            raise BandwatchError(f"{self.place(name, row)}: {problem}")
         if not all(cells.cast(kind).equals(other.cast(value_type(other))) for other in others):
-            raise BandwatchError(
-                f"{self.label} has {len(others) + 1} columns named {name!r}. Rename all but one."
-            )
+            raise BandwatchError(f"{self.label} has {len(others) + 1} columns named {name!r}. Keep only one.")
         try:
             return cells.cast(kind).cast(pa.string()) if kind == pa.binary() else cells
         except pa.ArrowInvalid:
@@ -154,13 +162,11 @@ class Table:
 
     def distinct(self, name: str) -> "DistinctCells":
         cells = self.chunks(name)
-        if pa.types.is_dictionary(cells.type):
-            stored = cells.unify_dictionaries().combine_chunks()
-            coded = stored.indices.dictionary_encode("encode")
-            values = stored.dictionary.take(coded.dictionary)
-        else:
-            coded = cells.combine_chunks().dictionary_encode("encode")
-            values = coded.dictionary
+        # Coded once more, since a stored dictionary may hold values that no row has.
+        stored = cells.unify_dictionaries().combine_chunks()
+        is_coded = pa.types.is_dictionary(cells.type)
+        coded = (stored.indices if is_coded else stored).dictionary_encode("encode")
+        values = stored.dictionary.take(coded.dictionary) if is_coded else coded.dictionary
         return DistinctCells(self, name, values, np.asarray(coded.indices))
 
     def head(self, rows: int) -> Self:
@@ -190,9 +196,9 @@ class Table:
         value = self.column(column)[row : row + 1].cast(pa.string())[0].as_py()
         shown = quoted([value]) if value and value.strip() else "an empty cell"
         others = f" ({rows.sum():,} rows are like this.)" if rows.sum() > 1 else ""
-        raise error(f"{self._place(column, row)}: {shown} {problem}{others}")
+        raise error(f"{self.place(column, row)}: {shown} {problem}{others}")
 
-    def _place(self, column: str, row: int) -> str:
+    def place(self, column: str, row: int) -> str:
         return f"{self.label}, {self.locate(row)}, column {column!r}"
 
 

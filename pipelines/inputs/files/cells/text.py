@@ -10,8 +10,10 @@ from pipelines.inputs.files.cells.table import Mask, Table
 
 NO_TEXT = pa.scalar(None, pa.string())
 _PADDING = " \t\r\n\0\u00a0\u200b\u202f\u3000\ufeff"
+# The second is how Hive, Spark and Athena write a partition that has no value.
+_EMPTY = pa.array(["", "__HIVE_DEFAULT_PARTITION__"])
 # How programs write "no value" in a column of numbers or times.
-_NO_VALUE = pa.array(["", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n", "-", "–", "—"])
+_NO_VALUE = pa.array(["na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n", "-", "–", "—"])
 _TIME_LIKE = (
     r"(19|20)\d\d|4\d{4}([.,]\d+)?|\d{6,}|(\d\d?[- ])?[a-z]{3}-\d\d"
     r"|((19|20)\d\d[-/ qwm年]|\d+[-/.]\d+[-/.]\d|\d{8}t).*|(\d\d?|[a-z].*)[-/ .](19|20)\d\d( .*)?"
@@ -31,7 +33,7 @@ def fullmatch(texts: pa.Array, pattern: str) -> Mask:
 def trimmed(cells: pa.Array) -> pa.Array:
     """The cells as text without padding, and null where that leaves nothing."""
     texts = pc.utf8_trim(cells.cast(pa.string()), _PADDING)
-    return pc.if_else(pc.equal(texts, ""), NO_TEXT, texts)
+    return pc.if_else(pc.is_in(texts, _EMPTY), NO_TEXT, texts)
 
 
 def value_texts(cells: pa.Array) -> pa.Array:

@@ -1,5 +1,6 @@
 """Cells as instants: ISO and other spellings, spreadsheet serials and epoch times."""
 
+import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import datetime
@@ -14,17 +15,20 @@ from numpy.typing import NDArray
 from pipelines.common.errors import BandwatchError, UsageError
 from pipelines.inputs.files.cells.dates import ORDERS, SHORT_MONTH, proven_order, read_day
 from pipelines.inputs.files.cells.table import DistinctCells, Mask, Table
-from pipelines.inputs.files.cells.text import NO_TEXT, as_mask, fullmatch, value_texts
+from pipelines.inputs.files.cells.text import NO_TEXT, as_mask, fullmatch, trimmed, value_texts
+from pipelines.inputs.files.cells.zones import local_times_in_utc
 from pipelines.inputs.files.options import ReadingOptions
-from scoring.schema.conversion import Times, clock_readings
+from scoring.schema.conversion import Times
 from scoring.schema.sources import ARROW_TYPES
 
+HOUR_NAME = re.compile(r"hour|hora|heure|stunde|^h[er]?$", re.IGNORECASE)
 _MICROSECONDS = "datetime64[us]"
 _EARLIEST, _LATEST = np.datetime64("1900-01-01"), np.datetime64("2200-01-01")
 # Days repeat, so each is read once. Times of day may all differ, so Arrow splits those.
 _SPELLING = (
     r"^(?P<day>.*?)"
-    r"(?:(?:t|,? +|_)(?P<hour>[01]?\d|2[0-4]):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d(?:[.,]\d+)?))?"
+    r"(?:(?:t|,? +(?:@ |at )?|_)(?P<hour>[01]?\d|2[0-4]):(?P<minute>[0-5]\d)"
+    r"(?::(?P<second>[0-5]\d(?:[.,]\d+)?))?"
     r" ?(?:(?P<half>[ap])\.?m\.?)? ?(?P<utc>z|utc|gmt)?"
     r" ?(?:(?P<sign>[-+])(?P<zone_hour>[01]?\d):?(?P<zone_minute>[0-5]\d)?(?: utc| ?[\[(].*[\])])?)?)?$"
 )
@@ -34,7 +38,7 @@ _SHORT_CLOCKS = {
     r" (\d\d?) ?([ap]m)$": r" \1:00\2",  # 1 Mar 2026 3 pm
 }
 _PACKED_DIGITS = {6: "%Y%m", 8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
-_SERIAL_DAYS, _SERIAL_ZERO = (20_000, 80_000), np.datetime64("1899-12-30", "us")
+_SERIAL_DAYS = (20_000, 80_000)
 _EPOCH_SECONDS = (3e8, 7e9)
 _CUT_SHORT = r"\d(?:[.,]\d{1,5})?e\+?(?:0?9|1\d)"  # an epoch time such as 1.77245E+12
 _NUMBER = r"\d+(?:[.,]\d+)?(?:e\+?\d+)?"
@@ -84,8 +88,8 @@ def read_times(
     problem = "is outside the years 1900 to 2199, which are the limits. Correct it, or remove the row."
     cells.refuse((times < _EARLIEST) | (times >= _LATEST), problem)
     local = filled & ~zoned
-    instants = _in_zone(cells, times, local, options, is_repeat) if local.any() else times[cells.rows]
-    return pa.array(instants, ARROW_TYPES["time"])
+    times = local_times_in_utc(cells, times, local, options, is_repeat) if local.any() else times[cells.rows]
+    return pa.array(times, ARROW_TYPES["time"])
 
 
 def _from_texts(
@@ -104,7 +108,7 @@ def _from_texts(
     times = _days(cells, fields.field("day"), options.date_order, beside) + clock
     if is_number.any():
         alone = is_number.sum() == len(texts) - texts.null_count
-        times[is_number], zoned[is_number] = _from_numbers(texts.filter(is_number), alone, cells.table.notes)
+        times[is_number], zoned[is_number] = _from_numbers(texts.filter(is_number), alone, cells.table)
     return times, zoned
 
 
@@ -128,7 +132,7 @@ def _days(cells: DistinctCells, written: pa.Array, order: str | None, beside: Se
     return days
 
 
-def _from_numbers(texts: pa.Array, alone: bool, notes: set[str]) -> tuple[Times, Mask]:
+def _from_numbers(texts: pa.Array, alone: bool, table: Table) -> tuple[Times, Mask]:
     """Each form is told by its size: their ranges do not meet between 1980 and 2030."""
     numbers = _floats(texts)
     times, zoned = np.full(len(texts), "NaT", _MICROSECONDS), np.zeros(len(texts), bool)
@@ -142,32 +146,32 @@ def _from_numbers(texts: pa.Array, alone: bool, notes: set[str]) -> tuple[Times,
         return packed.to_numpy(_MICROSECONDS, copy=True), zoned
     if (serial := (numbers >= _SERIAL_DAYS[0]) & (numbers < _SERIAL_DAYS[1])).any():
         # A serial saved with five decimals is up to half a second off its minute.
-        times[serial] = _SERIAL_ZERO + (numbers[serial] * 86_400).round().astype("timedelta64[s]")
-        notes.add("spreadsheet serial dates")
+        times[serial] = np.datetime64(table.day_zero) + (numbers[serial] * 86_400).round().astype("m8[s]")
+        table.notes.add("spreadsheet serial dates")
     for per_second in (1, 1e3, 1e6, 1e9):
         seconds = numbers / per_second
         if (epoch := (seconds >= _EPOCH_SECONDS[0]) & (seconds < _EPOCH_SECONDS[1])).any():
             times[epoch], zoned[epoch] = (seconds[epoch] * 1e6).round().astype(_MICROSECONDS), True
-            notes.add("epoch times")
+            table.notes.add("epoch times")
     return times, zoned
 
 
-def _in_zone(
-    cells: DistinctCells, times: Times, local: Mask, options: ReadingOptions, is_repeat: Callable[[], Mask]
-) -> Times:
-    """Each row's instant, with the `local` times read in the configured zone."""
-    zone, choice = options.timezone, options.repeated_hour
-    cells.table.notes.add(f"times in {zone}")
-    earlier, later = times.copy(), times.copy()
-    earlier[local], later[local] = clock_readings(times[local], zone)
-    problem = f"does not exist in {zone}: the clocks skip it. Check `timezone`, or add UTC offsets."
-    cells.refuse(later < earlier, problem)
-    if choice is None:
-        remedy = "Give --repeated-hour earlier, later, or in-order if the file has both."
-        cells.refuse(earlier < later, f"occurs twice in {zone}, as the clocks go back. {remedy}", UsageError)
-    if choice == "in-order" and (earlier < later).any():
-        return np.where(is_repeat(), later[cells.rows], earlier[cells.rows])
-    return (later if choice == "later" else earlier)[cells.rows]
+def join_time_columns(table: Table, columns: Sequence[str]) -> pa.Array:
+    """One time from several columns, such as a date and a time of day, or a date and an hour's number."""
+    *texts, last = (trimmed(table.column(column)) for column in columns)
+    name = columns[-1]
+    if HOUR_NAME.search(name) and len(table) and fullmatch(last.fill_null("0"), r"\d\d?").all():
+        hours = set(last.drop_null().cast(pa.int8()).unique().to_pylist())
+        from_one = bool(24 in hours or re.search("end|^he$", name, re.IGNORECASE))
+        if from_one == bool(0 in hours or re.search("begin|start", name, re.IGNORECASE)):
+            raise UsageError(
+                f"{table.label}: column {name!r} does not show whether its hours run from 0 to 23 or from 1 "
+                "to 24. Rename it 'hour beginning' or 'hour ending', or write the hours like 09:00."
+            )
+        table.notes.add("hours from 1 to 24" if from_one else "hours from 0 to 23")
+        starts = pc.subtract(last.cast(pa.int8()), int(from_one)).cast(pa.string())
+        last = pc.binary_join_element_wise(starts, "00", ":")
+    return pc.binary_join_element_wise(*texts, last, " ")
 
 
 def read_issue_time(text: str, options: ReadingOptions) -> datetime:

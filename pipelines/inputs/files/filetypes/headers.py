@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import pyarrow as pa
 
+from pipelines.inputs.files.cells.compound import side_names
 from pipelines.inputs.files.cells.table import TIME_INDEX, is_unnamed
 from pipelines.inputs.files.cells.text import looks_like_times
 from pipelines.inputs.files.filetypes.file import File
@@ -23,12 +24,12 @@ def _is_time(cell: str) -> bool:
 
 
 def _is_header(file: File, names: Row, below: Sequence[Row]) -> bool:
-    """Whether the names are those of a known layout. A column of times needs none."""
-    first = dict(enumerate(next((row for row in below if filled_cells(row)), ())))
-    named = [
-        TIME_INDEX if is_unnamed(name) and _is_time(first.get(i, "")) else name
-        for i, name in enumerate(names)
-    ]
+    """Whether the names are those of a known layout. A column of times needs none, and intervals two."""
+    first, named = dict(enumerate(next((row for row in below if filled_cells(row)), ()))), []
+    for place, name in enumerate(names):
+        cell = first.get(place, "")
+        sides = side_names(name, pa.array([cell])) if cell.startswith(("[", "(")) else {}
+        named += sides.values() or [TIME_INDEX if is_unnamed(name) and _is_time(cell) else name]
     return bool(file.columns_needed(named) or (named != names and file.columns_needed(names)))
 
 

@@ -14,7 +14,7 @@ import pyarrow.json
 from pipelines.common.errors import BandwatchError
 from pipelines.inputs.files.cells.table import TIME_INDEX, NoDataError, Table
 from pipelines.inputs.files.filetypes.file import File, column_of
-from pipelines.inputs.files.layouts.bound_names import quantile_named
+from pipelines.inputs.files.layouts.bound_names import named_quantiles
 from pipelines.inputs.files.limits import check_grid
 from pipelines.inputs.prometheus.answers import is_answer, saved_answer_cells
 
@@ -62,7 +62,7 @@ def _inner_records(record: Record) -> list[Any]:
         for name, items in record.items()
         if isinstance(items, list) and items and isinstance(items[0], dict)
     }
-    if len(lists) > 1 and not all(name == "mean" or quantile_named(name) for name in lists):
+    if len(lists) > 1 and lists.keys() - {"mean", *named_quantiles(lists)}:
         return []
     return [
         outer | ({"quantile": name} if len(lists) > 1 else {}) | item if isinstance(item, dict) else item

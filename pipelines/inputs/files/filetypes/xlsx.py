@@ -11,21 +11,36 @@ from typing import Any
 import pyarrow as pa
 
 from pipelines.common.errors import BandwatchError, UsageError
-from pipelines.inputs.files.cells.table import NoDataError, Table, quoted
+from pipelines.inputs.files.cells.table import UNCALCULATED, NoDataError, Table, quoted
 from pipelines.inputs.files.filetypes.file import File, column_of
 from pipelines.inputs.files.filetypes.headers import HEADER_SEARCH_ROWS, filled_cells, find_header
-from pipelines.inputs.files.limits import MEGABYTE, check_bytes, check_cells
+from pipelines.inputs.files.limits import MEGABYTE, check_bytes, check_limit
 
 _MAX_UNZIPPED_BYTES = 500 * MEGABYTE
+_MAX_CELLS = 20_000_000
 _HEADER_LEVELS = 6
 OLD_OR_ENCRYPTED = b"\xd0\xcf\x11\xe0"
-_MERGED = re.compile(rb'mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"')
+_MERGED = re.compile(r'mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"')
+_FORMULA = re.compile(r'<c r="(\w+)"([^>]*)><f[^>]*(?:/>|>[^<]*</f>)(<v ?/>|<v>0?</v>)?</c>')
 _LITERALS = re.compile(r'"[^"]*"|\\.')
 
 
-def _shown(cell: Any) -> Any:
+def _uncalculated_cells(sheet_xml: str, workbook_xml: bytes) -> set[str]:
+    """The formulas that were saved without a result.
+
+    Excel saves the result "" as empty text. A library writes none, or writes 0 and asks for a recalculation.
+    """
+    is_from_library = b'fullCalcOnLoad="1"' in workbook_xml
+    return {
+        cell
+        for cell, attributes, result in _FORMULA.findall(sheet_xml)
+        if is_from_library or not result or ("0" not in result and 't="str"' not in attributes)
+    }
+
+
+def _shown(cell: Any, uncalculated: set[str]) -> Any:
     """A cell's value, as text where only its format tells what it means."""
-    value = cell.value
+    value = UNCALCULATED if uncalculated and getattr(cell, "coordinate", "") in uncalculated else cell.value
     if isinstance(value, datetime):
         # Dragging a time down a column adds a little float error with each row.
         value = (value + timedelta(milliseconds=500)).replace(microsecond=0)
@@ -44,18 +59,20 @@ def _rows(file: File, sheet: Any, archive: zipfile.ZipFile) -> list[list[Any]]:
     """Only the columns in which the first rows have a value: formatting alone can reach cell XFD1048576."""
     from openpyxl.utils import range_boundaries
 
+    xml = archive.read(sheet._worksheet_path).decode()
+    uncalculated = _uncalculated_cells(xml, archive.read("xl/workbook.xml"))
     sheet.reset_dimensions()  # some programs record a wrong size
     head = sheet.iter_rows(max_row=HEADER_SEARCH_ROWS, values_only=True)
     kept = sorted({i for row in head for i, value in enumerate(row) if value is not None})
     rows: list[list[Any]] = []
     for number, row in enumerate(sheet.iter_rows() if kept else ()):
-        values = [_shown(row[i]) if i < len(row) else None for i in kept] if row else []
+        values = [_shown(row[i], uncalculated) if i < len(row) else None for i in kept] if row else []
         if values.count(None) < len(values):
-            check_cells(file.path, (number + 1) * len(kept))
+            check_limit(file.path, (number + 1) * len(kept), _MAX_CELLS, "cells a sheet", "Save it as CSV.")
             rows += [*([None] * len(kept) for _ in range(number - len(rows))), values]
     # pandas merges the repeats of an index, and openpyxl reports merges only when it loads every cell.
-    for reference in _MERGED.findall(archive.read(sheet._worksheet_path)):
-        left, top, right, bottom = range_boundaries(reference.decode())
+    for reference in _MERGED.findall(xml):
+        left, top, right, bottom = range_boundaries(reference)
         places = [place for place, i in enumerate(kept) if left <= i + 1 <= right]
         # Across a row, only a merge such as pandas makes is repeated: in a header, right of the index.
         is_level = top == bottom <= _HEADER_LEVELS and 0 not in places
@@ -65,15 +82,16 @@ def _rows(file: File, sheet: Any, archive: zipfile.ZipFile) -> list[list[Any]]:
     return rows
 
 
-def _table(file: File, title: str, rows: list[list[Any]]) -> Table:
+def _table(file: File, sheet: Any, rows: list[list[Any]]) -> Table:
     heads = [["" if cell is None else str(cell).strip() for cell in row] for row in rows[:HEADER_SEARCH_ROWS]]
     fullest = max(heads, key=filled_cells)
     names, start = find_header(file, heads) or (fullest, heads.index(fullest) + 1)
-    columns = [column_of([row[i] for row in rows[start:]]) for i in range(len(names))]
-    return Table(file.path, pa.table(columns, names), lambda row: f"row {start + row + 1}", "xlsx", title)
+    cells = pa.table([column_of([row[i] for row in rows[start:]]) for i in range(len(names))], names)
+    title, epoch = sheet.title, sheet.parent.epoch
+    return Table(file.path, cells, lambda row: f"row {start + row + 1}", "xlsx", title, day_zero=epoch)
 
 
-def _sheets(file: File, data: bytes) -> dict[str, list[list[Any]]]:
+def _sheets(file: File, data: bytes) -> dict[Any, list[list[Any]]]:
     from openpyxl import load_workbook
 
     archive = zipfile.ZipFile(io.BytesIO(data))
@@ -85,7 +103,7 @@ def _sheets(file: File, data: bytes) -> dict[str, list[list[Any]]]:
             raise UsageError(f"{file.path} has no sheet {wanted!r}, only {quoted(s.title for s in sheets)}.")
     else:
         chosen = [sheet for sheet in sheets if sheet.sheet_state == "visible"]
-    return {sheet.title: _rows(file, sheet, archive) for sheet in chosen}
+    return {sheet: _rows(file, sheet, archive) for sheet in chosen}
 
 
 def read_xlsx(file: File) -> list[Table]:
@@ -98,7 +116,7 @@ def read_xlsx(file: File) -> list[Table]:
         raise BandwatchError(
             f"{file.path} is not a whole xlsx workbook. Save it again; if it is an archive, unzip it."
         ) from None
-    tables = [_table(file, title, rows) for title, rows in sheets.items() if rows]
+    tables = [_table(file, sheet, rows) for sheet, rows in sheets.items() if rows]
     if not tables:
         raise NoDataError(f"{file.path} is empty.")
     return tables

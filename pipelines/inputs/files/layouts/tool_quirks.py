@@ -11,7 +11,6 @@ from pipelines.inputs.files.cells.table import Table, quoted
 from pipelines.inputs.files.cells.text import as_mask, read_names, trimmed, value_texts
 
 _HUB_FILE = re.compile(r"\d{4}-\d\d-\d\d-(.+?)(\.gz|\.snappy)?\.[a-z]+(\.gz)?", re.IGNORECASE)
-_INTERVAL = r"^\[ *(?P<lower>[^ ,]+), *(?P<upper>[^ ,]+) *\](?P<level>[\d.]+)$"
 
 
 def with_agent_from_path(table: Table) -> Table:
@@ -60,17 +59,3 @@ def with_plain_series(table: Table) -> Table:
     coded = pc.dictionary_encode(read_names(table, column))
     names = pa.array(map(_variant_as_name, coded.dictionary.to_pylist()), pa.string()).take(coded.indices)
     return table.without([column]) if names.null_count == len(names) else table.with_column(column, names)
-
-
-def with_intervals_split(table: Table) -> Table:
-    """fable writes a whole interval in one cell: `[90, 110]80`."""
-    for column in [name for name in table.header.names if name.endswith("%")]:
-        cells = value_texts(table.column(column))
-        sides = pc.extract_regex(cells, _INTERVAL)
-        if sides.null_count < len(sides):
-            problem = "is not an interval such as [90, 110]80."
-            table.refuse(column, as_mask(cells.is_valid()) & as_mask(sides.is_null()), problem)
-            for side in ("lower", "upper"):
-                table = table.with_column(f"{column} {side}", pc.struct_field(sides, side))
-            table = table.without([column])
-    return table

@@ -11,17 +11,30 @@ from pipelines.inputs.files.cells.text import fullmatch, value_texts
 from pipelines.inputs.files.rows.parsed_columns import ROW, ParsedColumns
 
 
-def marked_as_history(parsed: ParsedColumns) -> Mask:
-    layout, table = parsed.layout, parsed.table
-    if layout.history and (column := table.header.find(layout.history[0])):
-        return fullmatch(value_texts(table.column(column)), layout.history[1])
-    return np.zeros(len(table), bool)
+def mark_history(parsed: ParsedColumns) -> Mask:
+    """The rows that say that they hold an actual, where actuals and forecasts share a column.
+
+    If `--map` calls that column the actual, it becomes the `point`: it is an actual only in these rows.
+    """
+    header, columns = parsed.table.header, parsed.columns
+    mapped = [[header.find(wanted)] for name, wanted in parsed.options.maps if name == "actual"]
+    may_be_shared = columns.get("actual") in mapped and "point" not in columns
+    own = header.find(parsed.layout.row_kind)
+    if column := own or (header.find("type", "kind", "key") if may_be_shared else None):
+        kinds = parsed.table.distinct(column)
+        marked = fullmatch(value_texts(kinds.values), "actuals?|history|historical|observed")[kinds.rows]
+        if own or marked.any():
+            parsed.used.add(column)
+            if may_be_shared:
+                columns["point"] = columns.pop("actual")
+            return marked
+    return np.zeros(len(parsed.table), bool)
 
 
-def without_history(bands: pa.Table, parsed: ParsedColumns) -> pa.Table:
+def without_history(bands: pa.Table, parsed: ParsedColumns, marked: Mask) -> pa.Table:
     """The bands that are forecasts. The others' rows are noted in `parsed.history`."""
     rows = bands[ROW].to_numpy()
-    history = marked_as_history(parsed)[rows]
+    history = marked[rows]
     # A row that names its agent is a forecast, even an empty one.
     if "actual" in parsed.columns and "agent" not in parsed.columns and bands["high"].null_count:
         history |= _leading_history(bands, parsed["actual"].take(rows))

@@ -1,27 +1,47 @@
 """A table's columns under their canonical names, parsed."""
 
 import re
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
+from numpy.typing import NDArray
 
-from pipelines.common.errors import UsageError
+from pipelines.common.errors import BandwatchError, UsageError
 from pipelines.inputs.files.cells.numbers import Numbers, read_numbers
 from pipelines.inputs.files.cells.table import Mask, Table, name_key
-from pipelines.inputs.files.cells.text import as_mask, read_names, trimmed
-from pipelines.inputs.files.cells.times import read_times
+from pipelines.inputs.files.cells.text import as_mask, fullmatch, read_names, trimmed, value_texts
+from pipelines.inputs.files.cells.times import join_time_columns, read_times
 from pipelines.inputs.files.layouts.bound_names import DECIMALS
-from pipelines.inputs.files.layouts.recognition import COLUMN_TYPES, Match
+from pipelines.inputs.files.layouts.recognition import COLUMN_TYPES, Match, columns_in
 from pipelines.inputs.files.options import ReadingOptions
 from scoring.schema.conversion import clock_readings
 from scoring.schema.sources import ARROW_TYPES, SOURCES
 
 # Beside a source's own columns: which of the table's rows each came from.
 ROW = "row"
-_IDENTIFYING = {"quantile", *(name for source in SOURCES.values() for name in source.key)}
+FORECAST_KEY = ("agent", "series", "period", "issued_at")
+_IDENTIFYING = {"quantile", "fold", *(name for source in SOURCES.values() for name in source.key)}
 _LONGEST_HORIZON = 10_000
+_REMARKS = re.compile("notes?|comments?|remarks?|description|index|row(number|id)?", re.IGNORECASE)
+Positions = NDArray[np.intp]
+
+
+@dataclass(frozen=True)
+class RowGroup:
+    """Some rows of a source, such as one level's bands.
+
+    Attributes:
+        values: By canonical name, a constant or an array with a value for each row. A name is added to the
+            table's own, as in `east/cpu`.
+        rows: The table's row that each takes its other columns from. None stands for all of them in order.
+    """
+
+    values: dict[str, Any]
+    rows: Positions | None = None
 
 
 class ParsedColumns:
@@ -36,7 +56,7 @@ class ParsedColumns:
     def __init__(self, table: Table, match: Match, options: ReadingOptions) -> None:
         self.table, self.options = table, options
         self.layout, self.columns, self.bounds = match.layout, match.columns, match.bounds
-        self.used = {column for each in self.columns.values() for column in each}
+        self.used = columns_in(self.columns)
         self.given_and_used: set[str] = set()
         self.history = np.zeros(len(table), bool)
         self._parsed: dict[str, pa.Array] = {}
@@ -48,6 +68,10 @@ class ParsedColumns:
                 values = self._parse(name)
             elif name == "period" and "horizon" in self.columns:
                 values = self._periods_from_horizons()
+            elif name == "issued_at" and "fold" in self.columns:
+                # A backtest's fold was forecast at once, just before its first period.
+                folds = self["period"].to_pandas().groupby(self.number_groups("agent", "series", "fold"))
+                values = pa.array(folds.transform("min"), ARROW_TYPES["time"])
             else:
                 values = pa.nulls(len(self.table), ARROW_TYPES[COLUMN_TYPES[name]])
             if name in self.options.given and values.null_count:
@@ -60,11 +84,27 @@ class ParsedColumns:
         self.used.add(column)
         return read_numbers(self.table, column, self.options.decimal, self._columns_of("text"), meaning)
 
+    def number_groups(self, *names: str, **more: pa.Array) -> Positions:
+        """A number for each row, from 0 up, which rows share if they agree in these columns."""
+        keys = pa.table({name: self[name] for name in names} | more)
+        return keys.to_pandas().groupby(keys.column_names, dropna=False, sort=False).ngroup().to_numpy()
+
     def unused(self) -> list[str]:
         """The table's columns that were given no meaning, but for those that its tool always adds."""
         header, spare = self.table.header, re.compile(self.layout.spare, re.IGNORECASE)
         known = {*self.used, *map(header.find, [self.layout.target, *dict(self.options.where)])}
         return [name for name in header.named if name not in known and not spare.fullmatch(name)]
+
+    def spare_keys(self) -> dict[str, pa.DictionaryArray]:
+        """The unused columns that could tell rows apart, as text. Measurements and remarks cannot."""
+        keys = {}
+        for column in (name for name in self.unused() if not _REMARKS.fullmatch(name_key(name))):
+            with suppress(BandwatchError, pa.ArrowException):
+                sample = value_texts(self.table.head(1000).column(column))
+                if not fullmatch(sample, r"-?\d*[.,]\d*[1-9]\d*(e.*)?").any():
+                    cells = self.table.distinct(column)
+                    keys[column] = trimmed(cells.values).fill_null("").dictionary_encode().take(cells.rows)
+        return keys
 
     def _columns_of(self, kind: str) -> list[str]:
         return [one for name, each in self.columns.items() if COLUMN_TYPES[name] == kind for one in each]
@@ -76,16 +116,16 @@ class ParsedColumns:
         if COLUMN_TYPES[name] == "number":
             numbers = self.read_numbers(column, name)
             # A confidence level is a share or a percentage, whichever tool wrote it.
-            if name_key(column) == "confidencelevel":
+            if name_key(column) in ("confidencelevel", ".width"):
                 numbers = np.where(numbers <= 1, 100 * numbers, numbers).round(DECIMALS)
             return pa.array(numbers, from_pandas=True)
-        beside = [column] if more else self._columns_of("time")
         if more:
-            texts = [trimmed(table.column(each)) for each in (column, *more)]
-            table = table.with_column(column, pc.binary_join_element_wise(*texts, " "))
+            column = "+".join(self.columns[name])
+            table = table.with_column(column, join_time_columns(table, self.columns[name]))
+        beside = [column] if more else self._columns_of("time")
         times = read_times(table, column, self.options, beside, self._is_repeat)
         if name == "period":
-            self.table.refuse(column, as_mask(times.is_null()), "gives the row no period. Fill it in.")
+            table.refuse(column, as_mask(times.is_null()), "gives the row no period. Fill it in.")
         return times
 
     def _periods_from_horizons(self) -> pa.Array:

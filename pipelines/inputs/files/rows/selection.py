@@ -9,7 +9,6 @@ import pyarrow.compute as pc
 from pipelines.common.errors import UsageError
 from pipelines.inputs.files.cells.table import Mask, Table, name_key, no_such_column, quoted
 from pipelines.inputs.files.cells.text import as_mask, fullmatch, read_names, trimmed
-from pipelines.inputs.files.layouts.recognition import Columns
 from pipelines.inputs.files.layouts.tools import Layout
 from scoring.schema.names import matches
 
@@ -41,16 +40,15 @@ def _has_digit(texts: list[str]) -> bool:
     return any(map(str.isdigit, "".join(texts)))
 
 
-def without_units_and_total(table: Table, columns: Columns) -> Table:
+def without_units_and_total(table: Table, period: Sequence[str] | None, names: Sequence[str]) -> Table:
     """Leave out a first row of units, and a last row that says it is a total. Neither has a period."""
-    if "period" not in columns or len(table) < 2:
+    if not period or len(table) < 2:
         return table
     every, last, rows = table.cells.column_names, len(table) - 1, np.arange(len(table))
     says_total = any(text in _TOTALS for text in _texts(table, last, every))
-    if says_total and not _has_digit(_texts(table, last, columns["period"])):
+    if says_total and not _has_digit(_texts(table, last, period)):
         table.notes.add("without its row of totals")
         table = table.keep(rows < last)
-    names = [column for name in ("agent", "series", "event") for column in columns.get(name, [])]
     if not _has_digit(_texts(table, 0, every)) and not any(_texts(table, 0, names)):
         table.notes.add("without its row of units")
         table = table.keep(rows[: len(table)] > 0)

@@ -7,11 +7,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipelines.common.errors import UsageError
-from pipelines.inputs.files.cells.table import no_such_column, quoted
+from pipelines.inputs.files.cells.table import Mask, no_such_column, quoted
 from pipelines.inputs.files.limits import check_rows
-from pipelines.inputs.files.rows.bands import RowGroup, bands_from_columns, bands_from_rows
-from pipelines.inputs.files.rows.history import check_for_fitted_rows, marked_as_history, without_history
-from pipelines.inputs.files.rows.parsed_columns import ROW, ParsedColumns
+from pipelines.inputs.files.rows.bands import bands_from_columns, bands_from_rows
+from pipelines.inputs.files.rows.distributions import band_from_sample_rows, normal_band
+from pipelines.inputs.files.rows.history import check_for_fitted_rows, mark_history, without_history
+from pipelines.inputs.files.rows.parsed_columns import ROW, ParsedColumns, RowGroup
 from scoring.schema.sources import BANDS, DEMAND, OUTCOMES, PROBABILITIES, SOURCES, Source
 
 _WAYS_TO_SUPPLY = {
@@ -27,7 +28,8 @@ _TRUTHS = {DEMAND.name: (BANDS.name, "actual"), OUTCOMES.name: (PROBABILITIES.na
 
 def make_source_rows(parsed: ParsedColumns, so_far: Counter[str]) -> dict[str, pa.Table]:
     """The rows of each source that the table has any of, by name. Earlier tables gave `so_far` of each."""
-    groups = {BANDS.name: _band_groups(parsed), DEMAND.name: _actual_groups(parsed)}
+    history = mark_history(parsed)
+    groups = {BANDS.name: _band_groups(parsed), DEMAND.name: _actual_groups(parsed, history)}
     # Without events, a column such as `outcome` beside demand is someone's remark.
     if "event" in parsed.columns or not any(groups.values()):
         groups[PROBABILITIES.name] = [RowGroup({})] if "probability" in parsed.columns else []
@@ -39,7 +41,7 @@ def make_source_rows(parsed: ParsedColumns, so_far: Counter[str]) -> dict[str, p
         check_rows(parsed.table.label, so_far[name] + count)
         tables = [_fill_in(SOURCES[name], parsed, group) for group in groups[name]]
         if name == BANDS.name:
-            tables = [without_history(table, parsed) for table in tables]
+            tables = [without_history(table, parsed, history) for table in tables]
         found[name] = pa.concat_tables(tables)
     for truth, (forecasts, value) in _TRUTHS.items():
         if truth in found and forecasts in found:
@@ -52,22 +54,26 @@ def make_source_rows(parsed: ParsedColumns, so_far: Counter[str]) -> dict[str, p
 def _band_groups(parsed: ParsedColumns) -> list[RowGroup]:
     if parsed.bounds:
         return list(bands_from_columns(parsed))
+    if "samples" in parsed.columns:
+        return [band_from_sample_rows(parsed)] if len(parsed.table) else []
+    if {"point", "sd"} <= parsed.columns.keys():
+        return [normal_band(parsed, np.asarray(parsed["point"]), parsed.columns["sd"][0])]
     if {"quantile", "value"} <= parsed.columns.keys():
         return list(bands_from_rows(parsed))
     # A tool's point forecast without its bounds is a band with columns missing, not a file of actuals.
     is_tool = "high" in parsed.layout.aliases or "actual" not in parsed.columns
-    signs = {"low", "high", "point"} if is_tool and parsed.layout.aliases else {"low", "high"}
+    signs = {"low", "high", "sd", *(["point"] if is_tool and parsed.layout.aliases else [])}
     return [RowGroup({})] if signs & parsed.columns.keys() else []
 
 
-def _actual_groups(parsed: ParsedColumns) -> list[RowGroup]:
+def _actual_groups(parsed: ParsedColumns, history: Mask) -> list[RowGroup]:
     actuals = parsed.columns.get("actual", [])
     if len(actuals) > 1:
         return [RowGroup({"series": name, "actual": parsed.read_numbers(name)}) for name in actuals]
     if actuals:
         return [RowGroup({})]
-    history = np.flatnonzero(marked_as_history(parsed))
-    return [RowGroup({"actual": np.asarray(parsed["point"])[history]}, history)] if len(history) else []
+    rows = np.flatnonzero(history)
+    return [RowGroup({"actual": np.asarray(parsed["point"])[rows]}, rows)] if len(rows) else []
 
 
 def _refuse_missing_columns(parsed: ParsedColumns, found: dict[str, list[RowGroup]]) -> None:
@@ -97,6 +103,8 @@ def _fill_in(source: Source, parsed: ParsedColumns, group: RowGroup) -> pa.Table
             return parsed[name] if len(rows) == len(parsed.table) else parsed[name].take(rows)
         if isinstance(value := group.values[name], np.ndarray):
             return pa.array(value, kind, from_pandas=True)
+        if isinstance(value, str) and name in parsed.columns:
+            return pc.binary_join_element_wise(parsed[name].take(rows), value, "/")
         return pa.repeat(pa.scalar(value, kind), len(rows))
 
     columns = [column(field.name, field.type) for field in source.schema]
