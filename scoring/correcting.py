@@ -5,10 +5,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from scoring.api import monthly_rows
 from scoring.bands.tally.errors import error_sketches
 from scoring.pairing.bands import BandsWithActuals
+from scoring.pairing.reasons import NO_ACTUAL
 from scoring.planning.corrected import corrected_bands
 from scoring.planning.corrections import corrections_table
 from scoring.schema.conversion import source_table
@@ -73,6 +75,13 @@ def errors_by_lead(
             agents = bands.agent.values[errors["agent"]]
             found.append(conform("errors", errors.assign(month=month, agent=agents)))
     return {scope: stack("errors", found) for scope, found in monthly.items()}
+
+
+def bands_at_lead(bands: pa.Table, lead: str, timezone: str, rules: Rules) -> pa.Table:
+    """For each period, the newest band that was issued that far ahead. They keep their order."""
+    latest = rules.model_copy(update={"forecasts": "latest", "allow_late": False, "exclusions": ()})
+    paired = BandsWithActuals(bands, DEMAND.schema.empty_table(), timezone, latest)
+    return bands.filter(paired.rows.assign_reasons(latest, lead)[0] == NO_ACTUAL)
 
 
 def _frames(bands: pd.DataFrame, demand: pd.DataFrame | None) -> dict[str, pd.DataFrame]:

@@ -7,8 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from pipelines.cli.printing.terminal import say
 from pipelines.common.errors import UsageError
 from pipelines.common.months import month_range, parse_month
+from pipelines.common.wording import listed
 from scoring.schema.periods import parse_duration
 
 if TYPE_CHECKING:
@@ -16,7 +18,7 @@ if TYPE_CHECKING:
     from pipelines.settings.model import Settings
 
 Command = Callable[..., Any]
-_CONFIG, _OVERRIDES = "bandwatch.config", "bandwatch.overrides"
+_CONFIG, _OVERRIDES, _UNCHECKED = "bandwatch.config", "bandwatch.overrides", "bandwatch.unchecked"
 FILE = click.Path(dir_okay=False, path_type=Path)
 DAY = click.DateTime(["%Y-%m-%d"])
 
@@ -38,6 +40,7 @@ def setting(name: str, flags: str, help: str, **details: Any) -> Callable[[Comma
     def keep(ctx: click.Context, _: click.Parameter, value: Any) -> None:
         if value is not None:
             ctx.meta.setdefault(_OVERRIDES, {})[name] = value
+            ctx.meta.setdefault(_UNCHECKED, []).append(name)
 
     return click.option(flags, callback=keep, expose_value=False, default=None, help=help, **details)
 
@@ -61,7 +64,13 @@ def current_settings() -> "Settings":
     """The settings for this command, with its options applied."""
     from pipelines.settings.file import load_settings
 
-    return load_settings(config_path(), click.get_current_context().meta.get(_OVERRIDES))
+    meta = click.get_current_context().meta
+    settings = load_settings(config_path(), meta.get(_OVERRIDES))
+    for name in meta.pop(_UNCHECKED, ()):
+        key, rules = name.removeprefix("scoring."), settings.scoring
+        if own := [entry.name for entry in (*rules.agents, *rules.series) if key in entry.choices]:
+            say(f"--{key.replace('_', '-')} stands for [scoring], so it leaves out {listed(own)}.")
+    return settings
 
 
 def current_monitor() -> "Monitor":
@@ -117,8 +126,9 @@ output_format = click.option(
     help="JSON and CSV have every column.",
 )
 timezone = setting("timezone", "--timezone", "Where months begin, such as Europe/Brussels.", metavar="ZONE")
+lead = click.option("--lead", metavar="DURATION", type=_duration, help="At this lead, such as 28d.")
 scope = combine(
-    click.option("--lead", metavar="DURATION", type=_duration, help="At this lead, such as 28d."),
+    lead,
     click.option("--by", metavar="LABEL", help="For each value of a label, such as team."),
 )
 pooled = click.option("--pooled", is_flag=True, help="One answer for all the months together.")

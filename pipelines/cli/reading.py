@@ -1,7 +1,7 @@
 """The FILE… argument and the options of the commands that read users' files."""
 
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import wraps
 from pathlib import Path
@@ -105,17 +105,20 @@ reading_options = combine(
 )
 
 
-def optional_reading_options(command: Command) -> Command:
-    """For a command that reads the warehouse without files. `--agent` must not pass for a filter then."""
+def optional_reading_options(*also_for_the_warehouse: str) -> Callable[[Command], Command]:
+    """For a command that reads the warehouse without files. The other options must not pass for filters."""
 
-    @wraps(command)
-    def checked(**given: Any) -> None:
-        for option in [] if given["files"] else _HOW_TO_READ(click.Command(None)).params:
-            if given[str(option.name)] not in (None, ()):
-                raise UsageError(f"{option.opts[0]} says how to read a file, and no file is named.")
-        command(**given)
+    def decorate(command: Command) -> Command:
+        @wraps(command)
+        def checked(**given: Any) -> None:
+            for option in [] if given["files"] else _HOW_TO_READ(click.Command(None)).params:
+                if given[str(option.name)] not in (None, ()) and option.name not in also_for_the_warehouse:
+                    raise UsageError(f"{option.opts[0]} says how to read a file, and no file is named.")
+            command(**given)
 
-    return click.argument("files", metavar="[FILE...]", nargs=-1, type=_PATH)(_HOW_TO_READ(checked))
+        return click.argument("files", metavar="[FILE...]", nargs=-1, type=_PATH)(_HOW_TO_READ(checked))
+
+    return decorate
 
 
 def check_not_an_input(option: str, out: Path, given: Sequence[Path]) -> None:

@@ -12,8 +12,8 @@ MAIN_COLUMNS = {
     "gaps": "month agent series kind since until",
     "metrics": "month agent metric value acceptable status",
     "slices": "month agent level dimension slice periods coverage_pct bounds hot_spot shortfall_sum",
-    "leaderboard": "month rank places agent verdict relative_skill relative_skill_unscaled completeness_pct"
-    " rivals",
+    "leaderboard": "month peer_group rank places agent verdict relative_skill relative_skill_unscaled"
+    " completeness_pct rivals",
     "trends": "month agent level verdict severity streak window_coverage_pct window_evidence",
     "corrections": "month agent level series zero_width headroom low_change evidence coverage_pct"
     " corrected_coverage_pct",

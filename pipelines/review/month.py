@@ -1,6 +1,6 @@
 """The review of a month: its agents, worst first, and what is wrong with its data."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -63,7 +63,10 @@ class MonthReview:
     def ranked(self) -> list[AgentReview]:
         """Those that give bands or have stopped giving them, in the order of the leaderboard."""
         agents = [agent for agent in self.agents if agent.levels or "bands" in agent.stopped]
-        return sorted(agents, key=lambda one: next((row.rank for row in one.leaderboard if row.rank), inf))
+        places = {
+            row.agent: (row.peer_group or "", row.rank or inf) for one in agents for row in one.leaderboard
+        }
+        return sorted(agents, key=lambda one: (one.name not in places, places.get(one.name, ())))
 
     def agent(self, name: str | None) -> AgentReview:
         """One that the review does not know has no results."""
@@ -111,9 +114,12 @@ class MonthReview:
         agents = [agent for agent in self.everyone.values() if agent.worst_level]
         if not agents or any(agent.lost_leads or agent.is_still_missed for agent in self.everyone.values()):
             return []
-        idle = [lead for lead in self.rules.leads if all(lead in agent.unscored_leads for agent in agents)]
-        notes = {agent.name: {lead: agent.unscored_leads[lead] for lead in idle} for agent in agents}
-        return unscored_leads_sentences(notes) if idle else []
+        notes: dict[str, dict[str, str]] = defaultdict(dict)
+        for lead in self.rules.all_leads:
+            asked = [agent for agent in agents if self.rules.of(agent.name).has_lead(lead)]
+            for agent in asked if all(lead in agent.unscored_leads for agent in asked) else ():
+                notes[agent.name][lead] = agent.unscored_leads[lead]
+        return unscored_leads_sentences(notes)
 
     @cached_property
     def data_gaps(self) -> list[Gap]:

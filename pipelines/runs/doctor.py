@@ -25,8 +25,13 @@ from pipelines.review.figures.rows import Rows, tallied
 from pipelines.runs.monitor import Monitor
 from pipelines.runs.month import plan_month, tally_month
 from pipelines.settings.model import Settings
+from pipelines.settings.patterns import describe_unmatched_patterns
 from pipelines.store.missing_tables import describe_missing_tables
+from scoring.pairing.timelines import on_the_calendar
 from scoring.schema.labels import Labels
+from scoring.schema.own_rules import resolve_rules
+from scoring.schema.periods import HOUR, length_name
+from scoring.schema.rules import Rules
 from scoring.schema.scope import Scope
 from scoring.schema.selection import in_scope
 from scoring.schema.sources import BANDS, DEMAND, OUTCOMES, PROBABILITIES, Source
@@ -35,7 +40,8 @@ from scoring.schema.tables import Tables
 Status = Literal["ok", "warning", "problem"]
 _ZONED, _LOCAL = "time with offset", "time without offset"
 _WHAT_PAIRS = {BANDS.name: "bands find an actual", PROBABILITIES.name: "probabilities find an outcome"}
-_MOST_NOTES = 3
+_MOST_NOTES, _MOST_AGENTS = 3, 20
+_MISMATCHES = ("period_length", "unknown_length", "month_ends", "wrong_scale")
 
 
 class Check(NamedTuple):
@@ -125,10 +131,36 @@ def _check_warehouse(settings: Settings, month: str) -> Iterator[Check]:
     if not counts:
         detail = f"{month} has no forecasts to score. Load some, or check another month with --month."
         yield Check("problem", "month", detail)
+    for sentence in describe_unmatched_patterns(settings, tables.__getitem__):
+        yield Check("warning", "settings", sentence)
+    yield from _check_agents(tables["presence"], counts, settings.scoring)
     for name, what_pairs in _WHAT_PAIRS.items():
         if own := [row for row in counts if row.source == name]:
             yield _check_pairing(own, what_pairs, settings.alerts.max_unscorable_pct)
     yield from _check_scopes(tables, plan.labels, settings)
+
+
+def _check_agents(presence: pd.DataFrame, counts: list[RowCount], rules: Rules) -> Iterator[Check]:
+    """Each agent's rhythm and rules, and the settings that mend a mismatch. Alike agents share a line."""
+    steps = pd.Series(on_the_calendar(presence["step_hours"].to_numpy() * HOUR), presence.index)
+    feeds = presence.assign(rhythm=("every " + steps.map(length_name, "ignore").astype("str")).fillna("once"))
+    bands, demand = (feeds[feeds["feed"] == name] for name in ("bands", "demand"))
+    codes, distinct = resolve_rules(rules, bands["agent"], bands["series"])
+    of_demand = bands["series"].map(demand.set_index("series")["rhythm"]).astype("str").fillna("never")
+    written = pd.array([own.as_written or "the defaults" for own in distinct], "str")[codes]
+    lines = "Bands come " + bands["rhythm"] + ", and demand " + of_demand + ". Rules: " + written + "."
+    amiss = {row.agent: row for row in counts if row.cause in _MISMATCHES}
+    alike: dict[tuple[Status, str], set[str]] = defaultdict(set)
+    for agent, line in dict.fromkeys(zip(bands["agent"], lines, strict=True)):
+        if (row := amiss.get(agent)) and row.cause == "wrong_scale":
+            alike["problem" if row.suggested_settings else "warning", f"{line}\n{row.note}"].add(agent)
+        else:
+            alike["warning" if row else "ok", line].add(agent)
+    for (status, line), agents in alike.items():
+        yield Check(status, listed(sorted(agents), _MOST_AGENTS), line)
+    if mends := list(dict.fromkeys(row.suggested_settings for row in counts if row.suggested_settings)):
+        opening = "These lines would mend that. Put them above any entry that sets the same key."
+        yield Check("warning", "rules", "\n".join([opening, *mends]))
 
 
 def _check_pairing(counts: list[RowCount], what_pairs: str, limit_pct: float) -> Check:
@@ -144,7 +176,11 @@ def _check_pairing(counts: list[RowCount], what_pairs: str, limit_pct: float) ->
     lines = [line]
     if 0 < len(short) < len(agents):
         lines.append(f"Too few do for {listed([repr(agent) for agent in short])}.")
-    concerned = [row for row in rows.counts if row.note and (row.agent in short or row in rows.mismatched)]
+    concerned = [
+        row
+        for row in rows.counts
+        if row.note and row.reason != "scored" and (row.agent in short or row in rows.mismatched)
+    ]
     lines += list(dict.fromkeys(str(row.note) for row in concerned))[:_MOST_NOTES]
     if rows.lost_over(limit_pct) or rows.mismatched:
         return Check("problem", "pairing", "\n".join(lines))

@@ -8,6 +8,7 @@ import pandas as pd
 from pipelines.common.months import add_months
 from pipelines.store.results import Results
 from scoring.planning.corrections import KIND, MONTHS_LEARNT_FROM, MONTHS_NEEDED, corrections_table
+from scoring.schema.own_rules import scored_alike
 from scoring.schema.rules import Rules
 from scoring.schema.scope import Scope
 from scoring.schema.selection import in_scope, scopes_in
@@ -15,7 +16,7 @@ from scoring.schema.tables import conform, stack
 
 
 def group_by_lead(rules: Mapping[str, Rules]) -> list[list[str]]:
-    """The months that were scored at the same leads. The others say nothing about them."""
+    """The months in which every agent was scored at the same lead, and which so share their history."""
     alike = defaultdict(list)
     for month, scored_with in rules.items():
         alike[scored_with.leads_scored].append(month)
@@ -31,9 +32,9 @@ def learn_corrections(
         if not (wanted := [month for month in alike if month in months]):
             continue
         since = add_months(wanted[0], -MONTHS_NEEDED)
-        earlier = [month for month in alike if since < month < wanted[-1] and month not in wanted]
+        earlier = [month for month in rules if since < month < wanted[-1] and month not in wanted]
         own = read_errors(wanted)
-        errors = stack("errors", [own, read_errors(earlier)])
+        errors = stack("errors", [own, scored_alike(read_errors(earlier), rules, rules[wanted[0]])])
         for scope in scopes_in(own):
             if with_errors := sorted(in_scope(own, scope)["month"].unique()):
                 table = corrections_table(in_scope(errors, scope), with_errors)
@@ -49,11 +50,11 @@ def errors_to_learn_from(
     Of a series' month that is both stored and in the files, the fuller one counts.
     """
     rules = {month: each for month, each in store.rules().items() if month < last}
-    months = [month for month in rules if rules[month].leads_scored == rules[max(rules)].leads_scored]
-    months = months[max(sum(month < first for month in months) - MONTHS_LEARNT_FROM, 0) :]
+    months = list(rules)[max(sum(month < first for month in rules) - MONTHS_LEARNT_FROM, 0) :]
     errors = dict(of_files)
     for scope in scopes_in(store.read("scopes", months).query("label.isna()")):
         stored = conform("errors", store.read("errors", months, scope=scope))
+        stored = scored_alike(stored, rules, rules[max(rules)]) if rules else stored
         both = stack("errors", [stored, errors.get(scope, conform("errors"))])
         if len(both) > len(stored) > 0:
             both = both.sort_values("periods", kind="stable")

@@ -29,6 +29,8 @@ from scoring.bands.trends import History
 from scoring.planning.corrections import MONTHS_NEEDED
 from scoring.planning.costs import cost_totals_table, costs_table
 from scoring.schema.columns import AGENT_LEVEL, SCOPE
+from scoring.schema.own_rules import scored_alike
+from scoring.schema.rules import Rules
 from scoring.schema.tables import Tables
 
 REVISED_MONTHS = sa.table("revised_months", sa.column("month"), sa.column("revised_at"))
@@ -83,7 +85,7 @@ class DerivedStep:
                 gaps = find_gaps(presence, month, self.settings.timezone, rules[month])
                 self.revisions.write(month, {"gaps": gaps})
             with_new_trends = [
-                each for alike in group_by_lead(rules) for each in self._trends(changed, alike)
+                each for alike in group_by_lead(rules) for each in self._trends(changed, alike, rules)
             ]
             for month in sorted({*near, *with_new_trends}):
                 self._judge(month)
@@ -93,11 +95,11 @@ class DerivedStep:
             # Its own repair will go on from there. Two damaged months must not each wait for the other.
             self._update_from(changed, [month for month in months if month < error.month])
 
-    def _trends(self, changed: str, months: list[str]) -> Iterator[str]:
+    def _trends(self, changed: str, months: list[str], rules: dict[str, Rules]) -> Iterator[str]:
         """Store the trends that follow from the changed month, and yield each month that got new ones."""
         if max(months) < changed:
             return
-        history, beyond = self._history(months), []
+        history, beyond = self._history(rules, months[0]), []
         for month in (month for month in months if month >= changed):
             if history.reaches(month, changed):
                 self.revisions.write(month, {"trends": history.trends([month])})
@@ -110,15 +112,20 @@ class DerivedStep:
             for month in stored.loc[trends["streak"] != stored["streak"], "month"].unique():
                 self.revisions.write(month, {"trends": trends[trends["month"] == month]})
 
-    def _history(self, months: Sequence[str]) -> History:
-        return History(
-            self._read("scorecards", *months), self._read, self.settings.alerts.false_pages_per_year
-        )
+    def _history(self, rules: dict[str, Rules], month: str) -> History:
+        """Each agent's months at the lead that it had in this one."""
+
+        def read(name: str, *months: str) -> pd.DataFrame:
+            return scored_alike(
+                self._read(name, *months), {each: rules[each] for each in months}, rules[month]
+            )
+
+        return History(read("scorecards", *rules), read, self.settings.alerts.false_pages_per_year)
 
     def trends_of(self, month: str) -> pd.DataFrame:
         """The month's trends under today's settings. Stores nothing."""
         rules = self.revisions.rules([each for each in self.revisions.current if each <= month])
-        return self._history(next(alike for alike in group_by_lead(rules) if month in alike)).trends([month])
+        return self._history(rules, month).trends([month])
 
     def _judge(self, month: str) -> None:
         judgement = judge_month(month, self._reader(month), self.revisions.rules_of(month), self.settings)

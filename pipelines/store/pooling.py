@@ -12,6 +12,7 @@ from pipelines.store.results import Results
 from scoring.planning import pooled
 from scoring.planning.costs import cost_totals_table, costs_table
 from scoring.schema.columns import MOST_POOLED_AGENTS
+from scoring.schema.own_rules import scored_alike
 from scoring.schema.scope import MAIN, Scope
 from scoring.schema.selection import in_scope, without_scope
 from scoring.schema.tables import Tables, conform
@@ -41,7 +42,8 @@ def pool(results: Results, months: Sequence[str], scopes: Sequence[Scope] = (MAI
     if not rules:
         raise UsageError("None of these months has been scored. `bandwatch run --from M --to M` scores them.")
     latest = rules[max(rules)]
-    if unlike := [month for month, each in rules.items() if each.leads_scored != latest.leads_scored]:
+    counts = results.read("rows", months)
+    if unlike := sorted(set(counts["month"].drop(scored_alike(counts, rules, latest).index))):
         raise UsageError(
             f"{listed(unlike)} and {max(rules)} were scored with different min_lead, allow_late or forecasts "
             "settings, so they cannot be pooled. Choose other months, or score them again alike."

@@ -100,6 +100,7 @@ def _pair(bands: BandPeriods, demand: Demand, timezone: str, rules: Rules) -> Ac
         lengths = np.nan_to_num(period_lengths(bands, timezone, rules)).astype(int)
         length = bands.timelines.repeat(lengths)
         start, end = period_spans(bands.period, length, rules.period_label == "end", timezone)
+        start, end = _close_up(bands, length, start, end, rules.period_label == "end")
         if rules.aggregate:
             actual, at_capacity, cause[:] = _aggregate(rules.aggregate, bands, demand, start, end, timezone)
             cause[length == 0], disputed = Cause.UNKNOWN_LENGTH, np.zeros(len(series), bool)
@@ -134,6 +135,23 @@ def _pair(bands: BandPeriods, demand: Demand, timezone: str, rules: Rules) -> Ac
     if len(unmet := np.flatnonzero(np.isnan(actual))):
         cause[unmet], amount[unmet] = why_no_actual(bands, demand, unmet, cause[unmet], timezone, rules)
     return Actuals(actual, disputed, at_capacity, excluded, cause, amount, starts, timelines, counted)
+
+
+def _close_up(
+    bands: BandPeriods, length: Ints, start: Coded, end: Coded, by_end: bool
+) -> tuple[Coded, Coded]:
+    """Makes days and weeks meet whose dates move by an hour, as in another zone when its clocks change."""
+    starts, ends = start.values[start.codes], end.values[end.codes]
+    is_off = (starts[1:] != ends[:-1]) & (np.abs(starts[1:] - ends[:-1]) <= HOUR) & (length[1:] % DAY == 0)
+    earlier = np.setdiff1d(np.flatnonzero(is_off), bands.edges - 1)
+    # Of the two edges, the one that is nearer to its date stands.
+    edge = np.where(by_end & (length[earlier] > DAY), ends[earlier], starts[earlier + 1])
+    ends[earlier], starts[earlier + 1] = edge, edge
+    moved, codes = np.union1d(earlier, earlier + 1), start.codes.copy()
+    codes[moved] = len(start.values) + np.arange(len(moved))
+    return Coded(codes, np.append(start.values, starts[moved])), Coded(
+        codes, np.append(end.values, ends[moved])
+    )
 
 
 def _aggregate(

@@ -146,10 +146,13 @@ def suggest_settings(found: Any) -> str | None:
         line = f'aggregate = "{found.fit}"'
     else:
         return None
-    # The agent's other series are then right as they are.
-    is_local = found.cause == Cause.WRONG_SCALE and found.names < found.all_series
-    table, name = ("series", found.series) if is_local else ("agents", found.name)
-    return f"[[{table}]]\nname = {json.dumps(str(name), ensure_ascii=False)}\n{line}"
+    name = found.series if _table(found) == "series" else found.name
+    return f"[[{_table(found)}]]\nname = {json.dumps(str(name), ensure_ascii=False)}\n{line}"
+
+
+def _table(found: Any) -> str:
+    """Where a rule belongs: with the series, if the agent's other series are right as they are."""
+    return "series" if found.cause == Cause.WRONG_SCALE and found.names < found.all_series else "agents"
 
 
 def _which_series(found: Any) -> str:
@@ -160,7 +163,7 @@ def _wrong_scale(found: Any) -> str:
     side, times = ("above", found.ratio) if found.ratio > 1 else ("below", 1 / found.ratio)
     mend = "No aggregate would fit, so check that bands and demand have the same unit."
     if pd.notna(found.fit):
-        mend = f'With aggregate = "{found.fit}" they would fit. `bandwatch doctor` prints the lines.'
+        mend = f'With aggregate = "{found.fit}" they would fit: set it under [[{_table(found)}]].'
     return (
         f"For {_which_series(found)}, the bands lie about {float(f'{times:.2g}'):,.10g} times {side} demand "
         f"throughout. That is more likely a wrong aggregate or unit than a bad forecast. {mend}"

@@ -68,12 +68,12 @@ class Timelines:
         waits = np.delete(np.diff(self.times[: self.edges[-1]], append=0), last_entries)
         ordered = waits if (gaps.min(waits) == gaps.max(waits)).all() else gaps.sorted(waits)
         found[:, several] = ordered[gaps.starts + np.stack([0 * counts, counts // 10, (counts - 1) // 2])]
-        least, short, usual = _on_the_calendar(found)
+        least, short, usual = on_the_calendar(found)
         regular = (short == usual) & ((self.lengths > 2) | (usual == DAY) | (usual == WEEK))
         return Steps(least, short, usual, regular)
 
 
-def _on_the_calendar(gaps: Floats) -> Floats:
+def on_the_calendar(gaps: Floats) -> Floats:
     """A day of 23 hours is a day, and 28 to 31 days are a month."""
     days, months = np.round(gaps / DAY) * DAY, np.round(gaps / MONTH) * MONTH
     gaps = np.where((days > 0) & (np.abs(gaps - days) <= HOUR), days, gaps)

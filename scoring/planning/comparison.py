@@ -1,4 +1,4 @@
-"""Is agent B better than agent A? They meet only where both forecast one series, period, level and lead."""
+"""Is agent B better than agent A? They meet only where both forecast the same thing at the same lead."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -8,47 +8,75 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from scoring.arrays.codes import Coded, Flags, combine, compact, one_row_of_each, totals
+from scoring.arrays.codes import Coded, Flags, combine, compact, group_by, one_row_of_each, totals
 from scoring.bands.tally.forecasts import Forecasts, group_forecasts
 from scoring.bands.tally.skill import quantile_losses, series_weights
 from scoring.formulas.loss_ratio import ratio_margins
 from scoring.pairing.bands import BandsWithActuals
 from scoring.pairing.scored import ScoredBands
+from scoring.schema.labels import NO_LABELS, Labels
 from scoring.schema.rules import Rules
+from scoring.schema.scope import UNLABELLED
 from scoring.schema.sources import BANDS, DEMAND
 
 # Matrix products may differ in their last digits from one machine to the next.
 _DECIMALS = 10
-_SUMS = ["forecasts", "wis_a", "wis_b", "only_a", "only_b"]
 
 
 class Comparison:
     """Takes the rows a month at a time, and keeps only each period's sums."""
 
-    def __init__(self, agents: tuple[str, str], timezone: str, rules: Rules) -> None:
+    def __init__(
+        self,
+        agents: tuple[str, str],
+        timezone: str,
+        rules: Rules,
+        lead: str | None = None,
+        by: str | None = None,
+    ) -> None:
+        """`lead` takes the place of each side's `min_lead`. With the label `by`, each group has a result."""
         self.agents_seen: set[str] = set()
-        self._agents, self._timezone, self._rules = agents, timezone, rules
-        self._months = [pd.DataFrame(columns=_SUMS, dtype=float)]
+        # What each side forecasts, such as "daily peak".
+        self.quantities: dict[str, set[str]] = {name: set() for name in agents}
+        self._agents, self._timezone, self._rules, self._lead, self._by = agents, timezone, rules, lead, by
+        self._months: list[pd.DataFrame] = []
 
-    def add_month(self, bands: Iterable[pa.Table], demand: Iterable[pa.Table]) -> None:
+    @np.errstate(all="ignore")
+    def add_month(
+        self, bands: Iterable[pa.Table], demand: Iterable[pa.Table], labels: Labels = NO_LABELS
+    ) -> None:
         """Both come in chunks. Other agents' bands are let go at once."""
         theirs = [BANDS.schema.empty_table()]
         for chunk in bands:
             self.agents_seen.update(pc.unique(chunk["agent"]).drop_null().to_pylist())
             theirs.append(chunk.filter(pc.field("agent").isin(self._agents)).cast(BANDS.schema))
         actuals = [DEMAND.schema.empty_table(), *(chunk.cast(DEMAND.schema) for chunk in demand)]
-        rows = pa.concat_tables(theirs), pa.concat_tables(actuals)
-        self._months.append(_paired_losses(*rows, self._agents[1], self._timezone, self._rules))
+        paired = BandsWithActuals(
+            pa.concat_tables(theirs), pa.concat_tables(actuals), self._timezone, self._rules
+        )
+        every_issue = self._rules.model_copy(update={"forecasts": "all"})
+        scored = paired.scored(paired.rows.assign_reasons(every_issue, self._lead)[1])
+        for name, quantity in set(zip(scored.agent.codes, scored.quantity.codes, strict=True)):
+            self.quantities[scored.agent.values[name]].add(scored.quantity.values[quantity])
+        groups = labels.of(scored.series.values).reindex(columns=[self._by])[self._by].astype("str")
+        group = Coded(*pd.factorize(groups.fillna(UNLABELLED), sort=True)).take(scored.series.codes)
+        self._months.append(_paired_losses(scored, group, self._agents[1], self._rules))
 
     def skipped_by_b(self) -> int:
         """How many of A's forecasts B did not meet, from the first period in which they met."""
-        periods = pd.concat(self._months).sort_index()
+        periods = pd.concat(self._months).groupby("period")[["forecasts", "only_a"]].sum()
         return int(periods["only_a"][periods["forecasts"].cumsum() > 0].sum())
 
-    @np.errstate(all="ignore")
     def result(self) -> pd.DataFrame:
-        """One row. `ratio` is B's mean scaled WIS over A's, so under 1 favours B."""
-        periods = pd.concat(self._months).sort_index()
+        """One row, or one for each group. `ratio` is B's mean scaled WIS over A's, so under 1 favours B."""
+        sums = pd.concat(self._months).groupby(["group", "period"]).sum()
+        if not self._by or sums.empty:
+            return pd.DataFrame([self._test(sums)])
+        groups = sorted(sums.groupby("group"), key=lambda pair: pair[0] == UNLABELLED)
+        return pd.DataFrame({"label": self._by, "group": name, **self._test(own)} for name, own in groups)
+
+    @np.errstate(all="ignore")
+    def _test(self, periods: pd.DataFrame) -> dict[str, object]:
         counts, periods = periods.sum(), periods[periods["forecasts"] > 0]
         losses = periods[["wis_a", "wis_b"]].to_numpy().T
         of_a, of_b = sums = losses.sum(axis=1)
@@ -58,7 +86,7 @@ class Comparison:
         ratio, lower, upper = np.round([ratio, ratio / margin, ratio * margin], _DECIMALS)
         figures = {"ratio": ratio, "ratio_lower": lower, "ratio_upper": upper}
         figures |= {"wis_a": of_a / counts["forecasts"], "wis_b": of_b / counts["forecasts"]}
-        row = {
+        return {
             "agent_a": self._agents[0],
             "agent_b": self._agents[1],
             "outcome": "better" if upper < 1 else "worse" if lower > 1 else "undecided",
@@ -66,22 +94,19 @@ class Comparison:
             "periods": len(periods),
             **{name: int(counts[name]) for name in ("forecasts", "only_a", "only_b")},
         }
-        return pd.DataFrame([row])
 
 
-@np.errstate(all="ignore")
-def _paired_losses(bands: pa.Table, demand: pa.Table, b: str, timezone: str, rules: Rules) -> pd.DataFrame:
-    """For each period, the shared `forecasts` and each side's summed scaled WIS on them.
+def _paired_losses(scored: ScoredBands, group: Coded, b: str, rules: Rules) -> pd.DataFrame:
+    """For each `group` and `period`, the shared `forecasts` and each side's summed scaled WIS on them.
 
     With `forecasts = "latest"`, a series and period count once, at the shortest lead that both sides have.
     `only_a` and `only_b` count the series that a side forecast without meeting the other.
     """
-    every_issue = rules.model_copy(update={"forecasts": "all"})
-    scored = BandsWithActuals(bands, demand, timezone, every_issue).at()[0]
-    forecasts = group_forecasts(scored, every_issue)
+    forecasts = group_forecasts(scored, rules.model_copy(update={"forecasts": "all"}))
     is_b = scored.sequences.repeat(scored.agent.values[scored.agent.codes] == b)
-    subject = compact(combine(scored.per_row(scored.series), scored.period))
+    subject = compact(combine(scored.per_row(scored.subject), scored.start))
     shared = _shared_rows(scored, forecasts, is_b, subject if rules.forecasts == "latest" else None)
+    periods = group_by(group=scored.per_row(group), period=scored.start)
 
     losses, question = quantile_losses(scored, forecasts.forecast), forecasts.agent_and_question[1]
     both_have_points = np.bincount(question, ~np.isnan(losses.of_point))[question] == 2
@@ -89,8 +114,8 @@ def _paired_losses(bands: pa.Table, demand: pa.Table, b: str, timezone: str, rul
     met, row = ~np.isnan(wis), one_row_of_each(forecasts.forecast)
     # An infinite band costs all there is, even on a series whose weight is 0.
     scaled = np.where(np.isinf(wis), np.inf, wis * series_weights(scored, forecasts))
-    of_a, of_b, period = met & ~is_b[row], met & is_b[row], scored.period.take(row)
-    unmet, subject_period = totals(subject, shared) == 0, scored.period.take(one_row_of_each(subject))
+    of_a, of_b, period = met & ~is_b[row], met & is_b[row], periods.take(row)
+    unmet, subject_period = totals(subject, shared) == 0, periods.take(one_row_of_each(subject))
     sums = {
         "forecasts": totals(period, of_a),
         "wis_a": totals(period, np.where(of_a, scaled, 0)),
@@ -98,7 +123,7 @@ def _paired_losses(bands: pa.Table, demand: pa.Table, b: str, timezone: str, rul
         "only_a": totals(subject_period, unmet & (totals(subject, ~is_b) > 0)),
         "only_b": totals(subject_period, unmet & (totals(subject, is_b) > 0)),
     }
-    return pd.DataFrame(sums, scored.period.values, dtype=float)
+    return periods.values.join(pd.DataFrame(sums, dtype=float))
 
 
 def _shared_rows(scored: ScoredBands, forecasts: Forecasts, is_b: Flags, once_per: Coded | None) -> Flags:

@@ -107,13 +107,10 @@ def pooled_leaderboard(
         asked.rename_axis(["month", "rival"]).rename("asked").reset_index()
     )
     asked = asked.combine_first(of_rivals.groupby(["month", "agent"])["asked"].min()).round()
-    questions = own[["agent"]].assign(
-        rival=own["agent"], questions=asked.groupby("agent").sum()[own["agent"]].array
-    )
     quantity = boards.groupby("agent")["peer_group"].last().str.replace(r" \(\d+\)$", "", regex=True)
-    questions = pd.concat(
-        [questions.join(quantity.rename("quantity"), on="agent"), pairwise[["agent", "rival"]]]
-    )
+    names, asked = own["agent"], asked.groupby("agent").sum()
+    questions = own[["agent"]].assign(rival=names, questions=names.map(asked), quantity=names.map(quantity))
+    questions = pd.concat([questions, pairwise[["agent", "rival"]]], ignore_index=True)
     agents = pd.DataFrame({"name": own["agent"].array, "scope": 0}, own["agent"])
     board = conform("leaderboard", leaderboard_table(agents, own, pairwise, questions, baseline))
     verdicts = cards["verdict"].astype(pd.CategoricalDtype(_WORST_FIRST, ordered=True))

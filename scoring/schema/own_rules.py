@@ -1,5 +1,6 @@
 """Each agent's own rules, for whole columns of names at once."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -31,3 +32,16 @@ def tolerances(rules: Rules, agents: Any) -> NDArray[np.float64]:
     """The `tolerance_pct` of each agent in a column."""
     codes, distinct = resolve_rules(rules, agents)
     return np.array([own.tolerance_pct for own in distinct], float)[codes]
+
+
+def scored_alike(rows: pd.DataFrame, by_month: Mapping[str, Rules], rules: Rules) -> pd.DataFrame:
+    """The rows whose agent was scored as far ahead in their month as `rules` would score it.
+
+    Misses at another lead say nothing about this one.
+    """
+    for month, then in by_month.items():
+        if then.leads_scored != rules.leads_scored:
+            agents = rows["agent"][rows["month"] == month].unique()
+            unlike = [name for name in agents if then.of(name).leads_scored != rules.of(name).leads_scored]
+            rows = rows[(rows["month"] != month) | ~rows["agent"].isin(unlike)]
+    return rows

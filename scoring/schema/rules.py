@@ -215,9 +215,10 @@ class Rules(_Choices):
         return start.astimezone(UTC) - reach * ("end" in labels), end.astimezone(UTC) + after
 
     @property
-    def leads_scored(self) -> tuple[tuple[timedelta, bool] | None, str]:
-        """What decides how far ahead the scored forecasts were issued. Only months alike in it are pooled."""
-        return None if self.allow_late else lead_key(self.min_lead), self.forecasts
+    def leads_scored(self) -> tuple[object, ...]:
+        """What decides how far ahead the scored forecasts were issued."""
+        own = [(entry.name, lead_key(entry.min_lead)) for entry in self.agents if entry.min_lead]
+        return (self.forecasts,) if self.allow_late else (self.forecasts, lead_key(self.min_lead), *own)
 
     def including(self, lead: str | None, by: str | None) -> "Rules":
         """The rules with this lead among every agent's `leads`, and this label in their `group_by`."""

@@ -2,6 +2,7 @@
 
 Needs the `benchmark` extra, 8 GB of memory and 10 GB of disk. Add `shapes` for fleets of other shapes,
 with a lead and groups too, or `parquet` for 288 million rows from files, which takes 20 GB of disk.
+`mixed` times a fleet with three kinds of agent against one with one kind.
 """
 
 import json
@@ -19,7 +20,7 @@ from typing import NamedTuple
 import dagster as dg
 
 from tests.benchmarks import rival_scripts
-from tests.benchmarks.fleet_data import MONTH, Fleet
+from tests.benchmarks.fleet_data import MONTH, Fleet, MixedFleet
 from tests.support.postgres import Postgres
 
 BANDWATCH = str(Path(sys.executable).with_name("bandwatch"))
@@ -137,6 +138,19 @@ def shapes(server):
                 print(f"  with a second lead and two groups: {cost}", flush=True)
 
 
+def mixed(server):
+    """Both fleets have the same series and nearly the same number of rows."""
+    fleets = {"one kind": (SIZES[0], []), "three kinds": (MixedFleet(95, 10), MixedFleet.RULES)}
+    urls, costs = {name: server.new_database() for name in fleets}, {name: [] for name in fleets}
+    for name, (fleet, _) in fleets.items():
+        fleet.fill(urls[name])
+    for name, (fleet, rules) in [*fleets.items()] * ROUNDS:
+        with first_run(server, urls[name], fleet, BANDWATCH_AGENTS=json.dumps(rules)) as (cost, _):
+            costs[name].append(cost)
+    for name, (fleet, _) in fleets.items():
+        print(f"{name}, {fleet.rows:,} rows: {summary(costs[name])}")
+
+
 def parquet(server):
     for fleet in LAKES:
         with tempfile.TemporaryDirectory() as folder:
@@ -152,7 +166,7 @@ def parquet(server):
 
 def main(what="sizes"):
     with Postgres() as server:
-        {"sizes": sizes, "shapes": shapes, "parquet": parquet}[what](server)
+        {"sizes": sizes, "shapes": shapes, "parquet": parquet, "mixed": mixed}[what](server)
 
 
 if __name__ == "__main__":

@@ -67,3 +67,24 @@ class Fleet(NamedTuple):
             for agent in range(1, self.agents + 1):
                 bands = self._select(_BANDS, agent, agent)
                 connection.execute(f"COPY ({bands}) TO '{folder}/bands/{agent}.parquet'")
+
+
+class MixedFleet(Fleet):
+    """Beside each hourly agent, one for daily peaks and one for the totals of June's four whole weeks."""
+
+    RULES = ({"name": "max-*", "aggregate": "max"}, {"name": "sum-*", "aggregate": "sum"})
+
+    @property
+    def rows(self):
+        return self.agents * self.series * (720 + 30 + 4) * 4
+
+    def fill(self, url):
+        super().fill(url)
+        with psycopg.connect(url, autocommit=True) as connection:
+            for how, unit in (("max", "day"), ("sum", "week")):
+                periods = f"""(SELECT series, date_trunc('{unit}', period, 'UTC') AS period,
+                    {how}(actual) AS actual
+                    FROM realised_demand GROUP BY 1, 2 HAVING count(*) IN (24, 168)) AS periods"""
+                bands = self._select(_BANDS).replace("realised_demand", periods).replace("agent-", f"{how}-")
+                connection.execute(f"INSERT INTO forecast_bands {bands}")
+            connection.execute("VACUUM (FREEZE, ANALYZE)")

@@ -21,9 +21,7 @@ _MOST_SKIPPED = 0.05
 @click.argument("a")
 @click.argument("b")
 @options.months
-@options.setting(
-    "scoring.min_lead", "--lead", "Compare them this far ahead, such as 28d.", metavar="DURATION"
-)
+@options.scope
 @click.option(
     "--fail-on",
     type=click.Choice(list(_FAILING)),
@@ -33,55 +31,76 @@ _MOST_SKIPPED = 0.05
 @options.timezone
 @options.forecasts
 @options.pairing
-@optional_reading_options
+@optional_reading_options()
 @options.config
 def command(
-    a: str, b: str, months: list[str] | None, fail_on: str | None, output_format: str, **reading: Any
+    a: str,
+    b: str,
+    months: list[str] | None,
+    lead: str | None,
+    by: str | None,
+    fail_on: str | None,
+    output_format: str,
+    **reading: Any,
 ) -> None:
     """Is agent B better than agent A? Nothing is stored or sent.
 
-    They meet only where both forecast the same series, period and level at the same lead. The ratio is
-    B's loss over A's, so under 1 favours B. It reads all the months of the files, or without files the
-    warehouse's three months up to the latest scored one.
+    They meet only where both forecast the same series, period, aggregate and level at the same lead. The
+    ratio is B's loss over A's, so under 1 favours B. It reads all the months of the files, or without files
+    the warehouse's three months up to the latest scored one.
     """
     from pipelines.cli.printing.formats import print_table
+    from pipelines.settings.labels import gather_labels
     from scoring.api import monthly_rows
     from scoring.planning.comparison import Comparison
-    from scoring.schema.sources import BANDS, DEMAND
+    from scoring.schema.labels import NO_LABELS
+    from scoring.schema.sources import BANDS, DEMAND, LABELS
 
     if a == b:
         raise UsageError("Name two different agents.")
-    monitor = options.current_monitor()
+    monitor, asked = options.current_monitor(), [by] if by else []
     timezone, rules = monitor.settings.timezone, monitor.settings.scoring
-    comparison = Comparison((a, b), timezone, rules)
+    comparison = Comparison((a, b), timezone, rules, lead, by)
     if reading["files"]:
-        for month, rows in monthly_rows(read_given_files(timezone, **reading), timezone, rules):
+        frames = read_given_files(timezone, labels=tuple(asked), **reading)
+        labels = gather_labels(monitor.settings, frames.get(LABELS.name), asked)
+        for month, rows in monthly_rows(frames, timezone, rules):
             if not months or month in months:
-                comparison.add_month(iter([rows[BANDS.name]]), iter([rows[DEMAND.name]]))
+                comparison.add_month([rows[BANDS.name]], [rows[DEMAND.name]], labels)
     else:
         if not months:
             latest = max(monitor.store.months(), default=last_complete_month(timezone))
             months = month_range(add_months(latest, -2), latest)
             say(f"Comparing {months[0]} to {latest}. --from and --to choose other months.")
+        monitor = monitor.with_rules(rules.model_copy(update={"group_by": tuple(asked)}).model_dump_json())
         for month in months:
-            comparison.add_month(monitor.read_month(BANDS, month), monitor.read_month(DEMAND, month))
+            labels = monitor.labels(month) if by else NO_LABELS
+            comparison.add_month(monitor.read_month(BANDS, month), monitor.read_month(DEMAND, month), labels)
     if unknown := [name for name in (a, b) if name not in comparison.agents_seen]:
         others = f" There are {listed(sorted(comparison.agents_seen), 8)}." if comparison.agents_seen else ""
         raise UsageError(f"No agent named {unknown[0]!r} has bands in the months compared.{others}")
     result = comparison.result()
-    row = result.iloc[0]
+    row = result[["forecasts", "only_a", "only_b"]].sum()
+    of_a, of_b = (listed(sorted(comparison.quantities[name])) for name in (a, b))
+    if of_a and of_b and not comparison.quantities[a] & comparison.quantities[b]:
+        raise BandwatchError(
+            f"{a} ({of_a}) and {b} ({of_b}) do not forecast the same thing, so they cannot be compared."
+        )
     if not row["forecasts"]:
         raise BandwatchError(
             f"{a} and {b} share no forecast, so they cannot be compared. They must have timely bands for the "
             "same series, period and level, issued equally far ahead, and there must be an actual. "
             f"{a} has {row['only_a']:,} forecasts that could be scored, and {b} has {row['only_b']:,}."
         )
-    print_table(result, output_format, _SHOWN)
+    print_table(result, output_format, ["group"] * bool(by) + _SHOWN)
     for name, alone in ((a, row["only_a"]), (b, row["only_b"])):
         if alone:
             say(f"Left out: {count(alone, 'forecast')} that only {name} made at that level and lead.")
-    if fail_on and row["outcome"] in _FAILING[fail_on]:
-        fail_gate(f"{b} is {'worse' if row['outcome'] == 'worse' else 'not clearly better'} than {a}")
+    # In a group that only B forecasts, there is nothing for it to beat.
+    contested = result[result["forecasts"] + result["only_a"] > 0]
+    if fail_on and len(failing := contested[contested["outcome"].isin(_FAILING[fail_on])]):
+        how = "worse" if (failing["outcome"] == "worse").all() else "not clearly better"
+        fail_gate(f"{b} is {how} than {a}" + (f" for {listed(list(failing['group']))}" if by else ""))
     skipped = comparison.skipped_by_b()
     if fail_on == "undecided" and skipped > _MOST_SKIPPED * (skipped + row["forecasts"]):
         fail_gate(

@@ -28,22 +28,26 @@ _MEANINGS = {
 @click.command("correct")
 @options.months
 @options.out("Where to write the bands: Parquet if the name ends in .parquet, or else CSV.")
+@options.lead
 @options.timezone
 @options.min_lead
 @options.pairing
-@optional_reading_options
+@optional_reading_options("agent")
 @options.config
-def command(months: list[str] | None, out: Path, **reading: Any) -> None:
+def command(months: list[str] | None, out: Path, lead: str | None, **reading: Any) -> None:
     """Correct the bands in files, or the warehouse's for --month. Only --out is written.
 
     Corrections are learnt from the stored months, and from any demand in the files. Each band uses only
     months that had ended when it was issued. The column `correction` says what was done to it.
+
+    --lead takes only the bands that would be scored at that lead. Without files, --agent takes one agent's.
     """
     import pyarrow as pa
+    import pyarrow.compute as pc
 
     from pipelines.store.missing_tables import describe_missing_tables
     from scoring.api import monthly_rows
-    from scoring.correcting import errors_by_lead
+    from scoring.correcting import bands_at_lead, errors_by_lead
     from scoring.schema.conversion import source_table
     from scoring.schema.sources import BANDS, DEMAND
 
@@ -56,6 +60,8 @@ def command(months: list[str] | None, out: Path, **reading: Any) -> None:
     timezone, rules, errors = monitor.settings.timezone, monitor.settings.scoring, {}
     if not reading["files"]:
         parts = [chunk for each in months or () for chunk in monitor.read_month(BANDS, each)]
+        if agent := reading["agent"]:
+            parts = [chunk.filter(pc.field("agent") == agent) for chunk in parts]
     else:
         frames = read_given_files(timezone, **reading)
         if len(frames.get(DEMAND.name, ())):
@@ -65,12 +71,13 @@ def command(months: list[str] | None, out: Path, **reading: Any) -> None:
             if months
             else [source_table(BANDS, frames.get(BANDS.name), timezone)]
         )
-    if not any(map(len, parts)):
+    bands = pa.concat_tables(part.cast(BANDS.schema) for part in (BANDS.schema.empty_table(), *parts))
+    if not len(bands := bands_at_lead(bands, lead, timezone, rules) if lead else bands):
         where = "The files hold" if reading["files"] else "The warehouse has"
-        raise BandwatchError(
-            f"{where} no bands{f' for {listed(months)}' if months else ''}. Nothing was written."
-        )
-    corrected = monitor.correct(pa.concat_tables(part.cast(BANDS.schema) for part in parts), errors)
+        asked = {"of": reading["agent"], "at the lead": lead, "for": months and listed(months)}
+        which = "".join(f" {words} {value}" for words, value in asked.items() if value)
+        raise BandwatchError(f"{where} no bands{which}. Nothing was written.")
+    corrected = monitor.correct(bands, errors)
     write_whole(
         out, corrected.to_parquet(index=False) if out.suffix.lower() == ".parquet" else _as_csv(corrected)
     )

@@ -1,6 +1,7 @@
 """`bandwatch run`: score months from the warehouse."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING
 
 import click
@@ -97,8 +98,11 @@ def _dry_run(monitor: "Monitor", months: Sequence[str], notify: bool | None, rep
 def _print_results(monitor: "Monitor", months: Sequence[str], about_alerts: str) -> None:
     from pipelines.alerts.sending import unrouted_warning
     from pipelines.cli.printing.stored import print_stored
+    from pipelines.settings.patterns import describe_unmatched_patterns
 
     print_stored(monitor, months, View())
+    for sentence in describe_unmatched_patterns(monitor.settings, partial(monitor.store.read, months=months)):
+        say(sentence)
     alerts = monitor.ledger.alerts(months).groupby(["state", "kind"]).size()
     if counts := [f"{count} {kind} ({state})" for (state, kind), count in alerts.items()]:
         say(about_alerts.format(", ".join(counts)))

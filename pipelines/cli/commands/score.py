@@ -46,6 +46,7 @@ def command(
     """
     from pipelines.cli.printing.selection import print_selection
     from pipelines.cli.scoring_files import gate_verdicts, score_files, write_report
+    from pipelines.settings.patterns import describe_unmatched_patterns
 
     view = View(**{name: given.pop(name) for name in ("what", "lead", "by", "pooled", "output_format")})
     if report:
@@ -54,6 +55,8 @@ def command(
     if report:
         write_report(report, shown, tables)
     print_selection(shown, "`--show gaps`")
+    for sentence in describe_unmatched_patterns(shown.settings, tables.__getitem__):
+        say(sentence)
     if view.pooled and len(tables["probabilities"]):
         say("Probabilities are not pooled. `--show probabilities` has each month's, without --pooled.")
     if fail_on:

@@ -28,6 +28,8 @@ def print_results(what: str, frame: pd.DataFrame, output_format: str) -> None:
     columns = _print_main_columns(frame, MAIN_COLUMNS[what])
     if what == "leaderboard" and "relative_skill_unscaled" not in columns:
         say("There is no relative skill. Check that the baseline agent has scored bands.")
+    if "peer_group" in columns:
+        say("Only agents that forecast the same series, periods and aggregate are ranked together.")
     if what == "corrections" and frame["headroom"].isna().any():
         say(f"{frame['headroom'].isna().sum():,} of {len(frame):,} have too little history for a correction.")
     if what == "costs":

@@ -16,6 +16,8 @@ class Rows:
         self.faults = sorted((row for row in self.counts if row.loss), key=lambda row: -row.loss)
         # Of bands whose actuals are for periods of another length.
         self.mismatched = [row for row in self.counts if row.cause == "period_length"]
+        # Of scored bands that are many times above or below all their demand.
+        self.off_scale = [row for row in self.counts if row.cause == "wrong_scale"]
         self.by_reason: Counter[str] = Counter()
         self.lost_by_reason: Counter[str] = Counter()
         for row in self.counts:
@@ -73,7 +75,12 @@ def _reasons(counts: Sequence[RowCount]) -> str:
     """The counts by reason, largest first, and the advice that concerns most rows."""
     rows = Rows(counts)
     by_reason = rows.lost_by_reason if len(rows.faults) == len(counts) else rows.by_reason
-    return " ".join([f"{tallied(by_reason)}.", *[row.note for row in rows.counts if row.note][:1]])
+    return " ".join(
+        [
+            f"{tallied(by_reason)}.",
+            *[row.note for row in rows.counts if row.note and row.reason != "scored"][:1],
+        ]
+    )
 
 
 def tallied(reasons: Counter[str]) -> str:

@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from scoring import correct_bands
 from scoring.api import monthly_rows
 from scoring.planning.comparison import Comparison
 from scoring.schema.rules import Rules
@@ -29,6 +30,14 @@ def compare(*parts, **settings):
     for _, month in monthly_rows({"forecast_bands": rows, "realised_demand": rows}, "UTC", rules):
         comparison.add_month([month["forecast_bands"]], [month["realised_demand"]])
     return comparison.result().iloc[0]
+
+
+def test_a_level_past_p100_is_passed_through_as_invalid():
+    bands = pd.concat(
+        [issued("a", 5, below_pct=20), issued("b", 5, below_pct=10), issued("c", 5, below_pct=-1)]
+    )
+    marks = correct_bands(bands).groupby("agent")["correction"].first()
+    assert marks.tolist() == ["invalid", "too_little_history", "invalid"]
 
 
 def test_a_retired_agents_old_forecasts_face_ones_as_old():
