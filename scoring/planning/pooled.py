@@ -108,8 +108,10 @@ def pooled_leaderboard(
     )
     asked = asked.combine_first(of_rivals.groupby(["month", "agent"])["asked"].min()).round()
     quantity = boards.groupby("agent")["peer_group"].last().str.replace(r" \(\d+\)$", "", regex=True)
-    names, asked = own["agent"], asked.groupby("agent").sum()
-    questions = own[["agent"]].assign(rival=names, questions=names.map(asked), quantity=names.map(quantity))
+    questions = asked.groupby("agent").sum().reset_index(name="questions")
+    questions = questions.assign(
+        rival=questions["agent"], quantity=quantity.reindex(questions["agent"]).array
+    )
     questions = pd.concat([questions, pairwise[["agent", "rival"]]], ignore_index=True)
     agents = pd.DataFrame({"name": own["agent"].array, "scope": 0}, own["agent"])
     board = conform("leaderboard", leaderboard_table(agents, own, pairwise, questions, baseline))
