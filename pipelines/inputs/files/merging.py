@@ -3,13 +3,11 @@
 import re
 import shlex
 from dataclasses import dataclass
-from itertools import product
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from pipelines.common.errors import UsageError
 from pipelines.common.wording import listed
@@ -37,7 +35,6 @@ class TableRows:
         position: The table's place among all that were read.
         spare: For each row, the unused columns that might tell it from another.
         columns: The table's columns for each canonical one.
-        percent_column: A column of its values that is written with percent signs.
         names_target: It is a hub's truth, and has a column that says of which target.
         target_by_file: It is a hub's truth without that column, and this is its file's name without any date.
     """
@@ -48,7 +45,6 @@ class TableRows:
     rows: pa.Table
     spare: dict[str, pa.Array]
     columns: Columns
-    percent_column: str | None
     names_target: bool
     target_by_file: str | None
 
@@ -60,6 +56,7 @@ class Merger:
         self._summary = summary
         self._tables: list[TableRows] = []
         self._targets: dict[str, set[str]] = {}
+        self._in_percent: dict[str, str] = {}
 
     def refuse_second_target(self, parsed: ParsedColumns) -> None:
         """Two targets may be read together only if `--map` keeps them apart."""
@@ -77,7 +74,8 @@ class Merger:
 
     def add(self, found: dict[str, pa.Table], parsed: ParsedColumns, position: int, in_folder: bool) -> None:
         """Take the rows that were `found` in a table, by source name."""
-        table, is_truth, keys = parsed.table, parsed.layout.has_file_per_target, parsed.spare_keys()
+        table, columns, keys = parsed.table, parsed.columns, parsed.spare_keys()
+        is_truth = parsed.layout.has_file_per_target
         named = is_truth and table.header.has(parsed.layout.target)
         is_doubtful = in_folder or Header(list(dict(parsed.options.where))).has("target")
         stem = re.sub(r"[\W\d_]", "", Path(table.label).stem)
@@ -86,8 +84,11 @@ class Merger:
             # A truth beside forecasts stands for several of the table's rows, and so has no `ROW`.
             has_row, own = ROW in rows.column_names, rows.select(list(SOURCES[name].columns))
             spare = {column: key.take(rows[ROW].combine_chunks()) for column, key in keys.items() if has_row}
-            about = (parsed.columns, _percent_column(parsed, name), *target)
-            self._tables.append(TableRows(SOURCES[name], table.label, position, own, spare, *about))
+            self._tables.append(TableRows(SOURCES[name], table.label, position, own, spare, columns, *target))
+        for meaning, column in table.percent_columns.items():
+            if meaning in ("", "high", "value", "samples", "actual"):
+                source = DEMAND if meaning == "actual" else BANDS
+                self._in_percent[source.name] = f"{table.label} has a % sign in {column!r}"
 
     def finish(self) -> dict[str, pd.DataFrame]:
         """A frame for each source that has rows, by name."""
@@ -99,44 +100,25 @@ class Merger:
             remark = "does not name its target. Check that it is the forecasts'." if self._targets else ""
         for label in unnamed if remark else ():
             self._summary.remark(label, remark)
-        self._tables.sort(key=lambda table: table.position)
-        _refuse_percent_beside_shares(self._tables)
         frames = {}
         for name, source in SOURCES.items():
-            if tables := [table for table in self._tables if table.source is source]:
+            if tables := sorted((t for t in self._tables if t.source is source), key=lambda t: t.position):
                 frames[name] = _merge(source, tables, self._summary)
                 # Let go of what is merged, since it is now held twice.
                 self._tables, tables = [table for table in self._tables if table.source is not source], []
                 pa.default_memory_pool().release_unused()
+        if len(self._in_percent) == 1 and {BANDS.name, DEMAND.name} <= frames.keys():
+            _refuse_percent_beside_shares(frames, *self._in_percent.popitem())
         return frames
 
 
-def _percent_column(parsed: ParsedColumns, source: str) -> str | None:
-    names = (
-        ["actual"] if source == DEMAND.name and "actual" in parsed.columns else ["high", "value", "samples"]
-    )
-    columns = [column for name in names for column in parsed.columns.get(name, [])]
-    columns += [column for bounds in parsed.bounds for column in bounds.columns if "high" in names]
-    return next((column for column in columns if column in parsed.table.percent_columns), None)
-
-
-def _mean_value(table: TableRows, other: TableRows) -> float:
-    """The mean of a table's high bounds or actuals, for the series that the `other` has too."""
-    shared = table.rows.filter(pc.is_in(table.rows["series"], other.rows["series"].unique()))
-    return pc.mean(shared["high" if table.source is BANDS else "actual"]).as_py() or 0
-
-
-def _refuse_percent_beside_shares(tables: list[TableRows]) -> None:
-    """`52%` is read as 52, which no band from 0.4 to 0.6 was meant for."""
-    tables = [table for table in tables if table.source in (BANDS, DEMAND)]
-    for signed, plain in product([table for table in tables if table.percent_column], tables):
-        if plain.source is not signed.source and not plain.percent_column:
-            percent, share = _mean_value(signed, plain), _mean_value(plain, signed)
-            if 0 < share <= 1 and percent > 10 * share:
-                raise UsageError(
-                    f"{signed.label} has a % sign in {signed.percent_column!r}, so 52% is read as 52, "
-                    f"but the {NOUNS[plain.source.name]} in {plain.label} are under 1. Write both alike."
-                )
+def _refuse_percent_beside_shares(frames: dict[str, pd.DataFrame], in_percent: str, where: str) -> None:
+    """`52%` is read as 52, which no band from 0.4 to 0.6 was meant for. One source is `in_percent`."""
+    values = {BANDS.name: "high", DEMAND.name: "actual"}
+    by_series = pd.DataFrame({name: frames[name].groupby("series")[values[name]].mean() for name in values})
+    means, (other,) = by_series.dropna().mean(), values.keys() - {in_percent}
+    if 0 < means[other] <= 1 and means[in_percent] > 10 * means[other]:
+        raise UsageError(f"{where}: 52% is read as 52, but the {NOUNS[other]} are under 1. Write them alike.")
 
 
 def _shared_keys(source: Source, rows: pd.DataFrame, tables: list[TableRows]) -> pd.DataFrame:

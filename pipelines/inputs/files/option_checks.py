@@ -1,12 +1,20 @@
 """Files and options that do not fit together, each with the message that says how to mend it."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from pipelines.common.errors import BandwatchError, UsageError
 from pipelines.inputs.files.cells.table import Header, Table, no_such_column, quoted
-from pipelines.inputs.files.layouts.recognition import COLUMN_TYPES, mapped_columns, recognise_layout
+from pipelines.inputs.files.layouts.recognition import COLUMN_TYPES, mapped_columns
 from pipelines.inputs.files.options import ReadingOptions
-from pipelines.inputs.files.rows.selection import WhereFilter
+
+_WAYS_TO_SUPPLY = {
+    "agent": "--agent NAME",
+    "series": "--series NAME or --map series=COLUMN",
+    "period": "--map period=COLUMN, or period=DATE+HOUR to join columns",
+    "target_pct": "--target-pct PERCENT, the coverage that the bands promise",
+    "low": "--map low=COLUMN, or --below-pct 0 for an upper bound",
+    "event": "--map event=COLUMN, or event=A+B to join columns",
+}
 
 
 def refuse_unknown_names(options: ReadingOptions) -> None:
@@ -15,17 +23,18 @@ def refuse_unknown_names(options: ReadingOptions) -> None:
             raise UsageError(f"--map: {name!r} is not one of {', '.join(COLUMN_TYPES)}.")
 
 
-def explain_unknown_columns(table: Table, options: ReadingOptions) -> BandwatchError:
-    names, lacks_only_a_period = table.header.named, recognise_layout(table.header, options) is not None
+def explain_missing_columns(
+    table: Table, missing: Collection[str], options: ReadingOptions
+) -> BandwatchError:
+    """Say how to supply the `missing` canonical columns. With none named, the table is in no known layout."""
+    columns = table.header.named
     for name, wanted in options.maps:
-        if not mapped_columns(table.header, name, wanted) and (name == "period" or not lacks_only_a_period):
-            return BandwatchError(no_such_column(f"{table.label}: --map {name}", wanted, names))
-    if lacks_only_a_period:
-        return UsageError(
-            f"{table.label} has the columns {quoted(names)}, but lacks\n  period: give --map period=COLUMN"
-        )
+        if (name in missing or not missing) and not mapped_columns(table.header, name, wanted):
+            return UsageError(no_such_column(f"{table.label}: --map {name}", wanted, columns))
+    if asks := [f"\n  {name}: give {_WAYS_TO_SUPPLY.get(name, f'--map {name}=COLUMN')}" for name in missing]:
+        return UsageError(f"{table.label} has the columns {quoted(columns)}, but lacks{''.join(asks)}")
     return BandwatchError(
-        f"{table.label} is in no known layout. Its columns are {quoted(names) or 'none'}.\n"
+        f"{table.label} is in no known layout. Its columns are {quoted(columns) or 'none'}.\n"
         "Say which is which with --map NAME=COLUMN: period, low and high for bands; period and actual "
         "for demand; event, period and probability, or event and outcome."
     )
@@ -41,13 +50,11 @@ def refuse_double_maps(table: Table, options: ReadingOptions) -> None:
             raise UsageError(f"--map {name} is given twice, and {table.label} has both {both}. Give it once.")
 
 
-def refuse_unmet_options(headers: Sequence[Header], options: ReadingOptions, where: WhereFilter) -> None:
-    """An option that met no column or no row is a mistake."""
-    names = list(dict.fromkeys(name for header in headers for name in header.named))
+def refuse_unmet_options(headers: Sequence[Header], names: list[str], options: ReadingOptions) -> None:
+    """An option that met no column is a mistake. `names` are those of all the headers."""
     for name, wanted in options.maps:
         if not any(mapped_columns(header, name, wanted) for header in headers):
             raise UsageError(no_such_column(f"--map {name}", wanted, names))
     for column in options.ignore:
         if not any(header.has(column) for header in headers):
             raise UsageError(no_such_column("--ignore", column, names))
-    where.check_all_matched(names)

@@ -3,18 +3,18 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 from typing import NamedTuple
 
 import pandas as pd
 
 from pipelines.common.errors import BandwatchError, UsageError
-from pipelines.common.wording import listed
 from pipelines.inputs.files import option_checks
 from pipelines.inputs.files.cells.compound import expand_lists
 from pipelines.inputs.files.cells.table import Header, NoDataError, Table, quoted
-from pipelines.inputs.files.layouts import tool_quirks
-from pipelines.inputs.files.layouts.recognition import COLUMN_TYPES, Match, apply_layout, recognise_layout
+from pipelines.inputs.files.layouts.recognition import Match, apply_layout, recognise_layout
+from pipelines.inputs.files.layouts.tools import PREPARATIONS
 from pipelines.inputs.files.merging import Merger
 from pipelines.inputs.files.opening import is_data_file, open_tables
 from pipelines.inputs.files.options import ReadingOptions
@@ -24,6 +24,8 @@ from pipelines.inputs.files.rows.parsed_columns import ParsedColumns
 from pipelines.inputs.files.rows.source_rows import make_source_rows
 from pipelines.inputs.files.summary import Summary
 from scoring.schema.sources import BANDS, DEMAND, LABELS
+
+_OF_BANDS = ("agent", "low", "high", "point")
 
 
 class _Recognised(NamedTuple):
@@ -65,8 +67,8 @@ class Reader:
             return
         # Even in a folder, a file that only lacks its period is refused, or its rows would be lost.
         if (folder is None or any(matches)) and not any(match and match.is_readable for match in matches):
-            widest = max(tables, key=lambda table: table.cells.num_columns)
-            raise option_checks.explain_unknown_columns(widest, self._options)
+            widest = max([*compress(tables, matches)] or tables, key=lambda table: table.cells.num_columns)
+            raise option_checks.explain_missing_columns(widest, ["period"] * any(matches), self._options)
         for table, match in zip(tables, matches, strict=True):
             if not match or not match.is_readable:
                 self.summary.pass_over(table.label, match and "no period; --map period=COLUMN gives it one")
@@ -81,12 +83,11 @@ class Reader:
                 self._read_table(found)
 
     def _read_table(self, found: _Recognised, as_actuals: bool = False) -> None:
-        layout, columns = found.match.layout, found.match.columns
-        names = [column for name, each in columns.items() if COLUMN_TYPES[name] == "text" for column in each]
-        table = expand_lists(selection.without_empty_rows(found.table), found.match.used.difference(names))
-        table = self._where.apply(selection.without_units_and_total(table, columns.get("period"), names))
+        layout = found.match.layout
+        table = expand_lists(found.table, found.match.used.difference(found.match.columns_of("text")))
+        table = self._where.apply(selection.without_idle_rows(table, found.match))
         table = selection.without_other_output_types(table, layout)
-        table = getattr(tool_quirks, layout.prepare)(table) if layout.prepare else table
+        table = PREPARATIONS[layout.prepare](table) if layout.prepare else table
         match = apply_layout(layout, table.header, self._options)
         parsed = ParsedColumns(table, _without_band(table, match) if as_actuals else match, self._options)
         self._merger.refuse_second_target(parsed)
@@ -106,16 +107,15 @@ class Reader:
         while self._undecided:
             self._read_table(self._undecided.pop(0), as_actuals=forecasts_are_elsewhere)
         if not self._headers:
-            raise UsageError(
-                f"No file has columns that Bandwatch knows: {quoted(self.summary.passed_over)}. "
-                "Give one of them by name to see what it lacks."
-            )
-        option_checks.refuse_unmet_options(self._headers, self._options, self._where)
+            problem = "No file has columns that Bandwatch knows. Give one by name to see what it lacks."
+            raise UsageError("\n".join([problem, *self.summary.lines()]))
+        names = list(dict.fromkeys(name for header in self._headers for name in header.named))
+        option_checks.refuse_unmet_options(self._headers, names, self._options)
+        self._where.check_all_matched(names)
         frames = {LABELS.name: pd.concat(self._labels, ignore_index=True)} if self._labels else {}
         frames |= self._merger.finish()
         if not frames:
-            problem = f"There are no rows to read in {listed(self.summary.tables_read)}."
-            raise BandwatchError("\n".join([problem, *self.summary.remarks()]))
+            raise BandwatchError("\n".join(["There are no rows to read.", *self.summary.lines()]))
         return frames
 
     def _add_label_file(self, path: Path, tables: list[Table], folder: Path | None) -> bool:
@@ -142,9 +142,9 @@ class Reader:
 
 def _without_band(table: Table, match: Match) -> Match:
     """The columns of a table of actuals, without what only looks like a band."""
-    sides = [column for name in ("low", "high") for column in match.columns.get(name, [])]
-    sides += [column for bounds in match.bounds for column in bounds.columns]
-    columns = {name: each for name, each in match.columns.items() if name not in ("low", "high", "point")}
+    kept = {name: each for name, each in match.columns.items() if name not in _OF_BANDS}
+    actuals = replace(match, columns=kept, bounds=[])
+    sides = [column for column in table.header.names if column in match.used - actuals.used]
     remark = f"is not read as forecasts. To read a band from {quoted(sides)}, --map its low and high."
     table.remarks.append(remark)
-    return replace(match, columns=columns, bounds=[])
+    return actuals

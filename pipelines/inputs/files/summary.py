@@ -1,4 +1,4 @@
-"""What the user is told about how the files were read. Like files of one folder share a line."""
+"""What the user is told about how the files were read. Like files share a line."""
 
 from collections import Counter
 from pathlib import Path
@@ -16,15 +16,11 @@ class Summary:
     """Gathers how each table was read, and gives it as lines for stderr."""
 
     def __init__(self, options: ReadingOptions) -> None:
-        self.passed_over: dict[str, str] = {}
         self._tables: dict[tuple[Path, str], tuple[list[str], Counter[str]]] = {}
         self._remarks: dict[str, list[str]] = {}
         self._sentences: list[str] = []
+        self._passed_over: dict[str, list[str]] = {}
         self._unneeded_options = set(options.given)
-
-    @property
-    def tables_read(self) -> list[str]:
-        return [label for labels, _ in self._tables.values() for label in labels]
 
     def add(self, given: Path, parsed: ParsedColumns, counts: dict[str, int]) -> None:
         """Record a table, which was found at the path that the user had `given`."""
@@ -45,16 +41,10 @@ class Summary:
         self._sentences.append(sentence)
 
     def pass_over(self, label: str, why: str | None = None) -> None:
-        self.passed_over[label] = why or "no columns of forecasts or actuals"
+        self._passed_over.setdefault(why or "no columns of forecasts or actuals", []).append(label)
 
     def remark(self, label: str, remark: str) -> None:
         self._remarks.setdefault(remark, []).append(label)
-
-    def remarks(self) -> list[str]:
-        return [
-            f"{label}{f', like {len(others):,} more,' if others else ''} {remark}"
-            for remark, (label, *others) in self._remarks.items()
-        ]
 
     def lines(self) -> list[str]:
         lines = []
@@ -62,10 +52,10 @@ class Summary:
             what = f"{len(labels)} tables in {given}" if labels[1:] else labels[0]
             counts = ", ".join(f"{noun}: {count:,}" for noun, count in rows.items() if count)
             lines.append(f"Read {what} as {how}. {counts.capitalize() or 'No rows'}.")
-        lines += self.remarks() + self._sentences
-        for why in dict.fromkeys(self.passed_over.values()):
-            labels = [label for label, reason in self.passed_over.items() if reason == why]
-            lines.append(f"Passed over {listed(labels, 10)}: {why}.")
+        for remark, (label, *others) in self._remarks.items():
+            lines.append(f"{label}{f', like {len(others):,} more,' if others else ''} {remark}")
+        lines += self._sentences
+        lines += [f"Passed over {listed(labels, 10)}: {why}." for why, labels in self._passed_over.items()]
         for name in sorted(self._unneeded_options):
             lines.append(f"--{name.replace('_', '-')} changed nothing: it only supplies what a file lacks.")
         return lines

@@ -172,7 +172,7 @@ def test_folds_are_scored_as_forecasts_of_their_own(score, forecasts, periods):
             "vendors",
             f"bq_ai_forecast_failed_series.csv {BIGQUERY}",
             0,
-            "no forecast for 'new: series too short'",
+            "left out: 'new: series too short'",
         ),
     ],
 )

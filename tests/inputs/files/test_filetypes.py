@@ -103,6 +103,7 @@ RESAVED = {
     "separator after rows only": CLEAN.replace("5\n", "5,\n"),
     "separator after header only": CLEAN.replace("actual", "actual,"),
     "units and total": CLEAN.replace("actual\n", "actual\n,,MW\n") + "Total,,1193.5\n",
+    "repeated header": CLEAN.replace("\n06", "\nseries,period,actual\n06"),
     "psql footer": CLEAN + "(2 rows)\n",
 }
 

@@ -100,7 +100,7 @@ def test_actuals_and_forecasts_that_share_a_column():
     ("band", "actual", "column"),
     [
         ("0.4,0.6", "52%", "actual"),
-        ("40%,60%", "0.52", "p90"),
+        ("40%,60%", "0.52", "p10"),
         ("40,60", "52%", None),
         ("0.4,0.6", "0.5%", None),
     ],

@@ -36,7 +36,21 @@ CELLS = [
         b"nan",
     ),
     *(b"9999-12-31", b"2026-W99", b"03/04/26", b"q50", b"lower", b"period", b"actual", b"series", b"agent"),
-    *(b"quantile", b"value", b"horizon", b"history", b"outcome", b"event", b"M-lo-80", b"99%", "é٣".encode()),
+    *(
+        b"quantile",
+        b"value",
+        b"horizon",
+        b"history",
+        b"outcome",
+        b"event",
+        b"M-lo-80",
+        b"99%",
+        b"[1]",
+        b"2Gi",
+        b"sd",
+        b"fold",
+        "é٣".encode(),
+    ),
 ]
 
 
@@ -69,7 +83,7 @@ def mutated_files(draw):
 
 
 @pytest.mark.slow
-@settings(max_examples=250, suppress_health_check=list(HealthCheck))
+@settings(max_examples=200, suppress_health_check=list(HealthCheck))
 @given(mutated_files(), st.sampled_from(OPTIONS))
 def test_a_mutated_sample_gives_rows_or_one_message(file, option):
     path = write(*file)

@@ -1,7 +1,9 @@
 """Cells as numbers, whichever decimal mark and grouping they were saved with."""
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
+from decimal import Decimal
 
 import numpy as np
 import pyarrow as pa
@@ -19,9 +21,10 @@ _MARKS = {"point": (".", "[, '’]"), "comma": (",", "[. '’]")}
 # 1,234 and 1.234 are numbers under both marks, but not the same number.
 _TWO_WAYS = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
 _TRUTH = {"true|yes": "1", "false|no": "0"}
-# Kubernetes' suffixes. It writes a decimal one only after a whole number, so `1.2m` is no quantity.
-_DECIMAL_SUFFIXES = {"n": "e-9", "u": "e-6", "m": "e-3", "k": "e3", "M": "e6", "G": "e9", "T": "e12"}
-_BINARY_SUFFIXES = {f"{prefix}i": 1024**power for power, prefix in enumerate("KMGTP", 1)}
+# Kubernetes writes a decimal suffix only after a whole number, so `1.2m` is none of its quantities.
+_QUANTITY = r"^(\d+)([numkMGT])$|^(\d+\.?\d*)([KMGTP]i)$"
+_SUFFIXES = {"n": "1e-9", "u": "1e-6", "m": "1e-3", "k": "1e3", "M": "1e6", "G": "1e9", "T": "1e12"}
+_SUFFIXES |= {f"{prefix}i": str(1024**power) for power, prefix in enumerate("KMGTP", 1)}
 
 
 def _pattern(mark: str, group: str) -> str:
@@ -35,16 +38,10 @@ def _bare(texts: pa.Array) -> pa.Array:
     return pc.replace_substring_regex(texts, r"^\((\d.*)\)$|^(\d.*)-$", r"-\1\2")
 
 
-def _without_suffixes(cells: DistinctCells) -> tuple[pa.Array, Numbers]:
-    """The cells without the suffixes of `250m` and `2Gi`, and what each must then be multiplied by."""
-    texts, factors = trimmed(cells.values), np.ones(len(cells.values))
-    if fullmatch(texts, r"[\d.]+([numkMGT]|[KMGTP]i)").any():
-        cells.table.notes.add("Kubernetes quantities")
-        for suffix, exponent in _DECIMAL_SUFFIXES.items():
-            texts = pc.replace_substring_regex(texts, rf"^(\d+){suffix}$", rf"\1{exponent}")
-        for suffix, factor in _BINARY_SUFFIXES.items():
-            factors[fullmatch(texts, rf"[\d.]+{suffix}")] = factor
-    return pc.replace_substring_regex(texts, r"^([\d.]+)[KMGTP]i$", r"\1"), factors
+def _without_suffix(quantity: re.Match[str]) -> str:
+    """`250m` or `2Gi` as a plain number."""
+    number, suffix = filter(None, quantity.groups())
+    return f"{Decimal(number) * Decimal(_SUFFIXES[suffix]):e}"
 
 
 def _fits(texts: pa.Array) -> dict[str, Mask]:
@@ -92,7 +89,9 @@ def read_numbers(
             chunks = [to_numbers(chunk, meaning if meaning == "outcome" else "") for chunk in stored.chunks]
             return pa.chunked_array(chunks, pa.float64()).to_numpy()
     cells = table.distinct(column)
-    written, factors = _without_suffixes(cells)
+    if fullmatch(written := trimmed(cells.values), _QUANTITY).any():
+        table.notes.add("Kubernetes quantities")
+        written = pa.array(text and re.sub(_QUANTITY, _without_suffix, text) for text in written.to_pylist())
     written = value_texts(written)
     for words, digit in _TRUTH.items() if meaning == "outcome" else ():
         written = pc.replace_substring_regex(written, f"^(?:{words})$", digit)
@@ -106,9 +105,9 @@ def read_numbers(
     if decimal == "comma" or _has(texts, ","):
         table.notes.add("decimal commas" if decimal == "comma" else "commas between thousands")
     plain = pc.replace_substring(pc.replace_substring_regex(texts, _MARKS[decimal][1], ""), ",", ".")
-    numbers = np.asarray(plain.cast(pa.float64())) * factors
+    numbers = np.asarray(plain.cast(pa.float64()))
     if (has_sign := as_mask(pc.ends_with(written, "%"))).any():
-        table.percent_columns.add(column)
+        table.percent_columns[meaning] = column
     if meaning == "probability":
         numbers = np.where(has_sign, (numbers / 100).round(15), numbers)
     return numbers[cells.rows]

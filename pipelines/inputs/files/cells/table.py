@@ -96,7 +96,7 @@ class Table:
         english_marks: Those of `.` and `,` that this type of file uses as in 1,234.5. Any other is unclear.
         may_escape_formulas: In this type of file, Bandwatch writes the name `-1b` as `'-1b`.
         day_zero: The day from which its serial dates count.
-        percent_columns: The columns of numbers that were read so far and have percent signs.
+        percent_columns: The columns that were read so far and have percent signs, by their meaning.
         notes: How its cells were read, such as `decimal commas`. Whoever reads them adds to it.
         remarks: What the user should know about it, each as the end of a sentence that names it.
     """
@@ -109,7 +109,7 @@ class Table:
     english_marks: str = "."
     may_escape_formulas: bool = False
     day_zero: datetime = datetime(1899, 12, 30)
-    percent_columns: set[str] = field(default_factory=set)
+    percent_columns: dict[str, str] = field(default_factory=dict)
     notes: set[str] = field(default_factory=set)
     remarks: list[str] = field(default_factory=list)
 

@@ -1,10 +1,11 @@
-"""Cells as instants: ISO and other spellings, spreadsheet serials and epoch times."""
+"""Cells as instants: ISO and other spellings, spreadsheet serials, epoch times, and their zones."""
 
 import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
+from zoneinfo import ZoneInfo, available_timezones
 
 import numpy as np
 import pandas as pd
@@ -16,9 +17,8 @@ from pipelines.common.errors import BandwatchError, UsageError
 from pipelines.inputs.files.cells.dates import ORDERS, SHORT_MONTH, proven_order, read_day
 from pipelines.inputs.files.cells.table import DistinctCells, Mask, Table
 from pipelines.inputs.files.cells.text import NO_TEXT, as_mask, fullmatch, trimmed, value_texts
-from pipelines.inputs.files.cells.zones import local_times_in_utc
 from pipelines.inputs.files.options import ReadingOptions
-from scoring.schema.conversion import Times
+from scoring.schema.conversion import Times, clock_readings
 from scoring.schema.sources import ARROW_TYPES
 
 HOUR_NAME = re.compile(r"hour|hora|heure|stunde|^h[er]?$", re.IGNORECASE)
@@ -42,6 +42,9 @@ _SERIAL_DAYS = (20_000, 80_000)
 _EPOCH_SECONDS = (3e8, 7e9)
 _CUT_SHORT = r"\d(?:[.,]\d{1,5})?e\+?(?:0?9|1\d)"  # an epoch time such as 1.77245E+12
 _NUMBER = r"\d+(?:[.,]\d+)?(?:e\+?\d+)?"
+_BETWEEN_WORDS = r"_|(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])"
+_UTC = r"(?:\butc|utc\b|\bgmt\b)(?: ?(?P<sign>[-+])(?P<hours>1[0-4]|0?\d):?(?P<minutes>[0-5]\d)?\b)?"
+_ABBREVIATION = r"\b(?:(?:[ECMP]|A[CEK])[SD]T|[CEW]ES?T|[BIJK]ST)\b"
 
 
 def _floats(texts: pa.Array) -> NDArray[np.float64]:
@@ -88,7 +91,7 @@ def read_times(
     problem = "is outside the years 1900 to 2199, which are the limits. Correct it, or remove the row."
     cells.refuse((times < _EARLIEST) | (times >= _LATEST), problem)
     local = filled & ~zoned
-    times = local_times_in_utc(cells, times, local, options, is_repeat) if local.any() else times[cells.rows]
+    times = _in_utc(cells, times, local, options, is_repeat) if local.any() else times[cells.rows]
     return pa.array(times, ARROW_TYPES["time"])
 
 
@@ -154,6 +157,41 @@ def _from_numbers(texts: pa.Array, alone: bool, table: Table) -> tuple[Times, Ma
             times[epoch], zoned[epoch] = (seconds[epoch] * 1e6).round().astype(_MICROSECONDS), True
             table.notes.add("epoch times")
     return times, zoned
+
+
+def _zone_of(cells: DistinctCells, configured: str) -> str:
+    """The zone in a name such as `HourUTC`, `Time (UTC+1)` or `Europe/Oslo`, or else the configured one."""
+    words = re.sub(_BETWEEN_WORDS, " ", cells.column).replace("\u2212", "-")
+    if utc := re.search(_UTC, words, re.IGNORECASE):
+        return f"UTC{utc['sign']}{utc['hours']:0>2}:{utc['minutes'] or '00'}" if utc["sign"] else "UTC"
+    if (city := re.search(r"[A-Za-z]+/[\w/-]+", cells.column)) and city[0] in available_timezones():
+        return city[0]
+    # An abbreviation does not say whether the clocks change, so it is only held against the configured zone.
+    own = {datetime(2026, month, 1, tzinfo=ZoneInfo(configured)).tzname() for month in (1, 7)}
+    if (named := re.search(_ABBREVIATION, words.upper())) and named[0] not in own:
+        raise UsageError(
+            f"{cells.table.label}: column {cells.column!r} is in {named[0]}, and `timezone` is {configured}. "
+            "Set `timezone` to the file's, or name the column like 'time (Europe/Paris)' or 'time (UTC-5)'."
+        )
+    return configured
+
+
+def _in_utc(
+    cells: DistinctCells, times: Times, local: Mask, options: ReadingOptions, is_repeat: Callable[[], Mask]
+) -> Times:
+    """Each row's instant, where those of the distinct `times` that are `local` have no offset."""
+    zone, choice = _zone_of(cells, options.timezone), options.repeated_hour
+    cells.table.notes.add(f"times in {zone}")
+    earlier, later = times.copy(), times.copy()
+    earlier[local], later[local] = clock_readings(times[local], zone)
+    problem = f"does not exist in {zone}: the clocks skip it. Check `timezone`, or add UTC offsets."
+    cells.refuse(later < earlier, problem)
+    if choice is None:
+        remedy = "Give --repeated-hour earlier, later, or in-order if the file has both."
+        cells.refuse(earlier < later, f"occurs twice in {zone}, as the clocks go back. {remedy}", UsageError)
+    if choice == "in-order" and (earlier < later).any():
+        return np.where(is_repeat(), later[cells.rows], earlier[cells.rows])
+    return (later if choice == "later" else earlier)[cells.rows]
 
 
 def join_time_columns(table: Table, columns: Sequence[str]) -> pa.Array:

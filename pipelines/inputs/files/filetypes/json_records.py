@@ -138,9 +138,8 @@ def _from_document(file: File, document: Any) -> pa.Table:
         return _from_records(file, [{"": label} | record for label, record in document.items()])
     labels = list(dict.fromkeys(label for column in values for label in column))
     check_grid(file.path, len(values), len(labels), sum(map(len, values)), "keys")
-    return _from_columns(
-        {"": labels} | {name: list(map(cells.get, labels)) for name, cells in document.items()}
-    )
+    columns = {name: list(map(cells.get, labels)) for name, cells in document.items()}
+    return _from_columns({"": labels} | columns)
 
 
 def read_json(file: File) -> list[Table]:

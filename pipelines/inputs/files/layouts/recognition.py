@@ -60,6 +60,9 @@ class Match:
         bounds = (column for each in self.bounds for column in (*each.columns, each.point) if column)
         return columns_in(self.columns).union(bounds)
 
+    def columns_of(self, kind: ColumnType) -> list[str]:
+        return [one for name, each in self.columns.items() if COLUMN_TYPES[name] == kind for one in each]
+
     @property
     def has_period(self) -> bool:
         return bool(self.columns.keys() & {"period", "horizon"})

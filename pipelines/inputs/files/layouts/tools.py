@@ -1,36 +1,25 @@
-"""The layouts of `tools.toml`, which says what each forecasting tool calls its columns."""
+"""The layouts of `tools.toml`, which says what each tool calls its columns, and the code that two need."""
 
+import json
+import re
 import tomllib
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from pipelines.inputs.files.cells.table import Header
+import pyarrow as pa
+
+from pipelines.inputs.files.cells.table import Header, Table
+from pipelines.inputs.files.cells.text import read_names
 
 _ROWS = tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8"))
+_MODEL_IN_PATH = r"/model-output/([^/]+)/[^/]+$|/\d{4}-\d\d-\d\d-([^/]+?)(\.gz|\.snappy)?\.[a-z]+(\.gz)?$"
 
 
 @dataclass(frozen=True)
 class Layout:
-    """The columns that one tool writes. `a|b` is the first of those columns that a table has.
-
-    Attributes:
-        signs: Sets of columns, any one of which shows this tool. `/…/` is a pattern for a name, and `!a` a
-            column that the table must lack.
-        like: Another layout, whose aliases apply where this one has none.
-        aliases: The tool's name for each canonical column. `{}` stands for the `subject`.
-        needs: The canonical columns without which it does not fit, or `bounds` for columns of those.
-        subject: A pattern that captures what is forecast from a column's name, and its name otherwise.
-        output_types: A column that says what each row holds, and a pattern for the rows that are read.
-        prepare: The function in `tool_quirks` that leaves out rows or rewrites columns before they are read.
-        row_kind: A column that marks some rows as history. Their `point` is then an actual.
-        spare: A pattern for the columns that the tool always writes and Bandwatch has no use for.
-        target: The column that says what is forecast. Different targets are never pooled.
-        has_file_per_target: Without that column, only a file's name tells its target.
-        fitted_sign: The tool writes its fit to the past as it writes forecasts, and this column shows that
-            nobody has picked the forecasts out.
-        may_be_statistics: Beside actuals, its bounds may only sum those up, as `cpu_p95` does.
-    """
+    """The columns that one tool writes. `tools.toml` describes the attributes."""
 
     name: str
     signs: Sequence[str] = ("",)
@@ -65,9 +54,38 @@ def _has(header: Header, word: str) -> bool:
     return bool(header.search(word.strip("/")) if word.startswith("/") else header.find(*word.split("|")))
 
 
+def with_agent_from_path(table: Table) -> Table:
+    """A hub keeps the model's name in the path."""
+    found = re.search(_MODEL_IN_PATH, table.path.absolute().as_posix(), re.IGNORECASE)
+    if not found or table.header.find("model_id", "agent", "model"):
+        return table
+    table.notes.add("agent from the path")
+    return table.with_column("agent", pa.repeat(found[1] or found[2], len(table)))
+
+
+def _variant_as_name(text: str | None) -> str | None:
+    if text is None or re.fullmatch(r"null|NULL|\\\\?N", text):
+        return None
+    with suppress(ValueError, TypeError, RecursionError):
+        if text.startswith("["):
+            return "/".join(json.loads(text, parse_int=str, parse_float=str))
+    return re.sub('^"(.+)"$', r"\1", text)
+
+
+def with_plain_series(table: Table) -> Table:
+    """Snowflake's SERIES is exported as JSON: null, a name in quotes, or a list of a name's parts."""
+    column = table.header.find("series")
+    if not column or not len(table):
+        return table
+    coded = read_names(table, column).dictionary_encode()
+    names = pa.array(map(_variant_as_name, coded.dictionary.to_pylist()), pa.string()).take(coded.indices)
+    return table.without([column]) if names.null_count == len(names) else table.with_column(column, names)
+
+
 def _aliases(name: str) -> dict[str, str]:
     return _aliases(_ROWS[name].get("like", "")) | _ROWS[name].get("aliases", {}) if name else {}
 
 
 LAYOUTS = [Layout(name, **row | {"aliases": _aliases(name)}) for name, row in _ROWS.items()]
 CANONICAL = LAYOUTS[0]
+PREPARATIONS = {"agent from the path": with_agent_from_path, "series from JSON": with_plain_series}

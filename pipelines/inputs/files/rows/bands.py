@@ -1,4 +1,4 @@
-"""A table's bands: from its columns of bounds, or from a row for each quantile."""
+"""A table's bands: from its columns of bounds, from a row for each quantile, or made from a distribution."""
 
 import re
 import shlex
@@ -9,17 +9,35 @@ import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
-from pipelines.common.errors import UsageError
+from pipelines.common.errors import BandwatchError, UsageError
 from pipelines.inputs.files.cells.numbers import Numbers, read_numbers
 from pipelines.inputs.files.cells.table import Mask, quoted
 from pipelines.inputs.files.cells.text import fullmatch, value_texts
 from pipelines.inputs.files.layouts.bound_names import DECIMALS, MEDIAN, named_quantiles, parse_name
 from pipelines.inputs.files.layouts.bounds import Bounds
 from pipelines.inputs.files.limits import check_grid
-from pipelines.inputs.files.rows.distributions import normal_band, sample_band
 from pipelines.inputs.files.rows.parsed_columns import FORECAST_KEY, ParsedColumns, Positions, RowGroup
+from scoring.schema.levels import complete_levels
 
 _ABOUT_A_BOUND = re.compile("error|loss|residual|pinball|covered", re.IGNORECASE)
+_SAMPLE_NUMBER = re.compile(r"\.?(sample|draw|rep|member|sim|path|chain|iteration|output_type)_?(id)?", re.I)
+
+
+def make_bands(parsed: ParsedColumns) -> list[RowGroup]:
+    """The table's bands, in whichever form it holds them."""
+    columns = parsed.columns
+    if parsed.bounds:
+        return list(_bands_from_columns(parsed))
+    if "samples" in columns:
+        return [_band_from_sample_rows(parsed)] if len(parsed.table) else []
+    if {"point", "sd"} <= columns.keys():
+        return [_normal_band(parsed, np.asarray(parsed["point"]), columns["sd"][0])]
+    if {"quantile", "value"} <= columns.keys():
+        return list(_bands_from_rows(parsed))
+    # A tool's point forecast without its bounds is a band with columns missing, not a file of actuals.
+    is_tool = "high" in parsed.layout.aliases or "actual" not in columns
+    signs = {"low", "high", "sd", *(["point"] if is_tool and parsed.layout.aliases else [])}
+    return [RowGroup({})] if signs & columns.keys() else []
 
 
 def pair_quantiles(quantiles: Iterable[float]) -> list[tuple[float | None, float]]:
@@ -95,9 +113,9 @@ def _owners_role(parsed: ParsedColumns) -> str | None:
 def _bands_of(parsed: ParsedColumns, bounds: Bounds, point: Numbers | None) -> Iterable[RowGroup]:
     rows = np.arange(len(parsed.table))
     if bounds.samples:
-        return [sample_band(parsed, np.column_stack(list(map(parsed.read_numbers, bounds.samples))), rows)]
+        return [_sample_band(parsed, np.column_stack(list(map(parsed.read_numbers, bounds.samples))), rows)]
     if bounds.deviation and point is not None:
-        return [normal_band(parsed, point, bounds.deviation)]
+        return [_normal_band(parsed, point, bounds.deviation)]
     if bounds.sides:
         return [RowGroup({side: parsed.read_numbers(column) for side, column in bounds.sides.items()})]
     if not pair_quantiles(bounds.quantiles):
@@ -106,7 +124,7 @@ def _bands_of(parsed: ParsedColumns, bounds: Bounds, point: Numbers | None) -> I
     return _quantile_bands(parsed, values, _stated_in_columns(parsed, values), rows) if len(rows) else []
 
 
-def bands_from_columns(parsed: ParsedColumns) -> Iterator[RowGroup]:
+def _bands_from_columns(parsed: ParsedColumns) -> Iterator[RowGroup]:
     """The bands of a table with columns of bounds."""
     role = _owners_role(parsed)
     for bounds in parsed.bounds:
@@ -158,7 +176,7 @@ def _levels(parsed: ParsedColumns) -> Numbers:
     return levels.round(DECIMALS)
 
 
-def bands_from_rows(parsed: ParsedColumns) -> Iterable[RowGroup]:
+def _bands_from_rows(parsed: ParsedColumns) -> Iterable[RowGroup]:
     """The bands of a table with a row for each quantile."""
     levels = _levels(parsed)
     if len(kept := np.flatnonzero(~np.isnan(levels))) < len(levels):
@@ -178,3 +196,51 @@ def bands_from_rows(parsed: ParsedColumns) -> Iterable[RowGroup]:
     grid = np.where(stated, grid, grid[forecast[first]])
     values, has = (dict(zip(quantiles.tolist(), each.T, strict=True)) for each in (grid, stated))
     return _quantile_bands(parsed, values, has, kept[first])
+
+
+def _promised_shares(parsed: ParsedColumns, rows: Positions) -> tuple[Numbers, Numbers]:
+    """The share that is promised under each row's low and high side. An upper bound has no low one."""
+    target, below = complete_levels(parsed["target_pct"].take(rows), parsed["below_pct"].take(rows))
+    return np.where(below > 0, below, np.nan) / 100, (below + target) / 100
+
+
+def _normal_band(parsed: ParsedColumns, mean: Numbers, deviation: str) -> RowGroup:
+    from scipy.special import ndtri
+
+    spread, shares = parsed.read_numbers(deviation), _promised_shares(parsed, np.arange(len(mean)))
+    parsed.table.refuse(deviation, spread < 0, "is not a standard deviation, since it is negative.")
+    parsed.table.remarks.append("has means and standard deviations. Its bands are a normal distribution's.")
+    low, high = (mean + ndtri(share) * spread for share in shares)
+    return RowGroup({"low": low, "high": high, "point": mean})
+
+
+def _sample_band(parsed: ParsedColumns, samples: Numbers, rows: Positions) -> RowGroup:
+    """The band of each line of `samples`, which stands for one of the table's `rows`.
+
+    One more draw falls under the kth of n samples k times in n + 1, so these quantiles keep the promise on
+    average (Hyndman and Fan's type 6). The usual ones would make a sound forecaster look overconfident.
+    """
+    ordered, counts = np.sort(samples, axis=1), (~np.isnan(samples)).sum(axis=1)
+    lines, band = np.arange(len(rows)), {}
+    for name, share in zip(("low", "high", "point"), (*_promised_shares(parsed, rows), 0.5), strict=True):
+        place = (share * (counts + 1) - 1).round(9)
+        if (too_few := (counts > 0) & ((place < 0) | (place > counts - 1))).any():
+            where = f"{parsed.table.label}, {parsed.table.locate(rows[too_few][0])}"
+            problem = "too few sample paths for this level. Draw more, or give a lower --target-pct."
+            raise BandwatchError(f"{where}: {counts[too_few][0]} are {problem}")
+        under, over = (ordered[lines, np.nan_to_num(f(place)).astype(int)] for f in (np.floor, np.ceil))
+        band[name] = under + place % 1 * (over - under)
+    parsed.table.remarks.append("has sample paths. Its bands are their quantiles.")
+    return RowGroup(band, rows)
+
+
+def _band_from_sample_rows(parsed: ParsedColumns) -> RowGroup:
+    """The bands of a table with a row for each sample. An unused column keeps forecasts apart."""
+    parsed.used.update(filter(_SAMPLE_NUMBER.fullmatch, parsed.table.header.names))
+    spare = {f"spare {name}": key.indices for name, key in parsed.spare_keys().items()}
+    forecast = pd.Series(parsed.number_groups(*FORECAST_KEY, **spare))
+    first, place = np.unique(forecast, return_index=True)[1], forecast.groupby(forecast).cumcount()
+    check_grid(parsed.table.label, len(first), place.max() + 1, len(forecast), "sample paths")
+    samples = np.full((len(first), place.max() + 1), np.nan)
+    samples[forecast, place] = parsed["samples"]
+    return _sample_band(parsed, samples, first)

@@ -11,7 +11,6 @@ from pipelines.inputs.files.cells.text import looks_like_times, read_names
 from pipelines.inputs.files.layouts.recognition import COLUMN_TYPES, mapped_columns
 from pipelines.inputs.files.opening import open_tables
 from pipelines.inputs.files.options import ReadingOptions
-from pipelines.inputs.files.rows.selection import without_empty_rows
 
 
 def read_labels(table: Table, series: pa.Array, columns: Sequence[str]) -> pd.DataFrame:
@@ -30,12 +29,12 @@ def read_label_file(path: Path, options: ReadingOptions) -> pd.DataFrame | None:
     def needed(names: Sequence[str]) -> set[str]:
         return set(header.names) if series_in(header := Header(names)) else set()
 
-    for table in map(without_empty_rows, open_tables(path, options, needed)):
+    for table in open_tables(path, options, needed):
         series = series_in(table.header)
         columns = [name for name in table.header.named if name not in series]
         has_values = any(table.header.has(name) for name, kind in COLUMN_TYPES.items() if kind != "text")
         if series and columns and not has_values:
-            labels = read_labels(table, read_names(table, *series), columns)
+            labels = read_labels(table, read_names(table, *series), columns).dropna(how="all")
             is_timed = any(looks_like_times(table.column(column)) for column in columns)
             if not is_timed and 2 * labels["series"].nunique() >= len(labels) > 0:
                 return labels

@@ -54,7 +54,7 @@ class ParsedColumns:
     """
 
     def __init__(self, table: Table, match: Match, options: ReadingOptions) -> None:
-        self.table, self.options = table, options
+        self.table, self.match, self.options = table, match, options
         self.layout, self.columns, self.bounds = match.layout, match.columns, match.bounds
         self.used = columns_in(self.columns)
         self.given_and_used: set[str] = set()
@@ -82,7 +82,7 @@ class ParsedColumns:
 
     def read_numbers(self, column: str, meaning: str = "") -> Numbers:
         self.used.add(column)
-        return read_numbers(self.table, column, self.options.decimal, self._columns_of("text"), meaning)
+        return read_numbers(self.table, column, self.options.decimal, self.match.columns_of("text"), meaning)
 
     def number_groups(self, *names: str, **more: pa.Array) -> Positions:
         """A number for each row, from 0 up, which rows share if they agree in these columns."""
@@ -106,9 +106,6 @@ class ParsedColumns:
                     keys[column] = trimmed(cells.values).fill_null("").dictionary_encode().take(cells.rows)
         return keys
 
-    def _columns_of(self, kind: str) -> list[str]:
-        return [one for name, each in self.columns.items() if COLUMN_TYPES[name] == kind for one in each]
-
     def _parse(self, name: str) -> pa.Array:
         table, (column, *more) = self.table, self.columns[name]
         if COLUMN_TYPES[name] == "text":
@@ -122,7 +119,7 @@ class ParsedColumns:
         if more:
             column = "+".join(self.columns[name])
             table = table.with_column(column, join_time_columns(table, self.columns[name]))
-        beside = [column] if more else self._columns_of("time")
+        beside = [column] if more else self.match.columns_of("time")
         times = read_times(table, column, self.options, beside, self._is_repeat)
         if name == "period":
             table.refuse(column, as_mask(times.is_null()), "gives the row no period. Fill it in.")

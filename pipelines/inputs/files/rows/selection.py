@@ -1,6 +1,8 @@
-"""Which of a table's rows are read: those that `--where` picks, and no empty ones, units or totals."""
+"""Which of a table's rows are read: those that hold something, and that `--where` and the layout pick."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from contextlib import suppress
 
 import numpy as np
 import pyarrow as pa
@@ -9,50 +11,40 @@ import pyarrow.compute as pc
 from pipelines.common.errors import UsageError
 from pipelines.inputs.files.cells.table import Mask, Table, name_key, no_such_column, quoted
 from pipelines.inputs.files.cells.text import as_mask, fullmatch, read_names, trimmed
+from pipelines.inputs.files.layouts.recognition import Match
 from pipelines.inputs.files.layouts.tools import Layout
 from scoring.schema.names import matches
 
-_TOTALS = ("total", "totals", "grand total", "sum")
+_DIGIT, _TOTAL = r"(?s).*\pN.*", r"(?i)(grand total|totals?|sum) ?:?"
 
 
-def _is_blank(cells: pa.Array) -> Mask:
-    if pa.types.is_dictionary(cells.type):
-        return np.asarray(pa.array(_is_blank(cells.dictionary)).take(cells.indices).fill_null(True))
-    return as_mask((trimmed(cells) if pa.types.is_string(cells.type) else cells).is_null())
+def _rows_with(table: Table, columns: Collection[str], pattern: str) -> Mask:
+    """The rows in which any of the columns has a cell that fits the pattern."""
+    found = np.zeros(len(table), bool)
+    for name, cells in zip(table.cells.column_names, table.cells.columns, strict=True):
+        with suppress(pa.ArrowException):
+            found |= name in columns and fullmatch(trimmed(cells), pattern)
+    return found
 
 
-def without_empty_rows(table: Table) -> Table:
-    empty = np.arange(len(table))
-    # From the right, because an index that pandas wrote on the left fills every row.
-    for column in reversed(table.cells.columns):
-        if len(empty):
-            cells = column if len(empty) == len(table) else column.take(empty)
-            empty = empty[np.concatenate([_is_blank(chunk) for chunk in cells.chunks])]
-    return table.keep(np.bincount(empty, minlength=len(table)) == 0) if len(empty) else table
+def without_idle_rows(table: Table, match: Match) -> Table:
+    """Leave out, and name, the rows that have no period and either have no number or are totals.
 
-
-def _texts(table: Table, row: int, columns: Sequence[str]) -> list[str]:
-    cells = zip(table.cells.column_names, table.cells.columns, strict=True)
-    return [str(each[row].as_py() or "").strip(" :").casefold() for name, each in cells if name in columns]
-
-
-def _has_digit(texts: list[str]) -> bool:
-    return any(map(str.isdigit, "".join(texts)))
-
-
-def without_units_and_total(table: Table, period: Sequence[str] | None, names: Sequence[str]) -> Table:
-    """Leave out a first row of units, and a last row that says it is a total. Neither has a period."""
-    if not period or len(table) < 2:
-        return table
-    every, last, rows = table.cells.column_names, len(table) - 1, np.arange(len(table))
-    says_total = any(text in _TOTALS for text in _texts(table, last, every))
-    if says_total and not _has_digit(_texts(table, last, period)):
-        table.notes.add("without its row of totals")
-        table = table.keep(rows < last)
-    if not _has_digit(_texts(table, 0, every)) and not any(_texts(table, 0, names)):
-        table.notes.add("without its row of units")
-        table = table.keep(rows[: len(table)] > 0)
-    return table
+    Such are empty rows, rows of units, repeated headers, and BigQuery's for a series that failed.
+    """
+    times = match.columns.get("period") or match.columns.get("horizon")
+    idle = np.ones(len(table), bool)
+    # Outcomes have an event in place of a period.
+    for cells in map(table.distinct, times or match.columns.get("event", [])):
+        idle &= ~fullmatch(trimmed(cells.values), _DIGIT if times else "(?s).+")[cells.rows]
+    doubtful, every = table.keep(idle), table.header.named
+    values = match.used.difference(match.columns_of("text"), match.columns.get("target_pct", []))
+    idle[idle] = ~_rows_with(doubtful, values, _DIGIT) | _rows_with(doubtful, every, _TOTAL)
+    left_out = table.keep(idle)
+    if rows := left_out.keep(_rows_with(left_out, every, "(?s).+")).cells.to_pylist():
+        texts = [": ".join(str(cell) for cell in row.values() if cell) for row in rows]
+        table.remarks.append(f"has rows without a period, which are left out: {quoted(texts)}.")
+    return table.keep(~idle)
 
 
 def without_other_output_types(table: Table, layout: Layout) -> Table:
@@ -68,28 +60,24 @@ class WhereFilter:
     """Applies `--where` to each table that has the column, and remembers what it saw."""
 
     def __init__(self, conditions: Sequence[tuple[str, str]]) -> None:
-        self._wanted: dict[str, list[str]] = {}
-        spelling: dict[str, str] = {}
-        for column, value in conditions:
-            self._wanted.setdefault(spelling.setdefault(name_key(column), column), []).append(value)
-        self._seen: dict[str, set[str]] = {}
+        self._conditions = conditions
+        self._seen: dict[str, set[str]] = defaultdict(set)
 
     def apply(self, table: Table) -> Table:
         keep = np.ones(len(table), bool)
-        for column, wanted in self._wanted.items():
-            if name := table.header.find(column):
-                values = read_names(table, name).fill_null("")
-                seen = values.unique().to_pylist()
-                self._seen.setdefault(column, set()).update(seen)
-                picked = [value for value in seen if any(matches(pattern, value) for pattern in wanted)]
-                keep &= as_mask(pc.is_in(values, pa.array(picked, pa.string())))
+        for column in {table.header.find(column) or "" for column, _ in self._conditions} - {""}:
+            wanted = [value for name, value in self._conditions if name_key(name) == name_key(column)]
+            values = read_names(table, column).fill_null("")
+            self._seen[name_key(column)].update(seen := values.unique().to_pylist())
+            picked = [value for value in seen if any(matches(pattern, value) for pattern in wanted)]
+            keep &= as_mask(pc.is_in(values, pa.array(picked, pa.string())))
         return table.keep(keep)
 
     def check_all_matched(self, columns: Sequence[str]) -> None:
         """A condition that picked nothing is a mistake. `columns` are those of all the files."""
-        for column, wanted in self._wanted.items():
-            if column not in self._seen:
+        for column, wanted in self._conditions:
+            if (seen := self._seen.get(name_key(column))) is None:
                 raise UsageError(no_such_column("--where", column, columns))
-            if absent := [each for each in wanted if not any(matches(each, v) for v in self._seen[column])]:
-                values = quoted(sorted(self._seen[column]))
-                raise UsageError(f"--where: no row has {column} {absent[0]!r}. The values are {values}.")
+            if not any(matches(wanted, value) for value in seen):
+                values = quoted(sorted(seen))
+                raise UsageError(f"--where: no row has {column} {wanted!r}. The values are {values}.")
