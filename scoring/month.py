@@ -11,10 +11,10 @@ from scoring.bands.optional import Warn, leave_out_on_error
 from scoring.bands.scorecards import scorecards_table
 from scoring.bands.shifts import shifts_table
 from scoring.bands.slices import slices_table
+from scoring.bands.stakes import SERIES_KEYS
 from scoring.bands.tally import Tally
 from scoring.bands.tally.leads import typical_leads
 from scoring.bands.tally.scopes import sum_by_scope
-from scoring.bands.tally.traces import SERIES_KEYS
 from scoring.formulas.metrics import metrics_table
 from scoring.pairing.counts import rows_table
 from scoring.probabilities.pairing import probability_tables

@@ -8,6 +8,7 @@ from pipelines.alerts.channels.base import Event
 from pipelines.alerts.routing import as_seen_by
 from pipelines.common import clock
 from pipelines.common.alert import Alert
+from pipelines.common.finding import MOST_DETAILS
 from pipelines.common.links import ALERTS_PATH, alert_links, live_link
 from pipelines.common.months import last_complete_month
 from pipelines.common.wording import one_line
@@ -23,6 +24,7 @@ def event_for(
 ) -> Event:
     """With a `channel`, as that one is shown it."""
     alert = as_seen_by(channel, alert) if channel else alert
+    alert = replace(alert, details=alert.details[:MOST_DETAILS])
     link, ui_link = alert_links(settings, alert, channel.labels if channel else None)
     agent = agent_settings(settings.agents, alert.agent)
     owner, runbook = alert.owner or agent.owner, alert.runbook or agent.runbook

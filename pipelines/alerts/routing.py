@@ -106,9 +106,9 @@ def as_seen_by(channel: ChannelSettings, alert: Alert) -> Alert:
         for each in alert.figures
         if (each.get("label"), each.get("group")) in groups
     ]
-    details = [*(note["line"] for note in own), traits.team_advice]
+    details = [traits.team_advice, *(note["line"] for note in own)]
     if own and (alert.scope.label, alert.group) not in groups:
         # The summary is another group's.
         summary = f"{short_name(alert.agent or '')} missed too often on some series in {alert.month}"
         alert = replace(alert, summary=summary, group=None, labels={})
-    return replace(alert, series=own, details=details, figures=figures)
+    return replace(alert, series=own, details=details, figures=figures, history=[])

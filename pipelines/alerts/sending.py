@@ -19,11 +19,10 @@ _HEARTBEAT_SECONDS = 10
 
 
 def send_month(alerting: Alerting, month: str, notify: bool | None, warn: Callable[[str], None]) -> int:
-    """Record and send the month's alerts, close its `run_failed`, and tell the heartbeat.
+    """Send the month's alerts, close its `run_failed`, and tell the heartbeat.
 
     Returns how many events were sent. Raises if one is still owed; it stays in the ledger.
     """
-    alerting.record_month(month, notify)
     if unrouted := unrouted_warning(alerting, [month]):
         warn(unrouted)
     outcomes = _deliver(alerting, month, notify)

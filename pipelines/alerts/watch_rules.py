@@ -11,6 +11,8 @@ from pipelines.alerts.transitions import Cause, Change, keep_open, supersede
 from pipelines.common.alert import Alert, State
 from pipelines.common.finding import Finding, scope_of
 from pipelines.common.months import add_months, month_bounds
+from pipelines.review.findings.recovery import MOST_SERIES
+from pipelines.review.month_so_far import is_new_break
 from scoring.schema.scope import MAIN
 
 # Says whether an alert that the watch no longer finds is "resolved" or "retracted", and why, if it can tell.
@@ -23,9 +25,10 @@ def watch_changes(findings: Sequence[Finding], ending: Ending, known: KnownAlert
     """The changes for what the watch finds, and then for what it no longer finds."""
     for finding in findings:
         yield from _found(finding, known)
-    found = {finding.subject for finding in findings}
+    found = {finding.subject: finding for finding in findings}
     for alert in filter(_is_active_watch_alert, known.alerts):
-        if alert.subject not in found and (end := ending(alert)):
+        is_gone = alert.subject not in found or _began_later(alert, found[alert.subject])
+        if is_gone and (end := ending(alert)):
             state, reason = end
             yield Change(alert, Cause.RECOVERED if state == "resolved" else Cause.REVERSED, reason)
 
@@ -53,7 +56,10 @@ def _is_active_watch_alert(alert: Alert) -> bool:
 
 def _found(finding: Finding, known: KnownAlerts) -> Iterator[Change]:
     history = known.about(finding.subject)
-    current = next(filter(_is_active_watch_alert, history), None)
+    active = filter(_is_active_watch_alert, history)
+    current = next(
+        (one for one in active if not (_began_later(finding, one) or _began_later(one, finding))), None
+    )
     if monthly := _find_monthly_alert(finding, known):
         if current:
             change = _replace(current, monthly, known)
@@ -61,6 +67,11 @@ def _found(finding: Finding, known: KnownAlerts) -> Iterator[Change]:
             yield Change(current, cause, change.reason, finding)
     elif current or not any(_was_dismissed(finding, alert) for alert in history):
         yield Change(current or known.new_alert(finding), Cause.FOUND, finding=finding)
+
+
+def _began_later(one: Finding, other: Finding) -> bool:
+    """Whether an early warning is about a newer break than another. Each break has its own alert."""
+    return one.kind == "early_warning" and is_new_break(one.figures[0]["since"], other.figures[0]["since"])
 
 
 def _was_dismissed(finding: Finding, alert: Alert) -> bool:
@@ -90,9 +101,16 @@ def _is_about_same_break(alert: Alert, figures: dict[str, Any]) -> bool:
     if alert.kind != "overconfident":
         return had_begun
     failed = {scope_of(each) for each in alert.figures if "target_pct" in each}
-    is_there = bool(failed & {MAIN, scope_of(figures)})
+    scope, worst, named = scope_of(figures), set(figures.get("series", [])[:1]), alert.series_names
+    is_named = bool(worst & named) or (bool(scope.group) and scope in failed)
+    if had_begun:
+        return is_named or bool(failed & {MAIN, scope})
+    # An alert with too many series to name them all stands for every one, unless it names groups.
+    is_all_over = (
+        bool(failed & {MAIN, scope}) and (len(named) >= MOST_SERIES or not worst) and not scope.group
+    )
     # A weak verdict is often chance, so a break that began after it is another fault.
-    return is_there and (had_begun or (alert.state, alert.severity) == ("open", "critical"))
+    return (is_named or is_all_over) and (alert.state, alert.severity) == ("open", "critical")
 
 
 def _replace(alert: Alert, monthly: Alert, known: KnownAlerts) -> Change:

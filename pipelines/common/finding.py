@@ -11,11 +11,14 @@ MonthKind = Literal[
     "overconfident",
     "hot_spot",
     "broken_within_tolerance",
+    "top_exceeded",
     "data_quality",
     "agent_stopped",
 ]
 Kind = Literal[MonthKind, "run_failed", "early_warning"]
 Severity = Literal["warning", "critical"]
+# With its title, owner and links, a message then has eight lines. The link has the rest.
+MOST_DETAILS = 5
 # What alerts of different months have in common: a kind, an agent unless it is month-wide, and a part.
 Subject = tuple[str, str | None, str | None]
 # A finding names up to so many series for each set of channels.
@@ -36,6 +39,7 @@ class Finding:
 
     Attributes:
         summary: Names a series only if it is the only one, so that any team may read it.
+        details: What to do, and then the rest, most important first.
         figures: The numbers of each `forecast` at fault, worst first.
         part: Sets apart an agent's findings of one kind, such as `team=storage`.
         lead: With `group`, the scope of what the summary tells. None is the main one.
@@ -67,6 +71,12 @@ class Finding:
     @property
     def scope(self) -> Scope:
         return Scope(self.lead, next(iter(self.labels)) if self.group else None, self.group)
+
+    @property
+    def series_names(self) -> set[str]:
+        """All that it names, for its channels or in its figures."""
+        in_figures = (name for figures in self.figures for name in figures.get("series", ()))
+        return {*in_figures, *(note["name"] for note in self.series)}
 
     @property
     def is_group_part(self) -> bool:

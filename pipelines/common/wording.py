@@ -2,6 +2,7 @@
 
 import calendar
 import re
+import shlex
 import unicodedata
 from collections.abc import Callable, Collection, Iterable, Sequence
 from datetime import date
@@ -66,6 +67,17 @@ def listed(items: Sequence[str], most: int = 3, between: str = ", ") -> str:
     """`a`, `a and b`, or `a, b, c and 4 more`."""
     parts = [*items[:most], f"{len(items) - most:,} more"] if len(items) > most else list(items)
     return " and ".join(filter(None, [between.join(parts[:-1]), *parts[-1:]]))
+
+
+def command(words: str, *arguments: str, **options: object) -> str:
+    """A `bandwatch` command, quoted for pasting into a shell. Options that are None are left out."""
+    flags = [
+        part for name, value in options.items() if value is not None for part in (f"--{name}", str(value))
+    ]
+    rest = (
+        [*flags, "--", *arguments] if any(one.startswith("-") for one in arguments) else [*arguments, *flags]
+    )
+    return shlex.join(["bandwatch", *words.split(), *rest])
 
 
 def one_line(text: str, width: int) -> str:

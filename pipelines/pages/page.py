@@ -15,7 +15,7 @@ from pipelines.review.month import MonthReview
 from pipelines.review.overview import WorstVerdict, worst_verdicts
 from pipelines.review.reading import review_month
 from pipelines.review.text import sentences
-from pipelines.review.text.advice import advice
+from pipelines.review.text.explanations import explain
 from pipelines.settings.model import Settings
 from scoring.schema.rules import Rules
 from scoring.schema.scope import Scope
@@ -30,7 +30,7 @@ _HELPERS = {
     "f": wording,
     "links": links,
     "sentences": sentences,
-    "advice": advice,
+    "explain": explain,
     "coverage": coverage,
     "demand_against_band": demand_against_band,
     "misses_against_allowance": misses_against_allowance,

@@ -1,15 +1,20 @@
 """One agent's month, and how it stands."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 from pipelines.review.figures.gaps import Gap
-from pipelines.review.figures.results import Level, Probabilities, Result, Row, Slice
+from pipelines.review.figures.misses import Misses
+from pipelines.review.figures.results import Coverage, Level, Probabilities, Result, Row, Slice
 from pipelines.review.figures.rows import Rows
 from pipelines.review.figures.status import VERDICTS, Status
 from pipelines.review.judgement import Judgement
 from scoring.schema.scope import MAIN, Scope
+
+# Series that fall short, each with the scope in which it does.
+Failing = Sequence[tuple["AgentReview", Slice]]
 
 
 @dataclass
@@ -23,11 +28,11 @@ class AgentReview:
         stopped: What it no longer gives, `bands` or `probabilities`, with the last month in which it did.
         lost_too_many: So many of its rows could not be scored that the verdict does not speak for the month.
         unscored_leads: Each of the `leads` at which it has no band to score, with why. Main scope only.
-        still_open: Why each of its earlier alerts stays open, as a sentence.
+        still_open: By month, why an earlier alert of its own stays open.
         is_still_missed: Its `agent_stopped` alert is among those.
         hot_spots: The worst few.
         slices: Those of the `worst_level`; of its series, the worst few.
-        series: Every series at every level, most excess misses first. Only in trouble or with an alert.
+        series: Every series at every level, the worst first. Only in trouble or with an alert.
         trace: Its rows of `traces`, as an array per column, and the name of their `series`.
         checksum: Of all its bands.
     """
@@ -43,7 +48,7 @@ class AgentReview:
     rows: Rows = field(default_factory=Rows)
     lost_too_many: bool = False
     unscored_leads: dict[str, str] = field(default_factory=dict)
-    still_open: list[str] = field(default_factory=list)
+    still_open: dict[str, str] = field(default_factory=dict)
     is_still_missed: bool = False
     metrics: list[Row] = field(default_factory=list)
     reliability: list[Row] = field(default_factory=list)
@@ -55,6 +60,7 @@ class AgentReview:
     hot_spot_count: int = 0
     series_count: int = 0
     checksum: int | None = None
+    misses: Misses = field(init=False, repr=False)
 
     @property
     def current(self) -> list[Result]:
@@ -103,14 +109,34 @@ class AgentReview:
             scored = [level for level in scored if level.level == self.hot_spots[0].level]
         return scored[0] if scored else None
 
-    @cached_property
-    def worst_series(self) -> Slice | None:
-        """The scorecard's, where a promise was broken. Otherwise the worst of the hot spots."""
-        if self.worst_level and self.worst_level.status is Status.OVERCONFIDENT:
-            found = [one for one in self.slices if one.slice == self.worst_level.worst_series]
-        else:
-            found = [spot for spot in self.hot_spots if spot.worse]
-        return next((one for one in found if one.dimension == "series"), None)
+    def off_throughout(self, finding: str) -> list[tuple["AgentReview", Level]]:
+        """The levels, at any lead, that have the finding, unless a few clearly failing series explain it."""
+        return [
+            (one, level)
+            for one in self.scopes
+            for level in one.levels
+            if not one.scope.group and level.has(finding)
+            if not any(series.clear_failure for series in one.local_failures(level))
+        ]
+
+    def at_fault(self, level: Level) -> list[Slice]:
+        """The level's series that are to blame, the one with the most at stake first."""
+        if level.is_only_too_low:
+            low = [one for one in self.series_at(level) if one.is_often_above]
+            return sorted(low, key=lambda one: (not one.hot_spot, -one.shortfall_sum))
+        return at_fault(self.series_at(level))
+
+    def local_failures(self, level: Level) -> list[Slice]:
+        """The series that stand out, if they are no more than half and the others together do well enough."""
+        series = self.series_at(level)
+        hot, rest = ([one for one in series if one.hot_spot == is_hot] for is_hot in (True, False))
+        sums = {
+            name: sum(getattr(one, name) for one in rest)
+            for name in ("periods", "covered", "under_provisioned")
+        }
+        others = Coverage(target_pct=level.target_pct, below_pct=level.below_pct, **sums)
+        is_off = others.is_often_missed or (level.top_exceeded and others.is_often_above)
+        return [] if is_off or len(hot) > len(rest) else hot
 
     def series_at(self, level: Level) -> list[Slice]:
         return [one for one in self.series if one.level == level.level]
@@ -144,3 +170,9 @@ class AgentReview:
         if self.still_open:
             statuses.append(Status.LOOK)
         return min(statuses)
+
+
+def at_fault(series: Iterable[Slice]) -> list[Slice]:
+    """Those that stand out, or where the fault is spread thin, all that fall short."""
+    short = [one for one in series if one.excess_misses > 0]
+    return [one for one in short if one.hot_spot or one.clearly_short] or short

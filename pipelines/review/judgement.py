@@ -33,6 +33,7 @@ _JUDGED_BY = [
     "findings",
     "periods",
     "severity",
+    "top_exceeded",
 ]
 
 
@@ -114,6 +115,7 @@ def _judge_agents(
         evidence += [(one.verdict, one.window_evidence) for one in trends[key]]
         is_sure = worst_severity == "critical" or ("overconfident", "strong") in evidence
         is_doubtful = key in with_failing_series or any(level.findings for level in levels)
+        is_doubtful |= any(trend.top_exceeded for trend in trends[key])
         is_blind = rows.lost_over(limit_pct) or rows.mismatched or any(gap.is_data_fault for gap in own_gaps)
         is_excluded = any(gap.kind == "excluded" for gap in own_gaps)
         is_lead = bool(key.scope.lead and not key.scope.group and levels)

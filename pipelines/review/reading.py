@@ -11,6 +11,7 @@ from pipelines.review.agent import AgentReview
 from pipelines.review.figures.corrections import read_corrections
 from pipelines.review.figures.gaps import gaps_by_group, gaps_of, typed_gaps
 from pipelines.review.figures.leads import longer_leads_sentence, unscored_leads
+from pipelines.review.figures.misses import Misses, rank_series
 from pipelines.review.figures.owners import Owners
 from pipelines.review.figures.results import (
     BANDS,
@@ -75,16 +76,19 @@ def review_month(
     feeds, owners = read_all("presence"), Owners(settings, read_all("labels", 2))
     presence = feeds[feeds["feed"] == "bands"]
     alerted = {Key(MAIN, alert.agent) for alert in alerts if alert.agent and alert.state == "open"}
-    agents = _read_agents(month, read, presence, rules, alerted)
+    agents = _read_agents(month, read, presence, rules, owners, alerted)
     if scope == MAIN:
-        for one in _read_other_scopes(month, read_all, presence, rules, alerts):
+        for one in _read_other_scopes(month, read_all, presence, rules, owners, alerts):
             agents[Key(MAIN, one.name)].other_scopes.append(one)
 
     gaps = gaps_by_group(typed_gaps(read_all("judged_gaps"), settings.timezone), owners, rules.group_by)
     counts = by_key(RowCount, read("rows"))
     checksums = presence.groupby("agent")["checksum"].sum().to_dict()
     idle_leads = unscored_leads(read_all("rows")) if scope == MAIN and rules.all_leads else {}
+    misses = Misses(read_all, rules, settings.timezone)
     for key, agent in agents.items():
+        for one in agent.scopes:
+            one.misses = misses
         agent.gaps, agent.rows = gaps_of(gaps, key), Rows(counts[key])
         agent.stopped, agent.lost_too_many = agent.judgement.stops, agent.judgement.lost_too_many
         agent.checksum, agent.unscored_leads = checksums.get(agent.name), idle_leads.get(agent.name, {})
@@ -110,7 +114,7 @@ def review_month(
 
 
 def _read_other_scopes(
-    month: str, read: Read, presence: pd.DataFrame, rules: Rules, alerts: Sequence[Alert]
+    month: str, read: Read, presence: pd.DataFrame, rules: Rules, owners: Owners, alerts: Sequence[Alert]
 ) -> list[AgentReview]:
     """Each agent in each other scope where it is in trouble or has an alert."""
     alerted = {(scope_of(each), one.agent) for one in alerts if one.state == "open" for each in one.figures}
@@ -131,12 +135,12 @@ def _read_other_scopes(
         """This month's rows alone: the history of another scope is not needed."""
         return rows.merge(chosen) if "lead" in (rows := read(name)) else rows[:0]
 
-    agents = _read_agents(month, read_wanted, presence, rules, wanted)
+    agents = _read_agents(month, read_wanted, presence, rules, owners, wanted)
     return [agents[key] for key in wanted]
 
 
 def _read_agents(
-    month: str, read: Read, presence: pd.DataFrame, rules: Rules, alerted: Collection[Key]
+    month: str, read: Read, presence: pd.DataFrame, rules: Rules, owners: Owners, alerted: Collection[Key]
 ) -> _Agents:
     """Every agent with a result in the last year. The `alerted` always come, and with their series."""
     results: list[tuple[Key, Result]] = [
@@ -165,7 +169,7 @@ def _read_agents(
         _add_slices(agents, slices)
         troubled = [key for key, one in judged.items() if one.severity or one.is_doubtful]
         series = slices[slices["dimension"] == "series"].merge(_key_rows({*troubled, *alerted}))
-        _add_series(agents, series, presence, rules)
+        _add_series(agents, rank_series(series, owners), presence, rules)
     return agents
 
 
@@ -213,7 +217,7 @@ def _add_series(agents: _Agents, series: pd.DataFrame, presence: pd.DataFrame, r
     due = presence["periods"].clip(lower=with_demand)
     series = series.merge(presence[["agent"]].assign(slice=presence["series"], due_periods=due), "left")
     for key, own in by_key(Slice, series).items():
-        agents[key].series = sorted(own, key=lambda one: -round(one.excess_misses, 9))
+        agents[key].series = own
 
 
 def _add_what_is_only_shown(agents: _Agents, read: Read, scope: Scope) -> None:
@@ -266,7 +270,7 @@ def _add_reasons_to_stay_open(review: MonthReview) -> None:
         if not (why := next(reasons(review, alert), None)):
             continue
         if agent:
-            agent.still_open.append(f"Its alert of {alert.month} stays open: {why}.")
+            agent.still_open.setdefault(alert.month, why)
             agent.is_still_missed |= alert.kind == "agent_stopped"
         else:
             review.still_open.append(f"The alert about the data of {alert.month} stays open: {why}.")

@@ -28,7 +28,7 @@ from pipelines.store.store import ResultsStore
 from scoring.planning.corrected import corrected_bands, issue_months
 from scoring.schema.labels import Labels
 from scoring.schema.rules import Rules
-from scoring.schema.scope import MAIN, Scope
+from scoring.schema.scope import Scope
 from scoring.schema.sources import Source
 
 
@@ -50,6 +50,9 @@ class Monitor:
         self.store = ResultsStore(settings)
         self.ledger = Ledger(self.store)
         self.alerting = Alerting(settings, self.ledger)
+        # The month and `notify` whose alerts were recorded as it was published, until they are sent.
+        self.just_recorded: tuple[str, bool | None] | None = None
+        self.last_review: tuple[object, MonthReview] | None = None
 
     def with_rules(self, rules_json: str | None) -> "Monitor":
         """Return this monitor with other `[scoring]` settings, which also decide what demand is read."""
@@ -111,12 +114,16 @@ class Monitor:
         errors = errors_to_learn_from(self.store, *issue_months(bands, timezone), of_files)
         return corrected_bands(bands, errors, timezone)
 
-    def review(
-        self, month: str, scope: Scope = MAIN, agent: str | None = None, for_charts: bool = False
-    ) -> MonthReview:
+    def review(self, month: str, for_charts: bool = False) -> MonthReview:
+        """The stages of a run all show one review, so it is kept until the results or the alerts change."""
         with self.store.database.one_connection():
             alerts = known_alerts(self.ledger, month)
-            return stored_review(self.store, month, self.settings, alerts, scope, agent, for_charts)
+            basis = month, self.store.current_revisions(), alerts
+            if self.last_review and self.last_review[0] == basis:
+                return self.last_review[1]
+            review = stored_review(self.store, month, self.settings, alerts, for_charts=for_charts)
+        self.last_review = (basis, review) if for_charts else None
+        return review
 
     def site(self) -> Site:
         """The live pages. Once the store is migrated, a login that may only read is enough for them."""

@@ -58,7 +58,7 @@ def deliver_month(monitor: Monitor, month: str, notify: bool | None, send: bool 
         if send:
             send_alerts(monitor, month, notify)
         else:
-            monitor.alerting.record_month(month, notify)
+            _record_alerts(monitor, month, notify)
             monitor.alerting.record_run(month, None, notify)
     finally:
         # A dead channel must not hold the report back.
@@ -102,6 +102,8 @@ def tally_month(
     monitor: Monitor, plan: Plan, batches: Sequence[Batch] | None = None, warn: Warn = _log.warning
 ) -> Tally:
     """Tally some of the month's batches, or all of them."""
+    # Scoring needs the memory, and publishing judges the month again.
+    monitor.last_review = None
     batches = batches or plan.batches(monitor.settings.execution.batch_rows)
     return tally_batches(monitor.snapshots, plan, batches, warn)
 
@@ -139,12 +141,21 @@ def publish_month(
             monitor.snapshots.prune()
         except BandwatchError as error:
             warn(str(error))
+    monitor.just_recorded = None if kept else (month, notify)
     return outcome
 
 
 def send_alerts(monitor: Monitor, month: str, notify: bool | None = None, warn: Warn = _log.warning) -> int:
     """Send what the month's alerts owe, and return how many events that was."""
+    _record_alerts(monitor, month, notify)
     return send_month(monitor.alerting, month, notify, warn)
+
+
+def _record_alerts(monitor: Monitor, month: str, notify: bool | None) -> None:
+    """Bring the alerts in line with the month's results, unless this process has just done so."""
+    recorded, monitor.just_recorded = monitor.just_recorded, None
+    if recorded != (month, notify):
+        monitor.alerting.record_month(month, notify)
 
 
 def _result_tables(monitor: Monitor, plan: Plan, tallies: Iterable[Tally], warn: Warn) -> Tables:

@@ -1,8 +1,10 @@
 """The daily watch: score the month so far, test it, keep the result and raise its alerts."""
 
+import math
 import tempfile
 import uuid
 from contextlib import suppress
+from dataclasses import replace
 from datetime import date, datetime, time, timedelta
 from pathlib import Path
 from zoneinfo import ZoneInfo
@@ -25,6 +27,7 @@ from pipelines.review.findings.so_far import SoFar
 from pipelines.review.month_so_far import WatchReview
 from pipelines.runs.monitor import Monitor
 from pipelines.runs.repair import is_in_use, was_checked_lately
+from pipelines.store.reviews import known_alerts
 from pipelines.store.source_reads import note_reads
 from pipelines.store.watches import save_watch, watched_days
 from scoring.bands.gaps import PRESENCE_MONTHS, find_gaps
@@ -62,7 +65,7 @@ def watch(monitor: Monitor, as_of: date | None = None) -> WatchReview:
         save_watch(monitor.store, as_of, review.tables)
     if as_of >= latest:
         monitor.alerting.record_watch(review.month, so_far.findings, so_far.ending)
-    return review
+    return replace(review, alerts=monitor.ledger.open_headlines())
 
 
 def watch_if_due(monitor: Monitor) -> WatchReview | None:
@@ -117,25 +120,27 @@ def _review_month_so_far(monitor: Monitor, as_of: date) -> SoFar:
     owners = Owners(settings, tables["labels"])
     going_on = read_gaps(gaps[gaps["until"].isna()], presence, owners, settings.timezone)
     review = WatchReview(as_of, watch_tables(tables, as_of, settings.scoring))
-    so_far = SoFar(review, tables, going_on, settings, owners)
-    problems = [{"agent": each.agent, "summary": each.summary} for each in so_far.missing_data]
-    open_alerts = monitor.ledger.open_alerts()
-    problems += [{"agent": None, "summary": each} for each in so_far.unconfirmed(open_alerts)]
-    review.tables["watch_problems"] = conform("watch_problems", pd.DataFrame(problems))
-    return so_far
+    return SoFar(review, tables, going_on, settings, owners, known_alerts(monitor.ledger, month))
 
 
 def _without_running_periods(tables: Tables, as_of: date, rules: Rules) -> Tables:
     """Drop from `days` the weeks and months that are not over, whose actuals are still adding up."""
-    if rules.aggregate == "instant" or rules.period_label == "end":
-        return {}
     steps = tables["presence"].query("feed == 'bands'").groupby("agent")["step_hours"].min()
+
+    def hours(agent: str) -> float:
+        if (own := rules.of(agent)).aggregate == "instant" or own.period_label == "end":
+            return 0
+        return parse_length(own.period_length) / HOUR if own.period_length else steps.get(agent, math.nan)
+
     rows = tables["days"]
-    hours = parse_length(rules.period_length) / HOUR if rules.period_length else rows["agent"].map(steps)
     # Rounded, since a change of the clocks makes a week an hour longer or shorter.
-    length = (pd.Series(hours, rows.index, float) / 24).round().fillna(0)
-    age = (pd.Timestamp(as_of) - pd.to_datetime(rows["month"])).dt.days + 2 - rows["day"]
-    return {"days": rows[age >= length]}
+    length = (
+        rows["agent"].map({name: hours(name) for name in rows["agent"].unique()}).astype(float) / 24
+    ).round()
+    # A month holds only one month-long period, which so has no step.
+    starts, is_month = pd.to_datetime(rows["month"]), (rows["day"] == 1) & (length.fillna(30) == 30)
+    age = (pd.Timestamp(as_of) - starts).dt.days + 2 - rows["day"]
+    return {"days": rows[age >= length.mask(is_month, starts.dt.days_in_month).fillna(0)]}
 
 
 def _with_earlier_months(monitor: Monitor, month: str, tables: Tables, end: datetime) -> Tables:

@@ -27,8 +27,8 @@ from scoring.schema.scope import MAIN, Scope
 from scoring.schema.selection import in_other_scopes, in_scope
 
 _WITH_HISTORY = ("scorecards", "probabilities")
-_ALWAYS_READ = ("trends", "rows", "slices", "corrections", "judged_agents", "dead_meters", "shifts")
-_ONLY_SHOWN = ("metrics", "leaderboard", "reliability", "traces", "longer_leads")
+_ALWAYS_READ = ("trends", "rows", "slices", "days", "traces", "judged_agents", "dead_meters", "shifts")
+_ONLY_SHOWN = ("metrics", "leaderboard", "reliability", "corrections", "longer_leads")
 
 
 def latest_month(store: ResultsStore) -> str:
@@ -54,7 +54,7 @@ def stored_review(
 ) -> MonthReview:
     """With `agent`, the review holds that one alone.
 
-    `for_charts` adds what is shown but not judged: a year of history, metrics, ranks, costs and traces.
+    `for_charts` adds what is shown but not judged: a year of history, metrics, ranks, costs and corrections.
     `judge_again` shows how today's settings would judge the month, and stores nothing.
     """
     if not (current := store.current(month)):
@@ -67,6 +67,7 @@ def stored_review(
     tables |= {name: store.read(name, [month], agent, scope=judged) for name in _ALWAYS_READ}
     tables |= {name: store.read(name, [month], agent, scope=scope) for name in _ONLY_SHOWN if for_charts}
     tables |= {name: store.read(name, [month], agent) for name in ("judged_gaps", "presence")}
+    tables["errors"] = store.read("errors", [month], agent, scope=judged and Scope(scope.lead))
     tables["labels"] = store.read("labels", history_months(month, 2))
     if for_charts:
         tables["costs"] = costs_table(in_scope(tables["slices"], scope), settings.series)
@@ -131,4 +132,5 @@ def stored_watch(
     as_of, tables = stored
     if agent is not None:
         tables = {name: rows[rows["agent"].fillna(agent) == agent] for name, rows in tables.items()}
-    return WatchReview(as_of, tables, scope)
+    alerts = [alert for alert in Ledger(store).open_headlines() if agent in (None, alert.agent)]
+    return WatchReview(as_of, tables, scope, alerts)

@@ -10,15 +10,16 @@ from numpy.typing import ArrayLike, NDArray
 
 from scoring.arrays.codes import Coded, Flags, Floats, Ints, totals
 from scoring.arrays.segments import Segments
-from scoring.bands.tally.traces import worst_first
+from scoring.bands.stakes import TOO_MANY_MISSES, worst_first
 from scoring.formulas.coverage_bounds import Sample, measure_sample
+from scoring.formulas.proper_scores import tail_shares
 from scoring.formulas.verdict import verdicts, whole_coverage_pct
 
 SCORES = ["width_score", "below_score", "above_score"]
 COUNTS = ["periods", "covered", "under_provisioned", "not_nested", "tied_periods", "zero_width_periods"]
 COUNTS += ["periods_at_capacity", "capped_periods", "ceiling_periods"]
-# With thousands of periods, even 89.5% for 90% is clearly short. It is a finding from this ratio on.
-_BROKEN_MISS_RATIO = 1.5
+# Lower than the verdict's, since misses on one side cluster more than those on both, which are measured.
+_TOP_ALPHA = 0.01
 
 
 def evidence(verdict: ArrayLike, lower: Floats, upper: Floats, target_pct: Floats) -> NDArray[np.object_]:
@@ -38,6 +39,17 @@ def lower_without_ties(sample: Sample, ties: Ints, alpha: float = 0.05) -> Float
     bounds. That is no evidence that the band could be narrower.
     """
     return replace(sample, covered=sample.covered - ties).bounds(alpha)[0]
+
+
+def exceeds_top(sample: Sample, above: Floats, levels: pd.DataFrame, alpha: ArrayLike = _TOP_ALPHA) -> Flags:
+    """Whether each sample's periods `above` the band are too many for its level, and beyond chance.
+
+    An upper bound is all top, so its verdict has said that already.
+    """
+    target, below = (levels[name].to_numpy(float) for name in ("target_pct", "below_pct"))
+    promised = tail_shares(target, below)[1]
+    chance = replace(sample, covered=sample.periods - above).chance_if_honest(1 - promised)
+    return (below > 0) & (above >= TOO_MANY_MISSES * promised * sample.periods) & (chance <= alpha)
 
 
 def measure_levels(hits: pd.DataFrame) -> tuple[pd.Index, Sample]:
@@ -76,11 +88,14 @@ def scorecards_table(
     cards["worst_case_coverage_pct"] = np.where(cards["capped_periods"] > 0, worst_case, np.nan)
     worst = worst_first(series[series["excess_misses"] > 0]).drop_duplicates("agent_level")
     cards["worst_series"] = worst["series"].set_axis(worst["agent_level"]).reindex(named.index)
-    cards["findings"] = _findings(cards, target, tolerance_pct)
+    is_low = exceeds_top(sample, cards["under_provisioned"][measured], named.take(measured))
+    cards["findings"] = _findings(cards, named.index.isin(measured[is_low]), target, tolerance_pct)
     return pd.DataFrame(dict(named.items()) | cards).sort_values("agent", kind="stable")
 
 
-def _findings(cards: dict[str, Any], target: Floats, tolerance_pct: Floats) -> list[str | None]:
+def _findings(
+    cards: dict[str, Any], is_low: Flags, target: Floats, tolerance_pct: Floats
+) -> list[str | None]:
     """What the verdict hides, as names with commas between."""
     verdict, upper, miss_ratio = cards["verdict"], cards["coverage_upper"], cards["miss_ratio"]
 
@@ -92,7 +107,8 @@ def _findings(cards: dict[str, Any], target: Floats, tolerance_pct: Floats) -> l
     holds = {
         "broken_within_tolerance": (verdict == "calibrated")
         & (upper < target / 100)
-        & (miss_ratio >= _BROKEN_MISS_RATIO),
+        & (miss_ratio >= TOO_MANY_MISSES),
+        "top_exceeded": (verdict != "overconfident") & is_low,
         "not_nested": cards["not_nested"] > 0,
         "ties": (verdict != "overconfident") & overconfident(periods - zero_width, covered - zero_width),
         "capped": (capped > 0) & overconfident(periods, covered - capped),

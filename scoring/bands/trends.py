@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from scoring.arrays.codes import Floats, Ints, code_rows
-from scoring.bands.scorecards import evidence, has_finding, lower_without_ties, measure_levels
+from scoring.bands.scorecards import evidence, exceeds_top, has_finding, lower_without_ties, measure_levels
 from scoring.bands.severity import FALSE_PAGES_PER_YEAR, coverage_alpha, monthly_share, severity
 from scoring.bands.shifts import is_due_to_shifts
 from scoring.formulas.coverage_bounds import Sample
@@ -91,7 +91,14 @@ class History:
         ties = by_level["tied_periods"].sum()[levels].to_numpy(np.int64)
         untied = aligned(levels, lower_without_ties(sample, ties, _WINDOW_ALPHA))
         lower, upper = (aligned(levels, bound) for bound in sample.bounds(_WINDOW_ALPHA))
+        # Earlier months count for no more than this one, so that a fault that was mended shows no longer.
+        now_above = (trends["under_provisioned"] / trends["periods"])[levels].to_numpy(float, na_value=0)
+        above = np.minimum(
+            by_level["under_provisioned"].sum()[levels].to_numpy(float), now_above * sample.periods
+        )
+        is_low = exceeds_top(sample, above, trends.loc[levels], _WINDOW_ALPHA * shares[levels].to_numpy())
         trends = trends.assign(
+            top_exceeded=has_finding(trends, "top_exceeded") | trends.index.isin(levels[is_low]),
             beyond_chance=clearly_short(*alone, _MONTH_ALPHA) | clearly_short(*window, _WINDOW_ALPHA),
             window_months=now - by_level["month_number"].min() + 1,
             window_periods=np.nan_to_num(aligned(levels, sample.periods)),

@@ -17,6 +17,7 @@ Singles = NDArray[np.float32]
 KEPT = 16
 # Values are rounded to eleven binary digits, which halves their size in the store.
 PRECISION = 2.0**-11
+_MOST_RESTORED = 20_000
 
 
 def _kept_ranks(sizes: Ints) -> Ints:
@@ -34,6 +35,16 @@ def sketch(samples: Segments, values: Singles) -> Singles:
         kept[:, chosen] = np.sort(matrix)[:, _kept_ranks(np.array([matrix.shape[1]]))[0] - 1].T
     fraction, exponent = np.frexp(kept)
     return np.ldexp(np.round(fraction / PRECISION) * PRECISION, exponent)
+
+
+def restore_values(kept: Floats, sizes: Ints) -> Floats:
+    """The values of some samples together, from a row of kept values for each. Of very many, a random few.
+
+    Those that were not kept are taken to be evenly spaced.
+    """
+    ranks, total = _kept_ranks(sizes) + (np.cumsum(sizes) - sizes)[:, None], int(sizes.sum())
+    wanted = 1 + np.random.default_rng(0).choice(total, min(total, _MOST_RESTORED), replace=False)
+    return np.interp(wanted, ranks.ravel(), kept.ravel())
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from scoring.arrays.codes import code_rows, one_row_of_each, totals
+from scoring.arrays.codes import code_rows, totals
 from scoring.formulas.verdict import verdicts, whole_coverage_pct
 from scoring.schema.columns import AGENT_LEVEL, SCOPE
 from scoring.schema.own_rules import tolerances
@@ -34,13 +34,13 @@ def telling_corrections(corrections: pd.DataFrame, rules: Rules) -> pd.DataFrame
 
 
 def correction_trials(corrections: pd.DataFrame, rules: Rules) -> pd.DataFrame:
-    """For each agent and level, its `series_count`, and how the earlier corrections did where there were any.
+    """For each agent and level, how the earlier corrections did where there were any.
 
     They `helped` if they brought coverage nearer the promise, and `harmed` if they took it further away and
     past the tolerance.
     """
     scored = corrections[corrections["periods"] > 0]
-    promise, series = code_rows(scored, _promise(scored)), code_rows(scored, [*_promise(scored), "series"])
+    promise = code_rows(scored, _promise(scored))
     tried = scored["corrected_covered"].notna().to_numpy()
     periods, covered, corrected = (
         totals(promise, scored[name].to_numpy(float, na_value=0) * tried)
@@ -53,7 +53,6 @@ def correction_trials(corrections: pd.DataFrame, rules: Rules) -> pd.DataFrame:
     untried = periods == 0
     before, after = (whole_coverage_pct(periods, hits).astype(int) for hits in (covered, corrected))
     return promise.values.assign(
-        series_count=totals(promise.take(one_row_of_each(series))),
         coverage_pct=pd.arrays.IntegerArray(before, untried),
         corrected_coverage_pct=pd.arrays.IntegerArray(after, untried),
         helped=pd.arrays.BooleanArray(gain > 0, untried),

@@ -8,6 +8,7 @@ import pandas as pd
 from scoring.arrays.codes import code_rows, row_numbers
 from scoring.bands.leaderboard import leaderboard_table
 from scoring.bands.scorecards import COUNTS, SCORES, has_finding, scorecards_table
+from scoring.bands.stakes import STAKES, add_stakes
 from scoring.formulas.loss_ratio import ratio_margins
 from scoring.formulas.verdict import whole_coverage_pct
 from scoring.schema.columns import AGENT_LEVEL
@@ -60,12 +61,11 @@ def pooled_scorecards(
 
     scored = cards[cards["periods"] > 0]
     months = scored.reindex(columns=COUNTS).fillna(0).astype(int).join(scored[AGENT_LEVEL])
-    months = months.join(scored[SCORES].mul(months["periods"], axis=0)).assign(excess_misses=0.0)
+    months = months.join(scored[SCORES].mul(months["periods"], axis=0))
     series = slices[slices["dimension"] == "series"]
     # A series adds no count of its own here. It only stands for the choice of the worst one.
-    excess = (series["periods"] * series["target_pct"] / 100 - series["covered"]).astype(float).round(9)
     no_sums = dict.fromkeys(COUNTS + SCORES, 0)
-    series = series[AGENT_LEVEL].assign(series=series["slice"], excess_misses=excess, **no_sums)
+    series = add_stakes(series)[[*AGENT_LEVEL, *STAKES]].assign(series=series["slice"], **no_sums)
     by_series = numbered(pd.concat([months, series], ignore_index=True))
     hits = numbered(hits).sort_values(["agent_level", "period"])
     leads = promises.assign(

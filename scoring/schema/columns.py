@@ -57,7 +57,7 @@ _RESULTS: dict[str, _Columns] = {
         "below_score": (NUMBER, "The part of the interval score from misses below the band."),
         "above_score": (NUMBER, "The part of the interval score from misses above the band."),
         "not_nested": (COUNT, "Bands that cross another level of the same forecast."),
-        "worst_series": (TEXT, "The series with most misses beyond its promise, if any has."),
+        "worst_series": (TEXT, "Of the series that fall short, the one with most demand above its band."),
         "tied_periods": (COUNT, "Covered, with the actual exactly on a bound."),
         "zero_width_periods": (COUNT, "Those of the ties that are in a band without width."),
         "periods_at_capacity": (COUNT, "Periods in which demand reached capacity, and may have been higher."),
@@ -263,6 +263,7 @@ _RESULTS: dict[str, _Columns] = {
         "window_upper": (NUMBER, "Upper bound on the true coverage over those months, from 0 to 1."),
         "window_evidence": (TEXT, "strong if those months together rule out chance, otherwise weak."),
         "shift_severity": (TEXT, "If a shift in demand explains the verdict: its severity but for that."),
+        "top_exceeded": (FLAG, "Demand passed the band's top too often, in this month or in those."),
     },
     # The judgement, per agent and scope. See `pipelines.review.judgement`.
     "judged_agents": {
@@ -301,7 +302,7 @@ _WATCH: dict[str, _Columns] = {
         **_MISSES,
         "covered": COUNT,
         "coverage_pct": COUNT,
-        "status": TEXT,  # warning, no_warning, no_data
+        "status": TEXT,  # warning, no_warning, no_data, stopped; and alert_open, once it is read
         "evidence_pct": COUNT,  # of the test's threshold
         "warned_on": TEXT,  # the month's first day at the threshold
         "since": TEXT,  # this and the next two: while a warning stands

@@ -7,6 +7,7 @@ import pandas as pd
 
 from scoring.arrays.codes import Floats, Ints, code_rows
 from scoring.bands.tally.hits import POSITION_STEPS
+from scoring.formulas.surge import find_surge
 from scoring.formulas.verdict import verdicts, whole_coverage_pct
 from scoring.schema.columns import AGENT_LEVEL, SCOPE
 from scoring.schema.own_rules import tolerances
@@ -19,6 +20,11 @@ MONTHS_WATCHED = 12
 _TEST = [*SCOPE, *AGENT_LEVEL]
 # A level without bands this month is still watched for so long, as a weekly one may have no period yet.
 _DAYS_REMEMBERED = 14
+# An agent that has no such level is listed as stopped for so long.
+_DAYS_MISSED = 92
+# A break that begins this many days after another is a new one.
+DAYS_BETWEEN_BREAKS = 7
+_DAYS_COMPARED, _LEAST_SURGE_DAYS = 62, 3
 
 
 @np.errstate(all="ignore")
@@ -40,16 +46,20 @@ def watch_tables(tables: Tables, as_of: date, rules: Rules) -> Tables:
     days = _as_matrices(sums, coded.codes[: len(sums)], len(coded.values), calendar)
     has_bands = np.isin(np.arange(len(coded.values)), coded.codes[len(sums) :])
     is_watched = has_bands | days.periods[:, -_DAYS_REMEMBERED:].any(axis=1)
+    has_stopped = ~coded.values["agent"].isin(coded.values["agent"][is_watched]).to_numpy()
+    is_watched |= has_stopped & days.periods[:, -_DAYS_MISSED:].any(axis=1)
     tests = coded.values[is_watched].reset_index(drop=True)
     days = Days(*(matrix[is_watched] for matrix in vars(days).values()))
 
     target, below = tests["target_pct"].to_numpy(), tests["below_pct"].to_numpy()
     tolerance_pct = tolerances(rules, tests["agent"])
     course = sequential_test(days, month_starts.tolist(), target, below, tolerance_pct, _chances(tests))
+    course.since[:, -1] = _newest_breaks(days, course.since[:, -1])
     watch = tests.merge(cards[[*_TEST, "worst_series"]], "left", _TEST).assign(
         as_of=as_of.isoformat(), provisional=True, **_so_far(days, course, calendar)
     )
-    is_warning = course.since[:, -1] != NO_WARNING
+    watch["status"] = watch["status"].mask(has_stopped[is_watched], "stopped")
+    is_warning = (course.since[:, -1] != NO_WARNING) & ~has_stopped[is_watched]
     periods, covered = _projected(days, course.since[:, -1], calendar)
     watch["projected_pct"] = np.where(is_warning, whole_coverage_pct(periods, covered), np.nan)
     watch["projected_verdict"] = pd.Series(verdicts(periods, covered, target, tolerance_pct)).where(
@@ -75,6 +85,18 @@ def _chances(tests: pd.DataFrame) -> Floats:
     """
     way = tests.groupby(["agent", "lead", "label"], dropna=False).ngroup()
     return (way.groupby(tests["agent"]).transform("nunique") * way.map(way.value_counts())).to_numpy(float)
+
+
+def _newest_breaks(days: Days, since: Ints) -> Ints:
+    """A warning that stands cannot rise, so a new break behind it is found as a surge that is going on."""
+    newest = since.copy()
+    for test in np.flatnonzero(since != NO_WARNING):
+        scored = (since[test] + np.flatnonzero(days.periods[test, since[test] :]))[-_DAYS_COMPARED:]
+        run = find_surge((days.above[test, scored] + days.below[test, scored]) / days.periods[test, scored])
+        is_going_on = run and len(run) >= _LEAST_SURGE_DAYS and len(scored) - run.stop < DAYS_BETWEEN_BREAKS
+        if run and is_going_on and scored[run.start] - since[test] >= DAYS_BETWEEN_BREAKS:
+            newest[test] = scored[run.start]
+    return newest
 
 
 def _so_far(days: Days, course: Course, calendar: pd.DatetimeIndex) -> dict[str, object]:

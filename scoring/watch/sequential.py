@@ -20,6 +20,8 @@ _THRESHOLD = 5.05
 _BREAK_LOG_ODDS = 2
 # Shares of the threshold. One day alone is an incident, and never warns.
 _MOST_IN_A_DAY = 0.6
+# However much misses cluster, eleven days of nothing else warn. One period a day must be 70% sure for that.
+_LEAST_FOR_A_LOST_DAY, _SURE_ENOUGH = 0.091, 0.35
 # The sum that looks for a mild break falls slowly, so it need not fall all the way.
 _RECOVERED_AT = np.array([[0], [0.5]])
 # With fewer days to learn from, the rest is made up by a cautious guess.
@@ -116,6 +118,9 @@ def sequential_test(
     missed = above + below
     repeated = np.add(*(np.minimum(side, _day_before(side, has_periods)) for side in (above, below)))
 
+    is_lost = (missed > 1 - 1e-9) & ((days.periods > 1) | (allowed <= _SURE_ENOUGH)[:, None])
+    least_gain = np.where(is_lost, _LEAST_FOR_A_LOST_DAY, -np.inf)
+
     tests, length = missed.shape
     course = Course(np.zeros((tests, length)), np.full((tests, length), NO_WARNING))
     sums, rising_since = np.zeros((2, tests)), np.zeros((2, tests), dtype=int)
@@ -138,7 +143,7 @@ def sequential_test(
             worth = known.worth * np.minimum(days.periods[:, day] / known.periods, 1)
             gain = worth * ((log_odds - hit_cost) * counted - hit_cost * (1 - missed[:, day])) / threshold
             rising_since[sums == 0] = day
-            sums = np.clip(sums + np.minimum(gain, _MOST_IN_A_DAY), 0, 1)
+            sums = np.clip(sums + np.clip(gain, least_gain[:, day], _MOST_IN_A_DAY), 0, 1)
             began = np.where(sums[0] == 1, *rising_since)
             since = np.where((since == NO_WARNING) & (sums == 1).any(axis=0), began, since)
             since[(sums <= _RECOVERED_AT).all(axis=0)] = NO_WARNING

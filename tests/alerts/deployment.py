@@ -27,13 +27,27 @@ _STATE, _built = Path(".bandwatch"), {}
 
 
 def frames(month, covered_by_agent):
-    """100 hours of demand at 10. A band that misses ends at 7.5; an agent given None has no valid band."""
+    """100 hours of demand at 10. An agent given None has no valid band.
+
+    A band that misses ends at 7.5, but for five that begin at 12.5, so that FINE has misses on both sides.
+    """
     periods = pd.date_range(f"{month}-02", periods=100, freq="h", tz="UTC")
+
+    def bounds(rank, covered):
+        if covered is None:
+            return {"low": 5, "high": 1}
+        return {"low": 12.5 if rank >= max(covered, 95) else 5, "high": 7.5 if covered <= rank < 95 else 15}
+
     bands = [
-        {"agent": agent, "series": "web", "period": period, "target_pct": 90, "low": 5, "high": high}
+        {
+            "agent": agent,
+            "series": "web",
+            "period": period,
+            "target_pct": 90,
+            **bounds(hour * 37 % 100, covered),
+        }
         for agent, covered in covered_by_agent.items()
         for hour, period in enumerate(periods)
-        for high in [1 if covered is None else 15 if hour * 37 % 100 < covered else 7.5]
     ]
     return pd.DataFrame(bands), pd.DataFrame({"series": "web", "period": periods, "actual": 10})
 

@@ -88,9 +88,13 @@ def test_a_break_is_told_once_with_when_and_where_and_resolves_on_recovery(site,
     break_from_the_10th(site)
     [event] = hook.events
     assert (event["severity"], event["month"], event["series"]) == ("warning", LAST, ["web"])
-    assert event["summary"] == f"Early warning: cpu has been missing its 90% band since {day(10)}"
-    assert "missed 20 of 20 periods: 20 above it, 0 below" in event["details"][0]
-    assert "overconfident" in event["details"][2] and event["details"][-1].startswith("Provisional")
+    assert (
+        event["summary"]
+        == f"Early warning: cpu has been missing its 90% band since {day(10)}: covered 0% in that time"
+    )
+    assert event["details"][0].startswith(f"Look for what changed around {day(10)}")
+    assert event["details"][1] == "Of 20 periods, demand was above the band in 20 and below it in none."
+    assert "overconfident" in event["details"][3] and event["details"][-1].startswith("Provisional")
     assert event["ui_link"].endswith("/assets/watch")
     assert heard(hook) == [("trigger", WARNING)]
     assert site.store.months() == [BEFORE]

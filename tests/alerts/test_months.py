@@ -23,7 +23,7 @@ def test_the_alert_says_what_broke_and_what_to_do(hook):
 
     [event] = hook.events
     [figures] = event.pop("figures")
-    coverage, misses, worst, certainty, _where, advice, *_amounts, owner = event.pop("details")
+    details = event.pop("details")
     assert event == {
         "action": "trigger",
         "key": f"prod/overconfident/{LAST}/cpu/1",
@@ -44,15 +44,15 @@ def test_the_alert_says_what_broke_and_what_to_do(hook):
         "labels": {},
     }
     assert figures["coverage_lower"] < 0.4 < figures["coverage_upper"] < 0.9
-    assert coverage.startswith(
-        f"Covered 40 of 100 periods; true coverage is likely {figures['coverage_lower']:.1%}"
-    )
-    assert misses == "Misses: 60 above the band, 0 below."
-    # Demand of 10 against [5, 7.5]: 2.5 short, and three half-widths from the midpoint.
-    assert worst == "Worst series: web, short by up to 2.5 (150 in all)."
-    assert certainty == "The gap is too large to be chance."
-    assert advice.startswith("Nearly all misses are above the band, so it sits too low. Raise it")
-    assert owner == "Owner: capacity"
+    # Demand of 10 lies a whole width above [5, 7.5], and as far below [12.5, 15].
+    assert details == [
+        "Raise the top of the 90% band by 101% of its width (about 5.55), "
+        "which would have covered about 95%.",
+        "Of 100 periods, demand was above the band in 55 and below it in 5.",
+        "The worst series is web: promised 90%, covered 40% of 100 periods, short by up to 2.5 (138 in all).",
+        "The gap is too large to be chance.",
+        "Owner: capacity",
+    ]
 
 
 @pytest.mark.slow
@@ -114,7 +114,7 @@ def test_probabilities_share_the_agents_one_alert_and_its_lifecycle(site, hook):
     [event] = hook.events
     assert event["severity"] == "critical"
     assert event["summary"].endswith("its probabilities were too extreme over 200 events")
-    assert "Also: promised 90%, covered 84%." in event["details"]
+    assert "It also failed with its 90% band." in event["details"]
 
     site.publish(LAST, {"both": FINE}, said=0.6)
     site.alert(LAST)
@@ -127,7 +127,7 @@ def test_an_agent_that_stops_is_told_once_even_if_it_stopped_unheard(hook):
     site.run("2026-01", {"cpu": FINE, "disk": FINE})
     site.run("2026-02", {"cpu": FINE})
     site.run("2026-03", {"cpu": FINE}, notify=True)
-    assert hook.events[0]["details"][0] == "Its last were for 2026-01."
+    assert hook.events[0]["details"][1] == "Its last were for 2026-01."
     assert heard(hook) == [("trigger", "agent_stopped/2026-03/disk/1")]
     site.run("2026-04", {"cpu": FINE}, notify=True)
     assert heard(hook) == []

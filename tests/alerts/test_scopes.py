@@ -61,7 +61,8 @@ def test_three_leads_and_five_teams_are_one_message_and_each_team_gets_its_own(h
     assert {(each["lead"], each["group"]) for each in whole["figures"]} == {
         (lead, group) for lead in (None, "7d", "28d") for group in (None, *TEAMS)
     }
-    assert all(f"at 28d for team {team}" in " ".join(whole["details"]) for team in TEAMS)
+    assert all(name in whole["details"][4] for name in ("It also failed at", "7d", "28d", *TEAMS))
+    assert len(whole["details"]) == 5
     assert (own["group"], own["labels"], own["owner"]) == ("storage", {"team": "storage"}, "storage crew")
     assert (own["severity"], own["runbook"]) == ("critical", "https://wiki.example/storage")
     assert own["link"].endswith(f"/team?month={own['month']}&name=storage&by=team")
@@ -123,7 +124,7 @@ def test_without_groups_a_team_hears_only_of_its_own_series(hook, other_hook):
     score(site, OCTOBER, leads=[1], spoil=dead("storage-2", *SERIES[5:20]))
     [event] = hook.events
     assert (event["kind"], names_in(event)) == ("overconfident", {"storage-2"})
-    assert event["details"][0].startswith("storage-2: promised 90%, covered 0% of 31 periods")
+    assert event["details"][1].startswith("storage-2: promised 90%, covered 0% of 31 periods")
     assert other_hook.events == []
 
     heard(hook)

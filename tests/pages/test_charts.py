@@ -79,7 +79,7 @@ def test_several_issues_for_a_period_stand_side_by_side():
 
 @pytest.mark.slow
 def test_the_grid_and_the_history_leave_a_gap_for_a_month_without_results():
-    month = review(bands("a", above=60, month="2026-01"), bands("a", above=200))
+    month = review(bands("a", above=30, below=30, month="2026-01"), bands("a", above=200))
     for chart in (verdict_grid(month), coverage_by("month", month)):
         marks = image(chart).findall(".//{*}use")
         assert [mark.get("href") for mark in marks] == ["#calibrated", "#overconfident"]
@@ -94,7 +94,7 @@ def test_the_worst_series_are_charted_and_the_rest_counted():
 
 
 def test_lead_times_come_in_order():
-    hours = bands("a", above=60)
+    hours = bands("a", above=30, below=30)
     hours["issued_at"] = hours["period"] - pd.to_timedelta(np.tile([200, 2, 30], 200), unit="h")
     month = review(hours)
     assert text(coverage_by("lead time", month).body).endswith("1–6h 1–2d 1–2w")

@@ -45,7 +45,7 @@ def test_without_results_nothing_is_written(bandwatch):
     ],
 )
 def test_a_mistake_leaves_the_earlier_report(bandwatch, options, settings, status, message):
-    stored(bands("a", above=60))
+    stored(bands("a", above=30, below=30))
     Path("bandwatch.toml").write_text(settings)
     Path("report.html").write_text("earlier")
     assert message in bandwatch("report", "--out", "report.html", *options, status=status).stderr

@@ -32,7 +32,7 @@ BREAKAGES = """() => {
 def test_awkward_names_stay_text_and_the_page_asks_for_nothing():
     parts = [probabilities(AWKWARD_NAMES[0], 0.95)]
     for name in AWKWARD_NAMES:
-        parts += [bands(name, above=60, month=MONTH_BEFORE), bands(name, above=60)]
+        parts += [bands(name, above=30, below=30, month=MONTH_BEFORE), bands(name, above=30, below=30)]
         parts += [bands(name, above=300, series=name)]
     path = Path("report.html").absolute()
     path.write_text(report(*parts, baseline=AWKWARD_NAMES[0]), encoding="utf-8")

@@ -36,7 +36,7 @@ def crawl(client, start):
 
 
 def test_a_page_follows_a_change_to_an_earlier_month():
-    stored(bands("a", above=200), bands("other", above=60), months=[MONTH])
+    stored(bands("a", above=200), bands("other", above=30, below=30), months=[MONTH])
     with served(Settings()) as client:
         assert "1 of 2 agents broke a promise." in client.get("/").text
         assert "for 2 months" not in client.get(page_path(MONTH, "a")).text
@@ -64,7 +64,7 @@ def test_every_name_has_a_page_and_links_stay_under_the_prefix(start):
 
 
 def test_what_is_not_served():
-    stored(bands("a", above=60), months=[MONTH])
+    stored(bands("a", above=30, below=30), months=[MONTH])
     missing = ["month?month=2020-01", "month?month=<b>", "month?lead=28d", "month?by=team&group=x", "agent"]
     with served(Settings(report_url="https://bw.test")) as client:
         for path in [*missing, page_path(MONTH, "<b>"), page_path(MONTH, "\0"), "results.db"]:

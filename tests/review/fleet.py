@@ -8,6 +8,7 @@ from pipelines.alerts.known import KnownAlerts
 from pipelines.alerts.month_rules import Notify, month_changes
 from pipelines.alerts.stages import run_stages
 from pipelines.review.reading import review_month
+from pipelines.review.text.explanations import explain
 from scoring.api import score_months
 
 OCTOBER, NOVEMBER, DECEMBER = "2025-10", "2025-11", "2025-12"
@@ -70,3 +71,9 @@ def told(hook):
     events = [event for event in hook.events if event["action"] == "trigger"]
     hook.requests.clear()
     return {(each["kind"], each["agent"]): " ".join([each["summary"], *each["details"]]) for each in events}
+
+
+def story(agent):
+    """All that is said of an agent, as one text."""
+    explained = explain(agent)
+    return " ".join([explained.happened, *explained.lines])

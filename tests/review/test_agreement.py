@@ -15,6 +15,7 @@ from pipelines.review.findings import findings
 from pipelines.review.text import sentences
 from tests.alerts.deployment import FINE, LAST, Deployment, webhook
 from tests.pages.months import bands, review, section, text
+from tests.review.fleet import story
 
 
 def presented(month):
@@ -42,21 +43,18 @@ def test_alert_report_and_ui_give_the_same_status_worst_series_and_advice(series
     status = re.search(r'class="badge (\w+)"', page)[1]
     assert (alert is not None) == (status == "overconfident") == ("overconfident" in row["this month"])
     if alert:
-        steps = [text(step) for step in re.findall("<li>(.*?)</li>", page, re.DOTALL)]
-        assert steps
-        assert alert.details[-len(steps) :] == steps
-        [worst] = re.findall(r"Worst series: (s\d)", " ".join(alert.details))
-        assert f"Worst at {worst}" in text(page)
-        assert f"Worst at {worst}" in row["what happened"]
-        for said in (" ".join(alert.details), text(page), row["what happened"]):
-            assert ("could still be chance" in said) == (alert.severity == "warning")
+        happened = f"It {alert.summary.removeprefix('a ').replace(f' in {alert.month}', '')}."
+        assert happened in text(page) and row["what happened"] == happened
+        assert all(line in text(page) for line in alert.details)
+        assert f"The worst series is {alert.figures[0]['worst_series']}:" in text(page)
+        assert not (alert.severity == "critical" and "could still be chance" in text(page))
 
 
 @pytest.mark.parametrize(
     ("rows", "advice"),
     [
-        (bands("a", above=5, periods=30, freq="D"), "At 90%, watch another month"),
-        (bands("a", 80, below=30, periods=30, freq="D"), "so it sits too high. Lower it"),
+        (bands("a", above=5, periods=30, freq="D"), "It needs no change unless it fails again"),
+        (bands("a", 80, below=30, periods=30, freq="D"), "Lower the top of the 80% band by"),
         (
             bands("a", 95).assign(below_pct=0, low=np.nan).eval("high = 0.9 * actual"),
             "Raise the 95% upper bound",
@@ -74,11 +72,11 @@ def test_the_alert_does_not_say_widen_where_the_report_does_not(rows, advice):
 
 def test_the_share_of_unscorable_rows_is_one_figure():
     # 600 scored, 200 without an actual, and 600 repeats that count neither way: 25%.
-    good, lost = bands("a", above=60), bands("a", series="new", periods=200).assign(actual=np.nan)
+    good, lost = bands("a", above=30, below=30), bands("a", series="new", periods=200).assign(actual=np.nan)
     month = review(good, good, lost)
     [alert] = [finding for finding in findings(month) if finding.kind == "data_quality"]
     assert "200 of 800 rows (25%) could not be scored" in " ".join(alert.details)
-    assert "25% of its rows could not be scored" in sentences.story(month.agents[0])
+    assert "25% of its rows could not be scored" in story(month.agents[0])
     assert sentences.rows_scored(month).startswith("600 of 800 forecast rows scored (75%).")
     assert re.search("no_actual .* 200 25%", text(section(render_report(month), "agent-1")))
 

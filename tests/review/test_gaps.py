@@ -11,7 +11,19 @@ from pipelines.settings.model import Settings
 from scoring.api import score_sources
 from scoring.schema.rules import Rules
 from tests.alerts.deployment import Deployment, begin_with, heard, webhook
-from tests.review.fleet import DECEMBER, NOVEMBER, OCTOBER, SERIES, bands, before, demand, play, run, told
+from tests.review.fleet import (
+    DECEMBER,
+    NOVEMBER,
+    OCTOBER,
+    SERIES,
+    bands,
+    before,
+    demand,
+    play,
+    run,
+    story,
+    told,
+)
 
 CPU, DISK = SERIES[:7], SERIES[7:]
 QUALITY = ("data_quality", None)
@@ -158,7 +170,7 @@ def test_a_first_month_may_begin_and_end_on_any_day():
 def test_a_few_retired_series_are_shown_and_raise_nothing(day):
     review, alerts = after_october(*(without(rows, ["s0"], day) for rows in fleet(NOVEMBER)))
     assert alerts == []
-    assert f"No longer forecast since 2025-11-{day:02} for s0." in sentences.story(review.everyone["cpu"])
+    assert f"No longer forecast since 2025-11-{day:02} for s0." in story(review.everyone["cpu"])
 
 
 def test_an_outage_that_an_exclusion_covers_raises_nothing(site, hook):

@@ -5,7 +5,7 @@ import pytest
 
 from pipelines.review.text import sentences
 from tests.alerts.deployment import Deployment, begin_with, heard, webhook
-from tests.review.fleet import NOVEMBER, OCTOBER, SERIES, bands, demand, run, told
+from tests.review.fleet import NOVEMBER, OCTOBER, SERIES, bands, demand, run, story, told
 
 NINE = SERIES[:9]
 PAGE = f"overconfident/{OCTOBER}/cpu/1"
@@ -68,7 +68,7 @@ def test_a_month_that_only_looks_fine_leaves_the_page_open_and_says_why(site, ho
     assert f"Still open after {NOVEMBER}: " in alert["details"]
     assert why in alert["details"]
     review = site.monitor.review(NOVEMBER)
-    assert why in sentences.story(review.everyone["cpu"])
+    assert why in story(review.everyone["cpu"])
     assert "kept" not in sentences.headline(review)
 
 
@@ -95,7 +95,7 @@ def test_three_times_the_misses_inside_the_tolerance_is_no_recovery_and_a_warnin
         "warning",
     )
     # 21 misses in each series' 720 hours, where 7.2 were promised.
-    assert "missed 2.9 times as often as promised" in event["details"][0]
+    assert "missed 2.9 times as often as promised" in event["summary"]
     assert site.states() == {f"{OCTOBER}/cpu/1": "open"}
 
 

@@ -21,13 +21,14 @@ def test_the_summary_says_who_broke_a_promise_how_badly_and_where():
     )
     summary = text(section(page, "summary"))
     assert "2 of 3 agents broke a promise." in summary
-    assert (
-        "badly ▼ overconfident Promised 90%, covered 65% of 1,200 periods. Demand was above the band "
-        "330 times and below it 90 times. The gap is too large to be chance. "
-        "Worst at db: 40% covered. slightly"
-    ) in summary
+    assert re.search(
+        "badly ▼ overconfident It was overconfident: promised 90%, covered 65%.*slightly", summary
+    )
     assert "fine" not in summary
-    assert "Start with db" in section(page, "agent-1")
+    agent = text(section(page, "agent-1"))
+    assert "Of 1,200 periods, demand was above the band in 330 and below it in 90." in agent
+    assert "The worst series is db: promised 90%, covered 40% of 600 periods" in agent
+    assert "the 90% band of db" in agent
 
 
 def test_only_a_clean_month_reads_as_healthy():
@@ -36,7 +37,7 @@ def test_only_a_clean_month_reads_as_healthy():
 
 
 def test_a_month_without_forecasts_is_not_healthy():
-    for parts in ([], [bands("a", above=60, month=MONTH_BEFORE)]):
+    for parts in ([], [bands("a", above=30, below=30, month=MONTH_BEFORE)]):
         summary = text(section(report(*parts), "summary"))
         assert "No forecasts were found for March 2026, so nothing was checked." in summary
         assert "calibrated" not in summary
@@ -50,8 +51,10 @@ def test_a_month_without_actuals_is_not_healthy():
 
 @pytest.mark.slow
 def test_an_agent_that_stopped_is_named_for_three_months():
-    steady = [bands("steady", above=60, month=month) for month in month_range(MONTH_BEFORE, "2026-06")]
-    parts = [*steady, bands("quiet", above=60, month=MONTH_BEFORE)]
+    steady = [
+        bands("steady", above=30, below=30, month=month) for month in month_range(MONTH_BEFORE, "2026-06")
+    ]
+    parts = [*steady, bands("quiet", above=30, below=30, month=MONTH_BEFORE)]
     tables = score(*parts)
 
     def report_of(month):
@@ -59,7 +62,7 @@ def test_an_agent_that_stopped_is_named_for_three_months():
 
     summary = text(section(report_of("2026-03"), "summary"))
     assert "Of 2 agents, 1 stopped forecasting." in summary
-    assert "quiet ✕ stopped Gave no bands this month. Its last were for February 2026." in summary
+    assert "quiet ✕ stopped It stopped forecasting: no bands for 2026-03." in summary
 
     assert "quiet ✕ stopped" in text(section(report_of("2026-05"), "summary"))
     later = report_of("2026-06")
@@ -74,8 +77,8 @@ def test_a_long_summary_is_cut_but_still_names_who_stopped():
 
 
 def test_an_agent_that_keeps_its_probabilities_but_drops_its_bands_has_stopped():
-    page = report(bands("both", above=60, month=MONTH_BEFORE), probabilities("both", 0.7))
-    assert "both ✕ stopped Gave no bands this month." in text(section(page, "summary"))
+    page = report(bands("both", above=30, below=30, month=MONTH_BEFORE), probabilities("both", 0.7))
+    assert "both ✕ stopped It stopped forecasting: no bands for 2026-03." in text(section(page, "summary"))
 
 
 @pytest.mark.parametrize(
@@ -83,23 +86,27 @@ def test_an_agent_that_keeps_its_probabilities_but_drops_its_bands_has_stopped()
     [
         (
             [bands("a", 99, above=30)],
-            "Its 99% band is within the tolerance, yet missed 5.0 times as often as promised.",
+            "promised 99%, covered 95%, so it missed 5.0 times as often as promised.",
         ),
         (
-            [bands("a", 90, above=60), bands("a", 91, above=60).eval("high = high - 1")],
+            [bands("a", 90, above=30, below=30), bands("a", 91, above=30, below=30).eval("high = high - 1")],
             "600 bands crossed another level's band.",
         ),
         (
-            [bands("a", above=67, periods=672, month=MONTH_BEFORE), bands("a", above=15, periods=150)],
-            "Neither bands nor demand since 2026-03-07 for api.",
+            [
+                bands("a", above=33, below=34, periods=672, month=MONTH_BEFORE),
+                bands("a", above=7, below=8, periods=150),
+            ],
+            "neither bands nor demand since 2026-03-07 for api.",
         ),
         (
-            [bands("a", above=60), bands("a", series="new").assign(actual=np.nan)],
-            "50% of its rows could not be scored, mostly: no actual to compare with.",
+            [bands("a", above=30, below=30), bands("a", series="new").assign(actual=np.nan)],
+            "It was not checked in full: no demand since 2026-03-01 for new.",
         ),
         (
-            [bands("a", above=42, series=f"s{n}") for n in range(9)] + [bands("a", above=240, series="db")],
-            "Worst at db: 60% covered.",
+            [bands("a", above=21, below=21, series=f"s{n}") for n in range(9)]
+            + [bands("a", above=240, series="db")],
+            "promised 90%, covered 60% on db.",
         ),
     ],
     ids=["broken_within_tolerance", "not_nested", "stopped midway", "half unscored", "hot spot"],
@@ -130,43 +137,27 @@ def test_misses_spread_at_random_blame_no_hour():
 def test_an_hour_far_worse_than_others_that_also_fall_short_is_named():
     month = bands("a", above=50, below=50)
     month.loc[month["period"].dt.hour == 9, "actual"] += 50
-    assert "Start with hour 09:00: the promise fails" in text(section(report(month), "agent-1"))
+    assert "The promise fails more at hour 09:00 than elsewhere." in text(section(report(month), "agent-1"))
 
 
-def test_a_hot_spot_that_covers_more_than_the_rest_is_not_called_the_worst():
+def test_a_hot_spot_that_covers_more_than_the_rest_is_not_said_to_fail_more():
     # api covers 70%. The four others cover one period of two each: worse, but too few to be hot.
     small = [bands("a", above=1, periods=2, series=f"s{n}") for n in range(4)]
     agent = text(section(report(bands("a", above=90, below=90), *small), "agent-1"))
     assert "Hot spots Where Promised Covered Largest shortfall api 90% 70%" in agent
-    assert "Worst at api: 70%" not in agent
-    assert "Start with api" not in agent
+    assert "fails more at api" not in agent
 
 
-def test_without_corrections_the_advice_says_which_way_the_band_must_move():
+def test_a_lasting_fault_says_for_how_long():
     page = report(bands("a", above=90, below=90, month=MONTH_BEFORE), bands("a", above=100, below=80))
-    agent = text(section(page, "agent-1"))
-    assert "It has been overconfident for 2 months." in agent
-    assert "Widen the 90% band: it misses more often than it promises." in agent
-    assert "Nearly all misses" not in agent
-
-
-def test_misses_on_one_side_call_for_recentring():
-    assert "Nearly all misses are below the band, so it sits too high." in report(
-        bands("a", above=5, below=200)
-    )
-
-
-def test_an_upper_bound_is_raised_not_widened():
-    page = report(bands("a", 95).assign(below_pct=0, low=np.nan).eval("high = 0.9 * actual"))
-    assert "Raise the 95% upper bound: it misses more often than it promises." in page
+    assert "It has been overconfident for 2 months." in text(section(page, "agent-1"))
 
 
 def test_weak_evidence_asks_for_patience():
     agent = text(section(report(bands("a", above=5, periods=30, freq="D")), "agent-1"))
     assert "covered 83% of 30 periods" in agent
     assert "The gap could still be chance." in agent
-    assert "At 90%, watch another month" in agent
-    assert "Widen the" not in agent
+    assert "It needs no change unless it fails again; to be safe until then, raise the top" in agent
 
 
 def test_probabilities_get_a_table_a_verdict_and_advice():
@@ -182,12 +173,12 @@ def test_probabilities_get_a_table_a_verdict_and_advice():
 
 
 def test_rows_without_an_agent_are_counted():
-    page = report(pd.concat([bands("a", above=60), bands(None, periods=10)]))
+    page = report(pd.concat([bands("a", above=30, below=30), bands(None, periods=10)]))
     assert "600 of 610 forecast rows scored (98%). Not scored: not a valid forecast (10)." in page
 
 
 @pytest.mark.slow
 def test_later_months_do_not_show():
-    page = report(bands("a", above=60), bands("newcomer", above=300, month="2026-04"))
+    page = report(bands("a", above=30, below=30), bands("newcomer", above=300, month="2026-04"))
     assert "newcomer" not in page
     assert "The one agent kept its promises." in page

@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 
 from pipelines.inputs.warehouse.loader import load_frames
-from pipelines.review.text.advice import advice
-from pipelines.review.text.sentences import story
+from pipelines.review.text.explanations import explain
 from pipelines.runs.repair import diagnose
 from tests.alerts.deployment import Deployment, webhook
+from tests.review.fleet import story
 
 pytestmark = pytest.mark.slow
 MONTH = "2025-03"
@@ -42,7 +42,7 @@ def test_daily_bands_against_hourly_demand_have_no_verdict_until_it_is_said_what
     events, agent = run(hook, both, hourly)
     assert {kind: event["severity"] for kind, event in events.items()} == {"data_quality": "critical"}
     assert "bands come every 1d and actuals every 1h" in str(events["data_quality"])
-    assert any("aggregate" in step for step in advice(agent))
+    assert "aggregate" in explain(agent).to_do
 
     events, agent = run(hook, aggregate="sum")
     assert {kind: event["action"] for kind, event in events.items()} == {"data_quality": "resolve"}
@@ -78,8 +78,8 @@ def test_demand_pinned_at_the_bound_pages_only_once_the_capacity_is_known(hook):
     pinned = np.where(np.arange(31) % 2, 95 + WOBBLE[:31], 110)
     events, agent = run(hook, bands(), demand(DAYS, pinned))
     assert (events, agent.status.label) == ({}, "needs a look")
-    assert "In 16 periods that its 80% band covered, demand sat at one ceiling" in story(agent)
-    assert "`capacity` column" in " ".join(advice(agent))
+    assert "in 16 periods that its 80% band covered, demand sat at one ceiling" in story(agent)
+    assert "`capacity` column" in explain(agent).to_do
 
     events, _ = run(hook, bands(), demand(DAYS, pinned, capacity=110))
     assert events["overconfident"]["severity"] == "critical"
@@ -91,18 +91,18 @@ def test_demand_capped_inside_the_band_never_pages(hook):
         hook, bands(), demand(DAYS, np.where(np.arange(31) % 2, 95 + WOBBLE[:31], 105), capacity=105)
     )
     assert (events, agent.status.label) == ({}, "needs a look")
-    assert "If those were misses, it covered 48%" in story(agent)
+    assert "if those were misses, it covered 48%" in story(agent)
 
 
 def test_ties_are_explained_and_page_nobody(hook):
-    night, miss = HOURS.hour < 12, np.arange(744) % 5 < 2
+    night, error = HOURS.hour < 12, np.resize([50, -50, 0, 0, 0], 744)
     forecasts = bands(HOURS, low=np.where(night, 0, 90), high=np.where(night, 0, 110))
-    events, agent = run(hook, forecasts, demand(HOURS, np.where(night, 0, 100 + 50 * miss + WOBBLE)))
+    events, agent = run(hook, forecasts, demand(HOURS, np.where(night, 0, 100 + error + WOBBLE)))
     assert (events, agent.status.label) == ({}, "needs a look")
     assert "holds only through 372 hits in bands without width" in story(agent)
 
     events, agent = run(hook, bands(HOURS, low=0, high=1), demand(HOURS, (WOBBLE > 0.5) * 1))
-    assert (events, advice(agent)) == ({}, [])
+    assert (events, explain(agent).to_do) == ({}, None)
     assert "Demand lay on a bound 744 times" in story(agent)
 
 

@@ -56,7 +56,7 @@ def test_a_team_hears_when_none_of_its_bands_can_be_scored():
     tables, settings = scored([forecasts], [actuals], **TEAMS)
     _, [alert] = play(tables, settings, NOVEMBER)
     seen = as_seen_by(settings.channels[0], alert)
-    assert (seen.kind, seen.details[0]) == (
+    assert (seen.kind, seen.details[1]) == (
         "data_quality",
         "No band could be scored since 2025-11-01 for s0.",
     )

@@ -39,7 +39,7 @@ def print_stored_watch(monitor: Monitor, months: Sequence[str] | None, view: Vie
 
 def print_watch(reviews: Sequence[WatchReview], view: View) -> None:
     """The rows of one lead and label. What is said beside them is about every scope."""
-    rows = stack("watch", [review.tables["watch"] for review in reviews])
+    rows = stack("watch", [review.table for review in reviews])
     rows = select_rows(rows, view.lead, view.by) if view.has_scope else in_scope(rows)
     print_results("watch", rows, view.output_format)
     if reviews:
@@ -49,6 +49,7 @@ def print_watch(reviews: Sequence[WatchReview], view: View) -> None:
 def say_watch_summary(review: WatchReview) -> None:
     say(f"{review.headline} {review.caveat}")
     for level in review.warnings[:_MOST_STORIES]:
-        say(f"{level.who}: {' '.join(review.story(level))}")
+        told = review.explain(level)
+        say(f"{told.summary(level.agent)}. {told.to_do}")
     for problem in review.problems[:_MOST_STORIES]:
         say(f"{problem.summary}.")

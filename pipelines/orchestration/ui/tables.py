@@ -9,7 +9,7 @@ import dagster as dg
 
 from pipelines.common.wording import MISSING, fixed, number, shorten
 from pipelines.review.agent import AgentReview
-from pipelines.review.text import sentences
+from pipelines.review.text.explanations import explain
 from scoring.schema.columns import COLUMNS, COUNT, FLAG, NUMBER, SCOPE, TEXT, TIME, meanings_of
 
 Metadata = dict[str, Any]
@@ -52,7 +52,7 @@ def attributes(*names: str) -> Callable[[Any], Metadata]:
 def agents_table(name: str, agents: Sequence[AgentReview], month: str) -> Metadata:
     def cells(agent: AgentReview) -> Metadata:
         status = f"{agent.status.mark}\xa0{agent.status.label}"
-        return {"agent": agent.name, "this month": status, "what happened": sentences.story(agent)}
+        return {"agent": agent.name, "this month": status, "what happened": explain(agent).happened}
 
     whole = f"bandwatch report --month {month} --out report.html"
     return bounded_table(name, agents, cells, whole, _MOST_STORIES)

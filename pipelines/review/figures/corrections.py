@@ -13,7 +13,7 @@ _MOST_KEPT = 200
 
 
 class Correction(Coverage):
-    """A row of `corrections` for a series that is off. `series_off` counts the level's that are off alike."""
+    """A row of `corrections` for a series that is off."""
 
 
 class LevelCorrections(Coverage):
@@ -27,9 +27,9 @@ def read_corrections(corrections: pd.DataFrame, rules: Rules) -> list[tuple[Key,
         return []
     corrections = conform("corrections", corrections)
     telling = telling_corrections(corrections, rules)
-    alike = telling.groupby([*SCOPE, *AGENT_LEVEL, "too_wide"], dropna=False)["series"]
-    telling = telling.assign(series_off=alike.transform("nunique"))[alike.cumcount() < _MOST_KEPT]
-    changes = by_key(Correction, telling)
+    changes = by_key(
+        Correction, telling.groupby([*SCOPE, *AGENT_LEVEL, "too_wide"], dropna=False).head(_MOST_KEPT)
+    )
     trials = list(keyed(LevelCorrections, correction_trials(corrections, rules)))
     for key, trial in trials:
         trial.changes = [change for change in changes[key] if change.level == trial.level]

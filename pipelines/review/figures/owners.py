@@ -57,7 +57,7 @@ class Owners:
         return notes
 
     def of_series(self, key: str, series: Sequence[str]) -> list[str | None]:
-        """The `owner` or `runbook` of each."""
+        """A setting of each, such as its `owner` or `runbook`."""
         entries, known = self._settings.series, self._contacts[key]
         if entries and (new := [name for name in series if name not in known]):
             known.update(series_setting(entries, key, new).items())

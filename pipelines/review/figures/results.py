@@ -1,6 +1,5 @@
 """Rows of the result tables as objects. Their columns are declared in `scoring.schema.columns`."""
 
-from collections.abc import Iterable
 from functools import cached_property
 from types import SimpleNamespace
 from typing import TypeVar
@@ -9,11 +8,12 @@ import pandas as pd
 
 from pipelines.common.records import records
 from pipelines.review.figures.status import VERDICTS, Status
-from scoring.bands.severity import EXPLAINED_SHARE
+from scoring.bands.stakes import TOO_MANY_MISSES
 from scoring.schema.columns import FAULTS
 from scoring.schema.levels import band_name, level_name
 
 BANDS, PROBABILITIES = "bands", "probabilities"
+_LASTING_MONTHS = 3
 
 
 class Row(SimpleNamespace):
@@ -48,6 +48,19 @@ class Coverage(Row):
     def excess_misses(self) -> float:
         return self.periods * self.target_pct / 100 - self.covered
 
+    @property
+    def above_pct(self) -> float:
+        """The share that is promised above the band."""
+        return round(100 - self.target_pct - self.below_pct, 9)
+
+    @property
+    def is_often_missed(self) -> bool:
+        return 100 * (self.periods - self.covered) > TOO_MANY_MISSES * (100 - self.target_pct) * self.periods
+
+    @property
+    def is_often_above(self) -> bool:
+        return 100 * self.under_provisioned > TOO_MANY_MISSES * self.above_pct * self.periods
+
 
 class Slice(Coverage):
     """A row of `slices`. `worse` and `local` are set for hot spots: see `scoring.bands.hot_spots`."""
@@ -64,7 +77,7 @@ class Level(Coverage):
     severity: str | None = None
     streak: int | None = None
     window_evidence: str | None = None
-    is_due_to_frozen_demand = False
+    is_due_to_frozen_demand = top_exceeded = False
     corrections: Coverage | None = None
     # Its row of `cost_totals`, with the `costs` of its dearest `series`.
     costs: Coverage | None = None
@@ -75,10 +88,14 @@ class Level(Coverage):
 
     @property
     def is_clear(self) -> bool:
-        """Whether chance is ruled out. For overconfidence, that is also what makes an alert critical."""
-        if self.status is Status.OVERCONFIDENT or self.has("period_length"):
-            return self.severity == "critical"
-        return "strong" in (self.evidence, self.window_evidence)
+        """Whether chance is an unlikely cause of its verdict. An alert needs more to be critical."""
+        is_lasting = self.status is Status.OVERCONFIDENT and (self.streak or 0) >= _LASTING_MONTHS
+        return is_lasting or "strong" in (self.evidence, self.window_evidence)
+
+    @property
+    def is_only_too_low(self) -> bool:
+        """Demand passed its top too often, and its verdict does not say so."""
+        return self.top_exceeded and self.status is not Status.OVERCONFIDENT
 
     @property
     def is_due_to_ties(self) -> bool:
@@ -86,25 +103,28 @@ class Level(Coverage):
         untied_misses = self.excess_misses + (self.tied_periods or 0)
         return self.status is Status.UNDERCONFIDENT and not self.is_clear and untied_misses >= 0
 
-    def is_explained_by(self, series: Iterable[Slice]) -> bool:
-        """Those series have most of its excess misses."""
-        return sum(one.excess_misses for one in series) >= EXPLAINED_SHARE * self.excess_misses
-
     def has(self, finding: str) -> bool:
-        return finding in (self.findings or "").split(",")
+        """`top_exceeded` may also rest on the months before."""
+        return finding in (self.findings or "").split(",") or (
+            finding == "top_exceeded" and bool(self.top_exceeded)
+        )
 
     @property
     def badness(self) -> tuple[int, bool, float]:
         """Sorts results, worst first."""
         gap = -self.excess_misses / self.periods if self.periods else 0
-        order = min(self.status.order, Status.LOOK.order) if self.findings else self.status.order
+        order = (
+            min(self.status.order, Status.LOOK.order)
+            if self.findings or self.top_exceeded
+            else self.status.order
+        )
         return order, self.severity != "critical", -gap if self.status is Status.UNDERCONFIDENT else gap
 
 
 class Probabilities(Row):
     """A row of `probabilities`. In the month under review it also has the severity that it was judged to."""
 
-    kind = promise = PROBABILITIES
+    kind = promise = band = PROBABILITIES
     severity: str | None = None
 
     @property

@@ -8,8 +8,8 @@ from typing import NamedTuple, Protocol
 import pandas as pd
 
 from pipelines.common.months import add_months, month_range
-from pipelines.review.figures.results import AnyRow, typed
-from scoring.schema.columns import SCOPE
+from pipelines.review.figures.results import AnyRow, Coverage, typed
+from scoring.schema.columns import AGENT_LEVEL, SCOPE
 from scoring.schema.scope import MAIN, Scope
 from scoring.schema.selection import without_scope
 from scoring.schema.tables import Tables, conform
@@ -64,3 +64,13 @@ def by_key(kind: type[AnyRow], rows: pd.DataFrame) -> dict[Key, list[AnyRow]]:
     for key, row in keyed(kind, rows):
         found[key].append(row)
     return found
+
+
+def level_key(scope: Scope, level: Coverage) -> tuple[object, ...]:
+    return *(part or "" for part in scope), level.agent, *level.level
+
+
+def rows_by_level(frame: pd.DataFrame) -> dict[tuple[object, ...], pd.Index]:
+    """The row numbers for each `level_key`."""
+    keys = [*SCOPE, *AGENT_LEVEL]
+    return frame[keys].fillna(dict.fromkeys(SCOPE, "")).groupby(keys).indices

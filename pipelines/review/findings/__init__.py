@@ -6,10 +6,12 @@ To add a kind of finding: a function that finds it, a row of `KINDS`, its name i
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 
 from pipelines.common.finding import Finding
-from pipelines.review.findings import broken_promises, missing_data
-from pipelines.review.findings.recovery import PROMISE_KEPT, ROWS_BACK, Evidence
+from pipelines.review.findings import missing_data
+from pipelines.review.findings.broken_promises import find_hot_spots, find_off_levels, find_overconfidence
+from pipelines.review.findings.recovery import PROMISE_KEPT, ROWS_BACK, TOP_HOLDS, Evidence
 from pipelines.review.month import MonthReview
 
 
@@ -21,7 +23,7 @@ class FindingKind:
         find: The findings of this kind in a month.
         closed_by: What a month must show to close an alert, besides not finding the fault again.
         notifies_in_any_month: Whether a finding is sent even from a month that does not notify.
-        team_advice: Ends an alert that is cut down to one team's series, so it names none.
+        team_advice: Begins an alert that is cut down to one team's series, so it names none.
         names_only_its_series: A team that has all of its `series` may read the alert whole.
     """
 
@@ -33,9 +35,10 @@ class FindingKind:
 
 
 KINDS = {
-    "overconfident": FindingKind(broken_promises.find_overconfidence, PROMISE_KEPT),
-    "hot_spot": FindingKind(broken_promises.find_hot_spots, PROMISE_KEPT, names_only_its_series=True),
-    "broken_within_tolerance": FindingKind(broken_promises.find_breaks_within_tolerance, PROMISE_KEPT),
+    "overconfident": FindingKind(find_overconfidence, PROMISE_KEPT),
+    "hot_spot": FindingKind(find_hot_spots, PROMISE_KEPT, names_only_its_series=True),
+    "broken_within_tolerance": FindingKind(partial(find_off_levels, "broken_within_tolerance"), PROMISE_KEPT),
+    "top_exceeded": FindingKind(partial(find_off_levels, "top_exceeded"), TOP_HOLDS),
     "data_quality": FindingKind(
         missing_data.find_poor_data,
         ROWS_BACK,

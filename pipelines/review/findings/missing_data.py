@@ -6,13 +6,12 @@ from typing import Any
 
 from pipelines.common.alert import Alert
 from pipelines.common.finding import Finding
-from pipelines.common.wording import listed, one_line, short_name
+from pipelines.common.wording import command, one_line, short_name
 from pipelines.review.agent import AgentReview
-from pipelines.review.figures.gaps import Gap, earliest_gap, gap_sentences
+from pipelines.review.figures.gaps import Gap
 from pipelines.review.findings.recovery import MOST_SERIES
 from pipelines.review.month import MonthReview
-
-CHECK_ITS_JOB = "Check its job. If it was retired, close this with `bandwatch alerts resolve`."
+from pipelines.review.text.explanations import Explanation, stop
 
 
 def find_stopped_agents(review: MonthReview) -> Iterator[Finding]:
@@ -28,31 +27,24 @@ def find_stopped_agents(review: MonthReview) -> Iterator[Finding]:
     }
     for agent in review.everyone.values():
         is_news = any((agent.name, *stop) not in told for stop in agent.stopped.items())
-        in_part = agent.lost_leads or any(gap.is_stop for gap in agent.gaps)
-        if is_news or (in_part and not agent.stopped):
-            yield _stop(review, agent)
+        if (is_news or not agent.stopped) and (explained := stop(agent)):
+            yield _stop(review, agent, explained)
 
 
-def _stop(review: MonthReview, agent: AgentReview) -> Finding:
+def _stop(review: MonthReview, agent: AgentReview, explained: Explanation) -> Finding:
     month, gaps = review.month, [gap for gap in agent.gaps if gap.is_stop]
     figures: list[dict[str, Any]]
     lines = gap_lines(gaps)
     if agent.stopped:
-        what = f"no {' or '.join(sorted(agent.stopped))} for {month}"
-        details = [f"Its last were for {max(agent.stopped.values())}."]
         figures = [{"forecast": name, "last_month": last} for name, last in sorted(agent.stopped.items())]
         if lines and "bands" in agent.stopped:
             figures[0]["series"] = _sample(lines)
     elif gaps:
-        what, details = earliest_gap(gaps), gap_sentences(gaps)
         # If it has nothing left, next month's silence is this same stop.
         are_gone = all(gap.kind == "no_bands" and not gap.until for gap in gaps)
         is_all = are_gone and len(gaps) >= agent.series_count
         figures = [each | {"last_month": month if is_all else None} for each in gap_figures(gaps)]
     else:
-        some_left = any(one.worst_level for one in agent.other_scopes if one.scope.lead in agent.lost_leads)
-        what = f"no bands {listed(agent.lost_leads)} ahead for {'most of ' * some_left}{month}"
-        details = ["It still gives bands at shorter leads."]
         figures = [{"forecast": "bands", "last_month": None, "lead": lead} for lead in agent.lost_leads]
         series = review.presence["series"][review.presence["agent"] == agent.name]
         lines = {name: f"Only shorter leads are left for {short_name(name)}." for name in series}
@@ -61,8 +53,8 @@ def _stop(review: MonthReview, agent: AgentReview) -> Finding:
         kind="agent_stopped",
         agent=agent.name,
         severity="warning",
-        summary=f"{short_name(agent.name)} stopped forecasting: {what}",
-        details=[*details, CHECK_ITS_JOB],
+        summary=explained.summary(agent.name),
+        details=explained.lines,
         figures=figures,
         lead=figures[0].get("lead"),
         **review.owners.about(agent.name, lines),
@@ -82,18 +74,17 @@ def find_poor_data(review: MonthReview) -> Iterator[Finding]:
             what = f"{month} has gaps in its data"
         else:
             what = f"Too many rows of {month} could not be scored"
+        again = f"run `{command('run', month=month)}`"
+        to_do = f"Mend the rows that `{command('show rows', month=month)}` counts as not scored, and {again}."
+        if has_gaps or not review.rows.read:
+            to_do = f"Mend the feed and {again}, or cover a known outage with an exclusion."
         lines = gap_lines(review.data_gaps) if scored else {}
         yield Finding(
             month=month,
             kind="data_quality",
             severity="warning" if scored else "critical",
             summary=what if scored else f"Nothing was scored for {month}",
-            details=[
-                *(one_line(problem, 1000) for problem in review.own_data_problems),
-                "Mend the feed and run the month again, or cover a known outage with an exclusion."
-                if has_gaps
-                else f"`bandwatch show rows --month {month}` has the counts by agent.",
-            ],
+            details=[to_do, *(one_line(problem, 1000) for problem in review.own_data_problems)],
             figures=gap_figures(review.data_gaps),
             **review.owners.about(None, lines),
         )
@@ -107,9 +98,9 @@ def find_poor_data(review: MonthReview) -> Iterator[Finding]:
             severity="warning",
             summary=f"{short_name(name)}'s bands for {month} were rewritten after they had failed",
             details=[
+                "Restore the bands that were issued; if the first load was wrong, run "
+                f"`{command('alerts resolve', name, kind='data_quality', month=month)}`.",
                 f"The alert was: {alert.summary}.",
-                "A forecast that changes after its period is no forecast. If the first load was wrong, "
-                "close this with `bandwatch alerts resolve`. Otherwise restore the bands that were issued.",
             ],
             series=alert.series,
             owner=alert.owner,

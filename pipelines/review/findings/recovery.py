@@ -161,6 +161,12 @@ def _still_failing(fault: _Fault) -> Iterator[str]:
         yield f"{short_names(still)} failed again"
 
 
+def _top_still_passed(fault: _Fault) -> Iterator[str]:
+    if isinstance(level := fault.result, Level) and level.is_often_above:
+        passed = share(level.under_provisioned, level.periods)
+        yield f"demand still passed the top of its {level.band} in {passed} of periods"
+
+
 def _series_short(fault: _Fault) -> Iterator[str]:
     """A finding may name only the series that stand out, so one that it leaves out can still be failing."""
     for one in fault.there.series_at(fault.result) if isinstance(fault.result, Level) else ():
@@ -212,6 +218,7 @@ def _not_excluded(review: MonthReview, series: list[str]) -> list[str]:
 
 
 PROMISE_KEPT = Evidence(_reasons(_not_judged, _still_failing), _reasons(_not_judged))
+TOP_HOLDS = Evidence(_reasons(_not_judged, _top_still_passed), _reasons(_not_judged))
 ROWS_BACK = Evidence(
     _reasons(_rows_not_back), _reasons(partial(_rows_not_back, found_again=True), needs_rows=False)
 )

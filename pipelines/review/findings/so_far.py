@@ -12,17 +12,20 @@ from zoneinfo import ZoneInfo
 import pandas as pd
 
 from pipelines.common.alert import Alert, State
-from pipelines.common.finding import Finding, group_part, scope_of
-from pipelines.common.wording import count, listed, one_line, short_name
+from pipelines.common.finding import MOST_DETAILS, Finding, group_part, scope_of
+from pipelines.common.wording import one_line
+from pipelines.review.agent import at_fault
 from pipelines.review.figures.gaps import RETIRED_SHARE, Gap, earliest_gap, gap_sentences
+from pipelines.review.figures.misses import rank_series
 from pipelines.review.figures.owners import Owners
 from pipelines.review.figures.results import Level, RowCount, Slice, typed
 from pipelines.review.figures.rows import Rows, periods_problem, rows_problem
-from pipelines.review.findings.broken_promises import at_fault
-from pipelines.review.findings.missing_data import CHECK_ITS_JOB, gap_figures, gap_lines
+from pipelines.review.figures.tables import rows_by_level
+from pipelines.review.findings.missing_data import gap_figures, gap_lines
 from pipelines.review.findings.recovery import MOST_SERIES, covers_anything
-from pipelines.review.month_so_far import STAYS_OPEN, WatchedLevel, WatchReview, rows_by_level
-from pipelines.review.text.sentences import in_scope
+from pipelines.review.month_so_far import WatchedLevel, WatchReview, is_new_break, newest_break
+from pipelines.review.text.explanations import stop_on_series
+from pipelines.review.text.sentences import also_failed, series_lines
 from pipelines.settings.model import Settings
 from scoring.schema.columns import AGENT_LEVEL, SCOPE
 from scoring.schema.names import matches
@@ -31,7 +34,8 @@ from scoring.schema.tables import Tables, conform
 
 # Before that, one bad day would be a large share of the month's rows.
 _ROWS_JUDGED_FROM_DAY = 7
-_OTHERS_SHOWN = 8
+# Before that, only an agent that has lost nearly all of its rows is told of, and from this day.
+_FIRST_DAY, _NEARLY_ALL_PCT = 3, 90
 _OF_A_LEVEL = (
     "target_pct below_pct periods covered coverage_pct since warned_on projected_pct projected_verdict"
     " worst_series"
@@ -42,13 +46,28 @@ Ending = tuple[State, str]
 
 @dataclass
 class SoFar:
-    """One look of the watch. `tables` are those of the part month, and `gaps` are still going on."""
+    """One look of the watch. It completes the `review` with its problems and the series to blame.
+
+    `tables` are those of the part month, `gaps` are still going on, and `alerts` are the ledger's.
+    """
 
     review: WatchReview
     tables: Tables
     gaps: Sequence[Gap]
     settings: Settings
     owners: Owners
+    alerts: Sequence[Alert]
+
+    def __post_init__(self) -> None:
+        problems = [{"agent": each.agent, "summary": each.summary} for each in self.missing_data]
+        watch = self.review.tables["watch"].copy()
+        for key, rows in rows_by_level(watch).items():
+            for worst in self._at_fault.get(key, [])[:1]:
+                watch.loc[watch.index[rows], "worst_series"] = worst.slice
+        self.review.tables |= {
+            "watch": watch,
+            "watch_problems": conform("watch_problems", pd.DataFrame(problems)),
+        }
 
     @cached_property
     def findings(self) -> list[Finding]:
@@ -63,13 +82,13 @@ class SoFar:
         return Finding(
             month=self.review.month,
             severity="warning",
-            details=[*details, self.review.caveat],
+            details=[*details[: MOST_DETAILS - 1], self.review.caveat],
             figures=[each | mark for each in figures],
             **fields,
         )
 
     def _early_warnings(self) -> Iterator[Finding]:
-        """One for each agent, wherever it broke; and its part for each group, as with the month's own."""
+        """One for each agent's newest break, and its part for each group, as with the month's own."""
         warned: dict[tuple[str, str | None], list[WatchedLevel]] = defaultdict(list)
         for level in self.review.levels:
             if level.is_warning:
@@ -77,29 +96,20 @@ class SoFar:
                 if level.group:
                     warned[level.agent, group_part(level.scope)].append(level)
         for (_, part), levels in warned.items():
-            yield self._early_warning(levels, part)
+            yield self._early_warning(newest_break(levels), part)
 
     def _early_warning(self, levels: Sequence[WatchedLevel], part: str | None) -> Finding:
-        first, *others = levels
-        lines: dict[str, str] = {}
-        for one in (series for level in levels for series in self._at_fault[level.key]):
-            covered = f"covered {one.coverage_pct}% of {count(one.periods, 'period')} so far"
-            lines.setdefault(
-                one.slice, f"{short_name(one.slice)}: {covered}, against a promise of {one.promise}."
-            )
+        first, told = levels[0], self.review.explain(levels[0])
+        failing = [(level, series) for level in levels for series in self._at_fault[level.key]]
+        lines = series_lines(failing)
         whose = self.owners.about(first.agent, lines, bool(part))
         if any(level.group for level in levels):
             whose["labels"] = {first.label: first.group} if first.group else {}
-        also = [f"its {level.band}{in_scope(level.scope)}" for level in others]
         return self._finding(
             kind="early_warning",
             agent=first.agent,
-            summary=f"Early warning: {first.who} has been missing its {first.band} since {first.since}",
-            details=[
-                *self.review.story(first),
-                *([f"Also: {listed(also, _OTHERS_SHOWN, '; ')}."] if also else []),
-                *self.review.advice(first),
-            ],
+            summary=f"Early warning: {told.summary(first.agent)}",
+            details=[*told.lines, *also_failed([(level.scope, level.band) for level in levels])],
             figures=[self._figures(level) for level in levels],
             part=part,
             lead=first.lead,
@@ -126,13 +136,24 @@ class SoFar:
 
     @cached_property
     def _at_fault(self) -> dict[tuple[Any, ...], list[Slice]]:
-        """The series of each level under a warning, worst first."""
+        """The series of each level under a warning, worst first. Those of an older fault hide no others."""
         slices = conform("slices", self.tables.get("slices"))
-        warned = self.review.tables["watch"].query("status == 'warning'")[[*SCOPE, *AGENT_LEVEL]]
-        slices = slices[slices["dimension"] == "series"].merge(warned)
+        warned = self.review.tables["watch"].query("status == 'warning'")[[*SCOPE, *AGENT_LEVEL, "since"]]
+        slices = rank_series(slices[slices["dimension"] == "series"].merge(warned), self.owners)
+        older = defaultdict(list)
+        for alert in self.alerts:
+            older[alert.agent].append(alert)
         found: dict[tuple[Any, ...], list[Slice]] = defaultdict(list)
         for key, rows in rows_by_level(slices).items():
-            found[key] = sorted(at_fault(typed(Slice, slices.take(rows))), key=lambda one: -one.excess_misses)
+            series = typed(Slice, slices.take(rows))
+            told = {
+                name
+                for one in older[series[0].agent]
+                if _is_older_fault(one, series[0].since)
+                for name in one.series_names
+            }
+            new = [one for one in series if one.clearly_short and one.slice not in told]
+            found[key] = new if told and new else at_fault(series)
         return found
 
     def _stopped_agents(self) -> Iterator[Finding]:
@@ -141,11 +162,12 @@ class SoFar:
             if gap.is_stop:
                 by_agent[gap.agent].append(gap)
         for agent, gaps in by_agent.items():
+            told = stop_on_series(agent, gaps)
             yield self._finding(
                 kind="agent_stopped",
                 agent=agent,
-                summary=f"{short_name(agent)} stopped forecasting: {earliest_gap(gaps)}",
-                details=[*gap_sentences(gaps), CHECK_ITS_JOB],
+                summary=told.summary(agent),
+                details=told.lines,
                 figures=gap_figures(gaps),
                 **self.owners.about(agent, gap_lines(gaps)),
             )
@@ -155,8 +177,9 @@ class SoFar:
         # The newest rows have no actual yet. Those that should have one by now show as gaps.
         counts = typed(RowCount, rows_in_scope(self.tables["rows"]))
         rows = Rows([row for row in counts if row.reason != "no_actual" or row.cause == "period_length"])
-        is_judged = rows.lost and review.as_of.day >= _ROWS_JUDGED_FROM_DAY
-        problem = is_judged and rows_problem(rows, self.settings.alerts.max_unscorable_pct)
+        is_early, limit = review.as_of.day < _ROWS_JUDGED_FROM_DAY, self.settings.alerts.max_unscorable_pct
+        is_judged = rows.lost and review.as_of.day >= _FIRST_DAY
+        problem = is_judged and rows_problem(rows, max(limit, _NEARLY_ALL_PCT * is_early))
         problem = periods_problem(rows) or problem
         if gaps or problem:
             yield self._finding(
@@ -165,23 +188,13 @@ class SoFar:
                 if gaps
                 else f"Too many rows of {review.month} cannot be scored",
                 details=[
+                    "Mend the feed: until then, a broken forecast there draws no warning.",
                     *gap_sentences(gaps, with_agents=True),
                     *([one_line(problem, 1000)] if problem else []),
-                    "Until it is mended, a broken forecast there draws no warning.",
                 ],
                 figures=gap_figures(gaps) or [{"forecast": "bands", "since": f"{review.month}-01"}],
                 **self.owners.about(None, gap_lines(gaps)),
             )
-
-    def unconfirmed(self, alerts: Sequence[Alert]) -> Iterator[str]:
-        """A sentence for each open warning that this look neither finds nor ends, lest it read as over."""
-        named: set[str | None] = {level.agent for level in self.review.warnings}
-        for alert in alerts:
-            if alert.kind != "early_warning" or alert.agent in named:
-                continue
-            if alert.figures[0]["as_of"] <= self.review.as_of.isoformat() and not self.ending(alert):
-                named.add(alert.agent)
-                yield f"The early warning for {short_name(alert.agent or '')} {STAYS_OPEN}"
 
     def ending(self, alert: Alert) -> Ending | None:
         """How an alert of the watch that is no longer found ends. None if this look cannot tell."""
@@ -255,3 +268,10 @@ class SoFar:
         gone = [name for name in names if name not in present and not self._is_excluded(name, first_day)]
         hides_the_worst = alert.kind == "early_warning" and names[:1] == gone[:1]
         return bool(gone) and (hides_the_worst or len(gone) > RETIRED_SHARE * len(names))
+
+
+def _is_older_fault(alert: Alert, since: str) -> bool:
+    """Whether people were told of it as a broken promise, apart from the break that began on that day."""
+    if alert.kind == "early_warning":
+        return alert.state == "open" and is_new_break(since, alert.figures[0]["since"])
+    return alert.kind in ("overconfident", "hot_spot") and (alert.state == "open" or alert.resolved_by_hand)

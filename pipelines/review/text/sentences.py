@@ -1,13 +1,23 @@
 """Results in plain words: what happened, how sure it is, and where."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from statistics import median_low
 
-from pipelines.common.wording import count, listed, month_name, percent, share, short_name, short_names
+from pipelines.common.wording import (
+    command,
+    count,
+    listed,
+    month_name,
+    number,
+    percent,
+    share,
+    short_name,
+    short_names,
+)
 from pipelines.review.agent import AgentReview
 from pipelines.review.figures.gaps import gap_sentences
 from pipelines.review.figures.leads import unscored_leads_sentences
-from pipelines.review.figures.results import Level, Probabilities, Result, Slice
+from pipelines.review.figures.results import Coverage, Level, Probabilities, Result, Slice
 from pipelines.review.figures.status import Status
 from pipelines.review.month import MonthReview
 from scoring.schema.periods import parse_duration
@@ -31,10 +41,11 @@ _TALLIES = {
 }
 _PLACES = {"series": "{}", "lead_time": "lead time {}", "hour": "hour {}", "peak": "{} forecasts"}
 _PROBABILITY_VERDICTS = {
-    Status.OVERCONFIDENT: "were too extreme: what it called near certain was not",
-    Status.UNDERCONFIDENT: "were too timid: it knew more than it claimed",
-    Status.BIASED: "leaned one way",
-    Status.CALIBRATED: "matched what happened, within chance",
+    Status.OVERCONFIDENT: "were too extreme",
+    Status.UNDERCONFIDENT: "were too timid",
+    Status.BIASED: "were off on average",
+    Status.CALIBRATED: "matched what happened",
+    Status.INSUFFICIENT_DATA: "say too little",
 }
 
 
@@ -77,22 +88,6 @@ def rows_scored(review: MonthReview) -> str:
     return text
 
 
-def story(agent: AgentReview) -> str:
-    """What happened to an agent, starting with its worst result."""
-    sentences = []
-    if agent.stopped:
-        sentences.append(
-            f"Gave no {' or '.join(sorted(agent.stopped))} this month. Its last were for "
-            f"{month_name(max(agent.stopped.values()))}."
-        )
-    for result in agent.current:
-        if isinstance(result, Probabilities):
-            sentences += _probability_story(result)
-        elif result is agent.worst_level:
-            sentences += _band_story(result)
-    return " ".join([*sentences, *_in_other_scopes(agent), *_cautions(agent), *agent.still_open])
-
-
 def in_scope(scope: Scope) -> str:
     """To follow a clause, such as ` at 28d for team storage`. Empty for the main scope."""
     lead = f" at {scope.lead}" if scope.lead else ""
@@ -114,115 +109,120 @@ def place(spot: Slice) -> str:
     return _PLACES[spot.dimension].format(short_name(spot.slice))
 
 
-def findings(level: Level) -> Iterator[str]:
-    """A scorecard's findings."""
-    if level.has("broken_within_tolerance"):
-        times = f"{level.miss_ratio:.1f} times as often as" if level.miss_ratio else "more often than"
-        yield f"Its {level.band} is within the tolerance, yet missed {times} promised."
-    if level.has("not_nested"):
-        yield f"At {level.promise}, {count(level.not_nested, 'band')} crossed another level's band."
-    if level.has("ties"):
-        free = level.zero_width_periods
-        yield (
-            f"Its {level.band} holds only through {count(free, 'hit')} in bands without width. "
-            f"The others covered {100 * (level.covered - free) // (level.periods - free)}%."
+def outcome(result: Coverage | Probabilities) -> str:
+    """The promise against what came of it, as a clause."""
+    if isinstance(result, Probabilities):
+        return (
+            f"its probabilities {_PROBABILITY_VERDICTS[result.status]} over {count(result.events, 'event')}"
         )
-    if level.has("capped"):
+    return f"promised {result.promise}, covered {result.coverage_pct}%"
+
+
+def misses(periods: int, above: int, below: int) -> str:
+    over, under = (f"{many:,}" if many else "none" for many in (above, below))
+    return f"Of {count(periods, 'period')}, demand was above the band in {over} and below it in {under}."
+
+
+def probability_figures(result: Probabilities) -> Iterator[str]:
+    if result.evidence:
         yield (
-            f"In {count(level.capped_periods or 0, 'period')} capacity capped demand below the top of its "
-            f"{level.band}. If those were misses, it covered {level.worst_case_coverage_pct}%."
-        )
-    elif level.ceiling_periods:
-        yield (
-            f"In {count(level.ceiling_periods, 'period')} that its {level.band} covered, demand sat at one "
-            "ceiling. If capacity capped it there, they may have been misses."
+            f"It said {result.mean_probability:.0%} on average, and {result.base_rate:.0%} happened. "
+            f"A probability was typically {100 * result.ece:.0f} points off."
         )
 
 
-def certainty(result: Result) -> Iterator[str]:
-    """Whether a verdict other than calibrated could be chance, and how long it has held."""
-    if not result.evidence:
-        return
-    level = result if isinstance(result, Level) else None
-    if level and level.has("period_length"):
-        yield "Its bands met actuals for periods of another length, so this may be a fault in the set-up."
-        return
-    if level and level.is_due_to_frozen_demand:
-        yield "Most misses are where demand stood at one value, so this may be a fault in the feed."
-        return
-    if level and level.is_due_to_ties:
-        yield f"Demand lay on a bound {count(level.tied_periods or 0, 'time')}, which may be all of the gap."
-    elif not result.is_clear:
-        among = ", with several promises judged at once" if result.evidence == "strong" else ""
-        yield f"The gap could still be chance{among}."
-    elif result.evidence == "strong":
-        yield "The gap is too large to be chance."
+def series_line(series: Slice, lead: str | None = None) -> str:
+    """How one series did. It names no other, so that its team may read it."""
+    in_all = number(series.shortfall_sum)
+    if not series.under_provisioned:
+        short = "never above the band"
+    elif series.periods_at_capacity:
+        short = f"short by at least {in_all} in all, as capacity capped its demand"
     else:
-        months, coverage = count(result.window_months, "month"), percent(result.window_coverage_pct)
-        yield f"One month could be chance, but the last {months} together ({coverage}) could not."
-    if level and (level.streak or 0) > 1:
-        yield f"It has been {level.status.label} for {level.streak} months."
+        short = f"short by up to {number(series.shortfall_max)} ({in_all} in all)"
+    name = short_name(series.slice) + in_scope(Scope(lead))
+    return f"{name}: {outcome(series)} of {count(series.periods, 'period')}, {short}."
 
 
-def _band_story(level: Level) -> Iterator[str]:
-    yield f"Promised {level.promise}, covered {level.coverage_pct}% of {count(level.periods, 'period')}."
-    if level.status is Status.OVERCONFIDENT:
-        below = f" and below it {count(level.over_provisioned, 'time')}" if level.over_provisioned else ""
-        yield f"Demand was above the band {count(level.under_provisioned, 'time')}{below}."
-    if level.status is Status.UNDERCONFIDENT and level.is_clear:
-        yield "The bands are wider than they need to be."
-    yield from certainty(level)
+def series_lines(failing: Iterable[tuple[AgentReview | Coverage, Slice]]) -> dict[str, str]:
+    """A line for each series, from where it is first named."""
+    lines: dict[str, str] = {}
+    for agent, one in failing:
+        lines[one.slice] = lines.get(one.slice) or series_line(one, agent.scope.lead)
+    return lines
 
 
-def _probability_story(result: Probabilities) -> Iterator[str]:
-    events = count(result.events, "event")
-    if result.status is Status.INSUFFICIENT_DATA:
-        yield f"With {events} scored, its probabilities cannot be judged."
-        return
-    yield f"Its probabilities for {events} {_PROBABILITY_VERDICTS[result.status]}."
-    if result.status in (Status.OVERCONFIDENT, Status.UNDERCONFIDENT):
-        yield f"They were {100 * result.ece:.0f} points off on average."
-    if result.status is Status.BIASED:
-        yield f"It said {result.mean_probability:.0%} on average, and {result.base_rate:.0%} happened."
-    yield from certainty(result)
+def also_failed(failures: Sequence[tuple[Scope, str]]) -> Iterator[str]:
+    """From each scope and band that failed: the leads, groups and bands that are not the first one's."""
+    (first, band), *others = failures
+    places = {
+        "at": [one.lead or "the shortest lead" for one, _ in others if one.lead != first.lead],
+        "for": [
+            f"{one.label} {one.group}" if one.group else "all series"
+            for one, _ in others
+            if one.group != first.group
+        ],
+        "with its": [other for _, other in others if other != band],
+    }
+    if also := [f"{word} {short_names(names, 5)}" for word, names in places.items() if names]:
+        yield f"It also failed {'; '.join(also)}."
 
 
-def _cautions(agent: AgentReview) -> Iterator[str]:
-    empty, rows = [level.promise for level in agent.levels if not level.periods], agent.rows
-    if empty and agent.worst_level:
+def onset(agent: AgentReview, level: Level, series: Sequence[Slice] = ()) -> Iterator[str]:
+    """The day on which a fault began, if that was within the month."""
+    if surge := agent.misses.surge(agent.scope, level, series):
+        end = f", and fell back after {surge.last_day}" if surge.last_day else ""
+        yield f"The misses rose sharply on {surge.first_day}{end}."
+
+
+def certainty(result: Result) -> list[str]:
+    """One line on whether a verdict other than calibrated could be chance, and how long it has held."""
+    if isinstance(result, Level) and result.is_only_too_low:
+        months = "this month" if result.findings else f"the last {count(result.window_months, 'month')}"
+        return [
+            f"Over {months} that is too often to be chance, although the band covered {result.coverage_pct}%."
+        ]
+    if not result.evidence:
+        return []
+    streak = result.streak if isinstance(result, Level) else None
+    lasting = f" It has been {result.status.label} for {streak} months." if streak and streak > 1 else ""
+    return [_chance(result) + lasting]
+
+
+def _chance(result: Result) -> str:
+    if isinstance(result, Level):
+        if result.has("period_length"):
+            return (
+                "Its bands met actuals for periods of another length, so this may be a fault in the set-up."
+            )
+        if result.is_due_to_frozen_demand:
+            return "Most misses are where demand stood at one value, so this may be a fault in the feed."
+        if result.is_due_to_ties:
+            return f"Demand lay on a bound {count(result.tied_periods, 'time')}, which may be all of the gap."
+        if result.is_clear and result.evidence != "strong":
+            months, coverage = count(result.window_months, "month"), percent(result.window_coverage_pct)
+            return (
+                f"One month could be chance, but hardly the last {months} together, which covered {coverage}."
+            )
+    if not result.is_clear:
+        return "The gap could still be chance."
+    return f"The gap is {'too large' if result.severity == 'critical' else 'unlikely'} to be chance."
+
+
+def asides(agent: AgentReview) -> Iterator[str]:
+    """What a reader may want to know of an agent, and need not act on."""
+    if places := listed([place(spot) for spot in agent.hot_spots if spot.local]):
+        yield f"The promise fails more at {places} than elsewhere."
+    if agent.worst_level and (empty := [level.promise for level in agent.levels if not level.periods]):
         yield f"Nothing could be scored at {listed(empty)}."
-    elif empty and rows.lost < rows.read:
-        yield "No band was scored."
-    yield from [finding for level in agent.levels for finding in findings(level)][:2]
-    if spot := agent.worst_series or next((spot for spot in agent.hot_spots if spot.worse), None):
-        level = agent.worst_level or spot
-        promised = f" where {spot.target_pct:g}% was promised" if level.target_pct != spot.target_pct else ""
-        # A large series can have most of the misses and yet cover more than the small ones.
-        covers_more = not spot.worse and spot.coverage_pct > level.coverage_pct
-        yield f"Worst at {place(spot)}{'' if covers_more else f': {spot.coverage_pct}% covered{promised}'}."
-    if agent.lost_too_many:
-        lost = share(rows.lost, rows.due).capitalize()
-        yield f"{lost} of its rows could not be scored, mostly: {REASONS[rows.faults[0].reason]}."
-    if "bands" not in agent.stopped:
-        yield from gap_sentences(agent.gaps)
-    if agent.lost_leads:
-        yield f"It no longer gives bands {listed(agent.lost_leads)} ahead."
-    elif agent.unscored_leads:
+    yield from gap_sentences(gap for gap in agent.gaps if gap.is_ordinary)
+    if agent.unscored_leads and not agent.lost_leads:
         yield from unscored_leads_sentences({agent.name: agent.unscored_leads})
-
-
-def _in_other_scopes(agent: AgentReview) -> Iterator[str]:
-    """What is wrong in other scopes."""
-    broken = [
-        f"{in_scope(one.scope).strip()} ({one.worst_level.coverage_pct}% for {one.worst_level.promise})"
-        for one in agent.failing_scopes
-        if one is not agent and one.worst_level
-    ]
-    if broken:
-        yield f"It {'also ' * bool(agent.failed)}broke its promise {listed(broken, 6)}."
-    for one in agent.other_scopes:
-        hot = [series.slice for series in one.series if series.clear_failure]
-        found = [finding for level in one.levels for finding in findings(level)]
-        if not (one.failed or one.scope.group or agent.hot_spots) and (hot or found):
-            what = f"It failed on {short_names(hot)}." if hot else found[0]
-            yield f"{what.removesuffix('.')}{in_scope(one.scope)}."
+    for level in agent.levels:
+        if (tried := level.corrections) and (tried.harmed or (tried.helped and level.severity)):
+            show = command("show corrections", agent=agent.name, month=agent.month, lead=agent.scope.lead)
+            yield (
+                f"The corrections learnt from earlier months {'helped' if tried.helped else 'did not help'}: "
+                f"the {level.band} would have covered {tried.corrected_coverage_pct}%, against "
+                f"{tried.coverage_pct}% as published. `{show}` has the latest."
+            )

@@ -2,7 +2,7 @@
 
 A *feed* is one series of one of three things: an agent's `bands`, valid or not; the `demand` that has a
 value; and that demand's `changes`, which are the periods whose value differs from the one before. A frozen
-series is thus a gap in its changes.
+series is thus a gap in its changes. Bands end with the last one that is valid, if any is.
 """
 
 import numpy as np
@@ -43,6 +43,11 @@ def _band_feeds(paired: BandsWithActuals) -> pd.DataFrame:
     rows = _rhythm(periods.timelines, periods.times).assign(
         agent=periods.names["agent"], series=periods.names["series"], checksum=_checksums(paired)
     )
+    if (valid := paired.rows.fault == 0).any() and not valid.all():
+        # A job that goes on writing empty or broken bands has stopped all the same.
+        times = pd.Series(periods.times[periods.of_row[valid]].view("M8[us]"))
+        last = times.groupby(periods.timeline_of_row[valid]).max()
+        rows.loc[last.index, "last"] = last.dt.tz_localize("UTC")
     return rows[(periods.agent.codes > 0) & (periods.timeline_series > 0)]
 
 

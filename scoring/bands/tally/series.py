@@ -5,6 +5,7 @@ import pandas as pd
 
 from scoring.arrays.codes import Flags, Floats, Ints
 from scoring.arrays.segments import Segments
+from scoring.bands.stakes import add_stakes
 from scoring.bands.tally.ceilings import ceiling_periods
 from scoring.formulas.coverage_bounds import measure_sample
 from scoring.formulas.proper_scores import miss_penalty, tail_shares
@@ -33,7 +34,7 @@ def series_sums(bands: ScoredBands, not_nested: Flags) -> pd.DataFrame:
             **_widths_and_scores(bands, shortfall_sum, idle_sum),
         }
     )
-    return sums.assign(excess_misses=(sums["periods"] * sums["target_pct"] / 100 - sums["covered"]).round(9))
+    return add_stakes(sums)
 
 
 def _doubtful_hits(bands: ScoredBands) -> dict[str, Ints]:

@@ -5,17 +5,11 @@ import pandas as pd
 
 from scoring.arrays.codes import code_rows
 from scoring.arrays.segments import Segments
+from scoring.bands.stakes import STAKES, worst_first
 from scoring.pairing.scored import ScoredBands
-from scoring.schema.columns import LEVEL
 
 # A month of hours fits whole.
 _MOST_ROWS = 750
-SERIES_KEYS = ["agent", *LEVEL, "series"]
-
-
-def worst_first(sums: pd.DataFrame) -> pd.DataFrame:
-    """Sort series' sums by their excess misses. Ties go by name, so that batching does not matter."""
-    return sums.sort_values(["excess_misses", *SERIES_KEYS], ascending=[False, True, False, True, True])
 
 
 def trace_rows(bands: ScoredBands, sums: pd.DataFrame) -> pd.DataFrame:
@@ -39,7 +33,7 @@ def trace_rows(bands: ScoredBands, sums: pd.DataFrame) -> pd.DataFrame:
             "series": bands.series.take(sequence).categorical().remove_unused_categories(),
             "target_pct": bands.target_pct[sequence],
             "below_pct": bands.below_pct[sequence],
-            "excess_misses": sums["excess_misses"].to_numpy()[sequence],
+            **{name: sums[name].to_numpy()[sequence] for name in STAKES},
             "period": bands.period.values[bands.period.codes[rows]],
             **{name: getattr(bands, name)[rows] for name in ("low", "high", "actual")},
         },

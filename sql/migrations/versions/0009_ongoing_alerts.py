@@ -1,4 +1,4 @@
-"""An alert can span months, a shift in demand can explain a trend, and probabilities have a p-value."""
+"""An alert can span months, trends know of shifts and exceeded tops, and probabilities have a p-value."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -12,4 +12,5 @@ def upgrade() -> None:
     op.add_column("alerts", sa.Column("first_figures", sa.JSON))
     op.execute("UPDATE alerts SET first_month = month, first_figures = figures")
     op.add_column("trends", sa.Column("shift_severity", sa.Text))
+    op.add_column("trends", sa.Column("top_exceeded", sa.Boolean))
     op.add_column("probabilities", sa.Column("p_value", sa.Double))

@@ -41,12 +41,12 @@ def failures(checks):
 
 
 def test_a_good_month_passes_both_checks():
-    checks = judge(stored(bands("fine", above=60), bands("wide")))
+    checks = judge(stored(bands("fine", above=30, below=30), bands("wide")))
     assert [check.passed for check in checks.values()] == [True, True]
 
 
 def test_overconfidence_names_the_agents_and_the_report_is_still_written(tmp_path):
-    store = stored(bands("fine", above=60), bands("narrow", above=300), probabilities("sure", 0.95))
+    store = stored(bands("fine", above=30, below=30), bands("narrow", above=300), probabilities("sure", 0.95))
     checks = run(store, dg.AssetSelection.assets("scorecards", "report"))
     assert failures(checks) == {"no_overconfident_agents": "2026-03: Overconfident: narrow and sure."}
     assert [check.partition for check in checks.values()] == [MONTH, MONTH]
@@ -84,7 +84,7 @@ def test_data_quality_follows_the_configured_limit_and_names_the_agents():
 
 
 def test_an_agent_that_stopped_fails_data_quality_also_when_that_check_runs_alone():
-    store = stored(bands("quiet", above=60, month=MONTH_BEFORE), bands("fine", above=60))
+    store = stored(bands("quiet", above=30, below=30, month=MONTH_BEFORE), bands("fine", above=30, below=30))
     other = dg.AssetCheckKey(dg.AssetKey("scorecards"), "no_overconfident_agents")
     checks = run(store, dg.AssetSelection.assets("scorecards") - dg.AssetSelection.checks(other))
     assert list(checks) == ["data_quality"]
@@ -93,7 +93,9 @@ def test_an_agent_that_stopped_fails_data_quality_also_when_that_check_runs_alon
 
 def test_checks_run_without_a_month_judge_the_latest_and_keep_names_out_of_markdown():
     store = stored(
-        bands("a", above=60, month=MONTH_BEFORE), bands("a", above=60), bands("``**b**", above=300)
+        bands("a", above=30, below=30, month=MONTH_BEFORE),
+        bands("a", above=30, below=30),
+        bands("``**b**", above=300),
     )
     checks = run(store, dg.AssetSelection.all_asset_checks(), month=None)
     assert failures(checks) == {"no_overconfident_agents": "``` 2026-03: Overconfident: ``**b**. ```"}

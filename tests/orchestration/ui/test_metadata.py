@@ -26,8 +26,8 @@ def size(metadata):
 def test_a_month_is_shown_worst_first_with_charts_and_figures():
     store = stored(
         bands("bad", above=150, month=MONTH_BEFORE),
-        bands("quiet", above=60, month=MONTH_BEFORE),
-        bands("all-right", above=54),
+        bands("quiet", above=30, below=30, month=MONTH_BEFORE),
+        bands("all-right", above=27, below=27),
         bands("bad", above=100, below=20),
         bands("bad", series="new", periods=7).assign(actual=np.nan),
         bands("worse", above=240),
