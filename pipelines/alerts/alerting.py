@@ -1,7 +1,7 @@
 """Records in the ledger what happens to alerts. A change and the events that it owes are one transaction."""
 
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -14,12 +14,13 @@ from pipelines.alerts.transitions import Cause, Change
 from pipelines.alerts.watch_rules import Ending, early_warning_changes, watch_changes
 from pipelines.common import clock
 from pipelines.common.alert import BY_HAND, Alert
+from pipelines.common.errors import DamagedMonthError
 from pipelines.common.finding import Finding
 from pipelines.common.months import last_complete_month
 from pipelines.settings.model import Settings
 from pipelines.store.alert_records import Mute, find_mute
 from pipelines.store.ledger import Ledger
-from pipelines.store.reviews import known_alerts, stored_review
+from pipelines.store.reviews import is_before_any_rows, known_alerts, latest_month, stored_review
 
 _publishing: ContextVar[Ledger | None] = ContextVar("publishing", default=None)
 
@@ -62,10 +63,25 @@ class Alerting:
         sends = self._may_send(month, notify)
         with self.publishing(), self._updating(alerts := known_alerts(self.ledger, month)) as known:
             evidence = self._evidence(month, alerts)
+            if sends is not Notify.ALL and is_before_any_rows(self.ledger.store, month):
+                # A backfill may reach back further than the data, which is no fault.
+                evidence = replace(evidence, findings=[])
             run_stages(month_changes(evidence, known, sends), known)
             if sends is Notify.ALL:
                 run_stages(early_warning_changes(evidence, known), known)
+            self._restate_later_alerts(month, known)
             self.ledger.mark_reviewed(month)
+
+    def _restate_later_alerts(self, month: str, known: KnownAlerts) -> None:
+        """A later month's open alerts quote streaks and corrections, which this month may have changed."""
+        latest = latest_month(self.ledger.store)
+        subjects = {one.subject for one in known.alerts if one.state == "open" and one.month == latest}
+        if latest > month and subjects:
+            # A damaged month has its own alert, and must not fail this one.
+            with suppress(DamagedMonthError):
+                evidence = self._evidence(latest, known_alerts(self.ledger, latest))
+                found = [finding for finding in evidence.findings if finding.subject in subjects]
+                run_stages(finding_changes(replace(evidence, findings=found), known, Notify.NONE), known)
 
     def record_watch(self, month: str, findings: Sequence[Finding], ending: Ending) -> None:
         """Bring the watch's alerts in line with its latest look."""

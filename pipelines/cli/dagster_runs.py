@@ -24,6 +24,7 @@ from pipelines.orchestration.execution.job import (
 )
 from pipelines.orchestration.internals import quiet_instance, was_stopped
 from pipelines.orchestration.namespace import Namespace
+from pipelines.orchestration.ui.refresh import refresh_links
 from pipelines.runs.monitor import Monitor
 from pipelines.settings.model import Settings
 
@@ -93,6 +94,11 @@ def run_watch(monitor: Monitor) -> None:
         result = job.execute_in_process(_QUIET, instance, raise_on_error=False)
     if failure := first_failure(result.get_step_failure_events(), "the month so far"):
         raise failure
+
+
+def move_links(settings: Settings, months: list[str]) -> None:
+    with _open_instance(settings) as instance:
+        refresh_links(settings, months, instance)
 
 
 def _open_instance(settings: Settings) -> dg.DagsterInstance:

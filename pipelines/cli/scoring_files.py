@@ -56,8 +56,8 @@ def write_report(path: Path, shown: Selection, tables: Tables) -> None:
     from pipelines.pages.page import render_scored
 
     month, results = _report_month(tables, shown.months), shown.results
-    # Scoring does not make these. `Results` does, as they are read.
-    derived = {name: results.read(name, [month], scope=None) for name in ("corrections", "costs")}
+    # Scoring does not make this. `Results` does, as it is read.
+    derived = {"corrections": results.read("corrections", [month], scope=None)}
     page = render_scored(month, tables | derived, results.rules()[month], shown.settings, shown.scopes)
     write_whole(path, page.encode())
     say(f"Wrote the report for {month} to {path}.")

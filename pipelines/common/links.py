@@ -71,6 +71,9 @@ def alert_path(alert: Finding, team: Mapping[str, str] | None = None) -> str:
         return ALERTS_PATH
     # An alert keeps the lead that it was sent with, while its figures follow a month that is corrected.
     lead = alert.figures[0].get("lead", alert.lead) if alert.figures else alert.lead
+    if alert.kind == "agent_stopped":
+        # A lead that was dropped has no results to show.
+        lead = None
     if alert.is_group_part:
         team = alert.labels
     elif not team and alert.owner and alert.part == f"owner={alert.owner}":

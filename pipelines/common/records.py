@@ -1,6 +1,7 @@
 """A frame's rows as plain Python values."""
 
 from collections.abc import Iterable
+from datetime import datetime
 from typing import Any
 
 import pandas as pd
@@ -12,3 +13,11 @@ def records(frame: pd.DataFrame, only: Iterable[str] | None = None) -> list[dict
     names = [name for name in only or frame.columns.tolist() if name in frame] if len(frame) else []
     columns = [pa.array(frame[name], from_pandas=True).to_pylist() for name in names]
     return [dict(zip(names, values, strict=True)) for values in zip(*columns, strict=True)]
+
+
+def plain_records(frame: pd.DataFrame) -> list[dict[str, Any]]:
+    """The `records`, with times as ISO text."""
+    return [
+        {name: value.isoformat() if isinstance(value, datetime) else value for name, value in row.items()}
+        for row in records(frame)
+    ]

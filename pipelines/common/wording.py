@@ -7,6 +7,7 @@ import unicodedata
 from collections.abc import Callable, Collection, Iterable, Sequence
 from datetime import date
 from itertools import accumulate
+from zlib import crc32
 
 MISSING = "–"
 _NAME_WIDTH = 60
@@ -86,8 +87,10 @@ def one_line(text: str, width: int) -> str:
 
 
 def short_name(name: str) -> str:
-    """An agent or a series, fit for a sentence."""
-    return one_line(name, _NAME_WIDTH)
+    """An agent or a series, fit for a sentence. A checksum stands for what is cut, so that no two are alike."""
+    if len(name) <= _NAME_WIDTH:
+        return one_line(name, _NAME_WIDTH)
+    return one_line(name, _NAME_WIDTH - 5).replace("…", f"…{crc32(ascii(name).encode()) % 16**4:04x}…", 1)
 
 
 def short_names(names: Iterable[str], most: int = 3) -> str:
@@ -116,3 +119,16 @@ def shorten(text: str, width: int, letter_width: Callable[[str], float] = _lette
         return text
     head, tail = (sum(used < width / 2 for used in accumulate(side)) for side in (widths, widths[::-1]))
     return f"{text[:head]}…{text[len(text) - tail :]}"
+
+
+def shorten_apart(names: Sequence[str], width: int) -> list[str]:
+    """Shorten a few names. Those that would read alike show the place where they differ instead."""
+    short = {name: shorten(name, width) for name in names}
+
+    def tell_apart(name: str) -> str:
+        twins = [other for other in short if other != name and short[other] == short[name]]
+        differs_at = (at for at in range(len(name)) if all(name[: at + 1] != one[: at + 1] for one in twins))
+        start = max(next(differs_at, len(name)) - width // 3, 0)
+        return shorten(f"…{name[start : start + 2 * width // 3]}…", width) if twins else short[name]
+
+    return [tell_apart(name) for name in names]

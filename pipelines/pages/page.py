@@ -6,12 +6,16 @@ from typing import Any
 from pipelines.common import links, wording
 from pipelines.pages.charts import coverage
 from pipelines.pages.charts.allowance import misses_against_allowance
-from pipelines.pages.charts.demand import demand_against_band
+from pipelines.pages.charts.demand import demand_of_agent, series_charts
 from pipelines.pages.charts.drawing import TEMPLATES
 from pipelines.pages.charts.reliability import reliability_diagram
 from pipelines.pages.charts.verdict_grid import verdict_grid
 from pipelines.pages.navigation import Navigation
+from pipelines.pages.tables import LongTable, as_frame
+from pipelines.review.figures.gaps import gap_sentences
+from pipelines.review.figures.status import VERDICTS
 from pipelines.review.month import MonthReview
+from pipelines.review.month_so_far import WatchedLevel
 from pipelines.review.overview import WorstVerdict, worst_verdicts
 from pipelines.review.reading import review_month
 from pipelines.review.text import sentences
@@ -32,10 +36,20 @@ _HELPERS = {
     "sentences": sentences,
     "explain": explain,
     "coverage": coverage,
-    "demand_against_band": demand_against_band,
+    "demand_of_agent": demand_of_agent,
+    "series_charts": series_charts,
     "misses_against_allowance": misses_against_allowance,
     "reliability_diagram": reliability_diagram,
     "verdict_grid": verdict_grid,
+    "gap_sentences": gap_sentences,
+    "LongTable": LongTable,
+    "as_frame": as_frame,
+    "WatchedLevel": WatchedLevel,
+    "Scope": Scope,
+    "STATUSES": VERDICTS,
+    # A file has no query, and no pages of series to link to.
+    "query": None,
+    "series_address": None,
 }
 
 
@@ -65,7 +79,9 @@ def render_report(
         parts.append((review, prefix, nav, anchors.get))
     most_charted = max(MOST_CHARTED_AGENTS // len(reviews), 1)
     most = {"most_charted": most_charted, "most_described": MOST_DESCRIBED_AGENTS}
-    return render("report", reviews=reviews, parts=parts, **most, live_url=live_url)
+    month, lead = reviews[0].month, reviews[0].scope.lead
+    of_series = live_url and (lambda name: f"{live_url.rstrip('/')}/{links.series_path(name, month, lead)}")
+    return render("report", reviews=reviews, parts=parts, **most, live_url=live_url, series_address=of_series)
 
 
 def render_scored(

@@ -1,19 +1,25 @@
 """The live pages. Each is read from the results store when it is asked for, so none can be stale."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import timedelta
+from functools import partial
 from typing import Any
+
+import pandas as pd
 
 from pipelines.common import clock
 from pipelines.common.alert import Alert
 from pipelines.common.errors import UsageError
-from pipelines.common.links import page_path, range_path
-from pipelines.common.months import month_range
-from pipelines.common.wording import month_name, short_name
+from pipelines.common.links import page_path, range_path, series_path
+from pipelines.common.months import add_months, month_range, parse_month
+from pipelines.common.wording import command, month_name, short_name
+from pipelines.pages.alerts import faults_table, group_by_fault, read_card
 from pipelines.pages.health import health
 from pipelines.pages.metrics import render_metrics
 from pipelines.pages.navigation import Navigation
 from pipelines.pages.page import render, render_report
+from pipelines.review.figures.owners import Owners
 from pipelines.review.month import MonthReview
 from pipelines.review.month_so_far import WatchReview
 from pipelines.settings.model import Settings
@@ -31,6 +37,7 @@ from pipelines.store.store import ResultsStore
 from pipelines.store.watches import watched_days
 from scoring.schema.scope import MAIN, Scope
 from scoring.schema.selection import scopes_in
+from scoring.schema.tables import conform
 
 # Pooling reads each scorecard's periods into memory, which one tap must not be able to exhaust.
 MOST_POOLED_SCORECARDS = 12_000
@@ -42,11 +49,17 @@ class NoSuchPageError(Exception):
 
 @dataclass
 class Site:
-    """`outage_ledgers` gives any that stood in for the store's while that was down."""
+    """What every page reads from, and the pages of a month, an agent, a range and the alerts.
+
+    Attributes:
+        outage_ledgers: Gives any that stood in for the store's while that was down.
+        query: That of the address which is being answered.
+    """
 
     settings: Settings
     store: ResultsStore
     outage_ledgers: Callable[[], Sequence[Ledger]]
+    query: Mapping[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.ledger = Ledger(self.store)
@@ -61,74 +74,69 @@ class Site:
             return self._watch_page(watch, None, nav)
         nav.verdicts = stored_verdicts(self.store, month)
         is_followed = watched and month == months[-1]
-        return self._page(
+        return self.page(
             "month_page",
             review=self.review(month, scope),
             watch=stored_watch(self.store, watched[-1], scope=scope) if is_followed else None,
             nav=nav,
+            alerts=self._alerts_table(month, None),
             agent_address=lambda name: page_path(month, name, scope),
         )
 
     def agent(self, month: str | None, name: str, scope: Scope) -> str:
         months, watched = self._months(scope), self._watched(scope)
-        month = _chosen(month, months, watched, scope)
-        watches = {each: _about(name, stored_watch(self.store, each, name, scope)) for each in watched}
         history = agent_history(self.store, name, scope)
+        month = _chosen(month or max(history, default=None), months, watched, scope)
+        watches = {each: _about(name, stored_watch(self.store, each, name, scope)) for each in watched}
         offered = sorted({month, *history, *filter(watches.get, watched)})
-        nav = Navigation(month, scope, lambda at, to: page_path(at, name, to), months=offered)
+        nav = Navigation(month, scope, lambda at, to: self.in_range(page_path(at, name, to)), months=offered)
         if watch := watches.get(month):
             return self._watch_page(watch, name, nav)
-        # PostgreSQL refuses a NUL even in a question.
-        if month in watched or "\0" in name or not (review := self.review(month, scope, name)).agents:
+        if month in watched or not (review := self.review(month, scope, name)).agents:
             raise NoSuchPageError(f"{short_name(name)} has no results here for {month_name(month)}.")
         nav.verdicts = stored_verdicts(self.store, month, name)
         watch = watches[watched[-1]] if watched and month == months[-1] else None
-        return self._page(
-            "agent_page", review=review, agent=review.agents[0], history=history, watch=watch, nav=nav
-        )
+        values = {"history": history, "watch": watch, "nav": nav, "alerts": self._alerts_table(month, name)}
+        contact = review.owners.contact(name, [])
+        return self.page("agent_page", review=review, agent=review.agents[0], **values, **contact)
 
     def _watch_page(self, watch: WatchReview, agent: str | None, nav: Navigation) -> str:
         nav.verdicts = dict.fromkeys(watch.scopes)
-        return self._page("watch_page", watch=watch, name=agent, nav=nav)
+        contact = Owners(self.settings, conform("labels")).contact(agent, [])
+        alerts = self._alerts_table(watch.month, agent)
+        return self.page("watch_page", watch=watch, name=agent, nav=nav, alerts=alerts, **contact)
 
     def range(self, first: str | None, last: str | None, scope: Scope) -> str:
-        """By default, the latest three months."""
-        months = self._months(scope)
+        """By default, the latest three months. It may reach into months that lack the scope."""
+        months = self.store.months()
         if not (months or first or last or scope != MAIN):
             return self.month(None, scope)
-        last = _chosen(last, months, (), scope)
-        first = _chosen(first or [month for month in months if month <= last][-3:][0], months, (), scope)
-        first, last = sorted([first, last])
-        scopes = dict.fromkeys(self.store.scopes(last))
+        last = _valid(last) if last else _chosen(None, months, (), scope)
+        first, last = sorted(
+            [_valid(first) if first else max(add_months(last, -2), min(months, default=last)), last]
+        )
+        scopes = dict.fromkeys(scopes_in(self.store.read("scopes", month_range(first, last))))
+        if scope not in scopes:
+            raise NoSuchPageError("These months were not scored for that lead or group.")
         nav = Navigation(last, scope, lambda _, to: range_path(first, last, to), scopes, months)
         review, refusal = None, None
         if len(self.store.read("scorecards", month_range(first, last), scope=scope)) > MOST_POOLED_SCORECARDS:
-            refusal = (
-                f"They are too many for a page. Use `bandwatch report --from {first} --to {last} --out FILE`."
+            report = command(
+                "report", **{"from": first}, to=last, lead=scope.lead, by=scope.label, out="FILE"
             )
+            refusal = f"They are too many for a page. Use `{report}`."
         else:
             try:
                 [review] = review_range(self.store, first, last, [scope])
+                nav.month = max(review.months, default=last)
             except UsageError as error:
                 refusal = str(error)
-        values = {"review": review, "refusal": refusal, "first": first, "last": last, "nav": nav}
-        return self._page("range_page", **values, agent_address=lambda name: page_path(last, name, scope))
+        here = replace(self, query={**self.query, "from": first, "to": last})
+        return here.page("range_page", review=review, refusal=refusal, first=first, last=last, nav=nav)
 
     def alerts(self) -> str:
-        today = clock.today(self.settings.timezone)
-        delivery: dict[str, str] = {}
-        alerts: list[Alert] = []
-        for ledger in self._ledgers():
-            alerts += ledger.open_alerts()
-            listed = ledger.alerts(sorted({alert.month for alert in alerts}))
-            delivery.update(zip(listed["key"], listed["delivery"], strict=True))
-        return self._page(
-            "alerts_page",
-            faults=_by_fault(alerts),
-            delivery=delivery,
-            mutes=self.ledger.mutes(today),
-            months=self.store.months(),
-        )
+        faults = faults_table(alert for ledger in self._ledgers() for alert in ledger.headlines())
+        return self.page("alerts_page", faults=faults, months=self.store.months())
 
     def report(self, *reviews: MonthReview) -> str:
         """A month as one file. It may be mailed on, so it links to the pages only at `report_url`."""
@@ -150,21 +158,61 @@ class Site:
         worst = [min(fault, key=lambda alert: alert.urgency) for fault in self._open_faults()]
         return render_metrics(latest, own, worst, undelivered, total_reads(self.store))
 
-    def message(self, title: str, text: str) -> str:
-        """A page that needs no store."""
-        return render("message", title=title, text=text, settings=self.settings)
+    def message(self, title: str, text: str, offers_search: bool = False, root: str = "") -> str:
+        """A page that needs no store. `root` is the way from its address to the pages' folder."""
+        values = {"title": title, "text": text, "offers_search": offers_search, "root": root}
+        return render("message", **values, settings=self.settings, query=self.query)
 
-    def _page(self, name: str, /, **values: Any) -> str:
+    def page(self, template: str, /, **values: Any) -> str:
+        """Render a live page, with what all of them have."""
         # Otherwise days and months would be drawn in the wrong zone.
         self.store.check_timezone()
-        own, open_count = health(self.ledger, self.settings), len(self._open_faults())
-        return render(name, **values, settings=self.settings, open_count=open_count, health=own)
+        today, nav = clock.today(self.settings.timezone), values.get("nav")
+        month, lead = (nav.month or None, nav.scope.lead) if nav else (None, None)
+        return render(
+            template,
+            **values,
+            settings=self.settings,
+            query=self.query,
+            health=health(self.ledger, self.settings),
+            open_count=len(self._open_faults()),
+            mutes=(mutes := self.ledger.mutes(today)),
+            mute_until=today + timedelta(days=30),
+            read_card=partial(read_card, self._ledgers(), mutes),
+            came_from=self._range,
+            in_range=self.in_range,
+            series_address=lambda name: self.in_range(series_path(name, month, lead)),
+        )
+
+    @property
+    def _range(self) -> list[str]:
+        """The first and the last month of the range that the reader came from, if any."""
+        return [_valid(self.query[key]) for key in ("from", "to") if {"from", "to"} <= self.query.keys()]
+
+    def in_range(self, path: str) -> str:
+        """A page's address, with the range of months that it should lead back to."""
+        return "{}{}from={}&to={}".format(path, "?&"["?" in path], *self._range) if self._range else path
+
+    def scored_month(self, month: str | None) -> str:
+        """The latest scored month up to the one asked for, or else the first. Empty if there is none."""
+        months = self.store.months()
+        earlier = [each for each in months if not month or each <= _valid(month)]
+        return max(earlier, default=min(months, default=""))
+
+    def alerts_of(self, month: str | None, agent: str | None = None) -> list[Alert]:
+        """Every open alert, and the month's others."""
+        months = [month or self.scored_month(None)]
+        return [alert for ledger in self._ledgers() for alert in ledger.open_alerts(months, agent)]
+
+    def _alerts_table(self, month: str, agent: str | None) -> pd.DataFrame:
+        """Those of an agent, or with None, those that concern no agent."""
+        return faults_table(alert for alert in self.alerts_of(month, agent) if alert.agent == agent)
 
     def _ledgers(self) -> list[Ledger]:
         return [self.ledger, *self.outage_ledgers()]
 
     def _open_faults(self) -> list[list[Alert]]:
-        return _by_fault([alert for ledger in self._ledgers() for alert in ledger.open_headlines()])
+        return group_by_fault(alert for ledger in self._ledgers() for alert in ledger.headlines("open"))
 
     def _months(self, scope: Scope) -> list[str]:
         """Those that were scored in the scope."""
@@ -200,16 +248,11 @@ def _chosen(month: str | None, scored: Sequence[str], watched: Sequence[str], sc
     raise NoSuchPageError(f"{short_name(month or 'The latest month')} has not been scored{where}.")
 
 
-def _by_fault(alerts: Sequence[Alert]) -> list[list[Alert]]:
-    """Each alert with its groups' parts after it, the most urgent first. Parts may outlast their alert."""
-    faults: list[list[Alert]] = []
-    latest: dict[tuple[str, str | None], list[Alert]] = {}
-    for alert in sorted(alerts, key=lambda alert: (alert.is_group_part, alert.month)):
-        if not alert.is_group_part or (alert.kind, alert.agent) not in latest:
-            latest[alert.kind, alert.agent] = []
-            faults.append(latest[alert.kind, alert.agent])
-        latest[alert.kind, alert.agent].append(alert)
-    return sorted(faults, key=lambda fault: (min(alert.urgency for alert in fault), fault[0].agent or ""))
+def _valid(month: str) -> str:
+    try:
+        return parse_month(month)
+    except UsageError:
+        raise NoSuchPageError(f"{short_name(month)} is not a month.") from None
 
 
 def _about(agent: str, watch: WatchReview | None) -> WatchReview | None:

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
 
 from pipelines.review.figures.gaps import Gap
 from pipelines.review.figures.misses import Misses
@@ -33,7 +32,6 @@ class AgentReview:
         hot_spots: The worst few.
         slices: Those of the `worst_level`; of its series, the worst few.
         series: Every series at every level, the worst first. Only in trouble or with an alert.
-        trace: Its rows of `traces`, as an array per column, and the name of their `series`.
         checksum: Of all its bands.
     """
 
@@ -52,11 +50,9 @@ class AgentReview:
     is_still_missed: bool = False
     metrics: list[Row] = field(default_factory=list)
     reliability: list[Row] = field(default_factory=list)
-    leaderboard: list[Row] = field(default_factory=list)
     hot_spots: list[Slice] = field(default_factory=list)
     slices: list[Slice] = field(default_factory=list)
     series: list[Slice] = field(default_factory=list)
-    trace: dict[str, Any] = field(default_factory=dict)
     hot_spot_count: int = 0
     series_count: int = 0
     checksum: int | None = None
@@ -145,6 +141,12 @@ class AgentReview:
         """The level's scored bands as a share of the periods that its series have."""
         due = sum(one.due_periods or 0 for one in self.series_at(level))
         return round(level.periods / due, 4) if due else None
+
+    @property
+    def named_series(self) -> set[str]:
+        """Those that a sentence about it may name."""
+        slices = (one for there in self.scopes for one in (*there.series, *there.hot_spots, *there.slices))
+        return {one.slice for one in slices if one.dimension == "series"} | {gap.series for gap in self.gaps}
 
     @property
     def typical_lead_hours(self) -> list[float]:

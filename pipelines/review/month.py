@@ -4,7 +4,6 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from math import inf
 
 import pandas as pd
 
@@ -15,10 +14,16 @@ from pipelines.review.figures.gaps import Gap, gap_sentences
 from pipelines.review.figures.leads import unscored_leads_sentences
 from pipelines.review.figures.owners import Owners
 from pipelines.review.figures.rows import Rows, periods_problem, rows_problem
+from pipelines.review.figures.series import series_figures
 from pipelines.review.figures.status import Status
+from pipelines.review.figures.tables import Read
 from pipelines.settings.model import Settings
 from scoring.schema.rules import Rules
 from scoring.schema.scope import Scope
+from scoring.schema.selection import without_scope
+from scoring.schema.tables import conform
+
+_OF_A_STANDING = ["target_pct", "below_pct", "coverage_pct"]
 
 
 @dataclass
@@ -32,6 +37,7 @@ class MonthReview:
         rows: Of all agents, and of rows that name none.
         max_unscorable_pct: The limit that the month was judged by.
         presence: That table's rows for the month's bands.
+        read: Gives its scope's rows of any table that it was made from.
         longer_leads: A sentence, if bands issued further ahead are in the data unscored, and do worse.
         left_out: A sentence, if the month was stored without an optional table that failed.
         still_open: Why each earlier alert about the data stays open, as a sentence.
@@ -47,6 +53,7 @@ class MonthReview:
     max_unscorable_pct: float
     presence: pd.DataFrame
     owners: Owners
+    read: Read
     longer_leads: str | None = None
     left_out: list[str] = field(default_factory=list)
     still_open: list[str] = field(default_factory=list)
@@ -60,13 +67,22 @@ class MonthReview:
         )
 
     @property
-    def ranked(self) -> list[AgentReview]:
-        """Those that give bands or have stopped giving them, in the order of the leaderboard."""
-        agents = [agent for agent in self.agents if agent.levels or "bands" in agent.stopped]
-        places = {
-            row.agent: (row.peer_group or "", row.rank or inf) for one in agents for row in one.leaderboard
-        }
-        return sorted(agents, key=lambda one: (one.name not in places, places.get(one.name, ())))
+    def standings(self) -> pd.DataFrame:
+        """The leaderboard, with each agent's status and the promise that earned it. Stopped agents are last."""
+        rows = [
+            [agent.name, agent.status.label, *(getattr(level, name, None) for name in _OF_A_STANDING)]
+            for agent in self.agents
+            if agent.levels or "bands" in agent.stopped
+            for level in [(agent.failing_scopes or [agent])[0].worst_level or agent.worst_level]
+        ]
+        standings = pd.DataFrame(rows, columns=["agent", "status", *_OF_A_STANDING])
+        standings["status"] = pd.Categorical(standings["status"], [status.label for status in Status])
+        board = without_scope(conform("leaderboard", self.read("leaderboard"))).drop(columns="month")
+        return standings.merge(board, "left").sort_values(["peer_group", "rank"], kind="stable")
+
+    @cached_property
+    def series(self) -> pd.DataFrame:
+        return series_figures(self.read, self.rules, self.settings.series)
 
     def agent(self, name: str | None) -> AgentReview:
         """One that the review does not know has no results."""

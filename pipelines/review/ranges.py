@@ -2,27 +2,43 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from math import inf
+from typing import NamedTuple
+
+import pandas as pd
 
 from pipelines.common.wording import count, month_name
-from pipelines.review.figures.results import Coverage, Level, Row, typed
-from pipelines.review.figures.status import VERDICTS, Status
+from pipelines.review.figures.results import Level, Row, typed
+from pipelines.review.figures.status import Status
 from pipelines.review.text.sentences import in_scope
 from scoring.schema.rules import Rules
 from scoring.schema.scope import Scope
 from scoring.schema.tables import Tables
 
 
-class PooledRank(Row):
-    """A row of the pooled leaderboard. Its place could be anywhere from `best_rank` to `worst_rank`."""
+class Choice(NamedTuple):
+    """The agent to buy on among its peers, at its surest level.
 
-    @property
-    def status(self) -> Status:
-        return VERDICTS[self.verdict]
+    Attributes:
+        costs: By agent, what holding the top of that band would have cost on the same series. Its own too.
+        before: Its scorecard in the months before.
+    """
+
+    level: Level
+    peer_group: str | None
+    costs: dict[str, float]
+    before: Level | None
 
 
 @dataclass
 class RangeReview:
-    """`months` are those that have scorecards, and `notes` what a reader must be told beside the figures."""
+    """Some months together.
+
+    Attributes:
+        months: Those that have scorecards, which are `monthly`.
+        notes: What a reader must be told beside the figures.
+        before: The review of as many months before, if any of them was scored alike.
+    """
 
     first: str
     last: str
@@ -31,7 +47,17 @@ class RangeReview:
     months: list[str]
     tables: Tables
     notes: list[str]
-    typical_lead_hours: list[float]
+    monthly: pd.DataFrame
+    before: "RangeReview | None" = None
+
+    @property
+    def typical_lead_hours(self) -> list[float]:
+        return self.monthly["typical_lead_hours"].dropna().tolist()
+
+    @cached_property
+    def last_months(self) -> dict[str, str]:
+        """By agent, the last month in which it has a scorecard."""
+        return self.monthly.groupby("agent")["month"].max().to_dict()
 
     @cached_property
     def levels(self) -> list[Level]:
@@ -48,12 +74,37 @@ class RangeReview:
         return list(worst.values())
 
     @cached_property
-    def ranks(self) -> list[PooledRank]:
-        return typed(PooledRank, self.tables["leaderboard"])
+    def broken(self) -> set[str]:
+        """The agents that broke a promise."""
+        return {level.agent for level in self.levels if level.status is Status.OVERCONFIDENT}
 
-    def costliest(self, most: int) -> list[Coverage]:
-        costs = self.tables["costs"].sort_values(["cost", "shortfall_sum"], ascending=False)
-        return typed(Coverage, costs.head(most))
+    @cached_property
+    def choices(self) -> list[Choice]:
+        """Of each set of peers, one that kept its promises and still forecasts: the cheapest, or the best."""
+        board = self.tables["leaderboard"]
+        is_current = board["agent"].map(self.last_months) == max(self.months, default="")
+        sound = board[board["rank"].notna() & is_current & ~board["agent"].isin(self.broken)]
+        choices = []
+        for _, peers in sound.sort_values("rank").groupby("peer_group", dropna=False):
+            ranked = typed(Row, peers)
+            own = (level for level in self.levels if level.agent == ranked[0].agent and level.periods)
+            best = max(own, key=lambda level: level.level)
+            costs = self._costs_beside(best)
+            agent = min((row.agent for row in ranked), key=lambda agent: costs.get(agent, inf))
+            before = self.before and self.before.level_of(agent, best)
+            choices.append(Choice(self.level_of(agent, best) or best, ranked[0].peer_group, costs, before))
+        return choices
+
+    def level_of(self, agent: str, like: Level) -> Level | None:
+        return next((one for one in self.levels if (one.agent, one.level) == (agent, like.level)), None)
+
+    def _costs_beside(self, level: Level) -> dict[str, float]:
+        """Cheapest first, of the agents that forecast all of its priced series, for as many periods."""
+        costs = self.tables["costs"].dropna(subset="cost")
+        costs = costs[(costs["target_pct"] == level.target_pct) & (costs["below_pct"] == level.below_pct)]
+        own = costs[costs["agent"] == level.agent]
+        shared = costs.merge(own[["series", "periods"]]).groupby("agent")["cost"]
+        return shared.sum()[shared.size() == len(own)].sort_values().to_dict()
 
     @property
     def name(self) -> str:
@@ -64,8 +115,7 @@ class RangeReview:
         agents = {level.agent for level in self.levels if level.periods}
         if not agents:
             return f"No band was scored{in_scope(self.scope)}, so nothing was checked."
-        broken = {level.agent for level in self.levels if level.status is Status.OVERCONFIDENT}
-        who = f"{len(broken):,} of {count(len(agents), 'agent')}" if broken else "no agent"
+        who = f"{len(self.broken):,} of {count(len(agents), 'agent')}" if self.broken else "no agent"
         return (
             f"Over {count(len(self.months), 'month')} together, {who} broke a promise{in_scope(self.scope)}."
         )

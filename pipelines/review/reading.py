@@ -33,15 +33,14 @@ from pipelines.review.judgement import Judgement, judge_in_memory, without_dead_
 from pipelines.review.month import MonthReview
 from pipelines.settings.model import Settings
 from scoring.bands.hot_spots import telling_hot_spots
-from scoring.planning.costs import cost_totals_table
-from scoring.schema.columns import AGENT_LEVEL, LEVEL, SCOPE
+from scoring.schema.columns import AGENT_LEVEL, SCOPE
 from scoring.schema.rules import Rules
 from scoring.schema.scope import MAIN, Scope
 from scoring.schema.selection import in_other_scopes, in_scope
 from scoring.schema.tables import Tables
 
 HISTORY_MONTHS = 12
-_MOST_HOT_SPOTS = _MOST_COSTS = 8
+_MOST_HOT_SPOTS = 8
 _MOST_CHARTED_SERIES = 6
 _SHORTEST_MONTH_HOURS = 28 * 24
 _KEY = [*SCOPE, "agent"]
@@ -92,7 +91,7 @@ def review_month(
         agent.gaps, agent.rows = gaps_of(gaps, key), Rows(counts[key])
         agent.stopped, agent.lost_too_many = agent.judgement.stops, agent.judgement.lost_too_many
         agent.checksum, agent.unscored_leads = checksums.get(agent.name), idle_leads.get(agent.name, {})
-    _add_what_is_only_shown(agents, read, scope)
+    _add_what_is_only_shown(agents, read)
 
     limits = read_all("judged_agents")["max_unscorable_pct"]
     review = MonthReview(
@@ -106,6 +105,7 @@ def review_month(
         max_unscorable_pct=next(iter(limits), settings.alerts.max_unscorable_pct),
         presence=presence,
         owners=owners,
+        read=read,
         longer_leads=longer_leads_sentence(read("longer_leads")),
     )
     _follow_stop_alerts(review)
@@ -220,22 +220,10 @@ def _add_series(agents: _Agents, series: pd.DataFrame, presence: pd.DataFrame, r
         agents[key].series = own
 
 
-def _add_what_is_only_shown(agents: _Agents, read: Read, scope: Scope) -> None:
-    for table in ("metrics", "reliability", "leaderboard"):
+def _add_what_is_only_shown(agents: _Agents, read: Read) -> None:
+    for table in ("metrics", "reliability"):
         for key, rows in by_key(Row, read(table)).items():
             setattr(agents[key], table, rows)
-    costs = read("costs")
-    dearest = costs.sort_values(["cost", "under_provisioned"], ascending=False, kind="stable")
-    of_series = by_key(Coverage, dearest.groupby(AGENT_LEVEL).head(_MOST_COSTS))
-    for level, totals in _with_levels(agents, keyed(Coverage, cost_totals_table(costs))):
-        totals.series = [one for one in of_series[Key(scope, level.agent)] if one.level == level.level]
-        level.costs = totals
-    traces = read("traces")
-    columns = {name: traces[name].to_numpy() for name in (*LEVEL, "low", "high", "actual")}
-    columns["period"] = traces["period"].to_numpy("datetime64[us]")
-    for name, at in traces.groupby("agent").indices.items():
-        trace = {column: values[at] for column, values in columns.items()}
-        agents[Key(scope, name)].trace = trace | {"series": traces["series"].iat[at[0]]}
 
 
 def _follow_stop_alerts(review: MonthReview) -> None:

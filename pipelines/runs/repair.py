@@ -13,13 +13,14 @@ import pandas as pd
 from pipelines.alerts.failures import outage_ledgers, report_failed_check, resolve_failed_check
 from pipelines.common import clock
 from pipelines.common.errors import BandwatchError, DamagedMonthError, UncheckedError
-from pipelines.common.months import add_months
+from pipelines.common.months import add_months, month_range
 from pipelines.common.redaction import redact
 from pipelines.common.wording import one_line
 from pipelines.inputs.reader import ExpiredError
 from pipelines.inputs.snapshots.fingerprint import digest_of, fingerprint
 from pipelines.review.findings import findings
 from pipelines.runs.monitor import Monitor
+from pipelines.store.reviews import is_before_any_rows
 from pipelines.store.source_reads import last_checked, note_reads
 from scoring.schema.labels import label_rows
 from scoring.schema.periods import parse_duration
@@ -134,6 +135,14 @@ def _diagnose_unscored(monitor: Monitor, month: str, is_due: bool) -> Diagnosis:
     if _has_failed_as_expired(monitor, month):
         return Diagnosis("leave", f"{month} was never scored, and is past the retention of its source.")
     return Diagnosis("run", "it was never scored", "missed")
+
+
+def data_begins(monitor: Monitor, month: str) -> str | None:
+    """The first month with forecasts, if that is after an empty `month` and no stored one before had any."""
+    if not is_before_any_rows(monitor.store, month):
+        return None
+    later = month_range(add_months(month, 1), f"{clock.today(monitor.settings.timezone):%Y-%m}")
+    return next((each for each in later if _has_forecasts(monitor, each)), None)
 
 
 def _diagnose_scored(monitor: Monitor, month: str) -> Diagnosis:

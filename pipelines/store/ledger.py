@@ -91,9 +91,16 @@ class Ledger:
         whose = sa.true() if agent is None else _ALERTS.c.agent == agent
         return self._alerts(_IS_OPEN | _ALERTS.c.month.in_(and_months), whose)
 
-    def open_headlines(self) -> list[Alert]:
-        """The open alerts without their longer fields, which are slow to read."""
-        return self._alerts(_IS_OPEN, without=("details", "figures", "series", "history"))
+    def headlines(self, state: str | None = None) -> list[Alert]:
+        """The alerts in a state, or all, without their longer fields, which are slow to read."""
+        chosen = _ALERTS.c.state == state if state else sa.true()
+        return self._alerts(chosen, without=("details", "figures", "series", "history"))
+
+    def find(self, key: str) -> tuple[Alert, list[Delivery]] | None:
+        """An alert with its deliveries."""
+        rows = self.store.fetch(sa.select(_DELIVERIES).filter_by(key=key))
+        deliveries = [_record(Delivery, _DELIVERIES, row) for row in rows]
+        return next(((alert, deliveries) for alert in self._alerts(_ALERTS.c.key == key)), None)
 
     def open_on(self, channel: str) -> list[Alert]:
         """The open alerts that the channel has been sent."""

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 from pipelines.common.alert import Alert
 from pipelines.common.errors import BandwatchError, DamagedMonthError
-from pipelines.common.months import month_range
+from pipelines.common.months import add_months, month_range
 from pipelines.common.wording import listed
 from pipelines.review.figures.results import Level, Probabilities, Result, typed
+from pipelines.review.figures.status import VERDICTS, Status
 from pipelines.review.figures.tables import history_months
 from pipelines.review.judgement import MONTHS_EXPECTED
 from pipelines.review.month import MonthReview
@@ -18,11 +19,11 @@ from pipelines.settings.model import Settings
 from pipelines.store.derived import DerivedStep
 from pipelines.store.ledger import Ledger
 from pipelines.store.missing_tables import describe_missing_tables
-from pipelines.store.pooling import pool
+from pipelines.store.pooling import Pooled, pool
 from pipelines.store.results import Results
 from pipelines.store.store import ResultsStore
 from pipelines.store.watches import read_watch
-from scoring.planning.costs import costs_table
+from scoring.schema.columns import SCOPE
 from scoring.schema.scope import MAIN, Scope
 from scoring.schema.selection import in_other_scopes, in_scope
 
@@ -35,6 +36,11 @@ def latest_month(store: ResultsStore) -> str:
     if not (months := store.months()):
         raise BandwatchError("No month has been scored yet. Run `bandwatch run` first.")
     return months[-1]
+
+
+def is_before_any_rows(store: ResultsStore, month: str) -> bool:
+    """Whether no stored month up to this one had a forecast."""
+    return store.read("rows", [each for each in store.months() if each <= month]).empty
 
 
 def known_alerts(ledger: Ledger, month: str, agent: str | None = None) -> list[Alert]:
@@ -69,8 +75,6 @@ def stored_review(
     tables |= {name: store.read(name, [month], agent) for name in ("judged_gaps", "presence")}
     tables["errors"] = store.read("errors", [month], agent, scope=judged and Scope(scope.lead))
     tables["labels"] = store.read("labels", history_months(month, 2))
-    if for_charts:
-        tables["costs"] = costs_table(in_scope(tables["slices"], scope), settings.series)
     if store.current_revisions().get(month) != revision:
         # It was scored again meanwhile, and half of each revision is no verdict.
         return stored_review(store, month, settings, alerts, scope, agent, for_charts, judge_again)
@@ -84,6 +88,8 @@ def stored_review(
     ):
         # A damaged month kept it from being judged when the store was migrated.
         raise DamagedMonthError(month)
+    if for_charts:
+        tables["judged_agents"] = store.read("judged_agents", months, agent, scope=judged)
     alerts = [alert for alert in alerts if agent in (None, alert.agent)]
     review = review_month(month, tables, rules, settings, alerts, scope)
     review.left_out = describe_missing_tables(store, [month]) if for_charts else []
@@ -96,31 +102,50 @@ def stored_verdicts(store: ResultsStore, month: str, agent: str | None = None) -
     return worst_verdicts(cards) if len(in_other_scopes(cards)) else {}
 
 
-def agent_history(store: ResultsStore, agent: str, scope: Scope) -> dict[str, Result]:
-    """The agent's worst result in every month that has one, newest first."""
+def agent_history(store: ResultsStore, agent: str, scope: Scope) -> dict[str, tuple[Status, Result]]:
+    """For every month with a result, newest first: the agent's status, and the result that was worst."""
+    judged, cards = (
+        store.read(name, agent=agent, scope=None if scope == MAIN else scope)
+        for name in ("judged_agents", "scorecards")
+    )
+    # The main scope also answers for what was broken in the others.
+    elsewhere = in_other_scopes(cards).merge(judged[judged["counts_as_broken"]][["month", *SCOPE]])
     results: list[Result] = [
-        *typed(Level, store.read("scorecards", agent=agent, scope=scope)),
+        *typed(Level, in_scope(cards, scope)),
         *typed(Probabilities, store.read("probabilities", agent=agent, scope=scope)),
+        *typed(Level, elsewhere),
     ]
-    worst = {one.month: one for one in sorted(results, key=lambda one: one.badness, reverse=True)}
-    return dict(sorted(worst.items(), reverse=True))
+    worst: dict[str, Result] = {}
+    for one in sorted(results, key=lambda one: (one.status.order, bool(vars(one).get("group")), one.badness)):
+        worst.setdefault(one.month, one)
+    statuses = in_scope(judged, scope).sort_values("month", ascending=False)[["month", "status"]].to_numpy()
+    return {month: (VERDICTS[status], worst[month]) for month, status in statuses if month in worst}
 
 
 def review_range(results: Results, first: str, last: str, scopes: Sequence[Scope]) -> list[RangeReview]:
-    """A review for each scope. Raises UsageError if the months cannot be pooled."""
+    """A review for each scope, beside as many months before. Raises UsageError if they cannot be pooled."""
     months, rules = month_range(first, last), results.rules()
     answers = pool(results, months, scopes)
     latest = rules[max(rules.keys() & months)]
     unscored = [month for month in months if month not in rules]
     notes = [f"Not scored, and so left out: {listed(unscored, 6)}."] if unscored else []
     monthly = results.read("scorecards", months, scope=None)
-    hours = {scope: in_scope(monthly, scope)["typical_lead_hours"].dropna().tolist() for scope in scopes}
-    return [
-        RangeReview(
-            first, last, one.scope, latest, one.months, one.tables, [*notes, *one.notes], hours[one.scope]
-        )
-        for one in answers
+    earlier = history_months(add_months(first, -1), len(months))
+    earlier = [
+        month for month in earlier if month in rules and rules[month].leads_scored == latest.leads_scored
     ]
+    before = {one.scope: one for one in pool(results, earlier, scopes)} if earlier else {}
+
+    def review(one: Pooled, first: str, last: str, before: RangeReview | None = None) -> RangeReview:
+        cards = in_scope(monthly, one.scope)
+        return RangeReview(
+            first, last, one.scope, latest, one.months, one.tables, notes + one.notes, cards, before
+        )
+
+    compared = {
+        scope: review(one, one.months[0], one.months[-1]) for scope, one in before.items() if one.months
+    }
+    return [review(one, first, last, compared.get(one.scope)) for one in answers]
 
 
 def stored_watch(

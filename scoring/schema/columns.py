@@ -141,8 +141,8 @@ _RESULTS: dict[str, _Columns] = {
         "mean_probability": NUMBER,
         "frequency": NUMBER,
     },
-    # For charts: real rows of each agent's worst series and level (or its least good), thinned so that
-    # the worst misses stay. In time order.
+    # For charts: real rows of each agent's series at their worst level, thinned so that the worst misses
+    # stay. The worst series comes first, and a large fleet lacks its best ones. In time order.
     "traces": {
         **_AGENT_LEVEL,
         "series": TEXT,

@@ -205,6 +205,6 @@ def test_a_dead_channel_fails_the_run_and_the_sensors_tell_and_mend_it(instance,
     shown = again.asset_materializations_for_node("alerts")[0].metadata
     assert (shown["open_alerts"].value, shown["dagster/row_count"].value) == (1, 2)
     assert [record.data["state"] for record in shown["alerts"].records] == ["open", "resolved"]
-    assert "this run" in shown["note"].value
+    assert shown["summary"].value.startswith("This run left 1 alert open, of any month.")
     notice_failure()
     assert heard(other_hook) == [("resolve", f"run_failed/{LAST}/1")]

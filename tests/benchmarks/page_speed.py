@@ -1,67 +1,109 @@
-"""How long each live page takes for a fleet with years of results.
+"""How long each live page takes for a large fleet with two years of results.
 
-    python -m tests.benchmarks.page_speed [--agents 1000] [--months 36] [--series 2] [--leads 7d 28d]
+    python -m tests.benchmarks.page_speed [--agents 1000] [--series 100000] [--months 24] [--keep FOLDER]
 
-Every month is hourly, with four levels, and half the agents are overconfident and have an open alert.
+Each series has one agent's daily 90% band, a price, and one of 50 teams. A tenth of the agents are
+overconfident, and have an alert in every month.
 """
 
 import argparse
 import gc
 import tempfile
 import time
+from dataclasses import replace
 from pathlib import Path
 
-from pipelines.common.links import ALERTS_PATH, page_path
-from pipelines.common.months import add_months, month_range
+import numpy as np
+import pandas as pd
+import sqlalchemy as sa
+
+from pipelines.common.links import ALERTS_PATH, page_path, series_path, team_path
+from pipelines.common.months import add_months
 from pipelines.runs.monitor import Monitor
-from pipelines.runs.month import send_alerts
 from pipelines.settings.model import Settings
-from pipelines.store.derived import DerivedStep
+from pipelines.store.parquet import to_parquet
 from pipelines.store.revisions import REVISIONS, Revisions
-from tests.benchmarks.report_size import MONTH, fleet_tables
+from scoring.api import score_months
+from scoring.schema.labels import Labels
 from tests.support.pages import served
+
+MONTH, TEAMS = "2026-01", 50
+_STORED = sa.table("revision_tables", *map(sa.column, ["month", "revision", "name", "parquet"]))
+
+
+def fleet_tables(agents, series, settings):
+    random, days = np.random.default_rng(0), pd.date_range(MONTH, periods=31, tz="UTC")
+    owner = np.arange(series) * agents // series
+    names = pd.Categorical([f"team-{agent % TEAMS}/service-{n}" for n, agent in enumerate(owner)])
+    rows = pd.DataFrame({"series": names.repeat(31), "period": days[np.tile(np.arange(31), series)]})
+    half_width = np.where(owner % 10, 82, 45).repeat(31)
+    bands = rows.assign(
+        agent=pd.Categorical([f"agent-{n}" for n in owner]).repeat(31),
+        target_pct=90,
+        low=1000 - half_width,
+        high=1000 + half_width,
+    )
+    demand = rows.assign(actual=random.normal(1000, 50, len(rows)))
+    sources = {"forecast_bands": bands, "realised_demand": demand}
+    return score_months(sources, "UTC", settings.scoring, Labels(settings.series))
 
 
 def fill(monitor, tables, months):
     """Earlier months are copies of the last, written directly: publishing each would take minutes."""
-    store, rules = monitor.store, monitor.settings.scoring
-    tables = {name: frame for name, frame in tables.items() if not name.endswith("trends")}
-    store.publish(MONTH, tables, MONTH, rules)
+    store, earlier = monitor.store, [add_months(MONTH, -back) for back in range(1, months)]
+    store.publish(MONTH, tables, MONTH, monitor.settings.scoring)
+    monitor.alerting.record_month(MONTH, notify=True)
+    alerts = monitor.ledger.open_alerts()
     with store.database.transaction() as connection:
+        revisions = Revisions(connection)
         [revision] = connection.execute(REVISIONS.select()).mappings()
-        for month in month_range(add_months(MONTH, 1 - months), add_months(MONTH, -1)):
-            connection.execute(REVISIONS.insert().values({**revision, "month": month}))
-            # No page reads an earlier month's largest tables.
-            kept = [name for name in tables if not name.endswith(("traces", "hits", "metrics"))]
-            Revisions(connection).write(month, {name: tables[name].assign(month=month) for name in kept})
-    with store.database.transaction() as connection:
-        DerivedStep(Revisions(connection), monitor.settings, print).after_migration()
-    send_alerts(monitor, MONTH, notify=True, warn=lambda _: None)
+        connection.execute(REVISIONS.insert(), [{**revision, "month": month} for month in earlier])
+        for name in revisions.table_names(MONTH) - {"errors"}:
+            rows = revisions.read(name, [MONTH])
+            for month in earlier:
+                copy = rows.assign(month=month)
+                if name == "hits":
+                    copy["period"] += pd.Timestamp(month) - pd.Timestamp(MONTH)
+                stored = {"month": month, "revision": 1, "name": name, "parquet": to_parquet(name, copy)}
+                connection.execute(_STORED.insert(), stored)
+    for month in earlier:
+        over = {"month": month, "first_month": month, "state": "resolved", "closed_at": alerts[0].raised_at}
+        monitor.ledger.save([replace(one, key=one.key.replace(MONTH, month), **over) for one in alerts])
+
+
+def monitor_in(folder):
+    teams = [{"name": f"team-{n}/*", "labels": {"team": f"team-{n}"}} for n in range(TEAMS)]
+    prices = {"name": "*", "shortfall_cost": 3, "idle_cost": 1}
+    settings = Settings(scoring={"group_by": ["team"]}, series=[*teams, prices])
+    return Monitor(settings.with_stores_in(folder))
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--agents", type=int, default=1000)
-    parser.add_argument("--months", type=int, default=36)
-    parser.add_argument("--series", type=int, default=2)
-    parser.add_argument("--leads", nargs="*", default=[])
-    parser.add_argument("--results", help="The URL of an empty database. Default: SQLite.")
+    parser.add_argument("--series", type=int, default=100_000)
+    parser.add_argument("--months", type=int, default=24)
+    parser.add_argument("--keep", type=Path, help="A folder that keeps the store for the next time.")
     options = parser.parse_args()
     # As the command does.
     gc.set_threshold(200_000)
     with tempfile.TemporaryDirectory() as folder:
-        url = options.results or f"sqlite:///{Path(folder) / 'results.db'}"
-        settings = Settings(results={"url": url}, scoring={"leads": options.leads})
-        fill(
-            Monitor(settings), fleet_tables(options.agents, options.series, settings.scoring), options.months
-        )
-        agents = [page_path(MONTH, f"agent-{options.agents * tenth // 10}") for tenth in (0, 3, 6, 9)]
-        with served(settings) as client:
-            for path in [*agents, page_path(MONTH), ALERTS_PATH, "metrics"]:
-                started, cpu_started = time.perf_counter(), time.process_time()
-                size = len(client.get(path).raise_for_status().content)
-                seconds, cpu_seconds = time.perf_counter() - started, time.process_time() - cpu_started
-                print(f"{path:<40}{seconds:6.2f} s ({cpu_seconds:.2f} s of CPU){size / 1e3:7.0f} kB")
+        monitor = monitor_in(options.keep or Path(folder))
+        if not monitor.store.exists():
+            fill(monitor, fleet_tables(options.agents, options.series, monitor.settings), options.months)
+        paths = [page_path(MONTH), page_path(MONTH, "agent-0"), series_path("team-0/service-1")]
+        paths += [team_path("team", "team-0"), "team", "series", "series?table=series&sort=cost&filter=vice-7"]
+        paths += ["search?q=service-77", ALERTS_PATH, "range", "metrics"]
+        with served(monitor.settings) as client:
+            print(f"{'':<46}{'first: wall':>12}{'CPU':>6}{'again: wall':>14}{'CPU':>6}")
+            for path in paths:
+                print(f"{path:<46}" + "".join(_timed(client, path) for _ in range(2)))
+
+
+def _timed(client, path):
+    started, cpu_started = time.perf_counter(), time.process_time()
+    client.get(path).raise_for_status()
+    return f"{time.perf_counter() - started:10.2f} s{time.process_time() - cpu_started:6.2f} s"
 
 
 if __name__ == "__main__":

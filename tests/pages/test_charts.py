@@ -6,13 +6,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pipelines.common.wording import shorten
+from pipelines.common.wording import short_name, shorten, shorten_apart
 from pipelines.pages import page
 from pipelines.pages.charts import coverage as coverage_charts
-from pipelines.pages.charts.demand import demand_against_band
+from pipelines.pages.charts.demand import demand_of_agent
 from pipelines.pages.charts.drawing import Axis
 from pipelines.pages.charts.verdict_grid import verdict_grid
-from tests.pages.months import AWKWARD_NAMES, MONTH, bands, report, review, section, text
+from scoring.bands.tally import traces
+from tests.pages.months import AWKWARD_NAMES, MONTH, bands, report, review, score, section, text
 
 
 def image(chart, agent=None):
@@ -22,6 +23,10 @@ def image(chart, agent=None):
 def coverage_by(what, month):
     charts = coverage_charts.agent_charts(month.agents[0], month)
     return next(chart for chart in charts if chart and chart.title == f"Coverage by {what}")
+
+
+def demand_chart(month):
+    return demand_of_agent(month.agents[0], month)
 
 
 def find(svg, tag, style):
@@ -42,7 +47,7 @@ def test_coverage_is_drawn_where_the_axis_says():
 def test_lone_misses_among_a_month_of_minutes_stay_visible():
     minutes = bands("a", periods=31 * 1440, freq="min")
     minutes.loc[[19 * 1440 + 7, 3 * 1440 + 1], "actual"] += [50, -10.1]
-    chart = demand_against_band(review(minutes).agents[0], "UTC")
+    chart = demand_chart(review(minutes))
     svg = image(chart)
     assert "Thinned" in chart.note
     assert len(find(svg, "g", "above")[0]) == 1
@@ -56,14 +61,14 @@ def test_days_are_those_of_the_time_zone():
     days = bands("a", periods=30, freq="D")
     days["period"] = pd.date_range(MONTH, periods=30, freq="D", tz="Asia/Tokyo")
     days.loc[7, "actual"] += 20
-    svg = image(demand_against_band(review(days, timezone="Asia/Tokyo").agents[0], "Asia/Tokyo"))
+    svg = image(demand_chart(review(days, timezone="Asia/Tokyo")))
     eighth = next(label for label in svg.findall(".//{*}text") if label.text == "8 Mar")
     assert [dot.get("cx") for dot in find(svg, "g", "above")[0]] == [eighth.get("x")]
 
 
 def test_no_line_is_drawn_through_missing_days():
     days = bands("a", periods=30, freq="D").drop(range(10, 20))
-    svg = image(demand_against_band(review(days).agents[0], "UTC"))
+    svg = image(demand_chart(review(days)))
     assert find(svg, "path", "demand")[0].get("d").count("M") == 2
 
 
@@ -72,7 +77,7 @@ def test_several_issues_for_a_period_stand_side_by_side():
     issues = [weeks.assign(issued_at=weeks["period"] - pd.Timedelta(days=days)) for days in (1, 8)]
     issues[1]["high"] -= 15
     month = review(*issues, forecasts="all")
-    svg = image(demand_against_band(month.agents[0], "UTC"))
+    svg = image(demand_chart(month))
     assert len(set(re.findall(r"M(\d+)", find(svg, "path", "band")[0].get("d")))) == 8
     assert [len(find(svg, "g", style)[0]) for style in ("above", "inside")] == [4, 4]
 
@@ -86,11 +91,37 @@ def test_the_grid_and_the_history_leave_a_gap_for_a_month_without_results():
         assert "Jan Feb Mar" in text(chart.body)
 
 
-def test_the_worst_series_are_charted_and_the_rest_counted():
-    month = review(*(bands("a", above=10 * number, series=f"s{number}") for number in range(9)))
-    chart = coverage_by("series", month)
-    assert chart.subject == "90% band, worst 6 of 9"
-    assert re.findall(r"s\d", text(chart.body)) == ["s8", "s7", "s6", "s5", "s4", "s3"]
+def test_a_report_lists_the_worst_series_and_counts_the_rest():
+    agent = text(section(report(*(bands("a", above=10 * n, series=f"s{n}") for n in range(9))), "agent-1"))
+    listed = agent.partition("Its series")[2].partition("Headroom is")[0]
+    assert re.findall(r"s\d", listed) == [f"s{number}" for number in range(8, 0, -1)]
+    assert "Rows 1 to 8 of 9" in listed
+
+
+def test_the_worst_series_keep_their_rows_whatever_the_batches(monkeypatch):
+    monkeypatch.setattr(traces, "_ROW_BUDGET", 250)
+    monkeypatch.setattr(traces.worst_traces, "__defaults__", (250,))
+    misses = {
+        ("a", "s1"): 50,
+        ("a", "s2"): 20,
+        ("a", "s3"): 40,
+        ("a", "s4"): 30,
+        ("b", "s2"): 5,
+        ("b", "s4"): 2,
+    }
+    parts = [bands(agent, above=n, series=series, periods=100) for (agent, series), n in misses.items()]
+    whole = score(*parts)["traces"]
+    # The third overruns the budget, and each agent keeps its worst.
+    kept = [["a", "s1"], ["a", "s3"], ["a", "s4"], ["b", "s2"]]
+    assert whole[["agent", "series"]].drop_duplicates().to_numpy().tolist() == kept
+    batches = [
+        score(*(one for one in parts if one["series"][0] in own))["traces"] for own in ("s1s2", "s3s4")
+    ]
+    merged = pd.concat(batches, ignore_index=True).assign(length=100)
+    merged["excess_misses"] = [
+        misses[key] - 10 for key in zip(merged["agent"], merged["series"], strict=True)
+    ]
+    pd.testing.assert_frame_equal(traces.worst_traces(merged)[whole.columns].reset_index(drop=True), whole)
 
 
 def test_lead_times_come_in_order():
@@ -124,7 +155,7 @@ def test_odd_bands_are_drawn_with_finite_numbers(changes, periods):
 def test_names_stay_text_in_an_image():
     month = review(*(bands(name, above=200, series=name) for name in AWKWARD_NAMES))
     for agent in month.agents:
-        chart = demand_against_band(agent, "UTC")
+        chart = demand_of_agent(agent, month)
         assert agent.name[:3] in "".join(image(chart, agent.name).itertext())
         assert agent.name[:8] not in re.sub(r"base64,[^)]+", "", chart.markdown(agent.name))
     assert len(find(image(verdict_grid(month)), "text", "name")) == len(AWKWARD_NAMES)
@@ -154,6 +185,13 @@ def test_axis_labels_are_round(least, most, labels):
 def test_a_long_name_keeps_both_ends():
     assert shorten("forecaster-for-europe-west-1", 12) == "forec…est-1"
     assert shorten("需要予測エージェント", 12) == "需要予…ェント"
+
+
+def test_names_that_differ_only_in_the_middle_stay_apart():
+    names = [f"{'capacity-forecaster-' * 3}{region}{'-hourly-percentiles' * 3}" for region in ("eu", "us")]
+    assert shorten_apart([*names, "cpu"], 18) == ["…aster-eu-hou…", "…aster-us-hou…", "cpu"]
+    assert len({short_name(name) for name in names}) == 2
+    assert max(len(short_name(name)) for name in names) <= 60
 
 
 def test_a_report_says_how_many_agents_it_describes_and_still_ranks_the_rest(monkeypatch):

@@ -51,7 +51,7 @@ def command(
     view = View(**{name: given.pop(name) for name in ("what", "lead", "by", "pooled", "output_format")})
     if report:
         check_not_an_input("--report", report, given["files"])
-    shown, tables = score_files(given, warehouse_demand, months, view, judge_all=bool(fail_on))
+    shown, tables = score_files(given, warehouse_demand, months, view, judge_all=bool(fail_on or report))
     if report:
         write_report(report, shown, tables)
     print_selection(shown, "`--show gaps`")

@@ -1,6 +1,8 @@
 """`bandwatch serve`: the live pages and `/metrics`."""
 
+import ipaddress
 import socket
+from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
@@ -19,22 +21,39 @@ if TYPE_CHECKING:
 
 PORT = click.IntRange(1, 65535)
 PAGES_PORT_HELP = f"Default: {PAGES_PORT}, or that of a report_url on localhost."
-host_option = click.option(
-    "--host", default="127.0.0.1", show_default=True, help="The address to listen on. There is no login."
-)
+
+
+def host_options(command: Callable) -> Callable:
+    host = click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
+    meaning = "Allow a --host other than loopback, since a proxy with a login stands in front."
+    return host(click.option("--behind-proxy", is_flag=True, help=meaning)(command))
 
 
 @click.command("serve")
-@host_option
+@host_options
 @click.option("--port", type=PORT, help=PAGES_PORT_HELP)
 @options.config
-def command(host: str, port: int | None) -> None:
+def command(host: str, behind_proxy: bool, port: int | None) -> None:
     """Serve read-only pages of the results, and /metrics."""
+    check_host(host, behind_proxy)
     settings = options.current_settings()
     with listen(host, port or pages_port(settings), "--port") as listener, suppress(KeyboardInterrupt):
         server = pages_server(settings, host)
         say(f"Serving the pages at {address(listener)}/. Ctrl-C stops it.")
         server.run([listener])
+
+
+def check_host(host: str, behind_proxy: bool) -> None:
+    """Refuse an address that other machines can reach, unless something else asks for a login."""
+    try:
+        found = socket.getaddrinfo(host or None, 0, flags=socket.AI_PASSIVE)
+    except (OSError, UnicodeError):
+        raise UsageError(f"--host {host} is not an address or the name of one.") from None
+    if not (behind_proxy or all(ipaddress.ip_address(each[4][0]).is_loopback for each in found)):
+        raise UsageError(
+            f"There is no login, so anyone who can reach {host or 'this machine'} would be let in. Put a proxy "
+            "with a login in front, as docs/deployment.md shows, and add --behind-proxy."
+        )
 
 
 def pages_server(settings: "Settings", host: str) -> "Server":

@@ -7,6 +7,7 @@ import socket
 import sys
 import threading
 import warnings
+from urllib.parse import urlsplit
 
 import click
 
@@ -19,29 +20,34 @@ from pipelines.common.links import DEFAULT_UI_URL, UI_PORT, month_page
 
 
 @click.command("ui")
-@serve.host_option
+@serve.host_options
 @click.option("--port", type=serve.PORT, default=UI_PORT, show_default=True, help="Dagster's port.")
 @click.option("--report-port", type=serve.PORT, help=f"The port of the pages. {serve.PAGES_PORT_HELP}")
 @options.config
-def command(host: str, port: int, report_port: int | None) -> None:
+def command(host: str, behind_proxy: bool, port: int, report_port: int | None) -> None:
     """Serve the Dagster UI and the pages, and run the schedule and sensors."""
+    serve.check_host(host, behind_proxy)
+    from pipelines.cli.dagster_runs import move_links
     from pipelines.orchestration.automation.new_months import offer_new_months
 
     monitor = options.current_monitor()
     settings = monitor.settings
+    # Dagster cannot have its prefix taken off by a proxy, so it is served under that of ui_url.
+    prefix = os.environ["DAGSTER_WEBSERVER_PATH_PREFIX"] = urlsplit(settings.ui_url).path.rstrip("/")
     # Held meanwhile, so that the pages cannot take the same port.
     with serve.listen(host, port, "--port") as reserved:
-        ui_url = serve.address(reserved)
+        ui_url = serve.address(reserved) + prefix
         pages = _pages_listener(host, report_port, serve.pages_port(settings))
     os.environ.update(child_variables(settings))
     if not settings.report_url and settings.ui_url == DEFAULT_UI_URL:
         # So that links lead to the ports that are in use, which need not be the usual ones.
         os.environ.update(BANDWATCH_UI_URL=ui_url, BANDWATCH_REPORT_URL=serve.address(pages))
-        settings = settings.model_copy(update={"ui_url": ui_url})
+        settings = settings.model_copy(update={"ui_url": ui_url, "report_url": serve.address(pages)})
     threading.Thread(target=serve.pages_server(settings, host).run, args=[[pages]], daemon=True).start()
     threading.Thread(target=offer_new_months, args=[settings, ui_url], daemon=True).start()
     try:
         latest = max(monitor.store.months(), default=None)
+        move_links(settings, monitor.store.months())
     except BandwatchError as error:
         # The daemon is what reports a store that is down, so it starts all the same.
         say(str(error))

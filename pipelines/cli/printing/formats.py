@@ -1,11 +1,8 @@
 """Rows on stdout: as a table for people, JSON for programs, or CSV for spreadsheets."""
 
-import csv
-import io
 import json
 import textwrap
 from collections.abc import Sequence
-from datetime import datetime
 from typing import Any
 
 import click
@@ -14,8 +11,8 @@ import tabulate
 from wcwidth import wcswidth
 
 from pipelines.cli.printing.terminal import line_width, say
-from pipelines.common.records import records
-from pipelines.common.spreadsheets import escape_formulas
+from pipelines.common.records import plain_records
+from pipelines.common.spreadsheets import to_csv
 from pipelines.common.wording import MISSING, printable
 
 _NARROWEST_WRAP = 30
@@ -29,18 +26,11 @@ def print_table(
     A terminal that is too narrow does without the `spare` columns, the first of them first.
     """
     if output_format != "table":
-        text = _json(_records(frame)) if output_format == "json" else _csv(frame)
+        text = _json(plain_records(frame)) if output_format == "json" else to_csv(frame)
         # Files are UTF-8 whatever the locale.
         click.echo(text.encode(), nl=False)
     elif len(frame):
         _print_for_people(frame[list(columns or frame.columns)], spare)
-
-
-def _records(frame: pd.DataFrame) -> list[dict[str, Any]]:
-    return [
-        {name: value.isoformat() if isinstance(value, datetime) else value for name, value in row.items()}
-        for row in records(frame)
-    ]
 
 
 def _json(rows: list[dict[str, Any]]) -> str:
@@ -55,22 +45,9 @@ def _escape_controls(line: str) -> str:
     return "".join(char if printable(char) == char else f"\\u{ord(char):04x}" for char in line)
 
 
-def _csv(frame: pd.DataFrame) -> str:
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(map(_inert, frame.columns))
-    writer.writerows(map(_inert, row.values()) for row in _records(frame))
-    return text.getvalue()
-
-
-def _inert(value: Any) -> Any:
-    """A cell that neither a spreadsheet nor a terminal would run."""
-    return escape_formulas(printable(value, keep="\t\n")) if isinstance(value, str) else value
-
-
 def _print_for_people(frame: pd.DataFrame, spare: Sequence[str]) -> None:
     """Only the last column wraps, so that no figure is ever cut."""
-    rows, numeric = _records(frame), set(frame.select_dtypes("number"))
+    rows, numeric = plain_records(frame), set(frame.select_dtypes("number"))
     cells = {name: [_cell(row[name]) for row in rows] for name in frame}
     widths = {name: max(map(wcswidth, {name, *column})) for name, column in cells.items()}
     left_out = []

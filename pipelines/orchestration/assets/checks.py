@@ -16,6 +16,7 @@ from pipelines.review.agent import AgentReview
 from pipelines.review.figures.status import Status
 from pipelines.review.month import MonthReview
 from pipelines.review.text import sentences
+from pipelines.runs.repair import data_begins
 from pipelines.store.reviews import latest_month
 
 _OVERCONFIDENCE, _DATA_QUALITY = "no_overconfident_agents", "data_quality"
@@ -47,7 +48,8 @@ def check_definitions(names: Namespace) -> dg.Definitions:
                     month = (
                         context.partition_key if context.has_partition_key else latest_month(monitor.store)
                     )
-                    results = check_results(monitor.review(month))
+                    review = monitor.review(month)
+                    results = check_results(review, None if review.rows.read else data_begins(monitor, month))
                 yield from (result for result in results if result.check_name in selected)
             finally:
                 # After the checks, which a dead channel would otherwise keep from running.
@@ -56,7 +58,11 @@ def check_definitions(names: Namespace) -> dg.Definitions:
     return dg.Definitions(asset_checks=[scorecard_checks])
 
 
-def check_results(review: MonthReview) -> list[dg.AssetCheckResult]:
+def check_results(review: MonthReview, begins: str | None = None) -> list[dg.AssetCheckResult]:
+    """A month from before the one in which the data `begins` has nothing to fail."""
+    if begins:
+        said = f"Nothing to check: the forecasts begin in {begins}."
+        return [_result(name, [], said, [], review) for name in _DESCRIPTIONS]
     return [_overconfidence(review), _data_quality(review)]
 
 

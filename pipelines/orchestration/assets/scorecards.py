@@ -13,11 +13,13 @@ from pipelines.orchestration.assets.downstream import make_unselected
 from pipelines.orchestration.execution.failures import clean_failures, metadata_or_warning
 from pipelines.orchestration.execution.job import REASON_TAG, REPLACE_TAG, RETRY, SCORING_TAG, notify_of_run
 from pipelines.orchestration.execution.step_storage import StepStorage
+from pipelines.orchestration.internals import selected_assets
 from pipelines.orchestration.namespace import Namespace
-from pipelines.orchestration.ui.metadata import scorecard_metadata
-from pipelines.orchestration.ui.tables import column_schema
+from pipelines.orchestration.ui.metadata import scorecard_metadata, snapshot_metadata
+from pipelines.orchestration.ui.tables import Metadata, column_schema
 from pipelines.runs.month import plan_month, publish_month, tally_month
 from pipelines.store.keeping import Kept
+from pipelines.store.reviews import latest_month
 from pipelines.store.revisions import same_rules
 from scoring.schema.sources import SOURCES
 
@@ -40,6 +42,11 @@ def scoring_definitions(names: Namespace) -> dg.Definitions:
         with clean_failures():
             of_this_run = monitor.with_rules(run.tags.get(SCORING_TAG))
             plan = plan_month(of_this_run, context.partition_key, run.run_id, REASON_TAG in run.tags)
+        # Otherwise the UI would take the sources that this step pulled for missing.
+        for name, snapshot in plan.snapshots.items():
+            if (key := names.key(name)) not in selected_assets(context):
+                shown = snapshot_metadata(snapshot)
+                context.log_event(dg.AssetMaterialization(key, partition=plan.month, metadata=shown))
         yield dg.Output(plan, "plan")
         batches = plan.batches(execution.batch_rows)
         steps = 1 if execution.executor == "in_process" else min(len(batches), _MOST_STEPS)
@@ -53,6 +60,11 @@ def scoring_definitions(names: Namespace) -> dg.Definitions:
         with clean_failures():
             save_tally(monitor.snapshots, key, tally_month(monitor, plan, batches, context.log.warning))
         return key
+
+    def describe(month: str) -> Metadata:
+        latest = latest_month(monitor.store)
+        later = monitor.review(latest) if latest > month else None
+        return scorecard_metadata(monitor.review(month, for_charts=True), later)
 
     @dg.op(name=names.name("publish"), out=dg.Out(dg.Nothing), retry_policy=RETRY)
     def publish(context: dg.OpExecutionContext, plan: Plan, tallies: list[str]) -> Iterator[dg.Output]:
@@ -75,8 +87,7 @@ def scoring_definitions(names: Namespace) -> dg.Definitions:
         else:
             metadata = {"revision": f"{outcome.revision}" + ("" if outcome.changed else " (unchanged)")}
         try:
-            review = partial(monitor.review, plan.month, for_charts=True)
-            metadata = metadata_or_warning(context, lambda: scorecard_metadata(review())) | metadata
+            metadata = metadata_or_warning(context, partial(describe, plan.month)) | metadata
         finally:
             # The month is stored, and the UI must say so even if the run is terminated now.
             yield dg.Output(None, metadata=metadata)
@@ -91,7 +102,10 @@ def scoring_definitions(names: Namespace) -> dg.Definitions:
         metadata=column_schema("scorecards"),
     )
     def scorecards(**sources: None) -> None:
-        """Whether each agent kept its promise: a row per month, agent and level, in the results store."""
+        """Whether each agent kept its promise: a row per month, agent and level, in the results store.
+
+        Materialising it also pulls the month's sources, so they need not be materialised first.
+        """
         plan, batches = plan_batches(**sources)
         return publish(plan, batches.map(lambda some: score_batches(plan, some)).collect())
 

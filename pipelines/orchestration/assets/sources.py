@@ -5,6 +5,7 @@ import dagster as dg
 from pipelines.orchestration.execution.failures import clean_failures
 from pipelines.orchestration.execution.job import REASON_TAG, SCORING_TAG
 from pipelines.orchestration.namespace import Namespace
+from pipelines.orchestration.ui.metadata import snapshot_metadata
 from pipelines.runs.month import pull_source
 from scoring.schema.sources import BANDS, DEMAND, OUTCOMES, PROBABILITIES, Source
 
@@ -42,8 +43,6 @@ def _source_asset(source: Source, description: str, names: Namespace) -> dg.Asse
         monitor = names.monitor.with_rules(run.tags.get(SCORING_TAG))
         with clean_failures(), monitor.counting_reads("run", month):
             snapshot = pull_source(monitor, source, month, run.run_id, REASON_TAG in run.tags)
-        return dg.MaterializeResult(
-            metadata={"dagster/partition_row_count": snapshot.digest.rows, "snapshot": snapshot.name}
-        )
+        return dg.MaterializeResult(metadata=snapshot_metadata(snapshot))
 
     return pull

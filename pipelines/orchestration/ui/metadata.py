@@ -10,7 +10,8 @@ import pandas as pd
 
 from pipelines.alerts.sending import unrouted_warning
 from pipelines.common.links import ALERTS_PATH, live_link, page_path
-from pipelines.common.wording import percent, short_name
+from pipelines.common.wording import count, month_name, percent, short_name
+from pipelines.inputs.snapshots.snapshot import Snapshot
 from pipelines.orchestration.ui.tables import Metadata, agents_table, attributes, bounded_table
 from pipelines.pages.charts.allowance import misses_against_allowance
 from pipelines.pages.charts.coverage import promises_by_agent
@@ -38,11 +39,22 @@ def chart_metadata(name: str, chart: Chart | None, agent: str | None = None) -> 
     return {name: dg.MetadataValue.md(chart.markdown(agent))} if chart else {}
 
 
-def summary_metadata(review: MonthReview) -> Metadata:
-    """All of `scorecards`' metadata that earlier months can change. Dagster plots the numbers by month."""
-    judged = sentences.judged_at(review, review.rules)
+def snapshot_metadata(snapshot: Snapshot) -> Metadata:
+    return {"dagster/partition_row_count": snapshot.digest.rows, "snapshot": snapshot.name}
+
+
+def summary_metadata(review: MonthReview, latest: MonthReview | None = None) -> Metadata:
+    """All of `scorecards`' metadata that earlier months can change. Dagster plots the numbers by month.
+
+    The overview shows whichever month ran last, so an older one also tells how the `latest` stands.
+    """
+    summary = [f"{month_name(review.month)}:", sentences.headline(review)]
+    if latest:
+        summary.append(f"A later month was scored before it. {month_name(latest.month)}:")
+        summary.append(sentences.headline(latest))
+    summary += [*sentences.judged_at(review, review.rules), review.longer_leads or ""]
     return {
-        "summary": " ".join(filter(None, [sentences.headline(review), *judged, review.longer_leads])),
+        "summary": " ".join(summary).strip(),
         "pages": live_page(review.settings, page_path(review.month)),
         "agents": len(review.agents),
         "overconfident_agents": review.tally[Status.OVERCONFIDENT],
@@ -53,7 +65,7 @@ def summary_metadata(review: MonthReview) -> Metadata:
     }
 
 
-def scorecard_metadata(review: MonthReview) -> Metadata:
+def scorecard_metadata(review: MonthReview, latest: MonthReview | None = None) -> Metadata:
     levels = _worst_first(review)
     gaps = [100 * level.covered / level.periods - level.target_pct for level in levels if level.periods]
     stated = sorted(filter(None, (agent.probabilities for agent in review.agents)), key=attrgetter("badness"))
@@ -74,8 +86,11 @@ def scorecard_metadata(review: MonthReview) -> Metadata:
         return cells | {"metric": row.metric.replace("_", " ")}
 
     probability = attributes("agent", "verdict", "events", "brier", "ece")
+    summary = summary_metadata(review, latest)
+    # The figures come first.
+    stories = {name: summary.pop(name) for name in list(summary) if name.startswith(("attention", "data"))}
     return {
-        **summary_metadata(review),
+        **summary,
         "rows_scored": review.rows.scored,
         "rows_not_scored": review.rows.read - review.rows.scored,
         # A month with nothing scored has no gap, not one of 0.
@@ -83,6 +98,7 @@ def scorecard_metadata(review: MonthReview) -> Metadata:
         **chart_metadata("chart_promises", promises_by_agent(review)),
         **bounded_table("scorecards", levels, scorecard, show("scorecards")),
         **bounded_table("probabilities", stated, probability, show("probabilities")),
+        **stories,
         **bounded_table("not_scored", unscored, attributes("agent", "reason", "count"), show("rows")),
         **bounded_table("metrics", metrics, metric, show("metrics")),
     }
@@ -96,6 +112,7 @@ def trend_metadata(review: MonthReview) -> Metadata:
     broken = [agent.failed[0] for agent in review.agents if agent.failed]
     whole = f"bandwatch show trends --month {review.month}"
     return {
+        "month": month_name(review.month),
         "lead": next(sentences.judged_at(review, review.rules), "No band has an issue time."),
         "pages": live_page(review.settings, page_path(review.month)),
         "critical_agents": sum(result.severity == "critical" for result in broken),
@@ -116,13 +133,14 @@ def report_metadata(settings: Settings, month: str, path: Path) -> Metadata:
 def alert_metadata(monitor: Monitor, month: str) -> Metadata:
     alerts, unrouted = monitor.ledger.alerts([month]), unrouted_warning(monitor.alerting, [month])
     shown = alerts[["severity", "state", "summary", "delivery"]].to_dict("records")
+    still_open = len(monitor.ledger.headlines("open"))
     return {
+        "summary": f"This run left {count(still_open, 'alert')} open, of any month. Below are {month_name(month)}'s.",
         "open_now": live_page(monitor.settings, ALERTS_PATH),
-        "note": "Below is as this run left it. That page and `bandwatch show alerts` say what is open now.",
         **({"warning": unrouted} if unrouted else {}),
         **bounded_table("alerts", shown, dict, f"bandwatch show alerts --month {month}"),
         "dagster/row_count": len(alerts),
-        "open_alerts": int((alerts["state"] == "open").sum()),
+        "open_alerts": still_open,
     }
 
 

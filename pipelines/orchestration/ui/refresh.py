@@ -1,11 +1,19 @@
-"""Brings Dagster's pages of later months up to date after an earlier month has changed."""
+"""Brings up to date what Dagster shows: later months when an earlier one changes, and links that moved."""
+
+from collections.abc import Sequence
 
 import dagster as dg
 
+from pipelines.common.links import ALERTS_PATH, page_path
+from pipelines.common.months import add_months
+from pipelines.orchestration.execution.failures import metadata_or_warning
 from pipelines.orchestration.execution.job import MORE_FOLLOW_TAG
 from pipelines.orchestration.namespace import Namespace
-from pipelines.orchestration.ui.metadata import summary_metadata, trend_metadata
+from pipelines.orchestration.ui.metadata import live_page, summary_metadata, trend_metadata, watch_metadata
 from pipelines.runs.reports import refresh_reports
+from pipelines.runs.watch import watch
+from pipelines.settings.model import Settings
+from pipelines.store.watches import watched_days
 
 _WAITING = [dg.DagsterRunStatus.QUEUED, dg.DagsterRunStatus.NOT_STARTED]
 
@@ -29,3 +37,37 @@ def refresh_later_months(names: Namespace, context: dg.OpExecutionContext) -> No
                 dg.AssetMaterialization(trends, partition=month, metadata=trend_metadata(review))
             )
     refresh_reports(names.monitor)
+    _refresh_watch(names, context)
+
+
+def _refresh_watch(names: Namespace, context: dg.OpExecutionContext) -> None:
+    """The month so far builds on the month before, so its last look is repeated when that is corrected."""
+    store = names.monitor.store
+    *_, (month, revision) = store.current_revisions().items()
+    if (
+        month == context.partition_key
+        and revision > 1
+        and (as_of := watched_days(store).get(add_months(month, 1)))
+    ):
+        shown = metadata_or_warning(context, lambda: watch_metadata(watch(names.monitor, as_of)))
+        context.log_event(dg.AssetObservation(names.key("watch"), metadata=shown))
+
+
+def refresh_links(settings: Settings, months: Sequence[str], instance: dg.DagsterInstance) -> None:
+    """A run links to where the pages were then. If they are elsewhere now, say so for each month."""
+
+    def key(asset: str) -> dg.AssetKey:
+        return dg.AssetKey([*settings.dagster.key_parts, asset])
+
+    fetches = instance.fetch_materializations, instance.fetch_observations
+    records = [record for fetch in fetches for record in fetch(key("report"), 1).records]
+    last = max(records, key=lambda record: record.timestamp, default=None)
+    link = last and last.asset_event and last.asset_event.metadata.get("pages")
+    if not (last and link) or link == live_page(settings, page_path(last.partition_key)):
+        return
+    for month in months:
+        pages = {"pages": live_page(settings, page_path(month))}
+        links = {"alerts": {"open_now": live_page(settings, ALERTS_PATH)}}
+        for asset in ("scorecards", "trends", "alerts", "report"):
+            moved = dg.AssetObservation(key(asset), partition=month, metadata=links.get(asset, pages))
+            instance.report_runless_asset_event(moved)

@@ -1,19 +1,24 @@
 """Demand against the band: the worst week close up, over a strip with the misses of the whole month."""
 
 import calendar
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from pipelines.common.months import month_bounds
-from pipelines.common.wording import number, shorten
+from pipelines.common.wording import number, short_name
 from pipelines.pages.charts.drawing import Axis, Chart, draw
 from pipelines.review.agent import AgentReview
-from scoring.schema.levels import band_name
+from pipelines.review.figures.results import Coverage, typed
+from pipelines.review.month import MonthReview
+from scoring.bands.tally.errors import band_units
+from scoring.schema.columns import AGENT_LEVEL
 
 Values = NDArray[np.float64]
 # Paths are drawn in whole units of a plot this wide, and then stretched.
@@ -52,15 +57,36 @@ class _Trace:
         return _Trace(self.seconds[chosen], self.low[chosen], self.high[chosen], self.actual[chosen])
 
 
-def demand_against_band(agent: AgentReview, timezone: str) -> Chart | None:
-    if not agent.trace:
+def demand_of_agent(agent: AgentReview, review: MonthReview) -> Chart | None:
+    """The chart of its worst series."""
+    rows = review.read("traces")
+    if (rows := rows[rows["agent"] == agent.name]).empty:
         return None
-    rows = agent.trace
+    rows = rows[rows["series"] == rows["series"].iat[0]]
+    periods = (one.periods for one in agent.slices if one.slice == rows["series"].iat[0])
+    return demand_against_band(rows, review.settings.timezone, next(periods, 0))
+
+
+def series_charts(
+    agents: Sequence[str], traces: pd.DataFrame, figures: pd.DataFrame, timezone: str
+) -> Iterator[tuple[Coverage, Chart]]:
+    """For each agent that has a trace of one series: its row of `series_figures`, and the chart."""
+    for agent in agents:
+        rows = traces[traces["agent"] == agent]
+        for row in typed(Coverage, figures.merge(rows[AGENT_LEVEL][:1])):
+            yield row, demand_against_band(rows, timezone, row.periods, row)
+
+
+def demand_against_band(
+    rows: pd.DataFrame, timezone: str, periods: int, correction: Coverage | None = None
+) -> Chart:
+    """`rows` are one trace, of a series that has so many `periods`."""
+    [head] = typed(Coverage, rows[:1])
     trace = _Trace(
-        rows["period"].astype("datetime64[s]").astype(float),
-        *(rows[name].clip(-_LARGEST, _LARGEST) for name in ("low", "high", "actual")),
+        rows["period"].to_numpy("datetime64[s]").astype(float),
+        *(rows[name].to_numpy().clip(-_LARGEST, _LARGEST) for name in ("low", "high", "actual")),
     )
-    start, end = month_bounds(agent.month, timezone)
+    start, end = month_bounds(head.month, timezone)
     midnights = np.array([(start + timedelta(days=day)).timestamp() for day in range((end - start).days + 1)])
     whole_month = Axis(midnights[0], midnights[-1], 0, 100)
     month = calendar.month_abbr[start.month]
@@ -75,18 +101,22 @@ def demand_against_band(agent: AgentReview, timezone: str) -> Chart | None:
         note = f"The worst week, and under it the whole month. {note}"
     if trace.has_repeats:
         note += " Each bar is the band of one issue."
-    if any(row.slice == rows["series"] and row.periods > len(trace.seconds) for row in agent.slices):
+    if periods > len(rows):
         note += " Thinned, keeping the worst misses."
+    trace = trace.between(shown.least, shown.most)
+    if corrected := _corrected_bounds(trace, correction):
+        note += " Dashed: the band with its correction."
 
-    plot = _plot(trace.between(shown.least, shown.most), shown)
+    plot = _plot(trace, shown, corrected)
     body = draw("demand", **plot, days=days, strip=strip, bottom=_PLOT_BOTTOM, path_width=_PATH_WIDTH)
     return Chart(
         "Demand against the band",
-        f"{shorten(rows['series'], 40)}, {band_name(rows['target_pct'][0], rows['below_pct'][0])}",
+        f"{short_name(head.series)}, {head.band}",
         note,
         body,
         (_STRIP_TOP + _STRIP_HEIGHT if strip else _PLOT_BOTTOM) + 24,
         left=10 + 7 * max(4, *(len(text) for _, text in plot["ticks"])),
+        series=head.series,
     )
 
 
@@ -99,8 +129,20 @@ def _worst_week(trace: _Trace, midnights: Values) -> int:
     return int(np.argmax(outside if outside.any() else rows))
 
 
-def _plot(trace: _Trace, time: Axis) -> dict[str, Any]:
-    values = np.concatenate([trace.low, trace.high, trace.actual])
+def _corrected_bounds(trace: _Trace, correction: Coverage | None) -> list[Values]:
+    """The bounds that the correction moves, where it moves them to."""
+    if not correction or trace.has_repeats:
+        return []
+    unit, zero_width = band_units(np.nan_to_num(trace.low, nan=-np.inf), trace.high)
+    unit = np.where(zero_width == correction.zero_width, unit, 0)
+    shifts = [(trace.high, correction.high_shift), (trace.low, correction.low_shift)]
+    least = 0 if correction.never_negative else -_LARGEST
+    moved = [(bound + shift * unit).clip(least, _LARGEST) for bound, shift in shifts if shift]
+    return [bound for bound in moved if np.isfinite(bound).all()]
+
+
+def _plot(trace: _Trace, time: Axis, corrected: list[Values]) -> dict[str, Any]:
+    values = np.concatenate([trace.low, trace.high, trace.actual, *corrected])
     axis = Axis.around(float(np.nanmin(values)), float(np.nanmax(values)), _PLOT_BOTTOM, _PLOT_TOP)
     across, demand, outside = time.scale(trace.seconds), axis.scale(trace.actual), trace.outside
     # An open side of the band runs to the edge of the plot.
@@ -116,6 +158,7 @@ def _plot(trace: _Trace, time: Axis) -> dict[str, Any]:
     return {
         "band": band,
         "line": "".join(_path(across[run], demand[run]) for run in runs),
+        "corrected": "".join(_path(across[run], axis.scale(each[run])) for each in corrected for run in runs),
         "above": dots[outside > 0].tolist(),
         "below": dots[outside < 0].tolist(),
         "inside": dots[outside == 0].tolist() if len(dots) <= _MOST_ROWS_DOTTED else [],

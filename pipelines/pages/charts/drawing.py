@@ -7,23 +7,35 @@ text keeps its size. Labels hang in gutters left and right of the plot.
 import base64
 import math
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import jinja2
-from markupsafe import Markup, escape
+from jinja2.runtime import Context
+from markupsafe import Markup
 
-from pipelines.common.wording import printable, shorten
+from pipelines.common.wording import month_name, printable, short_name, shorten
 
 # Dagster's Markdown dialog grows to fit.
 _IMAGE_WIDTH = 680
 _SIZES = ((1e3, "k"), (1e6, "M"), (1e9, "G"), (1e12, "T"))
 
 
-def _prose(text: str) -> Markup:
-    """Escaped text, with Bandwatch's commands set as code."""
-    return Markup(re.sub("`(bandwatch [^`]+)`", r"<code>\1</code>", str(escape(text))))
+@jinja2.pass_context
+def _prose(context: Context, text: str, series: Iterable[str] = ()) -> Markup:
+    """Escaped text, with commands set as code. Each of the `series` that it names links to its page."""
+    address = context.get("series_address")
+    names = {short_name(name): name for name in series if address}
+    mentions = [rf"(?<![\w-]){re.escape(name)}(?![\w-])" for name in sorted(names, key=len) if name in text]
+    parts = re.split(f"({'|'.join(['`[^`]+`', *reversed(mentions)])})", text)
+    link, code = Markup('<a href="{}">{}</a>'), Markup("<code>{}</code>")
+    parts[1::2] = [
+        link.format(address(names[part]), part) if part in names else code.format(part[1:-1])
+        for part in parts[1::2]
+    ]
+    return Markup().join(parts)
 
 
 TEMPLATES = jinja2.Environment(
@@ -34,7 +46,7 @@ TEMPLATES = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-TEMPLATES.filters["prose"] = _prose
+TEMPLATES.filters |= {"prose": _prose, "month_name": month_name}
 
 
 def draw(name: str, **values: Any) -> Markup:
@@ -52,6 +64,8 @@ class Chart:
     height: int
     left: int = 38
     right: int = 10
+    # The series that the subject names.
+    series: str | None = None
 
     def markdown(self, agent: str | None = None) -> str:
         """The chart as an image that needs nothing else, with its note under it."""

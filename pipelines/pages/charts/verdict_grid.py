@@ -1,10 +1,11 @@
-"""The agent-by-month grid of verdicts."""
+"""The agent-by-month grid of statuses."""
 
-from pipelines.common.wording import month_name, short_month, shorten
+from pipelines.common.wording import month_name, short_month, shorten_apart
 from pipelines.pages.charts.drawing import Chart, draw
 from pipelines.review.agent import AgentReview
-from pipelines.review.figures.status import Status
+from pipelines.review.figures.status import VERDICTS, Status
 from pipelines.review.month import MonthReview
+from scoring.schema.scope import MAIN
 
 _ROW_HEIGHT = 24
 _LETTER_PIXELS = 6.6
@@ -22,20 +23,24 @@ def verdict_grid(review: MonthReview) -> Chart | None:
     left = round(letters * _LETTER_PIXELS) + 6
     width = min(100 / len(review.months), 25)
     across = {month: round(index * width, 1) for index, month in enumerate(review.months)}
+    shown = agents[:_MOST_AGENTS]
+    names = [agent.name for agent in shown]
+    rows = review.read("judged_agents", len(review.months))
+    judged = {(row.agent, row.month): row.status for row in rows[rows["agent"].isin(names)].itertuples()}
     lines = [
         (
             20 + index * _ROW_HEIGHT,
-            shorten(agent.name, letters),
+            label,
             [
                 (across[month], status)
                 for month in review.months
-                if month in scored_months and (status := _verdict(agent, month))
+                if month in scored_months and (status := _status(agent, month, judged))
             ],
         )
-        for index, agent in enumerate(agents[:_MOST_AGENTS])
+        for index, (agent, label) in enumerate(zip(shown, shorten_apart(names, letters), strict=True))
     ]
     used = {status for *_, cells in lines for _, status in cells}
-    key = [f"{one.mark}\xa0{_label(one)}" for one in Status if one in used]
+    key = [f"{one.mark}\xa0{one.label}" for one in Status if one in used]
     subject = f"to {month_name(review.month)}"
     if len(agents) > _MOST_AGENTS:
         subject += f", worst {_MOST_AGENTS} of {len(agents):,} agents"
@@ -46,19 +51,17 @@ def verdict_grid(review: MonthReview) -> Chart | None:
         months=[(x, short_month(month)) for month, x in across.items()],
         width=round(width, 1),
     )
-    note = f"Each agent's worst verdict: {', '.join(key)}."
-    if any(one is not agent for agent in agents for one in agent.failing_scopes):
-        note += " Promises broken at another lead or in one group do not show here."
+    note = f"Each agent's status{' at its worst lead and team' * (review.scope == MAIN)}: {', '.join(key)}."
     if not scored_months.issuperset(review.months):
         note += " A blank month has no results."
     return Chart("Verdicts by month", subject, note, body, 22 + len(lines) * _ROW_HEIGHT, left=left, right=2)
 
 
-def _verdict(agent: AgentReview, month: str) -> Status | None:
+def _status(agent: AgentReview, month: str, judged: dict[tuple[str, str], str]) -> Status | None:
+    """Of months that were scored from files, not all are judged. The others go by their worst verdict."""
+    if month == agent.month:
+        return agent.status
     if month < min(agent.results, default=agent.month):
         return None
-    return min((row.status for row in agent.results.get(month, ())), default=Status.STOPPED)
-
-
-def _label(status: Status) -> str:
-    return "no forecasts" if status is Status.STOPPED else status.label
+    worst = min((row.status for row in agent.results.get(month, ())), default=Status.STOPPED)
+    return VERDICTS[judged.get((agent.name, month), worst.style)]

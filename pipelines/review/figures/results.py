@@ -79,8 +79,6 @@ class Level(Coverage):
     window_evidence: str | None = None
     is_due_to_frozen_demand = top_exceeded = False
     corrections: Coverage | None = None
-    # Its row of `cost_totals`, with the `costs` of its dearest `series`.
-    costs: Coverage | None = None
 
     @property
     def status(self) -> Status:

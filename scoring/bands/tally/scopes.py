@@ -11,6 +11,7 @@ from scoring.bands.optional import Warn
 from scoring.bands.tally import Tally
 from scoring.bands.tally.merging import merge_tallies
 from scoring.bands.tally.sums import SUMS
+from scoring.bands.tally.traces import worst_traces
 from scoring.pairing.timelines import BandPeriods
 from scoring.schema.rules import Rules
 from scoring.schema.scope import UNLABELLED
@@ -48,6 +49,9 @@ def sum_by_scope(tally: Tally, rules: Rules, warn: Warn | None) -> Tally:
             name: tally[name] if SUMS[name].by_group or not label else tally[name][:0]
             for name in tally.keys() & SUMS
         }
+        if label and "traces" in sums:
+            # A group's page charts only its worst series.
+            sums["traces"] = worst_traces(sums["traces"], budget=0)
         keys = {"agents": agents[[*_ORDER, "name"]], "agent_levels": tally["agent_levels"]}
         parts.append(keys | sums)
     # Finest groups that are now the same agent are added up.

@@ -34,7 +34,7 @@ def test_a_month_is_shown_worst_first_with_charts_and_figures():
         probabilities("sure", 0.95),
     )
     metadata = scorecard_metadata(reviewed(store))
-    assert metadata["summary"].startswith("3 of 5 agents broke a promise; 1 stopped forecasting.")
+    assert metadata["summary"].startswith("March 2026: 3 of 5 agents broke a promise; 1 stopped forecasting.")
     assert cells(metadata["attention"], "agent") == [("worse",), ("sure",), ("bad",), ("quiet",)]
     assert cells(metadata["scorecards"], "agent", "missed") == [
         ("worse", "240 above, 0 below"),
@@ -43,6 +43,7 @@ def test_a_month_is_shown_worst_first_with_charts_and_figures():
     ]
     assert cells(metadata["scorecards"], "covered")[1] == ("80% of 600",)
     assert list(metadata)[:3] == ["summary", "pages", "agents"]
+    assert list(metadata).index("scorecards") < list(metadata).index("attention")
     assert cells(metadata["probabilities"], "agent", "events", "ece") == [("sure", 400, "0.25")]
     assert cells(metadata["not_scored"], "agent", "reason", "count") == [("bad", "no_actual", 7)]
     metrics = cells(metadata["metrics"], "agent", "metric", "value", "acceptable", "status")
@@ -80,7 +81,7 @@ def test_an_agent_paged_on_three_months_is_not_excused_as_chance():
 def test_an_empty_month_says_so_and_plots_no_gap():
     store = stored()
     metadata = scorecard_metadata(reviewed(store))
-    assert metadata["summary"].startswith("No forecasts were found for March 2026")
+    assert metadata["summary"].startswith("March 2026: No forecasts were found for March 2026")
     assert "mean_gap_pct" not in metadata
     assert trend_metadata(reviewed(store))["critical_agents"] == 0
 

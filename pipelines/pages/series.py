@@ -1,0 +1,163 @@
+"""The pages of those who own series: one series, a team's, all of them, and the list of teams."""
+
+from collections.abc import Callable
+from typing import Any
+
+import pandas as pd
+
+from pipelines.common.alert import Alert
+from pipelines.common.links import series_path, team_path
+from pipelines.common.wording import short_name
+from pipelines.pages.alerts import faults_table
+from pipelines.pages.navigation import Navigation
+from pipelines.pages.site import NoSuchPageError, Site
+from pipelines.review.figures.gaps import typed_gaps
+from pipelines.review.figures.results import Coverage, typed
+from pipelines.review.figures.series import series_figures
+from pipelines.review.figures.status import Status
+from pipelines.review.figures.tables import history_months
+from pipelines.review.overview import WorstVerdict
+from scoring.planning.costs import cost_totals_table
+from scoring.schema.scope import MAIN, UNLABELLED, Scope
+from scoring.schema.series import series_setting
+from scoring.schema.tables import conform, stack
+
+# How far back a series is looked for, and its labels.
+_MONTHS_REMEMBERED = 2
+
+
+def series_page(site: Site, month: str | None, name: str | None, lead: str | None) -> str:
+    """Without a name, the list of all series."""
+    if name is None:
+        values = _figures(site, month, lead, None, lambda at, to: series_path(None, at, to))
+        return site.page("team_page", **values, label=None, team=None)
+    alerts = [alert for alert in site.alerts_of(month) if name in _series_of(alert)]
+    month = site.scored_month(month)
+    # From a range of months, a link may lead to a series that ended within it.
+    since = min(site.query.get("from", month), history_months(month, _MONTHS_REMEMBERED)[0]) if month else ""
+    for at in [each for each in reversed(site.store.months()) if since <= each <= month] or [month]:
+        values = _figures(site, at, lead, pd.Series([name]), lambda at, to: series_path(name, at, to))
+        if len(values["every_lead"]) or values["gaps"]:
+            break
+    else:
+        if not (alerts or name in set(known_series(site, month))):
+            raise NoSuchPageError(f"There is no series named {short_name(name)} here.")
+    traces = site.store.read("traces", [at], scope=Scope(values["nav"].scope.lead))
+    return site.page(
+        "series_page",
+        **values,
+        **_contacts(site, pd.Series([name])),
+        name=name,
+        teams=typed(Coverage, read_teams(site, at, pd.Series([name]))),
+        traces=traces[traces["series"] == name],
+        alerts=faults_table(alerts),
+    )
+
+
+def team_page(site: Site, month: str | None, label: str | None, team: str | None, lead: str | None) -> str:
+    """A team is the series that share a label's value or an owner. Without one, the list of teams."""
+    scored = site.scored_month(month)
+    teams = read_teams(site, scored, known_series(site, scored))
+    if team is None:
+        values = _figures(site, month, lead, None, lambda at, to: team_path(None, None, at, to))
+        rows = values["every_lead"]
+        failing = rows["series"][rows["at_fault"] & ((rows["lead"] == lead) | (lead is None))]
+        each = teams.assign(at_fault=teams["series"].isin(failing)).groupby(["label", "team"], as_index=False)
+        counts = each.agg(series_count=("series", "size"), at_fault=("at_fault", "sum"))
+        return site.page("teams_page", **values, teams=counts.sort_values("at_fault", ascending=False))
+    teams = teams[teams["team"] == team]
+    label = label or next(iter(teams["label"]), "team")
+    members = teams["series"][teams["label"] == label]
+    alerts = _alerts_of_team(site.alerts_of(month), label, team, set(members))
+    if members.empty and not alerts:
+        raise NoSuchPageError(f"No series has the {short_name(label)} {short_name(team)} here.")
+    values = _figures(site, month, lead, members, lambda at, to: team_path(label, team, at, to))
+    return site.page(
+        "team_page",
+        **values,
+        **_contacts(site, members),
+        label=label,
+        team=team,
+        totals=cost_totals_table(values["rows"]).sort_values(["target_pct", "cost"], ascending=[False, True]),
+        cards=site.store.read("scorecards", [scored], scope=Scope(values["nav"].scope.lead, label, team)),
+        alerts=faults_table(alerts),
+    )
+
+
+def known_series(site: Site, month: str) -> pd.Series:
+    """Those with bands in the month or just before it."""
+    presence = site.store.read("presence", history_months(month, _MONTHS_REMEMBERED) if month else [])
+    return presence["series"][presence["feed"] == "bands"].drop_duplicates()
+
+
+def read_teams(site: Site, month: str, series: pd.Series) -> pd.DataFrame:
+    """A row for each `series` and `label`, with the `team` that is its value. Its owner is a label too."""
+    labels = site.store.read("labels", history_months(month, _MONTHS_REMEMBERED) if month else [])
+    owners = series_setting(site.settings.series, "owner", series).dropna()
+    # Of the rows for one series and label, the last counts.
+    parts = [
+        {"series": series, "label": each, "value": UNLABELLED} for each in site.settings.scoring.group_by
+    ]
+    parts += [{"series": owners.index, "label": "owner", "value": owners.to_numpy()}]
+    rows = stack(
+        "labels", [conform("labels", part) for part in (*parts, labels[labels["series"].isin(series)])]
+    )
+    return rows.drop_duplicates(["series", "label"], keep="last").rename(columns={"value": "team"})
+
+
+def _figures(
+    site: Site, month: str | None, lead: str | None, series: pd.Series | None, path: Callable[..., str]
+) -> dict[str, Any]:
+    """What every page here shows of some series, or with None of all. `path` takes a month and a lead."""
+    store, month = site.store, site.scored_month(month)
+    leads = [scope for scope in store.scopes(month) if not scope.label]
+    scope = Scope(lead) if Scope(lead) in leads else MAIN
+
+    def read(name: str, months: int = 1) -> pd.DataFrame:
+        if name == "judged_agents":
+            return store.read(name, [month], scope=None)
+        rows = pd.concat([store.read(name, [month], scope=each) for each in leads], ignore_index=True)
+        return rows if series is None else rows[rows["slice" if name == "slices" else "series"].isin(series)]
+
+    rules = store.rules().get(month, site.settings.scoring)
+    rows = series_figures(read, rules, site.settings.series)
+    at_lead = {each: rows[rows["lead"].fillna("") == (each.lead or "")] for each in leads}
+    failing = {each: own["agent"][own["at_fault"]].nunique() for each, own in at_lead.items()}
+    verdicts = {
+        each: WorstVerdict(Status.OVERCONFIDENT, n, None) if n else None for each, n in failing.items()
+    }
+    # The shortest lead also answers for the others, as an agent's status does.
+    faults = at_lead[scope] if failing[scope] or scope != MAIN else rows
+    return {
+        "nav": Navigation(
+            month, scope, lambda at, to: site.in_range(path(at, to.lead)), verdicts, store.months()
+        ),
+        "rules": rules,
+        "rows": at_lead[scope],
+        "every_lead": rows,
+        "faults": faults[faults["at_fault"]],
+        "gaps": typed_gaps(read("judged_gaps"), site.settings.timezone),
+    }
+
+
+def _contacts(site: Site, series: pd.Series) -> dict[str, str | None]:
+    """The `owner` and the `runbook`, where the series share one."""
+    found = {key: set(series_setting(site.settings.series, key, series)) for key in ("owner", "runbook")}
+    return {key: values.pop() if len(values) == 1 else None for key, values in found.items()}
+
+
+def _series_of(alert: Alert) -> set[str]:
+    in_figures = (name for figures in alert.figures for name in figures.get("series", ()))
+    return {*(note["name"] for note in alert.series), *in_figures}
+
+
+def _alerts_of_team(alerts: list[Alert], label: str, team: str, members: set[str]) -> list[Alert]:
+    """Of each fault, the team's own part, or else the alert that names some of its series."""
+    parts = [alert for alert in alerts if alert.part == f"{label}={team}"]
+    covered = {(alert.kind, alert.agent, alert.month) for alert in parts}
+    return parts + [
+        alert
+        for alert in alerts
+        if not alert.is_group_part and (alert.kind, alert.agent, alert.month) not in covered
+        if _series_of(alert) & members or any(note["labels"].get(label) == team for note in alert.series)
+    ]
