@@ -87,7 +87,7 @@ def one_line(text: str, width: int) -> str:
 
 
 def short_name(name: str) -> str:
-    """An agent or a series, fit for a sentence. A checksum stands for what is cut, so that no two are alike."""
+    """An agent or a series, fit for a sentence. A checksum stands for what is cut, to tell them apart."""
     if len(name) <= _NAME_WIDTH:
         return one_line(name, _NAME_WIDTH)
     return one_line(name, _NAME_WIDTH - 5).replace("…", f"…{crc32(ascii(name).encode()) % 16**4:04x}…", 1)

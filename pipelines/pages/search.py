@@ -8,7 +8,7 @@ from pipelines.pages.tables import filter_rows
 
 
 def search_page(site: Site, words: str) -> str:
-    """Finds the agents of every month, and the teams and series of the latest two. An exact match is first."""
+    """Finds the agents of every month, and the teams and series of the latest two. Exact matches first."""
     month = site.scored_month(None)
     series = known_series(site, month)
     agents = site.store.read("rows").groupby("agent", as_index=False)["month"].max()

@@ -212,7 +212,7 @@ class Site:
         return [self.ledger, *self.outage_ledgers()]
 
     def _open_faults(self) -> list[list[Alert]]:
-        return group_by_fault(alert for ledger in self._ledgers() for alert in ledger.headlines("open"))
+        return group_by_fault(alert for ledger in self._ledgers() for alert in ledger.open_headlines())
 
     def _months(self, scope: Scope) -> list[str]:
         """Those that were scored in the scope."""

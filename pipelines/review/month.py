@@ -68,7 +68,7 @@ class MonthReview:
 
     @property
     def standings(self) -> pd.DataFrame:
-        """The leaderboard, with each agent's status and the promise that earned it. Stopped agents are last."""
+        """The leaderboard, with each agent's status and the promise that earned it."""
         rows = [
             [agent.name, agent.status.label, *(getattr(level, name, None) for name in _OF_A_STANDING)]
             for agent in self.agents

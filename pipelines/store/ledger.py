@@ -91,10 +91,12 @@ class Ledger:
         whose = sa.true() if agent is None else _ALERTS.c.agent == agent
         return self._alerts(_IS_OPEN | _ALERTS.c.month.in_(and_months), whose)
 
-    def headlines(self, state: str | None = None) -> list[Alert]:
-        """The alerts in a state, or all, without their longer fields, which are slow to read."""
-        chosen = _ALERTS.c.state == state if state else sa.true()
-        return self._alerts(chosen, without=("details", "figures", "series", "history"))
+    def headlines(self, *conditions: sa.ColumnElement[bool]) -> list[Alert]:
+        """Alerts without their longer fields, which are slow to read."""
+        return self._alerts(*conditions, without=("details", "figures", "series", "history"))
+
+    def open_headlines(self) -> list[Alert]:
+        return self.headlines(_IS_OPEN)
 
     def find(self, key: str) -> tuple[Alert, list[Delivery]] | None:
         """An alert with its deliveries."""

@@ -92,7 +92,7 @@ def main():
         if not monitor.store.exists():
             fill(monitor, fleet_tables(options.agents, options.series, monitor.settings), options.months)
         paths = [page_path(MONTH), page_path(MONTH, "agent-0"), series_path("team-0/service-1")]
-        paths += [team_path("team", "team-0"), "team", "series", "series?table=series&sort=cost&filter=vice-7"]
+        paths += [team_path("team", "team-0"), "team", "series", "series?table=series&sort=cost&filter=e-7"]
         paths += ["search?q=service-77", ALERTS_PATH, "range", "metrics"]
         with served(monitor.settings) as client:
             print(f"{'':<46}{'first: wall':>12}{'CPU':>6}{'again: wall':>14}{'CPU':>6}")

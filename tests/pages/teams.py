@@ -1,4 +1,4 @@
-"""Two daily months of a fleet with teams, prices and a longer lead, and one fault of each kind in the last."""
+"""Two daily months of a fleet with teams, prices and a longer lead, and a few faults in the last."""
 
 import pandas as pd
 

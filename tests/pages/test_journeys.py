@@ -33,7 +33,8 @@ def rows_of(page, table):
     return page.locator(f"#{table}-table table").evaluate(
         """table => [...table.tBodies[0].rows].map(row => Object.fromEntries([...row.cells]
             .filter(cell => cell.offsetWidth)
-            .map(cell => [table.rows[0].cells[cell.cellIndex].textContent, cell.innerText.split("\\n")[0]])))"""
+            .map(cell => [table.rows[0].cells[cell.cellIndex].textContent,
+                          cell.innerText.split("\\n")[0]])))"""
     )
 
 

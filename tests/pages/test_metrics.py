@@ -112,7 +112,7 @@ def test_a_groups_critical_part_is_not_hidden_by_a_later_warning_of_its_agent(mo
 
     alerts = [alert("2026-10", "critical", part="team=web", group="web"), alert("2026-11", "warning")]
     site = Deployment().monitor.site()
-    monkeypatch.setattr(site.ledger, "headlines", lambda _: alerts)
+    monkeypatch.setattr(site.ledger, "open_headlines", lambda: alerts)
     text = site.metrics().decode()
     assert 'open_alerts{kind="overconfident",severity="critical"} 1.0' in text
     assert 'open_alerts{kind="overconfident",severity="warning"} 0.0' in text

@@ -133,9 +133,9 @@ def report_metadata(settings: Settings, month: str, path: Path) -> Metadata:
 def alert_metadata(monitor: Monitor, month: str) -> Metadata:
     alerts, unrouted = monitor.ledger.alerts([month]), unrouted_warning(monitor.alerting, [month])
     shown = alerts[["severity", "state", "summary", "delivery"]].to_dict("records")
-    still_open = len(monitor.ledger.headlines("open"))
+    still_open = len(monitor.ledger.open_headlines())
     return {
-        "summary": f"This run left {count(still_open, 'alert')} open, of any month. Below are {month_name(month)}'s.",
+        "summary": f"This run left {count(still_open, 'alert')} open, of any month. Below: those of {month}.",
         "open_now": live_page(monitor.settings, ALERTS_PATH),
         **({"warning": unrouted} if unrouted else {}),
         **bounded_table("alerts", shown, dict, f"bandwatch show alerts --month {month}"),

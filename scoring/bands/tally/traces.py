@@ -1,4 +1,4 @@
-"""The rows that a chart of demand against the band needs: each agent's series at their worst level, thinned."""
+"""The rows for charts of demand against the band: each agent's series at their worst level, thinned."""
 
 import numpy as np
 import pandas as pd
