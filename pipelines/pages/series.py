@@ -50,7 +50,7 @@ def series_page(site: Site, month: str | None, name: str | None, lead: str | Non
         name=name,
         teams=typed(Coverage, read_teams(site, at, pd.Series([name]))),
         traces=traces[traces["series"] == name],
-        alerts=faults_table(alerts),
+        alerts=faults_table(alerts).sort_values("agent", key=pd.Series.notna, kind="stable"),
     )
 
 

@@ -108,7 +108,7 @@ class RangeReview:
 
     @property
     def name(self) -> str:
-        return f"{month_name(self.first)} to {month_name(self.last)}"
+        return " to ".join(map(month_name, sorted({self.first, self.last})))
 
     @property
     def headline(self) -> str:

@@ -9,6 +9,7 @@ import psycopg
 import pytest
 
 from pipelines.alerts.failures import report_failed_run
+from pipelines.common.errors import UsageError
 from pipelines.common.links import page_path
 from pipelines.common.wording import month_name
 from pipelines.settings.model import Settings
@@ -31,7 +32,8 @@ def crawl(client, start):
             assert answer.status_code == 200, url
             pages[str(url)] = answer.text
             found = re.findall(r'<a [^>]*href="(?!http|#)([^"]+)"', answer.text)
-            queue += [url.join(html.unescape(link)) for link in found]
+            # A table's links, which start with "?", lead to the same page.
+            queue += [url.join(html.unescape(link)) for link in found if not link.startswith("?")]
     return pages
 
 
@@ -55,7 +57,8 @@ def test_every_name_has_a_page_and_links_stay_under_the_prefix(start):
     stored(*(bands(name, above=200, periods=240) for name in names), months=[MONTH])
     with served(Settings(report_url="https://bw.test/ops/band%20watch")) as client:
         pages = crawl(client, start)
-        assert client.get("/ops/band%20watch").headers["location"] == "/ops/band%20watch/"
+        assert client.get("/ops/band%20watch").headers["location"] == "./band%20watch/"
+        assert client.get(f"{start}alerts/?a=1").headers["location"] == "../alerts?a=1"
     assert all(url.startswith(str(client.base_url.join(start))) for url in pages)
     assert not any(re.search(r'<script|<img|href="/', page) for page in pages.values())
     of_agents = [page for url, page in pages.items() if "/agent?" in url]
@@ -67,12 +70,25 @@ def test_what_is_not_served():
     stored(bands("a", above=30, below=30), months=[MONTH])
     missing = ["month?month=2020-01", "month?month=<b>", "month?lead=28d", "month?by=team&group=x", "agent"]
     with served(Settings(report_url="https://bw.test")) as client:
-        for path in [*missing, page_path(MONTH, "<b>"), page_path(MONTH, "\0"), "results.db"]:
+        for path in [
+            *missing,
+            page_path(MONTH, "<b>"),
+            page_path(MONTH, "\0"),
+            "results.db",
+            "series?name=<b>",
+            "team?name=<b>",
+            "range?from=<b>",
+        ]:
             answer = client.get(path)
             assert (answer.status_code, "<b>" in answer.text) == (404, False), path
         assert client.post("/").status_code == 405
         hosts = {"BW.test": 200, "localhost:1": 200, "[::1]": 200, "bw.test.example": 400, "[": 400}
-        assert {host: client.get("/metrics", headers={"Host": host}).status_code for host in hosts} == hosts
+        for path, browser in (("/alerts", {}), ("/metrics", {"Accept-Language": "en"})):
+            answers = {
+                host: client.get(path, headers={"Host": host, **browser}).status_code for host in hosts
+            }
+            assert answers == hosts
+        assert client.get("/metrics", headers={"Host": "bandwatch.monitoring.svc:3001"}).status_code == 200
 
 
 def test_before_any_run_nothing_is_created_and_nothing_looks_fine():
@@ -126,7 +142,7 @@ def test_the_alerts_page_has_what_is_open_now():
         site.ledger.mute(Mute("net", date(2020, 1, 1), "over"))
         page = client.get("alerts").text
     shown = text(section(page, "alerts"))
-    assert shown.startswith(f"1 open alert critical run failed · {month_name(LAST)}")
+    assert shown.startswith(f"1 open alert Alert Month critical run failed · {month_name(LAST)}")
     assert "The <warehouse> is down." in shown
     assert text(section(page, "mutes")) == "Muted disk raises no alert until 2999-01-01: retraining"
 
@@ -136,3 +152,14 @@ def test_a_port_in_use_is_named(bandwatch, command):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
         assert f"Cannot use port {port} of 127.0.0.1" in bandwatch(command, "--port", port, status=2).stderr
+
+
+@pytest.mark.parametrize("command", ["serve", "ui"])
+@pytest.mark.parametrize("host", ["0.0.0.0", "::", ""])
+def test_an_address_that_others_can_reach_needs_a_proxy(bandwatch, monkeypatch, command, host):
+    def listen(*_):
+        raise UsageError("It would listen.")
+
+    monkeypatch.setattr("pipelines.cli.commands.serve.listen", listen)
+    assert "add --behind-proxy" in bandwatch(command, "--host", host, status=2).stderr
+    assert "It would listen." in bandwatch(command, "--host", host, "--behind-proxy", status=2).stderr
