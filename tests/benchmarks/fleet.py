@@ -1,23 +1,25 @@
-"""Times `bandwatch run` against plain scripts, as whole processes: `python -m tests.benchmarks.fleet`.
+"""Times `bandwatch run` against a tuned script, as whole processes: `python -m tests.benchmarks.fleet`.
 
-Needs the `benchmark` extra, 8 GB of memory and 10 GB of disk. Add `shapes` for fleets of other shapes,
-with a lead and groups too, or `parquet` for 288 million rows from files, which takes 20 GB of disk.
-`mixed` times a fleet with three kinds of agent against one with one kind.
+Needs the `benchmark` extra, 8 GB of memory and 10 GB of disk. Name some fleets to run only those. Sizes are
+timed beside the script, and shapes once. `lake-large` has 288 million rows, and takes 20 GB of disk.
 """
 
+import argparse
 import json
 import os
 import subprocess
 import sys
 import tempfile
 import time
-from collections import Counter
-from contextlib import contextmanager
+import uuid
+from collections import Counter, defaultdict
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
 import dagster as dg
+import psycopg
 
 from tests.benchmarks import rival_scripts
 from tests.benchmarks.fleet_data import MONTH, Fleet, MixedFleet
@@ -25,13 +27,20 @@ from tests.support.postgres import Postgres
 
 BANDWATCH = str(Path(sys.executable).with_name("bandwatch"))
 ROUNDS = 3
-SIZES = [Fleet(100, 10), Fleet(100, 100)]
+SIZES = {
+    "small": Fleet(100, 10, optional_columns=False),
+    "large": Fleet(100, 100, optional_columns=False),
+    "small-issued": Fleet(100, 10),
+    "large-issued": Fleet(100, 100),
+    # The series of `small-issued` and nearly as many rows, from agents of three kinds.
+    "small-mixed": MixedFleet(95, 10),
+}
 SHAPES = {
-    "many daily series": Fleet(1, 100_000, optional_columns=False, daily=True),
-    "many daily agents": Fleet(6000, 10, optional_columns=False, daily=True),
-    "many hourly agents": Fleet(1000, 10),
-    "many hourly series": Fleet(1, 10_000),
-    "many issues": Fleet(10, 10, 100),
+    "daily-series": Fleet(1, 100_000, optional_columns=False, daily=True),
+    "daily-agents": Fleet(6000, 10, optional_columns=False, daily=True),
+    "hourly-agents": Fleet(1000, 10),
+    "hourly-series": Fleet(1, 10_000),
+    "issues": Fleet(10, 10, 100),
 }
 TEAMS = [{"name": "*1", "labels": {"team": "one"}}, {"name": "*", "labels": {"team": "others"}}]
 SCOPES = {
@@ -39,8 +48,16 @@ SCOPES = {
     "BANDWATCH_SCORING__GROUP_BY": '["team"]',
     "BANDWATCH_SERIES": json.dumps(TEAMS),
 }
-LAKES = [Fleet(100, 100, optional_columns=False), Fleet(100, 1000, optional_columns=False)]
+LAKES = {"lake": SIZES["large"], "lake-large": Fleet(100, 1000, optional_columns=False)}
 LAKE = '[warehouse]\nbands_query = "bands.sql"\ndemand_query = "demand.sql"\n'
+# The stage of each of Dagster's steps, by a part of its name.
+STAGES = {
+    "forecast_bands": "reading the rows",
+    "realised_demand": "reading the rows",
+    "score_batches": "scoring",
+    "publish": "making and storing the tables",
+}
+OTHER_STEPS = "checks, alerts and the report"
 
 
 class Cost(NamedTuple):
@@ -64,25 +81,53 @@ def measure(command, **options):
 
 
 def stages(home):
-    """Seconds in each step of the one run in a Dagster instance."""
+    """Seconds in each stage of the one run in a Dagster instance."""
     with dg.DagsterInstance.from_config(str(home)) as instance:
         steps = instance.get_run_step_stats(instance.get_runs()[0].run_id)
-    return Counter({step.step_key: step.end_time - step.start_time for step in steps})
+    seconds = Counter()
+    for step in steps:
+        stage = next((stage for part, stage in STAGES.items() if part in step.step_key), OTHER_STEPS)
+        seconds[stage] += step.end_time - step.start_time
+    return seconds
+
+
+def execute(server, statement):
+    with psycopg.connect(server, autocommit=True) as connection:
+        return connection.execute(statement).rowcount
+
+
+def database_url(server, name):
+    return f"{server.rpartition('/')[0]}/{name}"
+
+
+def filled_warehouse(server, name, fleet):
+    """The fleet's database. It gets its name once it is full, and is then kept for the next benchmark."""
+    name = "fleet_" + name.replace("-", "_")
+    if not execute(server, f"SELECT FROM pg_database WHERE datname = '{name}'"):
+        execute(server, f"CREATE DATABASE {(filling := f'filling_{uuid.uuid4().hex}')}")
+        fleet.fill(database_url(server, filling))
+        execute(server, f"ALTER DATABASE {filling} RENAME TO {name}")
+    return database_url(server, name)
 
 
 @contextmanager
-def first_run(server, url, fleet, *options, **variables):
+def first_run(server, url, fleet, program=BANDWATCH, **variables):
     """Into an empty store and Dagster instance, so that nothing is skipped. Yields its cost and place."""
+    execute(server, f"CREATE DATABASE {(store := f'results_{uuid.uuid4().hex}')}")
     with tempfile.TemporaryDirectory() as folder:
         clean = {
             name: value for name, value in os.environ.items() if not name.startswith(("BANDWATCH", "DAGSTER"))
         }
-        urls = {"BANDWATCH_WAREHOUSE__URL": url, "BANDWATCH_RESULTS__URL": server.new_database()}
+        urls = {"BANDWATCH_WAREHOUSE__URL": url, "BANDWATCH_RESULTS__URL": database_url(server, store)}
+        if isinstance(fleet, MixedFleet):
+            variables["BANDWATCH_AGENTS"] = json.dumps(fleet.RULES)
         place = {"cwd": Path(folder), "env": clean | urls | variables}
-        cost = measure([BANDWATCH, "run", "--month", MONTH, *options], **place)
-        rows = json.loads(subprocess.check_output([BANDWATCH, "show", "rows", "--format", "json"], **place))
-        assert sum(row["count"] for row in rows if row["reason"] == "scored") == fleet.rows
+        options = ["--forecasts", "all"] if fleet.issues > 1 else []
+        cost = measure([program, "run", "--month", MONTH, *options], **place)
+        with psycopg.connect(database_url(server, store)) as connection:
+            assert connection.execute("SELECT sum(periods) FROM scorecards").fetchone() == (fleet.rows,)
         yield cost, place
+    execute(server, f"DROP DATABASE {store}")
 
 
 def snapshot_megabytes(place):
@@ -94,80 +139,70 @@ def summary(costs):
     return f"{Cost(*map(median, zip(*costs, strict=True)))} ({min(times):.1f}–{max(times):.1f} s)"
 
 
-def compare(server, url, fleet):
-    script = [sys.executable, rival_scripts.__file__]
-    copy = [server.binaries / "psql", url, "-c", f"COPY ({rival_scripts.BANDS}) TO STDOUT"]
-    ours, tuned, by_stage = [], [], []
-    for left in reversed(range(ROUNDS)):
-        with first_run(server, url, fleet) as (cost, place):
-            ours.append(cost)
-            by_stage.append(stages(place["cwd"] / ".bandwatch/dagster"))
-            by_stage[-1]["start-up and Dagster"] = cost.seconds - by_stage[-1].total()
-            if not left:
-                print(f"  show:          {measure([BANDWATCH, 'show'], **place)}")
-                print(f"  watch:         {measure([BANDWATCH, 'watch', '--as-of', f'{MONTH}-30'], **place)}")
-        tuned.append(measure([*script, "tuned", url]))
-    print(f"  bandwatch run: {summary(ours)}\n  tuned script:  {summary(tuned)}")
-    print(f"  run / tuned:   {median(r.seconds for r in ours) / median(r.seconds for r in tuned):.2f}")
-    print(f"  psql COPY:     {measure(copy).seconds:.1f} s")
-    if fleet.rows < 5_000_000:
-        print(f"  usual script:  {measure([*script, 'usual', url])}")
-    for stage in by_stage[0]:
-        print(f"    {median(each[stage] for each in by_stage):6.2f} s  {stage}", flush=True)
+def compare(server, url, fleet, against):
+    """The contestants take turns, so that a slow minute of the machine hits them alike."""
+    programs = {"this code": BANDWATCH} | ({"the other": against} if against else {})
+    costs, by_stage = defaultdict(list), defaultdict(list)
+    for _ in range(ROUNDS):
+        costs["script"].append(measure([sys.executable, rival_scripts.__file__, url]))
+        for name, program in programs.items():
+            with first_run(server, url, fleet, program) as (cost, place):
+                costs[name].append(cost)
+                seconds = stages(place["cwd"] / ".bandwatch/dagster")
+                by_stage[name].append({"start-up and Dagster": cost.seconds - seconds.total(), **seconds})
+    for name, each in costs.items():
+        print(f"  {name + ':':10} {summary(each)}")
+    for name in costs.keys() - {"this code"}:
+        pairs = zip(costs["this code"], costs[name], strict=True)
+        print(f"  this code / {name}: {median(ours.seconds / theirs.seconds for ours, theirs in pairs):.2f}")
+    print(f"  {'':32}" + "".join(f"{name:>12}" for name in programs))
+    for stage in by_stage["this code"][0]:
+        medians = (median(run[stage] for run in runs) for runs in by_stage.values())
+        print(f"  {stage:32}" + "".join(f"{seconds:10.1f} s" for seconds in medians))
 
 
-def sizes(server):
-    print(f"--help: {median(measure([BANDWATCH, '--help']).seconds for _ in range(ROUNDS)):.2f} s")
-    url = server.new_database()
-    for fleet in [size._replace(optional_columns=has) for has in (False, True) for size in SIZES]:
-        fleet.fill(url)
-        print(f"{fleet.rows:,} rows, {fleet}")
-        compare(server, url, fleet)
-
-
-def shapes(server):
-    url = server.new_database()
-    for name, fleet in SHAPES.items():
-        fleet.fill(url)
-        with first_run(server, url, fleet, *["--forecasts", "all"] * (fleet.issues > 1)) as (cost, place):
-            print(f"{name}, {fleet.rows:,} rows: {cost}, {snapshot_megabytes(place):,.0f} MB of snapshots")
-            if fleet.daily:
-                print(f"  watch: {measure([BANDWATCH, 'watch', '--as-of', f'{MONTH}-30'], **place)}")
+def run_shape(server, url, fleet):
+    with first_run(server, url, fleet) as (cost, place):
+        print(f"  run: {cost}, {snapshot_megabytes(place):,.0f} MB of snapshots")
         if fleet.daily:
-            with first_run(server, url, fleet, **SCOPES) as (cost, _):
-                print(f"  with a second lead and two groups: {cost}", flush=True)
+            print(f"  watch: {measure([BANDWATCH, 'watch', '--as-of', f'{MONTH}-30'], **place)}")
+    if fleet.daily:
+        with first_run(server, url, fleet, **SCOPES) as (cost, _):
+            print(f"  with a second lead and two groups: {cost}")
 
 
-def mixed(server):
-    """Both fleets have the same series and nearly the same number of rows."""
-    fleets = {"one kind": (SIZES[0], []), "three kinds": (MixedFleet(95, 10), MixedFleet.RULES)}
-    urls, costs = {name: server.new_database() for name in fleets}, {name: [] for name in fleets}
-    for name, (fleet, _) in fleets.items():
-        fleet.fill(urls[name])
-    for name, (fleet, rules) in [*fleets.items()] * ROUNDS:
-        with first_run(server, urls[name], fleet, BANDWATCH_AGENTS=json.dumps(rules)) as (cost, _):
-            costs[name].append(cost)
-    for name, (fleet, _) in fleets.items():
-        print(f"{name}, {fleet.rows:,} rows: {summary(costs[name])}")
+def run_lake(server, fleet):
+    with tempfile.TemporaryDirectory() as folder:
+        fleet.write_parquet(lake := Path(folder))
+        (lake / "bandwatch.toml").write_text(LAKE)
+        for name, files in (("bands", "bands/*"), ("demand", "demand")):
+            select = f"SELECT * FROM read_parquet('{files}.parquet')"
+            (lake / f"{name}.sql").write_text(f"{select} WHERE period >= :start AND period < :end")
+        config = str(lake / "bandwatch.toml")
+        with first_run(server, "duckdb:///:memory:", fleet, BANDWATCH_CONFIG=config) as (cost, _):
+            print(f"  from Parquet: {cost}")
 
 
-def parquet(server):
-    for fleet in LAKES:
-        with tempfile.TemporaryDirectory() as folder:
-            fleet.write_parquet(lake := Path(folder))
-            (lake / "bandwatch.toml").write_text(LAKE)
-            for name, files in (("bands", "bands/*"), ("demand", "demand")):
-                select = f"SELECT * FROM read_parquet('{files}.parquet')"
-                (lake / f"{name}.sql").write_text(f"{select} WHERE period >= :start AND period < :end")
-            config = str(lake / "bandwatch.toml")
-            with first_run(server, "duckdb:///:memory:", fleet, BANDWATCH_CONFIG=config) as (cost, _):
-                print(f"{fleet.rows:,} rows from Parquet: {cost}", flush=True)
-
-
-def main(what="sizes"):
-    with Postgres() as server:
-        {"sizes": sizes, "shapes": shapes, "parquet": parquet, "mixed": mixed}[what](server)
+def main():
+    fleets = SIZES | SHAPES | LAKES
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", default=["small", "large"], help=", ".join(fleets))
+    parser.add_argument("--against", type=os.path.abspath, help="another `bandwatch`, to time at each size")
+    parser.add_argument("--server", help="the URL of a spare PostgreSQL, where the filled databases are kept")
+    given = parser.parse_args()
+    chosen = {name: fleets[name] for name in given.names}
+    sys.stdout.reconfigure(line_buffering=True)
+    with nullcontext() if given.server else Postgres() as throwaway:
+        server = given.server or throwaway.url()
+        for name, fleet in chosen.items():
+            print(f"{name}: {fleet.rows:,} rows, {fleet}")
+            if name in LAKES:
+                run_lake(server, fleet)
+            elif name in SHAPES:
+                run_shape(server, filled_warehouse(server, name, fleet), fleet)
+            else:
+                compare(server, filled_warehouse(server, name, fleet), fleet, given.against)
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()

@@ -1,6 +1,6 @@
 """What a user might write instead of Bandwatch: two scores, nothing validated or stored.
 
-Run as `python rival_scripts.py tuned|usual URL`. Both read only the columns they need.
+Run as `python rival_scripts.py URL`. It reads only the columns that it needs.
 """
 
 import sys
@@ -29,13 +29,5 @@ def tuned(url):
         print_scores(rows.filter(pl.col("target_pct") == level).rename(named), level)
 
 
-def usual(url):
-    import pandas as pd
-
-    rows = pd.read_sql(BANDS, url).merge(pd.read_sql(DEMAND, url), on=["series", "period"])
-    for level, some in rows.groupby(rows["target_pct"].astype(int)):
-        print_scores(some.rename(columns={"low": f"m-lo-{level}", "high": f"m-hi-{level}"}), level)
-
-
 if __name__ == "__main__":
-    {"tuned": tuned, "usual": usual}[sys.argv[1]](sys.argv[2])
+    tuned(sys.argv[1])
