@@ -196,13 +196,12 @@ def metrics_table(
     scored = Scored(
         sums(level.values, levels | {"gap": coverage - promise}), sums(by_series, by_series), sums(own, own)
     )
-    rows = [_judge(metric, scored, ranges) for metric in METRICS]
-    columns = {key: np.column_stack([row[key] for row in rows]).ravel() for key in rows[0]}
-    return pd.DataFrame({"agent": agents.repeat(len(METRICS)), **columns})
+    rows = pd.concat([_judge(metric, scored, ranges).assign(agent=agents) for metric in METRICS])
+    return rows.sort_index(kind="stable", ignore_index=True)
 
 
-def _judge(metric: Metric, scored: Scored, ranges: dict[str, float]) -> dict[str, np.ndarray]:
-    """The metric's columns, with a row for each agent."""
+def _judge(metric: Metric, scored: Scored, ranges: dict[str, float]) -> pd.DataFrame:
+    """The metric's row for each agent."""
     name, value = metric.compute.__name__, metric.compute(scored)
     status, acceptable = np.full(len(value), "not_applicable"), metric.acceptable
     if (limit := (USUAL_LIMITS | ranges).get(name)) is not None:
@@ -214,4 +213,4 @@ def _judge(metric: Metric, scored: Scored, ranges: dict[str, float]) -> dict[str
             judged &= test(metric.best_possible(scored).round(_DECIMALS), limit)
         status = np.where(judged, np.where(test(value, limit), "pass", "fail"), status)
     texts = {"metric": name, "acceptable": acceptable, "description": metric.description}
-    return {"value": value, "status": status} | {key: np.full(len(value), texts[key]) for key in texts}
+    return pd.DataFrame({"value": value, "status": status, **texts})
