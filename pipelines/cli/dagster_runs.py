@@ -22,6 +22,7 @@ from pipelines.orchestration.execution.job import (
     SCORING_TAG,
     TOLD_TAG,
 )
+from pipelines.orchestration.execution.sqlite_history import syncing_at_the_end
 from pipelines.orchestration.internals import quiet_instance, was_stopped
 from pipelines.orchestration.namespace import Namespace
 from pipelines.orchestration.ui.refresh import refresh_links
@@ -101,12 +102,16 @@ def move_links(settings: Settings, months: list[str]) -> None:
         refresh_links(settings, months, instance)
 
 
-def _open_instance(settings: Settings) -> dg.DagsterInstance:
+@contextmanager
+def _open_instance(settings: Settings) -> Iterator[dg.DagsterInstance]:
     home = dagster_home(settings)
-    try:
-        # Two first runs at once would both create Dagster's tables.
-        with FileLock(home / "opening.lock"):
-            return quiet_instance(home)
-    except Exception as error:
-        cause = " ".join(str(error).split())
-        raise BandwatchError(f"Cannot open the Dagster instance in {home}: {cause}") from None
+    with syncing_at_the_end(home):
+        try:
+            # Two first runs at once would both create Dagster's tables.
+            with FileLock(home / "opening.lock"):
+                instance = quiet_instance(home)
+        except Exception as error:
+            cause = " ".join(str(error).split())
+            raise BandwatchError(f"Cannot open the Dagster instance in {home}: {cause}") from None
+        with instance:
+            yield instance

@@ -48,11 +48,11 @@ def load_tally(folder: SnapshotFolder, key: str) -> Tally:
     tally = {}
     for name in load_step(folder, key):
         with folder.reading(_file_name(key, f"{name}.parquet")) as file:
-            table = pq.ParquetFile(file).read()
+            table = pq.ParquetFile(file, pre_buffer=False).read(use_threads=False)
         # Parquet itself gives back only categories of text.
-        columns = table.schema.pandas_metadata["columns"]
-        coded = {each["name"]: "category" for each in columns if each["pandas_type"] == "categorical"}
-        tally[name] = table.to_pandas().astype(coded)
+        frame, columns = table.to_pandas(use_threads=False), table.schema.pandas_metadata["columns"]
+        coded = [each["name"] for each in columns if each["pandas_type"] == "categorical"]
+        tally[name] = frame.assign(**{column: frame[column].astype("category") for column in coded})
     return tally
 
 

@@ -133,7 +133,7 @@ def find_query(settings: WarehouseSettings, source: Source) -> Query:
     file = query_file(settings, source)
     name = f"warehouse.{QUERY_SETTINGS[source.name]} ({file})"
     pieces, edges, ended = [""], [], False
-    text = _read(file or bundled_path(f"sql/queries/{source.name}.sql"), name)
+    text = _read(file, name) if file else bundled_path(f"sql/queries/{source.name}.sql").read_text("utf-8")
     tokens = _MYSQL if dialect_of(settings.url).name == "mysql" else _STANDARD
     for token in re.finditer(tokens, text, re.VERBOSE | re.DOTALL):
         if token[0] == ";" or (ended and token["blank"]):
