@@ -248,4 +248,5 @@ def test_a_fresh_process_sends_to_every_kind_at_once(hook):
     channels = [Trial(kind, hook.address).site.values["channels"][0] | {"name": kind} for kind in CASES]
     write_settings(Deployment(channels=channels))
     subprocess.run([sys.executable, "-m", "pipelines.cli", "alerts", "test"], check=True)
-    assert len(hook.requests) == 2 * len(CASES)
+    # Alertmanager is sent no resolve.
+    assert len(hook.requests) == 2 * len(CASES) - 1

@@ -2,18 +2,22 @@
 
 import json
 import os
+import re
 from base64 import b64encode
 from dataclasses import replace
-from datetime import timedelta
-from urllib.parse import quote
+from datetime import datetime, timedelta
+from urllib.parse import quote, unquote
 
 import pytest
+import requests
 
 from pipelines.alerts.channels import open_channel
 from pipelines.alerts.channels.base import SendError
-from pipelines.alerts.events import event_for
+from pipelines.alerts.events import event_for, trial_events
+from tests.alerts.deployment import Deployment, write_settings
 from tests.alerts.test_channels import Trial
 from tests.support.alertmanager import Alertmanager
+from tests.support.environment import wait_until
 from tests.support.http import Answer
 
 PASSWORD = "Zq8xV2mK/pL4n+w9RtéY7uHs"
@@ -43,6 +47,86 @@ def test_alertmanager_resolves_however_far_our_clock_is_ahead(tmp_path):
             assert len(server.firing()) == 1
             channel.send(replace(event, alert=alert, action="resolve"))
             assert server.firing() == []
+
+
+@pytest.mark.slow
+def test_the_test_alert_outlasts_group_wait_and_then_expires(tmp_path, hook, bandwatch):
+    receiver = f"{{name: sre, webhook_configs: [{{url: '{hook.url}'}}]}}"
+    with Alertmanager(
+        tmp_path, f"route: {{receiver: sre, group_wait: 1s}}\nreceivers: [{receiver}]"
+    ) as server:
+        write_settings(Deployment(channels=[{"name": "it", "kind": "alertmanager", "url": server.url}]))
+        bandwatch("alerts", "test")
+        [told] = wait_until(lambda: hook.events, "the receiver to be told", seconds=20)
+        [alert] = server.firing()
+    assert (told["status"], told["commonLabels"]["kind"]) == ("firing", "test")
+    lifetime = datetime.fromisoformat(alert["endsAt"]) - datetime.fromisoformat(alert["startsAt"])
+    assert timedelta(minutes=14) < lifetime < timedelta(minutes=16)
+
+
+@pytest.fixture
+def through_apprise(hook, monkeypatch):
+    """Apprise has no setting for most services' addresses, so each request is turned to the hook."""
+    request, asked = requests.Session.request, []
+
+    def on_loopback(session, method, url, **more):
+        asked.append((url, more.get("params")))
+        return request(session, method, hook.url, **more)
+
+    def send(url, actions=("trigger",), **changes):
+        settings = Deployment(channels=[{"name": "it", "kind": "apprise", "url": url}]).settings
+        alert = replace(trial_events(settings)[0].alert, key="prod/overconfident/2026-03/cpu/1", **changes)
+        for action in actions:
+            # Each from a new channel, as in another process.
+            open_channel(settings.channels[0]).send(event_for(settings, alert, action))
+        return asked
+
+    monkeypatch.setattr(requests.Session, "request", on_loopback)
+    return send
+
+
+@pytest.mark.parametrize(
+    ("url", "alerts"),
+    [
+        ("opsgenie://key/?region=eu", "https://api.eu.opsgenie.com/v2/alerts"),
+        ("jira://key", "https://api.atlassian.com/jsm/ops/integration/v2/alerts"),
+    ],
+)
+def test_opsgenie_and_jira_close_an_alert_by_its_alias(through_apprise, hook, url, alerts):
+    hook.default = Answer(202, '{"requestId": "r1"}')
+    asked = through_apprise(url, ["trigger", "resolve"])
+    close = f"{alerts}/{hook.events[0]['alias']}/close"
+    assert asked == [(alerts, None), (close, {"identifierType": "alias"})]
+    assert hook.requests[1].headers["Authorization"] == "GenieKey key"
+    hook.default = Answer(401)
+    with pytest.raises(SendError, match="401"):
+        through_apprise(url, ["resolve"])
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        f"firehydrant://{'a' * 32}",
+        "goalert://127.0.0.1/ab12cd34-ab12-4c5d-8e9f-0123456789ab",
+        f"ilert://{'a' * 32}",
+        f"incidentio://01ARZ3NDEKTSV4RRFFQ69G5FAV/{'a' * 32}",
+        "opsimate://key@127.0.0.1",
+        f"squadcast://{'a' * 40}",
+    ],
+)
+def test_other_incident_services_hear_the_same_key_twice(through_apprise, hook, url):
+    through_apprise(url, ["trigger", "resolve"])
+    trigger, resolve = (unquote(request.body.decode()).lower() for request in hook.requests)
+    assert all("prod/overconfident/2026-03/cpu/1" in body for body in (trigger, resolve))
+    assert [bool(re.search(r'"(resolved?|close)"', body)) for body in (trigger, resolve)] == [False, True]
+
+
+def test_a_long_message_is_cut_to_discords_limit_and_keeps_its_links(through_apprise, hook):
+    through_apprise(
+        f"discord://{'1' * 24}/{'t' * 64}", details=[f"agent {n}: {'x' * 160}" for n in range(30)]
+    )
+    [text] = [event["content"] for event in hook.events]
+    assert 1900 < len(text) <= 2000 and "agent 5:" in text and "…\nOpen in" in text
 
 
 def test_pagerduty_is_given_the_pause_that_it_advises(hook):

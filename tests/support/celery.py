@@ -25,7 +25,7 @@ class Worker:
                     "-m",
                     "celery",
                     "-A",
-                    "dagster_celery.app",
+                    "pipelines.orchestration.worker",
                     "worker",
                     "-n",
                     self.name,

@@ -9,7 +9,7 @@ from tests.support.environment import free_port, require_program, wait_until
 
 
 @contextmanager
-def prometheus(folder, samples):
+def prometheus(folder, samples, *more_options):
     """Yields its URL. `samples` has a Series of values by time for each metric, such as `up{job="a"}`."""
     lines = [
         f"{metric} {value} {time.timestamp():.0f}\n"
@@ -27,7 +27,7 @@ def prometheus(folder, samples):
         "--storage.tsdb.path=data",
         "--storage.tsdb.retention.time=99y",
     ]
-    command = [require_program("prometheus"), *options, f"--web.listen-address={address}"]
+    command = [require_program("prometheus"), *options, *more_options, f"--web.listen-address={address}"]
 
     def is_ready():
         assert process.poll() is None, "Prometheus did not start"

@@ -15,6 +15,8 @@ _BATCH = 200
 _LIFETIME = timedelta(days=45)
 # An end that is still to come by the server's clock resolves nothing, and ours may be ahead.
 _BACKDATED = timedelta(minutes=1)
+# Nobody is told of an alert that is resolved within `group_wait`, so the test alert is left to expire.
+_TEST_LIFETIME = timedelta(minutes=15)
 
 
 class Alertmanager(Channel):
@@ -23,15 +25,16 @@ class Alertmanager(Channel):
     def send(self, event: Event) -> None:
         if event.action == "trigger":
             self.renew([event])
-            return
-        ends = (event.alert.closed_at or clock.now()) - _BACKDATED
-        now_there = self._post([event], ends)
-        if now_there and now_there < ends:
-            self._post([event], now_there - _BACKDATED)
+        elif event.alert.kind != "test":
+            ends = (event.alert.closed_at or clock.now()) - _BACKDATED
+            now_there = self._post([event], ends)
+            if now_there and now_there < ends:
+                self._post([event], now_there - _BACKDATED)
 
     def renew(self, events: Sequence[Event]) -> None:
         for start in range(0, len(events), _BATCH):
-            self._post(events[start : start + _BATCH], clock.now() + _LIFETIME)
+            lifetime = _TEST_LIFETIME if events[start].alert.kind == "test" else _LIFETIME
+            self._post(events[start : start + _BATCH], clock.now() + lifetime)
 
     def _post(self, events: Sequence[Event], ends: datetime) -> datetime | None:
         """Returns the time by the server's clock."""

@@ -1,5 +1,6 @@
 """Email, Teams and about a hundred more services, through Apprise."""
 
+import hashlib
 import logging
 import re
 from functools import partial
@@ -16,12 +17,15 @@ _MENTION = re.compile(r"@(?=(everyone|here|channel|all|room)\b)|(?<=<)(?=[@!#])"
 _ZERO_WIDTH_SPACE = "\u200b"
 # The URL schemes of services that keep incidents, with what Apprise calls an incident's id there.
 INCIDENT_IDS = {
-    "pagerduty": "dedup",
+    **dict.fromkeys(["firehydrant", "goalert", "goalerts", "ilert", "incidentio"], "dedup"),
+    **dict.fromkeys(["opsimate", "opsimates", "pagerduty", "squadcast"], "dedup"),
+    **dict.fromkeys(["jira", "opsgenie"], "alias"),
+    **dict.fromkeys(["splunk", "victorops"], "entity_id"),
     "pagertree": "thirdparty",
     "signl4": "external_id",
-    "splunk": "entity_id",
-    "victorops": "entity_id",
 }
+# Apprise may join the title to the body, or keep room for a count of parts.
+_SPARE_CHARACTERS = 20
 
 
 class Apprise(Channel):
@@ -43,11 +47,17 @@ class Apprise(Channel):
             )
         service.socket_connect_timeout = service.socket_read_timeout = self.timeout
         self._prepare(service, event)
-        links = [f"{text}: {url}" for text, url in event.links.items()]
+        title, body = _defused(one_line(event.title, 240)), "\n".join(map(_defused, event.lines))
+        links = "".join(f"\n{text}: {url}" for text, url in event.links.items())
+        # Apprise would send a longer text as it is, for the service to refuse.
+        if "overflow=" not in self.url:
+            service.overflow_mode = "truncate"
+            room = max(service.body_maxlen - len(title) - len(links) - _SPARE_CHARACTERS, 0)
+            body = body if len(body) <= room else f"{body[:room]}…"
         notify = partial(
             apprise.Apprise(service).notify,
-            title=_defused(one_line(event.title, 240)),
-            body="\n".join([*map(_defused, event.lines), *links]),
+            title=title,
+            body=body + links,
             body_format=apprise.NotifyFormat.TEXT,
             notify_type=_tone(event),
         )
@@ -73,10 +83,26 @@ class AppriseIncidents(Apprise):
     seconds_apart = PagerDuty.seconds_apart
 
     def _prepare(self, service: Any, event: Event) -> None:
-        setattr(service, INCIDENT_IDS[self.settings.url_scheme], event.alert.key)
-        service.overflow_mode = "truncate"
-        if event.action == "resolve":
-            service.action = "resolve"
+        scheme = self.settings.url_scheme
+        if INCIDENT_IDS[scheme] == "alias":
+            # It goes into a URL's path, where the slashes of a key would not do.
+            service.alias = hashlib.sha256(event.alert.key.encode()).hexdigest()
+            if event.action == "resolve":
+                service.send = partial(_close_by_alias, service, scheme)
+        else:
+            setattr(service, INCIDENT_IDS[scheme], event.alert.key)
+            if event.action == "resolve":
+                service.action = "close" if scheme.startswith("goalert") else "resolve"
+
+
+def _close_by_alias(service: Any, scheme: str, body: str, **_: object) -> bool:
+    """On Opsgenie and Jira, Apprise itself closes only an alert that it remembers having opened."""
+    import requests
+    from apprise.plugins import jira, opsgenie
+
+    alerts = (jira.JIRA_API_LOOKUP if scheme == "jira" else opsgenie.OPSGENIE_API_LOOKUP)[service.region_name]
+    url, note = f"{alerts}/{service.alias}/close", {"source": "Bandwatch", "note": body}
+    return service._fetch(requests.post, url, note, {"identifierType": "alias"})[0]
 
 
 def _defused(text: str) -> str:

@@ -4,6 +4,7 @@ Alone it waits for ever on a step whose worker is gone, or that no worker takes,
 neither end nor alert. The fault tests in `test_executors.py` show what the watch buys.
 """
 
+import ssl
 import time
 import warnings
 from collections.abc import Iterator
@@ -29,12 +30,20 @@ _TIME_LIMITS = {
 }
 
 
+def tls_settings(url: str) -> dict[str, Any]:
+    """Check the broker's certificate unless the URL says otherwise. Celery would not, or would not start."""
+    names = ("broker_use_ssl", "redis_backend_use_ssl") if url.startswith("rediss://") else ()
+    return {name: {"ssl_cert_reqs": ssl.CERT_REQUIRED} for name in names}
+
+
 class WatchedCelery(CeleryExecutor):
     """Notes when each unfinished task was last seen, in the queue or with a worker."""
 
     def __init__(self, broker_url: SecretStr) -> None:
         url = broker_url.get_secret_value()
-        super().__init__(internals.RetryMode.ENABLED, url, url, config_source=_TIME_LIMITS)
+        super().__init__(
+            internals.RetryMode.ENABLED, url, url, config_source=_TIME_LIMITS | tls_settings(url)
+        )
         self.address = url.partition("://")[2].rpartition("@")[2].partition("?")[0]
         self.seen_at: dict[str, float] = {}
         self._looked_at = self._worker_seen_at = time.monotonic()
@@ -111,7 +120,7 @@ class _Task:
     def _fail(self, error: Exception) -> None:
         if not isinstance(error, BandwatchError):
             cause = " ".join(str(error).split()).rstrip(".")
-            is_refused = any(word in cause.lower() for word in ("password", "auth"))
+            is_refused = any(word in cause.lower() for word in ("password", "auth", "certificate"))
             error = (BandwatchError if is_refused else TransientError)(
                 f"Cannot use the Celery broker at {self._executor.address}: {cause}. "
                 "Check that Redis is up and that execution.broker_url is right."

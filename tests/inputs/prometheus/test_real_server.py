@@ -84,6 +84,16 @@ def test_many_series_are_asked_for_in_short_ranges(url, monkeypatch):
     assert (max(sizes), sum(sizes)) == (200, 2 * 745)
 
 
+def test_a_range_with_too_many_samples_is_halved_until_it_fits(tmp_path):
+    samples = {f'cores{{node="{node}"}}': CORES.shift(freq=HALF_AN_HOUR) for node in range(4)}
+    with prometheus(tmp_path, samples, "--query.max-samples=300") as url:
+        total = site(url, "sum(max_over_time(cores[1h]))", series="all")
+        assert list(demand(total)["all"]) == list(4 * CORES[OCTOBER])
+        assert total.monitor.reads["rows"] == 745 and 10 < total.monitor.reads["queries"] < 40
+        with pytest.raises(BandwatchError, match=r"HTTP 422 .*too many samples.*Check prometheus\.query"):
+            demand(site(url, "sum(max_over_time(cores[30d]))", series="all"))
+
+
 def test_a_series_may_start_late(url):
     assert demand(site(url, "max_over_time(newcomer[1h])")).index[0] == pd.Timestamp("2023-10-20", tz="UTC")
 
