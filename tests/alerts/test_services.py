@@ -118,7 +118,7 @@ def test_other_incident_services_hear_the_same_key_twice(through_apprise, hook, 
     through_apprise(url, ["trigger", "resolve"])
     trigger, resolve = (unquote(request.body.decode()).lower() for request in hook.requests)
     assert all("prod/overconfident/2026-03/cpu/1" in body for body in (trigger, resolve))
-    assert [bool(re.search(r'"(resolved?|close)"', body)) for body in (trigger, resolve)] == [False, True]
+    assert [bool(re.search(r'"(resolved?|closed?)"', body)) for body in (trigger, resolve)] == [False, True]
 
 
 def test_a_long_message_is_cut_to_discords_limit_and_keeps_its_links(through_apprise, hook):

@@ -22,6 +22,7 @@ def _on_the_clock(edge: datetime) -> datetime:
 
 
 def _as_date_text(edge: datetime) -> str:
+    """BigQuery and ClickHouse compare this, and nothing else, with every kind of date and time."""
     return edge.date().isoformat()
 
 
@@ -46,7 +47,7 @@ class Dialect:
         day: SQL for the date of a time, as a date or as ISO text.
         parameter: An edge of the month as the value of `:start` or `:end`.
         widen: Edges that hold the month in any kind of time column. None if the session's zone sees to that.
-        connect_args: For its driver. `file_args` join them where the database is a file, if it can be one.
+        connect_args: For its driver, with the `{zone}`. `file_args` join them where the database is a file.
     """
 
     name: str
@@ -123,10 +124,13 @@ _DIALECTS = (
         is_loadable=True,
     ),
     Dialect(
-        "clickhouse",
-        ("SET session_timezone = '{zone}'",),
-        "toUInt32(sipHash64(toString(tuple({columns}))))",
-        "left(toString({}), 10)",
+        "clickhousedb",
+        row_hash="toUInt32(sipHash64(toString(tuple({columns}))))",
+        day="left(toString({}), 10)",
+        parameter=_as_date_text,
+        # The zone goes with each request, since they may reach different replicas. And by default the
+        # driver hands over a time in UTC without saying so.
+        connect_args={"ch_session_timezone": "{zone}", "tz_mode": "aware"},
     ),
     Dialect("trino", ("SET TIME ZONE '{zone}'",), "from_big_endian_32(substr(md5(to_utf8({text})), 1, 4))"),
     Dialect("snowflake", ("ALTER SESSION SET TIMEZONE = '{zone}'",), "HASH(HASH({columns})) % 4294967296"),
@@ -140,19 +144,16 @@ _DIALECTS = (
         "mssql",
         row_hash="CAST(SUBSTRING(HASHBYTES('MD5', (SELECT {columns} FOR JSON PATH)), 1, 4) AS bigint)",
     ),
-    # BigQuery compares text with a TIMESTAMP, a DATETIME or a DATE, but no DATETIME with a TIMESTAMP.
     Dialect(
         "bigquery",
         row_hash="FARM_FINGERPRINT(TO_JSON_STRING(STRUCT({columns}))) >> 32",
         parameter=_as_date_text,
     ),
 )
-_OTHER_NAMES = {"mariadb": "mysql", "clickhousedb": "clickhouse"}
 
 
 def dialect_of(url: SecretStr) -> Dialect:
-    backend = parse_url(url).get_backend_name()
-    name = _OTHER_NAMES.get(backend, backend)
+    name = parse_url(url).get_backend_name().replace("mariadb", "mysql")
     return next((dialect for dialect in _DIALECTS if dialect.name == name), Dialect(name))
 
 

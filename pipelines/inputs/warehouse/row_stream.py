@@ -29,8 +29,14 @@ def stream_rows(
                 for table in tables:
                     yield from _source_columns(table, positions).to_batches()
             return
+        # Trino pads a CHAR with spaces, and a padded name would match no other.
+        padded = [
+            at for at, column in enumerate(result.cursor.description) if str(column[1]).startswith("char(")
+        ]
         for rows in _chunks(result):
             columns = list(zip(*rows, strict=True))
+            for at in padded:
+                columns[at] = tuple(name and name.rstrip(" ") for name in columns[at])
             yield pa.record_batch({name: _to_arrow(columns[place]) for name, place in positions.items()})
 
 

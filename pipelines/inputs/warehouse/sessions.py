@@ -60,6 +60,7 @@ def _read_only_session(url: SecretStr, start: datetime) -> Iterator[sa.Connectio
         fix = "Fill it with `bandwatch load FILE`, or set" if dialect.is_loadable else "Set"
         raise BandwatchError(f"The warehouse {file} does not exist. {fix} warehouse.url to your database.")
     arguments = dialect.connect_args | ((file and dialect.file_args) or {})
+    arguments = {name: str(start.tzinfo) if value == "{zone}" else value for name, value in arguments.items()}
     with database_errors(READING, url), make_engine(url, connect_args=arguments).connect() as connection:
         if isinstance(driver := connection.connection.driver_connection, sqlite3.Connection):
             driver.create_function("bandwatch_hash", -1, _hash_row, deterministic=True)

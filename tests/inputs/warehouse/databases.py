@@ -49,9 +49,6 @@ class Database:
         """`columns` are written in PostgreSQL's words, and `rows` as in VALUES."""
         self.run(f"CREATE TABLE {table} ({columns})", f"INSERT INTO {table} VALUES {', '.join(rows)}")
 
-    def refill(self, table, rows):
-        self.run(f"DELETE FROM {table}", f"INSERT INTO {table} VALUES {', '.join(rows)}")
-
     def use(self, encoding="utf-8", **queries):
         """Set the user's own queries, such as bands_query="SELECT …"."""
         for setting, text in queries.items():

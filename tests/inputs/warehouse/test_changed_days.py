@@ -13,6 +13,7 @@ from scoring.schema.sources import BANDS, DEMAND, OUTCOMES
 from tests.inputs.warehouse.test_own_queries import IN_MONTH, fill
 
 DAYS = ["2025-03-10", "2025-03-11", "2025-03-12"]
+PLAN = "name varchar(20), ts date, lo double precision, hi double precision"
 
 
 def test_each_kind_of_change_is_noticed_and_costs_its_day(any_database, caplog):
@@ -21,7 +22,7 @@ def test_each_kind_of_change_is_noticed_and_costs_its_day(any_database, caplog):
         [f"('{name}', '{day}', 1, {high})" for day in DAYS for name, high in ("a2", "b3")],
     )
     database.timezone = "America/New_York"
-    database.create("plan", "name varchar(20), ts date, lo double precision, hi double precision", rows)
+    database.create("plan", PLAN, rows)
     columns = "'m' AS agent, name AS series, ts AS period, 90 AS target_pct, lo AS low, hi AS high"
     database.use(bands_query=f"SELECT {columns} FROM plan {IN_MONTH}")
     assert [database.reread(BANDS)[1] for _ in range(2)] == [6, 0]
@@ -36,7 +37,8 @@ def test_each_kind_of_change_is_noticed_and_costs_its_day(any_database, caplog):
         ("a day goes", {4: "('a', '2025-05-12', NULL, 2)"}, 0),
     ]:
         rows = [changes.get(number, row) for number, row in enumerate(rows)]
-        database.refill("plan", rows)
+        database.run("DROP TABLE plan")
+        database.create("plan", PLAN, rows)
         assert database.reread(BANDS) == (database.read(BANDS), pulled), what
     assert "Pulled all" not in caplog.text
 

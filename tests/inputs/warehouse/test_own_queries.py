@@ -11,8 +11,8 @@ from scoring.schema.sources import BANDS, DEMAND, OUTCOMES, PROBABILITIES
 from tests.inputs.warehouse.databases import utc
 from tests.support.environment import require_program
 
-NAIVE = {"sqlite": "text", "postgresql": "timestamp", "duckdb": "timestamp", "mariadb": "datetime(6)"}
-ZONED = {"sqlite": "text", "postgresql": "timestamptz", "duckdb": "timestamptz", "mariadb": "timestamp(6)"}
+NAIVE = {"sqlite": "text", "mariadb": "datetime(6)"}
+ZONED = {"sqlite": "text", "mariadb": "timestamp(6)"}
 IN_MONTH = "WHERE ts >= :start AND ts < :end"
 # Half past two in Vienna, twice.
 REPEATED = ["2025-10-26 00:30", "2025-10-26 01:30"]
@@ -52,7 +52,7 @@ def test_zoned_times_fall_in_the_configured_month(any_database, zone, month, ins
     if any_database.kind == "mariadb":
         fill(any_database, ZONED["mariadb"], times, "SET time_zone = '+00:00'")
     else:
-        fill(any_database, ZONED[any_database.kind], [f"{time}+00:00" for time in times])
+        fill(any_database, ZONED.get(any_database.kind, "timestamptz"), [f"{time}+00:00" for time in times])
     any_database.timezone = zone
     assert any_database.read(DEMAND, "period", month) == [(utc(time),) for time in times[1:-1]]
 
@@ -60,7 +60,7 @@ def test_zoned_times_fall_in_the_configured_month(any_database, zone, month, ins
 def test_naive_times_are_local_across_both_clock_changes(any_database):
     times = ["02-28 23:59:59", "03-01 00:00:00", "03-09 01:00:00", "03-09 02:30:00", "03-31 23:59:59"]
     times += ["04-01 00:00:00", "11-02 01:30:00"]
-    fill(any_database, NAIVE[any_database.kind], [f"2025-{time}" for time in times])
+    fill(any_database, NAIVE.get(any_database.kind, "timestamp"), [f"2025-{time}" for time in times])
     any_database.timezone = "America/New_York"
     assert any_database.read(DEMAND, "actual period") == [
         (1, utc("2025-03-01 05:00")),
@@ -69,6 +69,29 @@ def test_naive_times_are_local_across_both_clock_changes(any_database):
         (4, utc("2025-04-01 03:59:59")),
     ]
     assert any_database.read(DEMAND, "period", "2025-11") == [(utc("2025-11-02 05:30"),)]
+
+
+def test_an_instant_is_cut_to_a_date_in_the_configured_zone(any_database):
+    # The last second of the 9th in Brussels, and the first of the 10th.
+    times, kind = ["2025-01-09 22:59:59", "2025-01-09 23:00:00"], any_database.kind
+    if kind == "sqlite":
+        pytest.skip("SQLite has no zones")
+    elif kind == "mariadb":
+        fill(any_database, "timestamp", times, "SET time_zone = '+00:00'")
+    else:
+        fill(any_database, "timestamptz", [f"{at}+00:00" for at in times])
+    # These go by a value's or a column's own zone, unless it is put on the session's clock.
+    local = {
+        "clickhousedb": "toTimeZone(ts, timezone())",
+        "snowflake": "ts::timestamp_ltz",
+        "trino": "at_timezone(ts, current_timezone())",
+    }.get(kind, "ts")
+    any_database.use(
+        demand_query=f"SELECT name AS series, CAST({local} AS date) AS period, amount AS actual FROM samples {IN_MONTH}"
+    )
+    any_database.timezone = "Europe/Brussels"
+    days = [(0, utc("2025-01-08 23:00")), (1, utc("2025-01-09 23:00"))]
+    assert any_database.read(DEMAND, "actual period", "2025-01") == days
 
 
 @pytest.mark.parametrize("knows_the_zone", [False, True])
