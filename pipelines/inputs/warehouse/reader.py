@@ -36,6 +36,8 @@ from scoring.schema.rules import Rules
 from scoring.schema.sources import DEMAND, LABELS, OUTCOMES, PROBABILITIES, SOURCES, Source
 
 MAX_CHUNK_ROWS = 300_000
+# These have no read-only session. But inside a SELECT, a query cannot write.
+_NEVER_READ_ONLY = ("bigquery", "clickhousedb", "databricks", "redshift", "snowflake", "trino")
 _NOT_ALLOWED = re.compile(r"permission denied|command denied", re.IGNORECASE)
 _log = logging.getLogger(__name__)
 
@@ -192,7 +194,7 @@ class Warehouse(Reader):
         if self._dialect.name == "mysql":
             query = select_instants(connection, query, self._bounds(query, month))
             check_fixed_offset(connection, self._dialect, query, *self._edges(source, month))
-        return query
+        return query.wrapped("*") if self._dialect.name in _NEVER_READ_ONLY else query
 
     def _stream(self, query: Query, month: str, connection: sa.Connection) -> Iterator[pa.RecordBatch]:
         bounds = self._bounds(query, month)

@@ -29,15 +29,10 @@ def stream_rows(
                 for table in tables:
                     yield from _source_columns(table, positions).to_batches()
             return
-        # Trino pads a CHAR with spaces, and a padded name would match no other.
-        padded = [
-            at for at, column in enumerate(result.cursor.description) if str(column[1]).startswith("char(")
-        ]
+        kinds = [str(column[1]) for column in result.cursor.description]
         for rows in _chunks(result):
             columns = list(zip(*rows, strict=True))
-            for at in padded:
-                columns[at] = tuple(name and name.rstrip(" ") for name in columns[at])
-            yield pa.record_batch({name: _to_arrow(columns[place]) for name, place in positions.items()})
+            yield pa.record_batch({name: _to_arrow(columns[at], kinds[at]) for name, at in positions.items()})
 
 
 def stream_duckdb(
@@ -90,9 +85,14 @@ def _chunks(result: sa.CursorResult[Any]) -> Iterator[Sequence[sa.Row[Any]]]:
         raise
 
 
-def _to_arrow(values: Sequence[Any]) -> pa.Array:
+def _to_arrow(values: Sequence[Any], kind: str) -> pa.Array:
+    """`kind` is the driver's name for the column's type."""
+    if kind.startswith("char("):
+        # Trino pads it with spaces, and a padded name would match no other.
+        values = [name and name.rstrip(" ") for name in values]
     try:
-        array = pa.array(values)
+        # ClickHouse's driver widens a 32-bit 0.1, which would then miss an actual of 0.1.
+        array = pa.array(values, pa.float32() if "Float32" in kind else None)
         if not isinstance(array.type, pa.BaseExtensionType):
             return array
     except (pa.ArrowException, TypeError, OverflowError):

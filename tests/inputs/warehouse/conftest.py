@@ -93,7 +93,7 @@ def snowflake(monkeypatch):
 
     monkeypatch.setattr(FakeSnowflakeCursor, "execute", with_zones)
     with fakesnow.patch():
-        yield Snowflake("snowflake://test:test@test/plans/public")
+        yield Snowflake("snowflake://reader:fake-s3cret@nowhere/plans/public")
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])

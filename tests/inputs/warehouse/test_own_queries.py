@@ -86,9 +86,8 @@ def test_an_instant_is_cut_to_a_date_in_the_configured_zone(any_database):
         "snowflake": "ts::timestamp_ltz",
         "trino": "at_timezone(ts, current_timezone())",
     }.get(kind, "ts")
-    any_database.use(
-        demand_query=f"SELECT name AS series, CAST({local} AS date) AS period, amount AS actual FROM samples {IN_MONTH}"
-    )
+    columns = f"name AS series, CAST({local} AS date) AS period, amount AS actual"
+    any_database.use(demand_query=f"SELECT {columns} FROM samples {IN_MONTH}")
     any_database.timezone = "Europe/Brussels"
     days = [(0, utc("2025-01-08 23:00")), (1, utc("2025-01-09 23:00"))]
     assert any_database.read(DEMAND, "actual period", "2025-01") == days
@@ -207,7 +206,7 @@ def test_only_probabilities_with_outcomes_that_ignore_the_month(any_database):
 def test_each_mistake_in_a_query_names_its_cause_and_fix(any_database):
     fill(any_database, "date", ["2025-03-02"])
     for columns, table, message in [
-        ("ts AS period, amount AS actual", "sampels", r"demand_query.*sampels.*Correct the query"),
+        ("ts AS period, amount AS actual", "sampels", r"(?i)demand_query.*sampels.*Correct the query"),
         ("ts AS period, amount", "samples", r"No column actual in demand_query.*series, period, amount.*AS"),
         (
             "ts AS period, name AS actual",
@@ -233,7 +232,7 @@ def test_a_missing_column_is_noticed_in_an_empty_month(any_database):
 def test_a_query_cannot_write(any_database):
     fill(any_database, "date", ["2025-03-02"])
     any_database.use(demand_query=f"DELETE FROM samples {IN_MONTH} RETURNING name, ts, amount")
-    with pytest.raises(BandwatchError, match=r"(?i)read.?only|syntax"):
+    with pytest.raises(BandwatchError, match=r"(?i)read.?only|syntax|Expecting"):
         any_database.read(DEMAND)
     assert any_database.run("SELECT count(*) FROM samples") == [(1,)]
 
