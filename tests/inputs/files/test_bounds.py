@@ -106,7 +106,12 @@ def test_a_bound_that_would_go_unused_is_refused_with_advice_that_works(columns,
 
 @pytest.mark.parametrize(
     ("columns", "agent"),
-    [("model,p10,p90", "ets"), ("model,low,high", "ets"), ("model,M-lo-80,M-hi-80", "M")],
+    [
+        ("model,p10,p90", "ets"),
+        ("model,low,high", "ets"),
+        ("model,M-lo-80,M-hi-80", "M"),
+        ("agent,M-lo-80,M-hi-80", "M"),
+    ],
 )
 def test_a_model_is_the_agent_where_nothing_else_is(columns, agent):
     options = ("--series=web", "--target-pct=80")

@@ -87,6 +87,6 @@ def test_what_is_no_normal_distribution_is_refused(names, values, message):
 def test_stated_bounds_come_before_made_ones_and_statistics_of_actuals_make_none():
     write("f.csv", "date,mean,sd,lower,upper\n2026-03-02,100,5,80,130\n")
     assert read("f.csv", *A, "--target-pct=95").bands("low high") == [(80, 130)]
-    write("g.csv", "series,date,mean,std,actual\nweb,2026-03-02,90,2,120\n")
+    write("g.csv", "unique_id,ds,mean,std,y\nweb,2026-03-02,90,2,120\n")
     assert list(read("g.csv")) == ["realised_demand"]
     assert read("f.csv", "g.csv", *A, "--target-pct=95").bands("low high") == [(80, 130)]

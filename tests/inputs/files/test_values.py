@@ -175,7 +175,8 @@ def test_an_abbreviated_zone_must_be_the_configured_one():
     ("name", "hours", "starts"),
     [
         ("Hour", [1, 2, 24], [0, 1, 23]),
-        ("Hour", [0, 2, 23], [0, 2, 23]),
+        ("Hour", [0.0, 2.0, 23.0], [0, 2, 23]),
+        ("Hour", ["08:00", "9 pm"], [8, 21]),
         ("Hour Ending", [8, 9], [7, 8]),
         ("hour beginning", [8, 9], [8, 9]),
         ("Hour", [8, 9], None),

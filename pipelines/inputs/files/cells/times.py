@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from pipelines.common.errors import BandwatchError, UsageError
 from pipelines.inputs.files.cells.dates import ORDERS, SHORT_MONTH, proven_order, read_day
+from pipelines.inputs.files.cells.numbers import read_numbers
 from pipelines.inputs.files.cells.table import DistinctCells, Mask, Table
 from pipelines.inputs.files.cells.text import NO_TEXT, as_mask, fullmatch, trimmed, value_texts
 from pipelines.inputs.files.options import ReadingOptions
@@ -198,8 +199,9 @@ def join_time_columns(table: Table, columns: Sequence[str]) -> pa.Array:
     """One time from several columns, such as a date and a time of day, or a date and an hour's number."""
     *texts, last = (trimmed(table.column(column)) for column in columns)
     name = columns[-1]
-    if HOUR_NAME.search(name) and len(table) and fullmatch(last.fill_null("0"), r"\d\d?").all():
-        hours = set(last.drop_null().cast(pa.int8()).unique().to_pylist())
+    if HOUR_NAME.search(name) and len(table) and not fullmatch(last, r"(?i).*(:|[ap]m).*").any():
+        hours = read_numbers(table, name, None)
+        table.refuse(name, ~np.isin(hours, range(25)), "is not an hour from 0 to 24.")
         from_one = bool(24 in hours or re.search("end|^he$", name, re.IGNORECASE))
         if from_one == bool(0 in hours or re.search("begin|start", name, re.IGNORECASE)):
             raise UsageError(
@@ -207,8 +209,7 @@ def join_time_columns(table: Table, columns: Sequence[str]) -> pa.Array:
                 "to 24. Rename it 'hour beginning' or 'hour ending', or write the hours like 09:00."
             )
         table.notes.add("hours from 1 to 24" if from_one else "hours from 0 to 23")
-        starts = pc.subtract(last.cast(pa.int8()), int(from_one)).cast(pa.string())
-        last = pc.binary_join_element_wise(starts, "00", ":")
+        last = pa.array([f"{hour}:00" for hour in range(24)]).take(hours.astype(int) - from_one)
     return pc.binary_join_element_wise(*texts, last, " ")
 
 

@@ -124,16 +124,19 @@ def apply_layout(layout: Layout, header: Header, options: ReadingOptions) -> Mat
     doubtful = doubtful and not columns.keys() & {"agent", "target_pct"}
     # A `model` is the agent where nothing else is. In a file of actuals it may be a model of machine.
     is_forecast = bounds or columns.keys() & _VALUES - {"actual", "outcome"}
-    lacks_agent = "agent" not in columns and not options.agent and not any(b.is_model for b in bounds)
+    has_series = columns.keys() & {"series", "actual"} or options.series
+    owners = [each for each in bounds if each.is_model or (each.names_something and has_series)]
+    lacks_agent = "agent" not in columns and not options.agent and not owners
     if is_forecast and lacks_agent and (model := header.find(*_MODELS)) and model not in columns_in(columns):
         columns = columns | {"agent": [model]}
     return Match(layout, columns, bounds, doubtful)
 
 
 def _could_be_statistics(bounds: list[Bounds], layout: Layout, actual_is_mapped: bool) -> bool:
-    """Whether bounds beside actuals could sum those up, as `p95` or `cpu_p05` and `cpu_p95` may."""
+    """Whether bounds beside actuals could sum those up, as `p95`, `cpu_p05` or `std` may."""
     first, *others = bounds
-    if actual_is_mapped and not others and min(first.quantiles, default=0) >= MEDIAN:
+    only_high = actual_is_mapped and not others and min(first.quantiles, default=0) >= MEDIAN
+    if only_high or first.deviation or first.samples:
         return True
     if not layout.may_be_statistics or any(each.is_certain for each in bounds):
         return False

@@ -97,16 +97,16 @@ def _owners_role(parsed: ParsedColumns) -> str | None:
     """Whether the `web` of `web_q0.1` names the agent or the series: whichever the table has room for."""
     first, *others = parsed.bounds
     columns, given = parsed.columns, parsed.options.given
-    known, actuals = columns.keys() | given.keys(), len(columns.get("actual", []))
+    actuals = len(columns.get("actual", []))
     if any(bounds.is_model for bounds in parsed.bounds):
         return "agent"
     if not others:
         role = "agent" if actuals or "series" in columns else "series"
-        return role if role not in known and first.names_something else None
-    if actuals:
-        return "series" if actuals > 1 else "agent"
-    if "series" in columns:
-        return "series" if "agent" in known else "agent"
+        return role if role not in {*columns, *given} and first.names_something else None
+    if "agent" in columns or actuals > 1:
+        return "series"
+    if actuals or "series" in columns:
+        return "series" if "agent" in given and not actuals else "agent"
     return "series" if given.get("series") in (None, *(each.owner for each in parsed.bounds)) else "agent"
 
 

@@ -35,7 +35,7 @@ class RowGroup:
     """Some rows of a source, such as one level's bands.
 
     Attributes:
-        values: By canonical name, a constant or an array with a value for each row. A name is added to the
+        values: By canonical name, a constant or an array with a value for each row. A series is added to the
             table's own, as in `east/cpu`.
         rows: The table's row that each takes its other columns from. None stands for all of them in order.
     """

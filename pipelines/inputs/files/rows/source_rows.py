@@ -73,7 +73,7 @@ def _fill_in(source: Source, parsed: ParsedColumns, group: RowGroup) -> pa.Table
             return parsed[name] if len(rows) == len(parsed.table) else parsed[name].take(rows)
         if isinstance(value := group.values[name], np.ndarray):
             return pa.array(value, kind, from_pandas=True)
-        if isinstance(value, str) and name in parsed.columns:
+        if name == "series" and name in parsed.columns:
             return pc.binary_join_element_wise(parsed[name].take(rows), value, "/")
         return pa.repeat(pa.scalar(value, kind), len(rows))
 
