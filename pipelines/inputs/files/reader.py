@@ -25,6 +25,7 @@ from pipelines.inputs.files.rows.source_rows import make_source_rows
 from pipelines.inputs.files.summary import Summary
 from scoring.schema.sources import BANDS, DEMAND, LABELS
 
+_NO_PERIOD = "no period; --map period=COLUMN gives it one"
 _OF_BANDS = ("agent", "low", "high", "point")
 
 
@@ -71,7 +72,7 @@ class Reader:
             raise option_checks.explain_missing_columns(widest, ["period"] * any(matches), self._options)
         for table, match in zip(tables, matches, strict=True):
             if not match or not match.is_readable:
-                self.summary.pass_over(table.label, match and "no period; --map period=COLUMN gives it one")
+                self.summary.pass_over(table.label, _NO_PERIOD if match else None)
                 continue
             option_checks.refuse_double_maps(table, self._options)
             self._headers.append(table.header)

@@ -25,7 +25,8 @@ def _is_time(cell: str) -> bool:
 
 def _is_header(file: File, names: Row, below: Sequence[Row]) -> bool:
     """Whether the names are those of a known layout. A column of times needs none, and intervals two."""
-    first, named = dict(enumerate(next((row for row in below if filled_cells(row)), ()))), []
+    first = dict(enumerate(next((row for row in below if filled_cells(row)), ())))
+    named: list[str] = []
     for place, name in enumerate(names):
         cell = first.get(place, "")
         sides = side_names(name, pa.array([cell])) if cell.startswith(("[", "(")) else {}

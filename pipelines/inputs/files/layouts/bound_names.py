@@ -73,8 +73,8 @@ def parse_name(name: str) -> BoundName | None:
     words = {group: text for group, text in found.groupdict().items() if text}
     # The owner is a name, and so stays as it is written.
     owner = (written if len(plain) == len(written) else plain)[slice(*found.span("owner"))].strip()
-    side = "side" in words and ("low" if words["side"][0] in "lL" else "high")
-    part = side or next(filter(words.get, ("deviation", "sample")), "quantile")
+    part = next((part for part in ("side", "deviation", "sample") if part in words), "quantile")
+    part = ("low" if words["side"][0] in "lL" else "high") if part == "side" else part
     digits, is_of_model = re.sub("[,_]", ".", words.get("digits", "")), bool(_OF_MODEL.fullmatch(plain))
     is_certain = is_of_model or bool(_OF_FORECAST.fullmatch(plain))
     return BoundName(owner or None, part, digits, "mark" in words, "unit" in words, is_of_model, is_certain)
