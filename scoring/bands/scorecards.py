@@ -104,11 +104,10 @@ def _findings(
 
     periods, covered, zero_width = cards["periods"], cards["covered"], cards["zero_width_periods"]
     capped, ceiling = cards["capped_periods"], cards["ceiling_periods"]
+    is_broken = (verdict == "calibrated") & (upper < target / 100) & (miss_ratio >= TOO_MANY_MISSES)
     holds = {
-        "broken_within_tolerance": (verdict == "calibrated")
-        & (upper < target / 100)
-        & (miss_ratio >= TOO_MANY_MISSES),
-        "top_exceeded": (verdict != "overconfident") & is_low,
+        "broken_within_tolerance": is_broken,
+        "top_exceeded": is_low & ~is_broken & (verdict != "overconfident"),
         "not_nested": cards["not_nested"] > 0,
         "ties": (verdict != "overconfident") & overconfident(periods - zero_width, covered - zero_width),
         "capped": (capped > 0) & overconfident(periods, covered - capped),

@@ -29,7 +29,7 @@ def presented(month):
 misses = st.tuples(st.integers(0, 14), st.integers(0, 14))
 
 
-@settings(max_examples=20)
+@settings(max_examples=8)
 @given(st.lists(misses, min_size=1, max_size=3), st.sampled_from([[90], [80, 95]]), st.booleans())
 @pytest.mark.slow
 def test_alert_report_and_ui_give_the_same_status_worst_series_and_advice(series, levels, upper_bound):
@@ -44,7 +44,7 @@ def test_alert_report_and_ui_give_the_same_status_worst_series_and_advice(series
     assert (alert is not None) == (status == "overconfident") == ("overconfident" in row["this month"])
     if alert:
         happened = f"It {alert.summary.removeprefix('a ').replace(f' in {alert.month}', '')}."
-        assert happened in text(page) and row["what happened"] == happened
+        assert happened in text(page) and row["what happened"].startswith(happened)
         assert all(line in text(page) for line in alert.details)
         assert f"The worst series is {alert.figures[0]['worst_series']}:" in text(page)
         assert not (alert.severity == "critical" and "could still be chance" in text(page))

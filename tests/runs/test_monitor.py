@@ -1,9 +1,10 @@
-"""A month's whole run, without Dagster."""
+"""A month's whole run."""
 
 import pytest
 
 from pipelines.runs.reports import report_path, write_report
-from tests.alerts.deployment import BAD, BEFORE, FINE, LAST, Deployment, frames, heard, webhook
+from pipelines.store import reviews
+from tests.alerts.deployment import BAD, BEFORE, FINE, LAST, Deployment, frames, heard, load, webhook
 from tests.support.http import Receiver
 
 
@@ -28,3 +29,16 @@ def test_a_runs_report_is_that_of_a_review_made_after_its_alerts():
     assert set(site.ledger.alerts([LAST])["kind"]) == {"overconfident", "agent_stopped", "data_quality"}
     written = report_path(site.settings, LAST).read_text(encoding="utf-8")
     assert write_report(Deployment().monitor, LAST).read_text(encoding="utf-8") == written
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("events_in_memory")
+def test_a_run_reviews_its_month_twice_and_says_what_to_do(bandwatch, monkeypatch):
+    """Once to decide the alerts, and once for all that shows the month."""
+    review_month, built = reviews.review_month, []
+    for module in (reviews.__name__, "pipelines.cli.printing.caveats"):
+        monkeypatch.setattr(f"{module}.review_month", lambda *given: built.append(1) or review_month(*given))
+    load(bandwatch, {LAST: BAD})
+    said = " ".join(bandwatch("run").stderr.split())
+    assert "cpu was overconfident: promised 90%, covered 40%. Raise the top of the 90% band by" in said
+    assert len(built) == 2

@@ -97,10 +97,13 @@ def _dry_run(monitor: "Monitor", months: Sequence[str], notify: bool | None, rep
 
 def _print_results(monitor: "Monitor", months: Sequence[str], about_alerts: str) -> None:
     from pipelines.alerts.sending import unrouted_warning
+    from pipelines.cli.printing.caveats import say_explanations
     from pipelines.cli.printing.stored import print_stored
+    from pipelines.review.text.explanations import explain
     from pipelines.settings.patterns import describe_unmatched_patterns
 
     print_stored(monitor, months, View())
+    say_explanations([one for one in monitor.review(months[-1]).troubled if not one.stopped], explain)
     for sentence in describe_unmatched_patterns(monitor.settings, partial(monitor.store.read, months=months)):
         say(sentence)
     alerts = monitor.ledger.alerts(months).groupby(["state", "kind"]).size()

@@ -1,17 +1,19 @@
 """What the verdicts do not cover. Without it, a month with little or nothing scored would look quiet."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import pandas as pd
 
 from pipelines.cli.printing.terminal import say
 from pipelines.common.alert import Alert
-from pipelines.common.wording import listed
+from pipelines.common.wording import listed, short_names
+from pipelines.review.agent import AgentReview
 from pipelines.review.figures.gaps import gap_sentences, typed_gaps
 from pipelines.review.figures.leads import longer_leads_sentence, unscored_leads, unscored_leads_sentences
 from pipelines.review.figures.results import RowCount, typed
 from pipelines.review.figures.rows import Rows, tallied
 from pipelines.review.reading import review_month
+from pipelines.review.text.explanations import Explanation, stop
 from pipelines.settings.model import Settings
 from pipelines.store.results import Results
 from scoring.schema.selection import in_other_scopes, in_scope
@@ -82,8 +84,18 @@ def say_stopped_agents(
     names = ("scorecards", "probabilities", "judged_agents", "judged_gaps")
     tables = {name: results.read(name, [month], agent) for name in names}
     alerts = [alert for alert in alerts if agent in (None, alert.agent)]
-    review = review_month(month, tables, settings.scoring, settings, alerts)
-    if stopped := [
-        f"{one.name} (no {kind} after {last})" for one in review.agents for kind, last in one.stopped.items()
-    ]:
-        say(f"Stopped: {listed(stopped)}.")
+    judged = tables["judged_agents"][["last_bands", "last_probabilities"]]
+    if judged.count().any() or any(alert.kind == "agent_stopped" for alert in alerts):
+        review = review_month(month, tables, settings.scoring, settings, alerts)
+        say_explanations([agent for agent in review.agents if agent.stopped], stop)
+
+
+def say_explanations(
+    agents: Sequence[AgentReview], explain: Callable[[AgentReview], Explanation | None]
+) -> None:
+    """What happened to the first few, and what to do."""
+    for agent in agents[:_MOST_NOTES]:
+        if told := explain(agent):
+            say(f"{told.summary(agent.name)}. {told.to_do or ''}".strip())
+    if rest := agents[_MOST_NOTES:]:
+        say(f"Also look at {short_names(agent.name for agent in rest)}.")

@@ -15,7 +15,7 @@ from scoring.schema.columns import COLUMNS, COUNT, FLAG, NUMBER, SCOPE, TEXT, TI
 Metadata = dict[str, Any]
 _TYPES = {TEXT: "text", COUNT: "integer", NUMBER: "number", FLAG: "boolean", TIME: "timestamp"}
 _MOST_ROWS = 60
-_MOST_STORIES = 10
+_MOST_STORIES, _MOST_DETAILS = 10, 3
 _CELL_WIDTH = 1000
 _LONG_WORD = re.compile(r"[^\s-]{33,}")
 _WORD_PIECE = 20
@@ -52,7 +52,9 @@ def attributes(*names: str) -> Callable[[Any], Metadata]:
 def agents_table(name: str, agents: Sequence[AgentReview], month: str) -> Metadata:
     def cells(agent: AgentReview) -> Metadata:
         status = f"{agent.status.mark}\xa0{agent.status.label}"
-        return {"agent": agent.name, "this month": status, "what happened": explain(agent).happened}
+        told = explain(agent)
+        happened = " ".join([told.happened, *told.details[:_MOST_DETAILS]])
+        return {"agent": agent.name, "this month": status, "what happened": happened}
 
     whole = f"bandwatch report --month {month} --out report.html"
     return bounded_table(name, agents, cells, whole, _MOST_STORIES)

@@ -58,7 +58,7 @@ def test_the_failed_check_weighs_three_months_as_the_alert_does():
     months = ["2026-01", MONTH_BEFORE, MONTH]
     daily = (bands("slow", above=6, periods=28, month=month, freq="D") for month in months)
     [row] = judge(stored(*daily, months=months))["no_overconfident_agents"].metadata["agents"].records
-    assert "the last 3 months together (78%) could not" in row.data["what happened"]
+    assert "hardly the last 3 months together, which covered 78%" in row.data["what happened"]
 
 
 @pytest.mark.parametrize("parts", [[], [bands("a").assign(actual=np.nan)]], ids=["no bands", "no actuals"])

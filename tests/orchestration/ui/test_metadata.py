@@ -75,7 +75,7 @@ def test_an_agent_paged_on_three_months_is_not_excused_as_chance():
     assert list(store.read("trends", [MONTH])["severity"]) == ["critical"]
     [(story,)] = cells(scorecard_metadata(reviewed(store))["attention"], "what happened")
     # 66 of 84.
-    assert "the last 3 months together (78%) could not" in story
+    assert "hardly the last 3 months together, which covered 78%" in story
 
 
 def test_an_empty_month_says_so_and_plots_no_gap():

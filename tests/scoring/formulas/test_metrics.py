@@ -3,7 +3,6 @@
 import math
 
 import numpy as np
-import pandas as pd
 import pytest
 
 from scoring import score_bands
@@ -122,7 +121,8 @@ def test_a_promise_broken_within_the_tolerance_is_a_finding():
         "broken_within_tolerance",
     )
     assert card["miss_ratio"] == 5
-    assert pd.isna(only(score_bands(hourly(actuals, target_pct=95))["scorecards"])["findings"])
+    # At 95% the count of misses is as promised, but half of them were promised below the band.
+    assert only(score_bands(hourly(actuals, target_pct=95))["scorecards"])["findings"] == "top_exceeded"
 
 
 @pytest.mark.filterwarnings("error")
