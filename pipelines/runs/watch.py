@@ -31,6 +31,7 @@ from pipelines.store.reviews import known_alerts
 from pipelines.store.source_reads import note_reads
 from pipelines.store.watches import save_watch, watched_days
 from scoring.bands.gaps import PRESENCE_MONTHS, find_gaps
+from scoring.schema.own_rules import scored_alike
 from scoring.schema.periods import HOUR, parse_duration, parse_length
 from scoring.schema.rules import Rules
 from scoring.schema.sources import SOURCES
@@ -149,13 +150,11 @@ def _with_earlier_months(monitor: Monitor, month: str, tables: Tables, end: date
         name: monitor.store.read(name, history_months(before, count - 1), scope=None)
         for name, count in _MONTHS.items()
     }
-    # Misses at another lead say nothing about this one.
-    lead = monitor.settings.scoring.leads_scored
-    alike = [each for each, rules in monitor.store.rules().items() if rules.leads_scored == lead]
-    stored["days"] = stored["days"][stored["days"]["month"].isin(alike)]
+    is_stored = stored["days"]["month"] == before
+    stored["days"] = scored_alike(stored["days"], monitor.store.rules(), monitor.settings.scoring)
     unstored = {}
-    # In a month's first days, the one before is not scored yet.
-    if before not in set(stored["days"]["month"]):
+    # In a month's first days, the one before is not scored yet. Or it was, but at another lead.
+    if not 0 < is_stored.sum() == (stored["days"]["month"] == before).sum():
         stored = {name: rows[rows["month"] != before] for name, rows in stored.items()}
         unstored = _score_until(monitor, before, end)
     return tables | {

@@ -6,7 +6,7 @@ from difflib import get_close_matches
 import pandas as pd
 
 from pipelines.settings.model import Settings
-from scoring.schema.series import first_matches
+from scoring.schema.series import matching
 from scoring.schema.sources import BANDS
 
 _MOST_COMPARED = 1000
@@ -26,7 +26,7 @@ def describe_unmatched_patterns(settings: Settings, read: Callable[[str], pd.Dat
         if rows["month"].between(f"{each.start:%Y-%m}", f"{each.end:%Y-%m}").any():
             patterns.append(("series", "[[scoring.exclusions]]", each.series))
     for kind, place, pattern in dict.fromkeys(patterns):
-        if pattern != "*" and len(names[kind]) and first_matches([(pattern, True)], names[kind]).isna().all():
+        if pattern != "*" and len(names[kind]) and not matching(pattern, pd.Index(names[kind])).any():
             near = get_close_matches(pattern, list(names[kind][:_MOST_COMPARED]), n=1)
             yield f"{pattern!r} in {place} matches no {kind}." + (
                 f" The nearest is {near[0]!r}." if near else ""

@@ -96,7 +96,9 @@ class BandsWithActuals:
 
     def have_lead(self, lead: str | None) -> Flags:
         """The timelines of the agents that are scored at a lead."""
-        return self._timelines_where(lambda own: lead is None or own.has_lead(lead))
+        if lead is None:
+            return np.ones(len(self.periods.names), bool)
+        return self._timelines_where(lambda own: own.has_lead(lead))
 
     def promised_levels(self, owner: Coded, lead: str | None) -> pd.DataFrame:
         """The valid levels of each `agent`, scored or not. `owner` numbers the agent of each timeline."""

@@ -8,24 +8,22 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from scoring.schema.rules import Rules
-from scoring.schema.series import first_matches
+from scoring.schema.series import matching
 
 
 def resolve_rules(rules: Rules, agents: Any, series: Any = None) -> tuple[NDArray[np.intp], list[Rules]]:
     """`Rules.of` for each row of some columns: the distinct rules, and before them each row's place there."""
-    matched = [
-        first_matches([(entry.name, True)], names).notna().to_numpy()
-        for entries, names in ((rules.agents, agents), (rules.series, series))
-        for entry in entries
-        if names is not None
-    ]
-    if not matched or not len(agents):
-        return np.zeros(len(agents), np.intp), [rules.of(None)]
+    codes = np.zeros(len(agents), np.intp)
+    if not (rules.agents or rules.series) or not len(agents):
+        return codes, [rules.of(None)]
     # Rows that match the same entries have the same rules, so one of them stands for all.
-    codes = pd.DataFrame(np.transpose(matched)).groupby(list(range(len(matched)))).ngroup().to_numpy()
+    columns = [pd.Index(column, dtype="str") for column in (agents, series) if column is not None]
+    for entries, column in zip((rules.agents, rules.series), columns, strict=False):
+        places, names = column.factorize()
+        for entry in entries:
+            codes, _ = pd.factorize(2 * codes + matching(entry.name, names)[places])
     examples = np.unique(codes, return_index=True)[1]
-    names = [pd.Index(column)[examples] for column in (agents, series) if column is not None]
-    return codes, [rules.of(*example) for example in zip(*names, strict=True)]
+    return codes, [rules.of(*(column[row] for column in columns)) for row in examples]
 
 
 def tolerances(rules: Rules, agents: Any) -> NDArray[np.float64]:

@@ -45,5 +45,10 @@ def first_matches(values: Iterable[tuple[str, Any]], series: Iterable[str]) -> "
     codes, names = index.factorize()
     found = np.full(len(names), None)
     for pattern, value in reversed([pair for pair in values if pair[1] is not None]):
-        found[names.str.fullmatch(glob_regex(pattern)) if "*" in pattern else names == pattern] = value
+        found[matching(pattern, names)] = value
     return pd.Series(found[codes], index, dtype=object)
+
+
+def matching(pattern: str, names: "pd.Index") -> Any:
+    """A flag for each of the names."""
+    return names.str.fullmatch(glob_regex(pattern)) if "*" in pattern else names == pattern

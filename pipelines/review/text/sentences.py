@@ -100,7 +100,9 @@ def judged_at(review: AgentReview | MonthReview, rules: Rules) -> Iterator[str]:
         return
     typical = median_low(hours)
     lead = count(round(typical / 24), "day") if abs(typical) >= 48 else count(round(typical), "hour")
-    least = review.scope.lead or (rules.min_lead if parse_duration(rules.min_lead) else None)
+    rules = rules.of(review.name) if isinstance(review, AgentReview) else rules
+    is_one_lead = parse_duration(rules.min_lead) and not any(entry.min_lead for entry in rules.agents)
+    least = review.scope.lead or (rules.min_lead if is_one_lead else None)
     which = "every band" if rules.forecasts == "all" else "the latest bands"
     yield f"Judged on {which}{f' issued at least {least} ahead' if least else ''}: typically {lead} ahead."
 
