@@ -1,8 +1,9 @@
 """Builds what is sent: an alert's event, a digest of many, and the test event."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import compress
 
 from pipelines.alerts.channels.base import Event
 from pipelines.alerts.routing import as_seen_by
@@ -11,12 +12,13 @@ from pipelines.common.alert import Alert
 from pipelines.common.finding import MOST_DETAILS
 from pipelines.common.links import ALERTS_PATH, alert_links, live_link
 from pipelines.common.months import last_complete_month
-from pipelines.common.wording import one_line
+from pipelines.common.wording import count, one_line
 from pipelines.settings.alerts import ChannelSettings, agent_settings
 from pipelines.settings.model import Settings
 from pipelines.store.alert_records import Action
 
-_DIGEST_LINES = 12
+_MOST_LISTED = 12
+_OVER_HERE = "It is over for this channel: its series are well again, or it has a newer alert about them."
 
 
 def event_for(
@@ -25,27 +27,47 @@ def event_for(
     """With a `channel`, as that one is shown it."""
     alert = as_seen_by(channel, alert) if channel else alert
     alert = replace(alert, details=alert.details[:MOST_DETAILS])
+    if (action, alert.state) == ("resolve", "open"):
+        alert = replace(alert, state="resolved", closed_because=_OVER_HERE)
     link, ui_link = alert_links(settings, alert, channel.labels if channel else None)
     agent = agent_settings(settings.agents, alert.agent)
     owner, runbook = alert.owner or agent.owner, alert.runbook or agent.runbook
     return Event(action=action, alert=alert, link=link, ui_link=ui_link, owner=owner, runbook=runbook)
 
 
-def digest(settings: Settings, events: Sequence[Event]) -> Event:
-    """One event that stands for many of one action. It names the most urgent."""
-    ordered = sorted(events, key=lambda event: event.alert.urgency)
-    alerts = [event.alert for event in ordered]
-    triggers = events[0].action == "trigger"
-    labels = [alert.severity if triggers else alert.state for alert in alerts]
-    counts = ", ".join(f"{count:,} {label}" for label, count in Counter(labels).items())
-    lines = [f"{label}: {one_line(alert.summary, 160)}" for label, alert in zip(labels, alerts, strict=True)]
-    if len(lines) > _DIGEST_LINES:
-        lines[_DIGEST_LINES:] = [f"… and {len(lines) - _DIGEST_LINES:,} more: `bandwatch show alerts --all`"]
-    summary = f"{len(alerts):,} alerts {'raised' if triggers else 'closed'} ({counts})"
-    whole = replace(alerts[0], agent=None, summary=summary, details=lines, closed_because=None)
-    ui_link = ordered[0].ui_link
-    link = live_link(settings, ALERTS_PATH) or ui_link
-    return Event(action=events[0].action, alert=whole, link=link, ui_link=ui_link)
+def digest(settings: Settings, events: Sequence[Event], going_on: Sequence[Event] = ()) -> Event:
+    """One message, worst first: what is new and what to do, what goes on, and what is over."""
+    new, over = ([event for event in events if event.action == action] for action in ("trigger", "resolve"))
+    if len(events) == 1 and not going_on:
+        return events[0]
+    first = min(new or over, key=lambda event: event.alert.urgency)
+    noun = "critical alert" if first.alert.severity == "critical" else "warning"
+    sections = {"New": new, "Goes on": going_on, "Over": over}
+    counts = [count(len(new), f"new {noun}"), f"{len(going_on):,} going on", f"{len(over):,} over"]
+    summary = ", ".join(compress(counts, sections.values())) if new else f"{len(over):,} alerts are over"
+    lines = [line for title, some in sections.items() if some for line in _list_section(title, some)]
+    whole = replace(first.alert, agent=None, summary=summary, details=lines[1:], closed_because=None)
+    link = live_link(settings, ALERTS_PATH) or first.ui_link
+    runbook = first.runbook if len(new) == 1 else None
+    return Event(action=first.action, alert=whole, link=link, ui_link=first.ui_link, runbook=runbook)
+
+
+def _list_section(title: str, events: Sequence[Event]) -> Iterator[str]:
+    """A digest's lines, with an empty one before each paragraph. Alerts with the same advice share it."""
+    by_advice = defaultdict(list)
+    for event in sorted(events, key=lambda event: event.alert.urgency)[:_MOST_LISTED]:
+        alert, notes = event.alert, [event.owner]
+        if title == "Goes on":
+            notes.insert(0, f"{alert.severity} since {alert.first_month}")
+        elif title == "Over":
+            notes = [alert.closed_because]
+        aside = "; ".join(filter(None, notes)).removesuffix(".")
+        line = f"• {one_line(alert.summary, 200)}" + (f" ({one_line(aside, 200)})" if aside else "")
+        by_advice[alert.details[0] if title == "New" else None].append(line)
+    for number, (advice, lines) in enumerate(by_advice.items()):
+        yield from ["", *[f"{title}:"] * (number == 0), *lines, *([f"→ {advice}"] if advice else [])]
+    if len(events) > _MOST_LISTED:
+        yield f"… and {len(events) - _MOST_LISTED:,} more: `bandwatch show alerts --all`"
 
 
 def trial_events(settings: Settings) -> list[Event]:

@@ -20,6 +20,7 @@ class MonthEvidence:
     Attributes:
         always_notify: The findings that are sent even from a month that is backfilled.
         judged_agents: Those that have a verdict on their bands.
+        has_grown: Whether a finding is clearly worse than the alert that it continues.
         why_not_recovered: Why the month does not show that an alert's fault is over.
         why_not_replaced: Why the month's own finding does not stand for all of an alert.
         why_warning_stands: Why the month does not show that an early warning's fault is over.
@@ -34,6 +35,7 @@ class MonthEvidence:
     why_not_replaced: WhyNot = lambda alert: None
     why_warning_stands: WhyNot = lambda alert: None
     why_series_still_fail: WhyNot = lambda alert: None
+    has_grown: Callable[[Alert, Finding], bool] = lambda alert, finding: False
 
     @classmethod
     def of(cls, review: MonthReview) -> "MonthEvidence":
@@ -47,4 +49,5 @@ class MonthEvidence:
             lambda alert: next(KINDS[alert.kind].closed_by.against_replacing(review, alert), None),
             lambda alert: next(against_ending_a_warning(review, alert), None),
             lambda alert: next(series_still_short(review, alert), None),
+            lambda alert, finding: KINDS[alert.kind].has_grown(alert, finding),
         )

@@ -7,13 +7,14 @@ from typing import get_args
 
 from pipelines.alerts.evidence import MonthEvidence
 from pipelines.alerts.known import KnownAlerts
-from pipelines.alerts.routing import (
-    describe_missing_replacement,
-    filter_for_channel,
-    is_same_fault,
-    narrow_to_team,
-    series_of_team,
+from pipelines.alerts.ongoing import (
+    brings_news,
+    carry_forward,
+    find_milder_alerts,
+    is_more_severe,
+    is_told_already,
 )
+from pipelines.alerts.routing import narrow_to_team
 from pipelines.alerts.transitions import UNSENT, Cause, Change, keep_open, supersede
 from pipelines.common.alert import Alert
 from pipelines.common.finding import Finding, MonthKind
@@ -52,65 +53,54 @@ def finding_changes(evidence: MonthEvidence, known: KnownAlerts, notify: Notify)
 
 
 def _found(finding: Finding, evidence: MonthEvidence, known: KnownAlerts, notify: Notify) -> Iterator[Change]:
-    """Update the month's alert about a finding, or raise one, which replaces the older ones."""
+    """Continue the open alert about a fault. Only news gets a new one, since channels know a key once."""
+    month, alerts = finding.month, sorted(known.about(finding.subject), key=_age)
+    if any(alert.first_month <= month < alert.month for alert in alerts):
+        return
     notifies = notify is Notify.ALL or (notify is Notify.URGENT and finding.subject in evidence.always_notify)
-    alert = _current_alert(finding, known) or known.new_alert(finding)
-    may_escalate = notifies or (notify is Notify.URGENT and alert.state == "open")
-    if alert.state in UNSENT:
-        is_news = notifies
-    elif is_news := may_escalate and (alert.severity, finding.severity) == ("warning", "critical"):
-        # The channels have had the current alert, so a higher severity needs a new key.
-        alert = known.new_alert(finding)
-
-    yield Change(
-        alert, Cause.FOUND if is_news or notify is Notify.ALL else Cause.FOUND_QUIETLY, finding=finding
-    )
-    if is_news:
-        # A month that failed stays unscored, whatever becomes of later ones.
-        replaces_earlier = notifies and finding.kind != "run_failed"
-        for older in known.about(finding.subject):
-            is_replaced = older.month == finding.month or (replaces_earlier and older.month < finding.month)
-            if is_replaced and older.state == "open":
-                yield replace(_replace(older, finding, evidence, known), successor=finding)
-
-
-def _current_alert(finding: Finding, known: KnownAlerts) -> Alert | None:
-    """The month's latest alert on the subject, unless the finding is a separate incident."""
-    alerts = [alert for alert in known.about(finding.subject) if alert.month == finding.month]
-    if not alerts:
-        return None
-    latest = max(alerts, key=lambda alert: int(alert.key.rpartition("/")[2]))
-    can_recur = latest.kind == "run_failed" or latest.is_provisional
-    is_over = latest.state == "retracted" or (can_recur and latest.state in ("resolved", "superseded"))
-    return None if is_over else latest
+    # A month that failed stays unscored, whatever becomes of later ones.
+    since = "" if notifies and not known.is_muted(finding) and finding.kind != "run_failed" else month
+    still_open = [alert for alert in alerts if alert.state == "open" and since <= alert.month <= month]
+    own = next((alert for alert in reversed(alerts) if alert.month == month), None)
+    unsent = [own] if own and own.state in UNSENT else []
+    finding, why, releases = carry_forward(still_open, finding, evidence, known)
+    current = None if unsent or not own or _may_recur(own) else own
+    if still_open:
+        current = still_open[-1]
+        is_news = notify is not Notify.NONE and brings_news(current, finding, evidence, known)
+    else:
+        is_news = notifies and (not current or is_more_severe(finding, current))
+        if is_news and is_told_already(finding, evidence, known):
+            return
+    alert = current if current and not is_news else unsent[0] if unsent else known.new_alert(finding)
+    cause = Cause.FOUND if is_news or notify is Notify.ALL else Cause.FOUND_QUIETLY
+    yield Change(alert, cause, why, finding, releases=releases)
+    if is_news or notifies:
+        older = [*still_open, *unsent, *(find_milder_alerts(finding, evidence, known) if is_news else [])]
+        for one in (one for one in older if one.key != alert.key):
+            # A pager that is not sent a new warning must still hear that what it had is over.
+            is_milder = is_news and one.month < month and is_more_severe(one, finding)
+            if is_milder and not _why_not_recovered(one, evidence, known):
+                yield Change(one, Cause.RECOVERED, f"Recovered in {month}.")
+            else:
+                yield replace(supersede(one, replace(alert, month=month)), releases=releases)
 
 
-def _replace(older: Alert, finding: Finding, evidence: MonthEvidence, known: KnownAlerts) -> Change:
-    """Close the older alert, unless that would tell a channel of a recovery that the month does not show."""
-    if older.month < finding.month and (why := evidence.why_not_replaced(older)):
-        return keep_open(older, evidence.month, why)
-    newer = [one for one in evidence.findings if is_same_fault(one, finding)]
-    for channel in known.recipients(older):
-        if filter_for_channel(channel, newer):
-            continue
-        # The fault goes on, but a team hears that it is over once its own series are well.
-        theirs, is_named = narrow_to_team(channel, older), any(series_of_team(channel, one) for one in newer)
-        if (
-            not theirs
-            or is_named
-            or evidence.why_not_replaced(theirs)
-            or evidence.why_series_still_fail(theirs)
-        ):
-            return keep_open(older, evidence.month, describe_missing_replacement(channel))
-    return supersede(older, finding)
+def _age(alert: Alert) -> tuple[str, int]:
+    return alert.first_month, int(alert.key.rpartition("/")[2])
+
+
+def _may_recur(closed: Alert) -> bool:
+    """Whether the same finding in the same month is a separate incident."""
+    return closed.state == "retracted" or closed.kind == "run_failed" or closed.is_provisional
 
 
 def _not_found(alert: Alert, evidence: MonthEvidence, known: KnownAlerts, notify: Notify) -> Iterator[Change]:
     """Close an alert whose fault the month does not find, if the month shows that it is over."""
     month = evidence.month
-    if alert.month == month and alert.state != "retracted":
+    if alert.first_month == alert.month == month and alert.state != "retracted":
         closing = Change(alert, Cause.REVERSED, f"{month} was scored again and this no longer holds.")
-    elif alert.month < month and alert.state == "open" and notify is Notify.ALL:
+    elif alert.state == "open" and (alert.month == month or (alert.month < month and notify is Notify.ALL)):
         closing = Change(alert, Cause.RECOVERED, f"Recovered in {month}.")
     else:
         return

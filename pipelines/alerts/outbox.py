@@ -163,28 +163,50 @@ class Sender:
 
     def _group(self, channel: Channel, due: list[Owed]) -> Iterator[Message]:
         """Triggers, and once those are sent, the resolves that wait for no trigger."""
-        yield from self._messages(channel, [pair for pair in due if pair[0].action == "trigger"])
-        if resolves := [pair for pair in due if pair[0].action == "resolve"]:
-            unsent = [
-                pair for pair in self.ledger.unsent(channel.settings.name) if pair[0].action == "trigger"
-            ]
-            pending = {alert.key for trigger, alert in unsent if trigger.status == "pending"}
-            # "Replaced by" must not arrive without what replaces it, even if the service refused that.
-            agents = {alert.agent for _, alert in unsent}
-            ready = [
-                (delivery, alert)
-                for delivery, alert in resolves
-                if alert.key not in pending and not (alert.state == "superseded" and alert.agent in agents)
-            ]
-            yield from self._messages(channel, ready)
-
-    def _messages(self, channel: Channel, owed: list[Owed]) -> list[Message]:
-        events = [
-            event_for(self.settings, alert, delivery.action, channel.settings) for delivery, alert in owed
+        triggers = [pair for pair in due if pair[0].action == "trigger"]
+        keys = {alert.key for _, alert in triggers}
+        # In a chat, warnings that are over share the message of the new ones.
+        joined = [
+            pair for pair in self._resolves(channel, due) if channel.is_chat and pair[1].severity == "warning"
         ]
-        if channel.is_chat and len(events) > self.settings.alerts.digest_above:
-            return [(digest(self.settings, events), [delivery for delivery, _ in owed])]
-        return [(event, [delivery]) for event, (delivery, _) in zip(events, owed, strict=True)]
+        yield from self._messages(channel, triggers + joined, keys)
+        rest = [pair for pair in due if pair not in joined]
+        yield from self._messages(channel, self._resolves(channel, rest), keys)
+
+    def _resolves(self, channel: Channel, due: list[Owed]) -> list[Owed]:
+        """Those that wait neither for their own trigger, nor for that of an alert that replaces them."""
+        resolves = [pair for pair in due if pair[0].action == "resolve"]
+        owed = self.ledger.unsent(channel.settings.name) if resolves else []
+        unsent = [pair for pair in owed if pair[0].action == "trigger"]
+        pending = {alert.key for trigger, alert in unsent if trigger.status == "pending"}
+        agents = {alert.agent for _, alert in unsent}
+        return [
+            (delivery, alert)
+            for delivery, alert in resolves
+            if alert.key not in pending
+            and not (alert.state in ("superseded", "open") and alert.agent in agents)
+        ]
+
+    def _messages(self, channel: Channel, owed: list[Owed], new: set[str]) -> Iterator[Message]:
+        """A chat gets one message for all warnings, and for critical alerts only if they are very many."""
+        event = partial(event_for, self.settings, channel=channel.settings)
+        for severity in ("critical", "warning"):
+            some = [pair for pair in owed if pair[1].severity == severity]
+            events, deliveries = [event(alert, one.action) for one, alert in some], [one for one, _ in some]
+            most_alone = self.settings.alerts.digest_above if severity == "critical" else 0
+            if not channel.is_chat or len(some) <= most_alone:
+                yield from ((each, [one]) for each, one in zip(events, deliveries, strict=True))
+                continue
+            # Only a month's new warnings come with a reminder of the rest.
+            reminds = not most_alone and any(
+                alert.key in new and not alert.is_provisional and alert.kind != "run_failed"
+                for _, alert in some
+            )
+            held = self.ledger.open_on(channel.settings.name) if reminds else []
+            yield (
+                digest(self.settings, events, [event(one, "trigger") for one in held if one.key not in new]),
+                deliveries,
+            )
 
 
 def _is_due(delivery: Delivery, channel: Channel) -> bool:

@@ -8,7 +8,7 @@ from pipelines.alerts.channels.base import SendError
 from pipelines.alerts.channels.http import request
 from pipelines.alerts.failures import for_each_ledger
 from pipelines.alerts.outbox import Outcome, Sender, describe_failures, with_retries
-from pipelines.alerts.routing import owed_deliveries
+from pipelines.alerts.routing import filter_for_channel
 from pipelines.common.alert import Alert
 from pipelines.common.errors import UndeliveredError
 from pipelines.common.wording import listed
@@ -59,7 +59,9 @@ def unrouted_warning(alerting: Alerting, months: Collection[str]) -> str | None:
     """Name the critical alerts that no channel takes, since silence is read as good news."""
     channels, known = alerting.settings.channels, alerting.ledger.deliveries(months)
     alerts = [alert for alert in alerting.ledger.open_alerts() if alert.month in months]
-    taken = {each.key for each in [*known, *owed_deliveries(alerts, known, channels)]}
+    taken = {each.key for each in known} | {
+        one.key for c in channels for one in filter_for_channel(c, alerts)
+    }
     # An agent's alert and its groups' parts stand in for each other.
     covered = {(a.kind, a.agent, a.month, not a.is_group_part) for a in alerts if a.key in taken}
     unrouted = [

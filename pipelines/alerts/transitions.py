@@ -30,6 +30,7 @@ TRANSITIONS: dict[tuple[State, Cause], tuple[State, Action | None]] = {
     ("recorded", Cause.FOUND): ("open", "trigger"),
     ("recorded", Cause.FOUND_QUIETLY): ("recorded", None),
     ("recorded", Cause.FOUND_MUTED): ("muted", None),
+    ("recorded", Cause.REPLACED): ("superseded", None),
     ("recorded", Cause.REVERSED): ("retracted", None),
     ("recorded", Cause.RUN_SUCCEEDED): ("resolved", None),
     ("muted", Cause.FOUND): ("open", "trigger"),
@@ -65,7 +66,8 @@ class Change:
     Attributes:
         reason: Why it closes or stays open, as a sentence for people.
         finding: The fault as it was found this time.
-        successor: The finding that would replace the alert. The change lapses if that one is muted.
+        successor: The alert that would replace it. The change lapses if that one is held back.
+        releases: The channels for which it is over, although it stays open.
         action: What is to be sent, once the change is applied.
     """
 
@@ -73,7 +75,8 @@ class Change:
     cause: Cause
     reason: str | None = None
     finding: Finding | None = None
-    successor: Finding | None = None
+    successor: Alert | None = None
+    releases: tuple[str, ...] = ()
     action: Action | None = None
 
 
@@ -101,8 +104,10 @@ def _update_from(finding: Finding, alert: Alert) -> Alert:
     news = {
         name: getattr(finding, name) for name in (_UPDATED_WHILE_OPEN if is_open else _UPDATED_WHILE_UNSENT)
     }
-    if is_open and (alert.severity, finding.severity) == ("critical", "warning"):
-        news["details"] = [*finding.details, "It was critical when it was sent."]
+    if not is_open:
+        news["first_figures"] = finding.figures
+    elif not finding.is_provisional:
+        news["month"] = finding.month
     return replace(alert, **news, still_open_because=None)
 
 
@@ -110,5 +115,6 @@ def keep_open(alert: Alert, month: str, why: str) -> Change:
     return Change(alert, Cause.UNPROVEN, f"Still open after {month}: {why}.")
 
 
-def supersede(alert: Alert, newer: Finding) -> Change:
-    return Change(alert, Cause.REPLACED, f"Replaced by the {newer.severity} alert for {newer.month}.")
+def supersede(alert: Alert, newer: Alert) -> Change:
+    why = f"Replaced by the {newer.severity} alert for {newer.first_month}."
+    return Change(alert, Cause.REPLACED, why, successor=newer)

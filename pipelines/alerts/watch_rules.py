@@ -1,12 +1,12 @@
 """What the daily watch means for its alerts. A fault has one alert, whatever months it spans."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from datetime import timedelta
 from typing import Any
 
 from pipelines.alerts.evidence import MonthEvidence
 from pipelines.alerts.known import KnownAlerts
-from pipelines.alerts.routing import describe_missing_replacement, is_same_fault
 from pipelines.alerts.transitions import Cause, Change, keep_open, supersede
 from pipelines.common.alert import Alert, State
 from pipelines.common.finding import Finding, scope_of
@@ -41,7 +41,7 @@ def early_warning_changes(evidence: MonthEvidence, known: KnownAlerts) -> Iterat
         if alert.kind != "early_warning":
             continue
         if monthly := _find_monthly_alert(alert, known):
-            yield _replace(alert, monthly, known)
+            yield supersede(alert, monthly)
         elif alert.agent in evidence.judged_agents and alert.figures[0]["as_of"] < seen_before:
             # The watch has not seen as far as the verdict, and may never run again.
             if why := evidence.why_warning_stands(alert):
@@ -62,9 +62,7 @@ def _found(finding: Finding, known: KnownAlerts) -> Iterator[Change]:
     )
     if monthly := _find_monthly_alert(finding, known):
         if current:
-            change = _replace(current, monthly, known)
-            cause = Cause.FOUND if change.cause is Cause.UNPROVEN else change.cause
-            yield Change(current, cause, change.reason, finding)
+            yield replace(supersede(current, monthly), finding=finding)
     elif current or not any(_was_dismissed(finding, alert) for alert in history):
         yield Change(current or known.new_alert(finding), Cause.FOUND, finding=finding)
 
@@ -111,12 +109,3 @@ def _is_about_same_break(alert: Alert, figures: dict[str, Any]) -> bool:
     )
     # A weak verdict is often chance, so a break that began after it is another fault.
     return (is_named or is_all_over) and (alert.state, alert.severity) == ("open", "critical")
-
-
-def _replace(alert: Alert, monthly: Alert, known: KnownAlerts) -> Change:
-    """Close it if each of its channels has the month's alert. Otherwise the watch keeps following it."""
-    newer = [one for one in known.alerts if is_same_fault(one, monthly) and _is_announced_monthly_alert(one)]
-    for channel in known.recipients(alert):
-        if not any(channel in known.recipients(one) for one in newer):
-            return keep_open(alert, monthly.month, describe_missing_replacement(channel))
-    return supersede(alert, monthly)

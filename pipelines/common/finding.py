@@ -1,5 +1,6 @@
 """A finding: something that is wrong. The review makes them, and the ledger keeps them as alerts."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypedDict
 
@@ -12,6 +13,7 @@ MonthKind = Literal[
     "hot_spot",
     "broken_within_tolerance",
     "top_exceeded",
+    "demand_shift",
     "data_quality",
     "agent_stopped",
 ]
@@ -89,9 +91,20 @@ class Finding:
         return any(figures.get("provisional") for figures in self.figures)
 
     @property
-    def urgency(self) -> tuple[bool, bool]:
-        """Sorts the critical first, and among equals what concerns the whole month."""
-        return self.severity != "critical", self.agent is not None
+    def urgency(self) -> tuple[bool, bool, float]:
+        """Sorts the critical first, then what concerns the whole month, then what falls furthest short."""
+        return self.severity != "critical", self.agent is not None, -shortfall_pct(self.figures)
+
+    def agent_of(self, figures: dict[str, Any]) -> str | None:
+        """Whose one of its `figures` are. Those of a stopped feed each name an agent."""
+        return figures.get("agent") or self.agent
+
+
+def shortfall_pct(figures: Sequence[dict[str, Any]]) -> float:
+    """The most points by which any of them covers less than it promises."""
+    return max(
+        (each["target_pct"] - each["coverage_pct"] for each in figures if "coverage_pct" in each), default=0
+    )
 
 
 def scope_of(figures: dict[str, Any]) -> Scope:

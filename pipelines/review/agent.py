@@ -10,6 +10,7 @@ from pipelines.review.figures.results import Coverage, Level, Probabilities, Res
 from pipelines.review.figures.rows import Rows
 from pipelines.review.figures.status import VERDICTS, Status
 from pipelines.review.judgement import Judgement
+from scoring.bands.severity import EXPLAINED_SHARE
 from scoring.schema.scope import MAIN, Scope
 
 # Series that fall short, each with the scope in which it does.
@@ -53,6 +54,7 @@ class AgentReview:
     hot_spots: list[Slice] = field(default_factory=list)
     slices: list[Slice] = field(default_factory=list)
     series: list[Slice] = field(default_factory=list)
+    shifts: list[Coverage] = field(default_factory=list)
     hot_spot_count: int = 0
     series_count: int = 0
     checksum: int | None = None
@@ -87,6 +89,7 @@ class AgentReview:
             [self, *failing] if self.failed else failing,
             key=lambda one: (
                 one.judgement.severity != "critical",
+                all(getattr(result, "shift_severity", None) for result in one.failed),
                 bool(one.scope.group),
                 one.failed[0].badness,
             ),
@@ -133,6 +136,22 @@ class AgentReview:
         others = Coverage(target_pct=level.target_pct, below_pct=level.below_pct, **sums)
         is_off = others.is_often_missed or (level.top_exceeded and others.is_often_above)
         return [] if is_off or len(hot) > len(rest) else hot
+
+    def explaining_shifts(self, level: Level) -> list[Coverage]:
+        """The month's shifts in demand, if they are all that is wrong with the level and worth telling."""
+        if not (shifts := [row for row in self.shifts if row.level == level.level and row.is_sound]):
+            return []
+        if level.status is Status.OVERCONFIDENT:
+            is_notable = level.is_clear or any(row.is_large for row in shifts)
+            return shifts if level.shift_severity and is_notable else []
+        hot = [one for one in self.series_at(level) if one.clear_failure]
+        at_fault, excess = {one.slice for one in hot}, sum(one.excess_misses for one in hot)
+        if level.is_only_too_low and not hot:
+            shifts = [row for row in shifts if row.is_above]
+            excess = level.under_provisioned - level.periods * level.above_pct / 100
+        else:
+            shifts = [row for row in shifts if row.series in at_fault]
+        return shifts if sum(row.periods - row.covered for row in shifts) >= EXPLAINED_SHARE * excess else []
 
     def series_at(self, level: Level) -> list[Slice]:
         return [one for one in self.series if one.level == level.level]

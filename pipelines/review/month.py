@@ -13,6 +13,7 @@ from pipelines.review.agent import AgentReview
 from pipelines.review.figures.gaps import Gap, gap_sentences
 from pipelines.review.figures.leads import unscored_leads_sentences
 from pipelines.review.figures.owners import Owners
+from pipelines.review.figures.results import Coverage
 from pipelines.review.figures.rows import Rows, periods_problem, rows_problem
 from pipelines.review.figures.series import series_figures
 from pipelines.review.figures.status import Status
@@ -38,6 +39,7 @@ class MonthReview:
         max_unscorable_pct: The limit that the month was judged by.
         presence: That table's rows for the month's bands.
         read: Gives its scope's rows of any table that it was made from.
+        shifts: That table's rows, in every scope.
         longer_leads: A sentence, if bands issued further ahead are in the data unscored, and do worse.
         left_out: A sentence, if the month was stored without an optional table that failed.
         still_open: Why each earlier alert about the data stays open, as a sentence.
@@ -54,6 +56,7 @@ class MonthReview:
     presence: pd.DataFrame
     owners: Owners
     read: Read
+    shifts: Sequence[Coverage] = ()
     longer_leads: str | None = None
     left_out: list[str] = field(default_factory=list)
     still_open: list[str] = field(default_factory=list)

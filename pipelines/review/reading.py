@@ -74,7 +74,8 @@ def review_month(
     alerts = [alert for alert in alerts if alert.month <= month and scope == MAIN]
     feeds, owners = read_all("presence"), Owners(settings, read_all("labels", 2))
     presence = feeds[feeds["feed"] == "bands"]
-    alerted = {Key(MAIN, alert.agent) for alert in alerts if alert.agent and alert.state == "open"}
+    named = (one.agent_of(each) for one in alerts if one.state == "open" for each in one.figures or [{}])
+    alerted = {Key(MAIN, name) for name in named if name}
     agents = _read_agents(month, read, presence, rules, owners, alerted)
     if scope == MAIN:
         for one in _read_other_scopes(month, read_all, presence, rules, owners, alerts):
@@ -84,10 +85,10 @@ def review_month(
     counts = by_key(RowCount, read("rows"))
     checksums = presence.groupby("agent")["checksum"].sum().to_dict()
     idle_leads = unscored_leads(read_all("rows")) if scope == MAIN and rules.all_leads else {}
-    misses = Misses(read_all, rules, settings.timezone)
+    misses, shifts = Misses(read_all, rules, settings.timezone), by_key(Coverage, read_all("shifts"))
     for key, agent in agents.items():
         for one in agent.scopes:
-            one.misses = misses
+            one.misses, one.shifts = misses, shifts[Key(one.scope, one.name)]
         agent.gaps, agent.rows = gaps_of(gaps, key), Rows(counts[key])
         agent.stopped, agent.lost_too_many = agent.judgement.stops, agent.judgement.lost_too_many
         agent.checksum, agent.unscored_leads = checksums.get(agent.name), idle_leads.get(agent.name, {})
@@ -106,6 +107,7 @@ def review_month(
         presence=presence,
         owners=owners,
         read=read,
+        shifts=[row for rows in shifts.values() for row in rows],
         longer_leads=longer_leads_sentence(read("longer_leads")),
     )
     _follow_stop_alerts(review)
@@ -117,7 +119,9 @@ def _read_other_scopes(
     month: str, read: Read, presence: pd.DataFrame, rules: Rules, owners: Owners, alerts: Sequence[Alert]
 ) -> list[AgentReview]:
     """Each agent in each other scope where it is in trouble or has an alert."""
-    alerted = {(scope_of(each), one.agent) for one in alerts if one.state == "open" for each in one.figures}
+    alerted = {
+        (scope_of(each), one.agent_of(each)) for one in alerts if one.state == "open" for each in one.figures
+    }
     judged = dict(keyed(Judgement, in_other_scopes(read("judged_agents"))))
     wanted = [
         key
@@ -229,7 +233,7 @@ def _add_what_is_only_shown(agents: _Agents, read: Read) -> None:
 def _follow_stop_alerts(review: MonthReview) -> None:
     """An agent is missed for as long as its alert is open, and no longer once that was resolved by hand."""
     stops = [
-        (alert, review.agent(alert.agent), figures["forecast"], figures["last_month"])
+        (alert, review.agent(alert.agent_of(figures)), figures["forecast"], figures["last_month"])
         for alert in review.alerts
         if alert.kind == "agent_stopped"
         for figures in alert.figures

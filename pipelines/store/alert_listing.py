@@ -16,7 +16,7 @@ _COLUMNS = {
     ),
     "raised_at": TIME,
     "closed_at": TIME,
-    **dict.fromkeys(["closed_because", "part", "lead", "group", "owner", "history"], TEXT),
+    **dict.fromkeys(["closed_because", "part", "lead", "group", "owner", "first_month", "history"], TEXT),
 }
 
 

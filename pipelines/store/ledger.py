@@ -33,7 +33,7 @@ def _table(name: str, record: type, **types: Any) -> sa.TableClause:
     return sa.table(name, *(sa.column(field.name, types.get(field.name)) for field in fields(record)))
 
 
-_JSON = dict.fromkeys(["details", "figures", "labels", "series", "history"], sa.JSON)
+_JSON = dict.fromkeys(["details", "figures", "first_figures", "labels", "series", "history"], sa.JSON)
 _ALERTS = _table("alerts", Alert, **_JSON, raised_at=_Instant, closed_at=_Instant)
 _DELIVERIES = _table("alert_deliveries", Delivery, not_before=_Instant, sent_at=_Instant)
 _MUTES = _table("mutes", Mute, until=sa.Date)
@@ -41,6 +41,11 @@ _MUTE_KEY = ("agent", "team", "series")
 _REVIEWS = sa.table("alert_reviews", sa.column("month"), sa.column("revision"), sa.column("at", _Instant))
 _BOTH = _DELIVERIES.join(_ALERTS, _DELIVERIES.c.key == _ALERTS.c.key)
 _IS_OPEN = _ALERTS.c.state == "open"
+
+
+def _spans_any(months: Collection[str]) -> sa.ColumnElement[bool]:
+    spans = (sa.literal(month).between(_ALERTS.c.first_month, _ALERTS.c.month) for month in months)
+    return sa.or_(sa.false(), *spans)
 
 
 def _record(kind: type[Record], table: sa.TableClause, row: sa.Row) -> Record:
@@ -82,18 +87,18 @@ class Ledger:
 
     def alerts(self, months: Sequence[str] | None = None, agent: str | None = None) -> pd.DataFrame:
         """Alerts for people, each with its `delivery` in words. Within a month, the most urgent first."""
-        conditions = [] if months is None else [_ALERTS.c.month.in_(months)]
+        conditions = [] if months is None else [_spans_any(months)]
         alerts = self._alerts(*conditions, *([] if agent is None else [_ALERTS.c.agent == agent]))
         return list_alerts(alerts, self.deliveries({alert.month for alert in alerts}), self.mutes())
 
     def open_alerts(self, and_months: Collection[str] = (), agent: str | None = None) -> list[Alert]:
         """Every open alert, and all alerts of `and_months` whatever their state."""
         whose = sa.true() if agent is None else _ALERTS.c.agent == agent
-        return self._alerts(_IS_OPEN | _ALERTS.c.month.in_(and_months), whose)
+        return self._alerts(_IS_OPEN | _spans_any(and_months), whose)
 
     def headlines(self, *conditions: sa.ColumnElement[bool]) -> list[Alert]:
         """Alerts without their longer fields, which are slow to read."""
-        return self._alerts(*conditions, without=("details", "figures", "series", "history"))
+        return self._alerts(*conditions, without=("details", "figures", "first_figures", "series", "history"))
 
     def open_headlines(self) -> list[Alert]:
         return self.headlines(_IS_OPEN)
@@ -105,9 +110,10 @@ class Ledger:
         return next(((alert, deliveries) for alert in self._alerts(_ALERTS.c.key == key)), None)
 
     def open_on(self, channel: str) -> list[Alert]:
-        """The open alerts that the channel has been sent."""
-        sent = sa.select(_DELIVERIES.c.key).filter_by(channel=channel, action="trigger", status="sent")
-        return self._alerts(_IS_OPEN, _ALERTS.c.key.in_(sent))
+        """The open alerts that the channel has been sent, and that are not over for it."""
+        own = sa.select(_DELIVERIES.c.key).filter_by(channel=channel)
+        sent, over = own.filter_by(action="trigger", status="sent"), own.filter_by(action="resolve")
+        return self._alerts(_IS_OPEN, _ALERTS.c.key.in_(sent), _ALERTS.c.key.not_in(over))
 
     def deliveries(self, months: Collection[str]) -> list[Delivery]:
         query = sa.select(_DELIVERIES).select_from(_BOTH).where(_ALERTS.c.month.in_(months))

@@ -4,9 +4,11 @@ import pandas as pd
 from scipy.special import bdtr
 
 from scoring.schema.columns import AGENT_LEVEL, SCOPE
+from scoring.schema.tables import conform
 
 _KEY = [*SCOPE, *AGENT_LEVEL]
 _RUN = ["lead", "series", "is_above", "first_day"]
+_SIZE = ["beyond", "bound", "is_large"]
 _COUNTS = ["periods", "covered"]
 # What is left of an agent fails by itself if it is this many points short, and that is this unlikely.
 _POINTS_SHORT, _BY_CHANCE = 5, 0.05
@@ -18,13 +20,17 @@ def shifts_table(shared_misses: pd.DataFrame, scorecards: pd.DataFrame) -> pd.Da
     """One month's runs of shared misses in which at least two agents are otherwise sound, in some scope."""
     if shared_misses.empty:
         return shared_misses
-    left = _without_shifts(scorecards, shared_misses)
-    rows = shared_misses.merge(left[[*_KEY, "is_sound", "share_left"]])
-    witnesses = rows["agent"].where(rows["is_sound"] & (rows.pop("share_left") >= _LEAST_LEFT))
-    is_shift = witnesses.groupby([rows[name] for name in _RUN], dropna=False).transform("nunique") >= 2
-    rows = rows[is_shift].drop(columns="is_sound")
-    rows = rows.merge(_without_shifts(scorecards, rows)[[*_KEY, "is_sound"]]).astype({"is_sound": "boolean"})
-    return rows[shared_misses.columns].sort_values([*_RUN, *_KEY[1:]], ignore_index=True)
+    rows = shared_misses.drop(columns="is_sound")
+    left = _without_shifts(scorecards, rows).query("is_sound and share_left >= @_LEAST_LEFT")
+    # A run's size is the median over those agents' surest bands.
+    sound = rows.merge(left[_KEY]).sort_values(_KEY).drop_duplicates([*_RUN, "agent"], keep="last")
+    runs = sound.groupby(_RUN, dropna=False).agg(
+        agents=("agent", "size"), **{name: (name, "median") for name in _SIZE}
+    )
+    runs = runs[runs.pop("agents") >= 2].assign(is_large=lambda runs: runs["is_large"] > 0).reset_index()
+    rows = rows.drop(columns=_SIZE).merge(runs).query("is_long or is_large")
+    rows = rows.merge(_without_shifts(scorecards, rows))
+    return conform("shifts", rows.sort_values([*_RUN, *_KEY[1:]]))
 
 
 def is_due_to_shifts(cards: pd.DataFrame, window: pd.DataFrame, shifts: pd.DataFrame) -> pd.Series:

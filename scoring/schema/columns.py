@@ -171,7 +171,7 @@ _RESULTS: dict[str, _Columns] = {
         "is_above": FLAG,
         "beyond": NUMBER,  # the most by which demand passed the median agent's band
         "bound": NUMBER,  # that side of that band
-        "is_large": FLAG,
+        **dict.fromkeys(["is_large", "is_long"], FLAG),
         "is_sound": FLAG,  # the level holds without the month's shifts
     },
     # For trends: hits per period.

@@ -134,28 +134,49 @@ def test_runs_at_once_send_once(database_url, hook):
 
 
 @pytest.mark.slow
-def test_a_flood_reaches_chat_as_one_digest(hook, other_hook):
+def test_chat_gets_each_page_by_itself_and_all_warnings_at_once(hook, other_hook):
     site = Deployment(channels=[webhook(hook, kind="slack"), webhook(other_hook, "each")])
-    site.run(LAST, {f"agent-{number:02}": BAD if number >= 27 else WEAK for number in range(30)})
+    covered = {f"agent-{number:02}": BAD if number >= 27 else WEAK for number in range(30)}
+    site.run(LAST, covered | {"agent-20": WEAK - 1})
 
-    [message] = hook.events
-    lines = message["blocks"][1]["text"]["text"].splitlines()
-    assert message["text"] == "[prod] CRITICAL: 30 alerts raised (3 critical, 27 warning)"
-    assert lines[0].startswith("critical: agent-27 was overconfident")
-    assert lines[-1].startswith("… and 18 more")
+    *pages, message = hook.events
+    assert [page["text"].split(" was")[0] for page in pages] == [
+        f"[prod] CRITICAL: agent-{n}" for n in (27, 28, 29)
+    ]
+    lines = text_of(message)
+    assert lines[:2] == ["[prod] WARNING: 27 new warnings", "New:"]
+    assert lines[2].startswith("• agent-20 was overconfident")
+    assert lines[-1].startswith("… and 15 more")
     assert len(other_hook.requests) == 30
     assert set(site.ledger.alerts()["delivery"]) == {"each: sent; hook: sent"}
 
 
+def text_of(message):
+    return "\n".join(block["text"]["text"] for block in message["blocks"][:-1]).splitlines()
+
+
 @pytest.mark.slow
-def test_chat_hears_of_a_new_month_and_of_recovery_but_not_of_the_replacement(hook):
-    site = Deployment(channels=[webhook(hook, kind="slack")])
-    for month, covered in {"2026-01": BAD, "2026-02": BAD, "2026-03": FINE}.items():
-        site.run(month, {"cpu": covered}, notify=True)
-    assert [message["text"].split(": promised")[0] for message in hook.events] == [
-        "[prod] CRITICAL: cpu was overconfident in 2026-01",
-        "[prod] CRITICAL: cpu was overconfident in 2026-02",
-        "[prod] RESOLVED: cpu was overconfident in 2026-02",
+def test_chat_hears_what_is_new_then_what_goes_on_and_nothing_of_a_month_without_news(hook):
+    site = Deployment(channels=[webhook(hook, kind="slack")], alerts={"digest_above": 1})
+    months = [(BAD, BAD, WEAK, FINE), (BAD, BAD, FINE, WEAK), (BAD, BAD, FINE, WEAK), (FINE, BAD, FINE, WEAK)]
+    for number, covered in enumerate(months, 1):
+        site.run(f"2026-0{number}", dict(zip("abcd", covered, strict=True)), notify=True)
+    assert [message["text"].split(" in 2026")[0] for message in hook.events] == [
+        "[prod] CRITICAL: 2 new critical alerts",
+        "[prod] WARNING: c was overconfident",
+        "[prod] WARNING: 1 new warning, 2 going on, 1 over",
+        "[prod] RESOLVED: a was overconfident",
+    ]
+    _, *lines = text_of(hook.events[2])
+    assert lines.pop(2).startswith("→ ")
+    assert lines == [
+        "New:",
+        "• d was overconfident in 2026-02: promised 90%, covered 84%",
+        "Goes on:",
+        "• a was overconfident in 2026-02: promised 90%, covered 40% (critical since 2026-01)",
+        "• b was overconfident in 2026-02: promised 90%, covered 40% (critical since 2026-01)",
+        "Over:",
+        "• c was overconfident in 2026-01: promised 90%, covered 84% (Recovered in 2026-02)",
     ]
 
 

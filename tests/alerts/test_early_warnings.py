@@ -206,7 +206,7 @@ def test_a_muted_agent_is_told_of_when_the_mute_ends(site, hook):
     site.ledger.mute(Mute("cpu", date(2199, 1, 1), "retraining"))
     site.look(day(14))
     assert (heard(hook), site.states("early_warning")) == ([], {f"{LAST}/cpu/1": "muted"})
-    site.ledger.unmute("cpu")
+    site.ledger.unmute(*site.ledger.mutes())
     site.look(day(14))
     assert heard(hook) == [("trigger", WARNING)]
 

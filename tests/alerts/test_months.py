@@ -63,10 +63,11 @@ def test_a_year_in_the_life_of_an_alert(database_url, hook):
         ("2026-01", WEAK, True, [("trigger", "2026-01/cpu/1")]),
         ("2026-01", WEAK, True, []),
         ("2026-01", BAD, None, [("trigger", "2026-01/cpu/2"), ("resolve", "2026-01/cpu/1")]),
-        ("2026-02", BAD, True, [("trigger", "2026-02/cpu/1"), ("resolve", "2026-01/cpu/2")]),
+        ("2026-02", BAD, True, []),
+        ("2026-01", BAD, True, []),
         ("2026-03", None, True, []),
         ("2026-04", FINE, None, []),
-        ("2026-04", FINE, True, [("resolve", "2026-02/cpu/1")]),
+        ("2026-04", FINE, True, [("resolve", "2026-01/cpu/2")]),
         ("2026-05", BAD, True, [("trigger", "2026-05/cpu/1")]),
         ("2026-05", FINE, False, [("resolve", "2026-05/cpu/1")]),
         ("2026-05", BAD, None, []),
@@ -76,8 +77,7 @@ def test_a_year_in_the_life_of_an_alert(database_url, hook):
         assert heard(hook) == [(action, f"overconfident/{key}") for action, key in expected], (month, covered)
     assert site.states() == {
         "2026-01/cpu/1": "superseded",
-        "2026-01/cpu/2": "superseded",
-        "2026-02/cpu/1": "resolved",
+        "2026-01/cpu/2": "resolved",
         "2026-05/cpu/1": "retracted",
         "2026-05/cpu/2": "recorded",
     }

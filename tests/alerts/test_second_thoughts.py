@@ -49,7 +49,7 @@ def test_what_got_worse_during_a_mute_is_sent_when_it_ends(site, hook):
     heard(hook)
     site.run(LAST, {"cpu": BAD})
     assert (heard(hook), alerts_are_behind(site.monitor, LAST)) == ([], False)
-    site.ledger.unmute("cpu")
+    site.ledger.unmute(*site.ledger.mutes())
     send_pending(site.alerting)
     assert heard(hook) == [
         ("trigger", f"overconfident/{LAST}/cpu/2"),

@@ -39,7 +39,13 @@ def review(month, verdict):
     found = [finding(month, severity) for severity in ("warning", "critical") if severity in verdict]
     found = [replace(each, part="owner=other") for each in found] if "part" in verdict else found
     why = "why" if "no evidence" in verdict else None
-    return MonthEvidence(month, found, why_not_recovered=lambda _: why, why_not_replaced=lambda _: why)
+    return MonthEvidence(
+        month,
+        found,
+        why_not_recovered=lambda _: why,
+        why_not_replaced=lambda _: why,
+        has_grown=lambda *_: "grown" in verdict,
+    )
 
 
 def knowing(*alerts, channel=HOOK, muted=()):
@@ -73,7 +79,7 @@ FOUND             open+      open+       open+        .           .          .
 FOUND_QUIETLY     recorded   muted       open         .           .          .
 FOUND_MUTED       muted      muted       open         .           .          .
 UNPROVEN          .          muted       open         .           .          .
-REPLACED          .          superseded  superseded-  .           .          .
+REPLACED          superseded superseded  superseded-  .           .          .
 RECOVERED         .          retracted   resolved-    .           .          .
 REVERSED          retracted  retracted   retracted-   retracted   retracted  .
 RUN_SUCCEEDED     resolved   .           resolved-    .           .          .
@@ -123,15 +129,21 @@ SITUATIONS = {
         (MARCH, "fine", BACKFILL),
         (MARCH, "no evidence", LOUD),
     ],
-    ("open", "a re-score finds it again"): [(MARCH, "warning", LOUD), (MARCH, "warning", BACKFILL)],
-    ("open", "a re-score raises its severity"): [(MARCH, "critical", LOUD), (MARCH, "critical", BACKFILL)],
+    ("open", "a re-score or a later month finds it again"): [
+        (MARCH, "warning", LOUD),
+        (MARCH, "warning", BACKFILL),
+        (APRIL, "warning", LOUD),
+        (APRIL, "warning, no evidence", LOUD),
+    ],
+    ("open", "it becomes critical, or a later month has other news"): [
+        (MARCH, "critical", LOUD),
+        (MARCH, "critical", BACKFILL),
+        (APRIL, "critical", LOUD),
+        (APRIL, "warning, grown", LOUD),
+    ],
     ("open", "a re-score reverses it, in any month"): [
         (MARCH, "fine", LOUD),
         (MARCH, "fine", BACKFILL),
-    ],
-    ("open", "a later month notifies and finds it too"): [
-        (APRIL, "warning", LOUD),
-        (APRIL, "critical", LOUD),
     ],
     ("open", "a later month notifies and shows that what failed is fine, at each lead and in each group"): [
         (APRIL, "fine", LOUD),
@@ -143,11 +155,8 @@ SITUATIONS = {
         (APRIL, "fine", BACKFILL),
         ("2026-02", "fine", LOUD),
     ],
-    ("open", "a later month finds it too, but cannot judge all that failed before"): [
-        (APRIL, "warning, no evidence", LOUD)
-    ],
     ("open", "a newer alert would replace it, but a channel that has it is not sent that one"): [
-        (APRIL, "warning", LOUD | {"pager": True})
+        (APRIL, "warning, grown, no evidence", LOUD | {"pager": True})
     ],
     ("open", "a later month finds only another group's part"): [(APRIL, "warning, part", LOUD)],
 }
@@ -180,6 +189,7 @@ def test_state_table(before, when):
     [
         ("open", APRIL, "critical", BACKFILL, ["open", "recorded"]),
         ("open", APRIL, "critical", MUTED, ["open", "muted"]),
+        ("open", APRIL, "warning", BACKFILL, ["open", "recorded"]),
         ("open", MARCH, "critical", MUTED, ["open", "muted"]),
         ("open", MARCH, "critical", {"notify": Notify.NONE}, ["open"]),
         ("resolved", MARCH, "warning", LOUD, ["resolved"]),

@@ -1,5 +1,6 @@
 """Nobody is told "resolved" unless the fault is mended or they get the alert that replaces it."""
 
+import json
 from datetime import date, timedelta
 from pathlib import Path
 
@@ -79,7 +80,8 @@ def test_a_page_is_not_resolved_by_a_warning_that_the_pager_is_not_sent(bandwatc
     assert heard(hook) == [("trigger", "overconfident", month)]
     run(bandwatch, BEFORE, web=84)
     assert heard(hook) == []
-    assert "pager is not sent" in bandwatch("show", "alerts", "--all", "--format", "json").stdout
+    alerts = json.loads(bandwatch("show", "alerts", "--all", "--format", "json").stdout)
+    assert [(one["state"], one["first_month"], one["month"]) for one in alerts] == [("open", month, BEFORE)]
     run(bandwatch, LAST, web=90)
     assert heard(hook) == [("resolve", "overconfident", month)]
 
@@ -105,7 +107,7 @@ def test_a_team_is_not_told_of_a_recovery_that_leaves_its_series_out(bandwatch, 
 
 def test_a_resolve_waits_for_the_alert_that_replaces_it(bandwatch, hook):
     configure(webhook(hook, "all"))
-    run(bandwatch, BEFORE, web=40)
+    run(bandwatch, BEFORE, web=84)
     heard(hook)
     hook.script.append(Answer(400))
     run(bandwatch, LAST, status=1, web=40)
@@ -115,16 +117,19 @@ def test_a_resolve_waits_for_the_alert_that_replaces_it(bandwatch, hook):
 
 
 @pytest.mark.parametrize(("series", "resolves"), [("db", 0), ("web", 1)])
-def test_unmuting_closes_only_what_the_held_alert_stands_for(bandwatch, hook, series, resolves):
+def test_what_a_mute_held_back_stands_for_all_of_the_alert_that_it_replaces(
+    bandwatch, hook, series, resolves
+):
     configure(webhook(hook, "all"))
-    run(bandwatch, BEFORE, web=40)
+    run(bandwatch, BEFORE, web=84)
     heard(hook)
     bandwatch("alerts", "mute", "cpu", "--until", "2199-01-01", "--reason", "retraining")
     run(bandwatch, LAST, **{series: 40})
     assert heard(hook) == []
     bandwatch("alerts", "unmute", "cpu")
-    closed = [("resolve", "overconfident", BEFORE)] * resolves
-    assert heard(hook) == [("trigger", "overconfident", LAST), *closed]
+    assert heard(hook) == [("trigger", "overconfident", LAST), ("resolve", "overconfident", BEFORE)]
+    run(bandwatch, LAST, **{series: 90})
+    assert heard(hook) == [("resolve", "overconfident", LAST)] * resolves
 
 
 @pytest.mark.parametrize(

@@ -51,10 +51,9 @@ def test_a_released_store_opens_whole_and_goes_on(archive, bandwatch, without_da
         bandwatch("load", write_bands("2026-03", 10))
         bandwatch("run", "--month", "2026-03", "--notify")
         # The mute on `seer`, which has stopped, holds.
-        assert [(event["action"], event["key"]) for event in receiver.events] == [
-            ("trigger", "bandwatch/overconfident/2026-03/narrow/1"),
-            ("resolve", "bandwatch/overconfident/2026-02/narrow/1"),
-        ]
+        assert receiver.events == []
+        [going_on] = [alert for alert in show("alerts") if alert["state"] == "open"]
+        assert (going_on["key"], going_on["month"]) == ("bandwatch/overconfident/2026-02/narrow/1", "2026-03")
     trend = show("trends")[0]
     assert (trend["streak"], trend["window_coverage_pct"]) == (3, (9 + 7 + 10) * 100 // 60)
 

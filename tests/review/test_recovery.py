@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from pipelines.review.findings import findings
 from pipelines.review.text import sentences
 from tests.alerts.deployment import Deployment, begin_with, heard, webhook
 from tests.review.fleet import NOVEMBER, OCTOBER, SERIES, bands, demand, run, story, told
@@ -82,21 +83,17 @@ def test_a_month_that_is_fine_resolves_it(site, hook, series):
 
 
 @pytest.mark.slow
-def test_three_times_the_misses_inside_the_tolerance_is_no_recovery_and_a_warning_of_its_own(hook):
+def test_three_times_the_misses_inside_the_tolerance_is_no_recovery_and_no_second_alert(hook):
     site = Deployment(channels=[webhook(hook)])
     for month, missed in ((OCTOBER, 0.2), (NOVEMBER, 0.03)):
         heard(hook)
         actuals = demand(month, SERIES[:3], freq="h")
         run(site, month, bands(actuals, missed=missed, target_pct=99), actuals)
-    [event] = hook.events
-    assert (event["action"], event["kind"], event["severity"]) == (
-        "trigger",
-        "broken_within_tolerance",
-        "warning",
-    )
+    assert (hook.events, site.states()) == ([], {f"{OCTOBER}/cpu/1": "open"})
     # 21 misses in each series' 720 hours, where 7.2 were promised.
-    assert "missed 2.9 times as often as promised" in event["summary"]
-    assert site.states() == {f"{OCTOBER}/cpu/1": "open"}
+    [finding] = findings(site.monitor.review(NOVEMBER))
+    assert (finding.kind, finding.severity) == ("broken_within_tolerance", "warning")
+    assert "missed 2.9 times as often as promised" in finding.summary
 
 
 @pytest.mark.slow

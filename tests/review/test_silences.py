@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pipelines.alerts.routing import as_seen_by, owed_deliveries
+from pipelines.alerts.routing import as_seen_by, filter_for_channel
 from pipelines.review.figures.status import Status
 from pipelines.settings.labels import gather_labels
 from pipelines.settings.model import Settings
@@ -47,7 +47,7 @@ def test_a_few_series_are_not_retired_if_they_are_all_that_a_team_has(values):
     assert [alert.summary for alert in alerts] == [
         "cpu stopped forecasting: no bands since 2025-11-01 for s0"
     ]
-    assert len(owed_deliveries(alerts, [], settings.channels)) == len(settings.channels)
+    assert all(filter_for_channel(channel, alerts) for channel in settings.channels)
 
 
 def test_a_team_hears_when_none_of_its_bands_can_be_scored():
@@ -82,8 +82,7 @@ def test_a_team_is_not_told_of_another_group():
     actuals = demand(NOVEMBER, names)
     tables, settings = scored([bands(actuals, failing=["s0", "s59"])], [actuals], **values)
     _, alerts = play(tables, settings, NOVEMBER)
-    [delivery] = owed_deliveries(alerts, [], settings.channels)
-    [alert] = [alert for alert in alerts if alert.key == delivery.key]
+    [alert] = filter_for_channel(settings.channels[0], alerts)
     assert "team search" in alert.summary
     seen = as_seen_by(settings.channels[0], alert)
     assert [note["name"] for note in seen.series] == ["s0"]

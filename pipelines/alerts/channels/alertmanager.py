@@ -50,7 +50,7 @@ def _as_alert(event: Event, ends: datetime) -> dict[str, object]:
         "deployment": event.deployment,
         "kind": alert.kind,
         "agent": _label_value(alert.agent),
-        "month": alert.month,
+        "month": alert.first_month,
         "severity": alert.severity,
         "key": alert.key,
         # These come from the ledger, so neither an upgrade nor a change of settings renames an open alert.

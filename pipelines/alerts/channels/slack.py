@@ -6,7 +6,7 @@ import re
 from pipelines.alerts.channels.base import Channel, Event
 from pipelines.alerts.channels.http import post
 
-_SECTION_LIMIT = 3000
+_SECTION_LIMIT, _MOST_SECTIONS = 3000, 40
 
 
 class Slack(Channel):
@@ -19,7 +19,7 @@ class Slack(Channel):
         )
         blocks = [
             {"type": "section", "text": {"type": "plain_text", "text": _escape(text), "emoji": False}}
-            for text in (event.title, "\n".join(event.lines))
+            for text in (event.title, *"\n".join(event.lines).split("\n\n")[:_MOST_SECTIONS])
             if text
         ]
         footer = {"type": "context", "elements": [{"type": "mrkdwn", "text": links, "verbatim": True}]}

@@ -13,7 +13,7 @@ class Webhook(Channel):
             "deployment": event.deployment,
             "kind": alert.kind,
             "agent": alert.agent,
-            "month": alert.month,
+            "month": alert.first_month,
             "severity": alert.severity,
             "state": "open" if event.action == "trigger" else alert.state,
             "summary": alert.summary,

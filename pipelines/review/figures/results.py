@@ -75,6 +75,7 @@ class Level(Coverage):
 
     kind = BANDS
     severity: str | None = None
+    shift_severity: str | None = None
     streak: int | None = None
     window_evidence: str | None = None
     is_due_to_frozen_demand = top_exceeded = False

@@ -9,26 +9,31 @@ from pipelines.common.finding import Finding
 from pipelines.common.wording import command, one_line, short_name
 from pipelines.review.agent import AgentReview
 from pipelines.review.figures.gaps import Gap
-from pipelines.review.findings.recovery import MOST_SERIES
+from pipelines.review.findings.common_causes import merge_stops
+from pipelines.review.findings.recovery import MOST_SERIES, left_behind
 from pipelines.review.month import MonthReview
 from pipelines.review.text.explanations import Explanation, stop
 
 
-def find_stopped_agents(review: MonthReview) -> Iterator[Finding]:
+def find_stopped_agents(review: MonthReview) -> list[Finding]:
     """An agent no longer forecasts: at all, on many of its series, or at a lead. Each stop is told once."""
     # An empty month is one fault, not one for each agent.
     if not review.rows.read:
-        return
+        return []
+    alerts = [alert for alert in review.alerts if alert.kind == "agent_stopped" and alert.was_opened]
     told = {
-        (alert.agent, figures["forecast"], figures.get("last_month"))
-        for alert in review.alerts
-        if alert.kind == "agent_stopped" and alert.month < review.month and alert.was_opened
+        (alert.agent_of(figures), figures["forecast"], figures.get("last_month"))
+        for alert in alerts
+        if alert.month < review.month
         for figures in alert.figures
+        if alert.resolved_by_hand or alert.agent_of(figures) != left_behind(review, alert)
     }
+    stops = []
     for agent in review.everyone.values():
         is_news = any((agent.name, *stop) not in told for stop in agent.stopped.items())
         if (is_news or not agent.stopped) and (explained := stop(agent)):
-            yield _stop(review, agent, explained)
+            stops.append(_stop(review, agent, explained))
+    return merge_stops(stops, review.owners, {alert.agent for alert in alerts if alert.state == "open"})
 
 
 def _stop(review: MonthReview, agent: AgentReview, explained: Explanation) -> Finding:
@@ -110,7 +115,11 @@ def find_poor_data(review: MonthReview) -> Iterator[Finding]:
 
 def _was_rewritten(review: MonthReview, alert: Alert) -> bool:
     """It is an alert of this month that no longer holds, though it is the bands that changed."""
-    if alert.month != review.month or alert.state not in ("open", "retracted") or alert.is_group_part:
+    if (
+        alert.month != review.month
+        or alert.state not in ("open", "resolved", "retracted")
+        or alert.is_group_part
+    ):
         return False
     agent = review.agent(alert.agent)
     still_holds = agent.failing_scopes or (alert.kind != "overconfident" and agent.judgement.is_doubtful)

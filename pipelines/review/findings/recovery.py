@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
+from itertools import product
 from typing import Any, NamedTuple
 
 from pipelines.common.alert import Alert
@@ -77,24 +78,32 @@ class _Fault:
         return 100 * row.covered < (row.target_pct - self.tolerance_pct) * row.periods
 
 
+def left_behind(review: MonthReview, alert: Alert) -> str | None:
+    """The one agent of a stopped feed that is still silent when the others are back. That stop is its own."""
+    names = {figures["agent"] for figures in alert.figures if "agent" in figures}
+    silent = [name for name in names if review.agent(name).stopped]
+    return silent[0] if len(silent) == 1 and alert.first_month < review.month else None
+
+
 def _reasons(*checks: Callable[[_Fault], Iterator[str]], needs_rows: bool = True) -> Reasons:
     """Put each check in turn to each of an alert's figures."""
 
     def reasons(review: MonthReview, alert: Alert) -> Iterator[str]:
-        agent = review.agent(alert.agent)
         if needs_rows and not review.rows.read:
             yield f"{review.month} has no forecasts"
-        if alert.agent and alert.month == review.month and not agent.current:
+        if alert.agent and alert.first_month == review.month and not review.agent(alert.agent).current:
             # The month was scored again without this agent, which may have been loaded by mistake.
             return
-        scopes = {one.scope: one for one in agent.scopes}
-        for check in checks:
-            for figures in alert.figures:
-                scope = scope_of(figures)
-                there = scopes.get(scope) or AgentReview(agent.name, review.month, scope)
-                yield from (
-                    why + in_scope(scope) for why in check(_Fault(review, alert, figures, agent, there))
-                )
+        alone = left_behind(review, alert)
+        for check, figures in product(checks, alert.figures):
+            agent, scope = review.agent(alert.agent_of(figures)), scope_of(figures)
+            there = next((one for one in agent.scopes if one.scope == scope), None)
+            fault = _Fault(
+                review, alert, figures, agent, there or AgentReview(agent.name, review.month, scope)
+            )
+            whose = f" ({short_name(agent.name)})" * ("agent" in figures)
+            if agent.name != alone:
+                yield from (why + in_scope(scope) + whose for why in check(fault))
 
     return reasons
 
@@ -209,6 +218,19 @@ def _rows_not_back(fault: _Fault, found_again: bool = False) -> Iterator[str]:
         yield from _still_frozen(review, then)
 
 
+def _still_shifted(fault: _Fault) -> Iterator[str]:
+    """A shift that lasts leaves no days to show that the agents are sound, and is no longer found."""
+    missed = [
+        any(
+            one.slice in fault.series and 2 * one.covered < one.periods
+            for one in fault.review.agent(name).series
+        )
+        for name in fault.figures["agents"]
+    ]
+    if all(missed):
+        yield f"every agent still misses {short_names(fault.series)}"
+
+
 def _not_excluded(review: MonthReview, series: list[str]) -> list[str]:
     """Those that no exclusion touches in the month."""
     here = [
@@ -222,5 +244,6 @@ TOP_HOLDS = Evidence(_reasons(_not_judged, _top_still_passed), _reasons(_not_jud
 ROWS_BACK = Evidence(
     _reasons(_rows_not_back), _reasons(partial(_rows_not_back, found_again=True), needs_rows=False)
 )
+SHIFT_OVER = Evidence(_reasons(_rows_not_back, _still_shifted), ROWS_BACK.against_replacing)
 against_ending_a_warning = _reasons(_not_judged, _still_failing, _series_short, _level_short)
 series_still_short = _reasons(_series_short, needs_rows=False)

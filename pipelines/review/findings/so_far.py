@@ -21,6 +21,7 @@ from pipelines.review.figures.owners import Owners
 from pipelines.review.figures.results import Level, RowCount, Slice, typed
 from pipelines.review.figures.rows import Rows, periods_problem, rows_problem
 from pipelines.review.figures.tables import rows_by_level
+from pipelines.review.findings.common_causes import merge_stops
 from pipelines.review.findings.missing_data import gap_figures, gap_lines
 from pipelines.review.findings.recovery import MOST_SERIES, covers_anything
 from pipelines.review.month_so_far import WatchedLevel, WatchReview, is_new_break, newest_break
@@ -75,7 +76,7 @@ class SoFar:
 
     @cached_property
     def missing_data(self) -> list[Finding]:
-        return [*self._stopped_agents(), *self._poor_data()]
+        return [*merge_stops(list(self._stopped_agents()), self.owners), *self._poor_data()]
 
     def _finding(self, details: list[str], figures: list[dict[str, Any]], **fields: Any) -> Finding:
         mark = {"provisional": True, "as_of": self.review.as_of.isoformat()}

@@ -80,7 +80,11 @@ def failing_series(hot: Failing) -> Explanation:
     others = [f"Also: {short_names(rest)}."] if (rest := list(lines)[_SERIES_SHOWN:]) else []
     own = [one for there, one in hot if there is agent and one.level == worst.level]
     details = [*sentences.onset(agent, level, own), *list(lines.values())[:_SERIES_SHOWN], *others]
-    return Explanation("missed too often", how, advice_for_series(agent, lines), details, agent.scope)
+    is_shift = all(
+        there.explaining_shifts(at) for there, one in hot for at in there.levels if at.level == one.level
+    )
+    to_do = _point_to_shift(agent, level) if is_shift else advice_for_series(agent, lines)
+    return Explanation("missed too often", how, to_do, details, agent.scope)
 
 
 def broken_within_tolerance(agent: AgentReview, level: Level) -> Explanation:
@@ -223,5 +227,10 @@ def _off_level(agent: AgentReview, level: Level) -> Explanation:
     details = [" ".join([misses, *sentences.onset(agent, level, local)])]
     details += [f"The worst series is {sentences.series_line(one)}" for one in agent.at_fault(level)[:1]]
     details += sentences.certainty(level)
-    to_do = what_to_change(agent, level, local)
+    to_do = _point_to_shift(agent, level) or what_to_change(agent, level, local)
     return Explanation(_VERDICTS[level.status], sentences.outcome(level), to_do, details, agent.scope)
+
+
+def _point_to_shift(agent: AgentReview, level: Level) -> str | None:
+    to_do = f"Leave the forecast alone, since demand shifted: act on the demand_shift alert of {agent.month}."
+    return to_do if agent.explaining_shifts(level) else None

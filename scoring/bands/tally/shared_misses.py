@@ -12,7 +12,7 @@ _DAYS = 32
 # A day is missed if this share of its periods, beyond those promised, fall on one side of the band.
 _MISSED_SHARE = 0.25
 # Honest agents often miss a day together. So a run must last this many days with periods, or be large:
-# demand passes the typical band by its whole width, and by this share of its bound.
+# demand passes a band by its whole width, and by this share of its bound.
 _LONG_RUN, _LARGE_SHARE = 3, 0.25
 
 
@@ -39,26 +39,15 @@ def shared_misses(bands: ScoredBands, agent_levels: Ints, timezone: str) -> pd.D
     low, high = bands.low[first], bands.high[first]
     bound = np.where(is_above, high, low)
     beyond = days.max(np.maximum(bands.actual - bands.high, bands.low - bands.actual))[chosen]
-    large = np.maximum(np.where(np.isfinite(low), high - low, 0), _LARGE_SHARE * np.abs(bound))
-    run = {"run": run_at[place[chosen]], "series": series[chosen], "is_above": is_above, "day": day[chosen]}
-    counts = {"periods": days.lengths[chosen], "covered": covered[chosen]}
-    rows = pd.DataFrame({"agent_level": agent_levels[sequence[chosen]], **run, **counts})
-    sizes = rows.assign(beyond=beyond, bound=bound, times_large=beyond / large)[votes[sequence[chosen]]]
-    runs = _long_or_large(sizes)
-    rows = rows.groupby(["run", "agent_level"], as_index=False)[list(counts)].sum().merge(runs, on="run")
-    return rows.drop(columns="run").assign(series=bands.series.values[rows["series"]])
-
-
-def _long_or_large(days: pd.DataFrame) -> pd.DataFrame:
-    """A row for each run that is either, with its size for the median agent on that agent's worst day."""
-    runs = days.groupby("run").agg(
-        series=("series", "first"),
-        is_above=("is_above", "first"),
-        first_day=("day", "min"),
-        last_day=("day", "max"),
-        length=("day", "nunique"),
+    is_large = beyond >= np.maximum(np.where(np.isfinite(low), high - low, 0), _LARGE_SHARE * np.abs(bound))
+    rows = pd.DataFrame(
+        {"run": run_at[place[chosen]], "agent_level": agent_levels[sequence[chosen]], "day": day[chosen]}
+        | {"series": series[chosen], "is_above": is_above, "beyond": beyond, "bound": bound}
+        | {"periods": days.lengths[chosen], "covered": covered[chosen], "is_large": is_large}
     )
-    worst = days.sort_values("beyond", kind="stable").drop_duplicates(["run", "agent_level"], keep="last")
-    runs = runs.join(worst.groupby("run")[["beyond", "bound", "times_large"]].median())
-    runs["is_large"] = runs.pop("times_large") >= 1
-    return runs[runs["is_large"] | (runs.pop("length") >= _LONG_RUN)].reset_index()
+    runs = rows.groupby("run")["day"].transform
+    rows = rows.assign(first_day=runs("min"), last_day=runs("max"), is_long=runs("nunique") >= _LONG_RUN)
+    rows = rows[rows["is_long"] | rows.groupby("run")["is_large"].transform("any")]
+    own = rows.groupby(["run", "agent_level"])
+    rows = rows.assign(**own[["periods", "covered"]].transform("sum")).loc[own["beyond"].idxmax()]
+    return rows.drop(columns=["run", "day"]).assign(series=bands.series.values[rows["series"]])

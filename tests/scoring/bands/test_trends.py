@@ -3,6 +3,8 @@ import pandas as pd
 import pytest
 
 from scoring import score_bands
+from scoring.api import score_sources
+from scoring.schema.rules import Rules
 from tests.scoring.made_up_bands import DEFAULTS
 
 
@@ -39,3 +41,16 @@ def test_the_window_grows_for_sparse_data():
     agents = [step for step, periods in steps.items() for _ in periods]
     table = trends(np.concatenate(list(steps.values())), 5, agent=agents, series=agents).loc["2026-12"]
     assert table[["window_months", "window_periods"]].to_numpy().tolist() == [[3, 92], [9, 91], [12, 52]]
+
+
+@pytest.mark.parametrize(("budget", "expected"), [(1, "warning"), (100, "critical")])
+def test_strong_evidence_pages_only_within_the_fleets_budget(budget, expected):
+    # 21 of 28 or fewer has a chance of 1.8%. Among 100 agents, one page a year needs under 0.25%.
+    rows = pd.DataFrame({**DEFAULTS, "period": days_of(1), "actual": [5, 5, 50, 5] * 7})
+    others = [rows.assign(agent=f"a{n}", series="other", actual=5) for n in range(99)]
+    rows = pd.concat([rows.assign(agent="short"), *others])
+    tables = score_sources(
+        {"forecast_bands": rows, "realised_demand": rows}, "UTC", Rules(), false_pages=budget
+    )
+    [short] = tables["scorecards"].merge(tables["trends"]).query("agent == 'short'").itertuples()
+    assert (short.verdict, short.evidence, short.severity) == ("overconfident", "strong", expected)

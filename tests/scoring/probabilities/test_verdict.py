@@ -1,8 +1,11 @@
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from scoring import score_probabilities
+from scoring.bands.severity import probabilities_severity
 from scoring.probabilities.verdict import judge
 from tests.benchmarks.probability_verdicts import verdict_rates
 
@@ -82,3 +85,26 @@ def test_honest_agents_seldom_page(agent, events):
 )
 def test_each_fault_is_named_at_720_events(world, agent, finding):
     assert verdict_rates(world, agent, 720, months=60)[finding] >= 0.9
+
+
+@pytest.mark.parametrize(("shared", "evidence"), [(None, "strong"), ("day", None), ("series", None)])
+def test_events_that_fail_together_count_as_one(shared, evidence):
+    # 80 of 400 near-certain events fail: scattered, or as 4 of 20 whole days or series, where 2 are expected.
+    day, series = np.divmod(np.arange(400), 20)
+    fails = {"day": day, "series": series, None: day + series}[shared] % 5 == 2
+    names = [f"host-{one}-2026-03-{when + 1:02}" for one, when in zip(series, day, strict=True)]
+    rows = pd.DataFrame({"agent": "a", "event": names, "period": [name[-10:] for name in names]})
+    [card] = score_probabilities(rows.assign(probability=0.9, outcome=1 - fails))[
+        "probabilities"
+    ].itertuples()
+    assert (card.verdict, card.p_value < 1e-6) == (
+        ("overconfident", True) if evidence else ("calibrated", False)
+    )
+
+
+def test_a_large_fleet_needs_more_than_strong_evidence_of_one_month():
+    months = pd.DataFrame({"month": ["2026-01", "2026-02", "2026-03"], "agent": "a", "p_value": 0.01})
+    months = months.assign(verdict="overconfident", evidence="strong")
+    # Stouffer: two such months give 0.0005 and three 0.00003, against 1 / 1,200 / 4 = 0.0002.
+    graded = [probabilities_severity(months[:n], f"2026-0{n}", 1 / 1200).iloc[-1] for n in (1, 2, 3)]
+    assert graded == ["warning", "warning", "critical"]
