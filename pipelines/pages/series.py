@@ -17,6 +17,8 @@ from pipelines.review.figures.series import series_figures
 from pipelines.review.figures.status import Status
 from pipelines.review.figures.tables import history_months
 from pipelines.review.overview import WorstVerdict
+from pipelines.review.text.advice import advice_for_series
+from pipelines.review.text.explanations import explain
 from scoring.planning.costs import cost_totals_table
 from scoring.schema.scope import MAIN, UNLABELLED, Scope
 from scoring.schema.series import series_setting
@@ -135,9 +137,18 @@ def _figures(
         "rules": rules,
         "rows": at_lead[scope],
         "every_lead": rows,
-        "faults": faults[faults["at_fault"]],
+        "faults": (faults := faults[faults["at_fault"]]),
+        "advice": _advice(site, month, faults),
         "gaps": typed_gaps(read("judged_gaps"), site.settings.timezone),
     }
+
+
+def _advice(site: Site, month: str, faults: pd.DataFrame) -> str | None:
+    """What to change about the agent that did worst on these series."""
+    for worst in typed(Coverage, faults[:1]):
+        agent = site.review(month, Scope(worst.lead), worst.agent, for_charts=False).agent(worst.agent)
+        return advice_for_series(agent, set(faults["series"])) or explain(agent).to_do
+    return None
 
 
 def _contacts(site: Site, series: pd.Series) -> dict[str, str | None]:

@@ -71,7 +71,7 @@ def test_the_history_tells_who_muted_and_resolved_and_what_was_retracted(bandwat
     terms = ["--until", "2199-01-01", "--reason", "moving racks", "--author", "ada"]
     assert "Check the spelling" in bandwatch("alerts", "mute", "--team", "nobody", *terms).stderr
     bandwatch("alerts", "mute", "--series", "web", *terms)
-    site.run(LAST, {"cpu": BAD})
+    site.run(LAST, {"cpu": BAD, "disk": BAD})
     assert hook.events == []
     assert (
         "Muted: the series web, until 2199-01-01 by ada: moving racks" in bandwatch("show", "alerts").stdout
@@ -79,9 +79,9 @@ def test_the_history_tells_who_muted_and_resolved_and_what_was_retracted(bandwat
 
     bandwatch("alerts", "unmute", "--series", "web")
     bandwatch("alerts", "resolve", "cpu", "--reason", "bad meter", "--author", "grace")
-    site.run(LAST, {"cpu": FINE})
+    site.run(LAST, {"cpu": BAD, "disk": FINE})
     rows = json.loads(bandwatch("show", "alerts", "--format", "json").stdout)
-    [alert] = [row for row in rows if row["kind"] == "overconfident"]
+    [alert] = [row for row in rows if row["agent"] == "cpu"]
     steps = [line.partition(" UTC ")[2] for line in alert["history"].splitlines()]
     assert steps == [
         "Muted until 2199-01-01 by ada: moving racks",
@@ -89,8 +89,8 @@ def test_the_history_tells_who_muted_and_resolved_and_what_was_retracted(bandwat
         "Sent to hook.",
         "Resolved by hand by grace: bad meter",
         "Its resolve was sent to hook.",
-        f"Retracted: {LAST} was scored again and this no longer holds.",
     ]
     pages = site.monitor.site()
-    for shown in (section(pages.alerts(), "past"), section(pages.agent(LAST, "cpu", MAIN), "alerts")):
-        assert all(step in text(shown) for step in steps)
+    past, retraction = text(section(pages.alerts(), "past")), f"Retracted: {LAST} was scored again"
+    assert all(step in past for step in [*steps, retraction])
+    assert retraction in text(section(pages.agent(LAST, "disk", MAIN), "alerts"))

@@ -118,7 +118,7 @@ def test_the_worst_series_keep_their_rows_whatever_the_batches(monkeypatch):
         score(*(one for one in parts if one["series"][0] in own))["traces"] for own in ("s1s2", "s3s4")
     ]
     merged = pd.concat(batches, ignore_index=True).assign(length=100)
-    merged["excess_misses"] = [
+    merged["clearly_short"] = merged["at_stake"] = merged["excess_misses"] = [
         misses[key] - 10 for key in zip(merged["agent"], merged["series"], strict=True)
     ]
     pd.testing.assert_frame_equal(traces.worst_traces(merged)[whole.columns].reset_index(drop=True), whole)

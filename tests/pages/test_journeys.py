@@ -60,7 +60,8 @@ def check_series(page, shown):
     expect(page.locator("h1")).to_have_text(f"Series {name}")
     expect(page.locator(".facts").first).to_contain_text("Owner: Ada's crew")
     headroom = number(shown["corrections"][AGENT, name]["headroom"])
-    expect(page.locator(".advice")).to_contain_text(f"If you plan on {AGENT}, hold {headroom} more")
+    assert rows_of(page, "agents")[0]["Headroom"] == f"+{headroom}"
+    expect(page.locator(".advice")).to_contain_text(f"For {AGENT}: Widen the 90% band of {name}")
     chart, cost = page.locator("#charts figure").first, shown["costs"][AGENT, name]
     expect(chart.locator(".above circle")).to_have_count(cost["under_provisioned"])
     assert chart.locator(".corrected").get_attribute("d")

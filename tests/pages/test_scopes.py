@@ -59,16 +59,17 @@ def test_leads_groups_ranges_and_the_month_so_far(bandwatch, monkeypatch):
     page = site.agent(MONTH, "a", STORAGE_AHEAD)
     assert text(section(page, "agent")).startswith("a ▼ overconfident at 28d for team storage")
     # 140 misses and 60 hits, each 10 from the top.
-    assert "The month cost 4,800 , over 1 priced series." in text(page)
-    assert re.search(r"Move the bottom disk 30% \+\d", text(page))
+    assert "Holding the top of its 90% band cost 4,800 , over 1 priced series." in text(page)
+    assert re.search(r"Cost disk 90% band 30% ▼ overconfident \+\d", text(page))
     assert "issued at least 28d ahead: typically 30 days ahead." in page
     assert (
-        "All ● 90% calibrated ▼ 60% overconfident team storage ● 90% calibrated ▼ 30% overconfident "
-        "team web ● 90% calibrated ● 90% calibrated"
+        "All ● calibrated covered 90% ▼ overconfident covered 60% "
+        "team storage ● calibrated covered 90% ▼ overconfident covered 30% "
+        "team web ● calibrated covered 90% ● calibrated covered 90%"
     ) in text(section(page, "scopes"))
     assert page_path(MONTH, "a", Scope("28d", "team", "web")) in html.unescape(page)
     assert page_path(MONTH, scope=STORAGE_AHEAD) in html.unescape(page := site.month(None, MAIN))
-    assert "Promises broken at another lead or in one group do not show here." in page
+    assert "▼ 1 overconfident" in text(section(page, "scopes"))
     steps = [text(step) for step in re.findall("<li>(.*?)</li>", site.agent(MONTH, "a", MAIN))]
     assert [step.startswith("At 28d") for step in steps[:3]] == [True, False, False]
 
@@ -90,7 +91,7 @@ def test_leads_groups_ranges_and_the_month_so_far(bandwatch, monkeypatch):
         assert 'href="#group-1-summary"' in section(page, "scopes")
     bandwatch("report", "--from", "2026-01", "--to", MONTH, *options, "--out", "range.html")
     assert "left out: 2026-01" in section(page := Path("range.html").read_text(), "summary")
-    assert "overconfident strong evidence 50%" in text(section(page, "scorecards"))
+    assert "overconfident beyond chance 50%" in text(section(page, "scorecards"))
     assert "leads was 28d" in bandwatch("report", "--lead", "7d", "--out", "no.html", status=2).stderr
 
     load_frames(deployment.settings, sources(issued(1, above=190, month="2026-04")))
@@ -114,8 +115,8 @@ def test_the_month_so_far_is_shown_by_scope_and_an_alert_counts_once_with_its_pa
     # Four periods a day: 17 days of `cpu`, and 8 of `old`.
     page = site.month(LAST, storage)
     assert text(section(page, "watch")).startswith("Early warning for cpu. for team storage")
-    assert re.search(r"Periods cpu ▼ early warning 90% \d+% 68$", text(section(page, "watch")))
-    assert "team storage ▼ warning team web view" in text(section(page, "scopes"))
+    assert re.search(r"Periods cpu ▼ early warning 90% \d+% 68 1 row", text(section(page, "watch")))
+    assert "team storage ▼ early warning team web view" in text(section(page, "scopes"))
     assert page_path(LAST, "cpu", storage) in html.unescape(page)
     shown = text(section(site.month(LAST, web), "watch"))
     assert shown.startswith("No early warning")

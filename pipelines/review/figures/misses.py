@@ -52,8 +52,8 @@ class Misses:
         """The misses that began within the month. A few `series` would be lost among all, so use a trace."""
         if level.status is Status.UNDERCONFIDENT and not series:
             return None
-        trace = self._rows("traces", scope, level) if series else None
-        if trace is not None and trace["series"][:1].isin([one.slice for one in series]).any():
+        traces = self._rows("traces", scope, level) if series else None
+        if traces is not None and len(trace := traces[traces["series"] == series[0].slice]):
             is_missed = (trace["actual"] > trace["high"]) | (trace["actual"] < trace["low"])
             missed = is_missed.groupby(trace["period"].dt.tz_convert(self._timezone).dt.day).mean()
         else:
