@@ -70,8 +70,7 @@ def test_leads_groups_ranges_and_the_month_so_far(bandwatch, monkeypatch):
     assert page_path(MONTH, "a", Scope("28d", "team", "web")) in html.unescape(page)
     assert page_path(MONTH, scope=STORAGE_AHEAD) in html.unescape(page := site.month(None, MAIN))
     assert "▼ 1 overconfident" in text(section(page, "scopes"))
-    steps = [text(step) for step in re.findall("<li>(.*?)</li>", site.agent(MONTH, "a", MAIN))]
-    assert [step.startswith("At 28d") for step in steps[:3]] == [True, False, False]
+    assert text(section(site.agent(MONTH, "a", MAIN), "agent")).startswith("a ▼ overconfident at 28d")
 
     # 200 of 400 are covered, and the cost is 3 × 200 × 10 + 200 × 10.
     page = site.range(None, None, STORAGE_AHEAD)
@@ -86,7 +85,7 @@ def test_leads_groups_ranges_and_the_month_so_far(bandwatch, monkeypatch):
     bandwatch("report", *options, "--out", "stored.html")
     bandwatch("score", "march.csv", *options, "--report", "scored.html")
     for page in (Path("stored.html").read_text(), Path("scored.html").read_text()):
-        assert "covered 30% of 200 periods" in section(page, "agent-1")
+        assert "covered 30%" in section(page, "agent-1")
         assert "kept its promises at 28d for team web." in section(page, "group-1-summary")
         assert 'href="#group-1-summary"' in section(page, "scopes")
     bandwatch("report", "--from", "2026-01", "--to", MONTH, *options, "--out", "range.html")

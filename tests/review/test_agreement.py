@@ -78,7 +78,7 @@ def test_the_share_of_unscorable_rows_is_one_figure():
     assert "200 of 800 rows (25%) could not be scored" in " ".join(alert.details)
     assert "25% of its rows could not be scored" in story(month.agents[0])
     assert sentences.rows_scored(month).startswith("600 of 800 forecast rows scored (75%).")
-    assert re.search("no_actual .* 200 25%", text(section(render_report(month), "agent-1")))
+    assert re.search("No actual to compare with .*200 25%", text(section(render_report(month), "agent-1")))
 
 
 @pytest.mark.slow

@@ -46,7 +46,7 @@ def test_a_month_without_forecasts_is_not_healthy():
 def test_a_month_without_actuals_is_not_healthy():
     page = report(bands("a").assign(actual=np.nan))
     assert "No forecast for March 2026 could be scored" in page
-    assert re.search("No actual to compare with no_actual .* 600 100%", text(section(page, "agent-1")))
+    assert re.search("No actual to compare with .*600 100%", text(section(page, "agent-1")))
 
 
 @pytest.mark.slow

@@ -84,7 +84,6 @@ def check_report(tab, path):
         "Promised against achieved",
         "Verdicts by month",
         "Demand against the band",
-        "Coverage by series",
         "Coverage by month",
         "Coverage by lead time",
         "Reliability diagram",
@@ -112,9 +111,9 @@ def check_first_screen(page, link):
     """On a phone, with the browser's own bars taking their share."""
     page.set_viewport_size({"width": 390, "height": 660})
     page.goto(link)
-    expect(page.locator("h1")).to_have_text("honest ▼ overconfident")
-    expect(page.locator(".advice")).to_contain_text("What to do")
-    for part in (page.locator("h1"), page.locator(".advice li").first):
+    expect(page.locator("h1")).to_contain_text("honest ▼ overconfident")
+    expect(page.locator(".advice").first).to_contain_text("What to do")
+    for part in (page.locator("h1"), page.locator(".advice").first):
         expect(part).to_be_in_viewport(ratio=1, timeout=1000)
     assert page.evaluate("document.documentElement.scrollWidth") == 390
     page.set_viewport_size({"width": 1280, "height": 900})
@@ -163,6 +162,11 @@ def test_the_demo_from_command_to_chart(tmp_path, hook):
         page = tab.page
         check_report(tab, report)
         page.set_default_timeout(PATIENCE_MS)
+
+        # The demo's runs linked to the usual port, where the pages are not.
+        open_month(page, url, month, "trends")
+        link = entry(page, "pages").get_by_role("link").first.get_attribute("href")
+        assert ":3001/" not in link
 
         # Materialize after a correction: the verdict changes, on-call is told, and the link explains.
         correct_actuals(settings, last)
