@@ -33,17 +33,16 @@ def series_page(site: Site, month: str | None, name: str | None, lead: str | Non
     if name is None:
         values = _figures(site, month, lead, None, lambda at, to: series_path(None, at, to))
         return site.page("team_page", **values, label=None, team=None)
-    alerts = [alert for alert in site.alerts_of(month) if name in _series_of(alert)]
-    month = site.scored_month(month)
+    alerts, month = site.alerts_of(month), site.scored_month(month)
     # From a range of months, a link may lead to a series that ended within it.
     since = min(site.query.get("from", month), history_months(month, _MONTHS_REMEMBERED)[0]) if month else ""
     for at in [each for each in reversed(site.store.months()) if since <= each <= month] or [month]:
         values = _figures(site, at, lead, pd.Series([name]), lambda at, to: series_path(name, at, to))
         if len(values["every_lead"]) or values["gaps"]:
             break
-    else:
-        if not (alerts or name in set(known_series(site, month))):
-            raise NoSuchPageError(f"There is no series named {short_name(name)} here.")
+    alerts = [one for one in alerts if not one.is_group_part and _is_about(one, {name}, values)]
+    if not (alerts or len(values["every_lead"]) or values["gaps"] or (known_series(site, month) == name).any()):
+        raise NoSuchPageError(f"There is no series named {short_name(name)} here.")
     traces = site.store.read("traces", [at], scope=Scope(values["nav"].scope.lead))
     return site.page(
         "series_page",
@@ -70,10 +69,10 @@ def team_page(site: Site, month: str | None, label: str | None, team: str | None
     teams = teams[teams["team"] == team]
     label = label or next(iter(teams["label"]), "team")
     members = teams["series"][teams["label"] == label]
-    alerts = _alerts_of_team(site.alerts_of(month), label, team, set(members))
+    values = _figures(site, month, lead, members, lambda at, to: team_path(label, team, at, to))
+    alerts = _alerts_of_team(site.alerts_of(month), label, team, set(members), values)
     if members.empty and not alerts:
         raise NoSuchPageError(f"No series has the {short_name(label)} {short_name(team)} here.")
-    values = _figures(site, month, lead, members, lambda at, to: team_path(label, team, at, to))
     return site.page(
         "team_page",
         **values,
@@ -139,7 +138,8 @@ def _figures(
         "every_lead": rows,
         "faults": (faults := faults[faults["at_fault"]]),
         "advice": _advice(site, month, faults),
-        "gaps": typed_gaps(read("judged_gaps"), site.settings.timezone),
+        "gaps": (gaps := typed_gaps(read("judged_gaps"), site.settings.timezone)),
+        "agents_at_fault": {*rows["agent"][rows["at_fault"]].unique(), *(gap.agent for gap in gaps if gap.is_stop)},
     }
 
 
@@ -157,12 +157,14 @@ def _contacts(site: Site, series: pd.Series) -> dict[str, str | None]:
     return {key: values.pop() if len(values) == 1 else None for key, values in found.items()}
 
 
-def _series_of(alert: Alert) -> set[str]:
-    in_figures = (name for figures in alert.figures for name in figures.get("series", ()))
-    return {*(note["name"] for note in alert.series), *in_figures}
+def _is_about(alert: Alert, series: set[str], values: dict[str, Any]) -> bool:
+    """An alert names only its worst series, so it is also about the others on which its agent is at fault."""
+    named = [note["name"] for note in alert.series]
+    named += [name for figures in alert.figures for name in figures.get("series", ())]
+    return alert.agent in values["agents_at_fault"] or not series.isdisjoint(named)
 
 
-def _alerts_of_team(alerts: list[Alert], label: str, team: str, members: set[str]) -> list[Alert]:
+def _alerts_of_team(alerts: list[Alert], label: str, team: str, members: set[str], values: dict[str, Any]) -> list[Alert]:
     """Of each fault, the team's own part, or else the alert that names some of its series."""
     parts = [alert for alert in alerts if alert.part == f"{label}={team}"]
     covered = {(alert.kind, alert.agent, alert.month) for alert in parts}
@@ -170,5 +172,5 @@ def _alerts_of_team(alerts: list[Alert], label: str, team: str, members: set[str
         alert
         for alert in alerts
         if not alert.is_group_part and (alert.kind, alert.agent, alert.month) not in covered
-        if _series_of(alert) & members or any(note["labels"].get(label) == team for note in alert.series)
+        if _is_about(alert, members, values) or any(note["labels"].get(label) == team for note in alert.series)
     ]

@@ -68,7 +68,7 @@ def check_series(page, shown):
     expect(page.locator("#charts figure")).to_have_count(2)
     by_lead = {(row["Agent"], row["Lead"]): row["Covered"] for row in rows_of(page, "leads")}
     assert int(by_lead[AGENT, "28d"][:-1]) < 50 < 85 < int(by_lead[AGENT, "shortest"][:-1])
-    expect(page.locator("#alerts")).to_contain_text("1 open alert")
+    expect(page.locator("#alerts")).to_contain_text(f"{AGENT} was overconfident")
 
 
 def check_long_table_by_keyboard(page):
@@ -147,7 +147,7 @@ def test_a_team_lead_finds_out_what_is_wrong(bandwatch):
     alerts = deployment.ledger.open_alerts()
     [of_storage] = [alert for alert in alerts if alert.part == "team=storage"]
     assert {"agent_stopped", "data_quality"} <= {alert.kind for alert in alerts}
-    expect.set_options(timeout=30_000)
+    expect.set_options(timeout=15_000)
 
     with served(deployment.settings) as client, browser_tab() as tab:
         page, url = tab.page, str(client.base_url)
