@@ -1,6 +1,6 @@
 """The pages of those who own series: one series, a team's, all of them, and the list of teams."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import pandas as pd
@@ -41,15 +41,21 @@ def series_page(site: Site, month: str | None, name: str | None, lead: str | Non
         if len(values["every_lead"]) or values["gaps"]:
             break
     alerts = [one for one in alerts if not one.is_group_part and _is_about(one, {name}, values)]
-    if not (alerts or len(values["every_lead"]) or values["gaps"] or (known_series(site, month) == name).any()):
+    if not (
+        alerts
+        or len(values["every_lead"])
+        or values["gaps"]
+        or (site.remember(known_series, month) == name).any()
+    ):
         raise NoSuchPageError(f"There is no series named {short_name(name)} here.")
+    teams = site.remember(read_teams, at)
     traces = site.store.read("traces", [at], scope=Scope(values["nav"].scope.lead))
     return site.page(
         "series_page",
         **values,
         **_contacts(site, pd.Series([name])),
         name=name,
-        teams=typed(Coverage, read_teams(site, at, pd.Series([name]))),
+        teams=typed(Coverage, teams[teams["series"] == name]),
         traces=traces[traces["series"] == name],
         alerts=faults_table(alerts).sort_values("agent", key=pd.Series.notna, kind="stable"),
     )
@@ -58,7 +64,7 @@ def series_page(site: Site, month: str | None, name: str | None, lead: str | Non
 def team_page(site: Site, month: str | None, label: str | None, team: str | None, lead: str | None) -> str:
     """A team is the series that share a label's value or an owner. Without one, the list of teams."""
     scored = site.scored_month(month)
-    teams = read_teams(site, scored, known_series(site, scored))
+    teams = site.remember(read_teams, scored)
     if team is None:
         values = _figures(site, month, lead, None, lambda at, to: team_path(None, None, at, to))
         rows = values["every_lead"]
@@ -88,22 +94,33 @@ def team_page(site: Site, month: str | None, label: str | None, team: str | None
 def known_series(site: Site, month: str) -> pd.Series:
     """Those with bands in the month or just before it."""
     presence = site.store.read("presence", history_months(month, _MONTHS_REMEMBERED) if month else [])
-    return presence["series"][presence["feed"] == "bands"].drop_duplicates()
+    return presence["series"][presence["feed"] == "bands"].drop_duplicates().sort_values()
 
 
-def read_teams(site: Site, month: str, series: pd.Series) -> pd.DataFrame:
+def read_teams(site: Site, month: str) -> pd.DataFrame:
     """A row for each `series` and `label`, with the `team` that is its value. Its owner is a label too."""
     labels = site.store.read("labels", history_months(month, _MONTHS_REMEMBERED) if month else [])
+    series = site.remember(known_series, month)
     owners = series_setting(site.settings.series, "owner", series).dropna()
     # Of the rows for one series and label, the last counts.
     parts = [
         {"series": series, "label": each, "value": UNLABELLED} for each in site.settings.scoring.group_by
     ]
     parts += [{"series": owners.index, "label": "owner", "value": owners.to_numpy()}]
-    rows = stack(
-        "labels", [conform("labels", part) for part in (*parts, labels[labels["series"].isin(series)])]
-    )
+    rows = stack("labels", [conform("labels", part) for part in (*parts, labels)])
     return rows.drop_duplicates(["series", "label"], keep="last").rename(columns={"value": "team"})
+
+
+def _every_series(site: Site, month: str) -> tuple[list[Scope], pd.DataFrame]:
+    """A month's leads, and its `series_figures` at all of them."""
+    leads = [scope for scope in site.store.scopes(month) if not scope.label]
+
+    def read(name: str, months: int = 1) -> pd.DataFrame:
+        scopes: Sequence[Scope | None] = [None] if name == "judged_agents" else leads
+        return pd.concat([site.store.read(name, [month], scope=each) for each in scopes], ignore_index=True)
+
+    rules = site.store.rules().get(month, site.settings.scoring)
+    return leads, series_figures(read, rules, site.settings.series)
 
 
 def _figures(
@@ -111,17 +128,10 @@ def _figures(
 ) -> dict[str, Any]:
     """What every page here shows of some series, or with None of all. `path` takes a month and a lead."""
     store, month = site.store, site.scored_month(month)
-    leads = [scope for scope in store.scopes(month) if not scope.label]
-    scope = Scope(lead) if Scope(lead) in leads else MAIN
-
-    def read(name: str, months: int = 1) -> pd.DataFrame:
-        if name == "judged_agents":
-            return store.read(name, [month], scope=None)
-        rows = pd.concat([store.read(name, [month], scope=each) for each in leads], ignore_index=True)
-        return rows if series is None else rows[rows["slice" if name == "slices" else "series"].isin(series)]
-
-    rules = store.rules().get(month, site.settings.scoring)
-    rows = series_figures(read, rules, site.settings.series)
+    leads, rows = site.remember(_every_series, month)
+    scope, gaps = Scope(lead) if Scope(lead) in leads else MAIN, store.read("judged_gaps", [month])
+    if series is not None:
+        rows, gaps = (frame[frame["series"].isin(series)] for frame in (rows, gaps))
     at_lead = {each: rows[rows["lead"].fillna("") == (each.lead or "")] for each in leads}
     failing = {each: own["agent"][own["at_fault"]].nunique() for each, own in at_lead.items()}
     verdicts = {
@@ -133,13 +143,15 @@ def _figures(
         "nav": Navigation(
             month, scope, lambda at, to: site.in_range(path(at, to.lead)), verdicts, store.months()
         ),
-        "rules": rules,
         "rows": at_lead[scope],
         "every_lead": rows,
         "faults": (faults := faults[faults["at_fault"]]),
         "advice": _advice(site, month, faults),
-        "gaps": (gaps := typed_gaps(read("judged_gaps"), site.settings.timezone)),
-        "agents_at_fault": {*rows["agent"][rows["at_fault"]].unique(), *(gap.agent for gap in gaps if gap.is_stop)},
+        "gaps": (gaps := typed_gaps(gaps, site.settings.timezone)),
+        "agents_at_fault": {
+            *rows["agent"][rows["at_fault"]].unique(),
+            *(gap.agent for gap in gaps if gap.is_stop),
+        },
     }
 
 
@@ -147,7 +159,10 @@ def _advice(site: Site, month: str, faults: pd.DataFrame) -> str | None:
     """What to change about the agent that did worst on these series."""
     for worst in typed(Coverage, faults[:1]):
         agent = site.review(month, Scope(worst.lead), worst.agent, for_charts=False).agent(worst.agent)
-        return advice_for_series(agent, set(faults["series"])) or explain(agent).to_do
+        return (
+            advice_for_series(agent, set(faults["series"][faults["agent"] == worst.agent]))
+            or explain(agent).to_do
+        )
     return None
 
 
@@ -164,7 +179,9 @@ def _is_about(alert: Alert, series: set[str], values: dict[str, Any]) -> bool:
     return alert.agent in values["agents_at_fault"] or not series.isdisjoint(named)
 
 
-def _alerts_of_team(alerts: list[Alert], label: str, team: str, members: set[str], values: dict[str, Any]) -> list[Alert]:
+def _alerts_of_team(
+    alerts: list[Alert], label: str, team: str, members: set[str], values: dict[str, Any]
+) -> list[Alert]:
     """Of each fault, the team's own part, or else the alert that names some of its series."""
     parts = [alert for alert in alerts if alert.part == f"{label}={team}"]
     covered = {(alert.kind, alert.agent, alert.month) for alert in parts}
@@ -172,5 +189,6 @@ def _alerts_of_team(alerts: list[Alert], label: str, team: str, members: set[str
         alert
         for alert in alerts
         if not alert.is_group_part and (alert.kind, alert.agent, alert.month) not in covered
-        if _is_about(alert, members, values) or any(note["labels"].get(label) == team for note in alert.series)
+        if _is_about(alert, members, values)
+        or any(note["labels"].get(label) == team for note in alert.series)
     ]

@@ -3,7 +3,9 @@
 import ipaddress
 import logging
 import socket
+import time
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 from urllib.parse import quote, unquote, urlsplit
@@ -32,6 +34,7 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
 }
 _log = logging.getLogger(__name__)
+_SECONDS_BETWEEN_LOOKS = 30
 # Gives a parameter of the query.
 _Get = Callable[..., Any]
 _Page = Callable[[Site, _Get], str | bytes]
@@ -52,6 +55,24 @@ _PAGES: dict[str, _Page] = {
 def web_server(site: Site, host: str) -> uvicorn.Server:
     """Run it with `.run([listener])`."""
     return uvicorn.Server(uvicorn.Config(web_app(site, host), log_config=None, ws="none", lifespan="off"))
+
+
+def prepare_pages(site: Site) -> None:
+    """Make the slowest pages of the latest month, so that no reader of a large fleet waits for them."""
+    with suppress(BandwatchError, NoSuchPageError):
+        for path in ("/", "/team", "/search", "/range"):
+            _PAGES[path](site, {}.get)
+
+
+def keep_pages_prepared(site: Site) -> None:
+    """For as long as the process lives, prepare them whenever the store has changed."""
+    prepared = None
+    while True:
+        with suppress(BandwatchError):
+            if (state := site.state()) != prepared:
+                prepare_pages(site)
+                prepared = state
+        time.sleep(_SECONDS_BETWEEN_LOOKS)
 
 
 def web_app(site: Site, host: str) -> Starlette:

@@ -1,10 +1,10 @@
-"""The live pages. Each is read from the results store when it is asked for, so none can be stale."""
+"""The live pages. What is slow to work out is kept only while the store stays as it is, so none is stale."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 import pandas as pd
 
@@ -22,6 +22,7 @@ from pipelines.pages.page import render, render_report
 from pipelines.review.figures.owners import Owners
 from pipelines.review.month import MonthReview
 from pipelines.review.month_so_far import WatchReview
+from pipelines.review.ranges import RangeReview
 from pipelines.settings.model import Settings
 from pipelines.store.ledger import Ledger
 from pipelines.store.reviews import (
@@ -41,6 +42,8 @@ from scoring.schema.tables import conform
 
 # Pooling reads each scorecard's periods into memory, which one tap must not be able to exhaust.
 MOST_POOLED_SCORECARDS = 12_000
+_MOST_KEPT = 8
+_Value = TypeVar("_Value")
 
 
 class NoSuchPageError(Exception):
@@ -54,12 +57,14 @@ class Site:
     Attributes:
         outage_ledgers: Gives any that stood in for the store's while that was down.
         query: That of the address which is being answered.
+        kept: What `remember` has worked out, oldest first.
     """
 
     settings: Settings
     store: ResultsStore
     outage_ledgers: Callable[[], Sequence[Ledger]]
     query: Mapping[str, str] = field(default_factory=dict)
+    kept: dict[tuple[Any, ...], Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.ledger = Ledger(self.store)
@@ -76,7 +81,7 @@ class Site:
         is_followed = watched and month == months[-1]
         return self.page(
             "month_page",
-            review=self.review(month, scope),
+            review=self.remember(Site.review, month, scope),
             watch=stored_watch(self.store, watched[-1], scope=scope) if is_followed else None,
             nav=nav,
             alerts=self._alerts_table(month, None),
@@ -127,12 +132,15 @@ class Site:
             refusal = f"They are too many for a page. Use `{report}`."
         else:
             try:
-                [review] = review_range(self.store, first, last, [scope])
+                review = self.remember(Site._review_range, first, last, scope)
                 nav.month = max(review.months, default=last)
             except UsageError as error:
                 refusal = str(error)
         here = replace(self, query={**self.query, "from": first, "to": last})
         return here.page("range_page", review=review, refusal=refusal, first=first, last=last, nav=nav)
+
+    def _review_range(self, first: str, last: str, scope: Scope) -> RangeReview:
+        return review_range(self.store, first, last, [scope])[0]
 
     def alerts(self) -> str:
         faults = faults_table(alert for ledger in self._ledgers() for alert in ledger.headlines())
@@ -153,7 +161,7 @@ class Site:
             channel.name: sum(len(ledger.unsent(channel.name)) for ledger in ledgers)
             for channel in self.settings.channels
         }
-        latest = self.review(months[-1], MAIN, for_charts=False) if months else None
+        latest = self.remember(Site.review, months[-1], MAIN) if months else None
         own = health(self.ledger, self.settings)
         worst = [min(fault, key=lambda alert: alert.urgency) for fault in self._open_faults()]
         return render_metrics(latest, own, worst, undelivered, total_reads(self.store))
@@ -183,6 +191,22 @@ class Site:
             in_range=self.in_range,
             series_address=lambda name: self.in_range(series_path(name, month, lead)),
         )
+
+    def state(self) -> tuple[Any, ...]:
+        """Differs after any change to the results, to their judgement or to the alerts that are open."""
+        alerts = [(one.key, one.summary, one.still_open_because) for one in self.ledger.open_headlines()]
+        return self.store.stamp(), *self.ledger.review_times().values(), *alerts
+
+    def remember(self, work_out: Callable[..., _Value], *arguments: Any) -> _Value:
+        """Call a function of the site, unless its result is still good."""
+        key = self.state(), work_out, arguments
+        if (value := self.kept.pop(key, None)) is None:
+            value = work_out(self, *arguments)
+        self.kept[key] = value
+        for age, old in enumerate(reversed(list(self.kept))):
+            if age >= _MOST_KEPT or old[0] != key[0]:
+                self.kept.pop(old, None)
+        return value
 
     @property
     def _range(self) -> list[str]:

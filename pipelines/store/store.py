@@ -189,6 +189,11 @@ class ResultsStore(Results):
         """The scopes that a month was scored in, the main one first."""
         return scopes_in(self.read("scopes", [month]))
 
+    def stamp(self) -> tuple[object, ...]:
+        """Differs once any table or revision has been added."""
+        tables = sa.select(sa.func.count()).select_from(sa.table("revision_tables")).scalar_subquery()
+        return tuple(map(tuple, self.fetch(sa.select(tables, sa.func.max(REVISIONS.c.scored_at)))))
+
     def revised_times(self) -> dict[str, float]:
         """When an earlier month last changed what each month shows. A copy from before then is stale."""
         return {row.month: row.revised_at for row in sorted(self.fetch(sa.select(REVISED_MONTHS)))}

@@ -19,6 +19,7 @@ import sqlalchemy as sa
 
 from pipelines.common.links import ALERTS_PATH, page_path, series_path, team_path
 from pipelines.common.months import add_months
+from pipelines.pages.server import prepare_pages
 from pipelines.runs.monitor import Monitor
 from pipelines.settings.model import Settings
 from pipelines.store.parquet import to_parquet
@@ -94,16 +95,18 @@ def main():
         paths = [page_path(MONTH), page_path(MONTH, "agent-0"), series_path("team-0/service-1")]
         paths += [team_path("team", "team-0"), "team", "series", "series?table=series&sort=cost&filter=e-7"]
         paths += ["search?q=service-77", ALERTS_PATH, "range", "metrics"]
-        with served(monitor.settings) as client:
-            print(f"{'':<46}{'first: wall':>12}{'CPU':>6}{'again: wall':>14}{'CPU':>6}")
+        # Nothing is prepared of an earlier month.
+        paths += [page_path(add_months(MONTH, -1))] * 2
+        with served(monitor.settings, site=(site := monitor.site())) as client:
+            print(f"{'Preparing, as the server does after a change':<46}{_timed(prepare_pages, site)}")
             for path in paths:
-                print(f"{path:<46}" + "".join(_timed(client, path) for _ in range(2)))
+                print(f"{path:<46}{_timed(lambda at: client.get(at).raise_for_status(), path)}", flush=True)
 
 
-def _timed(client, path):
+def _timed(work, argument):
     started, cpu_started = time.perf_counter(), time.process_time()
-    client.get(path).raise_for_status()
-    return f"{time.perf_counter() - started:10.2f} s{time.process_time() - cpu_started:6.2f} s"
+    work(argument)
+    return f"{time.perf_counter() - started:10.2f} s ({time.process_time() - cpu_started:.2f} s of CPU)"
 
 
 if __name__ == "__main__":

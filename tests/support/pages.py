@@ -6,15 +6,16 @@ from contextlib import contextmanager
 
 import httpx
 
-from pipelines.cli.commands.serve import pages_server
+from pipelines.pages.server import web_server
+from pipelines.runs.monitor import Monitor
 
 
 @contextmanager
-def served(settings, port=0):
+def served(settings, port=0, site=None):
     """A client for the pages of these settings."""
     with socket.create_server(("127.0.0.1", port)) as listener:
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"
-        server = pages_server(settings, "127.0.0.1")
+        server = web_server(site or Monitor(settings).site(), "127.0.0.1")
         thread = threading.Thread(target=server.run, args=[[listener]])
         thread.start()
         try:

@@ -2,6 +2,7 @@
 
 import ipaddress
 import socket
+import threading
 from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING
@@ -57,10 +58,12 @@ def check_host(host: str, behind_proxy: bool) -> None:
 
 
 def pages_server(settings: "Settings", host: str) -> "Server":
-    from pipelines.pages.server import web_server
+    from pipelines.pages.server import keep_pages_prepared, web_server
     from pipelines.runs.monitor import Monitor
 
-    return web_server(Monitor(settings).site(), host)
+    site = Monitor(settings).site()
+    threading.Thread(target=keep_pages_prepared, args=[site], daemon=True).start()
+    return web_server(site, host)
 
 
 def pages_port(settings: "Settings") -> int:
