@@ -48,10 +48,10 @@ def _spans_any(months: Collection[str]) -> sa.ColumnElement[bool]:
     return sa.or_(sa.false(), *spans)
 
 
-def _record(kind: type[Record], table: sa.TableClause, row: sa.Row) -> Record:
+def _record(kind: type[Record], row: sa.Row) -> Record:
     """What an earlier release did not store takes its default."""
-    values = {column.name: row._mapping.get(column) for column in table.c}
-    return kind(**{name: value for name, value in values.items() if value is not None})
+    known, values = kind.__dataclass_fields__, zip(row._fields, row, strict=True)
+    return kind(**{name: value for name, value in values if value is not None and name in known})
 
 
 def _upsert(
@@ -83,7 +83,7 @@ class Ledger:
             .where(*conditions)
             .order_by(_ALERTS.c.raised_at, _ALERTS.c.key)
         )
-        return [_record(Alert, _ALERTS, row) for row in self.store.fetch(query)]
+        return [_record(Alert, row) for row in self.store.fetch(query)]
 
     def alerts(self, months: Sequence[str] | None = None, agent: str | None = None) -> pd.DataFrame:
         """Alerts for people, each with its `delivery` in words. Within a month, the most urgent first."""
@@ -106,7 +106,7 @@ class Ledger:
     def find(self, key: str) -> tuple[Alert, list[Delivery]] | None:
         """An alert with its deliveries."""
         rows = self.store.fetch(sa.select(_DELIVERIES).filter_by(key=key))
-        deliveries = [_record(Delivery, _DELIVERIES, row) for row in rows]
+        deliveries = [_record(Delivery, row) for row in rows]
         return next(((alert, deliveries) for alert in self._alerts(_ALERTS.c.key == key)), None)
 
     def open_on(self, channel: str) -> list[Alert]:
@@ -117,7 +117,7 @@ class Ledger:
 
     def deliveries(self, months: Collection[str]) -> list[Delivery]:
         query = sa.select(_DELIVERIES).select_from(_BOTH).where(_ALERTS.c.month.in_(months))
-        return [_record(Delivery, _DELIVERIES, row) for row in self.store.fetch(query)]
+        return [_record(Delivery, row) for row in self.store.fetch(query)]
 
     def unsent(self, channel: str) -> list[tuple[Delivery, Alert]]:
         """What the channel is owed, oldest first. A refused trigger lapses when its alert closes."""
@@ -131,10 +131,7 @@ class Ledger:
             .where(_DELIVERIES.c.channel == channel, owed)
             .order_by(_ALERTS.c.raised_at, _ALERTS.c.key)
         )
-        return [
-            (_record(Delivery, _DELIVERIES, row), _record(Alert, _ALERTS, row))
-            for row in self.store.fetch(query)
-        ]
+        return [(_record(Delivery, row), _record(Alert, row)) for row in self.store.fetch(query)]
 
     def save(self, alerts: Sequence[Alert] = (), deliveries: Sequence[Delivery] = ()) -> None:
         """Add or replace them all, or none."""
@@ -145,7 +142,7 @@ class Ledger:
     def mutes(self, today: date = date.min) -> list[Mute]:
         """Those in force on a day, or else all."""
         query = sa.select(_MUTES).where(_MUTES.c.until > today).order_by(*_MUTES.c[_MUTE_KEY])
-        return [_record(Mute, _MUTES, row) for row in self.store.fetch(query)]
+        return [_record(Mute, row) for row in self.store.fetch(query)]
 
     def mute(self, mute: Mute) -> None:
         """Add it, in place of any for the same agent, team and series."""
