@@ -26,7 +26,7 @@ from pipelines.pages.search import search_page
 from pipelines.pages.series import series_page, team_page
 from pipelines.pages.site import NoSuchPageError, Site
 from pipelines.pages.tables import CsvWanted
-from scoring.schema.scope import Scope
+from scoring.schema.scope import MAIN, Scope
 
 _HEADERS = {
     "Cache-Control": "no-store",
@@ -62,6 +62,8 @@ def prepare_pages(site: Site) -> None:
     with suppress(BandwatchError, NoSuchPageError):
         for path in ("/", "/team", "/search", "/range"):
             _PAGES[path](site, {}.get)
+        for agent in site.remember(Site.review, site.scored_month(None), MAIN).agents[:1]:
+            site.agent(None, agent.name, MAIN)
 
 
 def keep_pages_prepared(site: Site) -> None:
@@ -77,6 +79,7 @@ def keep_pages_prepared(site: Site) -> None:
 
 def web_app(site: Site, host: str) -> Starlette:
     """`host` is the name or address that it listens on."""
+    site.store.keeps_decoded = True
     prefix = unquote((public := urlsplit(site.settings.report_url or "")).path).rstrip("/")
 
     def message(request: Request, status: int, title: str, text: str) -> Response:

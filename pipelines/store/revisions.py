@@ -79,6 +79,7 @@ class Revisions:
         scope: Scope | None = None,
         agent: str | None = None,
         revision: int | None = None,
+        keep_decoded: bool = False,
     ) -> pd.DataFrame:
         """A table's rows, by default in every scope. What a revision lacks is empty."""
         wanted = dict(zip(SCOPE, scope, strict=True)) if scope else {}
@@ -88,7 +89,7 @@ class Revisions:
             wanted["agent"] = agent
         contents = self._contents(name, months, revision)
         decode = _as_frame_cached if sum(len(each) for _, each in contents) < _SMALL_BYTES else _as_frame
-        return decode(name, contents, tuple(wanted.items())).copy(deep=False)
+        return decode(name, contents, tuple(wanted.items()), keep_decoded).copy(deep=False)
 
     def read_as_stored(self, name: str, month: str) -> pa.Table | None:
         return next((_decode(*content) for content in self._contents(name, [month])), None)
@@ -152,10 +153,13 @@ def same_rules(one: Rules, other: Rules) -> bool:
     return first == second
 
 
-def _as_frame(name: str, contents: _Contents, wanted: tuple[tuple[str, str | None], ...]) -> pd.DataFrame:
+def _as_frame(
+    name: str, contents: _Contents, wanted: tuple[tuple[str, str | None], ...], keep_decoded: bool
+) -> pd.DataFrame:
     if not contents:
         return conform(name)
-    months = [_filter(_decode(*content), dict(wanted)) for content in contents]
+    decode = _decode_cached if keep_decoded else _decode
+    months = [_filter(decode(*content), dict(wanted)) for content in contents]
     return as_frame(name, pa.concat_tables(months, promote_options="permissive"))
 
 
@@ -167,6 +171,10 @@ _as_frame_cached = lru_cache(maxsize=128)(_as_frame)
 def _decode(month: str, content: bytes) -> pa.Table:
     with _reporting_damage(month):
         return from_parquet(content)
+
+
+# The pages pick a few rows at a time from the same large tables.
+_decode_cached = lru_cache(maxsize=128)(_decode)
 
 
 def _parse_rules(month: str, settings: str) -> Rules:

@@ -38,6 +38,8 @@ class ResultsStore(Results):
         self.database = Database(settings.results)
         self._settings, self.prices = settings, settings.series
         self._is_up_to_date = False
+        # A server trades memory for time, which a run cannot afford.
+        self.keeps_decoded = False
 
     def exists(self) -> bool:
         # A server lives long, and SQLite would create a file that has been removed meanwhile.
@@ -150,7 +152,8 @@ class ResultsStore(Results):
         if self.exists():
             with self.reading() as revisions:
                 current = revisions.current
-                rows = revisions.read(name, current if months is None else months, scope, agent, revision)
+                wanted = current if months is None else months
+                rows = revisions.read(name, wanted, scope, agent, revision, self.keeps_decoded)
         codes, found = pd.factorize(rows["month"])
         rows["revision"] = pd.array([revision or current[month] for month in found], "Int64").take(codes)
         return rows

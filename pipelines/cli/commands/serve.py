@@ -62,8 +62,9 @@ def pages_server(settings: "Settings", host: str) -> "Server":
     from pipelines.runs.monitor import Monitor
 
     site = Monitor(settings).site()
+    server = web_server(site, host)
     threading.Thread(target=keep_pages_prepared, args=[site], daemon=True).start()
-    return web_server(site, host)
+    return server
 
 
 def pages_port(settings: "Settings") -> int:
