@@ -68,7 +68,7 @@ def fill(monitor, tables, months):
                 stored = {"month": month, "revision": 1, "name": name, "parquet": to_parquet(name, copy)}
                 connection.execute(_STORED.insert(), stored)
     for month in earlier:
-        over = {"month": month, "state": "resolved", "closed_at": alerts[0].raised_at}
+        over = {"month": month, "first_month": month, "state": "resolved", "closed_at": alerts[0].raised_at}
         monitor.ledger.save([replace(one, key=one.key.replace(MONTH, month), **over) for one in alerts])
 
 
