@@ -80,6 +80,12 @@ def test_an_owner_is_added_to_the_tables_own_series():
     assert frames.bands("agent series low") == [("a", "web/cpu", 1), ("a", "web/ram", 3)]
 
 
+@pytest.mark.parametrize("sides", ["lower,upper", "low,high", "forecast_lower,forecast_upper"])
+def test_a_median_does_not_hide_the_sides_beside_it(sides):
+    frames = one_row(f"{sides},p50", *A, "--target-pct=80", values="90,110,100")
+    assert frames.bands("target_pct low high") == [(80, 90, 110)]
+
+
 def test_a_width_gives_the_level():
     frames = one_row(".lower,.upper,.width", *A, values="90,110,0.8")
     assert frames.bands("target_pct low high") == [(80, 90, 110)]

@@ -50,7 +50,7 @@ class Bounds:
 
     @property
     def has_levels(self) -> bool:
-        return bool(self.quantiles) and not self.sides
+        return bool(self.quantiles.keys() - {MEDIAN})
 
     @property
     def names_something(self) -> bool:
@@ -84,8 +84,9 @@ def _bounds_of(names: dict[str, BoundName], header: Header, point: str | None, h
     return Bounds(owner, quantiles, sides, samples, point and deviation, point, is_model, is_certain)
 
 
-def _precedence(bounds: Bounds) -> tuple[bool, bool]:
-    return bounds.has_levels or (bounds.is_certain and not bounds.sides), bool(bounds.sides)
+def _precedence(bounds: Bounds) -> tuple[bool, ...]:
+    """Bands that state their level come first, then plain sides, and then those that have to be made."""
+    return bounds.has_levels, bool(bounds.sides), bool(bounds.samples or bounds.deviation)
 
 
 def find_bounds(columns: Sequence[str], point: str | None, has_actual: bool) -> list[Bounds]:
@@ -97,7 +98,6 @@ def find_bounds(columns: Sequence[str], point: str | None, has_actual: bool) -> 
     header = Header([*columns, *filter(None, [point])])
     found = [_bounds_of(names, header, point, has_actual) for names in by_owner.values()]
     found = [bounds for bounds in found if bounds.columns or bounds.is_certain]
-    # Bands that state their level come first, then plain sides, and last those that have to be made.
     best = max(map(_precedence, found), default=None)
     found = [bounds for bounds in found if _precedence(bounds) == best]
     # Beside a plain `p10`, an `error_p10` is about that forecast, and not another one.

@@ -112,8 +112,8 @@ def apply_layout(layout: Layout, header: Header, options: ReadingOptions) -> Mat
         bounds = find_bounds([name for name in header.names if name not in used], point, has_actual)
     # A pair such as `limit_lower` and `limit_upper`, or `mean` and `std`, is the last resort.
     if "high" in {*columns, *aliases} or (has_actual and not options.target_pct):
-        plain = [b for b in bounds if not b.names_something and (b.sides or options.agent)]
-        bounds = [b for b in bounds if b.has_levels or b.is_certain or (b in plain and "high" not in columns)]
+        plain = [b for b in bounds if b.is_certain or (not b.names_something and (b.sides or options.agent))]
+        bounds = [b for b in bounds if b.has_levels or (b in plain and "high" not in columns)]
     if bounds:
         columns = {name: each for name, each in columns.items() if name not in ("low", "high")}
         doubtful = has_actual and _could_be_statistics(bounds, layout, "actual" in mapped)
