@@ -1,7 +1,7 @@
 """What reading the sources has cost so far, and when `catch-up` last found nothing to do.
 
-Each row is about a month and a task: a `run`, a `check` by self-repair, or the `watch`. No result depends
-on them, so a store that cannot take them is left for the work itself to report.
+Each row is about a month and a task: a `run`, a `check` by self-repair, the `watch` or the `outlook`.
+No result depends on them, so a store that cannot take them is left for the work itself to report.
 """
 
 from collections import Counter
@@ -45,8 +45,8 @@ def last_checked(store: ResultsStore, task: str, month: str) -> float:
 
 def total_reads(store: ResultsStore, months: Collection[str] | None = None) -> dict[str, Counter[str]]:
     """The `queries` and `rows` of each task."""
-    totals: dict[str, Counter[str]] = {}
+    totals: dict[str, Counter[str]] = {task: Counter() for task in ("run", "check", "watch", "outlook")}
     for row in store.fetch(sa.select(_READS)):
         if months is None or row.month in months:
-            totals.setdefault(row.task, Counter()).update(queries=row.queries, rows=row.rows_pulled)
+            totals[row.task].update(queries=row.queries, rows=row.rows_pulled)
     return totals

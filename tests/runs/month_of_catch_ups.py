@@ -23,16 +23,20 @@ from tests.support.postgres import Postgres
 
 TABLES = ("forecast_bands", "realised_demand")
 START, END = datetime(2026, 5, 1, tzinfo=UTC), datetime(2026, 6, 1, tzinfo=UTC)
-HOURS = pd.date_range("2026-01-01", END, freq="h", inclusive="left", tz="UTC")
+HOURS = pd.date_range("2026-01-01", "2026-07-01", freq="h", inclusive="left", tz="UTC")
 # May's bands and actuals, of one agent on two hourly series.
 MONTH_ROWS = 2 * 2 * 31 * 24
 
 
 def deliver(warehouse, start, end):
-    """Insert the rows of the hours from `start` up to `end`."""
-    hours = HOURS[(start <= HOURS) & (end > HOURS)]
-    demand = pd.concat([pd.DataFrame({"series": name, "period": hours}) for name in ("web", "db")])
-    bands = demand.assign(agent="cpu", target_pct=90.0, low=83.55, high=116.45)
+    """Insert the actuals from `start` up to `end`, and the bands that lie four weeks further on."""
+
+    def keys(first, last):
+        hours = HOURS[(first <= HOURS) & (last > HOURS)]
+        return pd.concat([pd.DataFrame({"series": name, "period": hours}) for name in ("web", "db")])
+
+    demand, ahead = keys(start, end), timedelta(days=28)
+    bands = keys(start + ahead, end + ahead).assign(agent="cpu", target_pct=90.0, low=83.55, high=116.45)
     actual = np.random.default_rng(start.toordinal()).normal(100, 10, len(demand))
     with make_engine(SecretStr(warehouse.url)).begin() as connection:
         for name, rows in zip(TABLES, [bands, demand.assign(actual=actual)], strict=True):
@@ -76,7 +80,7 @@ def duckdb(monkeypatch):
 @pytest.mark.parametrize("kind", ["duckdb", "postgresql"])
 def test_a_month_of_hourly_calls(kind, request, bandwatch, without_dagster):
     warehouse, cost = request.getfixturevalue(kind)
-    deliver(warehouse, HOURS[0], START)
+    deliver(warehouse, HOURS[0] - timedelta(days=28), START)
     if kind == "postgresql":
         warehouse.run(*(f"CREATE INDEX ON {name} (period)" for name in TABLES))
     site = write_settings(Deployment(warehouse={"url": warehouse.url}, start_month="2026-01"))
@@ -98,17 +102,16 @@ def test_a_month_of_hourly_calls(kind, request, bandwatch, without_dagster):
     month = cost() - before
     assert (sum(total_reads(site.store).values(), Counter()) - counted_before)["rows"] == month["pulled"]
 
-    # Nothing arrives any more. By the 2nd the watch has seen all, and by the 3rd May is scored.
-    call_hourly(END + timedelta(days=2), [12])
+    # The dearest day without a change is a month's last, when the watch has the most to scan.
     before = cost()
-    call_hourly(END + timedelta(days=3))
+    call_hourly(END)
     quiet_day = cost() - before
     for name, rows in [("the month", month), ("a quiet day", quiet_day)]:
         print(kind, name, {what: round(rows[what] / MONTH_ROWS, 2) for what in ("pulled", "scanned")})
     assert MONTH_ROWS * 0.9 < month["pulled"] <= 4 * MONTH_ROWS
     assert quiet_day["pulled"] == 0 and 0 < quiet_day["scanned"] <= 20 * MONTH_ROWS
 
-    assert list(site.store.current_revisions().values()) == [1, 1, 1, 2, 1]
+    assert list(site.store.current_revisions().values()) == [1, 1, 1, 2]
     assert not any(score_month(site.monitor, scored).changed for scored in site.store.months())
     # The watch, from the kept days and from none.
     look = ["watch", "--as-of", "2026-05-29", "--format", "json"]
