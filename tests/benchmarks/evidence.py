@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy import signal, stats
 
-from scoring import score_bands
+from scoring.api import score_sources
+from scoring.schema.rules import Rules
 
 
 class Case(NamedTuple):
@@ -54,7 +55,9 @@ def simulate(case, levels, true_pct, agents, seed):
     bands = pd.concat(
         rows.assign(target_pct=t, low=centre - half, high=centre + half) for t, half in halves.items()
     )
-    tables = score_bands(bands, rows[rows["agent"] == "a0"].assign(actual=0.0))
+    sources = {"forecast_bands": bands, "realised_demand": rows[rows["agent"] == "a0"].assign(actual=0.0)}
+    # Each agent is judged as in a fleet of one.
+    tables = score_sources(sources, "UTC", Rules(), false_pages=agents)
     cards, trends = (tables[name].query("month == '2026-11'") for name in ("scorecards", "trends"))
     overconfident = cards["verdict"] == "overconfident"
     outcomes = {

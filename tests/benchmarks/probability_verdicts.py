@@ -30,7 +30,7 @@ AGENTS = {
 
 
 def verdict_rates(world, agent, events, months):
-    """The share of months with each verdict, and under `critical` those that would page."""
+    """The share of months with each verdict, and under `critical` those that could page."""
     rng, seen = np.random.default_rng(events), Counter()
     for _ in range(months):
         chance = WORLDS[world](rng, events)

@@ -37,7 +37,7 @@ def simulate(case, agents, seed, leads=(), groups=0, true_pct=90, dead=False, mo
         "realised_demand": rows.query("agent == 'a0'").assign(actual=0.0),
     }
     rules = Rules(leads=leads, group_by=["team"] if groups else [])
-    tables = score_sources(frames, "UTC", rules, Labels(listed=listed_labels(teams)))
+    tables = score_sources(frames, "UTC", rules, Labels(listed=listed_labels(teams)), false_pages=agents)
 
     def flagged(name, condition):
         return set(tables[name].query(f"month == '2026-11' and {condition}")["agent"])
