@@ -91,7 +91,7 @@ def agent_settings(entries: Iterable[AgentSettings], agent: str | None) -> Agent
     for entry in entries:
         if agent is not None and matches(entry.name, agent):
             own = entry.model_dump(exclude_none=True) | own
-    return AgentSettings(**{"name": "*"} | own)
+    return AgentSettings.model_validate({"name": "*"} | own)
 
 
 class AlertSettings(StrictModel):

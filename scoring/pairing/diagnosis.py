@@ -1,5 +1,7 @@
 """Why bands find no actual."""
 
+from typing import Any
+
 import numpy as np
 
 from scoring.arrays.codes import Coded, Flags, Ints
@@ -23,7 +25,7 @@ def why_no_actual(
     is_finer = demand.steps.usual[series] * STEP_RATIO <= step
     shifted = (np.abs(offset) < np.nan_to_num(step, nan=32 * DAY)) & ~is_finer
     shifted &= not (rules.aggregate and rules.has_spans)
-    in_turn = [
+    in_turn: list[tuple[Flags, Any]] = [
         (demand.lengths[series] == 0, Cause.UNKNOWN_SERIES),
         (known > 0, known),
         (demand.at(series, period) >= 0, Cause.EMPTY_ACTUAL),

@@ -66,7 +66,8 @@ def _best_fits(
     some, entries = bands.select(chosen)
     timeline, distances = some.timelines.repeat(np.flatnonzero(chosen)), {}
     for how in LEAST_SHARE:
-        tried = rules.model_copy(update={"agents": (AgentRules(name="*", aggregate=how), *rules.agents)})
+        first = AgentRules.model_validate({"name": "*", "aggregate": how})
+        tried = rules.model_copy(update={"agents": (first, *rules.agents)})
         actual = find_actuals(some, demand, timezone, tried).actual
         pairs = pd.DataFrame({"size": sizes.reindex(entries).to_numpy(), "actual": actual}, timeline)
         sums = pairs.dropna().groupby(level=0).sum()

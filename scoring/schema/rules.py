@@ -226,7 +226,8 @@ class Rules(_Choices):
         for part in (values, *values.get("agents", ())):
             if lead and part["leads"] is not None and lead_key(lead) not in map(lead_key, part["leads"]):
                 part["leads"] += (lead,)
-        return Rules(**values | {"group_by": [*dict.fromkeys([*self.group_by, by] if by else self.group_by)]})
+        values["group_by"] = [*dict.fromkeys([*self.group_by, by] if by else self.group_by)]
+        return Rules(**values)
 
     def without_scopes(self) -> "Rules":
         """The rules with no `leads` for any agent, and no `group_by`."""

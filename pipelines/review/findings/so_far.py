@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from typing import Any
@@ -101,6 +101,9 @@ class SoFar:
 
     def _early_warning(self, levels: Sequence[WatchedLevel], part: str | None) -> Finding:
         first, told = levels[0], self.review.explain(levels[0])
+        rows = rows_in_scope(self.tables["rows"], first.scope)
+        for note in rows["note"][(rows["agent"] == first.agent) & (rows["cause"] == "wrong_scale")]:
+            told = replace(told, to_do=note)
         failing = [(level, series) for level in levels for series in self._at_fault[level.key]]
         lines = series_lines(failing)
         whose = self.owners.about(first.agent, lines, bool(part))

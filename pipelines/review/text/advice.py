@@ -20,10 +20,8 @@ def what_to_change(agent: AgentReview, level: Level, series: Sequence[Slice] = (
     if level.is_due_to_frozen_demand:
         return f"Mend the feed of demand that stands at one value, and run `{again}`."
     # Bands of another size miss always, or are far too wide. The note names their series.
-    is_all_or_none = any(
-        one.covered in (0, one.periods) for one in series or agent.series_at(level) or [level]
-    )
-    if agent.rows.off_scale and is_all_or_none:
+    concerned = series or agent.series_at(level)
+    if agent.rows.off_scale and (not concerned or any(one.covered in (0, one.periods) for one in concerned)):
         return f"{agent.rows.off_scale[0].note} Then run `{again}`."
     change, surge = _tried_change(agent, level, series), agent.misses.surge(agent.scope, level, series)
     if not (level.is_clear or level.top_exceeded or level.has("broken_within_tolerance") or series):
