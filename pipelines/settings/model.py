@@ -180,7 +180,7 @@ class Settings(StrictModel):
             ]
             for name in ("agents", "series")
         }
-        return Rules.model_validate(dict(rules) | entries)
+        return Rules(**dict(rules) | entries)
 
     @field_validator("start_month")
     @classmethod

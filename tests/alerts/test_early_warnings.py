@@ -289,3 +289,11 @@ def test_catch_up_watches_unless_told_not_to_and_tells_when_the_watch_fails(hook
     write_settings(Watched(**values))
     bandwatch("catch-up")
     assert heard(hook) == [("resolve", key)]
+
+
+def test_an_early_warning_about_bands_in_another_unit_says_so(site, hook):
+    given = rows(day(1), day(12))
+    site.load(given | {"forecast_bands": given["forecast_bands"].assign(low=10_000, high=20_000)})
+    site.look(day(12))
+    (warning,) = [event for event in hook.events if event["kind"] == "early_warning"]
+    assert "check that bands and demand have the same unit" in warning["details"][0]
