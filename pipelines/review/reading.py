@@ -8,7 +8,6 @@ import pandas as pd
 from pipelines.common.alert import Alert
 from pipelines.common.finding import scope_of
 from pipelines.review.agent import AgentReview
-from pipelines.review.figures.corrections import read_corrections
 from pipelines.review.figures.gaps import gaps_by_group, gaps_of, typed_gaps
 from pipelines.review.figures.leads import longer_leads_sentence, unscored_leads
 from pipelines.review.figures.misses import Misses, rank_series
@@ -162,8 +161,6 @@ def _read_agents(
         vars(level).update(vars(trend))
     for level, dead in _with_levels(agents, keyed(Coverage, read("dead_meters"))):
         level.is_due_to_frozen_demand = bool(level.severity and dead.explains_verdict)
-    for level, corrections in _with_levels(agents, read_corrections(read("corrections"), rules)):
-        level.corrections = corrections
     for agent in agents.values():
         for of_a_month in agent.results.values():
             of_a_month.sort(key=lambda result: result.badness)

@@ -41,7 +41,7 @@ def lower_without_ties(sample: Sample, ties: Ints, alpha: float = 0.05) -> Float
     return replace(sample, covered=sample.covered - ties).bounds(alpha)[0]
 
 
-def exceeds_top(sample: Sample, above: Floats, levels: pd.DataFrame, alpha: ArrayLike = _TOP_ALPHA) -> Flags:
+def exceeds_top(sample: Sample, above: NDArray[Any], levels: pd.DataFrame, alpha: Any = _TOP_ALPHA) -> Flags:
     """Whether each sample's periods `above` the band are too many for its level, and beyond chance.
 
     An upper bound is all top, so its verdict has said that already.

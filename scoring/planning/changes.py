@@ -1,10 +1,9 @@
-"""Which corrections are worth a person's attention, and whether those of the month before helped."""
+"""Which corrections are worth a person's attention."""
 
 import numpy as np
 import pandas as pd
 
-from scoring.arrays.codes import code_rows, totals
-from scoring.formulas.verdict import verdicts, whole_coverage_pct
+from scoring.formulas.verdict import verdicts
 from scoring.schema.columns import AGENT_LEVEL, SCOPE
 from scoring.schema.own_rules import tolerances
 from scoring.schema.rules import Rules
@@ -29,37 +28,6 @@ def telling_corrections(corrections: pd.DataFrame, rules: Rules) -> pd.DataFrame
     )
     gap = np.abs(periods * target / 100 - covered)
     rows = rows.assign(too_wide=~short, gap=gap, strong=rows["evidence"] == "strong")[mends]
-    any_strong = rows.groupby([*_promise(rows), "too_wide"], dropna=False)["strong"].transform("any")
+    keys = [name for name in (*SCOPE, *AGENT_LEVEL, "too_wide") if name in rows]
+    any_strong = rows.groupby(keys, dropna=False)["strong"].transform("any")
     return rows[rows["strong"] == any_strong].sort_values("gap", ascending=False, kind="stable")
-
-
-def correction_trials(corrections: pd.DataFrame, rules: Rules) -> pd.DataFrame:
-    """For each agent and level, how the earlier corrections did where there were any.
-
-    They `helped` if they brought coverage nearer the promise, and `harmed` if they took it further away and
-    past the tolerance.
-    """
-    scored = corrections[corrections["periods"] > 0]
-    promise = code_rows(scored, _promise(scored))
-    tried = scored["corrected_covered"].notna().to_numpy()
-    periods, covered, corrected = (
-        totals(promise, scored[name].to_numpy(float, na_value=0) * tried)
-        for name in ("periods", "covered", "corrected_covered")
-    )
-    target = promise.values["target_pct"].to_numpy()
-    with np.errstate(invalid="ignore"):
-        gain = np.abs(covered / periods - target / 100) - np.abs(corrected / periods - target / 100)
-    is_off = verdicts(periods, corrected, target, tolerances(rules, promise.values["agent"])) != "calibrated"
-    untried = periods == 0
-    before, after = (whole_coverage_pct(periods, hits).astype(int) for hits in (covered, corrected))
-    return promise.values.assign(
-        coverage_pct=pd.arrays.IntegerArray(before, untried),
-        corrected_coverage_pct=pd.arrays.IntegerArray(after, untried),
-        helped=pd.arrays.BooleanArray(gain > 0, untried),
-        harmed=pd.arrays.BooleanArray((gain < 0) & is_off, untried),
-    )
-
-
-def _promise(rows: pd.DataFrame) -> list[str]:
-    """The columns that tell one agent's level from another's, in one scope or in several."""
-    return [name for name in (*SCOPE, *AGENT_LEVEL) if name in rows]

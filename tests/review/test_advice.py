@@ -13,11 +13,10 @@ from pipelines.review.findings import findings
 from pipelines.review.reading import review_month
 from pipelines.review.text.explanations import explain
 from pipelines.settings.model import Settings
-from scoring import learn_corrections
 from scoring.api import score_sources
 from scoring.formulas.surge import find_surge
 from scoring.schema.rules import Rules
-from tests.review.fleet import play, story
+from tests.review.fleet import play
 
 MARCH = "2026-03"
 HOURS = pd.date_range("2026-03-01", "2026-05-01", freq="3h", inclusive="left")
@@ -130,8 +129,7 @@ def test_misses_that_are_spread_at_random_seldom_get_a_day():
 def test_the_worst_series_has_the_most_at_stake_and_not_the_most_misses(fleet):
     _, tables, review, alerts = fleet
     assert alerts["stakes"].figures[0]["series"] == ["stakes/large", "stakes/tiny"]
-    agent = review.agent("stakes")
-    assert agent.worst_level.worst_series == agent.trace["series"] == "stakes/large"
+    assert review.agent("stakes").worst_level.worst_series == "stakes/large"
     # 165 misses of 0.1 at 10,000 cost more than 82 of 190 at 1.
     prices = [{"name": "*/tiny", "shortfall_cost": 10_000}, {"name": "*", "shortfall_cost": 1}]
     [priced] = [one for one in alerts_of(tables, series=prices) if one.agent == "stakes"]
@@ -161,19 +159,17 @@ def test_months_together_show_a_top_that_is_too_low_and_only_a_top_that_holds_re
     assert states == [[], ["open"], ["open"], ["resolved"]]
 
 
-@pytest.mark.slow
-def test_it_says_how_the_earlier_corrections_did():
-    rows = rows_of("2026-04", web=HIGH, db=np.where(HOURS.month == 3, HIGH, HONEST))
-    rows["agent"] = rows["series"]
-    tables = scored(rows) | {"corrections": learn_corrections(rows)}
-    review = review_month("2026-04", tables, Rules(), Settings())
-    assert "helped: the 90% band would have covered 100%, against 0% as" in story(review.agent("web"))
-    assert "did not help: the 90% band would have covered 0%, against 90% as" in story(review.agent("db"))
-    assert "`bandwatch show corrections --agent db --month 2026-04`" in story(review.agent("db"))
-
-
 @pytest.mark.parametrize("agent", ["cpu", "it's $HOME; *", "-1b"])
 def test_a_suggested_command_can_be_pasted(agent, bandwatch):
     _, *arguments = shlex.split(command("alerts resolve", agent, month=MARCH, kind=None))
     assert agent in arguments and "--kind" not in arguments
     assert "No such option" not in bandwatch(*arguments, status=2).stderr
+
+
+@pytest.mark.slow
+def test_bands_that_have_become_empty_are_a_stop_until_they_can_be_scored():
+    rows = rows_of("2026-04", web=HONEST)
+    tables = scored(rows.assign(high=rows["high"].where(rows["period"] < "2026-03-27")))
+    _, alerts = play(tables, Settings(), MARCH, "2026-04")
+    [stop] = [one for one in alerts if one.kind == "agent_stopped"]
+    assert (stop.summary, stop.state) == ("a stopped forecasting: no bands since 2026-03-27 for web", "open")

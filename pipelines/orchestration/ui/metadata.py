@@ -17,15 +17,14 @@ from pipelines.pages.charts.allowance import misses_against_allowance
 from pipelines.pages.charts.coverage import promises_by_agent
 from pipelines.pages.charts.drawing import Chart
 from pipelines.pages.charts.verdict_grid import verdict_grid
-from pipelines.review.figures.corrections import Correction, read_corrections
-from pipelines.review.figures.results import Level
+from pipelines.review.figures.results import Coverage, Level, typed
 from pipelines.review.figures.status import Status
 from pipelines.review.month import MonthReview
 from pipelines.review.month_so_far import WatchedLevel, WatchReview
 from pipelines.review.text import sentences
 from pipelines.runs.monitor import Monitor
 from pipelines.settings.model import Settings
-from scoring.schema.levels import level_name
+from scoring.planning.changes import telling_corrections
 from scoring.schema.rules import Rules
 
 
@@ -145,17 +144,17 @@ def alert_metadata(monitor: Monitor, month: str) -> Metadata:
 
 
 def correction_metadata(month: str, corrections: pd.DataFrame, rules: Rules) -> Metadata:
-    def cells(change: Correction) -> Metadata:
+    def cells(change: Coverage) -> Metadata:
         return {
             "agent": short_name(change.agent),
-            "promised": level_name(change.target_pct, change.below_pct),
+            "promised": change.promise,
             "series": short_name(change.series),
             "covered": percent(change.coverage_pct),
             "add to high": change.headroom,
             "add to low": change.low_change,
         }
 
-    changes = [change for _, level in read_corrections(corrections, rules) for change in level.changes]
+    changes = typed(Coverage, telling_corrections(corrections, rules))
     changes.sort(key=lambda change: change.coverage_pct - change.target_pct)
     table = bounded_table("series_to_change", changes, cells, f"bandwatch show corrections --month {month}")
     return {**table, "dagster/row_count": len(corrections)}

@@ -79,7 +79,6 @@ class Level(Coverage):
     streak: int | None = None
     window_evidence: str | None = None
     is_due_to_frozen_demand = top_exceeded = False
-    corrections: Coverage | None = None
 
     @property
     def status(self) -> Status:

@@ -120,7 +120,8 @@ def _finding(review: MonthReview, worst_scope: AgentReview, told: Explanation, *
         details=[*told.lines, *judged_at(worst_scope, review.rules)],
         lead=worst_scope.scope.lead,
         checksum=review.everyone[name].checksum,
-        **{"severity": "warning"} | fields,
+        severity=fields.pop("severity", "warning"),
+        **fields,
     )
 
 

@@ -208,7 +208,9 @@ def _rows_not_back(fault: _Fault, found_again: bool = False) -> Iterator[str]:
     presence = review.presence[review.presence["series"].isin(then)]
     presence = presence[presence["agent"] == agent.name] if agent.name else presence
     periods = paired_periods(presence).groupby(presence["series"]).max()
-    gone = [name for name in then if not periods.get(name)]
+    # Bands that are all empty or broken are there, and yet not back.
+    unscored = {gap.series for gap in agent.gaps if gap.kind == "unscored"}
+    gone = [name for name in then if not periods.get(name) or name in unscored]
     if len(gone) > RETIRED_SHARE * len(then):
         yield f"{short_names(gone)} had no bands or no demand"
     is_whole = then == figures.get("series")

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from statistics import median_low
 
 from pipelines.common.wording import (
-    command,
     count,
     listed,
     month_name,
@@ -220,11 +219,3 @@ def asides(agent: AgentReview) -> Iterator[str]:
     yield from gap_sentences(gap for gap in agent.gaps if gap.is_ordinary)
     if agent.unscored_leads and not agent.lost_leads:
         yield from unscored_leads_sentences({agent.name: agent.unscored_leads})
-    for level in agent.levels:
-        if (tried := level.corrections) and (tried.harmed or (tried.helped and level.severity)):
-            show = command("show corrections", agent=agent.name, month=agent.month, lead=agent.scope.lead)
-            yield (
-                f"The corrections learnt from earlier months {'helped' if tried.helped else 'did not help'}: "
-                f"the {level.band} would have covered {tried.corrected_coverage_pct}%, against "
-                f"{tried.coverage_pct}% as published. `{show}` has the latest."
-            )
