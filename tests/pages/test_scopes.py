@@ -118,7 +118,7 @@ def test_the_month_so_far_is_shown_by_scope_and_an_alert_counts_once_with_its_pa
     assert "team storage ▼ early warning team web view" in text(section(page, "scopes"))
     assert page_path(LAST, "cpu", storage) in html.unescape(page)
     shown = text(section(site.month(LAST, web), "watch"))
-    assert shown.startswith("No early warning")
+    assert shown.startswith("old stopped forecasting.")
     assert re.search(r"old ✕ stopped 90% \d+% 32", shown)
     assert text(section(site.agent(LAST, "cpu", web), "watch")).startswith("cpu no warning for team web")
     with pytest.raises(NoSuchPageError):

@@ -164,7 +164,7 @@ def test_probabilities_get_a_table_a_verdict_and_advice():
     page = report(probabilities("sure", 0.95), probabilities("honest", 0.7))
     # Brier: 0.7 × 0.05² + 0.3 × 0.95² and 0.7 × 0.3; the base rate's is 0.25.
     table = text(section(page, "probabilities"))
-    assert "sure ▼ overconfident strong evidence 400 0.27" in table
+    assert "sure ▼ overconfident beyond chance 400 0.27" in table
     assert "0.250 -0.09 honest ● calibrated 400 0.210 0.000 0.16" in table
     # logit(0.7) / logit(0.95)
     assert "towards 50%: multiply their log-odds by 0.29." in page
