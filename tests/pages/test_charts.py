@@ -144,12 +144,14 @@ def test_lead_times_come_in_order():
     ],
     ids=str,
 )
-@pytest.mark.parametrize("periods", [1, 300])
 @pytest.mark.slow
-def test_odd_bands_are_drawn_with_finite_numbers(changes, periods):
-    agent = section(report(bands("a", periods=periods).assign(**changes)), "agent-1")
-    assert not re.search(r"\b(nan|inf|None)\b|\d{15}", agent)
-    assert ("Demand against the band" in agent) == ("insufficient data" not in agent)
+def test_odd_bands_are_drawn_with_finite_numbers(changes):
+    both = report(
+        *(bands(f"a{many}", periods=many, series=f"s{many}").assign(**changes) for many in (1, 300))
+    )
+    for agent in (section(both, "agent-1"), section(both, "agent-2")):
+        assert not re.search(r"\b(nan|inf|None)\b|\d{15}", agent)
+        assert ("Demand against the band" in agent) == ("insufficient data" not in agent)
 
 
 def test_names_stay_text_in_an_image():

@@ -35,7 +35,10 @@ def issued(ahead, **options):
 def month_of(month, misses_ahead):
     """Nine in ten are covered, except on `disk` 30 days ahead. A miss is 10 above, a hit 10 under the top."""
     near = [issued(1, above=20, series=name, month=month) for name in ("api", "disk")]
-    far = [issued(30, above=20, month=month), issued(30, above=misses_ahead, series="disk", month=month)]
+    far = [
+        issued(30, above=10, below=10, month=month),
+        issued(30, above=misses_ahead, series="disk", month=month),
+    ]
     return pd.concat([*near, *far], ignore_index=True)
 
 

@@ -36,7 +36,8 @@ def test_a_backfill_brings_the_later_month_up_to_date_and_tells_no_false_all_cle
         made = instance.fetch_materializations
         assert shown(made, "trends", LAST)["longest_streak"] == 2
         of_a_good_month = shown(made, "scorecards", fine)["summary"]
-        assert of_a_good_month.startswith(f"{month_name(fine)}: The one agent kept")
+        assert of_a_good_month.startswith(f"{month_name(fine)}: ")
+        assert of_a_good_month.count("broke a promise") == 1
         assert f"{month_name(LAST)}: 1 of 1 agent broke a promise" in of_a_good_month
         assert shown(made, "alerts")["open_alerts"] == 1
         [run] = instance.get_runs(dg.RunsFilter(tags={"dagster/partition": empty}))
