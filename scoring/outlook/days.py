@@ -1,7 +1,8 @@
 """What the outlook keeps of a month: for each day, demand's peak and the bands' tops as they were known."""
 
 from dataclasses import dataclass
-from datetime import date
+from datetime import UTC, date, datetime, time, timedelta
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ import pyarrow.compute as pc
 
 from scoring.arrays.codes import NO_TIME, Coded, Flags, Floats, Ints, Key, extremes, group_by
 from scoring.pairing.bands import BandsWithActuals
-from scoring.pairing.clocks import first_instants, local_times
+from scoring.pairing.clocks import local_times
 from scoring.pairing.reasons import NO_ACTUAL, SCORED
 from scoring.schema.rules import Rules
 
@@ -30,6 +31,15 @@ class Horizon:
     @classmethod
     def after(cls, as_of: date, days: int) -> "Horizon":
         return cls((as_of - date(1970, 1, 1)).days, days)
+
+    def known_until(self, timezone: str) -> datetime:
+        """The end of the as-of day."""
+        first_day = date(1970, 1, 2) + timedelta(days=self.as_of)
+        return datetime.combine(first_day, time(), ZoneInfo(timezone)).astimezone(UTC)
+
+    @property
+    def month(self) -> str:
+        return str(np.datetime64(self.as_of, "D"))[:7]
 
     @property
     def stride(self) -> int:
@@ -74,10 +84,9 @@ def summarise_days(
         Days after the as-of day have `low` and `high` instead. Each series with demand also has a row for
         `NO_AGENT`, with its newest `capacity`.
     """
-    end = pa.scalar(int(first_instants(np.array([horizon.as_of + 1], "M8[D]"), timezone)[0]), pa.int64())
 
     def before_the_end(rows: pa.Table, column: str) -> pa.Table:
-        return rows.filter(pc.less(rows[column].cast(pa.int64()), end).fill_null(True))
+        return rows.filter(pc.less(rows[column], horizon.known_until(timezone)).fill_null(True))
 
     bands, demand = before_the_end(bands, "issued_at"), before_the_end(demand, "period")
     demand = demand if hindsight else before_the_end(demand, "recorded_at")

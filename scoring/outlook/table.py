@@ -123,6 +123,7 @@ def _answers(
         "status": np.select([at_risk, reason != "", limit.notna()], STATUSES[:3], STATUSES[3]),
         "needed": _rounded(answer),
         "published_top": np.where(reach < horizon.days, np.nan, top[:, -1]),
+        "days_covered": np.where(np.isnan(top[:, -1]), 0, np.minimum(reach, horizon.days)),
         "recent_peak": windows.recent_peak[:, -1],
         "windows": tried,
         "exceeded": ((over > 0) | ((over == 0) & capped[:, :-1])).sum(axis=1),

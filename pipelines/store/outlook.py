@@ -1,0 +1,69 @@
+"""The latest outlook, and the months' days that it is made from. Neither is part of a revision."""
+
+from typing import NamedTuple
+
+import pandas as pd
+import sqlalchemy as sa
+
+from pipelines.store.parquet import as_arrow
+from pipelines.store.sql_tables import insert_rows
+from pipelines.store.store import ResultsStore
+from scoring.schema.columns import columns_of
+from scoring.schema.tables import Tables, conform
+
+
+class MonthDays(NamedTuple):
+    """A month's `summarise_days`, with what shows whether it still holds.
+
+    Attributes:
+        settings: Those that it was made by, with the as-of day if the month had not ended by then.
+        revision: The month's at the time, or 0.
+        checksum: Of its source rows, if the sources have one.
+        actuals: How many of its days have a peak.
+    """
+
+    month: str
+    settings: str
+    revision: int
+    checksum: str | None
+    actuals: int
+    parquet: bytes
+
+
+_MONTHS = sa.table("outlook_months", *map(sa.column, MonthDays._fields))
+_OUTLOOK = sa.table("outlook", *map(sa.column, [*columns_of("outlook"), "place"]))
+_CHARTS = sa.table("outlook_charts", *map(sa.column, ["series", "peak", "low", "high"]))
+
+
+def read_month_days(store: ResultsStore) -> dict[str, MonthDays]:
+    return {row.month: MonthDays(*row) for row in store.fetch(sa.select(_MONTHS))}
+
+
+def save_outlook(store: ResultsStore, tables: Tables, months: list[MonthDays]) -> None:
+    """Replace the outlook, all or nothing. Only the months that have changed are written."""
+    rows, stored = tables["outlook"], read_month_days(store)
+    changed = [one._asdict() for one in months if one != stored.get(one.month)]
+    unchanged = [one.month for one in months if one == stored.get(one.month)]
+    store.migrate()
+    with store.database.transaction(lock="outlook") as connection:
+        connection.execute(sa.delete(_MONTHS).where(_MONTHS.c.month.not_in(unchanged)))
+        for table in (_OUTLOOK, _CHARTS):
+            connection.execute(sa.delete(table))
+        insert_rows(connection, _OUTLOOK.name, as_arrow(rows.assign(place=range(1, len(rows) + 1))))
+        for table, values in [(_MONTHS, changed), (_CHARTS, tables["outlook_charts"].to_dict("records"))]:
+            if values:
+                connection.execute(sa.insert(table), values)
+
+
+def read_outlook(store: ResultsStore, series: str | None = None, first_agent: bool = False) -> pd.DataFrame:
+    """The most urgent series first. With `first_agent`, one row each: that to go by, if there is one."""
+    query = sa.select(_OUTLOOK).order_by(_OUTLOOK.c.place)
+    if first_agent:
+        firsts = sa.select(sa.func.min(_OUTLOOK.c.place)).group_by(_OUTLOOK.c.series)
+        query = query.where(_OUTLOOK.c.place.in_(firsts))
+    rows = store.fetch(query if series is None else query.filter_by(series=series))
+    return conform("outlook", pd.DataFrame(rows, columns=_OUTLOOK.c.keys()))
+
+
+def read_charts(store: ResultsStore, series: list[str]) -> dict[str, sa.Row]:
+    return {row.series: row for row in store.fetch(sa.select(_CHARTS).where(_CHARTS.c.series.in_(series)))}
