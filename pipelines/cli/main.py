@@ -18,7 +18,7 @@ _COMMANDS = {
     "Set up": ["init", "load", "doctor"],
     "Monitor": ["run", "watch", "catch-up", "alerts"],
     "Read the results": ["show", "report", "serve", "ui"],
-    "Plan capacity and choose agents": ["correct", "compare", "exam"],
+    "Plan capacity and choose agents": ["outlook", "correct", "compare", "exam"],
 }
 
 

@@ -17,7 +17,7 @@ MonthKind = Literal[
     "data_quality",
     "agent_stopped",
 ]
-Kind = Literal[MonthKind, "run_failed", "early_warning"]
+Kind = Literal[MonthKind, "run_failed", "early_warning", "capacity_at_risk"]
 Severity = Literal["warning", "critical"]
 # With its title, owner and links, a message then has eight lines. The link has the rest.
 MOST_DETAILS = 5
@@ -89,6 +89,11 @@ class Finding:
     def is_provisional(self) -> bool:
         """The daily watch found it, and no run of its month has taken it over."""
         return any(figures.get("provisional") for figures in self.figures)
+
+    @property
+    def is_from_outlook(self) -> bool:
+        """The outlook found it, and no month or look of the watch can end it."""
+        return any(figures.get("outlook") for figures in self.figures)
 
     @property
     def urgency(self) -> tuple[bool, bool, float]:

@@ -43,14 +43,18 @@ def horizon_of(settings: Settings, as_of: date | None = None) -> Horizon:
 
 def work_out(settings: Settings, months: Iterable[pd.DataFrame], horizon: Horizon) -> Tables:
     settle = parse_duration(settings.watch.settle).days
-    return outlook_tables(months, horizon, settings.outlook.risk_pct, settings.scoring, settings.series, settle)
+    return outlook_tables(
+        months, horizon, settings.outlook.risk_pct, settings.scoring, settings.series, settle
+    )
 
 
 def warehouse_outlook(monitor: Monitor, as_of: date | None = None) -> pd.DataFrame:
     """Today's outlook with every month checked, or an earlier day's from what was known then. Stores nothing."""
     horizon = horizon_of(monitor.settings, as_of)
     stored = {} if as_of else read_month_days(monitor.store)
-    months = [_month_days(monitor, one, horizon, stored.get(one), hindsight=not as_of) for one in horizon.months]
+    months = [
+        _month_days(monitor, one, horizon, stored.get(one), hindsight=not as_of) for one in horizon.months
+    ]
     return work_out(monitor.settings, map(_days_of, months), horizon)["outlook"]
 
 
@@ -60,7 +64,8 @@ def refresh_outlook(monitor: Monitor) -> pd.DataFrame:
     stored, month = read_month_days(monitor.store), horizon.month
     older = [one for one in horizon.months if one < add_months(month, -1)]
     months = [
-        _month_days(monitor, one, horizon, stored.get(one), is_kept=True) for one in horizon.months[len(older) :]
+        _month_days(monitor, one, horizon, stored.get(one), is_kept=True)
+        for one in horizon.months[len(older) :]
     ]
     # Bands for the next few days alone give no outlook, so their year is not fetched.
     if any((_days_of(one)["day"] > horizon.as_of + horizon.days // 4).any() for one in months[1:]):
@@ -69,7 +74,9 @@ def refresh_outlook(monitor: Monitor) -> pd.DataFrame:
         wanted = [one for one in older if one in stored]
     # Checking a month scans it, so the older ones take turns.
     due = older[horizon.as_of % len(older)]
-    months[:0] = [_month_days(monitor, one, horizon, stored.get(one), is_checked=one == due) for one in wanted]
+    months[:0] = [
+        _month_days(monitor, one, horizon, stored.get(one), is_checked=one == due) for one in wanted
+    ]
     tables = work_out(settings, map(_days_of, months), horizon)
     save_outlook(monitor.store, tables, months)
     rows = tables["outlook"].drop_duplicates("series")
@@ -97,7 +104,12 @@ def _month_days(
     """The stored days while they hold, or else fresh ones. With `is_kept`, only changed days are pulled."""
     settings, zone = monitor.settings, monitor.settings.timezone
     has_ended = settings.scoring.demand_bounds(*month_bounds(month, zone))[1] <= horizon.known_until(zone)
-    made_by = zone, horizon.days, has_ended or horizon.as_of, settings.scoring.model_dump(include=_PAIRING_RULES)
+    made_by = (
+        zone,
+        horizon.days,
+        has_ended or horizon.as_of,
+        settings.scoring.model_dump(include=_PAIRING_RULES),
+    )
     key = hashlib.sha256(repr(made_by).encode()).hexdigest()
     revision = monitor.store.current_revisions().get(month, 0) if hindsight else 0
     if not (has_ended and stored and (stored.settings, stored.revision) == (key, revision)):
@@ -112,10 +124,14 @@ def _month_days(
     actuals = int(days["peak"].count()) if "peak" in days else 0
     if stored and actuals < _LEAST_SHARE_LEFT * stored.actuals:
         return stored._replace(checksum=checksum)
-    return MonthDays(month, key, revision, checksum, actuals, days.to_parquet(compression="zstd", index=False))
+    return MonthDays(
+        month, key, revision, checksum, actuals, days.to_parquet(compression="zstd", index=False)
+    )
 
 
-def _read_days(monitor: Monitor, month: str, horizon: Horizon, is_kept: bool, hindsight: bool) -> pd.DataFrame:
+def _read_days(
+    monitor: Monitor, month: str, horizon: Horizon, is_kept: bool, hindsight: bool
+) -> pd.DataFrame:
     """Summarise a month in batches of whole series, so that memory follows the batch."""
     settings = monitor.settings
 
@@ -126,7 +142,9 @@ def _read_days(monitor: Monitor, month: str, horizon: Horizon, is_kept: bool, hi
 
     with tempfile.TemporaryDirectory(prefix="bandwatch-outlook-") as place:
         folder, run_id = SnapshotFolder(settings.with_stores_in(Path(place))), str(uuid.uuid4())
-        snapshots = {one.name: write_snapshot(folder, one, month, run_id, read(one)) for one in (BANDS, DEMAND)}
+        snapshots = {
+            one.name: write_snapshot(folder, one, month, run_id, read(one)) for one in (BANDS, DEMAND)
+        }
         plan, parts = Plan(month, snapshots, settings.timezone, settings.scoring), []
         for batch in plan.batches(settings.execution.batch_rows):
             bands, demand = (snapshot.read(folder, batch) for snapshot in snapshots.values())

@@ -38,6 +38,10 @@ from scoring.schema.series import SeriesSettings
 
 STATE_FOLDER = ".bandwatch"
 _A_SHORT_WAIT = duration_that(lambda wait: 0 <= wait.days < 28, "must be from 0h to under 28d, such as '1d'")
+_UP_TO_26_WEEKS = duration_that(
+    lambda time: 1 <= time.days <= 182 and not time.seconds,
+    "must be whole days from 1d to 182d, such as '28d'",
+)
 _DIVIDES_A_DAY = duration_that(
     lambda step: step > timedelta(0) and not (step % timedelta(minutes=1) or timedelta(days=1) % step),
     "must be whole minutes that divide a day, such as '5m', '1h' or '1d'. For longer periods, "
@@ -90,6 +94,13 @@ class WatchSettings(StrictModel):
     settle: Annotated[str, _A_SHORT_WAIT] = "1d"
 
 
+class OutlookSettings(StrictModel):
+    """How far ahead the outlook looks, and the chance with which demand may pass the level that it gives."""
+
+    horizon: Annotated[str, _UP_TO_26_WEEKS] = "28d"
+    risk_pct: float = Field(default=5, ge=0.1, le=50)
+
+
 class ExecutionSettings(StrictModel):
     """Where batches are scored, and where the month's snapshots are kept meanwhile."""
 
@@ -131,6 +142,7 @@ class Settings(StrictModel):
     scoring: Rules = Field(default=Rules(), validate_default=True)
     schedule: ScheduleSettings = ScheduleSettings()
     watch: WatchSettings = WatchSettings()
+    outlook: OutlookSettings = OutlookSettings()
     execution: ExecutionSettings = Field(default={}, validate_default=True)
     dagster: DagsterSettings = DagsterSettings()
     alerts: AlertSettings = AlertSettings()

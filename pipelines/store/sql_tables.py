@@ -36,10 +36,10 @@ def replace_sql_rows(
         connection.execute(stale.filter_by(month=month) if month else stale)
         if len(rows):
             own = as_arrow(without_scope(in_scope(rows)) if table == main else in_other_scopes(rows))
-            _insert(connection, table, own.append_column("revision", pa.repeat(revision, len(own))))
+            insert_rows(connection, table, own.append_column("revision", pa.repeat(revision, len(own))))
 
 
-def _insert(connection: sa.Connection, table: str, rows: pa.Table) -> None:
+def insert_rows(connection: sa.Connection, table: str, rows: pa.Table) -> None:
     """There may be a row for each of 100,000 series, so they go in by each driver's fastest way."""
     target = f"{table} ({', '.join(map(connection.dialect.identifier_preparer.quote, rows.column_names))})"
     if connection.dialect.name == "sqlite":

@@ -8,19 +8,22 @@ from scoring.arrays.codes import Flags, Floats
 class Exceedance:
     """The estimate of Kaplan and Meier (1958), with a conformal margin and an exponential tail.
 
-    Of n errors, the i-th largest is passed with the chance (i − 1 + overlap) / (n + overlap). For an overlap
-    of 1 that is split conformal prediction. Beyond the largest, the chance falls off as the upper half does.
+    Of n errors of equal weight that do not overlap, the i-th largest is passed with the chance i / (n + 1),
+    as in split conformal prediction. Beyond the largest, the chance falls off as the upper half's does.
 
     Args:
         errors: At least one.
+        weights: How much each counts, in any unit.
         is_lower_bound: Which of them would have been larger, had nothing capped them.
-        overlap: How many errors one event shows in.
+        overlap: How many errors one event shows in. A rank then falls, on average, in the middle of those.
     """
 
-    def __init__(self, errors: Floats, is_lower_bound: Flags, overlap: float) -> None:
+    def __init__(self, errors: Floats, weights: Floats, is_lower_bound: Flags, overlap: float) -> None:
         order = np.argsort(errors)
         self._errors, count = errors[order], len(errors)
-        hazard = ~is_lower_bound[order] / (np.arange(count, 0, -1) + overlap)
+        # Scaled to add up to the number of equal errors that they are worth.
+        weights = weights[order] * weights.sum() / (weights @ weights)
+        hazard = weights * ~is_lower_bound[order] / (weights[::-1].cumsum()[::-1] + (overlap + 1) / 2)
         # The chance of passing none of them, the smallest, and so on.
         self._chances = np.append(1, np.cumprod(1 - hazard))
         upper_half = self._errors[count // 2 :]

@@ -15,7 +15,7 @@ from scoring.pairing.clocks import local_times
 from scoring.pairing.reasons import NO_ACTUAL, SCORED
 from scoring.schema.rules import Rules
 
-HISTORY_DAYS = 365
+HISTORY_DAYS, RECENT_DAYS = 365, 28
 # Stands for the agent in the rows that tell of a series' demand alone.
 NO_AGENT = ""
 _A_SUNDAY = 3
@@ -64,7 +64,7 @@ class Horizon:
     @property
     def calendar(self) -> Ints:
         """Every day that bears on the outlook. The first window needs four weeks of demand before it."""
-        return np.arange(self.as_of - HISTORY_DAYS - 28, self.as_of + self.days + 1)
+        return np.arange(self.as_of - HISTORY_DAYS - RECENT_DAYS, self.as_of + self.days + 1)
 
     @property
     def months(self) -> list[str]:
@@ -93,7 +93,8 @@ def summarise_days(
     parts = [_newest_capacity(demand, timezone)]
     if len(bands):
         parts.append(_band_days(BandsWithActuals(bands, demand, timezone, rules), horizon))
-    return pd.concat(parts, ignore_index=True).query("series.notna() and series != ''")
+    days = pd.concat(parts, ignore_index=True)
+    return days[days["series"].fillna("") != ""]
 
 
 def _local_days(times: Ints, timezone: str) -> Ints:
@@ -118,7 +119,10 @@ def _band_days(paired: BandsWithActuals, horizon: Horizon) -> pd.DataFrame:
     days, day_of_period = np.unique(_local_days(rows.period.values, paired.timezone), return_inverse=True)
     day_of_row = Coded(day_of_period[rows.period.codes[used]], days)
     cells = group_by(timeline=Key(periods.timeline_of_row[used], len(periods.names)), day=day_of_row)
-    day, issued = days[day_of_row.codes], _local_days(rows.issue.values, paired.timezone)[rows.issue.codes[used]]
+    day, issued = (
+        days[day_of_row.codes],
+        _local_days(rows.issue.values, paired.timezone)[rows.issue.codes[used]],
+    )
     replaced = np.where(np.diff(rows.subject.numbers[used], append=-1) == 0, np.roll(issued, -1), np.inf)
 
     def by_day(values: Floats, chosen: Flags, pick: np.ufunc = np.fmax) -> Floats:

@@ -315,6 +315,21 @@ _WATCH: dict[str, _Columns] = {
     # Stopped agents, and trouble with the data.
     "watch_problems": {"agent": TEXT, "summary": TEXT},
 }
+# Per series and agent, and part of no revision. See `scoring.outlook.table`.
+_OUTLOOK: _Columns = {
+    **dict.fromkeys(["series", "agent"], TEXT),
+    "recommended": FLAG,
+    "status": TEXT,
+    **dict.fromkeys(["needed", "published_top", "recent_peak"], NUMBER),
+    **dict.fromkeys(["windows", "exceeded"], COUNT),
+    **dict.fromkeys(["limit", "breach_pct"], NUMBER),
+    "breach_date": TEXT,
+    "to_add": NUMBER,
+    "capped": FLAG,
+    **dict.fromkeys(["reason", "note", "as_of"], TEXT),
+    **dict.fromkeys(["horizon_days", "days_covered"], COUNT),
+    "risk_pct": NUMBER,
+}
 JUDGEMENT_TABLES = ("judged_agents", "judged_gaps", "dead_meters")
 # These depend on other months, or on settings that may change.
 DERIVED_TABLES = ("trends", "gaps", "corrections", "costs", "cost_totals", *JUDGEMENT_TABLES)
@@ -329,7 +344,7 @@ CATEGORICAL_TABLES = ("hits",)
 @cache
 def columns_of(name: str) -> dict[str, str]:
     """A table's columns and their types. `scopes` lists a month's scopes other than the main one."""
-    declared = (_RESULTS | _WATCH | {"scopes": _SCOPE})[name]
+    declared = (_RESULTS | _WATCH | {"scopes": _SCOPE, "outlook": _OUTLOOK})[name]
     return {column: each if isinstance(each, str) else each[0] for column, each in declared.items()}
 
 

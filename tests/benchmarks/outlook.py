@@ -18,22 +18,38 @@ LIMITS = (1.0, 1.1, 1.2)
 
 def replay(bands, demand, days, runs):
     """The outlook on each day for each (risk, limit as a multiple), with the `peak` that followed."""
-    months, ended, rules = dict(monthly_rows({"forecast_bands": bands, "realised_demand": demand}, "UTC", Rules())), {}, Rules()
-    actual = demand.assign(period=pd.to_datetime(demand["period"])).pivot(index="period", columns="series", values="actual")
+    months, ended, rules = (
+        dict(monthly_rows({"forecast_bands": bands, "realised_demand": demand}, "UTC", Rules())),
+        {},
+        Rules(),
+    )
+    actual = demand.assign(period=pd.to_datetime(demand["period"])).pivot(
+        index="period", columns="series", values="actual"
+    )
     found = []
     for day in days:
         horizon = Horizon.after(day.date(), 28)
         summaries = {
-            month: ended[month] if month in ended else summarise_days(rows["forecast_bands"], rows["realised_demand"], horizon, "UTC", rules)
+            month: ended[month]
+            if month in ended
+            else summarise_days(rows["forecast_bands"], rows["realised_demand"], horizon, "UTC", rules)
             for month, rows in months.items()
             if month in horizon.months
         }
         ended = {month: rows for month, rows in summaries.items() if month < horizon.month}
         recent, peak = actual[:day].tail(28).max(), actual[day:].iloc[1:29].max()
         for risk, multiple in runs:
-            limits = [SeriesSettings(name=name, limit=multiple * value) for name, value in recent.items() if multiple]
+            limits = [
+                SeriesSettings(name=name, limit=multiple * value)
+                for name, value in recent.items()
+                if multiple
+            ]
             rows = outlook_tables(summaries.values(), horizon, risk, rules, limits)["outlook"]
-            found.append(rows.assign(peak=rows["series"].map(peak), size=rows["series"].map(actual.mean()), multiple=multiple))
+            found.append(
+                rows.assign(
+                    peak=rows["series"].map(peak), size=rows["series"].map(actual.mean()), multiple=multiple
+                )
+            )
     return pd.concat(found, ignore_index=True)
 
 
@@ -69,7 +85,13 @@ def main():
     mondays = pd.date_range("2023-01-02", "2023-12-03", freq="W-MON")
     runs = [*((risk, 0) for risk in RISKS), *((5, multiple) for multiple in LIMITS)]
     rows = with_recommended(replay(bands, demand, mondays, runs))
-    print(rows.query("multiple == 0").groupby(["risk_pct", "agent"]).apply(lambda some: summary(some.assign(risk_pct=some.name[0]))).round(2).to_string())
+    print(
+        rows.query("multiple == 0")
+        .groupby(["risk_pct", "agent"])
+        .apply(lambda some: summary(some.assign(risk_pct=some.name[0])))
+        .round(2)
+        .to_string()
+    )
     print(rows.query("multiple > 0").groupby("agent").apply(brier).round(3))
     return rows
 

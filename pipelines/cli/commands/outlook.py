@@ -51,7 +51,9 @@ def command(as_of: datetime | None, output_format: str, **reading: Any) -> None:
     else:
         rows = warehouse_outlook(options.current_monitor(), day)
     if rows.empty:
-        raise BandwatchError("There are no bands to look ahead with. Check the files or warehouse, and --as-of.")
+        raise BandwatchError(
+            "There are no bands to look ahead with. Check the files or warehouse, and --as-of."
+        )
     shown = [name for name in _SHOWN.split() if rows[name].notna().any() or name == "needed"]
     print_table(rows, output_format, shown, spare=["published_top", "breach_date"])
     first = rows.iloc[0]

@@ -17,7 +17,17 @@ Row = dict[str, Any]
 _CLEAR_SHARE, _CLEAR_TIME = 0.5, timedelta(days=14)
 # Bands that cover less of the horizon than this have stopped, and are not just a few days late.
 _LEAST_COVERED = 0.75
-_FIGURES = ("agent", "needed", "limit", "breach_pct", "breach_date", "to_add", "windows", "exceeded", "risk_pct")
+_FIGURES = (
+    "agent",
+    "needed",
+    "limit",
+    "breach_pct",
+    "breach_date",
+    "to_add",
+    "windows",
+    "exceeded",
+    "risk_pct",
+)
 
 
 def chance(breach_pct: float) -> str:
@@ -66,7 +76,9 @@ class CapacityReview:
         if now["status"] == "no_limit":
             return "retracted", "The series no longer has a limit."
         has_waited = date.fromisoformat(now["as_of"]) - date.fromisoformat(then["as_of"]) >= _CLEAR_TIME
-        if now["status"] == "within_limit" and (has_waited or now["limit"] > max(then["limit"], then["needed"])):
+        if now["status"] == "within_limit" and (
+            has_waited or now["limit"] > max(then["limit"], then["needed"])
+        ):
             return "resolved", f"The chance of passing {number(now['limit'])} is {chance(now['breach_pct'])}."
         return None
 
@@ -104,7 +116,9 @@ def _has_lost_its_outlook(row: Row) -> bool:
     """Whether a limit that had been checked no longer is. Missing demand is for the watch to report."""
     if row["limit"] is None or row["recent_peak"] is None or not row["windows"]:
         return False
-    return bool(row["reason"] == "frozen_demand" or row["days_covered"] < _LEAST_COVERED * row["horizon_days"])
+    return bool(
+        row["reason"] == "frozen_demand" or row["days_covered"] < _LEAST_COVERED * row["horizon_days"]
+    )
 
 
 def _finding(rows: Sequence[Row], figures: Row, **fields: Any) -> Finding:
