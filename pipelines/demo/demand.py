@@ -47,11 +47,12 @@ def _chance(random: np.random.Generator, days: int) -> Hours:
     return np.exp(noise + spikes).reshape(-1, 24)
 
 
-def generate_demand(service: Service, days: pd.DatetimeIndex, this_month: int = 0) -> Hours:
-    """The last `this_month` days follow the last complete month."""
+def generate_demand(service: Service, days: pd.DatetimeIndex, later_days: int = 0) -> Hours:
+    """The last `later_days` days follow the last complete month."""
     random = np.random.default_rng([_SEED, SERVICES.index(service)])
-    chance = np.vstack([_chance(random, _MOST_DAYS), _chance(random, 31)[:this_month]])[-len(days) :]
-    days_ago = np.arange(len(days))[::-1] - this_month
+    chance = np.vstack([_chance(random, some) for some in (_MOST_DAYS, 31, 31)])
+    chance = chance[: _MOST_DAYS + later_days][-len(days) :]
+    days_ago = np.arange(len(days))[::-1] - later_days
     daily = 1 + 0.35 * np.cos(2 * np.pi * (np.arange(24) - service.peak_hour) / 24)
     weekly = np.where(days.day_of_week >= 5, service.weekend, 1)
     growth = (1 + service.yearly_growth) ** (-days_ago / 365)

@@ -14,9 +14,26 @@ from pipelines.settings.file import FILE_NAME
 from pipelines.settings.model import STATE_FOLDER
 
 _FIRST_LINE = b"# Written by `bandwatch demo`, which replaces this file and the results each time it runs.\n"
-_SETTINGS = (
-    f'[scoring]\nleads = ["{LEAD_DAYS}d"]\ngroup_by = ["team"]\n[watch]\nenabled = true\nsettle = "0h"\n'
-).encode()
+_SETTINGS = f"""\
+[scoring]
+leads = ["{LEAD_DAYS}d"]
+group_by = ["team"]
+[watch]
+enabled = true
+settle = "0h"
+[[series]]
+name = "checkout-cpu"
+owner = "Shop on-call"
+limit = 1750
+shortfall_cost = 2
+idle_cost = 0.05
+[[series]]
+name = "search-queries"
+owner = "Platform on-call"
+limit = 24000
+shortfall_cost = 0.1
+idle_cost = 0.004
+""".encode()
 
 
 @contextmanager

@@ -1,7 +1,7 @@
 """The demo's agents, and their forecasts as source tables."""
 
 from collections.abc import Iterator
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 
 import numpy as np
 import pandas as pd
@@ -25,24 +25,26 @@ _GAP_HOURS = slice(-250, -244)
 def demo_frames(months: list[str], today: date) -> dict[str, pd.DataFrame]:
     """The source tables and labels, in UTC, for up to twelve months in a row and the one after them.
 
-    That one holds `today`. It is made whole, so that the daily watch has rows on the days to come too.
+    That one holds `today`. It is made whole, so that the daily watch has rows on the days to come too,
+    and so are the bands that are issued in it for the next, which the outlook needs.
     """
     start, last_start = (month_bounds(month, "UTC")[0] for month in (months[0], months[-1]))
-    this_start, end = month_bounds(add_months(months[-1], 1), "UTC")
-    this_month = (end - this_start).days
+    this_start, this_end = month_bounds(add_months(months[-1], 1), "UTC")
+    end = this_end + timedelta(days=LEAD_DAYS)
     days = pd.date_range(start - pd.Timedelta(days=TRAINING_DAYS), end, inclusive="left")
     periods = pd.date_range(start, end, freq="h", inclusive="left", unit="us")
     parts: dict[str, list[pd.DataFrame]] = {one.name: [] for one in (BANDS, DEMAND, PROBABILITIES, OUTCOMES)}
     for service in SERVICES:
-        demand = generate_demand(service, days, this_month)
+        demand = generate_demand(service, days, (end - this_start).days)
         current = updated_daily(demand)
         actuals = pd.DataFrame(
             {"series": service.name, "period": periods, "actual": demand[TRAINING_DAYS:].ravel()}
         )
-        gap = actuals.index[periods < this_start][_GAP_HOURS]
+        actuals = actuals[periods < this_end]
+        gap = actuals.index[actuals["period"] < this_start][_GAP_HOURS]
         parts[DEMAND.name].append(actuals.drop(gap) if service.shift == 1 else actuals)
         parts[BANDS.name] += _bands(service.name, periods, current, demand)
-        probabilities, outcomes = _breaches(service.name, periods, current, demand)
+        probabilities, outcomes = _breaches(service.name, periods, current, demand, this_end)
         parts[PROBABILITIES.name].append(probabilities)
         parts[OUTCOMES.name].append(outcomes)
 
@@ -54,7 +56,7 @@ def demo_frames(months: list[str], today: date) -> dict[str, pd.DataFrame]:
     bands.loc[(agent == "just-broke") & (period >= broke_at), ["low", "high", "point"]] *= _BROKEN_SHARE
     is_quiet = (agent == "goes-quiet") & (period >= last_start)
     is_unborn = (agent == "just-broke") & (period < month_bounds(add_months(months[-1], -2), "UTC")[0])
-    frames[BANDS.name] = bands[~is_quiet & ~is_unborn]
+    frames[BANDS.name] = bands[~is_quiet & ~is_unborn & (bands["issued_at"] < this_end)]
     teams = pd.DataFrame([{"series": service.name, "team": service.team} for service in SERVICES])
     return frames | {LABELS.name: teams}
 
@@ -91,7 +93,7 @@ def _bands(
 
 
 def _breaches(
-    series: str, periods: pd.DatetimeIndex, forecast: Forecast, demand: Hours
+    series: str, periods: pd.DatetimeIndex, forecast: Forecast, demand: Hours, end: datetime
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Will demand breach a capacity set just over the same hour of the week before?"""
     capacity = _HEADROOM * demand[TRAINING_DAYS - 7 : -7]
@@ -103,4 +105,5 @@ def _breaches(
     stated = pd.DataFrame({"event": events, "period": times, "issued_at": times.normalize()})
     probabilities = pd.concat(stated.assign(agent=name, probability=p.round(4)) for name, p in agents.items())
     breached = (demand[TRAINING_DAYS:] > capacity)[:, _EVENT_HOURS].ravel()
-    return probabilities, pd.DataFrame({"event": events, "outcome": breached.astype(float)})
+    outcomes = pd.DataFrame({"event": events, "outcome": breached.astype(float)})
+    return probabilities[probabilities["period"] < end], outcomes[times < end]

@@ -49,7 +49,7 @@ def work_out(settings: Settings, months: Iterable[pd.DataFrame], horizon: Horizo
 
 
 def warehouse_outlook(monitor: Monitor, as_of: date | None = None) -> pd.DataFrame:
-    """Today's outlook with every month checked, or an earlier day's from what was known then. Stores nothing."""
+    """Today's outlook with every month checked, or an earlier day's as it was known. Stores nothing."""
     horizon = horizon_of(monitor.settings, as_of)
     stored = {} if as_of else read_month_days(monitor.store)
     months = [
@@ -138,7 +138,7 @@ def _read_days(
     def read(source: Source) -> Iterator[pa.Table]:
         with suppress(ExpiredError):
             if source == BANDS or month <= horizon.month:
-                yield from (monitor.read_month if is_kept else monitor.read_month)(source, month)
+                yield from (monitor.reread_month if is_kept else monitor.read_month)(source, month)
 
     with tempfile.TemporaryDirectory(prefix="bandwatch-outlook-") as place:
         folder, run_id = SnapshotFolder(settings.with_stores_in(Path(place))), str(uuid.uuid4())

@@ -79,6 +79,7 @@ def summarise_days(
     Only what was known at the end of the as-of day is used. With `hindsight`, so are later corrections.
 
     Returns:
+        A period belongs to the day on which it starts.
         `peak` is the day's highest actual, and `capped` is 1 if it is only a lower bound. `top_0` is the
         highest `high` as known on the eve of the last window to begin, `top_1` of the one before, and so on.
         Days after the as-of day have `low` and `high` instead. Each series with demand also has a row for
@@ -116,8 +117,8 @@ def _band_days(paired: BandsWithActuals, horizon: Horizon) -> pd.DataFrame:
     reasons, _ = rows.assign_reasons(paired.rules.model_copy(update={"allow_late": True, "forecasts": "all"}))
     used = np.flatnonzero(np.isin(reasons, (SCORED, NO_ACTUAL)))
     used = used[np.lexsort((rows.issue.codes[used], rows.subject.numbers[used]))]
-    days, day_of_period = np.unique(_local_days(rows.period.values, paired.timezone), return_inverse=True)
-    day_of_row = Coded(day_of_period[rows.period.codes[used]], days)
+    days, day_of_period = np.unique(_local_days(rows.start.values, paired.timezone), return_inverse=True)
+    day_of_row = Coded(day_of_period[rows.start.codes[used]], days)
     cells = group_by(timeline=Key(periods.timeline_of_row[used], len(periods.names)), day=day_of_row)
     day, issued = (
         days[day_of_row.codes],

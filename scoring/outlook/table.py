@@ -1,4 +1,4 @@
-"""The outlook: for each series and agent, the level to hold, its record, and the chance of passing a limit."""
+"""The outlook: per series and agent, the level to hold, its record, and the chance of passing a limit."""
 
 from collections.abc import Iterable, Sequence
 
@@ -92,7 +92,7 @@ def _as_matrices(
             by_day = {figure: np.vstack([by_day.pop(figure), more]) for figure in figures}
         cells = keys.get_indexer(own)[coded.codes], days["day"].to_numpy(int) - calendar[0]
         for figure in filter(days.__contains__, figures):
-            by_day[figure][cells] = days[figure].to_numpy()
+            by_day[figure][cells] = np.fmax(by_day[figure][cells], days[figure].to_numpy())
     return keys, by_day, capacity
 
 

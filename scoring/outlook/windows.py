@@ -13,7 +13,7 @@ from scoring.outlook.days import RECENT_DAYS, Horizon
 
 # A window counts if it has bands and demand for this share of its periods.
 _LEAST_SHARE = 2 / 3
-_SPREAD_DAYS, _HALF_LIFE_DAYS = 91, 182
+_SPREAD_DAYS, _HALF_LIFE_DAYS = 91, 120
 # Even the steadiest series is taken to vary by this share of its level.
 _LEAST_SPREAD = 0.05
 # The bands count for at least this much beside recent demand. The prior keeps a short record from raising it.
@@ -135,7 +135,7 @@ class Windows:
         return np.stack(measures, axis=2)
 
     def _news_and_unit(self, top: Floats) -> tuple[Floats, Floats]:
-        """How much higher than usual the bands stand above demand, and the unit that errors are measured in."""
+        """How much higher than usual the bands stand above demand, and the unit for measuring errors."""
         news = top - self._level - self._usual_margin
         unit = self._spread + _LEAST_SPREAD * np.abs(self._level) + _LEAST_WEIGHT * np.abs(news)
         return news, unit

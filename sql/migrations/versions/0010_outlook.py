@@ -3,8 +3,8 @@
 import sqlalchemy as sa
 from alembic import op
 
-revision = "0006"
-down_revision = "0005"
+revision = "0010"
+down_revision = "0009"
 _COLUMNS = {
     **dict.fromkeys(["series", "agent", "status", "breach_date", "reason", "note", "as_of"], sa.Text),
     **dict.fromkeys(["needed", "published_top", "recent_peak", "limit", "breach_pct", "to_add"], sa.Double),
