@@ -8,21 +8,26 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import date, timedelta
 from pathlib import Path
+from zoneinfo import ZoneInfo
 
 import pandas as pd
 import pyarrow as pa
 
 from pipelines.common import clock
+from pipelines.common.errors import BandwatchError
 from pipelines.common.months import add_months, month_bounds
+from pipelines.common.redaction import redact
+from pipelines.common.wording import one_line
 from pipelines.inputs.reader import ExpiredError
 from pipelines.inputs.snapshots.batches import Plan, release_memory
 from pipelines.inputs.snapshots.folder import SnapshotFolder
 from pipelines.inputs.snapshots.snapshot import write_snapshot
 from pipelines.review.figures.owners import Owners
-from pipelines.review.findings.capacity import CapacityReview
+from pipelines.review.findings.capacity import CapacityReview, failed_outlook
 from pipelines.runs.monitor import Monitor
 from pipelines.settings.model import Settings
 from pipelines.store.outlook import MonthDays, read_month_days, save_outlook
+from pipelines.store.source_reads import last_checked, note_reads
 from scoring.outlook.days import Horizon, summarise_days
 from scoring.outlook.table import outlook_tables
 from scoring.schema.labels import label_rows
@@ -58,33 +63,70 @@ def warehouse_outlook(monitor: Monitor, as_of: date | None = None) -> pd.DataFra
     return work_out(monitor.settings, map(_days_of, months), horizon)["outlook"]
 
 
+def is_outlook_due(monitor: Monitor) -> bool:
+    """Whether the watch's `hour`, by which the night's rows are in, has struck since the last refresh."""
+    now = clock.now().astimezone(ZoneInfo(monitor.settings.timezone))
+    struck = now.replace(hour=monitor.settings.watch.hour, minute=0, second=0, microsecond=0)
+    struck -= timedelta(days=struck > now)
+    month = horizon_of(monitor.settings, struck.date() - timedelta(days=1)).month
+    return last_checked(monitor.store, "outlook", month) < struck.timestamp()
+
+
 def refresh_outlook(monitor: Monitor) -> pd.DataFrame:
-    """Bring the stored outlook and its alerts up to date, and return it. `send_pending` sends the alerts."""
-    settings, horizon = monitor.settings, horizon_of(monitor.settings)
-    stored, month = read_month_days(monitor.store), horizon.month
-    older = [one for one in horizon.months if one < add_months(month, -1)]
-    months = [
+    """Bring the stored outlook and its alerts up to date, and return each series' first row.
+
+    Alerts are only recorded. `send_pending` sends them.
+    """
+    settings, horizon, started = monitor.settings, horizon_of(monitor.settings), clock.now().timestamp()
+    with monitor.counting_reads("outlook", horizon.month):
+        months = _update_months(monitor, horizon)
+        tables = work_out(settings, map(_days_of, months), horizon)
+        rows = tables["outlook"].drop_duplicates("series")
+        limited = pd.Index(rows.dropna(subset="limit")["series"])
+        labels = label_rows(monitor.labels(horizon.month).of(limited) if len(limited) else pd.DataFrame())
+    save_outlook(monitor.store, tables, months)
+    owners = Owners(settings, labels.assign(month=horizon.month))
+    review = CapacityReview(rows, owners, monitor.ledger.open_alerts())
+    monitor.alerting.record_outlook(horizon.month, review.findings(), review.ending)
+    note_reads(monitor.store, "outlook", horizon.month, {}, checked_at=started)
+    return rows
+
+
+def refresh_or_alert(monitor: Monitor) -> pd.DataFrame:
+    """Refresh, and raise `run_failed` if that fails, since under cron nobody reads the error."""
+    try:
+        return refresh_outlook(monitor)
+    except Exception as error:
+        report_failed_outlook(monitor, error)
+        raise
+
+
+def report_failed_outlook(monitor: Monitor, cause: Exception | str) -> None:
+    """Raise `run_failed`, unless an open alert gives the same cause."""
+    failure = failed_outlook(str(horizon_of(monitor.settings).as_of_date), one_line(redact(str(cause)), 1000))
+    # A results store that is down is for self-repair to report.
+    with suppress(BandwatchError):
+        failed = [alert for alert in monitor.ledger.open_alerts() if alert.kind == "run_failed"]
+        if monitor.store.exists() and not any(failure.details[0] in alert.details[0] for alert in failed):
+            monitor.alerting.record_outlook(failure.month, [failure], lambda alert: None)
+
+
+def _update_months(monitor: Monitor, horizon: Horizon) -> list[MonthDays]:
+    """Check the months from the last one on, and of the older ones as few as will do."""
+    stored = read_month_days(monitor.store)
+    older = [one for one in horizon.months if one < add_months(horizon.month, -1)]
+    recent = [
         _month_days(monitor, one, horizon, stored.get(one), is_kept=True)
         for one in horizon.months[len(older) :]
     ]
-    # Bands for the next few days alone give no outlook, so their year is not fetched.
-    if any((_days_of(one)["day"] > horizon.as_of + horizon.days // 4).any() for one in months[1:]):
-        wanted = older
-    else:
-        wanted = [one for one in older if one in stored]
     # Checking a month scans it, so the older ones take turns.
     due = older[horizon.as_of % len(older)]
-    months[:0] = [
-        _month_days(monitor, one, horizon, stored.get(one), is_checked=one == due) for one in wanted
-    ]
-    tables = work_out(settings, map(_days_of, months), horizon)
-    save_outlook(monitor.store, tables, months)
-    rows = tables["outlook"].drop_duplicates("series")
-    limited = pd.Index(rows.dropna(subset="limit")["series"])
-    labels = label_rows(monitor.labels(month).of(limited) if len(limited) else pd.DataFrame())
-    review = CapacityReview(rows, Owners(settings, labels.assign(month=month)), monitor.ledger.open_alerts())
-    monitor.alerting.record_outlook(month, review.findings(), review.ending)
-    return tables["outlook"]
+    # Bands for the next few days alone give no outlook, so their year is not fetched.
+    if not any((_days_of(one)["day"] > horizon.as_of + horizon.days // 4).any() for one in recent[1:]):
+        older = [one for one in older if one in stored]
+    return [
+        _month_days(monitor, one, horizon, stored.get(one), is_checked=one == due) for one in older
+    ] + recent
 
 
 def _days_of(month: MonthDays) -> pd.DataFrame:

@@ -32,14 +32,19 @@ class Horizon:
     def after(cls, as_of: date, days: int) -> "Horizon":
         return cls((as_of - date(1970, 1, 1)).days, days)
 
+    @property
+    def as_of_date(self) -> date:
+        return date(1970, 1, 1) + timedelta(days=self.as_of)
+
     def known_until(self, timezone: str) -> datetime:
         """The end of the as-of day."""
-        first_day = date(1970, 1, 2) + timedelta(days=self.as_of)
-        return datetime.combine(first_day, time(), ZoneInfo(timezone)).astimezone(UTC)
+        return datetime.combine(self.as_of_date + timedelta(days=1), time(), ZoneInfo(timezone)).astimezone(
+            UTC
+        )
 
     @property
     def month(self) -> str:
-        return str(np.datetime64(self.as_of, "D"))[:7]
+        return f"{self.as_of_date:%Y-%m}"
 
     @property
     def stride(self) -> int:

@@ -68,8 +68,7 @@ def outlook_tables(
         parts.append(rows.assign(agent=agent, fits=fits)[is_recent.any(axis=1) | its_limit.notna()])
         losses.append(pd.DataFrame(loss, keys[own]))
     rows = _by_urgency(pd.concat(parts).rename_axis("series").reset_index(), losses)
-    as_of = str(np.datetime64(horizon.as_of, "D"))
-    rows = rows.assign(as_of=as_of, horizon_days=horizon.days, risk_pct=risk_pct)
+    rows = rows.assign(as_of=str(horizon.as_of_date), horizon_days=horizon.days, risk_pct=risk_pct)
     return {"outlook": conform("outlook", rows), "outlook_charts": _charts(keys, by_day, rows, horizon)}
 
 

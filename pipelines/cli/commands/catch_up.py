@@ -29,8 +29,10 @@ def command() -> None:
     from pipelines.cli.commands.alerts import report_outcomes
     from pipelines.cli.printing.month_so_far import say_watch_summary
     from pipelines.cli.printing.reads import saying_reads
+    from pipelines.review.findings.capacity import outlook_headline
     from pipelines.runs.failed_runs import load_settings_or_alert, report_killed_runs
     from pipelines.runs.monitor import Monitor
+    from pipelines.runs.outlook import is_outlook_due, refresh_or_alert
     from pipelines.runs.watch import watch_if_due
     from pipelines.settings.settling import settled_months
 
@@ -51,6 +53,8 @@ def command() -> None:
                         say_watch_summary(review)
                     else:
                         say(f"The watch looked less than {settings.schedule.recheck_every} ago.")
+                    if is_outlook_due(monitor):
+                        say(outlook_headline(refresh_or_alert(monitor)))
         else:
             say("Another catch-up is under way, so this one only sends what is pending.")
     with _collect_error(errors):

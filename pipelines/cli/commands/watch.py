@@ -21,13 +21,15 @@ from pipelines.common.errors import BandwatchError
 @options.output_format
 @options.config
 def command(as_of: datetime | None, lead: str | None, by: str | None, output_format: str) -> None:
-    """Look at the month so far, and send early warnings.
+    """Look at the month so far, bring the outlook up to date, and send their warnings.
 
     The result is provisional. No scorecard, trend or revision is written.
     """
     from pipelines.alerts.outbox import describe_failures
     from pipelines.alerts.sending import send_pending
     from pipelines.cli.printing.month_so_far import check_watched_scope, print_watch
+    from pipelines.review.findings.capacity import outlook_headline
+    from pipelines.runs.outlook import refresh_or_alert
     from pipelines.runs.watch import last_settled_day, watch, watch_or_alert
 
     monitor, outcomes = options.current_monitor(), []
@@ -38,6 +40,8 @@ def command(as_of: datetime | None, lead: str | None, by: str | None, output_for
         print_watch([review], view)
         if as_of and as_of.date() > review.as_of:
             say(f"The actuals after {review.as_of} may still be arriving: see settle under [watch].")
+        if not as_of or as_of.date() >= last_settled_day(monitor):
+            say(outlook_headline(refresh_or_alert(monitor)))
     finally:
         if not as_of or as_of.date() >= last_settled_day(monitor):
             outcomes = send_pending(monitor.alerting)

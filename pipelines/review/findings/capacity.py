@@ -9,7 +9,7 @@ import pandas as pd
 from pipelines.common.alert import Alert, State
 from pipelines.common.finding import Finding
 from pipelines.common.records import records
-from pipelines.common.wording import count, number, short_day, short_name, which_series
+from pipelines.common.wording import count, listed, number, short_day, short_name, which_series
 from pipelines.review.figures.owners import Owners
 
 Row = dict[str, Any]
@@ -49,6 +49,29 @@ def describe_outlook(row: Row) -> list[str]:
         lines.append(f"Add {at_least}{number(row['to_add'])} to the limit of {number(row['limit'])} by {by}.")
     record = f"demand passed such a figure in {row['exceeded']} of {count(row['windows'], 'past window')}"
     return [*lines, f"Going by {short_name(row['agent'])}, {record}.", *filter(None, [row["note"]])]
+
+
+def outlook_headline(rows: pd.DataFrame) -> str:
+    """Of each series' first row. It says that all is well only of limits that were checked."""
+    limited = rows.dropna(subset="limit")["status"].value_counts()
+    ways = {"at_risk": "at risk", "unknown": "that cannot be checked", "within_limit": "within the risk"}
+    if told := [
+        f"{count(limited[status], 'limit')} {way}" for status, way in ways.items() if status in limited
+    ]:
+        return f"The next {count(rows['horizon_days'].iloc[0], 'day')}: {listed(told)}."
+    return f"{rows['needed'].count():,} of {len(rows):,} series have an outlook, and none has a limit."
+
+
+def failed_outlook(as_of: str, cause: str) -> Finding:
+    return Finding(
+        month=as_of[:7],
+        kind="run_failed",
+        part="outlook",
+        severity="warning",
+        summary="The outlook failed, so a limit at risk draws no warning",
+        details=[cause, "Mend the cause, then run `bandwatch watch`."],
+        figures=[{"provisional": True, "outlook": True, "as_of": as_of}],
+    )
 
 
 class CapacityReview:

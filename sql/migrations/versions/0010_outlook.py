@@ -12,16 +12,6 @@ _COLUMNS = {
     **dict.fromkeys(["recommended", "capped"], sa.Boolean),
     "risk_pct": sa.Double,
 }
-# A login that could use the scorecards, such as that of the pages or a dashboard, can use the new tables.
-_COPY_GRANTS = """
-DO $$ DECLARE privilege text; login text; BEGIN
-    FOR privilege, login IN
-        SELECT privilege_type,
-               CASE grantee WHEN 0 THEN 'PUBLIC' ELSE CAST(CAST(grantee AS regrole) AS text) END
-        FROM pg_class, aclexplode(relacl) WHERE pg_class.oid = to_regclass('{old}')
-    LOOP EXECUTE 'GRANT ' || privilege || ' ON {new} TO ' || login; END LOOP;
-END $$
-"""
 
 
 def upgrade() -> None:
@@ -40,5 +30,6 @@ def upgrade() -> None:
         sa.Column("parquet", sa.LargeBinary),
     )
     if op.get_bind().dialect.name == "postgresql":
-        op.execute(_COPY_GRANTS.format(old="scorecards", new="outlook"))
-        op.execute(_COPY_GRANTS.format(old="revision_tables", new="outlook, outlook_charts, outlook_months"))
+        copy_grants = op.get_context().script.get_revision("0005").module._COPY_GRANTS
+        op.execute(copy_grants.format(old="scorecards", new="outlook"))
+        op.execute(copy_grants.format(old="revision_tables", new="outlook, outlook_charts, outlook_months"))
