@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, get_args
 
+import pandas as pd
 from prometheus_client import CollectorRegistry, Gauge, generate_latest
 from prometheus_client.core import CounterMetricFamily
 
@@ -53,6 +54,7 @@ def render_metrics(
     open_alerts: Sequence[Alert],
     undelivered: Mapping[str, int],
     reads: Mapping[str, Counter[str]],
+    outlook: pd.DataFrame,
 ) -> bytes:
     gauges = _Gauges()
     due = health.due_at.timestamp()
@@ -66,9 +68,28 @@ def render_metrics(
     owed = {(channel,): events for channel, events in undelivered.items()}
     gauges.add_each("undelivered_events", "Events that a channel is still owed.", "channel", owed)
     gauges.register(_SourceReads(reads))
+    if len(outlook):
+        _add_outlook(gauges, outlook)
     if latest:
         _add_month(gauges, latest)
     return generate_latest(gauges)
+
+
+def _add_outlook(gauges: _Gauges, rows: pd.DataFrame) -> None:
+    """`rows` has each series' first. A figure that is not known has no sample, so it cannot read as zero."""
+    as_of = pd.Timestamp(rows["as_of"].iloc[0], tz="UTC").timestamp()
+    gauges.add("outlook_as_of_timestamp_seconds", "The outlook's as-of day, at midnight in UTC.", as_of)
+    limited = rows.dropna(subset="limit")["status"]
+    tally = {(status,): (limited == status).sum() for status in ("at_risk", "unknown", "within_limit")}
+    gauges.add_each("outlook_limits", "Series with a limit, by their status.", "status", tally)
+    shown = rows.head(MOST_SCORECARDS).set_index("series")
+    for name, meaning, values in [
+        ("needed", "The level to hold.", shown["needed"]),
+        ("limit", "The limit that demand is held against.", shown["limit"]),
+        ("breach_ratio", "The chance of passing the limit.", shown["breach_pct"] / 100),
+    ]:
+        by_series = {(series,): value for series, value in values.dropna().items()}
+        gauges.add_each(f"outlook_{name}", meaning, "series", by_series)
 
 
 def _add_month(gauges: _Gauges, review: MonthReview) -> None:

@@ -32,16 +32,7 @@ def series_outlook(site: Site, name: str) -> dict[str, Any]:
 
 
 def _values(site: Site, rows: pd.DataFrame, charted: pd.DataFrame) -> dict[str, Any]:
-    stored, oldest = (
-        read_charts(site.store, list(charted["series"])),
-        clock.today(site.settings.timezone) - _OLDEST_CURRENT,
-    )
-    return {
-        "rows": rows,
-        "cards": [
-            (row, outlook_chart(row, stored[name]) if (name := row["series"]) in stored else None)
-            for row in records(charted)
-        ],
-        "is_stale": bool((rows["as_of"] < oldest.isoformat()).any()),
-        "words": capacity,
-    }
+    stored = read_charts(site.store, list(charted["series"]))
+    cards = [(row, outlook_chart(row, stored.get(row["series"]))) for row in records(charted)]
+    oldest = clock.today(site.settings.timezone) - _OLDEST_CURRENT
+    return {"rows": rows, "cards": cards, "is_stale": (rows["as_of"] < str(oldest)).any(), "words": capacity}

@@ -122,7 +122,8 @@ def _update_months(monitor: Monitor, horizon: Horizon) -> list[MonthDays]:
     # Checking a month scans it, so the older ones take turns.
     due = older[horizon.as_of % len(older)]
     # Bands for the next few days alone give no outlook, so their year is not fetched.
-    if not any((_days_of(one)["day"] > horizon.as_of + horizon.days // 4).any() for one in recent[1:]):
+    ahead = (_days_of(one).reindex(columns=["day", "high"]).dropna()["day"] for one in recent[1:])
+    if not any((days > horizon.as_of + horizon.days // 4).any() for days in ahead):
         older = [one for one in older if one in stored]
     return [
         _month_days(monitor, one, horizon, stored.get(one), is_checked=one == due) for one in older

@@ -12,7 +12,9 @@ _PLOT_TOP, _PLOT_BOTTOM = 20, 190
 
 
 def outlook_chart(row: dict[str, Any], stored: Any) -> Chart | None:
-    """`row` is of `outlook`, and `stored` the series' row of `outlook_charts`."""
+    """`row` is of `outlook`, and `stored` the series' row of `outlook_charts`, if it has one."""
+    if not stored:
+        return None
     peak, low, high = (np.frombuffer(each, "<f4").astype(float) for each in stored[1:])
     if not np.isfinite([*peak, *high]).any():
         return None
