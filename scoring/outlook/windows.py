@@ -1,7 +1,7 @@
 """One agent's windows, past and ahead: the peak that was expected in each, and the peak that came."""
 
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +16,7 @@ _LEAST_SHARE = 2 / 3
 _SPREAD_DAYS, _HALF_LIFE_DAYS = 91, 120
 # Even the steadiest series is taken to vary by this share of its level.
 _LEAST_SPREAD = 0.05
-# The bands count for at least this much beside recent demand. The prior keeps a short record from raising it.
+# The bands' news counts for at least this much. The prior is how much of a record it takes to doubt them.
 _LEAST_WEIGHT, _WEIGHT_PRIOR = 0.25, 10
 # Demand is frozen if it repeats a value this often, and its own habits make that this unlikely.
 _FROZEN_REPEATS, _FROZEN_CHANCE = 3, 1e-6
@@ -28,6 +28,14 @@ class Extremes(NamedTuple):
     top: Floats
     peak: Floats
     capped: Flags
+
+
+class Forecast(NamedTuple):
+    """For one window: each series' expected peak, and all series' past errors, each in its own unit."""
+
+    peak: Floats
+    unit: Floats
+    errors: Exceedance
 
 
 class Windows:
@@ -50,27 +58,25 @@ class Windows:
         # A week's actual is dated by its first day, but known only on its last.
         dated = np.arange(self._today) + 1 - self.step[:, None]
         self._known = np.where(dated >= 0, np.take_along_axis(self._peaks, dated.clip(0), 1), np.nan)
-        self._ended_by_eve = np.searchsorted(self._eves + horizon.days, self._eves, "right")
         self._has_ended = self._find_ended()
         self.whole = deque(self._growing(), maxlen=1)[0]
         self.recent_peak, self._level, self._spread = self._measure_recent_demand()
         self._usual_margin = pd.DataFrame((self.whole.top - self._level).T).expanding().median().to_numpy().T
-        self._weight = self._learn_weights()
 
     def needed(self, risk: float) -> Floats:
         """The level to hold in each window, from what was known on its eve. NaN where it cannot be tried."""
-        expected, unit, errors = self._errors(self.whole)
-        exceedances = (self._pool(errors, self.whole.capped, ended, risk) for ended in self._ended_by_eve)
-        sizes = [each.size_at(risk) if each else np.nan for each in exceedances]
-        return np.where(self._has_ended | (self._eves == self._eves[-1]), expected + unit * sizes, np.nan)
+        needed = np.full(self._level.shape, np.nan)
+        for window, known in enumerate(self._forecasts(self.whole, range(len(self._eves)), risk)):
+            if known:
+                needed[:, window] = known.peak + known.unit * known.errors.size_at(risk)
+        return np.where(self._has_ended | (self._eves == self._eves[-1]), needed, np.nan)
 
     def chances_of(self, limit: Floats, risk: float) -> Floats:
         """The chance that each series reaches its limit by each day of the horizon."""
         chances = np.full((len(limit), self.horizon.days), np.nan)
         for day, extremes in enumerate(self._growing() if np.isfinite(limit).any() else ()):
-            expected, unit, errors = self._errors(extremes)
-            if exceedance := self._pool(errors, extremes.capped, self._ended_by_eve[-1], risk):
-                chances[:, day] = exceedance.chance_of((limit - expected[:, -1]) / unit[:, -1])
+            if known := next(self._forecasts(extremes, [-1], risk)):
+                chances[:, day] = known.errors.chance_of((limit - known.peak) / known.unit)
         return chances
 
     @property
@@ -134,36 +140,33 @@ class Windows:
             measures.append(np.where(is_whole, [weeks.max(axis=1), level, spread], np.nan))
         return np.stack(measures, axis=2)
 
-    def _news_and_unit(self, top: Floats) -> tuple[Floats, Floats]:
-        """How much higher than usual the bands stand above demand, and the unit for measuring errors."""
-        news = top - self._level - self._usual_margin
+    def _forecasts(
+        self, extremes: Extremes, windows: Iterable[int], risk: float
+    ) -> Iterator[Forecast | None]:
+        """For each of some windows, what could be said on its eve. None if too few had ended for this risk."""
+        # How much further than usual the bands' top stands above demand.
+        news = extremes.top - self._level - self._usual_margin
         unit = self._spread + _LEAST_SPREAD * np.abs(self._level) + _LEAST_WEIGHT * np.abs(news)
-        return news, unit
+        said, came = news / unit, (extremes.peak - self._level) / unit
+        counts = self._has_ended & np.isfinite(said + came)
+        for window in windows:
+            past = np.nonzero(counts & (self._eves + self.horizon.days <= self._eves[window]))
+            if (len(past[0]) + 1) * risk < 1:
+                yield None
+                continue
+            weight = _learn_weight(said[past], came[past])
+            recency, overlap = (
+                2 ** (self._eves[past[1]] / _HALF_LIFE_DAYS),
+                self.horizon.days / self.horizon.stride,
+            )
+            errors = Exceedance(came[past] - weight * said[past], recency, extremes.capped[past], overlap)
+            yield Forecast(self._level[:, window] + weight * news[:, window], unit[:, window], errors)
 
-    def _learn_weights(self) -> Floats:
-        """For each window, how much of the bands' news had come true by its eve, by least squares."""
-        news, unit = self._news_and_unit(self.whole.top)
-        said, came = news / unit, (self.whole.peak - self._level) / unit
-        counts = self._has_ended & np.isfinite(said * came)
-        n, x, y, xx, xy = (
-            np.append(0, np.sum(each, axis=0, where=counts).cumsum())[self._ended_by_eve]
-            for each in (counts, said, came, said * said, said * came)
-        )
-        return np.nan_to_num((xy - x * y / n) / (xx - x * x / n + _WEIGHT_PRIOR)).clip(_LEAST_WEIGHT, 1)
 
-    def _errors(self, extremes: Extremes) -> tuple[Floats, Floats, Floats]:
-        """The peak to expect in each window, its unit, and its error if the window has ended."""
-        news, unit = self._news_and_unit(extremes.top)
-        expected = self._level + self._weight * news
-        return expected, unit, np.where(self._has_ended, (extremes.peak - expected) / unit, np.nan)
-
-    def _pool(self, errors: Floats, capped: Flags, ended: int, risk: float) -> Exceedance | None:
-        """All series' errors in the first windows. None if they are too few to show such a risk."""
-        known = np.nonzero(np.isfinite(errors[:, :ended]))
-        if (len(known[0]) + 1) * risk < 1:
-            return None
-        weights = 2 ** (self._eves[known[1]] / _HALF_LIFE_DAYS)
-        return Exceedance(errors[known], weights, capped[known], self.horizon.days / self.horizon.stride)
+def _learn_weight(said: Floats, came: Floats) -> float:
+    """How much of the bands' news has come true, by least squares. Without a record, all of it is believed."""
+    said = said - said.mean()
+    return float(np.clip((said @ came + _WEIGHT_PRIOR) / (said @ said + _WEIGHT_PRIOR), _LEAST_WEIGHT, 1))
 
 
 def _long_gap(has_period: Flags) -> Ints:

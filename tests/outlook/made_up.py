@@ -23,7 +23,7 @@ def made_up(series=("web", "db", "cache"), days=240, after=28, agent="a"):
     """Demand of 100 with a standard deviation of 5, up to `after` days past `AS_OF`. Every top is 108."""
     periods = pd.date_range(day(1 - days), day(after))
     demand = pd.MultiIndex.from_product([series, periods], names=["series", "period"]).to_frame(index=False)
-    bands = demand.assign(agent=agent, target_pct=90, low=92.0, high=108.0)
+    bands = demand.assign(agent=agent, target_pct=90.0, low=92.0, high=108.0)
     bands = pd.concat(bands.assign(issued_at=bands["period"] - pd.Timedelta(days=lead)) for lead in (1, 28))
     return bands.reset_index(drop=True), demand.assign(
         actual=np.random.default_rng(4).normal(100, 5, len(demand))

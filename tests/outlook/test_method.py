@@ -119,14 +119,14 @@ def test_series_near_zero_and_below_it(shift):
 
 
 def test_the_agent_that_knew_of_the_surges_is_recommended():
-    demand = DEMAND.assign(actual=DEMAND["actual"] + 60 * (DEMAND["period"].dt.dayofyear % 70 == 0))
-    wise = BANDS.assign(agent="wise", high=108 + 60 * (BANDS["period"].dt.dayofyear % 70 == 0))
+    demand = DEMAND.assign(actual=DEMAND["actual"] + 60 * (DEMAND["period"].dt.day_of_year % 70 == 0))
+    wise = BANDS.assign(agent="wise", high=108 + 60 * (BANDS["period"].dt.day_of_year % 70 == 0))
     rows = outlook(pd.concat([BANDS, wise]), demand)
     assert list(rows.loc[rows["recommended"], "agent"]) == ["wise"] * 3
 
 
 def test_a_weekly_total_is_not_held_against_the_limit_of_a_peak(plain):
-    weekly = BANDS[BANDS["period"].dt.dayofweek == 0].assign(agent="weekly", low=680, high=720)
+    weekly = BANDS[BANDS["period"].dt.day_of_week == 0].assign(agent="weekly", low=680, high=720)
     rows = outlook(
         pd.concat([BANDS, weekly]), DEMAND, limit=112, agents=[{"name": "weekly", "aggregate": "sum"}]
     )
@@ -139,5 +139,5 @@ def test_a_weekly_total_is_not_held_against_the_limit_of_a_peak(plain):
 
 
 def test_weekdays_alone_in_another_zone_and_a_short_horizon():
-    bands, demand = (rows[rows["period"].dt.dayofweek < 5] for rows in (BANDS, DEMAND))
+    bands, demand = (rows[rows["period"].dt.day_of_week < 5] for rows in (BANDS, DEMAND))
     assert outlook(bands, demand, days=5, zone="America/New_York")["needed"].between(105, 118).all()
