@@ -14,10 +14,10 @@ from scoring.outlook.days import RECENT_DAYS, Horizon
 # A window counts if it has bands and demand for this share of its periods.
 _LEAST_SHARE = 2 / 3
 _SPREAD_DAYS, _HALF_LIFE_DAYS = 91, 120
-# Even the steadiest series is taken to vary by this share of its level.
-_LEAST_SPREAD = 0.05
-# The bands' news counts for at least this much. The prior is how much of a record it takes to doubt them.
-_LEAST_WEIGHT, _WEIGHT_PRIOR = 0.25, 10
+# The unit of a series' errors is its usual change in a week, plus these shares of its level and of the news.
+_LEVEL_SHARE, _NEWS_SHARE = 0.05, 0.25
+# How much of a record it takes to doubt the bands' news.
+_WEIGHT_PRIOR = 10
 # Demand is frozen if it repeats a value this often, and its own habits make that this unlikely.
 _FROZEN_REPEATS, _FROZEN_CHANCE = 3, 1e-6
 
@@ -144,12 +144,12 @@ class Windows:
         self, extremes: Extremes, windows: Iterable[int], risk: float
     ) -> Iterator[Forecast | None]:
         """For each of some windows, what could be said on its eve. None if too few had ended for this risk."""
-        # How much further than usual the bands' top stands above demand.
-        news = extremes.top - self._level - self._usual_margin
-        unit = self._spread + _LEAST_SPREAD * np.abs(self._level) + _LEAST_WEIGHT * np.abs(news)
-        said, came = news / unit, (extremes.peak - self._level) / unit
-        counts = self._has_ended & np.isfinite(said + came)
         for window in windows:
+            # How much further than usual the bands' top stands above demand.
+            news = extremes.top - self._level - self._usual_margin[:, [window]]
+            unit = self._spread + _LEVEL_SHARE * np.abs(self._level) + _NEWS_SHARE * np.abs(news)
+            said, came = news / unit, (extremes.peak - self._level) / unit
+            counts = self._has_ended & np.isfinite(said + came)
             past = np.nonzero(counts & (self._eves + self.horizon.days <= self._eves[window]))
             if (len(past[0]) + 1) * risk < 1:
                 yield None
@@ -166,7 +166,7 @@ class Windows:
 def _learn_weight(said: Floats, came: Floats) -> float:
     """How much of the bands' news has come true, by least squares. Without a record, all of it is believed."""
     said = said - said.mean()
-    return float(np.clip((said @ came + _WEIGHT_PRIOR) / (said @ said + _WEIGHT_PRIOR), _LEAST_WEIGHT, 1))
+    return float(np.clip((said @ came + _WEIGHT_PRIOR) / (said @ said + _WEIGHT_PRIOR), 0, 1))
 
 
 def _long_gap(has_period: Flags) -> Ints:
