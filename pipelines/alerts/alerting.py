@@ -16,12 +16,14 @@ from pipelines.common import clock
 from pipelines.common.alert import BY_HAND, Alert
 from pipelines.common.errors import DamagedMonthError
 from pipelines.common.finding import Finding
-from pipelines.common.months import last_complete_month
+from pipelines.common.months import add_months, last_complete_month
 from pipelines.settings.model import Settings
 from pipelines.store.alert_records import Mute, find_mute
 from pipelines.store.ledger import Ledger
 from pipelines.store.reviews import is_before_any_rows, known_alerts, latest_month, stored_review
 
+# An alert that was resolved by hand stays quiet for a horizon, which may touch this many months.
+_OUTLOOK_MONTHS = 7
 _publishing: ContextVar[Ledger | None] = ContextVar("publishing", default=None)
 
 
@@ -87,6 +89,13 @@ class Alerting:
         """Bring the watch's alerts in line with its latest look."""
         with self.ledger.lock(), self._updating(known_alerts(self.ledger, month)) as known:
             run_stages(watch_changes(findings, ending, known), known)
+
+    def record_outlook(self, month: str, findings: Sequence[Finding], ending: Ending) -> None:
+        """Bring the outlook's alerts in line with it. Nothing else changes them."""
+        with self.ledger.lock():
+            alerts = self.ledger.open_alerts([add_months(month, -back) for back in range(_OUTLOOK_MONTHS)])
+            with self._updating([alert for alert in alerts if alert.is_from_outlook]) as known:
+                run_stages(watch_changes(findings, ending, known), known)
 
     def record_run(
         self, month: str, failure: Finding | None, notify: bool | None, skip: Collection[str] = ()

@@ -10,6 +10,7 @@ from pipelines.common.links import series_path, team_path
 from pipelines.common.wording import short_name
 from pipelines.pages.alerts import faults_table
 from pipelines.pages.navigation import Navigation
+from pipelines.pages.outlook import series_outlook
 from pipelines.pages.site import NoSuchPageError, Site
 from pipelines.review.figures.gaps import typed_gaps
 from pipelines.review.figures.results import Coverage, typed
@@ -34,6 +35,7 @@ def series_page(site: Site, month: str | None, name: str | None, lead: str | Non
         values = _figures(site, month, lead, None, lambda at, to: series_path(None, at, to))
         return site.page("team_page", **values, label=None, team=None)
     alerts, month = site.alerts_of(month), site.scored_month(month)
+    outlook = series_outlook(site, name)
     # From a range of months, a link may lead to a series that ended within it.
     since = min(site.query.get("from", month), history_months(month, _MONTHS_REMEMBERED)[0]) if month else ""
     for at in [each for each in reversed(site.store.months()) if since <= each <= month] or [month]:
@@ -43,6 +45,7 @@ def series_page(site: Site, month: str | None, name: str | None, lead: str | Non
     alerts = [one for one in alerts if not one.is_group_part and _is_about(one, {name}, values)]
     if not (
         alerts
+        or outlook["cards"]
         or len(values["every_lead"])
         or values["gaps"]
         or (site.remember(known_series, month) == name).any()
@@ -55,6 +58,7 @@ def series_page(site: Site, month: str | None, name: str | None, lead: str | Non
         **values,
         **_contacts(site, pd.Series([name])),
         name=name,
+        outlook=outlook,
         teams=typed(Coverage, teams[teams["series"] == name]),
         traces=traces[traces["series"] == name],
         alerts=faults_table(alerts).sort_values("agent", key=pd.Series.notna, kind="stable"),

@@ -22,6 +22,7 @@ from starlette.routing import BaseRoute, Mount, Route
 
 from pipelines.common.errors import BandwatchError
 from pipelines.common.spreadsheets import to_csv
+from pipelines.pages.outlook import outlook_page
 from pipelines.pages.search import search_page
 from pipelines.pages.series import series_page, team_page
 from pipelines.pages.site import NoSuchPageError, Site
@@ -48,6 +49,7 @@ _PAGES: dict[str, _Page] = {
     ),
     "/search": lambda site, get: search_page(site, get("q", "")),
     "/range": lambda site, get: site.range(get("from"), get("to"), _scope(get)),
+    "/outlook": lambda site, _: outlook_page(site),
     "/alerts": lambda site, _: site.alerts(),
 }
 

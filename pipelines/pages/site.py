@@ -25,6 +25,7 @@ from pipelines.review.month_so_far import WatchReview
 from pipelines.review.ranges import RangeReview
 from pipelines.settings.model import Settings
 from pipelines.store.ledger import Ledger
+from pipelines.store.outlook import read_outlook
 from pipelines.store.reviews import (
     agent_history,
     known_alerts,
@@ -164,7 +165,8 @@ class Site:
         latest = self.remember(Site.review, months[-1], MAIN) if months else None
         own = health(self.ledger, self.settings)
         worst = [min(fault, key=lambda alert: alert.urgency) for fault in self._open_faults()]
-        return render_metrics(latest, own, worst, undelivered, total_reads(self.store))
+        outlook = read_outlook(self.store, first_agent=True)
+        return render_metrics(latest, own, worst, undelivered, total_reads(self.store), outlook)
 
     def message(self, title: str, text: str, offers_search: bool = False, root: str = "") -> str:
         """A page that needs no store. `root` is the way from its address to the pages' folder."""

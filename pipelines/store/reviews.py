@@ -44,8 +44,9 @@ def is_before_any_rows(store: ResultsStore, month: str) -> bool:
 
 
 def known_alerts(ledger: Ledger, month: str, agent: str | None = None) -> list[Alert]:
-    """The alerts that bear on a month: every open one, and all of the last few months."""
-    return ledger.open_alerts(history_months(month, MONTHS_EXPECTED + 1), agent)
+    """The alerts that bear on a month: every open one and all of the last few months, but the outlook's."""
+    alerts = ledger.open_alerts(history_months(month, MONTHS_EXPECTED + 1), agent)
+    return [alert for alert in alerts if not alert.is_from_outlook]
 
 
 def stored_review(

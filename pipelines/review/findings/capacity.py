@@ -79,11 +79,12 @@ class CapacityReview:
 
     def __init__(self, rows: pd.DataFrame, owners: Owners, open_alerts: Sequence[Alert]) -> None:
         self._rows, self._owners = {row["series"]: row for row in records(rows)}, owners
-        self._alerted = {alert.part for alert in open_alerts if alert.kind == "capacity_at_risk"}
+        own = [alert for alert in open_alerts if alert.is_from_outlook]
+        self._alerted = {(alert.kind, name) for alert in own for name in alert.figures[0].get("series", ())}
 
     def findings(self) -> list[Finding]:
         found = [self._at_risk(row) for row in self._rows.values() if self._is_at_risk(row)]
-        unchecked = [row for row in self._rows.values() if _has_lost_its_outlook(row)]
+        unchecked = [row for row in self._rows.values() if self._is_unchecked(row)]
         return [*found, self._unchecked(unchecked)] if unchecked else found
 
     def ending(self, alert: Alert) -> tuple[State, str] | None:
@@ -106,8 +107,20 @@ class CapacityReview:
         return None
 
     def _is_at_risk(self, row: Row) -> bool:
-        is_near = row["series"] in self._alerted and (row["breach_pct"] or 0) > _CLEAR_SHARE * row["risk_pct"]
+        is_near = ("capacity_at_risk", row["series"]) in self._alerted and (
+            row["breach_pct"] or 0
+        ) > _CLEAR_SHARE * row["risk_pct"]
         return row["status"] == "at_risk" or is_near
+
+    def _is_unchecked(self, row: Row) -> bool:
+        """Whether a limit that had been checked no longer is. Missing demand is for the watch to report."""
+        if row["limit"] is None or row["needed"] is not None:
+            return False
+        if ("data_quality", row["series"]) in self._alerted:
+            return True
+        return bool(row["windows"] and row["recent_peak"] is not None) and (
+            row["reason"] == "frozen_demand" or row["days_covered"] < _LEAST_COVERED * row["horizon_days"]
+        )
 
     def _at_risk(self, row: Row) -> Finding:
         name, details = row["series"], describe_outlook(row)
@@ -133,15 +146,6 @@ class CapacityReview:
             details=[*[*lines.values()][:5], "Until that feed is mended, a risk there draws no warning."],
             **self._owners.about(None, lines),
         )
-
-
-def _has_lost_its_outlook(row: Row) -> bool:
-    """Whether a limit that had been checked no longer is. Missing demand is for the watch to report."""
-    if row["limit"] is None or row["recent_peak"] is None or not row["windows"]:
-        return False
-    return bool(
-        row["reason"] == "frozen_demand" or row["days_covered"] < _LEAST_COVERED * row["horizon_days"]
-    )
 
 
 def _finding(rows: Sequence[Row], figures: Row, **fields: Any) -> Finding:
