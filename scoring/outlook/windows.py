@@ -143,7 +143,7 @@ class Windows:
     def _forecasts(
         self, extremes: Extremes, windows: Iterable[int], risk: float
     ) -> Iterator[Forecast | None]:
-        """For each of some windows, what could be said on its eve. None if too few had ended for this risk."""
+        """What could be said on the eve of each of some windows. None if too few had ended for this risk."""
         for window in windows:
             # How much further than usual the bands' top stands above demand.
             news = extremes.top - self._level - self._usual_margin[:, [window]]
@@ -164,7 +164,7 @@ class Windows:
 
 
 def _learn_weight(said: Floats, came: Floats) -> float:
-    """How much of the bands' news has come true, by least squares. Without a record, all of it is believed."""
+    """How much of the bands' news has come true, by least squares. Without a record, all is believed."""
     said = said - said.mean()
     return float(np.clip((said @ came + _WEIGHT_PRIOR) / (said @ said + _WEIGHT_PRIOR), 0, 1))
 
