@@ -192,7 +192,7 @@ class Settings(StrictModel):
             ]
             for name in ("agents", "series")
         }
-        return Rules(**dict(rules) | entries)
+        return Rules.model_validate(dict(rules) | entries)
 
     @field_validator("start_month")
     @classmethod

@@ -15,7 +15,7 @@ SELECT 'service-' || s AS series, current_date - d::int AS period, 100 + s % 50 
 FROM generate_series(1, 400) d(d), generate_series(1, {series}) s(s) ORDER BY period;
 CREATE TABLE forecast_bands AS
 SELECT 'agent' AS agent, 'service-' || s AS series, current_date - d::int AS period, 90 AS target_pct,
-       period - lead AS issued_at, 100 + s % 50 + random() AS low, low + 28 AS high
+       period - lead AS issued_at, 100 + s % 50 + random() AS low, 128 + s % 50 + random() AS high
 FROM generate_series(-28, 400) d(d), generate_series(1, {series}) s(s), unnest([1, 7, 28]) leads(lead)
 WHERE issued_at < current_date ORDER BY period
 """
@@ -30,13 +30,14 @@ from pipelines.settings.file import load_settings
 from pipelines.store.source_reads import total_reads
 def pulled():
     return total_reads(monitor.store).get("outlook", {{}}).get("rows", 0)
-monitor, now, started = Monitor(load_settings(None)), clock.now() - timedelta(days={days_ago}), time.monotonic()
-before = pulled()
+monitor, now = Monitor(load_settings(None)), clock.now() - timedelta(days={days_ago})
+before, started = pulled(), time.monotonic()
 with clock.reading(lambda: now):
     rows = refresh_outlook(monitor)
 used = resource.getrusage(resource.RUSAGE_SELF)
-print(f"{{rows['needed'].count():,}} series: {{time.monotonic() - started:.0f}} s, {{time.process_time():.0f}} CPU s,",
-      f"{{used.ru_maxrss / 1024:.0f}} MB, {{pulled() - before:,}} rows pulled")
+print(f"{{rows['needed'].count():,}} series: {{time.monotonic() - started:.0f}} s,",
+      f"{{time.process_time():.0f}} CPU s, {{used.ru_maxrss / 1024:.0f}} MB,",
+      f"{{pulled() - before:,}} rows pulled")
 """
 
 
