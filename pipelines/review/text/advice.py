@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 from pipelines.common.wording import command, number, percent, short_names
 from pipelines.review.agent import AgentReview
-from pipelines.review.figures.results import Level, Probabilities, Slice
+from pipelines.review.figures.results import Coverage, Level, Probabilities, Slice
 from pipelines.review.figures.status import Status
 from scoring.planning.remedy import Remedy, fit_remedy
 
@@ -58,7 +58,8 @@ def _tried_change(agent: AgentReview, level: Level, series: Sequence[Slice]) -> 
     band = f"the {level.band}" + (f" of {short_names(one.slice for one in series)}" if series else "")
     rows = agent.misses.errors(agent.scope, level, series or agent.series_at(level))
     if len(rows):
-        remedy, whole = fit_remedy(rows, *level.level), series or [level]
+        whole: Sequence[Coverage] = series or [level]
+        remedy = fit_remedy(rows, *level.level)
         # Bands that are infinite or have no width stay as they are.
         gained = remedy.covered * rows["periods"].sum() - rows["covered"].sum()
         covered_pct = 100 * (sum(one.covered for one in whole) + gained) / sum(one.periods for one in whole)
