@@ -74,14 +74,14 @@ def test_from_the_watch_to_the_owner_the_pages_and_the_buyer(bandwatch, hook, da
     with on(0), served(monitor.settings) as pages:
         assert "no outlook yet" in pages.get("/outlook").text
         said = bandwatch("watch").stderr
-        assert "1 limit at risk, 1 limit that cannot be checked and 1 limit within the risk" in said
+        assert "1 limit at risk, 1 limit that cannot be checked and 1 limit that should hold" in said
         [event] = hook.events
         assert (event["kind"], event["severity"], event["owner"]) == (
             "capacity_at_risk",
             "warning",
             "Web team",
         )
-        assert "to the limit of 105 by" in event["details"][1]
+        assert "to the limit of 105 by" in event["details"][0]
         stored = read_outlook(monitor.store)
         assert list(stored["series"]) == [NAME, "typo", "db", "cache"]
 

@@ -44,6 +44,7 @@ def command(folder: Path) -> None:
 def _run_demo(folder: Path, last: str) -> Path:
     from pipelines.cli.dagster_runs import run_watch
     from pipelines.cli.launch import run_months
+    from pipelines.cli.printing.formats import print_table
     from pipelines.cli.printing.month_so_far import print_stored_watch
     from pipelines.cli.printing.tables import print_results
     from pipelines.demo.folder import fresh_folder
@@ -52,6 +53,7 @@ def _run_demo(folder: Path, last: str) -> Path:
     from pipelines.runs.monitor import Monitor
     from pipelines.runs.reports import report_path
     from pipelines.settings.file import load_settings
+    from pipelines.store.outlook import read_outlook
 
     months = month_range(add_months(last, 1 - _MONTHS), last)
     with fresh_folder(folder, months[0]) as settings_file:
@@ -70,6 +72,9 @@ def _run_demo(folder: Path, last: str) -> Path:
             print_results(name.split()[0], frame, "table")
         click.echo("\nThe month so far")
         print_stored_watch(monitor, [], View())
+        click.echo("\nHow much to hold")
+        shown = ["series", "agent", "needed", "limit", "breach_pct", "breach_date", "to_add"]
+        print_table(read_outlook(monitor.store, first_agent=True), "table", shown)
     click.echo(f"\nThe report: {report_path(settings, last)}")
     return settings_file
 

@@ -32,7 +32,7 @@ _SHOWN = "series agent recommended needed published_top windows exceeded limit b
 @options.output_format
 @options.timezone
 @options.pairing
-@optional_reading_options
+@optional_reading_options()
 @options.config
 def command(as_of: datetime | None, output_format: str, **reading: Any) -> None:
     """Say how much of each series to hold, going by the files or else the warehouse. Nothing is stored.

@@ -50,4 +50,4 @@ def outlook_chart(row: dict[str, Any], stored: Any) -> Chart | None:
     note = "Line: each day's peak. Shaded: the bands ahead."
     if row["breach_date"]:
         note += " ●\xa0is the first day on which the chance of passing the limit is over the risk."
-    return Chart("Outlook", row["series"], note, body, _PLOT_BOTTOM + 24, left=48)
+    return Chart("Demand and the weeks ahead", row["series"], note, body, _PLOT_BOTTOM + 24, left=48)

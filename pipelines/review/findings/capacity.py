@@ -38,7 +38,7 @@ def chance(breach_pct: float) -> str:
 
 
 def describe_outlook(row: Row) -> list[str]:
-    """A row of `outlook` in sentences: what to hold, how that stands to the limit, and its record."""
+    """A row of `outlook` in sentences: what to add, what to hold, and its record."""
     if row["needed"] is None:
         return [f"There is no figure. {row['note']}"]
     at_least = "at least " if row["capped"] else ""
@@ -46,15 +46,15 @@ def describe_outlook(row: Row) -> list[str]:
     lines = [f"{hold}, at a risk of {row['risk_pct']:g}%."]
     if row["breach_date"]:
         by = short_day(date.fromisoformat(row["breach_date"]))
-        lines.append(f"Add {at_least}{number(row['to_add'])} to the limit of {number(row['limit'])} by {by}.")
+        lines.insert(0, f"Add {at_least}{number(row['to_add'])} to the limit of {number(row['limit'])} by {by}.")
     record = f"demand passed such a figure in {row['exceeded']} of {count(row['windows'], 'past window')}"
-    return [*lines, f"Going by {short_name(row['agent'])}, {record}.", *filter(None, [row["note"]])]
+    return [*lines, f"Going by the agent {short_name(row['agent'])}, {record}.", *filter(None, [row["note"]])]
 
 
 def outlook_headline(rows: pd.DataFrame) -> str:
     """Of each series' first row. It says that all is well only of limits that were checked."""
     limited = rows.dropna(subset="limit")["status"].value_counts()
-    ways = {"at_risk": "at risk", "unknown": "that cannot be checked", "within_limit": "within the risk"}
+    ways = {"at_risk": "at risk", "unknown": "that cannot be checked", "within_limit": "that should hold"}
     if told := [
         f"{count(limited[status], 'limit')} {way}" for status, way in ways.items() if status in limited
     ]:
