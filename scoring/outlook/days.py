@@ -9,7 +9,19 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from scoring.arrays.codes import NO_TIME, Coded, Flags, Floats, Ints, Key, extremes, group_by
+from scoring.arrays.codes import (
+    NO_TIME,
+    Coded,
+    Flags,
+    Floats,
+    Ints,
+    Key,
+    code_text,
+    extremes,
+    group_by,
+    instants,
+    numbers,
+)
 from scoring.pairing.bands import BandsWithActuals
 from scoring.pairing.clocks import local_times
 from scoring.pairing.reasons import NO_ACTUAL, SCORED
@@ -96,11 +108,11 @@ def summarise_days(
 
     bands, demand = before_the_end(bands, "issued_at"), before_the_end(demand, "period")
     demand = demand if hindsight else before_the_end(demand, "recorded_at")
-    parts = [_newest_capacity(demand, timezone)]
+    parts = [_newest_capacity(demand)]
     if len(bands):
         parts.append(_band_days(BandsWithActuals(bands, demand, timezone, rules), horizon))
     days = pd.concat(parts, ignore_index=True)
-    return days[days["series"].fillna("") != ""]
+    return days[days["series"] != ""]
 
 
 def _local_days(times: Ints, timezone: str) -> Ints:
@@ -109,12 +121,18 @@ def _local_days(times: Ints, timezone: str) -> Ints:
     return np.where(times == NO_TIME, np.iinfo(np.int32).max, days).astype(np.int32)
 
 
-def _newest_capacity(demand: pa.Table, timezone: str) -> pd.DataFrame:
-    rows = demand.to_pandas().sort_values(["period", "recorded_at", "capacity"], na_position="first")
-    rows["capacity"] = rows["capacity"].where(np.isfinite(rows["capacity"]))
-    last = rows.groupby("series", as_index=False)[["period", "capacity"]].last()
-    day = _local_days(last.pop("period").to_numpy("M8[us]").view(np.int64), timezone)
-    return last.astype({"series": "str"}).assign(agent=NO_AGENT, day=day)
+def _newest_capacity(demand: pa.Table) -> pd.DataFrame:
+    series = code_text(demand["series"])
+    capacity, period, recorded = (
+        numbers(demand["capacity"]),
+        instants(demand["period"]),
+        instants(demand["recorded_at"]),
+    )
+    rows, newest = np.flatnonzero(np.isfinite(capacity)), np.full(len(series.values), np.nan)
+    # Of the values that are written to one place the last stays: the newest, and of those the least.
+    rows = rows[np.lexsort((-capacity[rows], recorded[rows], period[rows]))]
+    newest[series.codes[rows]] = capacity[rows]
+    return pd.DataFrame({"series": series.values, "agent": NO_AGENT, "day": 0, "capacity": newest})
 
 
 def _band_days(paired: BandsWithActuals, horizon: Horizon) -> pd.DataFrame:

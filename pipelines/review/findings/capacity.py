@@ -46,7 +46,9 @@ def describe_outlook(row: Row) -> list[str]:
     lines = [f"{hold}, at a risk of {row['risk_pct']:g}%."]
     if row["breach_date"]:
         by = short_day(date.fromisoformat(row["breach_date"]))
-        lines.insert(0, f"Add {at_least}{number(row['to_add'])} to the limit of {number(row['limit'])} by {by}.")
+        lines.insert(
+            0, f"Add {at_least}{number(row['to_add'])} to the limit of {number(row['limit'])} by {by}."
+        )
     record = f"demand passed such a figure in {row['exceeded']} of {count(row['windows'], 'past window')}"
     return [*lines, f"Going by the agent {short_name(row['agent'])}, {record}.", *filter(None, [row["note"]])]
 
