@@ -10,7 +10,6 @@ from pipelines.cli.printing.terminal import say
 from pipelines.cli.reading import check_not_an_input, optional_reading_options, read_given_files
 from pipelines.common.errors import BandwatchError, UsageError
 from pipelines.common.files import write_whole
-from pipelines.common.spreadsheets import escape_formulas
 from pipelines.common.wording import listed
 
 if TYPE_CHECKING:
@@ -101,6 +100,8 @@ def command(months: list[str] | None, out: Path, lead: str | None, **reading: An
 
 def _as_cell(name: str) -> str:
     """A carriage return is spelled out: the writer would not quote it, and it would end the row."""
+    from pipelines.common.spreadsheets import escape_formulas
+
     return escape_formulas(name.replace("\r", r"\r"))
 
 
