@@ -40,7 +40,9 @@ def save_tally(folder: SnapshotFolder, key: str, tally: Tally) -> None:
     """Write a Parquet file for each frame, and last the list of them, so that a tally is whole or absent."""
     for name, frame in tally.items():
         with folder.writing(_file_name(key, f"{name}.parquet")) as file:
-            frame.to_parquet(file, compression="lz4", write_statistics=False)
+            # Looking for repeats in the sums would double the time.
+            coded = [column for column, kind in frame.dtypes.items() if kind.name == "category"]
+            frame.to_parquet(file, compression="lz4", use_dictionary=coded, write_statistics=False)
     save_step(folder, key, list(tally))
 
 
