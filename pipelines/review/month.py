@@ -1,7 +1,7 @@
 """The review of a month: its agents, worst first, and what is wrong with its data."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -17,7 +17,7 @@ from pipelines.review.figures.results import Coverage
 from pipelines.review.figures.rows import Rows, periods_problem, rows_problem
 from pipelines.review.figures.series import series_figures
 from pipelines.review.figures.status import Status
-from pipelines.review.figures.tables import Read
+from pipelines.review.figures.tables import Read, rows_by_agent
 from pipelines.settings.model import Settings
 from scoring.schema.rules import Rules
 from scoring.schema.scope import Scope
@@ -84,8 +84,12 @@ class MonthReview:
         return standings.merge(board, "left").sort_values(["peer_group", "rank"], kind="stable")
 
     @cached_property
-    def series(self) -> pd.DataFrame:
-        return series_figures(self.read, self.rules, self.settings.series)
+    def series_of(self) -> Callable[[str], pd.DataFrame]:
+        return rows_by_agent(series_figures(self.read, self.rules, self.settings.series))
+
+    @cached_property
+    def traces_of(self) -> Callable[[str], pd.DataFrame]:
+        return rows_by_agent(self.read("traces"))
 
     def agent(self, name: str | None) -> AgentReview:
         """One that the review does not know has no results."""

@@ -59,11 +59,11 @@ class _Trace:
 
 def demand_of_agent(agent: AgentReview, review: MonthReview) -> Chart | None:
     """The chart of its worst series."""
-    rows = review.read("traces")
-    if (rows := rows[rows["agent"] == agent.name]).empty:
+    if (rows := review.traces_of(agent.name)).empty:
         return None
-    rows = rows[rows["series"] == rows["series"].iat[0]]
-    periods = (one.periods for one in agent.slices if one.slice == rows["series"].iat[0])
+    names = rows["series"].tolist()
+    rows = rows[: names.count(names[0])]
+    periods = (one.periods for one in agent.slices if one.slice == names[0])
     return demand_against_band(rows, review.settings.timezone, next(periods, 0))
 
 

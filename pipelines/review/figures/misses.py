@@ -12,6 +12,7 @@ from pipelines.review.figures.status import Status
 from pipelines.review.figures.tables import Read, level_key, rows_by_level
 from scoring.bands.stakes import add_stakes, worst_first
 from scoring.formulas.surge import find_surge
+from scoring.schema.columns import SCOPE
 from scoring.schema.rules import Rules
 from scoring.schema.scope import Scope
 
@@ -38,8 +39,10 @@ class Misses:
     """Finds a level's rows in the month's large tables, which are indexed only once any are asked for."""
 
     def __init__(self, read: Read, rules: Rules, timezone: str) -> None:
-        self._read, self._rules, self._timezone = read, rules, timezone
+        self._rules, self._timezone = rules, timezone
         self._index = cache(lambda name: rows_by_level(read(name)))
+        # Text columns are the slowest to pick rows from.
+        self._values = cache(lambda name: read(name).drop(columns=["month", *SCOPE, "agent"]))
 
     def errors(self, scope: Scope, level: Level, series: Sequence[Slice]) -> pd.DataFrame:
         """The `errors` of its scored bands that have a width. With `series`, of those alone."""
@@ -65,4 +68,4 @@ class Misses:
         return Surge(first, last if len(missed) - run.stop >= _CALM_DAYS else None)
 
     def _rows(self, name: str, scope: Scope, level: Level) -> pd.DataFrame:
-        return self._read(name).take(self._index(name).get(level_key(scope, level), []))
+        return self._values(name).take(self._index(name).get(level_key(scope, level), []))

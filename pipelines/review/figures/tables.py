@@ -1,10 +1,11 @@
 """How the review is given its tables, and finds each agent's rows in them."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 from typing import NamedTuple, Protocol
 
+import numpy as np
 import pandas as pd
 
 from pipelines.common.months import add_months, month_range
@@ -74,3 +75,13 @@ def rows_by_level(frame: pd.DataFrame) -> dict[tuple[object, ...], pd.Index]:
     """The row numbers for each `level_key`."""
     keys = [*SCOPE, *AGENT_LEVEL]
     return frame[keys].fillna(dict.fromkeys(SCOPE, "")).groupby(keys).indices
+
+
+def rows_by_agent(frame: pd.DataFrame) -> Callable[[str], pd.DataFrame]:
+    """Gives any agent's rows, in their order, without searching the table for each."""
+    codes, names = pd.factorize(frame["agent"])
+    if (codes[1:] < codes[:-1]).any():
+        frame = frame.take(codes.argsort(kind="stable"))
+    edges = np.append(0, np.bincount(codes).cumsum())
+    spans = dict(zip(names, map(slice, edges, edges[1:]), strict=True))
+    return lambda agent: frame[spans.get(agent, slice(0))]
