@@ -91,10 +91,10 @@ def _band_tables(
     slices["clear_failure"] = slices["clear_failure"].astype("boolean").where(of_all_series)
     can_pool = agents["name"][named].nunique() <= MOST_POOLED_AGENTS
     optional = {
-        "metrics": lambda: metrics_table(named, series, tally["own"], rules.ranges),
         "leaderboard": lambda: leaderboard_table(
-            agents, tally["own"], tally["pairwise"], tally["questions"], rules.baseline, tally["answers"]
+            agents, tally["own"], tally["pairwise"], tally["questions"], rules.baseline, tally.pop("answers")
         ),
+        "metrics": lambda: metrics_table(named, series, tally["own"], rules.ranges),
         "longer_leads": lambda: longer_leads_table(
             agent_levels, [tally["hits"], tally["superseded"]], scorecards, rules
         ),

@@ -81,7 +81,8 @@ class AgentReview:
     def scopes(self) -> list["AgentReview"]:
         return [self, *self.other_scopes]
 
-    @cached_property
+    # Cached, the list would hold the agent itself, and keep the whole review from being freed.
+    @property
     def failing_scopes(self) -> list["AgentReview"]:
         """Where it broke a promise: the surest first, and the whole before its groups."""
         failing = [one for one in self.other_scopes if one.judgement.counts_as_broken]

@@ -7,6 +7,7 @@ import pandas as pd
 
 from pipelines.common.alert import Alert
 from pipelines.common.finding import scope_of
+from pipelines.common.memory import release_memory
 from pipelines.review.agent import AgentReview
 from pipelines.review.figures.gaps import gaps_by_group, gaps_of, typed_gaps
 from pipelines.review.figures.leads import longer_leads_sentence, unscored_leads
@@ -65,6 +66,8 @@ def review_month(
     """
     if "judged_agents" not in tables:
         tables = tables | judge_in_memory(tables, [month], rules, settings)
+    # The review's many small objects cannot use the memory that reading the tables has freed.
+    release_memory()
     read_all = reader(tables, month)
 
     def read(name: str, months: int = 1) -> pd.DataFrame:

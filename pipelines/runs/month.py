@@ -15,9 +15,10 @@ from pipelines.alerts.alerting import notify_as_of
 from pipelines.alerts.sending import send_month
 from pipelines.common import clock
 from pipelines.common.errors import BandwatchError
+from pipelines.common.memory import release_memory
 from pipelines.common.months import month_bounds
 from pipelines.inputs.reader import ExpiredError
-from pipelines.inputs.snapshots.batches import Batch, Plan, finish_month, release_memory, tally_batches
+from pipelines.inputs.snapshots.batches import Batch, Plan, finish_month, tally_batches
 from pipelines.inputs.snapshots.snapshot import Snapshot, find_snapshot, write_snapshot
 from pipelines.runs.monitor import Monitor
 from pipelines.runs.reports import refresh_reports, write_report

@@ -13,6 +13,7 @@ import pyarrow as pa
 from pydantic import PlainSerializer, PlainValidator
 from threadpoolctl import threadpool_limits
 
+from pipelines.common.memory import release_memory
 from pipelines.inputs.snapshots.fingerprint import fingerprint
 from pipelines.inputs.snapshots.folder import SnapshotFolder
 from pipelines.inputs.snapshots.snapshot import Snapshot
@@ -31,6 +32,8 @@ from scoring.schema.tables import Tables
 Batch = set[int]
 # Two batches are scored at once. A larger one is scored alone, since two would double the peak memory.
 _ROWS_TO_SCORE_ALONE = 1_500_000
+# Adding up a larger tally takes much memory, and cannot use what the thread that made it has freed.
+_LARGE_TALLY_ROWS = 1_000_000
 
 
 def _labels_to_json(labels: Labels) -> list[Any]:
@@ -93,7 +96,7 @@ def tally_batches(
 
     def tally(batch: Batch) -> Tally:
         # The rows get no name here, so that `tally_batch` can free them.
-        return tally_batch(
+        sums = tally_batch(
             read(BANDS.name, batch),
             read(DEMAND.name, batch),
             plan.timezone,
@@ -102,6 +105,9 @@ def tally_batches(
             warn,
             plan.month,
         )
+        if sum(map(len, sums.values())) > _LARGE_TALLY_ROWS:
+            release_memory()
+        return sums
 
     def tallies(threads: ThreadPoolExecutor) -> Iterator[Tally]:
         large = [batch for batch in batches if sum(plan.bucket_rows[b] for b in batch) > _ROWS_TO_SCORE_ALONE]
@@ -125,12 +131,6 @@ def _tune_libraries() -> Iterator[None]:
     with threadpool_limits(1):
         yield
     release_memory()
-
-
-def release_memory() -> None:
-    """Arrow, NumPy and each thread keep what they have freed to themselves, unless told to give it back."""
-    for pool in (pa.default_memory_pool(), pa.system_memory_pool()):
-        pool.release_unused()
 
 
 def finish_month(

@@ -47,14 +47,19 @@ class ScoredBatch:
         return group_forecasts(self.bands, self.rules)
 
     @cached_property
+    def sequence_levels(self) -> Ints:
+        """Each sequence's `agent_level`."""
+        return row_numbers(self.agent_levels, self.bands.sequence_keys[AGENT_LEVEL])
+
+    @cached_property
     def series(self) -> pd.DataFrame:
         sums = series_sums(self.bands, crossing_bands(self.bands, self.forecasts))
-        return sums.assign(agent_level=row_numbers(self.agent_levels, sums[AGENT_LEVEL]))
+        return sums.assign(agent_level=self.sequence_levels)
 
     @cached_property
     def agent_level(self) -> Key:
         """Each scored row's."""
-        return Key(self.bands.sequences.repeat(self.series["agent_level"].to_numpy()), len(self.agent_levels))
+        return Key(self.bands.sequences.repeat(self.sequence_levels), len(self.agent_levels))
 
     @cached_property
     def skill(self) -> SkillSums:
@@ -96,6 +101,9 @@ def _count_superseded(batch: ScoredBatch) -> pd.DataFrame:
 # The largest come last, so that they are not held while the others are worked out.
 SUMS = {
     "counts": Sum(lambda batch: batch.counts),
+    "shared_misses": Sum(
+        lambda batch: shared_misses(batch.bands, batch.sequence_levels, batch.timezone), optional=True
+    ),
     "own": Sum(lambda batch: batch.skill.own, ["agent"], optional=True),
     "pairwise": Sum(lambda batch: batch.skill.pairwise, ["agent", "rival"], optional=True),
     "answers": Sum(lambda batch: batch.skill.answers, optional=True),
@@ -103,10 +111,6 @@ SUMS = {
     "losses": Sum(lambda batch: batch.skill.losses, ["agent", "day"], optional=True),
     "errors": Sum(lambda batch: error_sketches(batch.every_issue), by_group=False, optional=True),
     "series": Sum(lambda batch: batch.series),
-    "shared_misses": Sum(
-        lambda batch: shared_misses(batch.bands, batch.series["agent_level"].to_numpy(), batch.timezone),
-        optional=True,
-    ),
     "days": Sum(
         lambda batch: count_days(batch.bands, batch.agent_level, batch.timezone), ["agent_level", "day"]
     ),
