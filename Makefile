@@ -8,7 +8,7 @@ BIN := $(VENV)/bin
 # The tests start many processes, and without cached bytecode each would compile the source anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test quick airflow warehouses cost lint install
+.PHONY: demo test quick airflow warehouses cost docs lint install
 
 install: $(VENV)/.installed
 
@@ -32,6 +32,9 @@ warehouses: $(WAREHOUSE_VENV)/.installed $(TRINO_ENV)/opt/trino-server
 
 cost: $(VENV)/.installed-dev
 	$(BIN)/pytest -s tests/runs/month_of_catch_ups.py
+
+docs: $(VENV)/.installed
+	$(BIN)/python -m tests.reference.pages
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

@@ -3,8 +3,11 @@
 import atexit
 import gc
 import os
+import tomllib
 from importlib import import_module
 from itertools import chain
+from pathlib import Path
+from typing import Any
 
 import click
 
@@ -13,7 +16,7 @@ from pipelines.common.errors import BandwatchError
 from pipelines.common.wording import printable
 
 # Each is the `command` of the file of its name in `commands`.
-_COMMANDS = {
+COMMANDS_BY_TASK = {
     "Try it": ["demo", "score"],
     "Set up": ["init", "load", "doctor"],
     "Monitor": ["run", "watch", "catch-up", "alerts"],
@@ -26,7 +29,7 @@ class _Group(click.Group):
     """Lists the commands by task, and turns a failure that the user can act on into one message."""
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        for task, names in _COMMANDS.items():
+        for task, names in COMMANDS_BY_TASK.items():
             with formatter.section(task):
                 formatter.write_dl([(f"{one:8}", self.commands[one].get_short_help_str(80)) for one in names])
 
@@ -51,5 +54,11 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 
-for _name in chain(*_COMMANDS.values()):
+for _name in chain(*COMMANDS_BY_TASK.values()):
     main.add_command(import_module(f"pipelines.cli.commands.{_name.replace('-', '_')}").command)
+for _path, _examples in tomllib.loads(Path(__file__).with_name("examples.toml").read_text()).items():
+    _command: Any = main
+    for _name in _path.split():
+        _command = _command.commands[_name]
+    # After \b, Click keeps the lines as they are.
+    _command.epilog = f"For example:\n\n\b\n{_examples}"
