@@ -1,6 +1,6 @@
 """The pages of those who own series: one series, a team's, all of them, and the list of teams."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import pandas as pd
@@ -120,11 +120,14 @@ def _every_series(site: Site, month: str) -> tuple[list[Scope], pd.DataFrame]:
     leads = [scope for scope in site.store.scopes(month) if not scope.label]
 
     def read(name: str, months: int = 1) -> pd.DataFrame:
-        scopes: Sequence[Scope | None] = [None] if name == "judged_agents" else leads
-        return pd.concat([site.store.read(name, [month], scope=each) for each in scopes], ignore_index=True)
+        return site.store.read(name, [month], scope=None)
 
+    slices, corrections = (
+        pd.concat([site.store.read(name, [month], scope=each) for each in leads])
+        for name in ("slices", "corrections")
+    )
     rules = site.store.rules().get(month, site.settings.scoring)
-    return leads, series_figures(read, rules, site.settings.series)
+    return leads, series_figures(slices, corrections, read, rules, site.settings.series)
 
 
 def _figures(

@@ -31,7 +31,7 @@ class AgentReview:
         still_open: By month, why an earlier alert of its own stays open.
         is_still_missed: Its `agent_stopped` alert is among those.
         hot_spots: The worst few.
-        slices: Those of the `worst_level`; of its series, the worst few.
+        slices: Those of the `worst_level`, other than its series.
         series: Every series at every level, the worst first. Only in trouble or with an alert.
         checksum: Of all its bands.
     """
@@ -165,7 +165,7 @@ class AgentReview:
     @property
     def named_series(self) -> set[str]:
         """Those that a sentence about it may name."""
-        slices = (one for there in self.scopes for one in (*there.series, *there.hot_spots, *there.slices))
+        slices = (one for there in self.scopes for one in (*there.series, *there.hot_spots))
         return {one.slice for one in slices if one.dimension == "series"} | {gap.series for gap in self.gaps}
 
     @property

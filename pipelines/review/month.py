@@ -21,7 +21,7 @@ from pipelines.review.figures.tables import Read, rows_by_agent
 from pipelines.settings.model import Settings
 from scoring.schema.rules import Rules
 from scoring.schema.scope import Scope
-from scoring.schema.selection import without_scope
+from scoring.schema.selection import in_scope, without_scope
 from scoring.schema.tables import conform
 
 _OF_A_STANDING = ["target_pct", "below_pct", "coverage_pct"]
@@ -38,7 +38,7 @@ class MonthReview:
         rows: Of all agents, and of rows that name none.
         max_unscorable_pct: The limit that the month was judged by.
         presence: That table's rows for the month's bands.
-        read: Gives its scope's rows of any table that it was made from.
+        read_all: Gives any table that it was made from.
         shifts: That table's rows, in every scope.
         longer_leads: A sentence, if bands issued further ahead are in the data unscored, and do worse.
         left_out: A sentence, if the month was stored without an optional table that failed.
@@ -55,7 +55,7 @@ class MonthReview:
     max_unscorable_pct: float
     presence: pd.DataFrame
     owners: Owners
-    read: Read
+    read_all: Read
     shifts: Sequence[Coverage] = ()
     longer_leads: str | None = None
     left_out: list[str] = field(default_factory=list)
@@ -85,11 +85,18 @@ class MonthReview:
 
     @cached_property
     def series_of(self) -> Callable[[str], pd.DataFrame]:
-        return rows_by_agent(series_figures(self.read, self.rules, self.settings.series))
+        slices, corrections = self.read("slices"), self.read("corrections")
+        return rows_by_agent(
+            series_figures(slices, corrections, self.read_all, self.rules, self.settings.series)
+        )
 
     @cached_property
     def traces_of(self) -> Callable[[str], pd.DataFrame]:
         return rows_by_agent(self.read("traces"))
+
+    def read(self, name: str, months: int = 1) -> pd.DataFrame:
+        """A table's rows in its scope."""
+        return in_scope(self.read_all(name, months), self.scope)
 
     def agent(self, name: str | None) -> AgentReview:
         """One that the review does not know has no results."""

@@ -91,7 +91,7 @@ class RangeReview:
             best = max(own, key=lambda level: level.level)
             costs = self._costs_beside(best)
             agent = min((row.agent for row in ranked), key=lambda agent: costs.get(agent, inf))
-            before = self.before and self.before.level_of(agent, best)
+            before = self.before.level_of(agent, best) if self.before else None
             choices.append(Choice(self.level_of(agent, best) or best, ranked[0].peer_group, costs, before))
         return choices
 

@@ -41,7 +41,6 @@ from scoring.schema.tables import Tables
 
 HISTORY_MONTHS = 12
 _MOST_HOT_SPOTS = 8
-_MOST_CHARTED_SERIES = 6
 _SHORTEST_MONTH_HOURS = 28 * 24
 _KEY = [*SCOPE, "agent"]
 
@@ -108,7 +107,7 @@ def review_month(
         max_unscorable_pct=next(iter(limits), settings.alerts.max_unscorable_pct),
         presence=presence,
         owners=owners,
-        read=read,
+        read_all=read_all,
         shifts=[row for rows in shifts.values() for row in rows],
         longer_leads=longer_leads_sentence(read("longer_leads")),
     )
@@ -197,20 +196,17 @@ def _add_hot_spots(agents: _Agents, hot: pd.DataFrame) -> None:
 
 
 def _add_slices(agents: _Agents, slices: pd.DataFrame) -> None:
-    """The slices of each agent's worst level; of its series, only the worst."""
+    """The slices of each agent's worst level. Its series are only counted."""
     levels = ((key, agent.worst_level) for key, agent in agents.items())
-    followed = pd.DataFrame(
-        [(*key.scope, key.agent, *level.level, level.worst_series) for key, level in levels if level],
-        columns=[*SCOPE, *AGENT_LEVEL, "worst"],
-    ).astype(slices.dtypes[[*SCOPE, *AGENT_LEVEL]])
-    slices = slices[slices["periods"] > 0].merge(followed)
+    followed = [(*key.scope, key.agent, *level.level) for key, level in levels if level]
+    keys = [*SCOPE, *AGENT_LEVEL]
+    slices = slices[slices["periods"] > 0].merge(
+        pd.DataFrame(followed, columns=keys).astype(slices.dtypes[keys])
+    )
     is_series = slices["dimension"] == "series"
-    series = slices.assign(is_worst=slices["slice"] == slices["worst"])[is_series]
-    counts = Counter(keys_of(series))
-    series = series.sort_values(["is_worst", "hot_spot", "coverage_pct"], ascending=[False, False, True])
-    worst = series.groupby(_KEY, dropna=False).head(_MOST_CHARTED_SERIES)
-    for key, own in by_key(Slice, pd.concat([worst, slices[~is_series]])).items():
-        agents[key].slices, agents[key].series_count = own, counts[key]
+    others = by_key(Slice, slices[~is_series])
+    for key, count in Counter(keys_of(slices[is_series])).items():
+        agents[key].slices, agents[key].series_count = others[key], count
 
 
 def _add_series(agents: _Agents, series: pd.DataFrame, presence: pd.DataFrame, rules: Rules) -> None:

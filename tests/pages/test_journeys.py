@@ -190,19 +190,11 @@ def test_every_kind_of_page_is_accessible_and_fits_the_screen():
 def test_the_recipe_puts_the_pages_and_dagster_behind_a_login_under_their_prefixes():
     port, ui_port = free_port(), free_port()
     settings = fleet(report_url=f"http://127.0.0.1:{port}/bandwatch").settings
-    options = [
-        "--empty-workspace",
-        "--host",
-        "127.0.0.1",
-        "--port",
-        str(ui_port),
-        "--path-prefix",
-        "/dagster",
-    ]
     Path("dagster.yaml").write_text("telemetry: {enabled: false}")
-    ui = subprocess.Popen(
-        [sys.executable, "-m", "dagster_webserver", *options], env={"DAGSTER_HOME": Path.cwd()}
-    )
+    # This is --path-prefix, in the form in which `bandwatch ui` gives it.
+    variables = {"DAGSTER_HOME": Path.cwd(), "DAGSTER_WEBSERVER_PATH_PREFIX": "/dagster"}
+    options = f"--empty-workspace --host 127.0.0.1 --port {ui_port}".split()
+    ui = subprocess.Popen([sys.executable, "-m", "dagster_webserver", *options], env=variables)
     try:
         with served(settings) as direct, caddy(port, direct.base_url.port, ui_port) as url:
             client = httpx.Client(base_url=url, trust_env=False, follow_redirects=True, timeout=60)

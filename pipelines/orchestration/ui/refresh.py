@@ -42,13 +42,9 @@ def refresh_later_months(names: Namespace, context: dg.OpExecutionContext) -> No
 
 def _refresh_watch(names: Namespace, context: dg.OpExecutionContext) -> None:
     """The month so far builds on the month before, so its last look is repeated when that is corrected."""
-    store = names.monitor.store
-    *_, (month, revision) = store.current_revisions().items()
-    if (
-        month == context.partition_key
-        and revision > 1
-        and (as_of := watched_days(store).get(add_months(month, 1)))
-    ):
+    store, month = names.monitor.store, context.partition_key
+    revisions, as_of = store.current_revisions(), watched_days(store).get(add_months(month, 1))
+    if as_of and revisions.get(month, 0) > 1 and month == max(revisions):
         shown = metadata_or_warning(context, lambda: watch_metadata(watch(names.monitor, as_of)))
         context.log_event(dg.AssetObservation(names.key("watch"), metadata=shown))
 

@@ -63,8 +63,8 @@ def demand_of_agent(agent: AgentReview, review: MonthReview) -> Chart | None:
         return None
     names = rows["series"].tolist()
     rows = rows[: names.count(names[0])]
-    periods = (one.periods for one in agent.slices if one.slice == names[0])
-    return demand_against_band(rows, review.settings.timezone, next(periods, 0))
+    own = review.series_of(agent.name).merge(rows[[*AGENT_LEVEL, "series"]][:1])
+    return demand_against_band(rows, review.settings.timezone, own["periods"].sum())
 
 
 def series_charts(

@@ -20,23 +20,34 @@ _OF_CORRECTIONS += ["high_shift", "low_shift", "never_negative"]
 _OF_COSTS = ["under_provisioned", "shortfall_sum", "idle_sum", "cost", "periods_at_capacity"]
 
 
-def series_figures(read: Read, rules: Rules, prices: Sequence[SeriesSettings]) -> pd.DataFrame:
+def series_figures(
+    slices: pd.DataFrame,
+    corrections: pd.DataFrame,
+    read: Read,
+    rules: Rules,
+    prices: Sequence[SeriesSettings],
+) -> pd.DataFrame:
     """A row for each series among the `slices`. Those `at_fault` come first, then the most excess misses.
 
     Among many series some fall short by chance. So one is at fault only if it is a hot spot, or if its agent
-    broke a promise at that lead.
+    broke a promise at that lead: over all series, or for its team. `read` gives every scope's judgement.
     """
-    slices = read("slices")
     slices = slices[slices["dimension"] == "series"].reset_index(drop=True)
     costs = costs_table(slices, prices)
     rows = pd.concat([costs[["month", *_KEYS]], slices[_OF_SLICES], costs[_OF_COSTS]], axis=1)
     # Bands without width have a correction of their own, which stands here only if there are no others.
-    corrections = conform("corrections", read("corrections")).sort_values("zero_width").drop_duplicates(_KEYS)
+    corrections = conform("corrections", corrections).sort_values("zero_width").drop_duplicates(_KEYS)
     rows = rows.merge(corrections[_KEYS + _OF_CORRECTIONS], "left")
-    broken = read("judged_agents").query("counts_as_broken")[["lead", "agent"]].drop_duplicates()
-    has_broken = rows[["lead", "agent"]].merge(broken, "left", indicator=True)["_merge"] == "both"
+    broken = read("judged_agents").query("counts_as_broken")
+    for_teams = broken.merge(read("labels"), left_on=["label", "group"], right_on=["label", "value"])
+    has_broken = _is_among(rows, broken[broken["label"].isna()][["lead", "agent"]])
+    has_broken |= _is_among(rows, for_teams[["lead", "agent", "series"]])
     periods, covered, target = (rows[name].to_numpy(float) for name in ("periods", "covered", "target_pct"))
     verdict = pd.Series(verdicts(periods, covered, target, tolerances(rules, rows["agent"])), dtype="str")
     at_fault = rows.pop("hot_spot").fillna(False).astype(bool) | (has_broken & (verdict == "overconfident"))
     rows = rows.assign(verdict=verdict, at_fault=at_fault, excess=periods * target / 100 - covered)
     return rows.sort_values(["at_fault", "excess"], ascending=False, kind="stable").drop(columns="excess")
+
+
+def _is_among(rows: pd.DataFrame, keys: pd.DataFrame) -> pd.Series:
+    return rows[list(keys)].merge(keys.drop_duplicates(), "left", indicator=True)["_merge"] == "both"

@@ -1,13 +1,19 @@
+from datetime import date
+from types import SimpleNamespace
+
 import dagster as dg
 import pytest
 
 from pipelines.common.links import page_path
 from pipelines.common.months import add_months
 from pipelines.common.wording import month_name
+from pipelines.orchestration.namespace import Namespace
 from pipelines.orchestration.ui import refresh
 from pipelines.runs.reports import report_path
+from pipelines.runs.watch import watch
 from pipelines.settings.model import Settings
-from tests.alerts.deployment import BAD, BEFORE, FINE, LAST, Deployment, load
+from pipelines.store.reviews import stored_watch
+from tests.alerts.deployment import BAD, BEFORE, FINE, LAST, Deployment, frames, load
 
 pytestmark = pytest.mark.slow
 
@@ -51,3 +57,19 @@ def test_a_backfill_brings_the_later_month_up_to_date_and_tells_no_false_all_cle
         refresh.refresh_links(Settings(report_url="http://127.0.0.1:4000"), [LAST], instance)
         moved = shown(instance.fetch_observations, "scorecards", LAST)
         assert moved == {"pages": f"http://127.0.0.1:4000/{page_path(LAST)}"}
+
+
+def test_the_month_so_far_follows_a_correction_of_the_month_before():
+    site, events = Deployment(), []
+    site.score(
+        BEFORE, **dict(zip(["forecast_bands", "realised_demand"], frames(BEFORE, {"cpu": BAD}), strict=True))
+    )
+    assert (
+        watch(site.monitor, date.fromisoformat(f"{LAST}-01")).tables["watch_days"]["under_provisioned"].sum()
+        == 60
+    )
+    site.publish(BEFORE, {"cpu": FINE}, fingerprint="corrected")
+    run = SimpleNamespace(partition_key=BEFORE, run=SimpleNamespace(tags={}), log_event=events.append)
+    refresh.refresh_later_months(Namespace(site.monitor), run)
+    assert stored_watch(site.store).tables["watch_days"]["under_provisioned"].sum() == 10
+    assert "Provisional" in events[0].metadata["summary"].value
