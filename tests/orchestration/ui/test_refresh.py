@@ -61,15 +61,17 @@ def test_a_backfill_brings_the_later_month_up_to_date_and_tells_no_false_all_cle
 
 def test_the_month_so_far_follows_a_correction_of_the_month_before():
     site, events = Deployment(), []
-    site.score(
-        BEFORE, **dict(zip(["forecast_bands", "realised_demand"], frames(BEFORE, {"cpu": BAD}), strict=True))
-    )
-    assert (
-        watch(site.monitor, date.fromisoformat(f"{LAST}-01")).tables["watch_days"]["under_provisioned"].sum()
-        == 60
-    )
+
+    def misses():
+        days = stored_watch(site.store).tables["watch_days"]
+        return (days["under_provisioned"] + days["over_provisioned"]).sum()
+
+    bands, demand = frames(BEFORE, {"cpu": BAD})
+    site.score(BEFORE, forecast_bands=bands, realised_demand=demand)
+    watch(site.monitor, date.fromisoformat(f"{LAST}-01"))
+    assert misses() == 100 - BAD
     site.publish(BEFORE, {"cpu": FINE}, fingerprint="corrected")
     run = SimpleNamespace(partition_key=BEFORE, run=SimpleNamespace(tags={}), log_event=events.append)
     refresh.refresh_later_months(Namespace(site.monitor), run)
-    assert stored_watch(site.store).tables["watch_days"]["under_provisioned"].sum() == 10
+    assert misses() == 100 - FINE
     assert "Provisional" in events[0].metadata["summary"].value
