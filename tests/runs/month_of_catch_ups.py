@@ -100,7 +100,7 @@ def test_a_month_of_hourly_calls(kind, request, bandwatch, without_dagster):
         if day > START:
             deliver(warehouse, day - timedelta(days=1), day)
         if day.day == 12:
-            warehouse.run("UPDATE realised_demand SET actual = 500 WHERE period = '2026-04-07 09:00Z'")
+            warehouse.run("UPDATE realised_demand SET actual = 500 WHERE period = '2026-04-07 09:00:00Z'")
         call_hourly(day, [9] if os.environ.get("ONCE_A_DAY") else range(24))
     month = cost() - before
     assert (sum(total_reads(site.store).values(), Counter()) - counted_before)["rows"] == month["pulled"]
