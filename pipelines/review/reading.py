@@ -34,6 +34,7 @@ from pipelines.review.month import MonthReview
 from pipelines.settings.model import Settings
 from scoring.bands.hot_spots import telling_hot_spots
 from scoring.schema.columns import AGENT_LEVEL, SCOPE
+from scoring.schema.own_rules import resolve_rules
 from scoring.schema.rules import Rules
 from scoring.schema.scope import MAIN, Scope
 from scoring.schema.selection import in_other_scopes, in_scope
@@ -91,6 +92,8 @@ def review_month(
         for one in agent.scopes:
             one.misses, one.shifts = misses, shifts[Key(one.scope, one.name)]
         agent.gaps, agent.rows = gaps_of(gaps, key), Rows(counts[key])
+        for one in agent.other_scopes:
+            one.rows = Rows(agent.rows.off_scale)
         agent.stopped, agent.lost_too_many = agent.judgement.stops, agent.judgement.lost_too_many
         agent.checksum, agent.unscored_leads = checksums.get(agent.name), idle_leads.get(agent.name, {})
     _add_what_is_only_shown(agents, read)
@@ -211,9 +214,12 @@ def _add_slices(agents: _Agents, slices: pd.DataFrame) -> None:
 
 def _add_series(agents: _Agents, series: pd.DataFrame, presence: pd.DataFrame, rules: Rules) -> None:
     with_demand = presence["demand_periods"].astype(float)
-    if rules.aggregate or rules.period_length:
-        # Demand is then counted in samples, so go by how many of the bands' steps fit in any month.
-        with_demand = with_demand.clip(upper=(_SHORTEST_MONTH_HOURS // presence["step_hours"]).fillna(1))
+    codes, distinct = resolve_rules(rules, presence["agent"], presence["series"])
+    # Demand is then counted in samples, so go by how many of the bands' steps fit in any month.
+    in_samples = pd.array([bool(own.aggregate or own.period_length) for own in distinct], bool)[codes]
+    with_demand = with_demand.clip(
+        upper=(_SHORTEST_MONTH_HOURS // presence["step_hours"]).fillna(1).where(in_samples)
+    )
     due = presence["periods"].clip(lower=with_demand)
     series = series.merge(presence[["agent"]].assign(slice=presence["series"], due_periods=due), "left")
     for key, own in by_key(Slice, series).items():

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from pipelines.inputs.warehouse.loader import load_frames
+from pipelines.review.text.advice import what_to_change
 from pipelines.review.text.explanations import explain
 from pipelines.runs.repair import diagnose
 from tests.alerts.deployment import Deployment, webhook
@@ -51,10 +52,11 @@ def test_daily_bands_against_hourly_demand_have_no_verdict_until_it_is_said_what
 
 def test_a_wrong_aggregate_is_named_in_place_of_advice_to_move_the_band(hook):
     totals = bands(issued_at=DAYS - pd.Timedelta("2D"))
-    events, _ = run(hook, totals, demand(HOURS, 4 + WOBBLE / 9), aggregate="max", leads=["1d"])
+    events, agent = run(hook, totals, demand(HOURS, 4 + WOBBLE / 9), aggregate="max", leads=["1d"])
     advice, *details = events["overconfident"]["details"]
     assert "about 24 times above demand" in advice and 'aggregate = "sum"' in advice
     assert "lower" not in " ".join([advice, *details]).lower()
+    assert {what_to_change(one, one.levels[0]) for one in agent.scopes} == {advice}
 
 
 def test_late_issues_of_scored_periods_raise_nothing(hook):
