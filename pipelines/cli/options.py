@@ -1,6 +1,6 @@
 """Options that several commands share, and the settings that a command runs with."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -98,11 +98,6 @@ def months(command: Command) -> Command:
         command(months=chosen, **others)
 
     return with_months
-
-
-def month_arguments(months: Sequence[str]) -> str:
-    """The options that choose these months, for a command that a message suggests."""
-    return f"--month {months[0]}" if len(months) == 1 else f"--from {months[0]} --to {months[-1]}"
 
 
 def _duration(text: str) -> str:

@@ -60,6 +60,11 @@ def short_month(month: str) -> str:
     return calendar.month_abbr[int(month[5:])]
 
 
+def month_arguments(months: Sequence[str]) -> str:
+    """The options that choose these months, for a command that a message suggests."""
+    return f"--month {months[0]}" if len(months) == 1 else f"--from {months[0]} --to {months[-1]}"
+
+
 def short_day(day: date) -> str:
     return f"{day.day} {calendar.month_abbr[day.month]}"
 

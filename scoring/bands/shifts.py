@@ -54,7 +54,7 @@ def _without_shifts(scorecards: pd.DataFrame, shifts: pd.DataFrame) -> pd.DataFr
         rows.groupby(_KEY, dropna=False, as_index=False)[_COUNTS].sum() for rows in (scorecards, shifts)
     )
     left = whole[_COUNTS] - whole[_KEY].merge(taken, "left")[_COUNTS].fillna(0)
-    periods, covered, target = *left.to_numpy(int).T, whole["target_pct"].to_numpy()
+    (periods, covered), target = left.to_numpy(int).T, whole["target_pct"].to_numpy()
     is_short = 100 * covered < (target - _POINTS_SHORT) * periods
     fails = is_short & (bdtr(covered, periods, target / 100) < _BY_CHANCE)
     return whole[_KEY].assign(is_sound=~fails, share_left=periods / whole["periods"].to_numpy(float).clip(1))

@@ -142,7 +142,7 @@ def _answers(
         "breach_date": np.where(at_risk, first_day, None),
         "to_add": _rounded(np.where(fits, np.maximum(_rounded(answer) - limit, 0), np.nan)),
         "capped": windows.is_capped,
-        "reason": np.where(reason == "", None, reason),
+        "reason": [text or None for text in reason.tolist()],
         "note": [
             NOTES[one].format(reach=days) if one else None for one, days in zip(reason, reach, strict=True)
         ],

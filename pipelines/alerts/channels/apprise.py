@@ -51,7 +51,7 @@ class Apprise(Channel):
         links = "".join(f"\n{text}: {url}" for text, url in event.links.items())
         # Apprise would send a longer text as it is, for the service to refuse.
         if "overflow=" not in self.url:
-            service.overflow_mode = "truncate"
+            service.overflow_mode = apprise.OverflowMode.TRUNCATE
             room = max(service.body_maxlen - len(title) - len(links) - _SPARE_CHARACTERS, 0)
             body = body if len(body) <= room else f"{body[:room]}…"
         notify = partial(

@@ -8,7 +8,7 @@ from pipelines.cli import options
 from pipelines.cli.printing.terminal import progress_bar, say
 from pipelines.cli.reading import read_given_files, reading_options
 from pipelines.common.months import last_complete_month, month_bounds
-from pipelines.common.wording import count
+from pipelines.common.wording import count, month_arguments
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -48,7 +48,7 @@ def command(**reading: Any) -> None:
     if loaded:
         _say_what_will_not_pair(frames, months[-1] if months else loaded[0], bool(months), settings)
     if months:
-        say(f"Score them with: bandwatch run {options.month_arguments(months)}")
+        say(f"Score them with: bandwatch run {month_arguments(months)}")
 
 
 def _say_what_will_not_pair(

@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 
-from pipelines.cli.options import month_arguments
 from pipelines.cli.printing.selection import Selection, print_selection
 from pipelines.cli.printing.terminal import say
 from pipelines.cli.view import View
 from pipelines.common.errors import UsageError
-from pipelines.common.wording import listed
+from pipelines.common.wording import listed, month_arguments
 from pipelines.runs.monitor import Monitor
 from pipelines.store.missing_tables import describe_missing_tables
 from pipelines.store.reviews import known_alerts

@@ -42,8 +42,9 @@ def watch_definitions(names: Namespace) -> dg.Definitions:
             rows = refresh_outlook(names.monitor)
             counts = {f"series_{status}": int((rows["status"] == status).sum()) for status in STATUSES}
             link = {"page": dg.MetadataValue.url(url)} if (url := live_link(settings, "outlook")) else {}
-            summary = {"summary": outlook_headline(rows), **link, **counts, "events_sent": send(context)}
-            return dg.MaterializeResult(metadata=summary)
+            return dg.MaterializeResult(
+                metadata={"summary": outlook_headline(rows), **link, **counts, "events_sent": send(context)}
+            )
 
     job = dg.define_asset_job(
         names.name(WATCH_JOB),

@@ -58,7 +58,7 @@ def find_demand_shift(review: MonthReview) -> Iterator[Finding]:
 
 def _distinct_runs(rows: Sequence[Coverage]) -> list[Coverage]:
     """Each run once, the largest first. Of a series' runs that overlap at several leads, the longest."""
-    runs = defaultdict(list)
+    runs: dict[tuple[str, bool], list[Coverage]] = defaultdict(list)
     for row in sorted(rows, key=lambda row: (row.first_day - row.last_day, -row.beyond)):
         same = runs[row.series, row.is_above]
         if not any(row.first_day <= run.last_day and run.first_day <= row.last_day for run in same):
