@@ -158,25 +158,24 @@ def text_of(message):
 @pytest.mark.slow
 def test_chat_hears_what_is_new_then_what_goes_on_and_nothing_of_a_month_without_news(hook):
     site = Deployment(channels=[webhook(hook, kind="slack")], alerts={"digest_above": 1})
-    months = [(BAD, BAD, WEAK, FINE), (BAD, BAD, FINE, WEAK), (BAD, BAD, FINE, WEAK), (FINE, BAD, FINE, WEAK)]
+    months = [(BAD, BAD, FINE, FINE)] * 2 + [(BAD, BAD, WEAK, FINE), (FINE, BAD, FINE, WEAK)]
     for number, covered in enumerate(months, 1):
         site.run(f"2026-0{number}", dict(zip("abcd", covered, strict=True)), notify=True)
     assert [message["text"].split(" in 2026")[0] for message in hook.events] == [
         "[prod] CRITICAL: 2 new critical alerts",
-        "[prod] WARNING: c was overconfident",
-        "[prod] WARNING: 1 new warning, 2 going on, 1 over",
+        "[prod] WARNING: 1 new warning, 2 going on",
+        "[prod] WARNING: 1 new warning, 1 going on, 1 over",
         "[prod] RESOLVED: a was overconfident",
     ]
     _, *lines = text_of(hook.events[2])
     assert lines.pop(2).startswith("→ ")
     assert lines == [
         "New:",
-        "• d was overconfident in 2026-02: promised 90%, covered 84%",
+        "• d was overconfident in 2026-04: promised 90%, covered 84%",
         "Goes on:",
-        "• a was overconfident in 2026-02: promised 90%, covered 40% (critical since 2026-01)",
-        "• b was overconfident in 2026-02: promised 90%, covered 40% (critical since 2026-01)",
+        "• b was overconfident in 2026-04: promised 90%, covered 40% (critical since 2026-01)",
         "Over:",
-        "• c was overconfident in 2026-01: promised 90%, covered 84% (Recovered in 2026-02)",
+        "• c was overconfident in 2026-03: promised 90%, covered 84% (Recovered in 2026-04)",
     ]
 
 
