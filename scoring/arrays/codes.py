@@ -212,8 +212,10 @@ def group_by(**columns: Coded | Key) -> Coded:
     groups = compact(combine(*columns.values()))
     rest, keys = groups.values, {}
     for name, column in reversed(columns.items()):
-        rest, codes = np.divmod(rest, max(_as_key(column).size, 1))
-        keys[name] = codes.astype(np.int32) if isinstance(column, Key) else column.values[codes]
+        size = max(_as_key(column).size, 1)
+        codes = (rest % size).astype(np.int32)
+        rest //= size
+        keys[name] = codes if isinstance(column, Key) else column.values[codes]
     return Coded(groups.codes, pd.DataFrame({name: keys[name] for name in columns}, copy=False))
 
 

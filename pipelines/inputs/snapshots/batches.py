@@ -92,7 +92,8 @@ def tally_batches(
     footers = {source.name: plan.snapshots[source.name].footer(folder) for source in (BANDS, DEMAND)}
 
     def read(name: str, batch: Batch) -> pa.Table:
-        return plan.snapshots[name].read(folder, batch, footers[name])
+        # In one piece, a column can be scored where it lies, without a copy beside it.
+        return plan.snapshots[name].read(folder, batch, footers[name]).combine_chunks()
 
     def tally(batch: Batch) -> Tally:
         # The rows get no name here, so that `tally_batch` can free them.

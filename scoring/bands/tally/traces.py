@@ -7,6 +7,7 @@ from scoring.arrays.codes import Ints, code_rows
 from scoring.arrays.segments import Segments
 from scoring.bands.stakes import STAKES, worst_first
 from scoring.pairing.scored import ScoredBands
+from scoring.schema.columns import LEVEL
 
 # A month of hours fits whole.
 _MOST_ROWS = 750
@@ -21,25 +22,25 @@ def trace_rows(bands: ScoredBands, sums: pd.DataFrame) -> pd.DataFrame:
         worst_levels.assign(length=bands.sequences.lengths[worst_levels.index]), _ROW_BUDGET
     )
     rows, traces = _rows_of(bands.sequences, chosen)
-    sequence, lengths = traces.repeat(chosen), traces.lengths
+    trace, lengths = traces.repeat(np.arange(len(chosen), dtype=np.int32)), traces.lengths
     if (lengths > _MOST_ROWS).any():
         parts = np.where(lengths > _MOST_ROWS, _MOST_ROWS // 2, lengths)
         part = traces.positions() * traces.repeat(parts) // traces.repeat(lengths)
-        part += traces.repeat(np.arange(len(chosen))) * _MOST_ROWS
+        part += trace * np.int64(_MOST_ROWS)
         spans = Segments.of(part)
         outside = np.maximum(bands.actual[rows] - bands.high[rows], bands.low[rows] - bands.actual[rows])
         worst = np.lexsort((-outside, part))[spans.starts]
         kept = np.union1d(spans.starts, worst)
-        rows, sequence = rows[kept], sequence[kept]
+        rows, trace = rows[kept], trace[kept]
+    heads = sums.take(chosen).assign(length=lengths)
+    # What a trace's rows share is coded, which halves the memory that they take.
+    coded = (*LEVEL, "length", "at_stake", "excess_misses")
     return pd.DataFrame(
         {
-            "agent": sums["agent"].to_numpy()[sequence],
-            "series": bands.series.take(sequence).categorical().remove_unused_categories(),
-            "target_pct": bands.target_pct[sequence],
-            "below_pct": bands.below_pct[sequence],
-            "length": bands.sequences.lengths[sequence],
-            **{name: sums[name].to_numpy()[sequence] for name in STAKES},
-            "period": bands.period.values[bands.period.codes[rows]],
+            **{name: heads[name].to_numpy()[trace] for name in ("agent", "clearly_short")},
+            "series": bands.series.take(chosen).categorical().remove_unused_categories()[trace],
+            **{name: pd.Categorical(heads[name].to_numpy())[trace] for name in coded},
+            "period": pd.Categorical(bands.period.values[bands.period.codes[rows]]),
             **{name: getattr(bands, name)[rows] for name in ("low", "high", "actual")},
         },
         copy=False,
@@ -50,12 +51,12 @@ def worst_traces(traces: pd.DataFrame, budget: int = _ROW_BUDGET) -> pd.DataFram
     """Of several batches' traces in one frame, keep those that one batch would have, worst first."""
     each = Segments.of(code_rows(traces, ["agent", "series"]).codes)
     chosen = _within_budget(worst_first(traces.take(each.starts).reset_index(drop=True)), budget)
-    return traces.take(_rows_of(each, chosen)[0])
+    return traces.take(_rows_of(each, chosen)[0]).reset_index(drop=True)
 
 
 def _within_budget(ordered: pd.DataFrame, budget: int) -> Ints:
     """The last one may overrun it, so that a batch never drops a trace that the whole month would keep."""
-    rows = ordered["length"].clip(upper=_MOST_ROWS)
+    rows = ordered["length"].astype(int).clip(upper=_MOST_ROWS)
     return ordered.index[(rows.cumsum() - rows < budget) | ~ordered.duplicated("agent")].to_numpy()
 
 
