@@ -34,6 +34,7 @@ class AgentReview:
         slices: Those of the `worst_level`, other than its series.
         series: Every series at every level, the worst first. Only in trouble or with an alert.
         checksum: Of all its bands.
+        tried_changes: The advice worked out so far, by level and series.
     """
 
     name: str
@@ -58,6 +59,7 @@ class AgentReview:
     hot_spot_count: int = 0
     series_count: int = 0
     checksum: int | None = None
+    tried_changes: dict[tuple[object, ...], str] = field(default_factory=dict, compare=False)
     misses: Misses = field(init=False, repr=False)
 
     @property

@@ -23,7 +23,10 @@ def what_to_change(agent: AgentReview, level: Level, series: Sequence[Slice] = (
     concerned = series or agent.series_at(level)
     if agent.rows.off_scale and (not concerned or any(one.covered in (0, one.periods) for one in concerned)):
         return f"{agent.rows.off_scale[0].note} Then run `{again}`."
-    change, surge = _tried_change(agent, level, series), agent.misses.surge(agent.scope, level, series)
+    # A run shows an agent's advice in four places, and trying a change is slow.
+    if (key := (level.level, *(one.slice for one in series))) not in agent.tried_changes:
+        agent.tried_changes[key] = _tried_change(agent, level, series)
+    change, surge = agent.tried_changes[key], agent.misses.surge(agent.scope, level, series)
     if not (level.is_clear or level.top_exceeded or level.has("broken_within_tolerance") or series):
         return f"It needs no change unless it fails again; to be safe until then, {change}."
     if surge and surge.last_day:

@@ -5,7 +5,7 @@ import pandas as pd
 
 from scoring.arrays.codes import Ints, code_rows
 from scoring.arrays.segments import Segments
-from scoring.bands.stakes import STAKES, worst_first
+from scoring.bands.stakes import worst_first
 from scoring.pairing.scored import ScoredBands
 from scoring.schema.columns import LEVEL
 
