@@ -33,7 +33,7 @@ def monthly_share(
 def coverage_alpha(share: float) -> float:
     """The level at which the tests of an honest agent's coverage make that share of its months critical.
 
-    The tests are cautious, the more so the smaller the level. This is fitted to their worst simulated case.
+    The tests are cautious, the more so the smaller the level. The formula is fitted to simulations.
     """
     return float(min(3 * share, share**0.75 / 2))
 
