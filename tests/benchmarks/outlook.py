@@ -89,11 +89,10 @@ def main():
         rows.query("multiple == 0")
         .groupby(["risk_pct", "agent"])
         .apply(lambda some: summary(some.assign(risk_pct=some.name[0])))
-        .round(2)
+        .round(3)
         .to_string()
     )
     print(rows.query("multiple > 0").groupby("agent").apply(brier).round(3))
-    return rows
 
 
 if __name__ == "__main__":

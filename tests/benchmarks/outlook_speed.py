@@ -48,7 +48,8 @@ def main(series=10_000):
         Path(folder, "bandwatch.toml").write_text('[warehouse]\nurl = "duckdb:///fleet.duckdb"')
         for name, days_ago in [("The first outlook", 1), ("The next day's", 0)]:
             print(name, end=", ", flush=True)
-            subprocess.run([sys.executable, "-c", _MEASURE.format(days_ago=days_ago)], cwd=folder, check=True)
+            Path(folder, "measure.py").write_text(_MEASURE.format(days_ago=days_ago))
+            subprocess.run([sys.executable, "measure.py"], cwd=folder, check=True)
 
 
 if __name__ == "__main__":
