@@ -79,7 +79,8 @@ def _as_matrices(
     keys = pd.MultiIndex.from_arrays([pd.array([], "str")] * 2, names=["series", "agent"])
     calendar, capacity = horizon.calendar, pd.Series(dtype=float)
     figures = ["peak", "capped", "low", "high", *(f"top_{back}" for back in range(horizon.overlap))]
-    by_day = {figure: np.empty((0, len(calendar))) for figure in figures}
+    # Only the figures that are shown as they are need all their digits.
+    by_day = {one: np.empty((0, len(calendar)), "f8" if one in ("peak", "high") else "f4") for one in figures}
     for month in months:
         of_demand = month["agent"] == NO_AGENT
         capacity = month[of_demand].set_index("series")["capacity"].combine_first(capacity)
@@ -87,7 +88,7 @@ def _as_matrices(
         coded = code_rows(days, ["series", "agent"])
         own = pd.MultiIndex.from_frame(coded.values)
         if len(new := own[keys.get_indexer(own) < 0]):
-            keys, more = keys.append(new), np.full((len(new), len(calendar)), np.nan)
+            keys, more = keys.append(new), np.full((len(new), len(calendar)), np.nan, "f4")
             by_day = {figure: np.vstack([by_day.pop(figure), more]) for figure in figures}
         cells = keys.get_indexer(own)[coded.codes], days["day"].to_numpy(int) - calendar[0]
         for figure in filter(days.__contains__, figures):

@@ -54,7 +54,9 @@ class Windows:
         self._today = self._eves[-1] + 1
         self._peaks, self._highs, self._capped = by_day["peak"], by_day["high"], by_day["capped"]
         self._tops = [by_day[f"top_{back}"] for back in range(horizon.overlap)]
-        self.step = _long_gap(np.isfinite(np.fmax.reduce([self._peaks, self._highs, self._tops[0]])))
+        self.step = _long_gap(
+            np.isfinite(self._peaks) | np.isfinite(self._highs) | np.isfinite(self._tops[0])
+        )
         # A week's actual is dated by its first day, but known only on its last.
         dated = np.arange(self._today) + 1 - self.step[:, None]
         self._known = np.where(dated >= 0, np.take_along_axis(self._peaks, dated.clip(0), 1), np.nan)

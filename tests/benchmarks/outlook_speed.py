@@ -21,7 +21,7 @@ WHERE issued_at < current_date ORDER BY period
 """
 # Each runs in a process of its own, so that the peak memory is its own.
 _MEASURE = """
-import resource, time
+import re, time
 from datetime import timedelta
 from pipelines.common import clock
 from pipelines.runs.monitor import Monitor
@@ -34,9 +34,10 @@ monitor, now = Monitor(load_settings(None)), clock.now() - timedelta(days={days_
 before, started = pulled(), time.monotonic()
 with clock.reading(lambda: now):
     rows = refresh_outlook(monitor)
-used = resource.getrusage(resource.RUSAGE_SELF)
+# `ru_maxrss` would include the peak of the process that filled the warehouse.
+peak_kb = int(re.search("VmHWM:(.*)kB", open("/proc/self/status").read())[1])
 print(f"{{rows['needed'].count():,}} series: {{time.monotonic() - started:.0f}} s,",
-      f"{{time.process_time():.0f}} CPU s, {{used.ru_maxrss / 1024:.0f}} MB,",
+      f"{{time.process_time():.0f}} CPU s, {{peak_kb / 1024:.0f}} MB,",
       f"{{pulled() - before:,}} rows pulled")
 """
 
