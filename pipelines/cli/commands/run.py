@@ -102,8 +102,6 @@ def _print_results(monitor: "Monitor", months: Sequence[str], about_alerts: str)
     from pipelines.review.text.explanations import explain
     from pipelines.settings.patterns import describe_unmatched_patterns
 
-    # With thousands of agents, the run's review and the one that is printed would not fit in 1 GB together.
-    monitor.last_review = None
     print_stored(monitor, months, View())
     say_explanations([one for one in monitor.review(months[-1]).troubled if not one.stopped], explain)
     for sentence in describe_unmatched_patterns(monitor.settings, partial(monitor.store.read, months=months)):
