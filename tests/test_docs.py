@@ -1,8 +1,8 @@
-"""Runs the examples of each page, from the top, in an empty folder.
+"""Runs the examples of each page, from the top, in an empty folder, and follows its links.
 
 `sh` and `python` blocks are run. A block with a title is written to that file. Other `toml` blocks must be
-valid settings. `console` blocks need a server or do not end, and are left alone. Each line of output that the
-tutorial quotes must be one that was printed or sent.
+valid settings. `console` blocks need a server or do not end, and are left alone. Each line of a `text` block
+must be one that was printed or sent.
 """
 
 import re
@@ -14,29 +14,35 @@ import pytest
 from pipelines.settings.file import load_settings
 from tests.support.environment import PROJECT
 
-PAGES = [PROJECT / "README.md", *sorted((PROJECT / "docs").glob("*.md"))]
+README, TUTORIAL = PROJECT / "README.md", PROJECT / "docs/tutorial.md"
+DOCS = sorted((PROJECT / "docs").rglob("*.md"))
 BLOCK = re.compile(r'^```(\w+)(?: title="(.+?)")?\n(.*?)^```$', re.MULTILINE | re.DOTALL)
 EXAMPLES = re.compile(r"^```(sh|python|toml)\b", re.MULTILINE)
+# These go on in the tutorial's folder, or quote its alert.
+SEQUELS = [PROJECT / "docs/guides/choose-an-agent.md", PROJECT / "docs/guides/act-on-an-alert.md", README]
+READINGS = [
+    [page, *SEQUELS] if page == TUTORIAL else [page]
+    for page in DOCS
+    if page not in SEQUELS and EXAMPLES.search(page.read_text())
+]
 
 
-def name(page):
-    return page.name
+def sent_lines(event):
+    title = f"[{event['deployment']}] {event['severity'].upper()}: {event['summary']}"
+    return [title, event["summary"], *event["details"]]
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("page", [page for page in PAGES if EXAMPLES.search(page.read_text())], ids=name)
-def test_the_examples_work(page, bandwatch, monkeypatch, hook, request):
-    # The README's run goes through Dagster. The other pages' would only repeat that, month after month.
-    request.getfixturevalue("events_in_memory" if page.name == "README.md" else "without_dagster")
-    output = []
-    for language, title, text in BLOCK.findall(page.read_text()):
+@pytest.mark.usefixtures("without_dagster")
+@pytest.mark.parametrize("pages", READINGS, ids=lambda pages: pages[0].name)
+def test_the_examples_work(pages, bandwatch, monkeypatch, hook):
+    output, quoted = [], []
+    monkeypatch.setenv("STORAGE_WEBHOOK", hook.url)
+    for language, title, text in BLOCK.findall("".join(page.read_text() for page in pages)):
         if title:
             Path(title).write_text(text)
-            monkeypatch.setenv("STORAGE_WEBHOOK", hook.url)
-        elif language == "text" and page.name == "tutorial.md":
-            output += [line for event in hook.events for line in (event["summary"], *event["details"])]
-            lines = [line.split() for line in output]
-            assert [line for line in text.splitlines() if line.split() not in lines] == []
+        elif language == "text":
+            quoted += text.splitlines()
         elif language == "python":
             exec(text, {})
         elif language == "sh":
@@ -48,14 +54,18 @@ def test_the_examples_work(page, bandwatch, monkeypatch, hook, request):
                 assert arguments[0] not in ("score", "run", "show") or len(printed.splitlines()) > 2
                 assert "insufficient_data" not in printed
         elif language == "toml":
-            for variable in re.findall(r"\$\{(\w+)\}", text):
-                is_address = variable.endswith(("URL", "WEBHOOK"))
-                monkeypatch.setenv(variable, "http://127.0.0.1/never-used" if is_address else "k" * 32)
-            Path("example.toml").write_text(text)
-            load_settings(Path("example.toml"))
+            with monkeypatch.context() as patch:
+                for variable in re.findall(r"\$\{(\w+)\}", text):
+                    is_address = variable.endswith(("URL", "WEBHOOK"))
+                    patch.setenv(variable, "http://127.0.0.1/never-used" if is_address else "k" * 32)
+                Path("example.toml").write_text(text)
+                load_settings(Path("example.toml"))
+    output += [line for event in hook.events for line in sent_lines(event)]
+    seen = [line.split() for line in output]
+    assert [line for line in quoted if line.split() not in seen] == []
 
 
-@pytest.mark.parametrize("page", PAGES, ids=name)
+@pytest.mark.parametrize("page", [README, PROJECT / "CHANGELOG.md", *DOCS], ids=lambda page: page.name)
 def test_the_links_lead_somewhere(page):
     for target, heading in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
         path = page.parent / (target or page.name)
@@ -66,4 +76,11 @@ def test_the_links_lead_somewhere(page):
 
 
 def test_the_readme_lists_every_page():
-    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in PAGES[0].read_text()] == []
+    assert [page for page in DOCS if f"({page.relative_to(PROJECT)})" not in README.read_text()] == []
+
+
+def test_the_source_names_only_docs_that_exist():
+    sources = [path for package in ("pipelines", "scoring") for path in (PROJECT / package).rglob("*.py")]
+    named = {name for path in sources for name in re.findall(r"\bdocs/[\w/-]+\.md", path.read_text())}
+    assert named
+    assert [name for name in named if not (PROJECT / name).exists()] == []

@@ -1,4 +1,4 @@
-"""What a month's run means for each alert. docs/alerts.md has these rules as a table."""
+"""What a month's run means for each alert. docs/reference/alerts.md has these rules as a table."""
 
 from collections.abc import Iterator
 from dataclasses import replace

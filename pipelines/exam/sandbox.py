@@ -1,4 +1,4 @@
-"""Runs code and its tests in a limited process. It contains accidents, not attacks: see docs/exam.md."""
+"""Runs code and its tests in a limited process. It stops accidents only: see docs/reference/exam.md."""
 
 import json
 import os

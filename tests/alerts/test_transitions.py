@@ -1,4 +1,4 @@
-"""The whole table of transitions, then that of docs/alerts.md row by row, and what it leaves unsaid."""
+"""The whole table of transitions, then the manual's row by row, and what it leaves unsaid."""
 
 import re
 from dataclasses import replace
@@ -164,7 +164,9 @@ SITUATIONS = {
 
 def documented_table():
     rows = re.findall(
-        r"^\| ((?:none|recorded|open).*) \|$", (PROJECT / "docs/alerts.md").read_text(), re.MULTILINE
+        r"^\| ((?:none|recorded|open).*) \|$",
+        (PROJECT / "docs/reference/alerts.md").read_text(),
+        re.MULTILINE,
     )
     cells = [row.split(" | ") for row in rows]
     return {(before, when): (after, sent) for before, when, after, sent in cells}

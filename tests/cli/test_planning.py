@@ -130,7 +130,7 @@ def test_the_sql_tables_follow_an_old_month_that_is_scored_again(database_url):
     rows = rows_of()
     band = rows.query("agent == 'low' and series == 'web'")[:1].assign(below_pct=np.nan)
     band.to_sql("forecast_bands", sa.create_engine(database_url, poolclass=sa.NullPool))
-    [join] = re.findall(r"```sql\n(.*?)```", (PROJECT / "docs/planning.md").read_text(), re.DOTALL)
+    *_, join = re.findall(r"```sql\n(.*?)```", (PROJECT / "docs/reference/tables.md").read_text(), re.DOTALL)
     assert select(join)[0][-1] == pytest.approx(100, abs=0.1)
     score(MONTHS[:1], database_url, rows.assign(actual=np.where(rows["period"].dt.month == 1, 120.0, 100)))
     assert select(query) == [("2026-02", pytest.approx(24, abs=0.1), True)]

@@ -1,4 +1,4 @@
-"""The queries of docs/dashboards.md, on both databases, and on a store that the first release wrote."""
+"""The manual's SQL queries, on both databases, and on a store that the first release wrote."""
 
 import re
 import zipfile
@@ -30,8 +30,8 @@ def test_the_documented_queries_give_what_they_say(database_url):
     tables = score_months({"forecast_bands": rows, "realised_demand": rows}, "UTC", rules, labels)
     store.publish("2026-03", tables, "rows", rules)
 
-    queries = re.findall(r"```sql\n(.*?)```", (PROJECT / "docs/dashboards.md").read_text(), re.DOTALL)
-    coverage, teams, series, best = (query(store, text) for text in queries)
+    queries = re.findall(r"```sql\n(.*?)```", (PROJECT / "docs/reference/tables.md").read_text(), re.DOTALL)
+    coverage, teams, best, series = (query(store, text) for text in queries[:4])
     assert coverage == [
         ("2026-03", "fair", 90, 90, "calibrated"),
         ("2026-03", "narrow", 90, 52, "overconfident"),

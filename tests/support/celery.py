@@ -1,4 +1,4 @@
-"""Real Celery workers, started as docs/deployment.md says."""
+"""Real Celery workers, started as docs/guides/run-in-production.md says."""
 
 import os
 import signal

@@ -53,7 +53,7 @@ def check_host(host: str, behind_proxy: bool) -> None:
     if not (behind_proxy or all(ipaddress.ip_address(each[4][0]).is_loopback for each in found)):
         raise UsageError(
             f"There is no login, so anyone who can reach {host or 'this machine'} would be let in. Put a "
-            "proxy with a login in front, as docs/deployment.md shows, and add --behind-proxy."
+            "proxy with a login in front, as docs/guides/run-in-production.md shows, and add --behind-proxy."
         )
 
 

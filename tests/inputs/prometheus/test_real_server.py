@@ -141,7 +141,7 @@ def write_bands():
 
 
 def test_the_documented_set_up_passes_doctor_and_groups_by_a_label(url, bandwatch, monkeypatch):
-    page = (PROJECT / "docs/setups.md").read_text()
+    page = (PROJECT / "docs/reference/sources.md").read_text()
     example = re.search(r"\[prometheus\]\n.*?(?=```)", page, re.DOTALL)[0]
     example = example.replace("http://prometheus:9090", url).replace("cluster:cores_used", "cores")
     Path("bandwatch.toml").write_text(f'timezone = "{ZONE}"\n[scoring]\ngroup_by = ["team"]\n{example}')
