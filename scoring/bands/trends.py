@@ -21,6 +21,8 @@ _USUAL_WINDOW, _LONGEST_WINDOW = 3, 12
 # About three months of days, of which a few may be missing.
 _ENOUGH_PERIODS = 85
 _MONTH_ALPHA, _WINDOW_ALPHA = 0.05, 0.025
+# One long incident can pass for a fault in a single month, so that test gets less of the fleet's level.
+_MONTH_SHARE = 1 / 3
 
 
 def trends_table(
@@ -83,7 +85,7 @@ class History:
             return pd.Series(values, levels, dtype=float).reindex(trends.index).to_numpy()
 
         def clearly_short(levels: pd.Index, sample: Sample, alpha: float) -> np.ndarray:
-            upper = sample.bounds(min(alpha, fleet_alpha) * shares[levels].to_numpy())[1]
+            upper = sample.bounds(alpha * shares[levels].to_numpy())[1]
             return aligned(levels, upper) < target / 100
 
         levels, sample = window
@@ -99,7 +101,8 @@ class History:
         is_low = exceeds_top(sample, above, trends.loc[levels], _WINDOW_ALPHA * shares[levels].to_numpy())
         trends = trends.assign(
             top_exceeded=has_finding(trends, "top_exceeded") | trends.index.isin(levels[is_low]),
-            beyond_chance=clearly_short(*alone, _MONTH_ALPHA) | clearly_short(*window, _WINDOW_ALPHA),
+            beyond_chance=clearly_short(*alone, min(_MONTH_ALPHA, _MONTH_SHARE * fleet_alpha))
+            | clearly_short(*window, min(_WINDOW_ALPHA, fleet_alpha)),
             window_months=now - by_level["month_number"].min() + 1,
             window_periods=np.nan_to_num(aligned(levels, sample.periods)),
             window_coverage_pct=aligned(levels, whole_coverage_pct(sample.periods, sample.covered)),
