@@ -239,7 +239,7 @@ def test_email_arrives_at_an_smtp_server():
     assert envelope.rcpt_tos == ["sre@example.com"]
     assert mail["Subject"].startswith("[prod] CRITICAL: <b>cpu</b> Bcc: x@example.com was overconfident")
     assert mail.get_content_type() == "text/plain"
-    assert "Covered 40 of 100 periods" in mail.get_content()
+    assert "covered 40% of 100 periods" in mail.get_content()
 
 
 @pytest.mark.slow

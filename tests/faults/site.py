@@ -18,7 +18,12 @@ from scoring.schema.rules import Rules
 from tests.faults.driver import Command
 
 MONTH = last_complete_month("UTC")
-ALERTED = "Alerts: 1 overconfident (open). `bandwatch show alerts` has their deliveries.\n"
+# To hold 0..44, the band [10, 29] must reach 24.5 from its centre in place of 9.5.
+ALERTED = (
+    "narrow was overconfident: promised 90%, covered 40%. "
+    "Widen the 90% band to 2.58 times its width, which would have covered about 90%.\n"
+    "Alerts: 1 overconfident (open). `bandwatch show alerts` has their deliveries.\n"
+)
 # Demand climbs by one an hour from here, in each of four series.
 OLD, NEW = 0, 7
 # The bands are [0, 44] and [10, 29]. Of 0..49 they hold 45 and 20; of 7..56, 38 and 20.
