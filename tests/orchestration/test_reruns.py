@@ -10,6 +10,7 @@ from pipelines.common.errors import TransientError
 from pipelines.orchestration.assembly import build_definitions
 from pipelines.runs.monitor import Monitor
 from pipelines.runs.month import score_month
+from scoring.schema.sources import SOURCES
 from tests.alerts.deployment import BAD, LAST, Deployment, correct_actuals, heard, load, webhook
 from tests.faults.site import MONTH, OLD
 
@@ -37,14 +38,15 @@ def test_materializing_scorecards_alone_scores_the_warehouse_and_the_rest_follow
     site, key = Deployment(channels=[webhook(hook)]), f"overconfident/{LAST}/cpu/1"
     load(bandwatch, {LAST: BAD})
     made = materialize(site.settings, "scorecards").get_asset_materialization_events()
+    # The sources that it pulled are recorded too, or the UI would call them missing.
     assert [(event.asset_key.path, event.partition) for event in made] == [
-        ([name], LAST) for name in ("scorecards", "trends", "report", "alerts", "corrections")
+        ([name], LAST) for name in (*SOURCES, "scorecards", "trends", "report", "alerts", "corrections")
     ]
     assert heard(hook) == [("trigger", key)]
 
     correct_actuals(bandwatch, LAST)
     made = materialize(site.settings, "scorecards", "alerts").get_asset_materialization_events()
-    assert len(made) == 5 and heard(hook) == [("resolve", key)]
+    assert len(made) == len(SOURCES) + 5 and heard(hook) == [("resolve", key)]
 
     shutil.rmtree(site.settings.execution.snapshots)
     assert materialize(site.settings, "scorecards").success

@@ -45,7 +45,8 @@ def probabilities(agent, stated, month=MONTH):
             "event": [f"{month} event {number}" for number in range(400)],
             "period": pd.date_range(month, periods=400, freq="h", tz="UTC"),
             "probability": np.repeat([stated, 1 - stated], 200),
-            "outcome": np.repeat([1, 0, 1, 0], [140, 60, 60, 140]),
+            # Spread over the days, since surprises that come in one run count as one cause.
+            "outcome": np.concatenate([np.arange(200) % 10 < 7, np.arange(200) % 10 >= 7]).astype(int),
         }
     )
 
