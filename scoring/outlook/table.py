@@ -170,9 +170,8 @@ def _by_urgency(rows: pd.DataFrame, losses: list[pd.DataFrame]) -> pd.DataFrame:
     first = rows.drop_duplicates("series")
     rows["recommended"] = rows.index.isin(first.index) & ~rows["lacks_answer"]
     # Without a limit, not knowing is no cause for concern.
-    urgency = first["status"].map(STATUSES.index) + len(STATUSES) * first["limit"].isna() * (
-        1 + first["lacks_answer"]
-    )
+    without_limit = first["limit"].isna() * (1 + first["lacks_answer"])
+    urgency = first["status"].map(STATUSES.index).astype(int) + len(STATUSES) * without_limit
     order = first.assign(urgency=urgency).sort_values(
         ["urgency", "breach_date", "breach_pct", "series"], ascending=[True, True, False, True]
     )["series"]
