@@ -22,8 +22,14 @@ def shifts_table(shared_misses: pd.DataFrame, scorecards: pd.DataFrame) -> pd.Da
         return shared_misses
     rows = shared_misses.drop(columns="is_sound")
     left = _without_shifts(scorecards, rows).query("is_sound and share_left >= @_LEAST_LEFT")
-    # A run's size is the median over those agents' surest bands.
-    sound = rows.merge(left[_KEY]).sort_values(_KEY).drop_duplicates([*_RUN, "agent"], keep="last")
+    # An agent that covered most of a run's days shows that it could be foreseen, so it is no witness.
+    # A run's size is the median over the witnesses' surest bands.
+    sound = (
+        rows[rows["missed_most"]]
+        .merge(left[_KEY])
+        .sort_values(_KEY)
+        .drop_duplicates([*_RUN, "agent"], keep="last")
+    )
     runs = sound.groupby(_RUN, dropna=False).agg(
         agents=("agent", "size"), **{name: (name, "median") for name in _SIZE}
     )

@@ -172,6 +172,7 @@ _RESULTS: dict[str, _Columns] = {
         "beyond": NUMBER,  # the most by which demand passed the median agent's band
         "bound": NUMBER,  # that side of that band
         **dict.fromkeys(["is_large", "is_long"], FLAG),
+        "missed_most": FLAG,  # the level missed at least half of the run's days
         "is_sound": FLAG,  # the level holds without the month's shifts
     },
     # For trends: hits per period.

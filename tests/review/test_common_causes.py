@@ -74,6 +74,19 @@ def test_agents_that_are_wrong_alike_all_month_are_no_shift():
     assert grades(alerts) == {("overconfident", name): "critical" for name in "ab"}
 
 
+def test_days_that_a_sound_agent_covered_are_no_shift():
+    """Demand rises from 101 to 128. `fair` misses the last two days, and `low` the last twenty."""
+    days = pd.date_range("2025-10-01", periods=28, tz="UTC")
+    actuals = pd.DataFrame({"series": "web", "period": days, "actual": range(101, 129)})
+    forecasts = [
+        actuals.drop(columns="actual").assign(agent=name, target_pct=90, low=90, high=high)
+        for name, high in {"fair": 126, "low": 108, "lower": 102}.items()
+    ]
+    assert grades(alerts_after(forecasts, actuals, OCTOBER)) == {
+        ("overconfident", name): "critical" for name in ("low", "lower")
+    }
+
+
 def test_a_stopped_feed_is_one_alert_until_one_agent_stays_away():
     months = [OCTOBER, NOVEMBER, DECEMBER, "2026-01"]
     actuals = pd.concat([demand(month, SERIES[:2]) for month in months], ignore_index=True)

@@ -49,5 +49,6 @@ def shared_misses(bands: ScoredBands, agent_levels: Ints, timezone: str) -> pd.D
     rows = rows.assign(first_day=runs("min"), last_day=runs("max"), is_long=runs("nunique") >= _LONG_RUN)
     rows = rows[rows["is_long"] | rows.groupby("run")["is_large"].transform("any")]
     own = rows.groupby(["run", "agent_level"])
+    rows = rows.assign(missed_most=2 * own["day"].transform("nunique") >= runs("nunique")[rows.index])
     rows = rows.assign(**own[["periods", "covered"]].transform("sum")).loc[own["beyond"].idxmax()]
     return rows.drop(columns=["run", "day"]).assign(series=bands.series.values[rows["series"]])
