@@ -1,133 +1,119 @@
 """Writes a release's whole installation as a fixture, once in SQLite and once in PostgreSQL.
 
-Run it as `PYTHONPATH=CHECKOUT python tests/release/installations.py`, with a checkout of that release, and
-never rewrite an earlier release's archives.
+It is left as an upgrade might find it: with alerts that are open, muted and still pending.
+`tests.release.stores` calls this. Earlier releases had fewer features, so their archives have other rows.
 """
 
 import json
 import os
 import subprocess
 import tempfile
-import tomllib
 import zipfile
+from datetime import UTC, datetime
 from pathlib import Path
 
 import pandas as pd
 from click.testing import CliRunner
 
-import pipelines
 from pipelines.cli.main import main
+from pipelines.common import clock
 from tests.support.http import Answer, Receiver
 from tests.support.postgres import Postgres
 
 ARCHIVES = Path(__file__).absolute().with_name("installations")
-MONTHS = ["2026-09", "2026-10", "2026-11"]
-SHOWN = "scorecards rows metrics slices leaderboard trends probabilities alerts revisions"
+WRITTEN_AT = datetime(2026, 12, 31, 13, tzinfo=UTC)
+VIEWS = ["scorecards", "trends", "alerts", "revisions", "watch", "scorecards --lead 7d --by team"]
 SETTINGS = """\
 timezone = "Europe/Brussels"
 deployment = "prod"
+start_month = "2026-10"
 warehouse.url = "${DATABASE}"
 results.url = "${DATABASE}"
-agents = [{ name = "narrow", owner = "Storage", runbook = "https://wiki.example.com/narrow" }]
+scoring = { leads = ["7d"], group_by = ["team"] }
+watch.enabled = true
+outlook.horizon = "7d"
+series = [
+    { name = "disk", labels = { team = "storage" } },
+    { name = "web", labels = { team = "web" }, limit = 105 },
+]
 channels = [
     { name = "hook", kind = "webhook", url = "${HOOK}/hook" },
+    { name = "storage", kind = "webhook", url = "${HOOK}/storage", labels = { team = "storage" } },
     { name = "alertmanager", kind = "alertmanager", url = "${HOOK}" },
     { name = "flaky", kind = "webhook", url = "${FLAKY}/hook", kinds = ["overconfident"] },
 ]
-
-[scoring]
-forecasts = "%s"
-min_lead = "1d"
-baseline = "fair"
-exclusions = [{ series = "w*", start = 2026-10-05, end = 2026-10-07T12:00:00, reason = "Outage" }]
 """
 
 
-def write_rows(month, narrow_reach):
-    """Demand on `web` rises from 101 to 128. On `queue` it ties with the bounds, and on `idle` it is 0."""
-    bands, demand, chances = [], [], []
-    for day in range(1, 29):
-        period = pd.Timestamp(f"{month}-{day:02d}")
-        demand += [("web", period, 100 + day), ("queue", period, day % 4), ("idle", period, 0)]
-        for days in (2, 30):
-            issued = period - pd.Timedelta(days=days)
-            bands += [
-                ("narrow", "web", period, 90, issued, 100, 100 + narrow_reach - days / 10),
-                ("fair", "web", period, 90, issued, 100, 126),
-                ("fair", "web", period, 50, issued, 107.5, 121.5),
-                ("muted", "web", period, 80, issued, 90, 103),
-            ]
-        bands += [
-            ("tied", "queue", period, 80, None, 0, 3),
-            ("tied", "idle", period, 80, None, 0, 0),
-            ("fair", "queue", period, 90, period - pd.Timedelta(days=2 if day > 2 else 0), 0, 2.5),
-        ]
-        if month < MONTHS[-1]:
-            bands.append(("gone", "web", period, 90, None, 102, 127))
-        chances.append(("seer", f"{month}-{day}", period, 0.97 if day % 3 else 0.1, day % 2))
-    # One row twice, one inverted, and one without an actual.
-    bands += [bands[0], ("fair", "idle", period, 90, None, 2, 1), ("fair", "new", period, 90, None, 1, 2)]
-    files = {
-        "bands.csv": (bands, "agent series period target_pct issued_at low high"),
-        "demand.csv": (demand, "series period actual"),
-        "chances.csv": (chances, "agent event period probability outcome"),
-    }
-    for name, (rows, columns) in files.items():
-        pd.DataFrame(rows, columns=columns.split()).to_csv(name, index=False)
-    return list(files)
-
-
-def _bandwatch(*arguments, status=0):
+def bandwatch(*arguments, status=0):
     result = CliRunner().invoke(main, arguments, catch_exceptions=False)
     assert result.exit_code == status, result.output
-    return result.stdout
+    return result
 
 
-def _fill(database, forecasts):
-    """Returns what the release showed and sent. The last month's events stay pending on `flaky`."""
-    Path("bandwatch.toml").write_text(SETTINGS % forecasts)
+def _write_rows():
+    """Demand goes round from 100 to 109, so a band up to 108.5 covers nine days in ten.
+
+    `narrow` always fails on `disk`, `muted` on `web`, `late` from November and `breaks` from mid-December.
+    """
+    days = pd.DataFrame({"period": pd.date_range("2026-07-03", "2027-01-07")})
+    days = days.assign(actual=100 + days.index * 3 % 10, issued_at=days["period"] - pd.Timedelta(days=8))
+    days["actual"] = days["actual"].where(days["period"] < "2026-12-31")
+    breaks = {
+        ("narrow", "disk"): "2026-10-01",
+        ("narrow", "web"): "2028-01-01",
+        ("muted", "web"): "2026-10-01",
+        ("late", "web"): "2026-11-01",
+        ("breaks", "disk"): "2026-12-15",
+    }
+    rows = pd.concat(
+        days.assign(agent=agent, series=series, high=108.5 - 8 * (days["period"] >= since))
+        for (agent, series), since in breaks.items()
+    )
+    rows.assign(target_pct=90, low=99).to_csv("rows.csv", index=False)
+    return "rows.csv"
+
+
+def _fill(database):
+    """Returns what the release showed and sent. November's events stay pending on `flaky`."""
+    Path("bandwatch.toml").write_text(SETTINGS)
     with Receiver() as hook, Receiver() as flaky:
         os.environ.update(DATABASE=database, HOOK=f"http://{hook.address}", FLAKY=f"http://{flaky.address}")
-        _bandwatch("alerts", "mute", "muted", "--until", "2099-01-01", "--reason", "retraining")
-        for month, reach in [(MONTHS[0], 15), (MONTHS[0], 12), (MONTHS[1], 10), (MONTHS[2], 9)]:
-            _bandwatch("load", *write_rows(month, reach))
-            if month == MONTHS[-1]:
-                flaky.default = Answer(503, headers={"Retry-After": 0})
-            _bandwatch("run", "--month", month, "--notify", status=int(month == MONTHS[-1]))
-    _bandwatch("exam", "generate", "--count", "22", "--seed", "1", "--out", "exam.jsonl")
-    _bandwatch("exam", "label", "exam.jsonl", "--out", "labels.jsonl")
-    shown = {what: _bandwatch("show", what, "--all", "--format", "json") for what in SHOWN.split()}
+        bandwatch("alerts", "mute", "muted", "--until", "2099-01-01", "--reason", "retraining")
+        bandwatch("alerts", "mute", "--series", "old", "--until", "2099-01-01", "--reason", "retired")
+        bandwatch("load", _write_rows())
+        bandwatch("run", "--month", "2026-10", "--notify")
+        flaky.default = Answer(503, headers={"Retry-After": 0})
+        bandwatch("run", "--month", "2026-11", "--notify", status=1)
+        bandwatch("watch", status=1)
+    shown = {view: bandwatch("show", *view.split(), "--all", "--format", "json").stdout for view in VIEWS}
     return {
-        "shown": {what: json.loads(text) for what, text in shown.items()},
+        "shown": {view: json.loads(text) for view, text in shown.items()},
         "webhook": [request.json for request in hook.requests if request.path == "/hook"],
         "alertmanager": [
-            alert["labels"] for request in hook.requests if request.path != "/hook" for alert in request.json
+            alert["labels"] for request in hook.requests if "/api/" in request.path for alert in request.json
         ],
     }
 
 
-def _write(name, database, forecasts, dump=None):
-    with tempfile.TemporaryDirectory() as folder:
+def _write(name, database, dump=None):
+    with tempfile.TemporaryDirectory() as folder, clock.reading(lambda: WRITTEN_AT):
         os.chdir(folder)
-        seen = _fill(database, forecasts)
+        seen = _fill(database)
         with zipfile.ZipFile(ARCHIVES / name, "x", zipfile.ZIP_DEFLATED) as archive:
             archive.writestr("seen.json", json.dumps(seen))
-            for file in ("bandwatch.toml", "exam.jsonl", "labels.jsonl"):
-                archive.write(file)
+            archive.write("bandwatch.toml")
             if dump:
                 lines = subprocess.check_output(dump, text=True).splitlines(keepends=True)
                 # Without psql's own commands, any client can run it.
                 archive.writestr("dump.sql", "".join(line for line in lines if not line.startswith("\\")))
             else:
                 archive.write("bandwatch.db")
+        os.chdir(ARCHIVES)
 
 
-if __name__ == "__main__":
-    checkout = Path(pipelines.__file__).parents[1]
-    release = tomllib.loads((checkout / "pyproject.toml").read_text())["project"]["version"]
-    print(f"Writing release {release} with the code in {checkout}")
-    ARCHIVES.mkdir(exist_ok=True)
-    _write(f"{release}-sqlite.zip", "sqlite:///bandwatch.db", "latest")
+def write_installations(release):
+    _write(f"{release}-sqlite.zip", "sqlite:///bandwatch.db")
     with Postgres() as server:
         url = server.new_database()
-        _write(f"{release}-postgresql.zip", url, "all", [server.binaries / "pg_dump", "--inserts", "-O", url])
+        _write(f"{release}-postgresql.zip", url, [server.binaries / "pg_dump", "--inserts", "-O", url])

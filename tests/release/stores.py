@@ -1,24 +1,27 @@
 """Writes this release's databases as a fixture: `python -m tests.release.stores`.
 
-Run it once for each release that changes a stored format, and never rewrite an earlier release's archive.
+It writes a store in `stores` and two whole installations in `installations`. Run it once for each release
+that changes a stored format. It overwrites nothing, since a released archive must never change.
 """
 
 import json
 import os
 import tempfile
+import tomllib
 import zipfile
-from importlib.metadata import version
 from pathlib import Path
 from unittest.mock import patch
 
 import pandas as pd
-from click.testing import CliRunner
 
-from pipelines.cli.main import main
 from pipelines.cli.view import MAIN_COLUMNS
+from tests.release.installations import bandwatch as _bandwatch
+from tests.release.installations import write_installations
+from tests.support.environment import PROJECT
 from tests.support.http import Receiver
 
-ARCHIVES = Path(__file__).with_name("stores")
+ARCHIVES = Path(__file__).absolute().with_name("stores")
+THIS_RELEASE = tomllib.loads((PROJECT / "pyproject.toml").read_text())["project"]["version"]
 VIEWS = [
     *(what for what in MAIN_COLUMNS if what != "watch"),
     "watch --month 2026-02",
@@ -53,12 +56,6 @@ def shown(bandwatch, view):
     return json.loads(bandwatch("show", *arguments, "--format", "json").stdout)
 
 
-def _bandwatch(*arguments):
-    result = CliRunner().invoke(main, arguments, catch_exceptions=False)
-    assert result.exit_code == 0, result.output
-    return result
-
-
 def _fill_a_month_with_scopes():
     """Long before the others, so that it bears on none of their alerts."""
     days = pd.DataFrame({"period": pd.date_range("2025-06-01", periods=30), "actual": range(101, 131)})
@@ -85,13 +82,12 @@ def _fill():
 
 
 if __name__ == "__main__":
-    ARCHIVES.mkdir(exist_ok=True)
-    target = ARCHIVES.absolute() / f"{version('bandwatch')}.zip"
+    write_installations(THIS_RELEASE)
     with tempfile.TemporaryDirectory() as folder, Receiver() as receiver:
         os.chdir(folder)
         configure(receiver)
         _fill()
-        with zipfile.ZipFile(target, "x", zipfile.ZIP_DEFLATED) as archive:
+        with zipfile.ZipFile(ARCHIVES / f"{THIS_RELEASE}.zip", "x", zipfile.ZIP_DEFLATED) as archive:
             archive.writestr("shown.json", json.dumps({view: shown(_bandwatch, view) for view in VIEWS}))
             for name in ("warehouse", "results"):
                 archive.write(f".bandwatch/{name}.db")

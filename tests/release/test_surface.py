@@ -144,6 +144,7 @@ def test_the_server_keeps_its_routes_and_gauges(released_store):
         port = free.getsockname()[1]
     serve = [sys.executable, "-m", "pipelines.cli", "serve", "--port", str(port)]
     asked = {"month": "2026-02", "name": "narrow", "from": "2026-01", "to": "2026-02"}
+    others = {"/series": {"name": "06"}, "/team": {"month": "2025-06", "by": "team", "name": "WEB"}}
     with (
         subprocess.Popen(serve, stderr=subprocess.PIPE, text=True) as server,
         httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False, timeout=60) as client,
@@ -151,7 +152,8 @@ def test_the_server_keeps_its_routes_and_gauges(released_store):
         try:
             assert "Serving" in server.stderr.readline()
             replies = {
-                path: client.get(path, params=asked, follow_redirects=True) for path in pinned("route")[""]
+                path: client.get(path, params=asked | others.get(path, {}), follow_redirects=True)
+                for path in pinned("route")[""]
             }
         finally:
             server.terminate()
