@@ -76,4 +76,4 @@ def as_seen_by(channel: ChannelSettings, alert: Alert) -> Alert:
         # The summary is another group's.
         summary = f"{short_name(alert.agent or '')} missed too often on some series in {alert.month}"
         alert = replace(alert, summary=summary, group=None, labels={})
-    return replace(alert, series=own, details=details, figures=figures, history=[])
+    return replace(alert, series=own, details=details, figures=figures, first_figures=[], history=[])

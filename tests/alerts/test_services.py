@@ -122,11 +122,9 @@ def test_other_incident_services_hear_the_same_key_twice(through_apprise, hook, 
 
 
 def test_a_long_message_is_cut_to_discords_limit_and_keeps_its_links(through_apprise, hook):
-    through_apprise(
-        f"discord://{'1' * 24}/{'t' * 64}", details=[f"agent {n}: {'x' * 160}" for n in range(30)]
-    )
+    through_apprise(f"discord://{'1' * 24}/{'t' * 64}", details=[f"agent {n}: {'x' * 400}" for n in range(5)])
     [text] = [event["content"] for event in hook.events]
-    assert 1900 < len(text) <= 2000 and "agent 5:" in text and "…\nOpen in" in text
+    assert 1900 < len(text) <= 2000 and "agent 3:" in text and "…\nOpen in" in text
 
 
 def test_pagerduty_is_given_the_pause_that_it_advises(hook):

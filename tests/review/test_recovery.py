@@ -66,10 +66,12 @@ def test_a_month_that_only_looks_fine_leaves_the_page_open_and_says_why(site, ho
     assert ("resolve", PAGE) not in heard(hook)
     [alert] = site.ledger.alerts([OCTOBER]).to_dict("records")
     assert alert["state"] == "open"
-    assert f"Still open after {NOVEMBER}: " in alert["details"]
+    # An unlucky month is itself overconfident, so the alert goes on with that month's figures.
+    opening = "Not yet shown to be over: " if "unlucky" in trick else f"Still open after {NOVEMBER}: "
+    assert opening in alert["details"]
     assert why in alert["details"]
     review = site.monitor.review(NOVEMBER)
-    assert why in story(review.everyone["cpu"])
+    assert ("no bands since 2025-11-01" if "unlucky" in trick else why) in story(review.everyone["cpu"])
     assert "kept" not in sentences.headline(review)
 
 

@@ -19,10 +19,8 @@ def what_to_change(agent: AgentReview, level: Level, series: Sequence[Slice] = (
         return f"Set `aggregate` or `period_length` to what the bands are for, and run `{again}`."
     if level.is_due_to_frozen_demand:
         return f"Mend the feed of demand that stands at one value, and run `{again}`."
-    # Bands of another size miss always, or are far too wide. The note names their series.
-    concerned = series or agent.series_at(level)
-    if agent.rows.off_scale and (not concerned or any(one.covered in (0, one.periods) for one in concerned)):
-        return f"{agent.rows.off_scale[0].note} Then run `{again}`."
+    if agent.rows.off_scale and (advice := _mend_the_scale(agent, level, series)):
+        return f"{advice} Then run `{again}`."
     # A run shows an agent's advice in four places, and trying a change is slow.
     if (key := (level.level, *(one.slice for one in series))) not in agent.tried_changes:
         agent.tried_changes[key] = _tried_change(agent, level, series)
@@ -54,6 +52,22 @@ def probability_advice(result: Probabilities) -> str:
         if (slope := result.calibration_slope) and slope > 0:
             change += f": multiply their log-odds by {slope:.2f}"
     return f"{change.capitalize()}." if result.is_clear else f"Change nothing yet; if this recurs, {change}."
+
+
+def _mend_the_scale(agent: AgentReview, level: Level, series: Sequence[Slice]) -> str | None:
+    """What to do if the series' bands are of another size, and so miss always or are far too wide."""
+    every = agent.series_at(level)
+    suspects = [one.slice for one in every if one.covered in (0, one.periods)]
+    own = [one.slice for one in series or every if one.covered in (0, one.periods)]
+    if (series or every) and not own:
+        return None
+    # The note names all of the agent's series that are off, and a team must read only of its own.
+    if not agent.scope.group and {*suspects} <= {*own}:
+        return agent.rows.off_scale[0].note
+    return (
+        f"Check the aggregate and the unit of {short_names(own) or 'its series'}, since some of this agent's "
+        f"bands are many times off their demand: `{command('doctor', month=agent.month)}` says more."
+    )
 
 
 def _tried_change(agent: AgentReview, level: Level, series: Sequence[Slice]) -> str:
