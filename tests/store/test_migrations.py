@@ -89,12 +89,13 @@ def test_a_dashboards_login_keeps_its_grants_and_its_rows(postgres):
     reader = open_store(url.replace("//bandwatch:", f"//{login}:"), "Europe/Brussels")
     names = ["alerts", "revisions", *(name for pair in SQL_NAMES.values() for name in pair if name)]
 
-    def rows():
-        return {name: sorted(map(repr, query(reader, f"SELECT * FROM {name}"))) for name in names}
-
-    before = rows()
+    before = {name: query(reader, f"SELECT * FROM {name}") for name in names}
     store.migrate()
-    assert rows() == before and before["scorecards"] and before["scoped_scorecards"]
+    for name, rows in before.items():
+        # New columns come after the old ones.
+        now = [row[: len(rows[0])] for row in query(reader, f"SELECT * FROM {name}")]
+        assert sorted(map(repr, now)) == sorted(map(repr, rows)), name
+    assert before["scorecards"] and before["scoped_scorecards"]
     assert query(reader, "SELECT * FROM widening_factors")
     # A dry run copies every table.
     copy_store(reader, copy := open_store("sqlite:///copy.db", "Europe/Brussels"))
