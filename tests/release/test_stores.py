@@ -42,7 +42,7 @@ def test_a_released_store_opens_whole_and_goes_on(archive, bandwatch, without_da
         files.extractall()
         configure(receiver)
         for what, rows in json.loads(Path("shown.json").read_text()).items():
-            if what.startswith("watch"):
+            if what.startswith("watch") and archive.stem == "1.1.0":
                 # Since 1.2, the watch does not say "no warning" of an agent with an open alert.
                 rows = [row | {"status": "alert_open"} if row["agent"] == "narrow" else row for row in rows]
             assert_same_values(shown(bandwatch, what), rows)
