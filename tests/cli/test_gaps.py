@@ -71,5 +71,5 @@ def test_a_file_of_bands_is_scored_against_the_warehouses_demand(files, bandwatc
 
 
 def test_an_option_about_files_is_refused_without_one(bandwatch):
-    refused = bandwatch("correct", "--month", "2026-03", "--agent", "a", "--out", "out.csv", status=2)
-    assert "--agent says how to read a file" in refused.stderr
+    refused = bandwatch("correct", "--month", "2026-03", "--series", "a", "--out", "out.csv", status=2)
+    assert "--series says how to read a file" in refused.stderr

@@ -93,8 +93,10 @@ def test_what_is_not_served():
 
 def test_before_any_run_nothing_is_created_and_nothing_looks_fine():
     with served(Settings()) as client:
-        for page in crawl(client, "/").values():
-            assert "No month has been scored yet" in page
+        for address, page in crawl(client, "/").items():
+            assert (
+                "There is no outlook yet" if "outlook" in address else "No month has been scored yet"
+            ) in page
     assert not list(Path().iterdir())
 
 
