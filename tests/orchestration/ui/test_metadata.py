@@ -39,7 +39,7 @@ def test_a_month_is_shown_worst_first_with_charts_and_figures():
     assert cells(metadata["scorecards"], "agent", "missed") == [
         ("worse", "240 above, 0 below"),
         ("bad", "100 above, 20 below"),
-        ("all-right", "54 above, 0 below"),
+        ("all-right", "27 above, 27 below"),
     ]
     assert cells(metadata["scorecards"], "covered")[1] == ("80% of 600",)
     assert list(metadata)[:3] == ["summary", "pages", "agents"]
