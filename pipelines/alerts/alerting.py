@@ -8,7 +8,7 @@ from datetime import datetime
 
 from pipelines.alerts.evidence import MonthEvidence
 from pipelines.alerts.known import KnownAlerts
-from pipelines.alerts.month_rules import Notify, finding_changes, month_changes, run_changes
+from pipelines.alerts.month_rules import Notify, failed_run_changes, finding_changes, month_changes
 from pipelines.alerts.stages import run_stages
 from pipelines.alerts.transitions import Cause, Change
 from pipelines.alerts.watch_rules import Ending, early_warning_changes, watch_changes
@@ -103,7 +103,7 @@ class Alerting:
         """Record that the month's run failed, or that it did not. `skip` names channels to leave out."""
         with self.ledger.lock(), self._updating(self.ledger.open_alerts(and_months=[month])) as known:
             known.channels = [channel for channel in known.channels if channel.name not in skip]
-            run_stages(run_changes(month, failure, known, self._may_send(month, notify)), known)
+            run_stages(failed_run_changes(month, failure, known, self._may_send(month, notify)), known)
 
     def release_unmuted(self) -> None:
         """Open the last complete month's muted alerts whose mute is over. Older ones are no longer news."""

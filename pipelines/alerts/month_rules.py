@@ -37,7 +37,9 @@ def month_changes(evidence: MonthEvidence, known: KnownAlerts, notify: Notify) -
             yield from _not_found(alert, evidence, known, notify)
 
 
-def run_changes(month: str, failure: Finding | None, known: KnownAlerts, notify: Notify) -> Iterator[Change]:
+def failed_run_changes(
+    month: str, failure: Finding | None, known: KnownAlerts, notify: Notify
+) -> Iterator[Change]:
     """The changes for a run that failed, or did not. Only its own month shows that a failure is over."""
     if failure:
         yield from finding_changes(MonthEvidence(month, [failure]), known, notify)
@@ -54,7 +56,7 @@ def finding_changes(evidence: MonthEvidence, known: KnownAlerts, notify: Notify)
 
 def _found(finding: Finding, evidence: MonthEvidence, known: KnownAlerts, notify: Notify) -> Iterator[Change]:
     """Continue the open alert about a fault. Only news gets a new one, since channels know a key once."""
-    month, alerts = finding.month, sorted(known.about(finding.subject), key=_age)
+    month, alerts = finding.month, sorted(known.about(finding.subject), key=_creation_order)
     if any(alert.first_month <= month < alert.month for alert in alerts):
         return
     notifies = notify is Notify.ALL or (notify is Notify.URGENT and finding.subject in evidence.always_notify)
@@ -79,14 +81,14 @@ def _found(finding: Finding, evidence: MonthEvidence, known: KnownAlerts, notify
         older = [*still_open, *unsent, *(find_milder_alerts(finding, evidence, known) if is_news else [])]
         for one in (one for one in older if one.key != alert.key):
             # A pager that is not sent a new warning must still hear that what it had is over.
-            is_milder = is_news and one.month < month and is_more_severe(one, finding)
-            if is_milder and not _why_not_recovered(one, evidence, known):
+            has_eased = is_news and one.month < month and is_more_severe(one, finding)
+            if has_eased and not _why_not_recovered(one, evidence, known):
                 yield Change(one, Cause.RECOVERED, f"Recovered in {month}.")
             else:
                 yield replace(supersede(one, replace(alert, month=month)), releases=releases)
 
 
-def _age(alert: Alert) -> tuple[str, int]:
+def _creation_order(alert: Alert) -> tuple[str, int]:
     return alert.first_month, int(alert.key.rpartition("/")[2])
 
 
@@ -99,7 +101,7 @@ def _not_found(alert: Alert, evidence: MonthEvidence, known: KnownAlerts, notify
     """Close an alert whose fault the month does not find, if the month shows that it is over."""
     month = evidence.month
     if alert.first_month == alert.month == month and alert.state != "retracted":
-        closing = Change(alert, Cause.REVERSED, f"{month} was scored again and this no longer holds.")
+        closing = Change(alert, Cause.DISPROVED, f"{month} was scored again and this no longer holds.")
     elif alert.state == "open" and (alert.month == month or (alert.month < month and notify is Notify.ALL)):
         closing = Change(alert, Cause.RECOVERED, f"Recovered in {month}.")
     else:

@@ -74,8 +74,8 @@ def resolve(changes: list[Change], known: KnownAlerts) -> list[Change]:
     for change in changes:
         for channel in known.recipients(change.alert):
             # In a chat the newer alert says it all.
-            is_said = change.successor and channel_type(channel).is_chat
-            if (change.action == "resolve" and not is_said) or channel.name in change.releases:
+            successor_suffices = change.successor and channel_type(channel).is_chat
+            if (change.action == "resolve" and not successor_suffices) or channel.name in change.releases:
                 known.owe(change.alert, channel.name, "resolve")
     return changes
 

@@ -18,7 +18,7 @@ class Cause(Enum):
     UNPROVEN = "it would close, but nothing shows that its fault is over"
     REPLACED = "a newer alert or a month's verdict takes its place"
     RECOVERED = "later data shows that its fault is over"
-    REVERSED = "corrected data shows that there was no fault"
+    DISPROVED = "corrected data shows that there was no fault"
     RUN_SUCCEEDED = "the run that had failed succeeds"
     RESOLVED_BY_HAND = "someone resolves it"
 
@@ -31,7 +31,7 @@ TRANSITIONS: dict[tuple[State, Cause], tuple[State, Action | None]] = {
     ("recorded", Cause.FOUND_QUIETLY): ("recorded", None),
     ("recorded", Cause.FOUND_MUTED): ("muted", None),
     ("recorded", Cause.REPLACED): ("superseded", None),
-    ("recorded", Cause.REVERSED): ("retracted", None),
+    ("recorded", Cause.DISPROVED): ("retracted", None),
     ("recorded", Cause.RUN_SUCCEEDED): ("resolved", None),
     ("muted", Cause.FOUND): ("open", "trigger"),
     ("muted", Cause.FOUND_QUIETLY): ("muted", None),
@@ -39,18 +39,18 @@ TRANSITIONS: dict[tuple[State, Cause], tuple[State, Action | None]] = {
     ("muted", Cause.UNPROVEN): ("muted", None),
     ("muted", Cause.REPLACED): ("superseded", None),
     ("muted", Cause.RECOVERED): ("retracted", None),
-    ("muted", Cause.REVERSED): ("retracted", None),
+    ("muted", Cause.DISPROVED): ("retracted", None),
     ("open", Cause.FOUND): ("open", "trigger"),
     ("open", Cause.FOUND_QUIETLY): ("open", None),
     ("open", Cause.FOUND_MUTED): ("open", None),
     ("open", Cause.UNPROVEN): ("open", None),
     ("open", Cause.REPLACED): ("superseded", "resolve"),
     ("open", Cause.RECOVERED): ("resolved", "resolve"),
-    ("open", Cause.REVERSED): ("retracted", "resolve"),
+    ("open", Cause.DISPROVED): ("retracted", "resolve"),
     ("open", Cause.RUN_SUCCEEDED): ("resolved", "resolve"),
     ("open", Cause.RESOLVED_BY_HAND): ("resolved", "resolve"),
-    ("superseded", Cause.REVERSED): ("retracted", None),
-    ("resolved", Cause.REVERSED): ("retracted", None),
+    ("superseded", Cause.DISPROVED): ("retracted", None),
+    ("resolved", Cause.DISPROVED): ("retracted", None),
 }
 UNSENT: tuple[State, ...] = ("recorded", "muted")
 # Some channels know an alert by its severity, lead, labels and owner, so those stay once it is sent.

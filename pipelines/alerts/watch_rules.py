@@ -30,7 +30,7 @@ def watch_changes(findings: Sequence[Finding], ending: Ending, known: KnownAlert
         is_gone = alert.subject not in found or _began_later(alert, found[alert.subject])
         if is_gone and (end := ending(alert)):
             state, reason = end
-            yield Change(alert, Cause.RECOVERED if state == "resolved" else Cause.REVERSED, reason)
+            yield Change(alert, Cause.RECOVERED if state == "resolved" else Cause.DISPROVED, reason)
 
 
 def early_warning_changes(evidence: MonthEvidence, known: KnownAlerts) -> Iterator[Change]:

@@ -23,7 +23,7 @@ from pipelines.inputs.snapshots.snapshot import Snapshot, find_snapshot, write_s
 from pipelines.runs.monitor import Monitor
 from pipelines.runs.reports import refresh_reports, write_report
 from pipelines.settings.first_month import note_month
-from pipelines.store.keeping import Attempt, Kept, keep_or_admit
+from pipelines.store.keeping import Attempt, Kept, why_keep_stored
 from pipelines.store.lost_rows import settled_events
 from pipelines.store.store import Published
 from scoring.bands.optional import Warn
@@ -132,7 +132,7 @@ def publish_month(
         note_month(monitor.settings, month)
     with monitor.counting_reads("run", month), monitor.alerting.publishing():
         with store.database.transaction() as connection:
-            kept = keep_or_admit(connection, attempt, tables, partial(_rescore, monitor, plan))
+            kept = why_keep_stored(connection, attempt, tables, partial(_rescore, monitor, plan))
         outcome = kept or store.publish(month, tables, plan.fingerprint, plan.rules, warn)
         del tables
         release_memory()

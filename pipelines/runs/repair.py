@@ -1,7 +1,7 @@
 """The repair policy: which months need a run that nobody asked for, and when to alert or give up.
 
 The `self_repair` sensor and `bandwatch catch-up` both call `diagnose` and then `decide_repair`. They differ
-only in their `Patience`, and in where they remember the time of a check.
+only in their `RetryLimits`, and in where they remember the time of a check.
 """
 
 import math
@@ -42,16 +42,16 @@ class Diagnosis(NamedTuple):
         return self.outcome in ("unchecked", "blocked")
 
 
-class Patience(NamedTuple):
+class RetryLimits(NamedTuple):
     """How many runs are tried on the same rows, and how many checks in a row must fail to raise an alert."""
 
     runs: float
     failed_checks: int
 
 
-DAEMON_PATIENCE = Patience(runs=3, failed_checks=3)
+DAEMON_PATIENCE = RetryLimits(runs=3, failed_checks=3)
 # A call from cron does not remember what earlier ones tried.
-CRON_PATIENCE = Patience(runs=math.inf, failed_checks=1)
+CRON_PATIENCE = RetryLimits(runs=math.inf, failed_checks=1)
 
 
 @dataclass
@@ -101,12 +101,12 @@ def diagnose(monitor: Monitor, month: str, is_due: bool = False) -> Diagnosis:
 
 
 def decide_repair(
-    monitor: Monitor, month: str, found: Diagnosis, attempts: Attempts, patience: Patience
+    monitor: Monitor, month: str, found: Diagnosis, attempts: Attempts, limits: RetryLimits
 ) -> Diagnosis:
     """Count the attempt, raise or resolve the alert about failed checks, and return what is left to do."""
     attempts.failed_checks = attempts.failed_checks + 1 if found.has_failed else 0
     if found.has_failed:
-        if attempts.failed_checks >= patience.failed_checks:
+        if attempts.failed_checks >= limits.failed_checks:
             kind = UncheckedError if found.outcome == "unchecked" else BandwatchError
             report_failed_check(monitor.alerting, month, kind(found.reason))
     elif found.outcome == "leave":
@@ -114,7 +114,7 @@ def decide_repair(
         resolve_failed_check(monitor.alerting, month)
     else:
         tries = attempts.tries if attempts.state == found.state else 0
-        if tries >= patience.runs:
+        if tries >= limits.runs:
             advice = f"Run `bandwatch run --month {month}`."
             return Diagnosis("leave", f"Gave up on {month} after {tries} runs. {advice}")
         attempts.state, attempts.tries = found.state, tries + 1
@@ -158,22 +158,22 @@ def _diagnose_scored(monitor: Monitor, month: str) -> Diagnosis:
         current = current_fingerprint(monitor.with_rules(revision["settings"]), month)
     except ExpiredError:
         current = None
-    state, why_left = f"{revision['revision']}:{current}", f"{month} is unchanged."
+    state, skip_reason = f"{revision['revision']}:{current}", f"{month} is unchanged."
     if current is None:
-        why_left = f"{month} is past the retention of its source; its results are kept."
+        skip_reason = f"{month} is past the retention of its source; its results are kept."
     elif kept and current == kept.fingerprint:
-        why_left = kept.reason
+        skip_reason = kept.reason
     elif kept or current != revision["fingerprint"]:
         if _has_forecasts(monitor, month):
             return Diagnosis("run", "its source rows changed", state)
-        why_left = f"{month} has no forecasts in the warehouse; its results are kept."
+        skip_reason = f"{month} has no forecasts in the warehouse; its results are kept."
     elif month == monitor.store.months()[-1] and _labels_changed(monitor, month):
         return Diagnosis("run", "its labels changed", state)
     if is_damaged:
-        raise BandwatchError(f"Its stored results are damaged, and no run can mend them. {why_left}")
+        raise BandwatchError(f"Its stored results are damaged, and no run can mend them. {skip_reason}")
     if alerts_are_behind(monitor, month):
         return Diagnosis("run", "its alerts are behind its results", state)
-    return Diagnosis("leave", why_left)
+    return Diagnosis("leave", skip_reason)
 
 
 def alerts_are_behind(monitor: Monitor, month: str) -> bool:

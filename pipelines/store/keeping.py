@@ -47,7 +47,7 @@ class Attempt(NamedTuple):
     replaces: bool
 
 
-def keep_or_admit(
+def why_keep_stored(
     connection: sa.Connection,
     run: Attempt,
     tables: Tables,

@@ -12,7 +12,7 @@ from scoring.pairing.causes import Cause
 from scoring.pairing.clocks import ONE_MONTH, first_instants, local_times, period_spans
 from scoring.pairing.diagnosis import why_no_actual
 from scoring.pairing.exclusions import is_excluded
-from scoring.pairing.rhythms import (
+from scoring.pairing.period_lengths import (
     STEP_RATIO,
     daily_timelines,
     period_lengths,

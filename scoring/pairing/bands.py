@@ -24,8 +24,8 @@ from scoring.arrays.segments import Segments
 from scoring.pairing.actuals import find_actuals
 from scoring.pairing.causes import Cause
 from scoring.pairing.counts import count_rows
+from scoring.pairing.period_lengths import calendar_leads
 from scoring.pairing.reasons import SCORED, ForecastRows, take_flags
-from scoring.pairing.rhythms import calendar_leads
 from scoring.pairing.scale import find_misfits
 from scoring.pairing.scored import ScoredBands
 from scoring.pairing.timelines import BandPeriods

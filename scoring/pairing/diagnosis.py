@@ -7,7 +7,7 @@ import numpy as np
 from scoring.arrays.codes import Coded, Flags, Ints
 from scoring.pairing.causes import Cause
 from scoring.pairing.clocks import local_times
-from scoring.pairing.rhythms import STEP_RATIO
+from scoring.pairing.period_lengths import STEP_RATIO
 from scoring.pairing.timelines import BandPeriods, Demand
 from scoring.schema.periods import DAY
 from scoring.schema.rules import Rules

@@ -10,7 +10,7 @@ import pytest
 
 from pipelines.alerts.evidence import MonthEvidence
 from pipelines.alerts.known import KnownAlerts, alert_key
-from pipelines.alerts.month_rules import Notify, month_changes, run_changes
+from pipelines.alerts.month_rules import Notify, failed_run_changes, month_changes
 from pipelines.alerts.stages import run_stages
 from pipelines.alerts.transitions import Cause, Change
 from pipelines.common.alert import Alert, State
@@ -81,7 +81,7 @@ FOUND_MUTED       muted      muted       open         .           .          .
 UNPROVEN          .          muted       open         .           .          .
 REPLACED          superseded superseded  superseded-  .           .          .
 RECOVERED         .          retracted   resolved-    .           .          .
-REVERSED          retracted  retracted   retracted-   retracted   retracted  .
+DISPROVED          retracted  retracted   retracted-   retracted   retracted  .
 RUN_SUCCEEDED     resolved   .           resolved-    .           .          .
 RESOLVED_BY_HAND  .          .           resolved-    .           .          .
 """
@@ -226,7 +226,7 @@ def test_a_failed_run_closes_neither_an_earlier_months_failure_nor_the_watchs():
     known = knowing(
         *(Alert(**vars(f), key=alert_key("prod", f, 1), state="open", raised_at=NOW) for f in failures)
     )
-    assert sent_after(run_changes(APRIL, april, known, Notify.ALL), known) == ["trigger"]
+    assert sent_after(failed_run_changes(APRIL, april, known, Notify.ALL), known) == ["trigger"]
     assert [each.state for each in known.alerts] == ["open"] * 3
 
 
