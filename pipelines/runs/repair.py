@@ -49,9 +49,9 @@ class RetryLimits(NamedTuple):
     failed_checks: int
 
 
-DAEMON_PATIENCE = RetryLimits(runs=3, failed_checks=3)
+DAEMON_LIMITS = RetryLimits(runs=3, failed_checks=3)
 # A call from cron does not remember what earlier ones tried.
-CRON_PATIENCE = RetryLimits(runs=math.inf, failed_checks=1)
+CRON_LIMITS = RetryLimits(runs=math.inf, failed_checks=1)
 
 
 @dataclass
@@ -70,7 +70,7 @@ def check_from_cron(monitor: Monitor, month: str, is_newest: bool) -> Diagnosis:
         every = monitor.settings.schedule.recheck_every
         return Diagnosis("leave", f"{month} was checked less than {every} ago.")
     found = diagnose(monitor, month, is_due=is_newest and is_in_use(monitor))
-    found = decide_repair(monitor, month, found, Attempts(), CRON_PATIENCE)
+    found = decide_repair(monitor, month, found, Attempts(), CRON_LIMITS)
     # A deployment's first forecasts should not have to wait.
     if found.outcome == "leave" and is_in_use(monitor):
         note_reads(monitor.store, "check", month, {}, checked_at=started)
