@@ -70,7 +70,7 @@ def test_what_is_only_shown_cannot_hold_back_an_alert(hook, monkeypatch, way):
     site = Deployment(channels=[webhook(hook)])
     bands, demand = frames(LAST, {"cpu": BAD})
     load_frames(site.settings, {"forecast_bands": bands, "realised_demand": demand})
-    monkeypatch.setattr("pipelines.store.reviews.costs_table", out_of_memory)
+    monkeypatch.setattr("pipelines.review.figures.series.costs_table", out_of_memory)
     monkeypatch.setattr("dagster.RetryPolicy.calculate_delay", lambda *_: 0)
     if way == "monitor":
         with pytest.raises(MemoryError):
