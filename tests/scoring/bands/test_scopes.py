@@ -19,7 +19,7 @@ LABELS = pd.DataFrame(
 )
 # These share an error rate with the other scopes, so they may be less sure than in a run by itself.
 # A lead's late rows are no loss, and need no note.
-SHARED = ["severity", "clear_failure", "note", "lost", "cause"]
+SHARED = ["top_exceeded", "severity", "clear_failure", "note", "lost", "cause"]
 # Without `leads`, these are made from the superseded bands too.
 FROM_SUPERSEDED = ["longer_leads", "errors"]
 
