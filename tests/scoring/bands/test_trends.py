@@ -45,7 +45,7 @@ def test_the_window_grows_for_sparse_data():
 
 @pytest.mark.parametrize(("budget", "expected"), [(1, "warning"), (1000, "critical")])
 def test_strong_evidence_pages_only_within_the_fleets_budget(budget, expected):
-    # 21 of 28 or fewer has a chance of 1.8%. Among 100 agents, one page a year needs under 0.08% in one month.
+    # 21 of 28 or fewer has a chance of 1.8%. Among 100 agents, one page a year needs under 0.08%.
     rows = pd.DataFrame({**DEFAULTS, "period": days_of(1), "actual": [5, 5, 50, 5] * 7})
     others = [rows.assign(agent=f"a{n}", series="other", actual=5) for n in range(99)]
     rows = pd.concat([rows.assign(agent="short"), *others])
