@@ -65,8 +65,9 @@ def code_column(column: pa.ChunkedArray) -> Coded:
     read = instants if pa.types.is_timestamp(column.type) else numbers
     if column.null_count == len(column):
         return Coded(np.zeros(len(column), dtype=np.int8), read(column[:1]))
-    codes, values = code_values(read(column))
-    return Coded(codes.astype(np.int32), values)
+    coded = pc.dictionary_encode(column, "encode").combine_chunks()
+    values, places = np.unique(read(pa.chunked_array([coded.dictionary])), return_inverse=True)
+    return Coded(places.astype(np.int32)[coded.indices.to_numpy()], values)
 
 
 def code_text(column: pa.ChunkedArray, also_missing: str = "") -> Coded:
@@ -142,8 +143,9 @@ def placed_by_key(key: Key, rows: Ints) -> Ints | None:
 def in_key_order(key: Key, rows: Ints) -> Ints:
     """The rows, sorted by their key. Sorting numbers tagged with their row is far quicker than argsort."""
     row_bits = len(key.numbers).bit_length()
-    numbers = key.numbers if key.size << row_bits <= _LARGEST_KEY else compact(key).codes
-    tagged = numbers[rows] << row_bits
+    if key.size << row_bits > _LARGEST_KEY:
+        return rows[np.argsort(key.numbers[rows], kind="stable")]
+    tagged = key.numbers[rows] << row_bits
     tagged |= rows
     tagged.sort()
     tagged &= (1 << row_bits) - 1
@@ -188,17 +190,18 @@ def code_rows(frame: pd.DataFrame, columns: list[str]) -> Coded:
     )
 
 
-def _column_key(column: pd.Series) -> Coded | Key:
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        codes, size = column.array.codes, len(column.array.categories)
-        return Key(np.where(codes < 0, size, codes), size + 1) if column.hasnans else Key(codes, size)
+def _column_key(column: pd.Series) -> Key:
+    """Missing values sort last."""
     if column.dtype in (np.int16, np.int32):
         values = column.to_numpy()
         least, most = int(values.min(initial=0)), int(values.max(initial=0))
         return Key(values.astype(np.int64) - least if least else values, most - least + 1)
-    if column.dtype == np.float64:
-        return code_values(column.to_numpy())
-    return Coded(*pd.factorize(column, sort=True, use_na_sentinel=False))
+    given = column.to_numpy() if isinstance(column.dtype, np.dtype) else column.array
+    is_coded = isinstance(given, pd.Categorical)
+    codes, found = (given.codes, given.categories) if is_coded else pd.factorize(given, True, size_hint=1024)
+    if codes.min(initial=0) < 0:
+        return Key(np.where(codes < 0, len(found), codes), len(found) + 1)
+    return Key(codes, len(found))
 
 
 def row_numbers(known: pd.DataFrame, rows: pd.DataFrame) -> Ints:

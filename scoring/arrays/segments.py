@@ -19,9 +19,12 @@ class Segments:
     rows: int
 
     @classmethod
-    def of(cls, sorted_keys: NDArray[Any]) -> "Segments":
-        is_start = np.ones(len(sorted_keys), dtype=bool)
-        np.not_equal(sorted_keys[1:], sorted_keys[:-1], out=is_start[1:])
+    def of(cls, sorted_keys: NDArray[Any], *more_keys: NDArray[Any]) -> "Segments":
+        """A segment starts wherever any of the keys changes."""
+        is_start = np.zeros(len(sorted_keys), dtype=bool)
+        is_start[:1] = True
+        for keys in (sorted_keys, *more_keys):
+            is_start[1:] |= keys[1:] != keys[:-1]
         return cls(np.flatnonzero(is_start), len(sorted_keys))
 
     def __len__(self) -> int:
@@ -29,7 +32,7 @@ class Segments:
 
     @cached_property
     def lengths(self) -> Ints:
-        return np.diff(self.starts, append=self.rows)
+        return np.append(self.starts, self.rows)[1:] - self.starts
 
     def slices(self) -> list[slice]:
         return list(map(slice, self.starts, self.starts + self.lengths))

@@ -1,5 +1,6 @@
 """Picks the rows of some scopes from a result table."""
 
+import numpy as np
 import pandas as pd
 
 from scoring.schema.columns import SCOPE
@@ -16,10 +17,10 @@ def in_scope(rows: pd.DataFrame, scope: Scope | None = MAIN) -> pd.DataFrame:
     """One scope's rows, or with None all. A table without scopes belongs to the main one."""
     if scope is None or "lead" not in rows:
         return rows if scope in (None, MAIN) else rows[:0]
-    wanted = pd.Series(True, rows.index)
+    wanted = np.ones(len(rows), bool)
     for column, value in zip(SCOPE, scope, strict=True):
-        wanted &= rows[column].isna() if value is None else rows[column] == value
-    return rows if wanted.all() else rows[wanted].reset_index(drop=True)
+        wanted &= pd.isna(rows[column].array) if value is None else rows[column].array == value
+    return rows if wanted.all() else rows.take(np.flatnonzero(wanted)).reset_index(drop=True)
 
 
 def in_other_scopes(rows: pd.DataFrame) -> pd.DataFrame:

@@ -2,38 +2,49 @@
 
 from collections.abc import Iterable, Mapping
 from functools import cache
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from pandas.api.types import is_list_like
 
 from scoring.schema.columns import CATEGORICAL_TABLES, NUMBER, TEXT, columns_of
 
 Tables = dict[str, pd.DataFrame]
 _CHUNK_ROWS = 2**17
+_dtype = cache(pd.api.types.pandas_dtype)
 
 
-def conform(name: str, frame: pd.DataFrame | Mapping[str, object] | None = None) -> pd.DataFrame:
-    """The table with exactly its columns, in order and typed. Without a frame: the empty table."""
+def conform(name: str, frame: pd.DataFrame | Mapping[str, Any] | None = None) -> pd.DataFrame:
+    """The table with exactly its columns, in order and typed. Without a frame: the empty table.
+
+    A mapping may hold scalars beside its columns, and those are not aligned by any index.
+    """
     if frame is None:
         return _empty(name).copy(deep=False)
-    given = frame if isinstance(frame, pd.DataFrame) else pd.DataFrame(frame)
-    present, columns = set(given.columns.tolist()), {}
-    for column, kind in columns_of(name).items():
-        if column not in present:
-            columns[column] = _missing(kind, len(given))
-            continue
-        values = given[column]
-        if isinstance(values.dtype, pd.CategoricalDtype):
-            values = pd.Series(values.cat.categories.array.take(values.array.codes, allow_fill=True))
-        if kind == NUMBER:
-            numbers = values.to_numpy(float, na_value=np.nan)
-            columns[column] = np.where(np.isinf(numbers), np.nan, numbers)
-        elif values.dtype == _dtype(kind):
-            columns[column] = values.array
-        else:
-            columns[column] = pd.array(values, dtype=_dtype(kind), copy=False)
+    given = dict(frame.items())
+    rows = len(frame if isinstance(frame, pd.DataFrame) else next(filter(is_list_like, given.values()), ()))
+    columns = {column: _typed(given.get(column), kind, rows) for column, kind in columns_of(name).items()}
     return pd.DataFrame(columns, copy=False)
+
+
+def _typed(values: Any, kind: str, rows: int) -> Any:
+    if not is_list_like(values):
+        return repeat_text(values, rows) if kind == TEXT else _typed([values], kind, 1).repeat(rows)
+    values = values.array if isinstance(values, pd.Series | pd.Index) else values
+    if isinstance(values, pd.Categorical):
+        values = values.categories.array.take(values.codes, allow_fill=True)
+    if kind != NUMBER:
+        return pd.array(values, _dtype(kind), copy=False)
+    given = np.asarray(values)
+    numbers = given if given.dtype == float else pd.Series(values).to_numpy(float, na_value=np.nan)
+    return np.where(np.isinf(numbers), np.nan, numbers)
+
+
+@cache
+def _empty(name: str) -> pd.DataFrame:
+    return conform(name, {})
 
 
 def without_categories(name: str, frame: pd.DataFrame) -> pd.DataFrame:
@@ -43,20 +54,9 @@ def without_categories(name: str, frame: pd.DataFrame) -> pd.DataFrame:
 
 def repeat_text(text: str | None, rows: int) -> pd.api.extensions.ExtensionArray:
     """A column of one text. Its chunks are all the same one, so that millions of rows take no memory."""
-    chunk = pa.repeat(pa.scalar(text, pa.large_string()), min(rows, _CHUNK_ROWS))
-    return pd.array(pa.chunked_array([chunk] * (rows // _CHUNK_ROWS + 1))[:rows], dtype="str")
-
-
-_dtype = cache(pd.api.types.pandas_dtype)
-
-
-def _missing(kind: str, rows: int) -> pd.api.extensions.ExtensionArray:
-    return repeat_text(None, rows) if kind == TEXT else pd.array([None], dtype=_dtype(kind)).repeat(rows)
-
-
-@cache
-def _empty(name: str) -> pd.DataFrame:
-    return conform(name, {})
+    chunk = pa.repeat(pa.scalar(text, pa.large_string(), from_pandas=True), min(rows, _CHUNK_ROWS))
+    chunks = pa.chunked_array([chunk] * (rows // _CHUNK_ROWS + 1))
+    return pd.arrays.ArrowStringArray(chunks[:rows], dtype=_dtype(TEXT))
 
 
 def stack(name: str, frames: Iterable[pd.DataFrame]) -> pd.DataFrame:
