@@ -37,6 +37,22 @@ class Segments:
     def slices(self) -> list[slice]:
         return list(map(slice, self.starts, self.starts + self.lengths))
 
+    def holding(self, rows: Ints) -> Ints:
+        """The segment of each of these rows."""
+        return np.searchsorted(self.starts, rows, side="right") - 1
+
+    def split_by(self, values: NDArray[Any]) -> "Segments":
+        """These segments, cut wherever a row's value differs from the one before."""
+        is_start = np.append(False, values[1:] != values[:-1])
+        is_start[self.starts] = True
+        return Segments(np.flatnonzero(is_start), self.rows)
+
+    def take(self, chosen: Ints) -> tuple[Ints, "Segments"]:
+        """The rows of some segments, one after another, and the segments that they then form."""
+        lengths = self.lengths[chosen]
+        taken = Segments(np.cumsum(lengths) - lengths, int(lengths.sum()))
+        return taken.repeat(self.starts[chosen]) + taken.positions(), taken
+
     def sum(self, values: NDArray[Any]) -> NDArray[Any]:
         return np.add.reduceat(values, self.starts, dtype=float if values.dtype.kind == "f" else np.int64)
 
@@ -73,7 +89,7 @@ class Segments:
     def longest_streak(self, flags: Flags) -> Ints:
         """The most true values in a row within each segment."""
         rows = np.flatnonzero(flags)
-        segment = np.searchsorted(self.starts, rows, side="right") - 1
+        segment = self.holding(rows)
         # Along a streak the row number rises with the count, so their difference stands still.
         streaks = Segments.of(rows - np.arange(len(rows)) + segment)
         longest = np.zeros(len(self), dtype=np.int64)
