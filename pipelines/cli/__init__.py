@@ -1,1 +1,1 @@
-"""Thin commands. Each imports its machinery when it runs, so that `--help` stays quick."""
+"""The commands, which are thin, and how they print."""

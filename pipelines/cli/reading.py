@@ -1,20 +1,22 @@
 """The FILE… argument and the options of the commands that read users' files."""
 
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
+from click import option
 
-from pipelines.cli.options import Command, combine
+from pipelines.cli.options import choice, combine
 from pipelines.cli.printing.terminal import progress_bar, say
 from pipelines.common.errors import UsageError
-
-if TYPE_CHECKING:
-    import pandas as pd
+from pipelines.inputs.files.cells.times import read_issue_time
+from pipelines.inputs.files.opening import files_at, is_data_file
+from pipelines.inputs.files.options import ReadingOptions
+from pipelines.inputs.files.reader import Reader
+from scoring.schema.tables import Tables
 
 
 def _tidy(text: str) -> str:
@@ -40,10 +42,10 @@ def _below_pct(text: str) -> float:
     return value
 
 
-def _pairs(_: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> tuple[tuple[str, ...], ...]:
+def _pairs(_: click.Context, given: click.Parameter, texts: tuple[str, ...]) -> tuple[tuple[str, ...], ...]:
     for text in texts:
         if "=" not in text or text.lstrip().startswith("="):
-            raise click.BadParameter(f"write {text!r} as {option.metavar}.")
+            raise click.BadParameter(f"write {text!r} as {given.metavar}.")
     return tuple(tuple(map(_tidy, text.split("=", 1))) for text in texts)
 
 
@@ -55,107 +57,71 @@ def _encoding(name: str) -> str:
     return name
 
 
+_PAIRS: dict[str, Any] = {"multiple": True, "callback": _pairs}
 _HOW_TO_READ = combine(
-    click.option("--agent", metavar="NAME", type=_name, help="The agent, for files that name none."),
-    click.option("--series", metavar="NAME", type=_name, help="The series, for files that name none."),
-    click.option(
-        "--target-pct", metavar="PERCENT", type=_target_pct, help="Promised coverage, for files without it."
-    ),
-    click.option(
+    option("--agent", metavar="NAME", type=_name, help="The agent, for files that name none."),
+    option("--series", metavar="NAME", type=_name, help="The series, for files that name none."),
+    option("--target-pct", metavar="PCT", type=_target_pct, help="Promised coverage, for files without it."),
+    option(
         "--below-pct",
-        metavar="PERCENT",
+        metavar="PCT",
         type=_below_pct,
-        help="Share promised below the band, if it is not central. 0: an upper bound.",
+        help="Share promised below the band. 0: an upper bound.",
     ),
-    click.option(
+    option(
         "--issued-at",
         metavar="TIME",
-        help="When the forecasts were made, for files without it. Earlier periods are history.",
+        help="The issue time, for files without it. Earlier periods are history.",
     ),
-    click.option(
-        "--horizon-unit",
-        type=click.Choice(["hours", "days", "weeks", "months"]),
-        help="What `horizon` counts, for files that have it in place of a period.",
+    choice("--horizon-unit", "hours days weeks months", "What `horizon` counts, in files without a period."),
+    option(
+        "--map", "maps", metavar="NAME=COLUMN", help="Which column holds what: low=P10. Repeatable.", **_PAIRS
     ),
-    click.option(
-        "--map",
-        "maps",
-        metavar="NAME=COLUMN",
-        multiple=True,
-        callback=_pairs,
-        help='Which column holds what, such as low="Day-ahead P10". Repeatable.',
-    ),
-    click.option(
-        "--where", metavar="COLUMN=VALUE", multiple=True, callback=_pairs, help="Only these rows. Repeatable."
-    ),
-    click.option("--ignore", metavar="COLUMN", multiple=True, help="Leave this column out. Repeatable."),
-    click.option("--sheet", metavar="NAME", help="Only this sheet of a workbook."),
-    click.option("--encoding", metavar="NAME", type=_encoding, help="For text that is not Unicode."),
-    click.option("--decimal", type=click.Choice(["point", "comma"]), help="The decimal mark: settles 1,234."),
-    click.option("--date-order", type=click.Choice(["day-first", "month-first"]), help="Settles 03/04/2026."),
-    click.option(
-        "--repeated-hour",
-        type=click.Choice(["earlier", "later", "in-order"]),
-        help="Settles a local time that occurs twice as the clocks go back.",
-    ),
+    option("--where", metavar="COLUMN=VALUE", help="Only these rows. Repeatable.", **_PAIRS),
+    option("--ignore", metavar="COLUMN", multiple=True, help="Leave this column out. Repeatable."),
+    option("--sheet", metavar="NAME", help="Only this sheet of a workbook."),
+    option("--encoding", metavar="NAME", type=_encoding, help="For text that is not Unicode."),
+    choice("--decimal", "point comma", "The decimal mark: settles 1,234."),
+    choice("--date-order", "day-first month-first", "Settles 03/04/2026."),
+    choice("--repeated-hour", "earlier later in-order", "Settles the hour that repeats as clocks go back."),
 )
-_PATH = click.Path(path_type=Path)
-reading_options = combine(
-    click.argument("files", metavar="FILE...", nargs=-1, required=True, type=_PATH), _HOW_TO_READ
-)
+_FILES: dict[str, Any] = {"nargs": -1, "type": click.Path(path_type=Path)}
+reading_options = combine(click.argument("files", metavar="FILE...", required=True, **_FILES), _HOW_TO_READ)
+optional_reading_options = combine(click.argument("files", metavar="[FILE...]", **_FILES), _HOW_TO_READ)
 
 
-def optional_reading_options(*also_for_the_warehouse: str) -> Callable[[Command], Command]:
-    """For a command that reads the warehouse without files. The other options must not pass for filters."""
-
-    def decorate(command: Command) -> Command:
-        @wraps(command)
-        def checked(**given: Any) -> None:
-            for option in [] if given["files"] else _HOW_TO_READ(click.Command(None)).params:
-                if given[str(option.name)] not in (None, ()) and option.name not in also_for_the_warehouse:
-                    raise UsageError(f"{option.opts[0]} says how to read a file, and no file is named.")
-            command(**given)
-
-        return click.argument("files", metavar="[FILE...]", nargs=-1, type=_PATH)(_HOW_TO_READ(checked))
-
-    return decorate
+def refuse_file_options(reading: dict[str, Any]) -> None:
+    """For a command that is given no file, so that the options do not pass for filters on the warehouse."""
+    for each in click.get_current_context().command.params:
+        if reading.get(str(each.name)) not in (None, ()):
+            raise UsageError(f"{each.opts[0]} says how to read a file, and no file is named.")
 
 
-def check_not_an_input(option: str, out: Path, given: Sequence[Path]) -> None:
+def check_not_an_input(flag: str, out: Path, given: Sequence[Path]) -> None:
     """Refuse an output that would replace an input, or be read as one with its folder the next time."""
-    from pipelines.inputs.files.opening import files_at, is_data_file
-
+    target = out.resolve()
     for path in given:
         inputs = [file for file in files_at(path) if file == path or is_data_file(Path(file.name))]
         if out.exists() and any(file.exists() and out.samefile(file) for file in inputs):
-            raise UsageError(f"{option} {out} would overwrite a file that is being read. Name another.")
-        if path.resolve() in out.resolve().parents and is_data_file(
-            out.resolve().relative_to(path.resolve())
-        ):
+            raise UsageError(f"{flag} {out} would overwrite a file that is being read. Name another.")
+        if path.resolve() in target.parents and is_data_file(target.relative_to(path.resolve())):
             raise UsageError(
-                f"{option} {out} is in the folder {path}, so its rows would replace the originals whenever "
+                f"{flag} {out} is in the folder {path}, so its rows would replace the originals whenever "
                 "that folder is read. Write it elsewhere."
             )
 
 
-def read_given_files(timezone: str, **options: Any) -> "dict[str, pd.DataFrame]":
+def read_given_files(timezone: str, files: Sequence[Path], issued_at: str | None, **options: Any) -> Tables:
     """Read the files as `reading_options` describe them. The frames are keyed by source name."""
-    from pipelines.inputs.files.cells.times import read_issue_time
-    from pipelines.inputs.files.opening import files_at
-    from pipelines.inputs.files.options import ReadingOptions
-    from pipelines.inputs.files.reader import Reader
-
-    files = [(file, given) for given in options.pop("files") for file in files_at(given)]
-    issued_at = options.pop("issued_at")
+    found = [(file, given) for given in files for file in files_at(given)]
     reading = ReadingOptions(timezone, **options)
-    reader = Reader(
-        reading if issued_at is None else replace(reading, issued_at=read_issue_time(issued_at, reading))
-    )
-    with progress_bar("Reading files", len(files)) as advance:
-        for file, given in files:
+    if issued_at is not None:
+        reading = replace(reading, issued_at=read_issue_time(issued_at, reading))
+    reader = Reader(reading)
+    with progress_bar("Reading files", len(found)) as advance:
+        for file, given in found:
             reader.add(file, folder=None if file == given else given)
             advance(1)
         frames = reader.finish()
-    for line in reader.summary.lines():
-        say(line)
+    say(*reader.summary.lines())
     return frames

@@ -3,6 +3,9 @@
 Raise them `from None` when the cause may hold a secret: Dagster shows the whole chain.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from pipelines.common.redaction import redact
 
 
@@ -48,3 +51,13 @@ class DamagedMonthError(BandwatchError):
         super().__init__(
             f"The stored results of {month} are damaged. `bandwatch run --month {month}` replaces them."
         )
+
+
+@contextmanager
+def as_usage_error() -> Iterator[None]:
+    """For calls into `scoring`, which refuses a wrong choice with a ValueError, perhaps pydantic's."""
+    try:
+        yield
+    except ValueError as error:
+        problem = error.errors()[0]["msg"] if hasattr(error, "errors") else str(error)
+        raise UsageError(problem.removeprefix("Value error, ")) from None

@@ -12,12 +12,12 @@ from zlib import crc32
 MISSING = "–"
 _NAME_WIDTH = 60
 # A terminal would obey control characters, SVG forbids them, and direction overrides reorder what follows.
-_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ufffe\uffff]")
+UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ufffe\uffff]")
 
 
 def printable(text: str, keep: str = "") -> str:
     """The text with its control characters spelled out, but for those in `keep`."""
-    return _UNPRINTABLE.sub(lambda match: match[0] if match[0] in keep else ascii(match[0])[1:-1], text)
+    return UNPRINTABLE.sub(lambda match: match[0] if match[0] in keep else ascii(match[0])[1:-1], text)
 
 
 def number(value: float | None) -> str:

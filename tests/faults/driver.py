@@ -20,7 +20,7 @@ _PROCESSES.set_forkserver_preload(
         "tests.support.dagster_migrations",
         "tests.support.plain_runs",
         "dagster_celery.core_execution_loop",
-        "pipelines.cli.printing.tables",
+        "pipelines.cli.commands.monitoring",
         "alembic.command",
         "dagster._core.storage.sqlite_storage",
         "dagster._core.snap",

@@ -162,6 +162,6 @@ def test_an_address_that_others_can_reach_needs_a_proxy(bandwatch, monkeypatch, 
     def listen(*_):
         raise UsageError("It would listen.")
 
-    monkeypatch.setattr("pipelines.cli.commands.serve.listen", listen)
+    monkeypatch.setattr("pipelines.cli.commands.servers.listen", listen)
     assert "add --behind-proxy" in bandwatch(command, "--host", host, status=2).stderr
     assert "It would listen." in bandwatch(command, "--host", host, "--behind-proxy", status=2).stderr

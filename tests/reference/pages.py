@@ -14,7 +14,7 @@ import click
 from pydantic import BaseModel, SecretStr, create_model
 
 from pipelines.cli import options, reading
-from pipelines.cli.main import COMMANDS_BY_TASK, main
+from pipelines.cli.main import COMMANDS_BY_TASK, config_option, main
 from pipelines.settings.model import Settings
 from scoring.schema.rules import USUAL_LIMITS
 
@@ -167,7 +167,7 @@ def shared_options():
         "Choosing months": options.months,
         "Pairing bands with demand": options.pairing,
         "Reading files": reading.reading_options,
-        "The settings file": options.config,
+        "The settings file": config_option,
     }
     return {title: option_rows(click.command("any")(add(lambda: None))) for title, add in groups.items()}
 
@@ -199,12 +199,11 @@ def command_section(path, command, shared):
 
 def commands_page():
     shared, overview, sections = shared_options(), [], []
-    for task, names in COMMANDS_BY_TASK.items():
+    for task, commands in COMMANDS_BY_TASK.items():
         sections.append(f"## {task}")
-        for name in names:
+        for name, _, summary in commands:
             command, path = main.commands[name], f"bandwatch {name}"
-            summary = command.get_short_help_str(200)
-            overview.append([task if name == names[0] else "", link(f"`{name}`", path), summary])
+            overview.append([task if name == commands[0][0] else "", link(f"`{name}`", path), summary])
             sections += [part for each in walk(command, path) for part in command_section(*each, shared)]
     sections.append("## Shared options")
     for title, rows in shared.items():

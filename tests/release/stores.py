@@ -14,7 +14,7 @@ from unittest.mock import patch
 
 import pandas as pd
 
-from pipelines.cli.view import MAIN_COLUMNS
+from pipelines.cli.printing.tables import MAIN_COLUMNS
 from tests.release.installations import bandwatch as _bandwatch
 from tests.release.installations import write_installations
 from tests.support.environment import PROJECT

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from pipelines.alerts import outbox
-from pipelines.cli.commands.catch_up import catch_up_lock
+from pipelines.cli.commands.monitoring import catch_up_lock
 from pipelines.common.errors import UndeliveredError
 from pipelines.runs.repair import diagnose
 from tests.alerts.deployment import (

@@ -36,7 +36,7 @@ def test_a_runs_report_is_that_of_a_review_made_after_its_alerts():
 def test_a_run_reviews_its_month_twice_and_says_what_to_do(bandwatch, monkeypatch):
     """Once to decide the alerts, and once for all that shows the month."""
     review_month, built = reviews.review_month, []
-    for module in (reviews.__name__, "pipelines.cli.printing.caveats"):
+    for module in (reviews.__name__, "pipelines.cli.printing.months"):
         monkeypatch.setattr(f"{module}.review_month", lambda *given: built.append(1) or review_month(*given))
     load(bandwatch, {LAST: BAD})
     said = " ".join(bandwatch("run").stderr.split())

@@ -3,58 +3,62 @@
 import getpass
 from collections.abc import Callable
 from datetime import date, datetime
-from typing import TYPE_CHECKING, get_args
+from typing import get_args
 
 import click
 
+from pipelines.alerts.alerting import Alerting
+from pipelines.alerts.events import trial_events
+from pipelines.alerts.failures import for_each_ledger
+from pipelines.alerts.outbox import Outcome, Sender, describe_failures, send_unrecorded
+from pipelines.alerts.replay import replay
+from pipelines.alerts.sending import send_pending
 from pipelines.cli import options
+from pipelines.cli.printing.formats import print_table
 from pipelines.cli.printing.terminal import print_line, say
 from pipelines.common import clock
 from pipelines.common.errors import BandwatchError, UsageError
 from pipelines.common.finding import Kind
 from pipelines.common.months import parse_month
+from pipelines.review.figures.owners import Owners
+from pipelines.runs.monitor import Monitor
 from pipelines.store.alert_records import Mute, find_mute
 
-if TYPE_CHECKING:
-    from pipelines.alerts.alerting import Alerting
-    from pipelines.alerts.outbox import Outcome
+_mute_target = options.combine(
+    click.argument("agent", default=""),
+    click.option("--team", default="", help="Only this team's series: a label's value, or an owner."),
+    click.option("--series", default="", metavar="NAME", help="Only this series."),
+)
+_author = click.option("--author", default=getpass.getuser, help="Who does this. Default: your login.")
 
 
-@click.group("alerts")
-@options.config
-def command() -> None:
+@click.group()
+def alerts() -> None:
     """Test channels; mute, resolve, send or replay alerts."""
 
 
-def _open_alerting() -> "Alerting":
-    alerting = options.current_monitor().alerting
+def _open_alerting() -> Alerting:
+    alerting = Monitor(options.current_settings()).alerting
     alerting.ledger.store.migrate()
     return alerting
 
 
-def report_outcomes(outcomes: list["Outcome"]) -> None:
-    from pipelines.alerts.outbox import describe_failures
-
+def report_outcomes(outcomes: list[Outcome], tell: Callable[[str], None] = print_line) -> None:
     for outcome in outcomes:
         if outcome.sent:
-            print_line(f"{outcome.channel}: {outcome.sent} sent")
+            tell(f"{outcome.channel}: {outcome.sent} sent")
     if problem := describe_failures(outcomes):
         raise BandwatchError(problem)
 
 
-@command.command("test")
+@alerts.command("test")
 @click.option("--channel", "name", metavar="NAME", help="Only this channel.")
-@options.config
 def try_channels(name: str | None) -> None:
     """Send each channel a marked test alert, and resolve it."""
-    from pipelines.alerts.events import trial_events
-    from pipelines.alerts.outbox import send_unrecorded
-
     settings = options.current_settings()
     if not settings.channels:
         raise UsageError("There are no channels. Add a [[channels]] section to bandwatch.toml.")
-    chosen = tuple(channel for channel in settings.channels if name in (None, channel.name))
-    if not chosen:
+    if not (chosen := tuple(channel for channel in settings.channels if name in (None, channel.name))):
         names = ", ".join(channel.name for channel in settings.channels)
         raise UsageError(f"No channel is named {name!r}. There are: {names}.")
     tried = settings.model_copy(update={"channels": chosen})
@@ -65,28 +69,16 @@ def try_channels(name: str | None) -> None:
         raise BandwatchError(f"The test did not reach {', '.join(failed)}. Check it and its settings.")
 
 
-def _mute_target(command: Callable) -> Callable:
-    team = click.option("--team", default="", help="Only this team's series: a label's value, or an owner.")
-    series = click.option("--series", default="", metavar="NAME", help="Only this series.")
-    return click.argument("agent", default="")(team(series(command)))
-
-
-_author = click.option("--author", default=getpass.getuser, help="Who does this. Default: your login.")
-
-
-@command.command(short_help="Record some alerts without sending them.")
+@alerts.command(short_help="Record some alerts without sending them.")
 @_mute_target
-@click.option("--until", required=True, type=options.DAY, metavar="YYYY-MM-DD", help="The day it ends.")
+@options.day("--until", "The day it ends.", required=True)
 @click.option("--reason", required=True, help="Shown beside the alerts that are held back.")
 @_author
-@options.config
 def mute(agent: str, team: str, series: str, until: datetime, reason: str, author: str) -> None:
     """Record the alerts about AGENT, a team or a series without sending them.
 
     An alert that is also about series which are not muted is still sent.
     """
-    from pipelines.review.figures.owners import Owners
-
     settings = options.current_settings()
     if not (agent or team or series):
         raise UsageError("Say what to mute: an agent, --team or --series.")
@@ -110,13 +102,10 @@ def mute(agent: str, team: str, series: str, until: datetime, reason: str, autho
         say("Its open alerts stay open; `bandwatch alerts resolve` closes them.")
 
 
-@command.command(short_help="End a mute.")
+@alerts.command(short_help="End a mute.")
 @_mute_target
-@options.config
 def unmute(agent: str, team: str, series: str) -> None:
     """End a mute, and send what it held back of the last complete month."""
-    from pipelines.alerts.outbox import Sender
-
     alerting = _open_alerting()
     mutes, asked = alerting.mutes(), Mute(agent, date.min, "", team, series)
     if asked.target not in (muted := [one.target for one in mutes]):
@@ -128,18 +117,14 @@ def unmute(agent: str, team: str, series: str) -> None:
     report_outcomes(sender.deliver())
 
 
-@command.command()
+@alerts.command()
 @click.argument("target", metavar="[AGENT|KEY]", required=False)
 @click.option("--kind", type=click.Choice(get_args(Kind)), help="Only alerts of this kind.")
 @click.option("--month", metavar="YYYY-MM", help="Only alerts of this month.")
 @click.option("--reason", help="Why, for the alert's history and its channels.")
 @_author
-@options.config
 def resolve(target: str | None, kind: str | None, month: str | None, reason: str | None, author: str) -> None:
     """Close open alerts, here and on their channels."""
-    from pipelines.alerts.failures import for_each_ledger
-    from pipelines.alerts.outbox import Sender
-
     if not (target or kind or month):
         raise UsageError("Say what to resolve: an agent, an alert's key, --kind or --month.")
     month = parse_month(month) if month else None
@@ -158,14 +143,11 @@ def resolve(target: str | None, kind: str | None, month: str | None, reason: str
     report_outcomes(outcomes)
 
 
-@command.command()
+@alerts.command()
 @click.option("--refused", is_flag=True, help="Also try again what a service refused.")
-@options.config
 def send(refused: bool) -> None:
     """Send what is pending, as the daemon does each minute."""
-    from pipelines.alerts.sending import send_pending
-
-    monitor = options.current_monitor()
+    monitor = Monitor(options.current_settings())
     outcomes = send_pending(monitor.alerting, retry_refused=refused)
     report_outcomes(outcomes)
     if not any(outcome.sent for outcome in outcomes):
@@ -175,16 +157,12 @@ def send(refused: bool) -> None:
             say(f"Still open: {alert.summary}. `bandwatch run --month {alert.month}` closes that.")
 
 
-@command.command("replay", short_help="List what past months would have sent.")
+@alerts.command("replay", short_help="List what past months would have sent.")
 @options.months
 @options.output_format
-@options.config
 def replay_months(months: list[str] | None, output_format: str) -> None:
     """List what the scored months would have sent under today's settings. Sends nothing."""
-    from pipelines.alerts.replay import replay
-    from pipelines.cli.printing.formats import print_table
-
-    monitor = options.current_monitor()
+    monitor = Monitor(options.current_settings())
     if not any(months is None or scored in months for scored in monitor.store.months()):
         raise BandwatchError("There is no scored month to replay. `bandwatch run` scores one.")
     events = replay(monitor.settings, monitor.store, months)

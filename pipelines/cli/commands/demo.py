@@ -10,15 +10,27 @@ from pathlib import Path
 
 import click
 
+from pipelines.cli import launch
+from pipelines.cli.dagster_runs import run_watch
+from pipelines.cli.printing.formats import print_table
+from pipelines.cli.printing.selection import View
+from pipelines.cli.printing.stored import print_stored_watch
+from pipelines.cli.printing.tables import print_results
 from pipelines.cli.printing.terminal import say
-from pipelines.cli.view import View
 from pipelines.common import clock
 from pipelines.common.months import add_months, last_complete_month, month_range
+from pipelines.demo.folder import fresh_folder
+from pipelines.demo.story import LEAD_DAYS, demo_frames
+from pipelines.inputs.warehouse.loader import load_frames
+from pipelines.runs.monitor import Monitor
+from pipelines.runs.reports import report_path
+from pipelines.settings.file import load_settings
+from pipelines.store.outlook import read_outlook
 
 _MONTHS = 12
 
 
-@click.command("demo")
+@click.command()
 @click.option(
     "--folder",
     type=click.Path(file_okay=False, path_type=Path),
@@ -26,7 +38,7 @@ _MONTHS = 12
     show_default=True,
     help="Where the demo keeps everything. It must be new, empty or an earlier demo's.",
 )
-def command(folder: Path) -> None:
+def demo(folder: Path) -> None:
     """Run the whole pipeline on a year of generated data.
 
     It ignores your own settings, so it touches no real warehouse or alert channel.
@@ -42,26 +54,13 @@ def command(folder: Path) -> None:
 
 
 def _run_demo(folder: Path, last: str) -> Path:
-    from pipelines.cli.dagster_runs import run_watch
-    from pipelines.cli.launch import run_months
-    from pipelines.cli.printing.formats import print_table
-    from pipelines.cli.printing.month_so_far import print_stored_watch
-    from pipelines.cli.printing.tables import print_results
-    from pipelines.demo.folder import fresh_folder
-    from pipelines.demo.story import LEAD_DAYS, demo_frames
-    from pipelines.inputs.warehouse.loader import load_frames
-    from pipelines.runs.monitor import Monitor
-    from pipelines.runs.reports import report_path
-    from pipelines.settings.file import load_settings
-    from pipelines.store.outlook import read_outlook
-
     months = month_range(add_months(last, 1 - _MONTHS), last)
     with fresh_folder(folder, months[0]) as settings_file:
         settings = load_settings(settings_file)
         say(f"Generating hourly demand and forecasts for {months[0]} to {last} in {folder}")
         load_frames(settings, demo_frames(months, clock.now().date()))
         monitor = Monitor(settings)
-        run_months(monitor, months, None)
+        launch.run_months(monitor, months, None)
         run_watch(monitor)
 
         results = {name: monitor.store.read(name, [last]) for name in ("scorecards", "probabilities")}

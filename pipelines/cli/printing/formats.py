@@ -13,7 +13,7 @@ from wcwidth import wcswidth
 from pipelines.cli.printing.terminal import line_width, say
 from pipelines.common.records import plain_records
 from pipelines.common.spreadsheets import to_csv
-from pipelines.common.wording import MISSING, printable
+from pipelines.common.wording import MISSING, UNPRINTABLE, printable
 
 _NARROWEST_WRAP = 30
 
@@ -34,15 +34,10 @@ def print_table(
 
 
 def _json(rows: list[dict[str, Any]]) -> str:
-    lines = [_escape_controls(json.dumps(row, allow_nan=False, ensure_ascii=False)) for row in rows]
-    return "[\n" + ",\n".join(lines) + "\n]\n" if lines else "[]\n"
-
-
-def _escape_controls(line: str) -> str:
-    """JSON may hold some characters raw that a terminal would obey."""
-    if line.isprintable():
-        return line
-    return "".join(char if printable(char) == char else f"\\u{ord(char):04x}" for char in line)
+    lines = (json.dumps(row, allow_nan=False, ensure_ascii=False) for row in rows)
+    # JSON may hold some characters raw that a terminal would obey.
+    escaped = [UNPRINTABLE.sub(lambda char: f"\\u{ord(char[0]):04x}", line) for line in lines]
+    return "[\n" + ",\n".join(escaped) + "\n]\n" if rows else "[]\n"
 
 
 def _print_for_people(frame: pd.DataFrame, spare: Sequence[str]) -> None:

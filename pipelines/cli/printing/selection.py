@@ -1,22 +1,48 @@
-"""The one way in which months are printed, whether they are stored or were scored from files."""
+"""What the user asked to see, and the rows that it means, whether stored or scored from files."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-import click
 import pandas as pd
 
-from pipelines.cli.printing import caveats
-from pipelines.cli.printing.tables import print_results
 from pipelines.cli.printing.terminal import say
-from pipelines.cli.view import POOLED, View
-from pipelines.common.alert import Alert
+from pipelines.common.errors import UsageError
 from pipelines.settings.model import Settings
 from pipelines.store.results import Results
 from scoring.schema.scope import MAIN, Scope
 from scoring.schema.selection import select_rows
 from scoring.schema.tables import Tables
+
+POOLED = ("scorecards", "leaderboard", "costs", "slices", "rows")
+STORED_ONLY = ("watch", "alerts", "revisions")
+
+
+@dataclass(frozen=True)
+class View:
+    """Without `what`, the verdicts: the scorecards and the probabilities. Refuses options that clash."""
+
+    what: str | None = None
+    agent: str | None = None
+    revision: int | None = None
+    lead: str | None = None
+    by: str | None = None
+    pooled: bool = False
+    output_format: str = "table"
+
+    @property
+    def has_scope(self) -> bool:
+        return bool(self.lead or self.by)
+
+    def __post_init__(self) -> None:
+        if self.agent and self.what in ("revisions", "labels"):
+            raise UsageError(f"--agent does not apply to {self.what}.")
+        if self.revision and (self.pooled or self.what in STORED_ONLY):
+            raise UsageError(f"--revision does not apply to {'pooled months' if self.pooled else self.what}.")
+        if self.has_scope and self.what in ("probabilities", "alerts", "revisions", "labels", "gaps"):
+            raise UsageError(f"--lead and --by do not apply to {self.what}.")
+        if self.pooled and self.what not in (None, *POOLED):
+            raise UsageError(f"--pooled applies to {', '.join(POOLED)}; not to {self.what}.")
 
 
 @dataclass(frozen=True)
@@ -27,75 +53,31 @@ class Selection:
     settings: Settings
     months: Sequence[str]
     view: View
-    scopes: Sequence[Scope] = (MAIN,)
+    scopes: Sequence[Scope]
 
     def read(self, name: str) -> pd.DataFrame:
         if self.view.pooled and name in POOLED:
-            rows = self._pooled[name]
+            rows = pd.concat([tables[name] for tables in self._pooled], ignore_index=True)
             return rows[rows["agent"] == self.view.agent] if self.view.agent else rows
         lead, label, _ = scope = self.scopes[0]
-        rows = self.results.read(
-            name, self.months, self.view.agent, self.view.revision, None if label else scope
-        )
+        rows = self.read_in(name, None if label else scope)
         if name == "gaps":
             zone = self.settings.timezone
             rows = rows.assign(**{edge: rows[edge].dt.tz_convert(zone) for edge in ("since", "until")})
         # A lead that is the main one keeps the columns that --lead promises.
         return rows if self.view.has_scope and scope == MAIN else select_rows(rows, lead, label)
 
-    def read_every_scope(self, name: str) -> pd.DataFrame:
-        return self.results.read(name, self.months, self.view.agent, self.view.revision, None)
+    def read_in(self, name: str, scope: Scope | None = None) -> pd.DataFrame:
+        """Each month's rows in that scope, or else in all."""
+        return self.results.read(name, self.months, self.view.agent, self.view.revision, scope)
 
     @cached_property
-    def _pooled(self) -> Tables:
+    def _pooled(self) -> list[Tables]:
         # Files that are not pooled need no SQLAlchemy.
         from pipelines.store.pooling import pool
 
         answers = pool(self.results, self.months, self.scopes)
-        for note in dict.fromkeys(note for answer in answers for note in answer.notes):
-            say(note)
-        scopes = [answer.scope._asdict() if self.view.has_scope else {} for answer in answers]
-        return {
-            name: pd.concat(
-                [answer.tables[name].assign(**scope) for answer, scope in zip(answers, scopes, strict=True)],
-                ignore_index=True,
-            )
-            for name in POOLED
-        }
-
-
-def print_selection(selection: Selection, gaps_command: str, alerts: Sequence[Alert] = ()) -> None:
-    """Print the table that was asked for, and then say what it does not cover."""
-    view = selection.view
-    shown = {view.what: selection.read(view.what)} if view.what else _verdicts(selection)
-    for place, (name, rows) in enumerate(shown.items()):
-        if place:
-            click.echo()
-        print_results(name, rows, view.output_format)
-
-    rows = selection.read("rows")
-    if view.agent and selection.months and rows.empty:
-        say(f"No agent named {view.agent!r} has forecasts in the months shown.")
-    elif not view.agent:
-        caveats.say_empty_months(selection.months, selection.read_every_scope("rows"))
-    if view.what != "labels":
-        caveats.say_unscored_rows(rows)
-    if "scorecards" in shown and not view.pooled:
-        caveats.say_ceilings(shown["scorecards"])
-        if not view.has_scope:
-            caveats.say_other_scopes(*map(selection.read_every_scope, ("scorecards", "rows", "longer_leads")))
-    if view.what not in ("gaps", "labels") and selection.months and not view.revision:
-        results, months, settings = selection.results, selection.months, selection.settings
-        caveats.say_gaps(results, months, view.agent, settings, gaps_command)
-        caveats.say_stopped_agents(results, months[-1], view.agent, settings, alerts)
-
-
-def _verdicts(selection: Selection) -> Tables:
-    """The kinds of verdict that there are. JSON and CSV have room for one."""
-    view, scorecards = selection.view, selection.read("scorecards")
-    if view.has_scope or view.pooled or (probabilities := selection.read("probabilities")).empty:
-        return {"scorecards": scorecards}
-    if scorecards.empty:
-        return {"probabilities": probabilities}
-    both = {"scorecards": scorecards, "probabilities": probabilities}
-    return both if view.output_format == "table" else {"scorecards": scorecards}
+        say(*dict.fromkeys(note for answer in answers for note in answer.notes))
+        if not self.view.has_scope:
+            return [answer.tables for answer in answers]
+        return [{name: one.tables[name].assign(**one.scope._asdict()) for name in POOLED} for one in answers]

@@ -5,11 +5,30 @@ import pandas as pd
 
 from pipelines.cli.printing.formats import print_table
 from pipelines.cli.printing.terminal import say
-from pipelines.cli.view import MAIN_COLUMNS
 from pipelines.common.wording import listed
 from scoring.planning.costs import cost_totals_table
 from scoring.schema.levels import level_name
 
+# The tables that can be asked for. A terminal shows these columns; JSON and CSV have them all.
+MAIN_COLUMNS = {
+    "scorecards": "month agent level periods coverage_pct bounds under_provisioned verdict evidence"
+    " typical_lead shortfall_sum idle_sum cost findings",
+    "rows": "month agent source reason count note",
+    "gaps": "month agent series kind since until",
+    "metrics": "month agent metric value acceptable status",
+    "slices": "month agent level dimension slice periods coverage_pct bounds hot_spot shortfall_sum",
+    "leaderboard": "month peer_group rank places agent verdict relative_skill relative_skill_unscaled"
+    " completeness_pct rivals",
+    "trends": "month agent level verdict severity streak window_coverage_pct window_evidence",
+    "corrections": "month agent level series zero_width headroom low_change evidence coverage_pct"
+    " corrected_coverage_pct",
+    "costs": "month agent level series shortfall_sum idle_sum cost cheapest_quantile_pct",
+    "probabilities": "month agent events verdict evidence nll brier brier_skill ece accuracy",
+    "watch": "as_of agent level periods coverage_pct status evidence_pct warned_on projected_pct",
+    "labels": "month series label value",
+    "alerts": "month agent lead part kind severity state delivery",
+    "revisions": "month revision current scored_at fingerprint code_version",
+}
 # What gives way on a narrow terminal, in this order.
 _SPARE_COLUMNS = (
     "under_provisioned typical_lead relative_skill_unscaled shortfall_sum accuracy"

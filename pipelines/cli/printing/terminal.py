@@ -2,7 +2,6 @@
 
 import shutil
 import sys
-import textwrap
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import NoReturn
@@ -11,12 +10,11 @@ import click
 
 from pipelines.common.wording import printable
 
-_LABEL_WIDTH = 9
 
-
-def say(message: str) -> None:
-    """Tell the user one line that is not a result."""
-    click.echo(printable(message), err=True)
+def say(*messages: str | None) -> None:
+    """Tell the user what is not a result, a line for each message that there is."""
+    for message in filter(None, messages):
+        click.echo(printable(message), err=True)
 
 
 def fail_gate(reason: str) -> NoReturn:
@@ -33,13 +31,6 @@ def print_line(result: str) -> None:
 def line_width() -> int:
     """Only a terminal wraps: in a log, a message stays on one line, where it can be searched for."""
     return shutil.get_terminal_size().columns if sys.stdout.isatty() else sys.maxsize
-
-
-def print_wrapped(label: str, text: str, colour: str) -> None:
-    """Print a short label in colour on stdout, with the text beside it."""
-    room = max(line_width() - _LABEL_WIDTH, 1)
-    lines = [line for part in text.split("\n") for line in textwrap.wrap(printable(part), room)]
-    click.echo(click.style(label.ljust(_LABEL_WIDTH), fg=colour) + ("\n" + " " * _LABEL_WIDTH).join(lines))
 
 
 @contextmanager

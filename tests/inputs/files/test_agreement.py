@@ -20,7 +20,7 @@ AGENTS = {"a", "planner", "AutoETS", "N-HiTS", "team-model"}
 @pytest.mark.slow
 def test_scoring_files_directly_agrees_with_the_pipeline(bandwatch, monkeypatch, without_dagster):
     # `load` would score the files once more, for its notes.
-    monkeypatch.setattr("pipelines.cli.commands.load._MOST_ROWS_TRIED", 0)
+    monkeypatch.setattr("pipelines.cli.commands.set_up._MOST_ROWS_TRIED", 0)
 
     def comparable(text):
         rows = [{key: row[key] for key in row.keys() - {"revision", "note"}} for row in json.loads(text)]
