@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import dagster as dg
 from filelock import FileLock
@@ -43,7 +43,7 @@ class Ended(NamedTuple):
 @contextmanager
 def month_runner(
     monitor: Monitor, repair: str | None, replace: bool
-) -> Iterator[Callable[[str, bool | None, bool], Ended]]:
+) -> Iterator[Callable[[str, str, bool | None, bool], Ended]]:
     """Yield a function that runs a month. Its caller must report a failure, since the daemon will not."""
     settings = monitor.settings
     tags = {SCORING_TAG: settings.scoring.model_dump_json(exclude_defaults=True)}
@@ -51,9 +51,11 @@ def month_runner(
     tags |= {REASON_TAG: repair} if repair else {}
     job = monthly_job(monitor)
 
-    def execute(month: str, tags: dict[str, str]) -> dg.ExecuteInProcessResult | dg.JobExecutionResult:
+    def execute(month: str, run_id: str, tags: dict[str, str]) -> Any:
         if settings.execution.executor == "in_process":
-            return job.execute_in_process(_QUIET, instance, month, raise_on_error=False, tags=tags)
+            return job.execute_in_process(
+                _QUIET, instance, month, raise_on_error=False, run_id=run_id, tags=tags
+            )
         os.environ.update(child_variables(settings))
         rebuilt = dg.build_reconstructable_job(
             monthly_job_in_a_worker.__module__,
@@ -62,9 +64,9 @@ def month_runner(
         )
         return dg.execute_job(rebuilt, instance, _QUIET, {**tags, PARTITION_TAG: month})
 
-    def run(month: str, notify: bool | None, more_follow: bool) -> Ended:
+    def run(month: str, run_id: str, notify: bool | None, more_follow: bool) -> Ended:
         own = {} if notify is None else {NOTIFY_TAG: str(notify).lower()}
-        result = execute(month, tags | own | ({MORE_FOLLOW_TAG: "true"} if more_follow else {}))
+        result = execute(month, run_id, tags | own | ({MORE_FOLLOW_TAG: "true"} if more_follow else {}))
         made = [
             event.step_materialization_data.materialization
             for event in result.get_asset_materialization_events()

@@ -48,6 +48,23 @@ def fetch_within(seconds: float, items: Generator[Item, None, None]) -> Iterator
 
 
 @contextmanager
+def running_ahead(call: Callable[[], Item]) -> Iterator[Callable[[], Item]]:
+    """Start the call now, and yield a function that waits for its result. Leaving gives the call up."""
+    fetcher = _Fetcher(call() for _ in range(1))
+    fetcher.start()
+
+    def result() -> Item:
+        if isinstance(item := fetcher.fetched.get(), BaseException):
+            raise item
+        return item
+
+    try:
+        yield result
+    finally:
+        fetcher.abandon()
+
+
+@contextmanager
 def interrupted_by(interrupt: Callable[[], object]) -> Iterator[None]:
     """In work that this module runs: have another thread call `interrupt` if the wait is given up."""
     fetcher = current_thread()

@@ -1,7 +1,7 @@
 """One deployment: its settings, the systems that it reads, and the stores that it writes."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime
 
@@ -14,6 +14,7 @@ from pipelines.alerts.failures import outage_ledgers
 from pipelines.inputs.prometheus.reader import Prometheus
 from pipelines.inputs.reader import ExpiredError, Reader
 from pipelines.inputs.snapshots.folder import SnapshotFolder
+from pipelines.inputs.snapshots.snapshot import Snapshot
 from pipelines.inputs.warehouse.reader import Warehouse
 from pipelines.pages.site import Site
 from pipelines.review.month import MonthReview
@@ -52,6 +53,8 @@ class Monitor:
         self.alerting = Alerting(settings, self.ledger)
         # The month and `notify` whose alerts were recorded as it was published, until they are sent.
         self.just_recorded: tuple[str, bool | None] | None = None
+        # What waits for each pull that was begun before its step, by source and run.
+        self.pulls_ahead: dict[tuple[str, str], Callable[[], Snapshot]] = {}
         self.last_review: tuple[object, MonthReview] | None = None
 
     def with_rules(self, rules_json: str | None) -> "Monitor":

@@ -10,10 +10,10 @@ from pipelines.store.keeping import Kept
 
 @contextmanager
 def month_runner(monitor, repair, replace):
-    def run(month, notify, more_follow):
+    def run(month, run_id, notify, more_follow):
         outcome = None
         try:
-            outcome = _in_words(month, score_month(monitor, month, notify, replace, is_repair=bool(repair)))
+            outcome = _in_words(month, score_month(monitor, month, notify, replace, bool(repair), run_id))
             deliver_month(monitor, month, notify)
         except BandwatchError as error:
             return Ended(outcome, error)
