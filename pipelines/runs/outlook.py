@@ -1,33 +1,37 @@
 """The outlook of the warehouse's series: read what has changed, work it out, keep it and raise its alerts."""
 
 import hashlib
-import io
 import tempfile
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import date, timedelta
+from itertools import chain
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from pipelines.common import clock
 from pipelines.common.errors import BandwatchError
+from pipelines.common.memory import release_memory
 from pipelines.common.months import add_months, month_bounds
 from pipelines.common.redaction import redact
 from pipelines.common.wording import one_line
 from pipelines.inputs.reader import ExpiredError
-from pipelines.inputs.snapshots.batches import Plan, release_memory
+from pipelines.inputs.snapshots.batches import Plan
 from pipelines.inputs.snapshots.folder import SnapshotFolder
 from pipelines.inputs.snapshots.snapshot import write_snapshot
 from pipelines.review.figures.owners import Owners
 from pipelines.review.findings.capacity import CapacityReview, failed_outlook
 from pipelines.runs.monitor import Monitor
 from pipelines.settings.model import Settings
-from pipelines.store.outlook import MonthDays, read_month_days, save_outlook
+from pipelines.store.outlook import MonthDays, encode_days, read_month_days, save_outlook
 from pipelines.store.source_reads import last_checked, note_reads
+from scoring.arrays.codes import Ints
 from scoring.outlook.days import Horizon, summarise_days
 from scoring.outlook.table import outlook_tables
 from scoring.schema.labels import label_rows
@@ -37,6 +41,9 @@ from scoring.schema.tables import Tables
 
 # A month that is read again with a smaller share of its actuals has been forgotten by its source.
 _LEAST_SHARE_LEFT = 0.9
+# So few rows are not worth sorting into batches on disk.
+_FEW_ROWS = 100_000
+_SOURCES = (BANDS, DEMAND)
 _PAIRING_RULES = {"aggregate", "period_length", "period_label", "exclusions", "agents", "series"}
 
 
@@ -46,21 +53,16 @@ def horizon_of(settings: Settings, as_of: date | None = None) -> Horizon:
     return Horizon.after(as_of, parse_duration(settings.outlook.horizon).days)
 
 
-def work_out(settings: Settings, months: Iterable[pd.DataFrame], horizon: Horizon) -> Tables:
-    settle = parse_duration(settings.watch.settle).days
-    return outlook_tables(
-        months, horizon, settings.outlook.risk_pct, settings.scoring, settings.series, settle
-    )
+def work_out(settings: Settings, months: Iterable[pa.Table], horizon: Horizon) -> Tables:
+    risk_pct, settle = settings.outlook.risk_pct, parse_duration(settings.watch.settle).days
+    return outlook_tables(months, horizon, risk_pct, settings.scoring, settings.series, settle)
 
 
 def warehouse_outlook(monitor: Monitor, as_of: date | None = None) -> pd.DataFrame:
     """Today's outlook with every month checked, or an earlier day's as it was known. Stores nothing."""
     horizon = horizon_of(monitor.settings, as_of)
-    stored = {} if as_of else read_month_days(monitor.store)
-    months = [
-        _month_days(monitor, one, horizon, stored.get(one), hindsight=not as_of) for one in horizon.months
-    ]
-    return work_out(monitor.settings, map(_days_of, months), horizon)["outlook"]
+    months = OutlookMonths(monitor, horizon, hindsight=not as_of)
+    return work_out(monitor.settings, (months.read(one).days for one in horizon.months), horizon)["outlook"]
 
 
 def is_outlook_due(monitor: Monitor) -> bool:
@@ -79,12 +81,13 @@ def refresh_outlook(monitor: Monitor) -> pd.DataFrame:
     """
     settings, horizon, started = monitor.settings, horizon_of(monitor.settings), clock.now().timestamp()
     with monitor.counting_reads("outlook", horizon.month):
-        months = _update_months(monitor, horizon)
-        tables = work_out(settings, map(_days_of, months), horizon)
+        source = OutlookMonths(monitor, horizon)
+        months = source.update()
+        tables = work_out(settings, (one.days for one in months), horizon)
         rows = tables["outlook"].drop_duplicates("series")
         limited = pd.Index(rows.dropna(subset="limit")["series"])
         labels = label_rows(monitor.labels(horizon.month).of(limited) if len(limited) else pd.DataFrame())
-    save_outlook(monitor.store, tables, months)
+    save_outlook(monitor.store, tables, months, source.stored)
     owners = Owners(settings, labels.assign(month=horizon.month))
     review = CapacityReview(rows, owners, monitor.ledger.open_alerts())
     monitor.alerting.record_outlook(horizon.month, review.findings(), review.ending)
@@ -111,86 +114,87 @@ def report_failed_outlook(monitor: Monitor, cause: Exception | str) -> None:
             monitor.alerting.record_outlook(failure.month, [failure], lambda alert: None)
 
 
-def _update_months(monitor: Monitor, horizon: Horizon) -> list[MonthDays]:
-    """Check the months from the last one on, and of the older ones as few as will do."""
-    stored = read_month_days(monitor.store)
-    older = [one for one in horizon.months if one < add_months(horizon.month, -1)]
-    recent = [
-        _month_days(monitor, one, horizon, stored.get(one), is_kept=True)
-        for one in horizon.months[len(older) :]
-    ]
-    # Checking a month scans it, so the older ones take turns.
-    due = older[horizon.as_of % len(older)]
-    # Bands for the next few days alone give no outlook, so their year is not fetched.
-    ahead = (_days_of(one).reindex(columns=["day", "high"]).dropna()["day"] for one in recent[1:])
-    if not any((days > horizon.as_of + horizon.days // 4).any() for days in ahead):
-        older = [one for one in older if one in stored]
-    return [
-        _month_days(monitor, one, horizon, stored.get(one), is_checked=one == due) for one in older
-    ] + recent
+@dataclass
+class OutlookMonths:
+    """Each month's days, from the store or the sources. With `hindsight`, later corrections count too."""
 
+    monitor: Monitor
+    horizon: Horizon
+    hindsight: bool = True
 
-def _days_of(month: MonthDays) -> pd.DataFrame:
-    return pd.read_parquet(io.BytesIO(month.parquet))
+    def __post_init__(self) -> None:
+        store, self._settings = self.monitor.store, self.monitor.settings
+        self.stored = read_month_days(store) if self.hindsight else {}
+        self._revisions = store.current_revisions() if self.hindsight else {}
 
+    def update(self) -> list[MonthDays]:
+        """Check the months from the last one on, and of the older ones as few as will do."""
+        horizon, months = self.horizon, self.horizon.months
+        older = [one for one in months if one < add_months(horizon.month, -1)]
+        recent = [self.read(one, is_kept=True) for one in months[len(older) :]]
+        # Checking a month scans it, so the older ones take turns.
+        due = older[horizon.as_of % len(older)]
+        # Bands for the next few days alone give no outlook, so their year is not fetched.
+        ahead = (_days_with("high", one.days) for one in recent[1:])
+        if not any((days > horizon.as_of + horizon.days // 4).any() for days in ahead):
+            older = [one for one in older if one in self.stored]
+        return [self.read(one, is_checked=one == due) for one in older] + recent
 
-def _month_days(
-    monitor: Monitor,
-    month: str,
-    horizon: Horizon,
-    stored: MonthDays | None,
-    *,
-    is_checked: bool = True,
-    is_kept: bool = False,
-    hindsight: bool = True,
-) -> MonthDays:
-    """The stored days while they hold, or else fresh ones. With `is_kept`, only changed days are pulled."""
-    settings, zone = monitor.settings, monitor.settings.timezone
-    has_ended = settings.scoring.demand_bounds(*month_bounds(month, zone))[1] <= horizon.known_until(zone)
-    made_by = (
-        zone,
-        horizon.days,
-        has_ended or horizon.as_of,
-        settings.scoring.model_dump(include=_PAIRING_RULES),
-    )
-    key = hashlib.sha256(repr(made_by).encode()).hexdigest()
-    revision = monitor.store.current_revisions().get(month, 0) if hindsight else 0
-    if not (has_ended and stored and (stored.settings, stored.revision) == (key, revision)):
-        stored = None
-    if stored and not is_checked:
-        return stored
-    sums = [monitor.reader_of(one).checksum(one, month) for one in (BANDS, DEMAND) if has_ended and hindsight]
-    checksum = "/".join(map(str, sums)) if sums and all(sums) else None
-    if stored and checksum and stored.checksum == checksum:
-        return stored
-    days = _read_days(monitor, month, horizon, is_kept, hindsight)
-    actuals = int(days["peak"].count()) if "peak" in days else 0
-    if stored and actuals < _LEAST_SHARE_LEFT * stored.actuals:
-        return stored._replace(checksum=checksum)
-    return MonthDays(
-        month, key, revision, checksum, actuals, days.to_parquet(compression="zstd", index=False)
-    )
+    def read(self, month: str, is_checked: bool = True, is_kept: bool = False) -> MonthDays:
+        """The stored days while they hold, or else fresh ones. `is_kept` pulls only changed days."""
+        horizon, zone, rules = self.horizon, self._settings.timezone, self._settings.scoring
+        has_ended = rules.demand_bounds(*month_bounds(month, zone))[1] <= horizon.known_until(zone)
+        made_by = zone, horizon.days, has_ended or horizon.as_of, rules.model_dump(include=_PAIRING_RULES)
+        key = month, hashlib.sha256(repr(made_by).encode()).hexdigest(), self._revisions.get(month, 0)
+        stored = self.stored.get(month)
+        stored = stored if has_ended and stored and stored[: len(key)] == key else None
+        if stored and not is_checked:
+            return stored
+        is_summed = has_ended and self.hindsight
+        sums = [self.monitor.reader_of(one).checksum(one, month) for one in _SOURCES if is_summed]
+        checksum = "/".join(map(str, sums)) if sums and all(sums) else None
+        if stored and checksum and stored.checksum == checksum:
+            return stored
+        batches = _in_batches(self._settings, month, [self._pull(one, month, is_kept) for one in _SOURCES])
+        parts = [summarise_days(*rows, horizon, zone, rules, self.hindsight) for rows in batches]
+        days = pa.concat_tables(parts, promote_options="permissive")
+        actuals = len(_days_with("peak", days))
+        if stored and actuals < _LEAST_SHARE_LEFT * stored.actuals:
+            return stored._replace(checksum=checksum)
+        return MonthDays(*key, checksum, actuals, encode_days(days))
 
-
-def _read_days(
-    monitor: Monitor, month: str, horizon: Horizon, is_kept: bool, hindsight: bool
-) -> pd.DataFrame:
-    """Summarise a month in batches of whole series, so that memory follows the batch."""
-    settings = monitor.settings
-
-    def read(source: Source) -> Iterator[pa.Table]:
+    def _pull(self, source: Source, month: str, is_kept: bool) -> Iterator[pa.Table]:
         with suppress(ExpiredError):
-            if source == BANDS or month <= horizon.month:
-                yield from (monitor.reread_month if is_kept else monitor.read_month)(source, month)
+            if source == BANDS or month <= self.horizon.month:
+                yield from (self.monitor.reread_month if is_kept else self.monitor.read_month)(source, month)
 
+
+def _days_with(figure: str, days: pa.Table) -> Ints:
+    return days["day"].to_numpy()[np.isfinite(days[figure].to_numpy()) if figure in days.column_names else []]
+
+
+def _in_batches(settings: Settings, month: str, pulls: list[Iterator[pa.Table]]) -> Iterator[list[pa.Table]]:
+    """The bands and demand of whole series, so that memory follows the batch."""
+    heads = [[source.schema.empty_table()] for source in _SOURCES]
+    if all(map(_gather_if_few, heads, pulls)):
+        yield list(map(pa.concat_tables, heads))
+        return
     with tempfile.TemporaryDirectory(prefix="bandwatch-outlook-") as place:
         folder, run_id = SnapshotFolder(settings.with_stores_in(Path(place))), str(uuid.uuid4())
         snapshots = {
-            one.name: write_snapshot(folder, one, month, run_id, read(one)) for one in (BANDS, DEMAND)
+            source.name: write_snapshot(folder, source, month, run_id, chain(heads.pop(0), rest))
+            for source, rest in zip(_SOURCES, pulls, strict=True)
         }
-        plan, parts = Plan(month, snapshots, settings.timezone, settings.scoring), []
+        plan = Plan(month, snapshots, settings.timezone, settings.scoring)
         for batch in plan.batches(settings.execution.batch_rows):
-            bands, demand = (snapshot.read(folder, batch) for snapshot in snapshots.values())
-            parts.append(summarise_days(bands, demand, horizon, plan.timezone, plan.rules, hindsight))
-    release_memory()
-    return pd.concat(parts)
+            yield [snapshot.read(folder, batch) for snapshot in snapshots.values()]
+            release_memory()
+
+
+def _gather_if_few(head: list[pa.Table], chunks: Iterator[pa.Table]) -> bool:
+    """Move chunks to `head` while its rows are few, and say whether those were all."""
+    for chunk in chunks:
+        head.append(chunk)
+        if sum(map(len, head)) > _FEW_ROWS:
+            return False
+    return True

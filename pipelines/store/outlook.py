@@ -1,8 +1,11 @@
 """The latest outlook, and the months' days that it is made from. Neither is part of a revision."""
 
+import io
 from typing import NamedTuple
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import sqlalchemy as sa
 
 from pipelines.store.parquet import as_arrow
@@ -29,21 +32,31 @@ class MonthDays(NamedTuple):
     actuals: int
     parquet: bytes
 
+    @property
+    def days(self) -> pa.Table:
+        file = pq.ParquetFile(io.BytesIO(self.parquet), read_dictionary=["series", "agent"], pre_buffer=False)
+        return file.read(use_threads=False)
 
+
+def encode_days(days: pa.Table) -> bytes:
+    pq.write_table(days, content := io.BytesIO(), compression="zstd", write_statistics=False)
+    return content.getvalue()
+
+
+ByMonth = dict[str, MonthDays]
 _MONTHS = sa.table("outlook_months", *map(sa.column, MonthDays._fields))
 _OUTLOOK = sa.table("outlook", *map(sa.column, [*columns_of("outlook"), "place"]))
 _CHARTS = sa.table("outlook_charts", *map(sa.column, ["series", "peak", "low", "high"]))
 
 
-def read_month_days(store: ResultsStore) -> dict[str, MonthDays]:
+def read_month_days(store: ResultsStore) -> ByMonth:
     return {row.month: MonthDays(*row) for row in store.fetch(sa.select(_MONTHS))}
 
 
-def save_outlook(store: ResultsStore, tables: Tables, months: list[MonthDays]) -> None:
-    """Replace the outlook, all or nothing. Only the months that have changed are written."""
-    rows, stored = tables["outlook"], read_month_days(store)
-    changed = [one._asdict() for one in months if one != stored.get(one.month)]
-    unchanged = [one.month for one in months if one == stored.get(one.month)]
+def save_outlook(store: ResultsStore, tables: Tables, months: list[MonthDays], before: ByMonth) -> None:
+    """Replace the outlook, all or nothing. The months that were stored `before` are not written again."""
+    rows, unchanged = tables["outlook"], [one.month for one in months if one == before.get(one.month)]
+    changed = [one._asdict() for one in months if one.month not in unchanged]
     store.migrate()
     with store.database.transaction(lock="outlook") as connection:
         connection.execute(sa.delete(_MONTHS).where(_MONTHS.c.month.not_in(unchanged)))

@@ -5,23 +5,11 @@ from datetime import UTC, date, datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from scoring.arrays.codes import (
-    NO_TIME,
-    Coded,
-    Flags,
-    Floats,
-    Ints,
-    Key,
-    code_text,
-    extremes,
-    group_by,
-    instants,
-    numbers,
-)
+from scoring.arrays import codes
+from scoring.arrays.codes import Coded, Flags, Floats, Ints, Key
 from scoring.pairing.bands import BandsWithActuals
 from scoring.pairing.clocks import local_times
 from scoring.pairing.reasons import NO_ACTUAL, SCORED
@@ -50,9 +38,8 @@ class Horizon:
 
     def known_until(self, timezone: str) -> datetime:
         """The end of the as-of day."""
-        return datetime.combine(self.as_of_date + timedelta(days=1), time(), ZoneInfo(timezone)).astimezone(
-            UTC
-        )
+        end = datetime.combine(self.as_of_date + timedelta(days=1), time(), ZoneInfo(timezone))
+        return end.astimezone(UTC)
 
     @property
     def month(self) -> str:
@@ -90,7 +77,7 @@ class Horizon:
 
 def summarise_days(
     bands: pa.Table, demand: pa.Table, horizon: Horizon, timezone: str, rules: Rules, hindsight: bool = False
-) -> pd.DataFrame:
+) -> pa.Table:
     """Reduce whole series' rows for one month to a row per `series`, `agent` and `day`.
 
     Only what was known at the end of the as-of day is used. With `hindsight`, so are later corrections.
@@ -111,46 +98,41 @@ def summarise_days(
     parts = [_newest_capacity(demand)]
     if len(bands):
         parts.append(_band_days(BandsWithActuals(bands, demand, timezone, rules), horizon))
-    days = pd.concat(parts, ignore_index=True)
-    return days[days["series"] != ""]
+    days = pa.concat_tables(parts, promote_options="permissive")
+    return days.filter(pc.not_equal(days["series"], ""))
 
 
 def _local_days(times: Ints, timezone: str) -> Ints:
     """A missing time comes after every day: a band without an issue time was never known to be ahead."""
     days = local_times(times, timezone).to_numpy("M8[D]").view(np.int64)
-    return np.where(times == NO_TIME, np.iinfo(np.int32).max, days).astype(np.int32)
+    return np.where(times == codes.NO_TIME, np.iinfo(np.int32).max, days).astype(np.int32)
 
 
-def _newest_capacity(demand: pa.Table) -> pd.DataFrame:
-    series = code_text(demand["series"])
-    capacity, period, recorded = (
-        numbers(demand["capacity"]),
-        instants(demand["period"]),
-        instants(demand["recorded_at"]),
-    )
+def _newest_capacity(demand: pa.Table) -> pa.Table:
+    series, capacity = codes.code_text(demand["series"]), codes.numbers(demand["capacity"])
+    period, recorded = codes.instants(demand["period"]), codes.instants(demand["recorded_at"])
     rows, newest = np.flatnonzero(np.isfinite(capacity)), np.full(len(series.values), np.nan)
     # Of the values that are written to one place the last stays: the newest, and of those the least.
     rows = rows[np.lexsort((-capacity[rows], recorded[rows], period[rows]))]
     newest[series.codes[rows]] = capacity[rows]
-    return pd.DataFrame({"series": series.values, "agent": NO_AGENT, "day": 0, "capacity": newest})
+    agent, day = pa.repeat(NO_AGENT, len(newest)), np.zeros(len(newest), np.int32)
+    return pa.table({"series": series.values, "agent": agent, "day": day, "capacity": newest})
 
 
-def _band_days(paired: BandsWithActuals, horizon: Horizon) -> pd.DataFrame:
+def _band_days(paired: BandsWithActuals, horizon: Horizon) -> pa.Table:
     rows, periods, (low, high, _) = paired.rows, paired.periods, paired.bounds
     reasons, _ = rows.assign_reasons(paired.rules.model_copy(update={"allow_late": True, "forecasts": "all"}))
     used = np.flatnonzero(np.isin(reasons, (SCORED, NO_ACTUAL)))
     used = used[np.lexsort((rows.issue.codes[used], rows.subject.numbers[used]))]
     days, day_of_period = np.unique(_local_days(rows.start.values, paired.timezone), return_inverse=True)
     day_of_row = Coded(day_of_period[rows.start.codes[used]], days)
-    cells = group_by(timeline=Key(periods.timeline_of_row[used], len(periods.names)), day=day_of_row)
-    day, issued = (
-        days[day_of_row.codes],
-        _local_days(rows.issue.values, paired.timezone)[rows.issue.codes[used]],
-    )
+    cells = codes.group_by(timeline=Key(periods.timeline_of_row[used], len(periods.names)), day=day_of_row)
+    day = days[day_of_row.codes]
+    issued = _local_days(rows.issue.values, paired.timezone)[rows.issue.codes[used]]
     replaced = np.where(np.diff(rows.subject.numbers[used], append=-1) == 0, np.roll(issued, -1), np.inf)
 
     def by_day(values: Floats, chosen: Flags, pick: np.ufunc = np.fmax) -> Floats:
-        return extremes(pick, cells, np.where(chosen & np.isfinite(values[used]), values[used], np.nan))
+        return codes.extremes(pick, cells, np.where(chosen & np.isfinite(values[used]), values[used], np.nan))
 
     def is_newest_on(eve: Ints | int) -> Flags:
         return (issued <= eve) & (eve < replaced) & (eve < day)
@@ -165,4 +147,5 @@ def _band_days(paired: BandsWithActuals, horizon: Horizon) -> pd.DataFrame:
     for back in range(horizon.overlap):
         eve = horizon.eve_before(day) - back * horizon.stride
         figures[f"top_{back}"] = by_day(high, is_past & is_newest_on(eve))
-    return cells.values.assign(**figures).merge(periods.names).drop(columns="timeline")
+    names = {name: periods.names[name].array.take(cells.values["timeline"]) for name in ("series", "agent")}
+    return pa.table(names | {"day": cells.values["day"]} | figures)

@@ -42,7 +42,7 @@ class Windows:
     """Matrices have a row per series, and a column per day or per window. The last window is the horizon.
 
     Args:
-        by_day: A matrix for each figure of `summarise_days`, over the horizon's calendar.
+        by_day: Each figure of `summarise_days`. All end with the horizon, and `high` starts with it.
 
     Attributes:
         step: The days from one period to the next: 1 if hourly or daily, 3 without weekends, 7 if weekly.
@@ -54,15 +54,16 @@ class Windows:
         self._today = self._eves[-1] + 1
         self._peaks, self._highs, self._capped = by_day["peak"], by_day["high"], by_day["capped"]
         self._tops = [by_day[f"top_{back}"] for back in range(horizon.overlap)]
-        self.step = _long_gap(
-            np.isfinite(self._peaks) | np.isfinite(self._highs) | np.isfinite(self._tops[0])
-        )
+        has_period = np.isfinite(self._peaks) | np.isfinite(self._tops[0])
+        has_period[:, self._today :] |= np.isfinite(self._highs)
+        self.step = _long_gap(has_period)
         # A week's actual is dated by its first day, but known only on its last.
         dated = np.arange(self._today) + 1 - self.step[:, None]
         self._known = np.where(dated >= 0, np.take_along_axis(self._peaks, dated.clip(0), 1), np.nan)
         self._has_ended = self._find_ended()
         self.whole = deque(self._growing(), maxlen=1)[0]
-        self.recent_peak, self._level, self._spread = self._measure_recent_demand()
+        recent_peaks, self._level, self._spread = self._measure_recent_demand()
+        self.recent_peak = recent_peaks[:, -1]
         self._usual_margin = pd.DataFrame((self.whole.top - self._level).T).expanding().median().to_numpy().T
 
     def needed(self, risk: float) -> Floats:
@@ -89,7 +90,7 @@ class Windows:
     @property
     def days_covered(self) -> Ints:
         """How much of the horizon each series' bands cover: up to the last, or less if they have gaps."""
-        has_band = np.isfinite(self._highs[:, self._today :])
+        has_band = np.isfinite(self._highs)
         reach = (has_band * np.arange(1, self.horizon.days + 1)).max(axis=1) + self.step - 1
         return np.minimum(reach, has_band.sum(axis=1) * self.step // _LEAST_SHARE).clip(0, self.horizon.days)
 
@@ -108,8 +109,8 @@ class Windows:
         return (run >= _FROZEN_REPEATS) & (usual_share**run < _FROZEN_CHANCE) & ~self.is_capped
 
     def _tops_on(self, ahead: int) -> Floats:
-        days, tops = self._eves + ahead, self._tops[(ahead - 1) // self.horizon.stride]
-        return np.column_stack([tops[:, days[:-1]], self._highs[:, days[-1]]])
+        tops = self._tops[(ahead - 1) // self.horizon.stride]
+        return np.column_stack([tops[:, self._eves[:-1] + ahead], self._highs[:, ahead - 1]])
 
     def _growing(self) -> Iterator[Extremes]:
         """The extremes of each window's first day, its first two days, and so on."""
@@ -157,10 +158,8 @@ class Windows:
                 yield None
                 continue
             weight = _learn_weight(said[past], came[past])
-            recency, overlap = (
-                2 ** (self._eves[past[1]] / _HALF_LIFE_DAYS),
-                self.horizon.days / self.horizon.stride,
-            )
+            recency = 2 ** (self._eves[past[1]] / _HALF_LIFE_DAYS)
+            overlap = self.horizon.days / self.horizon.stride
             errors = Exceedance(came[past] - weight * said[past], recency, extremes.capped[past], overlap)
             yield Forecast(self._level[:, window] + weight * news[:, window], unit[:, window], errors)
 
@@ -173,7 +172,8 @@ def _learn_weight(said: Floats, came: Floats) -> float:
 
 def _long_gap(has_period: Flags) -> Ints:
     """For each series, the gap between days with periods that nine in ten keep within."""
-    series, days = np.nonzero(has_period)
-    follows = np.diff(series) == 0
-    gaps = pd.Series(np.diff(days)[follows]).groupby(series[1:][follows]).quantile(0.9, "lower")
-    return gaps.reindex(range(len(has_period)), fill_value=1).to_numpy(int)
+    days = np.arange(has_period.shape[1], dtype=np.int16)
+    last_before = np.maximum.accumulate(np.where(has_period, days, -1), axis=1)[:, :-1]
+    follows = has_period[:, 1:] & (last_before >= 0)
+    gaps, count = np.sort(np.where(follows, days[1:] - last_before, len(days))), follows.sum(axis=1)
+    return np.where(count > 0, gaps[np.arange(len(gaps)), (0.9 * (count - 1)).astype(int)], 1).astype(int)
