@@ -83,6 +83,7 @@ def refresh_outlook(monitor: Monitor) -> pd.DataFrame:
     with monitor.counting_reads("outlook", horizon.month):
         source = OutlookMonths(monitor, horizon)
         months = source.update()
+        release_memory()
         tables = work_out(settings, (one.days for one in months), horizon)
         rows = tables["outlook"].drop_duplicates("series")
         limited = pd.Index(rows.dropna(subset="limit")["series"])
@@ -156,7 +157,9 @@ class OutlookMonths:
         if stored and checksum and stored.checksum == checksum:
             return stored
         batches = _in_batches(self._settings, month, [self._pull(one, month, is_kept) for one in _SOURCES])
-        parts = [summarise_days(*rows, horizon, zone, rules, self.hindsight) for rows in batches]
+        parts = [
+            summarise_days(bands, demand, horizon, zone, rules, self.hindsight) for bands, demand in batches
+        ]
         days = pa.concat_tables(parts, promote_options="permissive")
         actuals = len(_days_with("peak", days))
         if stored and actuals < _LEAST_SHARE_LEFT * stored.actuals:

@@ -144,7 +144,7 @@ def _answer(windows: Windows, risk: float, limit: Floats, fits: Flags, days_to_s
     chances = windows.chances_of(np.where(has_answer & fits, limit, np.nan), risk)
     at_risk = chances[:, -1] > risk
     first_day = (horizon.as_of + 1 + np.argmax(chances > risk, axis=1)).astype("M8[D]").astype(str)
-    notes = [one and NOTES[one].format(reach=days) for one, days in zip(reason, reach, strict=True)]
+    notes = [NOTES.get(one, "").format(reach=days) for one, days in zip(reason, reach, strict=True)]
     return {
         "status": np.select([at_risk, reason != "", np.isfinite(limit)], STATUSES[:3], STATUSES[3]),
         "needed": _rounded(answer),
@@ -157,8 +157,8 @@ def _answer(windows: Windows, risk: float, limit: Floats, fits: Flags, days_to_s
         "breach_date": np.where(at_risk, first_day, None),
         "to_add": _rounded(np.where(fits, np.maximum(_rounded(answer) - limit, 0), np.nan)),
         "capped": windows.is_capped,
-        "reason": np.where(reason == "", None, reason),
-        "note": np.where(reason == "", None, notes),
+        "reason": [one or None for one in reason.tolist()],
+        "note": [one or None for one in notes],
         "loss": np.where(has_answer[:, None], np.maximum((1 - risk) * over, -risk * over), np.nan),
     }
 

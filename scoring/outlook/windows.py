@@ -58,8 +58,10 @@ class Windows:
         has_period[:, self._today :] |= np.isfinite(self._highs)
         self.step = _long_gap(has_period)
         # A week's actual is dated by its first day, but known only on its last.
-        dated = np.arange(self._today) + 1 - self.step[:, None]
-        self._known = np.where(dated >= 0, np.take_along_axis(self._peaks, dated.clip(0), 1), np.nan)
+        self._known = np.full((len(self.step), self._today), np.nan)
+        for step in np.unique(self.step[self.step <= self._today]):
+            own = self.step == step
+            self._known[own, step - 1 :] = self._peaks[own, : self._today + 1 - step]
         self._has_ended = self._find_ended()
         self.whole = deque(self._growing(), maxlen=1)[0]
         recent_peaks, self._level, self._spread = self._measure_recent_demand()
@@ -103,8 +105,8 @@ class Windows:
     def is_frozen(self) -> Flags:
         """Whether each series' demand has lately kept to one value, for far longer than it usually does."""
         before = pd.DataFrame(self._peaks).ffill(axis=1).shift(axis=1).to_numpy()
-        repeats, changes = self._peaks == before, np.abs(self._peaks - before) > 0
-        run = (repeats & (changes[:, ::-1].cumsum(axis=1)[:, ::-1] == 0)).sum(axis=1)
+        repeats, changes = self._peaks == before, (self._peaks < before) | (self._peaks > before)
+        run = (repeats & ~np.logical_or.accumulate(changes[:, ::-1], axis=1)[:, ::-1]).sum(axis=1)
         usual_share = repeats.sum(axis=1) / (repeats | changes).sum(axis=1)
         return (run >= _FROZEN_REPEATS) & (usual_share**run < _FROZEN_CHANCE) & ~self.is_capped
 
@@ -131,13 +133,16 @@ class Windows:
 
     def _measure_recent_demand(self) -> Floats:
         """On each eve: the recent peak, the level of the weeks' peaks, and the usual change in a week."""
-        filled, measures = pd.DataFrame(self._known).ffill(axis=1), []
-        changes, levels = filled.diff(7, axis=1).abs().to_numpy(), filled.bfill(axis=1).to_numpy()
+        filled, measures = pd.DataFrame(self._known).ffill(axis=1).to_numpy(), []
+        first = filled[np.arange(len(filled)), np.isfinite(filled).argmax(axis=1)]
         for end in self._eves + 1:
             known = np.isfinite(self._known[:, max(end - max(RECENT_DAYS, self.step.max()), 0) : end])
             is_whole = known.sum(axis=1) * self.step >= _LEAST_SHARE * RECENT_DAYS
-            weeks = levels[:, end - RECENT_DAYS : end].reshape(-1, 4, 7).max(axis=2)
-            lately = changes[:, max(end - _SPREAD_DAYS, 0) : end]
+            weeks = np.fmax.reduce(filled[:, end - RECENT_DAYS : end].reshape(-1, 4, 7), axis=2)
+            # Weeks before the first actual stand at its level.
+            weeks = np.where(np.isnan(weeks), first[:, None], weeks)
+            lately = filled[:, max(end - _SPREAD_DAYS - 7, 0) : end]
+            lately = np.abs(lately[:, 7:] - lately[:, :-7])
             spread = np.nansum(lately, axis=1) / np.isfinite(lately).sum(axis=1)
             level = np.average(weeks, axis=1, weights=[1, 2, 3, 4])
             measures.append(np.where(is_whole, [weeks.max(axis=1), level, spread], np.nan))
