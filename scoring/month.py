@@ -1,31 +1,28 @@
 """Puts a month's tables together from its tally."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from scoring.arrays.codes import sum_by
-from scoring.bands.leaderboard import leaderboard_table
-from scoring.bands.longer_leads import longer_leads_table
+from scoring.arrays.codes import Key, compact
+from scoring.arrays.frames import Columns
+from scoring.bands.leaderboard import leaderboard_table, own_scores
 from scoring.bands.optional import Warn, leave_out_on_error
 from scoring.bands.scorecards import scorecards_table
 from scoring.bands.shifts import shifts_table
-from scoring.bands.slices import slices_table
+from scoring.bands.slices import longer_leads_table, slices_table
 from scoring.bands.stakes import SERIES_KEYS
 from scoring.bands.tally import Tally
-from scoring.bands.tally.leads import typical_leads
-from scoring.bands.tally.scopes import sum_by_scope
+from scoring.bands.tally.hits import typical_leads
+from scoring.bands.tally.merging import sum_by_scope
+from scoring.bands.tally.traces import trace_points
 from scoring.formulas.metrics import metrics_table
 from scoring.pairing.counts import rows_table
 from scoring.probabilities.pairing import probability_tables
-from scoring.schema.columns import (
-    CATEGORICAL_TABLES,
-    LEVEL,
-    MONTH_TABLES,
-    MOST_POOLED_AGENTS,
-    NO_AGENT,
-    SCOPE,
-)
+from scoring.schema.columns import LEVEL, MONTH_TABLES, MOST_POOLED_AGENTS, NO_AGENT, OPTIONAL_TABLES, SCOPE
 from scoring.schema.own_rules import resolve_rules
 from scoring.schema.rules import Rules
 from scoring.schema.sources import BANDS
@@ -41,106 +38,103 @@ def month_tables(
     rules: Rules,
     warn: Warn | None = None,
 ) -> Tables:
-    """The tables that depend on this month's rows alone, in every scope.
+    """The tables that depend on this month's rows alone, in every scope. It uses up the tally.
 
-    The `CATEGORICAL_TABLES` stay coded. With `warn`, one of the `OPTIONAL_TABLES` is left out if it fails.
+    `hits` stays coded. With `warn`, one of the `OPTIONAL_TABLES` is left out if it fails.
     """
     with np.errstate(all="ignore"):
         tables = probability_tables(probabilities, outcomes, timezone, rules)
-    tables["presence"] = conform("presence", tally["presence"].sort_values(["feed", "agent", "series"]))
-    tables["labels"] = conform("labels", tally["labels"].sort_values(["series", "label"]))
-    unforecast = tally["unforecast"]["series"]
-    # With thousands of agents, tallies are the largest frames of a run. Each goes as soon as it can.
-    tally = sum_by_scope(tally, rules, warn)
-    agents, of_bands = tally["agents"], _band_tables(tally, unforecast, timezone, rules, warn)
-    del tally
-    of_probabilities = tables["rows"]
-    tables |= {name: _with_names(name, of_bands.pop(name), agents) for name in list(of_bands)}
+        tables["presence"] = conform("presence", tally["presence"].sort_by("feed", "agent", "series"))
+        tables["labels"] = conform("labels", tally["labels"].sort_by("series", "label"))
+        unforecast, of_probabilities = tally["unforecast"]["series"].tolist(), tables["rows"]
+        tally = sum_by_scope(tally, rules, warn)
+        agents = tally["agents"]
+        named = Columns.of(agents, SCOPE).assign(
+            agent=np.where(agents["name"] == "", NO_AGENT, agents["name"])
+        )
+        names = {key: pd.array(values, "str") for key, values in named.items() if pd.notna(values).any()}
+        for name, make in _band_tables(tally, unforecast, timezone, rules).items():
+            with leave_out_on_error(name, warn if name in OPTIONAL_TABLES else None):
+                table = _with_names(name, make(), names)
+                tables[name] = shifts_table(table, tables["scorecards"]) if name == "shifts" else table
     tables["rows"] = stack("rows", [tables["rows"], of_probabilities])
-    with leave_out_on_error("shifts", warn):
-        tables["shifts"] = shifts_table(tables.pop("shifts"), tables["scorecards"])
     if rules.all_leads or rules.group_by:
-        tables["scopes"] = _other_scopes(agents, rules)
-    ordered = {name: tables[name] for name in (*MONTH_TABLES, "scopes") if name in tables}
-    return {name: frame.assign(month=repeat_text(month, len(frame))) for name, frame in ordered.items()}
+        # All but the main one. A lead is listed even in a month without bands, and before the groups.
+        groups = Columns.of(agents, [*SCOPE, "scope"]).take(
+            pd.notna(agents["label"]) & (agents["name"] != "")
+        )
+        leads = Columns(lead=np.array(rules.all_leads, object))
+        tables["scopes"] = conform("scopes", Columns.stack([leads, groups.distinct("scope")]))
+    for table in tables.values():
+        table["month"] = repeat_text(month, len(table))
+    return {name: tables[name] for name in (*MONTH_TABLES, "scopes") if name in tables}
 
 
-@np.errstate(all="ignore")
 def _band_tables(
-    tally: Tally, unforecast: pd.Series, timezone: str, rules: Rules, warn: Warn | None
-) -> Tables:
-    """Their `agent` is a row of the tally's `agents`, and so stands for an agent in one scope."""
-    agents = tally["agents"]
+    tally: Tally, unforecast: list[str], timezone: str, rules: Rules
+) -> dict[str, Callable[[], Any]]:
+    """What makes each table. Its `agent` is a row of the tally's `agents`: an agent in one scope."""
+    agents, levels = tally["agents"], tally["agent_levels"]
     codes, distinct = resolve_rules(rules, agents["name"])
-    own = pd.DataFrame(
-        {"tolerance_pct": each.tolerance_pct, "lead_count": len(each.leads)} for each in distinct
+    agent_levels = levels.assign(
+        tolerance_pct=np.array([own.tolerance_pct for own in distinct])[codes][levels["agent"]],
+        lead_count=np.array([len(own.leads) for own in distinct])[codes][levels["agent"]],
+        of_all_series=pd.isna(agents["label"])[levels["agent"]],
+        typical_lead_hours=typical_leads(tally["leads"], levels.size),
     )
-    agent_levels = tally["agent_levels"].join(own.take(codes).set_axis(agents.index), on="agent")
-    named = agents.index[agents["name"] != ""].rename("agent")
+    named = pd.Index(np.flatnonzero(agents["name"] != ""))
+    times = pd.to_datetime(tally["times"]["microseconds"], unit="us", utc=True)
+    hours = times.tz_convert(timezone).hour.to_numpy(np.int8, na_value=0)
     # Sums of floats depend on their order, which must not depend on the batches.
-    series = tally["series"].sort_values(SERIES_KEYS, ignore_index=True)
-    hits = sum_by(tally["hits"][["agent_level", "period", "periods", "covered"]], ["agent_level", "period"])
-    leads = agent_levels.assign(typical_lead_hours=typical_leads(tally["leads"]))
-    scorecards = scorecards_table(named, leads, series, hits)
+    series = tally.pop("series").sort_by("agent_level", "series")
+    hits = Columns.of(tally["hits"], ["agent_level", "time", "periods", "covered"]).sum_by(
+        "agent_level", "time"
+    )
+    scorecards = scorecards_table(named, agent_levels, series, hits)
     # Rows that name no agent are counted in the main scope only.
-    counted = (agents["name"] != "") | (agents["lead"].isna() & agents["label"].isna())
-    counts = tally["counts"][counted.to_numpy()[tally["counts"]["agent"]]]
-    slices = slices_table(agent_levels, series, tally["hits"], timezone)
-    # A series is judged once at each lead, among all the agent's series.
-    of_all_series = agents["label"].isna().to_numpy()[slices["agent"]]
-    slices["clear_failure"] = slices["clear_failure"].astype("boolean").where(of_all_series)
-    can_pool = agents["name"][named].nunique() <= MOST_POOLED_AGENTS
-    optional = {
-        "leaderboard": lambda: leaderboard_table(
-            agents, tally["own"], tally["pairwise"], tally["questions"], rules.baseline, tally.pop("answers")
-        ),
-        "metrics": lambda: metrics_table(named, series, tally["own"], rules.ranges),
-        "longer_leads": lambda: longer_leads_table(
-            agent_levels, [tally["hits"], tally["superseded"]], scorecards, rules
-        ),
-        "traces": lambda: _with_times(tally["traces"]).sort_values("agent", kind="stable"),
-        "rivals": lambda: tally["pairwise"] if can_pool else tally["pairwise"][:0].copy(),
+    is_counted = (agents["name"] != "") | (pd.isna(agents["lead"]) & pd.isna(agents["label"]))
+    counts = pd.DataFrame(tally["counts"].take(is_counted[tally["counts"]["agent"]]))
+    whose = pd.DataFrame(Columns.of(agents, ["name", "lead"]), dtype="str")
+    can_pool = len(set(agents["name"][named])) <= MOST_POOLED_AGENTS
+    # Where every issue is scored, no lead is longer than the scored ones.
+    by_lead = () if rules.forecasts == "all" else ("hits", "superseded")
+
+    def leaderboard() -> Columns:
+        own = own_scores(tally["losses"])
+        sums = tally["pairwise"], tally["questions"], rules.baseline, tally.pop("answers")
+        return leaderboard_table(agents.take(own["agent"]), own, *sums)
+
+    def coded_hits() -> Columns:
+        coded = {key: pd.Categorical(levels[key]) for key in LEVEL}
+        time = compact(Key(hits.pop("time"), len(times)))
+        period = pd.Categorical.from_codes(time.codes, times[time.values], validate=False)
+        return hits.assign(**levels.assign(**coded).take(hits.pop("agent_level")), period=period)
+
+    def with_levels(name: str) -> Columns:
+        return tally[name].assign(**levels.take(tally[name]["agent_level"]))
+
+    return {
+        "scorecards": lambda: scorecards,
+        "rows": lambda: rows_table(BANDS.name, counts, timezone, rules, unforecast, whose),
+        "leaderboard": leaderboard,
+        "slices": lambda: slices_table(agent_levels, series, tally["hits"], hours),
+        "days": lambda: with_levels("days"),
+        "metrics": lambda: metrics_table(named, series, own_scores(tally["losses"]), rules.ranges),
+        "longer_leads": lambda: longer_leads_table(levels, [tally[name] for name in by_lead], scorecards),
+        "hits": coded_hits,
+        "traces": lambda: trace_points(tally.pop("traces")),
+        "rivals": lambda: tally["pairwise"].take(slice(None if can_pool else 0)),
         "losses": lambda: tally["losses"],
-        "shifts": lambda: _with_levels(tally["shared_misses"], agent_levels),
-        "errors": lambda: tally["errors"].sort_values([*SERIES_KEYS, "lead_range", "zero_width"]),
+        "shifts": lambda: with_levels("shared_misses"),
+        "errors": lambda: tally.pop("errors").sort_by(*SERIES_KEYS, "lead_range", "zero_width"),
     }
-    tables = {
-        "scorecards": scorecards,
-        "rows": rows_table(
-            BANDS.name, counts, timezone, rules, unforecast.tolist(), agents[["name", "lead"]]
-        ),
-        "slices": slices,
-        "hits": _with_times(_with_levels(hits, agent_levels)),
-        "days": _with_levels(tally["days"], agent_levels),
-    }
-    for name, make in optional.items():
-        with leave_out_on_error(name, warn):
-            tables[name] = make()
-    return tables
 
 
-def _with_names(name: str, frame: pd.DataFrame, agents: pd.DataFrame) -> pd.DataFrame:
+def _with_names(name: str, table: Any, names: dict[str, Any]) -> pd.DataFrame:
     """The finished table, with a scope and a name in place of each agent's number."""
-    numbers, names = frame["agent"].to_numpy(), pd.Categorical(agents["name"].replace("", NO_AGENT))
-    columns = {key: pd.Categorical(agents[key])[numbers] for key in SCOPE if agents[key].notna().any()}
-    columns |= {key: names[frame[key].to_numpy()] for key in ("agent", "rival") if key in frame}
-    frame = frame.assign(**columns)
-    return frame if name in CATEGORICAL_TABLES else conform(name, frame)
-
-
-def _other_scopes(agents: pd.DataFrame, rules: Rules) -> pd.DataFrame:
-    """All but the main one. A lead is listed even in a month without bands, and before the groups."""
-    groups = agents.loc[agents["label"].notna() & (agents["name"] != ""), SCOPE].drop_duplicates()
-    return conform("scopes", pd.concat([pd.DataFrame({"lead": rules.all_leads}, dtype="str"), groups]))
-
-
-def _with_levels(frame: pd.DataFrame, agent_levels: pd.DataFrame) -> pd.DataFrame:
-    rows = frame["agent_level"].to_numpy()
-    level = {name: pd.Categorical(agent_levels[name])[rows] for name in LEVEL}
-    return frame.drop(columns="agent_level").assign(agent=agent_levels["agent"].to_numpy()[rows], **level)
-
-
-def _with_times(frame: pd.DataFrame) -> pd.DataFrame:
-    period = pd.Categorical(frame["period"])
-    times = pd.DatetimeIndex(period.categories.to_numpy(np.int64).view("M8[us]"), tz="UTC")
-    return frame.assign(period=period.rename_categories(times))
+    if name == "hits":
+        names = {key: pd.Categorical(values) for key, values in names.items()}
+    columns = {**table, **{key: values.take(np.asarray(table["agent"])) for key, values in names.items()}}
+    if "rival" in table and names:
+        columns["rival"] = names["agent"].take(table["rival"])
+    return pd.DataFrame(columns, copy=False) if name == "hits" else conform(name, columns)

@@ -3,16 +3,28 @@
 Times are in hours since 1970 throughout. See `scoring.bands.tally.presence` for what a feed is.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import datetime
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from scoring.arrays.codes import MICROSECONDS_PER_HOUR
+from scoring.arrays.codes import (
+    MICROSECONDS_PER_HOUR,
+    Coded,
+    Flags,
+    Floats,
+    Ints,
+    code_rows,
+    extremes,
+    totals,
+)
+from scoring.arrays.frames import Columns
 from scoring.pairing.exclusions import exclusion_edges
 from scoring.schema.rules import Rules
-from scoring.schema.series import first_matches
+from scoring.schema.series import matching
 from scoring.schema.tables import conform, stack
 
 # This month and the three before.
@@ -25,9 +37,10 @@ _FROZEN_HOURS, _EQUAL_PERIODS, _LIVELY_CHANGES = 120, 4, 20
 _THIN_SHARE, _ENOUGH_PERIODS = 0.5, 8
 # Small counts repeat, so a run of equal values must also be less likely than this.
 _BY_CHANCE = 1e-6
-_FEED = ["feed", "agent", "series"]
-_GAP = ["agent", "series", "kind", "since", "until"]
-_EPOCH, _HOUR = pd.Timestamp(0, tz="UTC"), pd.Timedelta(hours=1)
+_TIMES, _SIZES = ("first", "last", "gap_start", "gap_end"), ("periods", "step_hours", "usual_gap_hours")
+
+# For each feed, the hours from one time to another that no exclusion covers.
+_OpenHours = Callable[[Any, Any], Floats]
 
 
 def gaps_of_months(
@@ -40,6 +53,7 @@ def gaps_of_months(
     )
 
 
+@np.errstate(all="ignore")
 def find_gaps(
     presence: pd.DataFrame, month: str, timezone: str, rules: Rules, until: datetime | None = None
 ) -> pd.DataFrame:
@@ -49,34 +63,30 @@ def find_gaps(
         presence: That of the month, and of up to three months before it.
         until: For a month under way: rows are due up to this instant, and a gap counts if it is still open.
     """
-    feeds = _in_hours(presence[presence["month"] <= month], timezone)
-    now, past = feeds[feeds["month"] == month], feeds[feeds["month"] < month]
+    presence = presence[presence["month"] <= month]
+    of_rows, months = pd.factorize(presence["month"])
     # An empty month is one fault, unless it has only just begun.
-    if feeds.empty or (now.empty and not until):
+    if presence.empty or not (until or month in months):
         return conform("gaps")
-    start, end = ((edge[0] - _EPOCH) / _HOUR for edge in _month_edges([month], timezone))
-    due = min(end, (until - _EPOCH) / _HOUR) if until else end
-    feeds = _join_history(now, past).assign(start=start, end=end, due=due)
-    feeds = feeds.join(_longest_silence(feeds, timezone, rules, only_open=bool(until)))
-    is_odd = (
-        feeds["broken"] | feeds["thin"] | (feeds["silence"] >= _FROZEN_HOURS) | (feeds["demand_periods"] == 0)
+    firsts = np.array([*months, month], "M8[M]")
+    ends, [start] = _month_starts(firsts + 1, timezone), _month_starts(firsts[-1:], timezone)
+    due = min(ends[-1], until.timestamp() / 3600) if until else ends[-1]
+    rows = Columns({name: _in_hours(presence[name]) for name in _TIMES}, end=ends[of_rows])
+    rows |= {name: presence[name].to_numpy(float, na_value=np.nan) for name in _SIZES}
+    feed = code_rows(presence, ["feed", "agent", "series"])
+    names = feed.values
+    feeds = _join_history(feed, rows, ends[-1]).assign(
+        **{f"is_{kind}": (names["feed"] == kind).to_numpy() for kind in ("bands", "demand", "changes")},
+        **{key: pd.factorize(names[key], sort=True)[0] + 1 for key in ("agent", "series")},
     )
-    if not (is_odd.any() or rules.exclusions):
-        return conform("gaps")
-    bands, demand, changes = (feeds[feeds["feed"] == name] for name in ("bands", "demand", "changes"))
-    frozen = _frozen(changes, demand, pd.concat([past, now]))
-    parts, expected = [], bands
-    if rules.exclusions:
-        parts.append(_excluded_agents(now, past.assign(since=start, until=due), timezone, rules))
-        expected = bands[~bands["agent"].isin(parts[0]["agent"])]
-    parts += [_lost_bands(expected, demand), _lost_demand(bands, demand, frozen, timezone, rules)]
-    gaps = pd.concat([part[_GAP] for part in parts])
-    # A stop is the agent's own fault, so it does not hide one in the demand.
-    gaps = gaps.assign(is_stop=gaps["kind"] == "no_bands").drop_duplicates(["agent", "series", "is_stop"])
-    gaps = gaps.sort_values(["agent", "series"])
-    times = {name: _EPOCH + pd.to_timedelta((gaps[name] * 3600).round(), "s") for name in ("since", "until")}
-    times["until"] = times["until"].where(gaps["until"] < due)
-    return conform("gaps", gaps.assign(month=month, **times))
+    open_hours = partial(_open_hours, names["series"], timezone, rules)
+    feeds = _longest_silence(feeds.assign(start=start, end=ends[-1], due=due), open_hours, bool(until))
+    feeds["frozen"] = _is_frozen(feeds, rows, feed.codes)
+    gaps = _list_gaps(feeds, open_hours)
+    gaps["until"][gaps["until"] >= due] = np.nan
+    times = {name: (gaps[name] * 3600).round().astype("M8[s]") for name in ("since", "until")}
+    named = {key: names[key].array[gaps["feed"]] for key in ("agent", "series")}
+    return conform("gaps", gaps.assign(month=month, **times, **named))
 
 
 def unscored_series(
@@ -84,9 +94,7 @@ def unscored_series(
 ) -> pd.DataFrame:
     """Gaps for the series that have bands and demand all the same, and not one period scored.
 
-    Args:
-        presence: That of one month's bands.
-        slices: That month's.
+    `presence` is that of one month's bands, and `slices` are that month's.
     """
     is_scored = (slices["dimension"] == "series") & (slices["periods"] > 0)
     scored = set(zip(*(slices[name][is_scored].tolist() for name in ("agent", "slice")), strict=True))
@@ -95,199 +103,184 @@ def unscored_series(
     if not is_unscored.any():
         return conform("gaps")
     feeds = presence[is_unscored]
-    first, last = ((feeds[name] - _EPOCH) / _HOUR for name in ("first", "last"))
-    feeds = feeds[_open_hours(feeds["series"], first, last, timezone, rules) > _SLACK_HOURS]
-    return conform("gaps", feeds.assign(kind="unscored", since=feeds["first"]))
+    hours = _open_hours(feeds["series"], timezone, rules, _in_hours(feeds["first"]), _in_hours(feeds["last"]))
+    return conform("gaps", feeds.assign(kind="unscored", since=feeds["first"])[hours > _SLACK_HOURS])
 
 
-def _month_edges(months: Sequence[str], timezone: str) -> list[pd.DatetimeIndex]:
-    firsts = pd.PeriodIndex(months, freq="M")
-    return [
-        edge.to_timestamp().tz_localize(timezone, ambiguous=True, nonexistent="shift_forward")
-        for edge in (firsts, firsts + 1)
-    ]
+def _month_starts(months: Any, timezone: str) -> Floats:
+    midnights = pd.DatetimeIndex(months.astype("M8[us]"))
+    return _in_hours(midnights.tz_localize(timezone, ambiguous=True, nonexistent="shift_forward"))
 
 
-def _in_hours(presence: pd.DataFrame, timezone: str) -> pd.DataFrame:
-    """`presence` with its times in hours, and the `start` and `end` of each row's month."""
-    codes, months = pd.factorize(presence["month"])
-    start, end = _month_edges(months, timezone)
-    times = {"start": start[codes], "end": end[codes]} | {
-        name: presence[name] for name in ("first", "last", "gap_start", "gap_end")
-    }
-    return presence.assign(
-        agent=presence["agent"].fillna(""),
-        periods=presence["periods"].astype(float),
-        **{name: np.asarray((time - _EPOCH) / _HOUR) for name, time in times.items()},
-    )
+def _in_hours(times: pd.Series | pd.Index) -> Floats:
+    return (times.to_numpy("M8[us]") - np.datetime64(0, "us")) / np.timedelta64(1, "h")
 
 
-def _allowed_silence(usual_hours: pd.Series) -> pd.Series:
+def _open_hours(series: pd.Series, timezone: str, rules: Rules, since: Floats, until: Floats) -> Floats:
+    hours = until - since
+    for exclusion in rules.exclusions:
+        start, end = (edge / MICROSECONDS_PER_HOUR for edge in exclusion_edges(exclusion, timezone))
+        overlap = np.maximum(np.minimum(until, end) - np.maximum(since, start), 0)
+        if (overlap > 0).any():
+            hours -= overlap * matching(exclusion.series, pd.Index(series))
+    return hours
+
+
+def _allowed_silence(usual_hours: Floats) -> Floats:
     """The longest silence that is no gap. NaN where a feed has too few rows to have a rhythm."""
     return np.maximum(2 * usual_hours, usual_hours + _SLACK_HOURS)
 
 
-def _join_history(now: pd.DataFrame, past: pd.DataFrame) -> pd.DataFrame:
-    """This month's feeds, and those that ran to the end of the month before and are gone."""
-    if past.empty:
-        unknown = dict.fromkeys(["months", "periods_before", "last_before", "most_periods"], np.nan)
-        feeds = now.assign(**unknown, ran_on=False, was_whole=False, usual=now["usual_gap_hours"])
-        return feeds.sort_values(_FEED, ignore_index=True)
-    allowed = _allowed_silence(past["usual_gap_hours"])
-    past = past.assign(ran_on=~(past["end"] - past["last"] > allowed))
-    past["whole"] = past["ran_on"] & ~(past["gap_end"] - past["gap_start"] > allowed)
-    is_latest = past["month"] == past["month"].max()
-    latest = {
-        f"latest_{name}": past[name].astype(float).where(is_latest) for name in ("ran_on", "periods", "last")
-    }
-    history = (
-        past.assign(**latest)
-        .groupby(_FEED, as_index=False)
-        .agg(
-            months=("whole", "size"),
-            was_whole=("whole", "max"),
-            usual_before=("usual_gap_hours", "min"),
-            most_periods=("periods", "max"),
-            ran_on=("latest_ran_on", "max"),
-            periods_before=("latest_periods", "max"),
-            last_before=("latest_last", "max"),
-        )
+def _matches(rows: Columns, key: Ints, chosen: Flags, *names: str) -> Columns:
+    """For each row, these columns of the chosen row that has its key, or NaN."""
+    place = np.full(key.max() + 1, -1)
+    place[key[chosen]] = np.flatnonzero(chosen)
+    return Columns({name: np.append(rows[name], np.nan) for name in names}).take(place[key])
+
+
+def _join_history(feed: Coded, rows: Columns, end: float) -> Columns:
+    """Each feed's row of the month that has this `end`, or NaN, with what the months before show of it."""
+    now, past = rows["end"] == end, rows["end"] < end
+    latest = rows["end"] == rows["end"].max(where=past, initial=-np.inf)
+    allowed = _allowed_silence(rows["usual_gap_hours"])
+    ran_on = ~(rows["end"] - rows["last"] > allowed)
+
+    def among(chosen: Flags, name: str, pick: np.ufunc = np.fmax) -> Floats:
+        return extremes(pick, feed.take(chosen), rows[name][chosen])
+
+    feeds = Columns({name: among(now, name) for name in (*_TIMES, *_SIZES)}).assign(
+        months=totals(feed, past),
+        was_whole=totals(feed, past & ran_on & ~(rows["gap_end"] - rows["gap_start"] > allowed)) > 0,
+        ran_on=totals(feed, latest & ran_on) > 0,
+        most_periods=among(past, "periods"),
+        last_month=among(past, "end"),
+        periods_before=among(latest, "periods"),
+        last_before=among(latest, "last"),
     )
-    feeds = now.merge(history, "outer", _FEED)
-    flags = {name: feeds[name] == 1 for name in ("ran_on", "was_whole")}
-    feeds = feeds.assign(**flags, usual=feeds["usual_before"].fillna(feeds["usual_gap_hours"]))
-    # One row in one month may be a quarterly series.
-    regular = feeds["ran_on"] & ((feeds["periods_before"] > 1) | (feeds["months"] > 1))
-    return feeds[feeds["periods"].notna() | regular].reset_index(drop=True)
+    usual = among(past, "usual_gap_hours", np.fmin)
+    # One that is gone is expected if it ran to the end of last month. One row may be a quarterly series.
+    is_regular = feeds["ran_on"] & ((feeds["periods_before"] > 1) | (feeds["months"] > 1))
+    return feeds.assign(
+        usual=np.where(np.isnan(usual), feeds["usual_gap_hours"], usual),
+        is_expected=is_regular | (feeds["periods"] > 0),
+    )
 
 
-def _longest_silence(feeds: pd.DataFrame, timezone: str, rules: Rules, only_open: bool) -> pd.DataFrame:
-    """Each feed's longest silence outside the exclusions, and whether that makes it `broken` or `thin`."""
-    start, due, gone = feeds["start"], feeds["due"], feeds["periods"].isna()
+def _longest_silence(feeds: Columns, open_hours: _OpenHours, only_open: bool) -> Columns:
+    """Add each feed's longest silence outside the exclusions, and whether it is `broken` or `thin`."""
+    start, due, gone = feeds["start"], feeds["due"], np.isnan(feeds["periods"])
     silences = [
         # Where periods are weeks, a month's demand reaches past its edges.
         (np.fmax(feeds["last"], start), due),
         (np.maximum(feeds["gap_start"], start), np.minimum(feeds["gap_end"], due)),
         # A feed that is new, or back from a gap, may begin on any day.
-        (start.where(feeds["ran_on"]), np.minimum(feeds["first"], due)),
+        (np.where(feeds["ran_on"], start, np.nan), np.minimum(feeds["first"], due)),
     ]
     if only_open:
-        silences = [(feeds["last"].fillna(feeds["last_before"]), due)]
-    hours = np.column_stack([_open_hours(feeds["series"], *edges, timezone, rules) for edges in silences])
-    longest = np.nan_to_num(hours, nan=-1).argmax(axis=1)
-    begins, ends = (np.choose(longest, [edges[side] for edges in silences]) for side in (0, 1))
-    silence = np.choose(longest, hours.T)
-    elapsed = _open_hours(feeds["series"], start, due, timezone, rules) / (feeds["end"] - start)
+        silences = [(np.where(gone, feeds["last_before"], feeds["last"]), due)]
+    hours = np.array([open_hours(*edges) for edges in silences])
+    longest = np.nan_to_num(hours, nan=-1).argmax(axis=0)
+    (begins, ends), silence = np.choose(longest, np.array(silences)), np.choose(longest, hours)
+    elapsed = open_hours(start, due) / (feeds["end"] - start)
     # The first period that is missing follows the last that is there.
-    since = begins + np.where(
-        (gone & (begins == start)) | (longest == 2), 0, feeds["step_hours"].fillna(feeds["usual"])
-    )
-    broken = (silence > _allowed_silence(feeds["usual"])) | (gone & (elapsed == 1))
+    step = np.where(np.isnan(feeds["step_hours"]), feeds["usual"], feeds["step_hours"])
+    since = begins + np.where((gone & (begins == start)) | (longest == 2) | feeds["is_changes"], 0, step)
+    broken = feeds["is_expected"] & ((silence > _allowed_silence(feeds["usual"])) | (gone & (elapsed == 1)))
     # The rows to expect outside the longest silence. With far fewer, that one is not the whole story.
     expected = feeds["periods_before"] * (elapsed - broken * silence / (feeds["end"] - start))
     thin = (expected >= _ENOUGH_PERIODS) & (feeds["periods"] < _THIN_SHARE * expected)
-    thin &= feeds["ran_on"] & (feeds["feed"] != "changes") & (not only_open)
-    return pd.DataFrame(
-        {
-            "silence": silence,
-            "since": np.where(thin, start, np.where(feeds["feed"] == "changes", begins, since)),
-            "until": np.where(thin, due, ends),
-            "broken": broken,
-            "thin": thin,
-        }
-    )
+    thin &= feeds["ran_on"] & ~feeds["is_changes"] & (not only_open)
+    since, until = np.where(thin, (start, due), (since, ends))
+    return feeds.assign(silence=silence, since=since, until=until, broken=broken, thin=thin)
 
 
-def _open_hours(
-    series: pd.Series, since: pd.Series, until: pd.Series, timezone: str, rules: Rules
-) -> pd.Series:
-    """The hours from `since` to `until` that no exclusion covers."""
-    hours = until - since
-    for exclusion in rules.exclusions:
-        start, end = (edge / MICROSECONDS_PER_HOUR for edge in exclusion_edges(exclusion, timezone))
-        overlap = (np.minimum(until, end) - np.maximum(since, start)).clip(lower=0)
-        if overlap.any():
-            hours -= overlap * first_matches([(exclusion.series, True)], series).notna().to_numpy()
-    return hours
-
-
-def _excluded_agents(now: pd.DataFrame, past: pd.DataFrame, timezone: str, rules: Rules) -> pd.DataFrame:
-    """The last series of each agent that has no bands, if exclusions cover the month for all of them."""
-    gone = past[(past["feed"] == "bands") & ~past["agent"].isin(now["agent"])].reset_index(drop=True)
-    gone = gone[gone["end"] == gone.groupby("agent")["end"].transform("max")]
-    hours = _open_hours(gone["series"], gone["since"], gone["until"], timezone, rules)
-    is_excluded = (hours <= _SLACK_HOURS) & (hours < gone["until"] - gone["since"])
-    return gone[is_excluded.groupby(gone["agent"]).transform("all").astype(bool)].assign(kind="excluded")
-
-
-def _lost_bands(bands: pd.DataFrame, demand: pd.DataFrame) -> pd.DataFrame:
-    own = demand.set_index("series").reindex(bands["series"]).set_axis(bands.index)
-    meanwhile = (own["since"] < bands["until"]) & (bands["since"] < own["until"])
-    with_demand = own["feed"].notna() & ~((own["broken"].eq(True) | own["thin"].eq(True)) & meanwhile)
-    # Without a past, feeds that end together may be all that there is to load.
-    lost = (bands["broken"] | bands["thin"]) & (bands["was_whole"] | (bands["months"].isna() & with_demand))
-    # An agent without any bands has stopped, whatever became of the demand.
-    with_demand |= bands["periods"].isna().groupby(bands["agent"]).transform("all")
-    kind = np.where(bands["thin"], "few_bands", np.where(with_demand, "no_bands", "no_rows"))
-    return bands.assign(kind=kind)[lost]
-
-
-def _lost_demand(
-    bands: pd.DataFrame, demand: pd.DataFrame, frozen: pd.DataFrame, timezone: str, rules: Rules
-) -> pd.DataFrame:
-    """The gaps in demand. It counts as lost only where an agent goes on forecasting it."""
-    bands = bands[bands["periods"].notna()]
-    absent = bands[~bands["series"].isin(demand["series"][demand["periods"].notna()])]
-    stop = np.minimum(absent["last"] + absent["step_hours"].fillna(1), absent["due"])
-    overdue = (absent["due"] == absent["end"]) | (
-        absent["due"] - absent["first"] > _allowed_silence(absent["usual"])
-    )
-    absent = absent[overdue & (_open_hours(absent["series"], absent["first"], stop, timezone, rules) > 0)]
-
-    short = demand[demand["broken"] | demand["thin"]]
-    short = short.assign(kind=np.where(short["thin"], "few_demand", "no_demand"))
-    spans = pd.concat([short, frozen])[["series", "kind", "since", "until"]]
-    met = bands[["agent", "series", "first", "last"]].merge(spans)
-    start, stop = np.maximum(met["first"], met["since"]), np.minimum(met["last"] + 1, met["until"])
-    met = met[_open_hours(met["series"], start, stop, timezone, rules) > 0]
-    return pd.concat([absent.assign(kind="no_demand", since=absent["first"], until=absent["due"]), met])
-
-
-def _frozen(changes: pd.DataFrame, demand: pd.DataFrame, months: pd.DataFrame) -> pd.DataFrame:
-    """The series whose demand stands still.
+def _is_frozen(feeds: Columns, rows: Columns, feed: Ints) -> Flags:
+    """The feeds of changes whose demand stands still. `feed` is that of each of the months' `rows`.
 
     Counts and quotas often do for days, so only lively series are judged on a part of a month.
     """
-    rows = demand.set_index("series").reindex(changes["series"]).set_axis(changes.index)
+    demand = _matches(feeds, feeds["series"], feeds["is_demand"], *_SIZES, "last")
+    step, has_one_value = demand["step_hours"], feeds["periods"] == 1
     # It must have gone on reporting, or it would be missing and not frozen.
-    silence = changes["silence"] - (changes["until"] - rows["last"]).clip(lower=0)
-    changed_daily = changes["usual"] <= np.fmax(rows["step_hours"], 24) + 1
-    is_known = np.fmax(changes["most_periods"], changes["periods"]) > 3
-    all_month = (changes["periods"] == 1) & (changes["most_periods"] >= _LIVELY_CHANGES)
-    too_long = silence >= np.fmax(2 * changes["usual"], _FROZEN_HOURS)
+    silence = feeds["silence"] - np.maximum(feeds["until"] - demand["last"], 0)
+    changed_daily = feeds["usual"] <= np.fmax(step, 24) + 1
+    is_known = np.fmax(feeds["most_periods"], feeds["periods"]) > 3
+    is_lively = (changed_daily & is_known) | (has_one_value & (feeds["most_periods"] >= _LIVELY_CHANGES))
+    too_long = silence >= np.fmax(2 * feeds["usual"], _FROZEN_HOURS)
     # Two or three equal weeks in a row happen by chance.
-    too_long &= (silence >= _EQUAL_PERIODS * rows["step_hours"]) | (
-        (changes["periods"] == 1) & (rows["periods"] >= _EQUAL_PERIODS)
+    too_long &= (silence >= _EQUAL_PERIODS * step) | (has_one_value & (demand["periods"] >= _EQUAL_PERIODS))
+    if not (still := feeds["is_changes"] & feeds["is_expected"] & is_lively & too_long).any():
+        return still
+    # The share of periods that equal the one before, at the top of its likely range. Each month's longest
+    # run is left out, so that a freeze does not excuse itself.
+    month = Columns(series=feeds["series"][feed], end=rows["end"]).group("series", "end")
+    whole = _matches(rows, month.codes, feeds["is_demand"][feed], *_SIZES, "last")
+    run = np.fmax(whole["last"] - rows["last"], rows["gap_end"] - rows["gap_start"] - whole["step_hours"])
+    repeats = np.maximum(whole["periods"] - rows["periods"] - np.round(run / whole["step_hours"]), 0)
+    repeated, periods = (
+        np.bincount(feed, np.nan_to_num(each)) for each in (repeats, repeats + rows["periods"])
     )
-    still = changes[too_long & ((changed_daily & is_known) | all_month)]
-    if still.empty:
-        return still.assign(kind="frozen")
-    repeats = (silence / rows["step_hours"] - 1)[still.index]
-    share = _repeat_share(months[months["series"].isin(still["series"])]).reindex(still["series"])
-    return still[~(share.to_numpy() ** repeats > _BY_CHANCE)].assign(kind="frozen")
+    share = repeated / periods
+    share += 2 * (share * (1 - share) / periods) ** 0.5
+    return still & ~(share ** (silence / step - 1) > _BY_CHANCE)
 
 
-def _repeat_share(months: pd.DataFrame) -> pd.Series:
-    """By series, the share of periods that equal the one before, at the top of its likely range.
-
-    Each month's longest run is left out, so that a freeze does not excuse itself.
-    """
-    demand, changes = (
-        months[months["feed"] == name].set_index(["series", "month"]) for name in ("demand", "changes")
+def _list_gaps(feeds: Columns, open_hours: _OpenHours) -> Columns:
+    """The `kind`, `since` and `until` of each gap, and the `feed` of bands that it is told of."""
+    agent, first, last, start, due = (feeds[name] for name in ("agent", "first", "last", "start", "due"))
+    has_bands, is_short = feeds["is_bands"] & (feeds["periods"] > 0), feeds["broken"] | feeds["thin"]
+    demand, frozen = (
+        _matches(
+            feeds,
+            feeds["series"],
+            feeds["is_expected"] & chosen,
+            "periods",
+            "since",
+            "until",
+            "broken",
+            "thin",
+        )
+        for chosen in (feeds["is_demand"], feeds["frozen"])
     )
-    step = demand["step_hours"]
-    run = np.fmax(demand["last"] - changes["last"], changes["gap_end"] - changes["gap_start"] - step) / step
-    repeats = (demand["periods"] - changes["periods"] - run.round()).clip(lower=0)
-    periods = (repeats + changes["periods"]).groupby("series").sum()
-    share = repeats.groupby("series").sum() / periods
-    return share + 2 * (share * (1 - share) / periods) ** 0.5
+    is_thin, lacks_demand = demand["thin"] == 1, demand["broken"] + demand["thin"] > 0
+
+    def any_of_agent(flags: Flags) -> Flags:
+        return np.bincount(agent, flags)[agent] > 0
+
+    def meets_bands(gap: Columns) -> Flags:
+        """Demand counts as lost only where an agent goes on forecasting it."""
+        return has_bands & (
+            open_hours(np.maximum(first, gap["since"]), np.minimum(last + 1, gap["until"])) > 0
+        )
+
+    # An agent without any bands has stopped, whatever became of the demand, unless exclusions cover the
+    # month for all of its last series.
+    has_stopped, hours = ~any_of_agent(has_bands), open_hours(start, due)
+    last_month = extremes(np.fmax, Coded(agent, range(agent.max() + 1)), feeds["last_month"])[agent]
+    is_last = feeds["is_bands"] & has_stopped & (feeds["last_month"] == last_month)
+    excluded = is_last & ~any_of_agent(is_last & ~((hours <= _SLACK_HOURS) & (hours < due - start)))
+    meanwhile = (demand["since"] < feeds["until"]) & (feeds["since"] < demand["until"])
+    with_demand = ~np.isnan(demand["broken"]) & ~(lacks_demand & meanwhile)
+    # Without a past, feeds that end together may be all that there is to load.
+    lost = is_short & (feeds["was_whole"] | ((feeds["months"] == 0) & with_demand))
+    lost &= feeds["is_bands"] & ~any_of_agent(excluded)
+    overdue = (due == feeds["end"]) | (due - first > _allowed_silence(feeds["usual"]))
+    stop = np.minimum(last + np.nan_to_num(feeds["step_hours"], nan=1), due)
+    absent = has_bands & np.isnan(demand["periods"]) & overdue & (open_hours(first, stop) > 0)
+    # A feed gets the first kind that holds.
+    kinds = [
+        ("excluded", excluded, {"since": start, "until": due}),
+        ("few_bands", lost & feeds["thin"], feeds),
+        ("no_bands", lost & ~feeds["thin"] & (with_demand | has_stopped), feeds),
+        ("no_rows", lost & ~(with_demand | has_stopped), feeds),
+        ("no_demand", absent, {"since": first, "until": due}),
+        ("few_demand", is_thin & meets_bands(demand), demand),
+        ("no_demand", lacks_demand & meets_bands(demand), demand),
+        ("frozen", meets_bands(frozen), frozen),
+    ]
+    gaps = []
+    for kind, holds, span in kinds:
+        found = Columns.of(span, ["since", "until"]).take(holds).assign(feed=np.flatnonzero(holds))
+        # A stop is the agent's own fault, so it does not hide one in the demand.
+        gaps.append(found.assign(kind=kind, goes_on=kind != "no_bands"))
+    return Columns.stack(gaps).distinct("feed", "goes_on")

@@ -23,11 +23,9 @@ def monthly_share(
     false_pages_per_year: float, scorecards: pd.DataFrame, probabilities: pd.DataFrame
 ) -> float:
     """Each agent's share of one month's false pages. One that gives bands and probabilities has two."""
-    scored = [
-        scorecards["agent"][scorecards["periods"] > 0],
-        probabilities["agent"][probabilities["events"] > 0],
-    ]
-    return false_pages_per_year / 12 / max(sum(agents.nunique() for agents in scored), 1)
+    counted = (scorecards, "periods"), (probabilities, "events")
+    agents = sum(rows["agent"][rows[count] > 0].nunique() for rows, count in counted if len(rows))
+    return false_pages_per_year / 12 / max(agents, 1)
 
 
 def coverage_alpha(share: float) -> float:
@@ -56,14 +54,14 @@ def severity(results: pd.DataFrame, read: Read | None = None) -> pd.Series:
             column, as for pooled months, strong evidence rules chance out.
         read: For scorecards, gives the `gaps` and `slices` of the same months.
     """
-    is_broken = results["verdict"] == "overconfident"
-    is_critical = is_broken & results.get("beyond_chance", results["evidence"] == "strong")
+    is_broken = np.asarray(results["verdict"]) == "overconfident"
+    is_critical = is_broken & np.asarray(results.get("beyond_chance", results["evidence"] == "strong"))
     if read and is_critical.any():
         is_critical &= ~has_finding(results, "period_length")
         if len(dead := dead_meters(results, read)):
-            explained = dead.loc[dead["explains_verdict"], "scorecard"]
-            is_critical &= ~pd.RangeIndex(len(results)).isin(explained)
-    return is_critical.map({True: "critical", False: "warning"}).astype("str").where(is_broken)
+            is_critical[dead.loc[dead["explains_verdict"], "scorecard"]] = False
+    grades = np.array([None, "warning", "critical"])[is_broken.astype(int) + is_critical]
+    return pd.Series(grades, results.index, "str")
 
 
 def dead_meters(scorecards: pd.DataFrame, read: Read) -> pd.DataFrame:

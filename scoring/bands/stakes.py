@@ -1,22 +1,28 @@
 """Which of an agent's series is the worst: the one with the most at stake."""
 
+from typing import TypeVar
+
 import numpy as np
 import pandas as pd
 
-from scoring.schema.columns import LEVEL
+from scoring.arrays.frames import Columns
+from scoring.schema.columns import AGENT_LEVEL
 
-SERIES_KEYS = ["agent", *LEVEL, "series"]
+_Frame = TypeVar("_Frame", pd.DataFrame, Columns)
+SERIES_KEYS = [*AGENT_LEVEL, "series"]
 STAKES = ["clearly_short", "at_stake", "excess_misses"]
 # A shortfall matters from this many times the promised misses, or from this share of the periods.
 TOO_MANY_MISSES, _TOO_SHORT = 1.5, 0.05
 
 
-def add_stakes(series: pd.DataFrame) -> pd.DataFrame:
+def add_stakes(series: _Frame) -> _Frame:
     """Add the `STAKES` to series' sums. What is at stake is the demand above a band that falls short.
 
     A series is `clearly_short` if it is short by enough to matter, and by two standard errors.
     """
-    periods, covered, target = (series[name].to_numpy(float) for name in ("periods", "covered", "target_pct"))
+    periods, covered, target = (
+        np.asarray(series[name], float) for name in ("periods", "covered", "target_pct")
+    )
     excess, allowed = (periods * target / 100 - covered).round(9), periods * (1 - target / 100)
     matters = excess >= np.minimum((TOO_MANY_MISSES - 1) * allowed, _TOO_SHORT * periods)
     return series.assign(
@@ -26,6 +32,7 @@ def add_stakes(series: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def worst_first(series: pd.DataFrame) -> pd.DataFrame:
+def worst_first(series: _Frame) -> _Frame:
     """Sort by the `STAKES`, so that a large series is not blamed for bad luck. Ties go by name."""
-    return series.sort_values([*STAKES, *SERIES_KEYS], ascending=[False] * 3 + [True, False, True, True])
+    falling = {name: -np.asarray(series[name], float) for name in (*STAKES, "target_pct")}
+    return series.take(Columns.of(series, SERIES_KEYS).assign(**falling).order(*STAKES, *SERIES_KEYS))

@@ -5,7 +5,9 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import pandas as pd
 
-from scoring.arrays.codes import Floats, Ints, code_rows
+from scoring.arrays.codes import Coded, Floats, Ints, code_rows, extremes, totals
+from scoring.arrays.frames import Columns
+from scoring.arrays.segments import Segments
 from scoring.bands.scorecards import evidence, exceeds_top, has_finding, lower_without_ties, measure_levels
 from scoring.bands.severity import FALSE_PAGES_PER_YEAR, coverage_alpha, monthly_share, severity
 from scoring.bands.shifts import is_due_to_shifts
@@ -15,7 +17,6 @@ from scoring.schema.columns import AGENT_LEVEL, SCOPE
 from scoring.schema.tables import Tables, conform, stack
 
 _KEY = [*SCOPE, *AGENT_LEVEL]
-_NO_HITS = pd.DataFrame(columns=["agent_level", "periods", "covered"], dtype=np.int32)
 # A scorecard's window has three months, or up to twelve if it takes more to have enough periods.
 _USUAL_WINDOW, _LONGEST_WINDOW = 3, 12
 # About three months of days, of which a few may be missing.
@@ -31,7 +32,7 @@ def trends_table(
     """The trends of `months` in every scope, from the `scorecards` and `hits` up to then."""
 
     def read(name: str, month: str) -> pd.DataFrame:
-        return tables[name][tables[name]["month"] == month]
+        return tables[name][tables[name]["month"] == month] if len(tables[name]) else tables[name]
 
     return History(tables["scorecards"], read, false_pages).trends(months)
 
@@ -48,17 +49,20 @@ class History:
     def __init__(
         self, scorecards: pd.DataFrame, read: Callable[[str, str], pd.DataFrame], false_pages: float
     ) -> None:
-        cards = conform("scorecards", scorecards).sort_values("month", kind="stable")
-        cards["agent_level"] = code_rows(cards, _KEY).codes.astype(np.int32)
-        cards["month_number"] = month_numbers(cards["month"])
-        self._cards = cards.assign(streak=_count_streaks(cards))
-        self._read, self._false_pages = read, false_pages
-        self._hits_by_month: dict[str, pd.DataFrame] = {}
+        self._scorecards, self._read, self._false_pages = scorecards, read, false_pages
+        cards = Columns.of(
+            scorecards, ["month", *_KEY, "verdict", "periods", "under_provisioned", "tied_periods"]
+        )
+        levels = cards.group(*_KEY)
+        cards = cards.assign(agent_level=levels.codes, month_number=month_numbers(scorecards["month"]))
+        # Release 1.1.0 scored bands against actuals of another length. Such a stored month is no evidence.
+        cards["is_doubted"] = has_finding(scorecards, "period_length")
+        self._cards, self._levels = cards.assign(streak=_count_streaks(cards)), len(levels.values)
+        self._hits_by_month: dict[str, Columns] = {}
 
     def trends(self, months: Sequence[str]) -> pd.DataFrame:
         """The `trends` table of some of the months."""
-        chosen = self._cards[self._cards["month"].isin(months)].groupby("month")
-        return stack("trends", [self._month_trends(month, cards) for month, cards in chosen])
+        return stack("trends", map(self._month_trends, sorted(set(months) & set(self._cards["month"]))))
 
     def reaches(self, month: str, earlier: str) -> bool:
         """Whether more of the month's trends than their streaks can depend on the earlier month."""
@@ -68,91 +72,92 @@ class History:
 
     def with_streaks(self, trends: pd.DataFrame) -> pd.DataFrame:
         """Rows of `trends` with the streaks that this history gives them."""
-        found = trends[["month", *_KEY]].merge(self._cards[["month", *_KEY, "streak"]], how="left")
-        return trends.assign(streak=found["streak"].astype("Int64").array)
+        cards = self._scorecards[["month", *_KEY]].assign(streak=pd.array(self._cards["streak"]))
+        return trends.assign(streak=trends[["month", *_KEY]].merge(cards, "left")["streak"].array)
 
     @np.errstate(all="ignore")
-    def _month_trends(self, month: str, cards: pd.DataFrame) -> pd.DataFrame:
-        trends, now = cards.set_index("agent_level"), cards["month_number"].iloc[0]
-        in_windows = pd.concat(self._fill_windows(now))
-        alone, window = self._measure(in_windows[in_windows["month"] == month]), self._measure(in_windows)
-        target, shares = trends["target_pct"].to_numpy(), _error_shares(trends)
-        fleet_alpha = coverage_alpha(
-            monthly_share(self._false_pages, cards, self._read("probabilities", month))
+    def _month_trends(self, month: str) -> pd.DataFrame:
+        rows = np.flatnonzero(self._cards["month"] == month)
+        cards, scorecards = self._cards.take(rows), self._scorecards.take(rows)
+        now, level, target = cards["month_number"][0], cards["agent_level"], cards["target_pct"]
+        by_age = self._fill_windows(now)
+        alone, window = (self._measure(some).take(level) for some in (by_age[:1], by_age))
+        in_windows = self._cards.take(window_rows := np.concatenate(by_age))
+        each = Coded(in_windows["agent_level"], range(self._levels))
+        ties, above = (
+            totals(each, np.nan_to_num(in_windows[name]))[level]
+            for name in ("tied_periods", "under_provisioned")
         )
-
-        def aligned(levels: pd.Index, values: np.ndarray) -> Floats:
-            return pd.Series(values, levels, dtype=float).reindex(trends.index).to_numpy()
-
-        def clearly_short(levels: pd.Index, sample: Sample, alpha: float) -> np.ndarray:
-            upper = sample.bounds(alpha * shares[levels].to_numpy())[1]
-            return aligned(levels, upper) < target / 100
-
-        levels, sample = window
-        by_level = in_windows.groupby("agent_level")
-        ties = by_level["tied_periods"].sum()[levels].to_numpy(np.int64)
-        untied = aligned(levels, lower_without_ties(sample, ties, _WINDOW_ALPHA))
-        lower, upper = (aligned(levels, bound) for bound in sample.bounds(_WINDOW_ALPHA))
         # Earlier months count for no more than this one, so that a fault that was mended shows no longer.
-        now_above = (trends["under_provisioned"] / trends["periods"])[levels].to_numpy(float, na_value=0)
         above = np.minimum(
-            by_level["under_provisioned"].sum()[levels].to_numpy(float), now_above * sample.periods
+            above, np.nan_to_num(cards["under_provisioned"] / cards["periods"]) * window.periods
         )
-        is_low = exceeds_top(sample, above, trends.loc[levels], _WINDOW_ALPHA * shares[levels].to_numpy())
-        trends = trends.assign(
-            top_exceeded=has_finding(trends, "top_exceeded") | trends.index.isin(levels[is_low]),
-            beyond_chance=clearly_short(*alone, min(_MONTH_ALPHA, _MONTH_SHARE * fleet_alpha))
-            | clearly_short(*window, min(_WINDOW_ALPHA, fleet_alpha)),
-            window_months=now - by_level["month_number"].min() + 1,
-            window_periods=np.nan_to_num(aligned(levels, sample.periods)),
-            window_coverage_pct=aligned(levels, whole_coverage_pct(sample.periods, sample.covered)),
-            window_lower=lower,
+        shares, upper = _error_shares(cards), window.upper(_WINDOW_ALPHA)
+        alpha = coverage_alpha(
+            monthly_share(self._false_pages, scorecards, self._read("probabilities", month))
+        )
+        least_upper = np.fmin(
+            alone.upper(min(_MONTH_ALPHA, _MONTH_SHARE * alpha) * shares),
+            window.upper(min(_WINDOW_ALPHA, alpha) * shares),
+        )
+        scorecards["beyond_chance"] = least_upper < target / 100
+        periods, covered = np.nan_to_num([window.periods, window.covered])
+        trends = cards.assign(
+            severity=severity(scorecards, lambda name: self._read(name, month)),
+            top_exceeded=has_finding(scorecards, "top_exceeded")
+            | exceeds_top(window, above, cards, _WINDOW_ALPHA * shares),
+            window_months=now + 1 - extremes(np.fmin, each, in_windows["month_number"])[level],
+            window_periods=periods,
+            window_coverage_pct=np.where(periods > 0, whole_coverage_pct(periods, covered), np.nan),
+            window_lower=window.lower(_WINDOW_ALPHA),
             window_upper=upper,
-            window_evidence=evidence(trends["verdict"].to_numpy(), untied, upper, target),
+            window_evidence=evidence(
+                cards["verdict"], lower_without_ties(window, ties, _WINDOW_ALPHA), upper, target
+            ),
         )
-        graded = severity(trends, lambda name: self._read(name, month))
-        shifts = stack("shifts", [self._read("shifts", each) for each in in_windows["month"].unique()])
+        shifts = stack("shifts", [self._read("shifts", each) for each in dict.fromkeys(in_windows["month"])])
         if len(shifts):
-            trends["shift_severity"] = graded.where(is_due_to_shifts(trends, in_windows, shifts))
-            graded = graded.mask(trends["shift_severity"].notna(), "warning")
-        return conform("trends", trends.assign(severity=graded))
+            is_due = is_due_to_shifts(scorecards, self._scorecards.take(window_rows), shifts)
+            trends["shift_severity"] = trends["severity"].where(is_due)
+            trends["severity"] = trends["severity"].mask(trends["shift_severity"].notna(), "warning")
+        return conform("trends", trends)
 
-    def _fill_windows(self, now: int) -> list[pd.DataFrame]:
+    def _fill_windows(self, now: int) -> list[Ints]:
         """Going back from a month until its windows are full, the scorecards that each month adds to them."""
         cards, ages = self._cards, now - self._cards["month_number"]
-        # Release 1.1.0 scored bands against actuals of another length. Such a stored month is no evidence.
-        is_evidence = (cards["periods"] > 0) & ((ages == 0) | ~has_finding(cards, "period_length"))
-        periods, added = pd.Series(0, cards.loc[ages == 0, "agent_level"]), []
+        level, is_evidence = (
+            cards["agent_level"],
+            (cards["periods"] > 0) & ((ages == 0) | ~cards["is_doubted"]),
+        )
+        is_current, periods = np.isin(level, level[ages == 0]), np.zeros(self._levels)
+        added: list[Ints] = []
         for age in range(_LONGEST_WINDOW):
-            wanted = periods.index[(periods < _ENOUGH_PERIODS) | (age < _USUAL_WINDOW)]
-            if wanted.empty:
+            wanted = is_current & ((periods[level] < _ENOUGH_PERIODS) | (age < _USUAL_WINDOW))
+            if not wanted.any():
                 break
-            added.append(some := cards[(ages == age) & is_evidence & cards["agent_level"].isin(wanted)])
-            if len(some):
-                counts = np.bincount(self._hits(some["month"].iloc[0])["agent_level"])
-                periods.loc[some["agent_level"]] += counts[some["agent_level"]]
+            added.append(rows := np.flatnonzero(wanted & (ages == age) & is_evidence))
+            if len(rows):
+                periods += np.bincount(self._hits(rows)["agent_level"], minlength=self._levels)
         return added
 
-    def _measure(self, cards: pd.DataFrame) -> tuple[pd.Index, Sample]:
-        """Each `agent_level` of some scorecards, and its hits in their months as one sample."""
-        parts = [_NO_HITS]
-        for month, levels in cards.groupby("month")["agent_level"]:
-            hits = self._hits(month)
-            parts.append(hits[np.isin(hits["agent_level"], levels)])
-        hits = pd.concat(parts, ignore_index=True)
-        return measure_levels(hits.sort_values("agent_level", kind="stable", ignore_index=True))
+    def _measure(self, by_age: list[Ints]) -> Sample:
+        """For each `agent_level`, the hits of its scorecards among these as one sample."""
+        parts = [self._hits(rows) for rows in reversed(by_age) if len(rows)]
+        hits = Columns.stack([Columns.empty("agent_level", "periods", "covered"), *parts])
+        return measure_levels(hits.sort_by("agent_level"), self._levels)
 
-    def _hits(self, month: str) -> pd.DataFrame:
-        """A month's counts by `agent_level` and period, in every scope."""
-        if month not in self._hits_by_month:
-            hits, cards = self._read("hits", month), self._cards[self._cards["month"] == month]
+    def _hits(self, rows: Ints) -> Columns:
+        """The counts by `agent_level` and period of some scorecards of one month."""
+        if (month := self._cards["month"][rows[0]]) not in self._hits_by_month:
+            hits, cards = self._read("hits", month), self._cards.take(self._cards["month"] == month)
             # Coding a column that is all missing would take as long as any other.
-            keys = code_rows(hits, [name for name in _KEY if cards[name].count()])
-            levels = conform("hits", keys.values)[_KEY].merge(cards[[*_KEY, "agent_level"]], "left")
+            keys = code_rows(hits, names := [name for name in _KEY if pd.notna(cards[name]).any()])
+            levels = cards["agent_level"][cards.find(keys.values, names)].astype(np.int32)
             counts = {name: hits[name].to_numpy(np.int32) for name in ("periods", "covered")}
-            numbers = levels["agent_level"].astype(np.int32).to_numpy()[keys.codes]
-            self._hits_by_month[month] = pd.DataFrame({"agent_level": numbers, **counts}, copy=False)
-        return self._hits_by_month[month]
+            self._hits_by_month[month] = Columns(counts, agent_level=levels[keys.codes])
+        known = self._hits_by_month[month]
+        wanted = np.isin(known["agent_level"], self._cards["agent_level"][rows])
+        return known if wanted.all() else known.take(wanted)
 
 
 def month_numbers(months: pd.Series) -> Ints:
@@ -161,18 +166,23 @@ def month_numbers(months: pd.Series) -> Ints:
     return np.array([12 * int(name[:4]) + int(name[5:]) for name in names], dtype=np.int32)[codes]
 
 
-def _count_streaks(cards: pd.DataFrame) -> pd.Series:
+def _count_streaks(cards: Columns) -> Ints:
     """Months in a row with the same verdict. A month without a scorecard ends a streak."""
-    # Along a streak the month rises with the count of such verdicts, so their difference stands still.
-    keys = [cards["agent_level"], cards["verdict"]]
-    return cards.groupby([*keys, cards["month_number"] - cards.groupby(keys).cumcount()]).cumcount() + 1
+    order, streaks = cards.order("agent_level", "month_number"), np.empty(cards.size, int)
+    # Along a streak the month rises with the row, so their difference stands still.
+    runs = Segments.of(cards["agent_level"][order]).split_by(
+        cards["month_number"][order] - np.arange(cards.size)
+    )
+    streaks[order] = 1 + runs.split_by(cards["verdict"][order]).positions()
+    return streaks
 
 
-def _error_shares(trends: pd.DataFrame) -> pd.Series:
+def _error_shares(cards: Columns) -> Floats:
     """Each scorecard is another chance of a false alarm, so an agent's share one error rate (Bonferroni).
 
     Those of all series, at every level and lead, share it equally. Where there are groups, they take half.
     """
-    agent, is_group = trends["agent"], trends["label"].notna()
-    peers = (trends["periods"] > 0).groupby([agent, is_group]).transform("sum").astype(float)
-    return 1 / peers.clip(lower=1) / (1 + is_group.groupby(agent).transform("any"))
+    cards = cards.assign(is_group=pd.notna(cards["label"]))
+    agent, peers = cards.group("agent"), cards.group("agent", "is_group")
+    has_groups = totals(agent, cards["is_group"])[agent.codes] > 0
+    return 1 / np.maximum(totals(peers, cards["periods"] > 0), 1)[peers.codes] / (1 + has_groups)

@@ -7,10 +7,9 @@ number comes from the long-run variance of the hits per period, estimated from t
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy import special
 
-from scoring.arrays.codes import Floats, Ints
+from scoring.arrays.codes import Flags, Floats, Ints
 from scoring.arrays.segments import Segments
 
 _MOST_TERMS = 16
@@ -32,21 +31,28 @@ class Sample:
     design_effect: Floats
     terms: Floats
 
-    def bounds(self, alpha: ArrayLike = 0.05) -> tuple[Floats, Floats]:
-        """Lower and upper bounds on the true coverage, each one-sided at 1 − `alpha`.
+    def take(self, samples: Ints | Flags) -> "Sample":
+        return Sample(*(values[samples] for values in vars(self).values()))
 
-        The effective size is n = periods / design effect × (z / t)², with z and t the normal and Student
-        quantiles at `alpha`. With k = n × coverage, the bounds are the quantiles Beta(k, n − k + 1) at
-        `alpha` and Beta(k + 1, n − k) at 1 − `alpha` (Clopper and Pearson, 1934).
-        """
-        alpha = np.asarray(alpha)
-        shrink = (special.ndtri(alpha) / _student_quantile(self.terms, alpha)) ** 2
+    def lower(self, alpha: Floats | float = 0.05) -> Floats:
+        """A one-sided bound on the true coverage: the quantile of Beta(k, n − k + 1) at `alpha`."""
+        hits, misses = self._effective_counts(alpha)
+        return np.where(self.covered == 0, 0, special.betaincinv(hits, misses + 1, alpha)).round(_DECIMALS)
+
+    def upper(self, alpha: Floats | float = 0.05) -> Floats:
+        """The other bound: Beta(k + 1, n − k) at 1 − `alpha`."""
+        hits, misses = self._effective_counts(alpha)
+        bound = special.betaincinv(hits + 1, misses, 1 - alpha)
+        return np.where(self.covered == self.periods, 1, bound).round(_DECIMALS)
+
+    def _effective_counts(self, alpha: Floats | float) -> tuple[Floats, Floats]:
+        """k and n − k, where n = periods / design effect × (z / t)², of the normal and Student quantiles."""
+        # t is slow to find, so it is found once for each distinct pair, which a complex number can hold.
+        pairs, each = np.unique(self.terms + 1j * alpha, return_inverse=True)
+        shrink = (special.ndtri(alpha) / special.stdtrit(pairs.real, pairs.imag)[each]) ** 2
         size = self.periods / self.design_effect * shrink
         hits = size * (self.covered / self.periods)
-        misses = size - hits
-        lower = np.where(self.covered == 0, 0, special.betaincinv(hits, misses + 1, alpha))
-        upper = np.where(self.covered == self.periods, 1, special.betaincinv(hits + 1, misses, 1 - alpha))
-        return lower.round(_DECIMALS), upper.round(_DECIMALS)
+        return hits, size - hits
 
     def chance_if_honest(self, promise: Floats) -> Floats:
         """The p-value: how often an agent that keeps `promise` (0–1) covers this little or less.
@@ -58,15 +64,6 @@ class Sample:
         hits = size * (self.covered / self.periods)
         exact = np.where(self.covered == self.periods, 1, special.betainc(size - hits, hits + 1, 1 - promise))
         return special.stdtr(self.terms, special.ndtri(exact))
-
-
-def _student_quantile(terms: Floats, alpha: Floats) -> Floats:
-    """The quantile is slow to find, so it is found once for each distinct pair of arguments.
-
-    A complex number holds a pair, which lets `np.unique` find the distinct ones in one flat sort.
-    """
-    pairs, each = np.unique(terms + 1j * alpha, return_inverse=True)
-    return special.stdtrit(pairs.real, pairs.imag)[each]
 
 
 def cosine_waves(length: int, terms: int) -> Floats:

@@ -25,7 +25,6 @@ from pipelines.settings.model import Settings
 from scoring.api import monthly_rows
 from scoring.bands.severity import probabilities_severity
 from scoring.bands.tally.batch import tally_batch
-from scoring.bands.tally.sums import SUMS
 from scoring.bands.trends import History
 from scoring.month import month_tables
 from scoring.schema.sources import SOURCES
@@ -100,14 +99,13 @@ def simulate(shape, months, seed, true_pct=90):
         yield str(month), {"forecast_bands": bands, "realised_demand": demand}
 
 
-@patch.dict(
-    SUMS, {name: one for name, one in SUMS.items() if not one.optional or "shared" in name}, clear=True
-)
+# No page depends on these sums, so they are made to fail, and are left out.
+@patch.multiple("scoring.bands.tally.batch", skill_sums=None, error_sketches=None, trace_rows=None)
 def score_month(sources, settings):
     rules, leave_out = settings.scoring, lambda problem: None
     [(month, rows)] = monthly_rows(sources, "UTC", rules)
     bands, demand, *events = (rows[name] for name in SOURCES)
-    tally = tally_batch(bands, demand, "UTC", rules, gather_labels(settings, None))
+    tally = tally_batch(bands, demand, "UTC", rules, gather_labels(settings, None), leave_out)
     tables = month_tables(month, tally, *events, "UTC", rules, leave_out)
     return {name: conform(name, rows) if name == "hits" else rows for name, rows in tables.items()}
 

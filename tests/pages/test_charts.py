@@ -100,7 +100,6 @@ def test_a_report_lists_the_worst_series_and_counts_the_rest():
 
 def test_the_worst_series_keep_their_rows_whatever_the_batches(monkeypatch):
     monkeypatch.setattr(traces, "_ROW_BUDGET", 250)
-    monkeypatch.setattr(traces.worst_traces, "__defaults__", (250,))
     misses = {
         ("a", "s1"): 50,
         ("a", "s2"): 20,
@@ -114,14 +113,8 @@ def test_the_worst_series_keep_their_rows_whatever_the_batches(monkeypatch):
     # The third overruns the budget, and each agent keeps its worst.
     kept = [["a", "s1"], ["a", "s3"], ["a", "s4"], ["b", "s2"]]
     assert whole[["agent", "series"]].drop_duplicates().to_numpy().tolist() == kept
-    batches = [
-        score(*(one for one in parts if one["series"][0] in own))["traces"] for own in ("s1s2", "s3s4")
-    ]
-    merged = pd.concat(batches, ignore_index=True).assign(length=100)
-    merged["clearly_short"] = merged["at_stake"] = merged["excess_misses"] = [
-        misses[key] - 10 for key in zip(merged["agent"], merged["series"], strict=True)
-    ]
-    pd.testing.assert_frame_equal(traces.worst_traces(merged)[whole.columns].reset_index(drop=True), whole)
+    monkeypatch.setattr("scoring.api._BATCH_ROWS", 200)
+    pd.testing.assert_frame_equal(score(*parts)["traces"], whole)
 
 
 def test_lead_times_come_in_order():

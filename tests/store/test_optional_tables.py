@@ -23,8 +23,12 @@ def out_of_memory(*_):
     ("broken", "scoring", "lacking"),
     [
         ("scoring.month.leaderboard_table", {}, "without leaderboard."),
-        ("scoring.bands.tally.sums.skill_sums", {"leads": ["1d"]}, "metrics, leaderboard and pooled ranking"),
-        ("scoring.bands.tally.sums.error_sketches", {"leads": ["1d"]}, "without corrections."),
+        (
+            "scoring.bands.tally.batch.skill_sums",
+            {"leads": ["1d"]},
+            "metrics, leaderboard and pooled ranking",
+        ),
+        ("scoring.bands.tally.batch.error_sketches", {"leads": ["1d"]}, "without corrections."),
         ("scoring.bands.tally.merging.worst_traces", {"leads": ["1d"]}, "without charts of series."),
     ],
 )
@@ -53,7 +57,7 @@ def test_the_verdicts_are_stored_and_sent_and_a_second_run_stores_the_rest(
 def test_a_missing_leaderboard_is_not_shown_as_an_empty_one(bandwatch, monkeypatch, events_in_memory):
     site = write_settings(Deployment())
     bands, demand = frames(LAST, {"cpu": BAD, "disk": FINE})
-    monkeypatch.setattr("scoring.bands.tally.sums.skill_sums", out_of_memory)
+    monkeypatch.setattr("scoring.bands.tally.batch.skill_sums", out_of_memory)
     load_frames(site.settings, {"forecast_bands": bands, "realised_demand": demand})
     said = bandwatch("run").stderr
     assert "stored without metrics, leaderboard" in said and "1 overconfident (open)" in said

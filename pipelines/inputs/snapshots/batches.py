@@ -106,7 +106,7 @@ def tally_batches(
             warn,
             plan.month,
         )
-        if sum(map(len, sums.values())) > _LARGE_TALLY_ROWS:
+        if sum(frame.size for frame in sums.values()) > _LARGE_TALLY_ROWS:
             release_memory()
         return sums
 

@@ -8,12 +8,14 @@ import re
 from importlib.metadata import version
 from typing import Any
 
+import pyarrow as pa
 import pyarrow.parquet as pq
 from pydantic import TypeAdapter
 
 from pipelines.common.errors import BandwatchError
 from pipelines.inputs.snapshots.batches import Batch, Plan
 from pipelines.inputs.snapshots.folder import SnapshotFolder
+from scoring.arrays.frames import Columns
 from scoring.bands.tally import Tally
 
 _VALUE: TypeAdapter[Any] = TypeAdapter(Plan | list[Batch] | list[str] | str)
@@ -40,9 +42,9 @@ def save_tally(folder: SnapshotFolder, key: str, tally: Tally) -> None:
     """Write a Parquet file for each frame, and last the list of them, so that a tally is whole or absent."""
     for name, frame in tally.items():
         with folder.writing(_file_name(key, f"{name}.parquet")) as file:
+            table = pa.table({column: pa.array(each, from_pandas=True) for column, each in frame.items()})
             # Looking for repeats in the sums would double the time.
-            coded = [column for column, kind in frame.dtypes.items() if kind.name == "category"]
-            frame.to_parquet(file, compression="lz4", use_dictionary=coded, write_statistics=False)
+            pq.write_table(table, file, compression="lz4", use_dictionary=False, write_statistics=False)
     save_step(folder, key, list(tally))
 
 
@@ -51,10 +53,7 @@ def load_tally(folder: SnapshotFolder, key: str) -> Tally:
     for name in load_step(folder, key):
         with folder.reading(_file_name(key, f"{name}.parquet")) as file:
             table = pq.ParquetFile(file, pre_buffer=False).read(use_threads=False)
-        # Parquet itself gives back only categories of text.
-        frame, columns = table.to_pandas(use_threads=False), table.schema.pandas_metadata["columns"]
-        coded = [each["name"] for each in columns if each["pandas_type"] == "categorical"]
-        tally[name] = frame.assign(**{column: frame[column].astype("category") for column in coded})
+        tally[name] = Columns.of(table, table.column_names)
     return tally
 
 

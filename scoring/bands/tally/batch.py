@@ -6,19 +6,26 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from scoring.arrays.codes import Coded, code_text
-from scoring.bands.optional import Warn
-from scoring.bands.tally import Tally
+from scoring.arrays.codes import Coded, Ints, code_text
+from scoring.arrays.frames import Columns
+from scoring.bands.optional import Warn, leave_out_on_error
+from scoring.bands.tally import Tally, hits
+from scoring.bands.tally.errors import error_sketches
+from scoring.bands.tally.forecasts import crossing_bands, group_forecasts
 from scoring.bands.tally.merging import merge_tallies
 from scoring.bands.tally.presence import presence_rows
-from scoring.bands.tally.scopes import agents_by_group
-from scoring.bands.tally.sums import ScoredBatch, take_sums
+from scoring.bands.tally.series import series_sums
+from scoring.bands.tally.shared_misses import shared_misses
+from scoring.bands.tally.skill import skill_sums
+from scoring.bands.tally.traces import trace_rows
 from scoring.pairing.actuals import demand_for
 from scoring.pairing.bands import BandsWithActuals
 from scoring.pairing.reasons import SUPERSEDED
 from scoring.pairing.scored import ScoredBands
+from scoring.schema.columns import AGENT_LEVEL
 from scoring.schema.labels import NO_LABELS, Labels, label_rows
 from scoring.schema.rules import Rules
+from scoring.schema.scope import UNLABELLED
 
 
 def tally_batch(
@@ -44,38 +51,79 @@ def tally_batch(
         if month and (rules.agents or rules.series):
             # A series' gaps must not depend on how far past the month one of its agents reads.
             demand = demand_for(demand, np.array([month], "M8[M]"), timezone, rules.of(None))
-        of_all_scopes = {
+        unscoped = {
             "presence": presence_rows(paired, demand),
-            "labels": label_rows(labelled.drop("")),
-            "unforecast": pd.DataFrame({"series": unforecast}, dtype="str"),
+            "labels": Columns.of(label_rows(labelled.drop(""))),
+            "unforecast": Columns(series=unforecast.to_numpy(object)),
         }
-        agent, boards = agents_by_group(paired.periods, labelled.reindex(columns=rules.group_by))
+        agent, agents, boards = _agents_by_group(paired, labelled, rules)
         tallies = []
         for place, lead in enumerate((None, *rules.all_leads)):
-            agent_levels = paired.promised_levels(agent, lead)
+            scored, counted = paired.at(lead)
+            counts = Columns.of(counted)
+            counts["agent"] = agent.codes[counts.pop("timeline")].astype(np.int32)
+            scored = every_issue = replace(scored, agent=agent.take(scored.timeline))
+            if not lead and SUPERSEDED in counts["reason"]:
+                every_issue = paired.every_issue()
+                every_issue = replace(every_issue, agent=agent.take(every_issue.timeline))
             # An agent that does not have the lead has no name there, and so no results.
-            names = agent.values["name"].where(
-                agent.values.index.isin(agent.codes[paired.have_lead(lead)]), ""
-            )
-            batch = ScoredBatch(*_score_at(lead, paired, agent), agent_levels, boards, timezone, rules)
+            names = np.where(paired.have_lead(lead)[agent.values], agents["name"], "")
+            levels = Columns.of(paired.promised_levels(agent, lead))
             if place == len(rules.all_leads):
                 del paired
-            keys = {"agents": agent.values.assign(lead=place, name=names), "agent_levels": agent_levels}
-            tallies.append(keys | take_sums(batch, warn))
-            del batch
-    return merge_tallies(tallies, warn) | of_all_scopes
+            sums = _take_sums(scored, every_issue, levels, boards, timezone, rules, warn)
+            tallies.append(sums | {"agents": agents.assign(lead=place, name=names), "counts": counts})
+            del scored, every_issue
+    return merge_tallies(tallies, warn) | unscoped
 
 
-def _score_at(
-    lead: str | None, paired: BandsWithActuals, agent: Coded
-) -> tuple[ScoredBands, pd.DataFrame, ScoredBands]:
-    """The scored bands, the counts of rows and every issue. `agent` numbers the agent of each timeline."""
+def _agents_by_group(
+    paired: BandsWithActuals, labelled: pd.DataFrame, rules: Rules
+) -> tuple[Coded, Columns, Ints]:
+    """Number each agent within each finest group: the series that agree on every label in `group_by`.
 
-    def numbered(bands: ScoredBands) -> ScoredBands:
-        return replace(bands, agent=agent.take(bands.timeline))
+    Returns:
+        Each timeline's agent; the tally's `agents` at the main lead; and the number of each one's group.
+    """
+    periods, groups = paired.periods, Columns(lead=np.zeros(len(labelled), int))
+    for label, values in labelled.reindex(columns=rules.group_by).items():
+        groups[f"group_{label}"] = values.to_numpy(object, na_value=UNLABELLED)
+    boards = groups.group(*groups).codes[periods.timeline_series]
+    agent = Columns(board=boards, name=periods.agent.codes).group("board", "name")
+    names = periods.agent.values.to_numpy(object)[periods.agent.codes[agent.values]]
+    return agent, groups.take(periods.timeline_series[agent.values]).assign(name=names), boards[agent.values]
 
-    bands, counts = paired.at(lead)
-    counts["agent"] = agent.codes[counts.pop("timeline")].astype(np.int32)
-    bands = numbered(bands)
-    has_others = not lead and (counts["reason"] == SUPERSEDED).any()
-    return bands, counts, numbered(paired.every_issue(lead)) if has_others else bands
+
+def _take_sums(
+    bands: ScoredBands,
+    every_issue: ScoredBands,
+    agent_levels: Columns,
+    boards: Ints,
+    timezone: str,
+    rules: Rules,
+    warn: Warn | None,
+) -> Tally:
+    """The sums at one lead. The largest come last, so that they are not held while others are worked out."""
+    tally = {"agent_levels": agent_levels, "times": Columns(microseconds=bands.period.values)}
+    forecasts = group_forecasts(bands, rules)
+    with leave_out_on_error("skill", warn):
+        tally |= skill_sums(bands, forecasts, boards)
+    with leave_out_on_error("errors", warn):
+        tally["errors"] = error_sketches(every_issue)
+    series = series_sums(bands, crossing_bands(bands, forecasts))
+    series["agent_level"] = agent_level = agent_levels.find(series, AGENT_LEVEL)
+    tally["series"] = series
+    days, daily = hits.count_days(bands, agent_level, timezone)
+    tally["days"] = daily.sum_by("agent_level", "day")
+    with leave_out_on_error("shared_misses", warn):
+        tally["shared_misses"] = shared_misses(bands, days, daily)
+    with leave_out_on_error("superseded", warn):
+        tally["superseded"] = hits.NO_HITS
+        if every_issue is not bands:
+            numbers = agent_levels.find(every_issue.sequence_keys, AGENT_LEVEL)
+            tally["superseded"] = hits.count_superseded(every_issue, numbers)
+    tally["leads"] = hits.count_leads(bands, agent_level, forecasts.lead)
+    tally["hits"] = hits.count_hits(bands, agent_level, forecasts.lead)
+    with leave_out_on_error("traces", warn):
+        tally["traces"] = trace_rows(bands, series)
+    return tally

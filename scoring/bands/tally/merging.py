@@ -1,18 +1,22 @@
-"""Adds up tallies: of several batches, leads or groups."""
+"""Adds up tallies: of several batches, of leads, and of the finest groups that make up a scope."""
 
 from collections.abc import Iterable
 
 import numpy as np
-import pandas as pd
 
-from scoring.arrays.codes import Ints, code_rows, sum_by
+from scoring.arrays.codes import Ints
+from scoring.arrays.frames import Columns
 from scoring.bands.optional import Warn, leave_out_on_error
-from scoring.bands.tally import Tally
-from scoring.bands.tally.sums import SUMS
+from scoring.bands.tally import ADDED_BY, OPTIONAL, UNSCOPED, Tally
+from scoring.bands.tally.skill import stack_answers
 from scoring.bands.tally.traces import worst_traces
+from scoring.schema.rules import Rules
+from scoring.schema.scope import UNLABELLED
 
-# These frames stay about the same size as tallies are added. The others are stacked, and grow.
-_ADDED = {"traces", *(name for name, each in SUMS.items() if each.keys)}
+# The frames that say whose the sums are, and the columns that number their rows.
+_NUMBERED_BY = {"agents": ["agent", "rival"], "agent_levels": ["agent_level"], "times": ["time"]}
+# These stay about the same size as tallies are added. The others grow.
+_ADDED = {"traces", *ADDED_BY}
 
 
 def merge_tallies(tallies: Iterable[Tally], warn: Warn | None = None) -> Tally:
@@ -24,62 +28,75 @@ def merge_tallies(tallies: Iterable[Tally], warn: Warn | None = None) -> Tally:
     growing = []
     for tally in tallies:
         growing.append({name: tally[name] for name in tally.keys() - _ADDED})
-        part = {name: tally[name] for name in tally.keys() & {"agents", "agent_levels", *_ADDED}}
+        part = {name: tally[name] for name in tally.keys() & {*_NUMBERED_BY, *_ADDED}}
         del tally
         added = _merge([added, part], warn) if added else part
     return _merge(growing, warn) | added
+
+
+def sum_by_scope(tally: Tally, rules: Rules, warn: Warn | None) -> Tally:
+    """The sums of every scope, the main one first. It takes them out of the tally.
+
+    Its `agents` has the columns `lead`, `label`, `group` and `name`, and the number of the `scope`.
+    """
+    finest, parts = tally["agents"], []
+    for place, label in enumerate((None, *rules.group_by)):
+        group = finest[f"group_{label}"] if label else np.full(finest.size, np.nan, object)
+        # In the order of the scopes. A lead or a label is its place in the settings, or 0 for none.
+        scope = {"label": place, "is_unlabelled": group == UNLABELLED, "group": group}
+        parts.append({name: tally[name] for name in tally.keys() - UNSCOPED})
+        parts[-1]["agents"] = Columns(lead=finest["lead"]).assign(**scope, name=finest["name"])
+        # Groups have no corrections, and a group's page charts only its worst series.
+        if label and "errors" in tally:
+            parts[-1]["errors"] = tally["errors"].take(slice(0))
+        if label and "traces" in tally:
+            parts[-1]["traces"] = worst_traces(tally["traces"], only_worst=True)
+    tally.clear()
+    # Finest groups that are now the same agent are added up.
+    summed = _merge(parts, warn)
+    agents = summed["agents"]
+    summed["agents"] = agents.assign(
+        lead=np.array([np.nan, *rules.all_leads], object)[agents["lead"]],
+        label=np.array([np.nan, *rules.group_by], object)[agents["label"]],
+        scope=agents.group("lead", "label", "is_unlabelled", "group").codes,
+    )
+    return summed
 
 
 def _merge(tallies: list[Tally], warn: Warn | None) -> Tally:
     """Takes the sums out of the tallies, so that each is freed in turn."""
     if len(tallies) == 1:
         return tallies[0]
+    # By column and tally, the new number for each old one.
+    numbers: dict[str, list[Ints]] = {}
 
-    def renumbered(name: str, numbers: dict[str, list[Ints]]) -> list[pd.DataFrame]:
-        """`numbers` has, by column and tally, the new number for each old one."""
-        frames = [tally.pop(name) for tally in tallies]
-        for column in numbers.keys() & frames[0].columns:
-            for place, new in enumerate(numbers[column]):
+    def renumbered(name: str) -> list[Columns]:
+        parts = [Columns(tally.pop(name)) for tally in tallies]
+        for column in () if name in UNSCOPED else numbers.keys() & parts[0]:
+            for part, new in zip(parts, numbers[column], strict=True):
                 if (new != np.arange(len(new))).any():
-                    frames[place] = frames[place].assign(**{column: new[frames[place][column].to_numpy()]})
-        return frames
+                    part[column] = new[part[column]]
+        return parts
 
-    agents, agent = _unite(renumbered("agents", {}))
-    agent_levels, agent_level = _unite(renumbered("agent_levels", {"agent": agent}))
-    merged = {"agents": agents, "agent_levels": agent_levels}
-    numbers = {"agent": agent, "rival": agent, "agent_level": agent_level}
+    merged = {}
+    for name, columns in _NUMBERED_BY.items():
+        rows = Columns.stack(parts := renumbered(name))
+        distinct, ends = rows.group(*rows), np.cumsum([part.size for part in parts])
+        merged[name] = rows.take(distinct.values)
+        numbers |= dict.fromkeys(columns, np.split(distinct.codes.astype(np.int32), ends[:-1]))
     for name in sorted(set.intersection(*map(set, tallies))):
-        with leave_out_on_error(name, warn if name in SUMS and SUMS[name].optional else None):
-            merged[name] = _add(name, renumbered(name, numbers if name in SUMS else {}))
+        with leave_out_on_error(name, warn if name in OPTIONAL else None):
+            merged[name] = _add(name, renumbered(name))
     return merged
 
 
-def _unite(parts: list[pd.DataFrame]) -> tuple[pd.DataFrame, list[Ints]]:
-    """The distinct rows of all the parts, sorted, and where each part's rows stand among them."""
-    rows = code_rows(_stack(parts), list(parts[0]))
-    return rows.values, np.split(rows.codes.astype(np.int32), np.cumsum([len(part) for part in parts])[:-1])
-
-
-def _add(name: str, parts: list[pd.DataFrame]) -> pd.DataFrame:
-    if name not in _ADDED:
-        return _stack(parts)
+def _add(name: str, parts: list[Columns]) -> Columns:
     if name == "traces":
-        return worst_traces(_stack(parts))
-    (one, other), keys = parts, list(SUMS[name].keys)
+        return worst_traces(Columns.stack(parts))
+    if name not in ADDED_BY:
+        return stack_answers(parts) if name == "answers" else Columns.stack(parts)
+    one, keys = parts[0], ADDED_BY[name]
     # Batches mostly have the same agents and periods, and then nothing needs regrouping.
-    if one[keys].equals(other[keys]):
-        return one.assign(**{column: one[column] + other[column] for column in one.columns.drop(keys)})
-    return sum_by(_stack(parts), keys)
-
-
-def _stack(parts: list[pd.DataFrame]) -> pd.DataFrame:
-    """Concatenate, keeping coded columns coded."""
-    parts = [part for part in parts if len(part)] or parts[:1]
-    if len(parts) == 1:
-        return parts[0].reset_index(drop=True)
-    coded = {
-        name: pd.api.types.union_categoricals([part[name] for part in parts], sort_categories=True)
-        for name, kind in parts[0].dtypes.items()
-        if isinstance(kind, pd.CategoricalDtype)
-    }
-    return pd.concat([part.drop(columns=list(coded)) for part in parts], ignore_index=True).assign(**coded)
+    if all(np.array_equal(one[key], other[key]) for other in parts[1:] for key in keys):
+        return one.assign(**{column: sum(part[column] for part in parts) for column in one.keys() - keys})
+    return Columns.stack(parts).sum_by(*keys)

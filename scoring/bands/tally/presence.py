@@ -6,20 +6,11 @@ series is thus a gap in its changes. Bands end with the last one that is valid, 
 """
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 
-from scoring.arrays.codes import (
-    MICROSECONDS_PER_HOUR,
-    Coded,
-    Ints,
-    code_column,
-    code_text,
-    combine,
-    instants,
-    numbers,
-    totals,
-)
+from scoring.arrays import codes
+from scoring.arrays.codes import MICROSECONDS_PER_HOUR, Coded, Ints
+from scoring.arrays.frames import Columns
 from scoring.arrays.segments import Segments
 from scoring.pairing.bands import BandsWithActuals
 from scoring.pairing.timelines import newest_actuals
@@ -28,76 +19,61 @@ from scoring.pairing.timelines import newest_actuals
 _ODD_MULTIPLIER, _SPARE_BITS = np.uint64(0x9E3779B97F4A7C15), np.uint64(40)
 
 
-def presence_rows(paired: BandsWithActuals, demand: pa.Table) -> pd.DataFrame:
+def presence_rows(paired: BandsWithActuals, demand: pa.Table) -> Columns:
     """A row for each feed of a batch of whole series."""
-    of_demand, of_changes = _demand_feeds(demand)
-    of_bands = _band_feeds(paired)
-    for name, feeds in (("demand_periods", of_demand), ("demand_changes", of_changes)):
-        of_bands[name] = feeds.set_index("series")["periods"].reindex(of_bands["series"], fill_value=0).array
-    parts = {"bands": of_bands, "demand": of_demand, "changes": of_changes}
-    return pd.concat([part.assign(feed=name) for name, part in parts.items()], ignore_index=True)
-
-
-def _band_feeds(paired: BandsWithActuals) -> pd.DataFrame:
-    periods = paired.periods
-    rows = _rhythm(periods.timelines, periods.times).assign(
-        agent=periods.names["agent"], series=periods.names["series"], checksum=_checksums(paired)
-    )
-    if (valid := paired.rows.fault == 0).any() and not valid.all():
-        # A job that goes on writing empty or broken bands has stopped all the same.
-        times = pd.Series(periods.times[periods.of_row[valid]].view("M8[us]"))
-        last = times.groupby(periods.timeline_of_row[valid]).max()
-        rows.loc[last.index, "last"] = last.dt.tz_localize("UTC")
-    return rows[(periods.agent.codes > 0) & (periods.timeline_series > 0)]
-
-
-def _checksums(paired: BandsWithActuals) -> Ints:
-    """Changes with any period or bound of the feed, and not with the order of its rows."""
-    period, (low, high, _) = paired.rows.period, paired.bounds
-    mixed = period.values[period.codes].view(np.uint64)
-    for bound in (low, high):
-        mixed ^= bound.view(np.uint64)
-        mixed *= _ODD_MULTIPLIER
-    mixed >>= _SPARE_BITS
-    return totals(Coded(paired.periods.timeline_of_row, paired.periods.names), mixed).astype(np.int64)
-
-
-def _demand_feeds(demand: pa.Table) -> tuple[pd.DataFrame, pd.DataFrame]:
-    series, period = code_text(demand["series"]), code_column(demand["period"])
-    key = combine(series, period).numbers
-    actual = newest_actuals(key, instants(demand["recorded_at"]), numbers(demand["actual"]))[
-        "actual"
-    ].dropna()
+    series, period = codes.code_text(demand["series"]), codes.code_column(demand["period"])
+    values = codes.instants(demand["recorded_at"]), codes.numbers(demand["actual"])
+    actual = newest_actuals(codes.combine(series, period).numbers, *values)["actual"].dropna()
     names, periods = np.divmod(actual.index.to_numpy(), max(len(period.values), 1))
     changed = (np.diff(actual.to_numpy(), prepend=np.nan) != 0) | (np.diff(names, prepend=-1) != 0)
+    parts, counts = [], {}
+    for feed, count, rows in (
+        ("demand", "demand_periods", slice(None)),
+        ("changes", "demand_changes", changed),
+    ):
+        each = Segments.of(names[rows])
+        named = series.values.to_numpy(object)[names[rows][each.starts]]
+        parts.append(_rhythm(each, period.values[periods[rows]]).assign(feed=feed, series=named))
+        # The last count is 0, for the bands whose series has no demand.
+        counts[count] = np.bincount(names[rows], minlength=len(series.values) + 1)
+    place = series.values.get_indexer(paired.periods.series.values)[paired.periods.timeline_series]
+    of_bands = _band_feeds(paired).assign(**Columns(counts).take(place))
+    return Columns.stack([of_bands.take((of_bands["agent"] != "") & (of_bands["series"] != "")), *parts])
 
-    def feeds(names: Ints, periods: Ints) -> pd.DataFrame:
-        each = Segments.of(names)
-        return _rhythm(each, period.values[periods]).assign(series=series.values[names[each.starts]])
 
-    return feeds(names, periods), feeds(names[changed], periods[changed])
+def _band_feeds(paired: BandsWithActuals) -> Columns:
+    periods, (low, high, _) = paired.periods, paired.bounds
+    timeline = Coded(periods.timeline_of_row, periods.timelines)
+    # The checksum changes with any period or bound of the feed, and not with the order of its rows.
+    times = paired.rows.period.values[paired.rows.period.codes]
+    mixed = (times.view(np.uint64) ^ low.view(np.uint64)) * _ODD_MULTIPLIER
+    mixed = ((mixed ^ high.view(np.uint64)) * _ODD_MULTIPLIER) >> _SPARE_BITS
+    feeds = _rhythm(periods.timelines, periods.times).assign(
+        feed="bands",
+        agent=periods.agent.values.to_numpy(object)[periods.agent.codes],
+        series=periods.series.values.to_numpy(object)[periods.timeline_series],
+        checksum=codes.totals(timeline, mixed),
+    )
+    if not (valid := paired.rows.fault == 0).all():
+        # A job that goes on writing empty or broken bands has stopped all the same.
+        last = codes.extremes(np.fmax, timeline.take(valid), times[valid])
+        feeds["last"] = np.where(np.isnan(last), feeds["last"], last.astype(np.int64).view("M8[us]"))
+    return feeds
 
 
-def _rhythm(feeds: Segments, times: Ints) -> pd.DataFrame:
+def _rhythm(feeds: Segments, times: Ints) -> Columns:
     """From each feed's distinct periods, in order.
 
     The usual gap is the second longest: weekends and nights come more than once a month, and an outage
     must not excuse itself.
     """
     ends = feeds.starts + feeds.lengths - 1
-    waits = np.diff(times, append=0).astype(float)
+    waits = np.diff(times, append=0) / MICROSECONDS_PER_HOUR
     waits[ends] = np.nan
     longest, step = (extreme.reduceat(waits, feeds.starts) for extreme in (np.fmax, np.fmin))
-    at = feeds.max(
-        np.where(waits == feeds.repeat(longest), np.arange(feeds.rows), feeds.repeat(feeds.starts))
-    )
+    at = np.maximum(feeds.max((waits == feeds.repeat(longest)) * np.arange(feeds.rows)), feeds.starts)
     waits[at] = np.nan
+    usual = np.fmax(np.fmax.reduceat(waits, feeds.starts), step)
     edges = {"first": feeds.starts, "last": ends, "gap_start": at, "gap_end": np.minimum(at + 1, ends)}
-    return pd.DataFrame(
-        {
-            "periods": feeds.lengths,
-            "step_hours": step / MICROSECONDS_PER_HOUR,
-            "usual_gap_hours": np.fmax(np.fmax.reduceat(waits, feeds.starts), step) / MICROSECONDS_PER_HOUR,
-            **{name: pd.DatetimeIndex(times[rows].view("M8[us]"), tz="UTC") for name, rows in edges.items()},
-        }
-    )
+    instants = {name: times[rows].view("M8[us]") for name, rows in edges.items()}
+    return Columns(periods=feeds.lengths, step_hours=step, usual_gap_hours=usual, **instants)

@@ -2,47 +2,44 @@
 
 WIS is twice the mean quantile loss over a forecast's bounds and its point. For even bands that is
 (½·abs(y − point) + Σ (α/2)·interval score) / (K + ½), as in Bracher et al. (2021).
+
+With W the agents' scores by question and A who answered which, W·Aᵀ holds each agent's score summed over the
+questions that it shares with each rival. A batch hands on that product, as `pairwise`. The pairs grow with
+the square of the agents, so a crowded batch hands on W and A instead, as `answers`, and their product is
+taken at the end, a few agents at a time.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from scoring.arrays.codes import (
-    MICROSECONDS_PER_HOUR,
-    Coded,
-    Flags,
-    Floats,
-    Ints,
-    Key,
-    code_values,
-    compact,
-    first_connected,
-    group_by,
-    one_row_of_each,
-    sum_by,
-    totals,
-)
+from scoring.arrays import codes
+from scoring.arrays.codes import Coded, Flags, Floats, Ints, Key, combine, compact, one_row_of_each, totals
+from scoring.arrays.frames import Columns
+from scoring.arrays.matrices import build_matrix, to_dense
 from scoring.arrays.segments import Segments
+from scoring.bands.tally import Tally
 from scoring.bands.tally.forecasts import Forecasts
-from scoring.bands.tally.rivals import Round, answer_rows, is_crowded, pairwise_sums
 from scoring.formulas.proper_scores import pinball, tail_shares
 from scoring.pairing.scored import ScoredBands
+
+# How many questions an agent and a rival share, and the agent's WIS on them: as it is, and without units.
+PAIR_SUMS = ("shared", "unscaled", "scaled")
+NO_ANSWERS = Columns.empty("agent", "question", "unscaled", "scaled", "is_rival")
+_NO_PAIRS = Columns.empty("agent", "rival", *PAIR_SUMS)
+# On one leaderboard.
+_CROWD = 1500
 
 
 @dataclass(frozen=True)
 class Losses:
-    """Quantile losses: of the bounds per row, and of the point per forecast (NaN without one).
-
-    `bounds` is how many each row has.
-    """
+    """Quantile losses: of each row's one or two `bounds`, and of each forecast's point (NaN without one)."""
 
     forecast: Coded
     of_bounds: Floats
-    bounds: Ints
+    bounds: Floats
     of_point: Floats
 
     def wis(self, rows: Flags | None = None, with_point: bool = True) -> Floats:
@@ -60,139 +57,131 @@ def quantile_losses(bands: ScoredBands, forecast: Coded) -> Losses:
         # Nothing is known of demand above a cap, so a forecast is not charged for lying above it.
         cap = np.where(bands.at_capacity, bands.actual, np.inf)
         low, high, point = (np.minimum(quantile, cap) for quantile in (low, high, point))
-    of_bounds = np.empty(bands.sequences.rows)
+    of_bounds, of_point = np.empty(bands.sequences.rows), np.full(len(forecast.values), np.nan)
     for rows, target_pct, below_pct in bands.levels:
         below, above = tail_shares(target_pct, below_pct)
         # An infinite bound at a quantile of 0 or 1 gives 0 × ∞, and costs nothing.
         of_bounds[rows] = np.fmax(pinball(low[rows], below, bands.actual[rows]), 0)
         of_bounds[rows] += np.fmax(pinball(high[rows], 1 - above, bands.actual[rows]), 0)
-    has_point = np.isfinite(bands.point)
-    of_point = np.full(len(forecast.values), np.nan)
-    if has_point.any():
+    if (has_point := np.isfinite(bands.point)).any():
         error = np.abs(bands.actual - point, out=np.zeros(len(point)), where=has_point)
         of_point = totals(forecast, error) / totals(forecast, has_point) / 2
-    return Losses(
-        forecast, of_bounds, bands.sequences.repeat(2 - bands.is_upper_bound.view(np.int8)), of_point
+    return Losses(forecast, of_bounds, bands.sequences.repeat(2.0 - bands.is_upper_bound), of_point)
+
+
+def series_weights(bands: ScoredBands, forecasts: Forecasts) -> Floats:
+    """For each forecast, one over its subject's mean absolute demand, so that units do not matter, or 0."""
+    pool, actual = (np.asarray(bands.demand[name]) for name in ("pool", "actual"))
+    sums, counts = (
+        totals(bands.subject, np.bincount(pool, each)[bands.pool]) for each in (abs(actual), None)
     )
+    subject = bands.subject.codes[bands.sequences.holding(forecasts.row_of_question)]
+    return np.where(sums > 0, counts / sums, 0)[subject][forecasts.agent_and_question[1]]
 
 
-class SkillSums(NamedTuple):
-    """What a leaderboard is made from.
-
-    Attributes:
-        own: Each agent's `forecasts` and their summed `wis`.
-        pairwise: Each agent's summed WIS on the forecasts that it shares with each `rival`.
-        answers: In place of that where there are too many pairs. See `scoring.bands.tally.rivals`.
-        losses: The rows of the table of that name, by day.
-        questions: How many `questions` of each `quantity` an agent could have answered: those that it or
-            its rivals did, on its own series. `rival` is the first of those agents.
-    """
-
-    own: pd.DataFrame
-    pairwise: pd.DataFrame
-    answers: pd.DataFrame
-    losses: pd.DataFrame
-    questions: pd.DataFrame
-
-
-def skill_sums(bands: ScoredBands, forecasts: Forecasts, boards: Ints | None = None) -> SkillSums:
-    """Agents are given by their numbers. `boards` numbers the leaderboard of each, in rising order."""
-    losses = quantile_losses(bands, forecasts.forecast)
-    wis = losses.wis()
-    agent, question = forecasts.agent_and_question
-    agents = group_by(agent=Key(agent, len(bands.agent.values)))
-    own = agents.values.assign(forecasts=totals(agents), wis=totals(agents, wis))
-    each = Segments.of(np.zeros_like(agent) if boards is None else boards[agent])
+def skill_sums(bands: ScoredBands, forecasts: Forecasts, boards: Ints) -> Tally:
+    """`pairwise` or `answers`, `losses` and `questions`. `boards` numbers each agent's leaderboard."""
+    losses, (agent, question) = quantile_losses(bands, forecasts.forecast), forecasts.agent_and_question
+    wis, weight = losses.wis(), series_weights(bands, forecasts)
+    answers = Columns(agent=agent.astype(np.int32), question=question.astype(np.int32))
     # Forecasts are in the order of their agents, so a leaderboard's are a slice of them.
-    coded = [(span, compact(Key(question[span], len(forecasts.question.values)))) for span in each.slices()]
-    weight = series_weights(bands, forecasts)
-    rounds = _rounds(bands, losses, wis, agent, weight, coded)
-    crowded = is_crowded(agent, each)
-    return SkillSums(
-        own,
-        pairwise_sums(() if crowded else rounds),
-        answer_rows(rounds if crowded else (), bands.series.values[bands.series.codes[:1]]),
-        _daily_sums(bands, forecasts, wis, weight),
-        _count_questions(bands, forecasts),
+    each = Segments.of(boards[agent])
+    rounds = (
+        answers.assign(unscaled=shared, scaled=shared * weight, is_rival=is_rival).take(board)
+        for shared, is_rival in _scores_by_shape(bands, losses, wis)
+        for board in each.slices()
     )
-
-
-def _count_questions(bands: ScoredBands, forecasts: Forecasts) -> pd.DataFrame:
-    """Agents contest a series if they share a question on it, or each share one with a third."""
-    (agent, question), sequence = forecasts.agent_and_question, _sequence_of_question(bands, forecasts)
-    entry = group_by(
-        agent=Key(agent, len(bands.agent.values)), subject=bands.subject.take(sequence[question])
+    is_crowded = (each.max(agent) - each.min(agent) >= _CROWD).any()
+    asked, scaled = Coded(question, forecasts.question.values), np.where(np.isfinite(wis), wis * weight, 0)
+    day = bands.period.values[bands.period.codes[forecasts.row_of_question]] // (
+        24 * codes.MICROSECONDS_PER_HOUR
     )
-    example = entry.codes[one_row_of_each(Coded(question, forecasts.question.values))]
-    contest, agents = (
-        first_connected(len(entry.values), entry.codes, example[question]),
-        entry.values["agent"],
+    daily = Columns(agent=answers["agent"], day=day[question]).assign(
+        forecasts=True, wis=wis, scaled=scaled, field=(totals(asked, scaled) / totals(asked))[question]
     )
-    columns = {
-        "agent": agents,
-        "rival": agents.to_numpy()[contest],
-        "quantity": bands.quantity.values[entry.values["subject"] % max(len(bands.quantity.values), 1)],
-        "questions": np.bincount(contest[example], minlength=len(agents))[contest],
+    return {
+        "pairwise": _NO_PAIRS if is_crowded else _pairwise_sums(rounds),
+        "answers": stack_answers(map(_contested, rounds)) if is_crowded else NO_ANSWERS,
+        "losses": daily.sum_by("agent", "day"),
+        "questions": _count_questions(bands, forecasts),
     }
-    return sum_by(pd.DataFrame(columns), ["agent", "rival", "quantity"])
 
 
-def _sequence_of_question(bands: ScoredBands, forecasts: Forecasts) -> Ints:
-    return np.searchsorted(bands.sequences.starts, forecasts.row_of_question, side="right") - 1
+def _scores_by_shape(bands: ScoredBands, losses: Losses, wis: Floats) -> Iterator[tuple[Floats, Flags]]:
+    """Agents are compared on the levels that both gave, so there is a round for each shape of forecast.
 
-
-def _daily_sums(bands: ScoredBands, forecasts: Forecasts, wis: Floats, weight: Floats) -> pd.DataFrame:
-    """The rows of the `losses` table."""
-    agent, question = forecasts.agent_and_question
-    answers = Coded(question, forecasts.question.values)
-    scaled = np.where(np.isfinite(wis), wis * weight, 0)
-    days = code_values(bands.period.values // (24 * MICROSECONDS_PER_HOUR))
-    day = days.take(bands.period.codes[forecasts.row_of_question]).take(question)
-    groups = group_by(agent=Key(agent, len(bands.agent.values)), day=day)
-    return groups.values.assign(
-        forecasts=totals(groups),
-        wis=totals(groups, wis),
-        scaled=totals(groups, scaled),
-        field=totals(groups, (totals(answers, scaled) / totals(answers))[question]),
-    )
-
-
-def _rounds(
-    bands: ScoredBands,
-    losses: Losses,
-    wis: Floats,
-    agent: Ints,
-    weight: Floats,
-    boards: list[tuple[slice, Coded]],
-) -> Iterator[Round]:
-    """Agents are compared on the levels that both gave, so there is a round for each leaderboard and shape.
-
-    Forecasts of one *shape* have the same levels, and all a point or none.
+    Forecasts of one *shape* have the same levels, and all a point or none. A round has every forecast's score
+    on those levels, or NaN, and flags the forecasts of that shape: the rivals that all are compared with.
     """
     # A 100% band pays nothing for width, and an infinite one cannot be compared.
     comparable = bands.sequences.repeat(bands.target_pct < 100) & np.isfinite(losses.of_bounds)
     # Each level gets a random even number, so their sum is a hash of the set, with its last bit free for
     # the point. Two different sets share a sum about once in 2⁴⁰.
-    marks = np.random.default_rng(0).integers(1, 2**40, len(bands.level.values)) * 2.0
+    marks = (np.random.default_rng(0).integers(1, 2**40, len(bands.level.values)) * 2.0)[bands.level.codes]
     has_point = ~np.isnan(losses.of_point)
-    shape = code_values(
-        totals(losses.forecast, bands.sequences.repeat(marks[bands.level.codes]) * comparable) + has_point
-    )
+    shape = codes.code_values(totals(losses.forecast, bands.sequences.repeat(marks) * comparable) + has_point)
     for code, example in enumerate(one_row_of_each(shape)):
-        shared_wis = wis
         if len(shape.values) > 1 or not comparable.all():
             given = bands.level.codes[bands.sequences.max((losses.forecast.codes == example) & comparable)]
             rows = bands.sequences.repeat(np.isin(bands.level.codes, given)) & comparable
-            shared_wis = losses.wis(rows, has_point[example])
-        for span, questions in boards:
-            yield Round(agent[span], questions, shared_wis[span], weight[span], shape.codes[span] == code)
+            wis = losses.wis(rows, has_point[example])
+        yield wis, shape.codes == code
 
 
-def series_weights(bands: ScoredBands, forecasts: Forecasts) -> Floats:
-    """For each forecast, one over its subject's mean absolute demand, so that units do not matter, or 0."""
-    pools = (
-        bands.demand["actual"].abs().groupby(bands.demand["pool"]).agg(["sum", "size"]).reindex(bands.pool)
+def _contested(answers: Columns) -> Columns:
+    """Without those that add nothing to any pair: they have no score, or their question has no rival."""
+    has_rival = np.bincount(answers["question"], answers["is_rival"]) > 0
+    counts = has_rival[answers["question"]] & ~np.isnan(answers["unscaled"])
+    return answers if counts.all() else answers.take(counts)
+
+
+def stack_answers(parts: Iterable[Columns]) -> Columns:
+    """Each part's questions get numbers of their own."""
+    numbered, first = [NO_ANSWERS], 0
+    for part in parts:
+        numbered.append(part.assign(question=part["question"] + first))
+        first += int(part["question"].max(initial=-1)) + 1
+    return Columns.stack(numbered)
+
+
+def score_matrices(answers: Columns, agent: Ints, agents: int) -> tuple[list[Any], Any]:
+    """W for each of the `PAIR_SUMS`, and A. `agent` has each answer's row in them."""
+    asked = compact(Key(answers["question"], int(answers["question"].max(initial=0)) + 1))
+    shape, is_rival = (agents, len(asked.values)), answers["is_rival"]
+    scores = [build_matrix(answers.get(name, 1.0), agent, asked.codes, shape) for name in PAIR_SUMS]
+    return scores, scores[0] if is_rival.all() else build_matrix(
+        1.0, agent[is_rival], asked.codes[is_rival], shape
     )
-    size = np.divide(*(totals(bands.subject, pools[name].to_numpy(float)) for name in pools))
-    subject = bands.subject.codes[_sequence_of_question(bands, forecasts)]
-    return np.where(size > 0, 1 / size, 0)[subject][forecasts.agent_and_question[1]]
+
+
+def _pairwise_sums(rounds: Iterable[Columns]) -> Columns:
+    by_first_agent: dict[int, Any] = {}
+    for everyone in rounds:
+        (first, last), answers = everyone["agent"][[0, -1]].tolist(), _contested(everyone)
+        scores, answered = score_matrices(answers, answers["agent"] - first, last - first + 1)
+        products = np.array([to_dense(each @ answered.T) for each in scores])
+        by_first_agent[first] = by_first_agent.get(first, 0) + products
+    parts = [_NO_PAIRS]
+    for first, sums in by_first_agent.items():
+        agent, rival = first + np.array(np.nonzero(sums[0]), np.int32)
+        parts.append(Columns(zip(PAIR_SUMS, sums[:, sums[0] > 0], strict=True), agent=agent, rival=rival))
+    return Columns.stack(parts)
+
+
+def _count_questions(bands: ScoredBands, forecasts: Forecasts) -> Columns:
+    """How many `questions` of each `quantity` an agent could have answered, on its own series.
+
+    Agents contest a series if they share a question on it, or each share one with a third. The questions
+    are those that any of them answered, and `rival` is the first of them.
+    """
+    agent, question = forecasts.agent_and_question
+    subject = bands.subject.take(bands.sequences.holding(forecasts.row_of_question)).take(question)
+    entry = compact(combine(Key(agent, len(bands.agent.values)), subject))
+    example = entry.codes[one_row_of_each(Coded(question, forecasts.question.values))]
+    contest = codes.first_connected(len(entry.values), entry.codes, example[question])
+    agents, subjects = np.divmod(entry.values, max(len(subject.values), 1))
+    quantities = np.asarray(bands.quantity.values, object)
+    asked = Columns(agent=agents, rival=agents[contest], quantity=subject.values[subjects] % len(quantities))
+    asked["questions"] = np.bincount(contest[example], minlength=len(agents))[contest]
+    asked = asked.sum_by("agent", "rival", "quantity")
+    return asked.assign(quantity=quantities[asked["quantity"]])

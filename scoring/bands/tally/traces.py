@@ -1,67 +1,58 @@
-"""The rows for charts of demand against the band: each agent's series at their worst level, thinned."""
+"""The rows for charts of demand against the band: each agent's series at their worst level, thinned.
+
+In a tally a trace is one row. Its `points` is an array with each period's time, low, high and actual.
+"""
 
 import numpy as np
 import pandas as pd
 
-from scoring.arrays.codes import Ints, code_rows
+from scoring.arrays.frames import Columns
 from scoring.arrays.segments import Segments
-from scoring.bands.stakes import worst_first
+from scoring.bands.stakes import SERIES_KEYS, STAKES, worst_first
 from scoring.pairing.scored import ScoredBands
-from scoring.schema.columns import LEVEL
 
+_POINT_SIZE = 4
 # A month of hours fits whole.
 _MOST_ROWS = 750
 # Each agent's worst series is always kept. So are the others, worst first, up to about so many rows in all.
 _ROW_BUDGET = 300_000
 
 
-def trace_rows(bands: ScoredBands, sums: pd.DataFrame) -> pd.DataFrame:
+def trace_rows(bands: ScoredBands, sums: Columns) -> Columns:
     """Choose by the `series_sums`. A long trace keeps the first row and worst miss of each span of time."""
-    worst_levels = worst_first(sums).drop_duplicates(["agent", "series"])
-    chosen = _within_budget(
-        worst_levels.assign(length=bands.sequences.lengths[worst_levels.index]), _ROW_BUDGET
-    )
-    rows, traces = _rows_of(bands.sequences, chosen)
-    trace, lengths = traces.repeat(np.arange(len(chosen), dtype=np.int32)), traces.lengths
-    if (lengths > _MOST_ROWS).any():
-        parts = np.where(lengths > _MOST_ROWS, _MOST_ROWS // 2, lengths)
-        part = traces.positions() * traces.repeat(parts) // traces.repeat(lengths)
-        part += trace * np.int64(_MOST_ROWS)
-        spans = Segments.of(part)
+    heads = Columns.of(sums, [*SERIES_KEYS, *STAKES])
+    heads = worst_first(heads.assign(length=bands.sequences.lengths, sequence=np.arange(heads.size)))
+    heads = worst_traces(heads.distinct("agent", "series"))
+    rows, traces = bands.sequences.take(heads.pop("sequence"))
+    if (traces.lengths > _MOST_ROWS).any():
+        parts = np.where(traces.lengths > _MOST_ROWS, _MOST_ROWS // 2, traces.lengths)
+        spans = traces.split_by(traces.positions() * traces.repeat(parts) // traces.repeat(traces.lengths))
         outside = np.maximum(bands.actual[rows] - bands.high[rows], bands.low[rows] - bands.actual[rows])
-        worst = np.lexsort((-outside, part))[spans.starts]
+        worst = np.lexsort((-outside, spans.repeat(spans.starts)))[spans.starts]
         kept = np.union1d(spans.starts, worst)
-        rows, trace = rows[kept], trace[kept]
-    heads = sums.take(chosen).assign(length=lengths)
-    # What a trace's rows share is coded, which halves the memory that they take.
-    coded = (*LEVEL, "length", "at_stake", "excess_misses")
-    return pd.DataFrame(
-        {
-            **{name: heads[name].to_numpy()[trace] for name in ("agent", "clearly_short")},
-            "series": bands.series.take(chosen).categorical().remove_unused_categories()[trace],
-            **{name: pd.Categorical(heads[name].to_numpy())[trace] for name in coded},
-            "period": pd.Categorical(bands.period.values[bands.period.codes[rows]]),
-            **{name: getattr(bands, name)[rows] for name in ("low", "high", "actual")},
-        },
-        copy=False,
-    )
+        rows, traces = rows[kept], Segments(np.searchsorted(kept, traces.starts), len(kept))
+    times = bands.period.values[bands.period.codes[rows]]
+    points = np.column_stack([times, bands.low[rows], bands.high[rows], bands.actual[rows]])
+    # Copied, so that a trace that is kept does not keep the whole batch's in memory.
+    return heads.assign(points=np.fromiter((points[each].flatten() for each in traces.slices()), object))
 
 
-def worst_traces(traces: pd.DataFrame, budget: int = _ROW_BUDGET) -> pd.DataFrame:
-    """Of several batches' traces in one frame, keep those that one batch would have, worst first."""
-    each = Segments.of(code_rows(traces, ["agent", "series"]).codes)
-    chosen = _within_budget(worst_first(traces.take(each.starts).reset_index(drop=True)), budget)
-    return traces.take(_rows_of(each, chosen)[0]).reset_index(drop=True)
+def worst_traces(traces: Columns, only_worst: bool = False) -> Columns:
+    """Those within the budget, or only each agent's worst, and worst first.
+
+    The last one may overrun the budget, so that a batch never drops a trace that the whole month would keep.
+    """
+    traces = worst_first(traces)
+    rows = np.minimum(traces["length"], _MOST_ROWS)
+    is_kept = rows.cumsum() - rows < (0 if only_worst else _ROW_BUDGET)
+    is_kept[traces.group("agent").values] = True
+    return traces.take(is_kept)
 
 
-def _within_budget(ordered: pd.DataFrame, budget: int) -> Ints:
-    """The last one may overrun it, so that a batch never drops a trace that the whole month would keep."""
-    rows = ordered["length"].astype(int).clip(upper=_MOST_ROWS)
-    return ordered.index[(rows.cumsum() - rows < budget) | ~ordered.duplicated("agent")].to_numpy()
-
-
-def _rows_of(segments: Segments, chosen: Ints) -> tuple[Ints, Segments]:
-    """The rows of some segments, one after another, and the segments that they then form."""
-    lengths = segments.lengths[chosen]
-    taken = Segments(np.cumsum(lengths) - lengths, int(lengths.sum()))
-    return taken.repeat(segments.starts[chosen]) + taken.positions(), taken
+def trace_points(traces: Columns) -> Columns:
+    """The `traces` table: a row for each point."""
+    traces = traces.sort_by("agent")
+    trace = np.arange(traces.size).repeat([len(points) // _POINT_SIZE for points in traces["points"]])
+    time, low, high, actual = np.concatenate([[], *traces["points"]]).reshape(-1, _POINT_SIZE).T
+    heads = Columns.of(traces, SERIES_KEYS).assign(series=pd.array(traces["series"], "str")).take(trace)
+    return heads.assign(period=time.astype(np.int64).view("M8[us]"), low=low, high=high, actual=actual)

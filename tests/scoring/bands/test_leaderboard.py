@@ -112,7 +112,7 @@ def test_skill_by_series():
 
 @pytest.mark.parametrize("pairs_at_once", [1, 8, 100])
 def test_a_crowd_in_which_some_answered_the_same_questions(monkeypatch, pairs_at_once):
-    monkeypatch.setattr("scoring.bands.tally.rivals._CROWD", 1)
+    monkeypatch.setattr("scoring.bands.tally.skill._CROWD", 1)
     monkeypatch.setattr("scoring.bands.leaderboard._PAIRS_AT_ONCE", pairs_at_once)
     rows = bands("a", 10) + bands("b", 20) + bands("c", 40) + bands("d", 80)
     rows += bands("a", 50, "ram") + bands("c", 80, "ram")
@@ -132,23 +132,22 @@ def test_a_crowd_is_ranked_as_a_few_are_though_only_some_batches_are_crowded(
     rules = Rules(group_by=group_by)
     labels = Labels((), pd.DataFrame({"team": ["red", "red", "blue"]}, ["x", "y", "z"], dtype="str"))
 
-    def scored():
-        parts = [
-            [source_table(source, rows[rows["series"] == name], "UTC") for source, rows in sources]
-            for name in "xyz"
-        ]
-        tally = merge_tallies([tally_batch(*part, "UTC", rules, labels) for part in parts])
-        nothing = (source.schema.empty_table() for source in (PROBABILITIES, OUTCOMES))
-        return tally, month_tables("2026-03", tally, *nothing, "UTC", rules)
+    def scored(crowds):
+        tallies = []
+        for name, crowd in zip("xyz", crowds, strict=True):
+            monkeypatch.setattr("scoring.bands.tally.skill._CROWD", crowd)
+            part = [source_table(source, rows[rows["series"] == name], "UTC") for source, rows in sources]
+            tallies.append(tally_batch(*part, "UTC", rules, labels))
+        tally, nothing = (
+            merge_tallies(tallies),
+            (each.schema.empty_table() for each in (PROBABILITIES, OUTCOMES)),
+        )
+        assert tally["pairwise"].size and bool(tally["answers"].size) == (1 in crowds)
+        return month_tables("2026-03", tally, *nothing, "UTC", rules)["leaderboard"]
 
     sources = [(BANDS, bands), (DEMAND, demand)]
-    _, expected = scored()
-    crowds = iter([False, True, True])
-    monkeypatch.setattr("scoring.bands.tally.skill.is_crowded", lambda *_: next(crowds))
+    expected = scored([9, 9, 9])
     monkeypatch.setattr("scoring.bands.leaderboard._PAIRS_AT_ONCE", 1)
     monkeypatch.setattr("scoring.arrays.matrices._SMALL_MATRIX", small_matrix)
-    tally, found = scored()
-    assert len(tally["answers"]) and len(tally["pairwise"])
-    assert expected["leaderboard"]["relative_skill"].nunique() > 1
-    for name in (name for name in expected if name.endswith("leaderboard")):
-        pd.testing.assert_frame_equal(found[name], expected[name], rtol=1e-9)
+    assert expected["relative_skill"].nunique() > 1
+    pd.testing.assert_frame_equal(scored([9, 1, 1]), expected, rtol=1e-9)

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from scoring import score_bands
-from scoring.bands.tally.ceilings import ceiling_periods
+from scoring.bands.tally.series import ceiling_periods
 from scoring.pairing.bands import BandsWithActuals
 from scoring.schema.conversion import source_table
 from scoring.schema.rules import Rules

@@ -113,7 +113,8 @@ def test_causes_do_not_depend_on_the_batches(bands, demand, given_rules):
             for names in batches
         ]
         tally = merge_tallies([tally_batch(*part, "UTC", rules) for part in parts])
-        return rows_table(BANDS.name, tally["counts"], "UTC", rules, tally["unforecast"]["series"].tolist())
+        counts, unforecast = pd.DataFrame(tally["counts"]), tally["unforecast"]["series"].tolist()
+        return rows_table(BANDS.name, counts, "UTC", rules, unforecast)
 
     pd.testing.assert_frame_equal(rows(["cpu", "CPU", "ram", ""]), rows(["ram", ""], ["CPU"], ["cpu"]))
 

@@ -1,0 +1,94 @@
+"""A frame without pandas, whose fixed cost for each step would be most of a small month's time."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from scoring.arrays.codes import Coded, Flags, Ints, Key, code_values, combine, compact, totals
+
+
+class Columns(dict[str, Any]):
+    """NumPy arrays of one length, by name. Text is held as objects, and what is missing as NaN."""
+
+    @classmethod
+    def of(cls, frame: Any, names: Iterable[str] = ()) -> "Columns":
+        """The named columns of any kind of frame, or all of them."""
+        return cls({name: np.asarray(frame[name]) for name in names or frame})
+
+    @classmethod
+    def empty(cls, *names: str) -> "Columns":
+        return cls(dict.fromkeys(names, np.zeros(0, np.int32)))
+
+    @classmethod
+    def stack(cls, parts: Sequence["Columns"]) -> "Columns":
+        """The rows of all the parts. A column that a part lacks is missing there."""
+        filled, stacked = [part for part in parts if part.size] or parts[:1], cls()
+        for name in dict.fromkeys(name for part in parts for name in part):
+            pieces = [part[name] if name in part else np.full(part.size, np.nan) for part in filled]
+            stacked[name] = np.concatenate(pieces) if len(pieces) > 1 else pieces[0]
+        return stacked
+
+    @property
+    def size(self) -> int:
+        return len(next(iter(self.values())))
+
+    def assign(self, **columns: Any) -> "Columns":
+        """With these columns too. A single value stands for all rows."""
+        for name, value in columns.items():
+            if np.isscalar(value):
+                columns[name] = np.array([value], object if isinstance(value, str) else None).repeat(
+                    self.size
+                )
+        return Columns(self | columns)
+
+    def take(self, rows: Ints | Flags | slice) -> "Columns":
+        return Columns({name: values[rows] for name, values in self.items()})
+
+    def order(self, *names: str) -> Ints:
+        """The rows, sorted by these columns. Ties keep their order, and what is missing comes last."""
+        return np.lexsort([_sortable(self[name]) for name in reversed(names)])
+
+    def sort_by(self, *names: str) -> "Columns":
+        return self.take(self.order(*names))
+
+    def group(self, *names: str) -> Coded:
+        """Number the distinct rows of these columns, in sorted order. `values` is the first row of each."""
+        groups = compact(combine(*(_as_key(self[name]) for name in names)))
+        first = np.full(len(groups.values), self.size)
+        np.minimum.at(first, groups.codes, np.arange(self.size))
+        return Coded(groups.codes, first)
+
+    def distinct(self, *names: str) -> "Columns":
+        """The first row for each distinct row of these columns, sorted by them."""
+        return self.take(self.group(*names).values)
+
+    def sum_by(self, *names: str) -> "Columns":
+        """The other columns summed for each distinct row of these, in sorted order."""
+        groups = self.group(*names)
+        sums = Columns.of(self, names).take(groups.values)
+        for name in (name for name in self if name not in names):
+            sums[name] = totals(groups, self[name]).astype(np.promote_types(self[name].dtype, np.int32))
+        return sums
+
+    def find(self, rows: "Columns", names: Sequence[str]) -> Ints:
+        """Where each of the `rows` stands here, going by the named columns. It must stand somewhere."""
+        both = Columns.stack([Columns.of(self, names), Columns.of(rows, names)]).group(*names)
+        return both.values[both.codes[self.size :]].astype(np.int32)
+
+
+def _sortable(values: Any) -> Any:
+    if values.dtype != object:
+        return values
+    ranks = pc.rank(pa.array(values, pa.large_string(), from_pandas=True), tiebreaker="dense")
+    return ranks.to_numpy().astype(np.int64)
+
+
+def _as_key(values: Any) -> Coded | Key:
+    values = _sortable(values)
+    if values.dtype.kind == "f" or not len(values):
+        return code_values(values)
+    least, most = int(values.min()), int(values.max())
+    return Key(values.astype(np.int64) - least if least else values, most - least + 1)
