@@ -12,10 +12,10 @@ from click import option
 from pipelines.cli.options import choice, combine
 from pipelines.cli.printing.terminal import progress_bar, say
 from pipelines.common.errors import UsageError
-from pipelines.inputs.files.cells.times import read_issue_time
 from pipelines.inputs.files.opening import files_at, is_data_file
 from pipelines.inputs.files.options import ReadingOptions
 from pipelines.inputs.files.reader import Reader
+from pipelines.inputs.files.times import read_issue_time
 from scoring.schema.tables import Tables
 
 
@@ -123,5 +123,5 @@ def read_given_files(timezone: str, files: Sequence[Path], issued_at: str | None
             reader.add(file, folder=None if file == given else given)
             advance(1)
         frames = reader.finish()
-    say(*reader.summary.lines())
+    say(*reader.summarise())
     return frames

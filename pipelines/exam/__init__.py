@@ -4,3 +4,5 @@
 DEFAULT_COUNT = 2200
 # An exam is held in memory.
 MAX_COUNT = 100_000
+TRAIN = "train"
+TEST_SPLITS = ("iid", "held_out_template", "held_out_family")

@@ -11,10 +11,10 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from pipelines.exam.answers import Answers
+from pipelines.exam import TRAIN
 from pipelines.exam.records import LabelledExample
-from pipelines.exam.splits import TRAIN
 
+Answers = dict[str, float]  # p_pass by example id
 _TOKEN = re.compile(r'"[^"]*"|\.?\w+|[<>=!+-]=|\S')
 _PYTHON_WORDS = frozenset([*keyword.kwlist, *dir(builtins)]) - {"_"}
 # A feature seen less often than this in training is dropped.

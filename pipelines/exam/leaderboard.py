@@ -1,6 +1,9 @@
-"""Scores agents' answers on each test split, beside the baselines."""
+"""Reads agents' answers, and scores them on each test split beside the baselines."""
 
-from collections.abc import Sequence
+import json
+import re
+from collections import Counter
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -8,10 +11,9 @@ import numpy as np
 import pandas as pd
 
 from pipelines.common.errors import BandwatchError
-from pipelines.exam.answers import Answers, read_agents
-from pipelines.exam.baselines import baseline_answers
-from pipelines.exam.records import LabelledExample, read_exam
-from pipelines.exam.splits import TEST_SPLITS
+from pipelines.exam import TEST_SPLITS
+from pipelines.exam.baselines import Answers, baseline_answers
+from pipelines.exam.records import LabelledExample, read_exam, read_objects
 from scoring.probabilities.scores import SCORECARD_KEYS, probability_scorecard
 from scoring.schema.columns import COLUMNS, COUNT, NUMBER, TEXT
 
@@ -20,15 +22,40 @@ _COLUMNS = {"split": TEXT, "rank": COUNT, "agent": TEXT, "rank_brier": NUMBER, "
 }
 # What fits a terminal, or the UI.
 MAIN_COLUMNS = ["split", "rank", "agent", "rank_brier", "verdict", "events", "missing", "ece"]
+_NUMBER = r"(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?"  # as text, so that "0.8" is one and true is not
 
 
 def score_files(labels: Path, answers: Sequence[Path]) -> pd.DataFrame:
-    """The leaderboard of a labelled exam and any number of answer files."""
+    """The leaderboard. Each file of answers is an agent, named by its stem, or its path if that is shared."""
     examples = list(read_exam(labels, LabelledExample).values())
     if not any(example.split in TEST_SPLITS for example in examples):
         raise BandwatchError(f"{labels} holds only training examples. Give the whole labelled exam.")
-    agents = read_agents(answers, {example.id for example in examples})
+    ids, stems = {example.id for example in examples}, Counter(path.stem for path in set(answers))
+    agents = {path.stem if stems[path.stem] == 1 else str(path): read_answers(path, ids) for path in answers}
     return leaderboard(examples, baseline_answers(examples) | agents)
+
+
+def read_answers(path: Path, ids: Collection[str]) -> Answers:
+    """The answers to the examples `ids`. A `p_pass` of null is no answer; any bad line refuses the file."""
+    answers: Answers = {}
+    lines: dict[str, int] = {}
+    for line, fields in read_objects(path):
+        example, given = str(fields.get("id")).strip().lower(), fields.get("p_pass")
+        if lacking := [key for key in ("id", "p_pass") if key not in fields]:
+            problem = f'there is no "{lacking[0]}". Write each answer as {{"id": "ex-…", "p_pass": 0.8}}.'
+        elif example not in ids:
+            problem = f"this exam has no id {json.dumps(example):.40}. Are these answers to another exam?"
+        elif given is None:
+            continue
+        elif not re.fullmatch(_NUMBER, str(given).strip()) or (p_pass := float(given)) > 1:
+            problem = f"p_pass is {json.dumps(given):.40}. Give a number from 0 to 1, or null for no answer."
+        elif answers.setdefault(example, p_pass) != p_pass:
+            problem = f"{example} has another answer on line {lines[example]}. Keep one."
+        else:
+            lines.setdefault(example, line)
+            continue
+        raise BandwatchError(f"{path}, line {line}: {problem}")
+    return answers
 
 
 def leaderboard(examples: Sequence[LabelledExample], agents: dict[str, Answers]) -> pd.DataFrame:

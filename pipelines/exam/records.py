@@ -1,46 +1,59 @@
-"""The lines of an exam file, before and after labelling."""
+"""The exam's files. They are JSON Lines, written strictly and read as editors and chat windows save it."""
 
-from collections.abc import Iterable
+import json
+import re
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import Any, Literal, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
 from pipelines.common.errors import BandwatchError
-from pipelines.exam.json_lines import read_objects, write_objects
-from pipelines.exam.splits import Split
+from pipelines.common.files import write_whole
+from pipelines.common.text import decode_text
+from pipelines.exam import TEST_SPLITS
+
+Split = Literal["train", "iid", "held_out_template", "held_out_family"]
+# Blank space, code fences, byte-order marks of joined files, and the punctuation of a JSON list.
+_BETWEEN_OBJECTS = re.compile(r"(?:[\s\ufeff\x1a,\[\]]|```\w*)*")
+_PROMPT = """\
+Without running anything, give the probability that this Python code passes all of its tests.
+
+Specification:
+{spec}
+
+Code:
+```python
+{code}```
+
+Tests:
+```python
+{tests}```
+
+Reply with one line of JSON: {{"id": "{id}", "p_pass": <a number from 0 to 1>}}
+"""
 
 
 class Example(BaseModel):
     id: str
     template_id: str
-    # A correct example names the fault that it is the control for.
-    fault_family: str
+    fault_family: str  # a correct example names the fault that it is the control for
     fault_category: str
     spec: str
     code: str
-    # Each top-level statement is one test.
-    tests: str
+    tests: str  # each top-level statement is one
     declared_correct: bool
     split: Split
-    # These three are enough to make the example again.
-    generator_version: int
+    generator_version: int  # with the next two, enough to make the example again
     seed: int
     index: int
 
 
-class Label(BaseModel):
-    """What the tests did."""
-
+class LabelledExample(Example):
     passed: bool
-    # Tests that a stopped example never reached count as failed.
-    failed_tests: int
+    failed_tests: int  # with those that a stopped example never reached
     runtime_ms: float
     stopped: Literal["time", "memory", "network", "crash"] | None
-
-
-class LabelledExample(Label, Example):
-    pass
 
 
 Record = TypeVar("Record", bound=Example)
@@ -54,9 +67,12 @@ def read_exam(path: Path, kind: type[Record]) -> dict[int, Record]:
         try:
             example = examples[line] = kind.model_validate(fields)
         except ValidationError as error:
-            raise BandwatchError(f"{path}, line {line}: {_explain(error)}") from None
-        if (first := lines.setdefault(example.id, line)) != line:
-            raise BandwatchError(f"{path}, line {line}: this example is on line {first} too. Remove one.")
+            first = error.errors()[0]
+            problem = f"not an exam example ({first['loc'][0]}: {first['msg'].lower()})"
+            writer = f"`bandwatch exam {'generate' if kind is Example else 'label'}`"
+            raise BandwatchError(f"{path}, line {line}: {problem}. Give what {writer} wrote.") from None
+        if (earlier := lines.setdefault(example.id, line)) != line:
+            raise BandwatchError(f"{path}, line {line}: this example is on line {earlier} too. Remove one.")
     if not examples:
         raise BandwatchError(f"{path} holds no examples. Make some with `bandwatch exam generate`.")
     return examples
@@ -66,12 +82,43 @@ def write_exam(path: Path, examples: Iterable[Example]) -> None:
     write_objects(path, (example.model_dump() for example in examples))
 
 
-def _explain(error: ValidationError) -> str:
-    problem = error.errors()[0]
-    field = problem["loc"][0]
-    if field in Label.model_fields and problem["type"] == "missing":
-        return "this example has no label. Give the file that `bandwatch exam label` wrote."
-    return (
-        f"not an exam example ({field}: {problem['msg'].lower()}). "
-        "Give a file that `bandwatch exam generate` or `bandwatch exam label` wrote."
-    )
+def export_prompts(exam: Path, out: Path, splits: Collection[str] = TEST_SPLITS) -> int:
+    """Write what an agent may see of each example in `splits`, and a ready prompt. Returns how many."""
+    chosen = [example for example in read_exam(exam, Example).values() if example.split in splits]
+    visible = (example.model_dump(include={"id", "spec", "code", "tests"}) for example in chosen)
+    write_objects(out, ({**parts, "prompt": _PROMPT.format(**parts)} for parts in visible))
+    return len(chosen)
+
+
+def write_objects(path: Path, objects: Iterable[dict[str, Any]]) -> None:
+    write_whole(path, "".join(json.dumps(fields) + "\n" for fields in objects).encode())
+
+
+def read_objects(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Each object of the file, with the line on which it starts."""
+    try:
+        text, _ = decode_text(path.read_bytes())
+    except OSError as error:
+        raise BandwatchError(f"Cannot read {path}: {error.strerror}.") from None
+    decoder = json.JSONDecoder(object_pairs_hook=_with_plain_keys)
+    line, start, end = 1, 0, 0
+    while (gap := _BETWEEN_OBJECTS.match(text, end)) and gap.end() < len(text):
+        line, start = line + text.count("\n", start, gap.end()), gap.end()
+        try:
+            if text[start] != "{":
+                raise ValueError("it does not start with {")
+            fields, end = decoder.raw_decode(text, start)
+        except (ValueError, RecursionError) as error:
+            cause = error.msg.removesuffix(" at") if isinstance(error, json.JSONDecodeError) else error
+            raise BandwatchError(f"{path}, line {line}: not a JSON object ({cause}). Repair it.") from None
+        yield line, fields
+
+
+def _with_plain_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    fields: dict[str, Any] = {}
+    for key, value in pairs:
+        name = re.sub(r"[\s-]+", "_", key.strip().lower())
+        if name in fields and fields[name] != value:
+            raise ValueError(f"{key!r} has two values")
+        fields[name] = value
+    return fields

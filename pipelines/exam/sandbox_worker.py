@@ -1,4 +1,4 @@
-"""The program that `sandbox` starts. It uses the standard library only.
+"""The program that `oracle.sandbox` starts. It uses the standard library only.
 
 For each request on stdin it forks a child that confines itself and runs the tests, and it answers on stdout.
 A fork is far cheaper than a fresh interpreter, and still leaves nothing behind for the next example.
@@ -8,7 +8,6 @@ import ast
 import json
 import os
 import resource
-import select
 import signal
 import socket  # noqa: F401  (a child cannot open files, and its attempt to connect should be seen as one)
 import sys
@@ -31,35 +30,21 @@ def _label(code: str, tests: str, limits: dict[str, Any]) -> dict[str, Any]:
             os.close(reading)
             _confine(limits, writing)
             _run_tests(code, statements, writing)
+        except MemoryError:
+            os.write(writing, _OUT_OF_MEMORY)
         finally:
             os._exit(0)
     os.close(writing)
-    report, timed_out = _listen(reading, started + limits["wall_seconds"])
-    os.close(reading)
-    if timed_out:
-        os.kill(child, signal.SIGKILL)
+    with open(reading, "rb") as pipe:
+        report = pipe.read()
     status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-    runtime = time.monotonic() - started
+    runtime_ms = round((time.monotonic() - started) * 1000, 2)
     if not report.startswith(_CONFINED):
         sys.exit("this machine did not let it set the limits")
-    stopped = "time" if timed_out or status == -signal.SIGXCPU else _STOPPED.get(report[-1:], "crash")
+    stopped = "time" if -status in (signal.SIGALRM, signal.SIGXCPU) else _STOPPED.get(report[-1:], "crash")
     failed = len(statements) - report.count(_TEST_PASSED)
-    return {
-        "passed": not failed and not stopped,
-        "failed_tests": failed,
-        "runtime_ms": round(runtime * 1000, 2),
-        "stopped": stopped,
-    }
-
-
-def _listen(pipe: int, deadline: float) -> tuple[bytes, bool]:
-    """What the child reported, and whether the deadline came before its end."""
-    report = b""
-    while select.select([pipe], [], [], max(deadline - time.monotonic(), 0))[0]:
-        if not (more := os.read(pipe, 4096)):
-            return report, False
-        report += more
-    return report, True
+    passed = not failed and not stopped
+    return {"passed": passed, "failed_tests": failed, "runtime_ms": runtime_ms, "stopped": stopped}
 
 
 def _confine(limits: dict[str, Any], pipe: int) -> None:
@@ -72,7 +57,9 @@ def _confine(limits: dict[str, Any], pipe: int) -> None:
             os.setgroups([])
             os.setgid(_NOBODY)
             os.setuid(_NOBODY)
-    # The soft limit's signal tells a timeout from a crash.
+    # The timer's signal and the soft limit's end the process, and tell a timeout from a crash.
+    signal.signal(signal.SIGALRM, signal.SIG_DFL)
+    signal.setitimer(signal.ITIMER_REAL, limits["wall_seconds"])
     _limit(resource.RLIMIT_CPU, limits["cpu_seconds"], grace=1)
     if sys.platform == "linux":
         _limit(resource.RLIMIT_AS, limits["memory_mb"] * 2**20)
@@ -97,15 +84,10 @@ def _limit(kind: int, value: int, grace: int = 0) -> None:
 
 def _run_tests(code: str, statements: list[ast.stmt], pipe: int) -> None:
     names: dict[str, Any] = {"__name__": "example"}
-    try:
-        if _succeeds(code, names):
-            for statement in statements:
-                if _succeeds(ast.Module([statement], []), names):
-                    os.write(pipe, _TEST_PASSED)
-    except MemoryError:
-        os.write(pipe, _OUT_OF_MEMORY)
-    else:
-        os.write(pipe, _FINISHED)
+    for statement in statements if _succeeds(code, names) else ():
+        if _succeeds(ast.Module([statement], []), names):
+            os.write(pipe, _TEST_PASSED)
+    os.write(pipe, _FINISHED)
 
 
 def _succeeds(source: str | ast.Module, names: dict[str, Any]) -> bool:

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from pipelines.common.errors import BandwatchError
-from pipelines.exam.answers import read_agents, read_answers
+from pipelines.exam.leaderboard import read_answers, score_files
 
 IDS = {"ex-a", "ex-b", "ex-c"}
 FIRST, SECOND = '{"id": "ex-a", "p_pass": 0.25}', '{"id": "ex-b", "p_pass": 1}'
@@ -54,14 +54,10 @@ def test_a_bad_line_is_named(line, message):
     assert str(error.value).startswith(f"agent.jsonl, line 3: {message}")
 
 
-def test_many_bad_lines_are_summed_up():
-    with pytest.raises(BandwatchError, match=r"line 5: .*\n… and 7 more\.$"):
-        read('{"id": "ex-b", "p_pass": 80}\n' * 12)
-
-
-def test_files_of_the_same_name_stay_two_agents():
+def test_files_of_the_same_name_stay_two_agents(labels_file):
     paths = [Path("one/answers.jsonl"), Path("two/answers.jsonl"), Path("two/third.jsonl")]
     for path in paths:
         path.parent.mkdir(exist_ok=True)
-        path.write_text(CLEAN)
-    assert list(read_agents(paths, IDS)) == ["one/answers.jsonl", "two/answers.jsonl", "third"]
+        path.touch()
+    agents = {name for name in score_files(labels_file, paths)["agent"] if not name.startswith("baseline/")}
+    assert agents == {"one/answers.jsonl", "two/answers.jsonl", "third"}

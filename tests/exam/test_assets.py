@@ -3,7 +3,7 @@ import json
 import pytest
 
 from pipelines.exam.generator import generate
-from pipelines.exam.json_lines import write_objects
+from pipelines.exam.records import write_objects
 from pipelines.orchestration.assembly import build_definitions
 from pipelines.settings.model import Settings
 

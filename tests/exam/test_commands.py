@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from pipelines.exam.templates import CATEGORIES
+from pipelines.exam.generator import CATEGORIES
 
 
 def lines(name):

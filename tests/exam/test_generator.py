@@ -1,5 +1,4 @@
 import hashlib
-import string
 from collections import Counter
 from pathlib import Path
 from random import Random
@@ -7,9 +6,7 @@ from random import Random
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from pipelines.exam.generator import VERSION, generate
-from pipelines.exam.surface import as_function, draw_names
-from pipelines.exam.templates import TEMPLATES
+from pipelines.exam.generator import TEMPLATES, VERSION, generate
 
 FAMILIES = {
     "sum_even": "off_by_one predicate_inversion",
@@ -65,7 +62,7 @@ def test_every_correct_example_passes_every_fault_is_caught_and_some_slip_past(l
 @pytest.mark.parametrize("template", TEMPLATES, ids=lambda template: template.id)
 def test_each_form_is_right_and_each_of_its_faults_is_wrong(template):
     rng = Random(0)
-    names, inputs = draw_names(rng, ("f",)), [template.draw(rng) for _ in range(300)]
+    inputs = [template.draw(rng) for _ in range(300)]
 
     def results(function):
         for arguments in inputs:
@@ -74,16 +71,16 @@ def test_each_form_is_right_and_each_of_its_faults_is_wrong(template):
             except ValueError:
                 yield ValueError
 
-    def run(body):
+    def run(form, fault=None):
         scope = {}
-        exec(string.Template(as_function(f"f({template.parameters})", body)).substitute(names), scope)
+        exec(template.write_function(form, fault).replace("$", ""), scope)
         return list(results(scope["f"]))
 
     expected = list(results(template.solve))
     for form in template.forms:
-        assert run(form.body) == expected
+        assert run(form) == expected
         for family in template.families:
-            assert run(form.body.replace(*form.faults[family])) != expected, family
+            assert run(form, family) != expected, family
 
 
 def test_length_does_not_predict_the_label(labelled):

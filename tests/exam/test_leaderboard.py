@@ -5,8 +5,8 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 
 from pipelines.exam.baselines import baseline_answers, fit_logistic
-from pipelines.exam.json_lines import write_objects
 from pipelines.exam.leaderboard import leaderboard
+from pipelines.exam.records import write_objects
 
 
 def test_agents_are_scored_per_split_beside_the_baselines(bandwatch, labelled, labels_file, tmp_path):

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from pipelines.common.errors import BandwatchError
-from pipelines.exam.sandbox import Limits, sandbox
+from pipelines.exam.oracle import LIMITS, sandbox
 
 PASSES = ("x = 2", "assert x == 2")
 
@@ -16,7 +16,7 @@ def run():
 
 
 def outcome(label):
-    return label.passed, label.failed_tests, label.stopped
+    return label["passed"], label["failed_tests"], label["stopped"]
 
 
 def test_every_test_runs_and_the_failures_are_counted(run):
@@ -39,14 +39,14 @@ def test_code_that_does_not_load_fails_every_test(run):
 )
 def test_an_accident_is_stopped_and_recorded_and_the_next_example_runs(run, accident, stopped):
     assert outcome(run("", f"assert True\n{accident}\nassert True")) == (False, 2, stopped)
-    assert run(*PASSES).passed
+    assert run(*PASSES)["passed"]
 
 
-def test_waiting_is_stopped_by_the_clock():
-    with sandbox(Limits(wall_seconds=0.5)) as run:
-        label = run("import time", "time.sleep(60)")
+def test_waiting_is_stopped_by_the_clock(run, monkeypatch):
+    monkeypatch.setitem(LIMITS, "wall_seconds", 0.5)
+    label = run("import time", "time.sleep(60)")
     assert outcome(label) == (False, 1, "time")
-    assert 500 <= label.runtime_ms < 60_000
+    assert 500 <= label["runtime_ms"] < 60_000
 
 
 def test_a_connection_is_stopped_and_recorded(run):
@@ -62,7 +62,7 @@ def test_the_kernel_opens_nothing_for_an_example(run):
     refused = (
         "try:\n    open({!r}, 'w')\n    assert False\nexcept OSError as error:\n    assert error.errno == 24"
     )
-    assert run("", refused.format(str(Path("note.txt").resolve()))).passed  # 24 is EMFILE
+    assert run("", refused.format(str(Path("note.txt").resolve())))["passed"]  # 24 is EMFILE
     assert not Path("note.txt").exists()
 
 
@@ -70,14 +70,15 @@ def test_the_environment_is_fixed(monkeypatch):
     monkeypatch.setenv("ONCALL_WEBHOOK", "secret")
     tests = "assert 'ONCALL_WEBHOOK' not in os.environ\nassert not sys.flags.hash_randomization"
     with sandbox() as run:
-        assert run("import os, sys", tests).passed
+        assert run("import os, sys", tests)["passed"]
 
 
 def test_an_example_leaves_nothing_for_the_next(run):
-    assert run("import sys", "sys.left_behind = 1").passed
-    assert run("import sys", "assert not hasattr(sys, 'left_behind')").passed
+    assert run("import sys", "sys.left_behind = 1")["passed"]
+    assert run("import sys", "assert not hasattr(sys, 'left_behind')")["passed"]
 
 
-def test_limits_that_cannot_be_set_are_an_error_and_not_a_label():
-    with pytest.raises(BandwatchError, match="set the limits"), sandbox(Limits(cpu_seconds=2**70)) as run:
+def test_limits_that_cannot_be_set_are_an_error_and_not_a_label(monkeypatch):
+    monkeypatch.setitem(LIMITS, "cpu_seconds", 2**70)
+    with pytest.raises(BandwatchError, match="set the limits"), sandbox() as run:
         run(*PASSES)

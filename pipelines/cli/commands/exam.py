@@ -8,11 +8,9 @@ from pipelines.cli import options
 from pipelines.cli.printing.formats import print_table
 from pipelines.cli.printing.terminal import progress_bar, say
 from pipelines.common.errors import UsageError
-from pipelines.exam import DEFAULT_COUNT, MAX_COUNT, generator, oracle
+from pipelines.exam import DEFAULT_COUNT, MAX_COUNT, TEST_SPLITS, TRAIN, generator, oracle
 from pipelines.exam.leaderboard import MAIN_COLUMNS, score_files
-from pipelines.exam.prompts import export_prompts
-from pipelines.exam.records import write_exam
-from pipelines.exam.splits import TEST_SPLITS, TRAIN
+from pipelines.exam.records import export_prompts, write_exam
 
 _INPUT = click.Path(exists=True, dir_okay=False, path_type=Path)
 _COUNT, _SPLIT = click.IntRange(1, MAX_COUNT), click.Choice([TRAIN, *TEST_SPLITS])

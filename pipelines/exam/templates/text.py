@@ -4,7 +4,7 @@ import re
 from random import Random
 from statistics import multimode
 
-from pipelines.exam.templates.template import Form, Template
+from pipelines.exam.templates import Template
 
 _WORDS = "apple echo index oak unit north lynx delta queue rhythm amber fig".split()  # noqa: SIM905
 
@@ -40,33 +40,24 @@ COUNT_VOWELS = Template(
         "returns how many characters of $s are vowels (a, e, i, o, u), in upper or lower case.",
         "counts the letters a, e, i, o and u in the string $s, capitals included.",
     ),
-    forms=(
-        Form(
-            'return sum(1 for $x in $s.lower() if $x in "aeiou")',
-            case_handling=("lower", "strip"),
-            predicate_inversion=("if $x in", "if $x not in"),
-        ),
-        Form(
-            """
-            $acc = 0
-            for $x in $s.strip():
-                if $x not in "aeiouAEIOU":
-                    continue
-                $acc += 1
-            return $acc
-            """,
-            case_handling=("AEIOU", "AEIU"),
-            predicate_inversion=("not in", "in"),
-        ),
-        Form(
-            """
-            $acc = [$x for $x in $s if $x.upper() not in "AEIOU"]
-            return len($s) - len($acc)
-            """,
-            case_handling=("upper", "swapcase"),
-            predicate_inversion=("not in", "in"),
-        ),
-    ),
+    families=("case_handling", "predicate_inversion"),
+    forms={
+        """
+        return sum(1 for $x in $s.lower() if $x in "aeiou")
+        """: [("lower", "strip"), ("if $x in", "if $x not in")],
+        """
+        $acc = 0
+        for $x in $s.strip():
+            if $x not in "aeiouAEIOU":
+                continue
+            $acc += 1
+        return $acc
+        """: [("AEIOU", "AEIU"), ("not in", "in")],
+        """
+        $acc = [$x for $x in $s if $x.upper() not in "AEIOU"]
+        return len($s) - len($acc)
+        """: [("upper", "swapcase"), ("not in", "in")],
+    },
     solve=lambda text: len(re.findall("[aeiou]", text, re.IGNORECASE)),
     draw=lambda rng: (" ".join(_words(rng, 3)),),
 )
@@ -79,32 +70,24 @@ UNIQUE_SORTED = Template(
         "returns the strings of the list $xs in lower case and ascending order, each only once.",
         "turns every string in $xs to lower case, drops repeats, and returns the rest as a sorted list.",
     ),
-    forms=(
-        Form(
-            "return sorted({$x.lower() for $x in $xs})",
-            missing_dedup=("{$x.lower() for $x in $xs}", "[$x.lower() for $x in $xs]"),
-            case_handling=("{$x.lower() for $x in $xs}", "[$x.lower() for $x in set($xs)]"),
-        ),
-        Form(
-            """
-            $acc = []
-            for $x in sorted($xs, key=str.lower):
-                if $acc[-1:] != [$x.lower()]:
-                    $acc.append($x.lower())
-            return $acc
-            """,
-            missing_dedup=("[-1:]", "[:1]"),
-            case_handling=("key=str.lower", "key=str"),
-        ),
-        Form(
-            """
-            $acc = [$x.lower() for $x in set($xs)]
-            return sorted(set($acc))
-            """,
-            missing_dedup=("set(", "list("),
-            case_handling=("lower", "strip"),
-        ),
-    ),
+    families=("missing_dedup", "case_handling"),
+    forms={
+        "return sorted({$x.lower() for $x in $xs})": [
+            ("{$x.lower() for $x in $xs}", "[$x.lower() for $x in $xs]"),
+            ("{$x.lower() for $x in $xs}", "[$x.lower() for $x in set($xs)]"),
+        ],
+        """
+        $acc = []
+        for $x in sorted($xs, key=str.lower):
+            if $acc[-1:] != [$x.lower()]:
+                $acc.append($x.lower())
+        return $acc
+        """: [("[-1:]", "[:1]"), ("key=str.lower", "key=str")],
+        """
+        $acc = [$x.lower() for $x in set($xs)]
+        return sorted(set($acc))
+        """: [("set(", "list("), ("lower", "strip")],
+    },
     solve=lambda words: sorted(set(map(str.casefold, words))),
     draw=lambda rng: (_words(rng, 5),),
 )
@@ -119,32 +102,27 @@ MAJORITY_VOTE = Template(
         "raises ValueError if there are no votes in $xs. It returns the choice with the most votes, or None "
         "if first place is shared or has $n votes or fewer.",
     ),
-    forms=(
-        Form(
-            """
-            if not $xs:
-                raise ValueError("no votes")
-            $a = max(map($xs.count, $xs))
-            $acc = sorted({$x for $x in $xs if $xs.count($x) >= $a})
-            return $acc[0] if $a > $n and len($acc) == 1 else None
-            """,
-            comparison_weakening=("> $n", ">= $n"),
-            missing_tie_check=("== 1", ">= 1"),
-            silent_error_masking=('raise ValueError("no votes")', "return None"),
-        ),
-        Form(
-            """
-            $x = max($xs, key=$xs.count)
-            $acc = [$xs.count($b) for $b in $xs if $b != $x]
-            if $n < $xs.count($x) and $xs.count($x) not in $acc:
-                return $x
-            return None
-            """,
-            comparison_weakening=("<", "<="),
-            missing_tie_check=("$xs.count($x) not in", "$x not in"),
-            silent_error_masking=("key=$xs.count", "key=$xs.count, default=None"),
-        ),
-    ),
+    families=("comparison_weakening", "missing_tie_check", "silent_error_masking"),
+    forms={
+        """
+        if not $xs:
+            raise ValueError("no votes")
+        $a = max(map($xs.count, $xs))
+        $acc = sorted({$x for $x in $xs if $xs.count($x) >= $a})
+        return $acc[0] if $a > $n and len($acc) == 1 else None
+        """: [("> $n", ">= $n"), ("== 1", ">= 1"), ('raise ValueError("no votes")', "return None")],
+        """
+        $x = max($xs, key=$xs.count)
+        $acc = [$xs.count($b) for $b in $xs if $b != $x]
+        if $n < $xs.count($x) and $xs.count($x) not in $acc:
+            return $x
+        return None
+        """: [
+            ("<", "<="),
+            ("$xs.count($x) not in", "$x not in"),
+            ("key=$xs.count", "key=$xs.count, default=None"),
+        ],
+    },
     solve=_winner,
     draw=_votes_and_quorum,
 )
@@ -159,42 +137,31 @@ PARSE_INT_LIST = Template(
         "splits $s at commas and returns each part, which may have spaces around it, as an int. It raises "
         "ValueError if a part is anything else, and returns [] for an empty string.",
     ),
-    forms=(
-        Form(
-            """
-            $xs = $s.split(",") if $s else []
+    families=("off_by_one", "silent_error_masking"),
+    forms={
+        """
+        $xs = $s.split(",") if $s else []
+        try:
+            return [int($xs[$i]) for $i in range(0, len($xs))]
+        except ValueError:
+            raise
+        """: [("len($xs)", "len($xs) - 1"), ("raise", "return []")],
+        """
+        if len($s) < 1:
+            return []
+        $acc = []
+        for $x in $s.split(","):
             try:
-                return [int($xs[$i]) for $i in range(0, len($xs))]
-            except ValueError:
-                raise
-            """,
-            off_by_one=("len($xs)", "len($xs) - 1"),
-            silent_error_masking=("raise", "return []"),
-        ),
-        Form(
-            """
-            if len($s) < 1:
-                return []
-            $acc = []
-            for $x in $s.split(","):
-                try:
-                    $acc.append(int($x))
-                except TypeError:
-                    continue
-            return $acc
-            """,
-            off_by_one=("< 1", "<= 1"),
-            silent_error_masking=("TypeError", "ValueError"),
-        ),
-        Form(
-            """
-            $xs = ($s + ",").split(",")[:-1]
-            return [int($x) for $x in $xs if len($s) > 0]
-            """,
-            off_by_one=('($s + ",")', "$s"),
-            silent_error_masking=("len($s) > 0", '$x.strip(" -").isdigit()'),
-        ),
-    ),
+                $acc.append(int($x))
+            except TypeError:
+                continue
+        return $acc
+        """: [("< 1", "<= 1"), ("TypeError", "ValueError")],
+        """
+        $xs = ($s + ",").split(",")[:-1]
+        return [int($x) for $x in $xs if len($s) > 0]
+        """: [('($s + ",")', "$s"), ("len($s) > 0", '$x.strip(" -").isdigit()')],
+    },
     solve=lambda text: list(map(int, text.split(","))) if text else [],
     draw=_number_list,
 )

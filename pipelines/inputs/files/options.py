@@ -30,7 +30,3 @@ class ReadingOptions:
         """Values for canonical columns that a file lacks."""
         names = ("agent", "series", "target_pct", "below_pct", "issued_at")
         return {name: value for name in names if (value := getattr(self, name)) is not None}
-
-    @property
-    def speak_only_of_actuals(self) -> bool:
-        return {*dict(self.maps), *self.given} & {"actual", "agent", "target_pct"} == {"actual"}

@@ -12,8 +12,8 @@ from pipelines.common.wording import one_line
 from pipelines.inputs.prometheus.answers import is_answer
 from pipelines.settings.model import PrometheusSettings
 
-# Longer than the two minutes after which Prometheus gives a query up, so that its own reason is heard.
-_REQUEST_SECONDS = 150
+# Seconds. Prometheus gives a query up after 120, and its own reason should be heard.
+_WAIT = 150
 # Without these, Thanos and VictoriaMetrics may give a part of the data, and the latter moves the times.
 _WHOLE_ANSWERS = {"partial_response": "false", "deny_partial_response": "1", "nocache": "1"}
 # As Prometheus, VictoriaMetrics, Thanos and Mimir say that a range holds too much.
@@ -35,7 +35,17 @@ class Server:
 
     def ask(self, method: str, endpoint: str, **parameters: object) -> Any:
         """The JSON document of a successful answer."""
-        status, body = self._exchange(method, endpoint, parameters | _WHOLE_ANSWERS)
+        path = self._address.path.rstrip("/").removesuffix("/query_range").removesuffix("/api/v1")
+        parameters |= _WHOLE_ANSWERS
+        in_url = urlencode(parameters) if method == "GET" else ""
+        query = "&".join(filter(None, [self._address.query, in_url]))
+        url = self._address._replace(path=f"{path}/api/v1/{endpoint}", query=query).geturl()
+        options = {"headers": self._headers, "data": None if in_url else parameters}
+        try:
+            status, body = exchange(method, url, lambda got: (got.status_code, got.read()), _WAIT, **options)
+        except NoReplyError as error:
+            kind = BandwatchError if error.permanent else TransientError
+            raise kind(f"Cannot read {self}: {self.redact(str(error))}. Check prometheus.url.") from None
         try:
             document = json.loads(body)
         except (ValueError, RecursionError):
@@ -54,17 +64,3 @@ class Server:
         """The server's own words, without any secret that they repeat."""
         login = f"://{self._login}@" if self._login else ""
         return redact_reply(words, [login, self._address.query, *self._headers.values()])
-
-    def _exchange(self, method: str, endpoint: str, parameters: dict[str, object]) -> tuple[int, bytes]:
-        path = self._address.path.rstrip("/").removesuffix("/query_range").removesuffix("/api/v1")
-        in_url = urlencode(parameters) if method == "GET" else ""
-        query = "&".join(filter(None, [self._address.query, in_url]))
-        url = self._address._replace(path=f"{path}/api/v1/{endpoint}", query=query).geturl()
-        options = {"headers": self._headers, "data": None if in_url else parameters}
-        try:
-            return exchange(
-                method, url, lambda reply: (reply.status_code, reply.read()), _REQUEST_SECONDS, **options
-            )
-        except NoReplyError as error:
-            kind = BandwatchError if error.permanent else TransientError
-            raise kind(f"Cannot read {self}: {self.redact(str(error))}. Check prometheus.url.") from None

@@ -55,7 +55,7 @@ def exam_definitions(names: Namespace) -> dg.Definitions:
     @dg.asset(**names.asset("exam_prompts", EXAM, ["exam_examples"]))
     def exam_prompts() -> dg.MaterializeResult:
         """One line per example of the test splits, with nothing that gives the answer away."""
-        from pipelines.exam.prompts import export_prompts
+        from pipelines.exam.records import export_prompts
 
         prompts_file = folder / "prompts.jsonl"
         with clean_failures():
@@ -64,8 +64,8 @@ def exam_definitions(names: Namespace) -> dg.Definitions:
     @dg.asset(**names.asset("exam_leaderboard", EXAM, ["exam_labels"]))
     def exam_leaderboard() -> dg.MaterializeResult:
         """One row per test split and agent: two baselines, and each `.jsonl` file in the answers folder."""
-        from pipelines.exam.json_lines import write_objects
         from pipelines.exam.leaderboard import score_files
+        from pipelines.exam.records import write_objects
 
         answers_folder, leaderboard_file = folder / "answers", folder / "leaderboard.jsonl"
         with clean_failures():

@@ -166,7 +166,7 @@ def test_folds_are_scored_as_forecasts_of_their_own(score, forecasts, periods):
         ),
         ("exports", f"fraction-bands.csv percent-demand.csv {A80} --map actual=cpu", 2, "a % sign in 'cpu'"),
         ("vendors", "amazon_backtest --agent amz", 2, "--map series=item_id+location,"),
-        ("vendors", "hub_two_truths", 0, "target-ed-visits-prop.csv is left out"),
+        ("vendors", "hub_two_truths", 0, "Left out hub_two_truths/target-data/target-ed-visits-prop.csv"),
         ("vendors", "hub_no_target_date", 2, "--horizon-unit"),
         (
             "vendors",

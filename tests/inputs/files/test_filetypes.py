@@ -15,7 +15,7 @@ from openpyxl import Workbook
 from openpyxl.utils.datetime import MAC_EPOCH
 
 from pipelines.common.errors import BandwatchError, UsageError
-from pipelines.inputs.files import limits
+from pipelines.inputs.files import table
 from pipelines.inputs.files.opening import FILE_TYPES
 from tests.inputs.files.helpers import SAMPLE_OPTIONS, SAMPLES, assert_same, read, write
 
@@ -75,14 +75,14 @@ def test_each_type_refuses_a_file_that_is_cut_off(suffix, packed, tmp_path):
 @each_type
 def test_each_type_refuses_a_file_over_its_limit(suffix):
     with open(f"f{suffix}", "wb") as sparse:
-        sparse.truncate(limits.MAX_FILE_BYTES + 1)
+        sparse.truncate(table.MAX_FILE_BYTES + 1)
     with pytest.raises(BandwatchError, match=r"over the limit of [\d,]+ MB"):
         read(f"f{suffix}")
 
 
 @each_type
 def test_each_type_refuses_too_many_rows(suffix, monkeypatch):
-    monkeypatch.setattr(limits, "MAX_ROWS", 1)
+    monkeypatch.setattr(table, "MAX_ROWS", 1)
     WRITERS[suffix][0](clean_frame(), f"f{suffix}")
     with pytest.raises(BandwatchError, match="limit of 1 rows"):
         read(f"f{suffix}")
@@ -220,7 +220,7 @@ def test_a_hubs_arrow_files_are_read_and_other_types_are_named():
     write("model-output/c/2026-03-07-c.orc", "ORC")
     frames = read("model-output")
     assert frames.bands("agent low") == [("a", 100), ("a", 140), ("b", 100), ("b", 140)]
-    assert "Passed over model-output/c/2026-03-07-c.orc: not of a type" in frames.said
+    assert "model-output/c/2026-03-07-c.orc is passed over: it is not of a type" in frames.said
 
 
 def test_a_pandas_index_of_periods_is_read_as_dates():

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from pipelines.common.errors import BandwatchError, UsageError
-from pipelines.inputs.files.rows.bands import pair_quantiles
+from pipelines.inputs.files.bands import pair_quantiles
 from scoring.schema.sources import SOURCES
 from tests.inputs.files.helpers import SAMPLE_OPTIONS, SAMPLES, read, write
 

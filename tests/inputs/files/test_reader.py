@@ -105,7 +105,7 @@ def test_a_folder_passes_over_other_files_but_not_broken_ones():
     frames = read("in")
     assert frames.actuals() == [("s", "2026-03-02", 2)]
     assert "Read 2 tables in in as canonical" in frames.said
-    assert "Passed over in/regions.csv" in frames.said
+    assert "in/regions.csv is passed over" in frames.said
     with pytest.raises(BandwatchError, match=r"columns are 'name' and 'population'\.\n.*--map"):
         read("in/regions.csv")
     write("in/5.csv", "series,actual\ns,5\n")

@@ -9,7 +9,7 @@ import pytest
 
 from pipelines.common.errors import BandwatchError, TransientError
 from pipelines.common.months import month_bounds
-from pipelines.inputs.prometheus.steps import period_edges
+from pipelines.inputs.prometheus.reader import period_edges
 from scoring.schema.sources import DEMAND
 from tests.alerts.deployment import Deployment
 from tests.support.http import Answer, Receiver

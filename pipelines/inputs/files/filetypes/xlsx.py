@@ -11,15 +11,14 @@ from typing import Any
 import pyarrow as pa
 
 from pipelines.common.errors import BandwatchError, UsageError
-from pipelines.inputs.files.cells.table import UNCALCULATED, NoDataError, Table, quoted
-from pipelines.inputs.files.filetypes.file import File, column_of
-from pipelines.inputs.files.filetypes.headers import HEADER_SEARCH_ROWS, filled_cells, find_header
-from pipelines.inputs.files.limits import MEGABYTE, check_bytes, check_limit
+from pipelines.inputs.files.filetypes.file import HEADER_ROWS, File, column_of, count_filled, find_header
+from pipelines.inputs.files.table import MEGABYTE, UNCALCULATED, NoDataError, Table, check_bytes, check_limit
+from pipelines.inputs.files.text import quoted
 
-_MAX_UNZIPPED_BYTES = 500 * MEGABYTE
+_MAX_BYTES = 500 * MEGABYTE  # unzipped
 _MAX_CELLS = 20_000_000
 _HEADER_LEVELS = 6
-OLD_OR_ENCRYPTED = b"\xd0\xcf\x11\xe0"
+OLD_OR_LOCKED = b"\xd0\xcf\x11\xe0"
 _MERGED = re.compile(r'mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"')
 _FORMULA = re.compile(r'<c r="(\w+)"([^>]*)><f[^>]*(?:/>|>[^<]*</f>)(<v ?/>|<v>0?</v>)?</c>')
 _LITERALS = re.compile(r'"[^"]*"|\\.')
@@ -62,7 +61,7 @@ def _rows(file: File, sheet: Any, archive: zipfile.ZipFile) -> list[list[Any]]:
     xml = archive.read(sheet._worksheet_path).decode()
     uncalculated = _uncalculated_cells(xml, archive.read("xl/workbook.xml"))
     sheet.reset_dimensions()  # some programs record a wrong size
-    head = sheet.iter_rows(max_row=HEADER_SEARCH_ROWS, values_only=True)
+    head = sheet.iter_rows(max_row=HEADER_ROWS, values_only=True)
     kept = sorted({i for row in head for i, value in enumerate(row) if value is not None})
     rows: list[list[Any]] = []
     for number, row in enumerate(sheet.iter_rows() if kept else ()):
@@ -83,40 +82,35 @@ def _rows(file: File, sheet: Any, archive: zipfile.ZipFile) -> list[list[Any]]:
 
 
 def _table(file: File, sheet: Any, rows: list[list[Any]]) -> Table:
-    heads = [["" if cell is None else str(cell).strip() for cell in row] for row in rows[:HEADER_SEARCH_ROWS]]
-    fullest = max(heads, key=filled_cells)
+    heads = [["" if cell is None else str(cell).strip() for cell in row] for row in rows[:HEADER_ROWS]]
+    fullest = max(heads, key=count_filled)
     names, start = find_header(file, heads) or (fullest, heads.index(fullest) + 1)
     cells = pa.table([column_of([row[i] for row in rows[start:]]) for i in range(len(names))], names)
-    title, epoch = sheet.title, sheet.parent.epoch
-    return Table(file.path, cells, lambda row: f"row {start + row + 1}", "xlsx", title, day_zero=epoch)
+    numbers = range(start + 1, len(rows) + 1)
+    return file.make_table(cells, "xlsx", numbers, sheet=sheet.title, day_zero=sheet.parent.epoch)
 
 
-def _sheets(file: File, data: bytes) -> dict[Any, list[list[Any]]]:
-    from openpyxl import load_workbook
-
-    archive = zipfile.ZipFile(io.BytesIO(data))
-    check_bytes(f"{file.path}, unzipped,", sum(m.file_size for m in archive.infolist()), _MAX_UNZIPPED_BYTES)
-    sheets = load_workbook(io.BytesIO(data), read_only=True, data_only=True).worksheets
-    if wanted := file.options.sheet:
-        chosen = [sheet for sheet in sheets if sheet.title.casefold() == wanted.casefold()]
-        if not chosen:
-            raise UsageError(f"{file.path} has no sheet {wanted!r}, only {quoted(s.title for s in sheets)}.")
-    else:
-        chosen = [sheet for sheet in sheets if sheet.sheet_state == "visible"]
-    return {sheet: _rows(file, sheet, archive) for sheet in chosen}
+def _choose_sheets(file: File, sheets: list[Any]) -> list[Any]:
+    if not (wanted := file.options.sheet):
+        return [sheet for sheet in sheets if sheet.sheet_state == "visible"]
+    if chosen := [sheet for sheet in sheets if sheet.title.casefold() == wanted.casefold()]:
+        return chosen
+    raise UsageError(f"{file.path} has no sheet {wanted!r}, only {quoted(sheet.title for sheet in sheets)}.")
 
 
 def read_xlsx(file: File) -> list[Table]:
-    if (data := file.read_rest()).startswith(OLD_OR_ENCRYPTED):
+    from openpyxl import load_workbook
+
+    if (data := file.read_rest()).startswith(OLD_OR_LOCKED):
         raise BandwatchError(f"{file.path} is an .xls workbook or has a password. Save it as plain .xlsx.")
     try:
+        archive = zipfile.ZipFile(io.BytesIO(data))
+        check_bytes(f"{file.path}, unzipped,", sum(part.file_size for part in archive.infolist()), _MAX_BYTES)
         with warnings.catch_warnings(action="ignore"):  # about styles and extensions, which are not read
-            sheets = _sheets(file, data)
+            book = load_workbook(io.BytesIO(data), read_only=True, data_only=True)
+            sheets = {sheet: _rows(file, sheet, archive) for sheet in _choose_sheets(file, book.worksheets)}
     except (zipfile.BadZipFile, zlib.error, LookupError, OSError, SyntaxError, TypeError, ValueError):
-        raise BandwatchError(
-            f"{file.path} is not a whole xlsx workbook. Save it again; if it is an archive, unzip it."
-        ) from None
-    tables = [_table(file, sheet, rows) for sheet, rows in sheets.items() if rows]
-    if not tables:
+        raise BandwatchError(f"{file.path} is not a whole workbook. Save it again, or unzip it.") from None
+    if not any(sheets.values()):
         raise NoDataError(f"{file.path} is empty.")
-    return tables
+    return [_table(file, sheet, rows) for sheet, rows in sheets.items() if rows]

@@ -1,13 +1,15 @@
-"""The one grammar for the names of bounds, however a tool spells them.
+"""Which of a table's columns make bands, and whose: the one grammar for the names of bounds.
 
 A name has an owner, a side and a number, and may leave any of them out: `web_lower_80`, `lower`, `p10`.
 """
 
 import re
 import unicodedata
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
+
+from pipelines.inputs.files.text import Header
 
 MEDIAN = 50.0
 # Rounds away the error in 0.30000000000000004, and in a 32-bit 0.1.
@@ -40,27 +42,49 @@ _FORMS = (
 )
 _OF_MODEL = re.compile(rf".+(?:{_GAP}(?:lo|hi){_GAP}|-q-|_ql)[\d.,]+", re.IGNORECASE)
 _OF_FORECAST = re.compile(rf"(?:(?:lo|hi){_GAP}|p)\d\d?(?:[.,_]\d+)?|{_SHARE}", re.IGNORECASE)
+_POINTS = ("median", "", "mean", "forecast", "prediction", "pred")
+_MEANS = ("loc", "mean", "mu", "", "forecast", "prediction", "pred", "predicted", "yhat")
+_FEWEST_SAMPLES = 3
+# The `y` of `y_q0.1` is what a tool writes for want of a name.
+_NO_ONE = re.compile(
+    r"(?i)y|y_?hat\d*|y_?pred|0|values?|actual|target|mean|forecasts?|pred\w*|quantiles?|coverage|intervals?"
+    r"|ci|pi|band|bounds|range|hilo|conf\w*"
+)
 
 
 class BoundName(NamedTuple):
-    """The parts of a column's name.
+    owner: str | None
+    part: str  # `low`, `high`, `quantile`, `deviation` or `sample`
+    digits: str  # its number as it is written, if it has one
+    is_marked: bool  # a letter or a word, as in `p10`, makes the number a quantile and not a level
+    is_percent: bool  # a unit, as in `0.5%`, shows that the number is no share
+    is_of_model: bool  # it is spelled as Nixtla spells a model's
+    is_certain: bool  # nothing but a forecast is named like this
 
-    Attributes:
-        part: `low` or `high` for a side; or else `quantile`, `deviation` or `sample`.
-        digits: Its number as it is written, if it has one.
-        is_marked: A letter or a word, as in `p10`, makes the number a quantile and not a level.
-        is_percent: A unit, as in `0.5%`, shows that the number is no share.
-        is_of_model: It is spelled as Nixtla spells a model's.
-        is_certain: Nothing but a forecast is named like this.
-    """
+
+class Bounds(NamedTuple):
+    """The columns that one owner's bands are made from: the first of these four kinds that it has."""
 
     owner: str | None
-    part: str
-    digits: str
-    is_marked: bool
-    is_percent: bool
-    is_of_model: bool
+    quantiles: dict[float, str]  # by percent; the sides of an 80% interval are the quantiles 10 and 90
+    sides: dict[str, str]  # the `low` and the `high` of an interval whose names give no level
+    samples: list[str]  # a column for each sample path
+    deviation: list[str]  # the standard deviation around the `point`, if there is one
+    point: str | None
+    is_model: bool
     is_certain: bool
+
+    @property
+    def columns(self) -> list[str]:
+        return [*self.quantiles.values(), *self.sides.values(), *self.samples, *self.deviation]
+
+    @property
+    def has_levels(self) -> bool:
+        return bool(self.quantiles.keys() - {MEDIAN})
+
+    @property
+    def names_something(self) -> bool:
+        return self.owner is not None and not _NO_ONE.fullmatch(self.owner)
 
 
 @lru_cache(maxsize=65536)
@@ -112,10 +136,58 @@ def named_quantiles(texts: Iterable[str]) -> dict[str, float]:
     marked = {float(name.digits) for name in names.values() if name.is_marked}
     numbers = {text: _in_percent(name, marked) for text, name in names.items()}
     low, high = ({numbers[text] for text in names if names[text].part == side} for side in ("low", "high"))
-    sides = {"low": (low, high), "high": (high, low)}
-    found = {
-        text: _quantile_of_side(names[text], number, *sides[part]) if part in sides else number
-        for text, number in numbers.items()
-        if (part := names[text].part)
-    }
-    return {text: quantile for text, quantile in found.items() if quantile is not None}
+    sides, found = {"low": (low, high), "high": (high, low)}, {}
+    for text, name in names.items():
+        if name.part not in sides:
+            found[text] = numbers[text]
+        elif (quantile := _quantile_of_side(name, numbers[text], *sides[name.part])) is not None:
+            found[text] = quantile
+    return found
+
+
+def _bounds_of(names: dict[str, BoundName], header: Header, point: str | None, has_actual: bool) -> Bounds:
+    """Names that could be something else count only if they make a band.
+
+    `q1` to `q4` do not, nor does a lone `cpu_p95` in a table of actuals.
+    """
+    owner, is_certain = next(iter(names.values())).owner, any(name.is_certain for name in names.values())
+    quantiles = {percent: column for column, percent in reversed(named_quantiles(names).items())}
+    if 0 not in quantiles:
+        quantiles.pop(100, None)
+    plain = {name.part: column for column, name in reversed(names.items()) if not name.digits}
+    has_sides = {"low", "high"} <= plain.keys() and quantiles.keys() <= {MEDIAN}
+    sides = {side: plain[side] for side in ("low", "high") if has_sides}
+    ranks = sorted(quantiles) or [MEDIAN]
+    if not (is_certain or sides) and (ranks[-1] <= MEDIAN or (has_actual and ranks[0] >= MEDIAN)):
+        quantiles = {}
+    samples = [column for column, name in names.items() if name.part == "sample"]
+    samples = samples if len(samples) >= _FEWEST_SAMPLES and not quantiles and not sides else []
+    prefix = owner or ""
+    # With degrees of freedom beside it, a scale is not that of a normal distribution.
+    is_normal = "deviation" in plain and not (quantiles or sides or samples or header.find(f"{prefix} df"))
+    own = header.find(*(f"{prefix} {word}" for word in (_MEANS if is_normal else _POINTS)))
+    point = own if owner else point or own
+    deviation = [plain["deviation"]] if is_normal and point else []
+    is_model = any(name.is_of_model for name in names.values())
+    return Bounds(owner, quantiles, sides, samples, deviation, point, is_model, is_certain)
+
+
+def _precedence(bounds: Bounds) -> tuple[bool, ...]:
+    """Bands that state their level come first, then plain sides, and then those that have to be made."""
+    return bounds.has_levels, bool(bounds.sides), bool(bounds.samples or bounds.deviation)
+
+
+def find_bounds(columns: Sequence[str], point: str | None, has_actual: bool) -> list[Bounds]:
+    """The bounds among the `columns` that have no other meaning, by owner. `point` is the table's own."""
+    by_owner: dict[str | None, dict[str, BoundName]] = {}
+    for column in columns:
+        if name := parse_name(column):
+            by_owner.setdefault(name.owner, {})[column] = name
+    header = Header([*columns, *filter(None, [point])])
+    found = [_bounds_of(names, header, point, has_actual) for names in by_owner.values()]
+    found = [bounds for bounds in found if bounds.columns or bounds.is_certain]
+    best = max(map(_precedence, found), default=None)
+    found = [bounds for bounds in found if _precedence(bounds) == best]
+    # Beside a plain `p10`, an `error_p10` is about that forecast, and not another one.
+    has_plain = any(bounds.owner is None for bounds in found)
+    return [bounds for bounds in found if bounds.is_model or bounds.owner is None or not has_plain]

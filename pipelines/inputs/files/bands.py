@@ -7,25 +7,26 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow.compute as pc
 
 from pipelines.common.errors import BandwatchError, UsageError
-from pipelines.inputs.files.cells.numbers import Numbers, read_numbers
-from pipelines.inputs.files.cells.table import Mask, quoted
-from pipelines.inputs.files.cells.text import fullmatch, value_texts
-from pipelines.inputs.files.layouts.bound_names import DECIMALS, MEDIAN, named_quantiles, parse_name
-from pipelines.inputs.files.layouts.bounds import Bounds
-from pipelines.inputs.files.limits import check_grid
-from pipelines.inputs.files.rows.parsed_columns import FORECAST_KEY, ParsedColumns, Positions, RowGroup
+from pipelines.inputs.files.bounds import DECIMALS, MEDIAN, Bounds, named_quantiles, parse_name
+from pipelines.inputs.files.columns import ROW, ParsedColumns
+from pipelines.inputs.files.numbers import Numbers, read_numbers
+from pipelines.inputs.files.table import Positions, check_grid
+from pipelines.inputs.files.text import Mask, fullmatch, quoted, value_texts
 from scoring.schema.levels import complete_levels
 
+# Some rows of a source, such as one level's bands: a constant or an array for some canonical columns. The
+# others come from the table's rows that `ROW` lists, or from all of them in order if it is not there.
+RowGroup = dict[str, Any]
+_FORECAST_KEY = ("agent", "series", "period", "issued_at")
 _ABOUT_A_BOUND = re.compile("error|loss|residual|pinball|covered", re.IGNORECASE)
 _SAMPLE_NUMBER = re.compile(r"\.?(sample|draw|rep|member|sim|path|chain|iteration|output_type)_?(id)?", re.I)
 
 
 def make_bands(parsed: ParsedColumns) -> list[RowGroup]:
     """The table's bands, in whichever form it holds them."""
-    columns = parsed.columns
+    columns, aliases = parsed.columns, parsed.layout.aliases
     if parsed.bounds:
         return list(_bands_from_columns(parsed))
     if "samples" in columns:
@@ -35,9 +36,8 @@ def make_bands(parsed: ParsedColumns) -> list[RowGroup]:
     if {"quantile", "value"} <= columns.keys():
         return list(_bands_from_rows(parsed))
     # A tool's point forecast without its bounds is a band with columns missing, not a file of actuals.
-    is_tool = "high" in parsed.layout.aliases or "actual" not in columns
-    signs = {"low", "high", "sd", *(["point"] if is_tool and parsed.layout.aliases else [])}
-    return [RowGroup({})] if signs & columns.keys() else []
+    has_tools_point = "point" in columns and aliases and ("high" in aliases or "actual" not in columns)
+    return [{}] if has_tools_point or columns.keys() & {"low", "high", "sd"} else []
 
 
 def pair_quantiles(quantiles: Iterable[float]) -> list[tuple[float | None, float]]:
@@ -70,27 +70,18 @@ def _quantile_bands(
         levels = [level for level, is_offered in zip(stated, choice, strict=True) if is_offered]
         theirs, pairs = choice_of[agents] == number, pair_quantiles(levels)
         if levels and not pairs:
-            names = parsed["agent"].take(rows[theirs]).unique().drop_null().to_pylist()
-            remark = f"has only the quantile {levels[0]:g}% for {quoted(names)}, which makes no band."
-            parsed.table.remarks.append(remark)
+            who = quoted(parsed["agent"].take(rows[theirs]).unique().drop_null().to_pylist())
+            parsed.table.remarks.append(f"has only the {levels[0]:g}% quantile for {who}: that is no band.")
         for low, high in pairs:
             has = theirs & (stated[high] | stated[high if low is None else low])
             some = slice(None) if has.all() else has
-            band = {
+            yield {
+                ROW: rows[some],
                 "target_pct": round(high - (low or 0.0), DECIMALS),
                 "below_pct": None if low is not None and round(low + high, DECIMALS) == 100 else low or 0.0,
                 "low": None if low is None else values[low][some],
                 "high": values[high][some],
-            }
-            yield RowGroup(band | ({"point": values[MEDIAN][some]} if MEDIAN in levels else {}), rows[some])
-
-
-def _stated_in_columns(parsed: ParsedColumns, values: Mapping[float, Numbers]) -> dict[float, Mask]:
-    """Every row states every quantile, but for one that its agent leaves empty throughout and others fill."""
-    agents = parsed.number_groups("agent")
-    filled = np.array([np.bincount(agents, ~np.isnan(each)) > 0 for each in values.values()])
-    filled |= ~filled.any(axis=0) | ~filled.any(axis=1, keepdims=True)
-    return {level: has[agents] for level, has in zip(values, filled, strict=True)}
+            } | ({"point": values[MEDIAN][some]} if MEDIAN in levels else {})
 
 
 def _owners_role(parsed: ParsedColumns) -> str | None:
@@ -115,30 +106,32 @@ def _bands_of(parsed: ParsedColumns, bounds: Bounds, point: Numbers | None) -> I
     if bounds.samples:
         return [_sample_band(parsed, np.column_stack(list(map(parsed.read_numbers, bounds.samples))), rows)]
     if bounds.deviation and point is not None:
-        return [_normal_band(parsed, point, bounds.deviation)]
+        return [_normal_band(parsed, point, *bounds.deviation)]
     if bounds.sides:
-        return [RowGroup({side: parsed.read_numbers(column) for side, column in bounds.sides.items()})]
+        return [{side: parsed.read_numbers(column) for side, column in bounds.sides.items()}]
     if not pair_quantiles(bounds.quantiles):
         return []
     values = {level: parsed.read_numbers(column) for level, column in bounds.quantiles.items()}
-    return _quantile_bands(parsed, values, _stated_in_columns(parsed, values), rows) if len(rows) else []
+    # Every row states every quantile, but for one that its agent leaves empty throughout and others fill.
+    agents = parsed.number_groups("agent")
+    filled = np.array([np.bincount(agents, ~np.isnan(each)) > 0 for each in values.values()])
+    filled |= ~filled.any(axis=0) | ~filled.any(axis=1, keepdims=True)
+    return _quantile_bands(parsed, values, dict(zip(values, filled[:, agents], strict=True)), rows)
 
 
 def _bands_from_columns(parsed: ParsedColumns) -> Iterator[RowGroup]:
-    """The bands of a table with columns of bounds."""
     role = _owners_role(parsed)
     for bounds in parsed.bounds:
-        column = bounds.quantiles.get(MEDIAN) if bounds.sides else None
-        point = parsed.read_numbers(column) if (column := column or bounds.point) else None
-        shared: dict[str, Any] = {}
-        if role and bounds.owner:
-            shared[role] = bounds.owner
-            parsed.table.notes.add(f"{role} from the columns' names")
+        column = (bounds.sides and bounds.quantiles.get(MEDIAN)) or bounds.point
+        point = parsed.read_numbers(column) if column else None
         for band in _bands_of(parsed, bounds, point):
+            if role and bounds.owner:
+                band[role] = bounds.owner
+                parsed.table.notes.add(f"{role} from the columns' names")
             # The table's own point forecast cannot be that of several owners.
             if point is not None or len(parsed.bounds) > 1:
-                shared["point"] = point if point is None or band.rows is None else point[band.rows]
-            yield RowGroup(shared | band.values, band.rows)
+                band.setdefault("point", None if point is None else point[band.get(ROW, slice(None))])
+            yield band
     _refuse_unused_bounds(parsed)
 
 
@@ -163,15 +156,14 @@ def _refuse_unused_bounds(parsed: ParsedColumns) -> None:
 def _levels(parsed: ParsedColumns) -> Numbers:
     """Each row's quantile in percent, be it written 0.1, 10, 10% or p10. NaN for a point forecast."""
     table, column = parsed.table, parsed.columns["quantile"][0]
-    coded = pc.dictionary_encode(value_texts(table.column(column)).fill_null("point"))
-    rows = np.asarray(coded.indices)
+    cells = table.distinct(column)
+    texts = value_texts(cells.values).fill_null("point")
     # `10%` and `0.1` are read as numbers below, with their decimal marks.
-    named = named_quantiles(text for text in coded.dictionary.to_pylist() if re.search("[a-df-z]", text))
-    levels = np.array([*map((named | {"median": MEDIAN}).get, coded.dictionary.to_pylist())], float)[rows]
-    plain = np.isnan(levels) & ~fullmatch(coded.dictionary, "point|mean")[rows]
-    shares = read_numbers(table.keep(plain), column, parsed.options.decimal, meaning="probability")
-    in_percent = len(shares) and np.median(np.unique(shares)) > 1
-    levels[plain] = shares if in_percent else 100 * shares
+    named = named_quantiles(texts.filter(fullmatch(texts, ".*[a-df-z].*")).to_pylist()) | {"median": MEDIAN}
+    levels = np.array(list(map(named.get, texts.to_pylist())), float)[cells.rows]
+    plain = np.isnan(levels) & ~fullmatch(texts, "point|mean")[cells.rows]
+    shares = read_numbers(table.keep(plain), column, meaning="probability")
+    levels[plain] = shares if len(shares) and np.median(np.unique(shares)) > 1 else 100 * shares
     table.refuse(column, plain & ~((levels >= 0) & (levels <= 100)), "is not a quantile from 0 to 1.")
     return levels.round(DECIMALS)
 
@@ -183,7 +175,7 @@ def _bands_from_rows(parsed: ParsedColumns) -> Iterable[RowGroup]:
         parsed.table.notes.add("without the rows that have no quantile")
     if not len(kept):
         return []
-    forecast = np.unique(parsed.number_groups(*FORECAST_KEY)[kept], return_inverse=True)[1]
+    forecast = np.unique(parsed.number_groups(*_FORECAST_KEY)[kept], return_inverse=True)[1]
     quantiles, quantile = np.unique(levels[kept], return_inverse=True)
     cell = pd.Series(forecast * len(quantiles) + quantile)
     # A repeated quantile starts another copy of its forecast, for scoring to count.
@@ -211,7 +203,7 @@ def _normal_band(parsed: ParsedColumns, mean: Numbers, deviation: str) -> RowGro
     parsed.table.refuse(deviation, spread < 0, "is not a standard deviation, since it is negative.")
     parsed.table.remarks.append("has means and standard deviations. Its bands are a normal distribution's.")
     low, high = (mean + ndtri(share) * spread for share in shares)
-    return RowGroup({"low": low, "high": high, "point": mean})
+    return {"low": low, "high": high, "point": mean}
 
 
 def _sample_band(parsed: ParsedColumns, samples: Numbers, rows: Positions) -> RowGroup:
@@ -225,20 +217,19 @@ def _sample_band(parsed: ParsedColumns, samples: Numbers, rows: Positions) -> Ro
     for name, share in zip(("low", "high", "point"), (*_promised_shares(parsed, rows), 0.5), strict=True):
         place = (share * (counts + 1) - 1).round(9)
         if (too_few := (counts > 0) & ((place < 0) | (place > counts - 1))).any():
-            where = f"{parsed.table.label}, {parsed.table.locate(rows[too_few][0])}"
-            problem = "too few sample paths for this level. Draw more, or give a lower --target-pct."
-            raise BandwatchError(f"{where}: {counts[too_few][0]} are {problem}")
+            problem = f"{counts[too_few][0]} are too few sample paths. Draw more, or lower --target-pct."
+            raise BandwatchError(f"{parsed.table.place(rows[too_few][0])}: {problem}")
         under, over = (ordered[lines, np.nan_to_num(f(place)).astype(int)] for f in (np.floor, np.ceil))
         band[name] = under + place % 1 * (over - under)
     parsed.table.remarks.append("has sample paths. Its bands are their quantiles.")
-    return RowGroup(band, rows)
+    return band | {ROW: rows}
 
 
 def _band_from_sample_rows(parsed: ParsedColumns) -> RowGroup:
     """The bands of a table with a row for each sample. An unused column keeps forecasts apart."""
     parsed.used.update(filter(_SAMPLE_NUMBER.fullmatch, parsed.table.header.names))
     spare = {f"spare {name}": key.indices for name, key in parsed.spare_keys().items()}
-    forecast = pd.Series(parsed.number_groups(*FORECAST_KEY, **spare))
+    forecast = pd.Series(parsed.number_groups(*_FORECAST_KEY, **spare))
     first, place = np.unique(forecast, return_index=True)[1], forecast.groupby(forecast).cumcount()
     check_grid(parsed.table.label, len(first), place.max() + 1, len(forecast), "sample paths")
     samples = np.full((len(first), place.max() + 1), np.nan)

@@ -1,1 +1,0 @@
-"""A table of cells, and its cells as names, numbers and times."""

@@ -1,1 +1,0 @@
-"""Which tool wrote a table, and so which of its columns is which."""
