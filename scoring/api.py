@@ -20,6 +20,7 @@ from scoring.month import month_tables
 from scoring.pairing.actuals import demand_for
 from scoring.pairing.bands import BandsWithActuals
 from scoring.pairing.clocks import local_times
+from scoring.pairing.reasons import SCORED
 from scoring.probabilities.scores import probability_scorecard
 from scoring.schema.columns import MONTH_TABLES
 from scoring.schema.conversion import source_table
@@ -142,7 +143,7 @@ def relative_skill(
     chosen, band_rows = Rules(**rules), _dated_table(BANDS, bands, timezone)
     demand_rows = _dated_table(DEMAND, bands if demand is None else demand, timezone)
     paired = BandsWithActuals(band_rows, demand_rows, timezone, chosen)
-    _, scored = paired.rows.assign_reasons(chosen, lead)
+    scored = np.flatnonzero(paired.rows.assign_reasons(chosen, lead) == SCORED)
 
     def board(rows: Ints) -> pd.DataFrame:
         some = paired.scored(rows)

@@ -81,7 +81,7 @@ def bands_at_lead(bands: pa.Table, lead: str, timezone: str, rules: Rules) -> pa
     """For each period, the newest band that was issued that far ahead. They keep their order."""
     latest = rules.model_copy(update={"forecasts": "latest", "allow_late": False, "exclusions": ()})
     paired = BandsWithActuals(bands, DEMAND.schema.empty_table(), timezone, latest)
-    return bands.filter(paired.rows.assign_reasons(latest, lead)[0] == NO_ACTUAL)
+    return bands.take(np.sort(paired.given_rows[paired.rows.assign_reasons(latest, lead) == NO_ACTUAL]))
 
 
 def _frames(bands: pd.DataFrame, demand: pd.DataFrame | None) -> dict[str, pd.DataFrame]:

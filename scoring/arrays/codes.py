@@ -130,16 +130,6 @@ def _code_sparse(numbers: Ints) -> Coded:
     return Coded(codes, rising[is_new])
 
 
-def placed_by_key(key: Key, rows: Ints) -> Ints | None:
-    """The rows in the order of their key, without a sort. None if keys repeat, or are too sparse for that."""
-    if not len(rows) <= key.size <= 4 * len(rows):
-        return None
-    places = np.full(key.size, -1, np.int32)
-    places[key.numbers if len(rows) == len(key.numbers) else key.numbers[rows]] = rows
-    ordered = places[places >= 0].astype(np.int64)
-    return ordered if len(ordered) == len(rows) else None
-
-
 def in_key_order(key: Key, rows: Ints) -> Ints:
     """The rows, sorted by their key. Sorting numbers tagged with their row is far quicker than argsort."""
     row_bits = len(key.numbers).bit_length()

@@ -121,9 +121,8 @@ def _newest_capacity(demand: pa.Table) -> pa.Table:
 
 def _band_days(paired: BandsWithActuals, horizon: Horizon) -> pa.Table:
     rows, periods, (low, high, _) = paired.rows, paired.periods, paired.bounds
-    reasons, _ = rows.assign_reasons(paired.rules.model_copy(update={"allow_late": True, "forecasts": "all"}))
+    reasons = rows.assign_reasons(paired.rules.model_copy(update={"allow_late": True, "forecasts": "all"}))
     used = np.flatnonzero(np.isin(reasons, (SCORED, NO_ACTUAL)))
-    used = used[np.lexsort((rows.issue.codes[used], rows.subject.numbers[used]))]
     days, day_of_period = np.unique(_local_days(rows.start.values, paired.timezone), return_inverse=True)
     day_of_row = Coded(day_of_period[rows.start.codes[used]], days)
     cells = codes.group_by(timeline=Key(periods.timeline_of_row[used], len(periods.names)), day=day_of_row)

@@ -1,24 +1,17 @@
 """Each band's actual: the demand stamped with its period, or an aggregate of the demand within it."""
 
-from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from scoring.arrays.codes import Coded, Flags, Floats, Ints, instants
+from scoring.arrays.codes import Flags, Floats, Ints, code_values, instants
+from scoring.pairing import clocks
 from scoring.pairing.causes import Cause
-from scoring.pairing.clocks import ONE_MONTH, first_instants, local_times, period_spans
-from scoring.pairing.diagnosis import why_no_actual
+from scoring.pairing.clocks import ONE_MONTH, first_instants, local_times
+from scoring.pairing.diagnosis import STEP_RATIO, unequal_periods, why_no_actual
 from scoring.pairing.exclusions import is_excluded
-from scoring.pairing.period_lengths import (
-    STEP_RATIO,
-    daily_timelines,
-    period_lengths,
-    stamped_starts,
-    unequal_periods,
-)
 from scoring.pairing.timelines import BandPeriods, Demand
 from scoring.schema.conversion import Times
 from scoring.schema.own_rules import resolve_rules
@@ -29,7 +22,6 @@ from scoring.schema.rules import Rules
 LEAST_SHARE = {"max": 0.75, "mean": 0.75, "sum": 0.9}
 _LENGTH_WORDS = {HOUR: "hourly", DAY: "daily", WEEK: "weekly", MONTH: "monthly"}
 _AGGREGATE_WORDS = {"max": "peak", "sum": "total", "mean": "mean"}
-_EPOCH = datetime.fromtimestamp(0, UTC)
 
 
 class Actuals(NamedTuple):
@@ -40,8 +32,7 @@ class Actuals(NamedTuple):
         start: When the period starts.
         timelines: For each, the `quantity` that it forecasts in words, whether it `is_daily` or longer, and
             its `pool`. Those that `unequal_periods` found have a `band_step` and a `demand_step`.
-        counted: The month's actuals that count, sorted by `pool`: a series' demand, or one agent's
-            aggregates of it.
+        counted: The actuals that count, sorted by `pool`: a series' demand, or one agent's aggregates of it.
     """
 
     actual: Floats
@@ -83,120 +74,107 @@ def find_actuals(bands: BandPeriods, demand: pa.Table, timezone: str, rules: Rul
 
 def demand_for(demand: pa.Table, months: Times, timezone: str, rules: Rules) -> pa.Table:
     """The rows that runs of these months, which are in order, would read by these rules."""
-    edges = first_instants(np.array([months[0], months[-1] + ONE_MONTH]), timezone)
-    reach = [(edge - _EPOCH) // timedelta(microseconds=1) for edge in rules.demand_bounds(_EPOCH, _EPOCH)]
-    (start, end), times = edges + reach, instants(demand["period"])
-    wanted = (times >= start) & (times < end)
+    start, end = first_instants(np.array([months[0], months[-1] + ONE_MONTH]), timezone)
+    (before, after), times = rules.demand_reach, instants(demand["period"])
+    wanted = (times >= start - before) & (times < end + after)
     return demand if wanted.all() else demand.filter(wanted)
 
 
 def _pair(bands: BandPeriods, demand: Demand, timezone: str, rules: Rules) -> Actuals:
     """`find_actuals` for one `aggregate`, `period_length` and `period_label`."""
-    series = bands.series.codes
+    series, by_end = bands.series.codes, rules.period_label == "end"
     place, cause = demand.at(series, bands.period), np.zeros(len(series), np.int8)
-    timelines = pd.DataFrame({"is_daily": daily_timelines(bands, demand, timezone, rules)})
-    timelines["quantity"] = "as sampled"
+    longest, quantity = clocks.longest_lengths(bands, timezone, rules), np.full(len(bands.lengths), None)
+    quantity[:] = "as sampled at the period's end" if by_end and not rules.has_spans else "as sampled"
+
+    def demand_step() -> Floats:
+        return demand.steps.usual[bands.timeline_series]
+
     if rules.has_spans:
-        lengths = np.nan_to_num(period_lengths(bands, timezone, rules)).astype(int)
-        length = bands.timelines.repeat(lengths)
-        start, end = period_spans(bands.period, length, rules.period_label == "end", timezone)
-        start, end = _close_up(bands, length, start, end, rules.period_label == "end")
-        if rules.aggregate:
-            actual, at_capacity, cause[:] = _aggregate(rules.aggregate, bands, demand, start, end, timezone)
-            cause[length == 0], disputed = Cause.UNKNOWN_LENGTH, np.zeros(len(series), bool)
+        lengths = np.nan_to_num(clocks.period_lengths(bands, timezone, rules)).astype(int)
+        start, end = clocks.meeting_spans(bands, bands.timelines.repeat(lengths), by_end, timezone)
+        first, after = (demand.first_from(series, code_values(edge)) for edge in (start, end))
+        if how := rules.aggregate:
+            actual, at_capacity, samples = _aggregate(how, demand, first, after)
+            needed = LEAST_SHARE[how] * _expected_samples(series, demand, start, end, timezone)
+            cause[(samples > 0) & (samples < needed)] = Cause.SPARSE
+            cause[_is_under_way(bands, demand, end, timezone)] = Cause.UNFINISHED
+            cause[bands.timelines.repeat(lengths == 0)] = Cause.UNKNOWN_LENGTH
+            actual[(samples == 0) | (cause > 0)], disputed = np.nan, np.zeros(len(series), bool)
             # Every aggregate of a single sample is that sample.
-            of_several = pd.Series(lengths)[lengths >= STEP_RATIO * demand.steps.usual[bands.timeline_series]]
-            for each, rows in of_several.groupby(of_several).groups.items():
-                words = _LENGTH_WORDS.get(each) or length_name(each), _AGGREGATE_WORDS[rules.aggregate]
-                timelines.loc[rows, "quantity"] = " ".join(words)
+            of_several = lengths >= STEP_RATIO * demand_step()
+            for length in np.unique(lengths[of_several]):
+                words = _LENGTH_WORDS.get(length) or length_name(length), _AGGREGATE_WORDS[how]
+                quantity[of_several & (lengths == length)] = " ".join(words)
         else:
-            first, after = demand.first_from(series, start), demand.first_from(series, end)
             actual, disputed, at_capacity = demand.read(np.where(after - first == 1, first, place))
-        excluded = is_excluded(bands.series, start, timezone, rules, ends=end.values)
-        starts, timelines["pool"] = start.values[start.codes], timelines.index
-        counted = pd.DataFrame({"pool": bands.timelines.repeat(timelines.index), "actual": actual})
-        counted = counted[~np.isnan(actual) & ~excluded]
+        excluded = is_excluded(bands.series, start, np.maximum(start, end - 1), timezone, rules)
+        pool = np.arange(len(lengths))
+        pools, pooled, left_out = bands.timelines.repeat(pool), actual, excluded
     else:
-        actual, disputed, at_capacity = demand.read(place)
-        excluded = is_excluded(bands.series, bands.period, timezone, rules)
-        starts, timelines["pool"] = stamped_starts(bands, demand, timezone, rules), bands.timeline_series
-        if rules.period_label == "end":
-            timelines["quantity"] = "as sampled at the period's end"
-        counts = ~np.isnan(demand.actual[:-1]) & ~is_excluded(demand.series, demand.period, timezone, rules)
-        counted = pd.DataFrame({"pool": demand.series.codes[counts], "actual": demand.actual[:-1][counts]})
-    unequal = unequal_periods(bands, demand, timezone, rules)
-    timelines[["band_step", "demand_step"]] = unequal.reindex(
-        timelines.index, columns=["band_step", "demand_step"]
-    )
-    if len(unequal):
-        why = bands.timelines.repeat(unequal["cause"].reindex(timelines.index, fill_value=0).to_numpy())
+        (actual, disputed, at_capacity), start = demand.read(place), bands.times
+        if by_end:
+            length = np.nan_to_num(longest if rules.period_length else np.fmin(longest, demand_step()))
+            start, _ = clocks.period_spans(
+                bands.period, bands.timelines.repeat(length.astype(int)), True, timezone
+            )
+        excluded = is_excluded(bands.series, bands.times, bands.times, timezone, rules)
+        pool, pools, pooled = bands.timeline_series, demand.series.codes, demand.actual[:-1]
+        left_out = is_excluded(demand.series, demand.times[:-1], demand.times[:-1], timezone, rules)
+    counts = ~np.isnan(pooled) & ~left_out
+    counted = pd.DataFrame({"pool": pools[counts], "actual": pooled[counts]}, copy=False)
+    timelines = {"quantity": quantity, "pool": pool, "is_daily": longest >= DAY}
+    if rules.aggregate == "instant" and not rules.period_length:
+        # A band for one hour of each day is not for a day.
+        timelines["is_daily"] &= ~(demand_step() < DAY)
+    unequal, steps = unequal_periods(bands, demand, longest, rules), np.full((2, len(pool)), np.nan)
+    if unequal.any():
+        why, steps = bands.timelines.repeat(unequal), np.where(unequal, [longest, demand_step()], np.nan)
         actual[why > 0], cause[why > 0] = np.nan, why[why > 0]
     amount = np.zeros(len(series), np.int64)
     if len(unmet := np.flatnonzero(np.isnan(actual))):
         cause[unmet], amount[unmet] = why_no_actual(bands, demand, unmet, cause[unmet], timezone, rules)
-    return Actuals(actual, disputed, at_capacity, excluded, cause, amount, starts, timelines, counted)
+    facts = pd.DataFrame(timelines | {"band_step": steps[0], "demand_step": steps[1]})
+    return Actuals(actual, disputed, at_capacity, excluded, cause, amount, start, facts, counted)
 
 
-def _close_up(
-    bands: BandPeriods, length: Ints, start: Coded, end: Coded, by_end: bool
-) -> tuple[Coded, Coded]:
-    """Makes days and weeks meet whose dates move by an hour, as in another zone when its clocks change."""
-    starts, ends = start.values[start.codes], end.values[end.codes]
-    is_off = (starts[1:] != ends[:-1]) & (np.abs(starts[1:] - ends[:-1]) <= HOUR) & (length[1:] % DAY == 0)
-    earlier = np.setdiff1d(np.flatnonzero(is_off), bands.edges - 1)
-    # Of the two edges, the one that is nearer to its date stands.
-    edge = np.where(by_end & (length[earlier] > DAY), ends[earlier], starts[earlier + 1])
-    ends[earlier], starts[earlier + 1] = edge, edge
-    moved, codes = np.union1d(earlier, earlier + 1), start.codes.copy()
-    codes[moved] = len(start.values) + np.arange(len(moved))
-    return Coded(codes, np.append(start.values, starts[moved])), Coded(
-        codes, np.append(end.values, ends[moved])
-    )
-
-
-def _aggregate(
-    how: str, bands: BandPeriods, demand: Demand, start: Coded, end: Coded, timezone: str
-) -> tuple[Floats, Flags, Ints]:
-    """Each period's aggregate, whether any of its samples was at capacity, and why it has none."""
-    series = bands.series.codes
-    first, after = demand.first_from(series, start), demand.first_from(series, end)
+def _aggregate(how: str, demand: Demand, first: Ints, after: Ints) -> tuple[Floats, Flags, Ints]:
+    """For each span of demand's rows: its aggregate, whether any was at capacity, and how many it has."""
 
     def over_spans(reduce: np.ufunc, values: np.ndarray) -> np.ndarray:
         # `reduceat` reduces from each index to the next, so every other result is a span's.
-        results = reduce.reduceat(values, np.column_stack([first, after]).ravel())[::2]
-        return np.where(after > first, results, 0)
+        return np.where(
+            after > first, reduce.reduceat(values, np.column_stack([first, after]).ravel())[::2], 0
+        )
 
     samples = over_spans(np.add, (~np.isnan(demand.actual)).astype(np.int64))
-    if how == "max":
-        actual = over_spans(np.fmax, demand.actual)
-    else:
-        actual = over_spans(np.add, np.nan_to_num(demand.actual))
-        actual = actual / np.maximum(samples, 1) if how == "mean" else actual
-    needed = LEAST_SHARE[how] * _time_with_samples(series, demand, start, end, timezone)
-    cause = np.where((samples > 0) & (samples < needed / demand.steps.usual[series]), Cause.SPARSE, 0)
-    cause[_is_under_way(bands, demand, end, timezone)] = Cause.UNFINISHED
-    actual = np.where((samples > 0) & (cause == Cause.NONE), actual, np.nan)
-    return actual, over_spans(np.logical_or, demand.at_capacity) > 0, cause
+    actual = (
+        over_spans(np.fmax, demand.actual)
+        if how == "max"
+        else over_spans(np.add, np.nan_to_num(demand.actual))
+    )
+    at_capacity = over_spans(np.logical_or, demand.at_capacity) > 0
+    return actual / np.maximum(samples, 1) if how == "mean" else actual, at_capacity, samples
 
 
-def _is_under_way(bands: BandPeriods, demand: Demand, ends: Coded, timezone: str) -> Flags:
+def _is_under_way(bands: BandPeriods, demand: Demand, end: Ints, timezone: str) -> Flags:
     """Periods that run past the month and past the demand so far, while that demand is up to date.
 
     A month is scored before its last week is over, and that week is then awaited and not lost.
     """
     next_month = local_times(bands.period.values, timezone).to_numpy("M8[M]") + ONE_MONTH
-    month_end, end = first_instants(next_month, timezone)[bands.period.codes], ends.values[ends.codes]
+    month_end = first_instants(next_month, timezone)[bands.period.codes]
     last, step = demand.last_times[bands.series.codes], demand.steps.usual[bands.series.codes]
     # Demand may pause for a weekend.
-    up_to_date = last + step + 2 * DAY >= month_end
-    return (end > month_end) & up_to_date & (last + 1.5 * step < end)
+    return (end > month_end) & (last + step + 2 * DAY >= month_end) & (last + 1.5 * step < end)
 
 
-def _time_with_samples(series: Ints, demand: Demand, start: Coded, end: Coded, timezone: str) -> Ints:
-    """Each span's length. Weekends are left out of a week or month if the series never has demand then."""
+def _expected_samples(series: Ints, demand: Demand, start: Ints, end: Ints, timezone: str) -> Floats:
+    """In each span. Weekends are left out of a week or month if the series never has demand then."""
     at_weekends = (local_times(demand.period.values, timezone).day_of_week >= 5)[demand.period.codes]
     has_weekends = np.bincount(demand.series.codes[at_weekends], minlength=len(demand.edges)) > 0
-    days = (local_times(edge.values, timezone).to_numpy("M8[D]") for edge in (start, end))
-    length = end.values - start.values
-    working = np.where(length > 6 * DAY, np.busday_count(*days) * DAY, length)
-    return np.where(has_weekends[series], length[start.codes], working[start.codes])
+    length = end - start
+    working = (length > 6 * DAY) & ~has_weekends[series]
+    days = (local_times(edge[working], timezone).to_numpy("M8[D]") for edge in (start, end))
+    length[working] = np.busday_count(*days) * DAY
+    return length / demand.steps.usual[series]

@@ -1,31 +1,20 @@
 """Bands meet demand by series and period, and every band row is scored or counted."""
 
 from collections.abc import Callable
-from functools import cache, cached_property, partial
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from scoring.arrays.codes import (
-    Coded,
-    Flags,
-    Floats,
-    Ints,
-    Key,
-    code_column,
-    code_text,
-    code_values,
-    combine,
-    compact,
-    numbers,
-)
+from scoring.arrays import codes
+from scoring.arrays.codes import Coded, Flags, Floats, Ints, Key
 from scoring.arrays.segments import Segments
 from scoring.pairing.actuals import find_actuals
 from scoring.pairing.causes import Cause
 from scoring.pairing.counts import count_rows
-from scoring.pairing.period_lengths import calendar_leads
-from scoring.pairing.reasons import SCORED, ForecastRows, take_flags
+from scoring.pairing.reasons import SCORED, SUPERSEDED, ForecastRows, take_flags
 from scoring.pairing.scale import find_misfits
 from scoring.pairing.scored import ScoredBands
 from scoring.pairing.timelines import BandPeriods
@@ -36,40 +25,45 @@ from scoring.schema.rules import Rules
 
 
 class BandsWithActuals:
-    """Bands of whole series with their actuals. All but the choice among issues is done once, for all leads.
+    """Bands of whole series with their actuals, sorted as `ScoredBands` are. One pairing serves all leads.
 
     This is the one place where rows are paired, each by the rules of its own agent and series. No agent's
-    rows bear on another's.
+    rows bear on another's. Given as a dict, the bands' columns are taken out of it, and so freed in turn.
     """
 
-    def __init__(self, bands: pa.Table, demand: pa.Table, timezone: str, rules: Rules) -> None:
+    def __init__(
+        self, bands: pa.Table | dict[str, Any], demand: pa.Table, timezone: str, rules: Rules
+    ) -> None:
         self.timezone, self.rules, self._demand = timezone, rules, demand
-        agent, series = code_text(bands["agent"], NO_AGENT), code_text(bands["series"])
-        period, issue = code_column(bands["period"]), code_column(bands["issued_at"])
-        self.level = _code_levels(bands)
-        self.bounds = _read_bounds(bands, self.level)
-        self.periods = periods = BandPeriods(series, agent, period)
+        take = (bands if isinstance(bands, dict) else {name: bands[name] for name in bands.column_names}).pop
+        level = _code_levels(codes.code_column(take("target_pct")), codes.code_column(take("below_pct")))
+        agent, series = codes.code_text(take("agent"), NO_AGENT), codes.code_text(take("series"))
+        period, issue = codes.code_column(take("period")), codes.code_column(take("issued_at"))
+        order, sequences = _sort_rows(codes.combine(level, agent, series), period, issue)
+        level, agent, series = (each.take(order[sequences.starts]) for each in (level, agent, series))
+        period, issue = period.take(order), issue.take(order)
+        low, high, point = (_take(codes.numbers(take(name)), order) for name in ("low", "high", "point"))
+        self.given_rows = order = order.astype(np.int32)
+        self._level, self.bounds = level, (_open_upper_bounds(sequences, level, low, high), high, point)
+        self.periods = periods = BandPeriods(sequences, series, agent, period)
         self.actuals = actuals = find_actuals(periods, demand, timezone, rules)
-        self._at_capacity = take_flags(actuals.at_capacity, periods.of_row)
-        is_shifted = (actuals.start != periods.times).any()
-        start = code_values(actuals.start).take(periods.of_row) if is_shifted else period
-        daily = Coded(periods.timeline_of_row, actuals.timelines["is_daily"].to_numpy())
+        is_new = np.diff(period.codes, prepend=np.int32(-1)) != 0
+        is_new[sequences.starts] = True
+        entry, is_shifted = periods.of_row, (actuals.start != periods.times).any()
         self.rows = ForecastRows(
-            subject=combine(self.level, agent, series, period),
-            agent=agent,
+            subject=Key(np.cumsum(is_new, dtype=np.int32), sequences.rows + 1),
+            owner=Coded(periods.timeline_of_row, periods.names),
             issue=issue,
             period=period,
-            start=start,
+            start=codes.code_values(actuals.start).take(entry) if is_shifted else period,
             values=list(self.bounds),
-            excluded=take_flags(actuals.excluded, periods.of_row),
-            fault=_find_faults(self.level, agent, series, *self.bounds[:2]),
-            disputed=take_flags(actuals.disputed, periods.of_row),
-            actual=actuals.actual[periods.of_row],
-            why_no_actual=lambda rows: (
-                actuals.cause[periods.of_row[rows]],
-                actuals.amount[periods.of_row[rows]],
-            ),
-            calendar=cache(partial(calendar_leads, daily, start, issue, timezone)),
+            excluded=take_flags(actuals.excluded, entry),
+            fault=_find_faults(sequences, level, (agent.codes == 0) | (series.codes == 0), *self.bounds[:2]),
+            disputed=take_flags(actuals.disputed, entry),
+            actual=actuals.actual[entry],
+            why_no_actual=lambda rows: (actuals.cause[entry[rows]], actuals.amount[entry[rows]]),
+            is_daily=actuals.timelines["is_daily"].to_numpy(),
+            timezone=timezone,
         )
 
     def at(self, lead: str | None = None) -> tuple[ScoredBands, pd.DataFrame]:
@@ -77,121 +71,111 @@ class BandsWithActuals:
 
         Agents that do not have the lead are left out of both.
         """
-        reasons, scored = self.rows.assign_reasons(self.rules, lead)
-        owner = Coded(self.periods.timeline_of_row, self.periods.names)
-        counts = count_rows(owner, reasons, self.rows, self.rules, lead).join(self._facts, on="timeline")
-        counts.loc[(counts["reason"] == SCORED) & counts["ratio"].notna(), "cause"] = Cause.WRONG_SCALE
-        return self.scored(self._of_agents_at(lead, scored)), counts[self.have_lead(lead)[counts["timeline"]]]
+        reasons, have_lead = self.rows.assign_reasons(self.rules, lead), self.have_lead(lead)
+        counts = count_rows(self.rows, reasons, self.rules, lead)
+        timeline = counts["timeline"] = np.asarray(counts["timeline"])
+        counts |= {name: fact[timeline] for name, fact in self._facts.items()}
+        counts["cause"][(counts["reason"] == SCORED) & ~np.isnan(counts["ratio"])] = Cause.WRONG_SCALE
+        kept = pd.DataFrame(
+            {name: column[have_lead[timeline]] for name, column in counts.items()}, copy=False
+        )
+        return self.scored(np.flatnonzero((reasons == SCORED) & self.periods.of_rows(have_lead))), kept
 
     def every_issue(self, lead: str | None = None) -> ScoredBands:
         """The scored bands with the superseded ones, but for agents whose `leads` score those."""
-        has_leads = self._timelines_where(lambda own: bool(own.leads))
-        if lead or has_leads.all():
-            return self.scored(self._of_agents_at(lead, self.rows.assign_reasons(self.rules, lead)[1]))
-        _, every = self.rows.assign_reasons(self.rules.model_copy(update={"forecasts": "all"}))
-        if has_leads.any():
-            is_scored = self.rows.assign_reasons(self.rules)[0][every] == SCORED
-            every = every[is_scored | ~has_leads[self.periods.timeline_of_row[every]]]
-        return self.scored(every)
+        reasons = self.rows.assign_reasons(self.rules, lead)
+        lack_leads = self.periods.of_rows(self._timelines_where(lambda own: not own.leads))
+        earlier = (reasons == SUPERSEDED) & lack_leads & ~np.isnan(self.rows.actual)
+        have_lead = self.periods.of_rows(self.have_lead(lead))
+        return self.scored(np.flatnonzero(((reasons == SCORED) | earlier) & have_lead))
 
     def have_lead(self, lead: str | None) -> Flags:
         """The timelines of the agents that are scored at a lead."""
-        if lead is None:
-            return np.ones(len(self.periods.names), bool)
-        return self._timelines_where(lambda own: own.has_lead(lead))
+        return self._timelines_where(lambda own: lead is None or own.has_lead(lead))
 
     def promised_levels(self, owner: Coded, lead: str | None) -> pd.DataFrame:
         """The valid levels of each `agent`, scored or not. `owner` numbers the agent of each timeline."""
-        periods, count = self.periods, len(self.level.values)
-        given = compact(combine(Key(periods.timeline_of_row, len(periods.timelines)), self.level)).values
-        timelines, levels = np.divmod(given, max(count, 1))
-        valid = (
-            is_valid_level(*self.level.values.T)[levels]
-            & (periods.agent.codes[timelines] > 0)
-            & self.have_lead(lead)[timelines]
-        )
-        promised = compact(combine(owner.take(timelines[valid]), Key(levels[valid], count))).values
-        agents, levels = np.divmod(promised, max(count, 1))
-        target, below = self.level.values[levels].T
-        return pd.DataFrame({"agent": agents.astype(np.int32), "target_pct": target, "below_pct": below})
+        is_asked, level = self.have_lead(lead) & (self.periods.agent.codes > 0), self._level
+        valid = is_asked[self.periods.of_sequence] & is_valid_level(*level.values.T)[level.codes]
+        agent = Key(owner.codes[self.periods.of_sequence[valid]], len(owner.values))
+        promised = codes.group_by(agent=agent, level=Key(level.codes[valid], len(level.values))).values
+        target, below = level.values[promised["level"].to_numpy()].T
+        return pd.DataFrame({"agent": promised["agent"], "target_pct": target, "below_pct": below})
 
     def scored(self, rows: Ints) -> ScoredBands:
-        """Some of the rows that `ForecastRows.assign_reasons` scored, in its order."""
-        period = self.rows.period.take(rows)
-        # The last part of a subject is its period.
-        sequences = Segments.of(self.rows.subject.numbers[rows] - period.codes)
-        first = rows[sequences.starts]
-        timeline = self.periods.timeline_of_row[first]
-        # An empty column is one NaN that stands for all rows, and takes no memory.
-        low, high, point = (each[rows] if each.strides[0] else each[: len(rows)] for each in self.bounds)
+        """Some rows that have an actual, by rising number. If that is all of them, nothing is copied."""
+        take = partial(_take, rows=slice(None) if len(rows) == self.periods.sequences.rows else rows)
+        starts = np.searchsorted(rows, self.periods.sequences.starts)
+        kept = np.diff(starts, append=len(rows)) > 0
+        timeline, periods, timelines = self.periods.of_sequence[kept], self.periods, self.actuals.timelines
+        period, start, issue = self.rows.period, self.rows.start, self.rows.issue
         return ScoredBands(
-            sequences=sequences,
-            level=self.level.take(first),
-            agent=self.periods.agent.take(timeline),
-            series=Coded(self.periods.timeline_series[timeline], self.periods.series.values),
+            sequences=Segments(starts[kept], len(rows)),
+            level=self._level.take(kept),
+            agent=periods.agent.take(timeline),
+            series=Coded(periods.timeline_series[timeline], periods.series.values),
             timeline=timeline,
-            quantity=Coded(*pd.factorize(self.actuals.timelines["quantity"], sort=True)).take(timeline),
-            pool=self.actuals.timelines["pool"].to_numpy()[timeline],
-            period=period,
-            start=period if self.rows.start is self.rows.period else self.rows.start.take(rows),
-            issue=self.rows.issue.take(rows),
-            low=low,
-            high=high,
-            point=point,
-            actual=self.rows.actual[rows],
+            quantity=Coded(*pd.factorize(timelines["quantity"], sort=True)).take(timeline),
+            pool=timelines["pool"].to_numpy()[timeline],
+            period=(taken := Coded(take(period.codes), period.values)),
+            start=taken if start is period else Coded(take(start.codes), start.values),
+            issue=Coded(take(issue.codes), issue.values),
+            low=take(self.bounds[0]),
+            high=take(self.bounds[1]),
+            point=take(self.bounds[2]),
+            actual=take(self.rows.actual),
             demand=self.actuals.counted,
-            at_capacity=take_flags(self._at_capacity, rows),
+            at_capacity=take(take_flags(self.actuals.at_capacity, periods.of_row)),
         )
 
     @cached_property
-    def _facts(self) -> pd.DataFrame:
+    def _facts(self) -> dict[str, Any]:
         """By timeline, what the notes say about a wrong length or scale."""
-        low, high, _ = self.bounds
-        misfits = find_misfits(self.periods, low, high, self.actuals, self._demand, self.timezone, self.rules)
-        facts = self.actuals.timelines[["band_step", "demand_step"]]
-        return facts.join(misfits.reindex(columns=["ratio", "fit"]).astype({"fit": "str"}))
+        pair = partial(find_actuals, demand=self._demand, timezone=self.timezone)
+        ratio, fit = find_misfits(self.periods, *self.bounds[:2], self.actuals, pair, self.rules)
+        steps = {name: self.actuals.timelines[name].to_numpy() for name in ("band_step", "demand_step")}
+        return steps | {"ratio": ratio, "fit": pd.array(fit, "str")}
 
     def _timelines_where(self, holds: Callable[[Rules], bool]) -> Flags:
-        codes, distinct = resolve_rules(self.rules, self.periods.agent.values)
-        return np.array([holds(own) for own in distinct])[codes][self.periods.agent.codes]
-
-    def _of_agents_at(self, lead: str | None, rows: Ints) -> Ints:
-        have = self.have_lead(lead)
-        return rows if have.all() else rows[have[self.periods.timeline_of_row[rows]]]
+        places, distinct = resolve_rules(self.rules, self.periods.agent.values)
+        return np.array([holds(own) for own in distinct])[places][self.periods.agent.codes]
 
 
-def _read_bounds(bands: pa.Table, level: Coded) -> tuple[Floats, Floats, Floats]:
-    """`low`, `high` and `point`. An upper bound's `low` is −inf."""
-    low, high, point = (numbers(bands[name]) for name in ("low", "high", "point"))
-    target, below = level.values.T
-    if (below == 0).any():
-        unbounded = is_upper_bound(target, below)[level.codes] | ((below == 0)[level.codes] & np.isnan(low))
-        low = np.where(unbounded & ~(low > high), -np.inf, low)
-    return low, high, point
+def _sort_rows(sequence: Key, period: Coded, issue: Coded) -> tuple[Ints, Segments]:
+    """The rows in the order of these three, and each sequence's segment of that order."""
+    order = codes.in_key_order(codes.combine(sequence, period, issue), np.arange(len(period.codes)))
+    return order, Segments.of(sequence.numbers[order])
 
 
-def _find_faults(level: Coded, agent: Coded, series: Coded, low: Floats, high: Floats) -> Ints:
+def _take(values: Any, rows: Ints | slice) -> Any:
+    """An empty column is one NaN that stands for all rows, and must go on taking no memory."""
+    return values[rows] if values.strides[0] or isinstance(rows, slice) else values[: len(rows)]
+
+
+def _open_upper_bounds(sequences: Segments, level: Coded, low: Floats, high: Floats) -> Floats:
+    """`low`, with −inf for an upper bound."""
+    target, below = level.values[level.codes].T
+    if not (below == 0).any():
+        return low
+    is_open = sequences.repeat(is_upper_bound(target, below)) | (sequences.repeat(below == 0) & np.isnan(low))
+    return np.where(is_open & ~(low > high), -np.inf, low)
+
+
+def _find_faults(sequences: Segments, level: Coded, unnamed: Flags, low: Floats, high: Floats) -> Ints:
     """The `Cause` of each row's being invalid, if it is."""
-    bad_level, unnamed = (
-        ~is_valid_level(*level.values.T).take(level.codes),
-        (agent.codes == 0) | (series.codes == 0),
+    target, below = level.values[level.codes].T
+    holds = [(target > 0) & (target <= 1), ~is_valid_level(target, below), unnamed]
+    causes = sequences.repeat(
+        np.select(holds, [Cause.FRACTION, Cause.BAD_LEVEL, Cause.UNNAMED]).astype(np.int8)
     )
-    bad, causes = np.flatnonzero(~(low <= high) | bad_level | unnamed), np.zeros(len(low), np.int8)
-    target = level.values[level.codes[bad], 0]
-    faults = {
-        Cause.FRACTION: (target > 0) & (target <= 1),
-        Cause.BAD_LEVEL: bad_level[bad],
-        Cause.UNNAMED: unnamed[bad],
-        Cause.LOW_ABOVE_HIGH: low[bad] > high[bad],
-    }
-    causes[bad] = np.select(list(faults.values()), list(faults), Cause.EMPTY_BOUND)
+    bad = np.flatnonzero(~(low <= high) & (causes == 0))
+    causes[bad] = np.where(low[bad] > high[bad], Cause.LOW_ABOVE_HIGH, Cause.EMPTY_BOUND)
     return causes
 
 
-def _code_levels(bands: pa.Table) -> Coded:
-    target, below = code_column(bands["target_pct"]), code_column(bands["below_pct"])
-    spelled = compact(combine(target, below))
-    targets, belows = np.divmod(spelled.values, max(len(below.values), 1))
-    completed = np.column_stack(complete_levels(target.values[targets], below.values[belows]))
+def _code_levels(target: Coded, below: Coded) -> Coded:
+    """Its values have a row (target_pct, below_pct) for each level, however that is spelled."""
+    spelled = codes.group_by(target=target, below=below)
+    completed = np.column_stack(complete_levels(*spelled.values.to_numpy().T))
     levels, level_of_spelling = np.unique(completed, axis=0, return_inverse=True)
     return Coded(level_of_spelling.astype(np.int32)[spelled.codes], levels)

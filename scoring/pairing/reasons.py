@@ -2,51 +2,38 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import timedelta
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from scoring.arrays.codes import (
-    NO_TIME,
-    Coded,
-    Flags,
-    Floats,
-    Ints,
-    Key,
-    combine,
-    in_key_order,
-    placed_by_key,
-)
-from scoring.arrays.segments import Segments
+from scoring.arrays.codes import NO_TIME, Coded, Flags, Floats, Ints, Key
+from scoring.pairing.clocks import calendar_days
 from scoring.schema.columns import REASONS
 from scoring.schema.own_rules import resolve_rules
-from scoring.schema.periods import DAY, is_whole_days, parse_duration
+from scoring.schema.periods import DAY, lead_key
 from scoring.schema.rules import Rules
 
 EXCLUDED, INVALID, DUPLICATE, CONFLICTING, LATE, SUPERSEDED, NO_ACTUAL, SCORED = range(len(REASONS))
-# For a row without an issue time, or whose period is under a day.
-NO_DAYS = np.iinfo(np.int32).min
 
 
 @dataclass(frozen=True)
 class ForecastRows:
-    """Forecast rows to give a reason, and what is already known of each.
+    """Forecast rows, sorted by `subject` and `issue`, with what is already known of each.
 
     Attributes:
         subject: What is forecast, and by whom. Rows of one subject differ in `issue` only.
+        owner: Each row's place in a frame of `agent` and `series`, which may be an event.
         start: When the period starts. Leads are measured to it.
         values: What two rows of one key must agree on to be duplicates.
         fault: The `Cause` of the row's being invalid, if it is.
         disputed: The newest actuals for the row disagree.
         why_no_actual: Gives the `Cause` for some rows without an actual, and the time or offset it is about.
-        calendar: Gives each row's lead in calendar days, or `NO_DAYS`. None if no period lasts a day.
+        is_daily: The owners whose periods last a day or longer, by the calendar of `timezone`.
     """
 
     subject: Key
-    agent: Coded
+    owner: Coded
     issue: Coded
     period: Coded
     start: Coded
@@ -56,78 +43,52 @@ class ForecastRows:
     disputed: Flags
     actual: Floats
     why_no_actual: Callable[[Ints], tuple[Ints | int, Ints | int]]
-    calendar: Callable[[], Ints | None] = lambda: None
+    is_daily: Flags | bool = False
+    timezone: str = "UTC"
 
-    def assign_reasons(self, rules: Rules, lead: str | None = None) -> tuple[Ints, Ints]:
-        """Each row's reason, as a place in `REASONS`; and the scored rows, by subject and then by issue.
-
-        Without a `lead`, each agent's `min_lead` applies.
-        """
-        reasons, left = self._screened[0].copy(), self._screened[1]
+    def assign_reasons(self, rules: Rules, lead: str | None = None) -> Ints:
+        """Each row's reason, as a place in `REASONS`. Without a `lead`, each agent's `min_lead` applies."""
+        reasons, subject = self._screened.copy(), self.subject.numbers
         if not rules.allow_late:
-            late = self._at_own_lead(self._is_late, self.agent, rules, lead)
-            left = _set_aside(reasons, left, LATE, take_flags(late, left))
-        if rules.forecasts == "latest" and len(self.issue.values) > 1:
-            left = _set_aside(reasons, left, SUPERSEDED, _equals_the_next(self.subject.numbers[left]))
-        return reasons, _set_aside(reasons, left, NO_ACTUAL, take_flags(np.isnan(self.actual), left))
+            given, needed = self.leads(slice(None), rules, lead)
+            # A forecast without an issue time is taken to precede its period, but by no lead above zero.
+            reasons[(reasons == SCORED) & (given < needed) & ((given != NO_TIME) | (needed > 0))] = LATE
+        if rules.forecasts == "latest" and _equals_the_next(subject).any():
+            left = np.flatnonzero(reasons == SCORED)
+            reasons[left[_equals_the_next(subject[left])]] = SUPERSEDED
+        reasons[(reasons == SCORED) & np.isnan(self.actual)] = NO_ACTUAL
+        return reasons
 
     @cached_property
-    def _screened(self) -> tuple[Ints, Ints]:
-        """As `assign_reasons`, for the reasons that are the same at every lead."""
+    def _screened(self) -> Ints:
+        """The reasons that are the same at every lead."""
         reasons = np.full(len(self.actual), SCORED, dtype=np.int8)
         reasons[self.fault > 0] = INVALID
         reasons[self.excluded] = EXCLUDED
-        valid = np.flatnonzero(reasons == SCORED)
-        if (left := placed_by_key(self.subject, valid)) is None:
-            key = combine(self.subject, self.issue)
-            left = in_key_order(key, valid)
-            if (repeats := _equals_a_neighbour(key.numbers[left])).any():
-                columns = [column[left[repeats]] for column in (key.numbers, *self.values)]
-                repeats[repeats] = pd.DataFrame(dict(enumerate(columns))).duplicated()
-                left = _set_aside(reasons, left, DUPLICATE, repeats)
-                left = _set_aside(reasons, left, CONFLICTING, _equals_a_neighbour(key.numbers[left]))
-        return reasons, _set_aside(reasons, left, CONFLICTING, take_flags(self.disputed, left))
+        key = self.subject.numbers, self.issue.codes
+        is_repeated = _equals_the_next(key[0]) & _equals_the_next(key[1])
+        if len(rows := np.flatnonzero((is_repeated | np.roll(is_repeated, 1)) & (reasons == SCORED))):
+            columns = [column[rows] for column in (*key, *self.values)]
+            distinct = pd.DataFrame(dict(enumerate(columns)), rows).drop_duplicates()
+            reasons[rows] = DUPLICATE
+            reasons[distinct.index] = np.where(distinct.duplicated([0, 1], keep=False), CONFLICTING, SCORED)
+        reasons[(reasons == SCORED) & self.disputed] = CONFLICTING
+        return reasons
 
-    @staticmethod
-    def _at_own_lead(measure: Callable[[str], Any], agent: Coded, rules: Rules, lead: str | None) -> Any:
-        """What `measure` gives each of some rows at the `lead`, or else at their agent's `min_lead`."""
-        codes, distinct = resolve_rules(rules, agent.values)
-        leads = np.array([lead or own.min_lead for own in distinct])[codes]
-        first, *others = np.unique(leads).tolist()
-        found = measure(first)
-        for other in others:
-            found = np.where((leads == other)[agent.codes], measure(other), found)
-        return found
+    def leads(self, rows: Ints | slice, rules: Rules, lead: str | None) -> tuple[Ints, Ints]:
+        """Some rows' `lead_times`, in whole days where the calendar counts; and the leads that they need."""
+        codes, distinct = resolve_rules(rules, self.owner.values["agent"])
+        needed, in_days = np.array([lead_key(lead or own.min_lead) for own in distinct])[codes].T
+        start, issue, owner = self.start.take(rows), self.issue.take(rows), self.owner.codes[rows]
+        given = lead_times(start, issue)
+        if (by_calendar := (in_days > 0) & self.is_daily).any():
+            days = calendar_days(start, issue, self.timezone)
+            np.multiply(days, np.int64(DAY), out=given, where=by_calendar[owner] & (given != NO_TIME))
+        return given, needed[:1] if (needed == needed[:1]).all() else needed[owner]
 
-    def _is_late(self, lead: str) -> Flags:
-        """A forecast without an issue time is taken to precede its period, but by no lead above zero."""
-        least, untimed = parse_duration(lead) // timedelta(microseconds=1), self.issue.values == NO_TIME
-        if untimed.all():
-            return np.full(len(self.actual), least > 0)
-        issued = np.where(untimed & (least > 0), np.iinfo(np.int64).max, self.issue.values)
-        late = issued[self.issue.codes] > (self.start.values - least)[self.start.codes]
-        days = self.calendar() if is_whole_days(lead) else None
-        return late if days is None else np.where(days == NO_DAYS, late, days < least // DAY)
 
-    @cached_property
-    def first_issues(self) -> Ints:
-        """Of the rows that pass the screen, the earliest of each subject: one with a time, if any has."""
-        left = self._screened[1]
-        subjects = Segments.of(self.subject.numbers[left])
-        untimed = self.issue.values[self.issue.codes[left[subjects.starts]]] == NO_TIME
-        return left[subjects.starts + (untimed & (subjects.lengths > 1))]
-
-    def leads(self, rows: Ints, rules: Rules, lead: str | None) -> Ints:
-        """These rows' `lead_times`, counted as `assign_reasons` counts them."""
-        exact = lead_times(self.start.take(rows), self.issue.take(rows))
-
-        def counted(lead: str) -> Ints:
-            days = self.calendar() if is_whole_days(lead) else None
-            return (
-                exact if days is None else np.where(days[rows] == NO_DAYS, exact, days[rows] * np.int64(DAY))
-            )
-
-        return np.asarray(self._at_own_lead(counted, self.agent.take(rows), rules, lead))
+def _equals_the_next(keys: Ints) -> Flags:
+    return np.append(keys[:-1] == keys[1:], False)[: len(keys)]
 
 
 def take_flags(flags: Flags, places: Ints) -> Flags:
@@ -135,24 +96,11 @@ def take_flags(flags: Flags, places: Ints) -> Flags:
     return flags[places] if flags.any() else np.zeros(len(places), bool)
 
 
-def _set_aside(reasons: Ints, rows: Ints, reason: int, chosen: Flags) -> Ints:
-    """Gives the chosen of the rows that reason, and returns the others."""
-    if not chosen.any():
-        return rows
-    reasons[rows[chosen]] = reason
-    return rows[~chosen]
-
-
-def _equals_the_next(keys: Ints) -> Flags:
-    return np.append(keys[:-1] == keys[1:], False)[: len(keys)]
-
-
-def _equals_a_neighbour(keys: Ints) -> Flags:
-    equal = _equals_the_next(keys)
-    return equal | np.roll(equal, 1)
-
-
 def lead_times(period: Coded, issue: Coded) -> Ints:
     """Microseconds from issue to period, or `NO_TIME` where the issue's time is not given."""
-    issued = issue.values[issue.codes]
-    return np.where(issued == NO_TIME, NO_TIME, period.values[period.codes] - issued)
+    untimed = issue.values == NO_TIME
+    if untimed.all():
+        return np.full(len(issue.codes), NO_TIME)
+    leads = period.values[period.codes] - issue.values[issue.codes]
+    leads[take_flags(untimed, issue.codes)] = NO_TIME
+    return leads

@@ -1,11 +1,11 @@
 """Bands that are of another size than their demand, and the aggregate that would fit them."""
 
-import numpy as np
-import pandas as pd
-import pyarrow as pa
+from collections.abc import Callable
 
-from scoring.arrays.codes import Coded, Flags, Floats, Ints, one_row_of_each
-from scoring.pairing.actuals import LEAST_SHARE, Actuals, find_actuals
+import numpy as np
+
+from scoring.arrays.codes import Coded, Floats, Ints, extremes, totals
+from scoring.pairing.actuals import LEAST_SHARE, Actuals
 from scoring.pairing.timelines import BandPeriods
 from scoring.schema.rules import AgentRules, Rules
 
@@ -21,56 +21,41 @@ def find_misfits(
     low: Floats,
     high: Floats,
     actuals: Actuals,
-    demand: pa.Table,
-    timezone: str,
+    pair: Callable[..., Actuals],
     rules: Rules,
-) -> pd.DataFrame:
-    """By timeline, the `ratio` of bands to demand where it is far from 1, and the aggregate that would `fit`.
+) -> tuple[Floats, np.ndarray]:
+    """By timeline, the ratio of bands to demand where it is far from 1, and the aggregate that would fit.
 
-    Timelines whose demand has another step get a `fit` too.
+    Timelines whose demand has another step get a fit too. `pair` is `find_actuals` with this demand.
     """
+    owner, fit = Coded(bands.timeline_of_row, bands.lengths), np.full(len(bands.lengths), None)
 
-    def read(rows: Ints) -> pd.DataFrame:
-        entry, is_open = bands.of_row[rows], np.isneginf(low[rows])
-        size, actual = np.where(is_open, high[rows], (low[rows] + high[rows]) / 2), actuals.actual[entry]
-        columns = {"entry": entry, "size": size, "actual": actual, "ratio": size / actual}
-        is_missed = (actual < low[rows]) | (actual > high[rows])
-        return pd.DataFrame(columns | {"is_missed": is_missed}, bands.timeline_of_row[rows])
+    def read(rows: Ints) -> tuple[Coded, Floats, Floats]:
+        size = np.where(np.isneginf(low[rows]), high[rows], (low[rows] + high[rows]) / 2)
+        return owner.take(rows), size, actuals.actual[bands.of_row[rows]]
 
     # One band that is near its actual clears its timeline, so most rows are never looked at.
-    is_near = read(one_row_of_each(Coded(bands.timeline_of_row, bands.names)))["ratio"].between(
-        1 / _FAR, _FAR
-    )
-    if is_near.all():
-        return pd.DataFrame()
-    rows = read(np.flatnonzero(~is_near.to_numpy()[bands.timeline_of_row]))
-    rows = rows[np.isfinite(rows["size"])]
-    each = rows.dropna(subset="actual").groupby(level=0)
-    ratio = each["size"].sum() / each["actual"].sum()
-    is_far = (each["ratio"].min() > _FAR) | (each["ratio"].max() < 1 / _FAR)
-    ratio = ratio[is_far & (ratio > 0) & np.isfinite(ratio)]
-    chosen = bands.names.index.isin(ratio.index) | actuals.timelines["band_step"].notna().to_numpy()
-    if not chosen.any():
-        return pd.DataFrame()
-    sizes = rows.groupby("entry")["size"].mean()
-    found = pd.DataFrame({"ratio": ratio, "fit": _best_fits(bands, chosen, sizes, demand, timezone, rules)})
+    timeline, size, actual = read(bands.sequences.starts)
+    is_near = totals(timeline, (size / actual >= 1 / _FAR) & (size / actual <= _FAR)) > 0
+    rows = np.flatnonzero(bands.of_rows(~is_near))
+    rows = rows[np.isfinite(read(rows)[1])]
+    timeline, size, actual = read(met := rows[~np.isnan(read(rows)[2])])
+    ratio = totals(timeline, size) / totals(timeline, actual)
+    least, most = (extremes(pick, timeline, size / actual) for pick in (np.fmin, np.fmax))
+    is_far = ((least > _FAR) | (most < 1 / _FAR)) & (ratio > 0) & np.isfinite(ratio)
     # A band that is merely wide, or a generous upper bound, holds its demand.
-    is_plain = (np.abs(np.log(ratio)) > np.log(_FAR_WITHOUT_A_FIT)) & (each["is_missed"].mean() >= 0.5)
-    return found[found["fit"].notna() | is_plain.reindex(found.index, fill_value=False)]
-
-
-def _best_fits(
-    bands: BandPeriods, chosen: Flags, sizes: pd.Series, demand: pa.Table, timezone: str, rules: Rules
-) -> pd.Series:
-    """Pairs the chosen timelines by each aggregate. `sizes` has the middle of each entry's bands."""
-    some, entries = bands.select(chosen)
-    timeline, distances = some.timelines.repeat(np.flatnonzero(chosen)), {}
-    for how in LEAST_SHARE:
-        first = AgentRules.model_validate({"name": "*", "aggregate": how})
-        tried = rules.model_copy(update={"agents": (first, *rules.agents)})
-        actual = find_actuals(some, demand, timezone, tried).actual
-        pairs = pd.DataFrame({"size": sizes.reindex(entries).to_numpy(), "actual": actual}, timeline)
-        sums = pairs.dropna().groupby(level=0).sum()
-        distances[how] = np.abs(np.log(sums["size"] / sums["actual"]))
-    near = pd.DataFrame(distances).where(lambda distance: distance < np.log(_NEAR))
-    return near.dropna(how="all").idxmin(axis=1).astype("str")
+    is_missed = 2 * totals(timeline, (actual < low[met]) | (actual > high[met])) >= totals(timeline)
+    is_plain = is_missed & (np.abs(np.log(ratio)) > np.log(_FAR_WITHOUT_A_FIT))
+    if (chosen := is_far | actuals.timelines["band_step"].notna().to_numpy()).any():
+        (some, entries), entry = bands.select(chosen), Coded(bands.of_row[rows], bands.times)
+        sizes = (totals(entry, read(rows)[1]) / totals(entry))[entries]
+        nearest = np.full(len(some.lengths), np.log(_NEAR))
+        for how in LEAST_SHARE:
+            first = AgentRules.model_validate({"name": "*", "aggregate": how})
+            tried = pair(some, rules=rules.model_copy(update={"agents": (first, *rules.agents)})).actual
+            of_bands, of_demand = (
+                some.timelines.sum(np.where(np.isnan(sizes + tried), 0, each)) for each in (sizes, tried)
+            )
+            distance = np.abs(np.log(of_bands / of_demand))
+            fit[np.flatnonzero(chosen)[distance < nearest]], nearest = how, np.fmin(nearest, distance)
+    return np.where(is_far & (is_plain | fit.astype(bool)), ratio, np.nan), fit

@@ -7,20 +7,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from scoring.arrays.codes import (
-    Coded,
-    Flags,
-    Floats,
-    Ints,
-    Key,
-    code_column,
-    code_text,
-    combine,
-    compact,
-    in_key_order,
-    instants,
-    numbers,
-)
+from scoring.arrays import codes
+from scoring.arrays.codes import Coded, Flags, Floats, Ints, Key
 from scoring.arrays.segments import Segments
 from scoring.schema.periods import DAY, HOUR, MONTH, WEEK
 
@@ -46,10 +34,7 @@ class Timelines:
 
     def __init__(self, series: Coded, period: Coded, edges: Ints) -> None:
         self.series, self.period, self.edges, self.lengths = series, period, edges, np.diff(edges)
-
-    @cached_property
-    def times(self) -> Ints:
-        return self.period.values[self.period.codes]
+        self.times: Ints = period.values[period.codes]
 
     @cached_property
     def mean_gaps(self) -> Floats:
@@ -84,31 +69,36 @@ class BandPeriods(Timelines):
     """The periods of some bands, with a timeline for each series and agent. Levels and issues share an entry.
 
     Attributes:
+        sequences: Segments of rows that are of one `series` and `agent`. `of_sequence` is their timeline.
         of_row: Each band's entry. `timeline_of_row` is its timeline.
         timelines: The entries of each timeline.
         agent: Per timeline, as are the codes `timeline_series` and `first_periods`.
         names: The `agent` and `series` of each `timeline`, with its number.
     """
 
-    def __init__(self, series: Coded, agent: Coded, period: Coded) -> None:
-        timeline = compact(combine(series, agent))
-        entry = compact(combine(timeline, period))
-        self.of_row, self.timeline_of_row = entry.codes, timeline.codes
+    def __init__(self, sequences: Segments, series: Coded, agent: Coded, period: Coded) -> None:
+        self.of_sequence, pairs = codes.compact(codes.combine(series, agent))
+        self.sequences, self.timeline_of_row = sequences, sequences.repeat(self.of_sequence.astype(np.int32))
+        entry = codes.compact(codes.combine(Key(self.timeline_of_row, len(pairs)), period))
         of_entries, periods = np.divmod(entry.values, max(len(period.values), 1))
-        self.timeline_series, agents = np.divmod(timeline.values, len(agent.values))
-        self.timelines, self.agent = Segments.of(of_entries), Coded(agents, agent.values)
-        self.first_periods = periods[self.timelines.starts]
+        self.of_row, self.timelines = entry.codes.astype(np.int32), Segments.of(of_entries)
+        self.timeline_series, agents = np.divmod(pairs, len(agent.values))
+        self.agent, self.first_periods = Coded(agents, agent.values), periods[self.timelines.starts]
         names = {"agent": agent.values[agents], "series": series.values[self.timeline_series]}
-        self.names = pd.DataFrame(names).reset_index(names="timeline")
+        self.names = pd.DataFrame({"timeline": np.arange(len(pairs)), **names})
         series = Coded(self.timelines.repeat(self.timeline_series), series.values)
-        edges = np.append(self.timelines.starts, len(periods))
-        super().__init__(series, Coded(periods, period.values), edges)
+        super().__init__(
+            series, Coded(periods, period.values), np.append(self.timelines.starts, len(periods))
+        )
+
+    def of_rows(self, of_timelines: Flags) -> Flags:
+        return self.sequences.repeat(of_timelines[self.of_sequence])
 
     def select(self, chosen: Flags) -> tuple["BandPeriods", Ints]:
         """The chosen timelines by themselves, and the place here of each of their entries."""
-        entries = np.flatnonzero(self.timelines.repeat(chosen))
-        agent = Coded(self.timelines.repeat(self.agent.codes)[entries], self.agent.values)
-        return BandPeriods(self.series.take(entries), agent, self.period.take(entries)), entries
+        entries, some = self.timelines.take(np.flatnonzero(chosen))
+        series = Coded(self.timeline_series[chosen], self.series.values)
+        return BandPeriods(some, series, self.agent.take(chosen), self.period.take(entries)), entries
 
 
 class Demand(Timelines):
@@ -118,18 +108,18 @@ class Demand(Timelines):
     """
 
     def __init__(self, rows: pa.Table, series: Coded) -> None:
-        named, timed = code_text(rows["series"]), code_column(rows["period"])
-        recoded = series.values.get_indexer(named.values)
-        codes, self._width = recoded[named.codes], len(timed.values) + 1
-        columns = instants(rows["recorded_at"]), numbers(rows["actual"]), numbers(rows["capacity"])
-        newest = newest_actuals(*(each[codes > 0] for each in (codes * self._width + timed.codes, *columns)))
+        named, timed = codes.code_text(rows["series"]), codes.code_column(rows["period"])
+        name, self._width = series.values.get_indexer(named.values)[named.codes], len(timed.values) + 1
+        key, recorded = name * self._width + timed.codes, codes.instants(rows["recorded_at"])
+        columns = key, recorded, codes.numbers(rows["actual"]), codes.numbers(rows["capacity"])
+        newest = newest_actuals(*(columns if (name > 0).all() else (each[name > 0] for each in columns)))
         self._keys = newest.index.to_numpy()
         names, times = np.divmod(self._keys, self._width)
         edges = np.searchsorted(names, np.arange(len(series.values) + 1))
         super().__init__(Coded(names, series.values), Coded(times, timed.values), edges)
-        self.times, self.actual = np.append(self.times, 0), np.append(newest["actual"], np.nan)
-        self.disputed = np.append(newest["disputed"], False)
-        self.at_capacity = np.append(newest["at_capacity"], False)
+        self.times, self.actual = np.append(self.times, 0), np.append(newest["actual"].to_numpy(), np.nan)
+        self.disputed = np.append(newest["disputed"].to_numpy(), False)
+        self.at_capacity = np.append(newest["at_capacity"].to_numpy(), False)
 
     def first_from(self, series: Ints, time: Coded) -> Ints:
         """The place of each series' first row at or after the time, or else of the next series' first."""
@@ -160,7 +150,7 @@ def newest_actuals(key: Ints, recorded: Ints, actual: Floats, capacity: Floats |
         A row per key, sorted. `actual` is NaN if it is not finite, or if it is `disputed` by another as
         new. `at_capacity` says that it is at or above the capacity recorded with it.
     """
-    order = in_key_order(Key(key, int(key.max(initial=0)) + 1), np.arange(len(key)))
+    order = codes.in_key_order(Key(key, int(key.max(initial=0)) + 1), np.arange(len(key)))
     same_key, current = Segments.of(key[order]), actual[order]
     current[~np.isfinite(current)] = np.nan
     least = most = current

@@ -13,6 +13,7 @@ from scoring.bands.tally.forecasts import Forecasts, group_forecasts
 from scoring.bands.tally.skill import quantile_losses, series_weights
 from scoring.formulas.loss_ratio import ratio_margins
 from scoring.pairing.bands import BandsWithActuals
+from scoring.pairing.reasons import SCORED
 from scoring.pairing.scored import ScoredBands
 from scoring.schema.labels import NO_LABELS, Labels
 from scoring.schema.rules import Rules
@@ -55,7 +56,7 @@ class Comparison:
             pa.concat_tables(theirs), pa.concat_tables(actuals), self._timezone, self._rules
         )
         every_issue = self._rules.model_copy(update={"forecasts": "all"})
-        scored = paired.scored(paired.rows.assign_reasons(every_issue, self._lead)[1])
+        scored = paired.scored(np.flatnonzero(paired.rows.assign_reasons(every_issue, self._lead) == SCORED))
         for name, quantity in set(zip(scored.agent.codes, scored.quantity.codes, strict=True)):
             self.quantities[scored.agent.values[name]].add(scored.quantity.values[quantity])
         groups = labels.of(scored.series.values).reindex(columns=[self._by])[self._by].astype("str")

@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from scoring.arrays.codes import Coded, code_column, code_rows, code_text, combine, numbers
+from scoring.arrays.codes import code_column, code_text, combine, group_by, in_key_order, numbers
 from scoring.pairing.causes import Cause
 from scoring.pairing.counts import count_rows, rows_table
 from scoring.pairing.exclusions import is_excluded
-from scoring.pairing.reasons import ForecastRows
+from scoring.pairing.reasons import SCORED, ForecastRows
 from scoring.pairing.timelines import newest_actuals
 from scoring.probabilities.dependence import Dependence, series_of_events
 from scoring.probabilities.scores import probability_scorecard, reliability_bins
@@ -23,7 +23,10 @@ def probability_tables(forecasts: pa.Table, outcomes: pa.Table, timezone: str, r
     if not len(forecasts):
         return {name: conform(name) for name in ("probabilities", "reliability", "rows")}
     agent, event = code_text(forecasts["agent"], NO_AGENT), code_text(forecasts["event"])
-    period, probability = code_column(forecasts["period"]), numbers(forecasts["probability"])
+    issue = code_column(forecasts["issued_at"])
+    order = in_key_order(combine(agent, event, issue), np.arange(len(forecasts)))
+    agent, event, period = agent.take(order), event.take(order), code_column(forecasts["period"]).take(order)
+    probability, times = numbers(forecasts["probability"])[order], period.values[period.codes]
     named, outcome = code_text(outcomes["event"]), numbers(outcomes["outcome"])
     event_of_outcome = event.values.get_indexer(named.values)[named.codes]
     current = newest_actuals(event_of_outcome, np.zeros(len(outcome), int), outcome).reindex(event.codes)
@@ -35,21 +38,19 @@ def probability_tables(forecasts: pa.Table, outcomes: pa.Table, timezone: str, r
     }
     rows = ForecastRows(
         subject=combine(agent, event),
-        issue=code_column(forecasts["issued_at"]),
-        agent=agent,
+        owner=group_by(agent=agent, series=event),
+        issue=issue.take(order),
         period=period,
         start=period,
         values=[probability, period.codes],
-        excluded=is_excluded(event, period, timezone, rules),
+        excluded=is_excluded(event, times, times, timezone, rules),
         fault=np.select(list(faults.values()), list(faults)),
         disputed=current["disputed"].to_numpy(bool, na_value=False),
         actual=current["actual"].to_numpy(),
         why_no_actual=lambda _: (Cause.NO_OUTCOME, 0),
     )
-    reasons, scored = rows.assign_reasons(rules)
-    names = pd.DataFrame({"agent": agent.categorical(), "series": event.categorical()})
-    owner = code_rows(names, list(names))
-    counts = count_rows(Coded(owner.codes, owner.values.astype("str")), reasons, rows, rules)
+    reasons = rows.assign_reasons(rules)
+    scored, counts = np.flatnonzero(reasons == SCORED), pd.DataFrame(count_rows(rows, reasons, rules))
     # The first name is the empty one, whose rows are all invalid.
     of_agents = np.split(scored, np.searchsorted(agent.codes[scored], np.arange(1, len(agent.values))))
     cards, bins = [], [conform("reliability")]

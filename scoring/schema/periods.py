@@ -40,15 +40,13 @@ def parse_length(text: str) -> int:
     return int(amount) * _UNITS[unit]
 
 
-def is_whole_days(lead: str) -> bool:
-    """Whether a lead is given in whole days or weeks above zero, such as `28d` and unlike `672h`."""
-    days, rest = divmod(parse_duration(lead), timedelta(days=1))
-    return days > 0 and not rest and _split(lead)[1] in ("d", "w")
+def lead_key(lead: str) -> tuple[int, bool]:
+    """What makes two leads the same: their length, and whether the calendar counts it.
 
-
-def lead_key(lead: str) -> tuple[timedelta, bool]:
-    """What makes two leads the same. `4w` is `28d`, but `672h` is not: it is not counted by the calendar."""
-    return parse_duration(lead), is_whole_days(lead)
+    It counts whole days and weeks above zero. So `4w` is `28d`, but `672h` is not.
+    """
+    length = parse_duration(lead) // timedelta(microseconds=1)
+    return length, length > 0 and length % DAY == 0 and _split(lead)[1] in ("d", "w")
 
 
 def length_name(length: float) -> str:

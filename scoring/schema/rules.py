@@ -205,14 +205,21 @@ class Rules(_Choices):
             if "period_length" in part or part.get("aggregate", "instant") != "instant"
         ]
 
-    def demand_bounds(self, start: datetime, end: datetime) -> tuple[datetime, datetime]:
-        """The time, half-open and in UTC, whose demand the bands from `start` up to `end` may need."""
+    @property
+    def demand_reach(self) -> tuple[int, int]:
+        """How long before and after some months their bands may need demand, in microseconds."""
         # A period of months starts with a month, so the one that holds its label is within the bounds.
         reaches = [each if each % MONTH else (each // MONTH - 1) * 31 * DAY for each in self._span_lengths]
-        reach = timedelta(microseconds=max(reaches, default=0))
-        labels = {self.period_label, *(entry.period_label for entry in self.agents)}
-        after = reach if "start" in labels else min(reach, timedelta(days=1))
-        return start.astimezone(UTC) - reach * ("end" in labels), end.astimezone(UTC) + after
+        reach, labels = (
+            max(reaches, default=0),
+            {self.period_label, *(own.period_label for own in self.agents)},
+        )
+        return reach * ("end" in labels), reach if "start" in labels else min(reach, DAY)
+
+    def demand_bounds(self, start: datetime, end: datetime) -> tuple[datetime, datetime]:
+        """The time, half-open and in UTC, whose demand the bands from `start` up to `end` may need."""
+        before, after = (timedelta(microseconds=reach) for reach in self.demand_reach)
+        return start.astimezone(UTC) - before, end.astimezone(UTC) + after
 
     @property
     def leads_scored(self) -> tuple[object, ...]:

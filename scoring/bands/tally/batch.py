@@ -43,9 +43,10 @@ def tally_batch(
     """
     # Infinite bounds and empty groups are expected. What they make undefined ends up null.
     with np.errstate(all="ignore"):
-        paired = BandsWithActuals(bands, demand, timezone, rules)
-        # Each stage's rows go as soon as they can. Holding `bands` alone adds a tenth to a run's memory.
+        # Each stage's rows go as soon as they can. Pairing takes the columns out of the dict, one by one.
+        columns = {name: bands[name] for name in bands.column_names}
         del bands
+        paired = BandsWithActuals(columns, demand, timezone, rules)
         labelled = labels.of(paired.periods.series.values)
         unforecast = code_text(demand["series"]).values.difference(paired.periods.series.values)
         if month and (rules.agents or rules.series):

@@ -6,6 +6,10 @@ import pandas as pd
 import pytest
 
 from scoring import score_bands, score_probabilities
+from scoring.correcting import bands_at_lead
+from scoring.schema.conversion import source_table
+from scoring.schema.rules import Rules
+from scoring.schema.sources import BANDS
 from tests.scoring.made_up_bands import DEFAULTS, daily, day, frame, hourly, only, paired, reasons, score
 
 
@@ -207,3 +211,10 @@ def test_probabilities_are_counted_by_the_same_rules():
 def test_a_frame_that_cannot_be_read_names_the_cause(change, options, message):
     with pytest.raises(ValueError, match=message):
         score_bands(change(hourly([5, 6])), **options)
+
+
+def test_the_bands_at_a_lead_keep_their_order():
+    issues = [("ram", 2), ("ram", 1), ("cpu", 9), ("cpu", 3)]
+    bands = frame([{"series": name, "issued_at": day(issue)} for name, issue in issues], DEFAULTS)
+    table = source_table(BANDS, bands, "UTC")
+    assert bands_at_lead(table, "7d", "UTC", Rules()).equals(table.take([0, 3]))
