@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from datetime import datetime
 
@@ -16,15 +15,16 @@ from pipelines.common import clock
 from pipelines.common.alert import BY_HAND, Alert
 from pipelines.common.errors import DamagedMonthError
 from pipelines.common.finding import Finding
-from pipelines.common.months import add_months, last_complete_month
+from pipelines.common.months import last_complete_month
+from pipelines.review.figures.tables import history_months
+from pipelines.review.judgement import MONTHS_EXPECTED
 from pipelines.settings.model import Settings
-from pipelines.store.alert_records import Mute, find_mute
+from pipelines.store.alert_records import Mute
 from pipelines.store.ledger import Ledger
 from pipelines.store.reviews import is_before_any_rows, known_alerts, latest_month, stored_review
 
-# An alert that was resolved by hand stays quiet for a horizon, which may touch this many months.
-_OUTLOOK_MONTHS = 7
-_publishing: ContextVar[Ledger | None] = ContextVar("publishing", default=None)
+# An alert that was resolved by hand stays quiet for an outlook's horizon, which may touch this many months.
+_MONTHS_WATCHED = 7
 
 
 def month_notifies(settings: Settings, month: str, notify: bool | None) -> bool:
@@ -45,105 +45,89 @@ class Alerting:
     ledger: Ledger
     key_suffix: str = ""
 
-    @contextmanager
-    def publishing(self) -> Iterator[None]:
-        """One transaction, in which no one else changes results or alerts. An inner one joins it."""
-        if _publishing.get() is self.ledger:
-            yield
-            return
-        database = self.ledger.store.database
-        self.ledger.store.migrate()
-        with self.ledger.lock(), database.one_connection(), database.transaction("publish"):
-            token = _publishing.set(self.ledger)
-            try:
-                yield
-            finally:
-                _publishing.reset(token)
-
     def record_month(self, month: str, notify: bool | None) -> None:
         """Bring the alerts in line with the month's stored results."""
-        sends = self._may_send(month, notify)
-        with self.publishing(), self._updating(alerts := known_alerts(self.ledger, month)) as known:
-            evidence = self._evidence(month, alerts)
-            if sends is not Notify.ALL and is_before_any_rows(self.ledger.store, month):
+        store, sends = self.ledger.store, self._may_send(month, notify)
+        with store.publishing(), self._updating(month, MONTHS_EXPECTED + 1, outlook=False) as known:
+            evidence = self._evidence(month, known.alerts)
+            if sends is not Notify.ALL and is_before_any_rows(store, month):
                 # A backfill may reach back further than the data, which is no fault.
                 evidence = replace(evidence, findings=[])
             run_stages(month_changes(evidence, known, sends), known)
             if sends is Notify.ALL:
                 run_stages(early_warning_changes(evidence, known), known)
-            self._restate_later_alerts(month, known)
+            # A later month's open alerts quote streaks and corrections, which this month may have changed.
+            latest = latest_month(store)
+            if stale := {
+                one.subject for one in known.alerts if one.state == "open" and month < one.month == latest
+            }:
+                # A damaged month has its own alert, and must not fail this one.
+                with suppress(DamagedMonthError):
+                    evidence = self._evidence(latest, known_alerts(self.ledger, latest))
+                    found = [finding for finding in evidence.findings if finding.subject in stale]
+                    run_stages(finding_changes(found, evidence, known, Notify.NONE), known)
             self.ledger.mark_reviewed(month)
 
-    def _restate_later_alerts(self, month: str, known: KnownAlerts) -> None:
-        """A later month's open alerts quote streaks and corrections, which this month may have changed."""
-        latest = latest_month(self.ledger.store)
-        subjects = {one.subject for one in known.alerts if one.state == "open" and one.month == latest}
-        if latest > month and subjects:
-            # A damaged month has its own alert, and must not fail this one.
-            with suppress(DamagedMonthError):
-                evidence = self._evidence(latest, known_alerts(self.ledger, latest))
-                found = [finding for finding in evidence.findings if finding.subject in subjects]
-                run_stages(finding_changes(replace(evidence, findings=found), known, Notify.NONE), known)
+    def record_watch(
+        self, month: str, found: Sequence[Finding], ending: Ending, outlook: bool = False
+    ) -> None:
+        """Bring the watch's alerts in line with its latest look, or else the `outlook`'s with that."""
+        with self._updating(month, _MONTHS_WATCHED, outlook) as known:
+            run_stages(watch_changes(found, ending, known), known)
 
-    def record_watch(self, month: str, findings: Sequence[Finding], ending: Ending) -> None:
-        """Bring the watch's alerts in line with its latest look."""
-        with self.ledger.lock(), self._updating(known_alerts(self.ledger, month)) as known:
-            run_stages(watch_changes(findings, ending, known), known)
-
-    def record_outlook(self, month: str, findings: Sequence[Finding], ending: Ending) -> None:
-        """Bring the outlook's alerts in line with it. Nothing else changes them."""
-        with self.ledger.lock():
-            alerts = self.ledger.open_alerts([add_months(month, -back) for back in range(_OUTLOOK_MONTHS)])
-            with self._updating([alert for alert in alerts if alert.is_from_outlook]) as known:
-                run_stages(watch_changes(findings, ending, known), known)
+    def record_outlook(self, month: str, found: Sequence[Finding], ending: Ending) -> None:
+        self.record_watch(month, found, ending, outlook=True)
 
     def record_run(
         self, month: str, failure: Finding | None, notify: bool | None, skip: Collection[str] = ()
     ) -> None:
         """Record that the month's run failed, or that it did not. `skip` names channels to leave out."""
-        with self.ledger.lock(), self._updating(self.ledger.open_alerts(and_months=[month])) as known:
+        with self._updating(month) as known:
             known.channels = [channel for channel in known.channels if channel.name not in skip]
             run_stages(failed_run_changes(month, failure, known, self._may_send(month, notify)), known)
 
     def release_unmuted(self) -> None:
         """Open the last complete month's muted alerts whose mute is over. Older ones are no longer news."""
         month = last_complete_month(self.settings.timezone)
-        with self.ledger.lock():
-            alerts, mutes = self.ledger.open_alerts(and_months=[month]), self.mutes()
-            if not (due := [one for one in alerts if one.state == "muted" and not find_mute(mutes, one)]):
-                return
-            # Only the month's results can show that what was held back stands for an older alert.
-            evidence = MonthEvidence(month, why_not_replaced=lambda alert: f"{month} has not been scored")
-            if month in self.ledger.store.months():
-                evidence = self._evidence(month, known_alerts(self.ledger, month))
-            evidence = replace(evidence, findings=due)
-            with self._updating(alerts) as known:
-                run_stages(finding_changes(evidence, known, Notify.ALL), known)
+        with self._updating(month) as known:
+            if due := [one for one in known.alerts if one.state == "muted" and not known.mute_of(one)]:
+                # Only the month's results can show that what was held back stands for an older alert.
+                evidence = MonthEvidence(month, why_not_replaced=lambda alert: f"{month} has not been scored")
+                if month in self.ledger.store.months():
+                    evidence = self._evidence(month, known_alerts(self.ledger, month))
+                run_stages(finding_changes(due, evidence, known, Notify.ALL), known)
 
     def resolve(self, keys: Collection[str], author: str | None = None, reason: str | None = None) -> None:
         """Close open alerts by hand."""
         why = BY_HAND + (f" by {author}" if author else "") + (f": {reason}" if reason else ".")
-        with self.ledger.lock(), self._updating(self.ledger.open_alerts()) as known:
-            chosen = [alert for alert in known.alerts if alert.key in keys]
-            run_stages([Change(alert, Cause.RESOLVED_BY_HAND, why) for alert in chosen], known)
+        with self._updating() as known:
+            run_stages(
+                [Change(one, Cause.RESOLVED_BY_HAND, why) for one in known.alerts if one.key in keys], known
+            )
 
     def mutes(self) -> list[Mute]:
         """Those that are in force."""
         return self.ledger.mutes(clock.today(self.settings.timezone))
 
     @contextmanager
-    def _updating(self, alerts: Sequence[Alert]) -> Iterator[KnownAlerts]:
-        """Hand out the alerts with their deliveries, and save what is new or changed afterwards."""
-        deliveries = self.ledger.deliveries({alert.month for alert in alerts})
-        prefix = self.settings.deployment + self.key_suffix
-        known = KnownAlerts(prefix, self.settings.channels, self.mutes())
-        known.add(alerts, deliveries)
-        yield known
-        stored_alerts, stored_deliveries = {alert.key: alert for alert in alerts}, set(deliveries)
-        self.ledger.save(
-            [alert for alert in known.alerts if alert != stored_alerts.get(alert.key)],
-            [delivery for delivery in known.deliveries if delivery not in stored_deliveries],
-        )
+    def _updating(
+        self, month: str = "", months: int = 1, outlook: bool | None = None
+    ) -> Iterator[KnownAlerts]:
+        """Hand out the open alerts and all of some `months`, and save what is new or changed afterwards.
+
+        `outlook` says whether to take only the outlook's, or none of them.
+        """
+        with self.ledger.store.database.transaction("publish"):
+            alerts = self.ledger.open_alerts(history_months(month, months) if month else ())
+            stored = {alert.key: alert for alert in alerts if outlook in (None, alert.is_from_outlook)}
+            deliveries = self.ledger.deliveries({alert.month for alert in stored.values()})
+            known = KnownAlerts(
+                self.settings.deployment + self.key_suffix, self.settings.channels, self.mutes()
+            )
+            known.add(stored.values(), deliveries)
+            yield known
+            changed = [alert for alert in known.alerts if alert != stored.get(alert.key)]
+            self.ledger.save(changed, set(known.deliveries).difference(deliveries))
 
     def _evidence(self, month: str, alerts: Sequence[Alert]) -> MonthEvidence:
         return MonthEvidence.of(stored_review(self.ledger.store, month, self.settings, alerts))

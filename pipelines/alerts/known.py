@@ -5,8 +5,8 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import fields
-from itertools import permutations
 
+from pipelines.alerts.routing import filter_for_channel
 from pipelines.common import clock
 from pipelines.common.alert import Alert
 from pipelines.common.finding import Finding, Subject
@@ -22,13 +22,12 @@ class KnownAlerts:
     ) -> None:
         self.key_prefix, self.channels, self.mutes, self.now = key_prefix, channels, mutes, clock.now()
         self._alerts: dict[tuple[str, str | None], dict[str, Alert]] = defaultdict(dict)
-        self._deliveries: dict[str, list[Delivery]] = defaultdict(list)
+        self._deliveries: dict[tuple[str, str, Action], Delivery] = {}
 
     def add(self, alerts: Iterable[Alert] = (), deliveries: Iterable[Delivery] = ()) -> None:
         for alert in alerts:
             self._alerts[alert.kind, alert.agent][alert.key] = alert
-        for delivery in deliveries:
-            self._deliveries[delivery.key].append(delivery)
+        self._deliveries |= {(one.key, one.channel, one.action): one for one in deliveries}
 
     @property
     def alerts(self) -> list[Alert]:
@@ -36,50 +35,48 @@ class KnownAlerts:
 
     @property
     def deliveries(self) -> list[Delivery]:
-        return [delivery for of_one in self._deliveries.values() for delivery in of_one]
-
-    def about(self, subject: Subject) -> list[Alert]:
-        return [alert for alert in self.of_kind(*subject[:2]) if alert.subject == subject]
+        return list(self._deliveries.values())
 
     def of_kind(self, kind: str, agent: str | None) -> list[Alert]:
         return list(self._alerts.get((kind, agent), {}).values())
 
+    def about(self, subject: Subject) -> list[Alert]:
+        """In the order in which they were made."""
+        alerts = [alert for alert in self.of_kind(*subject[:2]) if alert.subject == subject]
+        return sorted(alerts, key=lambda alert: (alert.first_month, int(alert.key.rpartition("/")[2])))
+
     def of_fault(self, finding: Finding) -> list[Alert]:
         """The alerts on its subject and, since they are one fault, an agent's with its groups' parts."""
         return [
-            alert
-            for alert in self.of_kind(finding.kind, finding.agent)
-            if alert.part == finding.part
-            or any(
-                whole.part is None and part.is_group_part for whole, part in permutations([alert, finding])
-            )
+            one
+            for one in self.of_kind(finding.kind, finding.agent)
+            if one.part == finding.part
+            or (None in (one.part, finding.part) and (one.is_group_part or finding.is_group_part))
         ]
 
-    def is_muted(self, finding: Finding) -> bool:
-        return bool(find_mute(self.mutes, finding))
-
-    def deliveries_of(self, alert: Alert) -> list[Delivery]:
-        return self._deliveries.get(alert.key, [])
+    def mute_of(self, finding: Finding) -> Mute | None:
+        return find_mute(self.mutes, finding)
 
     def owe(self, alert: Alert, channel: str, action: Action) -> None:
         """Note that the channel is owed the event, unless it was before."""
-        if not any((one.channel, one.action) == (channel, action) for one in self.deliveries_of(alert)):
-            self.add(deliveries=[Delivery(key=alert.key, channel=channel, action=action)])
+        self._deliveries.setdefault((alert.key, channel, action), Delivery(alert.key, channel, action))
+
+    def takers(self, finding: Finding) -> set[str]:
+        """The names of the channels whose filters it passes."""
+        return {channel.name for channel in self.channels if filter_for_channel(channel, [finding])}
 
     def recipients(self, alert: Alert) -> list[ChannelSettings]:
         """The channels that were sent its trigger or are still owed it, and have it still if it is open."""
-        sent = {
-            one.channel
-            for one in self.deliveries_of(alert)
-            if one.action == "trigger" and one.status != "refused"
-        }
-        sent -= {channel.name for channel in self.released(alert)}
-        return [channel for channel in self.channels if channel.name in sent]
+        released = self.released(alert)
+        triggers = ((one, self._deliveries.get((alert.key, one.name, "trigger"))) for one in self.channels)
+        return [
+            one for one, sent in triggers if sent and sent.status != "refused" and one.name not in released
+        ]
 
-    def released(self, alert: Alert) -> list[ChannelSettings]:
-        """The channels for which it is over, although it is open."""
-        over = {one.channel for one in self.deliveries_of(alert) if one.action == "resolve"}
-        return [channel for channel in self.channels if channel.name in over and alert.state == "open"]
+    def released(self, alert: Alert) -> set[str]:
+        """The names of the channels for which it is over, although it is open."""
+        names = (channel.name for channel in self.channels if alert.state == "open")
+        return {name for name in names if (alert.key, name, "resolve") in self._deliveries}
 
     def new_alert(self, finding: Finding) -> Alert:
         number = sum(alert.first_month == finding.month for alert in self.about(finding.subject)) + 1

@@ -3,16 +3,14 @@
 An event is in the ledger before it is sent and marked after, so a kill in between repeats it.
 """
 
-import hashlib
 import math
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
-from datetime import datetime, timedelta
+from datetime import timedelta
 from functools import partial
-
-import tenacity
+from typing import get_args
 
 from pipelines.alerts.channels import open_channel
 from pipelines.alerts.channels.base import Channel, Event, SendError
@@ -21,7 +19,7 @@ from pipelines.common import clock
 from pipelines.common.alert import Alert
 from pipelines.settings.alerts import ChannelSettings
 from pipelines.settings.model import Settings
-from pipelines.store.alert_records import Delivery
+from pipelines.store.alert_records import Action, Delivery
 from pipelines.store.ledger import Ledger
 
 UNDELIVERED = "Alerts were not delivered"
@@ -47,31 +45,19 @@ class Outcome:
     errors: list[str] = field(default_factory=list)
 
     def attempt(self, send: Callable[[], object], deadline: float = math.inf) -> SendError | None:
-        """Send with retries. An error is noted and returned."""
-        try:
-            with_retries(send, deadline)
-        except SendError as error:
-            self.errors.append(str(error))
-            return error
+        """Send with retries. The last error is noted and returned. `deadline` is on the monotonic clock."""
+        for number in range(ATTEMPTS):
+            try:
+                send()
+                break
+            except SendError as error:
+                wait = error.wait or FIRST_WAIT_SECONDS * 2**number
+                is_late = wait > min(_LONGEST_SLEEP_SECONDS, deadline - time.monotonic())
+                if error.permanent or is_late or number + 1 == ATTEMPTS:
+                    self.errors.append(str(error))
+                    return error
+                time.sleep(wait)
         return None
-
-
-def with_retries(send: Callable[[], object], deadline: float = math.inf) -> None:
-    """Raise the last SendError if no attempt gets through. `deadline` is on the monotonic clock."""
-    backoff = tenacity.wait_exponential(multiplier=FIRST_WAIT_SECONDS)
-
-    def wait(state: tenacity.RetryCallState) -> float:
-        return getattr(state.outcome and state.outcome.exception(), "wait", None) or backoff(state)
-
-    def out_of_time(state: tenacity.RetryCallState) -> bool:
-        return state.upcoming_sleep > min(_LONGEST_SLEEP_SECONDS, deadline - time.monotonic())
-
-    tenacity.Retrying(
-        retry=tenacity.retry_if_exception(lambda error: isinstance(error, SendError) and not error.permanent),
-        wait=wait,
-        stop=lambda state: state.attempt_number >= ATTEMPTS or out_of_time(state),
-        reraise=True,
-    )(send)
 
 
 def _on_each_channel(settings: Settings, work: Callable[[Channel], Outcome]) -> list[Outcome]:
@@ -85,7 +71,7 @@ def send_unrecorded(
     """Send each channel its events at once. Nothing is kept, so what fails is not tried again later."""
 
     def send(channel: Channel) -> Outcome:
-        outcome = Outcome(channel.settings.name)
+        outcome = Outcome(channel.name)
         for event in events_for(channel.settings):
             if outcome.attempt(partial(channel.send, event)):
                 break
@@ -96,13 +82,11 @@ def send_unrecorded(
 
 def describe_failures(outcomes: Sequence[Outcome]) -> str | None:
     """One message for all that was not delivered, or None."""
-    failures = [f"{outcome.channel}: {outcome.errors[0]}" for outcome in outcomes if outcome.errors]
-    if not failures:
-        return None
-    return (
-        f"{UNDELIVERED} to {'; '.join(failures)}. They are kept: mend the channel or its settings, "
-        "then run again, or run `bandwatch alerts send`."
+    failures = "; ".join(f"{outcome.channel}: {outcome.errors[0]}" for outcome in outcomes if outcome.errors)
+    advice = (
+        "They are kept: mend the channel or its settings, then run again, or run `bandwatch alerts send`."
     )
+    return f"{UNDELIVERED} to {failures}. {advice}" if failures else None
 
 
 @dataclass(frozen=True)
@@ -127,20 +111,25 @@ class Sender:
         return _on_each_channel(self.settings, self._deliver_to)
 
     def _deliver_to(self, channel: Channel) -> Outcome:
-        outcome = Outcome(channel.settings.name)
-        deadline = time.monotonic() + self.seconds
-        with self.ledger.channel_lock(outcome.channel):
+        outcome, deadline = Outcome(channel.name), time.monotonic() + self.seconds
+        # So that two processes do not both send what the channel is owed.
+        with self.ledger.store.database.lock(f"channel/{channel.name}"):
             if self._send_owed(channel, outcome, deadline) and self.renew:
-                alerts = self.ledger.open_on(outcome.channel)
-                events = [event_for(self.settings, alert, "trigger", channel.settings) for alert in alerts]
-                outcome.attempt(partial(channel.renew, events), deadline)
+                outcome.attempt(partial(channel.renew, self._open_events(channel)), deadline)
         return outcome
 
     def _send_owed(self, channel: Channel, outcome: Outcome, deadline: float) -> bool:
         """Select, group, pace, retry, record. Returns whether the channel is worth more requests now."""
-        owed = self.ledger.unsent(outcome.channel)
-        due = self._select(channel, owed)
-        if until := _paused_until(owed):
+        owed = self.ledger.unsent(channel.name)
+        # What was refused is tried again only once the channel's address has changed.
+        due = [
+            (one, alert)
+            for one, alert in sorted(owed, key=lambda pair: pair[1].urgency)
+            if self.retry_refused or one.status == "pending" or one.address_checksum != channel.checksum
+            if self.only(one, alert)
+        ]
+        until = max((one.not_before for one, _ in owed if one.not_before), default=None)
+        if until and until > clock.now():
             if due:
                 outcome.errors.append(f"it asked for a pause until {until:%Y-%m-%d %H:%M:%S} UTC")
             return False
@@ -150,36 +139,34 @@ class Sender:
             time.sleep(channel.seconds_apart if number >= _BURST else 0)
             error = outcome.attempt(partial(channel.send, event), deadline)
             self.ledger.save(deliveries=[_after_attempt(delivery, channel, error) for delivery in deliveries])
-            if not error:
-                outcome.sent += len(deliveries)
-            elif _is_channel_down(error, deliveries[0], outcome):
+            outcome.sent += 0 if error else len(deliveries)
+            # The channel seems down, unless this event has failed before: it must not block the others.
+            may_be_this_event = deliveries[0].error and len(outcome.errors) < _MOST_FAILURES
+            if error and not error.permanent and (error.wait or not may_be_this_event):
                 return False
         return True
 
-    def _select(self, channel: Channel, owed: list[Owed]) -> list[Owed]:
-        """What is due, the most urgent first."""
-        due = [pair for pair in owed if self.retry_refused or _is_due(pair[0], channel)]
-        return sorted((pair for pair in due if self.only(*pair)), key=lambda pair: pair[1].urgency)
+    def _open_events(self, channel: Channel, but: Collection[str] = ()) -> list[Event]:
+        alerts = (alert for alert in self.ledger.open_on(channel.name) if alert.key not in but)
+        return [event_for(self.settings, alert, "trigger", channel.settings) for alert in alerts]
 
     def _group(self, channel: Channel, due: list[Owed]) -> Iterator[Message]:
         """Triggers, and once those are sent, the resolves that wait for no trigger."""
-        triggers = [pair for pair in due if pair[0].action == "trigger"]
-        keys = {alert.key for _, alert in triggers}
+        triggers, resolves = ([pair for pair in due if pair[0].action == one] for one in get_args(Action))
         # In a chat, warnings that are over share the message of the new ones.
-        joined = [
-            pair for pair in self._resolves(channel, due) if channel.is_chat and pair[1].severity == "warning"
-        ]
-        yield from self._messages(channel, triggers + joined, keys)
-        rest = [pair for pair in due if pair not in joined]
-        yield from self._messages(channel, self._resolves(channel, rest), keys)
+        joined = self._ready(
+            channel, [pair for pair in resolves if channel.is_chat and pair[1].severity == "warning"]
+        )
+        yield from self._messages(channel, triggers + joined)
+        yield from self._messages(
+            channel, self._ready(channel, [one for one in resolves if one not in joined])
+        )
 
-    def _resolves(self, channel: Channel, due: list[Owed]) -> list[Owed]:
+    def _ready(self, channel: Channel, resolves: list[Owed]) -> list[Owed]:
         """Those that wait neither for their own trigger, nor for that of an alert that replaces them."""
-        resolves = [pair for pair in due if pair[0].action == "resolve"]
-        owed = self.ledger.unsent(channel.settings.name) if resolves else []
-        unsent = [pair for pair in owed if pair[0].action == "trigger"]
-        pending = {alert.key for trigger, alert in unsent if trigger.status == "pending"}
-        agents = {alert.agent for _, alert in unsent}
+        owed = self.ledger.unsent(channel.name) if resolves else []
+        pending = {one.key for one, _ in owed if (one.action, one.status) == ("trigger", "pending")}
+        agents = {alert.agent for one, alert in owed if one.action == "trigger"}
         return [
             (delivery, alert)
             for delivery, alert in resolves
@@ -187,53 +174,25 @@ class Sender:
             and not (alert.state in ("superseded", "open") and alert.agent in agents)
         ]
 
-    def _messages(self, channel: Channel, owed: list[Owed], new: set[str]) -> Iterator[Message]:
+    def _messages(self, channel: Channel, owed: list[Owed]) -> Iterator[Message]:
         """A chat gets one message for all warnings, and for critical alerts only if they are very many."""
-        event = partial(event_for, self.settings, channel=channel.settings)
-        for severity in ("critical", "warning"):
+        new = {one.key for one, _ in owed if one.action == "trigger"}
+        for severity, most_alone in [("critical", self.settings.alerts.digest_above), ("warning", 0)]:
             some = [pair for pair in owed if pair[1].severity == severity]
-            events, deliveries = [event(alert, one.action) for one, alert in some], [one for one, _ in some]
-            most_alone = self.settings.alerts.digest_above if severity == "critical" else 0
+            events = [event_for(self.settings, alert, one.action, channel.settings) for one, alert in some]
             if not channel.is_chat or len(some) <= most_alone:
-                yield from ((each, [one]) for each, one in zip(events, deliveries, strict=True))
+                yield from ((event, [one]) for event, (one, _) in zip(events, some, strict=True))
                 continue
             # Only a month's new warnings come with a reminder of the rest.
-            reminds = not most_alone and any(
-                alert.key in new and not alert.is_provisional and alert.kind != "run_failed"
-                for _, alert in some
-            )
-            held = self.ledger.open_on(channel.settings.name) if reminds else []
-            yield (
-                digest(self.settings, events, [event(one, "trigger") for one in held if one.key not in new]),
-                deliveries,
-            )
-
-
-def _is_due(delivery: Delivery, channel: Channel) -> bool:
-    """What was refused is tried again only once the channel's address has changed."""
-    return delivery.status == "pending" or delivery.address_checksum != _checksum(channel)
-
-
-def _paused_until(owed: list[Owed]) -> datetime | None:
-    until = max((delivery.not_before for delivery, _ in owed if delivery.not_before), default=None)
-    return until if until and until > clock.now() else None
-
-
-def _is_channel_down(error: SendError, delivery: Delivery, outcome: Outcome) -> bool:
-    """Whether to leave the other events for later. One event that keeps failing must not block them."""
-    may_be_this_event = delivery.error and not error.wait and len(outcome.errors) < _MOST_FAILURES
-    return not error.permanent and not may_be_this_event
-
-
-def _checksum(channel: Channel) -> str:
-    """Sixteen bits: enough to notice a changed address, and too few to give a secret away."""
-    return hashlib.sha256(repr([channel.settings.kind, *channel.secrets]).encode()).hexdigest()[:4]
+            of_month = {one.key for _, one in some if not one.is_provisional and one.kind != "run_failed"}
+            going_on = self._open_events(channel, but=new) if new & of_month and not most_alone else []
+            yield digest(self.settings, events, going_on), [one for one, _ in some]
 
 
 def _after_attempt(delivery: Delivery, channel: Channel, error: SendError | None) -> Delivery:
     if not error:
         return replace(delivery, status="sent", sent_at=clock.now(), error=None, not_before=None)
     if error.permanent:
-        return replace(delivery, status="refused", error=str(error), address_checksum=_checksum(channel))
+        return replace(delivery, status="refused", error=str(error), address_checksum=channel.checksum)
     not_before = clock.now() + timedelta(seconds=error.wait) if error.wait else None
     return replace(delivery, status="pending", error=str(error), not_before=not_before)

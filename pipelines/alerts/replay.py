@@ -23,13 +23,13 @@ def replay(settings: Settings, store: ResultsStore, months: Sequence[str] | None
     for month in (month for month in store.months() if months is None or month <= max(months)):
         evidence = MonthEvidence.of(stored_review(store, month, settings, known.alerts, judge_again=True))
         before, was_open = set(known.deliveries), {one.key for one in known.alerts if one.state == "open"}
-        for change in run_stages(month_changes(evidence, known, Notify.ALL), known):
-            owed = [one for one in known.deliveries_of(change.alert) if one not in before]
+        changes = run_stages(month_changes(evidence, known, Notify.ALL), known)
+        owed = [delivery for delivery in known.deliveries if delivery not in before]
+        for change in changes if months is None or month in months else ():
+            own = [delivery for delivery in owed if delivery.key == change.alert.key]
             goes_on = change.action == "trigger" and change.alert.key in was_open
-            for action in dict.fromkeys([*(one.action for one in owed), None if goes_on else change.action]):
-                channels = ", ".join(one.channel for one in owed if one.action == action) or None
-                if action and (months is None or month in months):
-                    events.append(
-                        vars(change.alert) | {"month": month, "action": action, "channels": channels}
-                    )
+            actions = dict.fromkeys([*(one.action for one in own), None if goes_on else change.action])
+            for action in filter(None, actions):
+                channels = ", ".join(one.channel for one in own if one.action == action) or None
+                events.append(vars(change.alert) | {"month": month, "action": action, "channels": channels})
     return pd.DataFrame(events, columns=_COLUMNS)

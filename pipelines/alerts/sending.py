@@ -1,13 +1,12 @@
 """When the outbox is emptied: at the end of a month's run, and between runs."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection
 from functools import partial
 
 from pipelines.alerts.alerting import Alerting, month_notifies
-from pipelines.alerts.channels.base import SendError
-from pipelines.alerts.channels.http import request
-from pipelines.alerts.failures import for_each_ledger
-from pipelines.alerts.outbox import Outcome, Sender, describe_failures, with_retries
+from pipelines.alerts.channels.base import request
+from pipelines.alerts.failures import for_each_ledger, resolve_failed_run
+from pipelines.alerts.outbox import Outcome, Sender, describe_failures
 from pipelines.alerts.routing import filter_for_channel
 from pipelines.common.alert import Alert
 from pipelines.common.errors import UndeliveredError
@@ -19,7 +18,7 @@ _HEARTBEAT_SECONDS = 10
 
 
 def send_month(alerting: Alerting, month: str, notify: bool | None, warn: Callable[[str], None]) -> int:
-    """Send the month's alerts, close its `run_failed`, and tell the heartbeat.
+    """Send the month's alerts, close its `run_failed`, and tell the heartbeat if it scored anything.
 
     Returns how many events were sent. Raises if one is still owed; it stays in the ledger.
     """
@@ -27,53 +26,35 @@ def send_month(alerting: Alerting, month: str, notify: bool | None, warn: Callab
         warn(unrouted)
     outcomes = _deliver(alerting, month, notify)
     if not describe_failures(outcomes):
-        outcomes += _resolve_failed_runs(alerting, month, notify)
+        for each in resolve_failed_run(alerting, month):
+            outcomes += _deliver(each, month, notify)
     if problem := describe_failures(outcomes):
         raise UndeliveredError(problem)
-    if month_notifies(alerting.settings, month, notify):
-        _send_heartbeat(alerting, month, warn)
-    return sum(outcome.sent for outcome in outcomes)
-
-
-def _resolve_failed_runs(main: Alerting, month: str, notify: bool | None) -> Iterator[Outcome]:
-    for alerting in for_each_ledger(main):
-        alerts = alerting.ledger.open_alerts(and_months=[month])
-        if any(alert.kind == "run_failed" and not alert.closed_at for alert in alerts):
-            alerting.record_run(month, None, notify)
-            yield from _deliver(alerting, month, notify)
-
-
-def _send_heartbeat(alerting: Alerting, month: str, warn: Callable[[str], None]) -> None:
-    """Tell the heartbeat's URL that the month has run, unless it scored nothing."""
-    settings, store = alerting.settings, alerting.ledger.store
-    if settings.alerts.heartbeat_url and "scored" in set(store.read("rows", [month])["reason"]):
-        url = settings.alerts.heartbeat_url.get_secret_value()
-        try:
-            with_retries(lambda: request("GET", url, [url], timeout=_HEARTBEAT_SECONDS))
-        except SendError as error:
+    if (url := alerting.settings.alerts.heartbeat_url) and month_notifies(alerting.settings, month, notify):
+        has_scored = "scored" in set(alerting.ledger.store.read("rows", [month])["reason"])
+        ping = partial(
+            request, "GET", url.get_secret_value(), [url.get_secret_value()], timeout=_HEARTBEAT_SECONDS
+        )
+        if has_scored and (error := Outcome("heartbeat").attempt(ping)):
             # Whoever watches the heartbeat raises that alarm.
             warn(f"The heartbeat was not delivered: {error}. Check alerts.heartbeat_url.")
+    return sum(outcome.sent for outcome in outcomes)
 
 
 def unrouted_warning(alerting: Alerting, months: Collection[str]) -> str | None:
     """Name the critical alerts that no channel takes, since silence is read as good news."""
-    channels, known = alerting.settings.channels, alerting.ledger.deliveries(months)
-    alerts = [alert for alert in alerting.ledger.open_alerts() if alert.month in months]
-    taken = {each.key for each in known} | {
-        one.key for c in channels for one in filter_for_channel(c, alerts)
-    }
-    # An agent's alert and its groups' parts stand in for each other.
-    covered = {(a.kind, a.agent, a.month, not a.is_group_part) for a in alerts if a.key in taken}
-    unrouted = [
-        alert.key
-        for alert in alerts
-        if alert.severity == "critical"
-        and alert.key not in taken
-        and (alert.kind, alert.agent, alert.month, alert.is_group_part) not in covered
-    ]
-    if not (channels and unrouted):
+    if not (channels := alerting.settings.channels):
         return None
-    return f"No channel takes the critical alert {listed(unrouted, 3)}. Widen a channel's filters."
+    alerts = [alert for alert in alerting.ledger.open_alerts() if alert.month in months]
+    taken = {delivery.key for delivery in alerting.ledger.deliveries(months)}
+    taken |= {alert.key for channel in channels for alert in filter_for_channel(channel, alerts)}
+    # An agent's alert and its groups' parts stand in for each other.
+    covered = {(one.kind, one.agent, one.month, not one.is_group_part) for one in alerts if one.key in taken}
+    left = (one for one in alerts if one.severity == "critical" and one.key not in taken)
+    keys = [one.key for one in left if (one.kind, one.agent, one.month, one.is_group_part) not in covered]
+    return (
+        f"No channel takes the critical alert {listed(keys, 3)}. Widen a channel's filters." if keys else None
+    )
 
 
 def is_sent_by_run(

@@ -1,6 +1,6 @@
 """What happens to an alert, in order. Nothing here reads, stores or sends."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from pipelines.alerts.channels import channel_type
@@ -9,21 +9,15 @@ from pipelines.alerts.routing import filter_for_channel, series_of_team
 from pipelines.alerts.transitions import Cause, Change, apply_change, keep_open
 from pipelines.common.alert import Alert
 from pipelines.settings.alerts import ChannelSettings
-from pipelines.store.alert_records import find_mute
 
 
-def silence(changes: list[Change], known: KnownAlerts) -> list[Change]:
+def silence(changes: list[Change], known: KnownAlerts) -> Iterator[Change]:
     """Hold back what is found while it is muted."""
-
-    def hold_back(change: Change) -> Change:
-        if not (
-            change.cause is Cause.FOUND and (mute := find_mute(known.mutes, change.finding or change.alert))
-        ):
-            return change
-        reason = change.reason if change.alert.state == "open" else f"Muted {mute.terms}"
-        return replace(change, cause=Cause.FOUND_MUTED, reason=reason)
-
-    return list(map(hold_back, changes))
+    for change in changes:
+        if change.cause is Cause.FOUND and (mute := known.mute_of(change.finding or change.alert)):
+            reason = change.reason if change.alert.state == "open" else f"Muted {mute.terms}"
+            change = replace(change, cause=Cause.FOUND_MUTED, reason=reason)
+        yield change
 
 
 def transition(changes: list[Change], known: KnownAlerts) -> list[Change]:
@@ -38,9 +32,8 @@ def route(changes: list[Change], known: KnownAlerts) -> list[Change]:
     opened = [change.alert for change in changes if change.action == "trigger"]
     leaving = {change.alert.key for change in changes if change.successor}
     for channel in known.channels:
-        for alert in filter_for_channel(
-            channel, [one for one in opened if not _is_muted_for(channel, one, known)]
-        ):
+        unmuted = [alert for alert in opened if not _is_muted_for(channel, alert, known)]
+        for alert in filter_for_channel(channel, unmuted):
             others = known.of_fault(alert) if channel.is_narrowed else []
             others = [one for one in others if one.part != alert.part and one.key not in leaving]
             if not any(one.state == "open" and channel in known.recipients(one) for one in others):
@@ -48,9 +41,8 @@ def route(changes: list[Change], known: KnownAlerts) -> list[Change]:
     return changes
 
 
-def hand_over(changes: list[Change], known: KnownAlerts) -> list[Change]:
+def hand_over(changes: list[Change], known: KnownAlerts) -> Iterator[Change]:
     """End an alert on each channel that has its successor. It closes once no channel is left."""
-    applied = []
     for change in changes:
         if newer := change.successor:
             told = [one for one in known.of_fault(newer) if one.state == "open" or one.resolved_by_hand]
@@ -65,8 +57,7 @@ def hand_over(changes: list[Change], known: KnownAlerts) -> list[Change]:
                 change = replace(kept, finding=change.finding, releases=tuple(served.intersection(holders)))
             change = apply_change(change, known.now)
             known.add([change.alert])
-        applied.append(change)
-    return applied
+        yield change
 
 
 def resolve(changes: list[Change], known: KnownAlerts) -> list[Change]:
@@ -84,16 +75,12 @@ def _is_muted_for(channel: ChannelSettings, alert: Alert, known: KnownAlerts) ->
     """An alert that is sent for other teams' sake does not reach the channel of a team that is muted."""
     if not (known.mutes and channel.is_narrowed):
         return False
-    own = series_of_team(channel, alert)
-    return known.is_muted(replace(alert, series=own, labels=channel.labels, figures=[]))
-
-
-STAGES = [silence, transition, route, hand_over, resolve]
+    theirs = replace(alert, series=series_of_team(channel, alert), labels=channel.labels, figures=[])
+    return bool(known.mute_of(theirs))
 
 
 def run_stages(changes: Iterable[Change], known: KnownAlerts) -> list[Change]:
     """Update `known`, and return the changes as they were applied."""
-    changes = list(changes)
-    for stage in STAGES:
-        changes = stage(changes, known)
-    return changes
+    for stage in (silence, transition, route, hand_over, resolve):
+        changes = stage(list(changes), known)
+    return list(changes)

@@ -53,10 +53,10 @@ TRANSITIONS: dict[tuple[State, Cause], tuple[State, Action | None]] = {
     ("resolved", Cause.DISPROVED): ("retracted", None),
 }
 UNSENT: tuple[State, ...] = ("recorded", "muted")
-# Some channels know an alert by its severity, lead, labels and owner, so those stay once it is sent.
-_UPDATED_WHILE_OPEN = ("summary", "details", "figures", "series", "checksum")
+# What a finding updates. Some channels know an alert by its severity, lead, labels and owner, so those stay.
+_WHILE_OPEN = ("summary", "details", "figures", "series", "checksum")
 # An early warning may be found again in the next month, but the month is in its key.
-_UPDATED_WHILE_UNSENT = tuple(field.name for field in fields(Finding) if field.name != "month")
+_WHILE_UNSENT = tuple(field.name for field in fields(Finding) if field.name != "month")
 
 
 @dataclass(frozen=True)
@@ -86,8 +86,14 @@ def apply_change(change: Change, now: datetime) -> Change:
     if (alert.state, change.cause) not in TRANSITIONS:
         return change
     state, action = TRANSITIONS[alert.state, change.cause]
-    if change.finding:
-        alert = _update_from(change.finding, alert)
+    if finding := change.finding:
+        is_open = alert.state == "open"
+        news = {name: getattr(finding, name) for name in (_WHILE_OPEN if is_open else _WHILE_UNSENT)}
+        if not is_open:
+            news["first_figures"] = finding.figures
+        elif not finding.is_provisional:
+            news["month"] = finding.month
+        alert = replace(alert, **news, still_open_because=None)
     if state in ("open", *UNSENT):
         raised_at = alert.raised_at if state == alert.state else now
         alert = replace(alert, state=state, raised_at=raised_at, still_open_because=change.reason)
@@ -97,18 +103,6 @@ def apply_change(change: Change, now: datetime) -> Change:
     if not (alert.history and step.items() <= alert.history[-1].items()):
         alert = replace(alert, history=[*alert.history, {"at": now.isoformat(), **step}])
     return replace(change, alert=alert, action=action)
-
-
-def _update_from(finding: Finding, alert: Alert) -> Alert:
-    is_open = alert.state == "open"
-    news = {
-        name: getattr(finding, name) for name in (_UPDATED_WHILE_OPEN if is_open else _UPDATED_WHILE_UNSENT)
-    }
-    if not is_open:
-        news["first_figures"] = finding.figures
-    elif not finding.is_provisional:
-        news["month"] = finding.month
-    return replace(alert, **news, still_open_because=None)
 
 
 def keep_open(alert: Alert, month: str, why: str) -> Change:

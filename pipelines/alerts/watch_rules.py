@@ -24,9 +24,16 @@ _TIME_TO_SHOW = timedelta(days=7)
 def watch_changes(findings: Sequence[Finding], ending: Ending, known: KnownAlerts) -> Iterator[Change]:
     """The changes for what the watch finds, and then for what it no longer finds."""
     for finding in findings:
-        yield from _found(finding, known)
+        alerts = [alert for alert in known.about(finding.subject) if alert.is_provisional]
+        active = (one for one in alerts if not (one.closed_at or _began_later(one, finding)))
+        current = next((one for one in active if not _began_later(finding, one)), None)
+        if monthly := _find_monthly_alert(finding, known):
+            if current:
+                yield replace(supersede(current, monthly), finding=finding)
+        elif current or not any(_was_dismissed(finding, alert) for alert in alerts):
+            yield Change(current or known.new_alert(finding), Cause.FOUND, finding=finding)
     found = {finding.subject: finding for finding in findings}
-    for alert in filter(_is_active_watch_alert, known.alerts):
+    for alert in (alert for alert in known.alerts if alert.is_provisional and not alert.closed_at):
         is_gone = alert.subject not in found or _began_later(alert, found[alert.subject])
         if is_gone and (end := ending(alert)):
             state, reason = end
@@ -37,9 +44,7 @@ def early_warning_changes(evidence: MonthEvidence, known: KnownAlerts) -> Iterat
     """Close the early warnings that a scored month's verdicts take the place of."""
     month = evidence.month
     seen_before = (month_bounds(month, "UTC")[1].date() - _TIME_TO_SHOW).isoformat()
-    for alert in filter(_is_active_watch_alert, known.alerts):
-        if alert.kind != "early_warning":
-            continue
+    for alert in (alert for alert in known.alerts if alert.kind == "early_warning" and not alert.closed_at):
         if monthly := _find_monthly_alert(alert, known):
             yield supersede(alert, monthly)
         elif alert.agent in evidence.judged_agents and alert.figures[0]["as_of"] < seen_before:
@@ -50,23 +55,6 @@ def early_warning_changes(evidence: MonthEvidence, known: KnownAlerts) -> Iterat
                 yield Change(alert, Cause.REPLACED, f"{month} has been scored, and the promise was kept.")
 
 
-def _is_active_watch_alert(alert: Alert) -> bool:
-    return alert.is_provisional and not alert.closed_at
-
-
-def _found(finding: Finding, known: KnownAlerts) -> Iterator[Change]:
-    history = known.about(finding.subject)
-    active = filter(_is_active_watch_alert, history)
-    current = next(
-        (one for one in active if not (_began_later(finding, one) or _began_later(one, finding))), None
-    )
-    if monthly := _find_monthly_alert(finding, known):
-        if current:
-            yield replace(supersede(current, monthly), finding=finding)
-    elif current or not any(_was_dismissed(finding, alert) for alert in history):
-        yield Change(current or known.new_alert(finding), Cause.FOUND, finding=finding)
-
-
 def _began_later(one: Finding, other: Finding) -> bool:
     """Whether an early warning is about a newer break than another. Each break has its own alert."""
     return one.kind == "early_warning" and is_new_break(one.figures[0]["since"], other.figures[0]["since"])
@@ -74,24 +62,19 @@ def _began_later(one: Finding, other: Finding) -> bool:
 
 def _was_dismissed(finding: Finding, alert: Alert) -> bool:
     """Whether it was resolved by hand while this same break went on. A failed run is news each time."""
-    if finding.kind == "run_failed" or not (alert.is_provisional and alert.resolved_by_hand):
+    if finding.kind == "run_failed" or not alert.resolved_by_hand:
         return False
     return bool(min(each["since"] for each in finding.figures)[:10] <= alert.figures[0]["as_of"])
 
 
 def _find_monthly_alert(finding: Finding, known: KnownAlerts) -> Alert | None:
     """A scored month's alert about the same fault, if people have it or have dealt with it."""
-    if finding.kind == "run_failed":
-        return None
     kind = "overconfident" if finding.kind == "early_warning" else finding.kind
-    alerts = filter(_is_announced_monthly_alert, known.about((kind, finding.agent, finding.part)))
-    return next(
-        (one for one in alerts if all(_is_about_same_break(one, each) for each in finding.figures)), None
-    )
-
-
-def _is_announced_monthly_alert(alert: Alert) -> bool:
-    return not alert.is_provisional and (alert.state == "open" or alert.resolved_by_hand)
+    for alert in known.about((kind, finding.agent, finding.part)):
+        is_told = not alert.is_provisional and (alert.state == "open" or alert.resolved_by_hand)
+        if is_told and all(_is_about_same_break(alert, figures) for figures in finding.figures):
+            return alert
+    return None
 
 
 def _is_about_same_break(alert: Alert, figures: dict[str, Any]) -> bool:

@@ -7,8 +7,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from pipelines.common.alert import Alert
-from pipelines.store.alert_listing import describe_delivery, tell_history
-from pipelines.store.alert_records import Mute
+from pipelines.store.alert_records import Mute, describe_delivery, tell_history
 from pipelines.store.ledger import Ledger
 
 _COLUMNS = ["summary", "state", "severity", "month", "kind", "agent", "owner", "closed_because", "key"]

@@ -81,7 +81,6 @@ def keep_pages_prepared(site: Site) -> None:
 
 def web_app(site: Site, host: str) -> Starlette:
     """`host` is the name or address that it listens on."""
-    site.store.keeps_decoded = True
     prefix = unquote((public := urlsplit(site.settings.report_url or "")).path).rstrip("/")
 
     def message(request: Request, status: int, title: str, text: str) -> Response:

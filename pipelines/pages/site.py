@@ -26,10 +26,10 @@ from pipelines.review.ranges import RangeReview
 from pipelines.settings.model import Settings
 from pipelines.store.ledger import Ledger
 from pipelines.store.outlook import read_outlook
+from pipelines.store.pooling import review_range
 from pipelines.store.reviews import (
     agent_history,
     known_alerts,
-    review_range,
     stored_review,
     stored_verdicts,
     stored_watch,

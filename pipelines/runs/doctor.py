@@ -15,15 +15,14 @@ import pyarrow.compute as pc
 from pipelines.common.database import describe_url
 from pipelines.common.errors import BandwatchError
 from pipelines.common.months import month_bounds
-from pipelines.common.wording import listed
+from pipelines.common.wording import count, listed
 from pipelines.inputs.snapshots.batches import finish_month
-from pipelines.inputs.snapshots.snapshot import write_snapshot
 from pipelines.inputs.warehouse.reader import Warehouse
 from pipelines.review.figures.leads import longer_leads_sentence, unscored_leads, unscored_leads_sentences
 from pipelines.review.figures.results import RowCount, typed
 from pipelines.review.figures.rows import Rows, tallied
 from pipelines.runs.monitor import Monitor
-from pipelines.runs.month import plan_month, tally_month
+from pipelines.runs.month import plan_month, pull_source, tally_month
 from pipelines.settings.model import Settings
 from pipelines.settings.patterns import describe_unmatched_patterns
 from pipelines.store.missing_tables import describe_missing_tables
@@ -50,6 +49,12 @@ class Check(NamedTuple):
     detail: str
 
 
+_NO_CHANNEL = Check(
+    "warning", "channels", "No channel is configured, so alerts reach nobody. Add [[channels]]."
+)
+_WATCH_IS_OFF = "The daily watch is off, so a broken forecast is told only when its month is scored."
+
+
 class _InspectedWarehouse(Warehouse):
     """Notes each source's column types while it is read, so that one pass serves every check."""
 
@@ -72,7 +77,8 @@ def check_set_up(settings: Settings, settings_file: Path | None, month: str) -> 
     yield Check("ok", "time zone", f"{settings.timezone}, so {month} runs from {start} to {end}.")
     if settings.start_month and month < settings.start_month:
         yield Check("warning", "month", f"{month} is before start_month. Lower that setting to run it.")
-    yield from _check_warehouse(settings, month)
+    with TemporaryDirectory() as folder:
+        yield from _check_warehouse(settings, month, Path(folder))
     try:
         store = Monitor(settings).store
         yield Check("ok", "results", store.describe())
@@ -80,36 +86,21 @@ def check_set_up(settings: Settings, settings_file: Path | None, month: str) -> 
             yield Check("warning", "results", note)
     except BandwatchError as error:
         yield Check("problem", "results", str(error))
-    if settings.watch.enabled:
-        yield Check("ok", "watch", f"The month so far is read each day at {settings.watch.hour:02d}:00.")
-    else:
-        detail = "The daily watch is off, so a broken forecast is told only when its month is scored."
-        yield Check("ok", "watch", f"{detail} Set enabled = true under [watch] to hear of it in days.")
-    if settings.channels:
-        names = ", ".join(f"{channel.name} ({channel.kind})" for channel in settings.channels)
-        yield Check("ok", "channels", f"{names}. Nothing was sent.")
-    else:
-        detail = "No channel is configured, so alerts reach nobody. Add [[channels]] to the settings."
-        yield Check("warning", "channels", detail)
+    watching = f"The month so far is read each day at {settings.watch.hour:02d}:00."
+    yield Check("ok", "watch", watching if settings.watch.enabled else _WATCH_IS_OFF)
+    names = ", ".join(f"{channel.name} ({channel.kind})" for channel in settings.channels)
+    yield Check("ok", "channels", f"{names}. Nothing was sent.") if names else _NO_CHANNEL
 
 
-def _check_warehouse(settings: Settings, month: str) -> Iterator[Check]:
-    warehouse = _InspectedWarehouse(settings)
+def _check_warehouse(settings: Settings, month: str, folder: Path) -> Iterator[Check]:
+    """Pull each source into the folder, and score the month from there."""
+    monitor, subject, failed = Monitor(settings.with_stores_in(folder)), "warehouse", set()
+    monitor.warehouse = warehouse = _InspectedWarehouse(settings)
     try:
         sources = warehouse.sources_in_use()
-    except BandwatchError as error:
-        yield Check("problem", "warehouse", str(error))
-        return
-    yield Check("ok", "warehouse", describe_url(settings.warehouse.url))
-    with TemporaryDirectory() as place:
-        execution = settings.execution.model_copy(update={"snapshots": place})
-        monitor = Monitor(settings.model_copy(update={"execution": execution}))
-        monitor.warehouse = warehouse
-        failed = set()
-        for source in sources:
-            # The outcomes are found through the probabilities, so they would fail for the same reason.
-            if source == OUTCOMES and PROBABILITIES.name in failed:
-                continue
+        yield Check("ok", "warehouse", describe_url(settings.warehouse.url))
+        # The outcomes are found through the probabilities, so they would fail for the same reason.
+        for source in (one for one in sources if one != OUTCOMES or PROBABILITIES.name not in failed):
             try:
                 yield _check_source(monitor, warehouse, source, month)
             except BandwatchError as error:
@@ -117,12 +108,12 @@ def _check_warehouse(settings: Settings, month: str) -> Iterator[Check]:
                 yield Check("problem", source.name, str(error))
         if failed:
             return
-        try:
-            plan = plan_month(monitor, month, "doctor")
-        except BandwatchError as error:
-            yield Check("problem", "labels", str(error))
-            return
-        tables = finish_month(monitor.snapshots, plan, [tally_month(monitor, plan)])
+        subject = "labels"
+        plan = plan_month(monitor, month, "doctor")
+    except BandwatchError as error:
+        yield Check("problem", subject, str(error))
+        return
+    tables = finish_month(monitor.snapshots, plan, [tally_month(monitor, plan)])
     counts = typed(RowCount, in_scope(tables["rows"]))
     if {warehouse.types[source.name].get("period") for source in (BANDS, DEMAND)} == {_ZONED, _LOCAL}:
         # Hourly periods that are whole hours out still all find an actual, so no count would show it.
@@ -191,39 +182,33 @@ def _check_scopes(tables: Tables, labels: Labels, settings: Settings) -> Iterato
     if sentence := longer_leads_sentence(in_scope(tables["longer_leads"])):
         yield Check("warning", "leads", sentence)
     for lead in settings.scoring.all_leads:
-        yield _check_lead(lead, tables)
+        scored = in_scope(tables["scorecards"], Scope(lead))["periods"].sum()
+        rows = tables["rows"][tables["rows"]["lead"] == lead]
+        lines = [f"{scored:,} bands are scored.", *unscored_leads_sentences(unscored_leads(rows))]
+        is_amiss = not scored or (rows["cause"] == "no_issue_time").any()
+        yield Check("warning" if is_amiss else "ok", f"lead {lead}", "\n".join(lines))
     series = pd.Index(in_scope(tables["slices"]).query("dimension == 'series'")["slice"].unique())
-    labelled = labels.of(series)
     for name in settings.labels_in_use:
-        yield _check_label(name, labelled.reindex(columns=[name])[name], labels)
-
-
-def _check_lead(lead: str, tables: Tables) -> Check:
-    scored, rows = in_scope(tables["scorecards"], Scope(lead))["periods"].sum(), tables["rows"]
-    rows = rows[rows["lead"] == lead]
-    lines = [f"{scored:,} bands are scored.", *unscored_leads_sentences(unscored_leads(rows))]
-    is_amiss = not scored or (rows["cause"] == "no_issue_time").any()
-    return Check("warning" if is_amiss else "ok", f"lead {lead}", "\n".join(lines))
-
-
-def _check_label(name: str, values: pd.Series, labels: Labels) -> Check:
-    lines = [f"{values.count():,} of {len(values):,} scored series have one of {values.nunique():,} values."]
-    if unlabelled := list(values.index[values.isna()]):
-        lines.append(f"Unlabelled: {listed(unlabelled)}.")
-    given = labels.listed.reindex(index=values.index, columns=[name])[name].astype("str")
-    if overruled := list(values.index[given.notna() & (given != values.astype("str"))]):
-        lines.append(f"[[series]] overrules the warehouse's label for {listed(overruled)}.")
-    return Check("warning" if lines[1:] else "ok", f"label {name}", "\n".join(lines))
+        values, given = (
+            rows.reindex(index=series, columns=[name])[name].astype("str")
+            for rows in (labels.of(series), labels.listed)
+        )
+        lines = [
+            f"{values.count():,} of {len(values):,} scored series have one of {values.nunique():,} values."
+        ]
+        if unlabelled := list(series[values.isna()]):
+            lines.append(f"Unlabelled: {listed(unlabelled)}.")
+        if overruled := list(series[given.notna() & (given != values)]):
+            lines.append(f"[[series]] overrules the warehouse's label for {listed(overruled)}.")
+        yield Check("warning" if lines[1:] else "ok", f"label {name}", "\n".join(lines))
 
 
 def _check_source(monitor: Monitor, warehouse: _InspectedWarehouse, source: Source, month: str) -> Check:
     """Pull the source into a snapshot, and say what came."""
     reader = monitor.reader_of(source)
-    rows = write_snapshot(
-        monitor.snapshots, source, month, "doctor", reader.read_month(source, month)
-    ).digest.rows
+    rows = pull_source(monitor, source, month, "doctor").digest.rows
     origin = warehouse.query(source).origin if reader is warehouse else reader
-    detail = f"{rows:,} {'row' if rows == 1 else 'rows'} for {month} from {origin}."
+    detail = f"{count(rows, 'row')} for {month} from {origin}."
     if reader is warehouse and rows:
         by_type = defaultdict(list)
         for name in source.columns:

@@ -10,8 +10,8 @@ import pandas as pd
 from pipelines.alerts.sending import is_sent_by_run
 from pipelines.runs.monitor import Monitor
 from pipelines.runs.month import run_month
-from pipelines.store.copying import copy_store
 from pipelines.store.keeping import Kept
+from pipelines.store.migrations import copy_store
 
 _COLUMNS = ["channel", "action", "month", "severity", "summary"]
 
@@ -21,7 +21,9 @@ def scratch_copy(monitor: Monitor) -> Iterator[Monitor]:
     """Yield a monitor on a copy of the results. It has the real channels, so never ask it to send."""
     with tempfile.TemporaryDirectory(prefix="bandwatch-") as folder:
         scratch = Monitor(monitor.settings.with_stores_in(Path(folder)))
-        copy_store(monitor.store, scratch.store)
+        monitor.store.check_timezone()
+        copy_store(monitor.store.database, scratch.store.database)
+        scratch.store.migrate()
         yield scratch
 
 

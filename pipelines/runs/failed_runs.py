@@ -23,7 +23,6 @@ from pipelines.settings.file import load_settings, salvage_settings
 from pipelines.settings.model import Settings
 
 _RUN_FILES = "running"
-_NOTIFY = {str(choice): choice for choice in (True, False, None)}
 
 
 def load_settings_or_alert(
@@ -49,29 +48,24 @@ def alert_on_failure(monitor: Monitor, month: str, notify: bool | None) -> Itera
             with _hold_run_file(monitor.settings, month, notify):
                 yield
         except (Exception, KeyboardInterrupt) as error:
-            failure = _explain_error(error, monitor.settings, month)
+            failure = StoppedError(month) if isinstance(error, KeyboardInterrupt) else error
+            if not isinstance(failure, BandwatchError):
+                cause = f"{type(error).__name__}: {error}".strip().partition("\n")[0].rstrip(".")
+                failure = BandwatchError(
+                    f"The run for {month} failed outside its steps, with {cause}. Check that "
+                    f"{monitor.settings.state_folder} and Dagster's storage can be written, have room and "
+                    "are not damaged."
+                )
             report_failed_run(monitor.alerting, month, failure, False if was_ctrl_c() else notify)
             raise failure from None
 
 
 def report_killed_runs(monitor: Monitor) -> None:
     """Raise `run_failed` for each command's run on this machine that was killed."""
+    cause = "Its process was killed, as happens when memory runs out or the machine restarts."
     for file in _take_stale_run_files(monitor.settings, "*"):
         month, notify, _ = file.name.split(".")
-        cause = "Its process was killed, as happens when memory runs out or the machine restarts."
-        report_failed_run(monitor.alerting, month, BandwatchError(cause), _NOTIFY[notify])
-
-
-def _explain_error(error: BaseException, settings: Settings, month: str) -> BandwatchError:
-    if isinstance(error, KeyboardInterrupt):
-        return StoppedError(month)
-    if isinstance(error, BandwatchError):
-        return error
-    cause = str(error).strip().partition("\n")[0].rstrip(".")
-    return BandwatchError(
-        f"The run for {month} failed outside its steps, with {type(error).__name__}: {cause}. Check that "
-        f"{settings.state_folder} and Dagster's storage can be written, have room and are not damaged."
-    )
+        report_failed_run(monitor.alerting, month, cause, {"True": True, "False": False}.get(notify))
 
 
 @contextmanager

@@ -20,7 +20,6 @@ from pipelines.pages.site import Site
 from pipelines.review.month import MonthReview
 from pipelines.settings.labels import gather_labels
 from pipelines.settings.model import Settings
-from pipelines.store.corrections import errors_to_learn_from
 from pipelines.store.keeping import Kept, last_kept
 from pipelines.store.ledger import Ledger
 from pipelines.store.reviews import known_alerts, stored_review
@@ -84,9 +83,8 @@ class Monitor:
         try:
             yield
         finally:
-            if reads := +self.reads:
+            if (reads := +self.reads) and note_reads(self.store, task, month, reads):
                 self.reads.subtract(reads)
-                note_reads(self.store, task, month, reads)
 
     def labels(self, month: str) -> Labels:
         """Read the series' labels. Other readers are asked only for those that nothing else gives."""
@@ -114,7 +112,7 @@ class Monitor:
     def correct(self, bands: pa.Table, of_files: Mapping[Scope, pd.DataFrame]) -> pd.DataFrame:
         """The bands corrected by the stored months' errors, and by those `of_files`. Stores nothing."""
         timezone = self.settings.timezone
-        errors = errors_to_learn_from(self.store, *issue_months(bands, timezone), of_files)
+        errors = self.store.errors_to_learn_from(*issue_months(bands, timezone), of_files)
         return corrected_bands(bands, errors, timezone)
 
     def review(self, month: str, for_charts: bool = False) -> MonthReview:

@@ -154,9 +154,8 @@ def publish_month(
     # A worker may have no folder of its own to write to.
     with suppress(BandwatchError):
         note_month(monitor.settings, month)
-    with monitor.counting_reads("run", month), monitor.alerting.publishing():
-        with store.database.transaction() as connection:
-            kept = why_keep_stored(connection, attempt, tables, partial(_rescore, monitor, plan))
+    with monitor.counting_reads("run", month), store.publishing():
+        kept = why_keep_stored(store, attempt, tables, partial(_rescore, monitor, plan))
         outcome = kept or store.publish(month, tables, plan.fingerprint, plan.rules, warn)
         del tables
         release_memory()

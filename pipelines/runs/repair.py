@@ -5,22 +5,24 @@ only in their `RetryLimits`, and in where they remember the time of a check.
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 import pandas as pd
 
-from pipelines.alerts.failures import outage_ledgers, report_failed_check, resolve_failed_check
+from pipelines.alerts.failures import describe_cause, outage_ledgers, report_failed_run, resolve_failed_run
 from pipelines.common import clock
 from pipelines.common.errors import BandwatchError, DamagedMonthError, UncheckedError
 from pipelines.common.months import add_months, month_range
 from pipelines.common.redaction import redact
-from pipelines.common.wording import one_line
 from pipelines.inputs.reader import ExpiredError
 from pipelines.inputs.snapshots.fingerprint import digest_of, fingerprint
 from pipelines.review.findings import findings
 from pipelines.runs.monitor import Monitor
+from pipelines.settings.settling import last_settled_month
 from pipelines.store.reviews import is_before_any_rows
+from pipelines.store.revisions import Revision
 from pipelines.store.source_reads import last_checked, note_reads
 from scoring.schema.labels import label_rows
 from scoring.schema.periods import parse_duration
@@ -86,13 +88,15 @@ def was_checked_lately(monitor: Monitor, task: str, month: str) -> bool:
 def diagnose(monitor: Monitor, month: str, is_due: bool = False) -> Diagnosis:
     """Find out whether a settled month needs a run. One that `is_due` does even if it has no forecasts."""
     try:
-        is_scored = month in monitor.store.months()
+        revision = monitor.store.newest(month)
     except BandwatchError as error:
         return Diagnosis("blocked" if is_due else "unchecked", str(error))
     try:
         with monitor.counting_reads("check", month):
             return (
-                _diagnose_scored(monitor, month) if is_scored else _diagnose_unscored(monitor, month, is_due)
+                _diagnose_scored(monitor, revision)
+                if revision
+                else _diagnose_unscored(monitor, month, is_due)
             )
     except Exception as error:
         # An error that ended every tick of the sensor would go unheard.
@@ -108,10 +112,11 @@ def decide_repair(
     if found.has_failed:
         if attempts.failed_checks >= limits.failed_checks:
             kind = UncheckedError if found.outcome == "unchecked" else BandwatchError
-            report_failed_check(monitor.alerting, month, kind(found.reason))
+            is_newest = month == last_settled_month(monitor.settings, clock.now())
+            report_failed_run(monitor.alerting, month, kind(found.reason), is_newest or None)
     elif found.outcome == "leave":
         attempts.state = ""
-        resolve_failed_check(monitor.alerting, month)
+        resolve_failed_run(monitor.alerting, month, only_check=True)
     else:
         tries = attempts.tries if attempts.state == found.state else 0
         if tries >= limits.runs:
@@ -129,42 +134,53 @@ def is_in_use(monitor: Monitor) -> bool:
         return True
 
 
+def data_begins(monitor: Monitor, month: str) -> str | None:
+    """The first month with forecasts, if that is after an empty `month` and no stored one before had any."""
+    later = month_range(add_months(month, 1), f"{clock.today(monitor.settings.timezone):%Y-%m}")
+    is_empty = is_before_any_rows(monitor.store, month)
+    return next((each for each in later if is_empty and _has_rows(monitor, each)), None)
+
+
 def _diagnose_unscored(monitor: Monitor, month: str, is_due: bool) -> Diagnosis:
-    if not (is_due or _follows_a_month_with_data(monitor, month) or _has_forecasts(monitor, month)):
+    # An empty month is a fault only in a deployment that was running with data until then.
+    follows_data = add_months(month, -1) in monitor.store.months() and not is_before_any_rows(
+        monitor.store, month
+    )
+    if not (is_due or follows_data or _has_rows(monitor, month)):
         return Diagnosis("leave", f"{month} has no forecasts.")
-    if _has_failed_as_expired(monitor, month):
-        return Diagnosis("leave", f"{month} was never scored, and is past the retention of its source.")
+    # If a failed run has already reported that the month's demand is gone, another would fail too.
+    alerts = monitor.ledger.open_alerts([month])
+    if told := [alert.details[0] for alert in alerts if (alert.month, alert.kind) == (month, "run_failed")]:
+        try:
+            _has_rows(monitor, month, [DEMAND])
+        except BandwatchError as error:
+            if isinstance(error, ExpiredError) and describe_cause(error, "run")[0] in told:
+                return Diagnosis(
+                    "leave", f"{month} was never scored, and is past the retention of its source."
+                )
     return Diagnosis("run", "it was never scored", "missed")
 
 
-def data_begins(monitor: Monitor, month: str) -> str | None:
-    """The first month with forecasts, if that is after an empty `month` and no stored one before had any."""
-    if not is_before_any_rows(monitor.store, month):
-        return None
-    later = month_range(add_months(month, 1), f"{clock.today(monitor.settings.timezone):%Y-%m}")
-    return next((each for each in later if _has_forecasts(monitor, each)), None)
-
-
-def _diagnose_scored(monitor: Monitor, month: str) -> Diagnosis:
+def _diagnose_scored(monitor: Monitor, stored: Revision) -> Diagnosis:
+    month = stored.month
     if not monitor.settings.schedule.look_back_months:
         return Diagnosis("leave", f"{month} is scored, and repairs are turned off.")
-    revision, kept = monitor.store.revisions([month]).iloc[-1], monitor.kept(month)
-    is_damaged = monitor.store.is_damaged(month)
+    is_damaged, kept = monitor.store.is_damaged(month), monitor.kept(month)
     if is_damaged and not kept:
-        if not _has_forecasts(monitor, month):
+        if not _has_rows(monitor, month):
             raise DamagedMonthError(month)
-        return Diagnosis("run", "its stored results are damaged", f"{revision['revision']}:damaged")
+        return Diagnosis("run", "its stored results are damaged", f"{stored.revision}:damaged")
     try:
-        current = current_fingerprint(monitor.with_rules(revision["settings"]), month)
+        current = current_fingerprint(monitor.with_rules(stored.settings), month)
     except ExpiredError:
         current = None
-    state, skip_reason = f"{revision['revision']}:{current}", f"{month} is unchanged."
+    state, skip_reason = f"{stored.revision}:{current}", f"{month} is unchanged."
     if current is None:
         skip_reason = f"{month} is past the retention of its source; its results are kept."
     elif kept and current == kept.fingerprint:
         skip_reason = kept.reason
-    elif kept or current != revision["fingerprint"]:
-        if _has_forecasts(monitor, month):
+    elif kept or current != stored.fingerprint:
+        if _has_rows(monitor, month):
             return Diagnosis("run", "its source rows changed", state)
         skip_reason = f"{month} has no forecasts in the warehouse; its results are kept."
     elif month == monitor.store.months()[-1] and _labels_changed(monitor, month):
@@ -202,28 +218,6 @@ def _labels_changed(monitor: Monitor, month: str) -> bool:
     return now.to_numpy().tolist() != stored[now.columns].to_numpy().tolist()
 
 
-def _follows_a_month_with_data(monitor: Monitor, month: str) -> bool:
-    """An empty month is a fault only in a deployment that was running with data until then."""
-    earlier = [other for other in monitor.store.months() if other < month]
-    return add_months(month, -1) in earlier and not monitor.store.read("rows", earlier).empty
-
-
-def _has_failed_as_expired(monitor: Monitor, month: str) -> bool:
-    """Whether a failed run has already reported that the month's demand is gone. Another would fail too."""
-    alerts = monitor.ledger.open_alerts(and_months=[month])
-    reported = [alert.details[0] for alert in alerts if (alert.month, alert.kind) == (month, "run_failed")]
-    if reported:
-        try:
-            _has_rows(monitor, DEMAND, month)
-        except BandwatchError as error:
-            return isinstance(error, ExpiredError) and one_line(str(error), 1000) in reported
-    return False
-
-
-def _has_forecasts(monitor: Monitor, month: str) -> bool:
-    return _has_rows(monitor, BANDS, month) or _has_rows(monitor, PROBABILITIES, month)
-
-
-def _has_rows(monitor: Monitor, source: Source, month: str) -> bool:
+def _has_rows(monitor: Monitor, month: str, sources: Sequence[Source] = (BANDS, PROBABILITIES)) -> bool:
     # Read to the end, so that the days are kept for the run that may follow.
-    return sum(map(len, monitor.reread_month(source, month))) > 0
+    return any(sum(map(len, monitor.reread_month(source, month))) for source in sources)

@@ -2,21 +2,20 @@
 
 import math
 import tempfile
-import uuid
 from contextlib import suppress
 from dataclasses import replace
 from datetime import date, datetime, time, timedelta
+from functools import cache, partial
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
 import pandas as pd
 
+from pipelines.alerts.failures import describe_cause
 from pipelines.common import clock
 from pipelines.common.errors import BandwatchError, UsageError
 from pipelines.common.finding import Finding
 from pipelines.common.months import add_months
-from pipelines.common.redaction import redact
-from pipelines.common.wording import one_line
 from pipelines.inputs.snapshots.batches import Plan, finish_month, tally_batches
 from pipelines.inputs.snapshots.folder import SnapshotFolder
 from pipelines.inputs.snapshots.snapshot import write_snapshot
@@ -41,6 +40,10 @@ from scoring.watch.month_so_far import MONTHS_WATCHED, watch_tables
 _DAY = timedelta(days=1)
 # How many months of each table the watch needs, this one included.
 _MONTHS = {"days": MONTHS_WATCHED, "presence": PRESENCE_MONTHS, "labels": 2}
+_FAILURES = {
+    "watch": "The daily watch failed, so a broken forecast draws no early warning",
+    "outlook": "The outlook failed, so a limit at risk draws no warning",
+}
 
 
 def last_settled_day(monitor: Monitor) -> date:
@@ -89,25 +92,27 @@ def watch_or_alert(monitor: Monitor) -> WatchReview:
         raise
 
 
-def report_failed_watch(monitor: Monitor, cause: Exception | str) -> None:
-    """Raise `run_failed`, since a watch that has stopped is as silent as one that sees nothing wrong."""
-    as_of = last_settled_day(monitor)
+def report_failed_watch(monitor: Monitor, cause: Exception | str, outlook: bool = False) -> None:
+    """Raise `run_failed` for the watch or its `outlook`, which are silent both when well and when stopped."""
+    as_of, part = last_settled_day(monitor), "outlook" if outlook else "watch"
     failure = Finding(
         month=f"{as_of:%Y-%m}",
         kind="run_failed",
-        part="watch",
+        part=part,
         severity="warning",
-        summary="The daily watch failed, so a broken forecast draws no early warning",
-        details=[one_line(redact(str(cause)), 1000), "Mend the cause, then run `bandwatch watch`."],
-        figures=[{"provisional": True, "as_of": as_of.isoformat()}],
+        summary=_FAILURES[part],
+        details=describe_cause(cause, "watch"),
+        figures=[{"provisional": True, "outlook": outlook, "as_of": as_of.isoformat()}],
     )
     # A results store that is down is for self-repair to report.
     with suppress(BandwatchError):
-        monthly = [one for one in monitor.ledger.open_alerts() if one.subject == ("run_failed", None, None)]
-        is_reported = any(failure.details[0] in alert.details[0] for alert in monthly)
-        if not is_reported and (is_in_use(monitor) or watched_days(monitor.store)):
+        failed = [one for one in monitor.ledger.open_alerts() if one.kind == "run_failed"]
+        is_told = any(
+            failure.details[0] in one.details[0] for one in failed if one.part not in (part, "outlook")
+        )
+        if not is_told and (outlook or is_in_use(monitor) or watched_days(monitor.store)):
             monitor.store.migrate()
-            monitor.alerting.record_watch(failure.month, [failure], lambda alert: None)
+            monitor.alerting.record_watch(failure.month, [failure], lambda alert: None, outlook)
 
 
 def _review_month_so_far(monitor: Monitor, as_of: date) -> SoFar:
@@ -115,64 +120,54 @@ def _review_month_so_far(monitor: Monitor, as_of: date) -> SoFar:
     monitor.store.check_timezone()
     end = datetime.combine(as_of + _DAY, time(), ZoneInfo(settings.timezone))
     tables = _with_earlier_months(monitor, month, _score_until(monitor, month, end), end)
-    tables |= _without_running_periods(tables, as_of, settings.scoring)
-    gaps = find_gaps(tables["presence"], month, settings.timezone, settings.scoring, end)
-    presence = tables["presence"].query("month == @month and feed == 'bands'")
+    tables["days"] = _without_running_periods(tables, as_of, settings.scoring)
+    gaps = find_gaps(presence := tables["presence"], month, settings.timezone, settings.scoring, end)
+    bands = presence[(presence["month"] == month) & (presence["feed"] == "bands")]
     owners = Owners(settings, tables["labels"])
-    going_on = read_gaps(gaps[gaps["until"].isna()], presence, owners, settings.timezone)
+    going_on = read_gaps(gaps[gaps["until"].isna()], bands, owners, settings.timezone)
     review = WatchReview(as_of, watch_tables(tables, as_of, settings.scoring))
     return SoFar(review, tables, going_on, settings, owners, known_alerts(monitor.ledger, month))
 
 
-def _without_running_periods(tables: Tables, as_of: date, rules: Rules) -> Tables:
-    """Drop from `days` the weeks and months that are not over, whose actuals are still adding up."""
-    steps = tables["presence"].query("feed == 'bands'").groupby("agent")["step_hours"].min()
+def _without_running_periods(tables: Tables, as_of: date, rules: Rules) -> pd.DataFrame:
+    """The `days` without the weeks and months that are not over, whose actuals are still adding up."""
+    rows, presence = tables["days"], tables["presence"]
+    steps = presence[presence["feed"] == "bands"].groupby("agent")["step_hours"].min()
 
     def hours(agent: str) -> float:
         if (own := rules.of(agent)).aggregate == "instant" or own.period_label == "end":
             return 0
         return parse_length(own.period_length) / HOUR if own.period_length else steps.get(agent, math.nan)
 
-    rows = tables["days"]
     # Rounded, since a change of the clocks makes a week an hour longer or shorter.
-    length = (
-        rows["agent"].map({name: hours(name) for name in rows["agent"].unique()}).astype(float) / 24
-    ).round()
+    length = (rows["agent"].map(cache(hours)).astype(float) / 24).round()
     # A month holds only one month-long period, which so has no step.
     starts, is_month = pd.to_datetime(rows["month"]), (rows["day"] == 1) & (length.fillna(30) == 30)
     age = (pd.Timestamp(as_of) - starts).dt.days + 2 - rows["day"]
-    return {"days": rows[age >= length.mask(is_month, starts.dt.days_in_month).fillna(0)]}
+    return rows[age >= length.mask(is_month, starts.dt.days_in_month).fillna(0)]
 
 
 def _with_earlier_months(monitor: Monitor, month: str, tables: Tables, end: datetime) -> Tables:
-    before = add_months(month, -1)
-    stored = {
-        name: monitor.store.read(name, history_months(before, count - 1), scope=None)
-        for name, count in _MONTHS.items()
-    }
-    is_stored = stored["days"]["month"] == before
+    before, read = add_months(month, -1), partial(monitor.store.read, scope=None)
+    stored = {name: read(name, history_months(before, count - 1)) for name, count in _MONTHS.items()}
+    parts, is_stored = [stored, tables], stored["days"]["month"] == before
     stored["days"] = scored_alike(stored["days"], monitor.store.rules(), monitor.settings.scoring)
-    unstored = {}
     # In a month's first days, the one before is not scored yet. Or it was, but at another lead.
     if not 0 < is_stored.sum() == (stored["days"]["month"] == before).sum():
-        stored = {name: rows[rows["month"] != before] for name, rows in stored.items()}
-        unstored = _score_until(monitor, before, end)
-    return tables | {
-        name: stack(name, [conform(name, each.get(name)) for each in (stored, unstored, tables)])
-        for name in _MONTHS
-    }
+        older = {name: rows[rows["month"] != before] for name, rows in stored.items()}
+        parts = [older, _score_until(monitor, before, end), tables]
+    return tables | {name: stack(name, [conform(name, one.get(name)) for one in parts]) for name in _MONTHS}
 
 
 def _score_until(monitor: Monitor, month: str, end: datetime) -> Tables:
     """Return the month's tables from the periods before `end`. Only new and changed days are pulled."""
-    settings, labels, run_id = monitor.settings, monitor.labels(month), str(uuid.uuid4())
+    settings, labels = monitor.settings, monitor.labels(month)
     with tempfile.TemporaryDirectory(prefix="bandwatch-watch-") as place:
         folder = SnapshotFolder(settings.with_stores_in(Path(place)))
         snapshots = {
-            name: write_snapshot(folder, source, month, run_id, monitor.reread_month(source, month, end))
+            name: write_snapshot(folder, source, month, "watch", monitor.reread_month(source, month, end))
             for name, source in SOURCES.items()
         }
         plan = Plan(month, snapshots, settings.timezone, settings.scoring, labels)
-        return finish_month(
-            folder, plan, [tally_batches(folder, plan, plan.batches(settings.execution.batch_rows))]
-        )
+        tally = tally_batches(folder, plan, plan.batches(settings.execution.batch_rows))
+        return finish_month(folder, plan, [tally])

@@ -1,16 +1,18 @@
-"""What the ledger keeps beside the alerts: the events owed to each channel, and mutes."""
+"""What the ledger keeps beside the alerts, also in words: the events owed to each channel, and mutes."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from datetime import date, datetime
+from datetime import UTC, date, datetime
 from typing import Literal
 
+from pipelines.common.alert import Alert
 from pipelines.common.finding import MOST_NOTES, Finding
 
 Action = Literal["trigger", "resolve"]
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Delivery:
     """One event owed to one channel."""
 
@@ -74,3 +76,31 @@ def find_mute(mutes: Sequence[Mute], finding: Finding) -> Mute | None:
     ]
     # A full list may leave some series out.
     return of_series[0] if 0 < len(of_series) < MOST_NOTES and all(of_series) else None
+
+
+def tell_history(alert: Alert, deliveries: Sequence[Delivery]) -> list[tuple[datetime, str]]:
+    """What has happened to an alert and when, in UTC and oldest first. `deliveries` are its own."""
+    steps, before = [], None
+    for step in alert.history:
+        state, why = step["state"], step["why"]
+        word = "Updated" if state == before else "Raised" if state == "open" else state.capitalize()
+        steps.append((datetime.fromisoformat(step["at"]), why if why.startswith(word) else f"{word}: {why}"))
+        before = state
+    for each in deliveries:
+        what = "Sent" if each.action == "trigger" else "Its resolve was sent"
+        steps += [(each.sent_at, f"{what} to {each.channel}.")] if each.sent_at else []
+    return sorted(((at.astimezone(UTC), what) for at, what in steps), key=lambda step: step[0])
+
+
+def describe_delivery(alert: Alert, deliveries: Sequence[Delivery], mutes: Sequence[Mute]) -> str:
+    """Such as `chat: sent, resolve sent; pager: pending (HTTP 503)`, or why nothing was sent."""
+    by_channel = defaultdict(list)
+    for each in sorted(deliveries, key=lambda each: (each.channel, each.action != "trigger")):
+        action = "" if each.action == "trigger" else "resolve "
+        by_channel[each.channel].append(action + each.status + (f" ({each.error})" if each.error else ""))
+    if by_channel:
+        return "; ".join(f"{channel}: {', '.join(steps)}" for channel, steps in by_channel.items())
+    if alert.state == "muted" and (mute := find_mute(mutes, alert)):
+        return f"not sent: muted until {mute.until} ({mute.reason})"
+    reasons = {"open": ": no channel takes it", "recorded": ": the run did not notify", "muted": ": muted"}
+    return "not sent" + reasons.get(alert.state, "")

@@ -5,20 +5,19 @@ from contextlib import suppress
 from typing import NamedTuple
 
 import pandas as pd
-import sqlalchemy as sa
 
 from pipelines.common import clock
 from pipelines.common.errors import DamagedMonthError
 from pipelines.store.lost_rows import describe_lost_rows
 from pipelines.store.revisions import Revisions, same_rules
-from pipelines.store.store import ResultsStore
 from scoring.schema.rules import Rules
 from scoring.schema.tables import Tables, conform, without_categories
 
-_READS = sa.table(
-    "month_reads", *map(sa.column, ["month", "read_at", "refused_fingerprint", "refused_because"])
-)
-_MOST_PHRASES = 5
+_LAST_READ = "SELECT * FROM month_reads WHERE month = :month"
+_NOTE_READ = """
+INSERT INTO month_reads VALUES (:month, :at, :refused, :why)
+ON CONFLICT (month) DO UPDATE SET read_at = :at, refused_fingerprint = :refused, refused_because = :why
+"""
 
 
 class Kept(NamedTuple):
@@ -48,42 +47,39 @@ class Attempt(NamedTuple):
 
 
 def why_keep_stored(
-    connection: sa.Connection,
-    run: Attempt,
-    tables: Tables,
-    score_by: Callable[[Rules], tuple[str, Tables]],
+    store: Revisions, run: Attempt, tables: Tables, score_by: Callable[[Rules], tuple[str, Tables]]
 ) -> Kept | None:
     """None if the run's `tables` may be published. Call it in the transaction that would store them.
 
     `score_by` gives the fingerprint and the tables of the run's rows under other settings.
     """
-    revisions, month = Revisions(connection), run.month
-    read_at = connection.scalar(sa.select(_READS.c.read_at).filter_by(month=month))
+    month, rules = run.month, run.rules
+    read_at = next((row.read_at for row in store.fetch(_LAST_READ, month=month)), None)
     # A time that is yet to come was noted by a wrong clock.
     is_outdated = read_at is not None and run.read_at < read_at <= clock.now().timestamp()
-    if revision := revisions.current.get(month):
-        stored, rules, keeps = revisions.fingerprint(month), run.rules, f"{month} keeps revision {revision}"
+    if stored := store.newest(month):
+        keeps = f"{month} keeps revision {stored.revision}, because"
+        if is_outdated and not store.holds(month, tables, run.fingerprint, run.rules):
+            reason = f"{keeps} another run has read its rows since this one did."
+            return Kept(stored.revision, reason, run.fingerprint)
         with suppress(DamagedMonthError):
-            rules = revisions.rules_of(month)
+            rules = store.rules([month])[month]
         is_alike = same_rules(rules, run.rules)
-        if is_outdated and not (
-            is_alike and run.fingerprint == stored and revisions.has_tables(month, tables)
-        ):
-            reason = f"{keeps}, because another run has read its rows since this one did."
-            return Kept(revision, reason, run.fingerprint)
         if run.has_options and not (is_alike or run.replaces):
-            return Kept(revision, options_refusal(month), run.fingerprint)
-        if run.fingerprint != stored and not run.replaces:
+            return Kept(stored.revision, options_refusal(month), run.fingerprint)
+        if run.fingerprint != stored.fingerprint and not run.replaces:
             # By the stored settings, so that a new exclusion neither looks like a loss nor hides one.
             fingerprint, alike = (run.fingerprint, tables) if is_alike else score_by(rules)
-            if fingerprint != stored and (lost := _describe_loss(revisions, run, rules, alike)):
-                reason = (
-                    f"{keeps}, because rows that it scored are gone from the source: {lost}. "
+            if fingerprint != stored.fingerprint and (lost := _describe_loss(store, run, rules, alike)):
+                why = (
+                    f"{keeps} rows that it scored are gone from the source: {lost}. "
                     f"To publish what is left, use `bandwatch run --month {month} --replace`."
                 )
-                _note_read(connection, month, read_at, fingerprint, reason)
-                return Kept(revision, reason, fingerprint)
-    _note_read(connection, month, read_at if is_outdated else run.read_at)
+                refusal = {"month": month, "at": read_at, "refused": fingerprint, "why": why}
+                store.database.write(_NOTE_READ, refusal)
+                return Kept(stored.revision, why, fingerprint)
+    at = read_at if is_outdated else run.read_at
+    store.database.write(_NOTE_READ, {"month": month, "at": at, "refused": None, "why": None})
     return None
 
 
@@ -94,41 +90,21 @@ def options_refusal(month: str) -> str:
     )
 
 
-def last_kept(store: ResultsStore, month: str) -> Kept | None:
+def last_kept(store: Revisions, month: str) -> Kept | None:
     """Why the month's last run left it as it was, if rows that it scored were gone."""
-    rows = store.fetch(sa.select(_READS).filter_by(month=month).where(_READS.c.refused_because.is_not(None)))
-    if not rows:
-        return None
-    return Kept(store.current_revisions()[month], rows[0].refused_because, rows[0].refused_fingerprint)
+    for row in store.fetch(f"{_LAST_READ} AND refused_because IS NOT NULL", month=month):
+        return Kept(store.current_revisions()[month], row.refused_because, row.refused_fingerprint)
+    return None
 
 
-def _describe_loss(revisions: Revisions, run: Attempt, rules: Rules, tables: Tables) -> str:
-    def empty(name: str) -> pd.DataFrame:
-        return tables[name][:0] if name == "events" else conform(name)
-
+def _describe_loss(store: Revisions, run: Attempt, rules: Rules, tables: Tables) -> str:
     def stored(name: str) -> pd.DataFrame:
         # A damaged month is held to what can still be read of it.
         with suppress(DamagedMonthError):
-            if name != "events":
-                return revisions.read(name, [run.month])
-            if events := revisions.read_as_stored(name, run.month):
-                return events.to_pandas()
-        return empty(name)
+            return store.read(name, [run.month], scope=None)
+        return conform(name)
 
     def fresh(name: str) -> pd.DataFrame:
-        return without_categories(name, tables[name]) if name in tables else empty(name)
+        return without_categories(name, tables.get(name, conform(name)))
 
-    lost = describe_lost_rows(stored, fresh, rules, run.timezone)
-    more = [f"and rows of {len(lost) - _MOST_PHRASES:,} more agents"] if len(lost) > _MOST_PHRASES else []
-    return "; ".join(lost[:_MOST_PHRASES] + more)
-
-
-def _note_read(
-    connection: sa.Connection,
-    month: str,
-    at: float | None,
-    refused: str | None = None,
-    why: str | None = None,
-) -> None:
-    connection.execute(sa.delete(_READS).filter_by(month=month))
-    connection.execute(sa.insert(_READS).values((month, at, refused, why)))
+    return describe_lost_rows(stored, fresh, rules, run.timezone)

@@ -7,7 +7,6 @@ from pipelines.common.months import add_months
 from pipelines.common.wording import listed
 from pipelines.store.migrations import stored_version
 from pipelines.store.revisions import Revisions
-from pipelines.store.store import ResultsStore
 
 # For each table that a month may lack, what users miss.
 _NEEDED_FOR = {
@@ -26,20 +25,16 @@ _NEEDED_FOR = {
 _HISTORY_MONTHS = 12
 
 
-def describe_missing_tables(
-    store: ResultsStore, months: Sequence[str], with_history: bool = False
-) -> list[str]:
+def describe_missing_tables(store: Revisions, months: Sequence[str], with_history: bool = False) -> list[str]:
     """Notes on those months and, `with_history`, the year before them. Does not migrate the store."""
     if not (months and stored_version(store.database)):
         return []
     first = add_months(min(months), -_HISTORY_MONTHS if with_history else 0)
-    months_without = defaultdict(list)
-    with store.database.reading() as connection:
-        revisions = Revisions(connection)
-        for month in (month for month in revisions.current if first <= month <= max(months)):
-            stored = revisions.table_names(month)
-            missed = [what for name in _NEEDED_FOR if name not in stored for what in _NEEDED_FOR[name]]
-            months_without[tuple(dict.fromkeys(missed))].append(month)
+    revisions, months_without = Revisions(store.database), defaultdict(list)
+    for month in (month for month in revisions.months() if first <= month <= max(months)):
+        stored = revisions.table_names(month)
+        missed = [what for name in _NEEDED_FOR if name not in stored for what in _NEEDED_FOR[name]]
+        months_without[tuple(dict.fromkeys(missed))].append(month)
     return [
         f"{listed(some, 6)} {'was' if len(some) == 1 else 'were'} stored without "
         f"{listed(missed, len(missed))}. The verdicts stand. Where the source still has the rows, "

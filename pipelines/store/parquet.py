@@ -1,46 +1,80 @@
 """Turns a result table into the Parquet that is stored, and back."""
 
 import io
+from collections.abc import Collection, Mapping
 from functools import cache
-from itertools import chain
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from scoring.schema.tables import conform, without_categories
+from scoring.schema.tables import conform
 
+# For some columns of text: the value that a row must have there, or several to choose from.
+Where = Mapping[str, str | Collection[str] | None]
 _ROWS_PER_GROUP = 250_000
 _WITH_MISSING = {pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}
+# A note is advice, and rewording it changes no result. Earlier releases kept no p-value.
+_NOT_COMPARED = ("note", "suggested_settings", "p_value")
 
 
 def to_parquet(name: str, frame: pd.DataFrame) -> bytes:
     """Write a row group at a time, since a table of categories may be too large to spell out whole."""
-    content = io.BytesIO()
     options = {"compression": "zstd", "write_statistics": False, "write_page_checksum": True}
-    starts = range(0, len(frame) or 1, _ROWS_PER_GROUP)
-    groups = (as_arrow(without_categories(name, frame[start : start + _ROWS_PER_GROUP])) for start in starts)
-    with pq.ParquetWriter(content, (first := next(groups)).schema, **options) as writer:
-        for group in chain([first], groups):
-            writer.write_table(group)
+    rows, content = as_arrow(frame), io.BytesIO()
+    with pq.ParquetWriter(content, _schema(name), **options) as writer:
+        for start in range(0, len(frame), _ROWS_PER_GROUP):
+            writer.write_table(typed(name, rows.slice(start, _ROWS_PER_GROUP)))
     return content.getvalue()
 
 
-def from_parquet(content: bytes) -> pa.Table:
+def from_parquet(content: bytes, columns: Collection[str] | None = None) -> pa.Table:
+    file = pq.ParquetFile(pa.BufferReader(content), pre_buffer=False, page_checksum_verification=True)
     # Most tables are small, and starting threads would take longer than reading them.
-    return pq.ParquetFile(pa.BufferReader(content), pre_buffer=False, page_checksum_verification=True).read(
-        use_threads=False
-    )
+    return file.read(columns, use_threads=False)
 
 
 def as_arrow(frame: pd.DataFrame) -> pa.Table:
     return pa.table({name: pa.array(column, from_pandas=True) for name, column in frame.items()})
 
 
-def as_frame(name: str, rows: pa.Table) -> pd.DataFrame:
-    """The result table with today's columns. One that was not stored is null."""
-    frame = rows.to_pandas(use_threads=False, types_mapper=_WITH_MISSING.get)
-    return frame if rows.schema == _schema(name) else conform(name, frame)
+def as_frame(rows: pa.Table) -> pd.DataFrame:
+    return rows.to_pandas(use_threads=False, types_mapper=_WITH_MISSING.get)
+
+
+def filter_rows(rows: pa.Table, where: Where) -> pa.Table:
+    """A column that the table lacks counts as null."""
+    for column, wanted in where.items():
+        values = rows[column] if column in rows.column_names else pa.nulls(len(rows), pa.string())
+        if wanted is not None:
+            allowed = pa.array([wanted] if isinstance(wanted, str) else list(wanted), pa.large_string())
+            rows = rows.filter(pc.is_in(values, allowed))
+        elif values.null_count < len(rows):
+            rows = rows.filter(values.is_null())
+    return rows
+
+
+def same_rows(name: str, stored: pa.Table, frame: pd.DataFrame) -> bool:
+    """Sums of floats may differ in their last digits, as when the batch size has changed."""
+
+    def is_same(old: pa.ChunkedArray, new: pa.ChunkedArray) -> bool:
+        is_float = pa.types.is_floating(old.type)
+        return np.allclose(old, new, rtol=1e-8, atol=0, equal_nan=True) if is_float else old.equals(new)
+
+    stored, fresh = typed(name, stored), typed(name, as_arrow(frame))
+    compared = [column for column in fresh.column_names if column not in _NOT_COMPARED]
+    return len(stored) == len(fresh) and all(is_same(stored[each], fresh[each]) for each in compared)
+
+
+def typed(name: str, rows: pa.Table) -> pa.Table:
+    """The table with today's columns and types. A column that it lacks is null."""
+    if rows.schema == (schema := _schema(name)):
+        return rows
+    given = dict(zip(rows.column_names, rows.columns, strict=True))
+    columns = [given.get(each.name, pa.nulls(len(rows))).cast(each.type) for each in schema]
+    return pa.table(columns, schema=schema)
 
 
 @cache

@@ -7,7 +7,10 @@ from functools import cache
 import pandas as pd
 
 from pipelines.common.errors import UsageError
+from pipelines.common.months import add_months, month_range
 from pipelines.common.wording import listed
+from pipelines.review.figures.tables import history_months
+from pipelines.review.ranges import RangeReview
 from pipelines.store.results import Results
 from scoring.planning import pooled
 from scoring.planning.costs import cost_totals_table, costs_table
@@ -23,7 +26,7 @@ class Pooled:
     """Some months in one scope.
 
     Attributes:
-        months: Those that have scorecards there.
+        months: Those that have scorecards there, which are `monthly`.
         tables: `scorecards`, with the columns of `cost_totals` and the number of `months`; `leaderboard`,
             with `best_rank`, `worst_rank` and each agent's worst `verdict`; `costs`, `slices` and `rows`.
             Their `month` names the range.
@@ -34,9 +37,12 @@ class Pooled:
     months: list[str]
     tables: Tables
     notes: list[str]
+    monthly: pd.DataFrame
 
 
-def pool(results: Results, months: Sequence[str], scopes: Sequence[Scope] = (MAIN,)) -> list[Pooled]:
+def pool(
+    results: Results, months: Sequence[str], scopes: Sequence[Scope] = (MAIN,), verdicts_only: bool = False
+) -> list[Pooled]:
     """One answer for each scope. Raises UsageError if no month is scored, or not all at one lead."""
     rules = {month: each for month, each in results.rules().items() if month in months}
     if not rules:
@@ -49,11 +55,17 @@ def pool(results: Results, months: Sequence[str], scopes: Sequence[Scope] = (MAI
             "settings, so they cannot be pooled. Choose other months, or score them again alike."
         )
     name, needed = pooled.range_name(list(rules)), scopes[0] if len(scopes) == 1 else None
-    whole = cache(lambda table: results.read(table, months, scope=needed))
+
+    @cache
+    def whole(table: str) -> pd.DataFrame:
+        if verdicts_only and table not in ("scorecards", "hits", "slices"):
+            return conform(table)
+        where = {"dimension": "series"} if verdicts_only and table == "slices" else {}
+        return results.read(table, months, scope=needed, where=where)
 
     def of_scope(scope: Scope) -> Pooled:
         def read(table: str) -> pd.DataFrame:
-            return conform(table, in_scope(whole(table), scope))
+            return in_scope(whole(table), scope).drop(columns="revision", errors="ignore")
 
         monthly, boards, rivals, losses = map(read, ("scorecards", "leaderboard", "rivals", "losses"))
         found, notes = sorted(monthly["month"].unique()), []
@@ -72,14 +84,29 @@ def pool(results: Results, months: Sequence[str], scopes: Sequence[Scope] = (MAI
             "slices": slices,
             "rows": pooled.pooled_rows(read("rows")),
         }
-        return Pooled(
-            scope,
-            found,
-            {key: without_scope(frame).assign(month=name) for key, frame in tables.items()},
-            notes,
-        )
+        tables = {key: without_scope(frame).assign(month=name) for key, frame in tables.items()}
+        return Pooled(scope, found, tables, notes, monthly)
 
     return list(map(of_scope, scopes))
+
+
+def review_range(results: Results, first: str, last: str, scopes: Sequence[Scope]) -> list[RangeReview]:
+    """A review for each scope, beside as many months before. Raises UsageError if they cannot be pooled."""
+    months, rules = month_range(first, last), results.rules()
+    answers, latest = pool(results, months, scopes), rules[max(rules.keys() & months)]
+    unscored = [month for month in months if month not in rules]
+    notes = [f"Not scored, and so left out: {listed(unscored, 6)}."] if unscored else []
+    alike = {month for month, each in rules.items() if each.leads_scored == latest.leads_scored}
+    earlier = sorted(alike.intersection(history_months(add_months(first, -1), len(months))))
+
+    def review(one: Pooled, first: str, last: str, before: RangeReview | None = None) -> RangeReview:
+        return RangeReview(
+            first, last, one.scope, latest, one.months, one.tables, notes + one.notes, one.monthly, before
+        )
+
+    before = pool(results, earlier, scopes, verdicts_only=True) if earlier else []
+    compared = {one.scope: review(one, one.months[0], one.months[-1]) for one in before if one.months}
+    return [review(one, first, last, compared.get(one.scope)) for one in answers]
 
 
 def _why_no_ranking(

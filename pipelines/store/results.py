@@ -1,24 +1,31 @@
 """The one way to read a table of results, whether the months are stored or were scored from files."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import partial
 
 import pandas as pd
 
+from pipelines.store.corrections import learn_corrections
+from pipelines.store.parquet import Where, as_arrow, filter_rows
+from scoring.planning.corrections import KIND, MONTHS_LEARNT_FROM
 from scoring.planning.costs import costs_table
-from scoring.schema.columns import AGENT_LEVEL, SCOPE
+from scoring.schema.columns import AGENT_LEVEL, SCOPE, columns_of
+from scoring.schema.own_rules import scored_alike
 from scoring.schema.rules import Rules
 from scoring.schema.scope import MAIN, Scope
+from scoring.schema.selection import scopes_in
 from scoring.schema.series import SeriesSettings
-from scoring.schema.tables import conform, stack
+from scoring.schema.tables import Tables, conform, stack
 
 Months = Sequence[str] | None
+Columns = Sequence[str]
 
 
 class Results(ABC):
     """Some scored months. `prices` are the `[[series]]` settings."""
 
-    prices: Sequence[SeriesSettings]
+    prices: Sequence[SeriesSettings] = ()
 
     @abstractmethod
     def rules(self) -> dict[str, Rules]:
@@ -26,7 +33,7 @@ class Results(ABC):
 
     @abstractmethod
     def _table(
-        self, name: str, months: Months, agent: str | None, revision: int | None, scope: Scope | None
+        self, name: str, months: Months, where: Where, revision: int | None, columns: Columns
     ) -> pd.DataFrame:
         """A table's rows as they are held."""
 
@@ -37,21 +44,77 @@ class Results(ABC):
         agent: str | None = None,
         revision: int | None = None,
         scope: Scope | None = MAIN,
+        columns: Columns = (),
+        where: Where | None = None,
     ) -> pd.DataFrame:
-        """A table's rows in one scope, or with None in all. Costs are at today's prices.
+        """A table's rows in one scope, or with None in all, and by default of each month's current revision.
 
-        Without `revision`, they are those of each month's current one.
+        Costs are at today's prices, and their `where` is of slices. `columns` lets a store skip the others.
         """
+        if "lead" not in columns_of(name) or name == "scopes":
+            months, scope = months if scope in (None, MAIN) else [], None
+        wanted = (scope._asdict() if scope else {}) | dict(where or {})
+        wanted |= {} if agent is None else {"agent": agent}
         if name == "costs":
-            return costs_table(self._table("slices", months, agent, revision, scope), self.prices)
+            slices = self._table("slices", months, wanted | {"dimension": "series"}, revision, ())
+            return costs_table(slices, self.prices)
         if name != "corrections":
-            return self._table(name, months, agent, revision, scope)
-        learnt = conform(name, self._table(name, months, agent, revision, scope and Scope(scope.lead)))
+            return self._table(name, months, wanted, revision, columns)
+        learnt = self._table(name, months, wanted | {"label": None, "group": None}, revision, ())
+        learnt = learnt.drop(columns="revision", errors="ignore")
         if scope and not scope.label:
             return learnt
         # Corrections are learnt from all of an agent's series, so a group's are some of its lead's.
-        slices = self._table("slices", months, agent, revision, scope)
-        members = slices[(slices["dimension"] == "series") & slices["label"].notna()]
-        members = members[["month", *SCOPE, *AGENT_LEVEL]].assign(series=members["slice"])
+        keys = ["month", *SCOPE, *AGENT_LEVEL]
+        series = self.read(
+            "slices", months, agent, revision, scope, [*keys, "slice"], {"dimension": "series"}
+        )
+        members = series[keys].assign(series=series["slice"]).dropna(subset="label")
         of_groups = conform(name, members.merge(learnt.drop(columns=["label", "group"])))
         return of_groups if scope else stack(name, [learnt, of_groups])
+
+    def scopes(self, month: str) -> list[Scope]:
+        """The scopes that a month was scored in, the main one first."""
+        return scopes_in(self.read("scopes", [month]))
+
+    def errors_to_learn_from(
+        self, first: str, last: str, of_files: Mapping[Scope, pd.DataFrame]
+    ) -> dict[Scope, pd.DataFrame]:
+        """The `errors` table of each lead, for bands that were issued in the months `first` to `last`.
+
+        Of a series' month that is both here and in the files, the fuller one counts.
+        """
+        rules = {month: each for month, each in self.rules().items() if month < last}
+        months = list(rules)[max(sum(month < first for month in rules) - MONTHS_LEARNT_FROM, 0) :]
+        errors = dict(of_files)
+        for scope in scopes_in(self.read("scopes", months).query("label.isna()")):
+            stored = conform("errors", self.read("errors", months, scope=scope))
+            stored = scored_alike(stored, rules, rules[max(rules)]) if rules else stored
+            both = stack("errors", [stored, errors.get(scope, conform("errors"))])
+            if len(both) > len(stored) > 0:
+                both = both.sort_values("periods", kind="stable")
+                both = both.drop_duplicates(["month", *KIND, "lead_range"], keep="last")
+            errors[scope] = both
+        return errors
+
+
+class ResultsInMemory(Results):
+    """Files that were scored without a store. Corrections take long, so they are learnt only when read."""
+
+    def __init__(self, tables: Tables, rules: Rules, prices: Sequence[SeriesSettings] = ()) -> None:
+        self._tables, self._rules, self.prices = tables, rules, prices
+
+    def rules(self) -> dict[str, Rules]:
+        return dict.fromkeys(sorted(set(self._tables["rows"]["month"])), self._rules)
+
+    def _table(
+        self, name: str, months: Months, where: Where, revision: int | None, columns: Columns
+    ) -> pd.DataFrame:
+        rows = self._tables.get(name, conform(name))
+        if name == "corrections":
+            rules, whose = self.rules(), {key: where[key] for key in ("lead", "agent") if key in where}
+            errors = partial(self.read, "errors", scope=None, where=whose)
+            rows = learn_corrections(rules if months is None else months, rules, errors)
+        where = where if months is None else {**where, "month": months}
+        keys = as_arrow(rows.filter(where).assign(place=range(len(rows))))
+        return rows.take(filter_rows(keys, where)["place"].to_numpy()).reset_index(drop=True)

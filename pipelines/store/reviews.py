@@ -1,11 +1,14 @@
-"""Reads reviews from the results store: of a month, of a range of months, and of the month so far."""
+"""Reads reviews from the results store: of a month, of an agent's months, and of the month so far."""
 
+from collections import UserDict
 from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import pandas as pd
 
 from pipelines.common.alert import Alert
 from pipelines.common.errors import BandwatchError, DamagedMonthError
-from pipelines.common.months import add_months, month_range
-from pipelines.common.wording import listed
 from pipelines.review.figures.results import Level, Probabilities, Result, typed
 from pipelines.review.figures.status import VERDICTS, Status
 from pipelines.review.figures.tables import history_months
@@ -13,14 +16,11 @@ from pipelines.review.judgement import MONTHS_EXPECTED
 from pipelines.review.month import MonthReview
 from pipelines.review.month_so_far import WatchReview
 from pipelines.review.overview import WorstVerdict, worst_verdicts
-from pipelines.review.ranges import RangeReview
 from pipelines.review.reading import HISTORY_MONTHS, review_month
 from pipelines.settings.model import Settings
 from pipelines.store.derived import DerivedStep
 from pipelines.store.ledger import Ledger
 from pipelines.store.missing_tables import describe_missing_tables
-from pipelines.store.pooling import Pooled, pool
-from pipelines.store.results import Results
 from pipelines.store.store import ResultsStore
 from pipelines.store.watches import read_watch
 from scoring.schema.columns import SCOPE
@@ -28,8 +28,17 @@ from scoring.schema.scope import MAIN, Scope
 from scoring.schema.selection import in_other_scopes, in_scope
 
 _WITH_HISTORY = ("scorecards", "probabilities")
-_ALWAYS_READ = ("trends", "rows", "slices", "days", "traces", "judged_agents", "dead_meters", "shifts")
+_ALWAYS_READ = ("trends", "rows", "slices", "days", "traces", "dead_meters", "shifts")
 _ONLY_SHOWN = ("metrics", "leaderboard", "reliability", "corrections", "longer_leads")
+
+
+class _LazyTables(UserDict[str, Any]):
+    """A value may be a function, which is called when its table is first asked for."""
+
+    def __getitem__(self, name: str) -> pd.DataFrame:
+        if callable(self.data[name]):
+            self.data[name] = self.data[name]()
+        return self.data[name]
 
 
 def latest_month(store: ResultsStore) -> str:
@@ -70,27 +79,27 @@ def stored_review(
     months = history_months(month, HISTORY_MONTHS if for_charts else MONTHS_EXPECTED + 1)
     # The main scope's review also has what is wrong in the others.
     judged = None if scope == MAIN else scope
-    tables = {name: store.read(name, months, agent, scope=judged) for name in _WITH_HISTORY}
-    tables |= {name: store.read(name, [month], agent, scope=judged) for name in _ALWAYS_READ}
-    tables |= {name: store.read(name, [month], agent, scope=scope) for name in _ONLY_SHOWN if for_charts}
-    tables |= {name: store.read(name, [month], agent) for name in ("judged_gaps", "presence")}
-    tables["errors"] = store.read("errors", [month], agent, scope=judged and Scope(scope.lead))
+    scopes = dict.fromkeys(_ALWAYS_READ, judged) | dict.fromkeys(_ONLY_SHOWN if for_charts else (), scope)
+    scopes |= {"judged_gaps": MAIN, "gaps": MAIN, "presence": MAIN, "errors": judged and Scope(scope.lead)}
+    tables = _LazyTables(
+        {name: partial(store.read, name, [month], agent, revision, scopes[name]) for name in scopes}
+    )
+    tables |= {name: store.read(name, months, agent, scope=judged) for name in _WITH_HISTORY}
+    tables["judged_agents"] = store.read(
+        "judged_agents", months if for_charts else [month], agent, scope=judged
+    )
     tables["labels"] = store.read("labels", history_months(month, 2))
     if store.current_revisions().get(month) != revision:
         # It was scored again meanwhile, and half of each revision is no verdict.
         return stored_review(store, month, settings, alerts, scope, agent, for_charts, judge_again)
     if judge_again:
-        tables["gaps"] = store.read("gaps", [month], agent)
-        with store.reading() as revisions:
-            tables["trends"] = DerivedStep(revisions, settings).trends_of(month)
+        tables["trends"] = DerivedStep(store, settings).trends_of(month)
         del tables["judged_agents"]
-    elif tables["judged_agents"].empty and any(
-        (tables[name]["month"] == month).any() for name in _WITH_HISTORY
+    elif month not in tables["judged_agents"]["month"].array and any(
+        month in tables[name]["month"].array for name in _WITH_HISTORY
     ):
         # A damaged month kept it from being judged when the store was migrated.
         raise DamagedMonthError(month)
-    if for_charts:
-        tables["judged_agents"] = store.read("judged_agents", months, agent, scope=judged)
     alerts = [alert for alert in alerts if agent in (None, alert.agent)]
     review = review_month(month, tables, rules, settings, alerts, scope)
     review.left_out = describe_missing_tables(store, [month]) if for_charts else []
@@ -121,32 +130,6 @@ def agent_history(store: ResultsStore, agent: str, scope: Scope) -> dict[str, tu
         worst.setdefault(one.month, one)
     statuses = in_scope(judged, scope).sort_values("month", ascending=False)[["month", "status"]].to_numpy()
     return {month: (VERDICTS[status], worst[month]) for month, status in statuses if month in worst}
-
-
-def review_range(results: Results, first: str, last: str, scopes: Sequence[Scope]) -> list[RangeReview]:
-    """A review for each scope, beside as many months before. Raises UsageError if they cannot be pooled."""
-    months, rules = month_range(first, last), results.rules()
-    answers = pool(results, months, scopes)
-    latest = rules[max(rules.keys() & months)]
-    unscored = [month for month in months if month not in rules]
-    notes = [f"Not scored, and so left out: {listed(unscored, 6)}."] if unscored else []
-    monthly = results.read("scorecards", months, scope=None)
-    earlier = history_months(add_months(first, -1), len(months))
-    earlier = [
-        month for month in earlier if month in rules and rules[month].leads_scored == latest.leads_scored
-    ]
-    before = {one.scope: one for one in pool(results, earlier, scopes)} if earlier else {}
-
-    def review(one: Pooled, first: str, last: str, before: RangeReview | None = None) -> RangeReview:
-        cards = in_scope(monthly, one.scope)
-        return RangeReview(
-            first, last, one.scope, latest, one.months, one.tables, notes + one.notes, cards, before
-        )
-
-    compared = {
-        scope: review(one, one.months[0], one.months[-1]) for scope, one in before.items() if one.months
-    }
-    return [review(one, first, last, compared.get(one.scope)) for one in answers]
 
 
 def stored_watch(

@@ -4,39 +4,36 @@ import io
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import sqlalchemy as sa
 from pyarrow import csv
 
-from pipelines.store.parquet import as_arrow
-from scoring.schema.selection import in_other_scopes, in_scope, without_scope
+from pipelines.store.parquet import as_arrow, filter_rows
+from scoring.schema.columns import SCOPE
 
-# For each result, the SQL table of its main scope and that of its other scopes. A dashboard that sums
-# one of them must not count a band twice.
-SQL_NAMES = {
-    "scorecards": ("scorecards", "scoped_scorecards"),
-    "metrics": ("metrics", None),
-    "probabilities": ("probabilities", None),
-    "trends": ("trends", None),
-    "slices": ("slices", None),
-    "leaderboard": ("leaderboard", None),
-    "corrections": ("corrections", "scoped_corrections"),
-    "costs": ("costs", None),
-    "cost_totals": (None, "scoped_cost_totals"),
-}
+# The results whose SQL rows are those of each month's current revision.
+SQL_TABLES = ("scorecards", "metrics", "probabilities", "trends", "slices", "leaderboard")
+# A result's main scope has a table by its name, and its other scopes may have `scoped_NAME`. A dashboard
+# that sums one of them must not count a band twice.
+WITH_MAIN_SCOPE = (*SQL_TABLES, "corrections", "costs")
+WITH_OTHER_SCOPES = ("scorecards", "corrections", "cost_totals")
 _ROWS_PER_INSERT = 20_000
 
 
 def replace_sql_rows(
-    connection: sa.Connection, name: str, rows: pd.DataFrame, revision: int, month: str | None = None
+    connection: sa.Connection, name: str, frame: pd.DataFrame, revision: int, month: str | None = None
 ) -> None:
-    """Put `rows` in place of a result's SQL rows for the month, or of all its SQL rows."""
-    main, others = SQL_NAMES[name]
-    for table in filter(None, (main, others)):
-        stale = sa.delete(sa.table(table, sa.column("month")))
-        connection.execute(stale.filter_by(month=month) if month else stale)
-        if len(rows):
-            own = as_arrow(without_scope(in_scope(rows)) if table == main else in_other_scopes(rows))
-            insert_rows(connection, table, own.append_column("revision", pa.repeat(revision, len(own))))
+    """Put the frame in place of a result's SQL rows for the month, or of all its SQL rows."""
+    rows, tables = as_arrow(frame).append_column("revision", pa.repeat(revision, len(frame))), {}
+    if name in WITH_MAIN_SCOPE:
+        unscoped = [column for column in rows.column_names if column not in SCOPE]
+        tables[name] = filter_rows(rows, dict.fromkeys(SCOPE)).select(unscoped)
+    if name in WITH_OTHER_SCOPES:
+        tables[f"scoped_{name}"] = rows.filter(pc.or_(rows["lead"].is_valid(), rows["label"].is_valid()))
+    for table, own in tables.items():
+        stale = f"DELETE FROM {table}" + (" WHERE month = :month" if month else "")
+        connection.execute(sa.text(stale), {"month": month})
+        insert_rows(connection, table, own)
 
 
 def insert_rows(connection: sa.Connection, table: str, rows: pa.Table) -> None:
@@ -46,10 +43,11 @@ def insert_rows(connection: sa.Connection, table: str, rows: pa.Table) -> None:
         insert = f"INSERT INTO {target} VALUES ({', '.join('?' * rows.num_columns)})"
         for batch in filter(len, rows.to_batches(_ROWS_PER_INSERT)):
             connection.exec_driver_sql(insert, list(zip(*batch.to_pydict().values(), strict=True)))
-        return
-    csv.write_csv(rows, text := io.BytesIO())
-    try:
-        with connection.connection.cursor().copy(f"COPY {target} FROM STDIN (FORMAT csv, HEADER)") as copy:
-            copy.write(text.getvalue())
-    except connection.dialect.loaded_dbapi.Error as error:
-        raise sa.exc.DBAPIError.instance(None, None, error, connection.dialect.loaded_dbapi.Error) from None
+    elif len(rows):
+        csv.write_csv(rows, text := io.BytesIO())
+        cursor, driver_error = connection.connection.cursor(), connection.dialect.loaded_dbapi.Error
+        try:
+            with cursor.copy(f"COPY {target} FROM STDIN (FORMAT csv, HEADER)") as copy:
+                copy.write(text.getvalue())
+        except driver_error as error:
+            raise sa.exc.DBAPIError.instance(None, None, error, driver_error) from None

@@ -316,6 +316,8 @@ _WATCH: dict[str, _Columns] = {
     # Stopped agents, and trouble with the data.
     "watch_problems": {"agent": TEXT, "summary": TEXT},
 }
+# Each agent's events that have an outcome, kept with a revision to tell when one is lost.
+_EVENTS: _Columns = {"agent": TEXT, "event": TEXT}
 # Per series and agent, and part of no revision. See `scoring.outlook.table`.
 _OUTLOOK: _Columns = {
     **dict.fromkeys(["series", "agent"], TEXT),
@@ -345,7 +347,7 @@ CATEGORICAL_TABLES = ("hits",)
 @cache
 def columns_of(name: str) -> dict[str, str]:
     """A table's columns and their types. `scopes` lists a month's scopes other than the main one."""
-    declared = (_RESULTS | _WATCH | {"scopes": _SCOPE, "outlook": _OUTLOOK})[name]
+    declared = (_RESULTS | _WATCH | {"scopes": _SCOPE, "events": _EVENTS, "outlook": _OUTLOOK})[name]
     return {column: each if isinstance(each, str) else each[0] for column, each in declared.items()}
 
 

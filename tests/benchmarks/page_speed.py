@@ -23,7 +23,7 @@ from pipelines.pages.server import prepare_pages
 from pipelines.runs.monitor import Monitor
 from pipelines.settings.model import Settings
 from pipelines.store.parquet import to_parquet
-from pipelines.store.revisions import REVISIONS, Revisions
+from pipelines.store.revisions import REVISIONS
 from scoring.api import score_months
 from scoring.schema.labels import Labels
 from tests.support.pages import served
@@ -56,11 +56,10 @@ def fill(monitor, tables, months):
     monitor.alerting.record_month(MONTH, notify=True)
     alerts = monitor.ledger.open_alerts()
     with store.database.transaction() as connection:
-        revisions = Revisions(connection)
         [revision] = connection.execute(REVISIONS.select()).mappings()
         connection.execute(REVISIONS.insert(), [{**revision, "month": month} for month in earlier])
-        for name in revisions.table_names(MONTH) - {"errors"}:
-            rows = revisions.read(name, [MONTH])
+        for name in store.table_names(MONTH) - {"errors"}:
+            rows = store.read(name, [MONTH], scope=None)
             for month in earlier:
                 copy = rows.assign(month=month)
                 if name == "hits":

@@ -58,9 +58,8 @@ def test_two_first_runs_at_once_store_one_revision(site, database_url, way):
 def test_a_run_waits_for_one_that_is_publishing_other_data(site, database_url, monkeypatch):
     monkeypatch.setenv("PGOPTIONS", "-c default_transaction_isolation=serializable")
     first = site.configure(results={"url": database_url}).load(OLD).start(no_dagster, MID_PUBLISH).paused()
-    # SQLite has one writer, so there the run waits as soon as it has its rows and would count them.
-    last_step = ("pull_source", 4) if database_url.startswith("sqlite") else ("_result_tables", 1)
-    second = site.load(NEW).start(no_dagster, Pause("pipelines.runs.month", *last_step)).paused().resume()
+    scored = Pause("pipelines.runs.month", "_result_tables")
+    second = site.load(NEW).start(no_dagster, scored).paused().resume()
     second.process.join(0.5)
     assert second.process.is_alive()
     first.resume().ended()

@@ -7,7 +7,6 @@ import sqlalchemy as sa
 from pipelines.settings.model import Settings
 from pipelines.store.derived import DerivedStep
 from pipelines.store.reviews import stored_review
-from pipelines.store.revisions import Revisions
 from pipelines.store.store import ResultsStore
 from scoring.api import score_months
 from scoring.schema.columns import DERIVED_TABLES, JUDGEMENT_TABLES
@@ -88,9 +87,9 @@ def test_migration_mends_the_severity_that_was_stored_for_a_dead_meter(months):
     store = published(months, [NOVEMBER, DECEMBER])
     as_released = store.read("trends", [DECEMBER]).drop(columns="revision").assign(severity="critical")
     with store.database.transaction() as connection:
-        Revisions(connection).write(DECEMBER, {"trends": as_released})
+        store.write(DECEMBER, {"trends": as_released})
         connection.execute(sa.text("DELETE FROM revision_tables WHERE name LIKE 'judged%'"))
-        DerivedStep(Revisions(connection), Settings(), pytest.fail).after_migration()
+        DerivedStep(store, Settings(), pytest.fail).after_migration()
         in_sql = connection.scalars(sa.text("SELECT severity FROM trends ORDER BY month")).all()
     assert in_sql == list(store.read("trends")["severity"]) == ["critical", "warning"]
     assert list(store.read("judged_agents")["severity"]) == ["critical", "warning"]

@@ -8,9 +8,8 @@ import pytest
 import sqlalchemy as sa
 
 from pipelines.common.errors import BandwatchError, DamagedMonthError
-from pipelines.store.copying import copy_store
-from pipelines.store.migrations import VERSION_TABLE, run_migrations, stored_version
-from pipelines.store.sql_tables import SQL_NAMES
+from pipelines.store.migrations import VERSION_TABLE, copy_store, run_migrations, stored_version
+from pipelines.store.sql_tables import WITH_MAIN_SCOPE, WITH_OTHER_SCOPES
 from scoring.schema.columns import MONTH_TABLES
 from scoring.schema.scope import Scope
 from scoring.schema.selection import in_other_scopes
@@ -28,7 +27,7 @@ def released_store(url, release="1.1.0"):
     store = open_store(url, "Europe/Brussels")
     fixture = sa.create_engine("sqlite:///released/.bandwatch/results.db", poolclass=sa.NullPool)
     with fixture.connect() as source, store.database.transaction() as target:
-        run_migrations(target, store.database, source.scalar(sa.text(f"SELECT * FROM {VERSION_TABLE}")))
+        run_migrations(store.database, source.scalar(sa.text(f"SELECT * FROM {VERSION_TABLE}")))
         (stored := sa.MetaData()).reflect(source)
         for table in stored.sorted_tables:
             if table.name != VERSION_TABLE and (rows := source.execute(table.select()).mappings().all()):
@@ -75,7 +74,7 @@ def test_a_login_that_may_only_read_is_told_to_migrate_and_can_still_try_a_copy(
     reader, copy = (open_store(each, "Europe/Brussels") for each in (url, "sqlite:///c"))
     with pytest.raises(BandwatchError, match="earlier release, and this login may not migrate it"):
         reader.months()
-    copy_store(reader, copy)
+    copy_store(reader.database, copy.database)
     assert list(copy.read("scorecards", [SCOPED_MONTH], scope=Scope("1d"))["covered"]) == [24]
     assert stored_version(reader.database) == "0003"
 
@@ -87,7 +86,7 @@ def test_a_dashboards_login_keeps_its_grants_and_its_rows(postgres):
         connection.execute(sa.text(f"CREATE ROLE {login} LOGIN PASSWORD '{PASSWORD}'"))
         connection.execute(sa.text(f"GRANT SELECT ON ALL TABLES IN SCHEMA public TO {login}"))
     reader = open_store(url.replace("//bandwatch:", f"//{login}:"), "Europe/Brussels")
-    names = ["alerts", "revisions", *(name for pair in SQL_NAMES.values() for name in pair if name)]
+    names = ["alerts", "revisions", *WITH_MAIN_SCOPE, *(f"scoped_{name}" for name in WITH_OTHER_SCOPES)]
 
     before = {name: query(reader, f"SELECT * FROM {name}") for name in names}
     store.migrate()
@@ -98,5 +97,6 @@ def test_a_dashboards_login_keeps_its_grants_and_its_rows(postgres):
     assert before["scorecards"] and before["scoped_scorecards"]
     assert query(reader, "SELECT * FROM widening_factors")
     # A dry run copies every table.
-    copy_store(reader, copy := open_store("sqlite:///copy.db", "Europe/Brussels"))
+    copy = open_store("sqlite:///copy.db", "Europe/Brussels")
+    copy_store(reader.database, copy.database)
     assert copy.months() == reader.months() == [SCOPED_MONTH, "2026-01", "2026-02"]

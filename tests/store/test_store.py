@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from pipelines.common.errors import BandwatchError, UsageError
 from pipelines.settings.model import Settings
-from pipelines.store.revisions import SQL_TABLES
+from pipelines.store.sql_tables import SQL_TABLES
 from pipelines.store.store import ResultsStore
 from scoring.api import score_months, score_sources
 from scoring.bands.trends import History

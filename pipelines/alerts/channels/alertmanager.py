@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Sequence
-from datetime import datetime, timedelta
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from email.utils import parsedate_to_datetime
 from urllib.parse import urlsplit
 
 from pipelines.alerts.channels.base import Channel, Event
-from pipelines.alerts.channels.http import post, server_time
 from pipelines.common import clock
 
 _PATH = "/api/v2/alerts"
@@ -40,7 +41,10 @@ class Alertmanager(Channel):
         """Returns the time by the server's clock."""
         address = urlsplit(self.url)
         url = address._replace(path=address.path.rstrip("/").removesuffix(_PATH) + _PATH).geturl()
-        return server_time(post(self, [_as_alert(event, ends) for event in events], url))
+        headers = self.post([_as_alert(event, ends) for event in events], url)
+        with suppress(ValueError):
+            return parsedate_to_datetime(headers.get("Date", "")).astimezone(UTC)
+        return None
 
 
 def _as_alert(event: Event, ends: datetime) -> dict[str, object]:

@@ -1,15 +1,27 @@
 """What every channel is: one method that sends an event, and says whether a failure is worth retrying."""
 
+import hashlib
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from email.utils import parsedate_to_datetime
+from typing import TYPE_CHECKING, Any
 
+from pipelines.common import clock
 from pipelines.common.alert import Alert
+from pipelines.common.http import NoReplyError, exchange, is_permanent
 from pipelines.common.redaction import redact_reply
 from pipelines.common.wording import one_line
 from pipelines.settings.alerts import ChannelSettings
 from pipelines.store.alert_records import Action
 from scoring.schema.periods import parse_duration
+
+if TYPE_CHECKING:
+    import httpx
+
+# A wrong Retry-After must not silence a channel for days.
+_LONGEST_WAIT_SECONDS = 3600
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,10 +69,6 @@ class SendError(Exception):
         self.wait = wait
 
 
-def without_secrets(text: str, secrets: list[str]) -> str:
-    return one_line(redact_reply(text, secrets), 200)
-
-
 class Channel(ABC):
     # People read it, so many events at once become a digest.
     is_chat = False
@@ -72,12 +80,14 @@ class Channel(ABC):
     seconds_when_throttled: float | None = None
 
     def __init__(self, settings: ChannelSettings) -> None:
-        self.settings = settings
+        self.settings, self.name = settings, settings.name
         self.url = settings.url.get_secret_value() if settings.url else ""
         self.headers = {name: value.get_secret_value() for name, value in settings.headers.items()}
         self.routing_key = settings.routing_key.get_secret_value() if settings.routing_key else ""
         self.secrets = [self.url, self.routing_key, *self.headers.values()]
         self.timeout = parse_duration(settings.timeout).total_seconds()
+        # Sixteen bits: enough to notice a changed address, and too few to give a secret away.
+        self.checksum = hashlib.sha256(repr([settings.kind, *self.secrets]).encode()).hexdigest()[:4]
 
     @abstractmethod
     def send(self, event: Event) -> None:
@@ -85,3 +95,44 @@ class Channel(ABC):
 
     def renew(self, events: Sequence[Event]) -> None:  # noqa: B027
         """Repeat the triggers of open alerts, if the service forgets them. Most do not."""
+
+    def post(self, payload: object, url: str | None = None) -> Mapping[str, str]:
+        options = {"json": payload, "headers": self.headers, "timeout": self.timeout}
+        return request("POST", url or self.url, self.secrets, self.seconds_when_throttled, **options)
+
+
+def without_secrets(text: str, secrets: list[str]) -> str:
+    return one_line(redact_reply(text, secrets), 200)
+
+
+def request(
+    method: str, url: str, secrets: list[str], seconds_when_throttled: float | None = None, **options: Any
+) -> Mapping[str, str]:
+    """The answer's headers. Raises SendError unless it is 2xx."""
+
+    def read(response: "httpx.Response") -> Mapping[str, str]:
+        if response.is_success:
+            return response.headers
+        # The start says enough, and the body may have no end.
+        words = next(response.iter_text(2000), "")
+        usual_wait = seconds_when_throttled if response.status_code == 429 else None
+        raise SendError(
+            f"HTTP {response.status_code} {without_secrets(words, secrets)}".strip(),
+            permanent=is_permanent(response.status_code),
+            wait=_seconds_to_wait(response.headers.get("Retry-After", "")) or usual_wait,
+        )
+
+    try:
+        return exchange(method, url, read, **options)
+    except NoReplyError as error:
+        raise SendError(without_secrets(str(error), secrets), permanent=error.permanent) from None
+
+
+def _seconds_to_wait(retry_after: str) -> float | None:
+    """The header is a number of seconds or a date."""
+    seconds = None
+    with suppress(ValueError, TypeError):
+        seconds = (parsedate_to_datetime(retry_after) - clock.now()).total_seconds()
+    with suppress(ValueError):
+        seconds = float(retry_after)
+    return min(seconds, _LONGEST_WAIT_SECONDS) if seconds and seconds > 0 else None

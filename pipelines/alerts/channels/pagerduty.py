@@ -1,7 +1,6 @@
 """PagerDuty's Events API v2."""
 
 from pipelines.alerts.channels.base import Channel, Event
-from pipelines.alerts.channels.http import post
 from pipelines.common.wording import one_line
 
 _DEFAULT_URL = "https://events.pagerduty.com/v2/enqueue"
@@ -30,4 +29,4 @@ class PagerDuty(Channel):
                 "class": alert.kind,
                 "custom_details": {"month": alert.month, "details": "\n".join(event.lines)},
             }
-        post(self, body, self.url or _DEFAULT_URL)
+        self.post(body, self.url or _DEFAULT_URL)

@@ -4,7 +4,6 @@ import html
 import re
 
 from pipelines.alerts.channels.base import Channel, Event
-from pipelines.alerts.channels.http import post
 
 _SECTION_LIMIT, _MOST_SECTIONS = 3000, 40
 
@@ -24,7 +23,7 @@ class Slack(Channel):
         ]
         footer = {"type": "context", "elements": [{"type": "mrkdwn", "text": links, "verbatim": True}]}
         # `text` is what a phone's notification shows.
-        post(self, {"text": _escape(event.title), "mrkdwn": False, "blocks": [*blocks, footer]})
+        self.post({"text": _escape(event.title), "mrkdwn": False, "blocks": [*blocks, footer]})
 
 
 def _escape(text: str) -> str:

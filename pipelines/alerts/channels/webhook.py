@@ -1,7 +1,6 @@
 """The JSON webhook: one POST per event. Its keys are public."""
 
 from pipelines.alerts.channels.base import Channel, Event
-from pipelines.alerts.channels.http import post
 
 
 class Webhook(Channel):
@@ -28,4 +27,4 @@ class Webhook(Channel):
             "labels": alert.labels,
             "ui_link": event.ui_link,
         }
-        post(self, payload)
+        self.post(payload)

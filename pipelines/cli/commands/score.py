@@ -23,7 +23,7 @@ from pipelines.review.judgement import judge_in_memory
 from pipelines.settings.labels import gather_labels
 from pipelines.settings.model import Settings
 from pipelines.settings.patterns import describe_unmatched_patterns
-from pipelines.store.in_memory import ResultsInMemory
+from pipelines.store.results import ResultsInMemory
 from scoring.api import score_sources
 from scoring.bands.gaps import gaps_of_months
 from scoring.bands.severity import severity
