@@ -1,7 +1,9 @@
 """Finds the files that ship with Bandwatch: inside the package in a wheel, beside it in a checkout."""
 
+from importlib.metadata import version
 from pathlib import Path
 
+RELEASE = version("bandwatch")
 _PACKAGE = Path(__file__).resolve().parents[1]
 
 

@@ -65,9 +65,9 @@ def postgresql():
 def duckdb(monkeypatch):
     counts, stream, sum_days = Counter(), reader.stream_duckdb, reader.sum_days
 
-    def scan(connection, query, bounds):
+    def scan(connection, query):
         within = f"SELECT count(*) FROM {query.source.name} WHERE period >= $1 AND period < $2"
-        counts["scanned"] += connection.exec_driver_sql(within, (bounds["start"], bounds["end"])).scalar()
+        counts["scanned"] += connection.exec_driver_sql(within, (query.start, query.end)).scalar()
 
     def counted(*arguments):
         scan(*arguments)

@@ -60,12 +60,6 @@ class Dialect:
     file_args: dict[str, Any] | None = None
     is_loadable: bool = False
 
-    def bounds(self, start: datetime, end: datetime, exact: bool = False) -> dict[str, datetime | str]:
-        """The values of :start and :end. Unless `exact`, they may be wider, and the reader trims the rows."""
-        if self.widen and not exact:
-            start, end = self.widen(start, end)
-        return {"start": self.parameter(start), "end": self.parameter(end)}
-
     def last_day_before(self, end: datetime) -> str:
         """The latest `day` that a time before `end` can have."""
         return _as_date_text(end + timedelta(days=2 if self.widen else 0, microseconds=-1))

@@ -2,9 +2,8 @@
 
 import logging
 import re
-from collections.abc import Generator, Mapping
+from collections.abc import Generator
 from contextlib import ExitStack
-from typing import Any
 
 import adbc_driver_manager as adbc
 import adbc_driver_postgresql
@@ -38,21 +37,20 @@ _DRIVER_PREAMBLE = re.compile(r"^.*?\b(ERROR|FATAL|failed):\s+")
 _log = logging.getLogger(__name__)
 
 
-def stream_postgres(
-    connection: sa.Connection, url: SecretStr, set_up: list[str], query: Query, bounds: Mapping[str, Any]
-) -> Generator[pa.RecordBatch]:
+def stream_postgres(connection: sa.Connection, query: Query, url: SecretStr) -> Generator[pa.RecordBatch]:
     """As `stream_rows`, which also takes over where ADBC cannot serve the URL or the server."""
-    query = _with_plain_types(connection, query, bounds)
+    query = _with_plain_types(connection, query)
     with ExitStack() as stack:
         try:
-            session = _connect(stack, url, set_up)
+            session = _connect(stack, url, query.dialect.set_up_at(query.start))
             if not query.file:
                 # In a plain scan, parallel workers only add the cost of handing rows over.
                 _execute(session, "SET LOCAL max_parallel_workers_per_gather = 0")
             statement = stack.enter_context(adbc.AdbcStatement(session))
             statement.set_options(**{"adbc.postgresql.batch_size_hint_bytes": str(_BATCH_BYTES)})
             # COPY takes no parameters, and given any, ADBC fetches the whole result at once.
-            statement.set_sql_query(query.written_with({edge: sql.quote(at) for edge, at in bounds.items()}))
+            edges = {edge: sql.quote(at) for edge, at in query.bounds.items()}
+            statement.set_sql_query(query.written_with(edges))
             with interrupted_by(statement.cancel):
                 reader = stack.enter_context(pa.RecordBatchReader.from_stream(statement.execute_query()[0]))
         except (*_ERRORS, ProgrammingError) as error:
@@ -61,7 +59,7 @@ def stream_postgres(
             if isinstance(problem := explain(READING, url, error), TransientError):
                 raise problem from None
             stack.close()
-            yield from stream_rows(connection, query, bounds)
+            yield from stream_rows(connection, query)
             _log.warning("Read %s row by row, which is slower. With ADBC: %s", query.origin, problem)
             return
         # The first connection would only idle through a long read.
@@ -78,10 +76,10 @@ def stream_postgres(
             raise sa.exc.DBAPIError(None, None, OSError(cause)) from None
 
 
-def _with_plain_types(connection: sa.Connection, query: Query, bounds: Mapping[str, Any]) -> Query:
+def _with_plain_types(connection: sa.Connection, query: Query) -> Query:
     """Select only the source's columns, and cast only those that Arrow has no like of."""
     selected = {}
-    for name, (given, type_id) in query.describe(connection, bounds).items():
+    for name, (given, type_id) in query.describe(connection).items():
         kind = query.source.columns[name]
         cast = "::float8" if kind == "number" and type_id == types["numeric"].oid else "::text"
         if any(types[plain].oid == type_id for plain in _SENT_AS_THEY_ARE[kind]):

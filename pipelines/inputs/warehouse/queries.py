@@ -3,16 +3,18 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import sqlalchemy as sa
 
 from pipelines.common.bundled import bundled_path
 from pipelines.common.errors import BandwatchError, UsageError
 from pipelines.common.text import decode_text
-from pipelines.inputs.warehouse.dialects import dialect_of
+from pipelines.inputs.warehouse.dialects import Dialect, dialect_of
 from pipelines.settings.model import WarehouseSettings
 from scoring.schema.conversion import WrongValueError, typed_table
 from scoring.schema.sources import BANDS, DEMAND, LABELS, OUTCOMES, PROBABILITIES, Source
@@ -56,6 +58,18 @@ class Query:
     file: Path | None
     pieces: tuple[str, ...]
     edges: tuple[str, ...]
+    dialect: Dialect
+    # The time whose rows are wanted, half-open and in the configured zone.
+    start: datetime
+    end: datetime
+
+    @property
+    def bounds(self) -> dict[str, datetime | str]:
+        """The values of :start and :end. Where rows can be trimmed afterwards, they may be wider."""
+        start, end = self.start, self.end
+        if self.dialect.widen and self.source != LABELS:
+            start, end = self.dialect.widen(start, end)
+        return {"start": self.dialect.parameter(start), "end": self.dialect.parameter(end)}
 
     @property
     def origin(self) -> str:
@@ -85,9 +99,9 @@ class Query:
         """A SELECT of these expressions from this query, each under its name."""
         return self.wrapped(", ".join(f"{sql} AS {name}" for name, sql in columns.items()))
 
-    def describe(self, connection: sa.Connection, bounds: Mapping[str, Any]) -> dict[str, Column]:
+    def describe(self, connection: sa.Connection) -> dict[str, Column]:
         """Ask the database, without reading a row, which of the source's columns the query has."""
-        with connection.execute(self.wrapped("*", "WHERE 1 = 0").bound_to(bounds)) as result:
+        with connection.execute(self.wrapped("*", "WHERE 1 = 0").statement) as result:
             names, kinds = list(result.keys()), [column[1] for column in result.cursor.description]
         quote = connection.dialect.identifier_preparer.quote
         return {name: Column(quote(names[at]), kinds[at]) for name, at in self.find_columns(names).items()}
@@ -97,11 +111,12 @@ class Query:
         after = [*(edges[edge] for edge in self.edges), ""]
         return "".join(piece + edge for piece, edge in zip(self.pieces, after, strict=True))
 
-    def bound_to(self, bounds: Mapping[str, Any]) -> sa.TextClause:
+    @property
+    def statement(self) -> sa.TextClause:
         """The statement with its parameters bound. Every other colon is left to the database."""
         escaped = replace(self, pieces=tuple(piece.replace(":", r"\:") for piece in self.pieces))
-        text = sa.text(escaped.written_with({edge: f":{edge}" for edge in bounds}))
-        return text.bindparams(**{edge: bounds[edge] for edge in self.edges})
+        text = sa.text(escaped.written_with({edge: f":{edge}" for edge in self.edges}))
+        return text.bindparams(**{edge: self.bounds[edge] for edge in self.edges})
 
     def find_columns(self, names: Sequence[str]) -> dict[str, int]:
         """Return the position of each of the source's columns among `names`, in any letter case."""
@@ -113,15 +128,22 @@ class Query:
             raise BandwatchError(f"Two columns are named {repeated[0]} in {self.origin}. {self.advice}")
         return {name: folded.index(name) for name in self.source.columns if name in folded}
 
-    def convert(self, batch: pa.RecordBatch, timezone: str) -> pa.Table:
+    def convert(self, batch: pa.RecordBatch) -> pa.Table:
         """Give the query's rows exactly the source's schema."""
+        columns = {name: batch[name] for name in batch.schema.names}
         try:
-            return typed_table(self.source, {name: batch[name] for name in batch.schema.names}, timezone)
+            return typed_table(self.source, columns, str(self.start.tzinfo))
         except WrongValueError as error:
             raise BandwatchError(
                 f"The column {error.column} in {self.origin} holds {error.found}, which is not "
                 f"{_EXPECTED[self.source.columns[error.column]]}. {self.advice}"
             ) from None
+
+    def trim(self, rows: pa.Table) -> pa.Table:
+        """The converted rows whose period is from `start` to `end`."""
+        start, end = (pa.scalar(edge, rows["period"].type) for edge in (self.start, self.end))
+        inside = pc.and_(pc.greater_equal(rows["period"], start), pc.less(rows["period"], end))
+        return rows if pc.all(inside, skip_nulls=False).as_py() else rows.filter(inside)
 
 
 def query_file(settings: WarehouseSettings, source: Source) -> Path | None:
@@ -129,12 +151,12 @@ def query_file(settings: WarehouseSettings, source: Source) -> Path | None:
     return getattr(settings, QUERY_SETTINGS[source.name])
 
 
-def find_query(settings: WarehouseSettings, source: Source) -> Query:
-    file = query_file(settings, source)
+def find_query(settings: WarehouseSettings, source: Source, start: datetime, end: datetime) -> Query:
+    file, dialect = query_file(settings, source), dialect_of(settings.url)
     name = f"warehouse.{QUERY_SETTINGS[source.name]} ({file})"
     pieces, edges, ended = [""], [], False
     text = _read(file, name) if file else bundled_path(f"sql/queries/{source.name}.sql").read_text("utf-8")
-    tokens = _MYSQL if dialect_of(settings.url).name == "mysql" else _STANDARD
+    tokens = _MYSQL if dialect.name == "mysql" else _STANDARD
     for token in re.finditer(tokens, text, re.VERBOSE | re.DOTALL):
         if token[0] == ";" or (ended and token["blank"]):
             ended = True
@@ -151,7 +173,7 @@ def find_query(settings: WarehouseSettings, source: Source) -> Query:
             f"{name} does not use {' or '.join(missing)}. Limit it to the month, without quotes, as in: "
             "WHERE period >= :start AND period < :end"
         )
-    return Query(source, file, tuple(pieces), tuple(edges))
+    return Query(source, file, tuple(pieces), tuple(edges), dialect, start, end)
 
 
 def _read(file: Path, name: str) -> str:

@@ -8,24 +8,20 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from datetime import datetime
 from functools import partial
-from importlib.metadata import version
-from typing import NamedTuple
-from zoneinfo import ZoneInfo
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import sqlalchemy as sa
 
-from pipelines.common import clock
+from pipelines.common.bundled import RELEASE
 from pipelines.common.database import database_errors, describe_url, explain
 from pipelines.common.errors import BandwatchError, TransientError
-from pipelines.common.months import month_bounds
+from pipelines.common.months import last_complete_month, month_bounds
 from pipelines.inputs.reader import Reader
-from pipelines.inputs.snapshots.days import Checksum, DayFiles
+from pipelines.inputs.snapshots.days import DayFiles
 from pipelines.inputs.snapshots.folder import SnapshotFolder
-from pipelines.inputs.warehouse.checksums import add_hashes, select_days, sum_days
-from pipelines.inputs.warehouse.dialects import Dialect, dialect_of
+from pipelines.inputs.warehouse.checksums import Days, NoChecksumsError, select_days, sum_days
 from pipelines.inputs.warehouse.mariadb import check_fixed_offset, select_instants
 from pipelines.inputs.warehouse.own_tables import check_own_tables
 from pipelines.inputs.warehouse.queries import PAIRS, QUERY_SETTINGS, Query, find_query, query_file
@@ -33,24 +29,13 @@ from pipelines.inputs.warehouse.row_stream import stream_duckdb, stream_rows
 from pipelines.inputs.warehouse.sessions import Item, read_in_session
 from pipelines.settings.model import WarehouseSettings
 from scoring.schema.rules import Rules
-from scoring.schema.sources import DEMAND, LABELS, OUTCOMES, PROBABILITIES, SOURCES, Source
+from scoring.schema.sources import BANDS, DEMAND, LABELS, OUTCOMES, PROBABILITIES, SOURCES, Source
 
 MAX_CHUNK_ROWS = 300_000
 # These have no read-only session. But inside a SELECT, a query cannot write.
 _NEVER_READ_ONLY = ("bigquery", "clickhousedb", "databricks", "redshift", "snowflake", "trino")
 _NOT_ALLOWED = re.compile(r"permission denied|command denied", re.IGNORECASE)
 _log = logging.getLogger(__name__)
-
-
-class _Days(NamedTuple):
-    """Each day's checksum, and the query that gives its rows with their hashes."""
-
-    hashed: Query
-    checksums: dict[str, Checksum]
-
-
-class _NoChecksumsError(Exception):
-    """The database cannot work out checksums for a query. Its rows may still be readable."""
 
 
 class Warehouse(Reader):
@@ -65,100 +50,134 @@ class Warehouse(Reader):
         rules: Rules | None = None,
         reads: Counter[str] | None = None,
     ) -> None:
-        self.settings = settings
-        self.timezone = timezone
-        self.rules = rules or Rules()
+        self.settings, self.timezone, self.rules = settings, timezone, rules or Rules()
         self.reads = Counter() if reads is None else reads
 
-    def read_month(self, source: Source, month: str) -> Iterator[pa.Table]:
-        """The rows whose period is in the month, with `source.schema`, in no order and no empty chunk.
+    def query(self, source: Source, month: str | None = None) -> Query:
+        """The source's query for a month. Demand reaches as far past the month's edges as its periods do."""
+        edges = month_bounds(month or last_complete_month(self.timezone), self.timezone)
+        reach = self.rules.demand_bounds(*edges) if source == DEMAND else edges
+        return find_query(self.settings, source, *(edge.astimezone(edges[0].tzinfo) for edge in reach))
 
-        Demand reaches as far past the month's edges as its periods do. Outcomes are those of the events
-        forecast for the month. A source that is not in use yields nothing.
-        """
+    def read_month(self, source: Source, month: str) -> Iterator[pa.Table]:
         return self._trimmed(source, month, self._pull_whole)
 
     def reread_month(
         self, source: Source, month: str, folder: SnapshotFolder, until: datetime | None = None
     ) -> Iterator[pa.Table]:
-        return self._trimmed(source, month, partial(self._pull_changed_days, folder, until))
+        return self._trimmed(source, month, partial(self._pull_changed_days, folder, month, until))
+
+    def read_unconverted(self, query: Query) -> Iterator[pa.RecordBatch]:
+        """What the query returns: untrimmed, and in the database's own types."""
+        return self._ask(query, self._stream)
 
     def read_labels(self, month: str) -> pd.DataFrame:
         """Read `labels_query`, which may use :start and :end, or else the table that `load` fills."""
-        query, (start, end) = self.query(LABELS), self._edges(LABELS, month)
-        bounds = self._dialect.bounds(start, end, exact=True)
+        query = self.query(LABELS, month)
 
         def read(connection: sa.Connection) -> Iterator[pd.DataFrame]:
             # A table of that name that is the user's own may have any columns.
             if query.file or check_own_tables(connection, [LABELS.name], self.timezone):
                 with database_errors(f"read {query.origin}", self.settings.url):
-                    result = connection.execute(query.bound_to(bounds))
+                    result = connection.execute(query.statement)
                     rows = result.all()
-                    self.reads.update(queries=1, rows=len(rows))
-                    # Some databases put names in capitals.
-                    yield pd.DataFrame(rows, columns=list(map(str.lower, result.keys())), dtype=object)
+                self.reads.update(queries=1, rows=len(rows))
+                # Some databases put names in capitals.
+                yield pd.DataFrame(rows, columns=list(map(str.lower, result.keys())), dtype=object)
 
-        found = list(self._read(read, start)) if query.file or self._dialect.is_loadable else []
+        may_exist = query.file or query.dialect.is_loadable
+        found = list(read_in_session(self.settings, query, read)) if may_exist else []
         if found and not query.file:
             return found[0].pivot(index="series", columns="label", values="value").reset_index()
         return found[0] if found else pd.DataFrame({"series": []})
 
     def checksum(self, source: Source, month: str) -> str | None:
         try:
-            days = self._sum_days(source, month)
-        except _NoChecksumsError:
+            found = list(self._ask(self.query(source, month), self._sum_days))
+        except NoChecksumsError:
             return None
-        return self._hash(days and (days.hashed.pieces, days.checksums))
+        return self._hash([(days.hashed.pieces, days.checksums) for days in found])
 
     def sources_in_use(self) -> list[Source]:
         """Bands with demand, probabilities with outcomes, or all four."""
-        return list(self._read(self._in_use))
+        return list(read_in_session(self.settings, self.query(BANDS), self._in_use))
 
     def period_range(self, source: Source) -> list[datetime]:
         """The first and last period in a source table. Empty if it has none, or a query stands in for it."""
-        if "period" not in source.columns or query_file(self.settings, source):
+        if "period" not in source.columns or (query := self.query(source)).file:
             return []
-        table = sa.table(source.name, sa.column("period"))
-        select = sa.select(sa.func.min(table.c.period), sa.func.max(table.c.period))
-        ends = self._read(
-            lambda session: session.execute(select).one() if self._exists(session, source) else ()
-        )
-        batch = pa.record_batch({"period": [str(end) for end in ends if end is not None]})
-        return self.query(source).convert(batch, self.timezone)["period"].drop_null().to_pylist()
 
-    def query(self, source: Source) -> Query:
-        return find_query(self.settings, source)
+        def read(connection: sa.Connection) -> Iterator[str]:
+            if self._exists(connection, source):
+                ends = connection.exec_driver_sql(f"SELECT min(period), max(period) FROM {source.name}").one()
+                yield from (str(end) for end in ends if end is not None)
 
-    def read_unconverted(self, source: Source, month: str) -> Iterator[pa.RecordBatch]:
-        """What the source's query returns for the month: untrimmed, and in the database's own types."""
-        query = self.query(source)
+        batch = pa.record_batch({"period": list(read_in_session(self.settings, query, read))})
+        return query.convert(batch)["period"].drop_null().to_pylist()
 
-        def read(connection: sa.Connection) -> Iterator[pa.RecordBatch]:
-            if prepared := self._prepare(query, month, connection):
-                yield from self._stream(prepared, month, connection)
+    def _trimmed(
+        self, source: Source, month: str, pull: Callable[[Query], Iterator[pa.Table]]
+    ) -> Iterator[pa.Table]:
+        """Those of the pulled rows that are the month's. Outcomes are those of the events forecast for it."""
+        query = self.query(source, month)
+        chunks: Iterable[pa.Table] = map(query.trim, pull(query))
+        if source == OUTCOMES:
+            if not (seen := [pc.unique(one["event"]) for one in self._trimmed(PROBABILITIES, month, pull)]):
+                return
+            events = pc.unique(pa.chunked_array(seen))
+            chunks = (one.filter(pc.is_in(one["event"], events, skip_nulls=True)) for one in pull(query))
+        for chunk in chunks:
+            for offset in range(0, len(chunk), MAX_CHUNK_ROWS):
+                yield chunk.slice(offset, MAX_CHUNK_ROWS)
 
-        return self._ask(query, month, read)
+    def _pull_whole(self, query: Query) -> Iterator[pa.Table]:
+        batch = None
+        for batch in self.read_unconverted(query):
+            yield query.convert(batch)
+        if batch is None:
+            self._check_periods(query)
 
-    @property
-    def _dialect(self) -> Dialect:
-        return dialect_of(self.settings.url)
+    def _pull_changed_days(
+        self, folder: SnapshotFolder, month: str, until: datetime | None, query: Query
+    ) -> Iterator[pa.Table]:
+        try:
+            found = list(self._ask(query, self._sum_days))
+        except NoChecksumsError as problem:
+            yield from self._pull_whole(query)
+            _log.warning("Pulled all of %s, and not only its changed days. %s", month, problem)
+            return
+        for hashed, checksums in found:
+            if not checksums:
+                self._check_periods(query)
+            files, changed = DayFiles(folder, query.source, month, self._hash(hashed.pieces)), []
+            for day, checksum in checksums.items():
+                if until and day > query.dialect.last_day_before(until):
+                    break
+                if (rows := files.read(day, checksum)) is None:
+                    changed.append(day)
+                else:
+                    yield rows
+            if changed:
+                batches = self._ask(select_days(hashed, changed), self._stream, is_prepared=True)
+                yield from files.keep(map(hashed.convert, batches))
 
-    def _read(
-        self, read: Callable[[sa.Connection], Iterable[Item]], start: datetime | None = None
-    ) -> Iterator[Item]:
-        return read_in_session(self.settings, start or clock.now().astimezone(ZoneInfo(self.timezone)), read)
+    def _check_periods(self, query: Query) -> None:
+        """SQLite compares any value with a date. Periods such as 03/01/2026 fail here, not as "no rows"."""
+        if query.dialect.name == "sqlite":
+            self.period_range(query.source)
 
     def _ask(
-        self, query: Query, month: str, read: Callable[[sa.Connection], Iterable[Item]]
+        self, query: Query, read: Callable[[sa.Connection, Query], Iterable[Item]], is_prepared: bool = False
     ) -> Iterator[Item]:
-        """What `read` finds in a session for this query and month. An error names the query, and a fix."""
+        """What `read` finds with the query, if its source is in use. An error names the query, and a fix."""
 
         def explained(connection: sa.Connection) -> Iterator[Item]:
             try:
-                if query.file and self._dialect.name == "duckdb":
+                if query.file and query.dialect.name == "duckdb":
                     # So that read_parquet('bands/*.parquet') finds its files wherever Bandwatch is started.
                     connection.execute(sa.text("SET file_search_path = :at"), {"at": str(query.file.parent)})
-                yield from read(connection)
+                if prepared := query if is_prepared else self._prepare(connection, query):
+                    yield from read(connection, prepared)
             except sa.exc.SQLAlchemyError as error:
                 problem = explain(f"read {query.origin}", self.settings.url, error)
                 if isinstance(problem, TransientError):
@@ -168,74 +187,48 @@ class Warehouse(Reader):
                     fix = "Grant SELECT on it to this login."
                 raise BandwatchError(f"{problem} {fix}") from None
 
-        return self._read(explained, self._edges(query.source, month)[0])
+        return read_in_session(self.settings, query, explained)
 
-    def _edges(self, source: Source, month: str) -> tuple[datetime, datetime]:
-        """The time, half-open and in the zone, whose rows a month is scored from."""
-        edges = month_bounds(month, self.timezone)
-        start, end = self.rules.demand_bounds(*edges) if source.name == DEMAND.name else edges
-        return start.astimezone(edges[0].tzinfo), end.astimezone(edges[0].tzinfo)
-
-    def _bounds(self, query: Query, month: str) -> dict[str, datetime | str]:
-        return self._dialect.bounds(*self._edges(query.source, month))
-
-    def _prepare(self, query: Query, month: str, connection: sa.Connection) -> Query | None:
+    def _prepare(self, connection: sa.Connection, query: Query) -> Query | None:
         """Check that the query can be read right, and return it ready. None if its source is not in use."""
-        url, source = self.settings.url, query.source
-        if source not in self._in_use(connection):
-            return None
-        if not self._exists(connection, source):
+        if not self._exists(connection, source := query.source):
+            if source not in self._in_use(connection):
+                return None
             raise BandwatchError(
-                f"The warehouse at {describe_url(url)} has no table {source.name}. Fill it with "
-                f"`bandwatch load FILE`, or set warehouse.{QUERY_SETTINGS[source.name]} to your SELECT."
+                f"The warehouse at {describe_url(self.settings.url)} has no table {source.name}. Fill it "
+                f"with `bandwatch load FILE`, or set warehouse.{QUERY_SETTINGS[source.name]} to your SELECT."
             )
-        if self._dialect.is_loadable:
+        if query.dialect.is_loadable:
             check_own_tables(connection, filter(query.mentions, SOURCES), self.timezone)
-        if self._dialect.name == "mysql":
-            query = select_instants(connection, query, self._bounds(query, month))
-            check_fixed_offset(connection, self._dialect, query, *self._edges(source, month))
-        return query.wrapped("*") if self._dialect.name in _NEVER_READ_ONLY else query
+        if query.dialect.name == "mysql":
+            check_fixed_offset(connection, query := select_instants(connection, query))
+        return query.wrapped("*") if query.dialect.name in _NEVER_READ_ONLY else query
 
-    def _stream(self, query: Query, month: str, connection: sa.Connection) -> Iterator[pa.RecordBatch]:
-        bounds = self._bounds(query, month)
-        if self._dialect.name == "postgresql":
+    def _stream(self, connection: sa.Connection, query: Query) -> Iterator[pa.RecordBatch]:
+        if query.dialect.name == "postgresql":
             # Only PostgreSQL's users wait for its drivers to be imported.
             from pipelines.inputs.warehouse.postgres_stream import stream_postgres
 
-            set_up = self._dialect.set_up_at(self._edges(query.source, month)[0])
-            batches = stream_postgres(connection, self.settings.url, set_up, query, bounds)
+            batches = stream_postgres(connection, query, self.settings.url)
         else:
-            batches = (stream_duckdb if self._dialect.name == "duckdb" else stream_rows)(
-                connection, query, bounds
-            )
+            batches = (stream_duckdb if query.dialect.name == "duckdb" else stream_rows)(connection, query)
         self.reads["queries"] += 1
         with closing(batches):
             for batch in batches:
                 self.reads["rows"] += len(batch)
                 yield batch
 
-    def _sum_days(self, source: Source, month: str) -> _Days | None:
-        """Ask for each day's checksum. None if the source is not in use."""
-        query = self.query(source)
-
-        def read(connection: sa.Connection) -> Iterator[_Days]:
-            if prepared := self._prepare(query, month, connection):
-                bounds = self._bounds(query, month)
-                try:
-                    hashed = add_hashes(connection, self._dialect, prepared, bounds)
-                    self.reads["queries"] += 1
-                    yield _Days(hashed, sum_days(connection, hashed, bounds))
-                except (sa.exc.DBAPIError, ValueError) as error:
-                    problem = explain(f"sum up the days of {query.origin}", self.settings.url, error)
-                    raise (
-                        problem if isinstance(problem, TransientError) else _NoChecksumsError(problem)
-                    ) from None
-
-        return next(iter(list(self._ask(query, month, read))), None)
+    def _sum_days(self, connection: sa.Connection, query: Query) -> Iterator[Days]:
+        try:
+            yield sum_days(connection, query)
+            self.reads["queries"] += 1
+        except (sa.exc.DBAPIError, ValueError) as error:
+            problem = explain(f"sum up the days of {query.origin}", self.settings.url, error)
+            raise (problem if isinstance(problem, TransientError) else NoChecksumsError(problem)) from None
 
     def _hash(self, parts: object) -> str:
         """Of the parts, and of what else decides how rows are converted."""
-        return hashlib.sha256(repr((parts, self.timezone, version("bandwatch"))).encode()).hexdigest()
+        return hashlib.sha256(repr((parts, self.timezone, RELEASE)).encode()).hexdigest()
 
     def _in_use(self, connection: sa.Connection) -> list[Source]:
         pairs = [pair for pair in PAIRS if any(self._exists(connection, source) for source in pair)]
@@ -243,65 +236,3 @@ class Warehouse(Reader):
 
     def _exists(self, connection: sa.Connection, source: Source) -> bool:
         return bool(query_file(self.settings, source)) or sa.inspect(connection).has_table(source.name)
-
-    def _pull_whole(self, source: Source, month: str) -> Iterator[pa.Table]:
-        query, empty = self.query(source), True
-        for batch in self.read_unconverted(source, month):
-            empty = False
-            yield query.convert(batch, self.timezone)
-        if empty:
-            self._check_periods(source)
-
-    def _pull_changed_days(
-        self, folder: SnapshotFolder, until: datetime | None, source: Source, month: str
-    ) -> Iterator[pa.Table]:
-        try:
-            days = self._sum_days(source, month)
-        except _NoChecksumsError as problem:
-            yield from self._pull_whole(source, month)
-            _log.warning("Pulled all of %s, and not only its changed days. %s", month, problem)
-            return
-        if days is None:
-            return
-        if not days.checksums:
-            self._check_periods(source)
-        files, changed = DayFiles(folder, source, month, self._hash(days.hashed.pieces)), []
-        for day, checksum in days.checksums.items():
-            if until and day > self._dialect.last_day_before(until):
-                break
-            if (rows := files.read(day, checksum)) is None:
-                changed.append(day)
-            else:
-                yield rows
-        if changed:
-            query = select_days(self._dialect, days.hashed, changed)
-            batches = self._ask(query, month, partial(self._stream, query, month))
-            yield from files.keep(query.convert(batch, self.timezone) for batch in batches)
-
-    def _check_periods(self, source: Source) -> None:
-        """SQLite compares any value with a date. Periods such as 03/01/2026 fail here, not as "no rows"."""
-        if self._dialect.name == "sqlite":
-            self.period_range(source)
-
-    def _trimmed(
-        self, source: Source, month: str, pull: Callable[[Source, str], Iterator[pa.Table]]
-    ) -> Iterator[pa.Table]:
-        """Those of the pulled rows that are the month's."""
-        if source != OUTCOMES:
-            chunks = (self._within(source, month, chunk) for chunk in pull(source, month))
-        elif seen := [pc.unique(chunk["event"]) for chunk in self._trimmed(PROBABILITIES, month, pull)]:
-            events = pc.unique(pa.chunked_array(seen))
-            chunks = (
-                one.filter(pc.is_in(one["event"], events, skip_nulls=True)) for one in pull(source, month)
-            )
-        else:
-            return
-        for chunk in chunks:
-            for offset in range(0, len(chunk), MAX_CHUNK_ROWS):
-                yield chunk.slice(offset, MAX_CHUNK_ROWS)
-
-    def _within(self, source: Source, month: str, chunk: pa.Table) -> pa.Table:
-        periods = chunk["period"]
-        start, end = (pa.scalar(edge, periods.type) for edge in self._edges(source, month))
-        inside = pc.and_(pc.greater_equal(periods, start), pc.less(periods, end))
-        return chunk if pc.all(inside, skip_nulls=False).as_py() else chunk.filter(inside)

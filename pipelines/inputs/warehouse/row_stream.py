@@ -1,7 +1,7 @@
 """Streams a query from any database that SQLAlchemy reaches, as Arrow if its driver offers that."""
 
 import warnings
-from collections.abc import Generator, Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import repeat, takewhile
 from typing import Any
@@ -15,11 +15,9 @@ from pipelines.inputs.warehouse.queries import Query
 CHUNK_ROWS = 50_000
 
 
-def stream_rows(
-    connection: sa.Connection, query: Query, bounds: Mapping[str, Any]
-) -> Generator[pa.RecordBatch]:
+def stream_rows(connection: sa.Connection, query: Query) -> Generator[pa.RecordBatch]:
     """The source's columns under Bandwatch's names, in the database's own types."""
-    with connection.execute(query.bound_to(bounds), execution_options={"yield_per": CHUNK_ROWS}) as result:
+    with connection.execute(query.statement, execution_options={"yield_per": CHUNK_ROWS}) as result:
         if not result.returns_rows:
             raise UsageError(f"No rows can come from {query.origin}. Write one SELECT in it.")
         positions = query.find_columns(list(result.keys()))
@@ -35,11 +33,9 @@ def stream_rows(
             yield pa.record_batch({name: _to_arrow(columns[at], kinds[at]) for name, at in positions.items()})
 
 
-def stream_duckdb(
-    connection: sa.Connection, query: Query, bounds: Mapping[str, Any]
-) -> Generator[pa.RecordBatch]:
+def stream_duckdb(connection: sa.Connection, query: Query) -> Generator[pa.RecordBatch]:
     """As `stream_rows`, but DuckDB hands over Arrow itself."""
-    result: Any = connection.execute(query.bound_to(bounds), execution_options={"duckdb_arrow": True})
+    result: Any = connection.execute(query.statement, execution_options={"duckdb_arrow": True})
     with _as_database_errors(connection):
         with warnings.catch_warnings():
             # Advice to the dialect's authors, which a user cannot act on.

@@ -4,7 +4,6 @@ import hashlib
 import sqlite3
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import contextmanager
-from datetime import datetime
 from typing import Any, TypeVar
 
 import sqlalchemy as sa
@@ -13,7 +12,8 @@ from pydantic import SecretStr
 from pipelines.common.background import OutOfTimeError, fetch_within, interrupted_by
 from pipelines.common.database import database_errors, describe_url, make_engine
 from pipelines.common.errors import BandwatchError
-from pipelines.inputs.warehouse.dialects import database_file, dialect_of
+from pipelines.inputs.warehouse.dialects import database_file
+from pipelines.inputs.warehouse.queries import Query
 from pipelines.settings.model import WarehouseSettings
 from scoring.schema.periods import parse_duration
 
@@ -22,12 +22,12 @@ READING = "read the warehouse"
 
 
 def read_in_session(
-    settings: WarehouseSettings, start: datetime, read: Callable[[sa.Connection], Iterable[Item]]
+    settings: WarehouseSettings, query: Query, read: Callable[[sa.Connection], Iterable[Item]]
 ) -> Iterator[Item]:
-    """What `read` finds in a session in the zone of `start`. It is given up after `warehouse.timeout`."""
+    """What `read` finds in a session for the query, which is given up after `warehouse.timeout`."""
 
     def items() -> Generator[Item, None, None]:
-        with _read_only_session(settings.url, start) as connection, interrupted_by(_canceller(connection)):
+        with _read_only_session(settings.url, query) as connection, interrupted_by(_canceller(connection)):
             yield from read(connection)
 
     try:
@@ -54,8 +54,8 @@ def _canceller(connection: sa.Connection) -> Callable[[], object]:
 
 
 @contextmanager
-def _read_only_session(url: SecretStr, start: datetime) -> Iterator[sa.Connection]:
-    dialect, file = dialect_of(url), database_file(url)
+def _read_only_session(url: SecretStr, query: Query) -> Iterator[sa.Connection]:
+    dialect, start, file = query.dialect, query.start, database_file(url)
     if file and not file.exists():
         fix = "Fill it with `bandwatch load FILE`, or set" if dialect.is_loadable else "Set"
         raise BandwatchError(f"The warehouse {file} does not exist. {fix} warehouse.url to your database.")
