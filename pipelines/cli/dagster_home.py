@@ -2,21 +2,19 @@
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import pipelines
 from pipelines.cli.options import config_path
 from pipelines.common.bundled import bundled_path
 from pipelines.common.files import write_whole
-
-if TYPE_CHECKING:
-    from pipelines.settings.model import Settings
+from pipelines.settings.file import CONFIG_VARIABLE, find_settings_file
+from pipelines.settings.model import Settings
 
 # Dagster imports from this folder first. By default it is where the user stands, which may hold other code.
 CODE_FOLDER = str(Path(pipelines.__file__).parents[1])
 
 
-def dagster_home(settings: "Settings") -> Path:
+def dagster_home(settings: Settings) -> Path:
     """DAGSTER_HOME, or a folder of Bandwatch's own. One without a `dagster.yaml` is given Bandwatch's."""
     home = Path(os.environ.get("DAGSTER_HOME") or settings.state_folder / "dagster").expanduser().absolute()
     if not (home / "dagster.yaml").exists():
@@ -24,10 +22,8 @@ def dagster_home(settings: "Settings") -> Path:
     return home
 
 
-def child_variables(settings: "Settings") -> dict[str, str]:
+def child_variables(settings: Settings) -> dict[str, str]:
     """What a Dagster process needs to find the same settings, instance and code as this one."""
-    from pipelines.settings.file import CONFIG_VARIABLE, find_settings_file
-
     file = find_settings_file(config_path())
     # Without a safe path, a folder named `pipelines` where the user stands would be imported instead.
     variables = {"DAGSTER_HOME": str(dagster_home(settings)), "PYTHONSAFEPATH": "1"}

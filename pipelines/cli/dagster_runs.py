@@ -12,16 +12,8 @@ from pipelines.cli.dagster_home import CODE_FOLDER, child_variables, dagster_hom
 from pipelines.common.errors import BandwatchError, StoppedError
 from pipelines.orchestration.assembly import monthly_job, monthly_job_in_a_worker
 from pipelines.orchestration.assets.watch import WATCH_JOB, watch_definitions
+from pipelines.orchestration.execution import job
 from pipelines.orchestration.execution.failures import first_failure
-from pipelines.orchestration.execution.job import (
-    MORE_FOLLOW_TAG,
-    NOTIFY_TAG,
-    PARTITION_TAG,
-    REASON_TAG,
-    REPLACE_TAG,
-    SCORING_TAG,
-    TOLD_TAG,
-)
 from pipelines.orchestration.execution.sqlite_history import syncing_at_the_end
 from pipelines.orchestration.internals import quiet_instance, was_stopped
 from pipelines.orchestration.namespace import Namespace
@@ -46,14 +38,14 @@ def month_runner(
 ) -> Iterator[Callable[[str, str, bool | None, bool], Ended]]:
     """Yield a function that runs a month. Its caller must report a failure, since the daemon will not."""
     settings = monitor.settings
-    tags = {SCORING_TAG: settings.scoring.model_dump_json(exclude_defaults=True)}
-    tags |= {REPLACE_TAG: "true"} if replace else {}
-    tags |= {REASON_TAG: repair} if repair else {}
-    job = monthly_job(monitor)
+    tags = {job.SCORING_TAG: settings.scoring.model_dump_json(exclude_defaults=True)}
+    tags |= {job.REPLACE_TAG: "true"} if replace else {}
+    tags |= {job.REASON_TAG: repair} if repair else {}
+    monthly = monthly_job(monitor)
 
     def execute(month: str, run_id: str, tags: dict[str, str]) -> Any:
         if settings.execution.executor == "in_process":
-            return job.execute_in_process(
+            return monthly.execute_in_process(
                 _QUIET, instance, month, raise_on_error=False, run_id=run_id, tags=tags
             )
         os.environ.update(child_variables(settings))
@@ -62,11 +54,11 @@ def month_runner(
             monthly_job_in_a_worker.__name__,
             reconstructor_working_directory=CODE_FOLDER,
         )
-        return dg.execute_job(rebuilt, instance, _QUIET, {**tags, PARTITION_TAG: month})
+        return dg.execute_job(rebuilt, instance, _QUIET, {**tags, job.PARTITION_TAG: month})
 
     def run(month: str, run_id: str, notify: bool | None, more_follow: bool) -> Ended:
-        own = {} if notify is None else {NOTIFY_TAG: str(notify).lower()}
-        result = execute(month, run_id, tags | own | ({MORE_FOLLOW_TAG: "true"} if more_follow else {}))
+        own = {} if notify is None else {job.NOTIFY_TAG: str(notify).lower()}
+        result = execute(month, run_id, tags | own | ({job.MORE_FOLLOW_TAG: "true"} if more_follow else {}))
         made = [
             event.step_materialization_data.materialization
             for event in result.get_asset_materialization_events()
@@ -78,7 +70,7 @@ def month_runner(
         outcome = kept or (revision and f"{month}: revision {revision}")
         if result.success:
             return Ended(outcome, None)
-        instance.add_run_tags(result.run_id, {TOLD_TAG: "true"})
+        instance.add_run_tags(result.run_id, {job.TOLD_TAG: "true"})
         if any(map(was_stopped, result.all_events)):
             return Ended(outcome, StoppedError(month))
         outside = BandwatchError(
@@ -93,8 +85,8 @@ def month_runner(
 def run_watch(monitor: Monitor) -> None:
     names = Namespace(monitor)
     with _open_instance(monitor.settings) as instance:
-        job = watch_definitions(names).resolve_job_def(names.name(WATCH_JOB))
-        result = job.execute_in_process(_QUIET, instance, raise_on_error=False)
+        watch = watch_definitions(names).resolve_job_def(names.name(WATCH_JOB))
+        result = watch.execute_in_process(_QUIET, instance, raise_on_error=False)
     if failure := first_failure(result.get_step_failure_events(), "the month so far"):
         raise failure
 

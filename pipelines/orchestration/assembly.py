@@ -2,15 +2,8 @@
 
 import dagster as dg
 
-from pipelines.orchestration.assets.checks import check_definitions
-from pipelines.orchestration.assets.downstream import downstream_definitions
-from pipelines.orchestration.assets.exam import exam_definitions
-from pipelines.orchestration.assets.scorecards import scoring_definitions
-from pipelines.orchestration.assets.sources import source_definitions
-from pipelines.orchestration.assets.watch import watch_definitions
-from pipelines.orchestration.automation.schedule import schedule_definitions
-from pipelines.orchestration.automation.self_repair import self_repair_definitions
-from pipelines.orchestration.automation.sensors import sensor_definitions
+from pipelines.orchestration.assets import checks, downstream, exam, scorecards, sources, watch
+from pipelines.orchestration.automation import schedule, self_repair, sensors
 from pipelines.orchestration.execution.executors import choose_executor
 from pipelines.orchestration.execution.job import MONTHLY_JOB, Job
 from pipelines.orchestration.namespace import MONTHLY_ASSETS, Namespace
@@ -29,11 +22,11 @@ def build_definitions(settings: Settings, own_location: bool = True) -> dg.Defin
     return dg.Definitions.merge(
         dg.Definitions(executor=job.executor_def if own_location else None),
         _monthly_definitions(names, job),
-        schedule_definitions(names, job),
-        self_repair_definitions(names, job),
-        watch_definitions(names),
-        sensor_definitions(names),
-        exam_definitions(names) if settings.dagster.exam else dg.Definitions(),
+        schedule.schedule_definitions(names, job),
+        self_repair.self_repair_definitions(names, job),
+        watch.watch_definitions(names),
+        sensors.sensor_definitions(names),
+        exam.exam_definitions(names) if settings.dagster.exam else dg.Definitions(),
     )
 
 
@@ -59,5 +52,9 @@ def _job(names: Namespace) -> Job:
 
 
 def _monthly_definitions(names: Namespace, job: Job) -> dg.Definitions:
-    parts = (source_definitions, scoring_definitions, check_definitions, downstream_definitions)
-    return dg.Definitions.merge(dg.Definitions(jobs=[job]), *(part(names) for part in parts))
+    return dg.Definitions.merge(
+        dg.Definitions(sources.source_assets(names), jobs=[job]),
+        scorecards.scoring_definitions(names),
+        checks.check_definitions(names),
+        downstream.downstream_definitions(names),
+    )

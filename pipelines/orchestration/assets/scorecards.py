@@ -2,17 +2,18 @@
 
 from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
 import dagster as dg
 
 from pipelines.common.errors import BandwatchError
 from pipelines.inputs.snapshots.batches import Batch, Plan
-from pipelines.inputs.snapshots.steps import load_tally, save_tally
+from pipelines.inputs.snapshots.folder import SnapshotFolder
+from pipelines.inputs.snapshots.steps import load_step, load_tally, save_step, save_tally
 from pipelines.orchestration.assets.checks import CHECKS_STEP
 from pipelines.orchestration.assets.downstream import make_unselected
 from pipelines.orchestration.execution.failures import clean_failures, metadata_or_warning
 from pipelines.orchestration.execution.job import REASON_TAG, REPLACE_TAG, RETRY, SCORING_TAG, notify_of_run
-from pipelines.orchestration.execution.step_storage import StepStorage
 from pipelines.orchestration.internals import selected_assets
 from pipelines.orchestration.namespace import Namespace
 from pipelines.orchestration.ui.metadata import scorecard_metadata, snapshot_metadata
@@ -25,6 +26,21 @@ from scoring.schema.sources import SOURCES
 
 # A step costs a process start, so beyond this many, each step takes several batches.
 _MOST_STEPS = 16
+
+
+class _StepStorage(dg.IOManager):
+    """Hands values from step to step through the snapshot folder, which every worker can reach."""
+
+    def __init__(self, folder: SnapshotFolder) -> None:
+        self._folder = folder
+
+    def handle_output(self, context: dg.OutputContext, obj: Any) -> None:
+        with clean_failures():
+            save_step(self._folder, "-".join(context.get_identifier()), obj)
+
+    def load_input(self, context: dg.InputContext) -> Any:
+        with clean_failures():
+            return load_step(self._folder, "-".join(context.get_identifier()))
 
 
 def scoring_definitions(names: Namespace) -> dg.Definitions:
@@ -109,4 +125,4 @@ def scoring_definitions(names: Namespace) -> dg.Definitions:
         plan, batches = plan_batches(**sources)
         return publish(plan, batches.map(lambda some: score_batches(plan, some)).collect())
 
-    return dg.Definitions(assets=[scorecards], resources={storage: StepStorage(monitor.snapshots)})
+    return dg.Definitions(assets=[scorecards], resources={storage: _StepStorage(monitor.snapshots)})

@@ -17,8 +17,8 @@ _DESCRIPTIONS = [
 ]
 
 
-def source_definitions(names: Namespace) -> dg.Definitions:
-    return dg.Definitions(assets=[_source_asset(*described, names) for described in _DESCRIPTIONS])
+def source_assets(names: Namespace) -> list[dg.AssetsDefinition]:
+    return [_source_asset(*described, names) for described in _DESCRIPTIONS]
 
 
 def _source_asset(source: Source, description: str, names: Namespace) -> dg.AssetsDefinition:

@@ -3,7 +3,6 @@
 from operator import attrgetter
 from pathlib import Path
 from statistics import fmean
-from typing import Any
 
 import dagster as dg
 import pandas as pd
@@ -68,8 +67,6 @@ def scorecard_metadata(review: MonthReview, latest: MonthReview | None = None) -
     levels = _worst_first(review)
     gaps = [100 * level.covered / level.periods - level.target_pct for level in levels if level.periods]
     stated = sorted(filter(None, (agent.probabilities for agent in review.agents)), key=attrgetter("badness"))
-    metrics = [row for agent in review.agents for row in agent.metrics]
-    unscored = [row for row in review.rows.counts if row.reason != "scored"]
 
     def show(table: str) -> str:
         return f"bandwatch show {table} --month {review.month}"
@@ -78,11 +75,6 @@ def scorecard_metadata(review: MonthReview, latest: MonthReview | None = None) -
         covered = f"{level.coverage_pct}% of {level.periods:,}" if level.periods else None
         missed = f"{level.under_provisioned:,} above, {level.over_provisioned:,} below"
         return _verdict(level) | {"covered": covered, "missed": missed}
-
-    def metric(row: Any) -> Metadata:
-        # The UI breaks no word, and the longest name would push every table off the page.
-        cells = attributes("agent", "metric", "value", "acceptable", "status")(row)
-        return cells | {"metric": row.metric.replace("_", " ")}
 
     probability = attributes("agent", "verdict", "events", "brier", "ece")
     summary = summary_metadata(review, latest)
@@ -98,8 +90,6 @@ def scorecard_metadata(review: MonthReview, latest: MonthReview | None = None) -
         **bounded_table("scorecards", levels, scorecard, show("scorecards")),
         **bounded_table("probabilities", stated, probability, show("probabilities")),
         **stories,
-        **bounded_table("not_scored", unscored, attributes("agent", "reason", "count"), show("rows")),
-        **bounded_table("metrics", metrics, metric, show("metrics")),
     }
 
 

@@ -45,10 +45,6 @@ def test_a_month_is_shown_worst_first_with_charts_and_figures():
     assert list(metadata)[:3] == ["summary", "pages", "agents"]
     assert list(metadata).index("scorecards") < list(metadata).index("attention")
     assert cells(metadata["probabilities"], "agent", "events", "ece") == [("sure", 400, "0.25")]
-    assert cells(metadata["not_scored"], "agent", "reason", "count") == [("bad", "no_actual", 7)]
-    metrics = cells(metadata["metrics"], "agent", "metric", "value", "acceptable", "status")
-    assert ("worse", "ece", "0.3", "< 0.05", "fail") in metrics
-    assert "reliability sharpness balance" in {metric for _, metric, *_ in metrics}
     assert "data:image/svg+xml" in metadata["chart_promises"].value
     assert {name: value for name, value in metadata.items() if isinstance(value, int | float)} == {
         "agents": 5,
@@ -95,7 +91,7 @@ def test_many_agents_stay_bounded_and_say_what_is_left_out():
     assert size(metadata) + size(trends) < 300_000
     assert metadata["overconfident_agents"] == 200
     assert "of 200 rows" in metadata["scorecards_left_out"]
-    assert "`bandwatch show metrics --month 2026-03`" in metadata["metrics_left_out"]
+    assert "`bandwatch show scorecards --month 2026-03`" in metadata["scorecards_left_out"]
     assert "of 200 rows" in trends["trends_left_out"]
 
 
