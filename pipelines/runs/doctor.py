@@ -17,6 +17,7 @@ from pipelines.common.errors import BandwatchError
 from pipelines.common.months import month_bounds
 from pipelines.common.wording import count, listed
 from pipelines.inputs.snapshots.batches import finish_month
+from pipelines.inputs.warehouse.queries import Query
 from pipelines.inputs.warehouse.reader import Warehouse
 from pipelines.review.figures.leads import longer_leads_sentence, unscored_leads, unscored_leads_sentences
 from pipelines.review.figures.results import RowCount, typed
@@ -62,9 +63,9 @@ class _InspectedWarehouse(Warehouse):
         super().__init__(settings.warehouse, settings.timezone, settings.scoring)
         self.types: dict[str, dict[str, str]] = defaultdict(dict)
 
-    def read_unconverted(self, source: Source, month: str) -> Iterator[pa.RecordBatch]:
-        types = self.types[source.name]
-        for batch in super().read_unconverted(source, month):
+    def read_unconverted(self, query: Query) -> Iterator[pa.RecordBatch]:
+        source, types = query.source, self.types[query.source.name]
+        for batch in super().read_unconverted(query):
             for name in batch.schema.names:
                 if types.get(name, "empty") == "empty":
                     types[name] = _type_in_words(batch[name], source.columns[name] == "time")

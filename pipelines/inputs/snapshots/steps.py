@@ -5,13 +5,13 @@ They are JSON and Parquet, since others may be able to write to shared storage, 
 
 import json
 import re
-from importlib.metadata import version
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 from pydantic import TypeAdapter
 
+from pipelines.common.bundled import RELEASE
 from pipelines.common.errors import BandwatchError
 from pipelines.inputs.snapshots.batches import Batch, Plan
 from pipelines.inputs.snapshots.folder import SnapshotFolder
@@ -19,11 +19,10 @@ from scoring.arrays.frames import Columns
 from scoring.bands.tally import Tally
 
 _VALUE: TypeAdapter[Any] = TypeAdapter(Plan | list[Batch] | list[str] | str)
-_RELEASE = version("bandwatch")
 
 
 def save_step(folder: SnapshotFolder, key: str, value: Plan | list[Batch] | list[str] | str) -> None:
-    contents = {"release": _RELEASE, "value": _VALUE.dump_python(value, mode="json", exclude_unset=True)}
+    contents = {"release": RELEASE, "value": _VALUE.dump_python(value, mode="json", exclude_unset=True)}
     with folder.writing(_file_name(key, "json")) as file:
         file.write(json.dumps(contents).encode())
 
@@ -31,7 +30,7 @@ def save_step(folder: SnapshotFolder, key: str, value: Plan | list[Batch] | list
 def load_step(folder: SnapshotFolder, key: str) -> Any:
     with folder.reading(_file_name(key, "json")) as file:
         contents = json.load(file)
-    if contents["release"] != _RELEASE:
+    if contents["release"] != RELEASE:
         raise BandwatchError(
             "An earlier step ran on another release of Bandwatch. Run the month again from the start."
         )

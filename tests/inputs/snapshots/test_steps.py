@@ -72,6 +72,6 @@ def test_a_month_passed_through_step_files_gives_the_same_tables(folder, rules, 
 
 def test_a_step_file_of_another_release_asks_for_a_new_run(folder, monkeypatch):
     save_step(folder, "key", "value")
-    monkeypatch.setattr(steps, "_RELEASE", "99.0.0")
+    monkeypatch.setattr(steps, "RELEASE", "99.0.0")
     with pytest.raises(BandwatchError, match=r"another release of Bandwatch.*from the start"):
         load_step(folder, "key")
