@@ -92,8 +92,7 @@ def tally_batches(
     footers = {source.name: plan.snapshots[source.name].footer(folder) for source in (BANDS, DEMAND)}
 
     def read(name: str, batch: Batch) -> pa.Table:
-        # In one piece, a column can be scored where it lies, without a copy beside it.
-        return plan.snapshots[name].read(folder, batch, footers[name]).combine_chunks()
+        return plan.snapshots[name].read(folder, batch, footers[name])
 
     def tally(batch: Batch) -> Tally:
         # The rows get no name here, so that `tally_batch` can free them.
