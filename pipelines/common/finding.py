@@ -53,7 +53,7 @@ class Finding:
     month: str
     kind: str
     agent: str | None = None
-    severity: Severity
+    severity: Severity = "warning"
     summary: str
     details: list[str] = field(default_factory=list)
     figures: list[dict[str, Any]] = field(default_factory=list)

@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 from functools import cached_property
 
 import pandas as pd
@@ -10,24 +9,20 @@ import pandas as pd
 from pipelines.common.alert import Alert
 from pipelines.common.months import month_range
 from pipelines.review.agent import AgentReview
-from pipelines.review.figures.gaps import Gap, gap_sentences
-from pipelines.review.figures.leads import unscored_leads_sentences
-from pipelines.review.figures.owners import Owners
-from pipelines.review.figures.results import Coverage
+from pipelines.review.figures import leads
+from pipelines.review.figures.gaps import gap_sentences
+from pipelines.review.figures.month import MonthFigures
 from pipelines.review.figures.rows import Rows, periods_problem, rows_problem
 from pipelines.review.figures.series import series_figures
 from pipelines.review.figures.status import Status
-from pipelines.review.figures.tables import Read, rows_by_agent
-from pipelines.settings.model import Settings
-from scoring.schema.rules import Rules
-from scoring.schema.scope import Scope
+from pipelines.review.figures.tables import rows_by_agent
+from scoring.schema.scope import MAIN
 from scoring.schema.selection import in_scope, without_scope
 from scoring.schema.tables import conform
 
 _OF_A_STANDING = ["target_pct", "below_pct", "coverage_pct"]
 
 
-@dataclass
 class MonthReview:
     """One month in one scope. `pipelines.review.reading` makes it.
 
@@ -36,38 +31,43 @@ class MonthReview:
         alerts: The ledger's, up to this month.
         everyone: Each agent with a result in the year up to this month, or an open alert.
         rows: Of all agents, and of rows that name none.
-        max_unscorable_pct: The limit that the month was judged by.
-        presence: That table's rows for the month's bands.
-        read_all: Gives any table that it was made from.
-        shifts: That table's rows, in every scope.
-        longer_leads: A sentence, if bands issued further ahead are in the data unscored, and do worse.
         left_out: A sentence, if the month was stored without an optional table that failed.
         still_open: Why each earlier alert about the data stays open, as a sentence.
     """
 
-    month: str
-    scope: Scope
-    rules: Rules
-    settings: Settings
-    alerts: Sequence[Alert]
-    everyone: dict[str, AgentReview]
-    rows: Rows
-    max_unscorable_pct: float
-    presence: pd.DataFrame
-    owners: Owners
-    read_all: Read
-    shifts: Sequence[Coverage] = ()
-    longer_leads: str | None = None
-    left_out: list[str] = field(default_factory=list)
-    still_open: list[str] = field(default_factory=list)
+    def __init__(self, figures: MonthFigures, alerts: Sequence[Alert]) -> None:
+        self.figures, self.alerts, self.month, self.scope = figures, alerts, figures.month, figures.scope
+        self.rules, self.settings, self.owners = figures.rules, figures.settings, figures.owners
+        self.everyone = {name: AgentReview(figures, name, self.scope) for name in figures.names}
+        self.rows = Rows(figures.counts)
+        self.data_gaps = [gap for one in self.everyone.values() for gap in one.gaps if gap.is_data_fault]
+        self.left_out: list[str] = []
+        self.still_open: list[str] = []
+        if self.scope == MAIN and self.rules.all_leads:
+            for name, notes in leads.unscored_leads(figures.read("rows")).items():
+                self.agent(name).unscored_leads = notes
+
+    def read(self, name: str, months: int = 1) -> pd.DataFrame:
+        """A table's rows in its scope."""
+        return in_scope(self.figures.read(name, months), self.scope)
+
+    def agent(self, name: str | None) -> AgentReview:
+        return self.everyone.get(name or "") or AgentReview(self.figures, name or "", self.scope)
 
     @cached_property
     def agents(self) -> list[AgentReview]:
-        """Those with something to say this month, worst first."""
+        """Those with something to say this month, worst first, and among equals by name."""
         shown = [one for one in self.everyone.values() if one.current or one.stopped or one.still_open]
-        return sorted(
-            shown, key=lambda one: (one.status.order, [r.badness for r in one.current[:1]], one.name)
-        )
+        return sorted(shown, key=lambda one: (one.status.order, [worst.badness for worst in one.current[:1]]))
+
+    @cached_property
+    def tally(self) -> Counter[Status]:
+        """Agents per status, worst first."""
+        return Counter(agent.status for agent in self.agents)
+
+    @property
+    def troubled(self) -> list[AgentReview]:
+        return [agent for agent in self.agents if agent.status.order <= Status.LOOK.order]
 
     @property
     def standings(self) -> pd.DataFrame:
@@ -85,22 +85,12 @@ class MonthReview:
 
     @cached_property
     def series_of(self) -> Callable[[str], pd.DataFrame]:
-        slices, corrections = self.read("slices"), self.read("corrections")
-        return rows_by_agent(
-            series_figures(slices, corrections, self.read_all, self.rules, self.settings.series)
-        )
+        tables = self.read("slices"), self.read("corrections")
+        return rows_by_agent(series_figures(*tables, self.figures.read, self.rules, self.settings.series))
 
     @cached_property
     def traces_of(self) -> Callable[[str], pd.DataFrame]:
         return rows_by_agent(self.read("traces"))
-
-    def read(self, name: str, months: int = 1) -> pd.DataFrame:
-        """A table's rows in its scope."""
-        return in_scope(self.read_all(name, months), self.scope)
-
-    def agent(self, name: str | None) -> AgentReview:
-        """One that the review does not know has no results."""
-        return self.everyone.get(name or "") or AgentReview(name or "", self.month)
 
     @cached_property
     def months(self) -> list[str]:
@@ -112,14 +102,10 @@ class MonthReview:
     def typical_lead_hours(self) -> list[float]:
         return [hours for agent in self.agents for hours in agent.typical_lead_hours]
 
-    @cached_property
-    def tally(self) -> Counter[Status]:
-        """Agents per status, worst first."""
-        return Counter(agent.status for agent in self.agents)
-
-    @cached_property
-    def troubled(self) -> list[AgentReview]:
-        return [agent for agent in self.agents if agent.status.order <= Status.LOOK.order]
+    @property
+    def longer_leads(self) -> str | None:
+        """A sentence, if bands issued further ahead are in the data unscored, and do worse."""
+        return leads.longer_leads_sentence(self.read("longer_leads"))
 
     @property
     def data_problems(self) -> list[str]:
@@ -129,34 +115,22 @@ class MonthReview:
     @cached_property
     def own_data_problems(self) -> list[str]:
         # The one band that an agent gave before it stopped shows no length. The stop is the fault to tell.
-        others = [
-            row
-            for row in self.rows.counts
-            if not (self.rows.scored and row.cause == "unknown_length" and self.agent(row.agent).has_stopped)
-        ]
-        of_rows = rows_problem(Rows(others), self.max_unscorable_pct)
+        stopped = {name for name, agent in self.everyone.items() if agent.has_stopped and self.rows.scored}
+        rest = [row for row in self.rows.counts if row.cause != "unknown_length" or row.agent not in stopped]
+        limits = (one.max_unscorable_pct for one in self.figures.judged.values())
+        of_rows = rows_problem(Rows(rest), next(limits, self.settings.alerts.max_unscorable_pct))
         gaps = gap_sentences(self.data_gaps, with_agents=True)
         return list(filter(None, [periods_problem(self.rows), *gaps, of_rows, *self.lead_problems]))
 
     @cached_property
     def lead_problems(self) -> list[str]:
         """A lead that checks no agent at all is a fault of the set-up, unless an agent's stop explains it."""
-        agents = [agent for agent in self.everyone.values() if agent.worst_level]
-        if not agents or any(agent.lost_leads or agent.is_still_missed for agent in self.everyone.values()):
+        if any(agent.lost_leads or agent.is_still_missed for agent in self.everyone.values()):
             return []
+        scored = [agent for agent in self.everyone.values() if any(level.periods for level in agent.levels)]
         notes: dict[str, dict[str, str]] = defaultdict(dict)
         for lead in self.rules.all_leads:
-            asked = [agent for agent in agents if self.rules.of(agent.name).has_lead(lead)]
+            asked = [agent for agent in scored if self.rules.of(agent.name).has_lead(lead)]
             for agent in asked if all(lead in agent.unscored_leads for agent in asked) else ():
                 notes[agent.name][lead] = agent.unscored_leads[lead]
-        return unscored_leads_sentences(notes)
-
-    @cached_property
-    def data_gaps(self) -> list[Gap]:
-        return [gap for agent in self.everyone.values() for gap in agent.gaps if gap.is_data_fault]
-
-    @cached_property
-    def flat_series(self) -> set[str]:
-        """Those whose demand stood at one value all month."""
-        flat = (self.presence["demand_changes"] == 1) & (self.presence["demand_periods"] > 1)
-        return set(self.presence["series"][flat])
+        return leads.unscored_leads_sentences(notes)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from pipelines.common.wording import count, month_name
 from pipelines.review.figures.results import Level, Row, typed
-from pipelines.review.figures.status import Status
+from pipelines.review.figures.tables import grouped
 from pipelines.review.text.sentences import in_scope
 from scoring.schema.rules import Rules
 from scoring.schema.scope import Scope
@@ -17,11 +17,9 @@ from scoring.schema.tables import Tables
 
 
 class Choice(NamedTuple):
-    """The agent to buy on among its peers, at its surest level.
+    """The agent to buy on among its peers, at its surest level, and that level in the months `before`.
 
-    Attributes:
-        costs: By agent, what holding the top of that band would have cost on the same series. Its own too.
-        before: Its scorecard in the months before.
+    `costs` says, by agent, what holding the top of that band would have cost on the same series.
     """
 
     level: Level
@@ -32,12 +30,9 @@ class Choice(NamedTuple):
 
 @dataclass
 class RangeReview:
-    """Some months together.
+    """The `months` that have scorecards, which are `monthly`, together. `notes` are to be told beside them.
 
-    Attributes:
-        months: Those that have scorecards, which are `monthly`.
-        notes: What a reader must be told beside the figures.
-        before: The review of as many months before, if any of them was scored alike.
+    `before` is the review of as many months before, if any of them was scored alike.
     """
 
     first: str
@@ -67,32 +62,26 @@ class RangeReview:
     @property
     def worst_levels(self) -> list[Level]:
         """Each agent's worst with anything scored, worst first."""
-        worst: dict[str, Level] = {}
-        for level in self.levels:
-            if level.periods:
-                worst.setdefault(level.agent, level)
-        return list(worst.values())
+        return [own[0] for own in grouped(self.levels, lambda level: level.agent).values() if own[0].periods]
 
     @cached_property
     def broken(self) -> set[str]:
         """The agents that broke a promise."""
-        return {level.agent for level in self.levels if level.status is Status.OVERCONFIDENT}
+        return {level.agent for level in self.levels if level.is_broken}
 
     @cached_property
     def choices(self) -> list[Choice]:
         """Of each set of peers, one that kept its promises and still forecasts: the cheapest, or the best."""
-        board = self.tables["leaderboard"]
-        is_current = board["agent"].map(self.last_months) == max(self.months, default="")
-        sound = board[board["rank"].notna() & is_current & ~board["agent"].isin(self.broken)]
-        choices = []
-        for _, peers in sound.sort_values("rank").groupby("peer_group", dropna=False):
-            ranked = typed(Row, peers)
+        sound = {agent for agent, last in self.last_months.items() if last == max(self.months)} - self.broken
+        board = typed(Row, self.tables["leaderboard"].sort_values(["peer_group", "rank"]))
+        candidates, choices = [row for row in board if row.rank and row.agent in sound], []
+        for peers, ranked in grouped(candidates, lambda row: row.peer_group).items():
             own = (level for level in self.levels if level.agent == ranked[0].agent and level.periods)
             best = max(own, key=lambda level: level.level)
             costs = self._costs_beside(best)
             agent = min((row.agent for row in ranked), key=lambda agent: costs.get(agent, inf))
             before = self.before.level_of(agent, best) if self.before else None
-            choices.append(Choice(self.level_of(agent, best) or best, ranked[0].peer_group, costs, before))
+            choices.append(Choice(self.level_of(agent, best) or best, peers, costs, before))
         return choices
 
     def level_of(self, agent: str, like: Level) -> Level | None:
@@ -112,10 +101,8 @@ class RangeReview:
 
     @property
     def headline(self) -> str:
-        agents = {level.agent for level in self.levels if level.periods}
-        if not agents:
+        if not (agents := len(self.worst_levels)):
             return f"No band was scored{in_scope(self.scope)}, so nothing was checked."
-        who = f"{len(self.broken):,} of {count(len(agents), 'agent')}" if self.broken else "no agent"
-        return (
-            f"Over {count(len(self.months), 'month')} together, {who} broke a promise{in_scope(self.scope)}."
-        )
+        who = f"{len(self.broken):,} of {count(agents, 'agent')}" if self.broken else "no agent"
+        months = count(len(self.months), "month")
+        return f"Over {months} together, {who} broke a promise{in_scope(self.scope)}."

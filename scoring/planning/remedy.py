@@ -4,7 +4,6 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from scoring.formulas.sketch import PRECISION, restore_values
 from scoring.schema.columns import KEPT_ERRORS
@@ -23,15 +22,15 @@ class Remedy(NamedTuple):
     above: float
 
 
-def fit_remedy(rows: pd.DataFrame, target_pct: float, below_pct: float) -> Remedy:
+def fit_remedy(rows: np.ndarray, target_pct: float, below_pct: float) -> Remedy:
     """Move each bound to the quantile that it promises, and try the rounded moves on the same errors.
 
     A bound moves inward only if the band is too wide, or lies far to one side of most of the demand.
 
     Args:
-        rows: Of `errors`, for one level's bands that have a width.
+        rows: Records of `errors`, for one level's bands that have a width.
     """
-    errors = restore_values(rows[KEPT_ERRORS].to_numpy(float), rows["periods"].to_numpy(int))
+    errors = restore_values(np.array(rows[KEPT_ERRORS].tolist(), float), rows["periods"].astype(int))
     # The errors were rounded when they were stored, so each is given the worse of its two ends.
     slack = PRECISION * np.abs(errors)
     over, under = errors + slack, -1 - errors + slack

@@ -75,7 +75,7 @@ def test_a_new_limit_counts_once_the_month_is_run_again(months):
     strict = Settings.model_validate({"alerts": {"max_unscorable_pct": 1}})
     store = published(months, [NOVEMBER], max_unscorable_pct=5)
     assert stored_review(store, NOVEMBER, strict, []).data_problems == []
-    assert stored_review(store, NOVEMBER, strict, [], judge_again=True).agent("cpu").lost_too_many
+    assert stored_review(store, NOVEMBER, strict, [], judge_again=True).agent("cpu").judgement.lost_too_many
 
     store = published(months, [NOVEMBER], max_unscorable_pct=1)
     assert store.current_revisions() == {NOVEMBER: 1}

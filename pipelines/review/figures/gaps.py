@@ -1,6 +1,5 @@
 """Rows of the `gaps` table, and what they say in words."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 import pandas as pd
@@ -8,7 +7,7 @@ import pandas as pd
 from pipelines.common.wording import short_names, which_series
 from pipelines.review.figures.owners import Owners
 from pipelines.review.figures.results import Row, typed
-from pipelines.review.figures.tables import Key
+from pipelines.review.figures.tables import grouped
 from scoring.schema.scope import MAIN, UNLABELLED, Scope
 from scoring.schema.tables import conform
 
@@ -25,8 +24,7 @@ _WHAT = {
 # Up to this share of an agent's series, and of those that it forecasts for a team, may have been retired.
 RETIRED_SHARE = 0.2
 _MAY_BE_RETIRED = ("no_bands", "few_bands", "no_rows", "unscored")
-_MOST_SENTENCES = 4
-_MOST_NAMES = 5
+_MOST_SENTENCES, _MOST_NAMES = 4, 5
 
 
 class Gap(Row):
@@ -55,9 +53,8 @@ def judge_gaps(gaps: pd.DataFrame, presence: pd.DataFrame, owners: Owners) -> pd
     if gaps.empty:
         return conform("judged_gaps")
     presence = presence[presence["agent"].isin(gaps["agent"])]
-    feeds = gaps.merge(
-        presence[["agent", "series"]].assign(periods=paired_periods(presence)), "outer", ["agent", "series"]
-    )
+    periods = presence[["agent", "series"]].assign(periods=paired_periods(presence))
+    feeds = gaps.merge(periods, "outer", ["agent", "series"])
     lost = feeds["kind"].isin(_MAY_BE_RETIRED)
     is_many = lost.groupby(feeds["agent"]).transform("mean") > RETIRED_SHARE
     for team in owners.teams(feeds["series"]):
@@ -76,20 +73,11 @@ def read_gaps(gaps: pd.DataFrame, presence: pd.DataFrame, owners: Owners, timezo
     return typed_gaps(judge_gaps(gaps, presence, owners), timezone)
 
 
-def gaps_by_group(gaps: Sequence[Gap], owners: Owners, labels: Sequence[str]) -> dict[Key, list[Gap]]:
-    """Each agent's gaps over all series, and in each group of those labels."""
-    found, of_series = defaultdict(list), owners.labels([gap.series for gap in gaps])
-    for gap in gaps:
-        groups = [Scope(None, label, of_series[gap.series].get(label, UNLABELLED)) for label in labels]
-        for scope in (MAIN, *groups):
-            found[Key(scope, gap.agent)].append(gap)
-    return found
-
-
-def gaps_of(by_group: dict[Key, list[Gap]], key: Key) -> list[Gap]:
+def gaps_in(scope: Scope, gaps: list[Gap], owners: Owners) -> list[Gap]:
     """A gap holds at every lead, except that a series is found unscored in the main scope alone."""
-    gaps = by_group.get(Key(key.scope._replace(lead=None), key.agent), []) if by_group else []
-    return [gap for gap in gaps if key.scope == MAIN or gap.kind != "unscored"]
+    if label := scope.label:
+        gaps = [gap for gap in gaps if owners.labels_of[gap.series].get(label, UNLABELLED) == scope.group]
+    return [gap for gap in gaps if scope == MAIN or gap.kind != "unscored"]
 
 
 def paired_periods(presence: pd.DataFrame) -> pd.Series:
@@ -98,14 +86,11 @@ def paired_periods(presence: pd.DataFrame) -> pd.Series:
 
 def gap_sentences(gaps: Iterable[Gap], with_agents: bool = False) -> list[str]:
     """Gaps that are alike share a sentence. The widest come first."""
-    alike = defaultdict(list)
-    for gap in gaps:
-        alike[gap.what].append(gap)
-    sentences = []
-    for what, same in sorted(alike.items(), key=lambda pair: -len(pair[1]))[:_MOST_SENTENCES]:
+    alike, sentences = sorted(grouped(gaps, lambda gap: gap.what).values(), key=len, reverse=True), []
+    for same in alike[:_MOST_SENTENCES]:
         series = short_names(sorted(gap.series for gap in same), _MOST_NAMES)
         agents = short_names(sorted(gap.agent for gap in same), _MOST_NAMES)
-        sentences.append(f"{what} for {series}{f', forecast by {agents}' if with_agents else ''}.")
+        sentences.append(f"{same[0].what} for {series}{f', forecast by {agents}' if with_agents else ''}.")
     return sentences + (["There are other gaps too."] if len(alike) > _MOST_SENTENCES else [])
 
 

@@ -3,6 +3,7 @@
 import pandas as pd
 
 from pipelines.common.wording import listed, percent, short_name, short_names
+from pipelines.review.figures.results import Row, typed
 from scoring.schema.periods import parse_duration
 
 _MOST_SENTENCES = 5
@@ -10,12 +11,12 @@ _MOST_SENTENCES = 5
 
 def unscored_leads(rows: pd.DataFrame) -> dict[str, dict[str, str]]:
     """By agent, each lead at which it has no band to score, with the note that says why."""
-    rows = rows[rows["lead"].notna() & rows["label"].isna()]
-    keys = [rows[name] for name in ("month", "agent", "lead")]
-    any_scored = (rows["reason"] == "scored").groupby(keys).transform("any")
+    counts = typed(Row, rows[rows["lead"].notna() & rows["label"].isna()])
+    scored = {(row.month, row.agent, row.lead) for row in counts if row.reason == "scored"}
     found: dict[str, dict[str, str]] = {}
-    for row in rows[(rows["reason"] == "late") & rows["note"].notna() & ~any_scored].itertuples():
-        found.setdefault(row.agent, {})[row.lead] = row.note
+    for row in counts:
+        if row.reason == "late" and row.note and (row.month, row.agent, row.lead) not in scored:
+            found.setdefault(row.agent, {})[str(row.lead)] = row.note
     return found
 
 
@@ -25,13 +26,9 @@ def unscored_leads_sentences(notes: dict[str, dict[str, str]]) -> list[str]:
     for agent, leads in sorted(notes.items()):
         which = " or ".join(sorted(leads, key=parse_duration))
         alike.setdefault((which, list(leads.values())[-1]), []).append(agent)
-    sentences = [
-        f"Nothing of {short_names(agents)} is checked at {which}. {note}"
-        for (which, note), agents in alike.items()
-    ]
-    if others := [agent for agents in list(alike.values())[_MOST_SENTENCES:] for agent in agents]:
-        return [*sentences[:_MOST_SENTENCES], f"Some lead also checks nothing of {short_names(others)}."]
-    return sentences
+    said = [f"Nothing of {short_names(who)} is checked at {at}. {why}" for (at, why), who in alike.items()]
+    others = short_names(agent for agents in list(alike.values())[_MOST_SENTENCES:] for agent in agents)
+    return said[:_MOST_SENTENCES] + ([f"Some lead also checks nothing of {others}."] if others else [])
 
 
 def longer_leads_sentence(longer_leads: pd.DataFrame) -> str | None:

@@ -1,7 +1,7 @@
 """Whose the series in a finding are: their labels, their owner, and the channels that take them."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -22,42 +22,27 @@ class Owners:
         self._contacts: dict[str, dict[str, str | None]] = defaultdict(dict)
 
     @cached_property
-    def _labels(self) -> dict[str, dict[str, str]]:
+    def labels_of(self) -> dict[str, dict[str, str]]:
         found: dict[str, dict[str, str]] = defaultdict(dict)
-        if len(self._table):
-            rows = self._table.sort_values("month")
-            for name, label, value in rows[["series", "label", "value"]].to_numpy(object):
-                found[name][label] = value
+        for name, label, value in self._table.sort_values("month")[["series", "label", "value"]].to_numpy():
+            found[name][label] = value
         return found
 
     def labels(self, series: Sequence[str]) -> dict[str, dict[str, str]]:
-        return {name: dict(self._labels[name]) for name in series}
+        return {name: dict(self.labels_of[name]) for name in series}
 
     def teams(self, series: pd.Series) -> Iterator[pd.Series]:
         """Whose each series is, by each label in use, by owner, and by each channel's patterns."""
-        latest = self._table.sort_values("month").drop_duplicates(["series", "label"], keep="last")
         for label in self._settings.labels_in_use:
-            yield series.map(latest[latest["label"] == label].set_index("series")["value"])
+            yield series.map({name: labels.get(label) for name, labels in self.labels_of.items()})
         ways = [[(entry.name, entry.owner) for entry in self._settings.series]]
         ways += [[(name, one.name) for name in one.series] for one in self._settings.channels]
         for patterns in ways:
             if any(whose and name != "*" for name, whose in patterns):
                 yield first_matches(patterns, series).set_axis(series.index)
 
-    def notes(self, lines: Mapping[str, str]) -> list[SeriesNote]:
-        """From a line for each series, worst first: the first few for each set of channels that take them."""
-        labels, narrowed = self.labels(list(lines)), [c for c in self._settings.channels if c.is_narrowed]
-        kept: Counter[tuple[bool, ...]] = Counter()
-        notes = []
-        for name, line in lines.items():
-            readers = tuple(channel.takes_series(name, labels[name]) for channel in narrowed)
-            kept[readers] += 1
-            if kept[readers] <= MOST_NOTES:
-                notes.append(SeriesNote(name=name, labels=labels[name], line=line))
-        return notes
-
     def of_series(self, key: str, series: Sequence[str]) -> list[str | None]:
-        """A setting of each, such as its `owner` or `runbook`."""
+        """The `owner` or the `runbook` of each."""
         entries, known = self._settings.series, self._contacts[key]
         if entries and (new := [name for name in series if name not in known]):
             known.update(series_setting(entries, key, new).items())
@@ -65,20 +50,21 @@ class Owners:
 
     def contact(self, agent: str | None, series: Sequence[str], series_first: bool = False) -> dict[str, Any]:
         """The `owner` and `runbook` of a finding: the agent's, or one that all its series share."""
-        own = agent_settings(self._settings.agents, agent)
-        contact = {}
+        own, contact = agent_settings(self._settings.agents, agent), {}
         for key in ("owner", "runbook"):
-            shared = set(self.of_series(key, series))
-            choices = [getattr(own, key), shared.pop() if len(shared) == 1 else None]
-            contact[key] = next(filter(None, reversed(choices) if series_first else choices), None)
+            shared = found.pop() if len(found := set(self.of_series(key, series))) == 1 else None
+            contact[key] = (series_first and shared) or getattr(own, key) or shared
         return contact
 
-    def about(
-        self, agent: str | None, lines: Mapping[str, str], series_first: bool = False
-    ) -> dict[str, Any]:
-        """The fields of a finding that say whose it is."""
-        names = list(lines)
-        labels = self.labels(names)
-        shared = set.intersection(*(set(labels[name].items()) for name in names)) if names else set()
-        whose = {"series": self.notes(lines), "labels": dict(sorted(shared))}
-        return whose | self.contact(agent, names, series_first)
+    def about(self, agent: str | None, lines: dict[str, str], series_first: bool = False) -> dict[str, Any]:
+        """The fields of a finding that say whose it is, from a line for each of its series, worst first."""
+        labels, narrowed = self.labels(list(lines)), [c for c in self._settings.channels if c.is_narrowed]
+        notes, kept = [], Counter[tuple[bool, ...]]()
+        for name, line in lines.items():
+            readers = tuple(channel.takes_series(name, labels[name]) for channel in narrowed)
+            kept[readers] += 1
+            if kept[readers] <= MOST_NOTES:
+                notes.append(SeriesNote(name=name, labels=labels[name], line=line))
+        shared = set.intersection(*(set(own.items()) for own in labels.values())) if labels else set()
+        whose = {"agent": agent, "series": notes, "labels": dict(sorted(shared))}
+        return whose | self.contact(agent, list(lines), series_first)

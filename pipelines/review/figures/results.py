@@ -1,6 +1,6 @@
 """Rows of the result tables as objects. Their columns are declared in `scoring.schema.columns`."""
 
-from functools import cached_property
+from collections.abc import Iterable
 from types import SimpleNamespace
 from typing import TypeVar
 
@@ -11,20 +11,29 @@ from pipelines.review.figures.status import VERDICTS, Status
 from scoring.bands.stakes import TOO_MANY_MISSES
 from scoring.schema.columns import FAULTS
 from scoring.schema.levels import band_name, level_name
+from scoring.schema.scope import Scope
 
-BANDS, PROBABILITIES = "bands", "probabilities"
 _LASTING_MONTHS = 3
 
 
 class Row(SimpleNamespace):
     """A table's row, with an attribute for each column. A missing value is None."""
 
+    # A table without these is of the main scope.
+    lead: str | None = None
+    label: str | None = None
+    group: str | None = None
+
+    @property
+    def scope(self) -> Scope:
+        return Scope(self.lead, self.label, self.group)
+
 
 AnyRow = TypeVar("AnyRow", bound=Row)
 
 
-def typed(kind: type[AnyRow], frame: pd.DataFrame) -> list[AnyRow]:
-    return [kind(**row) for row in records(frame)]
+def typed(kind: type[AnyRow], frame: pd.DataFrame, only: Iterable[str] | None = None) -> list[AnyRow]:
+    return [kind(**row) for row in records(frame, only)]
 
 
 class Coverage(Row):
@@ -34,12 +43,16 @@ class Coverage(Row):
     def level(self) -> tuple[float, float]:
         return self.target_pct, self.below_pct
 
-    @cached_property
+    @property
+    def level_key(self) -> tuple[Scope, str, float, float]:
+        return self.scope, self.agent, *self.level
+
+    @property
     def promise(self) -> str:
         """Such as `90%`."""
         return "no valid level" if self.target_pct is None else level_name(*self.level)
 
-    @cached_property
+    @property
     def band(self) -> str:
         """Such as `90% band`."""
         return "band" if self.target_pct is None else band_name(*self.level)
@@ -54,30 +67,18 @@ class Coverage(Row):
         return round(100 - self.target_pct - self.below_pct, 9)
 
     @property
-    def is_often_missed(self) -> bool:
-        return 100 * (self.periods - self.covered) > TOO_MANY_MISSES * (100 - self.target_pct) * self.periods
-
-    @property
     def is_often_above(self) -> bool:
         return 100 * self.under_provisioned > TOO_MANY_MISSES * self.above_pct * self.periods
 
 
-class Slice(Coverage):
-    """A row of `slices`. `worse` and `local` are set for hot spots: see `scoring.bands.hot_spots`."""
+class Result(Row):
+    """A verdict. In the month under review it has its severity, and a level also has its row of `trends`."""
 
-    worse = local = False
-    # For a series: the periods that it has, with a band or with demand.
-    due_periods: int | None = None
-
-
-class Level(Coverage):
-    """A scorecard. In the month under review it also has its row of `trends`, and the attributes below."""
-
-    kind = BANDS
     severity: str | None = None
     shift_severity: str | None = None
-    streak: int | None = None
     window_evidence: str | None = None
+    findings: str | None = None
+    streak: int | None = None
     is_due_to_frozen_demand = top_exceeded = False
 
     @property
@@ -85,60 +86,55 @@ class Level(Coverage):
         return VERDICTS[self.verdict]
 
     @property
+    def is_broken(self) -> bool:
+        return self.verdict == "overconfident"
+
+    @property
     def is_clear(self) -> bool:
         """Whether chance is an unlikely cause of its verdict. An alert needs more to be critical."""
-        is_lasting = self.status is Status.OVERCONFIDENT and (self.streak or 0) >= _LASTING_MONTHS
+        is_lasting = self.is_broken and (self.streak or 0) >= _LASTING_MONTHS
         return is_lasting or "strong" in (self.evidence, self.window_evidence)
 
     @property
     def is_only_too_low(self) -> bool:
         """Demand passed its top too often, and its verdict does not say so."""
-        return self.top_exceeded and self.status is not Status.OVERCONFIDENT
-
-    @property
-    def is_due_to_ties(self) -> bool:
-        """It covers more than promised, and would not without the actuals on its bounds."""
-        untied_misses = self.excess_misses + (self.tied_periods or 0)
-        return self.status is Status.UNDERCONFIDENT and not self.is_clear and untied_misses >= 0
+        return self.top_exceeded and not self.is_broken
 
     def has(self, finding: str) -> bool:
         """`top_exceeded` may also rest on the months before."""
-        return finding in (self.findings or "").split(",") or (
-            finding == "top_exceeded" and bool(self.top_exceeded)
-        )
+        is_lasting = finding == "top_exceeded" and self.top_exceeded
+        return is_lasting or finding in (self.findings or "").split(",")
+
+
+class Level(Coverage, Result):
+    """A scorecard."""
+
+    kind = "bands"
 
     @property
     def badness(self) -> tuple[int, bool, float]:
         """Sorts results, worst first."""
         gap = -self.excess_misses / self.periods if self.periods else 0
-        order = (
-            min(self.status.order, Status.LOOK.order)
-            if self.findings or self.top_exceeded
-            else self.status.order
-        )
-        return order, self.severity != "critical", -gap if self.status is Status.UNDERCONFIDENT else gap
+        status = min(self.status, Status.LOOK) if self.findings or self.top_exceeded else self.status
+        return status.order, self.severity != "critical", -gap if self.verdict == "underconfident" else gap
 
 
-class Probabilities(Row):
-    """A row of `probabilities`. In the month under review it also has the severity that it was judged to."""
-
-    kind = promise = band = PROBABILITIES
-    severity: str | None = None
-
-    @property
-    def status(self) -> Status:
-        return VERDICTS[self.verdict]
-
-    @property
-    def is_clear(self) -> bool:
-        return self.evidence == "strong"
+class Probabilities(Result):
+    kind = promise = band = "probabilities"
 
     @property
     def badness(self) -> tuple[int, bool, float]:
         return self.status.order, self.severity != "critical", -(self.ece or 0)
 
 
-Result = Level | Probabilities
+class Judgement(Row):
+    """A row of `judged_agents`. The defaults are for an agent that the month knows nothing of."""
+
+    status = Status.STOPPED.style
+    counts_as_broken = is_doubtful = is_lost_lead = lost_too_many = False
+    severity: str | None = None
+    last_bands: str | None = None
+    last_probabilities: str | None = None
 
 
 class RowCount(Row):

@@ -1,10 +1,11 @@
 """The one measure of rows that could not be scored, and the one rule for when they are too many."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
 
 from pipelines.common.wording import listed, share, short_names
 from pipelines.review.figures.results import RowCount
+from pipelines.review.figures.tables import grouped
 from scoring.schema.columns import NO_AGENT
 
 
@@ -18,12 +19,11 @@ class Rows:
         self.mismatched = [row for row in self.counts if row.cause == "period_length"]
         # Of scored bands that are many times above or below all their demand.
         self.off_scale = [row for row in self.counts if row.cause == "wrong_scale"]
-        self.by_reason: Counter[str] = Counter()
-        self.lost_by_reason: Counter[str] = Counter()
+        self.by_reason, self.lost_by_reason = Counter[str](), Counter[str]()
         for row in self.counts:
             self.by_reason[row.reason] += row.count
-            if row.loss:
-                self.lost_by_reason[row.reason] += row.loss
+        for row in self.faults:
+            self.lost_by_reason[row.reason] += row.loss
         self.read, self.scored = self.by_reason.total(), self.by_reason["scored"]
         self.lost = self.lost_by_reason.total()
         # Those that should have been scored.
@@ -47,20 +47,14 @@ def rows_problem(rows: Rows, limit_pct: float) -> str | None:
     if not rows.scored:
         return f"None of the {rows.read:,} rows could be scored: {_reasons(rows.counts)}"
     if rows.lost_over(limit_pct):
-        return (
-            f"{rows.lost:,} of {rows.due:,} rows ({share(rows.lost, rows.due)}) could not be scored, "
-            f"over the limit of {limit_pct:g}%: {_reasons(rows.faults)}"
-        )
+        lost = f"{rows.lost:,} of {rows.due:,} rows ({share(rows.lost, rows.due)})"
+        return f"{lost} could not be scored, over the limit of {limit_pct:g}%: {_reasons(rows.faults)}"
     # In a large fleet one agent's rows stay under any limit, and it would go unwatched in silence.
-    feeds = defaultdict(list)
-    for row in rows.counts:
-        if row.agent != NO_AGENT:
-            feeds[row.agent, row.source].append(row)
-    own = map(Rows, feeds.values())
-    if lost := [row for feed in own if feed.lost_over(max(limit_pct, 50)) for row in feed.faults]:
-        agents = listed(sorted({row.agent for row in lost}))
-        return f"Most rows of {agents} could not be scored: {_reasons(lost)}"
-    return None
+    feeds = map(Rows, grouped(rows.counts, lambda row: (row.agent, row.source)).values())
+    faults = [row for feed in feeds if feed.lost_over(max(limit_pct, 50)) for row in feed.faults]
+    faults = [row for row in faults if row.agent != NO_AGENT]
+    agents = listed(sorted({row.agent for row in faults}))
+    return f"Most rows of {agents} could not be scored: {_reasons(faults)}" if faults else None
 
 
 def periods_problem(rows: Rows) -> str | None:
@@ -75,12 +69,8 @@ def _reasons(counts: Sequence[RowCount]) -> str:
     """The counts by reason, largest first, and the advice that concerns most rows."""
     rows = Rows(counts)
     by_reason = rows.lost_by_reason if len(rows.faults) == len(counts) else rows.by_reason
-    return " ".join(
-        [
-            f"{tallied(by_reason)}.",
-            *[row.note for row in rows.counts if row.note and row.reason != "scored"][:1],
-        ]
-    )
+    notes = [row.note for row in rows.counts if row.note and row.reason != "scored"]
+    return " ".join([f"{tallied(by_reason)}.", *notes[:1]])
 
 
 def tallied(reasons: Counter[str]) -> str:

@@ -1,18 +1,20 @@
-"""Each series' figures in one table: its coverage, its correction and its cost, for each agent and level."""
+"""The figures of each series, for each agent and level, and which series is the worst."""
 
 from collections.abc import Sequence
 
 import pandas as pd
 
 from pipelines.review.figures.tables import Read
+from scoring.bands.stakes import add_stakes, worst_first
 from scoring.formulas.verdict import verdicts
 from scoring.planning.costs import costs_table
 from scoring.schema.columns import AGENT_LEVEL
 from scoring.schema.own_rules import tolerances
 from scoring.schema.rules import Rules
-from scoring.schema.series import SeriesSettings
+from scoring.schema.series import SeriesSettings, series_setting
 from scoring.schema.tables import conform
 
+_Prices = Sequence[SeriesSettings]
 _KEYS = ["lead", *AGENT_LEVEL, "series"]
 _OF_SLICES = ["periods", "covered", "coverage_pct", "coverage_lower", "coverage_upper", "hot_spot"]
 _OF_CORRECTIONS = ["zero_width", "headroom", "low_change", "corrected_coverage_pct"]
@@ -20,12 +22,16 @@ _OF_CORRECTIONS += ["high_shift", "low_shift", "never_negative"]
 _OF_COSTS = ["under_provisioned", "shortfall_sum", "idle_sum", "cost", "periods_at_capacity"]
 
 
+def rank_series(slices: pd.DataFrame, prices: _Prices) -> pd.DataFrame:
+    """The series among the `slices`, worst first. Where a shortfall has a price, money is at stake."""
+    series = add_stakes(slices[slices["dimension"] == "series"].assign(series=lambda rows: rows["slice"]))
+    price = series_setting(prices, "shortfall_cost", series["slice"]).astype(float)
+    series["at_stake"] *= price.fillna(price.median() if price.count() else 1).to_numpy()
+    return worst_first(series).drop(columns="excess_misses")
+
+
 def series_figures(
-    slices: pd.DataFrame,
-    corrections: pd.DataFrame,
-    read: Read,
-    rules: Rules,
-    prices: Sequence[SeriesSettings],
+    slices: pd.DataFrame, corrections: pd.DataFrame, read: Read, rules: Rules, prices: _Prices
 ) -> pd.DataFrame:
     """A row for each series among the `slices`. Those `at_fault` come first, then the most excess misses.
 

@@ -1,43 +1,38 @@
 """How the review is given its tables, and finds each agent's rows in them."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Mapping
 from functools import cache
-from typing import NamedTuple, Protocol
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from pipelines.common.months import add_months, month_range
-from pipelines.review.figures.results import AnyRow, Coverage, typed
-from scoring.schema.columns import AGENT_LEVEL, SCOPE
-from scoring.schema.scope import MAIN, Scope
-from scoring.schema.selection import without_scope
-from scoring.schema.tables import Tables, conform
+from pipelines.review.figures.results import AnyRow, Coverage
+from scoring.schema.columns import SCOPE
+from scoring.schema.scope import Scope
+from scoring.schema.tables import conform
 
-
-class Key(NamedTuple):
-    """An agent in a scope."""
-
-    scope: Scope
-    agent: str
-
-
-class Read(Protocol):
-    def __call__(self, name: str, months: int = 1) -> pd.DataFrame:
-        """A table's rows for the month under review, or for so many months up to it."""
+# An agent in a scope.
+Key = tuple[Scope, str]
+# Takes a table's name, and gives its rows for the month under review, or for so many months up to it.
+Read = Callable[..., pd.DataFrame]
+_Item = TypeVar("_Item")
 
 
 def history_months(month: str, count: int) -> list[str]:
     return month_range(add_months(month, 1 - count), month)
 
 
-def reader(tables: Tables, month: str) -> Read:
+def reader(tables: Mapping[str, pd.DataFrame], month: str) -> Read:
     """Read from tables that may hold other months too. One that is absent is empty."""
 
     @cache
     def read(name: str, months: int = 1) -> pd.DataFrame:
-        frame, wanted = tables[name] if name in tables else conform(name), history_months(month, months)
+        frame = tables[name] if name in tables else conform(name)
+        wanted = history_months(month, months)
         # Mostly a table has no other months, and looking is quicker than filtering.
         is_whole = frame.empty or set(frame["month"].unique().tolist()) <= set(wanted)
         return frame if is_whole else frame[frame["month"].isin(wanted)]
@@ -45,36 +40,47 @@ def reader(tables: Tables, month: str) -> Read:
     return read
 
 
-def keys_of(rows: pd.DataFrame) -> list[Key]:
-    """The key of each row. A table without scopes is of the main one."""
-    agents = rows["agent"].tolist()
-    if "lead" not in rows:
-        return [Key(MAIN, agent) for agent in agents]
-    scopes = map(cache(Scope), *(rows[name].to_numpy(object, na_value=None) for name in SCOPE))
-    return list(map(Key, scopes, agents))
-
-
-def keyed(kind: type[AnyRow], rows: pd.DataFrame) -> Iterator[tuple[Key, AnyRow]]:
-    """A `kind` for each row, with its key."""
-    return zip(keys_of(rows), typed(kind, without_scope(rows)), strict=True)
-
-
-def by_key(kind: type[AnyRow], rows: pd.DataFrame) -> dict[Key, list[AnyRow]]:
-    """Each agent's rows in each scope, in their order. Any other key gives none."""
+def grouped(items: Iterable[_Item], key: Callable[[_Item], object]) -> dict[Any, list[_Item]]:
+    """The items for each key, in their order. Any other key gives none."""
     found = defaultdict(list)
-    for key, row in keyed(kind, rows):
-        found[key].append(row)
+    for item in items:
+        found[key(item)].append(item)
     return found
 
 
-def level_key(scope: Scope, level: Coverage) -> tuple[object, ...]:
-    return *(part or "" for part in scope), level.agent, *level.level
+def by_key(rows: Iterable[AnyRow]) -> dict[Key, list[AnyRow]]:
+    return grouped(rows, lambda row: (row.scope, row.agent))
 
 
-def rows_by_level(frame: pd.DataFrame) -> dict[tuple[object, ...], pd.Index]:
-    """The row numbers for each `level_key`."""
-    keys = [*SCOPE, *AGENT_LEVEL]
-    return frame[keys].fillna(dict.fromkeys(SCOPE, "")).groupby(keys).indices
+def row_numbers(rows: pd.DataFrame, *more: str) -> dict[tuple[Any, ...], np.ndarray]:
+    """Where the rows stand for each scope, agent and value of `more` columns."""
+    names = [*(name for name in SCOPE if name in rows), "agent", *more]
+    table = pa.table({name: rows[name].array for name in names} | {"row": np.arange(len(rows))})
+    groups = table.group_by(names, use_threads=False).aggregate([("row", "list")])
+    scopes = [Scope(**scope) for scope in groups.select(names[: -1 - len(more)]).to_pylist()]
+    keys = zip(scopes, *(groups[name].to_pylist() for name in ("agent", *more)), strict=True)
+    return dict(zip(keys, groups["row_list"].to_numpy(), strict=True))
+
+
+def pick(rows: pd.DataFrame, keys: Iterable[Key]) -> pd.DataFrame:
+    """The rows of those agents, in the table's order."""
+    numbers, is_wanted = row_numbers(rows), np.zeros(len(rows), bool)
+    for key in numbers.keys() & keys:
+        is_wanted[numbers[key]] = True
+    return rows if is_wanted.all() else rows[is_wanted]
+
+
+def lookup(rows: pd.DataFrame, *more: str) -> Callable[..., list[Coverage]]:
+    """Gives the rows for a scope, an agent and `more` values. Only those asked for become objects."""
+    numbers, table = row_numbers(rows, *more), pa.Table.from_pandas(rows, preserve_index=False, nthreads=1)
+
+    def find(*key: object) -> list[Coverage]:
+        if (own := numbers.get(key)) is None:
+            return []
+        # Arrow joins all of a column's chunks to take from it, so it is cut to their span first.
+        return [Coverage(**row) for row in table[own[0] : own[-1] + 1].take(own - own[0]).to_pylist()]
+
+    return find
 
 
 def rows_by_agent(frame: pd.DataFrame) -> Callable[[str], pd.DataFrame]:

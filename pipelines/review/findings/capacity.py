@@ -1,6 +1,6 @@
 """What the outlook says of a series, what in it is worth an alert, and what shows that one is over."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import date, timedelta
 from typing import Any
 
@@ -17,17 +17,9 @@ Row = dict[str, Any]
 _CLEAR_SHARE, _CLEAR_TIME = 0.5, timedelta(days=14)
 # Bands that cover less of the horizon than this have stopped, and are not just a few days late.
 _LEAST_COVERED = 0.75
-_FIGURES = (
-    "agent",
-    "needed",
-    "limit",
-    "breach_pct",
-    "breach_date",
-    "to_add",
-    "windows",
-    "exceeded",
-    "risk_pct",
-)
+_FIGURES = "agent needed limit breach_pct breach_date to_add windows exceeded risk_pct"
+_UNTIL_MENDED = "Until that feed is mended, a risk there draws no warning."
+_LIMITS = {"at_risk": "at risk", "unknown": "that cannot be checked", "within_limit": "that should hold"}
 
 
 def chance(breach_pct: float) -> str:
@@ -41,39 +33,30 @@ def describe_outlook(row: Row) -> list[str]:
     """A row of `outlook` in sentences: what to add, what to hold, and its record."""
     if row["needed"] is None:
         return [f"There is no figure. {row['note']}"]
-    at_least = "at least " if row["capped"] else ""
+    at_least, lines = "at least " if row["capped"] else "", []
     hold = f"Hold {at_least}{number(row['needed'])} for the next {count(row['horizon_days'], 'day')}"
-    lines = [f"{hold}, at a risk of {row['risk_pct']:g}%."]
     if row["breach_date"]:
         by = short_day(date.fromisoformat(row["breach_date"]))
-        lines.insert(
-            0, f"Add {at_least}{number(row['to_add'])} to the limit of {number(row['limit'])} by {by}."
-        )
+        lines.append(f"Add {at_least}{number(row['to_add'])} to the limit of {number(row['limit'])} by {by}.")
+    lines.append(f"{hold}, at a risk of {row['risk_pct']:g}%.")
     record = f"demand passed such a figure in {row['exceeded']} of {count(row['windows'], 'past window')}"
     return [*lines, f"Going by the agent {short_name(row['agent'])}, {record}.", *filter(None, [row["note"]])]
 
 
 def outlook_headline(rows: pd.DataFrame) -> str:
     """Of each series' first row. It says that all is well only of limits that were checked."""
-    limited = rows.dropna(subset="limit")["status"].value_counts()
-    ways = {"at_risk": "at risk", "unknown": "that cannot be checked", "within_limit": "that should hold"}
-    if told := [
-        f"{count(limited[status], 'limit')} {way}" for status, way in ways.items() if status in limited
-    ]:
+    if rows.empty:
+        return "There is no outlook, since no series has both bands and past demand."
+    tally = rows.dropna(subset="limit")["status"].value_counts()
+    if told := [f"{count(tally[key], 'limit')} {way}" for key, way in _LIMITS.items() if key in tally]:
         return f"The next {count(rows['horizon_days'].iloc[0], 'day')}: {listed(told)}."
     return f"{rows['needed'].count():,} of {len(rows):,} series have an outlook, and none has a limit."
 
 
 def failed_outlook(as_of: str, cause: str) -> Finding:
-    return Finding(
-        month=as_of[:7],
-        kind="run_failed",
-        part="outlook",
-        severity="warning",
-        summary="The outlook failed, so a limit at risk draws no warning",
-        details=[cause, "Mend the cause, then run `bandwatch watch`."],
-        figures=[{"provisional": True, "outlook": True, "as_of": as_of}],
-    )
+    summary = "The outlook failed, so a limit at risk draws no warning"
+    details = [cause, "Mend the cause, then run `bandwatch watch`."]
+    return _finding("run_failed", "outlook", as_of, {}, summary=summary, details=details)
 
 
 class CapacityReview:
@@ -82,78 +65,63 @@ class CapacityReview:
     def __init__(self, rows: pd.DataFrame, owners: Owners, open_alerts: Sequence[Alert]) -> None:
         self._rows, self._owners = {row["series"]: row for row in records(rows)}, owners
         own = [alert for alert in open_alerts if alert.is_from_outlook]
-        self._alerted = {(alert.kind, name) for alert in own for name in alert.figures[0].get("series", ())}
+        self._alerted = {(alert.kind, name) for alert in own for name in alert.series_names}
 
     def findings(self) -> list[Finding]:
-        found = [self._at_risk(row) for row in self._rows.values() if self._is_at_risk(row)]
-        unchecked = [row for row in self._rows.values() if self._is_unchecked(row)]
-        return [*found, self._unchecked(unchecked)] if unchecked else found
+        return [*self._limits_at_risk(), *self._unchecked_limits()]
 
     def ending(self, alert: Alert) -> tuple[State, str] | None:
         """How an alert that is no longer found ends. Only a figure ends one: not knowing never does."""
         if alert.kind == "run_failed":
             return "resolved", "The outlook has been worked out."
-        then, rows = alert.figures[0], [self._rows.get(name) for name in alert.figures[0]["series"]]
-        if not all(row and row["needed"] is not None for row in rows):
+        then = alert.figures[0]
+        if any(self._rows.get(name, {}).get("needed") is None for name in then["series"]):
             return None
         if alert.kind == "data_quality":
             return "resolved", "The outlook is back."
-        now = self._rows[then["series"][0]]
-        if now["status"] == "no_limit":
+        if (now := self._rows[then["series"][0]])["status"] == "no_limit":
             return "retracted", "The series no longer has a limit."
         has_waited = date.fromisoformat(now["as_of"]) - date.fromisoformat(then["as_of"]) >= _CLEAR_TIME
-        if now["status"] == "within_limit" and (
-            has_waited or now["limit"] > max(then["limit"], then["needed"])
-        ):
+        is_raised = now["limit"] > max(then["limit"], then["needed"])
+        if now["status"] == "within_limit" and (has_waited or is_raised):
             return "resolved", f"The chance of passing {number(now['limit'])} is {chance(now['breach_pct'])}."
         return None
 
-    def _is_at_risk(self, row: Row) -> bool:
-        is_near = ("capacity_at_risk", row["series"]) in self._alerted and (
-            row["breach_pct"] or 0
-        ) > _CLEAR_SHARE * row["risk_pct"]
-        return row["status"] == "at_risk" or is_near
+    def _limits_at_risk(self) -> Iterator[Finding]:
+        for name, row in self._rows.items():
+            is_near = (row["breach_pct"] or 0) > _CLEAR_SHARE * row["risk_pct"]
+            if row["status"] == "at_risk" or (is_near and ("capacity_at_risk", name) in self._alerted):
+                details, days = describe_outlook(row), count(row["horizon_days"], "day")
+                summary = f"{short_name(name)} may pass its limit of {number(row['limit'])} within {days}"
+                fields = self._owners.about(row["agent"], {name: " ".join(details)}, series_first=True)
+                fields |= {"summary": f"{summary}: the chance is {chance(row['breach_pct'])}", "agent": None}
+                figures = {key: row[key] for key in _FIGURES.split()} | _subject([row])
+                yield _finding("capacity_at_risk", name, row["as_of"], figures, details=details, **fields)
+
+    def _unchecked_limits(self) -> Iterator[Finding]:
+        if rows := list(filter(self._is_unchecked, self._rows.values())):
+            lines = {row["series"]: f"{short_name(row['series'])}: {row['note']}" for row in rows}
+            fields = self._owners.about(None, lines)
+            fields["summary"] = f"The limit of {which_series(lines)} is no longer checked"
+            fields["details"] = [*list(lines.values())[:5], _UNTIL_MENDED]
+            yield _finding("data_quality", "outlook", rows[0]["as_of"], _subject(rows), **fields)
 
     def _is_unchecked(self, row: Row) -> bool:
         """Whether a limit that had been checked no longer is. Missing demand is for the watch to report."""
         if row["limit"] is None or row["needed"] is not None:
             return False
-        if ("data_quality", row["series"]) in self._alerted:
-            return True
-        return bool(row["windows"] and row["recent_peak"] is not None) and (
-            row["reason"] == "frozen_demand" or row["days_covered"] < _LEAST_COVERED * row["horizon_days"]
-        )
-
-    def _at_risk(self, row: Row) -> Finding:
-        name, details = row["series"], describe_outlook(row)
-        return _finding(
-            [row],
-            {key: row[key] for key in _FIGURES},
-            kind="capacity_at_risk",
-            part=name,
-            summary=f"{short_name(name)} may pass its limit of {number(row['limit'])} within "
-            f"{count(row['horizon_days'], 'day')}: the chance is {chance(row['breach_pct'])}",
-            details=details,
-            **self._owners.about(row["agent"], {name: " ".join(details)}, series_first=True),
-        )
-
-    def _unchecked(self, rows: Sequence[Row]) -> Finding:
-        lines = {row["series"]: f"{short_name(row['series'])}: {row['note']}" for row in rows}
-        return _finding(
-            rows,
-            {},
-            kind="data_quality",
-            part="outlook",
-            summary=f"The limit of {which_series(lines)} is no longer checked",
-            details=[*[*lines.values()][:5], "Until that feed is mended, a risk there draws no warning."],
-            **self._owners.about(None, lines),
-        )
+        has_record = bool(row["windows"]) and row["recent_peak"] is not None
+        has_stopped = (row["days_covered"] or 0) < _LEAST_COVERED * row["horizon_days"]
+        is_new = has_record and (has_stopped or row["reason"] == "frozen_demand")
+        return is_new or ("data_quality", row["series"]) in self._alerted
 
 
-def _finding(rows: Sequence[Row], figures: Row, **fields: Any) -> Finding:
-    as_of = rows[0]["as_of"]
+def _subject(rows: Sequence[Row]) -> Row:
     # So an alert that is resolved by hand, as when the order is placed, is quiet for one horizon.
-    since = date.fromisoformat(as_of) - timedelta(days=rows[0]["horizon_days"])
-    marks = {"provisional": True, "outlook": True, "as_of": as_of, "since": since.isoformat()}
-    figures = figures | marks | {"series": [row["series"] for row in rows]}
-    return Finding(month=as_of[:7], severity="warning", figures=[figures], **fields)
+    since = date.fromisoformat(rows[0]["as_of"]) - timedelta(days=rows[0]["horizon_days"])
+    return {"since": since.isoformat(), "series": [row["series"] for row in rows]}
+
+
+def _finding(kind: str, part: str, as_of: str, figures: Row, /, **fields: Any) -> Finding:
+    marks = {"provisional": True, "outlook": True, "as_of": as_of}
+    return Finding(month=as_of[:7], kind=kind, part=part, figures=[figures | marks], **fields)

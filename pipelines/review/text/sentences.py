@@ -3,21 +3,11 @@
 from collections.abc import Iterable, Iterator, Sequence
 from statistics import median_low
 
-from pipelines.common.wording import (
-    count,
-    listed,
-    month_name,
-    number,
-    percent,
-    share,
-    short_name,
-    short_names,
-)
+from pipelines.common.wording import count, listed, month_name, number, share, short_name, short_names
 from pipelines.review.agent import AgentReview
-from pipelines.review.figures.gaps import gap_sentences
-from pipelines.review.figures.leads import unscored_leads_sentences
-from pipelines.review.figures.results import Coverage, Level, Probabilities, Result, Slice
+from pipelines.review.figures.results import Coverage, Level, Result, Row
 from pipelines.review.figures.status import Status
+from pipelines.review.figures.tables import grouped
 from pipelines.review.month import MonthReview
 from scoring.schema.periods import parse_duration
 from scoring.schema.rules import Rules
@@ -39,48 +29,35 @@ _TALLIES = {
     Status.BIASED: "leaned one way",
 }
 _PLACES = {"series": "{}", "lead_time": "lead time {}", "hour": "hour {}", "peak": "{} forecasts"}
-_PROBABILITY_VERDICTS = {
-    Status.OVERCONFIDENT: "were too extreme",
-    Status.UNDERCONFIDENT: "were too timid",
-    Status.BIASED: "were off on average",
-    Status.CALIBRATED: "matched what happened",
-    Status.INSUFFICIENT_DATA: "say too little",
-}
 
 
 def headline(review: MonthReview) -> str:
     """The month in one sentence."""
-    return f"{_verdicts(review)}{in_scope(review.scope)}."
-
-
-def _verdicts(review: MonthReview) -> str:
+    tally, agents, where = review.tally, count(len(review.agents), "agent"), in_scope(review.scope)
     if not review.rows.read:
-        return f"No forecasts were found for {month_name(review.month)}, so nothing was checked"
+        return f"No forecasts were found for {month_name(review.month)}, so nothing was checked{where}."
     if not review.rows.scored:
-        return f"No forecast for {month_name(review.month)} could be scored, so nothing was checked"
-    tally, agents = review.tally, count(len(review.agents), "agent")
+        return f"No forecast for {month_name(review.month)} could be scored, so nothing was checked{where}."
     parts = [f"{tally[status]:,} {text}" for status, text in _TALLIES.items() if tally[status]]
     if looks := tally[Status.LOOK]:
         parts.append(f"{looks:,} {'needs' if looks == 1 else 'need'} a look")
     if broken := tally[Status.OVERCONFIDENT]:
-        return f"{broken:,} of {agents} broke a promise{'; ' if parts else ''}{listed(parts, 4)}"
+        return f"{broken:,} of {agents} broke a promise{'; ' if parts else ''}{listed(parts, 4)}{where}."
     if parts:
-        return f"Of {agents}, {listed(parts, 4)}"
+        return f"Of {agents}, {listed(parts, 4)}{where}."
     if review.data_problems:
-        return "No agent broke a promise in what was scored, but the data needs a look"
+        return f"No agent broke a promise in what was scored, but the data needs a look{where}."
     kept = "The one agent kept its" if len(review.agents) == 1 else f"All {agents} kept their"
     cautious = tally[Status.UNDERCONFIDENT]
-    return f"{kept} promises{f'; {cautious:,} with more caution than needed' if cautious else ''}"
+    return f"{kept} promises{f'; {cautious:,} with more caution than needed' if cautious else ''}{where}."
 
 
 def rows_scored(review: MonthReview) -> str:
     """How much of what was read stands behind the verdicts."""
-    rows = review.rows
-    if not rows.read:
+    if not (rows := review.rows).read:
         return "Check that the agents are running and that their forecasts reach the warehouse."
-    text = (
-        f"{rows.scored:,} of {count(rows.due, 'forecast row')} scored ({share(rows.scored, rows.due or 1)})."
-    )
+    due = count(rows.due, "forecast row")
+    text = f"{rows.scored:,} of {due} scored ({share(rows.scored, rows.due or 1)})."
     for label, reasons in (("Not scored", rows.lost_by_reason), ("Set aside", rows.set_aside_by_reason)):
         if parts := [f"{REASONS[name]} ({many:,})" for name, many in reasons.most_common()]:
             text += f" {label}: {'; '.join(parts)}."
@@ -106,17 +83,13 @@ def judged_at(review: AgentReview | MonthReview, rules: Rules) -> Iterator[str]:
     yield f"Judged on {which}{f' issued at least {least} ahead' if least else ''}: typically {lead} ahead."
 
 
-def place(spot: Slice) -> str:
+def place(spot: Coverage) -> str:
     return _PLACES[spot.dimension].format(short_name(spot.slice))
 
 
-def outcome(result: Coverage | Probabilities) -> str:
+def outcome(row: Coverage) -> str:
     """The promise against what came of it, as a clause."""
-    if isinstance(result, Probabilities):
-        return (
-            f"its probabilities {_PROBABILITY_VERDICTS[result.status]} over {count(result.events, 'event')}"
-        )
-    return f"promised {result.promise}, covered {result.coverage_pct}%"
+    return f"promised {row.promise}, covered {row.coverage_pct}%"
 
 
 def misses(periods: int, above: int, below: int) -> str:
@@ -124,98 +97,62 @@ def misses(periods: int, above: int, below: int) -> str:
     return f"Of {count(periods, 'period')}, demand was above the band in {over} and below it in {under}."
 
 
-def probability_figures(result: Probabilities) -> Iterator[str]:
-    if result.evidence:
-        yield (
-            f"It said {result.mean_probability:.0%} on average, and {result.base_rate:.0%} happened. "
-            f"A probability was typically {100 * result.ece:.0f} points off."
-        )
-
-
-def series_line(series: Slice, lead: str | None = None) -> str:
+def series_line(series: Coverage) -> str:
     """How one series did. It names no other, so that its team may read it."""
-    in_all = number(series.shortfall_sum)
     if not series.under_provisioned:
         short = "never above the band"
     elif series.periods_at_capacity:
-        short = f"short by at least {in_all} in all, as capacity capped its demand"
+        short = f"short by at least {number(series.shortfall_sum)} in all, as capacity capped its demand"
     else:
-        short = f"short by up to {number(series.shortfall_max)} ({in_all} in all)"
-    name = short_name(series.slice) + in_scope(Scope(lead))
+        short = f"short by up to {number(series.shortfall_max)} ({number(series.shortfall_sum)} in all)"
+    name = short_name(series.slice) + in_scope(Scope(series.lead))
     return f"{name}: {outcome(series)} of {count(series.periods, 'period')}, {short}."
 
 
-def series_lines(failing: Iterable[tuple[AgentReview | Coverage, Slice]]) -> dict[str, str]:
+def series_lines(failing: Iterable[Coverage]) -> dict[str, str]:
     """A line for each series, from where it is first named."""
-    lines: dict[str, str] = {}
-    for agent, one in failing:
-        lines[one.slice] = lines.get(one.slice) or series_line(one, agent.scope.lead)
-    return lines
+    return {name: series_line(rows[0]) for name, rows in grouped(failing, lambda one: one.slice).items()}
 
 
-def also_failed(failures: Sequence[tuple[Scope, str]]) -> Iterator[str]:
-    """From each scope and band that failed: the leads, groups and bands that are not the first one's."""
-    (first, band), *others = failures
-    places = {
-        "at": [one.lead or "the shortest lead" for one, _ in others if one.lead != first.lead],
-        "for": [
-            f"{one.label} {one.group}" if one.group else "all series"
-            for one, _ in others
-            if one.group != first.group
-        ],
-        "with its": [other for _, other in others if other != band],
-    }
+def also_failed(failures: Sequence[Row]) -> Iterator[str]:
+    """The leads, groups and bands that are not the first one's."""
+    first, *others = failures
+    leads = [one.lead or "the shortest lead" for one in others if one.lead != first.lead]
+    elsewhere = [one for one in others if one.group != first.group]
+    groups = [f"{one.label} {one.group}" if one.group else "all series" for one in elsewhere]
+    places = {"at": leads, "for": groups, "with its": [one.band for one in others if one.band != first.band]}
     if also := [f"{word} {short_names(names, 5)}" for word, names in places.items() if names]:
         yield f"It also failed {'; '.join(also)}."
 
 
-def onset(agent: AgentReview, level: Level, series: Sequence[Slice] = ()) -> Iterator[str]:
+def onset(first_day: str | None, last_day: str | None) -> Iterator[str]:
     """The day on which a fault began, if that was within the month."""
-    if surge := agent.misses.surge(agent.scope, level, series):
-        end = f", and fell back after {surge.last_day}" if surge.last_day else ""
-        yield f"The misses rose sharply on {surge.first_day}{end}."
+    if first_day:
+        end = f", and fell back after {last_day}" if last_day else ""
+        yield f"The misses rose sharply on {first_day}{end}."
 
 
-def certainty(result: Result) -> list[str]:
+def certainty(result: Result) -> Iterator[str]:
     """One line on whether a verdict other than calibrated could be chance, and how long it has held."""
-    if isinstance(result, Level) and result.is_only_too_low:
+    if result.is_only_too_low:
         months = "this month" if result.findings else f"the last {count(result.window_months, 'month')}"
-        return [
-            f"Over {months} that is too often to be chance, although the band covered {result.coverage_pct}%."
-        ]
-    if not result.evidence:
-        return []
-    streak = result.streak if isinstance(result, Level) else None
-    lasting = f" It has been {result.status.label} for {streak} months." if streak and streak > 1 else ""
-    return [_chance(result) + lasting]
+        yield f"Over {months} that is too often for chance, although the band covered {result.coverage_pct}%."
+    elif result.evidence:
+        lasting = f" It has been {result.status.label} for {result.streak} months."
+        yield _chance(result) + (lasting if (result.streak or 0) > 1 else "")
 
 
 def _chance(result: Result) -> str:
-    if isinstance(result, Level):
-        if result.has("period_length"):
-            return (
-                "Its bands met actuals for periods of another length, so this may be a fault in the set-up."
-            )
-        if result.is_due_to_frozen_demand:
-            return "Most misses are where demand stood at one value, so this may be a fault in the feed."
-        if result.is_due_to_ties:
-            return f"Demand lay on a bound {count(result.tied_periods, 'time')}, which may be all of the gap."
-        if result.is_clear and result.evidence != "strong":
-            months, coverage = count(result.window_months, "month"), percent(result.window_coverage_pct)
-            return (
-                f"One month could be chance, but hardly the last {months} together, which covered {coverage}."
-            )
+    if result.has("period_length"):
+        return "Its bands met actuals for periods of another length, so this may be a fault in the set-up."
+    if result.is_due_to_frozen_demand:
+        return "Most misses are where demand stood at one value, so this may be a fault in the feed."
     if not result.is_clear:
+        is_cautious = isinstance(result, Level) and result.status is Status.UNDERCONFIDENT
+        if is_cautious and result.excess_misses + (result.tied_periods or 0) >= 0:
+            return f"Demand lay on a bound {count(result.tied_periods, 'time')}, which may be all of the gap."
         return "The gap could still be chance."
+    if result.evidence != "strong":
+        months, coverage = count(result.window_months, "month"), f"{result.window_coverage_pct}%"
+        return f"One month could be chance, but hardly the last {months} together, which covered {coverage}."
     return f"The gap is {'too large' if result.severity == 'critical' else 'unlikely'} to be chance."
-
-
-def asides(agent: AgentReview) -> Iterator[str]:
-    """What a reader may want to know of an agent, and need not act on."""
-    if places := listed([place(spot) for spot in agent.hot_spots if spot.local]):
-        yield f"The promise fails more at {places} than elsewhere."
-    if agent.worst_level and (empty := [level.promise for level in agent.levels if not level.periods]):
-        yield f"Nothing could be scored at {listed(empty)}."
-    yield from gap_sentences(gap for gap in agent.gaps if gap.is_ordinary)
-    if agent.unscored_leads and not agent.lost_leads:
-        yield from unscored_leads_sentences({agent.name: agent.unscored_leads})
