@@ -48,10 +48,8 @@ def month_tables(
         tables["labels"] = conform("labels", tally["labels"].sort_by("series", "label"))
         unforecast, of_probabilities = tally["unforecast"]["series"].tolist(), tables["rows"]
         tally = sum_by_scope(tally, rules, warn)
-        agents = tally["agents"]
-        named = Columns.of(agents, SCOPE).assign(
-            agent=np.where(agents["name"] == "", NO_AGENT, agents["name"])
-        )
+        agents, is_named = tally["agents"], tally["agents"]["name"] != ""
+        named = Columns.of(agents, SCOPE) | {"agent": np.where(is_named, agents["name"], NO_AGENT)}
         names = {key: pd.array(values, "str") for key, values in named.items() if pd.notna(values).any()}
         for name, make in _band_tables(tally, unforecast, timezone, rules).items():
             with leave_out_on_error(name, warn if name in OPTIONAL_TABLES else None):
@@ -60,11 +58,9 @@ def month_tables(
     tables["rows"] = stack("rows", [tables["rows"], of_probabilities])
     if rules.all_leads or rules.group_by:
         # All but the main one. A lead is listed even in a month without bands, and before the groups.
-        groups = Columns.of(agents, [*SCOPE, "scope"]).take(
-            pd.notna(agents["label"]) & (agents["name"] != "")
-        )
+        groups = agents.take(is_named & pd.notna(agents["label"])).distinct("scope")
         leads = Columns(lead=np.array(rules.all_leads, object))
-        tables["scopes"] = conform("scopes", Columns.stack([leads, groups.distinct("scope")]))
+        tables["scopes"] = conform("scopes", Columns.stack([leads, groups]))
     for table in tables.values():
         table["month"] = repeat_text(month, len(table))
     return {name: tables[name] for name in (*MONTH_TABLES, "scopes") if name in tables}
@@ -87,9 +83,8 @@ def _band_tables(
     hours = times.tz_convert(timezone).hour.to_numpy(np.int8, na_value=0)
     # Sums of floats depend on their order, which must not depend on the batches.
     series = tally.pop("series").sort_by("agent_level", "series")
-    hits = Columns.of(tally["hits"], ["agent_level", "time", "periods", "covered"]).sum_by(
-        "agent_level", "time"
-    )
+    hits = Columns.of(tally["hits"], ["agent_level", "time", "periods", "covered"])
+    hits = hits.sum_by("agent_level", "time")
     scorecards = scorecards_table(named, agent_levels, series, hits)
     # Rows that name no agent are counted in the main scope only.
     is_counted = (agents["name"] != "") | (pd.isna(agents["lead"]) & pd.isna(agents["label"]))

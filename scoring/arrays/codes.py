@@ -164,6 +164,11 @@ def totals(coded: Coded, weights: NDArray[Any] | None = None) -> NDArray[Any]:
     return np.bincount(coded.codes, weights, minlength=len(coded.values))
 
 
+def group_totals(coded: Coded, weights: NDArray[Any] | None = None) -> NDArray[Any]:
+    """For each row, the `totals` of its value."""
+    return totals(coded, weights)[coded.codes]
+
+
 def extremes(pick: np.ufunc, coded: Coded, values: NDArray[Any]) -> Floats:
     """For each value, the `np.fmin` or `np.fmax` of its rows' `values`. NaN where it has none."""
     found = np.full(len(coded.values), np.nan)

@@ -37,12 +37,13 @@ class Columns(dict[str, Any]):
 
     def assign(self, **columns: Any) -> "Columns":
         """With these columns too. A single value stands for all rows."""
-        for name, value in columns.items():
-            if np.isscalar(value):
-                columns[name] = np.array([value], object if isinstance(value, str) else None).repeat(
-                    self.size
-                )
+        for name in (name for name, value in columns.items() if np.isscalar(value)):
+            kind = object if isinstance(columns[name], str) else None
+            columns[name] = np.array([columns[name]], kind).repeat(self.size)
         return Columns(self | columns)
+
+    def pick(self, *names: str) -> list[Any]:
+        return [self[name] for name in names]
 
     def take(self, rows: Ints | Flags | slice) -> "Columns":
         return Columns({name: values[rows] for name, values in self.items()})
@@ -56,9 +57,9 @@ class Columns(dict[str, Any]):
 
     def group(self, *names: str) -> Coded:
         """Number the distinct rows of these columns, in sorted order. `values` is the first row of each."""
-        groups = compact(combine(*(_as_key(self[name]) for name in names)))
-        first = np.full(len(groups.values), self.size)
-        np.minimum.at(first, groups.codes, np.arange(self.size))
+        groups = compact(combine(*map(_as_key, self.pick(*names))))
+        first = np.full(len(groups.values), self.size, np.int32)
+        np.minimum.at(first, groups.codes, np.arange(self.size, dtype=np.int32))
         return Coded(groups.codes, first)
 
     def distinct(self, *names: str) -> "Columns":
@@ -76,7 +77,7 @@ class Columns(dict[str, Any]):
     def find(self, rows: "Columns", names: Sequence[str]) -> Ints:
         """Where each of the `rows` stands here, going by the named columns. It must stand somewhere."""
         both = Columns.stack([Columns.of(self, names), Columns.of(rows, names)]).group(*names)
-        return both.values[both.codes[self.size :]].astype(np.int32)
+        return both.values[both.codes[self.size :]]
 
 
 def _sortable(values: Any) -> Any:

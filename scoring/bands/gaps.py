@@ -11,18 +11,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from scoring.arrays.codes import (
-    MICROSECONDS_PER_HOUR,
-    Coded,
-    Flags,
-    Floats,
-    Ints,
-    code_rows,
-    extremes,
-    totals,
-)
+from scoring.arrays.codes import Coded, Flags, Floats, Ints, code_rows, extremes, totals
 from scoring.arrays.frames import Columns
 from scoring.pairing.exclusions import exclusion_edges
+from scoring.schema.periods import HOUR
 from scoring.schema.rules import Rules
 from scoring.schema.series import matching
 from scoring.schema.tables import conform, stack
@@ -47,10 +39,8 @@ def gaps_of_months(
     presence: pd.DataFrame, months: Sequence[str], timezone: str, rules: Rules
 ) -> pd.DataFrame:
     """The gaps of several months, as a run of each would find them."""
-    forgotten = {month: str(np.datetime64(month) - PRESENCE_MONTHS) for month in months}
-    return stack(
-        "gaps", [find_gaps(presence[presence["month"] > forgotten[m]], m, timezone, rules) for m in months]
-    )
+    recent = (presence[presence["month"] > str(np.datetime64(month) - PRESENCE_MONTHS)] for month in months)
+    return stack("gaps", [find_gaps(*each, timezone, rules) for each in zip(recent, months, strict=True)])
 
 
 @np.errstate(all="ignore")
@@ -119,7 +109,7 @@ def _in_hours(times: pd.Series | pd.Index) -> Floats:
 def _open_hours(series: pd.Series, timezone: str, rules: Rules, since: Floats, until: Floats) -> Floats:
     hours = until - since
     for exclusion in rules.exclusions:
-        start, end = (edge / MICROSECONDS_PER_HOUR for edge in exclusion_edges(exclusion, timezone))
+        start, end = (edge / HOUR for edge in exclusion_edges(exclusion, timezone))
         overlap = np.maximum(np.minimum(until, end) - np.maximum(since, start), 0)
         if (overlap > 0).any():
             hours -= overlap * matching(exclusion.series, pd.Index(series))
@@ -217,31 +207,19 @@ def _is_frozen(feeds: Columns, rows: Columns, feed: Ints) -> Flags:
     whole = _matches(rows, month.codes, feeds["is_demand"][feed], *_SIZES, "last")
     run = np.fmax(whole["last"] - rows["last"], rows["gap_end"] - rows["gap_start"] - whole["step_hours"])
     repeats = np.maximum(whole["periods"] - rows["periods"] - np.round(run / whole["step_hours"]), 0)
-    repeated, periods = (
-        np.bincount(feed, np.nan_to_num(each)) for each in (repeats, repeats + rows["periods"])
-    )
-    share = repeated / periods
+    periods = np.bincount(feed, np.nan_to_num(repeats + rows["periods"]))
+    share = np.bincount(feed, np.nan_to_num(repeats)) / periods
     share += 2 * (share * (1 - share) / periods) ** 0.5
     return still & ~(share ** (silence / step - 1) > _BY_CHANCE)
 
 
 def _list_gaps(feeds: Columns, open_hours: _OpenHours) -> Columns:
     """The `kind`, `since` and `until` of each gap, and the `feed` of bands that it is told of."""
-    agent, first, last, start, due = (feeds[name] for name in ("agent", "first", "last", "start", "due"))
+    agent, first, last, start, due = feeds.pick("agent", "first", "last", "start", "due")
     has_bands, is_short = feeds["is_bands"] & (feeds["periods"] > 0), feeds["broken"] | feeds["thin"]
-    demand, frozen = (
-        _matches(
-            feeds,
-            feeds["series"],
-            feeds["is_expected"] & chosen,
-            "periods",
-            "since",
-            "until",
-            "broken",
-            "thin",
-        )
-        for chosen in (feeds["is_demand"], feeds["frozen"])
-    )
+    is_demand, span = feeds["is_demand"] & feeds["is_expected"], ("since", "until")
+    demand = _matches(feeds, feeds["series"], is_demand, *span, "periods", "broken", "thin")
+    frozen = _matches(feeds, feeds["series"], feeds["frozen"], *span)
     is_thin, lacks_demand = demand["thin"] == 1, demand["broken"] + demand["thin"] > 0
 
     def any_of_agent(flags: Flags) -> Flags:
@@ -249,9 +227,8 @@ def _list_gaps(feeds: Columns, open_hours: _OpenHours) -> Columns:
 
     def meets_bands(gap: Columns) -> Flags:
         """Demand counts as lost only where an agent goes on forecasting it."""
-        return has_bands & (
-            open_hours(np.maximum(first, gap["since"]), np.minimum(last + 1, gap["until"])) > 0
-        )
+        since, until = np.maximum(first, gap["since"]), np.minimum(last + 1, gap["until"])
+        return has_bands & (open_hours(since, until) > 0)
 
     # An agent without any bands has stopped, whatever became of the demand, unless exclusions cover the
     # month for all of its last series.
@@ -279,8 +256,8 @@ def _list_gaps(feeds: Columns, open_hours: _OpenHours) -> Columns:
         ("frozen", meets_bands(frozen), frozen),
     ]
     gaps = []
-    for kind, holds, span in kinds:
-        found = Columns.of(span, ["since", "until"]).take(holds).assign(feed=np.flatnonzero(holds))
+    for kind, holds, when in kinds:
+        found = Columns.of(when, span).take(holds).assign(feed=np.flatnonzero(holds))
         # A stop is the agent's own fault, so it does not hide one in the demand.
         gaps.append(found.assign(kind=kind, goes_on=kind != "no_bands"))
     return Columns.stack(gaps).distinct("feed", "goes_on")

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from scoring.arrays.codes import Coded, Flags, Floats, Ints, extremes, first_connected, totals
+from scoring.arrays.codes import Coded, Flags, Floats, Ints, extremes, first_connected, group_totals
 from scoring.arrays.frames import Columns
 from scoring.arrays.matrices import build_matrix, to_dense
 from scoring.arrays.segments import Segments
@@ -41,43 +41,32 @@ def leaderboard_table(
         Columns.of(rows).assign(agent=place(rows["agent"]), rival=place(rows["rival"]))
         for rows in (pairwise, questions)
     )
-    answering, compared = place(answers["agent"]), np.zeros((len(PAIR_SUMS), board.size))
+    answers, compared = answers.assign(agent=place(answers["agent"])), np.zeros((len(PAIR_SUMS), board.size))
     for members in Segments.of(board["scope"]).slices():
-        met, gave = ((members.start <= each) & (each < members.stop) for each in (pairs["agent"], answering))
-        matrices = score_matrices(
-            answers.take(gave), answering[gave] - members.start, members.stop - members.start
-        )
-        compared[:, members] = _mean_ratios(pairs.take(met), members.start, *matrices)
+        compared[:, members] = _mean_ratios(pairs, answers, members.start, members.stop)
     # A flawless agent comes first. One with an infinite band comes last, or it could skip what is hard.
     rivals, skills = compared[0], np.where(np.isin(board["wis"], [0, np.inf]), board["wis"], compared[1:])
     peers = Coded(first_connected(board.size, asked["agent"], asked["rival"]), board["agent"])
     ranked = pd.Series(np.where(rivals > 0, skills[1].round(_DECIMALS), np.nan))
     is_baseline, scope = board["name"] == baseline, board.group("scope")
-    is_elsewhere = (totals(scope, is_baseline) > 0)[scope.codes] & (totals(peers, is_baseline) == 0)[
-        peers.codes
-    ]
+    is_elsewhere = (group_totals(scope, is_baseline) > 0) & (group_totals(peers, is_baseline) == 0)
     for column, skill in zip(("relative_skill_unscaled", "relative_skill"), skills, strict=True):
         unit = extremes(np.fmax, peers.take(is_baseline), skill[is_baseline])[peers.codes] if baseline else 1
         board[column] = (skill / np.where(is_elsewhere, 1, unit)).round(_DECIMALS)
-    return board.assign(
-        rivals=rivals,
-        rank=ranked.groupby(peers.codes).rank(method="min").to_numpy(),
-        peer_group=_name_peer_groups(peers.codes, scope, rivals > 0, asked),
-        completeness_pct=100
-        * board["forecasts"]
-        / np.bincount(asked["agent"], np.nan_to_num(asked["questions"]), board.size),
-    ).sort_by("peer_group", "rank", "agent")
+    board["rivals"], board["rank"] = rivals, ranked.groupby(peers.codes).rank(method="min").to_numpy()
+    board["peer_group"] = _name_peer_groups(peers.codes, scope.codes, rivals > 0, asked)
+    answerable = np.bincount(asked["agent"], np.nan_to_num(asked["questions"]), board.size)
+    board["completeness_pct"] = 100 * board["forecasts"] / answerable
+    return board.sort_by("peer_group", "rank", "agent")
 
 
 def rank_bands(bands: ScoredBands, rules: Rules) -> pd.DataFrame:
     """One leaderboard, of some scored bands."""
     names = bands.agent.values.to_numpy(object)
     sums = skill_sums(bands, group_forecasts(bands, rules), np.zeros(len(names), int))
-    own = own_scores(sums["losses"])
+    own, pairwise, questions = own_scores(sums["losses"]), sums["pairwise"], sums["questions"]
     agents = Columns(name=names[own["agent"]]).assign(scope=0)
-    board = leaderboard_table(
-        agents, own, sums["pairwise"], sums["questions"], rules.baseline, sums["answers"]
-    )
+    board = leaderboard_table(agents, own, pairwise, questions, rules.baseline, sums["answers"])
     return conform("leaderboard", board.assign(agent=board["name"]))
 
 
@@ -85,30 +74,30 @@ def own_scores(losses: Columns) -> Columns:
     return Columns.of(losses, ["agent", "forecasts", "wis"]).sum_by("agent")
 
 
-def _name_peer_groups(peers: Ints, scope: Coded, is_ranked: Flags, questions: Columns) -> Any:
+def _name_peer_groups(peers: Ints, scope: Ints, is_ranked: Flags, questions: Columns) -> Any:
     """What each agent's peers forecast. Groups that differ only in their series are numbered."""
-    quantities, alike = defaultdict(set), defaultdict(set)
-    known = questions.take(pd.notna(questions["quantity"]))
+    quantities, known = defaultdict(set), questions.take(pd.notna(questions["quantity"]))
     for group, quantity in zip(peers[known["agent"]], known["quantity"], strict=True):
         quantities[group].add(quantity)
     names = np.array([" and ".join(sorted(quantities[group])) or "others" for group in peers], object)
-    ranked = np.flatnonzero(is_ranked)
-    for agent in ranked:
-        alike[scope.codes[agent], names[agent]].add(peers[agent])
-    in_order = {key: np.sort(list(groups)) for key, groups in alike.items()}
-    for agent in ranked:
-        if len(groups := in_order[scope.codes[agent], names[agent]]) > 1:
-            names[agent] += f" ({1 + groups.searchsorted(peers[agent])})"
-    distinct = Columns(scope=scope.codes, name=names).distinct("scope", "name")
-    return np.where(np.bincount(distinct["scope"])[scope.codes] > 1, names, np.nan)
+    ranked = Columns(scope=scope, name=names, peers=peers).take(is_ranked)
+    group = ranked.group("scope", "name", "peers")
+    alike = Segments.of(ranked.group("scope", "name").codes[group.values])
+    numbers = (1 + alike.positions()) * alike.repeat(alike.lengths > 1)
+    names[is_ranked] += np.array([f" ({each})" if each else "" for each in numbers], object)[group.codes]
+    distinct = Columns(scope=scope, name=names).distinct("scope", "name")
+    return np.where(np.bincount(distinct["scope"])[scope] > 1, names, np.nan)
 
 
-def _mean_ratios(pairs: Columns, first: int, scores: list[Any], answered: Any) -> Floats:
-    """One leaderboard's row of each agent's number of rivals, and one of its mean ratios for each other sum.
+def _mean_ratios(pairs: Columns, answers: Columns, first: int, stop: int) -> Floats:
+    """For one leaderboard's agents, a row of their number of rivals, and one of mean ratios for each sum.
 
-    A pair's sums are those in `pairs`, whose agents are numbered from `first`, plus W·Aᵀ.
+    A pair's sums are those in `pairs`, plus W·Aᵀ of the `answers`.
     """
-    size, places = answered.shape[0], (pairs["agent"] - first, pairs["rival"] - first)
+    pairs = pairs.take((first <= pairs["agent"]) & (pairs["agent"] < stop))
+    answers = answers.take((first <= answers["agent"]) & (answers["agent"] < stop))
+    size, places = stop - first, (pairs["agent"] - first, pairs["rival"] - first)
+    scores, answered = score_matrices(answers, answers["agent"] - first, size)
     # Most agents answer the same questions, and the product is needed for only one of those.
     alike = np.arange(size)
     if isinstance(answered, np.ndarray):

@@ -51,9 +51,7 @@ def exceeds_top(sample: Sample, above: NDArray[Any], levels: Columns, alpha: Any
 
 def measure_levels(hits: Any, agent_levels: int) -> Sample:
     """Each `agent_level`'s sample, or NaN. `hits` has a row per `agent_level` and period, in that order."""
-    level, periods, covered = (
-        np.asarray(hits[name], np.int32) for name in ("agent_level", "periods", "covered")
-    )
+    level, periods, covered = Columns.of(hits, ["agent_level", "periods", "covered"]).values()
     each, fields = Segments.of(level), np.full((4, agent_levels), np.nan)
     fields[:, level[each.starts]] = list(vars(measure_sample(each, periods, covered)).values())
     return Sample(*fields)
@@ -92,14 +90,12 @@ def scorecards_table(agents: pd.Index, agent_levels: Any, series: Any, hits: Any
 
 def _findings(cards: Columns, sample: Sample) -> NDArray[np.object_]:
     """What the verdict hides, as names with commas between."""
-    verdict, target, periods, covered = (
-        cards[name] for name in ("verdict", "target_pct", "periods", "covered")
-    )
+    verdict, target, periods, covered = cards.pick("verdict", "target_pct", "periods", "covered")
 
     def overconfident(periods: Floats, covered: Floats) -> Flags:
         return verdicts(periods, covered, target, cards["tolerance_pct"]) == "overconfident"
 
-    zero_width, capped, ceiling = (cards[f"{name}_periods"] for name in ("zero_width", "capped", "ceiling"))
+    zero_width, capped, ceiling = cards.pick("zero_width_periods", "capped_periods", "ceiling_periods")
     passes, is_short = verdict != "overconfident", cards["coverage_upper"] < target / 100
     is_broken = (verdict == "calibrated") & is_short & (cards["miss_ratio"] >= TOO_MANY_MISSES)
     holds = {
@@ -110,9 +106,8 @@ def _findings(cards: Columns, sample: Sample) -> NDArray[np.object_]:
         "capped": (capped > 0) & overconfident(periods, covered - capped),
         "ceiling": (ceiling > 0) & overconfident(periods, covered - ceiling),
     }
-    return np.array(
-        [",".join(compress(holds, found)) or None for found in np.array([*holds.values()]).T], object
-    )
+    by_card = np.column_stack(list(holds.values()))
+    return np.array([",".join(compress(holds, found)) or None for found in by_card], object)
 
 
 def has_finding(cards: pd.DataFrame, name: str) -> Flags:

@@ -4,7 +4,7 @@ from dataclasses import fields, replace
 
 import numpy as np
 
-from scoring.arrays.codes import Coded, Flags, Floats, Ints, extremes, totals
+from scoring.arrays.codes import Coded, Flags, Floats, Ints, extremes, group_totals, totals
 from scoring.arrays.frames import Columns
 from scoring.arrays.segments import Segments
 from scoring.bands.scorecards import evidence
@@ -45,8 +45,10 @@ def slices_table(agent_levels: Columns, series: Columns, hits: Columns, hours: I
     slices = Columns.stack(parts).sort_by("agent_level")
     slices |= agent_levels.take(slices["agent_level"])
     sample, siblings = _sample_of(slices), slices.group("agent_level", "dimension")
-    pooled, is_a_part = _pooled(sample, siblings), totals(siblings)[siblings.codes] > 1
+    pooled, is_a_part = _pooled(sample, siblings), group_totals(siblings) > 1
     slices["hot_spot"] = _hot_spots(slices, pooled, is_a_part)
+    # A level's only hour, as with daily periods, would repeat its total.
+    is_told = is_a_part | (slices["dimension"] != _HOUR)
     return slices.assign(
         dimension=_DIMENSIONS[slices["dimension"]],
         coverage_pct=whole_coverage_pct(sample.periods, sample.covered),
@@ -54,8 +56,7 @@ def slices_table(agent_levels: Columns, series: Columns, hits: Columns, hours: I
         coverage_upper=sample.upper(),
         # A series is judged once at each lead, among all the agent's series.
         clear_failure=np.where(slices["of_all_series"], _clear_failures(slices, pooled), np.nan),
-        # A level's only hour, as with daily periods, would repeat its total.
-    ).take(is_a_part | (slices["dimension"] != _HOUR))
+    ).take(is_told)
 
 
 def longer_leads_table(agent_levels: Columns, hits: list[Columns], cards: Columns) -> Columns:
@@ -65,10 +66,8 @@ def longer_leads_table(agent_levels: Columns, hits: list[Columns], cards: Column
     Args:
         hits: The counts of the scored bands and of the superseded ones.
     """
-    cards, starts = (
-        cards.take(cards.find(agent_levels, AGENT_LEVEL)),
-        np.array([np.nan] * 2 + [*LEAD_HOURS.values()]),
-    )
+    cards = cards.take(cards.find(agent_levels, AGENT_LEVEL))
+    starts = np.array([LEAD_HOURS.get(name, np.nan) for name in LEAD_TIMES])
     # With an agent's `leads`, its longer leads are scored.
     typical = np.where(cards["lead_count"] == 0, cards["typical_lead_hours"], np.nan)
     longer = [part.take(starts[part["lead_time"]] > typical[part["agent_level"]]) for part in hits]
@@ -109,20 +108,16 @@ def _pooled(sample: Sample, siblings: Coded) -> Sample:
     """
     measured = np.isfinite(sample.terms)
     average = totals(siblings, sample.design_effect * measured) / np.maximum(totals(siblings, measured), 1)
-    others_terms = totals(siblings, np.where(measured, sample.terms, 0))[siblings.codes] - sample.terms
-    return replace(
-        sample,
-        design_effect=np.maximum(sample.design_effect, average[siblings.codes]),
-        terms=sample.terms + np.clip(others_terms, 0, _MOST_BORROWED_TERMS),
-    )
+    others_terms = group_totals(siblings, np.where(measured, sample.terms, 0)) - sample.terms
+    terms = sample.terms + np.clip(others_terms, 0, _MOST_BORROWED_TERMS)
+    design_effect = np.maximum(sample.design_effect, average[siblings.codes])
+    return replace(sample, design_effect=design_effect, terms=terms)
 
 
 def _hot_spots(slices: Columns, sample: Sample, is_a_part: Flags) -> Flags:
     """Slices that fall short by enough to matter, and by more than chance among all the agent's slices."""
-    target = slices["target_pct"]
-    overconfident = (
-        verdicts(sample.periods, sample.covered, target, slices["tolerance_pct"]) == "overconfident"
-    )
+    target, tolerance_pct = slices.pick("target_pct", "tolerance_pct")
+    overconfident = verdicts(sample.periods, sample.covered, target, tolerance_pct) == "overconfident"
     twice_the_misses = 100 * (sample.periods - sample.covered) >= 2 * sample.periods * (100 - target)
     # A slice that is the whole of its level says nothing about where.
     chance = np.where(is_a_part, sample.chance_if_honest(target / 100), np.nan)
@@ -133,7 +128,7 @@ def _discoveries(agent: Coded, chance: Floats) -> Flags:
     """Benjamini and Hochberg's (1995) step-up rule, for each agent by itself."""
     order, rank = np.lexsort((chance, agent.codes)), np.empty(len(chance))
     rank[order] = 1 + Segments.of(agent.codes[order]).positions()
-    passes = chance <= _FALSE_DISCOVERY_RATE * rank / totals(agent, ~np.isnan(chance))[agent.codes]
+    passes = chance <= _FALSE_DISCOVERY_RATE * rank / group_totals(agent, ~np.isnan(chance))
     return chance <= extremes(np.fmax, agent.take(passes), chance[passes])[agent.codes]
 
 

@@ -20,9 +20,7 @@ def add_stakes(series: _Frame) -> _Frame:
 
     A series is `clearly_short` if it is short by enough to matter, and by two standard errors.
     """
-    periods, covered, target = (
-        np.asarray(series[name], float) for name in ("periods", "covered", "target_pct")
-    )
+    periods, covered, target = Columns.of(series, ["periods", "covered", "target_pct"]).values()
     excess, allowed = (periods * target / 100 - covered).round(9), periods * (1 - target / 100)
     matters = excess >= np.minimum((TOO_MANY_MISSES - 1) * allowed, _TOO_SHORT * periods)
     return series.assign(

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import pandas as pd
 
-from scoring.arrays.codes import Coded, Floats, Ints, code_rows, extremes, totals
+from scoring.arrays.codes import Coded, Floats, Ints, code_rows, extremes, group_totals, totals
 from scoring.arrays.frames import Columns
 from scoring.arrays.segments import Segments
 from scoring.bands.scorecards import evidence, exceeds_top, has_finding, lower_without_ties, measure_levels
@@ -17,6 +17,7 @@ from scoring.schema.columns import AGENT_LEVEL, SCOPE
 from scoring.schema.tables import Tables, conform, stack
 
 _KEY = [*SCOPE, *AGENT_LEVEL]
+_COUNTS = ["periods", "under_provisioned", "tied_periods"]
 # A scorecard's window has three months, or up to twelve if it takes more to have enough periods.
 _USUAL_WINDOW, _LONGEST_WINDOW = 3, 12
 # About three months of days, of which a few may be missing.
@@ -50,9 +51,7 @@ class History:
         self, scorecards: pd.DataFrame, read: Callable[[str, str], pd.DataFrame], false_pages: float
     ) -> None:
         self._scorecards, self._read, self._false_pages = scorecards, read, false_pages
-        cards = Columns.of(
-            scorecards, ["month", *_KEY, "verdict", "periods", "under_provisioned", "tied_periods"]
-        )
+        cards = Columns.of(scorecards, ["month", *_KEY, "verdict", *_COUNTS])
         levels = cards.group(*_KEY)
         cards = cards.assign(agent_level=levels.codes, month_number=month_numbers(scorecards["month"]))
         # Release 1.1.0 scored bands against actuals of another length. Such a stored month is no evidence.
@@ -84,36 +83,26 @@ class History:
         alone, window = (self._measure(some).take(level) for some in (by_age[:1], by_age))
         in_windows = self._cards.take(window_rows := np.concatenate(by_age))
         each = Coded(in_windows["agent_level"], range(self._levels))
-        ties, above = (
-            totals(each, np.nan_to_num(in_windows[name]))[level]
-            for name in ("tied_periods", "under_provisioned")
-        )
+        _, above, ties = (totals(each, np.nan_to_num(in_windows[name]))[level] for name in _COUNTS)
         # Earlier months count for no more than this one, so that a fault that was mended shows no longer.
-        above = np.minimum(
-            above, np.nan_to_num(cards["under_provisioned"] / cards["periods"]) * window.periods
-        )
-        shares, upper = _error_shares(cards), window.upper(_WINDOW_ALPHA)
-        alpha = coverage_alpha(
-            monthly_share(self._false_pages, scorecards, self._read("probabilities", month))
-        )
-        least_upper = np.fmin(
-            alone.upper(min(_MONTH_ALPHA, _MONTH_SHARE * alpha) * shares),
-            window.upper(min(_WINDOW_ALPHA, alpha) * shares),
-        )
-        scorecards["beyond_chance"] = least_upper < target / 100
+        now_above, shares = np.nan_to_num(cards["under_provisioned"] / cards["periods"]), _error_shares(cards)
+        above = np.minimum(above, now_above * window.periods)
+        is_low = exceeds_top(window, above, cards, _WINDOW_ALPHA * shares)
+        budget = monthly_share(self._false_pages, scorecards, self._read("probabilities", month))
+        of_month = alone.upper(min(_MONTH_ALPHA, _MONTH_SHARE * coverage_alpha(budget)) * shares)
+        of_window = window.upper(min(_WINDOW_ALPHA, coverage_alpha(budget)) * shares)
+        scorecards["beyond_chance"] = np.fmin(of_month, of_window) < target / 100
+        untied, upper = lower_without_ties(window, ties, _WINDOW_ALPHA), window.upper(_WINDOW_ALPHA)
         periods, covered = np.nan_to_num([window.periods, window.covered])
         trends = cards.assign(
             severity=severity(scorecards, lambda name: self._read(name, month)),
-            top_exceeded=has_finding(scorecards, "top_exceeded")
-            | exceeds_top(window, above, cards, _WINDOW_ALPHA * shares),
+            top_exceeded=has_finding(scorecards, "top_exceeded") | is_low,
             window_months=now + 1 - extremes(np.fmin, each, in_windows["month_number"])[level],
             window_periods=periods,
             window_coverage_pct=np.where(periods > 0, whole_coverage_pct(periods, covered), np.nan),
             window_lower=window.lower(_WINDOW_ALPHA),
             window_upper=upper,
-            window_evidence=evidence(
-                cards["verdict"], lower_without_ties(window, ties, _WINDOW_ALPHA), upper, target
-            ),
+            window_evidence=evidence(cards["verdict"], untied, upper, target),
         )
         shifts = stack("shifts", [self._read("shifts", each) for each in dict.fromkeys(in_windows["month"])])
         if len(shifts):
@@ -124,11 +113,8 @@ class History:
 
     def _fill_windows(self, now: int) -> list[Ints]:
         """Going back from a month until its windows are full, the scorecards that each month adds to them."""
-        cards, ages = self._cards, now - self._cards["month_number"]
-        level, is_evidence = (
-            cards["agent_level"],
-            (cards["periods"] > 0) & ((ages == 0) | ~cards["is_doubted"]),
-        )
+        level, ages = self._cards["agent_level"], now - self._cards["month_number"]
+        is_evidence = (self._cards["periods"] > 0) & ((ages == 0) | ~self._cards["is_doubted"])
         is_current, periods = np.isin(level, level[ages == 0]), np.zeros(self._levels)
         added: list[Ints] = []
         for age in range(_LONGEST_WINDOW):
@@ -170,10 +156,9 @@ def _count_streaks(cards: Columns) -> Ints:
     """Months in a row with the same verdict. A month without a scorecard ends a streak."""
     order, streaks = cards.order("agent_level", "month_number"), np.empty(cards.size, int)
     # Along a streak the month rises with the row, so their difference stands still.
-    runs = Segments.of(cards["agent_level"][order]).split_by(
-        cards["month_number"][order] - np.arange(cards.size)
-    )
-    streaks[order] = 1 + runs.split_by(cards["verdict"][order]).positions()
+    level, month, verdict = (values[order] for values in cards.pick("agent_level", "month_number", "verdict"))
+    runs = Segments.of(level).split_by(verdict).split_by(month - np.arange(cards.size))
+    streaks[order] = 1 + runs.positions()
     return streaks
 
 
@@ -183,6 +168,5 @@ def _error_shares(cards: Columns) -> Floats:
     Those of all series, at every level and lead, share it equally. Where there are groups, they take half.
     """
     cards = cards.assign(is_group=pd.notna(cards["label"]))
-    agent, peers = cards.group("agent"), cards.group("agent", "is_group")
-    has_groups = totals(agent, cards["is_group"])[agent.codes] > 0
-    return 1 / np.maximum(totals(peers, cards["periods"] > 0), 1)[peers.codes] / (1 + has_groups)
+    peers = group_totals(cards.group("agent", "is_group"), cards["periods"] > 0)
+    return 1 / np.maximum(peers, 1) / (1 + (group_totals(cards.group("agent"), cards["is_group"]) > 0))

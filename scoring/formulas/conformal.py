@@ -12,7 +12,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from scoring.arrays.codes import Coded, Flags, Floats, Ints, totals
+from scoring.arrays.codes import Coded, Flags, Floats, Ints, extremes, group_totals, totals
 from scoring.formulas.sketch import PRECISION, Sketches
 
 # In months. The quick one can only widen a band.
@@ -162,7 +162,7 @@ def _own_bounds(tail: Tail) -> Floats:
 
 def _shared_bounds(tail: Tail, published: Floats, peers: Coded) -> Floats:
     """No series counts for more than `_MOST_PULL` standard errors, so one that broke cannot move the rest."""
-    members = totals(peers)[peers.codes]
+    members = group_totals(peers)
     place = pd.Series(peers.codes).groupby(peers.codes).cumcount().to_numpy()
     chosen = np.flatnonzero((members > 1) & (place % -(-members // _MOST_PEERS) == 0))
     some, sets = tail.take(chosen), peers.take(chosen)
@@ -174,9 +174,7 @@ def _shared_bounds(tail: Tail, published: Floats, peers: Coded) -> Floats:
     def share_above(bounds: Floats) -> Floats:
         return mean(np.minimum(some.share_above(bounds[sets.codes]), some.promised + _MOST_PULL * noise))
 
-    least, most = np.full(len(count), np.inf), np.full(len(count), -np.inf)
-    np.minimum.at(least, sets.codes, some.extremes[0])
-    np.maximum.at(most, sets.codes, some.extremes[1])
+    least, most = extremes(np.fmin, sets, some.extremes[0]), extremes(np.fmax, sets, some.extremes[1])
     promised, start = mean(some.promised), mean(published[chosen])
     allowed = _allowed_share(promised, totals(sets, some.slow[1]))
     pooled = _least_that(lambda bounds: share_above(bounds) <= allowed, least, most)

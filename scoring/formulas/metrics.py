@@ -25,6 +25,7 @@ METRICS = {
     "wis": ("Weighted interval score: width plus misses, in units of demand.", "lower is better"),
 }
 _TESTS = {"< ": operator.lt, "≥ ": operator.ge, "within ±": lambda value, limit: abs(value) < limit}
+_STATUSES = np.array(["not_applicable", "fail", "pass"], object)
 # So that 0.95 − 0.9 meets a limit of 0.05 as it would on paper.
 _DECIMALS = 12
 
@@ -39,15 +40,15 @@ def metrics_table(agents: pd.Index, series: Columns, own: Columns, ranges: dict[
     """
     values, parts = _measure(agents, series, own), []
     for name, (description, acceptable) in METRICS.items():
-        value, status = values[name], np.full(len(agents), "not_applicable", object)
+        value, status = values[name], np.zeros(len(agents), int)
         if (limit := (USUAL_LIMITS | ranges).get(name)) is not None:
             value, test = value.round(_DECIMALS) + 0.0, _TESTS[acceptable]
             judged, acceptable = np.isfinite(value), f"{acceptable}{limit:g}"
             # Where even a perfect agent would fail, no status is given.
             if (best := values.get(f"best_possible_{name}")) is not None:
                 judged &= test(best.round(_DECIMALS), limit)
-            status[judged] = np.where(test(value[judged], limit), "pass", "fail")
-        rows = Columns(agent=agents.to_numpy(), value=value, status=status)
+            status[judged] = 1 + test(value[judged], limit)
+        rows = Columns(agent=agents.to_numpy(), value=value, status=_STATUSES[status])
         parts.append(rows.assign(metric=name, acceptable=acceptable, description=description))
     return Columns.stack(parts).sort_by("agent")
 
@@ -58,19 +59,15 @@ def _measure(agents: pd.Index, series: Columns, own: Columns) -> dict[str, Float
     periods, levels = totals(level, series["periods"]), series.take(level.values)
     coverage, promise = totals(level, series["covered"]) / periods, levels["target_pct"] / 100
     gap = coverage - promise
-    of_levels, of_series, of_own = (
-        Coded(agents.get_indexer(rows["agent"]), agents) for rows in (levels, series, own)
-    )
+    of_levels, of_series = (Coded(agents.get_indexer(rows["agent"]), agents) for rows in (levels, series))
 
     # Calibration errors have the levels as their bins (Naeini et al., 2015).
     ece = _mean(of_levels, abs(gap), periods)
     spread = extremes(np.fmax, of_levels, gap) - extremes(np.fmin, of_levels, gap)
     # Width is held against the central range of the series' actuals. Upper bounds have none.
     width, central_range = series["mean_width"], series["central_range"]
-    sharpness = np.minimum(
-        1 / _mean(of_series, np.where(central_range > 0, width / central_range, np.nan)), 1
-    )
-    reliability = np.maximum(1 - 4 * ece, 0)
+    relative_width = _mean(of_series, np.where(central_range > 0, width / central_range, np.nan))
+    sharpness, reliability = np.minimum(1 / relative_width, 1), np.maximum(1 - 4 * ece, 0)
     return {
         "average_coverage": _mean(of_levels, coverage),
         "average_coverage_gap": _mean(of_levels, gap),
@@ -86,7 +83,7 @@ def _measure(agents: pd.Index, series: Columns, own: Columns) -> dict[str, Float
         "uncertainty_score": 0.7 * reliability + 0.3 * sharpness,
         "reliability_sharpness_balance": 2 / (1 / reliability + 1 / sharpness),
         # Bracher et al. (2021); see `scoring.bands.tally.skill`.
-        "wis": _mean(of_own, own["wis"] / own["forecasts"]),
+        "wis": _mean(Coded(agents.get_indexer(own["agent"]), agents), own["wis"] / own["forecasts"]),
     }
 
 

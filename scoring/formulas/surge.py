@@ -16,9 +16,8 @@ def find_surge(missed: Floats) -> range | None:
         return None
     sums = np.append(0, np.cumsum(missed - missed.mean()))
     starts, ends = np.triu_indices(days + 1, 1)
-    contrast = (sums[ends] - sums[starts]) / np.sqrt(
-        np.maximum((ends - starts) * (days - ends + starts), 1) / days
-    )
+    weights = np.maximum((ends - starts) * (days - ends + starts), 1) / days
+    contrast = (sums[ends] - sums[starts]) / np.sqrt(weights)
     run, explained = range(starts[contrast.argmax()], ends[contrast.argmax()]), contrast.max() ** 2
     if explained * (days - 2) <= _LEAST_T**2 * (days * missed.var() - explained) + 1e-9:
         return None

@@ -5,17 +5,21 @@ import pandas as pd
 import pyarrow as pa
 
 from scoring.arrays.codes import code_column, code_text, combine, group_by, in_key_order, numbers
+from scoring.arrays.frames import Columns
 from scoring.pairing.causes import Cause
 from scoring.pairing.counts import count_rows, rows_table
 from scoring.pairing.exclusions import is_excluded
 from scoring.pairing.reasons import SCORED, ForecastRows
 from scoring.pairing.timelines import newest_actuals
-from scoring.probabilities.dependence import Dependence, series_of_events
 from scoring.probabilities.scores import probability_scorecard, reliability_bins
+from scoring.probabilities.verdict import Dependence
 from scoring.schema.columns import NO_AGENT
 from scoring.schema.rules import Rules
 from scoring.schema.sources import PROBABILITIES
 from scoring.schema.tables import Tables, conform
+
+# An event's series is its name without a date, or else without a closing number.
+_WHEN = r"\d{4}[-/]\d\d(?:[-/]\d\d)?(?:[T ][\d:]+Z?)?|\d+$"
 
 
 def probability_tables(forecasts: pa.Table, outcomes: pa.Table, timezone: str, rules: Rules) -> Tables:
@@ -53,16 +57,15 @@ def probability_tables(forecasts: pa.Table, outcomes: pa.Table, timezone: str, r
     scored, counts = np.flatnonzero(reasons == SCORED), pd.DataFrame(count_rows(rows, reasons, rules))
     # The first name is the empty one, whose rows are all invalid.
     of_agents = np.split(scored, np.searchsorted(agent.codes[scored], np.arange(1, len(agent.values))))
-    cards, bins = [], [conform("reliability")]
+    cards, bins = [], [Columns.empty("bin")]
     day = pd.to_datetime(period.values, unit="us", utc=True).tz_convert(timezone).day.to_numpy()[period.codes]
-    series = series_of_events(event.values)[event.codes]
+    series = pd.factorize(event.values.str.replace(_WHEN, "", regex=True))[0][event.codes]
     for name, own in zip(agent.values[1:], of_agents[1:], strict=True):
         card = probability_scorecard(probability[own], rows.actual[own], Dependence(day[own], series[own]))
         cards.append({"agent": name, **card})
-        if len(own):
-            bins.append(reliability_bins(probability[own], rows.actual[own]).assign(agent=name))
+        bins.append(reliability_bins(probability[own], rows.actual[own]).assign(agent=name))
     return {
         "probabilities": conform("probabilities", pd.DataFrame(cards)),
-        "reliability": conform("reliability", pd.concat(bins)),
+        "reliability": conform("reliability", Columns.stack(bins)),
         "rows": conform("rows", rows_table(PROBABILITIES.name, counts, timezone, rules)),
     }

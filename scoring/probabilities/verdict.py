@@ -8,9 +8,10 @@ Unlike Wald statistics, they stay meaningful under separation and when only one 
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import expit, logit, stdtr
 
-from scoring.probabilities.dependence import Dependence
+from scoring.arrays.codes import Floats, Ints
+from scoring.formulas.coverage_bounds import cosine_waves
 
 # The largest p-value for each grade. Two tests look for overconfidence, so twice as many months reach it.
 EVIDENCE_LEVELS = {"strong": 0.0125, "weak": 0.05}
@@ -24,6 +25,39 @@ _PRECISIONS = (0.1, 0.05, 0.01, 0.001, 0.0001)
 _RIDGE = 1e-8
 # By how much deviance a shift must beat a change of slope for the agent to be merely biased.
 _CLEARLY_BETTER = 2.0
+# Fewer days or series than this cannot show how much they differ.
+_FEWEST_GROUPS = 4
+
+
+class Dependence(NamedTuple):
+    """Each event's day and series, as numbers. Events that share one may share a cause, and prove less."""
+
+    day: Ints
+    series: Ints
+
+    def tails(self, z: float, scores: Floats) -> Floats:
+        """The chance of a normal score under `z`, and of one over it, with each event's `scores` behind it.
+
+        The scores are summed by day, by series, and along the month's slowest cosines as for bands. Where
+        those sums vary more than independent ones would, `z` shrinks by the root of that design effect
+        (Rao and Scott, 1981). It is read off Student's t, as far as that excess is only an estimate.
+        """
+        scores = scores - scores.mean()
+        by_day, by_series = (np.bincount(np.unique_inverse(each)[1], scores) for each in self)
+        estimates = [
+            (np.square(sums).sum() * len(sums) / (len(sums) - 1), len(sums) - 1)
+            for sums in (by_day, by_series)
+            if len(sums) >= _FEWEST_GROUPS
+        ]
+        if (terms := round(len(by_day) / 4)) >= _FEWEST_GROUPS:
+            estimates.append((2 * np.square(by_day @ cosine_waves(len(by_day), terms)).mean(), terms))
+        sides, if_independent = np.array([z, -z]), np.square(scores).sum()
+        tails = [stdtr(np.inf, sides)]
+        for variance, terms in estimates:
+            if variance > if_independent > 0:
+                effect = variance / if_independent
+                tails.append(stdtr(terms * effect / (effect - 1), sides / np.sqrt(effect)))
+        return max(tails, key=min)
 
 
 class Judgement(NamedTuple):
@@ -44,11 +78,7 @@ def judge(p: np.ndarray, y: np.ndarray, dependence: Dependence | None = None) ->
 
     Too extreme shows in either of two ways: the log-odds should shrink towards even odds (saying 90% of
     things that happen 60% of the time), or towards their own mean (spread that the outcomes do not follow).
-
-    Args:
-        p: The stated probabilities, from 0 to 1. Rounded ones are read at their own precision.
-        y: The outcomes, 0 or 1.
-        dependence: Without it, the events are taken as independent.
+    Rounded probabilities are read at their own precision. Without `dependence`, events are independent.
     """
     if not len(p):
         return Judgement("insufficient_data", None, None)

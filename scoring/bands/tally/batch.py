@@ -111,20 +111,22 @@ def _take_sums(
         tally |= skill_sums(bands, forecasts, boards)
     with leave_out_on_error("errors", warn):
         tally["errors"] = error_sketches(every_issue)
-    series = series_sums(bands, crossing_bands(bands, forecasts))
+    lead, not_nested = forecasts.lead, crossing_bands(bands, forecasts)
+    del forecasts
+    tally["series"] = series = series_sums(bands, not_nested)
     series["agent_level"] = agent_level = agent_levels.find(series, AGENT_LEVEL)
-    tally["series"] = series
     days, daily = hits.count_days(bands, agent_level, timezone)
     tally["days"] = daily.sum_by("agent_level", "day")
     with leave_out_on_error("shared_misses", warn):
         tally["shared_misses"] = shared_misses(bands, days, daily)
+    del days, daily
     with leave_out_on_error("superseded", warn):
         tally["superseded"] = hits.NO_HITS
         if every_issue is not bands:
             numbers = agent_levels.find(every_issue.sequence_keys, AGENT_LEVEL)
             tally["superseded"] = hits.count_superseded(every_issue, numbers)
-    tally["leads"] = hits.count_leads(bands, agent_level, forecasts.lead)
-    tally["hits"] = hits.count_hits(bands, agent_level, forecasts.lead)
+    tally["leads"] = hits.count_leads(bands, agent_level, lead)
+    tally["hits"] = hits.count_hits(bands, agent_level, lead)
     with leave_out_on_error("traces", warn):
         tally["traces"] = trace_rows(bands, series)
     return tally

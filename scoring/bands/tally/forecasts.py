@@ -35,8 +35,8 @@ def group_forecasts(bands: ScoredBands, rules: Rules) -> Forecasts:
     if rules.forecasts == "all":
         question = _split_by_lead(bands, question, lead)
     forecast = compact(combine(bands.per_row(bands.agent), question))
-    answers = np.divmod(forecast.values, max(len(question.values), 1))
-    return Forecasts(question, forecast, lead, answers, codes.one_row_of_each(question))
+    agent, asked = np.array(np.divmod(forecast.values, max(len(question.values), 1)), np.int32)
+    return Forecasts(question, forecast, lead, (agent, asked), codes.one_row_of_each(question))
 
 
 def code_leads(bands: ScoredBands) -> Coded:

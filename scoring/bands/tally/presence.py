@@ -26,18 +26,14 @@ def presence_rows(paired: BandsWithActuals, demand: pa.Table) -> Columns:
     actual = newest_actuals(codes.combine(series, period).numbers, *values)["actual"].dropna()
     names, periods = np.divmod(actual.index.to_numpy(), max(len(period.values), 1))
     changed = (np.diff(actual.to_numpy(), prepend=np.nan) != 0) | (np.diff(names, prepend=-1) != 0)
-    parts, counts = [], {}
-    for feed, count, rows in (
-        ("demand", "demand_periods", slice(None)),
-        ("changes", "demand_changes", changed),
-    ):
+    # Bands whose series has no demand have place −1, and so take the last count, which is 0.
+    place = series.values.get_indexer(paired.periods.series.values)[paired.periods.timeline_series]
+    of_bands, parts = _band_feeds(paired), []
+    for feed, count, rows in ("demand", "periods", slice(None)), ("changes", "changes", changed):
         each = Segments.of(names[rows])
         named = series.values.to_numpy(object)[names[rows][each.starts]]
         parts.append(_rhythm(each, period.values[periods[rows]]).assign(feed=feed, series=named))
-        # The last count is 0, for the bands whose series has no demand.
-        counts[count] = np.bincount(names[rows], minlength=len(series.values) + 1)
-    place = series.values.get_indexer(paired.periods.series.values)[paired.periods.timeline_series]
-    of_bands = _band_feeds(paired).assign(**Columns(counts).take(place))
+        of_bands[f"demand_{count}"] = np.bincount(names[rows], minlength=len(series.values) + 1)[place]
     return Columns.stack([of_bands.take((of_bands["agent"] != "") & (of_bands["series"] != "")), *parts])
 
 

@@ -68,7 +68,7 @@ def _in_time_order(bands: ScoredBands) -> dict[str, object]:
 
 def _actuals_by_series(bands: ScoredBands) -> tuple[Floats, Segments, Ints]:
     """The month's actuals, those of each series, and which of these each sequence has."""
-    pool, actual = (np.asarray(bands.demand[name]) for name in ("pool", "actual"))
+    pool, actual = Columns.of(bands.demand).pick("pool", "actual")
     by_series = Segments.of(pool)
     return actual, by_series, np.searchsorted(pool[by_series.starts], bands.pool)
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from scoring.arrays.codes import combine, compact, extremes, totals
+from scoring.arrays.codes import combine, compact, extremes, group_totals, totals
 from scoring.arrays.frames import Columns
 from scoring.arrays.segments import Segments
 from scoring.bands.tally.hits import DAYS
@@ -46,9 +46,9 @@ def shared_misses(bands: ScoredBands, days: Segments, daily: Columns) -> Columns
         first_day=extremes(np.fmin, run, rows["day"])[run.codes],
         last_day=extremes(np.fmax, run, rows["day"])[run.codes],
         is_long=length >= _LONG_RUN,
-        missed_most=2 * totals(own)[own.codes] >= length,
-        **{name: totals(own, rows[name])[own.codes] for name in ("periods", "covered")},
+        missed_most=2 * group_totals(own) >= length,
+        **{name: group_totals(own, rows[name]) for name in ("periods", "covered")},
     )
     # A level's worst day stands for all that it missed in the run.
-    counted = rows.take(rows["is_long"] | (totals(run, is_large) > 0)[run.codes])
+    counted = rows.take(rows["is_long"] | (group_totals(run, is_large) > 0))
     return counted.sort_by("rank").distinct("run", "agent_level")

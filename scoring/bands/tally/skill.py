@@ -24,6 +24,7 @@ from scoring.bands.tally import Tally
 from scoring.bands.tally.forecasts import Forecasts
 from scoring.formulas.proper_scores import pinball, tail_shares
 from scoring.pairing.scored import ScoredBands
+from scoring.schema.periods import DAY
 
 # How many questions an agent and a rival share, and the agent's WIS on them: as it is, and without units.
 PAIR_SUMS = ("shared", "unscaled", "scaled")
@@ -39,7 +40,7 @@ class Losses:
 
     forecast: Coded
     of_bounds: Floats
-    bounds: Floats
+    bounds: Ints
     of_point: Floats
 
     def wis(self, rows: Flags | None = None, with_point: bool = True) -> Floats:
@@ -66,45 +67,41 @@ def quantile_losses(bands: ScoredBands, forecast: Coded) -> Losses:
     if (has_point := np.isfinite(bands.point)).any():
         error = np.abs(bands.actual - point, out=np.zeros(len(point)), where=has_point)
         of_point = totals(forecast, error) / totals(forecast, has_point) / 2
-    return Losses(forecast, of_bounds, bands.sequences.repeat(2.0 - bands.is_upper_bound), of_point)
+    bounds = bands.sequences.repeat(2 - bands.is_upper_bound.view(np.int8))
+    return Losses(forecast, of_bounds, bounds, of_point)
 
 
 def series_weights(bands: ScoredBands, forecasts: Forecasts) -> Floats:
     """For each forecast, one over its subject's mean absolute demand, so that units do not matter, or 0."""
-    pool, actual = (np.asarray(bands.demand[name]) for name in ("pool", "actual"))
-    sums, counts = (
-        totals(bands.subject, np.bincount(pool, each)[bands.pool]) for each in (abs(actual), None)
-    )
+    pool, actual = Columns.of(bands.demand).pick("pool", "actual")
+    sums = totals(bands.subject, np.bincount(pool, np.abs(actual))[bands.pool])
+    counts = totals(bands.subject, np.bincount(pool)[bands.pool])
     subject = bands.subject.codes[bands.sequences.holding(forecasts.row_of_question)]
     return np.where(sums > 0, counts / sums, 0)[subject][forecasts.agent_and_question[1]]
 
 
 def skill_sums(bands: ScoredBands, forecasts: Forecasts, boards: Ints) -> Tally:
     """`pairwise` or `answers`, `losses` and `questions`. `boards` numbers each agent's leaderboard."""
+    tally = {"questions": _count_questions(bands, forecasts), "pairwise": _NO_PAIRS, "answers": NO_ANSWERS}
     losses, (agent, question) = quantile_losses(bands, forecasts.forecast), forecasts.agent_and_question
     wis, weight = losses.wis(), series_weights(bands, forecasts)
-    answers = Columns(agent=agent.astype(np.int32), question=question.astype(np.int32))
+    # `field` is what the average agent scored on the same question.
+    asked, scaled = Coded(question, forecasts.question.values), np.where(np.isfinite(wis), wis * weight, 0)
+    day = bands.period.values[bands.period.codes[forecasts.row_of_question]] // DAY
+    daily = Columns(agent=agent, day=day[question], wis=wis, scaled=scaled)
+    daily["field"] = (totals(asked, scaled) / totals(asked))[question]
+    tally["losses"] = daily.assign(forecasts=True).sum_by("agent", "day")
+    del daily, scaled
     # Forecasts are in the order of their agents, so a leaderboard's are a slice of them.
-    each = Segments.of(boards[agent])
+    each, answers = Segments.of(boards[agent]), Columns(agent=agent, question=question)
     rounds = (
         answers.assign(unscaled=shared, scaled=shared * weight, is_rival=is_rival).take(board)
         for shared, is_rival in _scores_by_shape(bands, losses, wis)
         for board in each.slices()
     )
-    is_crowded = (each.max(agent) - each.min(agent) >= _CROWD).any()
-    asked, scaled = Coded(question, forecasts.question.values), np.where(np.isfinite(wis), wis * weight, 0)
-    day = bands.period.values[bands.period.codes[forecasts.row_of_question]] // (
-        24 * codes.MICROSECONDS_PER_HOUR
-    )
-    daily = Columns(agent=answers["agent"], day=day[question]).assign(
-        forecasts=True, wis=wis, scaled=scaled, field=(totals(asked, scaled) / totals(asked))[question]
-    )
-    return {
-        "pairwise": _NO_PAIRS if is_crowded else _pairwise_sums(rounds),
-        "answers": stack_answers(map(_contested, rounds)) if is_crowded else NO_ANSWERS,
-        "losses": daily.sum_by("agent", "day"),
-        "questions": _count_questions(bands, forecasts),
-    }
+    if (each.max(agent) - each.min(agent) >= _CROWD).any():
+        return tally | {"answers": stack_answers(map(_contested, rounds))}
+    return tally | {"pairwise": _pairwise_sums(rounds)}
 
 
 def _scores_by_shape(bands: ScoredBands, losses: Losses, wis: Floats) -> Iterator[tuple[Floats, Flags]]:
@@ -149,9 +146,7 @@ def score_matrices(answers: Columns, agent: Ints, agents: int) -> tuple[list[Any
     asked = compact(Key(answers["question"], int(answers["question"].max(initial=0)) + 1))
     shape, is_rival = (agents, len(asked.values)), answers["is_rival"]
     scores = [build_matrix(answers.get(name, 1.0), agent, asked.codes, shape) for name in PAIR_SUMS]
-    return scores, scores[0] if is_rival.all() else build_matrix(
-        1.0, agent[is_rival], asked.codes[is_rival], shape
-    )
+    return scores, build_matrix(1.0, agent[is_rival], asked.codes[is_rival], shape)
 
 
 def _pairwise_sums(rounds: Iterable[Columns]) -> Columns:

@@ -31,8 +31,8 @@ def test_agrees_with_scikit_learn():
     } | {"tp": tp, "fp": fp, "tn": tn, "fn": fn}
     card, bins = probability_scorecard(p, y), reliability_bins(p, y)
     assert {name: card[name] for name in expected} == pytest.approx(expected)
-    assert bins["frequency"].to_numpy() == pytest.approx(frequency)
-    assert bins["mean_probability"].to_numpy() == pytest.approx(stated)
+    assert bins["frequency"] == pytest.approx(frequency)
+    assert bins["mean_probability"] == pytest.approx(stated)
 
 
 def test_nba_games_give_the_figures_in_their_readme():
@@ -51,7 +51,7 @@ def test_certainty_shares_the_top_bin_and_its_miss_costs_a_finite_amount():
 
 def test_an_edge_belongs_to_the_bin_above_and_a_half_predicts_yes():
     p, y = np.array([0, 0.1, 0.3, 0.5, 0.7, 0.79]), np.array([0, 0, 1, 1, 0, 1])
-    assert reliability_bins(p, y)[["bin", "events", "frequency"]].to_numpy().tolist() == [
+    assert pd.DataFrame(reliability_bins(p, y))[["bin", "events", "frequency"]].to_numpy().tolist() == [
         [0, 1, 0], [1, 1, 0], [3, 1, 1], [5, 1, 1], [7, 2, 0.5],
     ]  # fmt: skip
     assert [probability_scorecard(p, y)[name] for name in ("tp", "fp", "tn", "fn")] == [2, 1, 2, 1]
