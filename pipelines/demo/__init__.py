@@ -1,1 +1,1 @@
-"""Generated demand and small forecasters for `bandwatch demo`."""
+"""Generated demand and forecasts for `bandwatch demo`, and the folder that it runs in."""
