@@ -44,9 +44,7 @@ def _with_password_escaped(url: str) -> str:
         return url
     start, password, place = login.groups()
     if "@" in re.sub(r"(/[^?]*)\?\w+=.*", r"\1", place) or re.search(r"/[^?]*\?\w+=", password):
-        raise UsageError(
-            "It is unclear where the password ends in a database URL. Write each other @ as %40."
-        )
+        raise UsageError("It is unclear where a database URL's password ends. Write each other @ as %40.")
     return f"{start}{password.replace('@', '%40')}@{place}"
 
 

@@ -19,14 +19,9 @@ _LONGEST_PATH = 1500
 class Addresses(Protocol):
     """What the settings say of where things are served."""
 
-    @property
-    def ui_url(self) -> str: ...
-
-    @property
-    def report_url(self) -> str | None: ...
-
-    @property
-    def dagster(self) -> Any: ...
+    ui_url: str
+    report_url: str | None
+    dagster: Any
 
 
 class AlertLinks(NamedTuple):
@@ -34,15 +29,14 @@ class AlertLinks(NamedTuple):
     ui_link: str
 
 
+def _asset_page(ui_url: str, *key: str) -> str:
+    return f"{ui_url.rstrip('/')}/assets/{'/'.join(key)}"
+
+
 def month_page(ui_url: str, month: str | None, key_parts: Sequence[str] = ()) -> str:
     """A month's scorecards in Dagster, or else the list of months."""
-    page = f"{ui_url.rstrip('/')}/assets/{'/'.join([*key_parts, 'scorecards'])}?view=partitions"
+    page = _asset_page(ui_url, *key_parts, "scorecards") + "?view=partitions"
     return f"{page}&partition={month}" if month else page
-
-
-def watch_page(ui_url: str, key_parts: Sequence[str] = ()) -> str:
-    """The month so far in Dagster."""
-    return f"{ui_url.rstrip('/')}/assets/{'/'.join([*key_parts, 'watch'])}"
 
 
 def page_path(month: str | None, agent: str | None = None, scope: Scope = MAIN) -> str:
@@ -102,7 +96,8 @@ def live_link(settings: Addresses, path: str) -> str | None:
 
 def alert_links(settings: Addresses, alert: Finding, team: Mapping[str, str] | None = None) -> AlertLinks:
     """`link` is the live page that explains an alert, or else Dagster's page, which `ui_link` always is."""
-    ui_url, key_parts = settings.ui_url, settings.dagster.key_parts
-    is_watched = alert.is_provisional
-    ui_link = watch_page(ui_url, key_parts) if is_watched else month_page(ui_url, alert.month, key_parts)
+    url, parts = settings.ui_url, settings.dagster.key_parts
+    ui_link = month_page(url, alert.month, parts)
+    if alert.is_provisional:
+        ui_link = _asset_page(url, *parts, "watch")
     return AlertLinks(live_link(settings, alert_path(alert, team)) or ui_link, ui_link)

@@ -1,16 +1,17 @@
 """Calendar months, written YYYY-MM, and their edges in a time zone. Such strings sort in time order."""
 
 import re
-from datetime import datetime
+from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
 from pipelines.common import clock
 from pipelines.common.errors import UsageError
 
+MONTH = re.compile(r"(19|20|21)[0-9]{2}-(0[1-9]|1[0-2])")
+
 
 def parse_month(text: str) -> str:
-    """Return `text` if it is a month."""
-    if not re.fullmatch(r"(19|20|21)[0-9]{2}-(0[1-9]|1[0-2])", text):
+    if not MONTH.fullmatch(text):
         raise UsageError(f"{text!r} is not a month. Write it as YYYY-MM, such as 2026-03.")
     return text
 
@@ -31,11 +32,8 @@ def month_range(first: str, last: str) -> list[str]:
 
 def month_bounds(month: str, timezone: str) -> tuple[datetime, datetime]:
     """The month's first instant and the next month's, in the time zone."""
-    start, end = (
-        datetime(int(name[:4]), int(name[5:]), 1, tzinfo=ZoneInfo(timezone))
-        for name in (month, add_months(month, 1))
-    )
-    return start, end
+    start = datetime(int(month[:4]), int(month[5:]), 1, tzinfo=ZoneInfo(timezone))
+    return start, (start + timedelta(days=31)).replace(day=1)
 
 
 def last_complete_month(timezone: str, now: datetime | None = None) -> str:

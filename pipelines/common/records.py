@@ -20,11 +20,8 @@ def _plain_values(column: pd.Series) -> list[Any]:
     # Arrow takes the bare values twice as fast, but those of times have lost their zone.
     values = pa.array(column if column.dtype.kind == "M" else column.values, from_pandas=True).to_pylist()
     # Equal texts become one object, since thousands of agents repeat the same few.
-    return (
-        [value and sys.intern(value) for value in values]
-        if isinstance(column.dtype, pd.StringDtype)
-        else values
-    )
+    is_text = isinstance(column.dtype, pd.StringDtype)
+    return [value and sys.intern(value) for value in values] if is_text else values
 
 
 def plain_records(frame: pd.DataFrame) -> list[dict[str, Any]]:

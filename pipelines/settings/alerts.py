@@ -36,12 +36,8 @@ class ChannelSettings(StrictModel):
             nearest = get_close_matches(self.kind.lower(), CHANNEL_KINDS, n=1)
             hint = f"did you mean {nearest[0]!r}?" if nearest else "email and others go through 'apprise'"
             raise ValueError(f"kind {self.kind!r} is not one of {', '.join(CHANNEL_KINDS)}; {hint}")
-        if self.kind == "pagerduty" and not self.routing_key:
-            raise ValueError(
-                "kind 'pagerduty' needs routing_key, the integration key of an Events v2 service"
-            )
-        if self.kind != "pagerduty" and self.routing_key:
-            raise ValueError("routing_key is for kind 'pagerduty' only")
+        if (self.kind == "pagerduty") != bool(self.routing_key):
+            raise ValueError("kind 'pagerduty', and no other, needs routing_key, an Events v2 service's key")
         if self.kind == "apprise":
             if not self.url or "://" not in self.url.get_secret_value():
                 raise ValueError("needs an Apprise url, such as mailtos://user:password@example.com")
@@ -70,9 +66,7 @@ class ChannelSettings(StrictModel):
         return bool(self.labels) or self.series != ("*",)
 
     def takes_series(self, name: str, labels: dict[str, str]) -> bool:
-        return self.labels.items() <= labels.items() and any(
-            matches(pattern, name) for pattern in self.series
-        )
+        return self.labels.items() <= labels.items() and any(matches(one, name) for one in self.series)
 
     def takes_group(self, labels: dict[str, str]) -> bool:
         return self.labels == labels and self.series == ("*",)

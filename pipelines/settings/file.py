@@ -56,7 +56,13 @@ def salvage_settings(path: Path | None = None) -> Settings:
 
 def _written(file: Path | None, overrides: Mapping[str, Any]) -> dict[str, Any]:
     """The file's values, with the environment's and then the overrides put over them."""
-    values = _read_toml(file) if file else {}
+    try:
+        values = tomllib.loads(file.read_text("utf-8-sig")) if file else {}
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise UsageError(f"Cannot read {file}: line {line} is not UTF-8. Save the file as UTF-8.") from None
+    except (OSError, tomllib.TOMLDecodeError) as error:
+        raise UsageError(f"Cannot read {file}: {error}") from None
     for name, value in [*_from_environment(), *overrides.items()]:
         *sections, key = name.split(".")
         table = values
@@ -69,24 +75,13 @@ def _written(file: Path | None, overrides: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _validated(values: dict[str, Any], file: Path | None) -> Settings:
-    folder = file.parent if file else Path.cwd()
     try:
-        return Settings.model_validate(_expand(values), context={"folder": folder})
+        return Settings.model_validate(_expand(values), context={"folder": file.parent} if file else None)
     except ValidationError as error:
         problem = error.errors()[0]
         where = ".".join(map(str, problem["loc"])) or "the top level"
         message = problem["msg"].removeprefix("Value error, ")
         raise UsageError(f"Wrong setting at {where}: {message}") from None
-
-
-def _read_toml(file: Path) -> dict[str, Any]:
-    try:
-        return tomllib.loads(file.read_text("utf-8-sig"))
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise UsageError(f"Cannot read {file}: line {line} is not UTF-8. Save the file as UTF-8.") from None
-    except (OSError, tomllib.TOMLDecodeError) as error:
-        raise UsageError(f"Cannot read {file}: {error}") from None
 
 
 def _from_environment() -> Iterator[tuple[str, Any]]:

@@ -6,53 +6,39 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import (
-    AfterValidator,
-    Field,
-    PrivateAttr,
-    SecretStr,
-    ValidationInfo,
-    field_validator,
-    model_validator,
-)
+from pydantic import AfterValidator, Field, SecretStr, ValidationInfo, field_validator, model_validator
 
-from pipelines.common.errors import UsageError
 from pipelines.common.links import DEFAULT_UI_URL
-from pipelines.common.months import parse_month
-from pipelines.common.redaction import register_url_secrets
+from pipelines.common.months import MONTH
+from pipelines.settings import fields
 from pipelines.settings.alerts import AgentSettings, AlertSettings, ChannelSettings
-from pipelines.settings.dagster import DagsterSettings
-from pipelines.settings.fields import (
-    DatabaseUrl,
-    Duration,
-    LocalPath,
-    Secret,
-    Url,
-    beside_the_file,
-    duration_that,
-    require_web_address,
-)
+from pipelines.settings.fields import DatabaseUrl, Duration, LocalPath, duration_that, value_that
 from scoring.schema.names import checked_timezone
 from scoring.schema.rules import Rules, StrictModel
 from scoring.schema.series import SeriesSettings
+from scoring.schema.sources import SOURCES
 
 STATE_FOLDER = ".bandwatch"
+_AssetKey = Annotated[str, Field(pattern=r"^[^/]+(/[^/]+)*$")]
 _A_SHORT_WAIT = duration_that(lambda wait: 0 <= wait.days < 28, "must be from 0h to under 28d, such as '1d'")
-_UP_TO_26_WEEKS = duration_that(
-    lambda time: 1 <= time.days <= 182 and not time.seconds,
-    "must be whole days from 1d to 182d, such as '28d'",
+_A_HORIZON = duration_that(
+    lambda time: 1 <= time.days <= 182 and not time.seconds, "must be whole days from 1d to 182d"
 )
 _DIVIDES_A_DAY = duration_that(
     lambda step: step > timedelta(0) and not (step % timedelta(minutes=1) or timedelta(days=1) % step),
     "must be whole minutes that divide a day, such as '5m', '1h' or '1d'. For longer periods, "
     "set scoring.aggregate and scoring.period_length",
 )
+_A_MONTH = value_that(lambda text: not text or MONTH.fullmatch(text), "{!r} is not a month, such as 2026-03")
+_A_SOURCE = value_that(SOURCES.get, f"{{!r}} is not a source; they are {', '.join(SOURCES)}")
+_A_KEY_PREFIX = value_that(
+    re.compile(r"(?=.{1,40}$)[A-Za-z]\w*(/\w+)*", re.ASCII).fullmatch,
+    "write up to 40 letters, digits and _, as in 'capacity' or 'infra/capacity'",
+)
 
 
 class WarehouseSettings(StrictModel):
-    url: DatabaseUrl = Field(
-        default=SecretStr(f"sqlite:///{STATE_FOLDER}/warehouse.db"), validate_default=True
-    )
+    url: DatabaseUrl = Field(SecretStr(f"sqlite:///{STATE_FOLDER}/warehouse.db"), validate_default=True)
     bands_query: LocalPath | None = None
     demand_query: LocalPath | None = None
     probabilities_query: LocalPath | None = None
@@ -64,15 +50,15 @@ class WarehouseSettings(StrictModel):
 class PrometheusSettings(StrictModel):
     """Demand comes from a range query, in place of the warehouse."""
 
-    url: Annotated[Url, AfterValidator(require_web_address)]
+    url: fields.WebUrl
     query: str = Field(min_length=1)
     step: Annotated[str, _DIVIDES_A_DAY] = "1h"
     series: str | None = Field(default=None, min_length=1)
-    headers: dict[str, Secret] = Field(default_factory=dict)
+    headers: dict[str, fields.Secret] = Field(default_factory=dict)
 
 
 class ResultsSettings(StrictModel):
-    url: DatabaseUrl = Field(default=SecretStr(f"sqlite:///{STATE_FOLDER}/results.db"), validate_default=True)
+    url: DatabaseUrl = Field(SecretStr(f"sqlite:///{STATE_FOLDER}/results.db"), validate_default=True)
     # pydantic reserves the name `schema`.
     schema_name: str | None = Field(default=None, alias="schema")
 
@@ -97,7 +83,7 @@ class WatchSettings(StrictModel):
 class OutlookSettings(StrictModel):
     """How far ahead the outlook looks, and the chance with which demand may pass the level that it gives."""
 
-    horizon: Annotated[str, _UP_TO_26_WEEKS] = "28d"
+    horizon: Annotated[str, _A_HORIZON] = "28d"
     risk_pct: float = Field(default=5, ge=0.1, le=50)
 
 
@@ -105,16 +91,10 @@ class ExecutionSettings(StrictModel):
     """Where batches are scored, and where the month's snapshots are kept meanwhile."""
 
     executor: Literal["in_process", "multiprocess", "celery"] = "in_process"
-    broker_url: Url | None = None
+    broker_url: fields.Url | None = None
     batch_rows: int = Field(default=1_000_000, ge=1)
-    snapshots: str = Field(default=f"{STATE_FOLDER}/snapshots", validate_default=True)
+    snapshots: fields.UrlOrPath = Field(default=f"{STATE_FOLDER}/snapshots", validate_default=True)
     keep_snapshots_days: float = Field(default=7, ge=1)
-
-    @field_validator("snapshots")
-    @classmethod
-    def _is_a_url_or_beside_the_file(cls, place: str, info: ValidationInfo) -> str:
-        register_url_secrets(place)
-        return place if "://" in place else str(beside_the_file(Path(place), info))
 
     @model_validator(mode="after")
     def _celery_has_a_broker(self) -> Self:
@@ -128,9 +108,21 @@ class ExecutionSettings(StrictModel):
         return self
 
 
+class DagsterSettings(StrictModel):
+    """For a shared Dagster. `upstream` has, for each source, the keys of the host's assets that fill it."""
+
+    key_prefix: Annotated[str, _A_KEY_PREFIX] | None = None
+    upstream: dict[Annotated[str, _A_SOURCE], tuple[_AssetKey, ...]] = Field(default_factory=dict)
+    exam: bool = True
+
+    @property
+    def key_parts(self) -> list[str]:
+        return self.key_prefix.split("/") if self.key_prefix else []
+
+
 class Settings(StrictModel):
     deployment: str = Field(default="bandwatch", pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,39}$")
-    start_month: str | None = None
+    start_month: Annotated[str, _A_MONTH] | None = None
     timezone: Annotated[str, AfterValidator(checked_timezone)] = "UTC"
     ui_url: str = Field(default=DEFAULT_UI_URL, pattern=r"^https?://\S+$")
     report_url: str | None = Field(default=None, pattern=r"^https?://[^\s/?#@]+(/[^\s?#{}]*)?$")
@@ -147,10 +139,10 @@ class Settings(StrictModel):
     dagster: DagsterSettings = DagsterSettings()
     alerts: AlertSettings = AlertSettings()
     channels: tuple[ChannelSettings, ...] = ()
-    _folder: Path = PrivateAttr(default_factory=Path.cwd)
+    _folder: Path
 
     def model_post_init(self, context: Any) -> None:
-        self._folder = (context or {}).get("folder", self._folder)
+        self._folder = (context or {}).get("folder") or Path.cwd()
 
     @property
     def state_folder(self) -> Path:
@@ -187,20 +179,10 @@ class Settings(StrictModel):
         if rules.agents or rules.series:
             raise ValueError("write [[agents]] and [[series]] by themselves, not under [scoring]")
         entries = {
-            name: [
-                {"name": entry.name, **entry.choices} for entry in info.data.get(name, ()) if entry.choices
-            ]
-            for name in ("agents", "series")
+            key: [{"name": entry.name, **entry.choices} for entry in info.data.get(key, ()) if entry.choices]
+            for key in ("agents", "series")
         }
         return Rules.model_validate(dict(rules) | entries)
-
-    @field_validator("start_month")
-    @classmethod
-    def _is_a_month(cls, month: str | None) -> str | None:
-        try:
-            return month and parse_month(month)
-        except UsageError as error:
-            raise ValueError(str(error)) from None
 
     @field_validator("channels")
     @classmethod

@@ -28,6 +28,5 @@ def describe_unmatched_patterns(settings: Settings, read: Callable[[str], pd.Dat
     for kind, place, pattern in dict.fromkeys(patterns):
         if pattern != "*" and len(names[kind]) and not matching(pattern, pd.Index(names[kind])).any():
             near = get_close_matches(pattern, list(names[kind][:_MOST_COMPARED]), n=1)
-            yield f"{pattern!r} in {place} matches no {kind}." + (
-                f" The nearest is {near[0]!r}." if near else ""
-            )
+            hint = f" The nearest is {near[0]!r}." if near else ""
+            yield f"{pattern!r} in {place} matches no {kind}.{hint}"
