@@ -39,9 +39,9 @@ COMMANDS_BY_TASK = {
         ("ui", "servers", "Serve the Dagster UI and the pages, and run the schedule and sensors."),
     ],
     "Plan capacity and choose agents": [
-        ("outlook", "outlook", "Say how much to hold for the next weeks, at a checked risk."),
-        ("correct", "correct", "Correct the bands in files, or the warehouse's for --month."),
-        ("compare", "compare", "Say whether one agent is better than another."),
+        ("outlook", "planning", "Say how much to hold for the next weeks, at a checked risk."),
+        ("correct", "planning", "Correct the bands in files, or the warehouse's for --month."),
+        ("compare", "planning", "Say whether one agent is better than another."),
         ("exam", "exam", "Test an agent's calibration on generated code."),
     ],
 }

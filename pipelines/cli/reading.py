@@ -90,13 +90,6 @@ reading_options = combine(click.argument("files", metavar="FILE...", required=Tr
 optional_reading_options = combine(click.argument("files", metavar="[FILE...]", **_FILES), _HOW_TO_READ)
 
 
-def refuse_file_options(reading: dict[str, Any]) -> None:
-    """For a command that is given no file, so that the options do not pass for filters on the warehouse."""
-    for each in click.get_current_context().command.params:
-        if reading.get(str(each.name)) not in (None, ()):
-            raise UsageError(f"{each.opts[0]} says how to read a file, and no file is named.")
-
-
 def check_not_an_input(flag: str, out: Path, given: Sequence[Path]) -> None:
     """Refuse an output that would replace an input, or be read as one with its folder the next time."""
     target = out.resolve()

@@ -20,48 +20,25 @@ class OutOfTimeError(Exception):
 
 
 def call_within(seconds: float, call: Callable[[], Item]) -> Item:
-    [result] = fetch_within(seconds, (call() for _ in range(1)))
-    return result
+    with running_ahead(call) as wait:
+        return wait(seconds)
+
+
+@contextmanager
+def running_ahead(call: Callable[[], Item]) -> Iterator[Callable[..., Item]]:
+    """Start the call now, and yield a function that waits for its result. Leaving gives the call up."""
+    with closing(_Fetcher(call() for _ in range(1))) as fetcher:
+        yield fetcher.take
 
 
 def fetch_within(seconds: float, items: Generator[Item, None, None]) -> Iterator[Item]:
     """Yield the items, fetching the next while the caller works. Only time spent waiting for them counts."""
-    fetcher = _Fetcher(items)
-    fetcher.start()
-    try:
+    with closing(_Fetcher(items)) as fetcher, suppress(StopIteration):
         while True:
             since = monotonic()
-            try:
-                # The caller may itself run under a time limit, and be given up.
-                with interrupted_by(lambda: fetcher.fetched.put_nowait(OutOfTimeError())):
-                    item = OutOfTimeError() if is_given_up() else fetcher.fetched.get(timeout=max(seconds, 0))
-            except Empty:
-                raise OutOfTimeError from None
+            item = fetcher.take(max(seconds, 0))
             seconds -= monotonic() - since
-            if isinstance(item, StopIteration):
-                return
-            if isinstance(item, BaseException):
-                raise item
             yield item
-    finally:
-        fetcher.abandon()
-
-
-@contextmanager
-def running_ahead(call: Callable[[], Item]) -> Iterator[Callable[[], Item]]:
-    """Start the call now, and yield a function that waits for its result. Leaving gives the call up."""
-    fetcher = _Fetcher(call() for _ in range(1))
-    fetcher.start()
-
-    def result() -> Item:
-        if isinstance(item := fetcher.fetched.get(), BaseException):
-            raise item
-        return item
-
-    try:
-        yield result
-    finally:
-        fetcher.abandon()
 
 
 @contextmanager
@@ -93,6 +70,7 @@ class _Fetcher(Thread):
         self.interrupts: list[Callable[[], object]] = []
         self.interrupting = Lock()
         self.is_wanted = True
+        self.start()
 
     def run(self) -> None:
         end: BaseException = StopIteration()
@@ -106,7 +84,18 @@ class _Fetcher(Thread):
             end = error
         self.fetched.put(end)
 
-    def abandon(self) -> None:
+    def take(self, seconds: float | None = None) -> Any:
+        """Wait for the next item. Raises what ended the items, which may be StopIteration."""
+        item = OutOfTimeError()
+        # The caller may itself run under a time limit, and be given up.
+        with interrupted_by(lambda: self.fetched.put_nowait(OutOfTimeError())), suppress(Empty):
+            if not is_given_up():
+                item = self.fetched.get(timeout=seconds)
+        if isinstance(item, BaseException):
+            raise item
+        return item
+
+    def close(self) -> None:
         self.is_wanted = False
         # Asking a dead server to cancel a query can hang too.
         stopper = Thread(target=self._wind_up, daemon=True)

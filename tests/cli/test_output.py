@@ -5,8 +5,7 @@ import sys
 
 import pandas as pd
 
-from pipelines.cli.printing.formats import print_table
-from pipelines.cli.printing.tables import print_results
+from pipelines.cli.printing.tables import print_results, print_table
 from tests.scoring.made_up_bands import daily, score
 
 NAMES = ["=1+1", " @SUM(A1)", "-2+3", "a;=cmd()", "\x1b[2Jred\x9b", "[bold]代理", "two\nlines"]

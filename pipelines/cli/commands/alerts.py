@@ -14,7 +14,7 @@ from pipelines.alerts.outbox import Outcome, Sender, describe_failures, send_unr
 from pipelines.alerts.replay import replay
 from pipelines.alerts.sending import send_pending
 from pipelines.cli import options
-from pipelines.cli.printing.formats import print_table
+from pipelines.cli.printing.tables import print_table
 from pipelines.cli.printing.terminal import print_line, say
 from pipelines.common import clock
 from pipelines.common.errors import BandwatchError, UsageError
@@ -56,11 +56,10 @@ def report_outcomes(outcomes: list[Outcome], tell: Callable[[str], None] = print
 def try_channels(name: str | None) -> None:
     """Send each channel a marked test alert, and resolve it."""
     settings = options.current_settings()
-    if not settings.channels:
-        raise UsageError("There are no channels. Add a [[channels]] section to bandwatch.toml.")
     if not (chosen := tuple(channel for channel in settings.channels if name in (None, channel.name))):
         names = ", ".join(channel.name for channel in settings.channels)
-        raise UsageError(f"No channel is named {name!r}. There are: {names}.")
+        none = "There are no channels. Add a [[channels]] section to bandwatch.toml."
+        raise UsageError(f"No channel is named {name!r}. There are: {names}." if names else none)
     tried = settings.model_copy(update={"channels": chosen})
     outcomes = send_unrecorded(tried, lambda _: trial_events(settings))
     for outcome in outcomes:

@@ -10,10 +10,9 @@ import click
 
 from pipelines.cli import launch
 from pipelines.cli.dagster_runs import run_watch
-from pipelines.cli.printing.formats import print_table
-from pipelines.cli.printing.selection import View
+from pipelines.cli.printing.months import View
 from pipelines.cli.printing.stored import print_stored_watch
-from pipelines.cli.printing.tables import print_results
+from pipelines.cli.printing.tables import print_results, print_table
 from pipelines.cli.printing.terminal import say
 from pipelines.common import clock
 from pipelines.common.months import add_months, last_complete_month, month_range

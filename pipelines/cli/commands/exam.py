@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from pipelines.cli import options
-from pipelines.cli.printing.formats import print_table
+from pipelines.cli.printing.tables import print_table
 from pipelines.cli.printing.terminal import progress_bar, say
 from pipelines.common.errors import UsageError
 from pipelines.exam import DEFAULT_COUNT, MAX_COUNT, TEST_SPLITS, TRAIN, generator, oracle

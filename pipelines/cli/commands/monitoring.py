@@ -15,9 +15,8 @@ from pipelines.alerts.sending import send_pending, unrouted_warning
 from pipelines.cli import launch, options
 from pipelines.cli.commands.alerts import report_outcomes
 from pipelines.cli.printing import stored
-from pipelines.cli.printing.formats import print_table
-from pipelines.cli.printing.months import say_explanations
-from pipelines.cli.printing.selection import View
+from pipelines.cli.printing.months import View, say_explanations
+from pipelines.cli.printing.tables import print_table
 from pipelines.cli.printing.terminal import say
 from pipelines.common.errors import BandwatchError, StoppedError, UsageError
 from pipelines.common.months import last_complete_month

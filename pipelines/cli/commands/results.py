@@ -8,7 +8,7 @@ import pandas as pd
 
 from pipelines.alerts.failures import outage_ledgers
 from pipelines.cli import options
-from pipelines.cli.printing.selection import View
+from pipelines.cli.printing.months import View
 from pipelines.cli.printing.stored import print_stored, print_stored_watch, stored_scopes
 from pipelines.cli.printing.tables import MAIN_COLUMNS, print_results
 from pipelines.cli.printing.terminal import print_line, say

@@ -9,8 +9,7 @@ import pyarrow as pa
 from click import option
 
 from pipelines.cli import options
-from pipelines.cli.printing.months import print_months
-from pipelines.cli.printing.selection import STORED_ONLY, Selection, View
+from pipelines.cli.printing.months import STORED_ONLY, Selection, View, print_months
 from pipelines.cli.printing.tables import MAIN_COLUMNS
 from pipelines.cli.printing.terminal import fail_gate, say
 from pipelines.cli.reading import check_not_an_input, read_given_files, reading_options

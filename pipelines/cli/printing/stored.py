@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 
-from pipelines.cli.printing.months import MOST_NOTES, print_months
-from pipelines.cli.printing.selection import Selection, View
+from pipelines.cli.printing.months import MOST_NOTES, Selection, View, print_months
 from pipelines.cli.printing.tables import print_results
 from pipelines.cli.printing.terminal import say
 from pipelines.common.errors import as_usage_error

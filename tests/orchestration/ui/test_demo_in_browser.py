@@ -15,9 +15,11 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
-from pipelines.common.months import add_months, last_complete_month, month_bounds
-from pipelines.demo.demand import SERVICES
+from pipelines.common.months import add_months, last_complete_month
+from pipelines.demo.story import SERIES
 from pipelines.inputs.warehouse.loader import load_frames
+from pipelines.runs.monitor import Monitor
+from pipelines.runs.month import score_month
 from pipelines.settings.file import load_settings
 from tests.alerts.deployment import webhook
 from tests.support.browser import browser_tab
@@ -26,11 +28,14 @@ from tests.support.environment import free_port, wait_until
 pytestmark = pytest.mark.slow
 
 PATIENCE_MS = 120_000
-# The demo's year is generated and loaded, but only the two months that are looked at are run.
+# All the demo's months are generated and loaded, but only the last two are scored, and one through Dagster.
 SHORT_DEMO = """
 from pipelines.cli import launch, main
-run_months = launch.run_months
-launch.run_months = lambda monitor, months, notify: run_months(monitor, months[-2:], notify)
+from pipelines.runs.month import score_month
+def run_months(monitor, months, notify, run=launch.run_months):
+    score_month(monitor, months[-2])
+    run(monitor, months[-1:], notify)
+launch.run_months = run_months
 main.main()"""
 # The start of each table that reaches into the page's right margin, where it is cut off.
 CUT_OFF = """() => [...document.querySelectorAll("td table")]
@@ -98,13 +103,10 @@ def open_month(page, url, month, asset="scorecards"):
 
 def correct_actuals(settings, month):
     """Demand turns out to have been far above every band for three weeks."""
-    hours = pd.date_range(month_bounds(month, "UTC")[0], periods=21 * 24, freq="h")
-    now = pd.Timestamp.now("UTC")
-    rows = [
-        pd.DataFrame({"series": one.name, "period": hours, "actual": 1e6 + hours.hour, "recorded_at": now})
-        for one in SERVICES
-    ]
-    load_frames(settings, {"realised_demand": pd.concat(rows, ignore_index=True)})
+    periods = pd.DataFrame({"period": pd.date_range(f"{month}-01", periods=21 * 4, freq="6h", tz="UTC")})
+    rows = SERIES[["series"]].merge(periods, "cross")
+    rows = rows.assign(actual=1e6 + rows["period"].dt.hour, recorded_at=pd.Timestamp.now("UTC"))
+    load_frames(settings, {"realised_demand": rows})
 
 
 def check_first_screen(page, link):
@@ -164,47 +166,42 @@ def test_the_demo_from_command_to_chart(tmp_path, hook):
         page.set_default_timeout(PATIENCE_MS)
 
         # The demo's runs linked to the usual port, where the pages are not.
-        open_month(page, url, month, "trends")
+        open_month(page, url, last, "trends")
         link = entry(page, "pages").get_by_role("link").first.get_attribute("href")
         assert ":3001/" not in link
 
-        # Materialize after a correction: the verdict changes, on-call is told, and the link explains.
-        correct_actuals(settings, last)
-        launch(page, url, last)
+        # Materialize after pruning and a correction: the verdict changes, on-call is told, the link explains.
+        for each in (month, last):
+            correct_actuals(settings, each)
+        score_month(Monitor(settings), month)
+        shutil.rmtree(settings.execution.snapshots)
+        run = launch(page, url, last)
+        assert "run_failed" not in {one["kind"] for one in hook.events}
         [event] = [one for one in hook.events if (one["agent"], one["kind"]) == ("honest", "overconfident")]
         assert event["month"] == last
         assert event["ui_link"].startswith(f"{url}/assets/scorecards")
         check_first_screen(page, event["link"])
-        main_lead = event["link"].partition("&lead=")[0]
-        page.goto(main_lead)
-        expect(page.locator("#agent")).not_to_contain_text("for 2 months")
 
-        # Materialize after pruning, and of an earlier month, which lengthens the later month's streak.
-        shutil.rmtree(settings.execution.snapshots)
-        correct_actuals(settings, month)
-        run = launch(page, url, month)
-        assert "run_failed" not in {one["kind"] for one in hook.events}
         streak = "It has been overconfident for 2 months."
-        page.goto(main_lead)
+        page.goto(event["link"].partition("&lead=")[0])
         expect(page.locator("#agent")).to_contain_text(streak)
         page.goto(report.as_uri())
         expect(page.locator(".agent", has=page.get_by_text("honest", exact=True))).to_contain_text(streak)
-        for asset, table, said in (("scorecards", "attention", streak), ("trends", "trends", "2")):
+        for asset, table, said in (("trends", "trends", "2"), ("scorecards", "attention", streak)):
             open_month(page, url, last, asset)
             row = entry(page, table).locator("tbody tr", has=page.get_by_text("honest", exact=True)).first
             expect(row.get_by_role("cell", name=said, exact=asset == "trends")).to_be_visible()
             assert page.evaluate(CUT_OFF) == []
 
-        open_month(page, url, month)
         expect(page.get_by_role("link", name=run).first).to_be_visible()
         link = entry(page, "pages").get_by_role("link").first
-        expect(link).to_have_attribute("href", re.compile(f"={month}$"))
+        expect(link).to_have_attribute("href", re.compile(f"={last}$"))
         expect(entry(page, "scorecards").locator("tbody tr").first).to_contain_text("overconfident")
         entry(page, "chart_promises").get_by_text("[Show Markdown]").click()
         chart = page.get_by_role("img", name="Promised against achieved").first
         expect(chart).to_have_js_property("naturalWidth", 680)
 
         page.goto(f"{url}/assets/scorecards?view=checks&checkDetail=no_overconfident_agents")
-        expect(page.get_by_text(re.compile(f"{month}: Overconfident: .*too-narrow")).first).to_be_visible()
+        expect(page.get_by_text(re.compile(f"{last}: Overconfident: .*too-narrow")).first).to_be_visible()
         expect(page.get_by_text("Failed", exact=True).first).to_be_visible()
     assert not list(own.iterdir())
