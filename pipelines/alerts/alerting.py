@@ -75,9 +75,6 @@ class Alerting:
         with self._updating(month, _MONTHS_WATCHED, outlook) as known:
             run_stages(watch_changes(found, ending, known), known)
 
-    def record_outlook(self, month: str, found: Sequence[Finding], ending: Ending) -> None:
-        self.record_watch(month, found, ending, outlook=True)
-
     def record_run(
         self, month: str, failure: Finding | None, notify: bool | None, skip: Collection[str] = ()
     ) -> None:

@@ -1,8 +1,6 @@
 """Alerts as the pages list them: a row for each fault, and a card that tells an alert's history."""
 
 from collections.abc import Iterable, Sequence
-from datetime import datetime
-from typing import NamedTuple
 
 import pandas as pd
 
@@ -13,15 +11,10 @@ from pipelines.store.ledger import Ledger
 _COLUMNS = ["summary", "state", "severity", "month", "kind", "agent", "owner", "closed_because", "key"]
 
 
-class Card(NamedTuple):
-    alert: Alert
-    delivery: str
-    history: list[tuple[datetime, str]]
-
-
-def read_card(ledgers: Sequence[Ledger], mutes: Sequence[Mute], key: str) -> Card:
+def read_card(ledgers: list[Ledger], mutes: list[Mute], key: str) -> tuple[Alert, str, Sequence[object]]:
+    """An alert, its delivery in words, and its history."""
     alert, deliveries = next(filter(None, (ledger.find(key) for ledger in ledgers)))
-    return Card(alert, describe_delivery(alert, deliveries, mutes), tell_history(alert, deliveries))
+    return alert, describe_delivery(alert, deliveries, mutes), tell_history(alert, deliveries)
 
 
 def group_by_fault(alerts: Iterable[Alert]) -> list[list[Alert]]:
@@ -44,6 +37,10 @@ def group_by_fault(alerts: Iterable[Alert]) -> list[list[Alert]]:
         return age, min(alert.urgency for alert in fault), first.agent or ""
 
     return sorted(faults, key=place)
+
+
+def open_faults(ledgers: Sequence[Ledger]) -> list[list[Alert]]:
+    return group_by_fault(alert for ledger in ledgers for alert in ledger.open_headlines())
 
 
 def faults_table(alerts: Iterable[Alert]) -> pd.DataFrame:

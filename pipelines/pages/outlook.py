@@ -19,20 +19,18 @@ _OLDEST_CURRENT = timedelta(days=2)
 
 def outlook_page(site: Site) -> str:
     rows = read_outlook(site.store, first_agent=True)
-    shown = [row.series for row in LongTable("outlook", rows, site.query).rows]
-    return site.page(
-        "outlook_page", outlook=_values(site, rows, rows.set_index("series", drop=False).loc[shown])
-    )
+    shown = [vars(row) for row in LongTable("outlook", rows, site.query).rows]
+    return site.page("outlook_page", outlook=_values(site, rows, shown))
 
 
 def series_outlook(site: Site, name: str) -> dict[str, Any]:
     """What `outlook_of_series.html` needs as `outlook`."""
     rows = read_outlook(site.store, name)
-    return _values(site, rows, rows.head(1))
+    return _values(site, rows, records(rows[:1]))
 
 
-def _values(site: Site, rows: pd.DataFrame, charted: pd.DataFrame) -> dict[str, Any]:
-    stored = read_charts(site.store, list(charted["series"]))
-    cards = [(row, outlook_chart(row, stored.get(row["series"]))) for row in records(charted)]
+def _values(site: Site, rows: pd.DataFrame, charted: list[dict[str, Any]]) -> dict[str, Any]:
+    stored = read_charts(site.store, [row["series"] for row in charted])
+    cards = [(row, (own := stored.get(row["series"])) and outlook_chart(row, own)) for row in charted]
     oldest = clock.today(site.settings.timezone) - _OLDEST_CURRENT
     return {"rows": rows, "cards": cards, "is_stale": (rows["as_of"] < str(oldest)).any(), "words": capacity}

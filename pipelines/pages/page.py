@@ -3,10 +3,13 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
+import pyarrow as pa
+
 from pipelines.common import links, wording
 from pipelines.pages.charts import coverage
 from pipelines.pages.charts.allowance import misses_against_allowance
-from pipelines.pages.charts.demand import demand_of_agent, series_charts
+from pipelines.pages.charts.demand import demand_against_band, first_traces
 from pipelines.pages.charts.drawing import TEMPLATES
 from pipelines.pages.charts.reliability import reliability_diagram
 from pipelines.pages.charts.verdict_grid import verdict_grid
@@ -21,6 +24,7 @@ from pipelines.review.reading import review_month
 from pipelines.review.text import sentences
 from pipelines.review.text.explanations import explain
 from pipelines.settings.model import Settings
+from scoring.schema.columns import AGENT_LEVEL
 from scoring.schema.rules import Rules
 from scoring.schema.scope import Scope
 from scoring.schema.tables import Tables, conform
@@ -29,28 +33,24 @@ from scoring.schema.tables import Tables, conform
 MOST_CHARTED_AGENTS = 200
 MOST_DESCRIBED_AGENTS = 1000
 
-# What every template may call.
-_HELPERS = {
-    "f": wording,
-    "links": links,
-    "sentences": sentences,
-    "explain": explain,
-    "coverage": coverage,
-    "demand_of_agent": demand_of_agent,
-    "series_charts": series_charts,
-    "misses_against_allowance": misses_against_allowance,
-    "reliability_diagram": reliability_diagram,
-    "verdict_grid": verdict_grid,
-    "gap_sentences": gap_sentences,
-    "LongTable": LongTable,
-    "as_frame": as_frame,
-    "WatchedLevel": WatchedLevel,
-    "Scope": Scope,
-    "STATUSES": VERDICTS,
-    # A file has no query, and no pages of series to link to.
-    "query": None,
-    "series_address": None,
-}
+
+class AgentSeries:
+    """What a review's agents show of their series. It is worked out for all at once, which is far quicker."""
+
+    def __init__(self, review: MonthReview) -> None:
+        rows = review.series.sort_values("agent", kind="stable")
+        self.traces = first_traces(review.read("traces"), rows)
+        self.costs = rows.groupby(AGENT_LEVEL)["cost"].agg(["sum", "count"]).to_dict("index")
+        table, places = pa.Table.from_pandas(rows, preserve_index=False), rows.groupby("agent").indices
+        self.rows = {agent: table.slice(own[0], len(own)) for agent, own in places.items()}
+
+
+# What every template may use. A file has no query, and no pages of series to link to.
+_HELPERS: dict[str, Any] = {"query": None, "series_address": None, "STATUSES": VERDICTS}
+_HELPERS |= {"f": wording, "links": links, "sentences": sentences, "coverage": coverage}
+_TOOLS: list[Any] = [AgentSeries, LongTable, Scope, WatchedLevel, as_frame, explain, gap_sentences]
+_TOOLS += [demand_against_band, misses_against_allowance, reliability_diagram, verdict_grid, np.isfinite]
+_HELPERS |= {tool.__name__: tool for tool in _TOOLS}
 
 
 def render(name: str, /, **values: Any) -> str:
@@ -63,25 +63,24 @@ def render_report(
 ) -> str:
     """One month, in one scope or in several groups. `verdicts` are those of all its scopes."""
     prefixes = {review.scope: f"group-{index}-" if index else "" for index, review in enumerate(reviews)}
+    month, lead, live = reviews[0].month, reviews[0].scope.lead, live_url and f"{live_url.rstrip('/')}/"
 
     def address(month: str, scope: Scope) -> str | None:
         if scope in prefixes:
             return f"#{prefixes[scope]}summary"
-        return live_url and f"{live_url.rstrip('/')}/{links.page_path(month, scope=scope)}"
+        return live and live + links.page_path(month, scope=scope)
 
     parts = []
-    for review in reviews:
-        prefix, nav = prefixes[review.scope], Navigation(review.month, review.scope, address, verdicts or {})
+    for review, prefix in zip(reviews, prefixes.values(), strict=True):
         anchors = {
             agent.name: f"#{prefix}agent-{index if index <= MOST_DESCRIBED_AGENTS else 'others'}"
             for index, agent in enumerate(review.agents, 1)
         }
-        parts.append((review, prefix, nav, anchors.get))
+        parts.append((review, prefix, Navigation(month, review.scope, address, verdicts or {}), anchors.get))
     most_charted = max(MOST_CHARTED_AGENTS // len(reviews), 1)
     most = {"most_charted": most_charted, "most_described": MOST_DESCRIBED_AGENTS}
-    month, lead = reviews[0].month, reviews[0].scope.lead
-    of_series = live_url and (lambda name: f"{live_url.rstrip('/')}/{links.series_path(name, month, lead)}")
-    return render("report", reviews=reviews, parts=parts, **most, live_url=live_url, series_address=of_series)
+    of_series = live and (lambda name: live + links.series_path(name, month, lead))
+    return render("report", reviews=reviews, parts=parts, **most, live=live, series_address=of_series)
 
 
 def render_scored(

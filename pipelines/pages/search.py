@@ -8,25 +8,18 @@ from pipelines.pages.tables import filter_rows
 from scoring.schema.columns import NO_AGENT
 
 
-def _last_months(site: Site) -> pd.DataFrame:
-    rows = site.store.read("rows")
-    return rows[rows["agent"] != NO_AGENT].groupby("agent", as_index=False)["month"].max()
-
-
 def search_page(site: Site, words: str) -> str:
     """Finds the agents of every month, and the teams and series of the latest two. Exact matches first."""
-    month = site.scored_month(None)
-    series = site.remember(known_series, month)
-    agents = site.remember(_last_months)
-    teams = site.remember(read_teams, month).drop_duplicates(["label", "team"]).sort_values("team")
+    month, counts = site.scored_month(None), site.store.read("rows", columns=["agent"])
+    agents = counts[counts["agent"] != NO_AGENT].groupby("agent")["month"].max()
+    series = known_series(site, month)
+    teams = read_teams(site, month, series).drop_duplicates(["label", "team"]).sort_values("team")
     kinds = [
-        pd.DataFrame({"name": agents["agent"], "kind": "agent", "month": agents["month"]}),
+        pd.DataFrame({"name": agents.index, "kind": "agent", "month": agents.array}),
         pd.DataFrame({"name": teams["team"], "kind": "team", "label": teams["label"]}),
-        pd.DataFrame({"name": series, "kind": "series"}),
+        pd.DataFrame({"name": series.sort_values(), "kind": "series"}),
     ]
     found = pd.concat(kinds, ignore_index=True).astype("str")
     found = found.loc[filter_rows(found[["name"]], words).index]
-    found = found.sort_values(
-        "name", key=lambda name: name.str.lower() != words.strip().lower(), kind="stable"
-    )
-    return site.page("search_page", words=words, found=found)
+    is_inexact = found["name"].str.lower() != words.strip().lower()
+    return site.page("search_page", words=words, found=found.take(is_inexact.argsort(kind="stable")))

@@ -3,10 +3,9 @@
 import ipaddress
 import logging
 import socket
-import time
 from collections.abc import Callable, Collection
-from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 from urllib.parse import quote, unquote, urlsplit
 
@@ -27,7 +26,7 @@ from pipelines.pages.search import search_page
 from pipelines.pages.series import series_page, team_page
 from pipelines.pages.site import NoSuchPageError, Site
 from pipelines.pages.tables import CsvWanted
-from scoring.schema.scope import MAIN, Scope
+from scoring.schema.scope import Scope
 
 _HEADERS = {
     "Cache-Control": "no-store",
@@ -35,52 +34,23 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
 }
 _log = logging.getLogger(__name__)
-_SECONDS_BETWEEN_LOOKS = 30
-# Gives a parameter of the query.
-_Get = Callable[..., Any]
-_Page = Callable[[Site, _Get], str | bytes]
-_PAGES: dict[str, _Page] = {
+# Each is given the site, and what gives a parameter of the query.
+_PAGES: dict[str, Callable[[Site, Callable[..., Any]], str | bytes]] = {
     "/": lambda site, get: site.month(get("month"), _scope(get)),
     "/month": lambda site, get: site.month(get("month"), _scope(get)),
     "/agent": lambda site, get: site.agent(get("month"), get("name", ""), _scope(get)),
     "/series": lambda site, get: series_page(site, get("month"), get("name"), get("lead")),
-    "/team": lambda site, get: team_page(
-        site, get("month"), get("by"), get("name", get("group")), get("lead")
-    ),
+    "/team": lambda site, get: team_page(site, get("month"), get("name", get("group")), _scope(get)),
     "/search": lambda site, get: search_page(site, get("q", "")),
     "/range": lambda site, get: site.range(get("from"), get("to"), _scope(get)),
     "/outlook": lambda site, _: outlook_page(site),
     "/alerts": lambda site, _: site.alerts(),
+    "/metrics": lambda site, _: site.metrics(),
 }
 
 
 def web_server(site: Site, host: str) -> uvicorn.Server:
-    """Run it with `.run([listener])`."""
-    return uvicorn.Server(uvicorn.Config(web_app(site, host), log_config=None, ws="none", lifespan="off"))
-
-
-def prepare_pages(site: Site) -> None:
-    """Make the slowest pages of the latest month, so that no reader of a large fleet waits for them."""
-    with suppress(BandwatchError, NoSuchPageError):
-        for path in ("/", "/team", "/search", "/range"):
-            _PAGES[path](site, {}.get)
-        for agent in site.remember(Site.review, site.scored_month(None), MAIN).agents[:1]:
-            site.agent(None, agent.name, MAIN)
-
-
-def keep_pages_prepared(site: Site) -> None:
-    """For as long as the process lives, prepare them whenever the store has changed."""
-    prepared = None
-    while True:
-        with suppress(BandwatchError):
-            if (state := site.state()) != prepared:
-                prepare_pages(site)
-                prepared = state
-        time.sleep(_SECONDS_BETWEEN_LOOKS)
-
-
-def web_app(site: Site, host: str) -> Starlette:
-    """`host` is the name or address that it listens on."""
+    """`host` is the name or address that it listens on. Run it with `.run([listener])`."""
     prefix = unquote((public := urlsplit(site.settings.report_url or "")).path).rstrip("/")
 
     def message(request: Request, status: int, title: str, text: str) -> Response:
@@ -99,30 +69,27 @@ def web_app(site: Site, host: str) -> Starlette:
         text = "The results store cannot be read just now. The log of this server says why."
         return message(request, 503, "No results to show", text)
 
-    def route(path: str, page: _Page, media_type: str = "text/html") -> Route:
-        def answer(request: Request) -> Response:
-            if "\0" in unquote(request.url.query):
-                # PostgreSQL refuses a NUL even in a question.
-                raise NoSuchPageError("There is no such name.")
-            with site.store.database.one_connection():
-                asked = request.query_params
-                return Response(page(replace(site, query=asked), asked.get), media_type=media_type)
+    def answer(path: str, request: Request) -> Response:
+        if "\0" in unquote(request.url.query):
+            # PostgreSQL refuses a NUL even in a question.
+            raise NoSuchPageError("There is no such name.")
+        with site.store.database.one_connection():
+            page = _PAGES[path](replace(site, query=request.query_params), request.query_params.get)
+        return Response(page, media_type=CONTENT_TYPE_PLAIN_0_0_4 if path == "/metrics" else "text/html")
 
-        return Route(path, answer)
-
-    routes: list[BaseRoute] = [route(path, page) for path, page in _PAGES.items()]
-    routes.append(route("/metrics", lambda site, _: site.metrics(), CONTENT_TYPE_PLAIN_0_0_4))
-    routes += [Route(f"{path}/", _toggle_slash) for path in [*_PAGES, "/metrics"] if path != "/"]
+    routes: list[BaseRoute] = [Route(path, partial(answer, path)) for path in _PAGES]
+    routes += [Route(f"{path}/", _toggle_slash) for path in _PAGES if path != "/"]
     # Some proxies take the prefix off, and some pass it on.
     if prefix:
         routes += [Route(prefix, _toggle_slash), Mount(prefix, routes=list(routes))]
     names = {"localhost", socket.gethostname().lower(), host.lower(), public.hostname or host.lower()}
     middleware = [Middleware(BaseHTTPMiddleware, dispatch=_guard(names)), Middleware(GZipMiddleware)]
     handlers = {NoSuchPageError: not_found, 404: not_found, BandwatchError: unavailable, CsvWanted: _download}
-    return Starlette(routes=routes, middleware=middleware, exception_handlers=handlers)
+    app = Starlette(routes=routes, middleware=middleware, exception_handlers=handlers)
+    return uvicorn.Server(uvicorn.Config(app, log_config=None, ws="none", lifespan="off"))
 
 
-def _scope(get: _Get) -> Scope:
+def _scope(get: Callable[..., Any]) -> Scope:
     return Scope(get("lead"), get("by"), get("group"))
 
 

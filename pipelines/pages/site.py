@@ -1,12 +1,10 @@
-"""The live pages. What is slow to work out is kept only while the store stays as it is, so none is stale."""
+"""The live pages. Each reads from the store what it shows and keeps nothing, so none is stale."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from functools import partial
-from typing import Any, TypeVar
-
-import pandas as pd
+from typing import Any
 
 from pipelines.common import clock
 from pipelines.common.alert import Alert
@@ -14,37 +12,25 @@ from pipelines.common.errors import UsageError
 from pipelines.common.links import page_path, range_path, series_path
 from pipelines.common.months import add_months, month_range, parse_month
 from pipelines.common.wording import command, month_name, short_name
-from pipelines.pages.alerts import faults_table, group_by_fault, read_card
+from pipelines.pages.alerts import faults_table, open_faults, read_card
 from pipelines.pages.health import health
 from pipelines.pages.metrics import render_metrics
 from pipelines.pages.navigation import Navigation
 from pipelines.pages.page import render, render_report
-from pipelines.review.figures.owners import Owners
 from pipelines.review.month import MonthReview
 from pipelines.review.month_so_far import WatchReview
-from pipelines.review.ranges import RangeReview
+from pipelines.settings.alerts import agent_settings
 from pipelines.settings.model import Settings
+from pipelines.store import reviews
 from pipelines.store.ledger import Ledger
-from pipelines.store.outlook import read_outlook
 from pipelines.store.pooling import review_range
-from pipelines.store.reviews import (
-    agent_history,
-    known_alerts,
-    stored_review,
-    stored_verdicts,
-    stored_watch,
-)
-from pipelines.store.source_reads import total_reads
 from pipelines.store.store import ResultsStore
 from pipelines.store.watches import watched_days
 from scoring.schema.scope import MAIN, Scope
 from scoring.schema.selection import scopes_in
-from scoring.schema.tables import conform
 
 # Pooling reads each scorecard's periods into memory, which one tap must not be able to exhaust.
 MOST_POOLED_SCORECARDS = 12_000
-_MOST_KEPT = 8
-_Value = TypeVar("_Value")
 
 
 class NoSuchPageError(Exception):
@@ -58,14 +44,12 @@ class Site:
     Attributes:
         outage_ledgers: Gives any that stood in for the store's while that was down.
         query: That of the address which is being answered.
-        kept: What `remember` has worked out, oldest first.
     """
 
     settings: Settings
     store: ResultsStore
     outage_ledgers: Callable[[], Sequence[Ledger]]
     query: Mapping[str, str] = field(default_factory=dict)
-    kept: dict[tuple[Any, ...], Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.ledger = Ledger(self.store)
@@ -76,41 +60,39 @@ class Site:
             return self.message("No month has been scored yet", "`bandwatch run` scores the last one.")
         month = _chosen(month, months, watched, scope)
         nav = Navigation(month, scope, lambda at, to: page_path(at, scope=to), months=[*months, *watched])
-        if month in watched and (watch := stored_watch(self.store, month, scope=scope)):
-            return self._watch_page(watch, None, nav)
-        nav.verdicts = stored_verdicts(self.store, month)
-        is_followed = watched and month == months[-1]
-        return self.page(
-            "month_page",
-            review=self.remember(Site.review, month, scope),
-            watch=stored_watch(self.store, watched[-1], scope=scope) if is_followed else None,
-            nav=nav,
-            alerts=self._alerts_table(month, None),
-            agent_address=lambda name: page_path(month, name, scope),
-        )
+        if month in watched:
+            return self._results_page("watch_page", nav, None, watched[month])
+        watch = watched[max(watched)] if watched and month == months[-1] else None
+        review, address = self.review(month, scope), partial(page_path, month, scope=scope)
+        return self._results_page("month_page", nav, None, watch, review=review, agent_address=address)
 
     def agent(self, month: str | None, name: str, scope: Scope) -> str:
-        months, watched = self._months(scope), self._watched(scope)
-        history = agent_history(self.store, name, scope)
+        months, watched = self._months(scope), self._watched(scope, name)
+        history = reviews.agent_history(self.store, name, scope)
         month = _chosen(month or max(history, default=None), months, watched, scope)
-        watches = {each: _about(name, stored_watch(self.store, each, name, scope)) for each in watched}
-        offered = sorted({month, *history, *filter(watches.get, watched)})
-        nav = Navigation(month, scope, lambda at, to: self.in_range(page_path(at, name, to)), months=offered)
-        if watch := watches.get(month):
-            return self._watch_page(watch, name, nav)
+        # A month's problems with no agent are in every agent's look, known or not.
+        own = {at: one for at, one in watched.items() if one.levels or any(p.agent for p in one.problems)}
+        nav = Navigation(month, scope, lambda at, to: self.in_range(page_path(at, name, to)))
+        nav.months = sorted({month, *history, *own})
+        if month in own:
+            return self._results_page("watch_page", nav, name, own[month])
         if month in watched or not (review := self.review(month, scope, name)).agents:
             raise NoSuchPageError(f"{short_name(name)} has no results here for {month_name(month)}.")
-        nav.verdicts = stored_verdicts(self.store, month, name)
-        watch = watches[watched[-1]] if watched and month == months[-1] else None
-        values = {"history": history, "watch": watch, "nav": nav, "alerts": self._alerts_table(month, name)}
-        contact = review.owners.contact(name, [])
-        return self.page("agent_page", review=review, agent=review.agents[0], **values, **contact)
+        watch = own.get(max(watched)) if watched and month == months[-1] else None
+        return self._results_page("agent_page", nav, name, watch, review=review, history=history)
 
-    def _watch_page(self, watch: WatchReview, agent: str | None, nav: Navigation) -> str:
-        nav.verdicts = dict.fromkeys(watch.scopes)
-        contact = Owners(self.settings, conform("labels")).contact(agent, [])
-        alerts = self._alerts_table(watch.month, agent)
-        return self.page("watch_page", watch=watch, name=agent, nav=nav, alerts=alerts, **contact)
+    def _results_page(
+        self, template: str, nav: Navigation, agent: str | None, watch: WatchReview | None, **values: Any
+    ) -> str:
+        """The page of a month or of a month so far, for an agent or with None for all."""
+        if watch and watch.month == nav.month:
+            nav.verdicts = dict.fromkeys(watch.scopes)
+        else:
+            nav.verdicts = reviews.stored_verdicts(self.store, nav.month, agent)
+        alerts = faults_table(one for one in self.alerts_of(nav.month, agent) if one.agent == agent)
+        contact = agent_settings(self.settings.agents, agent)
+        values |= {"owner": contact.owner, "runbook": contact.runbook}
+        return self.page(template, **values, nav=nav, name=agent, watch=watch, alerts=alerts)
 
     def range(self, first: str | None, last: str | None, scope: Scope) -> str:
         """By default, the latest three months. It may reach into months that lack the scope."""
@@ -118,55 +100,40 @@ class Site:
         if not (months or first or last or scope != MAIN):
             return self.month(None, scope)
         last = _valid(last) if last else _chosen(None, months, (), scope)
-        first, last = sorted(
-            [_valid(first) if first else max(add_months(last, -2), min(months, default=last)), last]
-        )
-        scopes = dict.fromkeys(scopes_in(self.store.read("scopes", month_range(first, last))))
-        if scope not in scopes:
+        first = _valid(first) if first else max(add_months(last, -2), min(months, default=last))
+        first, last = sorted([first, last])
+        read = partial(self.store.read, months=month_range(first, last))
+        if scope not in (scopes := dict.fromkeys(scopes_in(read("scopes")))):
             raise NoSuchPageError("These months were not scored for that lead or group.")
         nav = Navigation(last, scope, lambda _, to: range_path(first, last, to), scopes, months)
-        review, refusal = None, None
-        if len(self.store.read("scorecards", month_range(first, last), scope=scope)) > MOST_POOLED_SCORECARDS:
-            report = command(
-                "report", **{"from": first}, to=last, lead=scope.lead, by=scope.label, out="FILE"
-            )
-            refusal = f"They are too many for a page. Use `{report}`."
-        else:
-            try:
-                review = self.remember(Site._review_range, first, last, scope)
-                nav.month = max(review.months, default=last)
-            except UsageError as error:
-                refusal = str(error)
         here = replace(self, query={**self.query, "from": first, "to": last})
-        return here.page("range_page", review=review, refusal=refusal, first=first, last=last, nav=nav)
-
-    def _review_range(self, first: str, last: str, scope: Scope) -> RangeReview:
-        return review_range(self.store, first, last, [scope])[0]
+        page = partial(here.page, "range_page", first=first, last=last, nav=nav)
+        if len(read("scorecards", scope=scope, columns=["agent"])) > MOST_POOLED_SCORECARDS:
+            options = {"from": first, "to": last, "lead": scope.lead, "by": scope.label, "out": "FILE"}
+            return page(refusal=f"They are too many for a page. Use `{command('report', **options)}`.")
+        try:
+            [review] = review_range(self.store, first, last, [scope])
+        except UsageError as error:
+            return page(refusal=str(error))
+        nav.month = max(review.months, default=last)
+        return page(refusal=None, review=review)
 
     def alerts(self) -> str:
         faults = faults_table(alert for ledger in self._ledgers() for alert in ledger.headlines())
         return self.page("alerts_page", faults=faults, months=self.store.months())
 
-    def report(self, *reviews: MonthReview) -> str:
+    def report(self, *parts: MonthReview) -> str:
         """A month as one file. It may be mailed on, so it links to the pages only at `report_url`."""
-        verdicts = stored_verdicts(self.store, reviews[0].month)
-        return render_report(*reviews, verdicts=verdicts, live_url=self.settings.report_url)
+        verdicts = reviews.stored_verdicts(self.store, parts[0].month)
+        return render_report(*parts, verdicts=verdicts, live_url=self.settings.report_url)
 
     def range_report(self, first: str, last: str, scopes: Sequence[Scope]) -> str:
         return render("range_report", reviews=review_range(self.store, first, last, scopes))
 
     def metrics(self) -> bytes:
         self.store.check_timezone()
-        months, ledgers = self.store.months(), self._ledgers()
-        undelivered = {
-            channel.name: sum(len(ledger.unsent(channel.name)) for ledger in ledgers)
-            for channel in self.settings.channels
-        }
-        latest = self.remember(Site.review, months[-1], MAIN) if months else None
-        own = health(self.ledger, self.settings)
-        worst = [min(fault, key=lambda alert: alert.urgency) for fault in self._open_faults()]
-        outlook = read_outlook(self.store, first_agent=True)
-        return render_metrics(latest, own, worst, undelivered, total_reads(self.store), outlook)
+        latest = self.review(month, for_charts=False) if (month := self.scored_month(None)) else None
+        return render_metrics(self.settings, self._ledgers(), latest)
 
     def message(self, title: str, text: str, offers_search: bool = False, root: str = "") -> str:
         """A page that needs no store. `root` is the way from its address to the pages' folder."""
@@ -179,36 +146,13 @@ class Site:
         self.store.check_timezone()
         today, nav = clock.today(self.settings.timezone), values.get("nav")
         month, lead = (nav.month or None, nav.scope.lead) if nav else (None, None)
-        return render(
-            template,
-            **values,
-            settings=self.settings,
-            query=self.query,
-            health=health(self.ledger, self.settings),
-            open_count=len(self._open_faults()),
-            mutes=(mutes := self.ledger.mutes(today)),
-            mute_until=today + timedelta(days=30),
-            read_card=partial(read_card, self._ledgers(), mutes),
-            came_from=self._range,
-            in_range=self.in_range,
-            series_address=lambda name: self.in_range(series_path(name, month, lead)),
-        )
-
-    def state(self) -> tuple[Any, ...]:
-        """Differs after any change to the results, to their judgement or to the alerts that are open."""
-        alerts = [(one.key, one.summary, one.still_open_because) for one in self.ledger.open_headlines()]
-        return self.store.stamp(), *self.ledger.review_times().values(), *alerts
-
-    def remember(self, work_out: Callable[..., _Value], *arguments: Any) -> _Value:
-        """Call a function of the site, unless its result is still good."""
-        key = self.state(), work_out, arguments
-        if (value := self.kept.pop(key, None)) is None:
-            value = work_out(self, *arguments)
-        self.kept[key] = value
-        for age, old in enumerate(reversed(list(self.kept))):
-            if age >= _MOST_KEPT or old[0] != key[0]:
-                self.kept.pop(old, None)
-        return value
+        mutes = self.ledger.mutes(today)
+        ledgers, own_health = self._ledgers(), health(self.ledger, self.settings)
+        values |= {"settings": self.settings, "query": self.query, "health": own_health}
+        values |= {"open_count": len(open_faults(ledgers)), "read_card": partial(read_card, ledgers, mutes)}
+        values |= {"mutes": mutes, "mute_until": today + timedelta(days=30)}
+        values["series_address"] = lambda name: self.in_range(series_path(name, month, lead))
+        return render(template, **values, came_from=self._range, in_range=self.in_range)
 
     @property
     def _range(self) -> list[str]:
@@ -230,42 +174,30 @@ class Site:
         months = [month or self.scored_month(None)]
         return [alert for ledger in self._ledgers() for alert in ledger.open_alerts(months, agent)]
 
-    def _alerts_table(self, month: str, agent: str | None) -> pd.DataFrame:
-        """Those of an agent, or with None, those that concern no agent."""
-        return faults_table(alert for alert in self.alerts_of(month, agent) if alert.agent == agent)
-
     def _ledgers(self) -> list[Ledger]:
         return [self.ledger, *self.outage_ledgers()]
-
-    def _open_faults(self) -> list[list[Alert]]:
-        return group_by_fault(alert for ledger in self._ledgers() for alert in ledger.open_headlines())
 
     def _months(self, scope: Scope) -> list[str]:
         """Those that were scored in the scope."""
         if scope == MAIN:
             return self.store.months()
-        return [
-            month for month, rows in self.store.read("scopes").groupby("month") if scope in scopes_in(rows)
-        ]
+        return [at for at, rows in self.store.read("scopes").groupby("month") if scope in scopes_in(rows)]
 
-    def _watched(self, scope: Scope) -> list[str]:
-        """The months after the latest scored one that the daily watch has looked at in the scope."""
+    def _watched(self, scope: Scope, agent: str | None = None) -> dict[str, WatchReview]:
+        """The daily watch's look, in the scope, at each month after the latest scored one."""
         latest = max(self.store.months(), default="")
         months = [month for month in watched_days(self.store) if month > latest]
-        if scope == MAIN:
-            return months
-        return [
-            month for month in months if (watch := stored_watch(self.store, month)) and scope in watch.scopes
-        ]
+        looks = {month: reviews.stored_watch(self.store, month, agent, scope) for month in months}
+        return {month: look for month, look in looks.items() if look and scope in (MAIN, *look.scopes)}
 
     def review(
-        self, month: str, scope: Scope, agent: str | None = None, for_charts: bool = True
+        self, month: str, scope: Scope = MAIN, agent: str | None = None, for_charts: bool = True
     ) -> MonthReview:
-        alerts = known_alerts(self.ledger, month, agent)
-        return stored_review(self.store, month, self.settings, alerts, scope, agent, for_charts)
+        alerts = reviews.known_alerts(self.ledger, month, agent)
+        return reviews.stored_review(self.store, month, self.settings, alerts, scope, agent, for_charts)
 
 
-def _chosen(month: str | None, scored: Sequence[str], watched: Sequence[str], scope: Scope) -> str:
+def _chosen(month: str | None, scored: Sequence[str], watched: Collection[str], scope: Scope) -> str:
     """The month asked for, or else the latest. A verdict comes before a month so far."""
     month = month or max(scored or watched, default=None)
     if month and (month in scored or month in watched):
@@ -279,8 +211,3 @@ def _valid(month: str) -> str:
         return parse_month(month)
     except UsageError:
         raise NoSuchPageError(f"{short_name(month)} is not a month.") from None
-
-
-def _about(agent: str, watch: WatchReview | None) -> WatchReview | None:
-    """A month's problems with no agent are in every agent's look, known or not."""
-    return watch if watch and (watch.levels or any(one.agent == agent for one in watch.problems)) else None

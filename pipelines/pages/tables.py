@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from urllib.parse import urlencode
 
 import pandas as pd
+import pyarrow as pa
 
 from pipelines.review.figures.results import Coverage, Row, typed
 
@@ -29,28 +30,30 @@ class LongTable:
     """
 
     def __init__(
-        self, name: str, rows: pd.DataFrame, query: Mapping[str, str] | None, first: int | None = None
+        self, name: str, rows: pd.DataFrame | pa.Table, query: Mapping[str, str] | None, first: int = 0
     ) -> None:
         asked = query or {}
         self.name, self.total = name, len(rows)
         self.page_query = {key: value for key, value in asked.items() if key not in _STATE}
         self.state = {key: asked[key] for key in _STATE if key in asked and asked.get("table") == name}
-        rows = filter_rows(rows, self.state.get("filter", ""))
-        if (column := self.sort.removeprefix("-")) in rows:
-            rows = rows.sort_values(column, ascending=column == self.sort, kind="stable")
-        if self.state.get("format") == "csv":
-            raise CsvWanted(name, rows)
+        # A column, after a minus sign if it is descending.
+        self.sort = self.state.get("sort", "")
+        if self.state:
+            rows = rows.to_pandas() if isinstance(rows, pa.Table) else rows
+            rows = filter_rows(rows, self.state.get("filter", ""))
+            if (column := self.sort.removeprefix("-")) in rows:
+                rows = rows.sort_values(column, ascending=column == self.sort, kind="stable")
+            if self.state.get("format") == "csv":
+                raise CsvWanted(name, rows)
         size = PAGE_ROWS if query is not None else first or len(rows) or 1
         self.matching, self.pages = len(rows), max(-(-len(rows) // size), 1)
         page = self.state.get("page", "")[:9]
         self.page = min(max(int(page), 1), self.pages) if page.isdecimal() else 1
         self.start = (self.page - 1) * size
-        self.rows = typed(Coverage, rows[self.start : self.start + size])
-
-    @property
-    def sort(self) -> str:
-        """A column, after a minus sign if it is descending."""
-        return self.state.get("sort", "")
+        shown = rows[self.start : self.start + size]
+        # A report has a table for each agent, and pandas is too slow at so many small ones.
+        is_arrow = isinstance(shown, pa.Table)
+        self.rows = [Coverage(**row) for row in shown.to_pylist()] if is_arrow else typed(Coverage, shown)
 
     def address(self, **changes: object) -> str:
         """This page with the table in another state, from its first page unless that is what changes."""

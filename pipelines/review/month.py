@@ -1,7 +1,7 @@
 """The review of a month: its agents, worst first, and what is wrong with its data."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 
 import pandas as pd
@@ -15,7 +15,6 @@ from pipelines.review.figures.month import MonthFigures
 from pipelines.review.figures.rows import Rows, periods_problem, rows_problem
 from pipelines.review.figures.series import series_figures
 from pipelines.review.figures.status import Status
-from pipelines.review.figures.tables import rows_by_agent
 from scoring.schema.scope import MAIN
 from scoring.schema.selection import in_scope, without_scope
 from scoring.schema.tables import conform
@@ -83,14 +82,10 @@ class MonthReview:
         board = without_scope(conform("leaderboard", self.read("leaderboard"))).drop(columns="month")
         return standings.merge(board, "left").sort_values(["peer_group", "rank"], kind="stable")
 
-    @cached_property
-    def series_of(self) -> Callable[[str], pd.DataFrame]:
+    @property
+    def series(self) -> pd.DataFrame:
         tables = self.read("slices"), self.read("corrections")
-        return rows_by_agent(series_figures(*tables, self.figures.read, self.rules, self.settings.series))
-
-    @cached_property
-    def traces_of(self) -> Callable[[str], pd.DataFrame]:
-        return rows_by_agent(self.read("traces"))
+        return series_figures(*tables, self.figures.read, self.rules, self.settings.series)
 
     @cached_property
     def months(self) -> list[str]:

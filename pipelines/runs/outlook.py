@@ -16,18 +16,16 @@ import pandas as pd
 import pyarrow as pa
 
 from pipelines.common import clock
-from pipelines.common.errors import BandwatchError
 from pipelines.common.memory import release_memory
 from pipelines.common.months import add_months, month_bounds
-from pipelines.common.redaction import redact
-from pipelines.common.wording import one_line
 from pipelines.inputs.reader import ExpiredError
 from pipelines.inputs.snapshots.batches import Plan
 from pipelines.inputs.snapshots.folder import SnapshotFolder
 from pipelines.inputs.snapshots.snapshot import write_snapshot
 from pipelines.review.figures.owners import Owners
-from pipelines.review.findings.capacity import CapacityReview, failed_outlook
+from pipelines.review.findings.capacity import CapacityReview
 from pipelines.runs.monitor import Monitor
+from pipelines.runs.watch import report_failed_watch
 from pipelines.settings.model import Settings
 from pipelines.store.outlook import MonthDays, encode_days, read_month_days, save_outlook
 from pipelines.store.source_reads import last_checked, note_reads
@@ -91,7 +89,7 @@ def refresh_outlook(monitor: Monitor) -> pd.DataFrame:
     save_outlook(monitor.store, tables, months, source.stored)
     owners = Owners(settings, labels.assign(month=horizon.month))
     review = CapacityReview(rows, owners, monitor.ledger.open_alerts())
-    monitor.alerting.record_outlook(horizon.month, review.findings(), review.ending)
+    monitor.alerting.record_watch(horizon.month, review.findings(), review.ending, outlook=True)
     note_reads(monitor.store, "outlook", horizon.month, {}, checked_at=started)
     return rows
 
@@ -101,18 +99,8 @@ def refresh_or_alert(monitor: Monitor) -> pd.DataFrame:
     try:
         return refresh_outlook(monitor)
     except Exception as error:
-        report_failed_outlook(monitor, error)
+        report_failed_watch(monitor, error, outlook=True)
         raise
-
-
-def report_failed_outlook(monitor: Monitor, cause: Exception | str) -> None:
-    """Raise `run_failed`, unless an open alert gives the same cause."""
-    failure = failed_outlook(str(horizon_of(monitor.settings).as_of_date), one_line(redact(str(cause)), 1000))
-    # A results store that is down is for self-repair to report.
-    with suppress(BandwatchError):
-        failed = [alert for alert in monitor.ledger.open_alerts() if alert.kind == "run_failed"]
-        if monitor.store.exists() and not any(failure.details[0] in alert.details[0] for alert in failed):
-            monitor.alerting.record_outlook(failure.month, [failure], lambda alert: None)
 
 
 @dataclass

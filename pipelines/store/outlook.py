@@ -46,6 +46,7 @@ def encode_days(days: pa.Table) -> bytes:
 ByMonth = dict[str, MonthDays]
 _MONTHS = sa.table("outlook_months", *map(sa.column, MonthDays._fields))
 _OUTLOOK = sa.table("outlook", *map(sa.column, [*columns_of("outlook"), "place"]))
+_IS_FIRST = _OUTLOOK.c.place.in_(sa.select(sa.func.min(_OUTLOOK.c.place)).group_by(_OUTLOOK.c.series))
 _CHARTS = sa.table("outlook_charts", *map(sa.column, ["series", "peak", "low", "high"]))
 
 
@@ -63,19 +64,24 @@ def save_outlook(store: ResultsStore, tables: Tables, months: list[MonthDays], b
         for table in (_OUTLOOK, _CHARTS):
             connection.execute(sa.delete(table))
         insert_rows(connection, _OUTLOOK.name, as_arrow(rows.assign(place=range(1, len(rows) + 1))))
-        for table, values in [(_MONTHS, changed), (_CHARTS, tables["outlook_charts"].to_dict("records"))]:
-            if values:
-                connection.execute(sa.insert(table), values)
+        store.database.write(sa.insert(_MONTHS), changed)
+        store.database.write(sa.insert(_CHARTS), tables["outlook_charts"].to_dict("records"))
 
 
-def read_outlook(store: ResultsStore, series: str | None = None, first_agent: bool = False) -> pd.DataFrame:
+def read_outlook(
+    store: ResultsStore, series: str | None = None, first_agent: bool = False, most: int | None = None
+) -> pd.DataFrame:
     """The most urgent series first. With `first_agent`, one row each: that to go by, if there is one."""
-    query = sa.select(_OUTLOOK).order_by(_OUTLOOK.c.place)
-    if first_agent:
-        firsts = sa.select(sa.func.min(_OUTLOOK.c.place)).group_by(_OUTLOOK.c.series)
-        query = query.where(_OUTLOOK.c.place.in_(firsts))
-    rows = store.fetch(query if series is None else query.filter_by(series=series))
-    return conform("outlook", pd.DataFrame(rows, columns=_OUTLOOK.c.keys()))
+    query = sa.select(_OUTLOOK).where(_IS_FIRST if first_agent else sa.true()).order_by(_OUTLOOK.c.place)
+    rows = store.fetch((query if series is None else query.filter_by(series=series)).limit(most))
+    columns = dict(zip(columns_of("outlook"), zip(*rows, strict=True), strict=False))
+    return conform("outlook", pa.table(columns).to_pandas())
+
+
+def count_limits(store: ResultsStore) -> dict[str, int]:
+    """How many series with a limit have each status."""
+    query = sa.select(_OUTLOOK.c.status, sa.func.count()).where(_IS_FIRST, _OUTLOOK.c.limit.is_not(None))
+    return dict(map(tuple, store.fetch(query.group_by(_OUTLOOK.c.status))))
 
 
 def read_charts(store: ResultsStore, series: list[str]) -> dict[str, sa.Row]:

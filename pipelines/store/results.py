@@ -62,7 +62,7 @@ class Results(ABC):
             return self._table(name, months, wanted, revision, columns)
         learnt = self._table(name, months, wanted | {"label": None, "group": None}, revision, ())
         learnt = learnt.drop(columns="revision", errors="ignore")
-        if scope and not scope.label:
+        if wanted.get("label", "any") is None:
             return learnt
         # Corrections are learnt from all of an agent's series, so a group's are some of its lead's.
         keys = ["month", *SCOPE, *AGENT_LEVEL]

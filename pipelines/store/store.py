@@ -118,12 +118,6 @@ class ResultsStore(Revisions):
         if problems:
             raise BandwatchError(problems[0])
 
-    def stamp(self) -> tuple[object, ...]:
-        """Differs once any table or revision has been added."""
-        return tuple(
-            self.fetch("SELECT (SELECT count(*) FROM revision_tables), max(scored_at) FROM revisions")
-        )
-
     def revised_times(self) -> dict[str, float]:
         """When an earlier month last changed what each month shows. A copy from before then is stale."""
         return dict(sorted(self.fetch("SELECT month, revised_at FROM revised_months")))

@@ -3,7 +3,7 @@
     python -m tests.benchmarks.page_speed [--agents 1000] [--series 100000] [--months 24] [--keep FOLDER]
 
 Each series has one agent's daily 90% band, a price, and one of 50 teams. A tenth of the agents are
-overconfident, and have an alert in every month.
+overconfident, and have an alert in every month. Every series has an outlook, and the next month is watched.
 """
 
 import argparse
@@ -11,29 +11,52 @@ import gc
 import tempfile
 import time
 from dataclasses import replace
+from datetime import date
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import sqlalchemy as sa
 
-from pipelines.common.links import ALERTS_PATH, page_path, series_path, team_path
+from pipelines.common.links import ALERTS_PATH, page_path, range_path, series_path, team_path
 from pipelines.common.months import add_months
-from pipelines.pages.server import prepare_pages
+from pipelines.inputs.warehouse.loader import load_frames
 from pipelines.runs.monitor import Monitor
+from pipelines.runs.outlook import horizon_of, work_out
+from pipelines.runs.watch import watch
 from pipelines.settings.model import Settings
+from pipelines.store.outlook import save_outlook
 from pipelines.store.parquet import to_parquet
 from pipelines.store.revisions import REVISIONS
 from scoring.api import score_months
+from scoring.outlook.days import summarise_days
+from scoring.schema.conversion import source_table
 from scoring.schema.labels import Labels
+from scoring.schema.scope import Scope
+from scoring.schema.sources import BANDS, DEMAND
+from tests.outlook.made_up import AS_OF, made_up
 from tests.support.pages import served
 
-MONTH, TEAMS = "2026-01", 50
+MONTH, NEXT, TEAMS = "2026-01", "2026-02", 50
+PATHS = [
+    *(page_path(month, agent) for month in (MONTH, "2025-06", NEXT) for agent in (None, "agent-0")),
+    page_path(MONTH, scope=Scope(None, "team", "team-0")),
+    *(series_path(name) for name in ("team-0/service-1", "team-1/service-101", None)),
+    "series?table=series&sort=cost&filter=e-7",
+    *(team_path("team", name) for name in ("team-0", None)),
+    "search?q=service-77",
+    "outlook",
+    "outlook?table=outlook&sort=needed&filter=e-7",
+    ALERTS_PATH,
+    "metrics",
+    "range",
+    range_path("2025-02", MONTH),
+]
 _STORED = sa.table("revision_tables", *map(sa.column, ["month", "revision", "name", "parquet"]))
 
 
-def fleet_tables(agents, series, settings):
-    random, days = np.random.default_rng(0), pd.date_range(MONTH, periods=31, tz="UTC")
+def fleet_rows(agents, series, month=MONTH):
+    random, days = np.random.default_rng(0), pd.date_range(month, periods=31, tz="UTC")
     owner = np.arange(series) * agents // series
     names = pd.Categorical([f"team-{agent % TEAMS}/service-{n}" for n, agent in enumerate(owner)])
     rows = pd.DataFrame({"series": names.repeat(31), "period": days[np.tile(np.arange(31), series)]})
@@ -45,8 +68,24 @@ def fleet_tables(agents, series, settings):
         high=1000 + half_width,
     )
     demand = rows.assign(actual=random.normal(1000, 50, len(rows)))
-    sources = {"forecast_bands": bands, "realised_demand": demand}
-    return score_months(sources, "UTC", settings.scoring, Labels(settings.series))
+    return {"forecast_bands": bands, "realised_demand": demand}
+
+
+def add_outlook(monitor, names):
+    """Every series has a copy of one made-up outlook."""
+    horizon, (bands, demand) = horizon_of(monitor.settings, AS_OF.date()), made_up(["web"], days=400)
+    rows = source_table(BANDS, bands, "UTC"), source_table(DEMAND, demand.assign(capacity=130.0), "UTC")
+    tables = work_out(
+        monitor.settings, [summarise_days(*rows, horizon, "UTC", monitor.settings.scoring)], horizon
+    )
+    copies = {name: one.take([0] * len(names)).assign(series=names) for name, one in tables.items()}
+    save_outlook(monitor.store, copies, [], {})
+
+
+def add_watch(monitor, agents):
+    """The watch keeps nothing by series, so one for each agent will do."""
+    load_frames(monitor.settings, fleet_rows(agents, agents, NEXT))
+    watch(monitor, date.fromisoformat(f"{NEXT}-20"))
 
 
 def fill(monitor, tables, months):
@@ -58,7 +97,7 @@ def fill(monitor, tables, months):
     with store.database.transaction() as connection:
         [revision] = connection.execute(REVISIONS.select()).mappings()
         connection.execute(REVISIONS.insert(), [{**revision, "month": month} for month in earlier])
-        for name in store.table_names(MONTH) - {"errors"}:
+        for name in store.table_names(MONTH):
             rows = store.read(name, [MONTH], scope=None)
             for month in earlier:
                 copy = rows.assign(month=month)
@@ -90,16 +129,17 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         monitor = monitor_in(options.keep or Path(folder))
         if not monitor.store.exists():
-            fill(monitor, fleet_tables(options.agents, options.series, monitor.settings), options.months)
-        paths = [page_path(MONTH), page_path(MONTH, "agent-0"), series_path("team-0/service-1")]
-        paths += [team_path("team", "team-0"), "team", "series", "series?table=series&sort=cost&filter=e-7"]
-        paths += ["search?q=service-77", ALERTS_PATH, "range", "metrics"]
-        # Nothing is prepared of an earlier month.
-        paths += [page_path(add_months(MONTH, -1))] * 2
-        with served(monitor.settings, site=(site := monitor.site())) as client:
-            print(f"{'Preparing, as the server does after a change':<46}{_timed(prepare_pages, site)}")
-            for path in paths:
-                print(f"{path:<46}{_timed(lambda at: client.get(at).raise_for_status(), path)}", flush=True)
+            settings, sources = monitor.settings, fleet_rows(options.agents, options.series)
+            fill(
+                monitor,
+                score_months(sources, "UTC", settings.scoring, Labels(settings.series)),
+                options.months,
+            )
+            add_outlook(monitor, list(sources.pop("realised_demand")["series"].cat.categories))
+            add_watch(monitor, options.agents)
+        with served(monitor.settings) as client:
+            for path in PATHS:
+                print(f"{path:<52}{_timed(lambda at: client.get(at).raise_for_status(), path)}", flush=True)
 
 
 def _timed(work, argument):

@@ -186,7 +186,7 @@ def test_an_alert_is_raised_once_and_ends_only_when_the_risk_has_clearly_gone(da
             review = CapacityReview(
                 rows, Owners(monitor.settings, conform("labels")), monitor.ledger.open_alerts()
             )
-            monitor.alerting.record_outlook(as_of[:7], review.findings(), review.ending)
+            monitor.alerting.record_watch(as_of[:7], review.findings(), review.ending, outlook=True)
     alerts = monitor.ledger.open_alerts(["2026-06", "2026-07"])
     assert [f"{alert.kind} {alert.state}" for alert in alerts] == expected
 

@@ -9,7 +9,7 @@ import pytest
 from pipelines.common.wording import short_name, shorten, shorten_apart
 from pipelines.pages import page
 from pipelines.pages.charts import coverage as coverage_charts
-from pipelines.pages.charts.demand import demand_of_agent
+from pipelines.pages.charts.demand import demand_against_band
 from pipelines.pages.charts.drawing import Axis
 from pipelines.pages.charts.verdict_grid import verdict_grid
 from scoring.bands.tally import traces
@@ -25,8 +25,8 @@ def coverage_by(what, month):
     return next(chart for chart in charts if chart and chart.title == f"Coverage by {what}")
 
 
-def demand_chart(month):
-    return demand_of_agent(month.agents[0], month)
+def demand_chart(month, agent="a"):
+    return demand_against_band(page.AgentSeries(month).traces[agent], month.settings.timezone)
 
 
 def find(svg, tag, style):
@@ -150,7 +150,7 @@ def test_odd_bands_are_drawn_with_finite_numbers(changes):
 def test_names_stay_text_in_an_image():
     month = review(*(bands(name, above=200, series=name) for name in AWKWARD_NAMES))
     for agent in month.agents:
-        chart = demand_of_agent(agent, month)
+        chart = demand_chart(month, agent.name)
         assert agent.name[:3] in "".join(image(chart, agent.name).itertext())
         assert agent.name[:8] not in re.sub(r"base64,[^)]+", "", chart.markdown(agent.name))
     assert len(find(image(verdict_grid(month)), "text", "name")) == len(AWKWARD_NAMES)

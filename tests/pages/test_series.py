@@ -6,6 +6,7 @@ from pipelines.pages.series import series_page, team_page
 from pipelines.review.figures.series import series_figures
 from pipelines.review.figures.tables import reader
 from scoring.schema.rules import Rules
+from scoring.schema.scope import MAIN
 from scoring.schema.tables import conform
 from tests.alerts.deployment import LAST
 from tests.pages.months import MONTH, section, text
@@ -40,7 +41,7 @@ def test_a_promise_broken_for_one_team_blames_no_other_teams_series():
 def test_the_first_sentence_tells_of_another_lead_a_gap_and_an_open_alert():
     site = fleet().monitor.site()
     assert "covered 40% at 28d" in text(section(series_page(site, LAST, "disk-0", None), "series"))
-    web = text(section(team_page(site, LAST, None, "web", None), "team"))
+    web = text(section(team_page(site, LAST, "web", MAIN), "team"))
     assert "some periods could not be checked" in web
     assert f"No demand since {LAST}-11 for web-07" in web
     assert "no agent clearly missed too often, but 1 alert is open" in text(

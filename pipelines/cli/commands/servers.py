@@ -13,14 +13,13 @@ from urllib.parse import urlsplit
 
 import click
 from click import option
-from uvicorn import Server
 
 from pipelines.cli import options
 from pipelines.cli.dagster_home import CODE_FOLDER, child_variables
 from pipelines.cli.printing.terminal import say
 from pipelines.common.errors import BandwatchError, UsageError
 from pipelines.common.links import DEFAULT_UI_URL, PAGES_PORT, UI_PORT, month_page
-from pipelines.pages.server import keep_pages_prepared, web_server
+from pipelines.pages.server import web_server
 from pipelines.runs.monitor import Monitor
 from pipelines.settings.model import Settings
 
@@ -40,7 +39,7 @@ def serve(host: str, behind_proxy: bool, port: int | None) -> None:
     _check_host(host, behind_proxy)
     settings = options.current_settings()
     with listen(host, port or _pages_port(settings), "--port") as listener, suppress(KeyboardInterrupt):
-        server = _pages_server(settings, host)
+        server = web_server(Monitor(settings).site(), host)
         say(f"Serving the pages at {_address(listener)}/. Ctrl-C stops it.")
         server.run([listener])
 
@@ -75,7 +74,7 @@ def ui(host: str, behind_proxy: bool, port: int, report_port: int | None) -> Non
         # So that links lead to the ports that are in use, which need not be the usual ones.
         os.environ.update(BANDWATCH_UI_URL=ui_url, BANDWATCH_REPORT_URL=_address(pages))
         settings = options.current_settings()
-    Thread(target=_pages_server(settings, host).run, args=[[pages]], daemon=True).start()
+    Thread(target=web_server(Monitor(settings).site(), host).run, args=[[pages]], daemon=True).start()
     Thread(target=offer_new_months, args=[settings, ui_url], daemon=True).start()
     try:
         move_links(settings, months := Monitor(settings).store.months())
@@ -111,13 +110,6 @@ def _check_host(host: str, behind_proxy: bool) -> None:
             f"There is no login, so anyone who can reach {host or 'this machine'} would be let in. Put a "
             "proxy with a login in front, as docs/guides/run-in-production.md shows, and add --behind-proxy."
         )
-
-
-def _pages_server(settings: Settings, host: str) -> Server:
-    site = Monitor(settings).site()
-    server = web_server(site, host)
-    Thread(target=keep_pages_prepared, args=[site], daemon=True).start()
-    return server
 
 
 def _pages_port(settings: Settings) -> int:

@@ -10,7 +10,7 @@ from pipelines.orchestration.execution.failures import first_failure
 from pipelines.orchestration.execution.job import TOLD_TAG, notify_choice
 from pipelines.orchestration.namespace import Namespace
 from pipelines.runs.failed_runs import report_killed_runs
-from pipelines.runs.outlook import is_outlook_due, report_failed_outlook
+from pipelines.runs.outlook import is_outlook_due
 from pipelines.runs.watch import last_settled_day, report_failed_watch
 from pipelines.store.watches import watched_days
 
@@ -44,7 +44,7 @@ def sensor_definitions(names: Namespace) -> dg.Definitions:
             if last_settled_day(names.monitor) not in watched_days(names.monitor.store).values():
                 report_failed_watch(names.monitor, _cause(context, "the month so far"))
             elif is_outlook_due(names.monitor):
-                report_failed_outlook(names.monitor, _cause(context, "the outlook"))
+                report_failed_watch(names.monitor, _cause(context, "the outlook"), outlook=True)
             return
         if not (month := names.month_of(run)) or TOLD_TAG in run.tags:
             return

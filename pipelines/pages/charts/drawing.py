@@ -42,6 +42,8 @@ TEMPLATES = jinja2.Environment(
     loader=jinja2.FileSystemLoader(Path(__file__).parents[1] / "templates"),
     autoescape=True,
     auto_reload=False,
+    # Optimising the templates takes longer than it saves.
+    optimized=False,
     undefined=jinja2.StrictUndefined,
     trim_blocks=True,
     lstrip_blocks=True,
@@ -99,6 +101,14 @@ class Axis:
         """The position of a number, held within the axis."""
         return round(float(self.scale(min(max(value, self.least), self.most))), 1)
 
+    def each(self, values: Iterable[float]) -> list[float]:
+        return list(map(self.at, values))
+
+    def points(self, values: Iterable[float], up: "Axis", heights: Iterable[float]) -> str:
+        """The points of an SVG path, with this axis running across. One without a height is left out."""
+        pairs = zip(values, heights, strict=True)
+        return " ".join(f"{self.at(value)} {up.at(one)}" for value, one in pairs if math.isfinite(one))
+
     def labels(self, unit: str = "") -> list[tuple[float, str]]:
         """The positions of round values, with texts such as `12.5k`."""
         rough = (self.most - self.least) / 6
@@ -107,7 +117,5 @@ class Axis:
         indexes = range(math.ceil(self.least / step - 1e-9), math.floor(self.most / step + 1e-9) + 1)
         largest = max(abs(self.least), abs(self.most))
         size, suffix = next((pair for pair in _SIZES if 10 <= largest / pair[0] < 10_000), (1, ""))
-        return [
-            (self.at(index * step), f"{index * step / size:.10g}{suffix if index else ''}{unit}")
-            for index in indexes
-        ]
+        texts = {index: f"{index * step / size:.10g}{suffix if index else ''}{unit}" for index in indexes}
+        return [(self.at(index * step), text) for index, text in texts.items()]

@@ -81,13 +81,3 @@ def lookup(rows: pd.DataFrame, *more: str) -> Callable[..., list[Coverage]]:
         return [Coverage(**row) for row in table[own[0] : own[-1] + 1].take(own - own[0]).to_pylist()]
 
     return find
-
-
-def rows_by_agent(frame: pd.DataFrame) -> Callable[[str], pd.DataFrame]:
-    """Gives any agent's rows, in their order, without searching the table for each."""
-    codes, names = pd.factorize(frame["agent"])
-    if (codes[1:] < codes[:-1]).any():
-        frame = frame.take(codes.argsort(kind="stable"))
-    edges = np.append(0, np.bincount(codes).cumsum())
-    spans = dict(zip(names, map(slice, edges, edges[1:]), strict=True))
-    return lambda agent: frame[spans.get(agent, slice(0))]

@@ -53,12 +53,6 @@ def outlook_headline(rows: pd.DataFrame) -> str:
     return f"{rows['needed'].count():,} of {len(rows):,} series have an outlook, and none has a limit."
 
 
-def failed_outlook(as_of: str, cause: str) -> Finding:
-    summary = "The outlook failed, so a limit at risk draws no warning"
-    details = [cause, "Mend the cause, then run `bandwatch watch`."]
-    return _finding("run_failed", "outlook", as_of, {}, summary=summary, details=details)
-
-
 class CapacityReview:
     """`rows` has the first row of each series in `outlook`, and `open_alerts` are the ledger's."""
 
