@@ -155,7 +155,7 @@ def relative_skill(
 
     if by is None:
         return board(scored).drop(columns="month")
-    keys = band_rows[by].take(scored).to_pandas()
+    keys = band_rows[by].take(paired.given_rows[scored]).to_pandas()
     boards = [board(scored[group.index]).assign(month=key) for key, group in keys.groupby(keys)]
     return pd.concat(boards or [board(scored)], ignore_index=True).rename(columns={"month": by})
 

@@ -92,6 +92,13 @@ def test_no_period_ranks_a_daily_agent_by_midnight():
     assert set(relative_skill(both, demand(HOURS[:48]), by="period")["agent"]) == {"hourly"}
 
 
+def test_each_series_ranks_its_own_bands_in_whatever_order_they_come():
+    wide = [bands(agent="a", series="web", high=200), bands(agent="b", series="db", high=200)]
+    rows = pd.concat([*wide, bands(agent="b", series="web"), bands(agent="a", series="db")])
+    boards = relative_skill(rows.assign(actual=100), by="series").query("rank == 1")
+    assert boards[["series", "agent"]].to_numpy().tolist() == [["db", "a"], ["web", "b"]]
+
+
 def test_sparse_hourly_bands_are_scored_as_they_are_or_by_a_setting():
     assert scored(bands(HOURS[HOURS.hour.isin([17, 18])]), demand(HOURS)) == [62]
     evenings = bands(HOURS[HOURS.hour == 18])
