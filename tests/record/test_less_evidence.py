@@ -14,7 +14,7 @@ from pipelines.orchestration.assembly import build_definitions
 from pipelines.runs.monitor import Monitor
 from pipelines.runs.month import score_month
 from pipelines.runs.reports import report_path, write_report
-from tests.alerts.deployment import LAST, Deployment, heard, webhook, write_settings
+from tests.alerts.deployment import LAST, Deployment, begin_with, heard, webhook, write_settings
 from tests.release import stores
 from tests.support.http import Answer
 
@@ -52,11 +52,15 @@ def deploy(hook, **values):
 
 def stored(hook, *loads, **values):
     site = deploy(hook, **values)
-    for frames in loads or [rows()]:
-        load_frames(site.settings, frames)
-    score_month(site.monitor, LAST)
-    site.alert(LAST)
-    assert ("trigger", KEY) in heard(hook)
+
+    def build():
+        for frames in loads or [rows()]:
+            load_frames(site.settings, frames)
+        score_month(site.monitor, LAST)
+        site.alert(LAST)
+        assert ("trigger", KEY) in heard(hook)
+
+    build() if loads or values else begin_with("twenty bad days", build)
     return site
 
 
@@ -89,10 +93,10 @@ def test_retention_keeps_the_month_its_alert_and_its_report_until_it_is_replaced
 
 BANDS, DEMAND = "DELETE FROM forecast_bands WHERE ", "DELETE FROM realised_demand WHERE "
 LATER = range(25, 29)
-# What is stored, what is deleted, what then arrives, the settings, and what the run says is missing.
+# What is stored if not the usual rows, what is deleted, what then arrives, the settings, and what is missing.
 LOSSES = {
-    "all": ([rows()], [BANDS + "1", DEMAND + "1"], [], {}, "112 of cpu's bands (web, "),
-    "demand": ([rows()], [DEMAND + EARLY], [], {}, "the demand for 80 of cpu's bands"),
+    "all": ([], [BANDS + "1", DEMAND + "1"], [], {}, "112 of cpu's bands (web, "),
+    "demand": ([], [DEMAND + EARLY], [], {}, "the demand for 80 of cpu's bands"),
     "agent": ([rows(), rows(agent="gpu")], [BANDS + "agent = 'gpu'"], [], {}, ": 112 of gpu's bands"),
     "series, beside a new one": ([rows(), rows("db")], [BANDS + "series = 'db'"], [rows("dns")], {}, "(db)"),
     "days, beside new ones": (
@@ -103,7 +107,7 @@ LOSSES = {
         f"8 of cpu's bands ({LAST}-01 to {LAST}-02)",
     ),
     "days, beside new invalid rows": (
-        [rows()],
+        [],
         [BANDS + f"period < '{LAST}-03'"],
         [rows("db", high=1)],
         {},
@@ -148,16 +152,21 @@ LOSSES = {
 
 
 @pytest.mark.parametrize("loss", LOSSES)
-def test_each_kind_of_loss_is_named_and_changes_nothing(loss, hook, bandwatch):
+def test_each_kind_of_loss_is_named_and_changes_nothing(loss, hook):
     loads, deletions, arrivals, scoring, missing = LOSSES[loss]
-    site = stored(hook, *loads, scoring=scoring)
-    before = record(bandwatch)
+    site = stored(hook, *loads, **({"scoring": scoring} if scoring else {}))
+    alerts = site.ledger.open_alerts([LAST])
     change(*deletions)
     for frames in arrivals:
         load_frames(site.settings, frames)
-    said = bandwatch("run").stderr
+    said = score_month(site.monitor, LAST).reason
+    site.alert(LAST)
     assert f"{LAST} keeps revision 1" in said and missing in said
-    assert (record(bandwatch), heard(hook)) == (before, [])
+    assert (site.store.current_revisions(), site.ledger.open_alerts([LAST]), heard(hook)) == (
+        {LAST: 1},
+        alerts,
+        [],
+    )
 
 
 def test_a_new_exclusion_and_corrections_publish_but_hide_no_loss(hook, bandwatch):

@@ -11,6 +11,8 @@ import pandas as pd
 import pytest
 import tomlkit
 
+from tests.alerts.deployment import Deployment, begin_with
+
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("without_dagster")]
 
 
@@ -121,15 +123,18 @@ def test_series_that_vanish_do_not_end_a_warning(warned, bandwatch, hook):
 
 @pytest.mark.parametrize(
     ("start", "end", "heard"),
-    [(-30, -40, ["trigger"]), (3, 2, ["trigger"]), (30, 1, ["trigger", "resolve"])],
+    [(-30, -40, []), (3, 2, []), (30, 1, ["resolve"])],
     ids=["in the future", "of one day", "of the whole break"],
 )
 def test_only_an_exclusion_of_its_days_accounts_for_missing_rows(bandwatch, hook, start, end, heard):
     configure(hook)
-    load(bandwatch, rows(ago(65), ago(2), between(ago(12), ago(2))), rows(ago(65), ago(2), series="db"))
-    bandwatch("watch")
+    both = rows(ago(65), ago(2), between(ago(12), ago(2))), rows(ago(65), ago(2), series="db")
+    begin_with("a warning for web alone", lambda: (load(bandwatch, *both), bandwatch("watch")))
+    hook.requests.clear()
     delete(f"period >= '{ago(12)}' AND period < '{ago(2)} 12' AND series = 'web'")
     exclusion = {"series": "web", "start": str(ago(start)), "end": str(ago(end)), "reason": "works"}
     configure(hook, scoring={"exclusions": [exclusion]})
     bandwatch("watch")
     assert warnings(hook) == heard
+    still_open = [alert.kind for alert in Deployment().ledger.open_alerts()]
+    assert ("early_warning" in still_open) == (not heard)

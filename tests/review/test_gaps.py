@@ -143,22 +143,17 @@ def test_a_gap_is_told_with_who_which_series_and_since_when(fault):
     assert "kept" not in sentences.headline(review)
 
 
-ORDINARY = {
-    "weekly": {"freq": "W-MON"},
-    "weekdays only": {"freq": "B"},
-    "business hours": {"freq": "bh"},
-    "monthly": {"freq": "MS"},
-    "summer time": {"freq": "h", "zone": "Europe/Brussels"},
-}
-
-
-@pytest.mark.parametrize("life", ORDINARY)
-@pytest.mark.slow
-def test_a_series_own_rhythm_is_no_gap_even_in_february(life):
-    months, zone = ("2026-01", "2026-02", "2026-03"), ORDINARY[life].get("zone", "UTC")
-    actuals = pd.concat([demand(month, SERIES[:2], **ORDINARY[life]) for month in months], ignore_index=True)
-    tables = scored(bands(actuals, missed=0), actuals, timezone=zone)
-    assert play(tables, Settings(timezone=zone), *months)[1] == []
+def test_a_series_own_rhythm_is_no_gap_even_in_february():
+    months, zone = ("2026-01", "2026-02", "2026-03"), "Europe/Brussels"
+    # Weekly, on weekdays, in business hours, monthly, and hourly across the change to summer time.
+    actuals = [
+        pd.concat([demand(month, [freq], freq=freq, zone=zone) for month in months], ignore_index=True)
+        for freq in ("W-MON", "B", "bh", "MS", "h")
+    ]
+    forecasts = [bands(rows, agent=rows["series"][0], missed=0) for rows in actuals]
+    tables = scored(pd.concat(forecasts), pd.concat(actuals), timezone=zone)
+    review, alerts = play(tables, Settings(timezone=zone), *months)
+    assert ([agent.gaps for agent in review.agents], alerts) == ([[]] * 5, [])
 
 
 def test_a_first_month_may_begin_and_end_on_any_day():

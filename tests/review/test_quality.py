@@ -1,3 +1,4 @@
+import pandas as pd
 import pytest
 
 from pipelines.review.figures.results import RowCount, typed
@@ -19,7 +20,8 @@ def problem(counts, **settings):
         for (agent, reason, *source), count in counts.items()
     ]
     return rows_problem(
-        Rows(typed(RowCount, conform("rows", rows))), AlertSettings(**settings).max_unscorable_pct
+        Rows(typed(RowCount, conform("rows", pd.DataFrame(rows)))),
+        AlertSettings(**settings).max_unscorable_pct,
     )
 
 
