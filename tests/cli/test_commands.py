@@ -24,7 +24,7 @@ def bands():
 
 
 @pytest.mark.slow
-def test_from_a_file_to_stored_results(bandwatch, bands, events_in_memory):
+def test_from_a_file_to_stored_results(bandwatch, bands, without_dagster):
     def show(*arguments):
         return json.loads(bandwatch("show", *arguments, "--format", "json").stdout)
 

@@ -12,10 +12,20 @@ def files():
 
 
 @pytest.mark.slow
-def test_it_tells_what_the_run_then_does_and_touches_nothing(bandwatch, hook, database_url):
-    site = write_settings(Deployment(channels=[webhook(hook, "pager")], results={"url": database_url}))
-    load(bandwatch, {BEFORE: BAD, LAST: FINE})
-    site.score(BEFORE, notify=True)
+def test_it_copies_results_that_are_in_postgresql(bandwatch, hook, postgres):
+    site = write_settings(Deployment(channels=[webhook(hook)], results={"url": postgres.new_database()}))
+    load(bandwatch, {LAST: FINE})
+    site.run(BEFORE, {"cpu": BAD}, notify=True)
+    heard(hook)
+    assert bandwatch("run", "--dry-run").stdout.count("resolve") == 1
+    assert (site.store.months(), len(site.ledger.open_alerts()), heard(hook)) == ([BEFORE], 1, [])
+
+
+@pytest.mark.slow
+def test_it_tells_what_the_run_then_does_and_touches_nothing(bandwatch, hook):
+    site = write_settings(Deployment(channels=[webhook(hook, "pager")]))
+    site.run(BEFORE, {"cpu": BAD}, notify=True)
+    load(bandwatch, {LAST: FINE})
     heard(hook)
     before = files()
 

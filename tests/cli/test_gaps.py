@@ -73,3 +73,11 @@ def test_a_file_of_bands_is_scored_against_the_warehouses_demand(files, bandwatc
 def test_an_option_about_files_is_refused_without_one(bandwatch):
     refused = bandwatch("correct", "--month", "2026-03", "--series", "a", "--out", "out.csv", status=2)
     assert "--series says how to read a file" in refused.stderr
+
+
+def test_the_watch_says_that_a_month_has_no_bands(files, bandwatch):
+    bandwatch("load", "demand.csv")
+    result = bandwatch("watch")
+    assert result.stdout == ""
+    assert result.stderr.startswith("There are no bands for ")
+    assert "There is no outlook" in result.stderr

@@ -119,7 +119,9 @@ def test_a_planners_quarter(bandwatch, ask):
 
 
 @pytest.mark.slow
-def test_the_sql_tables_follow_an_old_month_that_is_scored_again(database_url):
+def test_the_sql_tables_follow_an_old_month_that_is_scored_again(postgres):
+    database_url = postgres.new_database()
+
     def select(query):
         with sa.create_engine(database_url, poolclass=sa.NullPool).connect() as connection:
             return [tuple(row) for row in connection.execute(sa.text(query))]

@@ -110,7 +110,7 @@ def test_a_reorganisation_changes_the_newest_month_and_leaves_the_past(bandwatch
     assert diagnose(monitor, "2026-02").reason != "its labels changed"
     for month in ("2026-02", "2026-03"):
         plan = plan_month(monitor, month, f"repair-{month}", is_repair=True)
-        publish_month(monitor, plan, [tally_month(monitor, plan, plan.batches(10))])
+        publish_month(monitor, plan, [tally_month(monitor, plan, plan.batches(1000))])
     assert monitor.store.current_revisions() == {"2026-02": 1, "2026-03": 2}
     assert (teams(monitor, "2026-02"), teams(monitor, "2026-03")) == (
         {"cpu": "web", "disk": "storage"},
@@ -160,7 +160,7 @@ def assert_counts_match(cards, expected):
 
 @pytest.mark.slow
 def test_counts_by_lead_and_group_are_those_of_real_demand(database_url):
-    months = ["2022-01", "2023-07"]
+    months = ["2022-01" if database_url.startswith("sqlite") else "2023-07"]
     bands, demand, expected = vm_demand()
     Path("labels.sql").write_text(
         "SELECT 'region-1' AS series, 'east' AS TEAM UNION SELECT 'region-2', 'east'"

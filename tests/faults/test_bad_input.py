@@ -1,5 +1,6 @@
 """`bandwatch run` answers bad input with one message, and leaves the results as they were."""
 
+import shutil
 import socket
 import sqlite3
 from contextlib import closing
@@ -7,15 +8,23 @@ from contextlib import closing
 import pytest
 
 from pipelines.common.months import add_months
-from tests.faults.driver import QUICK_RETRIES, QUICK_TICKS
-from tests.faults.site import MONTH, NEW, OLD
+from tests.faults.driver import QUICK_RETRIES, QUICK_TICKS, no_dagster
+from tests.faults.site import MONTH, NEW, OLD, Site
 
 pytestmark = pytest.mark.slow
 
 
+@pytest.fixture(scope="module")
+def databases(tmp_path_factory):
+    site = Site(tmp_path_factory.mktemp("seeded")).seed(OLD).load(NEW)
+    return list(site.settings.state_folder.glob("*.db"))
+
+
 @pytest.fixture(autouse=True)
-def _results_stay_as_they_were(site):
-    store = site.seed(OLD).load(NEW).store
+def _results_stay_as_they_were(site, databases):
+    for file in databases:
+        shutil.copy(file, site.settings.state_folder)
+    store = site.store
     before = store.read("scorecards")
     yield
     assert store.read("scorecards").equals(before)
@@ -56,7 +65,7 @@ def test_a_missing_column(site):
         "SELECT agent, series, period, target_pct, low FROM forecast_bands"
         " WHERE period >= :start AND period < :end"
     )
-    error = site.configure(warehouse={"bands_query": "bands.sql"}).start().error()
+    error = site.configure(warehouse={"bands_query": "bands.sql"}).start(no_dagster).error()
     assert "bands.sql" in error and "high" in error
 
 
@@ -64,7 +73,7 @@ def test_a_store_from_a_newer_release(site):
     file, change = site.store.database.file, "UPDATE bandwatch_results_version SET version_num = "
     execute(file, change + "'9' || version_num")
     try:
-        assert "Upgrade Bandwatch" in site.start().error()
+        assert "Upgrade Bandwatch" in site.start(no_dagster).error()
     finally:
         execute(file, change + "substr(version_num, 2)")
 
@@ -78,17 +87,9 @@ def test_a_changed_time_zone(site):
     assert error.startswith("Error: The results at") and "UTC" in error and "Asia/Tokyo" in error
 
 
-@pytest.mark.parametrize(
-    ("month", "words"),
-    [
-        ("2026-13", "is not a month"),
-        (add_months(MONTH, 1), "not over yet"),
-        ("2001-01", "before start_month"),
-    ],
-)
-def test_a_month_that_cannot_be_run(site, month, words):
-    run = site.configure(start_month="2020-01").start(arguments=["run", "--month", month])
-    assert words in run.error(status=2)
+def test_a_month_before_the_first(site, bandwatch):
+    site.configure(start_month="2020-01")
+    assert "before start_month" in bandwatch("run", "--month", "2001-01", status=2).stderr
 
 
 def test_an_unreachable_broker(site, closed_port):

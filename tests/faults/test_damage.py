@@ -20,8 +20,8 @@ def damage(site, statement, month, **values):
 def test_the_alert_names_the_month_and_catch_up_repairs_it(bandwatch, hook, without_dagster):
     values = {"channels": [webhook(hook, kinds=["run_failed"])], "schedule": {"day": 1, "hour": 0}}
     site = write_settings(Deployment(**values))
+    site.publish(BEFORE, {"cpu": BAD})
     load(bandwatch, {BEFORE: BAD, LAST: BAD})
-    site.score(BEFORE)
     damage(site, TRUNCATED.format("scorecards"), BEFORE)
 
     advice = f"The stored results of {BEFORE} are damaged. `bandwatch run --month {BEFORE}` replaces them."
@@ -34,16 +34,13 @@ def test_the_alert_names_the_month_and_catch_up_repairs_it(bandwatch, hook, with
     assert list(site.store.read("trends")["streak"]) == [1, 2]
 
 
-@pytest.mark.parametrize(
-    "statement", [TRUNCATED.format("hits"), "UPDATE revisions SET settings = '{' WHERE month = :month"]
-)
 @pytest.mark.slow
-def test_two_damaged_months_are_mended_oldest_first(statement):
+def test_two_damaged_months_are_mended_oldest_first():
     site = Deployment()
     for month in (FIRST, BEFORE):
         site.publish(month, {"cpu": BAD})
-    for month in (FIRST, BEFORE):
-        damage(site, statement, month)
+    damage(site, "UPDATE revisions SET settings = '{' WHERE month = :month", FIRST)
+    damage(site, TRUNCATED.format("hits"), BEFORE)
     with pytest.raises(DamagedMonthError, match=f"{FIRST}|{BEFORE}"):
         site.publish(LAST, {"cpu": BAD})
     for month in (FIRST, BEFORE):

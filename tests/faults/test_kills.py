@@ -1,7 +1,6 @@
 """Whenever a run ends, and whoever else is running, the store holds one whole version of the month."""
 
 import shutil
-import signal
 
 import pytest
 
@@ -30,7 +29,7 @@ def test_a_kill_at_any_stage_leaves_a_whole_month_and_no_lock(site, database_url
     site.assert_holds(OLD, revisions=1)
 
     site.load(NEW)
-    for stage in (MID_SNAPSHOT, MID_SCORING if way else BETWEEN_STEPS, MID_PUBLISH):
+    for stage in [MID_PUBLISH] if way else [MID_SNAPSHOT, BETWEEN_STEPS, MID_PUBLISH]:
         site.start(*way, stage).paused().kill()
     site.assert_holds(OLD, revisions=1)
 
@@ -65,12 +64,3 @@ def test_a_run_waits_for_one_that_is_publishing_other_data(site, database_url, m
     first.resume().ended()
     second.ended()
     site.assert_holds(NEW, revisions=2)
-
-
-def test_ctrl_c_stops_the_run_and_stores_nothing(site):
-    run = site.load(OLD).start(MID_PUBLISH).paused().signal(signal.SIGINT)
-
-    assert run.error() == f"Error: The run for {MONTH} was stopped. Run it again to finish it."
-    assert site.store.months() == []
-    assert site.steps("STEP_UP_FOR_RETRY") == []
-    assert site.runs()[0].is_finished

@@ -18,7 +18,7 @@ from pipelines.orchestration.assembly import build_definitions
 from pipelines.runs.failed_runs import report_killed_runs
 from pipelines.runs.month import send_alerts
 from tests.alerts.deployment import webhook
-from tests.faults.driver import MID_SCORING
+from tests.faults.driver import MID_PUBLISH, MID_SCORING
 from tests.faults.site import MONTH, OLD
 from tests.support.sensors import Ticks
 
@@ -67,17 +67,19 @@ def test_a_killed_command_is_told_of_on_its_machine_and_by_a_daemon_elsewhere(si
     assert "killed or hangs" in told(hook)
 
 
-def test_sigterm_is_told_of_and_ctrl_c_is_not(site, hook):
+def test_ctrl_c_stops_a_run_and_stores_nothing_and_only_sigterm_is_told_of(site, hook):
+    stopped = f"The run for {MONTH} was stopped. Run it again to finish it."
     with site.instance() as instance:
         failed_runs = Ticks(build_definitions(site.settings), instance, "failed_runs")
         failed_runs()
-        site.start(MID_SCORING).paused().signal(signal.SIGINT).error()
+        assert site.start(MID_PUBLISH).paused().signal(signal.SIGINT).error() == f"Error: {stopped}"
+        assert (site.store.months(), site.steps("STEP_UP_FOR_RETRY")) == ([], [])
         failed_runs()
         report_killed_runs(site.monitor)
         assert instance.get_runs()[0].status == dg.DagsterRunStatus.FAILURE and hook.events == []
 
     site.start(MID_SCORING).paused().signal(signal.SIGTERM).error()
-    assert told(hook) == f"The run for {MONTH} was stopped. Run it again to finish it."
+    assert told(hook) == stopped
 
 
 def no_room_anywhere(_):

@@ -5,9 +5,10 @@ import os
 import re
 import shutil
 import signal
+import sqlite3
 import subprocess
 import sys
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import httpx
@@ -121,16 +122,18 @@ def check_first_screen(page, link):
     page.set_viewport_size({"width": 1280, "height": 900})
 
 
-def launch(page, url, month):
-    """Materialise the month's scorecards, wait for the run, and return the start of its id."""
-    open_month(page, url, month)
+def launch(page, month, settings):
+    """Materialise the scorecards that the page shows, wait for the run, and return the start of its id."""
     page.get_by_role("button", name="Materialize").first.click()
     page.get_by_role("dialog").get_by_role("textbox").first.fill(month)
     page.keyboard.press("Enter")
     page.get_by_role("button", name="Launch 1 run").click()
     run = re.search(r"[0-9a-f]{8}", page.get_by_text("Launched run").first.inner_text())[0]
-    page.get_by_role("link", name="View", exact=True).click()
-    expect(page.get_by_text("Success", exact=True).first).to_be_visible()
+    # An open page of Dagster's would keep polling and drawing meanwhile.
+    page.goto("about:blank")
+    with closing(sqlite3.connect(settings.state_folder / "dagster/history/runs.db")) as runs:
+        ended = "SELECT status FROM runs WHERE run_id LIKE ? AND end_time IS NOT NULL"
+        assert wait_until(lambda: runs.execute(ended, [f"{run}%"]).fetchone(), "the run", 300) == ("SUCCESS",)
     return run
 
 
@@ -166,7 +169,7 @@ def test_the_demo_from_command_to_chart(tmp_path, hook):
         page.set_default_timeout(PATIENCE_MS)
 
         # The demo's runs linked to the usual port, where the pages are not.
-        open_month(page, url, last, "trends")
+        open_month(page, url, last)
         link = entry(page, "pages").get_by_role("link").first.get_attribute("href")
         assert ":3001/" not in link
 
@@ -175,7 +178,7 @@ def test_the_demo_from_command_to_chart(tmp_path, hook):
             correct_actuals(settings, each)
         score_month(Monitor(settings), month)
         shutil.rmtree(settings.execution.snapshots)
-        run = launch(page, url, last)
+        run = launch(page, last, settings)
         assert "run_failed" not in {one["kind"] for one in hook.events}
         [event] = [one for one in hook.events if (one["agent"], one["kind"]) == ("honest", "overconfident")]
         assert event["month"] == last
