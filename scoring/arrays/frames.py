@@ -7,7 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from scoring.arrays.codes import Coded, Flags, Ints, Key, code_values, combine, compact, totals
+from scoring.arrays import codes
+from scoring.arrays.codes import Coded, Flags, Ints, Key, combine, compact
 
 
 class Columns(dict[str, Any]):
@@ -68,11 +69,14 @@ class Columns(dict[str, Any]):
 
     def sum_by(self, *names: str) -> "Columns":
         """The other columns summed for each distinct row of these, in sorted order."""
-        groups = self.group(*names)
-        sums = Columns.of(self, names).take(groups.values)
-        for name in (name for name in self if name not in names):
-            sums[name] = totals(groups, self[name]).astype(np.promote_types(self[name].dtype, np.int32))
-        return sums
+        kinds = {name: np.promote_types(self[name].dtype, np.int32) for name in self if name not in names}
+        key, keys = combine(*map(_as_key, self.pick(*names))), Columns.of(self, names)
+        if (key.numbers[1:] > key.numbers[:-1]).all():
+            return keys.assign(**{name: self[name].astype(kind, copy=False) for name, kind in kinds.items()})
+        groups = compact(key)
+        del key
+        sums = {name: codes.totals(groups, self[name]).astype(kind) for name, kind in kinds.items()}
+        return keys.take(codes.one_row_of_each(groups)).assign(**sums)
 
     def find(self, rows: "Columns", names: Sequence[str]) -> Ints:
         """Where each of the `rows` stands here, going by the named columns. It must stand somewhere."""
@@ -90,6 +94,6 @@ def _sortable(values: Any) -> Any:
 def _as_key(values: Any) -> Coded | Key:
     values = _sortable(values)
     if values.dtype.kind == "f" or not len(values):
-        return code_values(values)
+        return codes.code_values(values)
     least, most = int(values.min()), int(values.max())
     return Key(values.astype(np.int64) - least if least else values, most - least + 1)
