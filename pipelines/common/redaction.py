@@ -53,11 +53,7 @@ def redact(text: str) -> str:
 
 def redact_reply(text: str, secrets: Iterable[str]) -> str:
     """A service's own words, fit to keep. They may quote any piece of the request, escaped or cut short."""
-    spellings = " ".join(
-        spelling
-        for secret in secrets
-        for spelling in (secret, unquote(secret), *_basic_authentication(secret))
-    )
+    spellings = " ".join(" ".join([one, unquote(one), *_basic_authentication(one)]) for one in secrets)
     # Every way of escaping leaves plain letters and digits as they are.
     pieces = {*re.split(r"[\s/:@?&=]+", spellings), *re.findall(r"[A-Za-z0-9]+", spellings)}
     text = redact(text)
@@ -70,9 +66,8 @@ def redact_reply(text: str, secrets: Iterable[str]) -> str:
 
 
 def _spellings(secret: str) -> list[str]:
-    return [
-        text for text in (secret, unquote(secret), quote(secret, safe="")) if len(text) >= _SHORTEST_SECRET
-    ]
+    spellings = (secret, unquote(secret), quote(secret, safe=""))
+    return [text for text in spellings if len(text) >= _SHORTEST_SECRET]
 
 
 def _basic_authentication(secret: str) -> list[str]:

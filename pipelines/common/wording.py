@@ -6,7 +6,7 @@ import shlex
 import unicodedata
 from collections.abc import Callable, Collection, Iterable, Sequence
 from datetime import date
-from itertools import accumulate
+from itertools import accumulate, chain
 from zlib import crc32
 
 MISSING = "–"
@@ -77,12 +77,9 @@ def listed(items: Sequence[str], most: int = 3, between: str = ", ") -> str:
 
 def command(words: str, *arguments: str, **options: object) -> str:
     """A `bandwatch` command, quoted for pasting into a shell. Options that are None are left out."""
-    flags = [
-        part for name, value in options.items() if value is not None for part in (f"--{name}", str(value))
-    ]
-    rest = (
-        [*flags, "--", *arguments] if any(one.startswith("-") for one in arguments) else [*arguments, *flags]
-    )
+    given = {f"--{name}": str(value) for name, value in options.items() if value is not None}
+    flags, looks_like_a_flag = chain(*given.items()), any(one.startswith("-") for one in arguments)
+    rest = [*flags, "--", *arguments] if looks_like_a_flag else [*arguments, *flags]
     return shlex.join(["bandwatch", *words.split(), *rest])
 
 

@@ -9,8 +9,7 @@ from typing import Any, Literal, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from pipelines.common.errors import BandwatchError
-from pipelines.common.files import write_whole
-from pipelines.common.text import decode_text
+from pipelines.common.files import decode_text, write_whole
 from pipelines.exam import TEST_SPLITS
 
 Split = Literal["train", "iid", "held_out_template", "held_out_family"]

@@ -98,12 +98,10 @@ class ExecutionSettings(StrictModel):
 
     @model_validator(mode="after")
     def _celery_has_a_broker(self) -> Self:
-        if self.executor != "celery":
-            return self
-        if not self.broker_url:
+        if self.executor == "celery" and not self.broker_url:
             raise ValueError("executor 'celery' needs broker_url, such as redis://host:6379/0")
         # Celery would take the password's start for a port, and quote it in a traceback.
-        if re.search(r"://[^@]*[/?#][^@]*@", self.broker_url.get_secret_value()):
+        if self.broker_url and re.search(r"://[^@]*[/?#][^@]*@", self.broker_url.get_secret_value()):
             raise ValueError("in broker_url's password, write / as %2F, ? as %3F and # as %23")
         return self
 

@@ -113,10 +113,7 @@ def _lead_text(hours: float) -> str:
 def print_table(
     frame: pd.DataFrame, output_format: str, columns: Sequence[str] | None = None, spare: Sequence[str] = ()
 ) -> None:
-    """Print every column as JSON or CSV, or `columns` as a table.
-
-    A terminal that is too narrow does without the `spare` columns, the first of them first.
-    """
+    """Print every column as JSON or CSV, or `columns` as a table. A narrow terminal drops `spare` in turn."""
     if output_format != "table":
         text = _json(plain_records(frame)) if output_format == "json" else to_csv(frame)
         # Files are UTF-8 whatever the locale.
@@ -137,28 +134,26 @@ def _print_for_people(frame: pd.DataFrame, spare: Sequence[str]) -> None:
     rows, numeric = plain_records(frame), set(frame.select_dtypes("number"))
     cells = {name: [_cell(row[name]) for row in rows] for name in frame}
     widths = {name: max(map(wcswidth, {name, *column})) for name, column in cells.items()}
-    left_out = []
     for name in spare:
-        if name in cells and _room_to_wrap([widths[one] for one in cells]) is None:
-            left_out.append(name)
-            del cells[name]
-    *_, last = cells
-    if (room := _room_to_wrap([widths[one] for one in cells])) and room < widths[last]:
-        cells[last] = [textwrap.fill(cell, room) for cell in cells[last]]
+        if not _room_to_wrap(widths):
+            widths.pop(name, None)
+    shown, last = {name: cells[name] for name in widths}, [*widths][-1]
+    if 0 < (room := _room_to_wrap(widths)) < widths[last]:
+        shown[last] = [textwrap.fill(cell, room) for cell in cells[last]]
     tabulate.MIN_PADDING = 0
-    alignment = ["right" if name in numeric else "left" for name in cells]
-    table = tabulate.tabulate(cells, "keys", colalign=alignment, disable_numparse=True)
+    alignment = ["right" if name in numeric else "left" for name in shown]
+    table = tabulate.tabulate(shown, "keys", colalign=alignment, disable_numparse=True)
     header, rule, body = table.split("\n", 2)
     click.echo(f"{header}\n{'─' * len(rule)}\n{body}")
-    if left_out:
+    if left_out := [name for name in spare if name in cells and name not in shown]:
         say(f"Widen the terminal to see {', '.join(left_out)} too.")
 
 
-def _room_to_wrap(widths: list[int]) -> int | None:
-    """The width that is left for the last column, or None if that is too little."""
-    *others, last = widths
+def _room_to_wrap(widths: dict[str, int]) -> int:
+    """The width that is left for the last column, or 0 if that is too little."""
+    *others, last = widths.values()
     room = line_width() - sum(others) - 2 * len(others)
-    return room if room >= min(last, _NARROWEST_WRAP) else None
+    return room if room >= min(last, _NARROWEST_WRAP) else 0
 
 
 def _cell(value: Any) -> str:

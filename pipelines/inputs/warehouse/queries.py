@@ -13,7 +13,7 @@ import sqlalchemy as sa
 
 from pipelines.common.bundled import bundled_path
 from pipelines.common.errors import BandwatchError, UsageError
-from pipelines.common.text import decode_text
+from pipelines.common.files import decode_text
 from pipelines.inputs.warehouse.dialects import Dialect, dialect_of
 from pipelines.settings.model import WarehouseSettings
 from scoring.schema.conversion import WrongValueError, typed_table

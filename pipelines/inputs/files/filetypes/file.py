@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from pipelines.common.text import decode_text
+from pipelines.common.files import decode_text
 from pipelines.inputs.files.options import ReadingOptions
 from pipelines.inputs.files.table import Table, check_bytes
 from pipelines.inputs.files.text import TIME_INDEX, is_unnamed, looks_like_times, side_names
