@@ -13,6 +13,7 @@ import pytest
 
 from pipelines.settings.file import load_settings
 from tests.support.environment import PROJECT
+from tests.support.reports import skip_reports
 
 README, TUTORIAL = PROJECT / "README.md", PROJECT / "docs/tutorial.md"
 DOCS = sorted((PROJECT / "docs").rglob("*.md"))
@@ -37,6 +38,7 @@ def sent_lines(event):
 @pytest.mark.parametrize("pages", READINGS, ids=lambda pages: pages[0].name)
 def test_the_examples_work(pages, bandwatch, monkeypatch, hook):
     output, quoted = [], []
+    skip_reports(monkeypatch)
     monkeypatch.setenv("STORAGE_WEBHOOK", hook.url)
     for language, title, text in BLOCK.findall("".join(page.read_text() for page in pages)):
         if title:

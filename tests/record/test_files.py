@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from tests.inputs.files.helpers import write
+from tests.inputs.files.helpers import read, write
 
 ROWS = "agent,series,period,target_pct,low,high,actual\na,web,2026-03-02,90,1,9,5\n"
 
@@ -23,7 +23,12 @@ def test_an_output_never_replaces_what_a_folder_holds(bandwatch, arguments, mess
     rows = write("in/rows.csv", ROWS)
     assert message in bandwatch(*arguments.split(), status=2).stderr
     assert (list(Path("in").iterdir()), rows.read_text()) == ([rows], ROWS)
+
+
+def test_a_report_may_be_written_into_the_folder_that_is_read(bandwatch):
+    write("in/rows.csv", ROWS)
     bandwatch("score", "in", "--report", "in/report.html")
+    assert Path("in/report.html").exists()
 
 
 def coverage(bandwatch, *arguments):
@@ -38,7 +43,8 @@ def test_a_fit_to_history_is_not_scored_as_a_forecast(bandwatch, columns):
     write("f.csv", f"ds,trend,{columns},y\n{days}")
     given = ["f.csv", "--agent=a", "--series=web", "--target-pct=80"]
     assert "--issued-at" in bandwatch("score", *given, status=2).stderr
-    assert coverage(bandwatch, *given, "--issued-at=2026-03-26") == (5, "overconfident")
+    forecasts = read(*given, "--issued-at=2026-03-26").bands("period")
+    assert forecasts == [(f"2026-03-{day}",) for day in range(26, 31)]
 
 
 def test_a_forecast_made_in_hindsight_does_not_replace_the_timely_one(bandwatch):
@@ -55,7 +61,7 @@ def test_an_older_export_does_not_replace_a_newer_one(bandwatch):
         write(f"in/{day}.csv", f"series,period,actual,exported\nweb,2026-03-02,{actual},2026-03-{day:02}\n")
     assert "--map recorded_at=exported" in bandwatch("score", "bands.csv", "in", status=2).stderr
     assert coverage(bandwatch, "bands.csv", "in", "--map=recorded_at=exported") == (1, "overconfident")
-    assert coverage(bandwatch, "bands.csv", "in/9.csv", "in/10.csv") == (1, "overconfident")
+    assert read("in/9.csv", "in/10.csv").actuals() == [("web", "2026-03-02", 50)]
 
 
 def test_forecasts_in_a_folder_are_not_passed_over_for_want_of_a_period(bandwatch):
@@ -63,8 +69,7 @@ def test_forecasts_in_a_folder_are_not_passed_over_for_want_of_a_period(bandwatc
     write("in/b.csv", "agent,series,when,target_pct,yhat_lower,yhat_upper\nb,web,2026-03-02,90,1,2\n")
     refused = bandwatch("score", "in", status=2).stderr
     assert "b.csv" in refused and "--map period=COLUMN" in refused
-    scored = json.loads(bandwatch("score", "in", "--map=period=when", "--format=json").stdout)
-    assert [row["agent"] for row in scored] == ["a", "b"]
+    assert read("in", "--map=period=when").bands("agent") == [("a",), ("b",)]
 
 
 @pytest.mark.parametrize(("skipped", "status"), [([20, 21], 3), ([20], 0), (range(10), 0)])

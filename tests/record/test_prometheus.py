@@ -8,6 +8,7 @@ import pytest
 from tests.alerts.deployment import LAST, Deployment, heard, webhook, write_settings
 from tests.support.http import Answer
 from tests.support.prometheus import prometheus
+from tests.support.reports import skip_reports
 
 ZONE = "Europe/Brussels"
 
@@ -57,8 +58,9 @@ def test_a_window_of_one_day_follows_the_clocks(bandwatch, tmp_path):
 
 @pytest.mark.slow
 def test_a_stored_month_that_has_expired_is_kept_with_its_teams(
-    bandwatch, tmp_path, hook, other_hook, without_dagster
+    bandwatch, tmp_path, hook, other_hook, without_dagster, monkeypatch
 ):
+    skip_reports(monkeypatch)
     hours = pd.date_range(f"{LAST}-01 00:30", periods=31 * 24, freq="h", tz="UTC")
     days = pd.date_range(f"{LAST}-01", periods=28).date
     bands = {"agent": "cpu", "series": "web", "period": days, "target_pct": 90, "low": 0, "high": 12}

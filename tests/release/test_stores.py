@@ -12,6 +12,7 @@ from pipelines.runs.month import score_month
 from pipelines.settings.model import Settings
 from tests.release.stores import ARCHIVES, THIS_RELEASE, configure, shown, write_bands
 from tests.support.http import Receiver
+from tests.support.reports import skip_reports
 
 RELEASES = sorted(ARCHIVES.glob("*.zip"))
 # They are in the SQL table `widening_factors`, where `tests/store/test_migrations.py` finds them.
@@ -34,7 +35,9 @@ def test_the_first_release_and_this_one_are_among_them():
 
 @pytest.mark.parametrize("archive", RELEASES, ids=lambda path: path.stem)
 @pytest.mark.slow
-def test_a_released_store_opens_whole_and_goes_on(archive, bandwatch, without_dagster):
+def test_a_released_store_opens_whole_and_goes_on(archive, bandwatch, without_dagster, monkeypatch):
+    skip_reports(monkeypatch)
+
     def show(*arguments):
         return json.loads(bandwatch("show", *arguments, "--agent", "narrow", "--format", "json").stdout)
 

@@ -7,23 +7,22 @@ documents it. Take one away only with an upgrade step in CHANGELOG.md.
 import inspect
 import json
 import pkgutil
-import socket
 import sqlite3
-import subprocess
-import sys
 import zipfile
 from contextlib import closing
 from pathlib import Path
 from typing import get_args
 
-import httpx
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 from pydantic import BaseModel
 
 from pipelines.cli.main import main
+from pipelines.settings.file import load_settings
 from pipelines.settings.model import Settings
 from scoring.schema.rules import USUAL_LIMITS
+from tests.support.environment import free_port
+from tests.support.pages import served
 
 HERE = Path(__file__).parent
 
@@ -140,23 +139,20 @@ def test_events_keep_their_keys(released_store, bandwatch, hook):
 
 @pytest.mark.slow
 def test_the_server_keeps_its_routes_and_gauges(released_store):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    serve = [sys.executable, "-m", "pipelines.cli", "serve", "--port", str(port)]
     asked = {"month": "2026-02", "name": "narrow", "from": "2026-01", "to": "2026-02"}
     others = {"/series": {"name": "06"}, "/team": {"month": "2025-06", "by": "team", "name": "WEB"}}
-    with (
-        subprocess.Popen(serve, stderr=subprocess.PIPE, text=True) as server,
-        httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False, timeout=60) as client,
-    ):
-        try:
-            assert "Serving" in server.stderr.readline()
-            replies = {
-                path: client.get(path, params=asked | others.get(path, {}), follow_redirects=True)
-                for path in pinned("route")[""]
-            }
-        finally:
-            server.terminate()
+    with served(load_settings(None)) as client:
+        replies = {
+            path: client.get(path, params=asked | others.get(path, {}), follow_redirects=True)
+            for path in pinned("route")[""]
+        }
     assert [path for path, reply in replies.items() if reply.status_code != 200] == []
     gauges = {gauge.name: gauge.samples for gauge in text_string_to_metric_families(replies["/metrics"].text)}
     assert missing("gauge", lambda name: ["value", *gauges[name][0].labels]) == {}
+
+
+def test_serve_runs_the_server_on_the_port_that_it_is_given(bandwatch, monkeypatch):
+    port, addresses = free_port(), []
+    monkeypatch.setattr("uvicorn.Server.run", lambda _, sockets: addresses.append(sockets[0].getsockname()))
+    assert f"Serving the pages at http://127.0.0.1:{port}/" in bandwatch("serve", "--port", port).stderr
+    assert addresses == [("127.0.0.1", port)]

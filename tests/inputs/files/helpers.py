@@ -23,6 +23,12 @@ SAMPLE_OPTIONS = {
 }
 
 
+def _plain(cell):
+    if isinstance(cell, pd.Timestamp):
+        return cell.strftime("%Y-%m-%d %H:%M").removesuffix(" 00:00")
+    return None if pd.isna(cell) else cell
+
+
 class Frames(dict):
     """The frames that were read, by source name. `said` is what went to stderr."""
 
@@ -30,11 +36,8 @@ class Frames(dict):
 
     def rows(self, source, columns):
         """Some columns as sorted tuples, with times as text in UTC and None for what is empty."""
-        frame = self[source][columns.split()].copy()
-        for name in frame.select_dtypes("datetimetz"):
-            frame[name] = frame[name].dt.strftime("%Y-%m-%d %H:%M").str.removesuffix(" 00:00")
-        frame = frame.sort_values(list(frame)).astype(object)
-        return [tuple(None if pd.isna(cell) else cell for cell in row) for row in frame.to_numpy()]
+        values = [list(map(_plain, self[source][name])) for name in columns.split()]
+        return sorted(zip(*values, strict=True), key=lambda row: [(cell is None, cell) for cell in row])
 
     def bands(self, columns):
         return self.rows("forecast_bands", columns)

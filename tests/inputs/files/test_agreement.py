@@ -8,11 +8,12 @@ import pandas as pd
 import pytest
 
 from pipelines.runs.monitor import Monitor
-from pipelines.runs.month import run_month
+from pipelines.runs.month import score_month
 from pipelines.settings.file import load_settings
 from scoring import score_bands, score_probabilities
 from tests.inputs.files.helpers import SAMPLES, read, write
 from tests.inputs.warehouse.databases import Database
+from tests.support.reports import skip_reports
 
 AGENTS = {"a", "planner", "AutoETS", "N-HiTS", "team-model"}
 
@@ -21,6 +22,7 @@ AGENTS = {"a", "planner", "AutoETS", "N-HiTS", "team-model"}
 def test_scoring_files_directly_agrees_with_the_pipeline(bandwatch, monkeypatch, without_dagster):
     # `load` would score the files once more, for its notes.
     monkeypatch.setattr("pipelines.cli.commands.set_up._MOST_ROWS_TRIED", 0)
+    skip_reports(monkeypatch)
 
     def comparable(text):
         rows = [{key: row[key] for key in row.keys() - {"revision", "note"}} for row in json.loads(text)]
@@ -45,8 +47,8 @@ def test_scoring_files_directly_agrees_with_the_pipeline(bandwatch, monkeypatch,
     assert set(from_frames["scorecards"].query("periods > 0")["agent"]) == AGENTS
     for table in ("scorecards", "rows", "probabilities"):
         expected = list(map(pytest.approx, comparable(from_frames[table].to_json(orient="records"))))
-        for command in (["score", *given, f"--show={table}"], ["show", table, "--all"]):
-            assert comparable(bandwatch(*command, "--format=json").stdout) == expected
+        assert comparable(bandwatch("show", table, "--all", "--format=json").stdout) == expected
+        assert comparable(bandwatch("score", *given, f"--show={table}", "--format=json").stdout) == expected
 
 
 @pytest.mark.slow
@@ -63,7 +65,7 @@ def test_32_bit_bounds_and_a_day_without_a_midnight_are_scored_alike_every_way(b
     warehouse.use(bands_query=select, demand_query=select)
     warehouse.configure()
     monitor = Monitor(load_settings(None, {}))
-    run_month(monitor, "2026-09", notify=False)
+    score_month(monitor, "2026-09", notify=False)
 
     from_frames = score_bands(rows, timezone=timezone)["scorecards"]
     from_file = pd.DataFrame(json.loads(bandwatch("score", "rows.parquet", "--format=json").stdout))

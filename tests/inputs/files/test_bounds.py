@@ -3,6 +3,9 @@
 import pytest
 
 from pipelines.common.errors import BandwatchError, UsageError
+from pipelines.inputs.files.layouts import recognise_layout
+from pipelines.inputs.files.options import ReadingOptions
+from pipelines.inputs.files.text import Header
 from tests.inputs.files.helpers import read, write
 
 A = ("--agent=a", "--series=web")
@@ -32,13 +35,20 @@ def one_row(columns, *options, values="90,110"):
         *((names, 80) for names in ("lower_p10,upper_p90", "p10_lower,p90_upper", "Low (P10),High (P90)")),
         ("Low (P90),High (P10)", 80),
         ("lower_5,upper_95", 90),
-        ("lower_10,upper_99", 89),
         *((names, 95) for names in ("L95,U95", "lower_bound_95,upper_bound_95", "p2_5,p97_5")),
         *((names, 95) for names in ("lower_2_5,upper_97_5", "95% CI lower,95% CI upper")),
-        ("lower95(prediction(hits)),upper95(prediction(hits))", 95),
     ],
 )
 def test_each_spelling_gives_its_level(columns, level):
+    (bounds,) = recognise_layout(Header(["date", *columns.split(",")]), ReadingOptions()).bounds
+    assert bounds.quantiles == dict(zip((50 - level / 2, 50 + level / 2), columns.split(","), strict=True))
+
+
+@pytest.mark.parametrize(
+    ("columns", "level"),
+    [("q10,q90", 80), ("lower_10,upper_99", 89), ("lower95(prediction(hits)),upper95(prediction(hits))", 95)],
+)
+def test_two_quantiles_make_a_band(columns, level):
     assert one_row(columns, *A).bands("agent series target_pct low high") == [("a", "web", level, 90, 110)]
 
 

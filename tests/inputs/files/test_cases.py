@@ -4,12 +4,13 @@ In `files`, `demand.csv` holds 100, 104 and 130, so a band from 90 to 110 covers
 holds 104, 120, 80, 99 and 70, so that band covers two of five.
 """
 
-import json
 import shlex
 from pathlib import Path
 
 import pytest
 
+from scoring.api import score_months
+from scoring.schema.rules import Rules
 from tests.inputs.files.helpers import read
 
 CASES = Path(__file__).parent / "cases"
@@ -133,52 +134,55 @@ def test_a_label_means_its_periods_start(spelling, months):
     assert covered(frames) == {("a", 80): (2, 2)}
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(("forecasts", "periods"), [("all", 6), ("latest", 4)])
-def test_folds_are_scored_as_forecasts_of_their_own(score, forecasts, periods):
-    result = score("exports", f"overlapping-folds.csv demand.csv {A80} --forecasts {forecasts}")
-    assert [card["periods"] for card in json.loads(result.stdout)] == [periods]
+def test_folds_are_scored_as_forecasts_of_their_own(forecasts, periods):
+    frames = read(CASES / "exports/overlapping-folds.csv", CASES / "exports/demand.csv", *A80.split())
+    cards = score_months(frames, "UTC", Rules(forecasts=forecasts))["scorecards"]
+    assert cards["periods"].tolist() == [periods]
 
 
 @pytest.mark.parametrize(
-    ("folder", "arguments", "status", "said"),
+    ("folder", "arguments", "said"),
     [
         (
             "files",
             f"r-forecast-dated.csv demand.csv {A80} --map 'low=Lo 80' --map 'low=Lo 95' --map 'high=Hi 80'",
-            2,
             "--map low is given twice",
         ),
-        (
-            "files",
-            f"monthend-bands.csv monthend-actuals.csv {A80}",
-            0,
-            "month ends and the actuals by month starts",
-        ),
-        ("files", "exceedance.csv --agent a", 0, "--map low=P90 --map high=P10 --target-pct 80"),
-        ("files", f"prophet-by-store.csv {A80}", 2, "--map series=store,"),
-        ("files", f"q-columns.csv {A}", 2, "period: give --map period=COLUMN"),
-        (
-            "files",
-            f"highlow-prophet.csv highlow-actuals.csv {HIGHLOW}",
-            0,
-            "highlow-actuals.csv is not read as",
-        ),
-        ("exports", f"fraction-bands.csv percent-demand.csv {A80} --map actual=cpu", 2, "a % sign in 'cpu'"),
-        ("vendors", "amazon_backtest --agent amz", 2, "--map series=item_id+location,"),
-        ("vendors", "hub_two_truths", 0, "Left out hub_two_truths/target-data/target-ed-visits-prop.csv"),
-        ("vendors", "hub_no_target_date", 2, "--horizon-unit"),
-        (
-            "vendors",
-            f"bq_ai_forecast_failed_series.csv {BIGQUERY}",
-            0,
-            "left out: 'new: series too short'",
-        ),
+        ("files", f"prophet-by-store.csv {A80}", "--map series=store,"),
+        ("files", f"q-columns.csv {A}", "period: give --map period=COLUMN"),
+        ("exports", f"fraction-bands.csv percent-demand.csv {A80} --map actual=cpu", "a % sign in 'cpu'"),
+        ("vendors", "amazon_backtest --agent amz", "--map series=item_id+location,"),
+        ("vendors", "hub_no_target_date", "--horizon-unit"),
     ],
 )
+def test_what_cannot_be_read_is_explained(score, folder, arguments, said):
+    assert said in score(folder, arguments, status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("folder", "arguments", "said"),
+    [
+        ("files", f"highlow-prophet.csv highlow-actuals.csv {HIGHLOW}", "highlow-actuals.csv is not read as"),
+        ("vendors", "hub_two_truths", "Left out hub_two_truths/target-data/target-ed-visits-prop.csv"),
+        ("vendors", f"bq_ai_forecast_failed_series.csv {BIGQUERY}", "left out: 'new: series too short'"),
+    ],
+)
+def test_what_is_left_out_is_named(folder, arguments, said, monkeypatch):
+    monkeypatch.chdir(CASES / folder)
+    assert said in read(*shlex.split(arguments)).said
+
+
 @pytest.mark.slow
-def test_what_cannot_be_scored_is_explained(score, folder, arguments, status, said):
-    assert said in score(folder, arguments, status).stderr
+@pytest.mark.parametrize(
+    ("arguments", "said"),
+    [
+        (f"monthend-bands.csv monthend-actuals.csv {A80}", "month ends and the actuals by month starts"),
+        ("exceedance.csv --agent a", "--map low=P90 --map high=P10 --target-pct 80"),
+    ],
+)
+def test_what_cannot_be_scored_is_explained(score, arguments, said):
+    assert said in score("files", arguments).stderr
 
 
 def test_the_parts_of_a_snowflake_series_make_its_name():

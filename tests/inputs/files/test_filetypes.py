@@ -36,13 +36,14 @@ def clean_frame():
     return pd.read_csv(io.StringIO(CLEAN), dtype={"series": str})
 
 
-@each_type
 @pytest.mark.parametrize("sample", [name for name in SAMPLE_OPTIONS if name.endswith(".csv")])
-def test_each_sample_reads_the_same_in_each_type(suffix, sample):
+def test_each_sample_reads_the_same_in_each_type(sample):
     names = dict.fromkeys(["series", "event"], str)
     frame = pd.read_csv(SAMPLES / sample, dtype=names, keep_default_na=False, na_values=[""])
-    WRITERS[suffix][0](frame, f"f{suffix}")
-    assert_same(read(f"f{suffix}", *SAMPLE_OPTIONS[sample]), read(SAMPLES / sample, *SAMPLE_OPTIONS[sample]))
+    expected = read(SAMPLES / sample, *SAMPLE_OPTIONS[sample])
+    for suffix in (file_type.suffixes[0] for file_type in FILE_TYPES[1:]):
+        WRITERS[suffix][0](frame, f"f{suffix}")
+        assert_same(read(f"f{suffix}", *SAMPLE_OPTIONS[sample]), expected)
 
 
 @each_type

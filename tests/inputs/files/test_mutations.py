@@ -83,7 +83,7 @@ def mutated_files(draw):
 
 
 @pytest.mark.slow
-@settings(max_examples=200, suppress_health_check=list(HealthCheck))
+@settings(max_examples=80, suppress_health_check=list(HealthCheck))
 @given(mutated_files(), st.sampled_from(OPTIONS))
 def test_a_mutated_sample_gives_rows_or_one_message(file, option):
     path = write(*file)

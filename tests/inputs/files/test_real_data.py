@@ -1,7 +1,5 @@
 """Published files, scored untouched with options only."""
 
-import json
-
 import pandas as pd
 import pytest
 
@@ -17,36 +15,38 @@ def records(frame, columns):
     return sorted(frame[columns].itertuples(index=False, name=None))
 
 
-@pytest.mark.parametrize(
-    ("agent", "prefix"), [("day-ahead", "Day-ahead 6PM"), ("most-recent", "Most recent")]
-)
-def test_the_grid_operators_own_file_gives_the_expected_scorecards(bandwatch, agent, prefix):
-    folder = shared_data("grid-load")
-    result = bandwatch(
-        *("score", folder / "as-published.csv", "--timezone=Europe/Brussels", "--format=json"),
-        *(f"--agent={agent}", "--series=belgium", "--target-pct=80", "--map=period=Datetime"),
-        *("--map=actual=Total Load", f"--map=low={prefix} P10", f"--map=high={prefix} P90"),
-    )
-    expected = pd.read_csv(folder / "expected.csv").query("agent == @agent")
-    assert len(expected) == 12
-    assert records(pd.DataFrame(json.loads(result.stdout)), list(expected)) == records(
-        expected, list(expected)
-    )
+def test_the_grid_operators_own_file_gives_the_expected_scorecards():
+    folder, zone, bands = shared_data("grid-load"), "Europe/Brussels", []
+    for agent, prefix in {"day-ahead": "Day-ahead 6PM", "most-recent": "Most recent"}.items():
+        frames = read(
+            *(folder / "as-published.csv", f"--agent={agent}", "--series=belgium", "--target-pct=80"),
+            *("--map=actual=Total Load", f"--map=low={prefix} P10", f"--map=high={prefix} P90"),
+            timezone=zone,
+        )
+        bands.append(frames["forecast_bands"])
+    cards = score_months(frames | {"forecast_bands": pd.concat(bands)}, zone, Rules())["scorecards"]
+    expected = pd.read_csv(folder / "expected.csv").query("agent in ('day-ahead', 'most-recent')")
+    assert len(expected) == 24
+    assert records(cards, list(expected)) == records(expected, list(expected))
 
 
-@pytest.mark.parametrize("target", ["ILI ED visits", "Flu ED visits pct"])
-def test_a_forecast_hub_gives_its_published_scores_pooled_by_month(target):
-
+def test_a_forecast_hub_gives_its_published_scores_pooled_by_month():
     folder = shared_data("metrocast")
-    frames = read(folder / "hub", f"--where=target={target}")
+    targets = {"ILI ED visits": "ili-ed-visits", "Flu ED visits pct": "flu-ed-visits-pct"}
+    frames = read(folder / "hub", "--map=series=target+location")
+    # Each target is published by itself, so a model counts as an agent for each.
+    bands = frames["forecast_bands"]
+    bands["agent"] += bands["series"].str.replace("/.*", "", regex=True)
     tables = score_months(frames, "UTC", Rules(forecasts="all", allow_late=True))
 
-    weeks = pd.read_csv(
-        folder / "published" / target.lower().replace(" ", "-") / "target_end_date/scores.csv"
-    )
+    weeks = pd.concat(
+        pd.read_csv(folder / "published" / slug / "target_end_date/scores.csv").assign(target=name)
+        for name, slug in targets.items()
+    ).reset_index(drop=True)
     scores = ["wis", "interval_coverage_50", "interval_coverage_95"]
     weeks[scores] = weeks[scores].mul(weeks["n"], axis=0)
-    months = weeks.groupby([weeks["target_end_date"].str[:7], "model_id"])[["n", *scores]].sum()
+    agents = weeks["model_id"] + weeks["target"]
+    months = weeks.groupby([weeks["target_end_date"].str[:7], agents])[["n", *scores]].sum()
     for level in (50, 95):
         cards = (
             tables["scorecards"].query("target_pct == @level and periods > 0").set_index(["month", "agent"])

@@ -12,8 +12,11 @@ from tests.inputs.files.helpers import read
 
 
 def demand(*options, separator=",", timezone="UTC", **columns):
-    table = pd.DataFrame({"series": "s", "period": "2026-03-02", "actual": "1", **columns})
-    table.to_csv("f.csv", sep=separator, index=False, quoting=csv.QUOTE_MINIMAL)
+    columns = {"series": "s", "period": "2026-03-02", "actual": "1", **columns}
+    count = max(len(cells) for cells in columns.values() if isinstance(cells, list))
+    cells = (each if isinstance(each, list) else [each] * count for each in columns.values())
+    with open("f.csv", "w", encoding="utf-8", newline="") as file:
+        csv.writer(file, delimiter=separator).writerows([columns, *zip(*cells, strict=True)])
     return read("f.csv", *options, timezone=timezone)["realised_demand"]
 
 

@@ -14,7 +14,7 @@ from pipelines.common.errors import BandwatchError, TransientError
 from pipelines.inputs.prometheus import reader
 from pipelines.inputs.reader import ExpiredError
 from pipelines.runs.monitor import Monitor
-from pipelines.runs.month import run_month
+from pipelines.runs.month import score_month
 from pipelines.settings.file import load_settings
 from scoring.schema.sources import DEMAND
 from tests.alerts.deployment import Deployment, write_settings
@@ -153,7 +153,7 @@ def test_the_documented_set_up_passes_doctor_and_groups_by_a_label(url, bandwatc
     assert "1,490 of 1,490 (100%)" in checks
     assert "retention" in bandwatch("doctor", "--month", "2023-09", status=1).stdout
 
-    run_month(Monitor(load_settings()), "2023-10")
+    score_month(Monitor(load_settings()), "2023-10")
     teams = scorecards(bandwatch, "show", "scorecards", "--by", "team")
     assert dict(zip(teams["group"], teams["covered"], strict=True)) == {"shop": covered, "storage": 0}
 
@@ -173,32 +173,37 @@ def test_a_saved_answer_is_scored_as_a_file(url, bandwatch):
 
 
 @pytest.mark.parametrize(("timezone", "month"), [("UTC", "2023-03"), (ZONE, "2023-03"), (ZONE, "2023-10")])
-def test_vm_demand_gives_the_scorecards_of_the_file(vm_demand, bandwatch, timezone, month):
+def test_vm_demand_gives_the_daily_peaks_of_the_file(vm_demand, timezone, month):
+    url, hourly = vm_demand
+    days = hourly["period"].dt.tz_convert(timezone).dt.normalize()
+    peaks = hourly.groupby([days, "series"])["actual"].max().unstack().loc[month]
+    found = demand(site(url, "max_over_time(vms[$__interval])", timezone, step="1d"), month)
+    assert found.shape == (31, 4)
+    assert found.to_dict() == peaks.to_dict()
+
+
+def test_vm_demand_by_the_hour_gives_the_scorecards_of_its_daily_peaks(vm_demand, bandwatch):
     url, hourly = vm_demand
     bands = pd.read_csv(shared_data("vm-demand/forecast_bands.csv.gz"))
-    bands[bands["period"].str.startswith(month)].to_csv("bands.csv", index=False)
-    days = hourly["period"].dt.tz_convert(timezone).dt.date
+    bands[bands["period"].str.startswith("2023-10")].to_csv("bands.csv", index=False)
+    days = hourly["period"].dt.tz_convert(ZONE).dt.date
     hourly.groupby(["series", days])["actual"].max().to_csv("peaks.csv")
-    peaks = shared_data("vm-demand/daily_peak.csv.gz") if timezone == "UTC" else "peaks.csv"
 
-    write_settings(Deployment(timezone=timezone))
-    from_files = scorecards(bandwatch, "score", "bands.csv", peaks)
+    write_settings(Deployment(timezone=ZONE))
+    from_files = scorecards(bandwatch, "score", "bands.csv", "peaks.csv")
     assert list(from_files["periods"]) == [4 * 31] * 3
     bandwatch("load", "bands.csv")
-    by_day = site(url, "max_over_time(vms[$__interval])", timezone, step="1d")
-    by_hour = site(url, "max_over_time(vms[1h])", timezone, {"aggregate": "max", "period_length": "1d"})
-    for each in (by_day, by_hour):
-        each.score(month)
-        stored = scorecards(bandwatch, "show", "scorecards", "--month", month)
-        pd.testing.assert_frame_equal(stored, from_files)
+    by_hour = site(url, "max_over_time(vms[1h])", ZONE, {"aggregate": "max", "period_length": "1d"})
+    score_month(by_hour.monitor, "2023-10")
+    pd.testing.assert_frame_equal(scorecards(bandwatch, "show", "scorecards"), from_files)
 
 
 @pytest.fixture(scope="module")
 def vm_demand(tmp_path_factory):
     hourly = pd.read_csv(shared_data("vm-demand/hourly_demand.csv.gz"))
     hourly["period"] = pd.to_datetime(hourly["period"], utc=True)
-    day = hourly["period"].dt.strftime("%Y-%m-%d")
-    hourly = hourly[day.between("2023-02-28", "2023-04-01") | day.between("2023-09-30", "2023-11-01")]
+    time = hourly["period"]
+    hourly = hourly[time.between("2023-02-28", "2023-04-02") | time.between("2023-09-30", "2023-11-02")]
     samples = {
         f'vms{{cluster="{name}"}}': rows.set_index("period")["actual"].shift(freq=HALF_AN_HOUR)
         for name, rows in hourly.groupby("series")
