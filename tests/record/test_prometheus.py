@@ -45,23 +45,30 @@ def test_a_query_that_sees_only_the_end_of_each_period_is_refused(hook, bandwatc
     assert "no window as long as its step, 1d" in score_days(bandwatch, "2026-03", 10, status=1).stderr
 
 
-@pytest.mark.slow
-def test_a_window_of_one_day_follows_the_clocks(bandwatch, tmp_path):
+@pytest.fixture(scope="module")
+def url(tmp_path_factory):
     # The only peak is in the first hour of the day that has 25.
-    demand = pd.Series(5, pd.date_range("2023-09-29 00:30", "2023-11-02", freq="h", tz=ZONE))
-    demand[pd.Timestamp("2023-10-29 00:30", tz=ZONE)] = 50
-    with prometheus(tmp_path, {'cores{cluster="web"}': demand}) as url:
-        deploy(bandwatch, url, "max_over_time(cores[1d])", timezone=ZONE)
-        [card] = json.loads(score_days(bandwatch, "2023-10", 10).stdout)
+    peaky = pd.Series(5, pd.date_range("2023-09-29 00:30", "2023-11-02", freq="h", tz=ZONE))
+    peaky[pd.Timestamp("2023-10-29 00:30", tz=ZONE)] = 50
+    hours = pd.date_range(f"{LAST}-01 00:30", periods=31 * 24, freq="h", tz="UTC")
+    rising = pd.Series(hours.day + 0.5, hours)
+    samples = {'peaky{cluster="web"}': peaky, 'cores{cluster="web",team="shop"}': rising}
+    with prometheus(tmp_path_factory.mktemp("prometheus"), samples) as url:
+        yield url
+
+
+@pytest.mark.slow
+def test_a_window_of_one_day_follows_the_clocks(bandwatch, url):
+    deploy(bandwatch, url, "max_over_time(peaky[1d])", timezone=ZONE)
+    [card] = json.loads(score_days(bandwatch, "2023-10", 10).stdout)
     assert (card["periods"], card["covered"]) == (31, 30)
 
 
 @pytest.mark.slow
 def test_a_stored_month_that_has_expired_is_kept_with_its_teams(
-    bandwatch, tmp_path, hook, other_hook, without_dagster, monkeypatch
+    bandwatch, url, hook, other_hook, without_dagster, monkeypatch
 ):
     skip_reports(monkeypatch)
-    hours = pd.date_range(f"{LAST}-01 00:30", periods=31 * 24, freq="h", tz="UTC")
     days = pd.date_range(f"{LAST}-01", periods=28).date
     bands = {"agent": "cpu", "series": "web", "period": days, "target_pct": 90, "low": 0, "high": 12}
     pd.DataFrame(bands).to_csv("bands.csv", index=False)
@@ -72,9 +79,8 @@ def test_a_stored_month_that_has_expired_is_kept_with_its_teams(
         values = {"scoring": {"group_by": ["team"]}, "watch": {"enabled": False}, "channels": [webhook(hook)]}
         write_settings(Deployment(prometheus=source, schedule={"day": 1, "hour": 0}, **values))
 
-    with prometheus(tmp_path, {'cores{cluster="web",team="shop"}': pd.Series(hours.day + 0.5, hours)}) as url:
-        read_from(url)
-        bandwatch("run")
+    read_from(url)
+    bandwatch("run")
     assert ("trigger", f"overconfident/{LAST}/cpu/1") in heard(hook)
 
     other_hook.default = answer({"resultType": "matrix", "result": []})
