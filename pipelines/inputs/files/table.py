@@ -93,8 +93,8 @@ class Table:
 
     def chunks(self, name: str) -> pa.ChunkedArray:
         """A column as it is stored, if it has single values of a size that a name or a number has."""
-        places = (place for place, each in enumerate(self.header.names) if name_key(each) == name_key(name))
-        cells, *others = map(self.cells.column, places)
+        wanted = name_key(name)
+        cells, *others = (self.cells[place] for place, key in enumerate(self.header.keys) if key == wanted)
         kind = value_type(cells)
         if pa.types.is_nested(kind):
             raise BandwatchError(f"{self.label}: column {name!r} holds lists or objects, not single values.")

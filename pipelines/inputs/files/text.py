@@ -89,7 +89,8 @@ class Header:
                 name = " ".join(filter(None, (level.strip(" '") for level in levels[1].split(","))))
             self.names.append(name or f"unnamed {position}")
         self.named = [name for name in self.names if not is_unnamed(name)]
-        self._by_key = {name_key(name): name for name in self.names} | {name: name for name in self.names}
+        self.keys = list(map(name_key, self.names))
+        self._by_key = dict(zip(self.keys, self.names, strict=True)) | {name: name for name in self.names}
 
     def find_all(self, wanted: Iterable[str]) -> list[str]:
         """The file's names for those of `wanted` that it has."""

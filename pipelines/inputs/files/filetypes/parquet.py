@@ -67,8 +67,8 @@ def _survey(parquet: ParquetFile, names: list[str]) -> tuple[dict[str, int], lis
             sizes[name] = max(stored, sum(chunk.num_values for chunk in chunks) * max(column.length, 8))
         if column.physical_type == "INT96":
             int96.append(name)
-        elif name == column.path and all(chunk.has_dictionary_page for chunk in chunks):
-            coded.append(name)
+        elif column.physical_type == "BYTE_ARRAY" and name == column.path:
+            coded += [name] if all(chunk.has_dictionary_page for chunk in chunks) else []
     return sizes, coded, int96
 
 
