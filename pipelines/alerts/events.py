@@ -21,15 +21,13 @@ _MOST_LISTED = 12
 _OVER_HERE = "It is over for this channel: its series are well again, or it has a newer alert about them."
 
 
-def event_for(
-    settings: Settings, alert: Alert, action: Action, channel: ChannelSettings | None = None
-) -> Event:
-    """With a `channel`, as that one is shown it."""
-    alert = as_seen_by(channel, alert) if channel else alert
+def event_for(settings: Settings, alert: Alert, action: Action, to: ChannelSettings | None = None) -> Event:
+    """The event, as the channel `to` which it goes is shown it."""
+    alert = as_seen_by(to, alert) if to else alert
     alert = replace(alert, details=alert.details[:MOST_DETAILS])
     if (action, alert.state) == ("resolve", "open"):
         alert = replace(alert, state="resolved", closed_because=_OVER_HERE)
-    link, ui_link = alert_links(settings, alert, channel.labels if channel else None)
+    link, ui_link = alert_links(settings, alert, to.labels if to else None)
     agent = agent_settings(settings.agents, alert.agent)
     owner, runbook = alert.owner or agent.owner, alert.runbook or agent.runbook
     return Event(action=action, alert=alert, link=link, ui_link=ui_link, owner=owner, runbook=runbook)
@@ -37,9 +35,9 @@ def event_for(
 
 def digest(settings: Settings, events: Sequence[Event], going_on: Sequence[Event] = ()) -> Event:
     """One message, worst first: what is new and what to do, what goes on, and what is over."""
-    new, over = ([event for event in events if event.action == action] for action in ("trigger", "resolve"))
     if len(events) == 1 and not going_on:
         return events[0]
+    new, over = ([event for event in events if event.action == action] for action in ("trigger", "resolve"))
     first = min(new or over, key=lambda event: event.alert.urgency)
     noun = "critical alert" if first.alert.severity == "critical" else "warning"
     sections = {"New": new, "Goes on": going_on, "Over": over}
@@ -56,11 +54,8 @@ def _list_section(title: str, events: Sequence[Event]) -> Iterator[str]:
     """A digest's lines, with an empty one before each paragraph. Alerts with the same advice share it."""
     by_advice = defaultdict(list)
     for event in sorted(events, key=lambda event: event.alert.urgency)[:_MOST_LISTED]:
-        alert, notes = event.alert, [event.owner]
-        if title == "Goes on":
-            notes.insert(0, f"{alert.severity} since {alert.first_month}")
-        elif title == "Over":
-            notes = [alert.closed_because]
+        alert, since = event.alert, f"{event.alert.severity} since {event.alert.first_month}"
+        notes = {"New": [event.owner], "Goes on": [since, event.owner], "Over": [alert.closed_because]}[title]
         aside = "; ".join(filter(None, notes)).removesuffix(".")
         line = f"• {one_line(alert.summary, 200)}" + (f" ({one_line(aside, 200)})" if aside else "")
         by_advice[alert.details[0] if title == "New" else None].append(line)

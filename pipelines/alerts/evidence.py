@@ -9,32 +9,23 @@ from pipelines.review.findings import KINDS, findings
 from pipelines.review.findings.recovery import against_ending_a_warning, series_still_short
 from pipelines.review.month import MonthReview
 
-# Gives a reason to keep an alert open, as a clause, or None.
-WhyNot = Callable[[Alert], str | None]
-
 
 @dataclass(frozen=True)
 class MonthEvidence:
     """What a month shows. That it does not find a fault is no proof that the fault is over.
 
-    Attributes:
-        always_notify: The findings that are sent even from a month that is backfilled.
-        judged_agents: Those that have a verdict on their bands.
-        has_grown: Whether a finding is clearly worse than the alert that it continues.
-        why_not_recovered: Why the month does not show that an alert's fault is over.
-        why_not_replaced: Why the month's own finding does not stand for all of an alert.
-        why_warning_stands: Why the month does not show that an early warning's fault is over.
-        why_series_still_fail: Which of an alert's series covers too little in the month.
+    Each `why_…` gives a reason to keep an alert open, as a clause, or None.
     """
 
     month: str
     findings: Sequence[Finding] = ()
+    # The findings that are sent even from a backfill, and the agents that have a verdict on their bands.
     always_notify: Collection[Subject] = ()
     judged_agents: Collection[str | None] = ()
-    why_not_recovered: WhyNot = lambda alert: None
-    why_not_replaced: WhyNot = lambda alert: None
-    why_warning_stands: WhyNot = lambda alert: None
-    why_series_still_fail: WhyNot = lambda alert: None
+    why_not_recovered: Callable[[Alert], str | None] = lambda alert: None
+    why_not_replaced: Callable[[Alert], str | None] = lambda alert: None
+    why_warning_stands: Callable[[Alert], str | None] = lambda alert: None
+    why_series_still_fail: Callable[[Alert], str | None] = lambda alert: None
     has_grown: Callable[[Alert, Finding], bool] = lambda alert, finding: False
 
     @classmethod

@@ -35,17 +35,14 @@ def outage_alerting(settings: Settings) -> Alerting:
     return Alerting(settings, Ledger(store), _OUTAGE_KEYS)
 
 
-def for_each_ledger(main: Alerting) -> list[Alerting]:
-    """The alerting of the results store, and then that of any outage."""
-    return [
-        main,
-        *(replace(main, ledger=one, key_suffix=_OUTAGE_KEYS) for one in outage_ledgers(main.settings)),
-    ]
-
-
 def outage_ledgers(settings: Settings) -> list[Ledger]:
     """The outage ledger, if it was ever needed."""
     return [outage_alerting(settings).ledger] if (settings.state_folder / _OUTAGE_FILE).exists() else []
+
+
+def for_each_ledger(main: Alerting) -> list[Alerting]:
+    """The alerting of the results store, and then that of any outage."""
+    return [main, *(Alerting(main.settings, one, _OUTAGE_KEYS) for one in outage_ledgers(main.settings))]
 
 
 def report_failed_run(main: Alerting, month: str, problem: Exception | str, notify: bool | None) -> None:
@@ -104,8 +101,8 @@ def _record_and_send(alerting: Alerting, failure: Finding, notify: bool | None, 
 def _send_without_a_ledger(settings: Settings, failure: Finding) -> None:
     """The last resort, which needs no disk."""
     details = [*failure.details, "It could not be recorded, so no resolve will follow."]
-    alert = KnownAlerts(settings.deployment + _OUTAGE_KEYS).new_alert(failure)
-    trigger = event_for(settings, replace(alert, state="open", details=details), "trigger")
-    for outcome in send_unrecorded(settings, lambda channel: [trigger] if channel.wants(alert) else []):
+    alert = KnownAlerts(settings.deployment + _OUTAGE_KEYS).new_alert(replace(failure, details=details))
+    takers = settings.model_copy(update={"channels": [one for one in settings.channels if one.wants(alert)]})
+    for outcome in send_unrecorded(takers, [event_for(settings, alert, "trigger")]):
         for error in outcome.errors:
             _log.error("%s was not told that the run failed: %s", outcome.channel, error)

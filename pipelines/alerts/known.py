@@ -15,12 +15,12 @@ from pipelines.store.alert_records import Action, Delivery, Mute, find_mute
 
 
 class KnownAlerts:
-    """What the rules read and the stages update. `key_prefix` starts each new key."""
+    """What the rules read and the stages update. `prefix` starts each new key."""
 
     def __init__(
-        self, key_prefix: str, channels: Sequence[ChannelSettings] = (), mutes: Sequence[Mute] = ()
+        self, prefix: str, channels: Sequence[ChannelSettings] = (), mutes: Sequence[Mute] = ()
     ) -> None:
-        self.key_prefix, self.channels, self.mutes, self.now = key_prefix, channels, mutes, clock.now()
+        self.prefix, self.channels, self.mutes, self.now = prefix, channels, mutes, clock.now()
         self._alerts: dict[tuple[str, str | None], dict[str, Alert]] = defaultdict(dict)
         self._deliveries: dict[tuple[str, str, Action], Delivery] = {}
 
@@ -47,12 +47,11 @@ class KnownAlerts:
 
     def of_fault(self, finding: Finding) -> list[Alert]:
         """The alerts on its subject and, since they are one fault, an agent's with its groups' parts."""
-        return [
-            one
-            for one in self.of_kind(finding.kind, finding.agent)
-            if one.part == finding.part
-            or (None in (one.part, finding.part) and (one.is_group_part or finding.is_group_part))
-        ]
+        alerts = self.of_kind(finding.kind, finding.agent)
+        if finding.part is None:
+            return [alert for alert in alerts if alert.part is None or alert.is_group_part]
+        parts = {finding.part, None} if finding.is_group_part else {finding.part}
+        return [alert for alert in alerts if alert.part in parts]
 
     def mute_of(self, finding: Finding) -> Mute | None:
         return find_mute(self.mutes, finding)
@@ -67,11 +66,9 @@ class KnownAlerts:
 
     def recipients(self, alert: Alert) -> list[ChannelSettings]:
         """The channels that were sent its trigger or are still owed it, and have it still if it is open."""
-        released = self.released(alert)
-        triggers = ((one, self._deliveries.get((alert.key, one.name, "trigger"))) for one in self.channels)
-        return [
-            one for one, sent in triggers if sent and sent.status != "refused" and one.name not in released
-        ]
+        triggers = (self._deliveries.get((alert.key, channel.name, "trigger")) for channel in self.channels)
+        names = {one.channel for one in triggers if one and one.status != "refused"} - self.released(alert)
+        return [channel for channel in self.channels if channel.name in names]
 
     def released(self, alert: Alert) -> set[str]:
         """The names of the channels for which it is over, although it is open."""
@@ -80,7 +77,7 @@ class KnownAlerts:
 
     def new_alert(self, finding: Finding) -> Alert:
         number = sum(alert.first_month == finding.month for alert in self.about(finding.subject)) + 1
-        key = alert_key(self.key_prefix, finding, number)
+        key = alert_key(self.prefix, finding, number)
         values = {field.name: getattr(finding, field.name) for field in fields(Finding)}
         return Alert(**values, key=key, state="recorded", raised_at=self.now)
 

@@ -10,19 +10,16 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from functools import partial
-from typing import get_args
 
 from pipelines.alerts.channels import open_channel
 from pipelines.alerts.channels.base import Channel, Event, SendError
 from pipelines.alerts.events import digest, event_for
 from pipelines.common import clock
 from pipelines.common.alert import Alert
-from pipelines.settings.alerts import ChannelSettings
 from pipelines.settings.model import Settings
-from pipelines.store.alert_records import Action, Delivery
+from pipelines.store.alert_records import Delivery
 from pipelines.store.ledger import Ledger
 
-UNDELIVERED = "Alerts were not delivered"
 ATTEMPTS = 3
 FIRST_WAIT_SECONDS = 1.0
 # A longer Retry-After is kept in the ledger instead of slept through.
@@ -60,22 +57,20 @@ class Outcome:
         return None
 
 
-def _on_each_channel(settings: Settings, work: Callable[[Channel], Outcome]) -> list[Outcome]:
-    with ThreadPoolExecutor(max(1, len(settings.channels))) as threads:
-        return list(threads.map(work, map(open_channel, settings.channels)))
+def _on_each_channel(settings: Settings, work: Callable[[Channel, Outcome], None]) -> list[Outcome]:
+    outcomes = [Outcome(channel.name) for channel in settings.channels]
+    with ThreadPoolExecutor(max(1, len(outcomes))) as threads:
+        list(threads.map(work, map(open_channel, settings.channels), outcomes))
+    return outcomes
 
 
-def send_unrecorded(
-    settings: Settings, events_for: Callable[[ChannelSettings], list[Event]]
-) -> list[Outcome]:
-    """Send each channel its events at once. Nothing is kept, so what fails is not tried again later."""
+def send_unrecorded(settings: Settings, events: Sequence[Event]) -> list[Outcome]:
+    """Send every channel the events at once. Nothing is kept, so what fails is not tried again later."""
 
-    def send(channel: Channel) -> Outcome:
-        outcome = Outcome(channel.name)
-        for event in events_for(channel.settings):
+    def send(channel: Channel, outcome: Outcome) -> None:
+        for event in events:
             if outcome.attempt(partial(channel.send, event)):
                 break
-        return outcome
 
     return _on_each_channel(settings, send)
 
@@ -83,10 +78,8 @@ def send_unrecorded(
 def describe_failures(outcomes: Sequence[Outcome]) -> str | None:
     """One message for all that was not delivered, or None."""
     failures = "; ".join(f"{outcome.channel}: {outcome.errors[0]}" for outcome in outcomes if outcome.errors)
-    advice = (
-        "They are kept: mend the channel or its settings, then run again, or run `bandwatch alerts send`."
-    )
-    return f"{UNDELIVERED} to {failures}. {advice}" if failures else None
+    advice = "They are kept: mend the channel or its settings, then run `bandwatch alerts send`."
+    return f"Alerts were not delivered to {failures}. {advice}" if failures else None
 
 
 @dataclass(frozen=True)
@@ -110,24 +103,20 @@ class Sender:
     def deliver(self) -> list[Outcome]:
         return _on_each_channel(self.settings, self._deliver_to)
 
-    def _deliver_to(self, channel: Channel) -> Outcome:
-        outcome, deadline = Outcome(channel.name), time.monotonic() + self.seconds
+    def _deliver_to(self, channel: Channel, outcome: Outcome) -> None:
+        deadline = time.monotonic() + self.seconds
         # So that two processes do not both send what the channel is owed.
         with self.ledger.store.database.lock(f"channel/{channel.name}"):
             if self._send_owed(channel, outcome, deadline) and self.renew:
                 outcome.attempt(partial(channel.renew, self._open_events(channel)), deadline)
-        return outcome
 
     def _send_owed(self, channel: Channel, outcome: Outcome, deadline: float) -> bool:
         """Select, group, pace, retry, record. Returns whether the channel is worth more requests now."""
-        owed = self.ledger.unsent(channel.name)
+        owed = sorted(self.ledger.unsent(channel.name), key=lambda pair: pair[1].urgency)
         # What was refused is tried again only once the channel's address has changed.
-        due = [
-            (one, alert)
-            for one, alert in sorted(owed, key=lambda pair: pair[1].urgency)
-            if self.retry_refused or one.status == "pending" or one.address_checksum != channel.checksum
-            if self.only(one, alert)
-        ]
+        skipped = () if self.retry_refused else ("refused", channel.checksum)
+        due = [pair for pair in owed if (pair[0].status, pair[0].address_checksum) != skipped]
+        due = [pair for pair in due if self.only(*pair)]
         until = max((one.not_before for one, _ in owed if one.not_before), default=None)
         if until and until > clock.now():
             if due:
@@ -152,27 +141,22 @@ class Sender:
 
     def _group(self, channel: Channel, due: list[Owed]) -> Iterator[Message]:
         """Triggers, and once those are sent, the resolves that wait for no trigger."""
-        triggers, resolves = ([pair for pair in due if pair[0].action == one] for one in get_args(Action))
+        triggers = [pair for pair in due if pair[0].action == "trigger"]
         # In a chat, warnings that are over share the message of the new ones.
-        joined = self._ready(
-            channel, [pair for pair in resolves if channel.is_chat and pair[1].severity == "warning"]
-        )
+        ready = self._resolves(channel, due) if channel.is_chat else []
+        joined = [pair for pair in ready if pair[1].severity == "warning"]
         yield from self._messages(channel, triggers + joined)
-        yield from self._messages(
-            channel, self._ready(channel, [one for one in resolves if one not in joined])
-        )
+        yield from self._messages(channel, [one for one in self._resolves(channel, due) if one not in joined])
 
-    def _ready(self, channel: Channel, resolves: list[Owed]) -> list[Owed]:
+    def _resolves(self, channel: Channel, due: list[Owed]) -> list[Owed]:
         """Those that wait neither for their own trigger, nor for that of an alert that replaces them."""
+        resolves = [pair for pair in due if pair[0].action == "resolve"]
         owed = self.ledger.unsent(channel.name) if resolves else []
-        pending = {one.key for one, _ in owed if (one.action, one.status) == ("trigger", "pending")}
         agents = {alert.agent for one, alert in owed if one.action == "trigger"}
-        return [
-            (delivery, alert)
-            for delivery, alert in resolves
-            if alert.key not in pending
-            and not (alert.state in ("superseded", "open") and alert.agent in agents)
-        ]
+        waiting = {one.key for one, _ in owed if (one.action, one.status) == ("trigger", "pending")}
+        replaced = (alert for _, alert in resolves if alert.state in ("superseded", "open"))
+        waiting |= {alert.key for alert in replaced if alert.agent in agents}
+        return [pair for pair in resolves if pair[0].key not in waiting]
 
     def _messages(self, channel: Channel, owed: list[Owed]) -> Iterator[Message]:
         """A chat gets one message for all warnings, and for critical alerts only if they are very many."""
@@ -194,5 +178,5 @@ def _after_attempt(delivery: Delivery, channel: Channel, error: SendError | None
         return replace(delivery, status="sent", sent_at=clock.now(), error=None, not_before=None)
     if error.permanent:
         return replace(delivery, status="refused", error=str(error), address_checksum=channel.checksum)
-    not_before = clock.now() + timedelta(seconds=error.wait) if error.wait else None
-    return replace(delivery, status="pending", error=str(error), not_before=not_before)
+    until = clock.now() + timedelta(seconds=error.wait) if error.wait else None
+    return replace(delivery, status="pending", error=str(error), not_before=until)

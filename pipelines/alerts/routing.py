@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from pipelines.alerts.channels import channel_type
 from pipelines.common.alert import Alert
@@ -24,12 +24,9 @@ def filter_for_channel(channel: ChannelSettings, alerts: Sequence[Found]) -> lis
         return [alert for alert in alerts if not alert.is_group_part]
     parts = [alert for alert in alerts if alert.is_group_part and channel.takes_group(alert.labels)]
     covered = {(alert.kind, alert.agent, alert.month) for alert in parts}
-    return parts + [
-        alert
-        for alert in alerts
-        if not alert.is_group_part and (alert.kind, alert.agent, alert.month) not in covered
-        if series_of_team(channel, alert) or _concerns_every_team(alert)
-    ]
+    wholes = (alert for alert in alerts if not alert.is_group_part)
+    others = (alert for alert in wholes if (alert.kind, alert.agent, alert.month) not in covered)
+    return parts + [alert for alert in others if series_of_team(channel, alert) or _concerns_all(alert)]
 
 
 def series_of_team(channel: ChannelSettings, alert: Finding) -> list[SeriesNote]:
@@ -38,21 +35,15 @@ def series_of_team(channel: ChannelSettings, alert: Finding) -> list[SeriesNote]
 
 def narrow_to_team(channel: ChannelSettings, alert: Alert) -> Alert | None:
     """The alert as if only a team's series had failed, to judge their recovery. None if it has none."""
-    if not (channel.is_narrowed and (own := series_of_team(channel, alert))):
-        return None
-    figures = [
-        each | {"series": names, "periods": 0}
-        for each in alert.figures
-        if (names := [note["name"] for note in own if _is_in_group(note, each)])
-    ]
+    own, figures = series_of_team(channel, alert) if channel.is_narrowed else [], []
+    for each in alert.figures:
+        group = each.get("group")
+        if names := [one["name"] for one in own if not group or one["labels"].get(each["label"]) == group]:
+            figures.append(each | {"series": names, "periods": 0})
     return replace(alert, figures=figures) if figures else None
 
 
-def _is_in_group(note: SeriesNote, figures: dict[str, Any]) -> bool:
-    return not figures.get("group") or note["labels"].get(figures["label"]) == figures["group"]
-
-
-def _concerns_every_team(alert: Finding) -> bool:
+def _concerns_all(alert: Finding) -> bool:
     """The run failed, or scored nothing: a team must not take that silence for good news."""
     return alert.agent is None and alert.severity == "critical" and alert.kind != "demand_shift"
 

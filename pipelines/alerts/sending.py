@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection
 from functools import partial
+from typing import Any
 
 from pipelines.alerts.alerting import Alerting, month_notifies
 from pipelines.alerts.channels.base import request
@@ -30,11 +31,10 @@ def send_month(alerting: Alerting, month: str, notify: bool | None, warn: Callab
             outcomes += _deliver(each, month, notify)
     if problem := describe_failures(outcomes):
         raise UndeliveredError(problem)
-    if (url := alerting.settings.alerts.heartbeat_url) and month_notifies(alerting.settings, month, notify):
-        has_scored = "scored" in set(alerting.ledger.store.read("rows", [month])["reason"])
-        ping = partial(
-            request, "GET", url.get_secret_value(), [url.get_secret_value()], timeout=_HEARTBEAT_SECONDS
-        )
+    url = (secret := alerting.settings.alerts.heartbeat_url) and secret.get_secret_value()
+    if url and month_notifies(alerting.settings, month, notify):
+        ping = partial(request, "GET", url, [url], timeout=_HEARTBEAT_SECONDS)
+        has_scored = len(alerting.ledger.store.read("rows", [month], where={"reason": "scored"}))
         if has_scored and (error := Outcome("heartbeat").attempt(ping)):
             # Whoever watches the heartbeat raises that alarm.
             warn(f"The heartbeat was not delivered: {error}. Check alerts.heartbeat_url.")
@@ -52,48 +52,39 @@ def unrouted_warning(alerting: Alerting, months: Collection[str]) -> str | None:
     covered = {(one.kind, one.agent, one.month, not one.is_group_part) for one in alerts if one.key in taken}
     left = (one for one in alerts if one.severity == "critical" and one.key not in taken)
     keys = [one.key for one in left if (one.kind, one.agent, one.month, one.is_group_part) not in covered]
-    return (
-        f"No channel takes the critical alert {listed(keys, 3)}. Widen a channel's filters." if keys else None
-    )
+    return f"No channel takes the critical alert {listed(keys)}. Widen a channel's filters." if keys else None
 
 
-def is_sent_by_run(
-    settings: Settings, month: str, notify: bool | None, delivery: Delivery, alert: Alert
-) -> bool:
+def is_sent_by_run(settings: Settings, month: str, notify: bool | None, owed: Delivery, alert: Alert) -> bool:
     """Whether the month's run sends this. One that notifies sends all, and any other only its month's."""
-    is_own = alert.month == month and (notify is None or delivery.action == "resolve")
+    is_own = alert.month == month and (notify is None or owed.action == "resolve")
     return is_own or month_notifies(settings, month, notify)
 
 
 def _deliver(alerting: Alerting, month: str, notify: bool | None) -> list[Outcome]:
-    notifies = month_notifies(alerting.settings, month, notify)
-    is_ours = partial(is_sent_by_run, alerting.settings, month, notify)
-    outcomes = Sender(alerting.settings, alerting.ledger, is_ours, renew=notifies).deliver()
+    settings, ledger = alerting.settings, alerting.ledger
+    is_ours = partial(is_sent_by_run, settings, month, notify)
+    outcomes = Sender(settings, ledger, is_ours, renew=month_notifies(settings, month, notify)).deliver()
     # An alert that was refused earlier is not sent again, but its month is not well until it arrives.
     for outcome in outcomes:
-        outcome.errors += [
-            f"it refused one earlier ({delivery.error}; `bandwatch alerts send --refused` tries again)"
-            for delivery, alert in alerting.ledger.unsent(outcome.channel)
-            if (delivery.status, alert.state, alert.month) == ("refused", "open", month)
-            and alert.kind != "run_failed"
-            and is_ours(delivery, alert)
-        ]
+        for owed, alert in ledger.unsent(outcome.channel):
+            is_refused = (owed.status, alert.state, alert.month) == ("refused", "open", month)
+            if is_refused and alert.kind != "run_failed" and is_ours(owed, alert):
+                advice = "`bandwatch alerts send --refused` tries again"
+                outcome.errors.append(f"it refused one earlier ({owed.error}; {advice})")
     return outcomes
 
 
-def send_pending(main: Alerting, retry_refused: bool = False, seconds: float = float("inf")) -> list[Outcome]:
-    """Send what is pending, end mutes, and keep open alerts alive where they would expire."""
+def send_pending(main: Alerting, **options: Any) -> list[Outcome]:
+    """Send what is pending, end mutes, and renew open alerts. `options` are those of `Sender`."""
 
     def send(alerting: Alerting) -> list[Outcome]:
         if not alerting.ledger.store.exists():
             return []
-        sender = Sender(
-            main.settings, alerting.ledger, retry_refused=retry_refused, renew=True, seconds=seconds
-        )
         try:
             alerting.release_unmuted()
         finally:
-            sent = sender.deliver()
+            sent = Sender(main.settings, alerting.ledger, renew=True, **options).deliver()
         return sent
 
     # Either ledger may be down, which must not hold back what the other owes.

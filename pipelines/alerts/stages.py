@@ -32,7 +32,8 @@ def route(changes: list[Change], known: KnownAlerts) -> list[Change]:
     opened = [change.alert for change in changes if change.action == "trigger"]
     leaving = {change.alert.key for change in changes if change.successor}
     for channel in known.channels:
-        unmuted = [alert for alert in opened if not _is_muted_for(channel, alert, known)]
+        may_be_muted = known.mutes and channel.is_narrowed
+        unmuted = [alert for alert in opened if not (may_be_muted and _is_muted_for(channel, alert, known))]
         for alert in filter_for_channel(channel, unmuted):
             others = known.of_fault(alert) if channel.is_narrowed else []
             others = [one for one in others if one.part != alert.part and one.key not in leaving]
@@ -73,8 +74,6 @@ def resolve(changes: list[Change], known: KnownAlerts) -> list[Change]:
 
 def _is_muted_for(channel: ChannelSettings, alert: Alert, known: KnownAlerts) -> bool:
     """An alert that is sent for other teams' sake does not reach the channel of a team that is muted."""
-    if not (known.mutes and channel.is_narrowed):
-        return False
     theirs = replace(alert, series=series_of_team(channel, alert), labels=channel.labels, figures=[])
     return bool(known.mute_of(theirs))
 

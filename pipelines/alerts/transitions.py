@@ -23,34 +23,19 @@ class Cause(Enum):
     RESOLVED_BY_HAND = "someone resolves it"
 
 
-# (state, what happened): (new state, what is sent). Any other pair leaves the alert as it is.
-# A new alert starts as "recorded". No channel is sent the same event twice, so a trigger for an alert that
-# is open already reaches only the channels that lack it.
-TRANSITIONS: dict[tuple[State, Cause], tuple[State, Action | None]] = {
-    ("recorded", Cause.FOUND): ("open", "trigger"),
-    ("recorded", Cause.FOUND_QUIETLY): ("recorded", None),
-    ("recorded", Cause.FOUND_MUTED): ("muted", None),
-    ("recorded", Cause.REPLACED): ("superseded", None),
-    ("recorded", Cause.DISPROVED): ("retracted", None),
-    ("recorded", Cause.RUN_SUCCEEDED): ("resolved", None),
-    ("muted", Cause.FOUND): ("open", "trigger"),
-    ("muted", Cause.FOUND_QUIETLY): ("muted", None),
-    ("muted", Cause.FOUND_MUTED): ("muted", None),
-    ("muted", Cause.UNPROVEN): ("muted", None),
-    ("muted", Cause.REPLACED): ("superseded", None),
-    ("muted", Cause.RECOVERED): ("retracted", None),
-    ("muted", Cause.DISPROVED): ("retracted", None),
-    ("open", Cause.FOUND): ("open", "trigger"),
-    ("open", Cause.FOUND_QUIETLY): ("open", None),
-    ("open", Cause.FOUND_MUTED): ("open", None),
-    ("open", Cause.UNPROVEN): ("open", None),
-    ("open", Cause.REPLACED): ("superseded", "resolve"),
-    ("open", Cause.RECOVERED): ("resolved", "resolve"),
-    ("open", Cause.DISPROVED): ("retracted", "resolve"),
-    ("open", Cause.RUN_SUCCEEDED): ("resolved", "resolve"),
-    ("open", Cause.RESOLVED_BY_HAND): ("resolved", "resolve"),
-    ("superseded", Cause.DISPROVED): ("retracted", None),
-    ("resolved", Cause.DISPROVED): ("retracted", None),
+# For each cause, the states that it changes and what they become. It leaves any other as it is.
+# A new alert starts as "recorded". FOUND sends a trigger, and leaving "open" sends a resolve. No channel is
+# sent an event twice, so the trigger of an alert that is open already reaches only those that lack it.
+TRANSITIONS: dict[Cause, dict[State, State]] = {
+    Cause.FOUND: {"recorded": "open", "muted": "open", "open": "open"},
+    Cause.FOUND_QUIETLY: {"recorded": "recorded", "muted": "muted", "open": "open"},
+    Cause.FOUND_MUTED: {"recorded": "muted", "muted": "muted", "open": "open"},
+    Cause.UNPROVEN: {"muted": "muted", "open": "open"},
+    Cause.REPLACED: dict.fromkeys(("recorded", "muted", "open"), "superseded"),
+    Cause.RECOVERED: {"muted": "retracted", "open": "resolved"},
+    Cause.DISPROVED: dict.fromkeys(("recorded", "muted", "open", "superseded", "resolved"), "retracted"),
+    Cause.RUN_SUCCEEDED: {"recorded": "resolved", "open": "resolved"},
+    Cause.RESOLVED_BY_HAND: {"open": "resolved"},
 }
 UNSENT: tuple[State, ...] = ("recorded", "muted")
 # What a finding updates. Some channels know an alert by its severity, lead, labels and owner, so those stay.
@@ -82,14 +67,12 @@ class Change:
 
 def apply_change(change: Change, now: datetime) -> Change:
     """Return the change with the alert as it is afterwards. Nothing else changes an alert."""
-    alert = change.alert
-    if (alert.state, change.cause) not in TRANSITIONS:
+    alert, was_open = change.alert, change.alert.state == "open"
+    if not (state := TRANSITIONS[change.cause].get(alert.state)):
         return change
-    state, action = TRANSITIONS[alert.state, change.cause]
     if finding := change.finding:
-        is_open = alert.state == "open"
-        news = {name: getattr(finding, name) for name in (_WHILE_OPEN if is_open else _WHILE_UNSENT)}
-        if not is_open:
+        news = {name: getattr(finding, name) for name in (_WHILE_OPEN if was_open else _WHILE_UNSENT)}
+        if not was_open:
             news["first_figures"] = finding.figures
         elif not finding.is_provisional:
             news["month"] = finding.month
@@ -102,7 +85,8 @@ def apply_change(change: Change, now: datetime) -> Change:
     step = {"state": state, "why": change.reason or alert.summary}
     if not (alert.history and step.items() <= alert.history[-1].items()):
         alert = replace(alert, history=[*alert.history, {"at": now.isoformat(), **step}])
-    return replace(change, alert=alert, action=action)
+    closing: Action | None = "resolve" if was_open and state != "open" else None
+    return replace(change, alert=alert, action="trigger" if change.cause is Cause.FOUND else closing)
 
 
 def keep_open(alert: Alert, month: str, why: str) -> Change:

@@ -10,20 +10,17 @@ from zoneinfo import ZoneInfo
 
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from pipelines.common.database import describe_url
 from pipelines.common.errors import BandwatchError
 from pipelines.common.months import month_bounds
 from pipelines.common.wording import count, listed
-from pipelines.inputs.snapshots.batches import finish_month
-from pipelines.inputs.warehouse.queries import Query
-from pipelines.inputs.warehouse.reader import Warehouse
+from pipelines.inputs.snapshots.batches import Plan, finish_month
 from pipelines.review.figures.leads import longer_leads_sentence, unscored_leads, unscored_leads_sentences
 from pipelines.review.figures.results import RowCount, typed
 from pipelines.review.figures.rows import Rows, tallied
 from pipelines.runs.monitor import Monitor
-from pipelines.runs.month import plan_month, pull_source, tally_month
+from pipelines.runs.month import pull_source, tally_month
 from pipelines.settings.model import Settings
 from pipelines.settings.patterns import describe_unmatched_patterns
 from pipelines.store.missing_tables import describe_missing_tables
@@ -34,11 +31,12 @@ from scoring.schema.periods import HOUR, length_name
 from scoring.schema.rules import Rules
 from scoring.schema.scope import Scope
 from scoring.schema.selection import in_scope
-from scoring.schema.sources import BANDS, DEMAND, OUTCOMES, PROBABILITIES, Source
+from scoring.schema.sources import BANDS, DEMAND, OUTCOMES, PROBABILITIES, SOURCES, Source
 from scoring.schema.tables import Tables
 
 Status = Literal["ok", "warning", "problem"]
 _ZONED, _LOCAL = "time with offset", "time without offset"
+_TYPES = {("int", "uint", "float", "double", "decimal"): "number", ("date",): "date", ("bool",): "boolean"}
 _WHAT_PAIRS = {BANDS.name: "bands find an actual", PROBABILITIES.name: "probabilities find an outcome"}
 _MOST_NOTES, _MOST_AGENTS = 3, 20
 _MISMATCHES = ("period_length", "unknown_length", "month_ends", "wrong_scale")
@@ -50,28 +48,6 @@ class Check(NamedTuple):
     detail: str
 
 
-_NO_CHANNEL = Check(
-    "warning", "channels", "No channel is configured, so alerts reach nobody. Add [[channels]]."
-)
-_WATCH_IS_OFF = "The daily watch is off, so a broken forecast is told only when its month is scored."
-
-
-class _InspectedWarehouse(Warehouse):
-    """Notes each source's column types while it is read, so that one pass serves every check."""
-
-    def __init__(self, settings: Settings) -> None:
-        super().__init__(settings.warehouse, settings.timezone, settings.scoring)
-        self.types: dict[str, dict[str, str]] = defaultdict(dict)
-
-    def read_unconverted(self, query: Query) -> Iterator[pa.RecordBatch]:
-        source, types = query.source, self.types[query.source.name]
-        for batch in super().read_unconverted(query):
-            for name in batch.schema.names:
-                if types.get(name, "empty") == "empty":
-                    types[name] = _type_in_words(batch[name], source.columns[name] == "time")
-            yield batch
-
-
 def check_set_up(settings: Settings, settings_file: Path | None, month: str) -> Iterator[Check]:
     yield Check("ok", "settings", str(settings_file or "no file; defaults and environment"))
     start, end = (edge.isoformat(" ", "minutes") for edge in month_bounds(month, settings.timezone))
@@ -79,50 +55,50 @@ def check_set_up(settings: Settings, settings_file: Path | None, month: str) -> 
     if settings.start_month and month < settings.start_month:
         yield Check("warning", "month", f"{month} is before start_month. Lower that setting to run it.")
     with TemporaryDirectory() as folder:
-        yield from _check_warehouse(settings, month, Path(folder))
+        yield from _check_month(Monitor(settings.with_stores_in(Path(folder))), month)
     try:
-        store = Monitor(settings).store
-        yield Check("ok", "results", store.describe())
+        yield Check("ok", "results", (store := Monitor(settings).store).describe())
         for note in describe_missing_tables(store, [month], with_history=True):
             yield Check("warning", "results", note)
     except BandwatchError as error:
         yield Check("problem", "results", str(error))
-    watching = f"The month so far is read each day at {settings.watch.hour:02d}:00."
-    yield Check("ok", "watch", watching if settings.watch.enabled else _WATCH_IS_OFF)
-    names = ", ".join(f"{channel.name} ({channel.kind})" for channel in settings.channels)
-    yield Check("ok", "channels", f"{names}. Nothing was sent.") if names else _NO_CHANNEL
+    when = f"each day at {settings.watch.hour:02d}:00" if settings.watch.enabled else "only on request"
+    yield Check("ok", "watch", f"The month so far is read {when}.")
+    if names := ", ".join(f"{channel.name} ({channel.kind})" for channel in settings.channels):
+        yield Check("ok", "channels", f"{names}. Nothing was sent.")
+    else:
+        yield Check("warning", "channels", "No channel is configured, so alerts reach nobody.")
 
 
-def _check_warehouse(settings: Settings, month: str, folder: Path) -> Iterator[Check]:
-    """Pull each source into the folder, and score the month from there."""
-    monitor, subject, failed = Monitor(settings.with_stores_in(folder)), "warehouse", set()
-    monitor.warehouse = warehouse = _InspectedWarehouse(settings)
+def _check_month(monitor: Monitor, month: str) -> Iterator[Check]:
+    """Pull each source, and score the month from what came."""
+    settings, subject, snapshots = monitor.settings, "warehouse", {}
+    types: dict[str, dict[str, str]] = defaultdict(dict)
     try:
-        sources = warehouse.sources_in_use()
+        in_use = monitor.warehouse.sources_in_use()
         yield Check("ok", "warehouse", describe_url(settings.warehouse.url))
         # The outcomes are found through the probabilities, so they would fail for the same reason.
-        for source in (one for one in sources if one != OUTCOMES or PROBABILITIES.name not in failed):
+        for source in (one for one in SOURCES.values() if one != OUTCOMES or PROBABILITIES.name in snapshots):
             try:
-                yield _check_source(monitor, warehouse, source, month)
+                snapshot = snapshots[source.name] = pull_source(monitor, source, month, "doctor")
+                if source in in_use:
+                    yield _check_source(monitor, source, month, snapshot.digest.rows, types[source.name])
             except BandwatchError as error:
-                failed.add(source.name)
                 yield Check("problem", source.name, str(error))
-        if failed:
+        if len(snapshots) < len(SOURCES):
             return
         subject = "labels"
-        plan = plan_month(monitor, month, "doctor")
+        plan = Plan(month, snapshots, settings.timezone, settings.scoring, monitor.labels(month))
     except BandwatchError as error:
         yield Check("problem", subject, str(error))
         return
     tables = finish_month(monitor.snapshots, plan, [tally_month(monitor, plan)])
-    counts = typed(RowCount, in_scope(tables["rows"]))
-    if {warehouse.types[source.name].get("period") for source in (BANDS, DEMAND)} == {_ZONED, _LOCAL}:
+    if {types[source.name].get("period") for source in (BANDS, DEMAND)} == {_ZONED, _LOCAL}:
         # Hourly periods that are whole hours out still all find an actual, so no count would show it.
-        detail = f"Only one side's periods have an offset. Make sure the other's are in {warehouse.timezone}."
-        yield Check("warning", "time zone", detail)
-    if not counts:
-        detail = f"{month} has no forecasts to score. Load some, or check another month with --month."
-        yield Check("problem", "month", detail)
+        advice = f"Make sure the other's are in {monitor.warehouse.timezone}."
+        yield Check("warning", "time zone", f"Only one side's periods have an offset. {advice}")
+    if not (counts := typed(RowCount, in_scope(tables["rows"]))):
+        yield Check("problem", "month", f"{month} has no forecasts to score. Load some, or give --month.")
     for sentence in describe_unmatched_patterns(settings, tables.__getitem__):
         yield Check("warning", "settings", sentence)
     yield from _check_agents(tables["presence"], counts, settings.scoring)
@@ -160,23 +136,17 @@ def _check_pairing(counts: list[RowCount], what_pairs: str, limit_pct: float) ->
     rows = Rows(counts)
     # Rounded down, so that 100% means all.
     line = f"{rows.scored:,} of {rows.due:,} ({1000 * rows.scored // max(rows.due, 1) / 10:g}%) {what_pairs}."
-    for opening, reasons in (("Not scored", rows.lost_by_reason), ("Set aside", rows.set_aside_by_reason)):
-        if reasons:
-            line += f" {opening}: {tallied(reasons)}."
+    reasons = {"Not scored": rows.lost_by_reason, "Set aside": rows.set_aside_by_reason}
+    lines = [" ".join([line, *(f"{opening}: {tallied(some)}." for opening, some in reasons.items() if some)])]
     agents = {agent: Rows(list(own)) for agent, own in groupby(counts, lambda row: row.agent)}
     short = [agent for agent, own in agents.items() if own.lost_over(limit_pct)]
-    lines = [line]
     if 0 < len(short) < len(agents):
         lines.append(f"Too few do for {listed([repr(agent) for agent in short])}.")
-    concerned = [
-        row
-        for row in rows.counts
-        if row.note and row.reason != "scored" and (row.agent in short or row in rows.mismatched)
-    ]
-    lines += list(dict.fromkeys(str(row.note) for row in concerned))[:_MOST_NOTES]
-    if rows.lost_over(limit_pct) or rows.mismatched:
-        return Check("problem", "pairing", "\n".join(lines))
-    return Check("warning" if short or not rows.scored else "ok", "pairing", "\n".join(lines))
+    concerned = (row for row in rows.counts if row.agent in short or row in rows.mismatched)
+    notes = dict.fromkeys(row.note for row in concerned if row.note and row.reason != "scored")
+    status: Status = "warning" if short or not rows.scored else "ok"
+    status = "problem" if rows.lost_over(limit_pct) or rows.mismatched else status
+    return Check(status, "pairing", "\n".join([*lines, *list(notes)[:_MOST_NOTES]]))
 
 
 def _check_scopes(tables: Tables, labels: Labels, settings: Settings) -> Iterator[Check]:
@@ -189,14 +159,10 @@ def _check_scopes(tables: Tables, labels: Labels, settings: Settings) -> Iterato
         is_amiss = not scored or (rows["cause"] == "no_issue_time").any()
         yield Check("warning" if is_amiss else "ok", f"lead {lead}", "\n".join(lines))
     series = pd.Index(in_scope(tables["slices"]).query("dimension == 'series'")["slice"].unique())
+    labelled, loaded = labels.of(series), labels.listed.reindex(series)
     for name in settings.labels_in_use:
-        values, given = (
-            rows.reindex(index=series, columns=[name])[name].astype("str")
-            for rows in (labels.of(series), labels.listed)
-        )
-        lines = [
-            f"{values.count():,} of {len(values):,} scored series have one of {values.nunique():,} values."
-        ]
+        values, given = (rows.reindex(columns=[name])[name].astype("str") for rows in (labelled, loaded))
+        lines = [f"{values.count():,} of {len(series):,} series have one of {values.nunique():,} values."]
         if unlabelled := list(series[values.isna()]):
             lines.append(f"Unlabelled: {listed(unlabelled)}.")
         if overruled := list(series[given.notna() & (given != values)]):
@@ -204,36 +170,31 @@ def _check_scopes(tables: Tables, labels: Labels, settings: Settings) -> Iterato
         yield Check("warning" if lines[1:] else "ok", f"label {name}", "\n".join(lines))
 
 
-def _check_source(monitor: Monitor, warehouse: _InspectedWarehouse, source: Source, month: str) -> Check:
-    """Pull the source into a snapshot, and say what came."""
-    reader = monitor.reader_of(source)
-    rows = pull_source(monitor, source, month, "doctor").digest.rows
-    origin = warehouse.query(source).origin if reader is warehouse else reader
-    detail = f"{count(rows, 'row')} for {month} from {origin}."
+def _check_source(monitor: Monitor, source: Source, month: str, rows: int, types: dict[str, str]) -> Check:
+    """Say what came. `types` is filled with those of the warehouse's columns, as its first rows show them."""
+    reader, warehouse = monitor.reader_of(source), monitor.warehouse
+    query = warehouse.query(source, month)
+    detail = f"{count(rows, 'row')} for {month} from {query.origin if reader is warehouse else reader}."
     if reader is warehouse and rows:
-        by_type = defaultdict(list)
-        for name in source.columns:
-            by_type[warehouse.types[source.name].get(name, "absent")].append(name)
+        first = next(filter(len, warehouse.read_unconverted(query)))
+        types |= {name: _type_in_words(first, name, kind) for name, kind in source.columns.items()}
+        by_type = {kind: [name for name in types if types[name] == kind] for kind in types.values()}
         detail += "\n" + "; ".join(f"{', '.join(names)}: {kind}" for kind, names in by_type.items())
     elif reader is warehouse and (ends := warehouse.period_range(source)):
-        first, last = (end.astimezone(ZoneInfo(warehouse.timezone)) for end in (ends[0], ends[-1]))
-        detail += f" Its periods run from {first:%Y-%m} to {last:%Y-%m}."
+        since, until = (end.astimezone(ZoneInfo(warehouse.timezone)) for end in (ends[0], ends[-1]))
+        detail += f" Its periods run from {since:%Y-%m} to {until:%Y-%m}."
     return Check("ok" if rows else "warning", source.name, detail)
 
 
-def _type_in_words(values: pa.Array, is_a_time: bool) -> str:
-    kind = values.type
-    if values.null_count == len(values):
+def _type_in_words(rows: pa.RecordBatch, name: str, declared: str) -> str:
+    if name not in rows.schema.names:
+        return "absent"
+    if not len(values := rows[name].drop_null()):
         return "empty"
-    if pa.types.is_timestamp(kind):
+    if pa.types.is_timestamp(kind := values.type):
         return _ZONED if kind.tz else _LOCAL
-    if pa.types.is_date(kind):
-        return "date"
-    if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind):
-        return "number"
-    if is_a_time and pa.types.is_string(kind):
+    if declared == "time" and pa.types.is_string(kind):
         # SQLite has no other way to hold a time.
-        if pc.any(pc.match_substring_regex(values, r":.*(Z|UTC|[-+][\d:]+)\s*$")).as_py():
-            return _ZONED
-        return _LOCAL if pc.any(pc.match_substring(values, ":")).as_py() else "date"
-    return "boolean" if pa.types.is_boolean(kind) else "text"
+        forms = {r":.*(?:Z|UTC|[-+][\d:]+)\s*$": _ZONED, ":": _LOCAL}
+        return next((forms[one] for one in forms if values.to_pandas().str.contains(one).any()), "date")
+    return next((words for start, words in _TYPES.items() if str(kind).startswith(start)), "text")

@@ -13,8 +13,6 @@ from pipelines.runs.month import run_month
 from pipelines.store.keeping import Kept
 from pipelines.store.migrations import copy_store
 
-_COLUMNS = ["channel", "action", "month", "severity", "summary"]
-
 
 @contextmanager
 def scratch_copy(monitor: Monitor) -> Iterator[Monitor]:
@@ -23,7 +21,6 @@ def scratch_copy(monitor: Monitor) -> Iterator[Monitor]:
         scratch = Monitor(monitor.settings.with_stores_in(Path(folder)))
         monitor.store.check_timezone()
         copy_store(monitor.store.database, scratch.store.database)
-        scratch.store.migrate()
         yield scratch
 
 
@@ -44,4 +41,4 @@ def would_send(scratch: Monitor, months: Sequence[str], notify: bool | None) -> 
         if delivery.status == "pending"
         and any(is_sent_by_run(scratch.settings, month, notify, delivery, alert) for month in months)
     ]
-    return pd.DataFrame(events, columns=_COLUMNS)
+    return pd.DataFrame(events, columns=["channel", "action", "month", "severity", "summary"])

@@ -43,18 +43,24 @@ def load_settings_or_alert(
 @contextmanager
 def alert_on_failure(monitor: Monitor, month: str, notify: bool | None) -> Iterator[None]:
     """Raise `run_failed` if the work fails. After Ctrl-C nobody is notified: whoever pressed it knows."""
+    folder = monitor.settings.state_folder
+    file = folder / _RUN_FILES / f"{month}.{notify}.{uuid.uuid4().hex}"
     with _interrupt_on_sigterm() as was_ctrl_c:
         try:
-            with _hold_run_file(monitor.settings, month, notify):
-                yield
+            with _lock_then_remove(file):
+                write_whole(file, b"")
+                try:
+                    yield
+                finally:
+                    # This run's outcome is newer than that of the month's killed ones.
+                    list(_take_stale_run_files(folder, month))
         except (Exception, KeyboardInterrupt) as error:
             failure = StoppedError(month) if isinstance(error, KeyboardInterrupt) else error
             if not isinstance(failure, BandwatchError):
                 cause = f"{type(error).__name__}: {error}".strip().partition("\n")[0].rstrip(".")
                 failure = BandwatchError(
-                    f"The run for {month} failed outside its steps, with {cause}. Check that "
-                    f"{monitor.settings.state_folder} and Dagster's storage can be written, have room and "
-                    "are not damaged."
+                    f"The run for {month} failed outside its steps, with {cause}. Check that {folder} and "
+                    "Dagster's storage can be written, have room and are not damaged."
                 )
             report_failed_run(monitor.alerting, month, failure, False if was_ctrl_c() else notify)
             raise failure from None
@@ -63,7 +69,7 @@ def alert_on_failure(monitor: Monitor, month: str, notify: bool | None) -> Itera
 def report_killed_runs(monitor: Monitor) -> None:
     """Raise `run_failed` for each command's run on this machine that was killed."""
     cause = "Its process was killed, as happens when memory runs out or the machine restarts."
-    for file in _take_stale_run_files(monitor.settings, "*"):
+    for file in _take_stale_run_files(monitor.settings.state_folder, "*"):
         month, notify, _ = file.name.split(".")
         report_failed_run(monitor.alerting, month, cause, {"True": True, "False": False}.get(notify))
 
@@ -90,21 +96,9 @@ def _interrupt_on_sigterm() -> Iterator[Callable[[], bool]]:
         yield was_ctrl_c
 
 
-@contextmanager
-def _hold_run_file(settings: Settings, month: str, notify: bool | None) -> Iterator[None]:
-    file = settings.state_folder / _RUN_FILES / f"{month}.{notify}.{uuid.uuid4().hex}"
-    with _lock_then_remove(file):
-        write_whole(file, b"")
-        try:
-            yield
-        finally:
-            # This run's outcome is newer than that of the month's killed ones.
-            list(_take_stale_run_files(settings, month))
-
-
-def _take_stale_run_files(settings: Settings, month: str) -> Iterator[Path]:
+def _take_stale_run_files(folder: Path, month: str) -> Iterator[Path]:
     """Yield the files of killed runs, and remove each once the caller has dealt with it."""
-    for file in sorted((settings.state_folder / _RUN_FILES).glob(f"{month}.*.{'?' * 32}")):
+    for file in sorted((folder / _RUN_FILES).glob(f"{month}.*.{'?' * 32}")):
         # A live run's lock raises filelock's Timeout, which is an OSError.
         with suppress(OSError), _lock_then_remove(file):
             if file.exists():

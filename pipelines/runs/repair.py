@@ -1,10 +1,9 @@
 """The repair policy: which months need a run that nobody asked for, and when to alert or give up.
 
 The `self_repair` sensor and `bandwatch catch-up` both call `diagnose` and then `decide_repair`. They differ
-only in their `RetryLimits`, and in where they remember the time of a check.
+only in what they remember.
 """
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
@@ -28,6 +27,9 @@ from scoring.schema.labels import label_rows
 from scoring.schema.periods import parse_duration
 from scoring.schema.sources import BANDS, DEMAND, PROBABILITIES, SOURCES, Source
 
+# So many runs are tried on the same rows, and so many checks in a row must fail to raise an alert.
+_MOST_TRIES = 3
+
 
 class Diagnosis(NamedTuple):
     """What to do about a month, and why. `state` changes whenever its results or its source rows do.
@@ -44,18 +46,6 @@ class Diagnosis(NamedTuple):
         return self.outcome in ("unchecked", "blocked")
 
 
-class RetryLimits(NamedTuple):
-    """How many runs are tried on the same rows, and how many checks in a row must fail to raise an alert."""
-
-    runs: float
-    failed_checks: int
-
-
-DAEMON_LIMITS = RetryLimits(runs=3, failed_checks=3)
-# A call from cron does not remember what earlier ones tried.
-CRON_LIMITS = RetryLimits(runs=math.inf, failed_checks=1)
-
-
 @dataclass
 class Attempts:
     """The runs tried while a month was in one `state`, and the checks of it that have failed in a row."""
@@ -67,12 +57,12 @@ class Attempts:
 
 def check_from_cron(monitor: Monitor, month: str, is_newest: bool) -> Diagnosis:
     """Stand in for both self-repair and the schedule, which runs the newest month whatever it holds."""
-    started = clock.now().timestamp()
+    started, every = clock.now().timestamp(), monitor.settings.schedule.recheck_every
     if was_checked_lately(monitor, "check", month):
-        every = monitor.settings.schedule.recheck_every
         return Diagnosis("leave", f"{month} was checked less than {every} ago.")
     found = diagnose(monitor, month, is_due=is_newest and is_in_use(monitor))
-    found = decide_repair(monitor, month, found, Attempts(), CRON_LIMITS)
+    # No call remembers what earlier ones tried. So it never gives up, and tells of a failed check at once.
+    found = decide_repair(monitor, month, found, Attempts(failed_checks=_MOST_TRIES))
     # A deployment's first forecasts should not have to wait.
     if found.outcome == "leave" and is_in_use(monitor):
         note_reads(monitor.store, "check", month, {}, checked_at=started)
@@ -93,33 +83,27 @@ def diagnose(monitor: Monitor, month: str, is_due: bool = False) -> Diagnosis:
         return Diagnosis("blocked" if is_due else "unchecked", str(error))
     try:
         with monitor.counting_reads("check", month):
-            return (
-                _diagnose_scored(monitor, revision)
-                if revision
-                else _diagnose_unscored(monitor, month, is_due)
-            )
+            if revision:
+                return _diagnose_scored(monitor, revision)
+            return _diagnose_unscored(monitor, month, is_due)
     except Exception as error:
         # An error that ended every tick of the sensor would go unheard.
         cause = error if isinstance(error, BandwatchError) else redact(repr(error))
         return Diagnosis("unchecked", f"{month} could not be checked. {cause}")
 
 
-def decide_repair(
-    monitor: Monitor, month: str, found: Diagnosis, attempts: Attempts, limits: RetryLimits
-) -> Diagnosis:
+def decide_repair(monitor: Monitor, month: str, found: Diagnosis, attempts: Attempts) -> Diagnosis:
     """Count the attempt, raise or resolve the alert about failed checks, and return what is left to do."""
     attempts.failed_checks = attempts.failed_checks + 1 if found.has_failed else 0
-    if found.has_failed:
-        if attempts.failed_checks >= limits.failed_checks:
-            kind = UncheckedError if found.outcome == "unchecked" else BandwatchError
-            is_newest = month == last_settled_month(monitor.settings, clock.now())
-            report_failed_run(monitor.alerting, month, kind(found.reason), is_newest or None)
+    if attempts.failed_checks >= _MOST_TRIES:
+        kind = UncheckedError if found.outcome == "unchecked" else BandwatchError
+        is_newest = month == last_settled_month(monitor.settings, clock.now())
+        report_failed_run(monitor.alerting, month, kind(found.reason), is_newest or None)
     elif found.outcome == "leave":
         attempts.state = ""
         resolve_failed_run(monitor.alerting, month, only_check=True)
-    else:
-        tries = attempts.tries if attempts.state == found.state else 0
-        if tries >= limits.runs:
+    elif found.outcome == "run":
+        if (tries := attempts.tries if attempts.state == found.state else 0) >= _MOST_TRIES:
             advice = f"Run `bandwatch run --month {month}`."
             return Diagnosis("leave", f"Gave up on {month} after {tries} runs. {advice}")
         attempts.state, attempts.tries = found.state, tries + 1
@@ -143,10 +127,8 @@ def data_begins(monitor: Monitor, month: str) -> str | None:
 
 def _diagnose_unscored(monitor: Monitor, month: str, is_due: bool) -> Diagnosis:
     # An empty month is a fault only in a deployment that was running with data until then.
-    follows_data = add_months(month, -1) in monitor.store.months() and not is_before_any_rows(
-        monitor.store, month
-    )
-    if not (is_due or follows_data or _has_rows(monitor, month)):
+    follows = add_months(month, -1) in monitor.store.months() and not is_before_any_rows(monitor.store, month)
+    if not (is_due or follows or _has_rows(monitor, month)):
         return Diagnosis("leave", f"{month} has no forecasts.")
     # If a failed run has already reported that the month's demand is gone, another would fail too.
     alerts = monitor.ledger.open_alerts([month])
@@ -155,9 +137,7 @@ def _diagnose_unscored(monitor: Monitor, month: str, is_due: bool) -> Diagnosis:
             _has_rows(monitor, month, [DEMAND])
         except BandwatchError as error:
             if isinstance(error, ExpiredError) and describe_cause(error, "run")[0] in told:
-                return Diagnosis(
-                    "leave", f"{month} was never scored, and is past the retention of its source."
-                )
+                return Diagnosis("leave", f"{month} was never scored, and is past the retention of its rows.")
     return Diagnosis("run", "it was never scored", "missed")
 
 
@@ -213,7 +193,7 @@ def _labels_changed(monitor: Monitor, month: str) -> bool:
     labels, stored = monitor.labels(month), monitor.store.read("labels", [month])
     if stored.empty and not labels.names:
         return False
-    scored = monitor.store.read("slices", [month]).query("dimension == 'series'")["slice"]
+    scored = monitor.store.read("slices", [month], columns=["slice"], where={"dimension": "series"})["slice"]
     now = label_rows(labels.of(pd.Index(scored).union(stored["series"]).unique()))
     return now.to_numpy().tolist() != stored[now.columns].to_numpy().tolist()
 

@@ -106,10 +106,8 @@ def report_failed_watch(monitor: Monitor, cause: Exception | str, outlook: bool 
     )
     # A results store that is down is for self-repair to report.
     with suppress(BandwatchError):
-        failed = [one for one in monitor.ledger.open_alerts() if one.kind == "run_failed"]
-        is_told = any(
-            failure.details[0] in one.details[0] for one in failed if one.part not in (part, "outlook")
-        )
+        others = (one for one in monitor.ledger.open_alerts() if one.part not in (part, "outlook"))
+        is_told = any(one.kind == "run_failed" and failure.details[0] in one.details[0] for one in others)
         if not is_told and (outlook or is_in_use(monitor) or watched_days(monitor.store)):
             monitor.store.migrate()
             monitor.alerting.record_watch(failure.month, [failure], lambda alert: None, outlook)

@@ -32,8 +32,7 @@ class Delivery:
 class Mute:
     """Before the day `until`, holds back the alerts about an agent, a team or a series. Empty means any.
 
-    Attributes:
-        team: A label's value such as `storage`, or with the label, `team=storage`; or an owner of series.
+    A `team` is a label's value such as `storage`, or with the label, `team=storage`; or an owner of series.
     """
 
     agent: str
@@ -66,9 +65,8 @@ def find_mute(mutes: Sequence[Mute], finding: Finding) -> Mute | None:
     own = sorted((one for one in mutes if one.agent in ("", finding.agent)), key=lambda one: one.until)
     # An agent's alert has the label of its worst group, though others may fail too.
     spans_groups = any(each.get("group") not in (None, finding.group) for each in finding.figures)
-    if of_whole := [
-        one for one in own if one.takes(None, {} if spans_groups else finding.labels, finding.part)
-    ]:
+    labels = {} if spans_groups else finding.labels
+    if of_whole := [one for one in own if one.takes(None, labels, finding.part)]:
         return of_whole[-1]
     of_series = [
         next((one for one in own if one.takes(note["name"], note["labels"], finding.part)), None)

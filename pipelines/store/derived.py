@@ -164,6 +164,4 @@ class DerivedStep:
     def _read(self, name: str, *months: str) -> pd.DataFrame:
         if len(months) == 1 and name in self.at_hand.get(months[0], {}):
             return self.at_hand[months[0]][name]
-        rows = self.store.read(name, months, scope=None)
-        del rows["revision"]
-        return rows
+        return self.store.read(name, months, scope=None).drop(columns="revision")

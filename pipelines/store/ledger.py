@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import fields
 from datetime import UTC, date, datetime
-from functools import cache
 from typing import Any, TypeVar
 
 import pandas as pd
 import sqlalchemy as sa
+from sqlalchemy.dialects import postgresql, sqlite
 
 from pipelines.common import clock
 from pipelines.common.alert import Alert
@@ -59,29 +59,24 @@ def _record(kind: type[Record], row: sa.Row) -> Record:
     return kind(**{name: value for name, value in values if value is not None and name in known})
 
 
-@cache
-def _upsert(table: sa.TableClause, key: str) -> sa.TextClause:
-    """Both databases spell it alike."""
-    names, values = (", ".join(map(form.format, table.c.keys())) for form in ('"{}"', ":{}"))
-    updates = ", ".join(f'"{column.name}" = excluded."{column.name}"' for column in table.c)
-    text = f"INSERT INTO {table.name} ({names}) VALUES ({values}) ON CONFLICT ({key}) DO UPDATE SET {updates}"
-    return sa.text(text).bindparams(*(sa.bindparam(column.name, type_=column.type) for column in table.c))
-
-
 class Ledger:
     """Reading creates nothing. Writing needs a store that has been migrated."""
 
     def __init__(self, store: ResultsStore) -> None:
         self.store = store
 
-    def _alerts(self, *conditions: sa.ColumnElement[bool], without: Collection[str] = ()) -> list[Alert]:
+    def _alerts(self, *conditions: Any, without: Collection[str] = ()) -> list[Alert]:
         query = sa.select(*(column for column in _ALERTS.c if column.name not in without)).where(*conditions)
         return [_record(Alert, row) for row in self.store.fetch(query.order_by(*_OLDEST_FIRST))]
 
+    def _upsert(self, table: sa.TableClause, key: str, rows: list[dict[str, Any]]) -> None:
+        insert = (sqlite if self.store.database.file else postgresql).insert(table)
+        upsert = insert.on_conflict_do_update(index_elements=key.split(), set_=insert.excluded)
+        self.store.database.write(upsert, rows)
+
     def alerts(self, months: Sequence[str] | None = None, agent: str | None = None) -> pd.DataFrame:
         """Alerts for people, each with its `delivery` in words. Within a month, the most urgent first."""
-        conditions = [] if months is None else [_spans_any(months)]
-        alerts = self._alerts(*conditions, *([] if agent is None else [_ALERTS.c.agent == agent]))
+        alerts = self._alerts(months is None or _spans_any(months), agent is None or _ALERTS.c.agent == agent)
         rows, by_key, mutes = [], defaultdict(list), self.mutes()
         for delivery in self.deliveries({alert.month for alert in alerts}):
             by_key[delivery.key].append(delivery)
@@ -94,18 +89,13 @@ class Ledger:
                 "history": "\n".join(f"{at:%Y-%m-%d %H:%M} UTC {what}" for at, what in history),
             }
             rows.append(vars(alert) | in_words)
-        columns = {
-            name: pd.Series([row[name] for row in rows], dtype=TIME if "_at" in name else TEXT)
-            for name in _LISTED
-        }
-        return pd.DataFrame(
-            columns | {name: columns[name].dt.floor("s") for name in ("raised_at", "closed_at")}
-        )
+        kinds = {name: TIME if name.endswith("_at") else TEXT for name in _LISTED}
+        table = pd.DataFrame({name: pd.array([row[name] for row in rows], kinds[name]) for name in _LISTED})
+        return table.assign(**{name: table[name].dt.floor("s") for name in ("raised_at", "closed_at")})
 
     def open_alerts(self, and_months: Collection[str] = (), agent: str | None = None) -> list[Alert]:
         """Every open alert, and all alerts of `and_months` whatever their state."""
-        whose = sa.true() if agent is None else _ALERTS.c.agent == agent
-        return self._alerts(_IS_OPEN | _spans_any(and_months), whose)
+        return self._alerts(_IS_OPEN | _spans_any(and_months), agent is None or _ALERTS.c.agent == agent)
 
     def headlines(self) -> list[Alert]:
         """Alerts without their longer fields, which are slow to read."""
@@ -132,9 +122,7 @@ class Ledger:
     def unsent(self, channel: str) -> list[tuple[Delivery, Alert]]:
         """What the channel is owed, oldest first. A refused trigger lapses when its alert closes."""
         own = _DELIVERIES.c
-        is_owed = (own.status == "pending") | (
-            (own.status == "refused") & (_IS_OPEN | (own.action == "resolve"))
-        )
+        is_owed = (own.status != "sent") & ((own.status == "pending") | (own.action == "resolve") | _IS_OPEN)
         query = sa.select(_DELIVERIES, _ALERTS).where(_OF_ALERT, own.channel == channel, is_owed)
         rows = self.store.fetch(query.order_by(*_OLDEST_FIRST))
         return [(_record(Delivery, row), _record(Alert, row)) for row in rows]
@@ -142,10 +130,8 @@ class Ledger:
     def save(self, alerts: Sequence[Alert] = (), deliveries: Collection[Delivery] = ()) -> None:
         """Add or replace them all, or none."""
         with self.store.database.transaction():
-            self.store.database.write(_upsert(_ALERTS, "key"), list(map(vars, alerts)))
-            self.store.database.write(
-                _upsert(_DELIVERIES, "key, channel, action"), list(map(vars, deliveries))
-            )
+            self._upsert(_ALERTS, "key", list(map(vars, alerts)))
+            self._upsert(_DELIVERIES, "key channel action", list(map(vars, deliveries)))
 
     def mutes(self, today: date = date.min) -> list[Mute]:
         """Those in force on a day, or else all."""
@@ -154,17 +140,16 @@ class Ledger:
 
     def mute(self, mute: Mute) -> None:
         """Add it, in place of any for the same agent, team and series."""
-        self.store.database.write(_upsert(_MUTES, "agent, team, series"), vars(mute))
+        self._upsert(_MUTES, "agent team series", [vars(mute)])
 
     def unmute(self, mute: Mute) -> None:
-        self.store.database.write(
-            _MUTES.delete().filter_by(agent=mute.agent, team=mute.team, series=mute.series)
-        )
+        delete = "DELETE FROM mutes WHERE agent = :agent AND team = :team AND series = :series"
+        self.store.database.write(delete, vars(mute))
 
     def mark_reviewed(self, month: str) -> None:
         """Note that the alerts are in line with the month's current revision."""
         row = {"month": month, "revision": self.store.current_revisions()[month], "at": clock.now()}
-        self.store.database.write(_upsert(_REVIEWS, "month"), row)
+        self._upsert(_REVIEWS, "month", [row])
 
     def review_times(self) -> dict[str, datetime]:
         """When each month's alerts were last decided. Where that was not noted: when it was scored."""

@@ -1,22 +1,18 @@
 """Brings a results store up to this release's format, with the Alembic scripts in `sql/migrations`."""
 
 from collections.abc import Callable
-from functools import cache
 
 import sqlalchemy as sa
 
 from pipelines.common.bundled import bundled_path
 from pipelines.common.errors import BandwatchError
 from pipelines.store.connection import Database
+from pipelines.store.revisions import IS_CURRENT
 
 # Dagster may share the database, and has Alembic's default name.
 VERSION_TABLE = "bandwatch_results_version"
-
-
-@cache
-def _known_versions() -> list[str]:
-    """Scripts are named after their version. Listing them is far quicker than importing Alembic."""
-    return sorted(path.name[:4] for path in bundled_path("sql/migrations/versions").glob("[0-9]*.py"))
+# Scripts are named after their version. Listing them is far quicker than importing Alembic.
+_VERSIONS = sorted(path.name[:4] for path in bundled_path("sql/migrations/versions").glob("[0-9]*.py"))
 
 
 def stored_version(database: Database) -> str | None:
@@ -26,17 +22,17 @@ def stored_version(database: Database) -> str | None:
     with database.reading() as connection:
         exists = connection.dialect.has_table(connection, VERSION_TABLE)
         version = connection.scalar(sa.text(f"SELECT version_num FROM {VERSION_TABLE}")) if exists else None
-    if version not in (None, *_known_versions()):
+    if version not in (None, *_VERSIONS):
         raise BandwatchError(
             f"The results store at {database} was written by a newer release of Bandwatch (format {version}; "
-            f"this one knows up to {_known_versions()[-1]}). Upgrade Bandwatch to use it."
+            f"this one knows up to {_VERSIONS[-1]}). Upgrade Bandwatch to use it."
         )
     return version
 
 
 def upgrade(database: Database, derive: Callable[[], None]) -> None:
     """Create or migrate the store in one transaction. `derive` then makes what an earlier format lacked."""
-    if (version := stored_version(database)) == _known_versions()[-1]:
+    if (version := stored_version(database)) == _VERSIONS[-1]:
         return
     if version and not database.may_write(VERSION_TABLE):
         raise BandwatchError(
@@ -45,7 +41,7 @@ def upgrade(database: Database, derive: Callable[[], None]) -> None:
         )
     with database.transaction("migrate"):
         # Another process may have been quicker.
-        if stored_version(database) != _known_versions()[-1]:
+        if stored_version(database) != _VERSIONS[-1]:
             run_migrations(database, "head")
             derive()
 
@@ -80,7 +76,6 @@ def copy_store(source: Database, target: Database) -> None:
         for table in tables.sorted_tables:
             query = sa.Table(table.name, sa.MetaData(), autoload_with=reading).select()
             if table.name == "revision_tables":
-                newest = "SELECT month, max(revision) FROM revisions GROUP BY month"
-                query = query.where(sa.text(f"(month, revision) IN ({newest})"))
+                query = query.where(sa.text(IS_CURRENT))
             for rows in reading.execute(query).mappings().partitions(1000):
                 writing.execute(table.insert(), list(map(dict, rows)))

@@ -1,8 +1,9 @@
 """A range of months as one answer."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from functools import cache
+from itertools import zip_longest
 
 import pandas as pd
 
@@ -18,37 +19,21 @@ from scoring.schema.columns import MOST_POOLED_AGENTS
 from scoring.schema.own_rules import scored_alike
 from scoring.schema.scope import MAIN, Scope
 from scoring.schema.selection import in_scope, without_scope
-from scoring.schema.tables import Tables, conform
-
-
-@dataclass
-class Pooled:
-    """Some months in one scope.
-
-    Attributes:
-        months: Those that have scorecards there, which are `monthly`.
-        tables: `scorecards`, with the columns of `cost_totals` and the number of `months`; `leaderboard`,
-            with `best_rank`, `worst_rank` and each agent's worst `verdict`; `costs`, `slices` and `rows`.
-            Their `month` names the range.
-        notes: What a reader must be told beside them, as sentences.
-    """
-
-    scope: Scope
-    months: list[str]
-    tables: Tables
-    notes: list[str]
-    monthly: pd.DataFrame
+from scoring.schema.tables import conform
 
 
 def pool(
     results: Results, months: Sequence[str], scopes: Sequence[Scope] = (MAIN,), verdicts_only: bool = False
-) -> list[Pooled]:
-    """One answer for each scope. Raises UsageError if no month is scored, or not all at one lead."""
+) -> list[RangeReview]:
+    """One answer for each scope. Raises UsageError if no month is scored, or not all at one lead.
+
+    Its `scorecards` also have the columns of `cost_totals` and the number of `months`. Its `leaderboard` has
+    `best_rank`, `worst_rank` and each agent's worst `verdict`. In each table, `month` names the range.
+    """
     rules = {month: each for month, each in results.rules().items() if month in months}
     if not rules:
         raise UsageError("None of these months has been scored. `bandwatch run --from M --to M` scores them.")
-    latest = rules[max(rules)]
-    counts = results.read("rows", months)
+    latest, counts = rules[max(rules)], results.read("rows", months)
     if unlike := sorted(set(counts["month"].drop(scored_alike(counts, rules, latest).index))):
         raise UsageError(
             f"{listed(unlike)} and {max(rules)} were scored with different min_lead, allow_late or forecasts "
@@ -63,7 +48,7 @@ def pool(
         where = {"dimension": "series"} if verdicts_only and table == "slices" else {}
         return results.read(table, months, scope=needed, where=where)
 
-    def of_scope(scope: Scope) -> Pooled:
+    def of_scope(scope: Scope) -> RangeReview:
         def read(table: str) -> pd.DataFrame:
             return in_scope(whole(table), scope).drop(columns="revision", errors="ignore")
 
@@ -85,40 +70,31 @@ def pool(
             "rows": pooled.pooled_rows(read("rows")),
         }
         tables = {key: without_scope(frame).assign(month=name) for key, frame in tables.items()}
-        return Pooled(scope, found, tables, notes, monthly)
+        return RangeReview(months[0], months[-1], scope, latest, found, tables, notes, monthly)
 
     return list(map(of_scope, scopes))
 
 
 def review_range(results: Results, first: str, last: str, scopes: Sequence[Scope]) -> list[RangeReview]:
     """A review for each scope, beside as many months before. Raises UsageError if they cannot be pooled."""
-    months, rules = month_range(first, last), results.rules()
-    answers, latest = pool(results, months, scopes), rules[max(rules.keys() & months)]
+    reviews, rules = pool(results, months := month_range(first, last), scopes), results.rules()
     unscored = [month for month in months if month not in rules]
-    notes = [f"Not scored, and so left out: {listed(unscored, 6)}."] if unscored else []
-    alike = {month for month, each in rules.items() if each.leads_scored == latest.leads_scored}
+    alike = {month for month, each in rules.items() if each.leads_scored == reviews[0].rules.leads_scored}
     earlier = sorted(alike.intersection(history_months(add_months(first, -1), len(months))))
-
-    def review(one: Pooled, first: str, last: str, before: RangeReview | None = None) -> RangeReview:
-        return RangeReview(
-            first, last, one.scope, latest, one.months, one.tables, notes + one.notes, one.monthly, before
-        )
-
-    before = pool(results, earlier, scopes, verdicts_only=True) if earlier else []
-    compared = {one.scope: review(one, one.months[0], one.months[-1]) for one in before if one.months}
-    return [review(one, first, last, compared.get(one.scope)) for one in answers]
+    for review, before in zip_longest(reviews, pool(results, earlier, scopes, True) if earlier else ()):
+        if unscored:
+            review.notes.insert(0, f"Not scored, and so left out: {listed(unscored, 6)}.")
+        if before and before.months:
+            review.before = replace(before, first=before.months[0], last=before.months[-1])
+    return reviews
 
 
 def _why_no_ranking(
     cards: pd.DataFrame, boards: pd.DataFrame, rivals: pd.DataFrame, losses: pd.DataFrame
-) -> str | None:
-    def months(rows: pd.DataFrame) -> set[str]:
-        return {*rows["month"].unique()}
-
-    scored = cards[cards["periods"] > 0]
-    without_rivals = months(boards[boards["rivals"] > 0]) - months(rivals)
-    if without_rivals and cards.groupby("month")["agent"].nunique().max() > MOST_POOLED_AGENTS:
+) -> str:
+    tables = cards[cards["periods"] > 0], boards, losses, boards[boards["rivals"] > 0], rivals
+    scored, ranked, with_losses, contested, with_rivals = ({*rows["month"].unique()} for rows in tables)
+    if contested - with_rivals and cards.groupby("month")["agent"].nunique().max() > MOST_POOLED_AGENTS:
         return f"There is no pooled ranking of more than {MOST_POOLED_AGENTS} agents."
-    if failed := without_rivals | (months(scored) - (months(boards) & months(losses))):
-        return f"There is no pooled ranking until {listed(sorted(failed), 6)} is run again: it lacks a table."
-    return None
+    failed = listed(sorted((contested - with_rivals) | (scored - (ranked & with_losses))), 6)
+    return failed and f"There is no pooled ranking until {failed} is run again: it lacks a table."

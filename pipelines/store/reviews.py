@@ -27,7 +27,7 @@ from scoring.schema.columns import SCOPE
 from scoring.schema.scope import MAIN, Scope
 from scoring.schema.selection import in_other_scopes, in_scope
 
-_WITH_HISTORY = ("scorecards", "probabilities")
+_WITH_HISTORY = ("scorecards", "probabilities", "judged_agents")
 _ALWAYS_READ = ("trends", "rows", "slices", "days", "traces", "dead_meters", "shifts")
 _ONLY_SHOWN = ("metrics", "leaderboard", "reliability", "corrections", "longer_leads")
 
@@ -73,21 +73,16 @@ def stored_review(
     `for_charts` adds what is shown but not judged: a year of history, metrics, ranks, costs and corrections.
     `judge_again` shows how today's settings would judge the month, and stores nothing.
     """
-    if not (current := store.current(month)):
+    if not (revision := store.current_revisions().get(month)):
         raise BandwatchError(f"{month} has not been scored. Run `bandwatch run --month {month}` first.")
-    revision, rules = current
     months = history_months(month, HISTORY_MONTHS if for_charts else MONTHS_EXPECTED + 1)
     # The main scope's review also has what is wrong in the others.
-    judged = None if scope == MAIN else scope
+    judged, rules = None if scope == MAIN else scope, store.rules([month])[month]
     scopes = dict.fromkeys(_ALWAYS_READ, judged) | dict.fromkeys(_ONLY_SHOWN if for_charts else (), scope)
     scopes |= {"judged_gaps": MAIN, "gaps": MAIN, "presence": MAIN, "errors": judged and Scope(scope.lead)}
-    tables = _LazyTables(
-        {name: partial(store.read, name, [month], agent, revision, scopes[name]) for name in scopes}
-    )
+    read = partial(store.read, months=[month], agent=agent, revision=revision)
+    tables = _LazyTables({name: partial(read, name, scope=its) for name, its in scopes.items()})
     tables |= {name: store.read(name, months, agent, scope=judged) for name in _WITH_HISTORY}
-    tables["judged_agents"] = store.read(
-        "judged_agents", months if for_charts else [month], agent, scope=judged
-    )
     tables["labels"] = store.read("labels", history_months(month, 2))
     if store.current_revisions().get(month) != revision:
         # It was scored again meanwhile, and half of each revision is no verdict.
@@ -95,9 +90,7 @@ def stored_review(
     if judge_again:
         tables["trends"] = DerivedStep(store, settings).trends_of(month)
         del tables["judged_agents"]
-    elif month not in tables["judged_agents"]["month"].array and any(
-        month in tables[name]["month"].array for name in _WITH_HISTORY
-    ):
+    elif "judged_agents" not in store.table_names(month):
         # A damaged month kept it from being judged when the store was migrated.
         raise DamagedMonthError(month)
     alerts = [alert for alert in alerts if agent in (None, alert.agent)]

@@ -1,6 +1,6 @@
 """How a month's tables are kept: every revision whole, as Parquet, and the current one also as SQL rows."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from importlib.metadata import version
@@ -14,14 +14,12 @@ from pipelines.common import clock
 from pipelines.common.errors import DamagedMonthError
 from pipelines.store import parquet
 from pipelines.store.connection import Database
-from pipelines.store.parquet import Where
 from pipelines.store.results import Columns, Months, Results
 from pipelines.store.sql_tables import SQL_TABLES, replace_sql_rows
 from scoring.schema.columns import DERIVED_TABLES
 from scoring.schema.rules import Rules
 from scoring.schema.tables import Tables, conform
 
-# A row of `REVISIONS`.
 Revision = sa.Row
 _SMALL_BYTES = 50_000
 REVISIONS = sa.table(
@@ -31,16 +29,14 @@ REVISIONS = sa.table(
     *map(sa.column, ["fingerprint", "settings", "timezone", "code_version"]),
 )
 _NEWEST = "SELECT month, max(revision) FROM revisions GROUP BY month"
-_IS_CURRENT = f"(month, revision) IN ({_NEWEST})"
+IS_CURRENT = f"(month, revision) IN ({_NEWEST})"
 _CONTENTS = sa.text("""
 SELECT month, revision, parquet FROM revision_tables AS own WHERE name = :name AND month IN :months
 AND revision = coalesce(:revision, (SELECT max(revision) FROM revisions WHERE month = own.month))
 ORDER BY month
 """).bindparams(sa.bindparam("months", type_=sa.Text, expanding=True))
 _DELETE = "DELETE FROM revision_tables WHERE month = :month AND revision = :revision AND name = :name"
-_INSERT = """
-INSERT INTO revision_tables (month, revision, name, parquet) VALUES (:month, :revision, :name, :parquet)
-"""
+_INSERT = "INSERT INTO revision_tables VALUES (:month, :revision, :name, :parquet)"
 
 
 class Revisions(Results):
@@ -63,16 +59,16 @@ class Revisions(Results):
         return list(self.current_revisions())
 
     def newest(self, month: str) -> Revision | None:
-        query = f"SELECT * FROM revisions WHERE month = :month AND {_IS_CURRENT}"
+        query = f"SELECT * FROM revisions WHERE month = :month AND {IS_CURRENT}"
         return next(iter(self.fetch(query, month=month)), None)
 
-    def current(self, month: str) -> tuple[int, Rules] | None:
-        """The month's newest revision, with the `[scoring]` settings that it was scored with."""
-        return (row.revision, _parse_rules(month, row.settings)) if (row := self.newest(month)) else None
-
     def rules(self, months: Collection[str] | None = None) -> dict[str, Rules]:
-        rows = sorted(self.fetch(f"SELECT month, settings FROM revisions WHERE {_IS_CURRENT}"))
-        return {month: _parse_rules(month, text) for month, text in rows if months is None or month in months}
+        rules = {}
+        for month, text in sorted(self.fetch(f"SELECT month, settings FROM revisions WHERE {IS_CURRENT}")):
+            if months is None or month in months:
+                with _reporting_damage(month):
+                    rules[month] = Rules.model_validate_json(text)
+        return rules
 
     def revisions(self, months: Months = None) -> pd.DataFrame:
         """Every revision, oldest first. `settings` is the `[scoring]` settings as JSON."""
@@ -82,7 +78,7 @@ class Revisions(Results):
         return frame if months is None else frame[frame["month"].isin(months)].reset_index(drop=True)
 
     def table_names(self, month: str) -> set[str]:
-        query = f"SELECT name FROM revision_tables WHERE month = :month AND {_IS_CURRENT}"
+        query = f"SELECT name FROM revision_tables WHERE month = :month AND {IS_CURRENT}"
         return {row.name for row in self.fetch(query, month=month)}
 
     def is_damaged(self, month: str) -> bool:
@@ -98,7 +94,7 @@ class Revisions(Results):
             (row := self.newest(month)) is not None
             and row.fingerprint == fingerprint
             and self._has_tables(month, {name: tables[name] for name in tables.keys() - ignored})
-            and same_rules(_parse_rules(month, row.settings), rules)
+            and same_rules(self.rules([month])[month], rules)
         )
 
     def add(self, month: str, tables: Tables, fingerprint: str, rules: Rules, timezone: str) -> None:
@@ -131,7 +127,7 @@ class Revisions(Results):
     def _has_tables(self, month: str, tables: Tables) -> bool:
         """Whether all of the month can be read, and has these. It has more if an optional one failed now."""
         with suppress(DamagedMonthError), _reporting_damage(month):
-            self.current(month)
+            self.rules([month])
             for name in (names := self.table_names(month)):
                 [(_, _, content)] = self.fetch(_CONTENTS, name=name, months=[month], revision=None)
                 rows = parquet.from_parquet(content)
@@ -141,14 +137,13 @@ class Revisions(Results):
         return False
 
     def _table(
-        self, name: str, months: Months, where: Where, revision: int | None, columns: Columns
+        self, name: str, months: Months, where: parquet.Where, revision: int | None, columns: Columns
     ) -> pd.DataFrame:
         months = list(self.months() if months is None else months)
         contents = tuple(map(tuple, self.fetch(_CONTENTS, name=name, months=months, revision=revision)))
-        is_plain = all(isinstance(value, str | None) for value in where.values())
-        read: Callable[..., pd.DataFrame]
-        read = _read_cached if is_plain and sum(len(each) for *_, each in contents) < _SMALL_BYTES else _read
-        return read(name, contents, *columns, **where).copy(deep=False)
+        read = _read_cached if sum(len(each) for *_, each in contents) < _SMALL_BYTES else _read
+        wanted = {key: one if isinstance(one, str | None) else tuple(one) for key, one in where.items()}
+        return read(name, contents, *columns, **wanted).copy(deep=False)
 
 
 def same_rules(one: Rules, other: Rules) -> bool:
@@ -157,9 +152,7 @@ def same_rules(one: Rules, other: Rules) -> bool:
     return first == second
 
 
-def _read(
-    name: str, contents: tuple[tuple[str, int, bytes], ...], /, *columns: str, **where: Any
-) -> pd.DataFrame:
+def _read(name: str, contents: tuple[Any, ...], /, *columns: str, **where: Any) -> pd.DataFrame:
     parts, kept = [], list(dict.fromkeys(["month", *columns]))
     for month, revision, content in contents:
         with _reporting_damage(month):
@@ -174,11 +167,6 @@ def _read(
 
 # A run's stages read the same small tables in turn. The bytes are the key, so nothing cached can be stale.
 _read_cached = lru_cache(128)(_read)
-
-
-def _parse_rules(month: str, settings: str) -> Rules:
-    with _reporting_damage(month):
-        return Rules.model_validate_json(settings)
 
 
 @contextmanager

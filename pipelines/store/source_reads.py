@@ -17,7 +17,6 @@ ON CONFLICT (task, month) DO UPDATE SET
     queries = source_reads.queries + :queries, rows_pulled = source_reads.rows_pulled + :rows,
     checked_at = coalesce(:checked_at, source_reads.checked_at)
 """
-_CHECKED = "SELECT checked_at FROM source_reads WHERE task = :task AND month = :month"
 
 
 def note_reads(
@@ -38,7 +37,8 @@ def note_reads(
 def last_checked(store: ResultsStore, task: str, month: str) -> float:
     """In seconds since 1970, and 0 if that is not known."""
     with suppress(BandwatchError):
-        return sum(row.checked_at or 0 for row in store.fetch(_CHECKED, task=task, month=month))
+        rows = store.fetch("SELECT month, checked_at FROM source_reads WHERE task = :task", task=task)
+        return dict(rows).get(month) or 0
     return 0
 
 

@@ -1,8 +1,5 @@
 """At least once, per channel: dead channels, kills, runs at once, floods, and a real Alertmanager."""
 
-import json
-import subprocess
-import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
@@ -13,17 +10,13 @@ import pytest
 from pipelines.alerts.outbox import describe_failures
 from pipelines.alerts.sending import send_pending
 from pipelines.common.errors import BandwatchError
-from tests.alerts.deployment import BAD, BEFORE, FINE, LAST, WEAK, Deployment, heard, webhook
+from tests.alerts.deployment import BAD, BEFORE, FINE, LAST, WEAK, Deployment, heard, webhook, write_settings
+from tests.faults.driver import Command
 from tests.support.alertmanager import EXPIRY_SECONDS, Alertmanager
-from tests.support.environment import PROJECT, wait_until
+from tests.support.environment import wait_until
 from tests.support.http import Answer
 
 CPU = f"overconfident/{LAST}/cpu/1"
-_RUN = """
-import json, sys
-from tests.alerts.deployment import LAST, Deployment
-Deployment(**json.loads(sys.argv[1])).alert(LAST)
-"""
 
 
 def test_a_dead_channel_holds_up_no_other_and_loses_nothing(hook, other_hook):
@@ -108,14 +101,16 @@ def test_a_refusal_fails_the_month_until_the_address_is_mended(hook, other_hook)
 
 
 @pytest.mark.slow
-def test_a_run_killed_between_sending_and_recording_repeats_the_same_key(database_url, hook, monkeypatch):
+def test_a_run_killed_between_sending_and_recording_repeats_the_same_key(database_url, hook):
     hook.script.append(Answer(hang=True))
-    site = Deployment(channels=[webhook(hook, timeout="30s")], results={"url": database_url})
+    site = write_settings(Deployment(channels=[webhook(hook, timeout="30s")], results={"url": database_url}))
     site.publish(LAST, {"cpu": BAD})
-    monkeypatch.setenv("PYTHONPATH", str(PROJECT))
-    with subprocess.Popen([sys.executable, "-c", _RUN, json.dumps(site.values)]) as process:
-        wait_until(lambda: hook.requests or process.poll() is not None, "the alert")
-        process.kill()
+    site.alerting.record_month(LAST, None)
+    sending = Command(".", ["alerts", "send"], [])
+    try:
+        sending.until(lambda: hook.requests, "the alert")
+    finally:
+        sending.kill()
 
     assert site.alert(LAST) == 1
     assert heard(hook) == [("trigger", CPU), ("trigger", CPU)]

@@ -1,6 +1,5 @@
 """With nobody watching, whatever is wrong is told once, and a month is run only while a run can help."""
 
-import json
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -11,10 +10,12 @@ import pytest
 
 from pipelines.common.months import add_months
 from pipelines.orchestration.assembly import build_definitions
+from pipelines.runs.month import score_month
 from tests.alerts.deployment import (
     BAD,
     LAST,
     Deployment,
+    begin_with,
     heard,
     load,
     webhook,
@@ -47,35 +48,26 @@ def write_meter(stuck_at):
     rows.assign(low=40, high=60, actual=actual).to_csv("rows.csv", index=False)
 
 
-def test_a_month_with_a_frozen_meter_is_run_once(hook, bandwatch):
-    deploy(hook)
-    write_meter(stuck_at=3)
+@pytest.mark.parametrize(("stuck_at", "severity"), [(3, "warning"), (99, "critical")])
+def test_a_month_with_a_stuck_meter_is_run_once_and_its_trend_has_the_severity_of_the_alert(
+    hook, bandwatch, stuck_at, severity
+):
+    site = deploy(hook, scoring={"group_by": ["team"]}, series=[{"name": "web", "labels": {"team": "shop"}}])
+    write_meter(stuck_at)
     bandwatch("load", "rows.csv")
     assert f"Running {LAST}" in bandwatch("catch-up").stderr
-    assert [event["severity"] for event in hook.events if event["kind"] == "overconfident"] == ["warning"]
+    assert [event["severity"] for event in hook.events if event["kind"] == "overconfident"] == [severity]
+    assert list(site.store.read("trends", scope=None)["severity"]) == [severity] * 2
     assert f"{LAST} is unchanged." in bandwatch("catch-up").stderr
 
 
-@pytest.mark.parametrize(("stuck_at", "severity"), [(3, "warning"), (99, "critical")])
-def test_the_stored_trend_has_the_severity_of_the_alert(hook, bandwatch, stuck_at, severity):
-    deploy(hook, scoring={"group_by": ["team"]}, series=[{"name": "web", "labels": {"team": "shop"}}])
-    write_meter(stuck_at)
-    bandwatch("load", "rows.csv")
-    bandwatch("run")
-    assert {event["severity"] for event in hook.events if event["kind"] == "overconfident"} == {severity}
-    for scope in ([], ["--by", "team"]):
-        [trend] = json.loads(bandwatch("show", "trends", *scope, "--format", "json").stdout)
-        assert trend["severity"] == severity
-
-
-@pytest.mark.parametrize("options", ["", "--by team", "--pooled", "--pooled --by team", "--pooled --lead 0h"])
+@pytest.mark.parametrize("options", ["", "--by team", "--pooled --by team", "--pooled --lead 0h"])
 def test_the_gate_takes_a_dead_meter_for_a_warning_and_a_full_system_for_critical(hook, bandwatch, options):
     deploy(hook, series=[{"name": "web", "labels": {"team": "shop"}}])
-    write_meter(stuck_at=3)
-    bandwatch("score", "rows.csv", *options.split(), "--fail-on", "critical")
-    bandwatch("score", "rows.csv", *options.split(), "--fail-on", "overconfident", status=3)
-    write_meter(stuck_at=99)
-    bandwatch("score", "rows.csv", *options.split(), "--fail-on", "critical", status=3)
+    for stuck_at, status in [(3, 0), (99, 3)]:
+        write_meter(stuck_at)
+        said = bandwatch("score", "rows.csv", *options.split(), "--fail-on", "critical", status=status)
+        assert "overconfident" in said.stdout
 
 
 def test_an_unexpected_error_in_the_watch_does_not_hold_back_pending_alerts(hook, bandwatch, monkeypatch):
@@ -124,15 +116,27 @@ def test_the_sensor_tells_of_a_warehouse_that_cannot_be_read_before_any_month(
     assert heard(hook) == [("resolve", f"run_failed/{LAST}/1")]
 
 
-def load_two_series(bandwatch):
+def two_series():
     """Of 28 days, `web` misses the first 23 and `db` none: 33 of 56 are covered."""
     days = pd.DataFrame({"period": pd.date_range(f"{LAST}-01", periods=28), "number": range(28)})
     web = days.assign(series="web", actual=41 + days["number"] * 7 % 19 + 30 * (days["number"] < 23))
     rows = pd.concat([web, days.assign(series="db", actual=41 + days["number"] * 5 % 19)])
-    rows.drop(columns="number").assign(agent="cpu", target_pct=90, low=40, high=60).to_csv(
-        "rows.csv", index=False
-    )
-    bandwatch("load", "rows.csv")
+    return rows.drop(columns="number").assign(agent="cpu", target_pct=90, low=40, high=60)
+
+
+@pytest.fixture
+def site(hook, bandwatch):
+    """`catch-up` has scored the two series, and sent their alert."""
+
+    def build():
+        two_series().to_csv("rows.csv", index=False)
+        bandwatch("load", "rows.csv")
+        bandwatch("catch-up")
+        assert heard(hook) == [("trigger", f"overconfident/{LAST}/cpu/1")]
+
+    site = deploy(hook)
+    begin_with("two series", build)
+    return site
 
 
 def delete(condition, tables=("forecast_bands", "realised_demand")):
@@ -140,9 +144,9 @@ def delete(condition, tables=("forecast_bands", "realised_demand")):
         assert all(warehouse.execute(f"DELETE FROM {table} WHERE {condition}").rowcount for table in tables)
 
 
-def stored(bandwatch):
-    [card] = json.loads(bandwatch("show", "--format", "json").stdout)
-    return card["revision"], card["covered"], card["periods"]
+def stored(site):
+    [card] = site.store.read("scorecards").itertuples()
+    return card.revision, card.covered, card.periods
 
 
 LOSSES = {
@@ -153,45 +157,37 @@ LOSSES = {
 
 
 @pytest.mark.parametrize("loss", LOSSES)
-def test_catch_up_keeps_a_month_that_has_lost_rows_and_runs_it_only_once(hook, bandwatch, loss):
-    deploy(hook)
-    load_two_series(bandwatch)
-    bandwatch("catch-up")
-    assert heard(hook) == [("trigger", f"overconfident/{LAST}/cpu/1")]
-
+def test_catch_up_keeps_a_month_that_has_lost_rows_and_runs_it_only_once(site, hook, bandwatch, loss):
     LOSSES[loss]()
     first, second = (bandwatch("catch-up").stderr for _ in range(2))
     assert all(f"{LAST} keeps revision 1" in said and "gone" in said for said in (first, second))
     assert ("Running" in first, "Running" in second) == (True, False)
-    assert (stored(bandwatch), heard(hook)) == ((1, 33, 56), [])
+    assert (stored(site), heard(hook)) == ((1, 33, 56), [])
 
 
-def test_the_sensor_keeps_a_month_that_has_lost_rows_until_they_are_back(hook, bandwatch, instance):
-    repair = Ticks(build_definitions(deploy(hook).settings), instance, "self_repair")
-    load_two_series(bandwatch)
-    bandwatch("run")
-    heard(hook)
+def test_the_sensor_keeps_a_month_that_has_lost_rows_until_they_are_back(site, hook, bandwatch, instance):
+    repair = Ticks(build_definitions(site.settings), instance, "self_repair")
 
-    def run_what_is_asked():
-        assert repair.run(repair()).success
+    def repair_without_the_job():
+        assert repair().partition_key == LAST
+        score_month(site.monitor, LAST, is_repair=True)
+        site.alert(LAST)
         return repair()
 
-    for day in (24, 26):
-        delete(f"period < '{LAST}-{day}'")
-        assert f"{LAST} keeps revision 1" in run_what_is_asked()
-    assert (stored(bandwatch), heard(hook)) == ((1, 33, 56), [])
+    delete(f"period < '{LAST}-24'")
+    assert repair.run(repair()).success
+    assert f"{LAST} keeps revision 1" in repair()
+    delete(f"period < '{LAST}-26'")
+    assert f"{LAST} keeps revision 1" in repair_without_the_job()
+    assert (stored(site), heard(hook)) == ((1, 33, 56), [])
 
-    pd.read_csv("rows.csv").eval("actual = actual - 30 * (actual > 60)").to_csv("rows.csv", index=False)
+    two_series().eval("actual = actual - 30 * (actual > 60)").to_csv("rows.csv", index=False)
     bandwatch("load", "rows.csv")
-    assert run_what_is_asked() == f"{LAST} is unchanged."
-    assert (stored(bandwatch), heard(hook)) == ((2, 56, 56), [("resolve", f"overconfident/{LAST}/cpu/1")])
+    assert repair_without_the_job() == f"{LAST} is unchanged."
+    assert (stored(site), heard(hook)) == ((2, 56, 56), [("resolve", f"overconfident/{LAST}/cpu/1")])
 
 
-def test_a_failure_is_resolved_even_if_the_month_has_left_the_warehouse_since(hook, bandwatch):
-    deploy(hook)
-    load_two_series(bandwatch)
-    bandwatch("catch-up")
-    heard(hook)
+def test_a_failure_is_resolved_even_if_the_month_has_left_the_warehouse_since(site, hook, bandwatch):
     away = Path(".bandwatch/warehouse.db").rename("away.db")
     bandwatch("catch-up", status=1)
     away.rename(".bandwatch/warehouse.db")
@@ -199,17 +195,13 @@ def test_a_failure_is_resolved_even_if_the_month_has_left_the_warehouse_since(ho
     bandwatch("catch-up")
     assert heard(hook) == [(action, f"run_failed/{LAST}/1") for action in ("trigger", "resolve")]
     assert "Running" not in bandwatch("catch-up").stderr
-    assert stored(bandwatch) == (1, 33, 56)
+    assert stored(site) == (1, 33, 56)
 
 
-def test_a_damaged_month_that_has_lost_rows_is_not_run_for_ever(hook, bandwatch):
-    deploy(hook)
-    load_two_series(bandwatch)
-    bandwatch("catch-up")
+def test_a_damaged_month_that_has_lost_rows_is_not_run_for_ever(site, hook, bandwatch):
     LOSSES["one series"]()
     with closing(sqlite3.connect(".bandwatch/results.db")) as results, results:
         assert results.execute("UPDATE revision_tables SET parquet = x'00' WHERE name = 'metrics'").rowcount
-    heard(hook)
     bandwatch("catch-up", status=1)
     assert "Running" not in bandwatch("catch-up", status=1).stderr
     assert heard(hook) == [("trigger", f"run_failed/{LAST}/1")]

@@ -25,6 +25,8 @@ from tests.support.http import Answer
 
 pytestmark = pytest.mark.slow
 STORING = Pause("pipelines.store.store:ResultsStore", "publish")
+# About as many as publishing a month takes.
+_STATEMENTS = 200
 CORRECTION = "UPDATE realised_demand SET actual = actual - 10 WHERE actual >= 20 AND rowid > 11"
 
 
@@ -175,7 +177,7 @@ def test_no_sequence_of_changes_and_runs_spoils_the_record(hook):
 
     def cancel(month):
         begin(month)
-        finish(month, chance.randrange(400))
+        finish(month, chance.randrange(_STATEMENTS))
 
     for month in months:
         load(month)
@@ -186,8 +188,8 @@ def test_no_sequence_of_changes_and_runs_spoils_the_record(hook):
         chance.choice([begin, finish, run, cancel])(month)
 
         cards = site.store.read("scorecards").set_index("month")
-        alerts = site.ledger.alerts().query("kind == 'overconfident' and state == 'open'")
-        assert set(alerts["month"]) == set(cards.index[cards["verdict"] == "overconfident"])
+        alerted = {alert.month for alert in site.ledger.open_alerts() if alert.kind == "overconfident"}
+        assert alerted == set(cards.index[cards["verdict"] == "overconfident"])
         for each, (_, scored, is_corrected) in expected.items():
             covered = 4 * len([day for day in scored if is_corrected or day > 20])
             assert (cards.at[each, "periods"], cards.at[each, "covered"]) == (4 * len(scored), covered)

@@ -2,33 +2,25 @@
 
 import pytest
 
+from pipelines.runs.month import score_month
 from pipelines.runs.reports import report_path, write_report
 from pipelines.store import reviews
 from tests.alerts.deployment import BAD, BEFORE, FINE, LAST, Deployment, frames, heard, load, webhook
-from tests.support.http import Receiver
 
 
 @pytest.mark.slow
-def test_a_run_stores_the_month_alerts_writes_its_report_and_can_be_repeated():
-    with Receiver() as hook:
-        site = Deployment(channels=[webhook(hook)])
-        bands, demand = frames(LAST, {"cpu": BAD})
-        assert site.score(LAST, forecast_bands=bands, realised_demand=demand) == (1, True)
-        assert site.score(LAST) == (1, False)
-        assert ("trigger", f"overconfident/{LAST}/cpu/1") in heard(hook)
-    assert list(site.store.read("scorecards")["covered"]) == [40]
-    assert "cpu" in (site.settings.state_folder / f"reports/{LAST}.html").read_text(encoding="utf-8")
-
-
-@pytest.mark.slow
-def test_a_runs_report_is_that_of_a_review_made_after_its_alerts():
-    site = Deployment()
-    site.run(BEFORE, {"cpu": FINE, "disk": FINE, "gone": FINE})
+def test_a_run_stores_and_alerts_then_writes_the_report_and_can_be_repeated(hook):
+    site = Deployment(channels=[webhook(hook)])
+    site.publish(BEFORE, {"cpu": FINE, "disk": FINE, "gone": FINE})
     bands, demand = frames(LAST, {"cpu": BAD, "disk": FINE, "empty": None})
-    site.score(LAST, forecast_bands=bands, realised_demand=demand)
+    assert site.score(LAST, forecast_bands=bands, realised_demand=demand) == (1, True)
+    assert ("trigger", f"overconfident/{LAST}/cpu/1") in heard(hook)
+    assert list(site.store.read("scorecards", [LAST], "cpu")["covered"]) == [40]
     assert set(site.ledger.alerts([LAST])["kind"]) == {"overconfident", "agent_stopped", "data_quality"}
     written = report_path(site.settings, LAST).read_text(encoding="utf-8")
-    assert write_report(Deployment().monitor, LAST).read_text(encoding="utf-8") == written
+    assert "cpu" in written
+    assert write_report(Deployment(**site.values).monitor, LAST).read_text(encoding="utf-8") == written
+    assert (score_month(site.monitor, LAST), site.alert(LAST)) == ((1, False), 0)
 
 
 @pytest.mark.slow

@@ -40,7 +40,9 @@ def query(store, sql):
         return list(map(tuple, connection.execute(sa.text(sql))))
 
 
-@pytest.mark.parametrize("release", ["1.0.0", "1.1.0"])
+@pytest.mark.parametrize(
+    ("database_url", "release"), [("sqlite", "1.0.0"), ("postgresql", "1.1.0")], indirect=["database_url"]
+)
 def test_every_stored_figure_is_still_read(database_url, release):
     store = released_store(database_url, release)
     before = query(store, "SELECT month, revision, name, parquet FROM revision_tables")

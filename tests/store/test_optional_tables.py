@@ -20,27 +20,29 @@ def out_of_memory(*_):
 
 
 @pytest.mark.parametrize(
-    ("broken", "scoring", "lacking"),
+    ("broken", "lacking"),
     [
-        ("scoring.month.leaderboard_table", {}, "without leaderboard."),
+        (["bands.tally.batch.skill_sums"], "without metrics, leaderboard and pooled ranking."),
         (
-            "scoring.bands.tally.batch.skill_sums",
-            {"leads": ["1d"]},
-            "metrics, leaderboard and pooled ranking",
+            [
+                "month.leaderboard_table",
+                "bands.tally.batch.error_sketches",
+                "bands.tally.merging.worst_traces",
+            ],
+            "without leaderboard, corrections and charts of series.",
         ),
-        ("scoring.bands.tally.batch.error_sketches", {"leads": ["1d"]}, "without corrections."),
-        ("scoring.bands.tally.merging.worst_traces", {"leads": ["1d"]}, "without charts of series."),
     ],
 )
 def test_the_verdicts_are_stored_and_sent_and_a_second_run_stores_the_rest(
-    hook, monkeypatch, caplog, broken, scoring, lacking
+    hook, monkeypatch, caplog, broken, lacking
 ):
-    site = Deployment(channels=[webhook(hook)], scoring=scoring)
+    site = Deployment(channels=[webhook(hook)], scoring={"leads": ["1d"]})
     bands, demand = frames(LAST, {"cpu": BAD, "disk": FINE})
     # A lead with nothing to score would raise an alert of its own.
     bands["issued_at"] = bands["period"] - pd.Timedelta(days=2)
     with monkeypatch.context() as patch:
-        patch.setattr(broken, out_of_memory)
+        for name in broken:
+            patch.setattr(f"scoring.{name}", out_of_memory)
         assert site.score(LAST, forecast_bands=bands, realised_demand=demand) == (1, True)
     assert list(site.store.read("scorecards")["covered"]) == [40, 90]
     assert heard(hook) == [("trigger", f"overconfident/{LAST}/cpu/1")]
@@ -54,7 +56,7 @@ def test_the_verdicts_are_stored_and_sent_and_a_second_run_stores_the_rest(
     assert describe_missing_tables(site.store, [LAST]) == []
 
 
-def test_a_missing_leaderboard_is_not_shown_as_an_empty_one(bandwatch, monkeypatch, events_in_memory):
+def test_a_missing_leaderboard_is_not_shown_as_an_empty_one(bandwatch, monkeypatch, without_dagster):
     site = write_settings(Deployment())
     bands, demand = frames(LAST, {"cpu": BAD, "disk": FINE})
     monkeypatch.setattr("scoring.bands.tally.batch.skill_sums", out_of_memory)

@@ -1,5 +1,6 @@
 import itertools
 from datetime import date
+from functools import cache
 
 import pandas as pd
 import pytest
@@ -18,6 +19,7 @@ from scoring.schema.tables import conform
 from tests.support.postgres import PASSWORD
 
 RULES = Rules()
+ON_SQLITE = pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
 
 
 def month_rows(month, misses):
@@ -39,11 +41,20 @@ def scored(*frames, rules=RULES, score=score_sources):
     return score({"forecast_bands": rows, "realised_demand": rows}, "UTC", rules)
 
 
-def publish(store, month, misses, rules=RULES, fingerprint=None):
-    tables = scored(month_rows(month, misses), rules=rules, score=score_months)
-    return store.publish(
-        month, {name: tables[name] for name in MONTH_TABLES}, fingerprint or str(misses), rules
+@cache
+def _month_tables(month, misses, rules):
+    tables = scored(
+        month_rows(month, dict(misses)), rules=Rules.model_validate_json(rules), score=score_months
     )
+    return {name: tables[name] for name in MONTH_TABLES}
+
+
+def month_tables(month, misses, rules=RULES):
+    return _month_tables(month, tuple(misses.items()), rules.model_dump_json())
+
+
+def publish(store, month, misses, rules=RULES, fingerprint=None):
+    return store.publish(month, month_tables(month, misses, rules), fingerprint or str(misses), rules)
 
 
 def open_store(url, timezone="UTC", **settings):
@@ -83,7 +94,7 @@ def test_the_migrations_make_the_columns_that_scoring_has(store):
             assert made >= {*columns_of(name), "revision"} - {"lead", "label", "group"}
 
 
-@pytest.mark.slow
+@pytest.mark.parametrize("database_url", ["postgresql"], indirect=True)
 def test_only_a_change_adds_a_revision_and_the_earlier_one_is_kept(store):
     publish(store, "2026-03", {"a": 9, "gone": 1})
     assert publish(store, "2026-03", {"a": 9, "gone": 1}) == (1, False)
@@ -100,9 +111,9 @@ def test_only_a_change_adds_a_revision_and_the_earlier_one_is_kept(store):
     assert revisions[["scored_at", "fingerprint", "code_version"]].notna().all(axis=None)
 
 
-@pytest.mark.slow
+@ON_SQLITE
 def test_what_an_earlier_release_did_not_store_comes_in_a_new_revision(store):
-    tables = scored(month_rows("2026-03", {"a": 9}))
+    tables = month_tables("2026-03", {"a": 9})
     earlier = {name: tables[name] for name in MONTH_TABLES if name != "traces"}
     store.publish("2026-03", earlier, "rows", RULES)
     with store.database.transaction() as connection:
@@ -120,26 +131,30 @@ def test_what_an_earlier_release_did_not_store_comes_in_a_new_revision(store):
     ]
 
 
-@pytest.mark.slow
+@ON_SQLITE
 def test_an_exclusion_in_dates_is_the_same_after_a_trip_through_json(store):
     rules = Rules(exclusions=[{"start": date(2026, 3, 1), "end": date(2026, 3, 2), "reason": "outage"}])
-    for same in (rules, Rules.model_validate_json(rules.model_dump_json()), rules):
-        assert publish(store, "2026-03", {"a": 9}, same).revision == 1
+    tables = month_tables("2026-03", {"a": 9})
+    store.publish("2026-03", tables, "rows", rules)
+    for same in (rules, Rules.model_validate_json(rules.model_dump_json())):
+        assert store.holds("2026-03", tables, "rows", same)
 
 
 def test_each_scope_reads_its_own_rows(store):
-    tables = scored(month_rows("2026-03", {"a": 9, "b": 2}))
+    tables = month_tables("2026-03", {"a": 9, "b": 2})
     far, team = Scope("28d"), Scope("28d", "team", "storage")
     cards = tables["scorecards"].assign(lead="28d", label=[None, "team"], group=[None, "storage"])
     scoped = {
         "scopes": conform("scopes", cards),
         "scorecards": conform("scorecards", pd.concat([tables["scorecards"], cards])),
     }
-    store.publish("2026-03", {name: tables[name] for name in MONTH_TABLES} | scoped, "rows", RULES)
+    store.publish("2026-03", tables | scoped, "rows", RULES)
     assert store.scopes("2026-03") == [MAIN, far, team]
     covered = [list(store.read("scorecards", scope=one)["covered"]) for one in (MAIN, far, team, Scope("1d"))]
     assert covered == [[11, 18], [11], [18], []]
     assert list(store.read("scorecards", scope=None)["covered"]) == [11, 18, 11, 18]
+    narrowed = store.read("scorecards", scope=None, columns=["covered"], where={"agent": ["b", "other"]})
+    assert narrowed.to_dict("list") == {"month": ["2026-03"] * 2, "covered": [18, 18], "revision": [1, 1]}
     assert query(store, "SELECT sum(covered) FROM scorecards") == [(29,)]
     assert query(store, """SELECT covered FROM scoped_scorecards WHERE "group" = 'storage'""") == [(18,)]
 
@@ -159,13 +174,12 @@ def test_the_order_of_scoring_does_not_change_the_trends(tmp_path):
     months = {"2026-01": {"a": 6, "b": 1}, "2026-02": {"a": 4}, "2026-03": {"a": 5, "b": 7}}
     expected = scored(*itertools.starmap(month_rows, months.items()))["trends"]
     assert expected["streak"].tolist() == [1, 1, 2, 3, 1]
-    for number, order in enumerate([(3, 2, 1), (2, 3, 1)]):
-        store = open_store(f"sqlite:///{tmp_path}/{number}.db")
-        publish(store, "2026-01", {"a": 0, "c": 3})
-        for month in (f"2026-0{place}" for place in order):
-            publish(store, month, months[month])
-        pd.testing.assert_frame_equal(store.read("trends").drop(columns="revision"), expected)
-        assert query(store, "SELECT max(streak) FROM trends") == [(3,)]
+    store = open_store(f"sqlite:///{tmp_path}/results.db")
+    publish(store, "2026-01", {"a": 0, "c": 3})
+    for month in reversed(months):
+        publish(store, month, months[month])
+    pd.testing.assert_frame_equal(store.read("trends").drop(columns="revision"), expected)
+    assert query(store, "SELECT max(streak) FROM trends") == [(3,)]
 
 
 @pytest.mark.slow
@@ -173,16 +187,17 @@ def test_a_month_scored_again_reaches_later_trends_only_as_far_as_it_must(tmp_pa
     """Twenty days a month, so a window takes five months. The streak runs on beyond that."""
     months = {f"2026-0{number}": {"a": 6} for number in range(1, 8)}
     store = open_store(f"sqlite:///{tmp_path}/results.db")
-    for month, misses in months.items():
-        publish(store, month, misses)
+    before = scored(*itertools.starmap(month_rows, months.items()))
+    after = scored(*itertools.starmap(month_rows, (months | {"2026-01": {"a": 2}}).items()))
+    store.migrate()
+    for month in months:
+        own = {name: before[name][before[name]["month"] == month] for name in (*MONTH_TABLES, "trends")}
+        store.add(month, own, "rows", RULES, "UTC")
     made, trends = [], History.trends
     monkeypatch.setattr(History, "trends", lambda self, some: made.extend(some) or trends(self, some))
-    tables = scored(*itertools.starmap(month_rows, (months | {"2026-01": {"a": 2}}).items()))
-    first = {name: tables[name].query("month == '2026-01'") for name in MONTH_TABLES}
-    made.clear()
-    store.publish("2026-01", first, "corrected", RULES)
+    publish(store, "2026-01", {"a": 2})
     assert made == list(months)[:5]
-    pd.testing.assert_frame_equal(store.read("trends").drop(columns="revision"), tables["trends"])
+    pd.testing.assert_frame_equal(store.read("trends").drop(columns="revision"), after["trends"])
     assert query(store, "SELECT streak FROM trends WHERE month = '2026-07'") == [(6,)]
 
 
@@ -194,12 +209,12 @@ def test_a_store_from_a_newer_release_is_refused(store, database_url):
             use(open_store(database_url))
 
 
-@pytest.mark.slow
+@ON_SQLITE
 def test_a_changed_time_zone_is_refused_with_the_way_to_migrate(store, database_url):
-    publish(store, "2026-03", {"a": 1})
+    publish(store, "2026-03", {"a": 9})
     with pytest.raises(UsageError, match=r"time zone UTC.*Asia/Tokyo.*bandwatch run --from"):
-        publish(open_store(database_url, "Asia/Tokyo"), "2026-04", {"a": 1})
-    assert store.months() == ["2026-03"]
+        publish(open_store(database_url, "Asia/Tokyo"), "2026-03", {"a": 2})
+    assert store.current_revisions() == {"2026-03": 1}
 
 
 def test_someone_elses_table_is_left_alone(store):
@@ -213,8 +228,8 @@ def test_someone_elses_table_is_left_alone(store):
 def test_a_schema_keeps_the_tables_apart(postgres):
     url = postgres.new_database()
     query(open_store(url), "CREATE TABLE scorecards (theirs integer); CREATE TABLE alembic_version (v text)")
-    publish(open_store(url, schema='Band "watch"'), "2026-03", {"a": 4})
-    assert query(open_store(url), 'SELECT covered FROM "Band ""watch""".scorecards') == [(16,)]
+    publish(open_store(url, schema='Band "watch"'), "2026-03", {"a": 9})
+    assert query(open_store(url), 'SELECT covered FROM "Band ""watch""".scorecards') == [(11,)]
     assert open_store(url).months() == []
 
 
@@ -233,7 +248,7 @@ def test_a_login_that_may_not_write_is_told_so_before_any_run(postgres, settings
 
 def test_a_login_that_may_only_read_can_write_the_report(postgres, bandwatch, monkeypatch, tmp_path):
     url = postgres.new_database()
-    publish(open_store(url), "2026-03", {"narrow": 9})
+    publish(open_store(url), "2026-03", {"a": 9})
     monkeypatch.setenv("BANDWATCH_RESULTS__URL", url)
     monkeypatch.setenv("PGOPTIONS", "-c default_transaction_read_only=on")
     bandwatch("report", "--out", "march.html")

@@ -1,4 +1,4 @@
-"""The channels. To add one: a file, a line here, its name in `CHANNEL_KINDS`, and a contract-test case."""
+"""The channels. To add one: a file, its class here, its name in `CHANNEL_KINDS`, and a test case."""
 
 from pipelines.alerts.channels.alertmanager import Alertmanager
 from pipelines.alerts.channels.apprise import INCIDENT_IDS, Apprise, AppriseIncidents
@@ -8,13 +8,7 @@ from pipelines.alerts.channels.slack import Slack
 from pipelines.alerts.channels.webhook import Webhook
 from pipelines.settings.alerts import ChannelSettings
 
-CHANNELS: dict[str, type[Channel]] = {
-    "alertmanager": Alertmanager,
-    "apprise": Apprise,
-    "pagerduty": PagerDuty,
-    "slack": Slack,
-    "webhook": Webhook,
-}
+CHANNELS = {kind.__name__.lower(): kind for kind in (Alertmanager, Apprise, PagerDuty, Slack, Webhook)}
 
 
 def channel_type(settings: ChannelSettings) -> type[Channel]:

@@ -26,6 +26,7 @@ INCIDENT_IDS = {
 }
 # Apprise may join the title to the body, or keep room for a count of parts.
 _SPARE_CHARACTERS = 20
+_TONES = {"critical": "failure", "warning": "warning"}
 
 
 class Apprise(Channel):
@@ -42,24 +43,20 @@ class Apprise(Channel):
         asset = apprise.AppriseAsset(app_id="Bandwatch", service_timeout=0)
         service = apprise.Apprise.instantiate(self.url, asset=asset)
         if service is None:
-            raise SendError(
-                "Apprise cannot read its url; see https://appriseit.com/services/", permanent=True
-            )
+            raise SendError("Apprise cannot read its url; see appriseit.com/services", permanent=True)
         service.socket_connect_timeout = service.socket_read_timeout = self.timeout
         self._prepare(service, event)
-        title, body = _defused(one_line(event.title, 240)), "\n".join(map(_defused, event.lines))
+        defused = partial(_MENTION.sub, rf"\g<0>{_ZERO_WIDTH_SPACE}")
+        title, body = defused(one_line(event.title, 240)), defused("\n".join(event.lines))
         links = "".join(f"\n{text}: {url}" for text, url in event.links.items())
         # Apprise would send a longer text as it is, for the service to refuse.
         if "overflow=" not in self.url:
             service.overflow_mode = apprise.OverflowMode.TRUNCATE
             room = max(service.body_maxlen - len(title) - len(links) - _SPARE_CHARACTERS, 0)
             body = body if len(body) <= room else f"{body[:room]}…"
+        tone = "success" if event.action == "resolve" else _TONES[event.alert.severity]
         notify = partial(
-            apprise.Apprise(service).notify,
-            title=title,
-            body=body + links,
-            body_format=apprise.NotifyFormat.TEXT,
-            notify_type=_tone(event),
+            apprise.Apprise(service).notify, body + links, title, tone, apprise.NotifyFormat.TEXT
         )
         try:
             result = call_within(self.timeout, notify)
@@ -83,16 +80,14 @@ class AppriseIncidents(Apprise):
     seconds_apart = PagerDuty.seconds_apart
 
     def _prepare(self, service: Any, event: Event) -> None:
-        scheme = self.settings.url_scheme
-        if INCIDENT_IDS[scheme] == "alias":
-            # It goes into a URL's path, where the slashes of a key would not do.
-            service.alias = hashlib.sha256(event.alert.key.encode()).hexdigest()
-            if event.action == "resolve":
-                service.send = partial(_close_by_alias, service, scheme)
-        else:
-            setattr(service, INCIDENT_IDS[scheme], event.alert.key)
-            if event.action == "resolve":
-                service.action = "close" if scheme.startswith("goalert") else "resolve"
+        scheme, key = self.settings.url_scheme, event.alert.key
+        # An alias goes into a URL's path, where the slashes of a key would not do.
+        is_alias = INCIDENT_IDS[scheme] == "alias"
+        setattr(service, INCIDENT_IDS[scheme], hashlib.sha256(key.encode()).hexdigest() if is_alias else key)
+        if event.action == "resolve" and is_alias:
+            service.send = partial(_close_by_alias, service, scheme)
+        elif event.action == "resolve":
+            service.action = "close" if scheme.startswith("goalert") else "resolve"
 
 
 def _close_by_alias(service: Any, scheme: str, body: str, **_: object) -> bool:
@@ -103,13 +98,3 @@ def _close_by_alias(service: Any, scheme: str, body: str, **_: object) -> bool:
     alerts = (jira.JIRA_API_LOOKUP if scheme == "jira" else opsgenie.OPSGENIE_API_LOOKUP)[service.region_name]
     url, note = f"{alerts}/{service.alias}/close", {"source": "Bandwatch", "note": body}
     return service._fetch(requests.post, url, note, {"identifierType": "alias"})[0]
-
-
-def _defused(text: str) -> str:
-    return _MENTION.sub(rf"\g<0>{_ZERO_WIDTH_SPACE}", text)
-
-
-def _tone(event: Event) -> str:
-    if event.action == "resolve":
-        return "success"
-    return "failure" if event.alert.severity == "critical" else "warning"

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pipelines.common import clock
 from pipelines.common.alert import Alert
@@ -17,9 +17,7 @@ from pipelines.settings.alerts import ChannelSettings
 from pipelines.store.alert_records import Action
 from scoring.schema.periods import parse_duration
 
-if TYPE_CHECKING:
-    import httpx
-
+Headers = Mapping[str, str]
 # A wrong Retry-After must not silence a channel for days.
 _LONGEST_WAIT_SECONDS = 3600
 
@@ -53,11 +51,9 @@ class Event:
 
     @property
     def links(self) -> dict[str, str]:
-        pages = {
-            "Open in Bandwatch": self.link != self.ui_link and self.link,
-            "Open in Dagster": self.ui_link,
-        }
-        return {text: url for text, url in (pages | {"Runbook": self.runbook}).items() if url}
+        own = self.link if self.link != self.ui_link else None
+        pages = {"Open in Bandwatch": own, "Open in Dagster": self.ui_link, "Runbook": self.runbook}
+        return {text: url for text, url in pages.items() if url}
 
 
 class SendError(Exception):
@@ -65,8 +61,7 @@ class SendError(Exception):
 
     def __init__(self, message: str, *, permanent: bool = False, wait: float | None = None) -> None:
         super().__init__(message)
-        self.permanent = permanent
-        self.wait = wait
+        self.permanent, self.wait = permanent, wait
 
 
 class Channel(ABC):
@@ -96,7 +91,7 @@ class Channel(ABC):
     def renew(self, events: Sequence[Event]) -> None:  # noqa: B027
         """Repeat the triggers of open alerts, if the service forgets them. Most do not."""
 
-    def post(self, payload: object, url: str | None = None) -> Mapping[str, str]:
+    def post(self, payload: object, url: str | None = None) -> Headers:
         options = {"json": payload, "headers": self.headers, "timeout": self.timeout}
         return request("POST", url or self.url, self.secrets, self.seconds_when_throttled, **options)
 
@@ -105,17 +100,15 @@ def without_secrets(text: str, secrets: list[str]) -> str:
     return one_line(redact_reply(text, secrets), 200)
 
 
-def request(
-    method: str, url: str, secrets: list[str], seconds_when_throttled: float | None = None, **options: Any
-) -> Mapping[str, str]:
-    """The answer's headers. Raises SendError unless it is 2xx."""
+def request(method: str, url: str, secrets: list[str], pause: float | None = None, **options: Any) -> Headers:
+    """The answer's headers. Raises SendError unless it is 2xx. `pause` is for a 429 without Retry-After."""
 
-    def read(response: "httpx.Response") -> Mapping[str, str]:
+    def read(response: Any) -> Headers:
         if response.is_success:
             return response.headers
         # The start says enough, and the body may have no end.
         words = next(response.iter_text(2000), "")
-        usual_wait = seconds_when_throttled if response.status_code == 429 else None
+        usual_wait = pause if response.status_code == 429 else None
         raise SendError(
             f"HTTP {response.status_code} {without_secrets(words, secrets)}".strip(),
             permanent=is_permanent(response.status_code),

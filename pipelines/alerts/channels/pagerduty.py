@@ -13,11 +13,7 @@ class PagerDuty(Channel):
 
     def send(self, event: Event) -> None:
         alert = event.alert
-        body: dict[str, object] = {
-            "routing_key": self.routing_key,
-            "event_action": event.action,
-            "dedup_key": alert.key,
-        }
+        body: dict[str, object] = {"routing_key": self.routing_key, "dedup_key": alert.key}
         if event.action == "trigger":
             body["links"] = [{"href": url, "text": text} for text, url in event.links.items()]
             body["payload"] = {
@@ -29,4 +25,4 @@ class PagerDuty(Channel):
                 "class": alert.kind,
                 "custom_details": {"month": alert.month, "details": "\n".join(event.lines)},
             }
-        self.post(body, self.url or _DEFAULT_URL)
+        self.post(body | {"event_action": event.action}, self.url or _DEFAULT_URL)

@@ -13,17 +13,16 @@ class Slack(Channel):
     seconds_apart = 1.0
 
     def send(self, event: Event) -> None:
-        links = " · ".join(
-            f"<{_escape(url).replace('|', '%7C')}|{text}>" for text, url in event.links.items()
-        )
+        links = [f"<{_escape(url).replace('|', '%7C')}|{text}>" for text, url in event.links.items()]
         blocks = [
             {"type": "section", "text": {"type": "plain_text", "text": _escape(text), "emoji": False}}
             for text in (event.title, *"\n".join(event.lines).split("\n\n")[:_MOST_SECTIONS])
             if text
         ]
-        footer = {"type": "context", "elements": [{"type": "mrkdwn", "text": links, "verbatim": True}]}
+        footer = {"type": "mrkdwn", "text": " · ".join(links), "verbatim": True}
         # `text` is what a phone's notification shows.
-        self.post({"text": _escape(event.title), "mrkdwn": False, "blocks": [*blocks, footer]})
+        message = {"text": _escape(event.title), "mrkdwn": False}
+        self.post(message | {"blocks": [*blocks, {"type": "context", "elements": [footer]}]})
 
 
 def _escape(text: str) -> str:

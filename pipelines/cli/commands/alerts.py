@@ -61,7 +61,7 @@ def try_channels(name: str | None) -> None:
         none = "There are no channels. Add a [[channels]] section to bandwatch.toml."
         raise UsageError(f"No channel is named {name!r}. There are: {names}." if names else none)
     tried = settings.model_copy(update={"channels": chosen})
-    outcomes = send_unrecorded(tried, lambda _: trial_events(settings))
+    outcomes = send_unrecorded(tried, trial_events(settings))
     for outcome in outcomes:
         print_line(f"{outcome.channel}: {'failed: ' + outcome.errors[0] if outcome.errors else 'ok'}")
     if failed := [outcome.channel for outcome in outcomes if outcome.errors]:

@@ -67,7 +67,7 @@ def run(now: datetime, months: list[str] | None, notify: bool | None, dry_run: b
         return
     if settings.scoring != in_file.scoring and not replace:
         for month in months:
-            if (current := monitor.store.current(month)) and not same_rules(current[1], settings.scoring):
+            if (stored := monitor.store.rules([month])) and not same_rules(stored[month], settings.scoring):
                 raise UsageError(options_refusal(month))
     with _saying_reads(monitor, months):
         launch.run_months(monitor, months, notify, replace=replace, started=now)

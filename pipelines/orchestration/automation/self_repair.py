@@ -18,7 +18,7 @@ from pipelines.orchestration.automation.schedule import SCHEDULE
 from pipelines.orchestration.execution.job import MONTHLY_JOB, REASON_TAG, Job
 from pipelines.orchestration.internals import tick_is_owed
 from pipelines.orchestration.namespace import Namespace
-from pipelines.runs.repair import DAEMON_LIMITS, Attempts, Diagnosis, decide_repair, diagnose
+from pipelines.runs.repair import Attempts, Diagnosis, decide_repair, diagnose
 from pipelines.settings.settling import last_settled_month, settled_months, settles_at
 from scoring.schema.periods import parse_duration
 
@@ -85,7 +85,7 @@ def _next_step(
                 memory.checked_at, memory.awaited = now.timestamp(), True
                 return dg.RunRequest(job_name=names.name(_CHECK_JOB), tags={_MONTH_TAG: month})
         memory.checked_at, memory.awaited = now.timestamp(), False
-        found = decide_repair(names.monitor, month, found, memory, DAEMON_LIMITS)
+        found = decide_repair(names.monitor, month, found, memory)
         if found.outcome == "run":
             tags = {REASON_TAG: found.reason}
             return dg.RunRequest(job_name=names.name(MONTHLY_JOB), partition_key=month, tags=tags)
