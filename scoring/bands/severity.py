@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr, ndtri
 
+from scoring.arrays.codes import Floats, group_totals
+from scoring.arrays.frames import Columns
 from scoring.bands.scorecards import has_finding
 from scoring.schema.columns import AGENT_LEVEL, SCOPE
 
@@ -15,6 +17,7 @@ EXPLAINED_SHARE = 2 / 3
 _PROBABILITY_TESTS = 4
 # The default of the setting `false_pages_per_year`.
 FALSE_PAGES_PER_YEAR = 1.0
+_GAP_KEY = ["month", "agent", "series"]
 
 Read = Callable[[str], pd.DataFrame]
 
@@ -58,31 +61,32 @@ def severity(results: pd.DataFrame, read: Read | None = None) -> pd.Series:
     is_critical = is_broken & np.asarray(results.get("beyond_chance", results["evidence"] == "strong"))
     if read and is_critical.any():
         is_critical &= ~has_finding(results, "period_length")
-        if len(dead := dead_meters(results, read)):
-            is_critical[dead.loc[dead["explains_verdict"], "scorecard"]] = False
+        dead = dead_meters(results, read)
+        is_critical[dead["scorecard"][dead["explains_verdict"]]] = False
     grades = np.array([None, "warning", "critical"])[is_broken.astype(int) + is_critical]
     return pd.Series(grades, results.index, "str")
 
 
-def dead_meters(scorecards: pd.DataFrame, read: Read) -> pd.DataFrame:
+def dead_meters(scorecards: pd.DataFrame, read: Read) -> Columns:
     """Find the rows of `slices` whose demand is frozen below its bands. Above them, a system may be full.
 
     `scorecard` is the position of each one's scorecard, and `explains_verdict` says that the dead meters
     have most of its excess misses. Scorecards without a `month` are of several months.
     """
-    frozen = (gaps := read("gaps"))[gaps["kind"] == "frozen"]
-    if frozen.empty:
-        return pd.DataFrame()
-    frozen = frozen[["month", "agent", "series"]].drop_duplicates()
-    series = (slices := read("slices"))[slices["dimension"] == "series"]
-    dead = series.merge(frozen.assign(slice=frozen["series"]))
-    dead = dead[2 * dead["under_provisioned"] < dead["periods"] - dead["covered"]]
-    keys = [name for name in ("month", *SCOPE, *AGENT_LEVEL) if name in scorecards]
-    cards = scorecards[keys].astype(dead.dtypes[keys])
-    dead = dead.merge(cards.assign(scorecard=range(len(cards)), in_all=_excess_misses(scorecards)))
-    theirs = _excess_misses(dead).groupby(dead["scorecard"]).transform("sum")
-    return dead.assign(explains_verdict=theirs >= EXPLAINED_SHARE * dead["in_all"])
+    gaps = Columns.of(read("gaps"), ["kind", *_GAP_KEY])
+    if not (frozen := gaps.take(gaps["kind"] == "frozen")).size:
+        return Columns.empty("scorecard", "explains_verdict")
+    keys, slices = [name for name in ("month", *SCOPE, *AGENT_LEVEL) if name in scorecards], read("slices")
+    series = slices[slices["dimension"] == "series"]
+    dead = Columns.of(series, {*keys, "month", "slice", "periods", "covered", "under_provisioned"})
+    cards = Columns.of(scorecards, [*keys, "periods", "covered"])
+    dead = dead.assign(series=dead["slice"], scorecard=cards.find(dead, keys))
+    # What is not found gets a place past the last row.
+    is_frozen = (frozen.find(dead, _GAP_KEY) < frozen.size) & (dead["scorecard"] < cards.size)
+    dead = dead.take(is_frozen & (2 * dead["under_provisioned"] < dead["periods"] - dead["covered"]))
+    theirs = group_totals(dead.group("scorecard"), _excess_misses(dead))
+    return dead.assign(explains_verdict=theirs >= EXPLAINED_SHARE * _excess_misses(cards)[dead["scorecard"]])
 
 
-def _excess_misses(rows: pd.DataFrame) -> pd.Series:
-    return (rows["periods"] * rows["target_pct"] / 100 - rows["covered"]).astype(float)
+def _excess_misses(rows: Columns) -> Floats:
+    return rows["periods"] * rows["target_pct"] / 100 - rows["covered"]
