@@ -13,8 +13,6 @@ from scoring.bands.stakes import TOO_MANY_MISSES
 from scoring.schema.columns import LEVEL
 from scoring.schema.scope import Scope
 
-_MOST_HOT_SPOTS = 8
-
 
 class AgentReview:
     """One agent's month in one scope. One that the month does not know has no results.
@@ -41,10 +39,11 @@ class AgentReview:
         self.failed = [one for one in self.current if one.is_broken]
         others = figures.other_scopes[name] if scope == figures.scope else []
         self.other_scopes = [AgentReview(figures, name, other) for other, _ in others]
+        self.every_level = [level for one in self.scopes for level in one.levels]
         lasts = {"bands": self.judgement.last_bands, "probabilities": self.judgement.last_probabilities}
         self.stopped = {kind: last for kind, last in lasts.items() if last}
         self.lost_leads = [str(one.scope.lead) for one in self.other_scopes if one.judgement.is_lost_lead]
-        self.gaps = figures.gaps_of[name]
+        self.gaps, self.rows = figures.gaps_of[name], Rows(figures.counts_of[name])
         self.unscored_leads: dict[str, str] = {}
         self.still_open: dict[str, str] = {}
         self.is_still_missed = False
@@ -70,10 +69,6 @@ class AgentReview:
         there = next((one for one in self.scopes if one.scope == scope), None)
         return there or AgentReview(self.figures, self.name, scope)
 
-    @property
-    def every_level(self) -> list[Level]:
-        return [level for one in self.scopes for level in one.levels]
-
     # Cached, the list would hold the agent itself, and keep the whole review from being freed.
     @property
     def failing_scopes(self) -> list["AgentReview"]:
@@ -96,29 +91,12 @@ class AgentReview:
         return scored[0] if scored else None
 
     @cached_property
-    def rows(self) -> Rows:
-        return Rows(self.figures.counts_of[self.name])
-
-    @cached_property
     def hot_spots(self) -> list[Coverage]:
-        """The worst few. Each says whether it is `worse` and `local`: see `scoring.bands.hot_spots`."""
-        return self.figures.hot_spots(self.scope, self.name)[:_MOST_HOT_SPOTS]
+        """Worst first. Each says whether it is `worse` and `local`: see `scoring.bands.hot_spots`."""
+        return self.figures.hot_spots(self.scope, self.name)
 
-    @property
-    def hot_spot_count(self) -> int:
-        return len(self.figures.hot_spots(self.scope, self.name))
-
-    @cached_property
-    def metrics(self) -> list[Coverage]:
-        return self.figures.lookup_in("metrics")(self.scope, self.name)
-
-    @cached_property
-    def reliability(self) -> list[Coverage]:
-        return self.figures.lookup_in("reliability")(self.scope, self.name)
-
-    @property
-    def slices(self) -> list[Coverage]:
-        return [*self.slices_by("lead_time"), *self.slices_by("hour")]
+    def rows_in(self, table: str) -> list[Coverage]:
+        return self.figures.lookup_in(table)(self.scope, self.name)
 
     def slices_by(self, dimension: str) -> list[Coverage]:
         """Those of the `worst_level` that have anything scored."""

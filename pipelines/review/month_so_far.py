@@ -17,7 +17,7 @@ from pipelines.review.text.sentences import in_scope, misses, outcome
 from scoring.schema.columns import LEVEL
 from scoring.schema.periods import parse_duration
 from scoring.schema.scope import MAIN, Scope
-from scoring.schema.tables import Tables
+from scoring.schema.tables import Tables, conform
 from scoring.watch.month_so_far import DAYS_BETWEEN_BREAKS
 
 # Worst first.
@@ -54,7 +54,8 @@ class WatchedLevel(Coverage):
 class WatchReview:
     """The month up to the end of `as_of`, all of it provisional. The main scope speaks for all others.
 
-    `alerts` are those that are open as it is read. `levels` are worst first.
+    `alerts` are those that are open as it is read. `levels` are worst first, and `by_agent` has each agent's
+    worst, the newest break first. `scopes` are all that were watched, the shortest lead first.
     """
 
     as_of: date
@@ -79,29 +80,19 @@ class WatchReview:
                 level.status = "alert_open"
         self.levels = [level for level in self._rows if self.scope in (MAIN, level.scope)]
         self.levels.sort(key=lambda level: level.badness)
+        # Another scope counts only under a warning.
+        shown = (level for level in self.levels if level.is_warning or level.scope == self.scope)
+        worst = [(newest_break(own) or own)[0] for own in grouped(shown, lambda level: level.agent).values()]
+        self.by_agent = sorted(worst, key=lambda one: (one.is_warning and one.since) or "", reverse=True)
+        self.warnings = [level for level in self.by_agent if level.is_warning]
+        watched = dict.fromkeys([MAIN, *(level.scope for level in self._rows)])
+        self.scopes = sorted(watched, key=lambda one: (bool(one.lead), parse_duration(one.lead or "0h")))
         self.warned_scopes = {level.scope for level in self._rows if level.is_warning}
 
     @property
     def table(self) -> pd.DataFrame:
-        """The rows of `watch`, in every scope."""
-        return self.tables["watch"].assign(status=pd.array([level.status for level in self._rows], "str"))
-
-    @property
-    def scopes(self) -> list[Scope]:
-        """All that were watched, the shortest lead first."""
-        watched = dict.fromkeys([MAIN, *(level.scope for level in self._rows)])
-        return sorted(watched, key=lambda scope: (bool(scope.lead), parse_duration(scope.lead or "0h")))
-
-    @cached_property
-    def by_agent(self) -> list[WatchedLevel]:
-        """Each agent's worst level, the newest break first. Another scope counts only under a warning."""
-        shown = (level for level in self.levels if level.is_warning or level.scope == self.scope)
-        worst = [(newest_break(own) or own)[0] for own in grouped(shown, lambda level: level.agent).values()]
-        return sorted(worst, key=lambda level: (level.is_warning and level.since) or "", reverse=True)
-
-    @property
-    def warnings(self) -> list[WatchedLevel]:
-        return [level for level in self.by_agent if level.is_warning]
+        """The rows of `watch` in every scope, as they stand now."""
+        return conform("watch", pd.DataFrame(map(vars, self._rows)))
 
     def marked_status(self, level: WatchedLevel) -> str:
         return _STATUSES[level.status]

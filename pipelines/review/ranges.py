@@ -45,29 +45,17 @@ class RangeReview:
     monthly: pd.DataFrame
     before: "RangeReview | None" = None
 
-    @property
-    def typical_lead_hours(self) -> list[float]:
-        return self.monthly["typical_lead_hours"].dropna().tolist()
-
-    @cached_property
-    def last_months(self) -> dict[str, str]:
-        """By agent, the last month in which it has a scorecard."""
-        return self.monthly.groupby("agent")["month"].max().to_dict()
-
-    @cached_property
-    def levels(self) -> list[Level]:
-        levels = typed(Level, self.tables["scorecards"])
-        return sorted(levels, key=lambda level: (not level.periods, level.badness))
-
-    @property
-    def worst_levels(self) -> list[Level]:
-        """Each agent's worst with anything scored, worst first."""
-        return [own[0] for own in grouped(self.levels, lambda level: level.agent).values() if own[0].periods]
-
-    @cached_property
-    def broken(self) -> set[str]:
-        """The agents that broke a promise."""
-        return {level.agent for level in self.levels if level.is_broken}
+    def __post_init__(self) -> None:
+        self.name = " to ".join(map(month_name, sorted({self.first, self.last})))
+        self.typical_lead_hours = self.monthly["typical_lead_hours"].dropna().tolist()
+        # By agent, the last month in which it has a scorecard.
+        self.last_months: dict[str, str] = self.monthly.groupby("agent")["month"].max().to_dict()
+        self.levels = typed(Level, self.tables["scorecards"])
+        self.levels.sort(key=lambda level: (not level.periods, level.badness))
+        of_agents = grouped(self.levels, lambda level: level.agent).values()
+        self.worst_levels = [own[0] for own in of_agents if own[0].periods]
+        # The agents that broke a promise.
+        self.broken = {level.agent for level in self.levels if level.is_broken}
 
     @cached_property
     def choices(self) -> list[Choice]:
@@ -94,10 +82,6 @@ class RangeReview:
         own = costs[costs["agent"] == level.agent]
         shared = costs.merge(own[["series", "periods"]]).groupby("agent")["cost"]
         return shared.sum()[shared.size() == len(own)].sort_values().to_dict()
-
-    @property
-    def name(self) -> str:
-        return " to ".join(map(month_name, sorted({self.first, self.last})))
 
     @property
     def headline(self) -> str:

@@ -58,7 +58,7 @@ def agent_charts(agent: AgentReview, review: MonthReview) -> list[Chart | None]:
     charts = [_sequence("month", worst, _KEY, months)]
     for dimension, what in {"lead_time": "lead time", "hour": "hour of day"}.items():
         if dimension != "hour" or any(spot.dimension == "hour" for spot in agent.hot_spots):
-            rows = [row for row in agent.slices if row.dimension == dimension]
+            rows = agent.slices_by(dimension)
             marks = [_mark(row, Status.OVERCONFIDENT if row.hot_spot else None, review.rules) for row in rows]
             charts.append(_sequence(what, worst, _HOT_KEY, [(one.row.slice, one) for one in marks]))
     return charts

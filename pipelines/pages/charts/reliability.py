@@ -13,7 +13,7 @@ _NOTE = (
 
 
 def reliability_diagram(agent: AgentReview) -> Chart | None:
-    if not ((result := agent.probabilities) and (tenths := agent.reliability)):
+    if not ((result := agent.probabilities) and (tenths := agent.rows_in("reliability"))):
         return None
     across, up = Axis(0, 100, 0, 100), Axis(0, 100, _PLOT_HEIGHT, 10)
     fullest = max(one.events for one in tenths)

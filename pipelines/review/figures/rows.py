@@ -36,9 +36,6 @@ class Rows:
     def lost_over(self, limit_pct: float) -> bool:
         return 100 * self.lost > limit_pct * self.due
 
-    def share_of(self, row: RowCount) -> str | None:
-        return share(row.loss, self.due) if row.loss else None
-
 
 def rows_problem(rows: Rows, limit_pct: float) -> str | None:
     """What is wrong with a month's rows, in words, or None if nothing is."""

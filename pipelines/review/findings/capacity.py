@@ -18,7 +18,6 @@ _CLEAR_SHARE, _CLEAR_TIME = 0.5, timedelta(days=14)
 # Bands that cover less of the horizon than this have stopped, and are not just a few days late.
 _LEAST_COVERED = 0.75
 _FIGURES = "agent needed limit breach_pct breach_date to_add windows exceeded risk_pct"
-_UNTIL_MENDED = "Until that feed is mended, a risk there draws no warning."
 _LIMITS = {"at_risk": "at risk", "unknown": "that cannot be checked", "within_limit": "that should hold"}
 
 
@@ -89,16 +88,16 @@ class CapacityReview:
                 summary = f"{short_name(name)} may pass its limit of {number(row['limit'])} within {days}"
                 fields = self._owners.about(row["agent"], {name: " ".join(details)}, series_first=True)
                 fields |= {"summary": f"{summary}: the chance is {chance(row['breach_pct'])}", "agent": None}
-                figures = {key: row[key] for key in _FIGURES.split()} | _subject([row])
-                yield _finding("capacity_at_risk", name, row["as_of"], figures, details=details, **fields)
+                figures = {key: row[key] for key in _FIGURES.split()}
+                yield _finding([row], figures, kind="capacity_at_risk", part=name, details=details, **fields)
 
     def _unchecked_limits(self) -> Iterator[Finding]:
         if rows := list(filter(self._is_unchecked, self._rows.values())):
             lines = {row["series"]: f"{short_name(row['series'])}: {row['note']}" for row in rows}
+            details = [*list(lines.values())[:5], "Until that feed is mended, a risk there draws no warning."]
             fields = self._owners.about(None, lines)
             fields["summary"] = f"The limit of {which_series(lines)} is no longer checked"
-            fields["details"] = [*list(lines.values())[:5], _UNTIL_MENDED]
-            yield _finding("data_quality", "outlook", rows[0]["as_of"], _subject(rows), **fields)
+            yield _finding(rows, {}, kind="data_quality", part="outlook", details=details, **fields)
 
     def _is_unchecked(self, row: Row) -> bool:
         """Whether a limit that had been checked no longer is. Missing demand is for the watch to report."""
@@ -110,12 +109,9 @@ class CapacityReview:
         return is_new or ("data_quality", row["series"]) in self._alerted
 
 
-def _subject(rows: Sequence[Row]) -> Row:
+def _finding(rows: Sequence[Row], figures: Row, /, **fields: Any) -> Finding:
+    as_of, series = rows[0]["as_of"], [row["series"] for row in rows]
     # So an alert that is resolved by hand, as when the order is placed, is quiet for one horizon.
-    since = date.fromisoformat(rows[0]["as_of"]) - timedelta(days=rows[0]["horizon_days"])
-    return {"since": since.isoformat(), "series": [row["series"] for row in rows]}
-
-
-def _finding(kind: str, part: str, as_of: str, figures: Row, /, **fields: Any) -> Finding:
-    marks = {"provisional": True, "outlook": True, "as_of": as_of}
-    return Finding(month=as_of[:7], kind=kind, part=part, figures=[figures | marks], **fields)
+    since = date.fromisoformat(as_of) - timedelta(days=rows[0]["horizon_days"])
+    marks = {"provisional": True, "outlook": True, "as_of": as_of, "since": str(since), "series": series}
+    return Finding(month=as_of[:7], figures=[figures | marks], **fields)

@@ -56,21 +56,17 @@ class SoFar:
     def __post_init__(self) -> None:
         self._zone, self._counts = ZoneInfo(self.settings.timezone), typed(RowCount, self.tables["rows"])
         self._scorecards = lookup(conform("scorecards", self.tables.get("scorecards")), *LEVEL)
-        self._at_fault = dict(self._series_at_fault())
+        self._at_fault: dict[object, list[Coverage]] = {}
+        if warned := [level for level in self.review.levels if level.is_warning]:
+            self._blame_series(warned)
         missing = [*merge_stops(list(self._stopped_agents()), self.owners), *self._poor_data()]
         problems = conform("watch_problems", pd.DataFrame(map(vars, missing)))
-        watch = self.review.tables["watch"].copy()
-        for place, level in enumerate(typed(Coverage, watch)):
-            if series := self._at_fault.get(level.level_key):
-                watch.loc[watch.index[place], "worst_series"] = series[0].slice
-        completed = self.review.tables | {"watch": watch, "watch_problems": problems}
+        completed = self.review.tables | {"watch": self.review.table, "watch_problems": problems}
         self.review = replace(self.review, tables=completed)
         self.findings = [*self._early_warnings(), *missing]
 
-    def _series_at_fault(self) -> Iterator[tuple[object, list[Coverage]]]:
-        """For each level under a warning, worst first. Those of an older fault hide no others."""
-        if not (warned := [level for level in self.review.levels if level.is_warning]):
-            return
+    def _blame_series(self, warned: Sequence[WatchedLevel]) -> None:
+        """Find the series at fault in each level, worst first. Those of an older fault hide no others."""
         slices = pick(conform("slices", self.tables.get("slices")), by_key(warned))
         ranked = lookup(rank_series(slices, self.settings.series), *LEVEL)
         alerts = grouped(self.alerts, lambda alert: alert.agent)
@@ -78,7 +74,8 @@ class SoFar:
             older = [alert for alert in alerts[level.agent] if _is_older_fault(alert, level.since)]
             series, told = ranked(*level.level_key), {name for one in older for name in one.series_names}
             new = [one for one in series if one.clearly_short and one.slice not in told]
-            yield level.level_key, new if told and new else at_fault(series)
+            self._at_fault[level.level_key] = blamed = new if told and new else at_fault(series)
+            level.worst_series = blamed[0].slice if blamed else level.worst_series
 
     def _finding(self, kind: str, details: list[str], figures: list[_Figures], **fields: Any) -> Finding:
         marked = [each | {"provisional": True, "as_of": self.review.as_of.isoformat()} for each in figures]
