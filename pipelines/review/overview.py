@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from pipelines.review.figures.status import VERDICTS, Status
-from scoring.schema.columns import SCOPE
+from pipelines.review.figures.results import Level, typed
+from pipelines.review.figures.status import Status
+from pipelines.review.figures.tables import grouped
 from scoring.schema.scope import Scope
 
 
@@ -19,17 +20,12 @@ class WorstVerdict(NamedTuple):
 
 def worst_verdicts(scorecards: pd.DataFrame) -> dict[Scope, WorstVerdict]:
     """From one month's `scorecards` in every scope, and in their order."""
-    cards = scorecards.reset_index(drop=True)
-    cards["order"] = cards["verdict"].map({verdict: status.order for verdict, status in VERDICTS.items()})
-    # Agents need not forecast far ahead, so there one that does not must not hide the others' verdicts.
-    cards["order"] = cards["order"].mask(cards["lead"].notna() & (cards["periods"] == 0), len(Status))
-    cards["gap"] = (cards["coverage_pct"] - cards["target_pct"]).abs()
-    cards["scope"] = cards.groupby(SCOPE, dropna=False, sort=False).ngroup()
-    worst = cards[cards["order"] == cards.groupby("scope")["order"].transform("min")]
-    worst = worst.assign(agents=worst.groupby("scope")["agent"].transform("nunique"))
-    worst = worst.sort_values(["scope", "gap"], ascending=[True, False]).drop_duplicates("scope")
-    rows = worst[[*SCOPE, "verdict", "agents", "periods", "coverage_pct"]].to_numpy(object, na_value=None)
-    return {
-        Scope(*scope): WorstVerdict(VERDICTS[verdict], agents, coverage_pct if periods else None)
-        for *scope, verdict, agents, periods, coverage_pct in rows
-    }
+    columns, verdicts = [*Scope._fields, "agent", "verdict", "periods", "target_pct", "coverage_pct"], {}
+    for scope, levels in grouped(typed(Level, scorecards, columns), lambda level: level.scope).items():
+        # Agents need not forecast far ahead, so there one that does not must not hide the others' verdicts.
+        judged = [level for level in levels if level.periods or not scope.lead] or levels
+        status, worst = min(grouped(judged, lambda level: level.status).items())
+        gaps = {abs(one.coverage_pct - one.target_pct): one.coverage_pct for one in worst if one.periods}
+        agents = {level.agent for level in worst}
+        verdicts[scope] = WorstVerdict(status, len(agents), gaps[max(gaps)] if gaps else None)
+    return verdicts
