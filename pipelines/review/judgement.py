@@ -9,13 +9,14 @@ from pipelines.review.figures.gaps import gaps_in, judge_gaps, typed_gaps
 from pipelines.review.figures.owners import Owners
 from pipelines.review.figures.results import Judgement, Result, RowCount, typed
 from pipelines.review.figures.rows import Rows
+from pipelines.review.figures.series import without_dead_meters
 from pipelines.review.figures.status import VERDICTS, Status
 from pipelines.review.figures.tables import Key, Read, by_key, grouped, reader, row_numbers
 from pipelines.settings.model import Settings
 from scoring.bands.gaps import PRESENCE_MONTHS, find_gaps, unscored_series
 from scoring.bands.hot_spots import telling_hot_spots
 from scoring.bands.severity import dead_meters, monthly_share, probabilities_severity
-from scoring.schema.columns import AGENT_LEVEL, JUDGEMENT_TABLES, SCOPE
+from scoring.schema.columns import JUDGEMENT_TABLES, SCOPE
 from scoring.schema.rules import Rules
 from scoring.schema.scope import MAIN
 from scoring.schema.selection import in_scope
@@ -97,15 +98,6 @@ def judge_in_memory(tables: Tables, months: Sequence[str], rules: Rules, setting
         gaps = {} if "gaps" in tables else {"gaps": find_gaps(presence, month, settings.timezone, rules)}
         judged.append(judge_month(month, reader(tables | gaps, month), rules, settings))
     return {name: stack(name, [one[name] for one in judged]) for name in JUDGEMENT_TABLES}
-
-
-def without_dead_meters(slices: pd.DataFrame, dead: pd.DataFrame) -> pd.DataFrame:
-    """The slices, in which a dead meter's series is no clear failure."""
-    if dead.empty:
-        return slices
-    keys = dead[[*SCOPE, *AGENT_LEVEL]].assign(dimension="series", slice=dead["series"])
-    is_dead = slices[list(keys)].merge(keys, "left", indicator=True)["_merge"] == "both"
-    return slices.assign(clear_failure=slices["clear_failure"].mask(is_dead.to_numpy(), False))
 
 
 def _graded(month: str, read: Read, settings: Settings) -> pd.DataFrame:

@@ -12,9 +12,8 @@ import pandas as pd
 from pipelines.review.figures.gaps import gaps_in, typed_gaps
 from pipelines.review.figures.owners import Owners
 from pipelines.review.figures.results import Coverage, Judgement, Level, Probabilities, RowCount, typed
-from pipelines.review.figures.series import rank_series
+from pipelines.review.figures.series import rank_series, without_dead_meters
 from pipelines.review.figures.tables import Key, Read, by_key, grouped, lookup, pick, row_numbers
-from pipelines.review.judgement import without_dead_meters
 from pipelines.settings.model import Settings
 from scoring.bands.hot_spots import telling_hot_spots
 from scoring.formulas.surge import find_surge

@@ -8,7 +8,7 @@ from pipelines.review.figures.tables import Read
 from scoring.bands.stakes import add_stakes, worst_first
 from scoring.formulas.verdict import verdicts
 from scoring.planning.costs import costs_table
-from scoring.schema.columns import AGENT_LEVEL
+from scoring.schema.columns import AGENT_LEVEL, SCOPE
 from scoring.schema.own_rules import tolerances
 from scoring.schema.rules import Rules
 from scoring.schema.series import SeriesSettings, series_setting
@@ -28,6 +28,14 @@ def rank_series(slices: pd.DataFrame, prices: _Prices) -> pd.DataFrame:
     price = series_setting(prices, "shortfall_cost", series["slice"]).astype(float)
     series["at_stake"] *= price.fillna(price.median() if price.count() else 1).to_numpy()
     return worst_first(series).drop(columns="excess_misses")
+
+
+def without_dead_meters(slices: pd.DataFrame, dead: pd.DataFrame) -> pd.DataFrame:
+    """The slices, in which a dead meter's series is no clear failure."""
+    if dead.empty:
+        return slices
+    keys = dead[[*SCOPE, *AGENT_LEVEL]].assign(dimension="series", slice=dead["series"])
+    return slices.assign(clear_failure=slices["clear_failure"].mask(_is_among(slices, keys), False))
 
 
 def series_figures(
@@ -56,4 +64,5 @@ def series_figures(
 
 
 def _is_among(rows: pd.DataFrame, keys: pd.DataFrame) -> pd.Series:
-    return rows[list(keys)].merge(keys.drop_duplicates(), "left", indicator=True)["_merge"] == "both"
+    found = rows[list(keys)].merge(keys.drop_duplicates(), "left", indicator=True)["_merge"] == "both"
+    return found.set_axis(rows.index)

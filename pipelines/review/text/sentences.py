@@ -97,7 +97,7 @@ def misses(periods: int, above: int, below: int) -> str:
     return f"Of {count(periods, 'period')}, demand was above the band in {over} and below it in {under}."
 
 
-def series_line(series: Coverage) -> str:
+def series_line(series: Coverage, lead: str | None = None) -> str:
     """How one series did. It names no other, so that its team may read it."""
     if not series.under_provisioned:
         short = "never above the band"
@@ -105,13 +105,14 @@ def series_line(series: Coverage) -> str:
         short = f"short by at least {number(series.shortfall_sum)} in all, as capacity capped its demand"
     else:
         short = f"short by up to {number(series.shortfall_max)} ({number(series.shortfall_sum)} in all)"
-    name = short_name(series.slice) + in_scope(Scope(series.lead))
+    name = short_name(series.slice) + in_scope(Scope(lead))
     return f"{name}: {outcome(series)} of {count(series.periods, 'period')}, {short}."
 
 
 def series_lines(failing: Iterable[Coverage]) -> dict[str, str]:
     """A line for each series, from where it is first named."""
-    return {name: series_line(rows[0]) for name, rows in grouped(failing, lambda one: one.slice).items()}
+    firsts = (rows[0] for rows in grouped(failing, lambda one: one.slice).values())
+    return {one.slice: series_line(one, one.lead) for one in firsts}
 
 
 def also_failed(failures: Sequence[Row]) -> Iterator[str]:
