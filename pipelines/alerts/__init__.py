@@ -5,9 +5,7 @@ channel that takes it is owed an event: a trigger or a resolve. The ledger, in t
 alerts and what is owed. The files, in the order in which an alert passes through them:
 
 - `alerting` is the way in: it reads the ledger, and saves what has changed.
-- `month_rules` and `watch_rules` say what has happened to each alert, given the `evidence`.
+- `month_rules` and `watch_rules` say what has happened to each alert.
 - `stages` takes that through mutes, the table of `transitions`, and `routing`.
-- `sending` says when the `outbox` hands `events` to the `channels`.
-
-`failures` reports failed runs, even without a results store, and `replay` tries the settings on past months.
+- `sending` says when the `outbox` hands `events` to the `channels`. `failures` does that for failed runs.
 """

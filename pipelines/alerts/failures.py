@@ -9,8 +9,8 @@ from dataclasses import replace
 
 from pipelines.alerts.alerting import Alerting, month_notifies
 from pipelines.alerts.events import event_for
-from pipelines.alerts.known import KnownAlerts
 from pipelines.alerts.outbox import Sender, describe_failures, send_unrecorded
+from pipelines.alerts.stages import KnownAlerts
 from pipelines.common.errors import UncheckedError, UndeliveredError
 from pipelines.common.finding import Finding
 from pipelines.common.redaction import redact

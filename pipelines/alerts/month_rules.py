@@ -1,16 +1,18 @@
 """What a month's run means for each alert. docs/reference/alerts.md has these rules as a table."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from enum import Enum
-from typing import Any, get_args
+from typing import Any
 
-from pipelines.alerts.evidence import MonthEvidence
-from pipelines.alerts.known import KnownAlerts
 from pipelines.alerts.routing import narrow_to_team, series_of_team
+from pipelines.alerts.stages import KnownAlerts
 from pipelines.alerts.transitions import UNSENT, Cause, Change, keep_open, supersede
 from pipelines.common.alert import Alert
-from pipelines.common.finding import Finding, MonthKind, scope_of
+from pipelines.common.finding import Finding, Subject, scope_of
+from pipelines.review.findings import KINDS, findings
+from pipelines.review.findings.recovery import against_ending_a_warning, series_still_short
+from pipelines.review.month import MonthReview
 
 # An agent's `overconfident` alert tells what these would, for the series that it names.
 _MILDER = ("hot_spot", "broken_within_tolerance")
@@ -24,18 +26,49 @@ class Notify(Enum):
     NONE = "none"
 
 
+@dataclass(frozen=True)
+class MonthEvidence:
+    """What a month shows. That it does not find a fault is no proof that the fault is over.
+
+    Each `why_…` gives a reason to keep an alert open, as a clause, or None.
+    """
+
+    month: str
+    findings: Sequence[Finding] = ()
+    # The findings that are sent even from a backfill, and the agents that have a verdict on their bands.
+    always_notify: Collection[Subject] = ()
+    judged_agents: Collection[str | None] = ()
+    why_not_recovered: Callable[[Alert], str | None] = lambda alert: None
+    why_not_replaced: Callable[[Alert], str | None] = lambda alert: None
+    why_warning_stands: Callable[[Alert], str | None] = lambda alert: None
+    why_series_still_fail: Callable[[Alert], str | None] = lambda alert: None
+    has_grown: Callable[[Alert, Finding], bool] = lambda alert, finding: False
+
+    @classmethod
+    def of(cls, review: MonthReview) -> "MonthEvidence":
+        found = findings(review)
+        return cls(
+            review.month,
+            found,
+            {one.subject for one in found if KINDS[one.kind].notifies_in_any_month(review, one)},
+            {agent.name for agent in review.agents if agent.worst_level},
+            lambda alert: next(KINDS[alert.kind].closed_by.against_recovery(review, alert), None),
+            lambda alert: next(KINDS[alert.kind].closed_by.against_replacing(review, alert), None),
+            lambda alert: next(against_ending_a_warning(review, alert), None),
+            lambda alert: next(series_still_short(review, alert), None),
+            lambda alert, finding: KINDS[alert.kind].has_grown(alert, finding),
+        )
+
+
 def month_changes(evidence: MonthEvidence, known: KnownAlerts, notify: Notify) -> Iterator[Change]:
     """The changes for what the month finds, and then for what it shows to be over."""
     yield from finding_changes(evidence.findings, evidence, known, notify)
     month, found = evidence.month, {finding.subject for finding in evidence.findings}
-    for alert in (
-        one for one in known.alerts if one.kind in get_args(MonthKind) and one.subject not in found
-    ):
+    for alert in (one for one in known.alerts if one.kind in KINDS and one.subject not in found):
+        may_close = alert.month == month or (alert.month < month and notify is Notify.ALL)
         if alert.first_month == alert.month == month and alert.state != "retracted":
             closing = Change(alert, Cause.DISPROVED, f"{month} was scored again and this no longer holds.")
-        elif alert.state == "open" and (
-            alert.month == month or (alert.month < month and notify is Notify.ALL)
-        ):
+        elif alert.state == "open" and may_close:
             closing = Change(alert, Cause.RECOVERED, f"Recovered in {month}.")
         else:
             continue
@@ -43,12 +76,10 @@ def month_changes(evidence: MonthEvidence, known: KnownAlerts, notify: Notify) -
         yield keep_open(alert, month, why) if why else closing
 
 
-def failed_run_changes(
-    month: str, failure: Finding | None, known: KnownAlerts, notify: Notify
-) -> list[Change]:
+def failed_run_changes(month: str, found: Finding | None, known: KnownAlerts, notify: Notify) -> list[Change]:
     """The changes for a run that failed, or did not. Only its own month shows that a failure is over."""
-    if failure:
-        return finding_changes([failure], MonthEvidence(month), known, notify)
+    if found:
+        return finding_changes([found], MonthEvidence(month), known, notify)
     failed = (alert for alert in known.of_kind("run_failed", None) if alert.month == month)
     return [Change(alert, Cause.RUN_SUCCEEDED, f"{month} has run.") for alert in failed]
 

@@ -86,11 +86,8 @@ def describe_failures(outcomes: Sequence[Outcome]) -> str | None:
 class Sender:
     """One pass over the events that the channels are owed.
 
-    Attributes:
-        only: Which of the events that are owed to send.
-        retry_refused: Try again what a service refused, although its address has not changed.
-        renew: Send open alerts again to channels that forget them.
-        seconds: Start no message after this long.
+    It sends `only` some, and starts no message after so many `seconds`. It may `retry_refused` ones although
+    their address has not changed, and `renew` the open alerts on channels that forget them.
     """
 
     settings: Settings

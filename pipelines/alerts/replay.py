@@ -4,10 +4,8 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from pipelines.alerts.evidence import MonthEvidence
-from pipelines.alerts.known import KnownAlerts
-from pipelines.alerts.month_rules import Notify, month_changes
-from pipelines.alerts.stages import run_stages
+from pipelines.alerts.month_rules import MonthEvidence, Notify, month_changes
+from pipelines.alerts.stages import KnownAlerts, run_stages
 from pipelines.settings.model import Settings
 from pipelines.store.reviews import stored_review
 from pipelines.store.store import ResultsStore

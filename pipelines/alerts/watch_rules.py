@@ -5,8 +5,8 @@ from dataclasses import replace
 from datetime import timedelta
 from typing import Any
 
-from pipelines.alerts.evidence import MonthEvidence
-from pipelines.alerts.known import KnownAlerts
+from pipelines.alerts.month_rules import MonthEvidence
+from pipelines.alerts.stages import KnownAlerts
 from pipelines.alerts.transitions import Cause, Change, keep_open, supersede
 from pipelines.common.alert import Alert, State
 from pipelines.common.finding import Finding, scope_of
@@ -84,11 +84,10 @@ def _is_about_same_break(alert: Alert, figures: dict[str, Any]) -> bool:
     failed = {scope_of(each) for each in alert.figures if "target_pct" in each}
     scope, worst, named = scope_of(figures), set(figures.get("series", [])[:1]), alert.series_names
     is_named = bool(worst & named) or (bool(scope.group) and scope in failed)
+    has_failed = bool(failed & {MAIN, scope})
     if had_begun:
-        return is_named or bool(failed & {MAIN, scope})
+        return is_named or has_failed
     # An alert with too many series to name them all stands for every one, unless it names groups.
-    is_all_over = (
-        bool(failed & {MAIN, scope}) and (len(named) >= MOST_SERIES or not worst) and not scope.group
-    )
+    is_all_over = has_failed and (len(named) >= MOST_SERIES or not worst) and not scope.group
     # A weak verdict is often chance, so a break that began after it is another fault.
     return (is_named or is_all_over) and (alert.state, alert.severity) == ("open", "critical")

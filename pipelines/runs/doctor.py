@@ -23,7 +23,7 @@ from pipelines.runs.monitor import Monitor
 from pipelines.runs.month import pull_source, tally_month
 from pipelines.settings.model import Settings
 from pipelines.settings.patterns import describe_unmatched_patterns
-from pipelines.store.missing_tables import describe_missing_tables
+from pipelines.store.reviews import describe_missing_tables
 from scoring.pairing.timelines import on_the_calendar
 from scoring.schema.labels import Labels
 from scoring.schema.own_rules import resolve_rules

@@ -19,7 +19,7 @@ from pipelines.common.redaction import redact
 from pipelines.review.figures.tables import Read, history_months
 from pipelines.review.judgement import MONTHS_EXPECTED, judge_month
 from pipelines.settings.model import Settings
-from pipelines.store.corrections import group_by_lead, learn_corrections
+from pipelines.store.results import group_by_lead, learn_corrections
 from pipelines.store.revisions import Revisions
 from scoring.bands.gaps import PRESENCE_MONTHS, find_gaps
 from scoring.bands.severity import severity

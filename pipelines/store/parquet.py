@@ -58,14 +58,11 @@ def filter_rows(rows: pa.Table, where: Where) -> pa.Table:
 
 def same_rows(name: str, stored: pa.Table, frame: pd.DataFrame) -> bool:
     """Sums of floats may differ in their last digits, as when the batch size has changed."""
-
-    def is_same(old: pa.ChunkedArray, new: pa.ChunkedArray) -> bool:
-        is_float = pa.types.is_floating(old.type)
-        return np.allclose(old, new, rtol=1e-8, atol=0, equal_nan=True) if is_float else old.equals(new)
-
-    stored, fresh = typed(name, stored), typed(name, as_arrow(frame))
-    compared = [column for column in fresh.column_names if column not in _NOT_COMPARED]
-    return len(stored) == len(fresh) and all(is_same(stored[each], fresh[each]) for each in compared)
+    old, new = typed(name, stored), typed(name, as_arrow(frame))
+    floats = [one.name for one in new.schema if one.type == pa.float64() and one.name not in _NOT_COMPARED]
+    exact = [column for column in new.column_names if column not in (*floats, *_NOT_COMPARED)]
+    is_close = (np.allclose(old[each], new[each], rtol=1e-8, atol=0, equal_nan=True) for each in floats)
+    return old.select(exact).equals(new.select(exact)) and all(is_close)
 
 
 def typed(name: str, rows: pa.Table) -> pa.Table:

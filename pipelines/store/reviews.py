@@ -1,6 +1,6 @@
 """Reads reviews from the results store: of a month, of an agent's months, and of the month so far."""
 
-from collections import UserDict
+from collections import UserDict, defaultdict
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -9,6 +9,8 @@ import pandas as pd
 
 from pipelines.common.alert import Alert
 from pipelines.common.errors import BandwatchError, DamagedMonthError
+from pipelines.common.months import add_months
+from pipelines.common.wording import listed
 from pipelines.review.figures.results import Level, Probabilities, Result, typed
 from pipelines.review.figures.status import VERDICTS, Status
 from pipelines.review.figures.tables import history_months
@@ -20,9 +22,11 @@ from pipelines.review.reading import HISTORY_MONTHS, review_month
 from pipelines.settings.model import Settings
 from pipelines.store.derived import DerivedStep
 from pipelines.store.ledger import Ledger
-from pipelines.store.missing_tables import describe_missing_tables
+from pipelines.store.migrations import stored_version
+from pipelines.store.revisions import Revisions
 from pipelines.store.store import ResultsStore
 from pipelines.store.watches import read_watch
+from scoring.planning.corrections import MONTHS_LEARNT_FROM
 from scoring.schema.columns import SCOPE
 from scoring.schema.scope import MAIN, Scope
 from scoring.schema.selection import in_other_scopes, in_scope
@@ -30,6 +34,16 @@ from scoring.schema.selection import in_other_scopes, in_scope
 _WITH_HISTORY = ("scorecards", "probabilities", "judged_agents")
 _ALWAYS_READ = ("trends", "rows", "slices", "days", "traces", "dead_meters", "shifts")
 _ONLY_SHOWN = ("metrics", "leaderboard", "reliability", "corrections", "longer_leads")
+# What users miss if a month lacks one of these tables. Idle capacity and costs came with `presence`.
+_NEEDED = {
+    "metrics": ["metrics"],
+    "leaderboard": ["leaderboard"],
+    "pooled ranking": ["rivals", "losses"],
+    "corrections": ["errors", "corrections"],
+    "charts of series": ["traces"],
+    "longer leads": ["longer_leads"],
+    **{what: ["presence"] for what in ("gaps", "idle capacity", "costs")},
+}
 
 
 class _LazyTables(UserDict[str, Any]):
@@ -136,3 +150,20 @@ def stored_watch(
         tables = {name: rows[rows["agent"].fillna(agent) == agent] for name, rows in tables.items()}
     alerts = [alert for alert in Ledger(store).open_headlines() if agent in (None, alert.agent)]
     return WatchReview(as_of, tables, scope, alerts)
+
+
+def describe_missing_tables(store: Revisions, months: Sequence[str], with_history: bool = False) -> list[str]:
+    """Notes on those months and, `with_history`, those that corrections learn from. Migrates nothing."""
+    if not (months and stored_version(store.database)):
+        return []
+    first = add_months(min(months), -MONTHS_LEARNT_FROM if with_history else 0)
+    revisions, months_without = Revisions(store.database), defaultdict(list)
+    for month in (month for month in revisions.months() if first <= month <= max(months)):
+        stored = revisions.table_names(month)
+        if missed := [what for what, names in _NEEDED.items() if not stored.issuperset(names)]:
+            months_without[listed(missed, len(missed))].append(month)
+    return [
+        f"{listed(some, 6)} {'was' if len(some) == 1 else 'were'} stored without {missed}. Verdicts stand. "
+        f"If the source still has the rows, `bandwatch run --from {some[0]} --to {some[-1]}` adds the rest."
+        for missed, some in months_without.items()
+    ]

@@ -14,7 +14,7 @@ from pipelines.common import clock
 from pipelines.common.errors import DamagedMonthError
 from pipelines.store import parquet
 from pipelines.store.connection import Database
-from pipelines.store.results import Columns, Months, Results
+from pipelines.store.results import Months, Results
 from pipelines.store.sql_tables import SQL_TABLES, replace_sql_rows
 from scoring.schema.columns import DERIVED_TABLES
 from scoring.schema.rules import Rules
@@ -136,14 +136,12 @@ class Revisions(Results):
             return names >= tables.keys()
         return False
 
-    def _table(
-        self, name: str, months: Months, where: parquet.Where, revision: int | None, columns: Columns
-    ) -> pd.DataFrame:
-        months = list(self.months() if months is None else months)
+    def _table(self, name: str, months: Months, where: parquet.Where, **options: Any) -> pd.DataFrame:
+        months, revision = list(self.months() if months is None else months), options["revision"]
         contents = tuple(map(tuple, self.fetch(_CONTENTS, name=name, months=months, revision=revision)))
         read = _read_cached if sum(len(each) for *_, each in contents) < _SMALL_BYTES else _read
         wanted = {key: one if isinstance(one, str | None) else tuple(one) for key, one in where.items()}
-        return read(name, contents, *columns, **wanted).copy(deep=False)
+        return read(name, contents, *options.get("columns", ()), **wanted).copy(deep=False)
 
 
 def same_rules(one: Rules, other: Rules) -> bool:

@@ -1,7 +1,7 @@
 """The results store: publishes a month whole, and reads results back."""
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ from pipelines.store.connection import Database
 from pipelines.store.derived import DerivedStep
 from pipelines.store.migrations import stored_version, upgrade
 from pipelines.store.revisions import Revisions
+from scoring.bands.optional import Warn
 from scoring.schema.rules import Rules
 from scoring.schema.tables import Tables
 
@@ -93,12 +94,7 @@ class ResultsStore(Revisions):
             yield
 
     def publish(
-        self,
-        month: str,
-        tables: Tables,
-        fingerprint: str,
-        rules: Rules,
-        warn: Callable[[str], None] = _log.warning,
+        self, month: str, tables: Tables, fingerprint: str, rules: Rules, warn: Warn = _log.warning
     ) -> Published:
         """Make `tables` the month's current revision, with all that is derived from it, all or nothing.
 

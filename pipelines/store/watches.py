@@ -8,9 +8,8 @@ from pipelines.store.parquet import as_frame, from_parquet, to_parquet, typed
 from pipelines.store.store import ResultsStore
 from scoring.schema.tables import Tables
 
-_WATCHES = sa.table(
-    "watch_tables", *map(sa.column, ["month", "name", "parquet"]), sa.column("as_of", sa.Date)
-)
+_WATCHES = sa.table("watch_tables", *map(sa.column, ["month", "name", "parquet"]))
+_WATCHES.append_column(sa.column("as_of", sa.Date))
 
 
 def save_watch(store: ResultsStore, as_of: date, tables: Tables) -> None:

@@ -5,8 +5,7 @@ from datetime import date
 
 import pytest
 
-from pipelines.alerts.known import KnownAlerts
-from pipelines.alerts.stages import run_stages
+from pipelines.alerts.stages import KnownAlerts, run_stages
 from pipelines.alerts.transitions import Cause, Change
 from pipelines.common.finding import Finding
 from pipelines.settings.alerts import ChannelSettings

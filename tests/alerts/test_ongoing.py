@@ -4,10 +4,8 @@ from dataclasses import replace
 
 import pytest
 
-from pipelines.alerts.evidence import MonthEvidence
-from pipelines.alerts.known import KnownAlerts
-from pipelines.alerts.month_rules import Notify, month_changes
-from pipelines.alerts.stages import run_stages
+from pipelines.alerts.month_rules import MonthEvidence, Notify, month_changes
+from pipelines.alerts.stages import KnownAlerts, run_stages
 from pipelines.alerts.watch_rules import early_warning_changes, watch_changes
 from pipelines.common.finding import Finding
 from pipelines.review.findings import KINDS

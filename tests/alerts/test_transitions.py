@@ -8,10 +8,8 @@ from typing import get_args
 
 import pytest
 
-from pipelines.alerts.evidence import MonthEvidence
-from pipelines.alerts.known import KnownAlerts, alert_key
-from pipelines.alerts.month_rules import Notify, failed_run_changes, month_changes
-from pipelines.alerts.stages import run_stages
+from pipelines.alerts.month_rules import MonthEvidence, Notify, failed_run_changes, month_changes
+from pipelines.alerts.stages import KnownAlerts, alert_key, run_stages
 from pipelines.alerts.transitions import Cause, Change
 from pipelines.common.alert import Alert, State
 from pipelines.common.finding import Finding

@@ -14,10 +14,8 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from pipelines.alerts.evidence import MonthEvidence
-from pipelines.alerts.known import KnownAlerts
-from pipelines.alerts.month_rules import Notify, month_changes
-from pipelines.alerts.stages import run_stages
+from pipelines.alerts.month_rules import MonthEvidence, Notify, month_changes
+from pipelines.alerts.stages import KnownAlerts, run_stages
 from pipelines.review.reading import review_month
 from pipelines.settings.alerts import AlertSettings
 from pipelines.settings.labels import gather_labels

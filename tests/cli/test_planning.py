@@ -149,7 +149,7 @@ def test_a_failure_to_learn_costs_the_month_no_verdict(monkeypatch, caplog):
     def fail(*_):
         raise MemoryError
 
-    monkeypatch.setattr("pipelines.store.corrections.corrections_table", fail)
+    monkeypatch.setattr("pipelines.store.results.corrections_table", fail)
     monitor = score(MONTHS[:1])
     send_alerts(monitor, MONTHS[0])
     assert "low" in monitor.ledger.alerts().query("kind == 'overconfident'")["agent"].tolist()

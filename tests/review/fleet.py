@@ -3,10 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from pipelines.alerts.evidence import MonthEvidence
-from pipelines.alerts.known import KnownAlerts
-from pipelines.alerts.month_rules import Notify, month_changes
-from pipelines.alerts.stages import run_stages
+from pipelines.alerts.month_rules import MonthEvidence, Notify, month_changes
+from pipelines.alerts.stages import KnownAlerts, run_stages
 from pipelines.review.reading import review_month
 from pipelines.review.text.explanations import explain
 from scoring.api import score_months

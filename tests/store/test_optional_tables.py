@@ -7,7 +7,7 @@ from pipelines.inputs.warehouse.loader import load_frames
 from pipelines.orchestration.assembly import monthly_job
 from pipelines.runs.month import run_month, score_month
 from pipelines.runs.reports import report_path
-from pipelines.store.missing_tables import describe_missing_tables
+from pipelines.store.reviews import describe_missing_tables
 from scoring import score_bands
 from tests.alerts.deployment import BAD, FINE, LAST, Deployment, frames, heard, webhook, write_settings
 from tests.orchestration.test_reruns import materialize

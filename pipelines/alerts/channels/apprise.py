@@ -55,9 +55,7 @@ class Apprise(Channel):
             room = max(service.body_maxlen - len(title) - len(links) - _SPARE_CHARACTERS, 0)
             body = body if len(body) <= room else f"{body[:room]}…"
         tone = "success" if event.action == "resolve" else _TONES[event.alert.severity]
-        notify = partial(
-            apprise.Apprise(service).notify, body + links, title, tone, apprise.NotifyFormat.TEXT
-        )
+        notify = partial(apprise.Apprise(service).notify, body + links, title, tone, body_format="text")
         try:
             result = call_within(self.timeout, notify)
         except OutOfTimeError:

@@ -9,8 +9,7 @@ from pipelines.common.errors import as_usage_error
 from pipelines.common.wording import listed, month_arguments
 from pipelines.review.month_so_far import WatchReview
 from pipelines.runs.monitor import Monitor
-from pipelines.store.missing_tables import describe_missing_tables
-from pipelines.store.reviews import known_alerts, stored_watch
+from pipelines.store.reviews import describe_missing_tables, known_alerts, stored_watch
 from pipelines.store.store import ResultsStore
 from pipelines.store.watches import watched_days
 from scoring.schema.rules import Rules
