@@ -7,8 +7,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from scoring.api import probability_metrics, relative_skill, score_bands, score_probabilities
-    from scoring.correcting import correct_bands, learn_corrections
+    from scoring.api import (
+        correct_bands,
+        learn_corrections,
+        probability_metrics,
+        relative_skill,
+        score_bands,
+        score_probabilities,
+    )
     from scoring.formulas.verdict import score_band_calibration
 
 __all__ = [
@@ -20,18 +26,14 @@ __all__ = [
     "score_bands",
     "score_probabilities",
 ]
-_MODULES = {
-    "correct_bands": "correcting",
-    "learn_corrections": "correcting",
-    "score_band_calibration": "formulas.verdict",
-}
 
 
 def __getattr__(name: str) -> Any:
     # Imported on first use, so that reading the settings does not wait for pandas and SciPy.
     if name not in __all__:
         raise AttributeError(f"module 'scoring' has no attribute {name!r}")
-    return getattr(import_module("scoring." + _MODULES.get(name, "api")), name)
+    module = "scoring.formulas.verdict" if name == "score_band_calibration" else "scoring.api"
+    return getattr(import_module(module), name)
 
 
 def __dir__() -> list[str]:

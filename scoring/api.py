@@ -10,17 +10,21 @@ import pyarrow as pa
 from numpy.typing import ArrayLike
 
 from scoring.arrays.codes import Coded, Ints, code_column, code_text, totals
+from scoring.arrays.frames import Columns
 from scoring.bands.gaps import gaps_of_months
 from scoring.bands.leaderboard import rank_bands
 from scoring.bands.severity import FALSE_PAGES_PER_YEAR
 from scoring.bands.tally.batch import tally_batch
+from scoring.bands.tally.errors import error_sketches
 from scoring.bands.tally.merging import merge_tallies
 from scoring.bands.trends import trends_table
 from scoring.month import month_tables
 from scoring.pairing.actuals import demand_for
 from scoring.pairing.bands import BandsWithActuals
 from scoring.pairing.clocks import local_times
-from scoring.pairing.reasons import SCORED
+from scoring.pairing.reasons import NO_ACTUAL, SCORED
+from scoring.planning.corrected import corrected_bands
+from scoring.planning.corrections import corrections_table
 from scoring.probabilities.scores import probability_scorecard
 from scoring.schema.columns import MONTH_TABLES
 from scoring.schema.conversion import source_table
@@ -28,9 +32,10 @@ from scoring.schema.labels import NO_LABELS, Labels, listed_labels
 from scoring.schema.limits import Census
 from scoring.schema.names import checked_timezone
 from scoring.schema.rules import Rules
+from scoring.schema.scope import Scope
 from scoring.schema.selection import in_other_scopes, select_rows, without_scope
 from scoring.schema.sources import BANDS, DEMAND, OUTCOMES, PROBABILITIES, SOURCES, Source
-from scoring.schema.tables import Tables, stack, without_categories
+from scoring.schema.tables import Tables, conform, stack, without_categories
 
 _BAND_TABLES = ("scorecards", "rows", "metrics", "slices", "leaderboard", "trends")
 _PROBABILITY_TABLES = ("probabilities", "reliability", "rows")
@@ -74,12 +79,10 @@ def score_bands(
              month  periods  covered        verdict evidence
         0  2026-03        2        1  overconfident     weak
     """
-    frames = {BANDS.name: bands, DEMAND.name: bands if demand is None else demand}
-    chosen = Rules(**rules).including(lead, by)
+    frames, chosen = _frames(bands, demand), Rules(**rules).including(lead, by)
     if labels is None and chosen.group_by:
-        labels = pd.concat(
-            rows.filter(["series", *chosen.group_by]).drop_duplicates() for rows in frames.values()
-        )
+        columns = ["series", *chosen.group_by]
+        labels = pd.concat(rows.filter(columns).drop_duplicates() for rows in frames.values())
     labelled = NO_LABELS if labels is None else Labels(listed=listed_labels(labels))
     tables = score_sources(frames, timezone, chosen, labelled)
     found = {name: select_rows(tables[name], lead, by) for name in _BAND_TABLES}
@@ -149,8 +152,8 @@ def relative_skill(
         some = paired.scored(rows)
         if by == "period":
             # A period's scores are scaled by its own demand.
-            actual = pd.DataFrame({"actual": some.actual[some.sequences.starts]}).reset_index(names="pool")
-            some = replace(some, pool=actual["pool"].to_numpy(), demand=actual)
+            pool, actual = np.arange(len(some.sequences)), some.actual[some.sequences.starts]
+            some = replace(some, pool=pool, demand=Columns(pool=pool, actual=actual))
         return without_scope(rank_bands(some, chosen))
 
     if by is None:
@@ -158,6 +161,46 @@ def relative_skill(
     keys = band_rows[by].take(paired.given_rows[scored]).to_pandas()
     boards = [board(scored[group.index]).assign(month=key) for key, group in keys.groupby(keys)]
     return pd.concat(boards or [board(scored)], ignore_index=True).rename(columns={"month": by})
+
+
+def correct_bands(
+    bands: pd.DataFrame, demand: pd.DataFrame | None = None, *, timezone: str = "UTC", **rules: Any
+) -> pd.DataFrame:
+    """Correct each band by its series' errors in the months that had ended when it was issued.
+
+    The arguments are those of `score_bands`. Bands that have no actual yet are corrected too.
+
+    Returns:
+        The bands in their order and in the canonical columns. The column `correction` says `corrected`,
+        `other_lead`, `unchanged`, `too_little_history` or `invalid`.
+
+    Example:
+        >>> bands = pd.DataFrame({"period": pd.date_range("2026-03-01", "2026-04-01"), "actual": 130})
+        >>> bands = bands.assign(agent="a", series="cpu", target_pct=90, low=95, high=105)
+        >>> correct_bands(bands)[["high", "correction"]].tail(2).round()
+             high          correction
+        30  105.0  too_little_history
+        31  130.0           corrected
+    """
+    errors = errors_by_lead(_frames(bands, demand), timezone, Rules(**rules))
+    return corrected_bands(source_table(BANDS, bands, timezone), errors, timezone)
+
+
+def learn_corrections(
+    bands: pd.DataFrame,
+    demand: pd.DataFrame | None = None,
+    *,
+    timezone: str = "UTC",
+    lead: str | None = None,
+    **rules: Any,
+) -> pd.DataFrame:
+    """The `corrections` table: what to change after each month, per agent, level and series.
+
+    The arguments are those of `score_bands`.
+    """
+    chosen = Rules(**rules).without_scopes().including(lead, None)
+    errors = errors_by_lead(_frames(bands, demand), timezone, chosen)[Scope(lead)]
+    return without_scope(corrections_table(errors, sorted(errors["month"].unique())))
 
 
 def score_sources(
@@ -192,6 +235,29 @@ def score_months(
     return {name: stack(name, [without_categories(name, month[name]) for month in scored]) for name in names}
 
 
+@np.errstate(all="ignore")
+def errors_by_lead(
+    frames: Mapping[str, pd.DataFrame], timezone: str, rules: Rules
+) -> dict[Scope, pd.DataFrame]:
+    """The `errors` table of the main scope and of each lead, as a run stores them, and no other table."""
+    monthly: dict[Scope, list[pd.DataFrame]] = {Scope(lead): [] for lead in (None, *rules.all_leads)}
+    for month, rows in monthly_rows(frames, timezone, rules):
+        paired = BandsWithActuals(rows[BANDS.name], rows[DEMAND.name], timezone, rules)
+        for scope, found in monthly.items():
+            bands = paired.every_issue(scope.lead)
+            errors = error_sketches(bands)
+            agents = bands.agent.values[errors["agent"]]
+            found.append(conform("errors", errors.assign(month=month, agent=agents)))
+    return {scope: stack("errors", found) for scope, found in monthly.items()}
+
+
+def bands_at_lead(bands: pa.Table, lead: str, timezone: str, rules: Rules) -> pa.Table:
+    """For each period, the newest band that was issued that far ahead. They keep their order."""
+    latest = rules.model_copy(update={"forecasts": "latest", "allow_late": False, "exclusions": ()})
+    paired = BandsWithActuals(bands, DEMAND.schema.empty_table(), timezone, latest)
+    return bands.take(np.sort(paired.given_rows[paired.rows.assign_reasons(latest, lead) == NO_ACTUAL]))
+
+
 def _in_batches(bands: pa.Table, demand: pa.Table) -> Iterator[tuple[pa.Table, pa.Table]]:
     """Whole series, about `_BATCH_ROWS` at a time. Scoring takes several times the memory of its rows."""
     if len(bands) <= _BATCH_ROWS:
@@ -218,6 +284,10 @@ def monthly_rows(
         if rules.has_spans:
             cut_down[DEMAND.name] = demand_for(rows[DEMAND.name], np.array([month]), timezone, rules)
         yield str(month), rows | cut_down
+
+
+def _frames(bands: pd.DataFrame, demand: pd.DataFrame | None) -> dict[str, pd.DataFrame]:
+    return {BANDS.name: bands, DEMAND.name: bands if demand is None else demand}
 
 
 def _dated_table(source: Source, frame: pd.DataFrame | None, timezone: str) -> pa.Table:

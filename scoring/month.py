@@ -88,8 +88,8 @@ def _band_tables(
     scorecards = scorecards_table(named, agent_levels, series, hits)
     # Rows that name no agent are counted in the main scope only.
     is_counted = (agents["name"] != "") | (pd.isna(agents["lead"]) & pd.isna(agents["label"]))
-    counts = pd.DataFrame(tally["counts"].take(is_counted[tally["counts"]["agent"]]))
-    whose = pd.DataFrame(Columns.of(agents, ["name", "lead"]), dtype="str")
+    counts = tally["counts"].take(is_counted[tally["counts"]["agent"]])
+    counts |= Columns.of(agents, ["name", "lead"]).take(counts["agent"])
     can_pool = len(set(agents["name"][named])) <= MOST_POOLED_AGENTS
     # Where every issue is scored, no lead is longer than the scored ones.
     by_lead = () if rules.forecasts == "all" else ("hits", "superseded")
@@ -110,7 +110,7 @@ def _band_tables(
 
     return {
         "scorecards": lambda: scorecards,
-        "rows": lambda: rows_table(BANDS.name, counts, timezone, rules, unforecast, whose),
+        "rows": lambda: rows_table(BANDS.name, counts, timezone, rules, unforecast),
         "leaderboard": leaderboard,
         "slices": lambda: slices_table(agent_levels, series, tally["hits"], hours),
         "days": lambda: with_levels("days"),

@@ -27,9 +27,6 @@ class Coded(NamedTuple):
     def take(self, rows: Ints | Flags | slice) -> "Coded":
         return Coded(self.codes[rows], self.values)
 
-    def categorical(self) -> pd.Categorical:
-        return pd.Categorical.from_codes(self.codes, self.values, validate=False)
-
 
 class Key(NamedTuple):
     """A whole number below `size` for each row."""
@@ -199,12 +196,6 @@ def _column_key(column: pd.Series) -> Key:
     return Key(codes, len(found))
 
 
-def row_numbers(known: pd.DataFrame, rows: pd.DataFrame) -> Ints:
-    """Where each of `rows` stands in `known`, which is sorted, has no repeats and holds them all."""
-    both = code_rows(pd.concat([known, rows], ignore_index=True), list(known))
-    return both.codes[len(known) :].astype(np.int32)
-
-
 def group_by(**columns: Coded | Key) -> Coded:
     """Group rows by some coded columns. `values` is a frame with a row for each group, in sorted order."""
     groups = compact(combine(*columns.values()))
@@ -215,13 +206,3 @@ def group_by(**columns: Coded | Key) -> Coded:
         rest //= size
         keys[name] = codes if isinstance(column, Key) else column.values[codes]
     return Coded(groups.codes, pd.DataFrame({name: keys[name] for name in columns}, copy=False))
-
-
-def sum_by(frame: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
-    """The other columns summed for each distinct row of `columns`, in sorted order."""
-    key = combine(*(_column_key(frame[name]) for name in columns))
-    if (key.numbers[1:] > key.numbers[:-1]).all():
-        return frame.reset_index(drop=True)
-    rows, others = compact(key), frame.drop(columns=columns)
-    sums = {name: totals(rows, each.to_numpy()).astype(each.dtype) for name, each in others.items()}
-    return frame[columns].take(one_row_of_each(rows)).reset_index(drop=True).assign(**sums)

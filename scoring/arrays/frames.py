@@ -79,7 +79,7 @@ class Columns(dict[str, Any]):
         return keys.take(codes.one_row_of_each(groups)).assign(**sums)
 
     def find(self, rows: "Columns", names: Sequence[str]) -> Ints:
-        """Where each of the `rows` stands here, going by the named columns. It must stand somewhere."""
+        """Where each of the `rows` stands here, going by the named columns. Past the end, if nowhere."""
         both = Columns.stack([Columns.of(self, names), Columns.of(rows, names)]).group(*names)
         return both.values[both.codes[self.size :]]
 

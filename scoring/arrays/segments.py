@@ -19,13 +19,8 @@ class Segments:
     rows: int
 
     @classmethod
-    def of(cls, sorted_keys: NDArray[Any], *more_keys: NDArray[Any]) -> "Segments":
-        """A segment starts wherever any of the keys changes."""
-        is_start = np.zeros(len(sorted_keys), dtype=bool)
-        is_start[:1] = True
-        for keys in (sorted_keys, *more_keys):
-            is_start[1:] |= keys[1:] != keys[:-1]
-        return cls(np.flatnonzero(is_start), len(sorted_keys))
+    def of(cls, sorted_keys: NDArray[Any]) -> "Segments":
+        return cls(np.zeros(min(len(sorted_keys), 1), int), len(sorted_keys)).split_by(sorted_keys)
 
     def __len__(self) -> int:
         return len(self.starts)

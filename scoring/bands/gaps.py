@@ -13,7 +13,7 @@ import pandas as pd
 
 from scoring.arrays.codes import Coded, Flags, Floats, Ints, code_rows, extremes, totals
 from scoring.arrays.frames import Columns
-from scoring.pairing.exclusions import exclusion_edges
+from scoring.pairing.reasons import exclusion_edges
 from scoring.schema.periods import HOUR
 from scoring.schema.rules import Rules
 from scoring.schema.series import matching

@@ -139,7 +139,7 @@ def _band_days(paired: BandsWithActuals, horizon: Horizon) -> pa.Table:
     is_past, is_ahead = day <= horizon.as_of, is_newest_on(horizon.as_of)
     figures = {
         "peak": by_day(rows.actual, is_past),
-        "capped": by_day(np.where(paired.actuals.at_capacity[periods.of_row], 1, np.nan), is_past),
+        "capped": by_day(np.where(paired.at_capacity, 1, np.nan), is_past),
         "low": by_day(low, is_ahead, np.fmin),
         "high": by_day(high, is_ahead),
     }

@@ -1,27 +1,27 @@
 """Bands meet demand by series and period, and every band row is scored or counted."""
 
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 
 from scoring.arrays import codes
 from scoring.arrays.codes import Coded, Flags, Floats, Ints, Key
+from scoring.arrays.frames import Columns
 from scoring.arrays.segments import Segments
 from scoring.pairing.actuals import find_actuals
 from scoring.pairing.causes import Cause
 from scoring.pairing.counts import count_rows
+from scoring.pairing.diagnosis import find_misfits
 from scoring.pairing.reasons import SCORED, SUPERSEDED, ForecastRows, take_flags
-from scoring.pairing.scale import find_misfits
 from scoring.pairing.scored import ScoredBands
 from scoring.pairing.timelines import BandPeriods
 from scoring.schema.columns import NO_AGENT
 from scoring.schema.levels import complete_levels, is_upper_bound, is_valid_level
 from scoring.schema.own_rules import resolve_rules
-from scoring.schema.rules import Rules
+from scoring.schema.rules import AgentRules, Rules
 
 
 class BandsWithActuals:
@@ -31,9 +31,7 @@ class BandsWithActuals:
     rows bear on another's. Given as a dict, the bands' columns are taken out of it, and so freed in turn.
     """
 
-    def __init__(
-        self, bands: pa.Table | dict[str, Any], demand: pa.Table, timezone: str, rules: Rules
-    ) -> None:
+    def __init__(self, bands: pa.Table | dict, demand: pa.Table, timezone: str, rules: Rules) -> None:
         self.timezone, self.rules, self._demand = timezone, rules, demand
         take = (bands if isinstance(bands, dict) else {name: bands[name] for name in bands.column_names}).pop
         level = _code_levels(codes.code_column(take("target_pct")), codes.code_column(take("below_pct")))
@@ -46,40 +44,39 @@ class BandsWithActuals:
         self.given_rows = order = order.astype(np.int32)
         self._level, self.bounds = level, (_open_upper_bounds(sequences, level, low, high), high, point)
         self.periods = periods = BandPeriods(sequences, series, agent, period)
-        self.actuals = actuals = find_actuals(periods, demand, timezone, rules)
-        is_new = np.diff(period.codes, prepend=np.int32(-1)) != 0
+        self.actuals = find_actuals(periods, demand, timezone, rules)
+        entries, entry = self.actuals.entries, periods.of_row
+        self.at_capacity = take_flags(entries["at_capacity"], entry)
+        is_shifted = (entries["start"] != periods.times).any()
+        is_new = np.diff(entry, prepend=np.int32(-1)) != 0
         is_new[sequences.starts] = True
-        entry, is_shifted = periods.of_row, (actuals.start != periods.times).any()
         self.rows = ForecastRows(
             subject=Key(np.cumsum(is_new, dtype=np.int32), sequences.rows + 1),
             owner=Coded(periods.timeline_of_row, periods.names),
             issue=issue,
             period=period,
-            start=codes.code_values(actuals.start).take(entry) if is_shifted else period,
+            start=codes.code_values(entries["start"]).take(entry) if is_shifted else period,
             values=list(self.bounds),
-            excluded=take_flags(actuals.excluded, entry),
+            excluded=take_flags(entries["excluded"], entry),
             fault=_find_faults(sequences, level, (agent.codes == 0) | (series.codes == 0), *self.bounds[:2]),
-            disputed=take_flags(actuals.disputed, entry),
-            actual=actuals.actual[entry],
-            why_no_actual=lambda rows: (actuals.cause[entry[rows]], actuals.amount[entry[rows]]),
-            is_daily=actuals.timelines["is_daily"].to_numpy(),
+            disputed=take_flags(entries["disputed"], entry),
+            actual=entries["actual"][entry],
+            why_no_actual=lambda rows: (entries["cause"][entry[rows]], entries["amount"][entry[rows]]),
+            is_daily=self.actuals.timelines["is_daily"],
             timezone=timezone,
         )
 
-    def at(self, lead: str | None = None) -> tuple[ScoredBands, pd.DataFrame]:
+    def at(self, lead: str | None = None) -> tuple[ScoredBands, Columns]:
         """The rows scored at one of the `leads`, or else at `min_lead`; and the counts of `count_rows`.
 
         Agents that do not have the lead are left out of both.
         """
         reasons, have_lead = self.rows.assign_reasons(self.rules, lead), self.have_lead(lead)
         counts = count_rows(self.rows, reasons, self.rules, lead)
-        timeline = counts["timeline"] = np.asarray(counts["timeline"])
-        counts |= {name: fact[timeline] for name, fact in self._facts.items()}
+        counts |= self._facts.take(counts["timeline"])
         counts["cause"][(counts["reason"] == SCORED) & ~np.isnan(counts["ratio"])] = Cause.WRONG_SCALE
-        kept = pd.DataFrame(
-            {name: column[have_lead[timeline]] for name, column in counts.items()}, copy=False
-        )
-        return self.scored(np.flatnonzero((reasons == SCORED) & self.periods.of_rows(have_lead))), kept
+        scored = np.flatnonzero((reasons == SCORED) & self.periods.of_rows(have_lead))
+        return self.scored(scored), counts.take(have_lead[counts["timeline"]])
 
     def every_issue(self, lead: str | None = None) -> ScoredBands:
         """The scored bands with the superseded ones, but for agents whose `leads` score those."""
@@ -93,48 +90,51 @@ class BandsWithActuals:
         """The timelines of the agents that are scored at a lead."""
         return self._timelines_where(lambda own: lead is None or own.has_lead(lead))
 
-    def promised_levels(self, owner: Coded, lead: str | None) -> pd.DataFrame:
+    def promised_levels(self, owner: Coded, lead: str | None) -> Columns:
         """The valid levels of each `agent`, scored or not. `owner` numbers the agent of each timeline."""
-        is_asked, level = self.have_lead(lead) & (self.periods.agent.codes > 0), self._level
-        valid = is_asked[self.periods.of_sequence] & is_valid_level(*level.values.T)[level.codes]
-        agent = Key(owner.codes[self.periods.of_sequence[valid]], len(owner.values))
-        promised = codes.group_by(agent=agent, level=Key(level.codes[valid], len(level.values))).values
-        target, below = level.values[promised["level"].to_numpy()].T
-        return pd.DataFrame({"agent": promised["agent"], "target_pct": target, "below_pct": below})
+        timeline, (target, below) = self.periods.of_sequence, self._level.values[self._level.codes].T
+        is_asked = self.have_lead(lead) & (self.periods.agent.codes > 0)
+        levels = Columns(agent=owner.codes[timeline].astype(np.int32), target_pct=target, below_pct=below)
+        return levels.take(is_asked[timeline] & is_valid_level(target, below)).distinct(*levels)
 
     def scored(self, rows: Ints) -> ScoredBands:
         """Some rows that have an actual, by rising number. If that is all of them, nothing is copied."""
-        take = partial(_take, rows=slice(None) if len(rows) == self.periods.sequences.rows else rows)
-        starts = np.searchsorted(rows, self.periods.sequences.starts)
+        periods, given, timelines = self.periods, self.rows, self.actuals.timelines
+        some = slice(None) if len(rows) == periods.sequences.rows else rows
+        starts = np.searchsorted(rows, periods.sequences.starts)
         kept = np.diff(starts, append=len(rows)) > 0
-        timeline, periods, timelines = self.periods.of_sequence[kept], self.periods, self.actuals.timelines
-        period, start, issue = self.rows.period, self.rows.start, self.rows.issue
+        timeline, period = periods.of_sequence[kept], given.period.take(some)
         return ScoredBands(
             sequences=Segments(starts[kept], len(rows)),
             level=self._level.take(kept),
             agent=periods.agent.take(timeline),
             series=Coded(periods.timeline_series[timeline], periods.series.values),
             timeline=timeline,
-            quantity=Coded(*pd.factorize(timelines["quantity"], sort=True)).take(timeline),
-            pool=timelines["pool"].to_numpy()[timeline],
-            period=(taken := Coded(take(period.codes), period.values)),
-            start=taken if start is period else Coded(take(start.codes), start.values),
-            issue=Coded(take(issue.codes), issue.values),
-            low=take(self.bounds[0]),
-            high=take(self.bounds[1]),
-            point=take(self.bounds[2]),
-            actual=take(self.rows.actual),
+            quantity=codes.code_values(timelines["quantity"]).take(timeline),
+            pool=timelines["pool"][timeline],
+            period=period,
+            start=period if given.start is given.period else given.start.take(some),
+            issue=given.issue.take(some),
+            low=self.bounds[0][some],
+            high=self.bounds[1][some],
+            point=_take(self.bounds[2], some),
+            actual=given.actual[some],
             demand=self.actuals.counted,
-            at_capacity=take(take_flags(self.actuals.at_capacity, periods.of_row)),
+            at_capacity=self.at_capacity[some],
         )
 
     @cached_property
-    def _facts(self) -> dict[str, Any]:
+    def _facts(self) -> Columns:
         """By timeline, what the notes say about a wrong length or scale."""
-        pair = partial(find_actuals, demand=self._demand, timezone=self.timezone)
-        ratio, fit = find_misfits(self.periods, *self.bounds[:2], self.actuals, pair, self.rules)
-        steps = {name: self.actuals.timelines[name].to_numpy() for name in ("band_step", "demand_step")}
-        return steps | {"ratio": ratio, "fit": pd.array(fit, "str")}
+        entries, timelines, _ = self.actuals
+        unequal = ~np.isnan(timelines["band_step"])
+        ratio, fit = find_misfits(self.periods, *self.bounds[:2], entries["actual"], unequal, self._aggregate)
+        return Columns.of(timelines, ["band_step", "demand_step"]).assign(ratio=ratio, fit=fit)
+
+    def _aggregate(self, some: BandPeriods, how: Any) -> Floats:
+        agents = AgentRules(name="*", aggregate=how), *self.rules.agents
+        rules = self.rules.model_copy(update={"agents": agents})
+        return find_actuals(some, self._demand, self.timezone, rules).entries["actual"]
 
     def _timelines_where(self, holds: Callable[[Rules], bool]) -> Flags:
         places, distinct = resolve_rules(self.rules, self.periods.agent.values)
@@ -165,9 +165,8 @@ def _find_faults(sequences: Segments, level: Coded, unnamed: Flags, low: Floats,
     """The `Cause` of each row's being invalid, if it is."""
     target, below = level.values[level.codes].T
     holds = [(target > 0) & (target <= 1), ~is_valid_level(target, below), unnamed]
-    causes = sequences.repeat(
-        np.select(holds, [Cause.FRACTION, Cause.BAD_LEVEL, Cause.UNNAMED]).astype(np.int8)
-    )
+    of_sequences = np.select(holds, [Cause.FRACTION, Cause.BAD_LEVEL, Cause.UNNAMED])
+    causes = sequences.repeat(of_sequences.astype(np.int8))
     bad = np.flatnonzero(~(low <= high) & (causes == 0))
     causes[bad] = np.where(low[bad] > high[bad], Cause.LOW_ABOVE_HIGH, Cause.EMPTY_BOUND)
     return causes

@@ -109,15 +109,13 @@ class Notes:
             case Cause.UNKNOWN_SERIES:
                 return self._unknown_series(found.series, found.names)
         instant = int(found.most if found.cause == Cause.DEMAND_ENDS else found.period)
-        name, time = (
-            repr(found.series),
-            f"{pd.Timestamp(instant, unit='us', tz=self._timezone):%Y-%m-%d %H:%M}",
-        )
+        time = f"{pd.Timestamp(instant, unit='us', tz=self._timezone):%Y-%m-%d %H:%M}"
+        example = f"{found.series!r} at {time}"
         return _NOTES[found.cause].format(
-            name=name,
+            name=repr(found.series),
             time=time,
-            example=f"{name} at {time}",
-            where="in every row" if found.rows == found.all_rows else f"for {name} at {time}",
+            example=example,
+            where="in every row" if found.rows == found.all_rows else f"for {example}",
             sides=("ends", "starts") if found.least < 0 else ("starts", "ends"),
             offsets=_offsets(found.least, found.most),
             timezone=self._timezone,
@@ -190,10 +188,9 @@ def _period_length(found: Any) -> str:
     instant = '"instant" if the actual stamped with the period is meant.'
     if found.band_step < found.demand_step:
         return f"{steps}. Give demand for each period, or set aggregate (--aggregate) to {instant}"
-    return (
-        f'{steps}. Say what a band is for: set aggregate (--aggregate) to "max", "sum" or "mean", '
-        f"or to {instant}"
-    ) + (f' "{found.fit}" fits these bands best.' if pd.notna(found.fit) else "")
+    choices = f'"max", "sum" or "mean", or to {instant}'
+    best = f' "{found.fit}" fits these bands best.' if pd.notna(found.fit) else ""
+    return f"{steps}. Say what a band is for: set aggregate (--aggregate) to {choices}{best}"
 
 
 def _lateness(found: Any, min_lead: str) -> str:
@@ -215,10 +212,8 @@ def _lateness(found: Any, min_lead: str) -> str:
 
 
 def _offsets(least: float, most: float) -> str:
-    near, far = (
-        f"{size / HOUR:.4g} h" if size >= HOUR / 4 else str(timedelta(microseconds=size))
-        for size in sorted([abs(least), abs(most)])
-    )
+    sizes = sorted([abs(least) / HOUR, abs(most) / HOUR])
+    near, far = (f"{hours:.4g} h" if hours >= 0.25 else str(timedelta(hours=hours)) for hours in sizes)
     if least < 0 < most:
         return f"up to {far} before or after"
     return f"{near if near == far else f'{near} to {far}'} {'after' if most > 0 else 'before'}"

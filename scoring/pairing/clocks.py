@@ -75,9 +75,10 @@ def longest_lengths(bands: BandPeriods, timezone: str, rules: Rules) -> Floats:
     return step
 
 
-def period_spans(period: Coded, length: Ints, by_end: bool, timezone: str) -> tuple[Ints, Ints]:
-    """Each period's first instant and the next one's. `by_end`: a label is its period's end."""
-    span = group_by(length=code_values(length), label=period)
+def period_spans(bands: BandPeriods, lengths: Floats, by_end: bool, timezone: str) -> tuple[Ints, Ints]:
+    """Each entry's first instant and the next period's, by the `lengths` of the timelines."""
+    kind = code_values(np.nan_to_num(lengths).astype(int))
+    span = group_by(length=Coded(bands.timelines.repeat(kind.codes), kind.values), label=bands.period)
     length, labels = span.values.to_numpy().T
     in_days, in_months = ((length > 0) & (length % unit == 0) for unit in (DAY, MONTH))
     clocks, is_local = _calendar_clocks(labels, timezone)
@@ -94,10 +95,10 @@ def period_spans(period: Coded, length: Ints, by_end: bool, timezone: str) -> tu
     return instants(start, first_month), instants(start + length, first_month + months * ONE_MONTH)
 
 
-def meeting_spans(bands: BandPeriods, length: Ints, by_end: bool, timezone: str) -> tuple[Ints, Ints]:
+def meeting_spans(bands: BandPeriods, lengths: Floats, by_end: bool, timezone: str) -> tuple[Ints, Ints]:
     """As `period_spans`, but days and weeks meet even if their dates move by an hour, as in another zone."""
-    start, end = period_spans(bands.period, length, by_end, timezone)
-    is_off = (start[1:] != end[:-1]) & (np.abs(start[1:] - end[:-1]) <= HOUR) & (length[1:] % DAY == 0)
+    (start, end), length = period_spans(bands, lengths, by_end, timezone), bands.timelines.repeat(lengths)
+    is_off = (start[1:] != end[:-1]) & (np.abs(start[1:] - end[:-1]) <= HOUR) & ~(length[1:] % DAY > 0)
     earlier = np.setdiff1d(np.flatnonzero(is_off), bands.edges - 1)
     # Of the two edges, the one that is nearer to its date stands.
     edge = np.where(by_end & (length[earlier] > DAY), end[earlier], start[earlier + 1])
@@ -110,7 +111,6 @@ def calendar_days(start: Coded, issue: Coded, timezone: str) -> Ints:
     clocks, is_local = _calendar_clocks(start.values, timezone)
     times = np.where(issue.values == NO_TIME, 0, issue.values)
     local = local_times(times, timezone).to_numpy("M8[us]").view(np.int64)
-    issued = (np.stack([times, local]) // DAY).astype(np.int32)[
-        is_local.view(np.int8)[start.codes], issue.codes
-    ]
+    dates = (np.stack([times, local]) // DAY).astype(np.int32)
+    issued = dates[is_local.view(np.int8)[start.codes], issue.codes]
     return (clocks // DAY).astype(np.int32)[start.codes] - issued

@@ -1,12 +1,13 @@
 """The `rows` table: every row read, counted under its reason, with the main cause of those that are lost."""
 
 from collections.abc import Sequence
-from typing import Any
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 
-from scoring.arrays.codes import NO_TIME, Coded, Ints, Key, code_rows, extremes, group_by, totals
+from scoring.arrays.codes import NO_TIME, Ints, extremes, group_totals, totals
+from scoring.arrays.frames import Columns
 from scoring.arrays.segments import Segments
 from scoring.pairing.causes import ALWAYS_NOTABLE, NO_LOSS, Cause, Notes, suggest_settings
 from scoring.pairing.reasons import CONFLICTING, LATE, NO_ACTUAL, SCORED, ForecastRows
@@ -17,8 +18,8 @@ from scoring.schema.rules import Rules
 _NOTABLE_SHARE = 0.05
 
 
-def count_rows(rows: ForecastRows, reasons: Ints, rules: Rules, lead: str | None = None) -> dict[str, Any]:
-    """Columns of counts by owner, reason and cause. The rows were given their `reasons` at that `lead`."""
+def count_rows(rows: ForecastRows, reasons: Ints, rules: Rules, lead: str | None = None) -> Columns:
+    """Counts by owner, reason and cause. The rows were given their `reasons` at that `lead`."""
     # An amount is a time or a duration that goes with the cause.
     causes, amounts = rows.fault * ~rows.excluded, np.zeros(len(reasons), np.int64)
     unmet, conflicting = np.flatnonzero(reasons == NO_ACTUAL), reasons == CONFLICTING
@@ -34,71 +35,63 @@ def count_rows(rows: ForecastRows, reasons: Ints, rules: Rules, lead: str | None
         amounts[late] = rows.leads(late, rules, lead)[0]
         causes[late] = np.where(amounts[late] == NO_TIME, Cause.NO_ISSUE_TIME, Cause.NO_TIMELY_ISSUE)
     # Neighbours mostly share their fate, so only runs of them are grouped.
-    runs, caused = Segments.of(rows.owner.codes, reasons, causes), np.flatnonzero(causes)
-    group = group_by(
-        owner=Key(rows.owner.codes[runs.starts], len(rows.owner.values)),
-        reason=Key(reasons[runs.starts], len(REASONS)),
-        cause=Key(causes[runs.starts], int(causes.max(initial=0)) + 1),
+    runs, caused = Segments.of(rows.owner.codes).split_by(reasons).split_by(causes), np.flatnonzero(causes)
+    fates = Columns(owner=rows.owner.codes, reason=reasons, cause=causes).take(runs.starts)
+    group = fates.group(*fates)
+    counts, of_caused = fates.take(group.values), group.take(runs.holding(caused))
+    return counts.assign(
+        **Columns.of(rows.owner.values).take(counts.pop("owner")),
+        count=totals(group, runs.lengths).astype(np.int64),
+        period=extremes(np.fmin, of_caused, rows.period.values[rows.period.codes[caused]]),
+        least=extremes(np.fmin, of_caused, amounts[caused]),
+        most=extremes(np.fmax, of_caused, amounts[caused]),
     )
-    of_caused = group.take(runs.holding(caused))
-    owners = group.values["owner"].to_numpy()
-    return {name: column.array[owners] for name, column in rows.owner.values.items()} | {
-        **{name: group.values[name].to_numpy(np.int64) for name in ("reason", "cause")},
-        "count": totals(group, runs.lengths).astype(np.int64),
-        "period": extremes(np.fmin, of_caused, rows.period.values[rows.period.codes[caused]]),
-        "least": extremes(np.fmin, of_caused, amounts[caused]),
-        "most": extremes(np.fmax, of_caused, amounts[caused]),
-    }
 
 
 def rows_table(
-    source: str,
-    counts: pd.DataFrame,
-    timezone: str,
-    rules: Rules,
-    unforecast: Sequence[str] = (),
-    agents: pd.DataFrame | None = None,
-) -> pd.DataFrame:
-    """The table from the counts of one or more batches.
+    source: str, counts: Columns, timezone: str, rules: Rules, unforecast: Sequence[str] = ()
+) -> Columns:
+    """The table from the counts of one or more batches. `unforecast` names the series without bands.
 
-    Args:
-        unforecast: The names of the series without bands.
-        agents: Where agents are numbered, each one's `name`, and the `lead` at which it stands, if any.
+    Where agents are numbered, the counts have each one's `name`, and the `lead` at which it stands, if any.
     """
-    row, causes, sizes = code_rows(counts, ["agent", "reason"]), counts["cause"], counts["count"].to_numpy()
-    agent, reason = row.values["agent"], row.values["reason"].to_numpy()
-    count, lost = (totals(row, each).astype(np.int64) for each in (sizes, sizes * ~np.isin(causes, NO_LOSS)))
-    named = pd.DataFrame({"name": agent, "lead": None}) if agents is None else agents.take(agent)
+    counts = Columns({"name": counts["agent"], "lead": np.full(counts.size, None)} | counts)
+    row, lost = counts.group("agent", "reason"), counts["count"] * ~np.isin(counts["cause"], NO_LOSS)
     # A lead leaves the later issues out on purpose.
-    on_purpose = named["lead"].notna().to_numpy() & (reason == LATE)
-    cause, note, settings = np.full((3, len(agent)), None)
-    if causes.any():
-        owner, notes = Coded(*pd.factorize(agent)), Notes(timezone, rules, unforecast)
-        summed = np.where(reason == SCORED, count, lost), count, reason >= NO_ACTUAL
-        forecasts, all_rows, timely = (totals(owner, each)[owner.codes] for each in summed)
-        facts = {"name": named["name"].array, "lead": named["lead"].array, "all_rows": all_rows}
-        for found in _main_causes(counts.assign(row=row.codes), facts).itertuples():
-            if on_purpose[found.row] and timely[found.row] and found.cause != Cause.NO_ISSUE_TIME:
-                continue
-            cause[found.row] = Cause(found.cause).name.lower()
-            if found.rows >= _NOTABLE_SHARE * forecasts[found.row] or found.cause in ALWAYS_NOTABLE:
-                note[found.row], settings[found.row] = notes.write(found), suggest_settings(found)
-    table = {"agent": agent.replace("", NO_AGENT), "source": source, "reason": np.array(REASONS)[reason]}
-    table |= {"count": count, "lost": lost * ~on_purpose}
-    return pd.DataFrame(table | {"cause": cause, "note": note, "suggested_settings": settings})
-
-
-def _main_causes(counts: pd.DataFrame, facts: dict[str, Any]) -> pd.DataFrame:
-    """For each `row` of the table, its `facts` and its commonest cause, with the first series as example."""
-    counts["all_series"] = counts.groupby("agent")["series"].transform("nunique")
-    caused = counts[counts["cause"] > 0].sort_values(["row", "cause", "series"])
-    row, cause, count, least, most = (
-        caused[name].to_numpy() for name in ("row", "cause", "count", "least", "most")
+    on_purpose = pd.notna(counts["lead"]) & (counts["reason"] == LATE)
+    agent, (cause, note, settings) = counts["agent"][row.values], np.full((3, len(row.values)), None)
+    notes = Notes(timezone, rules, unforecast)
+    for found in _main_causes(counts.assign(row=row.codes, lost=lost, on_purpose=on_purpose)):
+        cause[found.row] = Cause(found.cause).name.lower()
+        if found.rows >= _NOTABLE_SHARE * found.forecasts or found.cause in ALWAYS_NOTABLE:
+            note[found.row], settings[found.row] = notes.write(found), suggest_settings(found)
+    return Columns(cause=cause, note=note, suggested_settings=settings).assign(
+        agent=np.where(agent == "", NO_AGENT, agent) if agent.dtype == object else agent,
+        source=source,
+        reason=np.array(REASONS)[counts["reason"][row.values]],
+        count=totals(row, counts["count"]),
+        lost=totals(row, lost * ~on_purpose),
     )
-    each = Segments.of(row, cause)
-    sums = {"rows": each.sum(count), "names": each.lengths, "least": each.min(least), "most": each.max(most)}
-    found = caused.take(each.starts).assign(**sums, **{key: facts[key][row[each.starts]] for key in facts})
+
+
+def _main_causes(counts: Columns) -> list[SimpleNamespace]:
+    """For each `row` of the table, its commonest cause, with the first series as an example."""
+    if not counts["cause"].any():
+        return []
+    agent, reason = counts.group("agent"), counts["reason"]
+    counts["forecasts"] = group_totals(agent, np.where(reason == SCORED, counts["count"], counts["lost"]))
+    counts["all_rows"] = group_totals(agent, counts["count"])
+    counts["all_series"] = totals(agent.take(counts.group("agent", "series").values))[agent.codes]
+    counts["is_no_loss"] = counts["on_purpose"] & (group_totals(agent, reason >= NO_ACTUAL) > 0)
+    caused = counts.take(counts["cause"] > 0).sort_by("series")
+    each = caused.group("row", "cause")
+    found = caused.take(each.values).assign(
+        rows=totals(each, caused["count"]).astype(int),
+        names=totals(each),
+        least=extremes(np.fmin, each, caused["least"]),
+        most=extremes(np.fmax, each, caused["most"]),
+    )
     # Periods of different lengths come first, since the review must know of them however few they are.
-    return found.take(np.lexsort((-sums["rows"], found["cause"] != Cause.PERIOD_LENGTH))).drop_duplicates(
-        "row"
-    )
+    main = found.take(np.lexsort((-found["rows"], found["cause"] != Cause.PERIOD_LENGTH))).distinct("row")
+    main = main.take(~main["is_no_loss"] | (main["cause"] == Cause.NO_ISSUE_TIME))
+    return [SimpleNamespace(**{name: main[name][place] for name in main}) for place in range(main.size)]

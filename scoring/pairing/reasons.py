@@ -2,7 +2,9 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cached_property
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
@@ -12,38 +14,29 @@ from scoring.pairing.clocks import calendar_days
 from scoring.schema.columns import REASONS
 from scoring.schema.own_rules import resolve_rules
 from scoring.schema.periods import DAY, lead_key
-from scoring.schema.rules import Rules
+from scoring.schema.rules import Exclusion, Rules
+from scoring.schema.series import matching
 
 EXCLUDED, INVALID, DUPLICATE, CONFLICTING, LATE, SUPERSEDED, NO_ACTUAL, SCORED = range(len(REASONS))
 
 
 @dataclass(frozen=True)
 class ForecastRows:
-    """Forecast rows, sorted by `subject` and `issue`, with what is already known of each.
+    """Forecast rows, sorted by `subject` and `issue`, with what is already known of each."""
 
-    Attributes:
-        subject: What is forecast, and by whom. Rows of one subject differ in `issue` only.
-        owner: Each row's place in a frame of `agent` and `series`, which may be an event.
-        start: When the period starts. Leads are measured to it.
-        values: What two rows of one key must agree on to be duplicates.
-        fault: The `Cause` of the row's being invalid, if it is.
-        disputed: The newest actuals for the row disagree.
-        why_no_actual: Gives the `Cause` for some rows without an actual, and the time or offset it is about.
-        is_daily: The owners whose periods last a day or longer, by the calendar of `timezone`.
-    """
-
-    subject: Key
-    owner: Coded
+    subject: Key  # what is forecast, and by whom: rows of one subject differ in `issue` only
+    owner: Coded  # a place in a frame of `agent` and `series`, which may be an event
     issue: Coded
     period: Coded
-    start: Coded
-    values: list[Floats | Ints]
+    start: Coded  # when the period starts, which leads are measured to
+    values: list[Floats | Ints]  # what two rows of one key must agree on to be duplicates
     excluded: Flags
-    fault: Ints
-    disputed: Flags
+    fault: Ints  # the `Cause` of the row's being invalid, if it is
+    disputed: Flags  # the newest actuals for the row disagree
     actual: Floats
+    # Gives the `Cause` for some rows without an actual, and the time or offset that it is about.
     why_no_actual: Callable[[Ints], tuple[Ints | int, Ints | int]]
-    is_daily: Flags | bool = False
+    is_daily: Flags | bool = False  # per owner: periods last a day or longer, by the calendar of `timezone`
     timezone: str = "UTC"
 
     def assign_reasons(self, rules: Rules, lead: str | None = None) -> Ints:
@@ -104,3 +97,19 @@ def lead_times(period: Coded, issue: Coded) -> Ints:
     leads = period.values[period.codes] - issue.values[issue.codes]
     leads[take_flags(untimed, issue.codes)] = NO_TIME
     return leads
+
+
+def is_excluded(name: Coded, first: Ints, last: Ints, timezone: str, rules: Rules) -> Flags:
+    """Whether each row's series or event is excluded at any instant from its `first` to its `last`."""
+    excluded = np.zeros(len(first), dtype=bool)
+    for exclusion in rules.exclusions:
+        start, end = exclusion_edges(exclusion, timezone)
+        if (during := (last >= start) & (first < end)).any():
+            excluded |= during & matching(exclusion.series, name.values)[name.codes]
+    return excluded
+
+
+def exclusion_edges(exclusion: Exclusion, timezone: str) -> list[int]:
+    """Its start and its end, in microseconds since 1970. Those without an offset are in the zone."""
+    times = (datetime.fromisoformat(edge.isoformat()) for edge in (exclusion.start, exclusion.end))
+    return [round(time.replace(tzinfo=time.tzinfo or ZoneInfo(timezone)).timestamp() * 1e6) for time in times]

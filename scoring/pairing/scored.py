@@ -5,9 +5,9 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from scoring.arrays.codes import Coded, Flags, Floats, Ints, combine, compact
+from scoring.arrays.frames import Columns
 from scoring.arrays.segments import Segments
 from scoring.formulas.verdict import covers
 from scoring.schema.levels import is_upper_bound
@@ -18,12 +18,11 @@ class ScoredBands:
     """The scored bands, each with its actual, sorted by level, agent, series, period and issue.
 
     The rows of one level, agent and series are one of the `sequences`. The fields from `level` to `pool`
-    hold a value per sequence, and the rest one per row. `level.values` has a row (target_pct, below_pct)
-    per level.
+    hold a value per sequence, and the rest one per row. They may be views, and are only for reading.
     """
 
     sequences: Segments
-    level: Coded
+    level: Coded  # its values have a row (target_pct, below_pct) per level
     agent: Coded
     series: Coded
     timeline: Ints  # see `BandPeriods`
@@ -36,14 +35,13 @@ class ScoredBands:
     high: Floats
     point: Floats
     actual: Floats
-    demand: pd.DataFrame
+    demand: Columns
     at_capacity: Flags  # the actual means "at least this much"
 
     @cached_property
     def covered(self) -> Flags:
         """Demand that was capped below `high` may have been inside the band, and counts so."""
-        inside = covers(self.low, self.high, self.actual)
-        capped = self.at_capacity
+        inside, capped = covers(self.low, self.high, self.actual), self.at_capacity
         return np.where(capped, self.actual < self.high, inside) if capped.any() else inside
 
     @cached_property
@@ -78,11 +76,11 @@ class ScoredBands:
         return list(zip(rows, self.target_pct[firsts], self.below_pct[firsts], strict=True))
 
     @cached_property
-    def sequence_keys(self) -> pd.DataFrame:
+    def sequence_keys(self) -> Columns:
         """Each sequence's level and series, and the number of its agent."""
-        level = {"target_pct": self.target_pct, "below_pct": self.below_pct}
-        series = self.series.values[self.series.codes]
-        return pd.DataFrame({"agent": self.agent.codes.astype(np.int32), **level, "series": series})
+        agent = self.agent.codes.astype(np.int32)
+        series = self.series.values.to_numpy(object)[self.series.codes]
+        return Columns(agent=agent, target_pct=self.target_pct, below_pct=self.below_pct, series=series)
 
     @cached_property
     def subject(self) -> Coded:

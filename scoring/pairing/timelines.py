@@ -9,24 +9,18 @@ import pyarrow as pa
 
 from scoring.arrays import codes
 from scoring.arrays.codes import Coded, Flags, Floats, Ints, Key
+from scoring.arrays.frames import Columns
 from scoring.arrays.segments import Segments
 from scoring.schema.periods import DAY, HOUR, MONTH, WEEK
 
 
 class Steps(NamedTuple):
-    """The gaps between the times of some timelines. They are NaN for a timeline with one time.
-
-    Attributes:
-        least: The shortest gap.
-        short: The gap that a tenth are shorter than: the step, however many times are missing.
-        usual: The median gap: the step, however unevenly the times are stamped.
-        regular: The last two agree, and on more than one gap unless that is a day or a week.
-    """
+    """The gaps between the times of some timelines. They are NaN for a timeline with one time."""
 
     least: Floats
-    short: Floats
-    usual: Floats
-    regular: Flags
+    short: Floats  # a tenth are shorter: the step, however many times are missing
+    usual: Floats  # the median: the step, however unevenly the times are stamped
+    regular: Flags  # the last two agree, and on more than one gap unless that is a day or a week
 
 
 class Timelines:
@@ -39,10 +33,8 @@ class Timelines:
     @cached_property
     def mean_gaps(self) -> Floats:
         """Per timeline, or NaN for one with under two times. Unlike `steps`, it takes no sort."""
-        several, gaps = self.lengths > 1, np.full(len(self.lengths), np.nan)
-        first, last = self.edges[:-1][several], self.edges[1:][several] - 1
-        gaps[several] = (self.times[last] - self.times[first]) / (last - first)
-        return gaps
+        spans = self.times[self.edges[1:] - 1] - self.times[self.edges[:-1]]
+        return np.where(self.lengths > 1, spans, np.nan) / (self.lengths - 1)
 
     @cached_property
     def steps(self) -> Steps:
@@ -87,9 +79,8 @@ class BandPeriods(Timelines):
         names = {"agent": agent.values[agents], "series": series.values[self.timeline_series]}
         self.names = pd.DataFrame({"timeline": np.arange(len(pairs)), **names})
         series = Coded(self.timelines.repeat(self.timeline_series), series.values)
-        super().__init__(
-            series, Coded(periods, period.values), np.append(self.timelines.starts, len(periods))
-        )
+        edges = np.append(self.timelines.starts, len(periods))
+        super().__init__(series, Coded(periods, period.values), edges)
 
     def of_rows(self, of_timelines: Flags) -> Flags:
         return self.sequences.repeat(of_timelines[self.of_sequence])
@@ -104,7 +95,7 @@ class BandPeriods(Timelines):
 class Demand(Timelines):
     """The newest rows of `realised_demand`, with a timeline for each of the bands' `series`.
 
-    `times`, `actual`, `disputed` and `at_capacity` end with one more entry, so that place −1 finds no row.
+    `times` and the `rows` from `newest_actuals` end with one more entry, so that place −1 finds no row.
     """
 
     def __init__(self, rows: pa.Table, series: Coded) -> None:
@@ -113,13 +104,13 @@ class Demand(Timelines):
         key, recorded = name * self._width + timed.codes, codes.instants(rows["recorded_at"])
         columns = key, recorded, codes.numbers(rows["actual"]), codes.numbers(rows["capacity"])
         newest = newest_actuals(*(columns if (name > 0).all() else (each[name > 0] for each in columns)))
-        self._keys = newest.index.to_numpy()
+        self._keys = newest.pop("key")
         names, times = np.divmod(self._keys, self._width)
         edges = np.searchsorted(names, np.arange(len(series.values) + 1))
         super().__init__(Coded(names, series.values), Coded(times, timed.values), edges)
-        self.times, self.actual = np.append(self.times, 0), np.append(newest["actual"].to_numpy(), np.nan)
-        self.disputed = np.append(newest["disputed"].to_numpy(), False)
-        self.at_capacity = np.append(newest["at_capacity"].to_numpy(), False)
+        no_row = {"actual": np.nan, "disputed": False, "at_capacity": False}
+        self.rows = Columns({name: np.append(newest[name], value) for name, value in no_row.items()})
+        self.times = np.append(self.times, 0)
 
     def first_from(self, series: Ints, time: Coded) -> Ints:
         """The place of each series' first row at or after the time, or else of the next series' first."""
@@ -132,23 +123,23 @@ class Demand(Timelines):
         found = (place < self.edges[series + 1]) & (self.times[place] == time.values[time.codes])
         return np.where(found, place, -1)
 
-    def read(self, place: Ints) -> tuple[Floats, Flags, Flags]:
-        return self.actual[place], self.disputed[place], self.at_capacity[place]
+    def step_for(self, bands: BandPeriods) -> Floats:
+        """The usual step of each timeline's series."""
+        return self.steps.usual[bands.timeline_series]
 
     @cached_property
     def last_times(self) -> Ints:
         """When each series last has an actual, or 0 if it never has."""
-        usable = np.append(-1, np.flatnonzero(~np.isnan(self.actual)))
+        usable = np.append(-1, np.flatnonzero(~np.isnan(self.rows["actual"])))
         last = usable[np.searchsorted(usable, self.edges[1:]) - 1]
         return np.where(last >= self.edges[:-1], self.times[last], 0)
 
 
-def newest_actuals(key: Ints, recorded: Ints, actual: Floats, capacity: Floats | None = None) -> pd.DataFrame:
-    """The actual that stands for each key: the one recorded last.
+def newest_actuals(key: Ints, recorded: Ints, actual: Floats, capacity: Floats | None = None) -> Columns:
+    """The `actual` that stands for each `key`, in sorted order: the one recorded last.
 
-    Returns:
-        A row per key, sorted. `actual` is NaN if it is not finite, or if it is `disputed` by another as
-        new. `at_capacity` says that it is at or above the capacity recorded with it.
+    It is NaN if it is not finite, or if it is `disputed` by another as new. `at_capacity` says that it is
+    at or above the capacity recorded with it.
     """
     order = codes.in_key_order(Key(key, int(key.max(initial=0)) + 1), np.arange(len(key)))
     same_key, current = Segments.of(key[order]), actual[order]
@@ -159,5 +150,5 @@ def newest_actuals(key: Ints, recorded: Ints, actual: Floats, capacity: Floats |
         least, most = np.fmin.reduceat(current, same_key.starts), np.fmax.reduceat(current, same_key.starts)
     has_capacity = capacity is not None and not np.isnan(capacity).all()
     at_capacity = has_capacity and same_key.max(current >= np.asarray(capacity)[order])
-    found = {"actual": np.where(least == most, most, np.nan), "disputed": least < most}
-    return pd.DataFrame(found | {"at_capacity": at_capacity}, key[order[same_key.starts]], copy=False)
+    found = Columns(key=key[order[same_key.starts]], actual=np.where(least == most, most, np.nan))
+    return found.assign(disputed=least < most, at_capacity=at_capacity)

@@ -1,15 +1,15 @@
 """Is agent B better than agent A? They meet only where both forecast the same thing at the same lead."""
 
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from scoring.arrays.codes import Coded, Flags, combine, compact, group_by, one_row_of_each, totals
-from scoring.bands.tally.forecasts import Forecasts, group_forecasts
+from scoring.arrays.codes import Coded, combine, compact, extremes, group_by, one_row_of_each, totals
+from scoring.bands.tally.forecasts import group_forecasts
 from scoring.bands.tally.skill import quantile_losses, series_weights
 from scoring.formulas.loss_ratio import ratio_margins
 from scoring.pairing.bands import BandsWithActuals
@@ -24,22 +24,23 @@ from scoring.schema.sources import BANDS, DEMAND
 _DECIMALS = 10
 
 
+@dataclass
 class Comparison:
-    """Takes the rows a month at a time, and keeps only each period's sums."""
+    """Takes the rows a month at a time, and keeps only each period's sums.
 
-    def __init__(
-        self,
-        agents: tuple[str, str],
-        timezone: str,
-        rules: Rules,
-        lead: str | None = None,
-        by: str | None = None,
-    ) -> None:
-        """`lead` takes the place of each side's `min_lead`. With the label `by`, each group has a result."""
+    `lead` takes the place of each side's `min_lead`. With the label `by`, each group has a result.
+    """
+
+    agents: tuple[str, str]
+    timezone: str
+    rules: Rules
+    lead: str | None = None
+    by: str | None = None
+
+    def __post_init__(self) -> None:
         self.agents_seen: set[str] = set()
         # What each side forecasts, such as "daily peak".
-        self.quantities: dict[str, set[str]] = {name: set() for name in agents}
-        self._agents, self._timezone, self._rules, self._lead, self._by = agents, timezone, rules, lead, by
+        self.quantities: dict[str, set[str]] = {name: set() for name in self.agents}
         self._months: list[pd.DataFrame] = []
 
     @np.errstate(all="ignore")
@@ -47,21 +48,18 @@ class Comparison:
         self, bands: Iterable[pa.Table], demand: Iterable[pa.Table], labels: Labels = NO_LABELS
     ) -> None:
         """Both come in chunks. Other agents' bands are let go at once."""
-        theirs = [BANDS.schema.empty_table()]
+        theirs = []
         for chunk in bands:
             self.agents_seen.update(pc.unique(chunk["agent"]).drop_null().to_pylist())
-            theirs.append(chunk.filter(pc.field("agent").isin(self._agents)).cast(BANDS.schema))
-        actuals = [DEMAND.schema.empty_table(), *(chunk.cast(DEMAND.schema) for chunk in demand)]
-        paired = BandsWithActuals(
-            pa.concat_tables(theirs), pa.concat_tables(actuals), self._timezone, self._rules
-        )
-        every_issue = self._rules.model_copy(update={"forecasts": "all"})
-        scored = paired.scored(np.flatnonzero(paired.rows.assign_reasons(every_issue, self._lead) == SCORED))
+            theirs.append(chunk.filter(pc.field("agent").isin(self.agents)))
+        paired = BandsWithActuals(BANDS.stack(theirs), DEMAND.stack(demand), self.timezone, self.rules)
+        every_issue = self.rules.model_copy(update={"forecasts": "all"})
+        scored = paired.scored(np.flatnonzero(paired.rows.assign_reasons(every_issue, self.lead) == SCORED))
         for name, quantity in set(zip(scored.agent.codes, scored.quantity.codes, strict=True)):
             self.quantities[scored.agent.values[name]].add(scored.quantity.values[quantity])
-        groups = labels.of(scored.series.values).reindex(columns=[self._by])[self._by].astype("str")
+        groups = labels.of(scored.series.values).reindex(columns=[self.by])[self.by].astype("str")
         group = Coded(*pd.factorize(groups.fillna(UNLABELLED), sort=True)).take(scored.series.codes)
-        self._months.append(_paired_losses(scored, group, self._agents[1], self._rules))
+        self._months.append(_paired_losses(scored, group, self.agents[1], self.rules))
 
     def skipped_by_b(self) -> int:
         """How many of A's forecasts B did not meet, from the first period in which they met."""
@@ -71,10 +69,10 @@ class Comparison:
     def result(self) -> pd.DataFrame:
         """One row, or one for each group. `ratio` is B's mean scaled WIS over A's, so under 1 favours B."""
         sums = pd.concat(self._months).groupby(["group", "period"]).sum()
-        if not self._by or sums.empty:
+        if not self.by or sums.empty:
             return pd.DataFrame([self._test(sums)])
         groups = sorted(sums.groupby("group"), key=lambda pair: pair[0] == UNLABELLED)
-        return pd.DataFrame({"label": self._by, "group": name, **self._test(own)} for name, own in groups)
+        return pd.DataFrame({"label": self.by, "group": name, **self._test(own)} for name, own in groups)
 
     @np.errstate(all="ignore")
     def _test(self, periods: pd.DataFrame) -> dict[str, object]:
@@ -88,8 +86,8 @@ class Comparison:
         figures = {"ratio": ratio, "ratio_lower": lower, "ratio_upper": upper}
         figures |= {"wis_a": of_a / counts["forecasts"], "wis_b": of_b / counts["forecasts"]}
         return {
-            "agent_a": self._agents[0],
-            "agent_b": self._agents[1],
+            "agent_a": self.agents[0],
+            "agent_b": self.agents[1],
             "outcome": "better" if upper < 1 else "worse" if lower > 1 else "undecided",
             **{name: value if np.isfinite(value) else np.nan for name, value in figures.items()},
             "periods": len(periods),
@@ -106,7 +104,13 @@ def _paired_losses(scored: ScoredBands, group: Coded, b: str, rules: Rules) -> p
     forecasts = group_forecasts(scored, rules.model_copy(update={"forecasts": "all"}))
     is_b = scored.sequences.repeat(scored.agent.values[scored.agent.codes] == b)
     subject = compact(combine(scored.per_row(scored.subject), scored.start))
-    shared = _shared_rows(scored, forecasts, is_b, subject if rules.forecasts == "latest" else None)
+    # Rows are shared if the other side has their question and level. A 100% band pays nothing for its width.
+    meeting = compact(combine(forecasts.question, scored.per_row(scored.level)))
+    shared = (totals(meeting, is_b) * totals(meeting, ~is_b) > 0)[meeting.codes]
+    shared &= scored.sequences.repeat(scored.target_pct < 100)
+    if rules.forecasts == "latest":
+        issue = extremes(np.fmax, forecasts.question, scored.issue.codes)[forecasts.question.codes]
+        shared &= issue == extremes(np.fmax, subject.take(shared), issue[shared])[subject.codes]
     periods = group_by(group=scored.per_row(group), period=scored.start)
 
     losses, question = quantile_losses(scored, forecasts.forecast), forecasts.agent_and_question[1]
@@ -125,18 +129,3 @@ def _paired_losses(scored: ScoredBands, group: Coded, b: str, rules: Rules) -> p
         "only_b": totals(subject_period, unmet & (totals(subject, is_b) > 0)),
     }
     return periods.values.join(pd.DataFrame(sums, dtype=float))
-
-
-def _shared_rows(scored: ScoredBands, forecasts: Forecasts, is_b: Flags, once_per: Coded | None) -> Flags:
-    """The rows whose question and level the other side has too. A 100% band pays nothing for its width."""
-    meeting = compact(combine(forecasts.question, scored.per_row(scored.level)))
-    shared = ((totals(meeting, is_b) > 0) & (totals(meeting, ~is_b) > 0))[meeting.codes]
-    shared &= scored.sequences.repeat(scored.target_pct < 100)
-    if once_per is None:
-        return shared
-    issue = np.zeros(len(forecasts.question.values), dtype=np.int64)
-    np.maximum.at(issue, forecasts.question.codes, scored.issue.codes)
-    issue = np.where(shared, issue[forecasts.question.codes], -1)
-    latest = np.full(len(once_per.values), -1)
-    np.maximum.at(latest, once_per.codes, issue)
-    return shared & (issue == latest[once_per.codes])

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from scoring.arrays.codes import Ints, code_rows, totals
+from scoring.arrays.frames import Columns
 from scoring.bands.trends import month_numbers
 from scoring.formulas.conformal import Tail, learnt_bounds, recentred
 from scoring.formulas.proper_scores import tail_shares
@@ -16,111 +17,97 @@ from scoring.schema.tables import conform, stack
 
 # Bands that agree on these, and on their lead, get the same correction.
 KIND = [*AGENT_LEVEL, "series", "zero_width"]
-MONTHS_LEARNT_FROM = 12
-_MOST_MONTHS_AHEAD = 4
+MONTHS_LEARNT_FROM, _MOST_MONTHS_AHEAD = 12, 4
 # How far back, this month included, a month's table needs `errors`: it tries earlier corrections too.
 MONTHS_NEEDED = MONTHS_LEARNT_FROM + _MOST_MONTHS_AHEAD
 # A series that has not been scored for this long has no correction.
 _MONTHS_TO_FORGET = 3
 # In standard errors, on either side.
 _STRONG_EVIDENCE = 3
-_HOURS_PER_MONTH = 730.5
-_DECIMALS = 6
+_HOURS_PER_MONTH, _DECIMALS = 730.5, 6
+_FIGURES = [*KEPT_ERRORS, "periods", "covered", "negative", "independent_periods", "unit"]
+_FIGURES += ["least_lead_hours", "most_lead_hours"]
 
 
 class History:
     """The `errors` of one lead over some months. Months are given by their `month_numbers`."""
 
     def __init__(self, errors: pd.DataFrame) -> None:
-        self._errors, self._kinds = errors, code_rows(errors, KIND)
+        self._kind_of_row, kinds = code_rows(errors, KIND)
+        self._kinds = Columns.of(kinds).assign(kind=np.arange(len(kinds)))
         self._months = month_numbers(errors["month"])
-        self._learnt: dict[int, pd.DataFrame] = {}
+        self._figures = [errors[name].to_numpy(np.float32) for name in _FIGURES]
+        self._learnt: dict[int, Columns] = {}
 
-    def corrections(self, last: int) -> pd.DataFrame:
+    @np.errstate(all="ignore")
+    def corrections(self, last: int) -> Columns:
         """A row per kind of band, from the twelve months up to `last`.
 
         The shifts are missing where history is too short, and `low_shift` also for an upper bound.
         """
         if last not in self._learnt:
             recent = (self._months <= last) & (self._months > last - _MONTHS_TO_FORGET)
-            kinds = np.unique(self._kinds.codes[recent])
-            with np.errstate(all="ignore"):
-                past = self._window(kinds, last, MONTHS_LEARNT_FROM)
-                self._learnt[last] = _learn(self._kinds.values.take(kinds), past)
+            kinds = np.unique(self._kind_of_row[recent])
+            errors, past = self._window(kinds, last, MONTHS_LEARNT_FROM)
+            self._learnt[last] = _learn(self._kinds.take(kinds), errors, past)
         return self._learnt[last]
 
     @np.errstate(all="ignore")
-    def with_outcome(self, month: int) -> pd.DataFrame:
+    def with_outcome(self, month: int) -> Columns:
         """The month's corrections, and how its bands did without and with those known at their issue."""
         learnt = self.corrections(month)
-        earlier = pd.DataFrame(np.nan, learnt.index, ["low_shift", "high_shift"])
-        for ahead, kinds in learnt.groupby("months_ahead").groups.items():
-            earlier.loc[kinds] = self.corrections(month - ahead)[earlier.columns].reindex(kinds)
-        now = self._window(learnt.index.to_numpy(), month, 1)
-        errors, covered = now.sketches(), now.column("covered")[0]
-        low, high = earlier.to_numpy().T
-        below = errors.negated().count_above(1 - learnt["zero_width"].to_numpy(float) - low)[0]
-        periods = errors.sizes[0]
+        known = np.full((_MOST_MONTHS_AHEAD + 1, self._kinds.size, 2), np.nan)
+        for ahead in np.unique(learnt["months_ahead"]):
+            if month - ahead >= self._months.min():
+                then = self.corrections(month - ahead)
+                known[ahead, then["kind"]] = np.column_stack([then["low_shift"], then["high_shift"]])
+        low, high = known[learnt["months_ahead"], learnt["kind"]].T
+        errors, now = self._window(learnt["kind"], month, 1)
+        periods, covered = errors.sizes[0], now["covered"][0].astype(int)
+        below = errors.negated().count_above(1.0 - learnt["zero_width"] - low)[0]
         inside = np.maximum(periods - errors.count_above(high)[0] - np.where(np.isnan(low), 0, below), 0)
         corrected = np.where((np.nan_to_num(low) == 0) & (high == 0), covered, inside)
+        corrected[np.isnan(high) | (periods == 0)] = np.nan
         return learnt.assign(
+            headroom=learnt["high_shift"] * learnt["unit"],
+            low_change=learnt["low_shift"] * learnt["unit"],
             periods=periods,
-            covered=covered.astype(int),
-            corrected_covered=np.where(np.isnan(high) | (periods == 0), np.nan, corrected),
+            covered=covered,
+            coverage_pct=100 * covered // np.where(periods > 0, periods, np.nan),
+            corrected_covered=corrected,
+            corrected_coverage_pct=100 * corrected // periods,
         )
 
-    def _window(self, kinds: Ints, last: int, length: int) -> "_Window":
-        place = np.full(len(self._kinds.values), -1)
-        place[kinds] = np.arange(len(kinds))
-        age, places = last - self._months, place[self._kinds.codes]
-        rows = np.flatnonzero((age >= 0) & (age < length) & (places >= 0))
-        return _Window(self._errors, rows, age[rows], places[rows], len(kinds))
+    def _window(self, kinds: Ints, last: int, length: int) -> tuple[Sketches, dict[str, np.ndarray]]:
+        """The errors of some kinds, and each of the `_FIGURES` by month, oldest first, and by kind."""
+        age = last - self._months
+        rows = np.flatnonzero((age >= 0) & (age < length) & np.isin(self._kind_of_row, kinds))
+        oldest, column = age[rows].max(initial=0), np.searchsorted(kinds, self._kind_of_row[rows])
+        places = (oldest - age[rows].astype(int)) * len(kinds) + column
+        matrices = np.zeros((len(_FIGURES), oldest + 1, len(kinds)), np.float32)
+        for matrix, figure in zip(matrices, self._figures, strict=True):
+            matrix.ravel()[places] = figure[rows]
+        figures = dict(zip(_FIGURES, matrices, strict=True))
+        return Sketches(matrices[:KEPT], figures["periods"].astype(np.int32)), figures
 
 
-class _Window:
-    """Some rows of `errors` as arrays by month, oldest first, and by kind of band."""
-
-    def __init__(self, errors: pd.DataFrame, rows: Ints, age: Ints, kind: Ints, kinds: int) -> None:
-        oldest = int(age.max(initial=0))
-        self._errors, self._rows, self._shape = errors, rows, (oldest + 1, kinds)
-        self._places = (oldest - age.astype(np.int64)) * kinds + kind
-
-    def column(self, name: str, missing: float = 0) -> np.ndarray:
-        values = np.full(self._shape, missing, dtype=np.float32)
-        values.ravel()[self._places] = self._errors[name].to_numpy(np.float32)[self._rows]
-        return values
-
-    def sketches(self) -> Sketches:
-        values = np.empty((KEPT, *self._shape), dtype=np.float32)
-        for rank, name in enumerate(KEPT_ERRORS):
-            values[rank] = self.column(name)
-        return Sketches(values, self.column("periods").astype(np.int32))
-
-
-def _learn(kinds: pd.DataFrame, past: _Window) -> pd.DataFrame:
-    errors, independent = past.sketches(), past.column("independent_periods")
-    least, most = past.column("least_lead_hours", np.inf).min(0), past.column("most_lead_hours").max(0)
+def _learn(kinds: Columns, errors: Sketches, past: dict[str, np.ndarray]) -> Columns:
+    is_scored, independent, periods = errors.sizes > 0, past["independent_periods"], errors.sizes.sum(axis=0)
+    least, most = np.where(is_scored, past["least_lead_hours"], np.inf).min(0), past["most_lead_hours"].max(0)
     ahead = np.minimum(1 + np.round((least + most) / 2 / _HOURS_PER_MONTH), _MOST_MONTHS_AHEAD).astype(int)
-    errors = recentred(errors, ahead)
-    level = kinds["target_pct"].to_numpy(), kinds["below_pct"].to_numpy()
-    below, above = tail_shares(*level)
-    zero_width = kinds["zero_width"].to_numpy(bool)
+    errors, level = recentred(errors, ahead), (kinds["target_pct"], kinds["below_pct"])
     # The errors of zero-width bands may be in each series' own unit, so those learn alone.
-    peers = code_rows(kinds.assign(alone=np.where(zero_width, kinds.index, -1)), [*AGENT_LEVEL, "alone"])
+    peers = kinds.assign(alone=np.where(kinds["zero_width"], kinds["kind"], -1)).group(*AGENT_LEVEL, "alone")
 
-    tails = Tail(errors.negated(), independent, below), Tail(errors, independent, above)
-    published = 1.0 - zero_width, np.zeros(len(kinds))
+    shares, published = np.array(tail_shares(*level)), np.array([1.0 - kinds["zero_width"], 0 * periods])
+    tails = Tail(errors.negated(), independent, shares[0]), Tail(errors, independent, shares[1])
     # No history can place a bound that is promised never to be crossed, so that one stays.
-    placeable = np.array([below, above]) > 0
-    excess = np.where(placeable, [tail.evidence(at) for tail, at in zip(tails, published, strict=True)], 0)
-    mostly = [
-        tail.share_above(at) > (1 + tail.promised) / 2 for tail, at in zip(tails, published, strict=True)
-    ]
-    off_centre = ((excess >= _STRONG_EVIDENCE) & mostly)[::-1]
+    excess = np.where(shares > 0, [tails[side].evidence(published[side]) for side in (0, 1)], 0)
+    beyond = np.array([tails[side].share_above(published[side]) for side in (0, 1)])
+    off_centre = ((excess >= _STRONG_EVIDENCE) & (beyond > (1 + shares) / 2))[::-1]
     learnt = [learnt_bounds(tails[side], published[side], peers, off_centre[side]) for side in (0, 1)]
-    lowered, raised = np.where(placeable, np.subtract(learnt, published).round(_DECIMALS), 0)
-    periods = errors.sizes.sum(axis=0)
-    rarest = np.fmin(np.where(below > 0, below, np.nan), np.where(above > 0, above, np.nan))
+    lowered, raised = np.where(shares > 0, (learnt - published).round(_DECIMALS), 0)
+    rarest = np.fmin(*np.where(shares > 0, shares, np.nan))
     enough = np.round((totals(peers, periods)[peers.codes] + 1) * rarest, 9) >= 1
     evidence = np.where(np.abs(excess).max(axis=0) >= _STRONG_EVIDENCE, "strong", "weak")
     return kinds.assign(
@@ -128,8 +115,8 @@ def _learn(kinds: pd.DataFrame, past: _Window) -> pd.DataFrame:
         high_shift=np.where(enough, raised + 0.0, np.nan),
         evidence=np.where(enough & ((lowered != 0) | (raised != 0)), evidence, np.array(None)),
         history_periods=periods,
-        unit=pd.DataFrame(past.column("unit", np.nan)).ffill().to_numpy()[-1],
-        never_negative=~past.column("negative").any(axis=0),
+        unit=pd.DataFrame(np.where(is_scored, past["unit"], np.nan)).ffill().to_numpy()[-1],
+        never_negative=~past["negative"].any(axis=0),
         least_lead_hours=least,
         most_lead_hours=most,
         months_ahead=ahead,
@@ -138,15 +125,8 @@ def _learn(kinds: pd.DataFrame, past: _Window) -> pd.DataFrame:
 
 def corrections_table(errors: pd.DataFrame, months: Sequence[str]) -> pd.DataFrame:
     """The corrections of `months`, from one lead's `errors` of those and earlier months."""
-    latest = errors["lead_range"] == 0
-    history, tables = History(errors if latest.all() else errors[latest]), []
-    for month, number in zip(months, month_numbers(pd.Series(months, dtype="str")), strict=True):
-        found = history.with_outcome(number)
-        changes = {
-            "headroom": found["high_shift"] * found["unit"],
-            "low_change": found["low_shift"] * found["unit"],
-            "coverage_pct": 100 * found["covered"] // found["periods"].where(found["periods"] > 0),
-            "corrected_coverage_pct": 100 * found["corrected_covered"] // found["periods"],
-        }
-        tables.append(conform("corrections", found.assign(month=month, **changes)))
-    return stack("corrections", tables)
+    latest = errors["lead_range"].to_numpy(int) == 0
+    history = History(errors if latest.all() else errors[latest])
+    numbered = zip(months, month_numbers(pd.Series(months, dtype="str")), strict=True)
+    tables = (history.with_outcome(number).assign(month=month) for month, number in numbered)
+    return stack("corrections", [conform("corrections", table) for table in tables])

@@ -5,13 +5,16 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from scoring.arrays.codes import totals
+from scoring.arrays.frames import Columns
 from scoring.schema.columns import AGENT_LEVEL, SCOPE
 from scoring.schema.series import SeriesSettings, series_setting
 from scoring.schema.tables import conform
 
-_PRICES = ("shortfall_cost", "idle_cost")
+_PRICES, _AMOUNTS = ("shortfall_cost", "idle_cost"), ("shortfall_sum", "idle_sum")
 
 
+@np.errstate(invalid="ignore")
 def costs_table(slices: pd.DataFrame, settings: Sequence[SeriesSettings]) -> pd.DataFrame:
     """A row for each series among `slices`. A series is priced if both of its prices are set.
 
@@ -20,27 +23,22 @@ def costs_table(slices: pd.DataFrame, settings: Sequence[SeriesSettings]) -> pd.
     """
     if slices.empty:
         return conform("costs")
-    costs = slices[slices["dimension"] == "series"].rename(columns={"slice": "series"})
-    shortfall, idle = (series_setting(settings, key, costs["series"]).to_numpy(float) for key in _PRICES)
-    with np.errstate(invalid="ignore"):
-        costs = costs.assign(
-            shortfall_cost=shortfall,
-            idle_cost=idle,
-            cost=shortfall * costs["shortfall_sum"] + idle * costs["idle_sum"],
-            cheapest_quantile_pct=100 * shortfall / (shortfall + idle),
-        )
-    return conform("costs", costs)
+    rows = {**slices.take(np.flatnonzero(slices["dimension"] == "series"))}
+    shortfall, idle = (series_setting(settings, key, rows["slice"]).to_numpy(float) for key in _PRICES)
+    rows |= {"series": rows["slice"], "cost": shortfall * rows["shortfall_sum"] + idle * rows["idle_sum"]}
+    rows |= {"shortfall_cost": shortfall, "idle_cost": idle}
+    return conform("costs", rows | {"cheapest_quantile_pct": 100 * shortfall / (shortfall + idle)})
 
 
 def cost_totals_table(costs: pd.DataFrame) -> pd.DataFrame:
     """Each agent's and level's costs over its series. Only money adds up: units of demand may differ."""
     if costs.empty:
         return conform("cost_totals")
-    each = costs.groupby(
-        [key for key in ("month", *SCOPE, *AGENT_LEVEL) if key in costs], sort=False, dropna=False
-    )
-    totals = each.agg(series_count=("series", "size"), priced_series=("cost", "count"))
-    totals["cost"] = each["cost"].sum(min_count=1).to_numpy()
-    for amount in ("shortfall_sum", "idle_sum"):
-        totals[amount] = np.where(totals["series_count"] == 1, each[amount].first(), np.nan)
-    return conform("cost_totals", totals.reset_index())
+    keys, cost = [key for key in ("month", *SCOPE, *AGENT_LEVEL) if key in costs], costs["cost"].to_numpy()
+    rows = Columns.of(costs, [*keys, *_AMOUNTS])
+    each = rows.group(*keys)
+    priced = totals(each, ~np.isnan(cost))
+    found = rows.take(each.values).assign(series_count=totals(each), priced_series=priced)
+    found["cost"] = np.where(priced, totals(each, np.nan_to_num(cost)), np.nan)
+    found |= {amount: np.where(found["series_count"] == 1, found[amount], np.nan) for amount in _AMOUNTS}
+    return conform("cost_totals", found.take(np.argsort(each.values)))

@@ -8,8 +8,7 @@ from scoring.arrays.codes import code_column, code_text, combine, group_by, in_k
 from scoring.arrays.frames import Columns
 from scoring.pairing.causes import Cause
 from scoring.pairing.counts import count_rows, rows_table
-from scoring.pairing.exclusions import is_excluded
-from scoring.pairing.reasons import SCORED, ForecastRows
+from scoring.pairing.reasons import SCORED, ForecastRows, is_excluded
 from scoring.pairing.timelines import newest_actuals
 from scoring.probabilities.scores import probability_scorecard, reliability_bins
 from scoring.probabilities.verdict import Dependence
@@ -33,7 +32,7 @@ def probability_tables(forecasts: pa.Table, outcomes: pa.Table, timezone: str, r
     probability, times = numbers(forecasts["probability"])[order], period.values[period.codes]
     named, outcome = code_text(outcomes["event"]), numbers(outcomes["outcome"])
     event_of_outcome = event.values.get_indexer(named.values)[named.codes]
-    current = newest_actuals(event_of_outcome, np.zeros(len(outcome), int), outcome).reindex(event.codes)
+    current = newest_actuals(event_of_outcome, np.zeros(len(outcome), int), outcome)
     impossible = event_of_outcome[np.isfinite(outcome) & (outcome != 0) & (outcome != 1)]
     faults = {
         Cause.UNNAMED: (agent.codes == 0) | (event.codes == 0),
@@ -49,12 +48,12 @@ def probability_tables(forecasts: pa.Table, outcomes: pa.Table, timezone: str, r
         values=[probability, period.codes],
         excluded=is_excluded(event, times, times, timezone, rules),
         fault=np.select(list(faults.values()), list(faults)),
-        disputed=current["disputed"].to_numpy(bool, na_value=False),
-        actual=current["actual"].to_numpy(),
+        disputed=np.isin(event.codes, current["key"][current["disputed"]]),
+        actual=pd.Series(current["actual"], current["key"]).reindex(event.codes).to_numpy(),
         why_no_actual=lambda _: (Cause.NO_OUTCOME, 0),
     )
     reasons = rows.assign_reasons(rules)
-    scored, counts = np.flatnonzero(reasons == SCORED), pd.DataFrame(count_rows(rows, reasons, rules))
+    scored, counts = np.flatnonzero(reasons == SCORED), count_rows(rows, reasons, rules)
     # The first name is the empty one, whose rows are all invalid.
     of_agents = np.split(scored, np.searchsorted(agent.codes[scored], np.arange(1, len(agent.values))))
     cards, bins = [], [Columns.empty("bin")]

@@ -36,6 +36,11 @@ _AGENT_LEVEL: _Columns = {
     "below_pct": (NUMBER, "The share promised below the band, in percent. 0 is an upper bound only."),
 }
 _MISSES = {"periods": COUNT, "under_provisioned": COUNT, "over_provisioned": COUNT}
+_COVERAGE = {"periods": COUNT, "covered": COUNT, "coverage_pct": COUNT}
+_SERIES: _Columns = {**_AGENT_LEVEL, "series": TEXT}
+# `kind` is no_bands, few_bands, no_demand, few_demand, no_rows (neither), frozen or excluded. `until` is
+# missing if the rows have not come back.
+_GAP: _Columns = {**_MAIN_AGENT, "series": TEXT, "kind": TEXT, "since": TIME, "until": TIME}
 
 _RESULTS: dict[str, _Columns] = {
     # Per agent and level. An agent without one valid level has a single row with no level.
@@ -94,28 +99,21 @@ _RESULTS: dict[str, _Columns] = {
         **_AGENT_LEVEL,
         "dimension": TEXT,  # series, lead_time, hour, peak
         "slice": TEXT,
-        "periods": COUNT,
-        "covered": COUNT,
-        "coverage_pct": COUNT,
-        "coverage_lower": NUMBER,
-        "coverage_upper": NUMBER,
+        **_COVERAGE,
+        **dict.fromkeys(["coverage_lower", "coverage_upper"], NUMBER),
         "hot_spot": FLAG,
         "under_provisioned": COUNT,  # this and the rest: for series only
-        "shortfall_sum": NUMBER,
-        "shortfall_max": NUMBER,
+        **dict.fromkeys(["shortfall_sum", "shortfall_max"], NUMBER),
         "longest_shortfall_run": COUNT,
         "idle_sum": NUMBER,
-        "periods_at_capacity": COUNT,
-        "ceiling_periods": COUNT,
+        **dict.fromkeys(["periods_at_capacity", "ceiling_periods"], COUNT),
         "clear_failure": FLAG,  # a hot series, sure enough to alert on; missing within a group
     },
     # Per agent, best first. Lower skill figures are better.
     "leaderboard": {
         **_AGENT,
         "rank": COUNT,  # missing without rivals
-        "relative_skill": NUMBER,
-        "relative_skill_unscaled": NUMBER,
-        "completeness_pct": NUMBER,
+        **dict.fromkeys(["relative_skill", "relative_skill_unscaled", "completeness_pct"], NUMBER),
         "rivals": COUNT,  # agents it shares a forecast with
         "peer_group": TEXT,  # what those ranked together forecast; missing if all forecast the same
     },
@@ -142,15 +140,9 @@ _RESULTS: dict[str, _Columns] = {
         "frequency": NUMBER,
     },
     # For charts: real rows of each agent's series at their worst level, thinned so that the worst misses
-    # stay. The worst series comes first, and a large fleet lacks its best ones. In time order.
-    "traces": {
-        **_AGENT_LEVEL,
-        "series": TEXT,
-        "period": TIME,
-        "low": NUMBER,  # missing for an upper bound
-        "high": NUMBER,
-        "actual": NUMBER,
-    },
+    # stay. The worst series comes first, and a large fleet lacks its best ones. In time order. An upper
+    # bound has no `low`.
+    "traces": {**_SERIES, "period": TIME, "low": NUMBER, "high": NUMBER, "actual": NUMBER},
     # Per series with bands, and label that it has. For the main scope only.
     "labels": {"month": TEXT, "series": TEXT, "label": TEXT, "value": TEXT},
     # Per agent, level and lead time at which superseded bands did worse. Empty with the `leads` setting.
@@ -158,15 +150,12 @@ _RESULTS: dict[str, _Columns] = {
         **_AGENT_LEVEL,
         "lead_time": TEXT,
         "suggested_lead": TEXT,  # for the `leads` setting
-        "periods": COUNT,
-        "covered": COUNT,
-        "coverage_pct": COUNT,
+        **_COVERAGE,
         "evidence": TEXT,
     },
     # Per level, series and run of days on which demand shifted. The counts are of the days that it missed.
     "shifts": {
-        **_AGENT_LEVEL,
-        "series": TEXT,
+        **_SERIES,
         **dict.fromkeys(["first_day", "last_day", "periods", "covered"], COUNT),
         "is_above": FLAG,
         "beyond": NUMBER,  # the most by which demand passed the median agent's band
@@ -185,8 +174,7 @@ _RESULTS: dict[str, _Columns] = {
     "losses": {**_AGENT, "day": COUNT, "forecasts": COUNT, "wis": NUMBER, "scaled": NUMBER, "field": NUMBER},
     # For corrections: a sketch of each series' errors. See `scoring.bands.tally.errors`.
     "errors": {
-        **_AGENT_LEVEL,
-        "series": TEXT,
+        **_SERIES,
         "zero_width": FLAG,
         "lead_range": COUNT,  # 0 for the latest issue of each period
         "periods": COUNT,
@@ -215,8 +203,7 @@ _RESULTS: dict[str, _Columns] = {
     },
     # Per agent, level and series, from `slices` and the prices in the settings.
     "costs": {
-        **_AGENT_LEVEL,
-        "series": TEXT,
+        **_SERIES,
         "periods": COUNT,
         "under_provisioned": COUNT,
         **dict.fromkeys(["shortfall_sum", "idle_sum", "shortfall_cost", "idle_cost", "cost"], NUMBER),
@@ -244,13 +231,7 @@ _RESULTS: dict[str, _Columns] = {
         **dict.fromkeys(["checksum", "demand_periods", "demand_changes"], COUNT),  # for bands only
     },
     # Per agent and series that lacks rows, going by the months before.
-    "gaps": {
-        **_MAIN_AGENT,
-        "series": TEXT,
-        "kind": TEXT,  # no_bands, few_bands, no_demand, few_demand, no_rows (neither), frozen, excluded
-        "since": TIME,
-        "until": TIME,  # missing if it has not come back
-    },
+    "gaps": _GAP,
     # Per row of `scorecards`. It looks across months.
     "trends": {
         **_AGENT_LEVEL,
@@ -280,18 +261,11 @@ _RESULTS: dict[str, _Columns] = {
         "last_bands": TEXT,  # these two: if it gives none any more, the last month in which it did
         "last_probabilities": TEXT,
     },
-    # `gaps`, and the series of which nothing could be scored.
-    "judged_gaps": {
-        **_MAIN_AGENT,
-        "series": TEXT,
-        "kind": TEXT,
-        "since": TIME,
-        "until": TIME,
-        "is_ordinary": FLAG,  # it raises nothing, as when a few series are retired
-        "periods": COUNT,  # with both a band and demand, at most
-    },
+    # `gaps`, and the series of which nothing could be scored. An ordinary one raises nothing, as when a few
+    # series are retired. At most so many `periods` have both a band and demand.
+    "judged_gaps": {**_GAP, "is_ordinary": FLAG, "periods": COUNT},
     # Per level and series whose demand is frozen below its bands. See `scoring.bands.severity`.
-    "dead_meters": {**_AGENT_LEVEL, "series": TEXT, "explains_verdict": FLAG},
+    "dead_meters": {**_SERIES, "explains_verdict": FLAG},
 }
 # The month so far, which is part of no revision. Days are YYYY-MM-DD.
 _WATCH: dict[str, _Columns] = {

@@ -34,10 +34,8 @@ def source_table(source: Source, frame: pd.DataFrame | None, timezone: str) -> p
     for name in source.required:
         if name not in frame and (name != "low" or "below_pct" not in frame):
             raise ValueError(f"{source.name} needs the column {name!r}; it has {', '.join(map(str, frame))}")
-    columns = {
-        name: _from_pandas(frame[name], kind) for name, kind in source.columns.items() if name in frame
-    }
-    return typed_table(source, columns, timezone, refuse_unclear=True)
+    given = {name: _from_pandas(frame[name], kind) for name, kind in source.columns.items() if name in frame}
+    return typed_table(source, given, timezone, refuse_unclear=True)
 
 
 def _from_pandas(column: pd.Series, kind: ColumnType) -> pa.Array:
@@ -58,11 +56,8 @@ def typed_table(
 ) -> pa.Table:
     """A table with exactly the source's schema. A column of the right type is not copied.
 
-    Args:
-        source: The table to make.
-        columns: Some of its columns, in any types. The others will be empty.
-        timezone: The zone of times that have no offset.
-        refuse_unclear: Refuse a time that the clocks skip or repeat, rather than take its first instant.
+    `columns` may have any types, and those left out will be empty. Times without an offset are in the zone.
+    One that its clocks skip or repeat means its first instant, unless `refuse_unclear`.
     """
     rows, typed = max(map(len, columns.values())), {}
     for name, values in columns.items():

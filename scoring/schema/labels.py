@@ -14,11 +14,9 @@ MOST_GROUPS = 200
 
 @dataclass(frozen=True, eq=False)
 class Labels:
-    """Where both give a series the same label, the settings win.
+    """The labels that a month has `kept` win over the settings' `entries`, and those over the `listed` ones.
 
-    Attributes:
-        listed: What `listed_labels` returns.
-        kept: In the same form, the labels that a month already has. They win over both.
+    Both frames are as `listed_labels` returns them.
     """
 
     entries: Sequence[SeriesSettings] = ()
@@ -31,13 +29,13 @@ class Labels:
 
     def of(self, series: pd.Index) -> pd.DataFrame:
         """A row for each of some distinct series and a column per label, missing where it has none."""
-        found = self.listed.reindex(index=series, columns=self.names).astype("str")
+        found = self.listed.reindex(index=series.rename("series"), columns=self.names).astype("str")
         for name in found:
             given = first_matches([(entry.name, entry.labels.get(name)) for entry in self.entries], series)
             found[name] = given.astype("str").fillna(found[name])
             if name in self.kept:
                 found[name] = self.kept[name].reindex(series).fillna(found[name])
-        return found.rename_axis("series")
+        return found
 
     def keeping(self, rows: pd.DataFrame) -> "Labels":
         """With the rows of a month's `labels` table as those that are kept."""
@@ -65,11 +63,7 @@ NO_LABELS = Labels()
 
 
 def listed_labels(rows: pd.DataFrame) -> pd.DataFrame:
-    """Rows of `series` and any label columns as one row per series, which is the index.
-
-    Raises:
-        ValueError: There is no `series` column, or a series has two values for one label.
-    """
+    """Rows of `series` and label columns as one for each series. Raises ValueError if they disagree."""
     if "series" not in rows or rows.columns.has_duplicates:
         raise ValueError(
             f"Labels need one column 'series' and one for each label; these have {', '.join(map(str, rows))}."
@@ -78,14 +72,12 @@ def listed_labels(rows: pd.DataFrame) -> pd.DataFrame:
     text = rows.convert_dtypes().astype("str").rename(columns=str)
     by_series = text.where(text != "").groupby("series")
     for name, values in by_series.nunique().items():
-        if (values > 1).any():
-            series = values.idxmax()
+        if unclear := int((values > 1).sum()):
+            series, others = values.idxmax(), f"So are {unclear - 1:,} more. " if unclear > 1 else ""
             first, second, *_ = by_series.get_group(series)[name].dropna().unique()
-            others = int((values > 1).sum()) - 1
             raise ValueError(
                 f"The series {series!r} is labelled twice: its {name} is both {first!r} and {second!r}. "
-                + (f"So are {others:,} more. " if others else "")
-                + "Give each series one value for each label."
+                f"{others}Give each series one value for each label."
             )
     return by_series.first()
 

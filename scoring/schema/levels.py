@@ -5,23 +5,22 @@ from numpy.typing import ArrayLike, NDArray
 
 # Coarse enough that 100 * (0.9 - 0.1), and 99.9 held in a 32-bit column, come out as written.
 _DECIMALS = 4
+_Percents = NDArray[np.float64]
 
 
-def complete_levels(
-    target_pct: ArrayLike, below_pct: ArrayLike
-) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+def complete_levels(target_pct: ArrayLike, below_pct: ArrayLike) -> tuple[_Percents, _Percents]:
     """Round float error away, and give an empty `below_pct` its default: half of 100 − `target_pct`."""
     target = np.asarray(target_pct, dtype=float).round(_DECIMALS)
     below = np.asarray(below_pct, dtype=float)
     return target, np.where(np.isnan(below), (100 - target) / 2, below).round(_DECIMALS) + 0.0
 
 
-def is_valid_level(target_pct: NDArray[np.float64], below_pct: NDArray[np.float64]) -> NDArray[np.bool_]:
+def is_valid_level(target_pct: _Percents, below_pct: _Percents) -> NDArray[np.bool_]:
     """Whether a level is in percent, and lies between P0 and P100."""
     return (target_pct > 1) & (below_pct >= 0) & (np.round(target_pct + below_pct, 9) <= 100)
 
 
-def is_upper_bound(target_pct: NDArray[np.float64], below_pct: NDArray[np.float64]) -> NDArray[np.bool_]:
+def is_upper_bound(target_pct: _Percents, below_pct: _Percents) -> NDArray[np.bool_]:
     """Whether a level promises nothing below, so that only `high` counts."""
     # At 100% nothing is promised below by default, and yet the band has two sides.
     return (below_pct == 0) & (target_pct < 100)

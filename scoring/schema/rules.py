@@ -74,10 +74,7 @@ class StrictModel(BaseModel):
 
 
 class Exclusion(StrictModel):
-    """A time range, half-open, in which a series counts against nobody.
-
-    `series` may hold `*`. A date is read as its midnight.
-    """
+    """A half-open time range in which the matching series count against nobody. A date is its midnight."""
 
     series: str = "*"
     start: datetime
@@ -129,23 +126,9 @@ class AgentRules(SeriesRules):
 
 
 class Rules(_Choices):
-    """How forecasts are scored.
+    """How forecasts are scored. The settings template explains each key.
 
-    Attributes:
-        tolerance_pct: Points by which coverage may differ from the promise and still be calibrated.
-        forecasts: `latest` scores the newest timely issue for a period, `all` scores every issue.
-        min_lead: How long before its period a forecast must be issued. May be negative. For periods of
-            a day or longer, whole days and weeks are counted by the calendar.
-        leads: Each is scored as `min_lead` would be, beside the main scorecard.
-        group_by: Labels whose values each get a scorecard.
-        allow_late: Score late forecasts too.
-        aggregate: How the demand within a period becomes its actual. `instant`: the one stamped with it.
-        period_length: Such as `1d`, `1w` or `1mo`. Without it, the step between the bands.
-        period_label: Whether a period is named by its start or its end. A week ends with its last day.
-        baseline: The agent whose relative skill is 1.
-        exclusions: Times that count against nobody.
-        ranges: Limits of the acceptable ranges, by metric, in place of the usual ones.
-        agents, series: The entries that set any of these keys. `of` applies them.
+    `agents` and `series` are the entries that set any of these keys, and `of` applies them.
     """
 
     tolerance_pct: _Tolerance = 5
@@ -196,9 +179,8 @@ class Rules(_Choices):
     @property
     def _span_lengths(self) -> list[int]:
         """The longest that such periods may be, by each part of the settings that may bring them about."""
-        parts = [entry.choices for entry in (*self.agents, *self.series)]
-        if self.aggregate != "instant":
-            parts.append(self.choices)
+        entries = (*self.agents, *self.series)
+        parts = [part.choices for part in (entries if self.aggregate == "instant" else (*entries, self))]
         return [
             parse_length(part.get("period_length") or self.period_length or "1w")
             for part in parts
@@ -210,10 +192,8 @@ class Rules(_Choices):
         """How long before and after some months their bands may need demand, in microseconds."""
         # A period of months starts with a month, so the one that holds its label is within the bounds.
         reaches = [each if each % MONTH else (each // MONTH - 1) * 31 * DAY for each in self._span_lengths]
-        reach, labels = (
-            max(reaches, default=0),
-            {self.period_label, *(own.period_label for own in self.agents)},
-        )
+        reach = max(reaches, default=0)
+        labels = {self.period_label, *(entry.period_label for entry in self.agents)}
         return reach * ("end" in labels), reach if "start" in labels else min(reach, DAY)
 
     def demand_bounds(self, start: datetime, end: datetime) -> tuple[datetime, datetime]:

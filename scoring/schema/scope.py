@@ -10,17 +10,11 @@ UNLABELLED = "(unlabelled)"
 
 
 class Scope(NamedTuple):
-    """Results have the same tables in every scope.
+    """Results have the same tables in every scope."""
 
-    Attributes:
-        lead: One of the `leads` setting, as written there. None for the main scorecard's, `min_lead`.
-        label: One of the `group_by` setting, such as `team`. None for all series.
-        group: That label's value, such as `storage`.
-    """
-
-    lead: str | None = None
-    label: str | None = None
-    group: str | None = None
+    lead: str | None = None  # one of the `leads` setting, as written there; None for `min_lead`
+    label: str | None = None  # one of the `group_by` setting, such as `team`; None for all series
+    group: str | None = None  # that label's value, such as `storage`
 
 
 MAIN = Scope()
@@ -32,21 +26,14 @@ def same_lead(one: str, other: str) -> bool:
 
 
 def choose_scopes(scored: Sequence[Scope], lead: str | None, by: str | None) -> list[Scope]:
-    """The scopes that `--lead` and `--by` mean: one, or one for each group.
-
-    Raises:
-        ValueError: That lead or label was not scored. The message says which were.
-    """
+    """The scopes that `--lead` and `--by` mean: one, or one per group. Raises ValueError if not scored."""
     leads = list(dict.fromkeys(scope.lead for scope in scored if scope.lead))
     labels = list(dict.fromkeys(scope.label for scope in scored if scope.label))
     spelled = next((each for each in leads if lead and same_lead(each, lead)), None)
-    for asked, found, setting, known in (
-        (lead, spelled, "leads", leads),
-        (by, by in labels, "group_by", labels),
-    ):
-        if asked and not found:
-            raise ValueError(
-                f"{asked!r} was not scored: {setting} was {', '.join(known) or 'not set'}. "
-                f"Add it to {setting} under [scoring], then score the month again with `bandwatch run`."
-            )
+    if (lead and not spelled) or (by and by not in labels):
+        asked, setting, known = (lead, "leads", leads) if lead and not spelled else (by, "group_by", labels)
+        raise ValueError(
+            f"{asked!r} was not scored: {setting} was {', '.join(known) or 'not set'}. "
+            f"Add it to {setting} under [scoring], then score the month again with `bandwatch run`."
+        )
     return [scope for scope in scored if (scope.lead, scope.label) == (spelled, by)]

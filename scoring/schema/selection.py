@@ -40,7 +40,5 @@ def select_rows(rows: pd.DataFrame, lead: str | None, by: str | None) -> pd.Data
     spellings = [each for each in rows["lead"].dropna().unique() if lead and same_lead(each, lead)]
     at_lead = rows["lead"].isin(spellings) if lead else rows["lead"].isna()
     rows = rows[at_lead & (rows["label"] == by if by else rows["label"].isna())]
-    order = rows.assign(last=rows["group"] == UNLABELLED).sort_values(
-        ["month", "last", "group"], kind="stable"
-    )
-    return rows.loc[order.index].reset_index(drop=True)
+    rows = rows.assign(last=rows["group"] == UNLABELLED)
+    return rows.sort_values(["month", "last", "group"], ignore_index=True).drop(columns="last")

@@ -15,20 +15,14 @@ _Text = Annotated[str, Field(min_length=1, coerce_numbers_to_str=True)]
 
 
 class SeriesSettings(SeriesRules):
-    """About the series that match `name`. For each key, and each label, the first match that sets it counts.
-
-    Attributes:
-        shortfall_cost: The price of one unit of demand above the band, for one period.
-        idle_cost: The price of one unit held and not used, for one period.
-        limit: What the outlook holds demand against.
-    """
+    """About the series that match `name`. For each key and label, the first match that sets it counts."""
 
     labels: dict[_Text, _Text] = Field(default_factory=dict)
     owner: str | None = Field(default=None, max_length=200)
     runbook: str | None = Field(default=None, pattern=r"^https?://\S+$", max_length=500)
-    shortfall_cost: float | None = Field(default=None, ge=0)
-    idle_cost: float | None = Field(default=None, ge=0)
-    limit: float | None = None
+    shortfall_cost: float | None = Field(default=None, ge=0)  # of a unit above the band, for one period
+    idle_cost: float | None = Field(default=None, ge=0)  # of a unit held and not used, for one period
+    limit: float | None = None  # what the outlook holds demand against
 
 
 def series_setting(entries: Sequence[SeriesSettings], key: str, series: Iterable[str]) -> "pd.Series":

@@ -1,5 +1,6 @@
 """The canonical columns of the four source tables."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -11,6 +12,7 @@ ARROW_TYPES: dict[ColumnType, pa.DataType] = {
     "time": pa.timestamp("us", tz="UTC"),
     "number": pa.float64(),
 }
+_TEXTS, _TIMES = ("agent", "series", "event", "label", "value"), ("period", "issued_at", "recorded_at")
 
 
 @dataclass(frozen=True)
@@ -31,39 +33,37 @@ class Source:
         """Every column, optional ones too. Text columns may also travel dictionary-coded."""
         return pa.schema({name: ARROW_TYPES[kind] for name, kind in self.columns.items()})
 
+    def stack(self, chunks: Iterable[pa.Table]) -> pa.Table:
+        return pa.concat_tables(chunk.cast(self.schema) for chunk in (self.schema.empty_table(), *chunks))
+
+
+def _typed(*names: str) -> dict[str, ColumnType]:
+    """A column has the same type in every source."""
+    return {name: "text" if name in _TEXTS else "time" if name in _TIMES else "number" for name in names}
+
 
 BANDS = Source(
     "forecast_bands",
-    {
-        "agent": "text",
-        "series": "text",
-        "period": "time",
-        "target_pct": "number",
-        "below_pct": "number",
-        "issued_at": "time",
-        "low": "number",
-        "high": "number",
-        "point": "number",
-    },
+    _typed("agent", "series", "period", "target_pct", "below_pct", "issued_at", "low", "high", "point"),
     optional=("below_pct", "issued_at", "point"),
     # In the key, an empty below_pct stands for its default: see scoring.schema.levels.
     key=("agent", "series", "period", "target_pct", "below_pct", "issued_at"),
 )
 DEMAND = Source(
     "realised_demand",
-    {"series": "text", "period": "time", "recorded_at": "time", "actual": "number", "capacity": "number"},
+    _typed("series", "period", "recorded_at", "actual", "capacity"),
     # An actual at or above `capacity` means "at least this much".
     optional=("recorded_at", "capacity"),
     key=("series", "period", "recorded_at"),
 )
 PROBABILITIES = Source(
     "forecast_probabilities",
-    {"agent": "text", "event": "text", "period": "time", "issued_at": "time", "probability": "number"},
+    _typed("agent", "event", "period", "issued_at", "probability"),
     optional=("issued_at",),
     key=("agent", "event", "issued_at"),
 )
-OUTCOMES = Source("realised_outcomes", {"event": "text", "outcome": "number"}, optional=(), key=("event",))
+OUTCOMES = Source("realised_outcomes", _typed("event", "outcome"), optional=(), key=("event",))
 
 SOURCES = {source.name: source for source in (BANDS, DEMAND, PROBABILITIES, OUTCOMES)}
 # Not among `SOURCES`: labels have no period, and are kept with a month's results, not with its rows.
-LABELS = Source("series_labels", dict.fromkeys(["series", "label", "value"], "text"), (), ("series", "label"))
+LABELS = Source("series_labels", _typed("series", "label", "value"), (), ("series", "label"))

@@ -5,7 +5,8 @@ from datetime import date
 import numpy as np
 import pandas as pd
 
-from scoring.arrays.codes import Floats, Ints, code_rows
+from scoring.arrays.codes import Floats, Ints, code_rows, group_totals, totals
+from scoring.arrays.frames import Columns
 from scoring.bands.tally.hits import POSITION_STEPS
 from scoring.formulas.surge import find_surge
 from scoring.formulas.verdict import verdicts, whole_coverage_pct
@@ -13,11 +14,11 @@ from scoring.schema.columns import AGENT_LEVEL, SCOPE
 from scoring.schema.own_rules import tolerances
 from scoring.schema.rules import Rules
 from scoring.schema.tables import Tables, conform
-from scoring.watch.sequential import NO_WARNING, Course, Days, sequential_test
+from scoring.watch.sequential import NO_WARNING, Days, sequential_test
 
 # How many months of `days` the test runs over, this one included.
 MONTHS_WATCHED = 12
-_TEST = [*SCOPE, *AGENT_LEVEL]
+_TEST, _SUMS = [*SCOPE, *AGENT_LEVEL], ["periods", "under_provisioned", "over_provisioned", "position"]
 # A level without bands this month is still watched for so long, as a weekly one may have no period yet.
 _DAYS_REMEMBERED = 14
 # An agent that has no such level is listed as stopped for so long.
@@ -29,62 +30,66 @@ _DAYS_COMPARED, _LEAST_SURGE_DAYS = 62, 3
 
 @np.errstate(all="ignore")
 def watch_tables(tables: Tables, as_of: date, rules: Rules) -> Tables:
-    """`watch` and `watch_days`.
-
-    Args:
-        tables: The `scorecards` of the month up to `as_of`, and the `days` of it and of earlier months.
-        as_of: The last day.
-        rules: They say by how much each agent's coverage may fall short.
-    """
-    month = f"{as_of:%Y-%m}"
-    cards, sums = (
-        conform(name, tables.get(name)).dropna(subset="target_pct") for name in ("scorecards", "days")
+    """`watch` and `watch_days`, from the `scorecards` of the month up to `as_of` and all months' `days`."""
+    month, this_month = f"{as_of:%Y-%m}", slice(-as_of.day, None)
+    calendar, tests, days = _watched_days(tables, as_of)
+    dates = calendar.astype(str).astype(object)
+    firsts = np.flatnonzero(calendar == calendar.astype("M8[M]")).tolist()
+    target, tolerance = tests["target_pct"], tolerances(rules, tests["agent"])
+    # An agent's false alarm rate is split among its leads and labels, then among their groups and levels.
+    # So a label with a thousand groups does not slow the test of all series by more than one with two.
+    agent, way = tests.group("agent"), tests.group("agent", "lead", "label")
+    chances = totals(agent.take(way.values))[agent.codes] * group_totals(way)
+    evidence, began = sequential_test(days, firsts, target, tests["below_pct"], tolerance, chances)
+    began[:, -1] = since = _newest_breaks(days, began[:, -1])
+    is_warning, reached = (since != NO_WARNING) & ~tests["stopped"], evidence[:, this_month] == 1
+    periods, above, below, _ = (sums[:, this_month].sum(axis=1) for sums in days)
+    covered, projected = periods - above - below, _project_month(days, since, as_of)
+    statuses = {"stopped": tests["stopped"], "warning": is_warning, "no_data": periods == 0}
+    watch = tests.assign(
+        as_of=as_of.isoformat(),
+        provisional=True,
+        periods=periods,
+        covered=covered,
+        coverage_pct=np.where(periods > 0, whole_coverage_pct(periods, covered), np.nan),
+        under_provisioned=above,
+        over_provisioned=below,
+        status=np.select(list(statuses.values()), list(statuses), "no_warning"),
+        evidence_pct=np.floor(100 * evidence[:, -1]),
+        warned_on=np.where(reached.any(axis=1), dates[this_month][reached.argmax(axis=1)], np.nan),
+        since=np.where(since != NO_WARNING, dates[since], np.nan),
+        projected_pct=np.where(is_warning, whole_coverage_pct(*projected), np.nan),
+        projected_verdict=np.where(is_warning, verdicts(*projected, target, tolerance), np.array(None)),
     )
-    calendar = pd.date_range(min([month, *sums["month"].unique()]), as_of)
-    month_starts = np.flatnonzero(calendar.day == 1)
-    coded = code_rows(pd.concat([sums[_TEST], cards[_TEST]], ignore_index=True), _TEST)
-    days = _as_matrices(sums, coded.codes[: len(sums)], len(coded.values), calendar)
-    has_bands = np.isin(np.arange(len(coded.values)), coded.codes[len(sums) :])
-    is_watched = has_bands | days.periods[:, -_DAYS_REMEMBERED:].any(axis=1)
-    has_stopped = ~coded.values["agent"].isin(coded.values["agent"][is_watched]).to_numpy()
-    is_watched |= has_stopped & days.periods[:, -_DAYS_MISSED:].any(axis=1)
-    tests = coded.values[is_watched].reset_index(drop=True)
-    days = Days(*(matrix[is_watched] for matrix in vars(days).values()))
-
-    target, below = tests["target_pct"].to_numpy(), tests["below_pct"].to_numpy()
-    tolerance_pct = tolerances(rules, tests["agent"])
-    course = sequential_test(days, month_starts.tolist(), target, below, tolerance_pct, _chances(tests))
-    course.since[:, -1] = _newest_breaks(days, course.since[:, -1])
-    watch = tests.merge(cards[[*_TEST, "worst_series"]], "left", _TEST).assign(
-        as_of=as_of.isoformat(), provisional=True, **_so_far(days, course, calendar)
-    )
-    watch["status"] = watch["status"].mask(has_stopped[is_watched], "stopped")
-    is_warning = (course.since[:, -1] != NO_WARNING) & ~has_stopped[is_watched]
-    periods, covered = _projected(days, course.since[:, -1], calendar)
-    watch["projected_pct"] = np.where(is_warning, whole_coverage_pct(periods, covered), np.nan)
-    watch["projected_verdict"] = pd.Series(verdicts(periods, covered, target, tolerance_pct)).where(
-        is_warning
-    )
-    found = {"watch": watch, "watch_days": _by_day(tests, days, course, calendar, month_starts[-2:][0])}
-    return {name: conform(name, frame.assign(month=month)) for name, frame in found.items()}
+    # The days of this month and the one before, and any earlier ones of a break that is still going on.
+    first = np.minimum(np.where(since == NO_WARNING, len(dates), since), firsts[-2:][0])
+    at = np.nonzero((np.arange(len(dates)) >= first[:, None]) & (days.periods > 0))
+    by_day = tests.take(at[0]).assign(day=dates[at[1]], warning=began[at] != NO_WARNING)
+    by_day |= {name: sums[at] for name, sums in zip(_SUMS, days, strict=True)}
+    found = {"watch": watch, "watch_days": by_day}
+    return {name: conform(name, table.assign(month=month)) for name, table in found.items()}
 
 
-def _as_matrices(sums: pd.DataFrame, test: Ints, tests: int, calendar: pd.DatetimeIndex) -> Days:
+def _watched_days(tables: Tables, as_of: date) -> tuple[np.ndarray, Columns, Days]:
+    """The calendar; the levels to test, with their `worst_series` and whether they `stopped`; their days."""
+    cards, sums = (conform(name, tables.get(name)) for name in ("scorecards", "days"))
     codes, months = pd.factorize(sums["month"])
-    column = calendar.get_indexer(pd.to_datetime(months))[codes] + sums["day"].to_numpy(int) - 1
-    counts = sums[["periods", "under_provisioned", "over_provisioned", "position"]].to_numpy(float)
-    matrices = np.zeros((4, tests, len(calendar)))
-    matrices[:, test, column] = (counts / [1, 1, 1, POSITION_STEPS]).T
-    return Days(*matrices)
-
-
-def _chances(tests: pd.DataFrame) -> Floats:
-    """An agent's false alarm rate is split among its leads and labels, then among their groups and levels.
-
-    So a label with a thousand groups does not slow the test of all series by more than one with two.
-    """
-    way = tests.groupby(["agent", "lead", "label"], dropna=False).ngroup()
-    return (way.groupby(tests["agent"]).transform("nunique") * way.map(way.value_counts())).to_numpy(float)
+    firsts = np.array([*months, as_of.replace(day=1)], "M8[D]")
+    calendar = np.arange(firsts.min(), np.datetime64(as_of) + 1)
+    column = (firsts - firsts.min()).astype(int)[codes] + sums["day"].to_numpy(int) - 1
+    test = code_rows(pd.concat([sums[_TEST], cards[_TEST]]), _TEST)
+    tests, matrices = Columns.of(test.values), np.zeros((4, len(test.values), len(calendar)))
+    of_sums, of_cards = np.split(test.codes, [len(sums)])
+    for place, name in enumerate(_SUMS):
+        matrices[place, of_sums, column] = sums[name].to_numpy(float)
+    matrices[3] /= POSITION_STEPS
+    tests["worst_series"] = np.full(tests.size, None)
+    tests["worst_series"][of_cards] = cards["worst_series"]
+    is_watched = np.isin(np.arange(tests.size), of_cards) | matrices[0, :, -_DAYS_REMEMBERED:].any(axis=1)
+    is_watched &= ~np.isnan(tests["target_pct"])
+    stopped = group_totals(tests.group("agent"), is_watched) == 0
+    is_watched |= stopped & matrices[0, :, -_DAYS_MISSED:].any(axis=1)
+    return calendar, tests.assign(stopped=stopped).take(is_watched), Days(*matrices[:, is_watched])
 
 
 def _newest_breaks(days: Days, since: Ints) -> Ints:
@@ -99,51 +104,13 @@ def _newest_breaks(days: Days, since: Ints) -> Ints:
     return newest
 
 
-def _so_far(days: Days, course: Course, calendar: pd.DatetimeIndex) -> dict[str, object]:
-    month = slice(-calendar[-1].day, None)
-    dates = np.array([*calendar.strftime("%Y-%m-%d"), None])
-    periods, above, below = (sums[:, month].sum(axis=1) for sums in (days.periods, days.above, days.below))
-    over, since = course.evidence[:, month] == 1, course.since[:, -1]
-    return {
-        "periods": periods,
-        "covered": periods - above - below,
-        "coverage_pct": np.where(periods > 0, whole_coverage_pct(periods, periods - above - below), np.nan),
-        "under_provisioned": above,
-        "over_provisioned": below,
-        "status": np.select([since != NO_WARNING, periods == 0], ["warning", "no_data"], "no_warning"),
-        "evidence_pct": np.floor(100 * course.evidence[:, -1]),
-        "warned_on": np.where(over.any(axis=1), dates[:-1][month][over.argmax(axis=1)], dates[-1:]),
-        "since": dates[since],
-    }
-
-
-def _projected(days: Days, since: Ints, calendar: pd.DatetimeIndex) -> tuple[Floats, Floats]:
+def _project_month(days: Days, since: Ints, as_of: date) -> tuple[Floats, Floats]:
     """The month's periods and covered periods, if the rest of it goes as the days from `since` did."""
-    covered, columns = days.periods - days.above - days.below, np.arange(len(calendar))
-    during = columns >= since[:, None]
+    sums = np.array([days.periods, days.periods - days.above - days.below])
+    columns = np.arange(sums.shape[2])
     # The last days may have no actuals yet. They are still to come, like the rest of the month.
-    last_scored = (columns * (days.periods > 0)).max(axis=1)
-    month_start = len(calendar) - calendar[-1].day
-    days_left = month_start + calendar[-1].days_in_month - np.maximum(last_scored + 1, month_start)
-    stretch = days_left / np.maximum(last_scored + 1 - since, 1)
-    periods, hits = (
-        np.rint(sums[:, month_start:].sum(axis=1) + stretch * sums.sum(axis=1, where=during))
-        for sums in (days.periods, covered)
-    )
-    return periods, hits
-
-
-def _by_day(
-    tests: pd.DataFrame, days: Days, course: Course, calendar: pd.DatetimeIndex, first: int
-) -> pd.DataFrame:
-    """The days from the column `first` on, and any earlier ones of a break that is still going on."""
-    since = course.since[:, -1:]
-    wanted = np.arange(len(calendar)) >= np.where(since == NO_WARNING, first, np.minimum(since, first))
-    at = np.nonzero(wanted & (days.periods > 0))
-    return tests.take(at[0]).assign(
-        day=calendar.strftime("%Y-%m-%d")[at[1]],
-        periods=days.periods[at],
-        under_provisioned=days.above[at],
-        over_provisioned=days.below[at],
-        warning=course.since[at] != NO_WARNING,
-    )
+    scored_until, month_start = (columns * (days.periods > 0)).max(axis=1) + 1, len(columns) - as_of.day
+    days_left = month_start + pd.Timestamp(as_of).days_in_month - np.maximum(scored_until, month_start)
+    stretch = days_left / np.maximum(scored_until - since, 1)
+    during = sums.sum(axis=2, where=columns >= since[:, None])
+    return tuple(np.rint(sums[..., month_start:].sum(axis=2) + stretch * during))

@@ -6,7 +6,6 @@ constants were chosen with tests/benchmarks/early_warning.py.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -28,48 +27,20 @@ _RECOVERED_AT = np.array([[0], [0.5]])
 _ENOUGH_DAYS, _GUESSED_CORRELATION = 60, 0.7
 
 
-@dataclass(frozen=True)
-class Days:
-    """Sums with a row per band and a column per calendar day. A day without periods is passed over.
-
-    Attributes:
-        above: Misses above the band.
-        below: Misses below it.
-        position: The sum of `band_position`.
-    """
+class Days(NamedTuple):
+    """Sums with a row per band and a column per calendar day. A day without periods is passed over."""
 
     periods: Floats
-    above: Floats
+    above: Floats  # misses above the band
     below: Floats
-    position: Floats
+    position: Floats  # the sum of `band_position`
 
 
 class Course(NamedTuple):
-    """How the test stood at the end of each day, in the shape of `Days`.
+    """How the test stood at the end of each day, in the shape of `Days`."""
 
-    Attributes:
-        evidence: The share of the threshold that is reached, from 0 to 1.
-        since: While a warning stands, the column in which the break likely began. Otherwise `NO_WARNING`.
-    """
-
-    evidence: Floats
-    since: Ints
-
-
-class _Clustering(NamedTuple):
-    """What a band's usual days say about its misses.
-
-    Attributes:
-        looks: The share of days that have periods, at least one in seven.
-        periods: How many such a day has.
-        worth: How many independent periods such a day counts as.
-        repeat_weight: What a miss counts for if the day before had one on the same side.
-    """
-
-    looks: Floats
-    periods: Floats
-    worth: Floats
-    repeat_weight: Floats
+    evidence: Floats  # the share of the threshold that is reached, from 0 to 1
+    since: Ints  # while a warning stands, the column in which the break likely began; or else `NO_WARNING`
 
 
 def allowed_miss_share(target_pct: Floats, tolerance_pct: Floats) -> Floats:
@@ -101,20 +72,14 @@ def sequential_test(
     warning stands from the day that either reaches the threshold until both have fallen back.
 
     Args:
-        days: The days in order, across months.
         month_starts: The column of each month's first day. Clustering is learnt anew there, from the earlier
             days that were not part of a break.
-        target_pct: Each band's promised coverage.
-        below_pct: The share that each promises below the band.
-        tolerance_pct: Points by which coverage may fall short.
         chances: Among how many tests each band's agent shares one false alarm rate.
     """
     allowed = allowed_miss_share(target_pct, tolerance_pct)
     one_sidedness = np.nan_to_num(np.abs(2 * below_pct / (100 - target_pct) - 1))
     has_periods = days.periods > 0
-    above, below, position = (
-        sums / np.maximum(days.periods, 1) for sums in (days.above, days.below, days.position)
-    )
+    _, above, below, position = (sums / np.maximum(days.periods, 1) for sums in days)
     missed = above + below
     repeated = np.add(*(np.minimum(side, _day_before(side, has_periods)) for side in (above, below)))
 
@@ -127,23 +92,22 @@ def sequential_test(
     since = np.full(tests, NO_WARNING)
     for start, end in pairwise([*month_starts, length]):
         usual = has_periods[:, :start] & ~_in_a_break(course.since[:, :start])
-        known = _clustering(
-            days.periods[:, :start], missed[:, :start], position[:, :start], usual, one_sidedness
-        )
+        past = (each[:, :start] for each in (days.periods, missed, position))
+        looks, periods, worth, repeat_weight = _learn_clustering(usual, one_sidedness, *past)
         # Fewer looks in a month are fewer chances of a false alarm. Clustered misses make more chances cost
         # more than Bonferroni's ln.
-        threshold = _THRESHOLD + 1.5 * np.log(chances) + np.log(known.looks)
-        log_odds = _BREAK_LOG_ODDS / np.stack([np.ones(tests), known.worth**0.55])
+        threshold = _THRESHOLD + 1.5 * np.log(chances) + np.log(looks)
+        log_odds = _BREAK_LOG_ODDS / np.stack([np.ones(tests), worth**0.55])
         hit_cost = np.log1p(allowed * np.expm1(log_odds))
         for day in range(start, end):
             # Under a warning, a run of misses no longer has the benefit of the doubt.
-            discount = np.where(since == NO_WARNING, 1 - known.repeat_weight, 0)
+            discount = np.where(since == NO_WARNING, 1 - repeat_weight, 0)
             counted = missed[:, day] - discount * repeated[:, day]
             # A day that is only partly in counts for that part.
-            worth = known.worth * np.minimum(days.periods[:, day] / known.periods, 1)
-            gain = worth * ((log_odds - hit_cost) * counted - hit_cost * (1 - missed[:, day])) / threshold
+            weight = worth * np.minimum(days.periods[:, day] / periods, 1)
+            gain = weight * ((log_odds - hit_cost) * counted - hit_cost * (1 - missed[:, day])) / threshold
             rising_since[sums == 0] = day
-            sums = np.clip(sums + np.clip(gain, least_gain[:, day], _MOST_IN_A_DAY), 0, 1)
+            sums = (sums + gain.clip(least_gain[:, day], _MOST_IN_A_DAY)).clip(0, 1)
             began = np.where(sums[0] == 1, *rising_since)
             since = np.where((since == NO_WARNING) & (sums == 1).any(axis=0), began, since)
             since[(sums <= _RECOVERED_AT).all(axis=0)] = NO_WARNING
@@ -158,9 +122,15 @@ def _in_a_break(since: Ints) -> Flags:
     return np.minimum.accumulate(starts[:, ::-1], axis=1)[:, ::-1] <= columns
 
 
-def _clustering(
-    periods: Floats, missed: Floats, position: Floats, usual: Flags, one_sidedness: Floats
-) -> _Clustering:
+def _learn_clustering(
+    usual: Flags, one_sidedness: Floats, periods: Floats, missed: Floats, position: Floats
+) -> tuple[Floats, Floats, Floats, Floats]:
+    """What a band's usual days say about its misses.
+
+    Returns:
+        The share of days that have periods, at least one in seven; how many such a day has; how many
+        independent ones it counts as; and what a miss counts for after a day with one on the same side.
+    """
     count = usual.sum(axis=1)
     trust = np.minimum(count / _ENOUGH_DAYS, 1)
 
@@ -180,14 +150,10 @@ def _clustering(
     correlation = np.maximum(of_errors ** (2 - 0.7 * one_sidedness), 0.75 * of_misses).clip(max=0.8)
     independent = np.where(share > 0, share * (1 - share) / variance, 1 / correlation).clip(1, periods_a_day)
     columns = np.broadcast_to(np.arange(1.0, usual.shape[1] + 1), usual.shape)
-    looks = mean(1 / (columns - _day_before(columns, periods > 0)))
-    return _Clustering(
-        looks=np.where(count < 4, 1, np.maximum(looks, 1 / 7)),
-        periods=periods_a_day,
-        # Bad days are more common than that variance suggests, so a day counts for less.
-        worth=independent ** (0.7 * np.sqrt(trust)),
-        repeat_weight=((1 - correlation) / (1 + correlation)) ** 1.2,
-    )
+    looks = np.where(count < 4, 1, np.maximum(mean(1 / (columns - _day_before(columns, periods > 0))), 1 / 7))
+    # Bad days are more common than that variance suggests, so a day counts for less.
+    worth = independent ** (0.7 * np.sqrt(trust))
+    return looks, periods_a_day, worth, ((1 - correlation) / (1 + correlation)) ** 1.2
 
 
 def _day_before(values: Floats, counts: Flags) -> Floats:

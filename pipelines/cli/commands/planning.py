@@ -6,7 +6,6 @@ from typing import Any
 
 import click
 import pandas as pd
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipelines.cli import options
@@ -28,8 +27,7 @@ from pipelines.runs.outlook import horizon_of, warehouse_outlook, work_out
 from pipelines.settings.labels import gather_labels
 from pipelines.settings.model import Settings
 from pipelines.store.missing_tables import describe_missing_tables
-from scoring.api import monthly_rows
-from scoring.correcting import bands_at_lead, errors_by_lead
+from scoring.api import bands_at_lead, errors_by_lead, monthly_rows
 from scoring.outlook.days import summarise_days
 from scoring.planning.comparison import Comparison
 from scoring.schema.conversion import source_table
@@ -142,7 +140,7 @@ def correct(months: list[str] | None, out: Path, lead: str | None, **reading: An
     else:
         chunks = (chunk for month in months or () for chunk in monitor.read_month(BANDS, month))
         parts = [chunk.filter(pc.field("agent") == agent) if agent else chunk for chunk in chunks]
-    bands = pa.concat_tables(part.cast(BANDS.schema) for part in (BANDS.schema.empty_table(), *parts))
+    bands = BANDS.stack(parts)
     if not len(bands := bands_at_lead(bands, lead, zone, rules) if lead else bands):
         where = "The files hold" if files else "The warehouse has"
         asked = {"of": agent, "at the lead": lead, "for": months and listed(months)}

@@ -57,7 +57,7 @@ def corrections(names: Namespace, context: dg.OpExecutionContext) -> Metadata:
     """
     store, month = names.monitor.store, _scored_month(names, context)
     store.retry_corrections(month)
-    return ui.correction_metadata(month, store.read("corrections", [month]), store.rules()[month])
+    return ui.correction_metadata(month, store.read("corrections", [month]))
 
 
 # The report does not depend on the alerts, and comes first, so that a dead channel cannot hold it back.

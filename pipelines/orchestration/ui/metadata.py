@@ -23,8 +23,6 @@ from pipelines.review.month_so_far import WatchedLevel, WatchReview
 from pipelines.review.text import sentences
 from pipelines.runs.monitor import Monitor
 from pipelines.settings.model import Settings
-from scoring.planning.changes import telling_corrections
-from scoring.schema.rules import Rules
 
 
 def live_page(settings: Settings, path: str) -> dg.MetadataValue:
@@ -133,7 +131,7 @@ def alert_metadata(monitor: Monitor, month: str) -> Metadata:
     }
 
 
-def correction_metadata(month: str, corrections: pd.DataFrame, rules: Rules) -> Metadata:
+def correction_metadata(month: str, corrections: pd.DataFrame) -> Metadata:
     def cells(change: Coverage) -> Metadata:
         return {
             "agent": short_name(change.agent),
@@ -144,7 +142,7 @@ def correction_metadata(month: str, corrections: pd.DataFrame, rules: Rules) -> 
             "add to low": change.low_change,
         }
 
-    changes = typed(Coverage, telling_corrections(corrections, rules))
+    changes = typed(Coverage, corrections.dropna(subset=["evidence", "coverage_pct"]))
     changes.sort(key=lambda change: change.coverage_pct - change.target_pct)
     table = bounded_table("series_to_change", changes, cells, f"bandwatch show corrections --month {month}")
     return {**table, "dagster/row_count": len(corrections)}

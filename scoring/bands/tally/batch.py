@@ -60,8 +60,7 @@ def tally_batch(
         agent, agents, boards = _agents_by_group(paired, labelled, rules)
         tallies = []
         for place, lead in enumerate((None, *rules.all_leads)):
-            scored, counted = paired.at(lead)
-            counts = Columns.of(counted)
+            scored, counts = paired.at(lead)
             counts["agent"] = agent.codes[counts.pop("timeline")].astype(np.int32)
             scored = every_issue = replace(scored, agent=agent.take(scored.timeline))
             if not lead and SUPERSEDED in counts["reason"]:
@@ -69,7 +68,7 @@ def tally_batch(
                 every_issue = replace(every_issue, agent=agent.take(every_issue.timeline))
             # An agent that does not have the lead has no name there, and so no results.
             names = np.where(paired.have_lead(lead)[agent.values], agents["name"], "")
-            levels = Columns.of(paired.promised_levels(agent, lead))
+            levels = paired.promised_levels(agent, lead)
             if place == len(rules.all_leads):
                 del paired
             sums = _take_sums(scored, every_issue, levels, boards, timezone, rules, warn)

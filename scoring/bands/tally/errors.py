@@ -48,7 +48,7 @@ def error_sketches(bands: ScoredBands) -> Columns:
     sequence = bands.sequences.holding(first)
     hits = measure_sample(samples, np.ones(samples.rows, dtype=np.int8), bands.covered[rows].view(np.int8))
     nearest, furthest = (0, 0) if leads is None else (samples.min(leads[rows]), samples.max(leads[rows]))
-    keys, demand = Columns.of(bands.sequence_keys).take(sequence), Columns.of(bands.demand)
+    keys, demand = bands.sequence_keys.take(sequence), bands.demand
     return keys.assign(
         zero_width=zero_width[first],
         lead_range=lead_range[first],

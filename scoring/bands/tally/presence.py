@@ -23,9 +23,10 @@ def presence_rows(paired: BandsWithActuals, demand: pa.Table) -> Columns:
     """A row for each feed of a batch of whole series."""
     series, period = codes.code_text(demand["series"]), codes.code_column(demand["period"])
     values = codes.instants(demand["recorded_at"]), codes.numbers(demand["actual"])
-    actual = newest_actuals(codes.combine(series, period).numbers, *values)["actual"].dropna()
-    names, periods = np.divmod(actual.index.to_numpy(), max(len(period.values), 1))
-    changed = (np.diff(actual.to_numpy(), prepend=np.nan) != 0) | (np.diff(names, prepend=-1) != 0)
+    newest = newest_actuals(codes.combine(series, period).numbers, *values)
+    key, actual = newest.take(~np.isnan(newest["actual"])).pick("key", "actual")
+    names, periods = np.divmod(key, max(len(period.values), 1))
+    changed = (np.diff(actual, prepend=np.nan) != 0) | (np.diff(names, prepend=-1) != 0)
     # Bands whose series has no demand have place −1, and so take the last count, which is 0.
     place = series.values.get_indexer(paired.periods.series.values)[paired.periods.timeline_series]
     of_bands, parts = _band_feeds(paired), []

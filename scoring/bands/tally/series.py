@@ -28,7 +28,7 @@ def series_sums(bands: ScoredBands, not_nested: Flags) -> Columns:
         "periods_at_capacity": capped,
         "capped_periods": capped & bands.covered,
     }
-    sums = Columns.of(bands.sequence_keys).assign(
+    sums = bands.sequence_keys.assign(
         **{name: sequences.sum(flags) if flags.any() else 0 for name, flags in counted.items()},
         **_in_time_order(bands),
         ceiling_periods=ceiling_periods(bands),
@@ -68,7 +68,7 @@ def _in_time_order(bands: ScoredBands) -> dict[str, object]:
 
 def _actuals_by_series(bands: ScoredBands) -> tuple[Floats, Segments, Ints]:
     """The month's actuals, those of each series, and which of these each sequence has."""
-    pool, actual = Columns.of(bands.demand).pick("pool", "actual")
+    pool, actual = bands.demand.pick("pool", "actual")
     by_series = Segments.of(pool)
     return actual, by_series, np.searchsorted(pool[by_series.starts], bands.pool)
 

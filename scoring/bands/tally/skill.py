@@ -73,7 +73,7 @@ def quantile_losses(bands: ScoredBands, forecast: Coded) -> Losses:
 
 def series_weights(bands: ScoredBands, forecasts: Forecasts) -> Floats:
     """For each forecast, one over its subject's mean absolute demand, so that units do not matter, or 0."""
-    pool, actual = Columns.of(bands.demand).pick("pool", "actual")
+    pool, actual = bands.demand.pick("pool", "actual")
     sums = totals(bands.subject, np.bincount(pool, np.abs(actual))[bands.pool])
     counts = totals(bands.subject, np.bincount(pool)[bands.pool])
     subject = bands.subject.codes[bands.sequences.holding(forecasts.row_of_question)]

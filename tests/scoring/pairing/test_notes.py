@@ -113,8 +113,9 @@ def test_causes_do_not_depend_on_the_batches(bands, demand, given_rules):
             for names in batches
         ]
         tally = merge_tallies([tally_batch(*part, "UTC", rules) for part in parts])
-        counts, unforecast = pd.DataFrame(tally["counts"]), tally["unforecast"]["series"].tolist()
-        return rows_table(BANDS.name, counts, "UTC", rules, unforecast)
+        return pd.DataFrame(
+            rows_table(BANDS.name, tally["counts"], "UTC", rules, tally["unforecast"]["series"])
+        )
 
     pd.testing.assert_frame_equal(rows(["cpu", "CPU", "ram", ""]), rows(["ram", ""], ["CPU"], ["cpu"]))
 

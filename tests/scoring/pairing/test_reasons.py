@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from scoring import score_bands, score_probabilities
-from scoring.correcting import bands_at_lead
+from scoring.api import bands_at_lead
 from scoring.schema.conversion import source_table
 from scoring.schema.rules import Rules
 from scoring.schema.sources import BANDS
