@@ -40,7 +40,6 @@ def presence_rows(paired: BandsWithActuals, demand: pa.Table) -> Columns:
 
 def _band_feeds(paired: BandsWithActuals) -> Columns:
     periods, (low, high, _) = paired.periods, paired.bounds
-    timeline = Coded(periods.timeline_of_row, periods.timelines)
     # The checksum changes with any period or bound of the feed, and not with the order of its rows.
     times = paired.rows.period.values[paired.rows.period.codes]
     mixed = (times.view(np.uint64) ^ low.view(np.uint64)) * _ODD_MULTIPLIER
@@ -49,11 +48,12 @@ def _band_feeds(paired: BandsWithActuals) -> Columns:
         feed="bands",
         agent=periods.agent.values.to_numpy(object)[periods.agent.codes],
         series=periods.series.values.to_numpy(object)[periods.timeline_series],
-        checksum=codes.totals(timeline, mixed),
+        checksum=np.bincount(periods.of_sequence, periods.sequences.sum(mixed.view(np.int64))),
     )
     if not (valid := paired.rows.fault == 0).all():
         # A job that goes on writing empty or broken bands has stopped all the same.
-        last = codes.extremes(np.fmax, timeline.take(valid), times[valid])
+        timeline = Coded(periods.timeline_of_row[valid], periods.timelines)
+        last = codes.extremes(np.fmax, timeline, times[valid])
         feeds["last"] = np.where(np.isnan(last), feeds["last"], last.astype(np.int64).view("M8[us]"))
     return feeds
 

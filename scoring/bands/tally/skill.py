@@ -146,6 +146,8 @@ def score_matrices(answers: Columns, agent: Ints, agents: int) -> tuple[list[Any
     asked = compact(Key(answers["question"], int(answers["question"].max(initial=0)) + 1))
     shape, is_rival = (agents, len(asked.values)), answers["is_rival"]
     scores = [build_matrix(answers.get(name, 1.0), agent, asked.codes, shape) for name in PAIR_SUMS]
+    if is_rival.all():
+        return scores, scores[0]
     return scores, build_matrix(1.0, agent[is_rival], asked.codes[is_rival], shape)
 
 
