@@ -144,7 +144,7 @@ class DerivedStep:
             for month in lacking:
                 self.store.write(month, own := {"corrections": learnt[learnt["month"] == month]})
                 if month == self.store.months()[-1]:
-                    self.store.write_sql(month, own, keep_other_months=False)
+                    self.store.write_sql(month, own)
 
     @contextmanager
     def _optional(self, what: str, month: str) -> Iterator[None]:
@@ -164,4 +164,6 @@ class DerivedStep:
     def _read(self, name: str, *months: str) -> pd.DataFrame:
         if len(months) == 1 and name in self.at_hand.get(months[0], {}):
             return self.at_hand[months[0]][name]
-        return self.store.read(name, months, scope=None).drop(columns="revision")
+        rows = self.store.read(name, months, scope=None)
+        del rows["revision"]
+        return rows

@@ -111,6 +111,8 @@ def last_kept(store: Revisions, month: str) -> Kept | None:
 
 def settled_events(probabilities: pa.Table, outcomes: pa.Table) -> pd.DataFrame:
     """The `events` table: each agent's events that have an outcome, which no table of results names."""
+    if not len(probabilities):
+        return conform("events")
     stated, known = probabilities.to_pandas(), outcomes.to_pandas().dropna()
     stated = stated[stated["probability"].between(0, 1) & stated["event"].isin(known["event"].astype("str"))]
     return stated[["agent", "event"]].astype("str").dropna().drop_duplicates()

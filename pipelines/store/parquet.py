@@ -20,7 +20,7 @@ _WITH_MISSING = {pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}
 _NOT_COMPARED = ("note", "suggested_settings", "p_value")
 
 
-def to_parquet(name: str, frame: pd.DataFrame) -> bytes:
+def to_parquet(name: str, frame: pd.DataFrame | pa.Table) -> bytes:
     """Write a row group at a time, since a table of categories may be too large to spell out whole."""
     options = {"compression": "zstd", "write_statistics": False, "write_page_checksum": True}
     rows, content = as_arrow(frame), io.BytesIO()
@@ -36,8 +36,13 @@ def from_parquet(content: bytes, columns: Collection[str] | None = None) -> pa.T
     return file.read(columns, use_threads=False)
 
 
-def as_arrow(frame: pd.DataFrame) -> pa.Table:
-    return pa.table({name: pa.array(column, from_pandas=True) for name, column in frame.items()})
+def as_arrow(frame: pd.DataFrame | pa.Table, name: str | None = None) -> pa.Table:
+    """Given the table's `name`, an empty one takes no time."""
+    if isinstance(frame, pa.Table):
+        return frame
+    if name and frame.empty:
+        return _schema(name).empty_table()
+    return pa.table({column: pa.array(values, from_pandas=True) for column, values in frame.items()})
 
 
 def as_frame(rows: pa.Table) -> pd.DataFrame:

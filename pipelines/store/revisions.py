@@ -110,15 +110,16 @@ class Revisions(Results):
         """Add tables to the month's current revision. Only a derived one may be there already."""
         self.delete_derived(month, tables)
         key = {"month": month, "revision": self.current_revisions()[month]}
-        rows = [key | {"name": name, "parquet": parquet.to_parquet(name, tables[name])} for name in tables]
-        self.database.write(_INSERT, rows)
-        self.write_sql(month, {name: tables[name] for name in SQL_TABLES if name in tables})
+        rows = {name: parquet.as_arrow(frame, name) for name, frame in tables.items()}
+        contents = [key | {"name": name, "parquet": parquet.to_parquet(name, rows[name])} for name in rows]
+        self.database.write(_INSERT, contents)
+        self.write_sql(month, {name: rows[name] for name in SQL_TABLES if name in rows})
 
-    def write_sql(self, month: str, tables: Tables, keep_other_months: bool = True) -> None:
+    def write_sql(self, month: str, tables: Tables) -> None:
         with self.database.transaction() as connection:
             number = self.current_revisions()[month]
-            for name, frame in tables.items():
-                replace_sql_rows(connection, name, frame, number, month if keep_other_months else None)
+            for name, rows in tables.items():
+                replace_sql_rows(connection, name, parquet.as_arrow(rows, name), number, month)
 
     def delete_derived(self, month: str, names: Collection[str]) -> None:
         key = {"month": month, "revision": self.current_revisions()[month]}

@@ -2,38 +2,33 @@
 
 import io
 
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import sqlalchemy as sa
 from pyarrow import csv
 
-from pipelines.store.parquet import as_arrow, filter_rows
+from pipelines.store.parquet import filter_rows
 from scoring.schema.columns import SCOPE
 
 # The results whose SQL rows are those of each month's current revision.
 SQL_TABLES = ("scorecards", "metrics", "probabilities", "trends", "slices", "leaderboard")
-# A result's main scope has a table by its name, and its other scopes may have `scoped_NAME`. A dashboard
-# that sums one of them must not count a band twice.
-WITH_MAIN_SCOPE = (*SQL_TABLES, "corrections", "costs")
-WITH_OTHER_SCOPES = ("scorecards", "corrections", "cost_totals")
+# For each result, the SQL table of its main scope and that of its other scopes. A dashboard that sums one of
+# them must not count a band twice.
+SQL_NAMES = {name: [name] for name in (*SQL_TABLES, "costs")} | {"cost_totals": ["scoped_cost_totals"]}
+SQL_NAMES |= {name: [name, f"scoped_{name}"] for name in ("scorecards", "corrections")}
 _ROWS_PER_INSERT = 20_000
 
 
-def replace_sql_rows(
-    connection: sa.Connection, name: str, frame: pd.DataFrame, revision: int, month: str | None = None
-) -> None:
-    """Put the frame in place of a result's SQL rows for the month, or of all its SQL rows."""
-    rows, tables = as_arrow(frame).append_column("revision", pa.repeat(revision, len(frame))), {}
-    if name in WITH_MAIN_SCOPE:
-        unscoped = [column for column in rows.column_names if column not in SCOPE]
-        tables[name] = filter_rows(rows, dict.fromkeys(SCOPE)).select(unscoped)
-    if name in WITH_OTHER_SCOPES:
-        tables[f"scoped_{name}"] = rows.filter(pc.or_(rows["lead"].is_valid(), rows["label"].is_valid()))
-    for table, own in tables.items():
-        stale = f"DELETE FROM {table}" + (" WHERE month = :month" if month else "")
+def replace_sql_rows(connection: sa.Connection, name: str, rows: pa.Table, revision: int, month: str) -> None:
+    """Put `rows` in place of a result's SQL rows for the month. Only one month's corrections are kept."""
+    for table in SQL_NAMES[name]:
+        stale = f"DELETE FROM {table}" + ("" if name == "corrections" else " WHERE month = :month")
         connection.execute(sa.text(stale), {"month": month})
-        insert_rows(connection, table, own)
+        if table == name:
+            own = filter_rows(rows, dict.fromkeys(SCOPE)).drop_columns(list({*SCOPE} & {*rows.column_names}))
+        else:
+            own = rows.filter(pc.or_(rows["lead"].is_valid(), rows["label"].is_valid()))
+        insert_rows(connection, table, own.append_column("revision", pa.repeat(revision, len(own))))
 
 
 def insert_rows(connection: sa.Connection, table: str, rows: pa.Table) -> None:

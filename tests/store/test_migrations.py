@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from pipelines.common.errors import BandwatchError, DamagedMonthError
 from pipelines.store.migrations import VERSION_TABLE, copy_store, run_migrations, stored_version
-from pipelines.store.sql_tables import WITH_MAIN_SCOPE, WITH_OTHER_SCOPES
+from pipelines.store.sql_tables import SQL_NAMES
 from scoring.schema.columns import MONTH_TABLES
 from scoring.schema.scope import Scope
 from scoring.schema.selection import in_other_scopes
@@ -88,7 +88,7 @@ def test_a_dashboards_login_keeps_its_grants_and_its_rows(postgres):
         connection.execute(sa.text(f"CREATE ROLE {login} LOGIN PASSWORD '{PASSWORD}'"))
         connection.execute(sa.text(f"GRANT SELECT ON ALL TABLES IN SCHEMA public TO {login}"))
     reader = open_store(url.replace("//bandwatch:", f"//{login}:"), "Europe/Brussels")
-    names = ["alerts", "revisions", *WITH_MAIN_SCOPE, *(f"scoped_{name}" for name in WITH_OTHER_SCOPES)]
+    names = ["alerts", "revisions", *(name for names in SQL_NAMES.values() for name in names)]
 
     before = {name: query(reader, f"SELECT * FROM {name}") for name in names}
     store.migrate()
