@@ -26,7 +26,7 @@ from pipelines.runs.monitor import Monitor
 from pipelines.runs.outlook import horizon_of, warehouse_outlook, work_out
 from pipelines.settings.labels import gather_labels
 from pipelines.settings.model import Settings
-from pipelines.store.missing_tables import describe_missing_tables
+from pipelines.store.reviews import describe_missing_tables
 from scoring.api import bands_at_lead, errors_by_lead, monthly_rows
 from scoring.outlook.days import summarise_days
 from scoring.planning.comparison import Comparison
