@@ -19,16 +19,16 @@ from scoring.schema.columns import MOST_POOLED_AGENTS
 from scoring.schema.own_rules import scored_alike
 from scoring.schema.scope import MAIN, Scope
 from scoring.schema.selection import in_scope, without_scope
-from scoring.schema.tables import conform
 
 
 def pool(
-    results: Results, months: Sequence[str], scopes: Sequence[Scope] = (MAIN,), verdicts_only: bool = False
+    results: Results, months: Sequence[str], scopes: Sequence[Scope] = (MAIN,), priced: set[str] | None = None
 ) -> list[RangeReview]:
     """One answer for each scope. Raises UsageError if no month is scored, or not all at one lead.
 
     Its `scorecards` also have the columns of `cost_totals` and the number of `months`. Its `leaderboard` has
     `best_rank`, `worst_rank` and each agent's worst `verdict`. In each table, `month` names the range.
+    With `priced`, it has only the verdicts, and the costs of those agents.
     """
     rules = {month: each for month, each in results.rules().items() if month in months}
     if not rules:
@@ -43,10 +43,10 @@ def pool(
 
     @cache
     def whole(table: str) -> pd.DataFrame:
-        if verdicts_only and table not in ("scorecards", "hits", "slices"):
-            return conform(table)
-        where = {"dimension": "series"} if verdicts_only and table == "slices" else {}
-        return results.read(table, months, scope=needed, where=where)
+        if priced is None or table in ("scorecards", "hits"):
+            return results.read(table, months, scope=needed)
+        where = {"dimension": "series", "agent": priced}
+        return results.read(table, months if table == "slices" and priced else [], scope=needed, where=where)
 
     def of_scope(scope: Scope) -> RangeReview:
         def read(table: str) -> pd.DataFrame:
@@ -81,7 +81,8 @@ def review_range(results: Results, first: str, last: str, scopes: Sequence[Scope
     unscored = [month for month in months if month not in rules]
     alike = {month for month, each in rules.items() if each.leads_scored == reviews[0].rules.leads_scored}
     earlier = sorted(alike.intersection(history_months(add_months(first, -1), len(months))))
-    for review, before in zip_longest(reviews, pool(results, earlier, scopes, True) if earlier else ()):
+    ranked = {name for one in reviews for name in one.tables["leaderboard"].dropna(subset="rank")["agent"]}
+    for review, before in zip_longest(reviews, pool(results, earlier, scopes, ranked) if earlier else ()):
         if unscored:
             review.notes.insert(0, f"Not scored, and so left out: {listed(unscored, 6)}.")
         if before and before.months:
