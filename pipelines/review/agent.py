@@ -90,7 +90,7 @@ class AgentReview:
             scored = [level for level in scored if level.level == self.hot_spots[0].level]
         return scored[0] if scored else None
 
-    @cached_property
+    @property
     def hot_spots(self) -> list[Coverage]:
         """Worst first. Each says whether it is `worse` and `local`: see `scoring.bands.hot_spots`."""
         return self.figures.hot_spots(self.scope, self.name)
@@ -107,7 +107,7 @@ class AgentReview:
     def typical_lead_hours(self) -> list[float]:
         return [one.typical_lead_hours for one in self.levels if one.typical_lead_hours is not None]
 
-    @cached_property
+    @property
     def series(self) -> list[Coverage]:
         """Those of every level, the worst first. Only if it is in trouble or has an alert."""
         key = self.scope, self.name

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, TypeVar
 
 import numpy as np
@@ -74,6 +74,8 @@ def lookup(rows: pd.DataFrame, *more: str) -> Callable[..., list[Coverage]]:
     """Gives the rows for a scope, an agent and `more` values. Only those asked for become objects."""
     numbers, table = row_numbers(rows, *more), pa.Table.from_pandas(rows, preserve_index=False, nthreads=1)
 
+    # An agent's rows are asked for again and again until it is done with. All agents' would fill the memory.
+    @lru_cache(maxsize=256)
     def find(*key: object) -> list[Coverage]:
         if (own := numbers.get(key)) is None:
             return []
