@@ -6,8 +6,6 @@ import pandas as pd
 
 from pipelines.common.alert import Alert
 from pipelines.common.finding import scope_of
-from pipelines.common.memory import release_memory
-from pipelines.review.figures.month import HISTORY_MONTHS as HISTORY_MONTHS
 from pipelines.review.figures.month import MonthFigures
 from pipelines.review.figures.tables import reader
 from pipelines.review.findings import KINDS
@@ -37,8 +35,6 @@ def review_month(
     """
     if "judged_agents" not in tables:
         tables = {**tables, **judge_in_memory(dict(tables), [month], rules, settings)}
-    # The review's many small objects cannot use the memory that reading the tables has freed.
-    release_memory()
     alerts = [alert for alert in alerts if alert.month <= month and scope == MAIN]
     alerted = {
         (where, name)

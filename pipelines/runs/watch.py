@@ -19,7 +19,7 @@ from pipelines.common.months import add_months
 from pipelines.inputs.snapshots.batches import Plan, finish_month, tally_batches
 from pipelines.inputs.snapshots.folder import SnapshotFolder
 from pipelines.inputs.snapshots.snapshot import write_snapshot
-from pipelines.review.figures.gaps import read_gaps
+from pipelines.review.figures.gaps import judge_gaps, typed_gaps
 from pipelines.review.figures.owners import Owners
 from pipelines.review.figures.tables import history_months
 from pipelines.review.findings.so_far import SoFar
@@ -122,7 +122,7 @@ def _review_month_so_far(monitor: Monitor, as_of: date) -> SoFar:
     gaps = find_gaps(presence := tables["presence"], month, settings.timezone, settings.scoring, end)
     bands = presence[(presence["month"] == month) & (presence["feed"] == "bands")]
     owners = Owners(settings, tables["labels"])
-    going_on = read_gaps(gaps[gaps["until"].isna()], bands, owners, settings.timezone)
+    going_on = typed_gaps(judge_gaps(gaps[gaps["until"].isna()], bands, owners), settings.timezone)
     review = WatchReview(as_of, watch_tables(tables, as_of, settings.scoring))
     return SoFar(review, tables, going_on, settings, owners, known_alerts(monitor.ledger, month))
 

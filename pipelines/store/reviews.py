@@ -11,6 +11,7 @@ from pipelines.common.alert import Alert
 from pipelines.common.errors import BandwatchError, DamagedMonthError
 from pipelines.common.months import add_months
 from pipelines.common.wording import listed
+from pipelines.review.figures.month import HISTORY_MONTHS
 from pipelines.review.figures.results import Level, Probabilities, Result, typed
 from pipelines.review.figures.status import VERDICTS, Status
 from pipelines.review.figures.tables import history_months
@@ -18,7 +19,7 @@ from pipelines.review.judgement import MONTHS_EXPECTED
 from pipelines.review.month import MonthReview
 from pipelines.review.month_so_far import WatchReview
 from pipelines.review.overview import WorstVerdict, worst_verdicts
-from pipelines.review.reading import HISTORY_MONTHS, review_month
+from pipelines.review.reading import review_month
 from pipelines.settings.model import Settings
 from pipelines.store.derived import DerivedStep
 from pipelines.store.ledger import Ledger

@@ -94,8 +94,8 @@ def mute(agent: str, team: str, series: str, until: datetime, reason: str, autho
     elif team or series:
         names = store.read("presence", latest, agent or None)["series"].unique().tolist()
         owners = Owners(settings, store.read("labels", latest))
-        whose = zip(owners.labels(names).items(), owners.of_series("owner", names), strict=True)
-        if not any(new.takes(name, labels, f"owner={owner}") for (name, labels), owner in whose):
+        whose = zip(names, owners.of_series("owner", names), strict=True)
+        if not any(new.takes(name, owners.labels_of[name], f"owner={owner}") for name, owner in whose):
             say("No series of the latest scored month matches. Check the spelling.")
     if any(find_mute([new], alert) for alert in ledger.open_alerts()):
         say("Its open alerts stay open; `bandwatch alerts resolve` closes them.")

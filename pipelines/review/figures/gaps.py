@@ -68,11 +68,6 @@ def typed_gaps(judged_gaps: pd.DataFrame, timezone: str) -> list[Gap]:
     return typed(Gap, judged_gaps.assign(**local))
 
 
-def read_gaps(gaps: pd.DataFrame, presence: pd.DataFrame, owners: Owners, timezone: str) -> list[Gap]:
-    """Judge gaps that are not stored, such as those of the month so far."""
-    return typed_gaps(judge_gaps(gaps, presence, owners), timezone)
-
-
 def gaps_in(scope: Scope, gaps: list[Gap], owners: Owners) -> list[Gap]:
     """A gap holds at every lead, except that a series is found unscored in the main scope alone."""
     if label := scope.label:

@@ -28,9 +28,6 @@ class Owners:
             found[name][label] = value
         return found
 
-    def labels(self, series: Sequence[str]) -> dict[str, dict[str, str]]:
-        return {name: dict(self.labels_of[name]) for name in series}
-
     def teams(self, series: pd.Series) -> Iterator[pd.Series]:
         """Whose each series is, by each label in use, by owner, and by each channel's patterns."""
         for label in self._settings.labels_in_use:
@@ -58,7 +55,8 @@ class Owners:
 
     def about(self, agent: str | None, lines: dict[str, str], series_first: bool = False) -> dict[str, Any]:
         """The fields of a finding that say whose it is, from a line for each of its series, worst first."""
-        labels, narrowed = self.labels(list(lines)), [c for c in self._settings.channels if c.is_narrowed]
+        labels = {name: dict(self.labels_of[name]) for name in lines}
+        narrowed = [channel for channel in self._settings.channels if channel.is_narrowed]
         notes, kept = [], Counter[tuple[bool, ...]]()
         for name, line in lines.items():
             readers = tuple(channel.takes_series(name, labels[name]) for channel in narrowed)
