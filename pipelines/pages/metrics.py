@@ -15,8 +15,7 @@ from pipelines.common.finding import Kind, Severity
 from pipelines.common.months import month_bounds
 from pipelines.pages.alerts import open_faults
 from pipelines.pages.health import health
-from pipelines.review.figures.results import Level
-from pipelines.review.figures.status import Status
+from pipelines.review.figures.results import Level, Status
 from pipelines.review.month import MonthReview
 from pipelines.settings.model import Settings
 from pipelines.store.ledger import Ledger

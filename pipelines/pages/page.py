@@ -16,7 +16,7 @@ from pipelines.pages.charts.verdict_grid import verdict_grid
 from pipelines.pages.navigation import Navigation
 from pipelines.pages.tables import LongTable, as_frame
 from pipelines.review.figures.gaps import gap_sentences
-from pipelines.review.figures.status import VERDICTS
+from pipelines.review.figures.results import VERDICTS
 from pipelines.review.month import MonthReview
 from pipelines.review.month_so_far import WatchedLevel
 from pipelines.review.overview import WorstVerdict, worst_verdicts

@@ -15,9 +15,8 @@ from pipelines.pages.navigation import Navigation
 from pipelines.pages.outlook import series_outlook
 from pipelines.pages.site import NoSuchPageError, Site
 from pipelines.review.figures.gaps import typed_gaps
-from pipelines.review.figures.results import Coverage, typed
+from pipelines.review.figures.results import Coverage, Status, typed
 from pipelines.review.figures.series import series_figures
-from pipelines.review.figures.status import Status
 from pipelines.review.figures.tables import history_months
 from pipelines.review.overview import WorstVerdict
 from pipelines.review.text.advice import advice_for_series

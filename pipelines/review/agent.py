@@ -4,9 +4,8 @@ from collections.abc import Iterable
 from functools import cached_property
 
 from pipelines.review.figures.month import MonthFigures
-from pipelines.review.figures.results import Coverage, Judgement, Level, Probabilities
+from pipelines.review.figures.results import VERDICTS, Coverage, Judgement, Level, Probabilities, Status
 from pipelines.review.figures.rows import Rows
-from pipelines.review.figures.status import VERDICTS, Status
 from pipelines.review.figures.tables import grouped
 from scoring.bands.severity import EXPLAINED_SHARE
 from scoring.bands.stakes import TOO_MANY_MISSES
@@ -107,24 +106,23 @@ class AgentReview:
     def typical_lead_hours(self) -> list[float]:
         return [one.typical_lead_hours for one in self.levels if one.typical_lead_hours is not None]
 
-    @property
-    def series(self) -> list[Coverage]:
-        """Those of every level, the worst first. Only if it is in trouble or has an alert."""
-        key = self.scope, self.name
+    def series_in(self, scope: Scope) -> list[Coverage]:
+        """Those of every level, the worst first. Only where it is in trouble or has an alert."""
+        key = scope, self.name
         return self.figures.ranked_series(*key) if key in self.figures.troubled else []
 
     @property
     def failing_series(self) -> list[Coverage]:
-        return [one for there in self.scopes for one in there.series if one.clear_failure]
+        return [one for there in self.scopes for one in self.series_in(there.scope) if one.clear_failure]
 
     @property
     def named_series(self) -> set[str]:
         """Those that a sentence about it may name."""
-        slices = [*self.hot_spots, *(one for there in self.scopes for one in there.series)]
+        slices = [*self.hot_spots, *(one for there in self.scopes for one in self.series_in(there.scope))]
         return {one.slice for one in slices if one.dimension == "series"} | {gap.series for gap in self.gaps}
 
     def series_at(self, level: Level) -> list[Coverage]:
-        return [one for one in self.at(level.scope).series if one.level == level.level]
+        return [one for one in self.series_in(level.scope) if one.level == level.level]
 
     def at_fault(self, level: Level) -> list[Coverage]:
         """The level's series that are to blame, the one with the most at stake first."""

@@ -7,10 +7,9 @@ import pandas as pd
 from pipelines.common.months import add_months
 from pipelines.review.figures.gaps import gaps_in, judge_gaps, typed_gaps
 from pipelines.review.figures.owners import Owners
-from pipelines.review.figures.results import Judgement, Result, RowCount, typed
+from pipelines.review.figures.results import VERDICTS, Judgement, Result, RowCount, Status, typed
 from pipelines.review.figures.rows import Rows
 from pipelines.review.figures.series import without_dead_meters
-from pipelines.review.figures.status import VERDICTS, Status
 from pipelines.review.figures.tables import Key, Read, by_key, grouped, reader, row_numbers
 from pipelines.settings.model import Settings
 from scoring.bands.gaps import PRESENCE_MONTHS, find_gaps, unscored_series

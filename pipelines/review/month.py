@@ -12,9 +12,9 @@ from pipelines.review.agent import AgentReview
 from pipelines.review.figures import leads
 from pipelines.review.figures.gaps import gap_sentences
 from pipelines.review.figures.month import MonthFigures
-from pipelines.review.figures.rows import Rows, periods_problem, rows_problem
+from pipelines.review.figures.results import Status
+from pipelines.review.figures.rows import Rows
 from pipelines.review.figures.series import series_figures
-from pipelines.review.figures.status import Status
 from scoring.schema.scope import MAIN
 from scoring.schema.selection import in_scope, without_scope
 from scoring.schema.tables import conform
@@ -113,9 +113,9 @@ class MonthReview:
         stopped = {name for name, agent in self.everyone.items() if agent.has_stopped and self.rows.scored}
         rest = [row for row in self.rows.counts if row.cause != "unknown_length" or row.agent not in stopped]
         limits = (one.max_unscorable_pct for one in self.figures.judged.values())
-        of_rows = rows_problem(Rows(rest), next(limits, self.settings.alerts.max_unscorable_pct))
+        of_rows = Rows(rest).problem(next(limits, self.settings.alerts.max_unscorable_pct))
         gaps = gap_sentences(self.data_gaps, with_agents=True)
-        return list(filter(None, [periods_problem(self.rows), *gaps, of_rows, *self.lead_problems]))
+        return list(filter(None, [self.rows.periods_problem(), *gaps, of_rows, *self.lead_problems]))
 
     @cached_property
     def lead_problems(self) -> list[str]:

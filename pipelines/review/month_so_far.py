@@ -9,8 +9,7 @@ import pandas as pd
 
 from pipelines.common.alert import Alert
 from pipelines.common.wording import command, count, month_name, share, short_day, short_name, short_names
-from pipelines.review.figures.results import Coverage, Row, typed
-from pipelines.review.figures.status import Status
+from pipelines.review.figures.results import Coverage, Row, Status, typed
 from pipelines.review.figures.tables import grouped, lookup
 from pipelines.review.text.explanations import Explanation, stopped
 from pipelines.review.text.sentences import in_scope, misses, outcome

@@ -4,8 +4,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from pipelines.review.figures.results import Level, typed
-from pipelines.review.figures.status import Status
+from pipelines.review.figures.results import Level, Status, typed
 from pipelines.review.figures.tables import grouped
 from scoring.schema.scope import Scope
 

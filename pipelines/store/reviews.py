@@ -12,8 +12,7 @@ from pipelines.common.errors import BandwatchError, DamagedMonthError
 from pipelines.common.months import add_months
 from pipelines.common.wording import listed
 from pipelines.review.figures.month import HISTORY_MONTHS
-from pipelines.review.figures.results import Level, Probabilities, Result, typed
-from pipelines.review.figures.status import VERDICTS, Status
+from pipelines.review.figures.results import VERDICTS, Level, Probabilities, Result, Status, typed
 from pipelines.review.figures.tables import history_months
 from pipelines.review.judgement import MONTHS_EXPECTED
 from pipelines.review.month import MonthReview

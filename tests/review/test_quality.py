@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 
 from pipelines.review.figures.results import RowCount, typed
-from pipelines.review.figures.rows import Rows, rows_problem
+from pipelines.review.figures.rows import Rows
 from pipelines.settings.alerts import AlertSettings
 from scoring.schema.columns import NO_AGENT
 from scoring.schema.tables import conform
@@ -19,10 +19,8 @@ def problem(counts, **settings):
         }
         for (agent, reason, *source), count in counts.items()
     ]
-    return rows_problem(
-        Rows(typed(RowCount, conform("rows", pd.DataFrame(rows)))),
-        AlertSettings(**settings).max_unscorable_pct,
-    )
+    limit_pct = AlertSettings(**settings).max_unscorable_pct
+    return Rows(typed(RowCount, conform("rows", pd.DataFrame(rows)))).problem(limit_pct)
 
 
 @pytest.mark.parametrize(

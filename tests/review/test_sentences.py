@@ -6,9 +6,11 @@ import pytest
 
 from pipelines.common.months import month_range
 from pipelines.pages.page import render_report
+from pipelines.review.findings.capacity import outlook_headline
 from pipelines.review.reading import review_month
 from pipelines.settings.model import Settings
 from scoring.schema.rules import Rules
+from scoring.schema.tables import conform
 from tests.pages.months import MONTH_BEFORE, bands, probabilities, report, score, section, text
 
 
@@ -138,6 +140,18 @@ def test_an_hour_far_worse_than_others_that_also_fall_short_is_named():
     month = bands("a", above=50, below=50)
     month.loc[month["period"].dt.hour == 9, "actual"] += 50
     assert "The promise fails more at hour 09:00 than elsewhere." in text(section(report(month), "agent-1"))
+
+
+def test_every_hour_that_fails_more_is_counted():
+    month = bands("a", above=10, below=10)
+    month.loc[month["period"].dt.hour < 10, "actual"] += 50
+    agent = text(section(report(month), "agent-1"))
+    assert re.search(r"fails more at hour \S+, hour \S+, hour \S+ and 7 more than elsewhere", agent)
+    assert "Hot spots worst 8 of 11" in agent
+
+
+def test_an_outlook_of_no_series_says_so():
+    assert outlook_headline(conform("outlook")).startswith("There is no outlook")
 
 
 def test_a_hot_spot_that_covers_more_than_the_rest_is_not_said_to_fail_more():

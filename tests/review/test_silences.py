@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from pipelines.alerts.routing import as_seen_by, filter_for_channel
-from pipelines.review.figures.status import Status
+from pipelines.review.figures.results import Status
 from pipelines.settings.labels import gather_labels
 from pipelines.settings.model import Settings
 from scoring.api import score_sources

@@ -13,7 +13,7 @@ from pipelines.orchestration.execution.job import RETRY
 from pipelines.orchestration.namespace import Namespace
 from pipelines.orchestration.ui.tables import agents_table
 from pipelines.review.agent import AgentReview
-from pipelines.review.figures.status import Status
+from pipelines.review.figures.results import Status
 from pipelines.review.month import MonthReview
 from pipelines.review.text import sentences
 from pipelines.runs.repair import data_begins

@@ -16,8 +16,7 @@ from pipelines.pages.charts.allowance import misses_against_allowance
 from pipelines.pages.charts.coverage import promises_by_agent
 from pipelines.pages.charts.drawing import Chart
 from pipelines.pages.charts.verdict_grid import verdict_grid
-from pipelines.review.figures.results import Coverage, Level, typed
-from pipelines.review.figures.status import Status
+from pipelines.review.figures.results import Coverage, Level, Status, typed
 from pipelines.review.month import MonthReview
 from pipelines.review.month_so_far import WatchedLevel, WatchReview
 from pipelines.review.text import sentences

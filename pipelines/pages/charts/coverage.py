@@ -6,8 +6,7 @@ from typing import NamedTuple
 from pipelines.common.wording import short_month, shorten_apart
 from pipelines.pages.charts.drawing import Axis, Chart, draw
 from pipelines.review.agent import AgentReview
-from pipelines.review.figures.results import Coverage, Level
-from pipelines.review.figures.status import Status
+from pipelines.review.figures.results import Coverage, Level, Status
 from pipelines.review.month import MonthReview
 from pipelines.review.text.sentences import in_scope
 from scoring.schema.rules import Rules

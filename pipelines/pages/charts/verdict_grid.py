@@ -3,7 +3,7 @@
 from pipelines.common.wording import month_name, short_month, shorten_apart
 from pipelines.pages.charts.drawing import Chart, draw
 from pipelines.review.agent import AgentReview
-from pipelines.review.figures.status import VERDICTS, Status
+from pipelines.review.figures.results import VERDICTS, Status
 from pipelines.review.month import MonthReview
 from scoring.schema.scope import MAIN
 

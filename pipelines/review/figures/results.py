@@ -1,19 +1,43 @@
 """Rows of the result tables as objects. Their columns are declared in `scoring.schema.columns`."""
 
 from collections.abc import Iterable
+from enum import Enum
 from types import SimpleNamespace
 from typing import TypeVar
 
 import pandas as pd
 
 from pipelines.common.records import records
-from pipelines.review.figures.status import VERDICTS, Status
 from scoring.bands.stakes import TOO_MANY_MISSES
 from scoring.schema.columns import FAULTS
 from scoring.schema.levels import band_name, level_name
 from scoring.schema.scope import Scope
 
 _LASTING_MONTHS = 3
+
+
+class Status(Enum):
+    """How a month stands, worst first. Each has a mark, so that nothing depends on telling colours apart."""
+
+    OVERCONFIDENT = ("overconfident", "▼")
+    STOPPED = ("stopped", "✕")
+    INSUFFICIENT_DATA = ("insufficient data", "?")
+    BIASED = ("biased", "■")
+    LOOK = ("needs a look", "◆")
+    UNDERCONFIDENT = ("underconfident", "▲")
+    CALIBRATED = ("calibrated", "●")
+
+    def __init__(self, label: str, mark: str) -> None:
+        self.label = label
+        self.mark = mark
+        self.style = self.name.lower()
+        self.order = len(type(self).__members__)
+
+    def __lt__(self, other: "Status") -> bool:
+        return self.order < other.order
+
+
+VERDICTS = {status.style: status for status in Status}
 
 
 class Row(SimpleNamespace):

@@ -36,30 +36,27 @@ class Rows:
     def lost_over(self, limit_pct: float) -> bool:
         return 100 * self.lost > limit_pct * self.due
 
+    def problem(self, limit_pct: float) -> str | None:
+        """What is wrong with a month's rows, in words, or None if nothing is."""
+        if not self.read:
+            return "No forecasts were found, so nothing was scored. Check the warehouse and what feeds it."
+        if not self.scored:
+            return f"None of the {self.read:,} rows could be scored: {_reasons(self.counts)}"
+        if self.lost_over(limit_pct):
+            lost = f"{self.lost:,} of {self.due:,} rows ({share(self.lost, self.due)})"
+            return f"{lost} could not be scored, over the limit of {limit_pct:g}%: {_reasons(self.faults)}"
+        # In a large fleet one agent's rows stay under any limit, and it would go unwatched in silence.
+        named = (row for row in self.counts if row.agent != NO_AGENT)
+        feeds = map(Rows, grouped(named, lambda row: (row.agent, row.source)).values())
+        faults = [row for feed in feeds if feed.lost_over(max(limit_pct, 50)) for row in feed.faults]
+        agents = listed(sorted({row.agent for row in faults}))
+        return f"Most rows of {agents} could not be scored: {_reasons(faults)}" if faults else None
 
-def rows_problem(rows: Rows, limit_pct: float) -> str | None:
-    """What is wrong with a month's rows, in words, or None if nothing is."""
-    if not rows.read:
-        return "No forecasts were found, so nothing was scored. Check the warehouse and what feeds it."
-    if not rows.scored:
-        return f"None of the {rows.read:,} rows could be scored: {_reasons(rows.counts)}"
-    if rows.lost_over(limit_pct):
-        lost = f"{rows.lost:,} of {rows.due:,} rows ({share(rows.lost, rows.due)})"
-        return f"{lost} could not be scored, over the limit of {limit_pct:g}%: {_reasons(rows.faults)}"
-    # In a large fleet one agent's rows stay under any limit, and it would go unwatched in silence.
-    feeds = map(Rows, grouped(rows.counts, lambda row: (row.agent, row.source)).values())
-    faults = [row for feed in feeds if feed.lost_over(max(limit_pct, 50)) for row in feed.faults]
-    faults = [row for row in faults if row.agent != NO_AGENT]
-    agents = listed(sorted({row.agent for row in faults}))
-    return f"Most rows of {agents} could not be scored: {_reasons(faults)}" if faults else None
-
-
-def periods_problem(rows: Rows) -> str | None:
-    """That some bands and actuals are for periods of different lengths, in words, or None."""
-    if not rows.mismatched:
+    def periods_problem(self) -> str | None:
+        """That some bands and actuals are for periods of different lengths, in words, or None."""
+        if agents := short_names(sorted({row.agent for row in self.mismatched})):
+            return f"Bands of {agents} have actuals for periods of another length. {self.mismatched[0].note}"
         return None
-    agents = short_names(sorted({row.agent for row in rows.mismatched}))
-    return f"Bands of {agents} have actuals for periods of another length. {rows.mismatched[0].note}"
 
 
 def _reasons(counts: Sequence[RowCount]) -> str:

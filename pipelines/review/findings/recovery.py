@@ -202,8 +202,8 @@ def _is_excluded(review: MonthReview, series: str) -> bool:
 
 def _still_shifted(fault: _Fault) -> Iterator[str]:
     """A shift that lasts leaves no days to show that the agents are sound, and is no longer found."""
-    agents = map(fault.review.agent, fault.figures["agents"])
-    missed = ({one.slice for one in agent.series if 2 * one.covered < one.periods} for agent in agents)
+    of_agents = (fault.review.agent(name).series_in(fault.review.scope) for name in fault.figures["agents"])
+    missed = ({one.slice for one in series if 2 * one.covered < one.periods} for series in of_agents)
     if all(series.intersection(fault.names) for series in missed):
         yield f"every agent still misses {short_names(fault.names)}"
 

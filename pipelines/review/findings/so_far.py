@@ -16,7 +16,7 @@ from pipelines.review.agent import at_fault
 from pipelines.review.figures.gaps import RETIRED_SHARE, Gap, earliest_gap, gap_sentences
 from pipelines.review.figures.owners import Owners
 from pipelines.review.figures.results import Coverage, RowCount, typed
-from pipelines.review.figures.rows import Rows, periods_problem, rows_problem
+from pipelines.review.figures.rows import Rows
 from pipelines.review.figures.series import rank_series
 from pipelines.review.figures.tables import by_key, grouped, lookup, pick
 from pipelines.review.findings.missing_data import gap_figures, gap_lines, merge_stops
@@ -129,7 +129,7 @@ class SoFar:
         due = (row for row in self._counts if row.reason != "no_actual" or row.cause == "period_length")
         rows = Rows([row for row in due if row.scope == MAIN])
         limit = max(self.settings.alerts.max_unscorable_pct, _NEARLY_ALL_PCT * (day < _ROWS_JUDGED_FROM_DAY))
-        problem = periods_problem(rows) or (rows.lost and day >= _FIRST_DAY and rows_problem(rows, limit))
+        problem = rows.periods_problem() or (rows.lost and day >= _FIRST_DAY and rows.problem(limit))
         if (gaps := [gap for gap in self.gaps if gap.is_data_fault]) or problem:
             fields = self.owners.about(None, gap_lines(gaps))
             lost = f"Too many rows of {month} cannot be scored"

@@ -5,8 +5,7 @@ from statistics import median_low
 
 from pipelines.common.wording import count, listed, month_name, number, share, short_name, short_names
 from pipelines.review.agent import AgentReview
-from pipelines.review.figures.results import Coverage, Level, Result, Row
-from pipelines.review.figures.status import Status
+from pipelines.review.figures.results import Coverage, Level, Result, Row, Status
 from pipelines.review.figures.tables import grouped
 from pipelines.review.month import MonthReview
 from scoring.schema.periods import parse_duration
