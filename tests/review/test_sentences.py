@@ -147,7 +147,7 @@ def test_every_hour_that_fails_more_is_counted():
     month.loc[month["period"].dt.hour < 10, "actual"] += 50
     agent = text(section(report(month), "agent-1"))
     assert re.search(r"fails more at hour \S+, hour \S+, hour \S+ and 7 more than elsewhere", agent)
-    assert "Hot spots worst 8 of 11" in agent
+    assert "Hot spots worst 8 of 10" in agent
 
 
 def test_an_outlook_of_no_series_says_so():
