@@ -7,7 +7,9 @@ import pytest
 import sqlalchemy as sa
 
 from pipelines.common.errors import BandwatchError, UsageError
+from pipelines.runs.monitor import Monitor
 from pipelines.settings.model import Settings
+from pipelines.store.source_reads import total_reads
 from pipelines.store.sql_tables import SQL_TABLES
 from pipelines.store.store import ResultsStore
 from scoring.api import score_months, score_sources
@@ -272,3 +274,12 @@ def test_reading_creates_nothing(tmp_path):
 def test_a_store_that_cannot_work_is_a_wrong_setting(settings, message):
     with pytest.raises(UsageError, match=message):
         open_store(**settings).migrate()
+
+
+def test_counting_reads_does_not_wait_for_a_publish_to_sqlite_and_loses_no_count():
+    publishing, counting = Monitor(Settings()), Monitor(Settings())
+    with publishing.store.publishing(), counting.counting_reads("run", "2026-03"):
+        counting.reads.update(rows=5)
+    with counting.counting_reads("run", "2026-03"):
+        counting.reads.update(rows=2)
+    assert total_reads(counting.store)["run"]["rows"] == 7

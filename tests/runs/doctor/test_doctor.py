@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from pipelines.inputs.warehouse import row_stream
+from pipelines.runs.monitor import Monitor
 from tests.inputs.warehouse.databases import BANDS_HEADER, Database
 
 DAYS = pd.date_range("2025-03-05", periods=20, tz="UTC")
@@ -163,3 +164,13 @@ def test_daily_bands_against_hourly_demand_are_a_problem_until_it_is_said_what_i
     assert "0 of 2 (0%)" in report
     assert "bands come every 1d and actuals every 1h. Say what a band is for" in report
     assert "unused" not in doctor(sqlite, status=0, settings='[scoring]\naggregate = "max"')
+
+
+def test_a_reader_that_counts_its_queries_as_prometheus_does_creates_no_store(sqlite, doctor, monkeypatch):
+    def read_month(monitor, source, month, read=Monitor.read_month):
+        monitor.reads.update(queries=1)
+        return read(monitor, source, month)
+
+    monkeypatch.setattr(Monitor, "read_month", read_month)
+    assert "20 of 20 (100%)" in doctor(sqlite, bands(), demand(), status=0)
+    assert not Path(".bandwatch/results.db").exists()
