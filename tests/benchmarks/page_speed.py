@@ -101,7 +101,7 @@ def fill(monitor, tables, months):
             rows = store.read(name, [MONTH], scope=None)
             for month in earlier:
                 copy = rows.assign(month=month)
-                if name == "hits":
+                if "period" in copy:
                     copy["period"] += pd.Timestamp(month) - pd.Timestamp(MONTH)
                 stored = {"month": month, "revision": 1, "name": name, "parquet": to_parquet(name, copy)}
                 connection.execute(_STORED.insert(), stored)
