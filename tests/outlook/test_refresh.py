@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import sqlite3
+from collections import Counter
 from contextlib import closing
 from datetime import UTC, timedelta
 from pathlib import Path
@@ -16,11 +17,15 @@ from pipelines.common.errors import BandwatchError
 from pipelines.inputs.warehouse.loader import load_frames
 from pipelines.review.figures.owners import Owners
 from pipelines.review.findings.capacity import CapacityReview
+from pipelines.runs import outlook
 from pipelines.runs.monitor import Monitor
 from pipelines.runs.outlook import is_outlook_due, refresh_or_alert, refresh_outlook, warehouse_outlook
 from pipelines.runs.watch import watch
 from pipelines.settings.file import load_settings
+from pipelines.settings.model import Settings
 from pipelines.store.outlook import read_outlook
+from scoring.schema.conversion import source_table
+from scoring.schema.sources import BANDS, DEMAND
 from scoring.schema.tables import conform
 from tests.outlook.made_up import day, made_up
 from tests.support.pages import served
@@ -68,9 +73,9 @@ def change_warehouse(statement):
         assert database.execute(statement).rowcount
 
 
-def test_from_the_watch_to_the_owner_the_pages_and_the_buyer(bandwatch, hook, database_url):
+def test_from_the_watch_to_the_owner_the_pages_and_the_buyer(bandwatch, hook, postgres):
     channel = f'[[channels]]\nname = "web"\nkind = "webhook"\nurl = "{hook.url}"\nlabels = {{ team = "web" }}'
-    monitor = deploy(f'{channel}\n[results]\nurl = "{database_url}"')
+    monitor = deploy(f'{channel}\n[results]\nurl = "{postgres.new_database()}"')
     with on(0), served(monitor.settings) as pages:
         assert "no outlook yet" in pages.get("/outlook").text
         said = bandwatch("watch").stderr
@@ -131,6 +136,19 @@ def test_a_refresh_pulls_only_what_changed_and_misses_no_correction(monkeypatch)
         monkeypatch.setattr(monitor.store, "current_revisions", lambda: {"2026-04": 1})
         refresh_outlook(monitor)
         pd.testing.assert_frame_equal(read_outlook(monitor.store), fresh)
+
+
+@pytest.mark.parametrize("few_rows", [5, 15], ids=["many bands", "few bands and much demand"])
+def test_a_large_month_comes_in_batches_of_whole_series(monkeypatch, few_rows):
+    monkeypatch.setattr(outlook, "_FEW_ROWS", few_rows)
+    bands, demand = made_up(days=10, after=0)
+    tables = source_table(BANDS, bands[:30:3], "UTC"), source_table(DEMAND, demand, "UTC")
+    pulls = [iter([rows[:8], rows[8:]]) for rows in tables]
+    batches = outlook._in_batches(Settings(execution={"batch_rows": 20}), "2026-06", pulls)
+    found = [[Counter(rows["series"].to_pylist()) for rows in batch] for batch in batches]
+    assert sorted(found, key=lambda batch: list(batch[0])) == [
+        [{name: count}, {name: 10}] for name, count in {"cache": 3, "db": 3, "web": 4}.items()
+    ]
 
 
 def test_a_failed_outlook_is_an_alert_that_the_watch_does_not_end():

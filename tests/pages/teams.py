@@ -35,8 +35,8 @@ def month_of(month, is_faulty):
     return {"forecast_bands": pd.concat(parts, ignore_index=True), "realised_demand": actuals[~is_lost]}
 
 
-def fleet(**more):
-    deployment = write_settings(Deployment(**SETTINGS, **more))
+def fleet():
+    deployment = write_settings(Deployment(**SETTINGS))
 
     def build():
         for month in (BEFORE, LAST):

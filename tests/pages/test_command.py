@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.pages.months import MONTH_BEFORE, bands, probabilities, stored
+from tests.pages.months import MONTH, MONTH_BEFORE, bands, probabilities, stored
 
 pytestmark = pytest.mark.slow
 
@@ -23,33 +23,27 @@ def test_the_report_from_the_store_is_the_one_from_files(bandwatch):
     assert "covered 66% of 600 periods" in Path("before.html").read_text(encoding="utf-8")
 
 
-def test_a_month_is_reported_under_the_settings_it_was_scored_with(bandwatch):
-    stored(bands("a", above=90), tolerance_pct=2)
-    Path("bandwatch.toml").write_text("[scoring]\ntolerance_pct = 9\n")
-    bandwatch("report", "--out", "report.html")
-    assert "more than 2 points less" in Path("report.html").read_text(encoding="utf-8")
-
-
 def test_without_results_nothing_is_written(bandwatch):
     assert "Run `bandwatch run` first" in bandwatch("report", "--out", "report.html", status=1).stderr
     assert not list(Path().iterdir())
 
 
-@pytest.mark.parametrize(
-    ("options", "settings", "status", "message"),
-    [
+def test_a_month_is_reported_as_it_was_scored_and_a_mistake_leaves_the_report(bandwatch):
+    stored(bands("a", above=90), months=[MONTH], tolerance_pct=2)
+    Path("bandwatch.toml").write_text("[scoring]\ntolerance_pct = 9\n")
+    bandwatch("report", "--out", "report.html")
+    assert "more than 2 points less" in Path("report.html").read_text(encoding="utf-8")
+
+    Path("report.html").write_text("earlier")
+    for options, settings, status, message in [
         (["--month", "2025-12"], "", 1, "Run `bandwatch run --month 2025-12` first"),
         (["--month", "March"], "", 2, "YYYY-MM"),
         ([], 'timezone = "Asia/Tokyo"', 2, "scored in the time zone UTC"),
         (["--out", "report.html/inside.html"], "", 1, "Cannot write"),
-    ],
-)
-def test_a_mistake_leaves_the_earlier_report(bandwatch, options, settings, status, message):
-    stored(bands("a", above=30, below=30))
-    Path("bandwatch.toml").write_text(settings)
-    Path("report.html").write_text("earlier")
-    assert message in bandwatch("report", "--out", "report.html", *options, status=status).stderr
-    assert Path("report.html").read_text() == "earlier"
+    ]:
+        Path("bandwatch.toml").write_text(settings)
+        assert message in bandwatch("report", "--out", "report.html", *options, status=status).stderr
+        assert Path("report.html").read_text() == "earlier"
 
 
 def test_rendering_needs_neither_dagster_nor_sqlalchemy():

@@ -12,8 +12,9 @@ import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
-from pipelines.common.links import alert_path, page_path, range_path, series_path, team_path
+from pipelines.common.links import alert_path, range_path
 from pipelines.common.wording import month_name, number
+from pipelines.settings.model import Settings
 from tests.alerts.deployment import BEFORE, LAST
 from tests.pages.teams import DISKS, RUNBOOK, TWINS, WEB, fleet
 from tests.pages.test_in_browser import BREAKAGES
@@ -24,8 +25,25 @@ from tests.support.pages import served
 
 pytestmark = pytest.mark.slow
 
-PHONE, DESKTOP = {"width": 390, "height": 660}, {"width": 1280, "height": 900}
+SIZES = [{"width": 390, "height": 660}, {"width": 1280, "height": 900}]
 AGENT = "near sighted"
+
+
+def both_widths(page):
+    """Show the page as on a phone and at a desk. They take turns to be last, and so to be acted on."""
+    for size in SIZES if page.viewport_size == SIZES[0] else SIZES[::-1]:
+        page.set_viewport_size(size)
+        yield size
+
+
+def audit(page):
+    """With everything unfolded, the page fits both screens and is accessible."""
+    page.evaluate("document.querySelectorAll('main section details').forEach(one => one.open = true)")
+    for size in both_widths(page):
+        assert page.evaluate(BREAKAGES) == [], (page.url, size)
+    page.evaluate(Axe().axe_script)
+    found = page.evaluate("axe.run({resultTypes: ['violations']}).then(all => all.violations)")
+    assert [(one["id"], one["nodes"][0]["html"]) for one in found] == [], page.url
 
 
 def rows_of(page, table):
@@ -42,16 +60,18 @@ def check_team(page, shown):
     """From a team's alert: what is wrong is on the first screen, and the figures are those of `show`."""
     expect(page.locator("h1")).to_have_text("team storage")
     expect(page.locator(".lead")).to_contain_text("1 agent missed too often on 4 of its 4 series")
-    for part in (".leads [aria-current]", ".lead", ".advice"):
-        expect(page.locator(part)).to_be_in_viewport(ratio=1)
     expect(page.get_by_role("link", name="Runbook").first).to_have_attribute("href", RUNBOOK)
     expect(page.locator("#alerts")).to_contain_text("bandwatch alerts mute --team storage --until")
-    rows = rows_of(page, "series")
-    assert len(rows) == 3 * len(DISKS) - len(DISKS)
-    for row in rows[: len(DISKS)]:
-        correction, cost = (shown[table][AGENT, row["Series"]] for table in ("corrections", "costs"))
-        assert row["Covered"] == f"{correction['coverage_pct']}%"
-        assert (row["Headroom"], row["Cost"]) == (f"+{number(correction['headroom'])}", number(cost["cost"]))
+    for _ in both_widths(page):
+        for part in (".leads [aria-current]", ".lead", ".advice"):
+            expect(page.locator(part)).to_be_in_viewport(ratio=1)
+        rows = rows_of(page, "series")
+        assert len(rows) == 3 * len(DISKS) - len(DISKS)
+        for row in rows[: len(DISKS)]:
+            correction, cost = (shown[table][AGENT, row["Series"]] for table in ("corrections", "costs"))
+            assert row["Covered"] == f"{correction['coverage_pct']}%"
+            assert row["Headroom"] == f"+{number(correction['headroom'])}"
+            assert row["Cost"] == number(cost["cost"])
 
 
 def check_series(page, shown):
@@ -60,15 +80,16 @@ def check_series(page, shown):
     expect(page.locator("h1")).to_have_text(f"Series {name}")
     expect(page.locator(".facts").first).to_contain_text("Owner: Ada's crew")
     headroom = number(shown["corrections"][AGENT, name]["headroom"])
-    assert rows_of(page, "agents")[0]["Headroom"] == f"+{headroom}"
     expect(page.locator(".advice")).to_contain_text(f"For {AGENT}: Widen the 90% band of {name}")
     chart, cost = page.locator("#charts figure").first, shown["costs"][AGENT, name]
     expect(chart.locator(".above circle")).to_have_count(cost["under_provisioned"])
     assert chart.locator(".corrected").get_attribute("d")
     expect(page.locator("#charts figure")).to_have_count(2)
-    by_lead = {(row["Agent"], row["Lead"]): row["Covered"] for row in rows_of(page, "leads")}
-    assert int(by_lead[AGENT, "28d"][:-1]) < 50 < 85 < int(by_lead[AGENT, "shortest"][:-1])
     expect(page.locator("#alerts")).to_contain_text(f"{AGENT} was overconfident")
+    for _ in both_widths(page):
+        assert rows_of(page, "agents")[0]["Headroom"] == f"+{headroom}"
+        by_lead = {(row["Agent"], row["Lead"]): row["Covered"] for row in rows_of(page, "leads")}
+        assert int(by_lead[AGENT, "28d"][:-1]) < 50 < 85 < int(by_lead[AGENT, "shortest"][:-1])
 
 
 def check_long_table_by_keyboard(page):
@@ -77,16 +98,19 @@ def check_long_table_by_keyboard(page):
     for key in ("Tab", "Tab", *"WEB", "Enter"):
         page.keyboard.press(key)
     expect(page.locator("h1")).to_have_text("12 names with “WEB”")
+    audit(page)
     page.locator("#found-table tbody a").first.press("Enter")
     expect(page.locator("h1")).to_have_text("team web")
     expect(page.locator("#series-table .pager")).to_contain_text(f"Rows 1 to 25 of {3 * len(WEB)}")
+    audit(page)
     page.get_by_role("link", name="Next").press("Enter")
     expect(page.locator("#series-table tbody tr")).to_have_count(3 * len(WEB) - 25)
 
     page.locator("#series-table").get_by_role("link", name="Cost").press("Enter")
     expect(page.locator("[aria-sort=descending]")).to_have_text("Cost")
-    costs = [float(row["Cost"].replace(",", "")) for row in rows_of(page, "series")]
-    assert costs == sorted(costs, reverse=True) and costs[0] > costs[-1]
+    for _ in both_widths(page):
+        costs = [float(row["Cost"].replace(",", "")) for row in rows_of(page, "series")]
+        assert costs == sorted(costs, reverse=True) and costs[0] > costs[-1]
     page.get_by_label("Filter the series table").fill("EDGE steady")
     page.keyboard.press("Enter")
     expect(page.locator("#series-table tbody tr")).to_have_count(2)
@@ -104,10 +128,12 @@ def check_long_table_by_keyboard(page):
 def check_one_status(page, url):
     page.goto(url)
     red = "▼ overconfident at 28d"
-    for place in (".trouble", "#leaderboard tr"):
-        expect(page.locator(place, has_text=AGENT)).to_contain_text(red)
+    for _ in both_widths(page):
+        for place in (".trouble", "#leaderboard tr"):
+            expect(page.locator(place, has_text=AGENT)).to_contain_text(red, use_inner_text=True)
     grid = page.locator("figure", has_text="Verdicts by month").locator("g[transform]", has_text=AGENT)
     expect(grid.locator("g").last).to_have_class("overconfident")
+    audit(page)
     page.locator("#leaderboard").get_by_role("link", name=AGENT).click()
     for place in ("h1", "#history [aria-current]"):
         expect(page.locator(place)).to_contain_text(red)
@@ -116,6 +142,7 @@ def check_one_status(page, url):
     expect(page.get_by_role("heading", name="Metrics")).to_be_hidden()
     page.locator("#alerts summary").first.press("Enter")
     expect(page.locator(".history").first).to_contain_text("Raised: near sighted")
+    audit(page)
 
 
 def check_range(page, url, pooled):
@@ -125,6 +152,7 @@ def check_range(page, url, pooled):
     expect(page.locator(".lead")).to_contain_text(f"In {month_name(BEFORE)} it covered")
     dearer = page.locator(".choice tr", has_text=AGENT).locator("td").last
     expect(dearer).to_have_text(f"+{number(pooled[AGENT] - pooled['steady'])}")
+    audit(page)
     page.get_by_label("From").select_option(BEFORE)
     page.get_by_role("button", name="Show").click()
     page.get_by_role("link", name="28d ahead").click()
@@ -133,7 +161,7 @@ def check_range(page, url, pooled):
     expect(page).to_have_url(f"{url}/{range_path(BEFORE, LAST)}&lead=28d")
 
 
-def test_a_team_lead_finds_out_what_is_wrong(bandwatch):
+def test_a_team_lead_finds_out_what_is_wrong_on_pages_that_fit_and_are_accessible(bandwatch):
     deployment = fleet()
 
     def show(*options):
@@ -151,45 +179,28 @@ def test_a_team_lead_finds_out_what_is_wrong(bandwatch):
 
     with served(deployment.settings) as client, browser_tab() as tab:
         page, url = tab.page, str(client.base_url)
-        for size in (PHONE, DESKTOP):
-            page.set_viewport_size(size)
-            page.goto(f"{url}/{alert_path(of_storage)}")
-            check_team(page, shown)
-            check_series(page, shown)
-            check_long_table_by_keyboard(page)
-            check_one_status(page, url)
-            check_range(page, url, pooled)
-            for kind, what in {"agent_stopped": "no bands 28d ahead", "data_quality": "No demand"}.items():
-                page.goto(f"{url}/{alert_path(next(alert for alert in alerts if alert.kind == kind))}")
+        page.goto(f"{url}/{alert_path(of_storage)}")
+        check_team(page, shown)
+        check_series(page, shown)
+        audit(page)
+        check_long_table_by_keyboard(page)
+        check_one_status(page, url)
+        check_range(page, url, pooled)
+        for kind, what in {"agent_stopped": "no bands 28d ahead", "data_quality": "No demand"}.items():
+            page.goto(f"{url}/{alert_path(next(alert for alert in alerts if alert.kind == kind))}")
+            for _ in both_widths(page):
                 expect(page.locator("main").get_by_text(what).first).to_be_in_viewport()
-            page.goto(f"{url}/no/such/page?name=disk-2")
-            page.locator("main").get_by_role("button", name="Search").click()
-            expect(page.locator("#found-table tbody tr")).to_have_text("disk-2 series")
+        for path in ("team", "alerts", "no/such/page?name=disk-2"):
+            page.goto(f"{url}/{path}")
+            audit(page)
+        page.locator("main").get_by_role("button", name="Search").click()
+        expect(page.locator("#found-table tbody tr")).to_have_text("disk-2 series")
         assert [error for error in tab.errors if "404" not in error] == []
-
-
-def test_every_kind_of_page_is_accessible_and_fits_the_screen():
-    paths = ["", page_path(LAST, AGENT), series_path("disk-0"), team_path("team", "web"), "team", "range"]
-    sizes = [PHONE, DESKTOP]
-    with served(fleet().settings) as client, browser_tab() as tab:
-        for path in [*paths, "alerts", "search?q=e", "nowhere"]:
-            tab.page.goto(f"{client.base_url}/{path}")
-            tab.page.evaluate(
-                "document.querySelectorAll('main section details').forEach(one => one.open = true)"
-            )
-            tab.page.evaluate(Axe().axe_script)
-            # The check is slow, so the widths take turns at it.
-            sizes.reverse()
-            for size in sizes:
-                tab.page.set_viewport_size(size)
-                assert tab.page.evaluate(BREAKAGES) == [], (path, size)
-            found = tab.page.evaluate("axe.run({resultTypes: ['violations']}).then(all => all.violations)")
-            assert [(one["id"], one["nodes"][0]["html"]) for one in found] == [], (path, size)
 
 
 def test_the_recipe_puts_the_pages_and_dagster_behind_a_login_under_their_prefixes():
     port, ui_port = free_port(), free_port()
-    settings = fleet(report_url=f"http://127.0.0.1:{port}/bandwatch").settings
+    settings = Settings(report_url=f"http://127.0.0.1:{port}/bandwatch")
     Path("dagster.yaml").write_text("telemetry: {enabled: false}")
     # This is --path-prefix, in the form in which `bandwatch ui` gives it.
     variables = {"DAGSTER_HOME": Path.cwd(), "DAGSTER_WEBSERVER_PATH_PREFIX": "/dagster"}

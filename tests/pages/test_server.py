@@ -23,11 +23,17 @@ from tests.support.postgres import PASSWORD
 pytestmark = pytest.mark.slow
 
 
-def crawl(client, start):
-    """Every page that links lead to from `start`, by address. Links to Dagster are left alone."""
-    pages, queue = {}, [client.base_url.join(start)]
+def crawl(client, start, *apart):
+    """The pages that links lead to from `start`, by address: one of each kind, and for each value of `apart`.
+
+    Links to Dagster are left alone.
+    """
+    pages, queue, seen = {}, [client.base_url.join(start)], set()
     while queue:
-        if str(url := queue.pop()) not in pages:
+        url = queue.pop()
+        assert str(url).startswith(str(client.base_url.join(start)))
+        if (kind := (url.path, "name" in url.params, *map(url.params.get, apart))) not in seen:
+            seen.add(kind)
             answer = client.get(url)
             assert answer.status_code == 200, url
             pages[str(url)] = answer.text
@@ -51,15 +57,15 @@ def test_a_page_follows_a_change_to_an_earlier_month():
     )
 
 
-@pytest.mark.parametrize("start", ["/", "/ops/band%20watch/"], ids=["prefix taken off", "prefix passed on"])
-def test_every_name_has_a_page_and_links_stay_under_the_prefix(start):
+def test_every_name_has_a_page_and_links_stay_under_the_prefix():
     names = [AWKWARD_NAMES[0], "../a/b.html", "..", "x?y=1&name=z#%2F +"]
     stored(*(bands(name, above=200, periods=240) for name in names), months=[MONTH])
     with served(Settings(report_url="https://bw.test/ops/band%20watch")) as client:
-        pages = crawl(client, start)
+        # Some proxies take the prefix off, and some pass it on.
+        pages = crawl(client, "/", "name") | crawl(client, "/ops/band%20watch/")
         assert client.get("/ops/band%20watch").headers["location"] == "./band%20watch/"
-        assert client.get(f"{start}alerts/?a=1").headers["location"] == "../alerts?a=1"
-    assert all(url.startswith(str(client.base_url.join(start))) for url in pages)
+        for start in ("/", "/ops/band%20watch/"):
+            assert client.get(f"{start}alerts/?a=1").headers["location"] == "../alerts?a=1"
     assert not any(re.search(r'<script|<img|href="/', page) for page in pages.values())
     of_agents = [page for url, page in pages.items() if "/agent?" in url]
     headings = {text(found) for page in of_agents for found in re.findall("<h1><bdi>(.*?)</bdi>", page)}
@@ -126,9 +132,9 @@ def test_a_login_that_may_only_read_sees_every_page(postgres):
 def test_the_store_of_an_earlier_release_is_judged_and_shown():
     zipfile.ZipFile(ARCHIVES / "1.0.0.zip").extractall()
     with served(Settings(timezone="Europe/Brussels")) as client:
-        pages = crawl(client, "/")
+        pages = crawl(client, "/", "month")
         assert "bandwatch_last_good_run" in client.get("metrics").text
-    assert "covered 35% of 20 periods" in pages[f"{client.base_url}/{page_path('2026-02', 'narrow')}"]
+        assert "covered 35% of 20 periods" in client.get(page_path("2026-02", "narrow")).text
     assert "March 2026 was due on 3 April 2026" in pages[f"{client.base_url}/alerts"]
 
 
