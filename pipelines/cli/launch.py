@@ -13,7 +13,7 @@ from pipelines.common.errors import StoppedError
 from pipelines.runs.failed_runs import alert_on_failure
 from pipelines.runs.monitor import Monitor
 from pipelines.runs.month import pulling_ahead
-from pipelines.settings.first_month import note_month
+from pipelines.settings.months import note_month
 
 
 def run_months(

@@ -1,5 +1,8 @@
-"""A frame's rows as plain Python values."""
+"""A frame's rows as plain Python values, and as CSV in which a spreadsheet runs no cell."""
 
+import csv
+import io
+import re
 import sys
 from collections.abc import Iterable
 from datetime import datetime
@@ -7,6 +10,13 @@ from typing import Any
 
 import pandas as pd
 import pyarrow as pa
+
+from pipelines.common.wording import printable
+
+# A spreadsheet that expects another separator starts a cell after a semicolon, a tab or a line break too.
+_CELL_START = r"(?:^|(?<=[;\t\r\n]))"
+# Apostrophes are skipped so that a name's own gets one more, and can be told from the escape.
+_FORMULA_AHEAD = r"""(?=[\s\0-\x1f"']*[=+\-@])"""
 
 
 def records(frame: pd.DataFrame, only: Iterable[str] | None = None) -> list[dict[str, Any]]:
@@ -30,3 +40,21 @@ def plain_records(frame: pd.DataFrame) -> list[dict[str, Any]]:
         {name: value.isoformat() if isinstance(value, datetime) else value for name, value in row.items()}
         for row in records(frame)
     ]
+
+
+def to_csv(frame: pd.DataFrame) -> str:
+    """No cell is one that a spreadsheet or a terminal would run."""
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(
+        [escape_formulas(printable(cell, keep="\t\n")) if isinstance(cell, str) else cell for cell in row]
+        for row in (frame.columns, *(record.values() for record in plain_records(frame)))
+    )
+    return text.getvalue()
+
+
+def escape_formulas(text: str) -> str:
+    return re.sub(_CELL_START + _FORMULA_AHEAD, "'", text)
+
+
+def unescape_formulas(text: str) -> str:
+    return re.sub(f"{_CELL_START}'{_FORMULA_AHEAD}", "", text)

@@ -7,7 +7,7 @@ from pipelines.common import clock
 from pipelines.common.months import add_months
 from pipelines.common.wording import month_name
 from pipelines.settings.model import Settings
-from pipelines.settings.settling import last_settled_month, settles_at
+from pipelines.settings.months import last_settled_month, settles_at
 from pipelines.store.ledger import Ledger
 
 

@@ -20,7 +20,7 @@ from starlette.responses import HTMLResponse, PlainTextResponse, RedirectRespons
 from starlette.routing import BaseRoute, Mount, Route
 
 from pipelines.common.errors import BandwatchError
-from pipelines.common.spreadsheets import to_csv
+from pipelines.common.records import to_csv
 from pipelines.pages.outlook import outlook_page
 from pipelines.pages.search import search_page
 from pipelines.pages.series import series_page, team_page

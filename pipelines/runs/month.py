@@ -24,7 +24,7 @@ from pipelines.inputs.snapshots.batches import Batch, Plan, finish_month, tally_
 from pipelines.inputs.snapshots.snapshot import Snapshot, find_snapshot, write_snapshot
 from pipelines.runs.monitor import Monitor
 from pipelines.runs.reports import refresh_reports, write_report
-from pipelines.settings.first_month import note_month
+from pipelines.settings.months import note_month
 from pipelines.store.keeping import Attempt, Kept, settled_events, why_keep_stored
 from pipelines.store.store import Published
 from scoring.bands.optional import Warn

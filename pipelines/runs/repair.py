@@ -19,7 +19,7 @@ from pipelines.inputs.reader import ExpiredError
 from pipelines.inputs.snapshots.fingerprint import digest_of, fingerprint
 from pipelines.review.findings import findings
 from pipelines.runs.monitor import Monitor
-from pipelines.settings.settling import last_settled_month
+from pipelines.settings.months import last_settled_month
 from pipelines.store.reviews import is_before_any_rows
 from pipelines.store.revisions import Revision
 from pipelines.store.source_reads import last_checked, note_reads

@@ -14,7 +14,7 @@ from pipelines.orchestration.automation import self_repair
 from pipelines.orchestration.automation.schedule import SCHEDULE
 from pipelines.orchestration.execution.job import MONTHLY_JOB
 from pipelines.runs.repair import current_fingerprint
-from pipelines.settings.settling import last_settled_month
+from pipelines.settings.months import last_settled_month
 from tests.alerts.deployment import BAD, BEFORE, FINE, LAST, Deployment, correct_actuals, heard, load, webhook
 from tests.alerts.test_early_warnings import Watched, rows
 from tests.support.daemon import start_schedule_at

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from pipelines.settings.model import Settings
-from pipelines.settings.settling import settles_at
+from pipelines.settings.months import settles_at
 from scoring.api import score_sources
 from scoring.schema.rules import Rules
 from scoring.watch.month_so_far import watch_tables

@@ -3,8 +3,8 @@ from types import SimpleNamespace
 import pytest
 
 from pipelines.orchestration.automation import new_months
-from pipelines.settings.first_month import note_month
 from pipelines.settings.model import Settings
+from pipelines.settings.months import note_month
 from tests.alerts.deployment import LAST
 from tests.support.http import Answer
 

@@ -5,7 +5,7 @@ import pytest
 from pipelines.common.errors import UsageError
 from pipelines.common.months import add_months, last_complete_month
 from pipelines.settings.file import load_settings
-from pipelines.settings.first_month import first_month, note_month
+from pipelines.settings.months import first_month, note_month
 
 
 def settings_from(text, name="bandwatch.toml"):

@@ -29,8 +29,8 @@ from pipelines.runs.monitor import Monitor
 from pipelines.runs.outlook import is_outlook_due, refresh_or_alert
 from pipelines.runs.repair import check_from_cron
 from pipelines.settings.model import Settings
+from pipelines.settings.months import settled_months
 from pipelines.settings.patterns import describe_unmatched_patterns
-from pipelines.settings.settling import settled_months
 from pipelines.store.keeping import options_refusal
 from pipelines.store.revisions import same_rules
 from pipelines.store.source_reads import total_reads

@@ -20,7 +20,7 @@ from pipelines.common import clock
 from pipelines.common.errors import BandwatchError, UsageError
 from pipelines.common.files import write_whole
 from pipelines.common.months import add_months, last_complete_month, month_range
-from pipelines.common.spreadsheets import escape_formulas
+from pipelines.common.records import escape_formulas
 from pipelines.common.wording import count, listed, short_names
 from pipelines.runs.monitor import Monitor
 from pipelines.runs.outlook import horizon_of, warehouse_outlook, work_out

@@ -11,8 +11,7 @@ import tabulate
 from wcwidth import wcswidth
 
 from pipelines.cli.printing.terminal import line_width, say
-from pipelines.common.records import plain_records
-from pipelines.common.spreadsheets import to_csv
+from pipelines.common.records import plain_records, to_csv
 from pipelines.common.wording import MISSING, UNPRINTABLE, listed, printable
 from scoring.planning.costs import cost_totals_table
 from scoring.schema.levels import level_name

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from pipelines.common.errors import BandwatchError
-from pipelines.common.spreadsheets import escape_formulas, unescape_formulas
+from pipelines.common.records import escape_formulas, unescape_formulas
 from pipelines.inputs.files.options import ReadingOptions
 from pipelines.inputs.files.text import Header, Mask, fullmatch, name_key, quoted, trimmed
 

@@ -19,9 +19,9 @@ from pipelines.common.errors import BandwatchError, UsageError
 from pipelines.inputs.warehouse.dialects import database_file, dialect_of
 from pipelines.inputs.warehouse.own_tables import add_capacity, check_own_tables, create_own_table
 from pipelines.inputs.warehouse.queries import PAIRS
-from pipelines.settings.first_month import note_month
 from pipelines.settings.labels import gather_labels
 from pipelines.settings.model import Settings
+from pipelines.settings.months import note_month
 from scoring.schema.conversion import source_table
 from scoring.schema.sources import LABELS, SOURCES, Source
 

@@ -5,8 +5,8 @@ from contextlib import suppress
 
 import httpx
 
-from pipelines.settings.first_month import first_month
 from pipelines.settings.model import Settings
+from pipelines.settings.months import first_month
 
 _SECONDS_BETWEEN_LOOKS = 2
 _RELOAD = {"query": "mutation { reloadWorkspace { __typename } }"}

@@ -5,7 +5,7 @@ import dagster as dg
 from pipelines.common.months import last_complete_month
 from pipelines.orchestration.execution.job import Job
 from pipelines.orchestration.namespace import Namespace
-from pipelines.settings.first_month import first_month
+from pipelines.settings.months import first_month
 
 SCHEDULE = "monthly_schedule"
 

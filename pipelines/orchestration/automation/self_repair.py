@@ -19,7 +19,7 @@ from pipelines.orchestration.execution.job import MONTHLY_JOB, REASON_TAG, Job
 from pipelines.orchestration.internals import tick_is_owed
 from pipelines.orchestration.namespace import Namespace
 from pipelines.runs.repair import Attempts, Diagnosis, decide_repair, diagnose
-from pipelines.settings.settling import last_settled_month, settled_months, settles_at
+from pipelines.settings.months import last_settled_month, settled_months, settles_at
 from scoring.schema.periods import parse_duration
 
 _CHECK_JOB, _MONTH_TAG, _ANSWER_TAG = "source_check", "bandwatch/checked_month", "bandwatch/diagnosis"

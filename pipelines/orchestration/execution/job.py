@@ -8,8 +8,8 @@ import dagster as dg
 
 from pipelines.alerts.alerting import notify_as_of
 from pipelines.common import clock
-from pipelines.settings.first_month import first_month
 from pipelines.settings.model import Settings
+from pipelines.settings.months import first_month
 
 MONTHLY_JOB = "monthly"
 PARTITION_TAG = "dagster/partition"

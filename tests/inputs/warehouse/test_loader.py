@@ -6,7 +6,7 @@ from threading import Barrier
 import pytest
 
 from pipelines.common.errors import BandwatchError, TransientError, UsageError
-from pipelines.settings.first_month import first_month
+from pipelines.settings.months import first_month
 from scoring.schema.sources import BANDS, DEMAND, OUTCOMES, PROBABILITIES
 from tests.inputs.warehouse.databases import BANDS_HEADER, Database, utc
 
