@@ -8,15 +8,8 @@ from scoring.schema.scope import Scope
 
 # What a month's review can find. Each is a row of `KINDS` in `pipelines/review/findings`.
 # They are listed this low so that the settings and `--help` know them without loading the review.
-MonthKind = Literal[
-    "overconfident",
-    "hot_spot",
-    "broken_within_tolerance",
-    "top_exceeded",
-    "demand_shift",
-    "data_quality",
-    "agent_stopped",
-]
+_BrokenPromise = Literal["overconfident", "hot_spot", "broken_within_tolerance", "top_exceeded"]
+MonthKind = Literal[_BrokenPromise, "demand_shift", "data_quality", "agent_stopped"]
 Kind = Literal[MonthKind, "run_failed", "early_warning", "capacity_at_risk"]
 Severity = Literal["warning", "critical"]
 # With its title, owner and links, a message then has eight lines. The link has the rest.
