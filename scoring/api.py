@@ -23,8 +23,7 @@ from scoring.pairing.actuals import demand_for
 from scoring.pairing.bands import BandsWithActuals
 from scoring.pairing.clocks import local_times
 from scoring.pairing.reasons import NO_ACTUAL, SCORED
-from scoring.planning.corrected import corrected_bands
-from scoring.planning.corrections import corrections_table
+from scoring.planning.corrections import corrected_bands, corrections_table
 from scoring.probabilities.scores import probability_scorecard
 from scoring.schema.columns import MONTH_TABLES
 from scoring.schema.conversion import source_table

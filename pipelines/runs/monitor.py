@@ -25,7 +25,7 @@ from pipelines.store.ledger import Ledger
 from pipelines.store.reviews import known_alerts, stored_review
 from pipelines.store.source_reads import note_reads
 from pipelines.store.store import ResultsStore
-from scoring.planning.corrected import corrected_bands, issue_months
+from scoring.planning.corrections import corrected_bands, issue_months
 from scoring.schema.labels import Labels
 from scoring.schema.rules import Rules
 from scoring.schema.scope import Scope

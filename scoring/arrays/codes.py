@@ -64,28 +64,27 @@ def code_column(column: pa.ChunkedArray) -> Coded:
         return Coded(np.zeros(len(column), dtype=np.int8), read(column[:1]))
     coded = pc.dictionary_encode(column, "encode").combine_chunks()
     values, places = np.unique(read(pa.chunked_array([coded.dictionary])), return_inverse=True)
-    return Coded(places.astype(np.int32)[coded.indices.to_numpy()], values)
+    return Coded(pc.take(places.astype(np.int32), coded.indices).to_numpy(), values)
 
 
 def code_text(column: pa.ChunkedArray, also_missing: str = "") -> Coded:
     """Code 0 is always the empty name, which stands for a missing one. Every other name has a row."""
     coded = pc.dictionary_encode(column).combine_chunks()
-    names = pa.concat_arrays([coded.dictionary.cast(pa.large_string()), pa.array([""], pa.large_string())])
-    places = coded.indices.fill_null(len(names) - 1).to_numpy()
+    names = coded.dictionary.cast(pa.string())
     # A batch's dictionary may hold the names of other batches too.
-    is_used = pc.and_kleene(np.bincount(places, minlength=len(names)) > 0, pc.not_equal(names, also_missing))
-    names = pc.if_else(is_used.fill_null(False), names, names[-1])
-    values = pc.unique(names).sort()
-    return Coded(pc.index_in(names, values).to_numpy()[places], pd.Index(pd.array(values, dtype="str")))
+    used = names.take(pc.unique(coded.indices))
+    values = pc.unique(
+        pa.concat_arrays([pa.array([""]), used.filter(pc.not_equal(used, also_missing))])
+    ).sort()
+    codes = pc.index_in(names, values).take(coded.indices).fill_null(0)
+    return Coded(codes.to_numpy(), pd.Index(pd.array(values, dtype="str")))
 
 
 def combine(*parts: Coded | Key) -> Key:
     """One key that sorts by the first part, then by the second, and so on."""
-    keys = list(map(_as_key, parts))
-    given = keys[0].numbers
+    (given, size), *keys = map(_as_key, parts)
     combined: Ints = given.astype(np.int64, copy=False)
-    size = keys[0].size
-    for key in keys[1:]:
+    for key in keys:
         if size * key.size > _LARGEST_KEY:
             combined, found = compact(Key(combined, size))
             size = len(found)
@@ -177,17 +176,12 @@ def code_rows(frame: pd.DataFrame, columns: list[str]) -> Coded:
     """The distinct rows of some columns, in sorted order. `values` is a frame of them."""
     rows = compact(combine(*(_column_key(frame[name]) for name in columns)))
     examples = one_row_of_each(rows)
-    return Coded(
-        rows.codes, pd.DataFrame({name: frame[name].array[examples] for name in columns}, copy=False)
-    )
+    distinct = {name: frame[name].array[examples] for name in columns}
+    return Coded(rows.codes, pd.DataFrame(distinct, copy=False))
 
 
 def _column_key(column: pd.Series) -> Key:
     """Missing values sort last."""
-    if column.dtype in (np.int16, np.int32):
-        values = column.to_numpy()
-        least, most = int(values.min(initial=0)), int(values.max(initial=0))
-        return Key(values.astype(np.int64) - least if least else values, most - least + 1)
     given = column.to_numpy() if isinstance(column.dtype, np.dtype) else column.array
     is_coded = isinstance(given, pd.Categorical)
     codes, found = (given.codes, given.categories) if is_coded else pd.factorize(given, True, size_hint=1024)
@@ -198,11 +192,8 @@ def _column_key(column: pd.Series) -> Key:
 
 def group_by(**columns: Coded | Key) -> Coded:
     """Group rows by some coded columns. `values` is a frame with a row for each group, in sorted order."""
-    groups = compact(combine(*columns.values()))
-    rest, keys = groups.values, {}
-    for name, column in reversed(columns.items()):
-        size = max(_as_key(column).size, 1)
-        codes = (rest % size).astype(np.int32)
-        rest //= size
-        keys[name] = codes if isinstance(column, Key) else column.values[codes]
-    return Coded(groups.codes, pd.DataFrame({name: keys[name] for name in columns}, copy=False))
+    groups, keys = compact(combine(*columns.values())), {}
+    places = np.unravel_index(groups.values, [max(_as_key(column).size, 1) for column in columns.values()])
+    for (name, column), codes in zip(columns.items(), places, strict=True):
+        keys[name] = codes.astype(np.int32) if isinstance(column, Key) else column.values[codes]
+    return Coded(groups.codes, pd.DataFrame(keys, copy=False))
