@@ -15,7 +15,7 @@ from scoring.arrays.matrices import build_matrix, to_dense
 from scoring.arrays.segments import Segments
 from scoring.bands.tally.forecasts import group_forecasts
 from scoring.bands.tally.skill import NO_ANSWERS, PAIR_SUMS, score_matrices, skill_sums
-from scoring.pairing.scored import ScoredBands
+from scoring.pairing.bands import ScoredBands
 from scoring.schema.rules import Rules
 from scoring.schema.tables import conform
 

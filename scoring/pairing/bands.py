@@ -1,6 +1,6 @@
 """Bands meet demand by series and period, and every band row is scored or counted."""
 
-from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -11,17 +11,95 @@ from scoring.arrays import codes
 from scoring.arrays.codes import Coded, Flags, Floats, Ints, Key
 from scoring.arrays.frames import Columns
 from scoring.arrays.segments import Segments
+from scoring.formulas.verdict import covers
 from scoring.pairing.actuals import find_actuals
 from scoring.pairing.causes import Cause
 from scoring.pairing.counts import count_rows
 from scoring.pairing.diagnosis import find_misfits
 from scoring.pairing.reasons import SCORED, SUPERSEDED, ForecastRows, take_flags
-from scoring.pairing.scored import ScoredBands
 from scoring.pairing.timelines import BandPeriods
 from scoring.schema.columns import NO_AGENT
 from scoring.schema.levels import complete_levels, is_upper_bound, is_valid_level
-from scoring.schema.own_rules import resolve_rules
+from scoring.schema.own_rules import own_values
 from scoring.schema.rules import AgentRules, Rules
+
+
+@dataclass(frozen=True)
+class ScoredBands:
+    """The scored bands, each with its actual, sorted by level, agent, series, period and issue.
+
+    The rows of one level, agent and series are one of the `sequences`. The fields from `level` to `pool`
+    hold a value per sequence, and the rest one per row. They may be views, and are only for reading.
+    """
+
+    sequences: Segments
+    level: Coded  # its values have a row (target_pct, below_pct) per level
+    agent: Coded
+    series: Coded
+    timeline: Ints  # see `BandPeriods`
+    quantity: Coded  # this, `pool` and `demand`: see `Actuals`
+    pool: Ints
+    period: Coded
+    start: Coded
+    issue: Coded
+    low: Floats  # −inf for an upper bound
+    high: Floats
+    point: Floats
+    actual: Floats
+    demand: Columns
+    at_capacity: Flags  # the actual means "at least this much"
+
+    @cached_property
+    def covered(self) -> Flags:
+        """Demand that was capped below `high` may have been inside the band, and counts so."""
+        inside, capped = covers(self.low, self.high, self.actual), self.at_capacity
+        return np.where(capped, self.actual < self.high, inside) if capped.any() else inside
+
+    @cached_property
+    def under_provisioned(self) -> Flags:
+        """Demand that was capped at `high` would have passed it."""
+        return (self.actual > self.high) | (self.at_capacity & ~self.covered)
+
+    @property
+    def superseded(self) -> Flags:
+        """The rows that a later issue for the same period follows."""
+        followed = np.append(self.period.codes[:-1] == self.period.codes[1:], False)[: self.sequences.rows]
+        followed[self.sequences.starts[1:] - 1] = False
+        return followed
+
+    @property
+    def target_pct(self) -> Floats:
+        return self.level.values[self.level.codes, 0]
+
+    @property
+    def below_pct(self) -> Floats:
+        return self.level.values[self.level.codes, 1]
+
+    @property
+    def is_upper_bound(self) -> Flags:
+        return is_upper_bound(self.target_pct, self.below_pct)
+
+    @cached_property
+    def levels(self) -> list[tuple[slice, Any, Any]]:
+        """Each level's rows, with its `target_pct` and `below_pct`."""
+        firsts = Segments.of(self.level.codes).starts
+        rows = Segments(self.sequences.starts[firsts], self.sequences.rows).slices()
+        return list(zip(rows, self.target_pct[firsts], self.below_pct[firsts], strict=True))
+
+    @cached_property
+    def sequence_keys(self) -> Columns:
+        """Each sequence's level and series, and the number of its agent."""
+        agent = self.agent.codes.astype(np.int32)
+        series = self.series.values.to_numpy(object)[self.series.codes]
+        return Columns(agent=agent, target_pct=self.target_pct, below_pct=self.below_pct, series=series)
+
+    @cached_property
+    def subject(self) -> Coded:
+        """Per sequence, its series and quantity. Only agents that agree on both forecast the same thing."""
+        return codes.compact(codes.combine(self.series, self.quantity))
+
+    def per_row(self, per_sequence: Coded) -> Coded:
+        return Coded(self.sequences.repeat(per_sequence.codes), per_sequence.values)
 
 
 class BandsWithActuals:
@@ -40,9 +118,9 @@ class BandsWithActuals:
         order, sequences = _sort_rows(codes.combine(level, agent, series), period, issue)
         level, agent, series = (each.take(order[sequences.starts]) for each in (level, agent, series))
         period, issue = period.take(order), issue.take(order)
-        low, high, point = (_take(codes.numbers(take(name)), order) for name in ("low", "high", "point"))
-        self.given_rows = order = order.astype(np.int32)
-        self._level, self.bounds = level, (_open_upper_bounds(sequences, level, low, high), high, point)
+        low, high, point = (codes.numbers(take(name))[order] for name in ("low", "high", "point"))
+        self.given_rows = order = order.astype(np.int32)  # each row's place in `bands`
+        self._level, self.bounds = level, (low, high, point)
         self.periods = periods = BandPeriods(sequences, series, agent, period)
         self.actuals = find_actuals(periods, demand, timezone, rules)
         entries, entry = self.actuals.entries, periods.of_row
@@ -58,7 +136,7 @@ class BandsWithActuals:
             start=codes.code_values(entries["start"]).take(entry) if is_shifted else period,
             values=list(self.bounds),
             excluded=take_flags(entries["excluded"], entry),
-            fault=_find_faults(sequences, level, (agent.codes == 0) | (series.codes == 0), *self.bounds[:2]),
+            fault=_check_bounds(sequences, level, (agent.codes == 0) | (series.codes == 0), low, high),
             disputed=take_flags(entries["disputed"], entry),
             actual=entries["actual"][entry],
             why_no_actual=lambda rows: (entries["cause"][entry[rows]], entries["amount"][entry[rows]]),
@@ -81,14 +159,14 @@ class BandsWithActuals:
     def every_issue(self, lead: str | None = None) -> ScoredBands:
         """The scored bands with the superseded ones, but for agents whose `leads` score those."""
         reasons = self.rows.assign_reasons(self.rules, lead)
-        lack_leads = self.periods.of_rows(self._timelines_where(lambda own: not own.leads))
-        earlier = (reasons == SUPERSEDED) & lack_leads & ~np.isnan(self.rows.actual)
+        lack_leads = own_values(self.rules, self.periods.names["agent"], lambda own: not own.leads)
+        earlier = (reasons == SUPERSEDED) & self.periods.of_rows(lack_leads) & ~np.isnan(self.rows.actual)
         have_lead = self.periods.of_rows(self.have_lead(lead))
         return self.scored(np.flatnonzero(((reasons == SCORED) | earlier) & have_lead))
 
     def have_lead(self, lead: str | None) -> Flags:
         """The timelines of the agents that are scored at a lead."""
-        return self._timelines_where(lambda own: lead is None or own.has_lead(lead))
+        return own_values(self.rules, self.periods.names["agent"], lambda own: not lead or own.has_lead(lead))
 
     def promised_levels(self, owner: Coded, lead: str | None) -> Columns:
         """The valid levels of each `agent`, scored or not. `owner` numbers the agent of each timeline."""
@@ -117,7 +195,7 @@ class BandsWithActuals:
             issue=given.issue.take(some),
             low=self.bounds[0][some],
             high=self.bounds[1][some],
-            point=_take(self.bounds[2], some),
+            point=self.bounds[2][some],
             actual=given.actual[some],
             demand=self.actuals.counted,
             at_capacity=self.at_capacity[some],
@@ -136,10 +214,6 @@ class BandsWithActuals:
         rules = self.rules.model_copy(update={"agents": agents})
         return find_actuals(some, self._demand, self.timezone, rules).entries["actual"]
 
-    def _timelines_where(self, holds: Callable[[Rules], bool]) -> Flags:
-        places, distinct = resolve_rules(self.rules, self.periods.agent.values)
-        return np.array([holds(own) for own in distinct])[places][self.periods.agent.codes]
-
 
 def _sort_rows(sequence: Key, period: Coded, issue: Coded) -> tuple[Ints, Segments]:
     """The rows in the order of these three, and each sequence's segment of that order."""
@@ -147,23 +221,12 @@ def _sort_rows(sequence: Key, period: Coded, issue: Coded) -> tuple[Ints, Segmen
     return order, Segments.of(sequence.numbers[order])
 
 
-def _take(values: Any, rows: Ints | slice) -> Any:
-    """An empty column is one NaN that stands for all rows, and must go on taking no memory."""
-    return values[rows] if values.strides[0] or isinstance(rows, slice) else values[: len(rows)]
-
-
-def _open_upper_bounds(sequences: Segments, level: Coded, low: Floats, high: Floats) -> Floats:
-    """`low`, with −inf for an upper bound."""
+def _check_bounds(sequences: Segments, level: Coded, unnamed: Flags, low: Floats, high: Floats) -> Ints:
+    """Sets each upper bound's `low` to −inf, and gives the `Cause` of each row's being invalid, if it is."""
     target, below = level.values[level.codes].T
-    if not (below == 0).any():
-        return low
-    is_open = sequences.repeat(is_upper_bound(target, below)) | (sequences.repeat(below == 0) & np.isnan(low))
-    return np.where(is_open & ~(low > high), -np.inf, low)
-
-
-def _find_faults(sequences: Segments, level: Coded, unnamed: Flags, low: Floats, high: Floats) -> Ints:
-    """The `Cause` of each row's being invalid, if it is."""
-    target, below = level.values[level.codes].T
+    if (below == 0).any():
+        lacks_low = sequences.repeat(below == 0) & np.isnan(low)
+        low[lacks_low | (sequences.repeat(is_upper_bound(target, below)) & ~(low > high))] = -np.inf
     holds = [(target > 0) & (target <= 1), ~is_valid_level(target, below), unnamed]
     of_sequences = np.select(holds, [Cause.FRACTION, Cause.BAD_LEVEL, Cause.UNNAMED])
     causes = sequences.repeat(of_sequences.astype(np.int8))

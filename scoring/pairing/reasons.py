@@ -12,7 +12,7 @@ import pandas as pd
 from scoring.arrays.codes import NO_TIME, Coded, Flags, Floats, Ints, Key
 from scoring.pairing.clocks import calendar_days
 from scoring.schema.columns import REASONS
-from scoring.schema.own_rules import resolve_rules
+from scoring.schema.own_rules import own_values
 from scoring.schema.periods import DAY, lead_key
 from scoring.schema.rules import Exclusion, Rules
 from scoring.schema.series import matching
@@ -70,8 +70,8 @@ class ForecastRows:
 
     def leads(self, rows: Ints | slice, rules: Rules, lead: str | None) -> tuple[Ints, Ints]:
         """Some rows' `lead_times`, in whole days where the calendar counts; and the leads that they need."""
-        codes, distinct = resolve_rules(rules, self.owner.values["agent"])
-        needed, in_days = np.array([lead_key(lead or own.min_lead) for own in distinct])[codes].T
+        agents = self.owner.values["agent"]
+        needed, in_days = own_values(rules, agents, lambda own: lead_key(lead or own.min_lead)).T
         start, issue, owner = self.start.take(rows), self.issue.take(rows), self.owner.codes[rows]
         given = lead_times(start, issue)
         if (by_calendar := (in_days > 0) & self.is_daily).any():

@@ -12,9 +12,8 @@ from scoring.arrays.codes import Coded, combine, compact, extremes, group_by, on
 from scoring.bands.tally.forecasts import group_forecasts
 from scoring.bands.tally.skill import quantile_losses, series_weights
 from scoring.formulas.loss_ratio import ratio_margins
-from scoring.pairing.bands import BandsWithActuals
+from scoring.pairing.bands import BandsWithActuals, ScoredBands
 from scoring.pairing.reasons import SCORED
-from scoring.pairing.scored import ScoredBands
 from scoring.schema.labels import NO_LABELS, Labels
 from scoring.schema.rules import Rules
 from scoring.schema.scope import UNLABELLED

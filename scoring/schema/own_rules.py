@@ -1,6 +1,6 @@
 """Each agent's own rules, for whole columns of names at once."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -26,10 +26,14 @@ def resolve_rules(rules: Rules, agents: Any, series: Any = None) -> tuple[NDArra
     return codes, [rules.of(*(column[row] for column in columns)) for row in examples]
 
 
-def tolerances(rules: Rules, agents: Any) -> NDArray[np.float64]:
-    """The `tolerance_pct` of each agent in a column."""
+def own_values(rules: Rules, agents: Any, read: Callable[[Rules], Any]) -> NDArray[Any]:
+    """What `read` finds in the rules of each agent in a column."""
     codes, distinct = resolve_rules(rules, agents)
-    return np.array([own.tolerance_pct for own in distinct], float)[codes]
+    return np.array([read(own) for own in distinct])[codes]
+
+
+def tolerances(rules: Rules, agents: Any) -> NDArray[np.float64]:
+    return own_values(rules, agents, lambda own: float(own.tolerance_pct))
 
 
 def scored_alike(rows: pd.DataFrame, by_month: Mapping[str, Rules], rules: Rules) -> pd.DataFrame:

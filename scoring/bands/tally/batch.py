@@ -19,9 +19,8 @@ from scoring.bands.tally.shared_misses import shared_misses
 from scoring.bands.tally.skill import skill_sums
 from scoring.bands.tally.traces import trace_rows
 from scoring.pairing.actuals import demand_for
-from scoring.pairing.bands import BandsWithActuals
+from scoring.pairing.bands import BandsWithActuals, ScoredBands
 from scoring.pairing.reasons import SUPERSEDED
-from scoring.pairing.scored import ScoredBands
 from scoring.schema.columns import AGENT_LEVEL
 from scoring.schema.labels import NO_LABELS, Labels, label_rows
 from scoring.schema.rules import Rules

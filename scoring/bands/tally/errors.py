@@ -11,8 +11,8 @@ from scoring.arrays.frames import Columns
 from scoring.arrays.segments import Segments
 from scoring.formulas.coverage_bounds import measure_sample
 from scoring.formulas.sketch import PRECISION, sketch
+from scoring.pairing.bands import ScoredBands
 from scoring.pairing.reasons import lead_times
-from scoring.pairing.scored import ScoredBands
 from scoring.schema.columns import KEPT_ERRORS
 
 # Issues before a period's latest are learnt from in ranges of lead, which end at these hours. They lie

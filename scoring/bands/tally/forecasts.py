@@ -6,8 +6,8 @@ import numpy as np
 
 from scoring.arrays import codes
 from scoring.arrays.codes import Coded, Flags, Floats, Ints, code_values, combine, compact
+from scoring.pairing.bands import ScoredBands
 from scoring.pairing.reasons import lead_times
-from scoring.pairing.scored import ScoredBands
 from scoring.schema.rules import Rules
 
 

@@ -8,7 +8,7 @@ from scoring.arrays.frames import Columns
 from scoring.arrays.segments import Segments
 from scoring.bands.tally import HIT_KEYS
 from scoring.bands.tally.forecasts import code_leads
-from scoring.pairing.scored import ScoredBands
+from scoring.pairing.bands import ScoredBands
 
 # Each lead time's name, and the hours at which it starts. A `lead_time` is a place in `LEAD_TIMES`.
 LEAD_HOURS = {"0–1h": 0, "1–6h": 1, "6–24h": 6, "1–2d": 24, "2–7d": 48, "1–2w": 168, "2–4w": 336, "4w+": 672}

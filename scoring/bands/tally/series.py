@@ -8,7 +8,7 @@ from scoring.arrays.segments import Segments
 from scoring.bands.stakes import add_stakes
 from scoring.formulas.coverage_bounds import measure_sample
 from scoring.formulas.proper_scores import miss_penalty, tail_shares
-from scoring.pairing.scored import ScoredBands
+from scoring.pairing.bands import ScoredBands
 
 # A ceiling has this many periods, this share of the month, and this many times those of the next value down.
 _LEAST_PERIODS, _LEAST_SHARE, _LEAST_RATIO = 3, 0.02, 3

@@ -6,7 +6,7 @@ from scoring.arrays.codes import combine, compact, extremes, group_totals, total
 from scoring.arrays.frames import Columns
 from scoring.arrays.segments import Segments
 from scoring.bands.tally.hits import DAYS
-from scoring.pairing.scored import ScoredBands
+from scoring.pairing.bands import ScoredBands
 
 # A day is missed if this share of its periods, beyond those promised, fall on one side of the band.
 _MISSED_SHARE = 0.25

@@ -23,7 +23,7 @@ from scoring.arrays.segments import Segments
 from scoring.bands.tally import Tally
 from scoring.bands.tally.forecasts import Forecasts
 from scoring.formulas.proper_scores import pinball, tail_shares
-from scoring.pairing.scored import ScoredBands
+from scoring.pairing.bands import ScoredBands
 from scoring.schema.periods import DAY
 
 # How many questions an agent and a rival share, and the agent's WIS on them: as it is, and without units.

@@ -9,7 +9,7 @@ import pandas as pd
 from scoring.arrays.frames import Columns
 from scoring.arrays.segments import Segments
 from scoring.bands.stakes import SERIES_KEYS, STAKES, worst_first
-from scoring.pairing.scored import ScoredBands
+from scoring.pairing.bands import ScoredBands
 
 _POINT_SIZE = 4
 # A month of hours fits whole.
