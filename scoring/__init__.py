@@ -2,13 +2,19 @@
 
 Only the names in `__all__` are public.
 """
-# ruff: noqa: F403, F405
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from scoring.api import *
+    from scoring.api import (
+        correct_bands,
+        learn_corrections,
+        probability_metrics,
+        relative_skill,
+        score_bands,
+        score_probabilities,
+    )
     from scoring.formulas.verdict import score_band_calibration
 
 __all__ = [

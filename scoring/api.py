@@ -1,6 +1,6 @@
 """The frame API: everything the pipeline computes, for data that fits in memory."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, Literal
 
@@ -203,7 +203,7 @@ def learn_corrections(
 
 
 def score_sources(
-    frames: Mapping[str, pd.DataFrame],
+    frames: Tables,
     timezone: str,
     rules: Rules,
     labels: Labels = NO_LABELS,
@@ -218,9 +218,7 @@ def score_sources(
     return tables | {"trends": trends_table(tables | {"gaps": gaps}, months, false_pages)}
 
 
-def score_months(
-    frames: Mapping[str, pd.DataFrame], timezone: str, rules: Rules, labels: Labels = NO_LABELS
-) -> Tables:
+def score_months(frames: Tables, timezone: str, rules: Rules, labels: Labels = NO_LABELS) -> Tables:
     """As `score_sources`, but only the tables that depend on one month's rows alone."""
     labels.check(rules.group_by)
     scored = []
@@ -235,9 +233,7 @@ def score_months(
 
 
 @np.errstate(all="ignore")
-def errors_by_lead(
-    frames: Mapping[str, pd.DataFrame], timezone: str, rules: Rules
-) -> dict[Scope, pd.DataFrame]:
+def errors_by_lead(frames: Tables, timezone: str, rules: Rules) -> dict[Scope, pd.DataFrame]:
     """The `errors` table of the main scope and of each lead, as a run stores them, and no other table."""
     monthly: dict[Scope, list[pd.DataFrame]] = {Scope(lead): [] for lead in (None, *rules.all_leads)}
     for month, rows in monthly_rows(frames, timezone, rules):
@@ -271,9 +267,7 @@ def _in_batches(bands: pa.Table, demand: pa.Table) -> Iterator[tuple[pa.Table, p
         yield bands.filter(its_bands), demand.filter(its_demand)
 
 
-def monthly_rows(
-    frames: Mapping[str, pd.DataFrame], timezone: str, rules: Rules
-) -> Iterator[tuple[str, dict[str, pa.Table]]]:
+def monthly_rows(frames: Tables, timezone: str, rules: Rules) -> Iterator[tuple[str, dict[str, pa.Table]]]:
     """Each month that has forecasts, with the rows of each source that a run of it would read."""
     rows = {name: _dated_table(source, frames.get(name), timezone) for name, source in SOURCES.items()}
     months = {each.name: _local_months(rows[each.name], timezone) for each in (BANDS, DEMAND, PROBABILITIES)}
@@ -285,7 +279,7 @@ def monthly_rows(
         yield str(month), rows | cut_down
 
 
-def _frames(bands: pd.DataFrame, demand: pd.DataFrame | None) -> dict[str, pd.DataFrame]:
+def _frames(bands: pd.DataFrame, demand: pd.DataFrame | None) -> Tables:
     return {BANDS.name: bands, DEMAND.name: bands if demand is None else demand}
 
 

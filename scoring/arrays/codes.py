@@ -117,13 +117,10 @@ def compact(key: Key) -> Coded:
 def _code_sparse(numbers: Ints) -> Coded:
     if 64 * np.count_nonzero(numbers[1:] < numbers[:-1]) >= len(numbers):
         return code_values(numbers)
-    # The numbers rise in long runs, as when sorted tables are stacked. A stable sort only merges the runs.
-    order = np.argsort(numbers, kind="stable")
-    rising = numbers[order]
-    is_new = np.append(True, rising[1:] != rising[:-1])
-    codes = np.empty(len(numbers), dtype=np.int64)
-    codes[order] = np.cumsum(is_new) - 1
-    return Coded(codes, rising[is_new])
+    # The numbers rise in long runs, as when sorted tables are stacked. `return_index` makes the sort stable,
+    # and such a sort only merges the runs.
+    found, _, codes = np.unique(numbers, return_index=True, return_inverse=True)
+    return Coded(codes, found)
 
 
 def in_key_order(key: Key, rows: Ints) -> Ints:
@@ -174,15 +171,19 @@ def extremes(pick: np.ufunc, coded: Coded, values: NDArray[Any]) -> Floats:
 
 def code_rows(frame: pd.DataFrame, columns: list[str]) -> Coded:
     """The distinct rows of some columns, in sorted order. `values` is a frame of them."""
-    rows = compact(combine(*(_column_key(frame[name]) for name in columns)))
+    rows = compact(combine(*(key_of(frame[name].values) for name in columns)))
     examples = one_row_of_each(rows)
     distinct = {name: frame[name].array[examples] for name in columns}
     return Coded(rows.codes, pd.DataFrame(distinct, copy=False))
 
 
-def _column_key(column: pd.Series) -> Key:
-    """Missing values sort last."""
-    given = column.to_numpy() if isinstance(column.dtype, np.dtype) else column.array
+def key_of(given: Any) -> Key:
+    """Numbers that sort as an array's values do. What is missing sorts last."""
+    if isinstance(given, np.ndarray) and given.dtype.kind in "iub" and len(given):
+        least, most = int(given.min()), int(given.max())
+        return Key(given.astype(np.int64) - least if least else given, most - least + 1)
+    # Arrow sorts text far quicker than Python does.
+    given = pd.array(given, "str") if given.dtype == object else given
     is_coded = isinstance(given, pd.Categorical)
     codes, found = (given.codes, given.categories) if is_coded else pd.factorize(given, True, size_hint=1024)
     if codes.min(initial=0) < 0:

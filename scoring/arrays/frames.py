@@ -4,11 +4,9 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from scoring.arrays import codes
-from scoring.arrays.codes import Coded, Flags, Ints, Key, combine, compact
+from scoring.arrays.codes import Coded, Flags, Ints, combine, compact, key_of
 
 
 class Columns(dict[str, Any]):
@@ -51,14 +49,15 @@ class Columns(dict[str, Any]):
 
     def order(self, *names: str) -> Ints:
         """The rows, sorted by these columns. Ties keep their order, and what is missing comes last."""
-        return np.lexsort([_sortable(self[name]) for name in reversed(names)])
+        keys = [key_of(each).numbers if each.dtype == object else each for each in self.pick(*names)]
+        return np.lexsort(keys[::-1])
 
     def sort_by(self, *names: str) -> "Columns":
         return self.take(self.order(*names))
 
     def group(self, *names: str) -> Coded:
         """Number the distinct rows of these columns, in sorted order. `values` is the first row of each."""
-        groups = compact(combine(*map(_as_key, self.pick(*names))))
+        groups = compact(combine(*map(key_of, self.pick(*names))))
         first = np.full(len(groups.values), self.size, np.int32)
         np.minimum.at(first, groups.codes, np.arange(self.size, dtype=np.int32))
         return Coded(groups.codes, first)
@@ -70,7 +69,7 @@ class Columns(dict[str, Any]):
     def sum_by(self, *names: str) -> "Columns":
         """The other columns summed for each distinct row of these, in sorted order."""
         kinds = {name: np.promote_types(self[name].dtype, np.int32) for name in self if name not in names}
-        key, keys = combine(*map(_as_key, self.pick(*names))), Columns.of(self, names)
+        key, keys = combine(*map(key_of, self.pick(*names))), Columns.of(self, names)
         if (key.numbers[1:] > key.numbers[:-1]).all():
             return keys.assign(**{name: self[name].astype(kind, copy=False) for name, kind in kinds.items()})
         groups = compact(key)
@@ -82,18 +81,3 @@ class Columns(dict[str, Any]):
         """Where each of the `rows` stands here, going by the named columns. Past the end, if nowhere."""
         both = Columns.stack([Columns.of(self, names), Columns.of(rows, names)]).group(*names)
         return both.values[both.codes[self.size :]]
-
-
-def _sortable(values: Any) -> Any:
-    if values.dtype != object:
-        return values
-    ranks = pc.rank(pa.array(values, pa.large_string(), from_pandas=True), tiebreaker="dense")
-    return ranks.to_numpy().astype(np.int64)
-
-
-def _as_key(values: Any) -> Coded | Key:
-    values = _sortable(values)
-    if values.dtype.kind == "f" or not len(values):
-        return codes.code_values(values)
-    least, most = int(values.min()), int(values.max())
-    return Key(values.astype(np.int64) - least if least else values, most - least + 1)

@@ -83,10 +83,5 @@ class Segments:
 
     def longest_streak(self, flags: Flags) -> Ints:
         """The most true values in a row within each segment."""
-        rows = np.flatnonzero(flags)
-        segment = self.holding(rows)
-        # Along a streak the row number rises with the count, so their difference stands still.
-        streaks = Segments.of(rows - np.arange(len(rows)) + segment)
-        longest = np.zeros(len(self), dtype=np.int64)
-        np.maximum.at(longest, segment[streaks.starts], streaks.lengths)
-        return longest
+        runs = self.split_by(flags)
+        return np.maximum.reduceat(runs.lengths * flags[runs.starts], runs.starts.searchsorted(self.starts))

@@ -26,9 +26,7 @@ def fit_remedy(rows: np.ndarray, target_pct: float, below_pct: float) -> Remedy:
     """Move each bound to the quantile that it promises, and try the rounded moves on the same errors.
 
     A bound moves inward only if the band is too wide, or lies far to one side of most of the demand.
-
-    Args:
-        rows: Records of `errors`, for one level's bands that have a width.
+    `rows` are records of `errors`, for one level's bands that have a width.
     """
     errors = restore_values(np.array(rows[KEPT_ERRORS].tolist(), float), rows["periods"].astype(int))
     # The errors were rounded when they were stored, so each is given the worse of its two ends.

@@ -314,8 +314,6 @@ DERIVED_TABLES = ("trends", "gaps", "corrections", "costs", "cost_totals", *JUDG
 MONTH_TABLES = tuple(name for name in _RESULTS if name not in DERIVED_TABLES)
 # No verdict needs these, so a month is stored without one that fails.
 OPTIONAL_TABLES = ("metrics", "leaderboard", "longer_leads", "traces", "rivals", "losses", "errors", "shifts")
-# These can have millions of rows, so scoring leaves their columns coded and narrow until they are stored.
-CATEGORICAL_TABLES = ("hits",)
 
 
 @cache

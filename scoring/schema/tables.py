@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 from pandas.api.types import is_list_like
 
-from scoring.schema.columns import CATEGORICAL_TABLES, NUMBER, TEXT, columns_of
+from scoring.schema.columns import NUMBER, TEXT, columns_of
 
 Tables = dict[str, pd.DataFrame]
 _CHUNK_ROWS = 2**17
@@ -48,8 +48,8 @@ def _empty(name: str) -> pd.DataFrame:
 
 
 def without_categories(name: str, frame: pd.DataFrame) -> pd.DataFrame:
-    """Return the rows with their declared types, also if the table is one of the `CATEGORICAL_TABLES`."""
-    return conform(name, frame) if name in CATEGORICAL_TABLES else frame
+    """The rows with their declared types. `hits` can have millions, so scoring leaves it coded and narrow."""
+    return conform(name, frame) if name == "hits" else frame
 
 
 def repeat_text(text: str | None, rows: int) -> pd.api.extensions.ExtensionArray:

@@ -13,7 +13,6 @@ from pipelines.settings.model import Settings
 from pipelines.store.store import ResultsStore
 from scoring import score_bands
 from scoring.api import score_months
-from scoring.schema.columns import CATEGORICAL_TABLES
 from scoring.schema.conversion import source_table
 from scoring.schema.labels import Labels
 from scoring.schema.limits import MOST_VALUES
@@ -75,11 +74,8 @@ def test_packed_tables_are_stored_in_parts_as_the_frame_api_gives_them(folder, f
     store = ResultsStore(Settings())
     assert [store.publish(MONTH, tables, "rows", rules) for _ in range(2)] == [(1, True), (1, False)]
     expected = score_months(frames, "UTC", rules, labels)
-    for name in CATEGORICAL_TABLES:
-        assert len(expected[name]) > 7
-        pd.testing.assert_frame_equal(
-            store.read(name, scope=None).drop(columns="revision"), expected[name], obj=name
-        )
+    assert len(expected["hits"]) > 7
+    pd.testing.assert_frame_equal(store.read("hits", scope=None).drop(columns="revision"), expected["hits"])
 
 
 def test_the_fingerprint_follows_the_rows_and_not_their_order(folder, frames):
