@@ -15,11 +15,13 @@ from pipelines.settings.model import STATE_FOLDER
 
 _ADVICE = "Name a new or empty folder with --folder."
 _FIRST_LINE = b"# Written by `bandwatch demo`, which replaces this file and the results each time it runs.\n"
+# Only add to the end: an earlier demo's folder is known by having the start of these.
 _SETTINGS = f"""\
 [scoring]
 leads = ["{LEAD_DAYS}d"]
 group_by = ["team"]
 [watch]
+enabled = true
 settle = "0h"
 [[series]]
 name = "checkout-cpu"

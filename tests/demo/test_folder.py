@@ -27,6 +27,14 @@ def test_a_second_demo_starts_afresh_and_keeps_what_the_user_put_there():
     assert (folder / "notes.txt").read_text() == "mine"
 
 
+def test_the_folder_of_release_1_1s_demo_is_taken_over():
+    file = earlier_demo(Path("demo")) / "bandwatch.toml"
+    start = file.read_text().partition("[scoring]")[0]
+    file.write_text(start + '[scoring]\nleads = ["28d"]\ngroup_by = ["team"]\n[watch]\nenabled = true\n')
+    with fresh_folder(Path("demo"), "2025-02"):
+        assert "[[series]]" in file.read_text()
+
+
 @pytest.mark.parametrize("name", ["bandwatch.toml", "notes.txt", ".bandwatch/results.db"])
 def test_someone_elses_folder_is_left_alone(bandwatch, name):
     path = Path("real") / name
