@@ -48,12 +48,9 @@ _WHILE_UNSENT = tuple(field.name for field in fields(Finding) if field.name != "
 class Change:
     """Something that happens to one alert.
 
-    Attributes:
-        reason: Why it closes or stays open, as a sentence for people.
-        finding: The fault as it was found this time.
-        successor: The alert that would replace it. The change lapses if that one is held back.
-        releases: The channels for which it is over, although it stays open.
-        action: What is to be sent, once the change is applied.
+    The `reason` why it closes or stays open is for people. The `finding` is its fault as found this time.
+    The change lapses if the `successor` that would replace the alert is held back. It `releases` the channels
+    for which the alert is over although it stays open. Once it is applied, `action` is what is to be sent.
     """
 
     alert: Alert

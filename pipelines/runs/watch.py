@@ -40,10 +40,8 @@ from scoring.watch.month_so_far import MONTHS_WATCHED, watch_tables
 _DAY = timedelta(days=1)
 # How many months of each table the watch needs, this one included.
 _MONTHS = {"days": MONTHS_WATCHED, "presence": PRESENCE_MONTHS, "labels": 2}
-_FAILURES = {
-    "watch": "The daily watch failed, so a broken forecast draws no early warning",
-    "outlook": "The outlook failed, so a limit at risk draws no warning",
-}
+_WATCH_FAILED = "The daily watch failed, so a broken forecast draws no early warning"
+_OUTLOOK_FAILED = "The outlook failed, so a limit at risk draws no warning"
 
 
 def last_settled_day(monitor: Monitor) -> date:
@@ -100,7 +98,7 @@ def report_failed_watch(monitor: Monitor, cause: Exception | str, outlook: bool 
         kind="run_failed",
         part=part,
         severity="warning",
-        summary=_FAILURES[part],
+        summary=_OUTLOOK_FAILED if outlook else _WATCH_FAILED,
         details=describe_cause(cause, "watch"),
         figures=[{"provisional": True, "outlook": outlook, "as_of": as_of.isoformat()}],
     )

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import cache
 from itertools import zip_longest
 
-import pandas as pd
+from pandas import DataFrame
 
 from pipelines.common.errors import UsageError
 from pipelines.common.months import add_months, month_range
@@ -42,14 +42,14 @@ def pool(
     name, needed = pooled.range_name(list(rules)), scopes[0] if len(scopes) == 1 else None
 
     @cache
-    def whole(table: str) -> pd.DataFrame:
+    def whole(table: str) -> DataFrame:
         if priced is None or table in ("scorecards", "hits"):
             return results.read(table, months, scope=needed)
         where = {"dimension": "series", "agent": priced}
         return results.read(table, months if table == "slices" and priced else [], scope=needed, where=where)
 
     def of_scope(scope: Scope) -> RangeReview:
-        def read(table: str) -> pd.DataFrame:
+        def read(table: str) -> DataFrame:
             return in_scope(whole(table), scope).drop(columns="revision", errors="ignore")
 
         monthly, boards, rivals, losses = map(read, ("scorecards", "leaderboard", "rivals", "losses"))
@@ -90,9 +90,7 @@ def review_range(results: Results, first: str, last: str, scopes: Sequence[Scope
     return reviews
 
 
-def _why_no_ranking(
-    cards: pd.DataFrame, boards: pd.DataFrame, rivals: pd.DataFrame, losses: pd.DataFrame
-) -> str:
+def _why_no_ranking(cards: DataFrame, boards: DataFrame, rivals: DataFrame, losses: DataFrame) -> str:
     tables = cards[cards["periods"] > 0], boards, losses, boards[boards["rivals"] > 0], rivals
     scored, ranked, with_losses, contested, with_rivals = ({*rows["month"].unique()} for rows in tables)
     if contested - with_rivals and cards.groupby("month")["agent"].nunique().max() > MOST_POOLED_AGENTS:

@@ -11,7 +11,6 @@ from pipelines.alerts.alerting import Alerting
 from pipelines.alerts.events import trial_events
 from pipelines.alerts.failures import for_each_ledger
 from pipelines.alerts.outbox import Outcome, Sender, describe_failures, send_unrecorded
-from pipelines.alerts.replay import replay
 from pipelines.alerts.sending import send_pending
 from pipelines.cli import options
 from pipelines.cli.printing.tables import print_table
@@ -21,6 +20,7 @@ from pipelines.common.errors import BandwatchError, UsageError
 from pipelines.common.finding import Kind
 from pipelines.common.months import parse_month
 from pipelines.review.figures.owners import Owners
+from pipelines.runs.dry_run import replay
 from pipelines.runs.monitor import Monitor
 from pipelines.store.alert_records import Mute, find_mute
 
@@ -164,5 +164,5 @@ def replay_months(months: list[str] | None, output_format: str) -> None:
     monitor = Monitor(options.current_settings())
     if not any(months is None or scored in months for scored in monitor.store.months()):
         raise BandwatchError("There is no scored month to replay. `bandwatch run` scores one.")
-    events = replay(monitor.settings, monitor.store, months)
+    events = replay(monitor, months)
     print_table(events, output_format, ["month", "action", "severity", "channels", "summary"])
