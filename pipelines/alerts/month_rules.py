@@ -42,7 +42,6 @@ class MonthEvidence:
     why_not_replaced: Callable[[Alert], str | None] = lambda alert: None
     why_warning_stands: Callable[[Alert], str | None] = lambda alert: None
     why_series_still_fail: Callable[[Alert], str | None] = lambda alert: None
-    has_grown: Callable[[Alert, Finding], bool] = lambda alert, finding: False
 
     @classmethod
     def of(cls, review: MonthReview) -> "MonthEvidence":
@@ -56,7 +55,6 @@ class MonthEvidence:
             lambda alert: next(KINDS[alert.kind].closed_by.against_replacing(review, alert), None),
             lambda alert: next(against_ending_a_warning(review, alert), None),
             lambda alert: next(series_still_short(review, alert), None),
-            lambda alert, finding: KINDS[alert.kind].has_grown(alert, finding),
         )
 
 
@@ -106,7 +104,7 @@ def _found(finding: Finding, evidence: MonthEvidence, known: KnownAlerts, notify
 
     if still_open:
         told = still_open[-1:]
-        is_news = notify is not Notify.NONE and _brings_news(told[0], finding, evidence, known)
+        is_news = notify is not Notify.NONE and _brings_news(told[0], finding, known)
     else:
         # An alert of this month that has closed still stands for it, unless the finding is more severe.
         told = [one for one in own if not (unsent or _may_recur(one))]
@@ -143,13 +141,12 @@ def _why_not_recovered(alert: Alert, evidence: MonthEvidence, known: KnownAlerts
     return next(filter(None, map(evidence.why_not_recovered, [alert, *filter(None, teams)])), None)
 
 
-def _brings_news(alert: Alert, finding: Finding, evidence: MonthEvidence, known: KnownAlerts) -> bool:
+def _brings_news(alert: Alert, finding: Finding, known: KnownAlerts) -> bool:
     """It is clearly worse, or concerns a channel that the alert cannot reach or is over for."""
     reached = known.takers(replace(alert, series=finding.series)) - known.released(alert)
-    return _is_more_severe(finding, alert) or (
-        alert.month < finding.month
-        and (not known.takers(finding) <= reached or evidence.has_grown(alert, finding))
-    )
+    is_later, is_unreached = alert.month < finding.month, bool(known.takers(finding) - reached)
+    has_spread = is_later and (is_unreached or KINDS[alert.kind].has_grown(alert, finding))
+    return has_spread or _is_more_severe(finding, alert)
 
 
 def _carry_forward(

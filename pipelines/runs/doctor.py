@@ -54,8 +54,11 @@ def check_set_up(settings: Settings, settings_file: Path | None, month: str) -> 
     yield Check("ok", "time zone", f"{settings.timezone}, so {month} runs from {start} to {end}.")
     if settings.start_month and month < settings.start_month:
         yield Check("warning", "month", f"{month} is before start_month. Lower that setting to run it.")
-    with TemporaryDirectory() as folder:
-        yield from _check_month(Monitor(settings.with_stores_in(Path(folder))), month)
+    try:
+        with TemporaryDirectory() as folder:
+            yield from _check_month(Monitor(settings.with_stores_in(Path(folder))), month)
+    except BandwatchError as error:
+        yield Check("problem", "warehouse", str(error))
     try:
         yield Check("ok", "results", (store := Monitor(settings).store).describe())
         for note in describe_missing_tables(store, [month], with_history=True):
@@ -72,26 +75,20 @@ def check_set_up(settings: Settings, settings_file: Path | None, month: str) -> 
 
 def _check_month(monitor: Monitor, month: str) -> Iterator[Check]:
     """Pull each source, and score the month from what came."""
-    settings, subject, snapshots = monitor.settings, "warehouse", {}
+    settings, in_use, snapshots = monitor.settings, monitor.warehouse.sources_in_use(), {}
+    yield Check("ok", "warehouse", describe_url(settings.warehouse.url))
     types: dict[str, dict[str, str]] = defaultdict(dict)
-    try:
-        in_use = monitor.warehouse.sources_in_use()
-        yield Check("ok", "warehouse", describe_url(settings.warehouse.url))
-        # The outcomes are found through the probabilities, so they would fail for the same reason.
-        for source in (one for one in SOURCES.values() if one != OUTCOMES or PROBABILITIES.name in snapshots):
-            try:
-                snapshot = snapshots[source.name] = pull_source(monitor, source, month, "doctor")
-                if source in in_use:
-                    yield _check_source(monitor, source, month, snapshot.digest.rows, types[source.name])
-            except BandwatchError as error:
-                yield Check("problem", source.name, str(error))
-        if len(snapshots) < len(SOURCES):
-            return
-        subject = "labels"
-        plan = Plan(month, snapshots, settings.timezone, settings.scoring, monitor.labels(month))
-    except BandwatchError as error:
-        yield Check("problem", subject, str(error))
+    # The outcomes are found through the probabilities, so they would fail for the same reason.
+    for source in (one for one in SOURCES.values() if one != OUTCOMES or PROBABILITIES.name in snapshots):
+        try:
+            snapshot = snapshots[source.name] = pull_source(monitor, source, month, "doctor")
+            if source in in_use:
+                yield _check_source(monitor, source, month, snapshot.digest.rows, types[source.name])
+        except BandwatchError as error:
+            yield Check("problem", source.name, str(error))
+    if len(snapshots) < len(SOURCES):
         return
+    plan = Plan(month, snapshots, settings.timezone, settings.scoring, monitor.labels(month))
     tables = finish_month(monitor.snapshots, plan, [tally_month(monitor, plan)])
     if {types[source.name].get("period") for source in (BANDS, DEMAND)} == {_ZONED, _LOCAL}:
         # Hourly periods that are whole hours out still all find an actual, so no count would show it.

@@ -90,7 +90,7 @@ def refresh_outlook(monitor: Monitor) -> pd.DataFrame:
     owners = Owners(settings, labels.assign(month=horizon.month))
     review = CapacityReview(rows, owners, monitor.ledger.open_alerts())
     monitor.alerting.record_watch(horizon.month, review.findings(), review.ending, outlook=True)
-    note_reads(monitor.store, "outlook", horizon.month, {}, checked_at=started)
+    note_reads(monitor.store, "outlook", horizon.month, checked_at=started)
     return rows
 
 

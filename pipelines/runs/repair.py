@@ -65,7 +65,7 @@ def check_from_cron(monitor: Monitor, month: str, is_newest: bool) -> Diagnosis:
     found = decide_repair(monitor, month, found, Attempts(failed_checks=_MOST_TRIES))
     # A deployment's first forecasts should not have to wait.
     if found.outcome == "leave" and is_in_use(monitor):
-        note_reads(monitor.store, "check", month, {}, checked_at=started)
+        note_reads(monitor.store, "check", month, checked_at=started)
     return found
 
 

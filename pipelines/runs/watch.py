@@ -77,7 +77,7 @@ def watch_if_due(monitor: Monitor) -> WatchReview | None:
     if was_checked_lately(monitor, "watch", month) and watched_days(monitor.store).get(month) == as_of:
         return None
     review = watch_or_alert(monitor)
-    note_reads(monitor.store, "watch", month, {}, checked_at=started)
+    note_reads(monitor.store, "watch", month, checked_at=started)
     return review
 
 

@@ -5,7 +5,7 @@ No result depends on them, so a store that cannot take them is left for the work
 """
 
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from contextlib import suppress
 
 from pipelines.common.errors import BandwatchError
@@ -19,16 +19,14 @@ ON CONFLICT (task, month) DO UPDATE SET
 """
 
 
-def note_reads(
-    store: ResultsStore, task: str, month: str, reads: Mapping[str, int], checked_at: float | None = None
-) -> bool:
-    """Add to the `queries` and `rows` so far, and say if it could. `checked_at` is in seconds since 1970."""
-    values = {"task": task, "month": month, "queries": 0, "rows": 0, "checked_at": checked_at, **reads}
+def note_reads(store: ResultsStore, task: str, month: str, **news: float) -> bool:
+    """Add `queries` and `rows`, or note `checked_at` in seconds since 1970. Says whether it could."""
+    values = {"task": task, "month": month, "queries": 0, "rows": 0, "checked_at": None, **news}
     with suppress(BandwatchError):
         if not store.exists():
             store.migrate()
         # Another run may be publishing to SQLite, and a count is not worth the wait.
-        with store.database.transaction(wait=checked_at is not None):
+        with store.database.transaction(wait="checked_at" in news):
             store.database.write(_ADD, values)
         return True
     return False

@@ -8,7 +8,6 @@ from pipelines.alerts.month_rules import MonthEvidence, Notify, month_changes
 from pipelines.alerts.stages import KnownAlerts, run_stages
 from pipelines.alerts.watch_rules import early_warning_changes, watch_changes
 from pipelines.common.finding import Finding
-from pipelines.review.findings import KINDS
 from pipelines.settings.alerts import ChannelSettings
 
 FILTERS = {
@@ -51,8 +50,7 @@ class Year:
         self.number += step
         month, before = f"2026-{self.number:02}", set(self.known.deliveries)
         found = [replace(one, month=month) for one in found]
-        grown = {"has_grown": lambda alert, finding: KINDS[alert.kind].has_grown(alert, finding)}
-        evidence = MonthEvidence(month, found, **grown, **evidence)
+        evidence = MonthEvidence(month, found, **evidence)
         # Running a month again must change nothing.
         for _ in range(2):
             run_stages(month_changes(evidence, self.known, notify), self.known)

@@ -36,13 +36,14 @@ def alert(state, severity="warning"):
 def review(month, verdict):
     found = [finding(month, severity) for severity in ("warning", "critical") if severity in verdict]
     found = [replace(each, part="owner=other") for each in found] if "part" in verdict else found
+    far_short = [{"forecast": "90%", "target_pct": 90, "coverage_pct": 40, "coverage_upper": 0.5}]
+    found = [replace(each, figures=far_short) for each in found] if "grown" in verdict else found
     why = "why" if "no evidence" in verdict else None
     return MonthEvidence(
         month,
         found,
         why_not_recovered=lambda _: why,
         why_not_replaced=lambda _: why,
-        has_grown=lambda *_: "grown" in verdict,
     )
 
 
