@@ -7,5 +7,5 @@ alerts and what is owed. The files, in the order in which an alert passes throug
 - `alerting` is the way in: it reads the ledger, and saves what has changed.
 - `month_rules` and `watch_rules` say what has happened to each alert.
 - `stages` takes that through mutes, the table of `transitions`, and `routing`.
-- `sending` says when the `outbox` hands `events` to the `channels`. `failures` does that for failed runs.
+- `sending` says when the `outbox` hands `events` to the `channels`. It also tells of failed runs.
 """

@@ -6,7 +6,7 @@ from contextlib import nullcontext
 from datetime import datetime
 
 from pipelines.alerts.alerting import notify_as_of
-from pipelines.alerts.failures import report_failed_run
+from pipelines.alerts.sending import report_failed_run
 from pipelines.cli.printing.terminal import say
 from pipelines.common import clock
 from pipelines.common.errors import StoppedError

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from pipelines.alerts.failures import outage_alerting, report_failed_run
+from pipelines.alerts.sending import outage_alerting, report_failed_run
 from pipelines.common.errors import BandwatchError, StoppedError, UsageError
 from pipelines.common.files import write_whole
 from pipelines.common.months import last_complete_month

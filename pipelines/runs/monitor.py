@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipelines.alerts.alerting import Alerting
-from pipelines.alerts.failures import outage_ledgers
+from pipelines.alerts.sending import outage_ledgers
 from pipelines.inputs.prometheus.reader import Prometheus
 from pipelines.inputs.reader import ExpiredError, Reader
 from pipelines.inputs.snapshots.folder import SnapshotFolder
@@ -83,7 +83,7 @@ class Monitor:
         try:
             yield
         finally:
-            if (reads := +self.reads) and note_reads(self.store, task, month, reads):
+            if (reads := +self.reads) and note_reads(self.store, task, month, **reads):
                 self.reads.subtract(reads)
 
     def labels(self, month: str) -> Labels:

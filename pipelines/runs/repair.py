@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 
 import pandas as pd
 
-from pipelines.alerts.failures import describe_cause, outage_ledgers, report_failed_run, resolve_failed_run
+from pipelines.alerts.sending import describe_cause, outage_ledgers, report_failed_run, resolve_failed_run
 from pipelines.common import clock
 from pipelines.common.errors import BandwatchError, DamagedMonthError, UncheckedError
 from pipelines.common.months import add_months, month_range

@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo
 
 import pandas as pd
 
-from pipelines.alerts.failures import describe_cause
+from pipelines.alerts.sending import describe_cause
 from pipelines.common import clock
 from pipelines.common.errors import BandwatchError, UsageError
 from pipelines.common.finding import Finding

@@ -4,8 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from pipelines.alerts.failures import report_failed_run
-from pipelines.alerts.sending import send_pending
+from pipelines.alerts.sending import report_failed_run, send_pending
 from pipelines.common.errors import BandwatchError
 from tests.alerts.deployment import BAD, BEFORE, FINE, LAST, Deployment, heard, webhook
 from tests.support.http import Answer

@@ -8,7 +8,7 @@ from pathlib import Path
 import psycopg
 import pytest
 
-from pipelines.alerts.failures import report_failed_run
+from pipelines.alerts.sending import report_failed_run
 from pipelines.common.errors import UsageError
 from pipelines.common.links import page_path
 from pipelines.common.wording import month_name

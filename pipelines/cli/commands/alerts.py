@@ -9,9 +9,8 @@ import click
 
 from pipelines.alerts.alerting import Alerting
 from pipelines.alerts.events import trial_events
-from pipelines.alerts.failures import for_each_ledger
 from pipelines.alerts.outbox import Outcome, Sender, describe_failures, send_unrecorded
-from pipelines.alerts.sending import send_pending
+from pipelines.alerts.sending import for_each_ledger, send_pending
 from pipelines.cli import options
 from pipelines.cli.printing.tables import print_table
 from pipelines.cli.printing.terminal import print_line, say

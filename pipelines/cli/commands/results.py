@@ -6,7 +6,7 @@ from typing import Any
 import click
 import pandas as pd
 
-from pipelines.alerts.failures import outage_ledgers
+from pipelines.alerts.sending import outage_ledgers
 from pipelines.cli import options
 from pipelines.cli.printing.months import View
 from pipelines.cli.printing.stored import print_stored, print_stored_watch, stored_scopes

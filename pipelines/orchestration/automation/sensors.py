@@ -2,9 +2,8 @@
 
 import dagster as dg
 
-from pipelines.alerts.failures import report_failed_run
 from pipelines.alerts.outbox import describe_failures
-from pipelines.alerts.sending import send_pending
+from pipelines.alerts.sending import report_failed_run, send_pending
 from pipelines.orchestration.assets.watch import is_watch_run
 from pipelines.orchestration.execution.failures import first_failure
 from pipelines.orchestration.execution.job import TOLD_TAG, notify_choice
