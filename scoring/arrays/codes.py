@@ -171,7 +171,7 @@ def extremes(pick: np.ufunc, coded: Coded, values: NDArray[Any]) -> Floats:
 
 def code_rows(frame: pd.DataFrame, columns: list[str]) -> Coded:
     """The distinct rows of some columns, in sorted order. `values` is a frame of them."""
-    rows = compact(combine(*(key_of(frame[name].values) for name in columns)))
+    rows = compact(combine(*(key_of(frame[name].array) for name in columns)))
     examples = one_row_of_each(rows)
     distinct = {name: frame[name].array[examples] for name in columns}
     return Coded(rows.codes, pd.DataFrame(distinct, copy=False))
@@ -179,6 +179,7 @@ def code_rows(frame: pd.DataFrame, columns: list[str]) -> Coded:
 
 def key_of(given: Any) -> Key:
     """Numbers that sort as an array's values do. What is missing sorts last."""
+    given = np.asarray(given) if type(given) is pd.arrays.NumpyExtensionArray else given
     if isinstance(given, np.ndarray) and given.dtype.kind in "iub" and len(given):
         least, most = int(given.min()), int(given.max())
         return Key(given.astype(np.int64) - least if least else given, most - least + 1)
