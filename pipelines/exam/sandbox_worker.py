@@ -8,6 +8,7 @@ import ast
 import json
 import os
 import resource
+import select
 import signal
 import socket  # noqa: F401  (a child cannot open files, and its attempt to connect should be seen as one)
 import sys
@@ -17,8 +18,8 @@ from typing import Any
 
 _NOBODY = 65534
 # What a child reports, a byte at a time.
-_CONFINED, _TEST_PASSED, _FINISHED, _OUT_OF_MEMORY, _NETWORK = b"C", b".", b"F", b"M", b"N"
-_STOPPED = {_FINISHED: None, _OUT_OF_MEMORY: "memory", _NETWORK: "network"}
+_CONFINED, _TEST_PASSED, _FINISHED, _OUT_OF_MEMORY, _NETWORK, _LATE = b"C", b".", b"F", b"M", b"N", b"L"
+_STOPPED = {_FINISHED: None, _OUT_OF_MEMORY: "memory", _NETWORK: "network", _LATE: "time"}
 
 
 def _label(code: str, tests: str, limits: dict[str, Any]) -> dict[str, Any]:
@@ -35,16 +36,27 @@ def _label(code: str, tests: str, limits: dict[str, Any]) -> dict[str, Any]:
         finally:
             os._exit(0)
     os.close(writing)
-    with open(reading, "rb") as pipe:
-        report = pipe.read()
+    report = _read_report(child, reading, deadline=started + limits["wall_seconds"])
+    os.close(reading)
     status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
     runtime_ms = round((time.monotonic() - started) * 1000, 2)
     if not report.startswith(_CONFINED):
         sys.exit("this machine did not let it set the limits")
-    stopped = "time" if -status in (signal.SIGALRM, signal.SIGXCPU) else _STOPPED.get(report[-1:], "crash")
+    stopped = "time" if status == -signal.SIGXCPU else _STOPPED.get(report[-1:], "crash")
     failed = len(statements) - report.count(_TEST_PASSED)
     passed = not failed and not stopped
     return {"passed": passed, "failed_tests": failed, "runtime_ms": runtime_ms, "stopped": stopped}
+
+
+def _read_report(child: int, pipe: int, deadline: float) -> bytes:
+    """The clock is kept here, since an example that sets an alarm of its own would cancel the child's."""
+    report = b""
+    while select.select([pipe], [], [], max(deadline - time.monotonic(), 0))[0]:
+        if not (more := os.read(pipe, 4096)):
+            return report
+        report += more
+    os.kill(child, signal.SIGKILL)
+    return report + _LATE
 
 
 def _confine(limits: dict[str, Any], pipe: int) -> None:
@@ -57,9 +69,7 @@ def _confine(limits: dict[str, Any], pipe: int) -> None:
             os.setgroups([])
             os.setgid(_NOBODY)
             os.setuid(_NOBODY)
-    # The timer's signal and the soft limit's end the process, and tell a timeout from a crash.
-    signal.signal(signal.SIGALRM, signal.SIG_DFL)
-    signal.setitimer(signal.ITIMER_REAL, limits["wall_seconds"])
+    # The soft limit's signal tells a timeout from a crash.
     _limit(resource.RLIMIT_CPU, limits["cpu_seconds"], grace=1)
     if sys.platform == "linux":
         _limit(resource.RLIMIT_AS, limits["memory_mb"] * 2**20)

@@ -42,9 +42,9 @@ def test_an_accident_is_stopped_and_recorded_and_the_next_example_runs(run, acci
     assert run(*PASSES)["passed"]
 
 
-def test_waiting_is_stopped_by_the_clock(run, monkeypatch):
+def test_waiting_is_stopped_by_the_clock_even_with_no_alarm(run, monkeypatch):
     monkeypatch.setitem(LIMITS, "wall_seconds", 0.5)
-    label = run("import time", "time.sleep(60)")
+    label = run("import signal, time\nsignal.alarm(0)", "time.sleep(60)")
     assert outcome(label) == (False, 1, "time")
     assert 500 <= label["runtime_ms"] < 60_000
 
