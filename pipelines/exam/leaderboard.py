@@ -22,7 +22,7 @@ _COLUMNS = {"split": TEXT, "rank": COUNT, "agent": TEXT, "rank_brier": NUMBER, "
 }
 # What fits a terminal, or the UI.
 MAIN_COLUMNS = ["split", "rank", "agent", "rank_brier", "verdict", "events", "missing", "ece"]
-_NUMBER = r"(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?"  # as text, so that "0.8" is one and true is not
+_NUMBER = r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?"  # as text, so that "0.8" is one and true is not
 
 
 def score_files(labels: Path, answers: Sequence[Path]) -> pd.DataFrame:
@@ -47,7 +47,7 @@ def read_answers(path: Path, ids: Collection[str]) -> Answers:
             problem = f"this exam has no id {json.dumps(example):.40}. Are these answers to another exam?"
         elif given is None:
             continue
-        elif not re.fullmatch(_NUMBER, str(given).strip()) or (p_pass := float(given)) > 1:
+        elif not re.fullmatch(_NUMBER, text := str(given).strip()) or not 0 <= (p_pass := float(text)) <= 1:
             problem = f"p_pass is {json.dumps(given):.40}. Give a number from 0 to 1, or null for no answer."
         elif answers.setdefault(example, p_pass) != p_pass:
             problem = f"{example} has another answer on line {lines[example]}. Keep one."

@@ -24,6 +24,7 @@ def read(content):
         CLEAN.replace("\n", "\r\n  \r\n"),
         CLEAN.replace("}", ', "note": "déjà vu"}').encode("cp1252"),
         CLEAN.replace("0.25", '"0.25"').replace("p_pass", "P_Pass"),
+        CLEAN.replace("0.25", '"+0.25"'),
         f"```json\n{CLEAN}```",
         f"[{FIRST},\n{SECOND}]".replace(", ", ",\n  "),
         CLEAN + FIRST,
@@ -38,6 +39,8 @@ def test_however_the_file_was_saved(content):
     ("line", "message"),
     [
         ('{"id": "ex-b", "p_pass": 80}', "p_pass is 80. Give a number from 0 to 1"),
+        ('{"id": "ex-b", "p_pass": -0.1}', "p_pass is -0.1"),
+        pytest.param('{"id": "ex-b", "p_pass": ' + "9" * 400 + "}", "p_pass is 999", id="over any float"),
         ('{"id": "ex-b", "p_pass": NaN}', "p_pass is NaN"),
         ('{"id": "ex-b", "p_pass": true}', "p_pass is true"),
         ('{"id": "ex-b", "p": 0.5}', 'there is no "p_pass"'),
