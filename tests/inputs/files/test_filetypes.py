@@ -163,6 +163,11 @@ def test_long_json_lines_keep_their_offsets_when_a_type_changes(last):
     assert frames.actuals()[-2:] == [("a", "2026-03-02 04:30", 1), ("b", "2026-03-02 09:00", 8)]
 
 
+def test_a_table_of_empty_quotes_has_no_columns():
+    with pytest.raises(BandwatchError, match="Its columns are none"):
+        read(write("f.csv", '"",""\n"",""\n'))
+
+
 def test_a_bad_json_line_is_named():
     with pytest.raises(BandwatchError, match=r"f\.jsonl, line 3, character"):
         read(write("f.jsonl", '{"series": "a"}\n\n{"series": }\n'))

@@ -108,7 +108,7 @@ def _parse_with_arrow(block: bytes, dialect: _Dialect, before: int) -> tuple[pa.
 def _parse_with_csv(file: File, block: bytes, dialect: _Dialect, before: int) -> tuple[pa.Table, Positions]:
     """Takes remarks, spaces before quotes and spare separators, and names the line of what it cannot take."""
     width, line, rows = len(dialect.names), before + 1, {}
-    named = max(i for i, name in enumerate(dialect.names, 1) if name)
+    named = max((i for i, name in enumerate(dialect.names, 1) if name), default=0)
     try:
         for end, row in _split_rows(block, dialect.separator, strict=True):
             if len(row) == width or (count_filled(row) and not _REMARK.fullmatch(row[0].strip())):
