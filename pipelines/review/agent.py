@@ -34,6 +34,8 @@ class AgentReview:
         self.results = dict(grouped(results, lambda one: one.month))
         self.current = self.results.get(self.month, [])
         self.levels = [one for one in self.current if isinstance(one, Level)]
+        leads = (level.typical_lead_hours for level in self.levels)
+        self.typical_lead_hours = [hours for hours in leads if hours is not None]
         self.probabilities = next((one for one in self.current if isinstance(one, Probabilities)), None)
         self.failed = [one for one in self.current if one.is_broken]
         others = figures.other_scopes[name] if scope == figures.scope else []
@@ -95,16 +97,13 @@ class AgentReview:
         return self.figures.hot_spots(self.scope, self.name)
 
     def rows_in(self, table: str) -> list[Coverage]:
-        return self.figures.lookup_in(table)(self.scope, self.name)
+        return self.figures.lookup_in(table, scope=self.scope)(self.scope, self.name)
 
     def slices_by(self, dimension: str) -> list[Coverage]:
         """Those of the `worst_level` that have anything scored."""
-        find, worst = self.figures.lookup_in("slices", *LEVEL, "dimension"), self.worst_level
-        return [one for one in find(*worst.level_key, dimension) if one.periods] if worst else []
-
-    @property
-    def typical_lead_hours(self) -> list[float]:
-        return [one.typical_lead_hours for one in self.levels if one.typical_lead_hours is not None]
+        find = self.figures.lookup_in("slices", *LEVEL, "dimension", scope=self.scope)
+        rows = find(*self.worst_level.level_key, dimension) if self.worst_level else []
+        return [one for one in rows if one.periods]
 
     def series_in(self, scope: Scope) -> list[Coverage]:
         """Those of every level, the worst first. Only where it is in trouble or has an alert."""
@@ -162,7 +161,7 @@ class AgentReview:
 
     def scored_share(self, level: Level) -> float | None:
         """The level's scored bands as a share of the periods that its series have."""
-        due = sum(one.due_periods or 0 for one in self.series_at(level))
+        due = sum(self.figures.due_periods.get((self.name, one.slice), 0) for one in self.series_at(level))
         return round(level.periods / due, 4) if due else None
 
 

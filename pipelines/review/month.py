@@ -29,6 +29,7 @@ class MonthReview:
         rules: Those that the month was scored with, which may not be today's settings.
         alerts: The ledger's, up to this month.
         everyone: Each agent with a result in the year up to this month, or an open alert.
+        months: From the first with a result up to this one.
         rows: Of all agents, and of rows that name none.
         left_out: A sentence, if the month was stored without an optional table that failed.
         still_open: Why each earlier alert about the data stays open, as a sentence.
@@ -38,6 +39,8 @@ class MonthReview:
         self.figures, self.alerts, self.month, self.scope = figures, alerts, figures.month, figures.scope
         self.rules, self.settings, self.owners = figures.rules, figures.settings, figures.owners
         self.everyone = {name: AgentReview(figures, name, self.scope) for name in figures.names}
+        seen = (month for agent in self.everyone.values() for month in agent.results)
+        self.months = month_range(min(seen, default=self.month), self.month)
         self.rows = Rows(figures.counts)
         self.data_gaps = [gap for one in self.everyone.values() for gap in one.gaps if gap.is_data_fault]
         self.left_out: list[str] = []
@@ -46,9 +49,9 @@ class MonthReview:
             for name, notes in leads.unscored_leads(figures.read("rows")).items():
                 self.agent(name).unscored_leads = notes
 
-    def read(self, name: str, months: int = 1) -> pd.DataFrame:
-        """A table's rows in its scope."""
-        return in_scope(self.figures.read(name, months), self.scope)
+    def read(self, name: str, *months: int) -> pd.DataFrame:
+        """A table's rows in its scope: of this month, or of so many `months` up to it."""
+        return in_scope(self.figures.read(name, *months, scope=self.scope), self.scope)
 
     def agent(self, name: str | None) -> AgentReview:
         return self.everyone.get(name or "") or AgentReview(self.figures, name or "", self.scope)
@@ -86,12 +89,6 @@ class MonthReview:
     def series(self) -> pd.DataFrame:
         tables = self.read("slices"), self.read("corrections")
         return series_figures(*tables, self.figures.read, self.rules, self.settings.series)
-
-    @cached_property
-    def months(self) -> list[str]:
-        """From the first with a result up to this one."""
-        seen = (month for agent in self.everyone.values() for month in agent.results)
-        return month_range(min(seen, default=self.month), self.month)
 
     @property
     def typical_lead_hours(self) -> list[float]:

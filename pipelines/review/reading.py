@@ -1,8 +1,6 @@
 """Reads a judged month, and the alerts so far, into a review."""
 
-from collections.abc import Mapping, Sequence
-
-import pandas as pd
+from collections.abc import Sequence
 
 from pipelines.common.alert import Alert
 from pipelines.common.finding import scope_of
@@ -15,11 +13,12 @@ from pipelines.review.month import MonthReview
 from pipelines.settings.model import Settings
 from scoring.schema.rules import Rules
 from scoring.schema.scope import MAIN, Scope
+from scoring.schema.tables import Tables
 
 
 def review_month(
     month: str,
-    tables: Mapping[str, pd.DataFrame],
+    tables: Tables,
     rules: Rules,
     settings: Settings,
     alerts: Sequence[Alert] = (),
@@ -28,13 +27,12 @@ def review_month(
     """Review one scope. The main scope's review also has what is wrong in the others.
 
     Args:
-        tables: Any may be absent, or hold other months and scopes too. Without a judgement among them, as
-            when files are scored, the month is judged first.
+        tables: For `reader`. Without a judgement, as when files are scored, the month is judged first.
         rules: Those that the month was scored with.
         alerts: Every open one, and those of the last few months. Only the main scope has any.
     """
     if "judged_agents" not in tables:
-        tables = {**tables, **judge_in_memory(dict(tables), [month], rules, settings)}
+        tables = tables | judge_in_memory(tables, [month], rules, settings)
     alerts = [alert for alert in alerts if alert.month <= month and scope == MAIN]
     alerted = {
         (where, name)

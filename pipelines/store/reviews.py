@@ -1,11 +1,8 @@
 """Reads reviews from the results store: of a month, of an agent's months, and of the month so far."""
 
-from collections import UserDict, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
-
-import pandas as pd
 
 from pipelines.common.alert import Alert
 from pipelines.common.errors import BandwatchError, DamagedMonthError
@@ -44,15 +41,6 @@ _NEEDED = {
     "longer leads": ["longer_leads"],
     **{what: ["presence"] for what in ("gaps", "idle capacity", "costs")},
 }
-
-
-class _LazyTables(UserDict[str, Any]):
-    """A value may be a function, which is called when its table is first asked for."""
-
-    def __getitem__(self, name: str) -> pd.DataFrame:
-        if callable(self.data[name]):
-            self.data[name] = self.data[name]()
-        return self.data[name]
 
 
 def latest_month(store: ResultsStore) -> str:
@@ -95,7 +83,7 @@ def stored_review(
     scopes = dict.fromkeys(_ALWAYS_READ, judged) | dict.fromkeys(_ONLY_SHOWN if for_charts else (), scope)
     scopes |= {"judged_gaps": MAIN, "gaps": MAIN, "presence": MAIN, "errors": judged and Scope(scope.lead)}
     read = partial(store.read, months=[month], agent=agent, revision=revision)
-    tables = _LazyTables({name: partial(read, name, scope=its) for name, its in scopes.items()})
+    tables = {name: partial(read, name, scope=its) for name, its in scopes.items()}
     tables |= {name: store.read(name, months, agent, scope=judged) for name in _WITH_HISTORY}
     tables["labels"] = store.read("labels", history_months(month, 2))
     if store.current_revisions().get(month) != revision:

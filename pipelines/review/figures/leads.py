@@ -43,7 +43,5 @@ def longer_leads_sentence(longer_leads: pd.DataFrame) -> str | None:
         for row in worst.itertuples()
     ]
     leads = ", ".join(f'"{lead}"' for lead in sorted(set(rows["suggested_lead"]), key=parse_duration))
-    return (
-        f"Bands issued further ahead are not scored, and do worse: {listed(examples, between='; ')}. "
-        f"To score them, set leads = [{leads}] under [scoring]."
-    )
+    told = f"Bands issued further ahead are not scored, and do worse: {listed(examples, between='; ')}."
+    return f"{told} To score them, set leads = [{leads}] under [scoring]."

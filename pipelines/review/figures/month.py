@@ -40,11 +40,14 @@ class MonthFigures:
     ) -> None:
         self.month, self.scope, self.read, self.rules, self.settings = month, scope, read, rules, settings
         self.owners = Owners(settings, read("labels", 2))
-        self.lookup_in = cache(lambda name, *more: lookup(read(name), *more))
+        self.lookup_in = cache(lambda name, *more, **only: lookup(read(name, **only), *more))
         judged = typed(Judgement, in_scope(read("judged_agents"), None if scope == MAIN else scope))
         self.judged = {(one.scope, one.agent): one for one in judged}
         self.troubled = {*alerted, *(key for key, one in self.judged.items() if self._is_troubled(one))}
-        self.results = by_key(self._read_results())
+        self.results = by_key(results := self._read_results())
+        # Only these get advice, so the largest tables are read for them alone.
+        cautious = (one.agent for one in results if one.verdict == "underconfident")
+        self._advised = frozenset([*cautious, *(name for _, name in self.troubled)])
         self.names = sorted({name for at, name in (*self.judged, *self.results, *alerted) if at == scope})
         self.other_scopes = grouped((key for key in self.results if key[0] != scope), lambda key: key[1])
         self.shifts = grouped(typed(Coverage, read("shifts")), lambda row: row.level_key)
@@ -71,8 +74,8 @@ class MonthFigures:
                 level.is_due_to_frozen_demand = bool(level.severity and dead.explains_verdict)
         stated = typed(Probabilities, in_scope(read("probabilities", HISTORY_MONTHS), self.scope))
         for one in stated:
-            if one.month == self.month:
-                one.severity = self.judged[MAIN, one.agent].probabilities_severity
+            if one.month == self.month and (judgement := self.judged.get((MAIN, one.agent))):
+                one.severity = judgement.probabilities_severity
         return [*levels, *stated]
 
     @cached_property
@@ -95,19 +98,22 @@ class MonthFigures:
 
     @cached_property
     def ranked_series(self) -> Callable[..., list[Coverage]]:
-        """Those of the `troubled`, each with the `due_periods` that have a band or demand."""
+        return lookup(rank_series(pick(self._slices, self.troubled), self.settings.series))
+
+    @cached_property
+    def due_periods(self) -> dict[tuple[str, str], float]:
+        """By agent and series, the periods that have a band or demand."""
         feeds = self.presence
         codes, distinct = resolve_rules(self.rules, feeds["agent"], feeds["series"])
         # Demand is then counted in samples, so go by how many of the bands' steps fit in any month.
         in_samples = np.array([bool(own.aggregate or own.period_length) for own in distinct])[codes]
         steps = (_SHORTEST_MONTH_HOURS // feeds["step_hours"]).fillna(1).where(in_samples)
         due = np.fmax(feeds["periods"].astype(float), feeds["demand_periods"].astype(float).clip(upper=steps))
-        series = rank_series(pick(self._slices, self.troubled), self.settings.series)
-        return lookup(series.merge(feeds[["agent", "series"]].assign(due_periods=due), "left"))
+        return due.set_axis(pd.MultiIndex.from_frame(feeds[["agent", "series"]])).to_dict()
 
     @cached_property
     def _errors(self) -> tuple[np.ndarray, dict[tuple[Any, ...], np.ndarray]]:
-        rows = self.read("errors")
+        rows = self.read("errors", agent=self._advised)
         rows = rows[((rows["lead_range"] == 0) | (self.rules.forecasts == "all")) & ~rows["zero_width"]]
         values = rows[["series", "periods", "covered", "unit", *KEPT_ERRORS]].to_records(index=False)
         return values, row_numbers(rows, *LEVEL)
@@ -122,11 +128,11 @@ class MonthFigures:
         """The first day of misses that began within the month, and the last, unless they may be going on."""
         if level.verdict == "underconfident" and not series:
             return None, None
-        days = self.lookup_in("days", *LEVEL)(*level.level_key)
+        days = self.lookup_in("days", *LEVEL, agent=self._advised)(*level.level_key)
         missed = {row.day: (row.under_provisioned + row.over_provisioned) / row.periods for row in days}
         # A few series would be lost among all, so go by the trace of the worst.
-        trace = series and self.lookup_in("traces", *LEVEL, "series")(*level.level_key, series[0].slice)
-        if trace:
+        traces = series and self.lookup_in("traces", *LEVEL, "series", agent=self._advised)
+        if traces and (trace := traces(*level.level_key, series[0].slice)):
             by_day = grouped(trace, lambda row: row.period.astimezone(ZoneInfo(self.settings.timezone)).day)
             missed = {day: fmean(map(_is_missed, rows)) for day, rows in by_day.items()}
         in_order = sorted(missed)

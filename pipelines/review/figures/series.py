@@ -54,11 +54,11 @@ def series_figures(
     rows = rows.merge(corrections[_KEYS + _OF_CORRECTIONS], "left")
     broken = read("judged_agents").query("counts_as_broken")
     for_teams = broken.merge(read("labels"), left_on=["label", "group"], right_on=["label", "value"])
-    has_broken = _is_among(rows, broken[broken["label"].isna()][["lead", "agent"]])
-    has_broken |= _is_among(rows, for_teams[["lead", "agent", "series"]])
     periods, covered, target = (rows[name].to_numpy(float) for name in ("periods", "covered", "target_pct"))
     verdict = pd.Series(verdicts(periods, covered, target, tolerances(rules, rows["agent"])), dtype="str")
-    at_fault = rows.pop("hot_spot").fillna(False).astype(bool) | (has_broken & (verdict == "overconfident"))
+    short, at_fault = rows[verdict == "overconfident"], rows.pop("hot_spot").fillna(False).astype(bool)
+    for keys in (broken[broken["label"].isna()][["lead", "agent"]], for_teams[["lead", "agent", "series"]]):
+        at_fault.loc[short.index[_is_among(short, keys)]] = True
     rows = rows.assign(verdict=verdict, at_fault=at_fault, excess=periods * target / 100 - covered)
     return rows.sort_values(["at_fault", "excess"], ascending=False, kind="stable").drop(columns="excess")
 

@@ -1,7 +1,7 @@
 """How the review is given its tables, and finds each agent's rows in them."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from functools import cache, lru_cache
 from typing import Any, TypeVar
 
@@ -9,11 +9,12 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from pipelines.common.memory import release_memory
 from pipelines.common.months import add_months, month_range
 from pipelines.review.figures.results import AnyRow, Coverage
 from scoring.schema.columns import SCOPE
 from scoring.schema.scope import Scope
-from scoring.schema.tables import conform
+from scoring.schema.tables import Tables, conform
 
 # An agent in a scope.
 Key = tuple[Scope, str]
@@ -26,13 +27,17 @@ def history_months(month: str, count: int) -> list[str]:
     return month_range(add_months(month, 1 - count), month)
 
 
-def reader(tables: Mapping[str, pd.DataFrame], month: str) -> Read:
-    """Read from tables that may hold other months too. One that is absent is empty."""
+def reader(tables: Tables, month: str) -> Read:
+    """Read from tables that may hold other months too. One that is absent is empty.
+
+    A table may be a function, which is called on demand. It may be told `only` some `agent` or `scope`.
+    """
 
     @cache
-    def read(name: str, months: int = 1) -> pd.DataFrame:
-        frame = tables[name] if name in tables else conform(name)
-        wanted = history_months(month, months)
+    def read(name: str, months: int = 1, **only: object) -> pd.DataFrame:
+        table, wanted = tables[name] if name in tables else conform(name), history_months(month, months)
+        frame = table(**only) if callable(table) else table
+        release_memory()
         # Mostly a table has no other months, and looking is quicker than filtering.
         is_whole = frame.empty or set(frame["month"].unique().tolist()) <= set(wanted)
         return frame if is_whole else frame[frame["month"].isin(wanted)]

@@ -178,7 +178,9 @@ def _rows_not_back(fault: _Fault, found_again: bool = False) -> Iterator[str]:
     then = sorted(set(fault.names) - {gap.series for gap in faults if found_again})
     if fault.alert.month == review.month:
         # The alert itself advises covering a known outage with an exclusion.
-        then = [name for name in then if not _is_excluded(review, name)]
+        every = review.rules.exclusions
+        here = [one.series for one in every if f"{one.start:%Y-%m}" <= review.month <= f"{one.end:%Y-%m}"]
+        then = [name for name in then if not any(matches(pattern, name) for pattern in here)]
     presence = review.figures.presence[review.figures.presence["series"].isin(then)]
     presence = presence[presence["agent"] == agent.name] if agent.name else presence
     periods = paired_periods(presence).groupby(presence["series"]).max()
@@ -192,12 +194,6 @@ def _rows_not_back(fault: _Fault, found_again: bool = False) -> Iterator[str]:
         yield f"{short_names(then)} had hardly more rows than then"
     if figures.get("gap") == "frozen":
         yield from _still_frozen(review, then)
-
-
-def _is_excluded(review: MonthReview, series: str) -> bool:
-    """For any part of the month."""
-    own = (one for one in review.rules.exclusions if matches(one.series, series))
-    return any(f"{one.start:%Y-%m}" <= review.month <= f"{one.end:%Y-%m}" for one in own)
 
 
 def _still_shifted(fault: _Fault) -> Iterator[str]:

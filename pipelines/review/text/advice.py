@@ -57,10 +57,9 @@ def _mend_the_scale(agent: AgentReview, level: Level, series: Sequence[Coverage]
     # The note names all of the agent's series that are off, and a team must read only of its own.
     if not level.group and len(own) == len(suspects):
         return agent.rows.off_scale[0].note
-    return (
-        f"Check the aggregate and the unit of {short_names(own) or 'its series'}, since some of this agent's "
-        f"bands are many times off their demand: `{command('doctor', month=agent.month)}` says more."
-    )
+    check = f"Check the aggregate and the unit of {short_names(own) or 'its series'}"
+    doctor = command("doctor", month=agent.month)
+    return f"{check}, since some of this agent's bands are many times off their demand: `{doctor}` says more."
 
 
 def _tried_change(agent: AgentReview, level: Level, series: Sequence[Coverage]) -> str:
