@@ -92,12 +92,12 @@ def pooled_leaderboard(
     board = conform("leaderboard", leaderboard_table(agents, own, pairwise, questions, baseline))
     worst = cards.sort_values("verdict", key=lambda verdicts: verdicts.map(_WORST_FIRST.index))
     verdict = worst.groupby("agent")["verdict"].first().reindex(board["agent"]).array
-    return board.assign(**_places(board, pairwise, losses), verdict=verdict)
+    return board.assign(**_places(board.dropna(subset="rank"), pairwise, losses), verdict=verdict)
 
 
 def _places(board: DataFrame, pairwise: DataFrame, losses: DataFrame) -> DataFrame:
     """An agent is behind only those that clearly beat it, and ahead only of those that it clearly beats."""
-    agents, ranks = board["agent"], board["rank"].to_numpy(float, na_value=np.nan)
+    agents, ranks = board["agent"], board["rank"].to_numpy(float)
 
     def matrix(frame: DataFrame, columns: str, values: str) -> DataFrame:
         sums = frame.groupby(["agent", columns])[values].sum()
@@ -110,6 +110,6 @@ def _places(board: DataFrame, pairwise: DataFrame, losses: DataFrame) -> DataFra
     head_to_head = matrix(pairwise, "rival", "scaled").reindex(columns=agents, fill_value=0).to_numpy(float)
     clearly_less = (head_to_head * margins < head_to_head.T) | ((head_to_head == 0) & (head_to_head.T > 0))
     beats = (ranks[:, None] < ranks) & clearly_less
-    peers = board["rank"].groupby(board["peer_group"].fillna("")).transform("count").to_numpy()
-    places = DataFrame({"best_rank": 1 + beats.sum(axis=0), "worst_rank": peers - beats.sum(axis=1)})
-    return places.astype("Int64").where(board["rank"].notna())
+    peers = board["rank"].groupby(board["peer_group"].fillna("")).transform("count").to_numpy(int)
+    places = {"best_rank": 1 + beats.sum(axis=0), "worst_rank": peers - beats.sum(axis=1)}
+    return DataFrame(places, board.index, dtype="Int64")
