@@ -21,6 +21,7 @@ from starlette.routing import BaseRoute, Mount, Route
 
 from pipelines.common.errors import BandwatchError
 from pipelines.common.records import to_csv
+from pipelines.pages.charts.drawing import TEMPLATES
 from pipelines.pages.outlook import outlook_page
 from pipelines.pages.search import search_page
 from pipelines.pages.series import series_page, team_page
@@ -51,6 +52,9 @@ _PAGES: dict[str, Callable[[Site, Callable[..., Any]], str | bytes]] = {
 
 def web_server(site: Site, host: str) -> uvicorn.Server:
     """`host` is the name or address that it listens on. Run it with `.run([listener])`."""
+    # Compiled now, they keep no reader waiting.
+    for name in TEMPLATES.list_templates():
+        TEMPLATES.get_template(name)
     prefix = unquote((public := urlsplit(site.settings.report_url or "")).path).rstrip("/")
 
     def message(request: Request, status: int, title: str, text: str) -> Response:

@@ -44,7 +44,8 @@ def pool(
     @cache
     def whole(table: str) -> DataFrame:
         if priced is None or table in ("scorecards", "hits"):
-            return results.read(table, months, scope=needed)
+            columns = pooled.SLICE_COLUMNS if table == "slices" else ()
+            return results.read(table, months, scope=needed, columns=columns)
         where = {"dimension": "series", "agent": priced}
         return results.read(table, months if table == "slices" and priced else [], scope=needed, where=where)
 

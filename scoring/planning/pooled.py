@@ -12,13 +12,15 @@ from scoring.bands.scorecards import COUNTS, SCORES, has_finding, scorecards_tab
 from scoring.bands.stakes import add_stakes
 from scoring.formulas.loss_ratio import ratio_margins
 from scoring.formulas.verdict import whole_coverage_pct
-from scoring.schema.columns import AGENT_LEVEL
+from scoring.schema.columns import AGENT_LEVEL, SCOPE
 from scoring.schema.own_rules import tolerances
 from scoring.schema.rules import Rules
 from scoring.schema.tables import conform
 
 _SLICE = [*AGENT_LEVEL, "dimension", "slice"]
-_SLICE_COUNTS = ["periods", "covered", "under_provisioned", "periods_at_capacity", "ceiling_periods"]
+_SLICE_SUMS = ["periods", "covered", "under_provisioned", "periods_at_capacity", "ceiling_periods"]
+_SLICE_SUMS += ["shortfall_sum", "idle_sum"]
+SLICE_COLUMNS = [*SCOPE, *_SLICE, *_SLICE_SUMS, "shortfall_max"]
 _WORST_FIRST = ["overconfident", "underconfident", "calibrated", "insufficient_data"]
 
 
@@ -36,7 +38,7 @@ def pooled_rows(rows: DataFrame) -> DataFrame:
 def pooled_slices(slices: DataFrame) -> DataFrame:
     """Counts and sums. Bounds, hot spots and runs need the order of the periods, and are left out."""
     each = slices.groupby(_SLICE, sort=False)
-    sums = each[[*_SLICE_COUNTS, "shortfall_sum", "idle_sum"]].sum(skipna=False)
+    sums = each[_SLICE_SUMS].sum(skipna=False)
     sums = sums.assign(shortfall_max=each["shortfall_max"].max()).reset_index()
     sums["coverage_pct"] = whole_coverage_pct(sums["periods"], sums["covered"])
     return conform("slices", sums.sort_values(AGENT_LEVEL, kind="stable"))
