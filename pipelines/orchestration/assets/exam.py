@@ -6,7 +6,9 @@ import dagster as dg
 from pydantic import Field
 
 from pipelines.common.records import records
-from pipelines.exam import DEFAULT_COUNT, MAX_COUNT
+from pipelines.exam import DEFAULT_COUNT, MAX_COUNT, oracle
+from pipelines.exam.generator import VERSION, generate
+from pipelines.exam.records import export_prompts, write_exam, write_objects
 from pipelines.orchestration.execution.failures import clean_failures
 from pipelines.orchestration.namespace import Namespace
 from pipelines.orchestration.ui.tables import exam_table
@@ -21,16 +23,13 @@ class ExamConfig(dg.Config):
 
 
 def exam_definitions(names: Namespace) -> dg.Definitions:
-    """The asset group and the job, both named `exam`. The exam's modules are imported when it runs."""
+    """The asset group and the job, both named `exam`."""
     folder = names.settings.state_folder / EXAM
     examples_file, labels_file = folder / "examples.jsonl", folder / "labels.jsonl"
 
     @dg.asset(**names.asset("exam_examples", EXAM))
     def exam_examples(config: ExamConfig) -> dg.MaterializeResult:
         """One line per example: a specification, an implementation that may be wrong, and its tests."""
-        from pipelines.exam.generator import VERSION, generate
-        from pipelines.exam.records import write_exam
-
         with clean_failures():
             write_exam(examples_file, generate(config.count, config.seed))
         return _written(examples_file, config.count, seed=config.seed, generator_version=VERSION)
@@ -38,9 +37,6 @@ def exam_definitions(names: Namespace) -> dg.Definitions:
     @dg.asset(**names.asset("exam_labels", EXAM, ["exam_examples"]))
     def exam_labels() -> dg.MaterializeResult:
         """One line per example, with what its tests did in a limited process."""
-        from pipelines.exam import oracle
-        from pipelines.exam.records import write_exam
-
         with clean_failures():
             labelled = oracle.label(oracle.read_genuine(examples_file))
             write_exam(labels_file, labelled)
@@ -55,8 +51,6 @@ def exam_definitions(names: Namespace) -> dg.Definitions:
     @dg.asset(**names.asset("exam_prompts", EXAM, ["exam_examples"]))
     def exam_prompts() -> dg.MaterializeResult:
         """One line per example of the test splits, with nothing that gives the answer away."""
-        from pipelines.exam.records import export_prompts
-
         prompts_file = folder / "prompts.jsonl"
         with clean_failures():
             return _written(prompts_file, export_prompts(examples_file, prompts_file))
@@ -64,13 +58,12 @@ def exam_definitions(names: Namespace) -> dg.Definitions:
     @dg.asset(**names.asset("exam_leaderboard", EXAM, ["exam_labels"]))
     def exam_leaderboard() -> dg.MaterializeResult:
         """One row per test split and agent: two baselines, and each `.jsonl` file in the answers folder."""
+        # Its baselines need SciPy's optimiser, which is slow to import.
         from pipelines.exam.leaderboard import score_files
-        from pipelines.exam.records import write_objects
 
         answers_folder, leaderboard_file = folder / "answers", folder / "leaderboard.jsonl"
         with clean_failures():
-            table = score_files(labels_file, sorted(answers_folder.glob("[!.]*.jsonl")))
-            rows = records(table)
+            rows = records(score_files(labels_file, sorted(answers_folder.glob("[!.]*.jsonl"))))
             write_objects(leaderboard_file, rows)
         # From the settings' folder on: a whole path would stretch the table beyond the page's edge.
         beside = next(parent for parent in folder.parents if parent.name == STATE_FOLDER).parent
