@@ -72,10 +72,14 @@ class Columns(dict[str, Any]):
         key, keys = combine(*map(key_of, self.pick(*names))), Columns.of(self, names)
         if (key.numbers[1:] > key.numbers[:-1]).all():
             return keys.assign(**{name: self[name].astype(kind, copy=False) for name, kind in kinds.items()})
-        groups = compact(key)
+        groups, sums = compact(key).codes, {}
         del key
-        sums = {name: codes.totals(groups, self[name]).astype(kind) for name, kind in kinds.items()}
-        return keys.take(codes.one_row_of_each(groups)).assign(**sums)
+        keys = keys.take(codes.one_row_of_each(Coded(groups, range(groups.max() + 1))))
+        for name, kind in kinds.items():
+            # Unlike `totals`, this makes no copy in 64-bit floats.
+            sums[name] = np.zeros(keys.size, kind)
+            np.add.at(sums[name], groups, self[name].astype(kind, copy=False))
+        return keys.assign(**sums)
 
     def find(self, rows: "Columns", names: Sequence[str]) -> Ints:
         """Where each of the `rows` stands here, going by the named columns. Past the end, if nowhere."""

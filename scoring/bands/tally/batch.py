@@ -107,10 +107,10 @@ def _take_sums(
     forecasts = group_forecasts(bands, rules)
     with leave_out_on_error("skill", warn):
         tally |= skill_sums(bands, forecasts, boards)
-    with leave_out_on_error("errors", warn):
-        tally["errors"] = error_sketches(every_issue)
     lead, not_nested = forecasts.lead, crossing_bands(bands, forecasts)
     del forecasts
+    with leave_out_on_error("errors", warn):
+        tally["errors"] = error_sketches(every_issue)
     tally["series"] = series = series_sums(bands, not_nested)
     series["agent_level"] = agent_level = agent_levels.find(series, AGENT_LEVEL)
     days, daily = hits.count_days(bands, agent_level, timezone)
@@ -124,7 +124,7 @@ def _take_sums(
             numbers = agent_levels.find(every_issue.sequence_keys, AGENT_LEVEL)
             tally["superseded"] = hits.count_superseded(every_issue, numbers)
     tally["leads"] = hits.count_leads(bands, agent_level, lead)
-    tally["hits"] = hits.count_hits(bands, agent_level, lead)
     with leave_out_on_error("traces", warn):
         tally["traces"] = trace_rows(bands, series)
+    tally["hits"] = hits.count_hits(bands, agent_level, lead)
     return tally

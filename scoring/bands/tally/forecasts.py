@@ -36,6 +36,7 @@ def group_forecasts(bands: ScoredBands, rules: Rules) -> Forecasts:
         question = _split_by_lead(bands, question, lead)
     forecast = compact(combine(bands.per_row(bands.agent), question))
     agent, asked = np.array(np.divmod(forecast.values, max(len(question.values), 1)), np.int32)
+    question, lead = (Coded(each.codes.astype(np.int32), each.values) for each in (question, lead))
     return Forecasts(question, forecast, lead, (agent, asked), codes.one_row_of_each(question))
 
 

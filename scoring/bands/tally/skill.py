@@ -156,8 +156,9 @@ def _pairwise_sums(rounds: Iterable[Columns]) -> Columns:
     for everyone in rounds:
         (first, last), answers = everyone["agent"][[0, -1]].tolist(), _contested(everyone)
         scores, answered = score_matrices(answers, answers["agent"] - first, last - first + 1)
-        products = np.array([to_dense(each @ answered.T) for each in scores])
-        by_first_agent[first] = by_first_agent.get(first, 0) + products
+        sums = by_first_agent.setdefault(first, np.zeros((len(scores), answered.shape[0], answered.shape[0])))
+        for total, each in zip(sums, scores, strict=True):
+            total += to_dense(each @ answered.T)
     parts = [_NO_PAIRS]
     for first, sums in by_first_agent.items():
         agent, rival = first + np.array(np.nonzero(sums[0]), np.int32)
