@@ -28,7 +28,7 @@ from pipelines.store.ledger import Ledger
 from pipelines.store.reviews import is_before_any_rows, known_alerts, stored_review
 
 # An alert that was resolved by hand stays quiet for an outlook's horizon, which may touch this many months.
-_MONTHS_WATCHED = 7
+_OUTLOOK_MONTHS = 7
 
 
 def month_notifies(settings: Settings, month: str, notify: bool | None) -> bool:
@@ -74,7 +74,8 @@ class Alerting:
 
     def record_watch(self, month: str, found: list[Finding], ending: Ending, outlook: bool = False) -> None:
         """Bring the watch's alerts in line with its latest look, or else the `outlook`'s with that."""
-        with self._updating(history_months(month, _MONTHS_WATCHED), outlook) as known:
+        recent = history_months(month, _OUTLOOK_MONTHS if outlook else MONTHS_EXPECTED + 1)
+        with self._updating(recent, outlook) as known:
             run_stages(watch_changes(found, ending, known), known)
 
     def record_run(

@@ -94,8 +94,8 @@ def _found(finding: Finding, evidence: MonthEvidence, known: KnownAlerts, notify
     if any(alert.first_month <= month < alert.month for alert in alerts):
         return  # A later month has carried it on.
     notifies = notify is Notify.ALL or (notify is Notify.URGENT and finding.subject in evidence.always_notify)
-    # An earlier month that failed stays unscored, whatever becomes of this one.
-    continues_earlier = notifies and not known.mute_of(finding) and finding.kind != "run_failed"
+    # A failed run, or an early warning whose mute has ended, says nothing of an earlier month's.
+    continues_earlier = notifies and not known.mute_of(finding) and finding.kind in KINDS
     alerts = [one for one in alerts if one.month == month or (one.month < month and continues_earlier)]
     still_open = [one for one in alerts if one.state == "open"]
     own = [one for one in alerts if one.month == month][-1:]

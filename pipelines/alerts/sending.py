@@ -151,7 +151,7 @@ def resolve_failed_run(main: Alerting, month: str, only_check: bool = False) -> 
     for alerting in for_each_ledger(main):
         alerts = alerting.ledger.open_alerts([month])
         failed = [alert.summary for alert in alerts if alert.kind == "run_failed" and not alert.closed_at]
-        if _SUMMARIES[UncheckedError].format(month) in failed if only_check else failed:
+        if failed and (not only_check or _SUMMARIES[UncheckedError].format(month) in failed):
             alerting.record_run(month, None, None)
             had_one.append(alerting)
     return had_one

@@ -124,8 +124,9 @@ class Database:
         held = getattr(self._thread, "connection", None)
         with database_errors(f"{verb} the results store", self._url):
             try:
-                with nullcontext(held) if held else self._engine.connect() as self._thread.connection:
-                    yield self._thread.connection
+                with nullcontext(held) if held else self._engine.connect() as connection:
+                    self._thread.connection = connection
+                    yield connection
             finally:
                 self._thread.connection = held
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+from dataclasses import replace
 from datetime import date, timedelta
 from pathlib import Path
 
@@ -198,6 +199,24 @@ def test_resolved_by_hand_it_stays_quiet_until_the_next_episode(warned, hook):
     assert heard(hook) == [("resolve", WARNING)]
     warned.look(day(6, NEXT))
     assert heard(hook) == [("trigger", f"early_warning/{NEXT}/cpu/1")]
+
+
+def test_a_break_that_outlasts_its_dismissal_by_four_months_is_told_again(warned):
+    [alert] = warned.ledger.open_alerts()
+    warned.alerting.resolve([alert.key])
+    for months_later, is_told in [(3, False), (4, True)]:
+        month = add_months(LAST, months_later)
+        warned.alerting.record_watch(month, [replace(alert, month=month)], lambda _: None)
+        assert bool(warned.ledger.open_alerts()) == is_told
+
+
+def test_a_muted_warning_is_released_although_an_older_one_is_open(warned):
+    [newer] = warned.ledger.open_alerts()
+    figures = [newer.figures[0] | {"since": f"{BEFORE}-02"}]
+    older = replace(newer, key=f"prod/early_warning/{BEFORE}/cpu/1", month=BEFORE, figures=figures)
+    warned.ledger.save([older, replace(newer, state="muted")])
+    send_pending(warned.alerting)
+    assert warned.states("early_warning") == {f"{BEFORE}/cpu/1": "open", f"{LAST}/cpu/1": "open"}
 
 
 def test_a_muted_agent_is_told_of_when_the_mute_ends(site, hook):

@@ -65,3 +65,12 @@ def test_one_changed_bit_is_noticed_also_in_a_table_that_no_run_compares():
     assert site.store.is_damaged(LAST)
     site.publish(LAST, {"cpu": BAD})
     assert list(site.store.read("trends")["agent"]) == ["cpu"]
+
+
+def test_a_month_that_damage_left_unjudged_is_still_shown(bandwatch):
+    site = write_settings(Deployment())
+    site.publish(BEFORE, {"cpu": BAD, "gone": BAD})
+    site.publish(LAST, {"cpu": BAD}, said=0.6)
+    site.alert(LAST)
+    damage(site, "DELETE FROM revision_tables WHERE month = :month AND name LIKE 'judged%'", LAST)
+    assert "gone stopped forecasting" in bandwatch("show").stderr

@@ -70,6 +70,11 @@ def test_the_gate_takes_a_dead_meter_for_a_warning_and_a_full_system_for_critica
         assert "overconfident" in said.stdout
 
 
+def test_the_stricter_gate_fails_on_a_warning_too(bandwatch):
+    write_meter(stuck_at=3)
+    bandwatch("score", "rows.csv", "--fail-on", "overconfident", status=3)
+
+
 def test_an_unexpected_error_in_the_watch_does_not_hold_back_pending_alerts(hook, bandwatch, monkeypatch):
     deploy(hook, watch={"enabled": True}, schedule={**SCHEDULE, "look_back_months": 0})
     load(bandwatch, {LAST: BAD})
