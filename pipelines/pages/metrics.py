@@ -20,7 +20,6 @@ from pipelines.review.month import MonthReview
 from pipelines.settings.model import Settings
 from pipelines.store.ledger import Ledger
 from pipelines.store.outlook import count_limits, read_outlook
-from pipelines.store.source_reads import total_reads
 from pipelines.store.store import ResultsStore
 
 MOST_SCORECARDS = 1000
@@ -55,7 +54,7 @@ def _own_state(settings: Settings, ledgers: Sequence[Ledger]) -> Iterator[Metric
     yield _metric("open_alerts", "Alerts that are open.", counts, "kind", "severity")
     owed = {one.name: sum(len(ledger.unsent(one.name)) for ledger in ledgers) for one in settings.channels}
     yield _metric("undelivered_events", "Events that a channel is still owed.", owed, "channel")
-    reads = total_reads(ledgers[0].store).items()
+    reads = ledgers[0].store.total_reads().items()
     for unit, meaning in [("queries", "Queries made of the sources."), ("rows", "Rows pulled from them.")]:
         yield _metric(f"source_{unit}_total", meaning, {task: own[unit] for task, own in reads}, "task")
 

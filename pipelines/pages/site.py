@@ -25,7 +25,6 @@ from pipelines.store import reviews
 from pipelines.store.ledger import Ledger
 from pipelines.store.pooling import review_range
 from pipelines.store.store import ResultsStore
-from pipelines.store.watches import watched_days
 from scoring.schema.scope import MAIN, Scope
 from scoring.schema.selection import scopes_in
 
@@ -186,7 +185,7 @@ class Site:
     def _watched(self, scope: Scope, agent: str | None = None) -> dict[str, WatchReview]:
         """The daily watch's look, in the scope, at each month after the latest scored one."""
         latest = max(self.store.months(), default="")
-        months = [month for month in watched_days(self.store) if month > latest]
+        months = [month for month in self.store.watched_days() if month > latest]
         looks = {month: reviews.stored_watch(self.store, month, agent, scope) for month in months}
         return {month: look for month, look in looks.items() if look and scope in (MAIN, *look.scopes)}
 

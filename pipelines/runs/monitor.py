@@ -23,7 +23,6 @@ from pipelines.settings.model import Settings
 from pipelines.store.keeping import Kept, last_kept
 from pipelines.store.ledger import Ledger
 from pipelines.store.reviews import known_alerts, stored_review
-from pipelines.store.source_reads import note_reads
 from pipelines.store.store import ResultsStore
 from scoring.planning.corrections import corrected_bands, issue_months
 from scoring.schema.labels import Labels
@@ -83,7 +82,7 @@ class Monitor:
         try:
             yield
         finally:
-            if (reads := +self.reads) and note_reads(self.store, task, month, **reads):
+            if (reads := +self.reads) and self.store.note_reads(task, month, **reads):
                 self.reads.subtract(reads)
 
     def labels(self, month: str) -> Labels:

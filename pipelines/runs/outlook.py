@@ -28,7 +28,6 @@ from pipelines.runs.monitor import Monitor
 from pipelines.runs.watch import report_failed_watch
 from pipelines.settings.model import Settings
 from pipelines.store.outlook import MonthDays, encode_days, read_month_days, save_outlook
-from pipelines.store.source_reads import last_checked, note_reads
 from scoring.arrays.codes import Ints
 from scoring.outlook.days import Horizon, summarise_days
 from scoring.outlook.table import outlook_tables
@@ -69,7 +68,7 @@ def is_outlook_due(monitor: Monitor) -> bool:
     struck = now.replace(hour=monitor.settings.watch.hour, minute=0, second=0, microsecond=0)
     struck -= timedelta(days=struck > now)
     month = horizon_of(monitor.settings, struck.date() - timedelta(days=1)).month
-    return last_checked(monitor.store, "outlook", month) < struck.timestamp()
+    return monitor.store.last_checked("outlook", month) < struck.timestamp()
 
 
 def refresh_outlook(monitor: Monitor) -> pd.DataFrame:
@@ -90,7 +89,7 @@ def refresh_outlook(monitor: Monitor) -> pd.DataFrame:
     owners = Owners(settings, labels.assign(month=horizon.month))
     review = CapacityReview(rows, owners, monitor.ledger.open_alerts())
     monitor.alerting.record_watch(horizon.month, review.findings(), review.ending, outlook=True)
-    note_reads(monitor.store, "outlook", horizon.month, checked_at=started)
+    monitor.store.note_reads("outlook", horizon.month, checked_at=started)
     return rows
 
 

@@ -22,7 +22,6 @@ from pipelines.runs.monitor import Monitor
 from pipelines.settings.months import last_settled_month
 from pipelines.store.reviews import is_before_any_rows
 from pipelines.store.revisions import Revision
-from pipelines.store.source_reads import last_checked, note_reads
 from scoring.schema.labels import label_rows
 from scoring.schema.periods import parse_duration
 from scoring.schema.sources import BANDS, DEMAND, PROBABILITIES, SOURCES, Source
@@ -65,13 +64,13 @@ def check_from_cron(monitor: Monitor, month: str, is_newest: bool) -> Diagnosis:
     found = decide_repair(monitor, month, found, Attempts(failed_checks=_MOST_TRIES))
     # A deployment's first forecasts should not have to wait.
     if found.outcome == "leave" and is_in_use(monitor):
-        note_reads(monitor.store, "check", month, checked_at=started)
+        monitor.store.note_reads("check", month, checked_at=started)
     return found
 
 
 def was_checked_lately(monitor: Monitor, task: str, month: str) -> bool:
     """Whether `recheck_every` has yet to pass. A time that is still to come was noted by a wrong clock."""
-    age = clock.now().timestamp() - last_checked(monitor.store, task, month)
+    age = clock.now().timestamp() - monitor.store.last_checked(task, month)
     return 0 <= age < parse_duration(monitor.settings.schedule.recheck_every).total_seconds()
 
 

@@ -27,8 +27,6 @@ from pipelines.review.month_so_far import WatchReview
 from pipelines.runs.monitor import Monitor
 from pipelines.runs.repair import is_in_use, was_checked_lately
 from pipelines.store.reviews import known_alerts
-from pipelines.store.source_reads import note_reads
-from pipelines.store.watches import save_watch, watched_days
 from scoring.bands.gaps import PRESENCE_MONTHS, find_gaps
 from scoring.schema.own_rules import scored_alike
 from scoring.schema.periods import HOUR, parse_duration, parse_length
@@ -63,8 +61,8 @@ def watch(monitor: Monitor, as_of: date | None = None) -> WatchReview:
         so_far = _review_month_so_far(monitor, as_of)
     review = so_far.review
     # A look back does not replace a later one.
-    if as_of >= min(latest, watched_days(monitor.store).get(review.month, as_of)):
-        save_watch(monitor.store, as_of, review.tables)
+    if as_of >= min(latest, monitor.store.watched_days().get(review.month, as_of)):
+        monitor.store.save_watch(as_of, review.tables)
     if as_of >= latest:
         monitor.alerting.record_watch(review.month, so_far.findings, so_far.ending)
     return replace(review, alerts=monitor.ledger.open_headlines())
@@ -74,10 +72,10 @@ def watch_if_due(monitor: Monitor) -> WatchReview | None:
     """For cron: watch once another day has settled, and otherwise once per `recheck_every`."""
     as_of, started = last_settled_day(monitor), clock.now().timestamp()
     month = f"{as_of:%Y-%m}"
-    if was_checked_lately(monitor, "watch", month) and watched_days(monitor.store).get(month) == as_of:
+    if was_checked_lately(monitor, "watch", month) and monitor.store.watched_days().get(month) == as_of:
         return None
     review = watch_or_alert(monitor)
-    note_reads(monitor.store, "watch", month, checked_at=started)
+    monitor.store.note_reads("watch", month, checked_at=started)
     return review
 
 
@@ -106,7 +104,7 @@ def report_failed_watch(monitor: Monitor, cause: Exception | str, outlook: bool 
     with suppress(BandwatchError):
         others = (one for one in monitor.ledger.open_alerts() if one.part not in (part, "outlook"))
         is_told = any(one.kind == "run_failed" and failure.details[0] in one.details[0] for one in others)
-        if not is_told and (outlook or is_in_use(monitor) or watched_days(monitor.store)):
+        if not is_told and (outlook or is_in_use(monitor) or monitor.store.watched_days()):
             monitor.store.migrate()
             monitor.alerting.record_watch(failure.month, [failure], lambda alert: None, outlook)
 

@@ -22,7 +22,6 @@ from pipelines.store.ledger import Ledger
 from pipelines.store.migrations import stored_version
 from pipelines.store.revisions import Revisions
 from pipelines.store.store import ResultsStore
-from pipelines.store.watches import read_watch
 from scoring.planning.corrections import MONTHS_LEARNT_FROM
 from scoring.schema.columns import SCOPE
 from scoring.schema.scope import MAIN, Scope
@@ -41,12 +40,6 @@ _NEEDED = {
     "longer leads": ["longer_leads"],
     **{what: ["presence"] for what in ("gaps", "idle capacity", "costs")},
 }
-
-
-def latest_month(store: ResultsStore) -> str:
-    if not (months := store.months()):
-        raise BandwatchError("No month has been scored yet. Run `bandwatch run` first.")
-    return months[-1]
 
 
 def is_before_any_rows(store: ResultsStore, month: str) -> bool:
@@ -131,7 +124,7 @@ def stored_watch(
     store: ResultsStore, month: str | None = None, agent: str | None = None, scope: Scope = MAIN
 ) -> WatchReview | None:
     """The last look at a month, by default the latest. With `agent`, it holds that one alone."""
-    if not (stored := read_watch(store, month)):
+    if not (stored := store.read_watch(month)):
         return None
     as_of, tables = stored
     if agent is not None:

@@ -27,9 +27,8 @@ from pipelines.common import clock
 from pipelines.runs.monitor import Monitor
 from pipelines.runs.outlook import refresh_outlook
 from pipelines.settings.file import load_settings
-from pipelines.store.source_reads import total_reads
 def pulled():
-    return total_reads(monitor.store).get("outlook", {{}}).get("rows", 0)
+    return monitor.store.total_reads().get("outlook", {{}}).get("rows", 0)
 monitor, now = Monitor(load_settings(None)), clock.now() - timedelta(days={days_ago})
 before, started = pulled(), time.monotonic()
 with clock.reading(lambda: now):

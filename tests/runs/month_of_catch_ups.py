@@ -19,7 +19,6 @@ from pipelines.common import clock
 from pipelines.common.database import make_engine
 from pipelines.inputs.warehouse import reader
 from pipelines.runs.month import score_month
-from pipelines.store.source_reads import total_reads
 from tests.alerts.deployment import Deployment, write_settings
 from tests.inputs.warehouse.databases import Database
 from tests.support.postgres import Postgres
@@ -95,7 +94,7 @@ def test_a_month_of_hourly_calls(kind, request, bandwatch, without_dagster):
 
     # A deployment that is in use: January to March are scored, and April is being watched.
     call_hourly(START, [-1])
-    before, counted_before = cost(), sum(total_reads(site.store).values(), Counter())
+    before, counted_before = cost(), sum(site.store.total_reads().values(), Counter())
     for day in pd.date_range(START, END, inclusive="left").to_pydatetime():
         if day > START:
             deliver(warehouse, day - timedelta(days=1), day)
@@ -103,7 +102,7 @@ def test_a_month_of_hourly_calls(kind, request, bandwatch, without_dagster):
             warehouse.run("UPDATE realised_demand SET actual = 500 WHERE period = '2026-04-07 09:00:00Z'")
         call_hourly(day, [9] if os.environ.get("ONCE_A_DAY") else range(24))
     month = cost() - before
-    assert (sum(total_reads(site.store).values(), Counter()) - counted_before)["rows"] == month["pulled"]
+    assert (sum(site.store.total_reads().values(), Counter()) - counted_before)["rows"] == month["pulled"]
 
     # The dearest day without a change is a month's last, when the watch has the most to scan.
     before = cost()

@@ -9,7 +9,6 @@ import sqlalchemy as sa
 from pipelines.common.errors import BandwatchError, UsageError
 from pipelines.runs.monitor import Monitor
 from pipelines.settings.model import Settings
-from pipelines.store.source_reads import total_reads
 from pipelines.store.sql_tables import SQL_TABLES
 from pipelines.store.store import ResultsStore
 from scoring.api import score_months, score_sources
@@ -282,4 +281,4 @@ def test_counting_reads_does_not_wait_for_a_publish_to_sqlite_and_loses_no_count
         counting.reads.update(rows=5)
     with counting.counting_reads("run", "2026-03"):
         counting.reads.update(rows=2)
-    assert total_reads(counting.store)["run"]["rows"] == 7
+    assert counting.store.total_reads()["run"]["rows"] == 7

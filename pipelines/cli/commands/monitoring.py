@@ -33,7 +33,6 @@ from pipelines.settings.months import settled_months
 from pipelines.settings.patterns import describe_unmatched_patterns
 from pipelines.store.keeping import options_refusal
 from pipelines.store.revisions import same_rules
-from pipelines.store.source_reads import total_reads
 
 
 @click.command()
@@ -206,9 +205,9 @@ def _saying_reads(monitor: Monitor, months: list[str] | None = None) -> Iterator
     """The counts come from the store, since other processes may read. An outage is for the work to tell."""
     before = None
     with suppress(BandwatchError):
-        before = sum(total_reads(monitor.store, months).values(), Counter[str]())
+        before = sum(monitor.store.total_reads(months).values(), Counter[str]())
     yield
     if before is not None:
         with suppress(BandwatchError):
-            added = sum(total_reads(monitor.store, months).values(), Counter[str]()) - before
+            added = sum(monitor.store.total_reads(months).values(), Counter[str]()) - before
             say(f"Queries made: {added['queries']:,}. Rows pulled: {added['rows']:,}.")

@@ -15,7 +15,6 @@ from pipelines.cli.printing.terminal import print_line, say
 from pipelines.common.errors import UsageError
 from pipelines.common.files import write_whole
 from pipelines.runs.monitor import Monitor
-from pipelines.store.reviews import latest_month
 
 
 @click.command()
@@ -87,7 +86,7 @@ def report(months: list[str] | None, out: Path, lead: str | None, by: str | None
     By default it is the latest scored month. --from and --to pool a range of months.
     """
     site = Monitor(options.current_settings()).site()
-    months = months or [latest_month(site.store)]
+    months = months or [site.store.latest_month()]
     # The charts would be drawn in the wrong zone.
     site.store.check_timezone()
     scopes = stored_scopes(site.store, months, View(lead=lead, by=by))

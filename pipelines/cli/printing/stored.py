@@ -11,7 +11,6 @@ from pipelines.review.month_so_far import WatchReview
 from pipelines.runs.monitor import Monitor
 from pipelines.store.reviews import describe_missing_tables, known_alerts, stored_watch
 from pipelines.store.store import ResultsStore
-from pipelines.store.watches import watched_days
 from scoring.schema.rules import Rules
 from scoring.schema.scope import MAIN, Scope, choose_scopes, same_lead
 from scoring.schema.selection import in_scope, scopes_in, select_rows
@@ -52,7 +51,7 @@ def check_watched_scope(rules: Rules, view: View) -> None:
 def print_stored_watch(monitor: Monitor, months: Sequence[str] | None, view: View) -> None:
     """`months` is None for all that were watched, and empty for the latest."""
     check_watched_scope(monitor.settings.scoring, view)
-    watched = list(watched_days(monitor.store))
+    watched = list(monitor.store.watched_days())
     shown = watched if months is None else months or watched[-1:]
     print_watch([seen for month in shown if (seen := stored_watch(monitor.store, month, view.agent))], view)
 

@@ -17,7 +17,6 @@ from pipelines.review.figures.results import Status
 from pipelines.review.month import MonthReview
 from pipelines.review.text import sentences
 from pipelines.runs.repair import data_begins
-from pipelines.store.reviews import latest_month
 
 _OVERCONFIDENCE, _DATA_QUALITY = "no_overconfident_agents", "data_quality"
 _DESCRIPTIONS = {
@@ -46,7 +45,7 @@ def check_definitions(names: Namespace) -> dg.Definitions:
                 with clean_failures():
                     # The UI's "Execute all" button names no month.
                     month = (
-                        context.partition_key if context.has_partition_key else latest_month(monitor.store)
+                        context.partition_key if context.has_partition_key else monitor.store.latest_month()
                     )
                     review = monitor.review(month)
                     results = check_results(review, None if review.rows.read else data_begins(monitor, month))

@@ -20,7 +20,6 @@ from pipelines.orchestration.ui.metadata import scorecard_metadata, snapshot_met
 from pipelines.orchestration.ui.tables import Metadata, column_schema
 from pipelines.runs.month import plan_month, publish_month, tally_month
 from pipelines.store.keeping import Kept
-from pipelines.store.reviews import latest_month
 from pipelines.store.revisions import same_rules
 from scoring.schema.sources import SOURCES
 
@@ -78,7 +77,7 @@ def scoring_definitions(names: Namespace) -> dg.Definitions:
         return key
 
     def describe(month: str) -> Metadata:
-        latest = latest_month(monitor.store)
+        latest = monitor.store.latest_month()
         later = monitor.review(latest) if latest > month else None
         return scorecard_metadata(monitor.review(month, for_charts=True), later)
 

@@ -11,7 +11,6 @@ from pipelines.orchestration.namespace import Namespace
 from pipelines.runs.failed_runs import report_killed_runs
 from pipelines.runs.outlook import is_outlook_due
 from pipelines.runs.watch import last_settled_day, report_failed_watch
-from pipelines.store.watches import watched_days
 
 # Dagster gives a tick a minute, and a request that is under way may take half of it.
 _SECONDS_TO_SEND = 20
@@ -40,7 +39,7 @@ def sensor_definitions(names: Namespace) -> dg.Definitions:
         run = context.dagster_run
         if is_watch_run(names, run):
             # After downtime, a later look may have succeeded.
-            if last_settled_day(names.monitor) not in watched_days(names.monitor.store).values():
+            if last_settled_day(names.monitor) not in names.monitor.store.watched_days().values():
                 report_failed_watch(names.monitor, _cause(context, "the month so far"))
             elif is_outlook_due(names.monitor):
                 report_failed_watch(names.monitor, _cause(context, "the outlook"), outlook=True)

@@ -13,7 +13,6 @@ from pipelines.orchestration.ui.metadata import live_page, summary_metadata, tre
 from pipelines.runs.reports import refresh_reports
 from pipelines.runs.watch import watch
 from pipelines.settings.model import Settings
-from pipelines.store.watches import watched_days
 
 _WAITING = [dg.DagsterRunStatus.QUEUED, dg.DagsterRunStatus.NOT_STARTED]
 
@@ -43,7 +42,7 @@ def refresh_later_months(names: Namespace, context: dg.OpExecutionContext) -> No
 def _refresh_watch(names: Namespace, context: dg.OpExecutionContext) -> None:
     """The month so far builds on the month before, so its last look is repeated when that is corrected."""
     store, month = names.monitor.store, context.partition_key
-    revisions, as_of = store.current_revisions(), watched_days(store).get(add_months(month, 1))
+    revisions, as_of = store.current_revisions(), store.watched_days().get(add_months(month, 1))
     if as_of and revisions.get(month, 0) > 1 and month == max(revisions):
         shown = metadata_or_warning(context, lambda: watch_metadata(watch(names.monitor, as_of)))
         context.log_event(dg.AssetObservation(names.key("watch"), metadata=shown))
