@@ -11,10 +11,16 @@ import pandas as pd
 
 from scoring.arrays.codes import Coded, Flags, Floats, Ints, extremes, first_connected, group_totals
 from scoring.arrays.frames import Columns
-from scoring.arrays.matrices import build_matrix, to_dense
 from scoring.arrays.segments import Segments
 from scoring.bands.tally.forecasts import group_forecasts
-from scoring.bands.tally.skill import NO_ANSWERS, PAIR_SUMS, score_matrices, skill_sums
+from scoring.bands.tally.skill import (
+    NO_ANSWERS,
+    PAIR_SUMS,
+    build_matrix,
+    score_matrices,
+    skill_sums,
+    to_dense,
+)
 from scoring.pairing.bands import ScoredBands
 from scoring.schema.rules import Rules
 from scoring.schema.tables import conform

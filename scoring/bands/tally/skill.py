@@ -18,7 +18,6 @@ import numpy as np
 from scoring.arrays import codes
 from scoring.arrays.codes import Coded, Flags, Floats, Ints, Key, combine, compact, one_row_of_each, totals
 from scoring.arrays.frames import Columns
-from scoring.arrays.matrices import build_matrix, to_dense
 from scoring.arrays.segments import Segments
 from scoring.bands.tally import Tally
 from scoring.bands.tally.forecasts import Forecasts
@@ -32,6 +31,7 @@ NO_ANSWERS = Columns.empty("agent", "question", "unscaled", "scaled", "is_rival"
 _NO_PAIRS = Columns.empty("agent", "rival", *PAIR_SUMS)
 # On one leaderboard.
 _CROWD = 1500
+_SMALL_MATRIX = 2**20
 
 
 @dataclass(frozen=True)
@@ -183,3 +183,18 @@ def _count_questions(bands: ScoredBands, forecasts: Forecasts) -> Columns:
     asked["questions"] = np.bincount(contest[example], minlength=len(agents))[contest]
     asked = asked.sum_by("agent", "rival", "quantity")
     return asked.assign(quantity=quantities[asked["quantity"]])
+
+
+def build_matrix(values: Floats | float, rows: Ints, columns: Ints, size: tuple[int, int]) -> Any:
+    """A matrix with these values in these places. It is dense, unless it is large and mostly empty."""
+    if size[0] * size[1] > 8 * len(rows) + _SMALL_MATRIX:
+        from scipy import sparse
+
+        return sparse.csr_array((np.broadcast_to(values, len(rows)), (rows, columns)), shape=size)
+    matrix = np.zeros(size)
+    matrix[rows, columns] = values
+    return matrix
+
+
+def to_dense(matrix: Any) -> Floats:
+    return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()

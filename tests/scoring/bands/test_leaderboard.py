@@ -148,6 +148,6 @@ def test_a_crowd_is_ranked_as_a_few_are_though_only_some_batches_are_crowded(
     sources = [(BANDS, bands), (DEMAND, demand)]
     expected = scored([9, 9, 9])
     monkeypatch.setattr("scoring.bands.leaderboard._PAIRS_AT_ONCE", 1)
-    monkeypatch.setattr("scoring.arrays.matrices._SMALL_MATRIX", small_matrix)
+    monkeypatch.setattr("scoring.bands.tally.skill._SMALL_MATRIX", small_matrix)
     assert expected["relative_skill"].nunique() > 1
     pd.testing.assert_frame_equal(scored([9, 1, 1]), expected, rtol=1e-9)
