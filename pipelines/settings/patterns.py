@@ -5,6 +5,7 @@ from difflib import get_close_matches
 
 import pandas as pd
 
+from pipelines.common.months import month_bounds
 from pipelines.settings.model import Settings
 from scoring.schema.series import matching
 from scoring.schema.sources import BANDS
@@ -23,7 +24,7 @@ def describe_unmatched_patterns(settings: Settings, read: Callable[[str], pd.Dat
             patterns += [(kind, f"the channel {channel.name!r}", name) for name in given]
     # An exclusion may name events too, and one of another time may name what is long gone.
     for each in settings.scoring.exclusions if (rows["source"] == BANDS.name).all() else ():
-        if rows["month"].between(f"{each.start:%Y-%m}", f"{each.end:%Y-%m}").any():
+        if any(each.overlaps(*month_bounds(month, settings.timezone)) for month in rows["month"].unique()):
             patterns.append(("series", "[[scoring.exclusions]]", each.series))
     for kind, place, pattern in dict.fromkeys(patterns):
         if pattern != "*" and len(names[kind]) and not matching(pattern, pd.Index(names[kind])).any():

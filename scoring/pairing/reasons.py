@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import datetime
 from functools import cached_property
 from zoneinfo import ZoneInfo
 
@@ -111,5 +110,4 @@ def is_excluded(name: Coded, first: Ints, last: Ints, timezone: str, rules: Rule
 
 def exclusion_edges(exclusion: Exclusion, timezone: str) -> list[int]:
     """Its start and its end, in microseconds since 1970. Those without an offset are in the zone."""
-    times = (datetime.fromisoformat(edge.isoformat()) for edge in (exclusion.start, exclusion.end))
-    return [round(time.replace(tzinfo=time.tzinfo or ZoneInfo(timezone)).timestamp() * 1e6) for time in times]
+    return [round(edge.timestamp() * 1e6) for edge in exclusion.edges(ZoneInfo(timezone))]

@@ -5,7 +5,7 @@ They are the `[scoring]` settings, and the keys of `[[agents]]` and `[[series]]`
 
 import json
 from collections.abc import Callable, Iterable
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, timedelta, tzinfo
 from difflib import get_close_matches
 from typing import Annotated, Any, Literal, Self
 
@@ -88,6 +88,15 @@ class Exclusion(StrictModel):
         if self.end <= self.start:
             raise ValueError("end must be after start; the end itself is not excluded")
         return self
+
+    def edges(self, zone: tzinfo | None) -> list[datetime]:
+        """Its start and its end. Those without an offset are in the zone."""
+        return [edge.replace(tzinfo=edge.tzinfo or zone) for edge in (self.start, self.end)]
+
+    def overlaps(self, start: datetime, end: datetime) -> bool:
+        """Whether it covers any of this half-open range, which is in the configured zone."""
+        since, until = self.edges(start.tzinfo)
+        return since < end and start < until
 
 
 class _Choices(StrictModel):

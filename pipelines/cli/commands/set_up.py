@@ -83,7 +83,7 @@ def _say_what_will_not_pair(frames: Tables, month: str, settings: Settings, is_o
         return
     # Actuals that are not in these files may be in the warehouse, or still to come.
     whole = [source.name for source, truth in PAIRS if is_over and truth.name in frames]
-    say_notes(rows[rows["source"].isin(whole) | (rows["reason"] != "no_actual")])
+    say_notes(rows[rows["source"].isin(whole) | (rows["reason"] != "no_actual")], name_the_month=True)
 
 
 @click.command()

@@ -139,12 +139,12 @@ def _say_unscored_rows(rows: pd.DataFrame) -> None:
     say_notes(rows)
 
 
-def say_notes(rows: pd.DataFrame) -> None:
+def say_notes(rows: pd.DataFrame, name_the_month: bool = False) -> None:
     """Each cause once, from the month in which it concerns most rows, and with all who have that note."""
     noted = rows.dropna(subset="note").sort_values(["count", "month"], ascending=False)
     notes = noted.drop_duplicates(["agent", "cause"]).groupby("note", sort=False)
     for note, found in list(notes)[:MOST_NOTES]:
-        month = f" in {found['month'].iloc[0]}" if rows["month"].nunique() > 1 else ""
+        month = f" in {found['month'].iloc[0]}" if name_the_month or rows["month"].nunique() > 1 else ""
         say(f"{listed(sorted(set(found['agent'])))}{month}: {note}")
 
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from pipelines.common.alert import Alert
 from pipelines.common.finding import scope_of
+from pipelines.common.months import month_bounds
 from pipelines.common.wording import share, short_name, short_names
 from pipelines.review.figures.gaps import RETIRED_SHARE, paired_periods
 from pipelines.review.figures.results import Coverage, Level
@@ -178,8 +179,8 @@ def _rows_not_back(fault: _Fault, found_again: bool = False) -> Iterator[str]:
     then = sorted(set(fault.names) - {gap.series for gap in faults if found_again})
     if fault.alert.month == review.month:
         # The alert itself advises covering a known outage with an exclusion.
-        every = review.rules.exclusions
-        here = [one.series for one in every if f"{one.start:%Y-%m}" <= review.month <= f"{one.end:%Y-%m}"]
+        month = month_bounds(review.month, review.settings.timezone)
+        here = [one.series for one in review.rules.exclusions if one.overlaps(*month)]
         then = [name for name in then if not any(matches(pattern, name) for pattern in here)]
     presence = review.figures.presence[review.figures.presence["series"].isin(then)]
     presence = presence[presence["agent"] == agent.name] if agent.name else presence

@@ -188,12 +188,8 @@ class SoFar:
     def _is_excluded(self, series: str, day: str) -> bool:
         """For any part of that day."""
         start = datetime.fromisoformat(day).replace(tzinfo=self._zone)
-        return any(
-            one.start.replace(tzinfo=one.start.tzinfo or self._zone) < start + timedelta(days=1)
-            and start < one.end.replace(tzinfo=one.end.tzinfo or self._zone)
-            and matches(one.series, series)
-            for one in self.settings.scoring.exclusions
-        )
+        excluded, end = self.settings.scoring.exclusions, start + timedelta(days=1)
+        return any(one.overlaps(start, end) and matches(one.series, series) for one in excluded)
 
     def _lacks_series(self, alert: Alert, figures: _Figures, first_day: str) -> bool:
         """Whether the worst series, or over a fifth, have no bands or no demand from that day on."""
