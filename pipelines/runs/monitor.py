@@ -20,7 +20,6 @@ from pipelines.pages.site import Site
 from pipelines.review.month import MonthReview
 from pipelines.settings.labels import gather_labels
 from pipelines.settings.model import Settings
-from pipelines.store.keeping import Kept, last_kept
 from pipelines.store.ledger import Ledger
 from pipelines.store.reviews import known_alerts, stored_review
 from pipelines.store.store import ResultsStore
@@ -103,10 +102,6 @@ class Monitor:
                 raise
             stored = self.store.read("labels", [month])
             return stored.pivot(index="series", columns="label", values="value").reset_index()
-
-    def kept(self, month: str) -> Kept | None:
-        """Say why the month's last run left it as it was, if it did: rows that it scored are gone."""
-        return last_kept(self.store, month)
 
     def correct(self, bands: pa.Table, of_files: Mapping[Scope, pd.DataFrame]) -> pd.DataFrame:
         """The bands corrected by the stored months' errors, and by those `of_files`. Stores nothing."""

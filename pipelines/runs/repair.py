@@ -20,6 +20,7 @@ from pipelines.inputs.snapshots.fingerprint import digest_of, fingerprint
 from pipelines.review.findings import findings
 from pipelines.runs.monitor import Monitor
 from pipelines.settings.months import last_settled_month
+from pipelines.store.keeping import last_kept
 from pipelines.store.reviews import is_before_any_rows
 from pipelines.store.revisions import Revision
 from scoring.schema.labels import label_rows
@@ -144,7 +145,7 @@ def _diagnose_scored(monitor: Monitor, stored: Revision) -> Diagnosis:
     month = stored.month
     if not monitor.settings.schedule.look_back_months:
         return Diagnosis("leave", f"{month} is scored, and repairs are turned off.")
-    is_damaged, kept = monitor.store.is_damaged(month), monitor.kept(month)
+    is_damaged, kept = monitor.store.is_damaged(month), last_kept(monitor.store, month)
     if is_damaged and not kept:
         if not _has_rows(monitor, month):
             raise DamagedMonthError(month)

@@ -1,15 +1,14 @@
 """What the `[[series]]` settings say about series: their labels, who looks after them, and their prices."""
 
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
+import numpy as np
+import pandas as pd
 from pydantic import Field
 
 from scoring.schema.names import glob_regex
 from scoring.schema.rules import SeriesRules
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _Text = Annotated[str, Field(min_length=1, coerce_numbers_to_str=True)]
 
@@ -25,16 +24,13 @@ class SeriesSettings(SeriesRules):
     limit: float | None = None  # what the outlook holds demand against
 
 
-def series_setting(entries: Sequence[SeriesSettings], key: str, series: Iterable[str]) -> "pd.Series":
+def series_setting(entries: Sequence[SeriesSettings], key: str, series: Iterable[str]) -> pd.Series:
     """One key of the settings, such as `owner`, for each of some series. Indexed by series; None if unset."""
     return first_matches([(entry.name, getattr(entry, key)) for entry in entries], series)
 
 
-def first_matches(values: Iterable[tuple[str, Any]], series: Iterable[str]) -> "pd.Series":
+def first_matches(values: Iterable[tuple[str, Any]], series: Iterable[str]) -> pd.Series:
     """Each series' value from the first (pattern, value) that matches it and whose value is not None."""
-    import numpy as np
-    import pandas as pd
-
     index = pd.Index(series, dtype="str")
     codes, names = index.factorize()
     found = np.full(len(names), None)
@@ -43,6 +39,6 @@ def first_matches(values: Iterable[tuple[str, Any]], series: Iterable[str]) -> "
     return pd.Series(found[codes], index, dtype=object)
 
 
-def matching(pattern: str, names: "pd.Index") -> Any:
+def matching(pattern: str, names: pd.Index) -> Any:
     """A flag for each of the names."""
     return names.str.fullmatch(glob_regex(pattern)) if "*" in pattern else names == pattern

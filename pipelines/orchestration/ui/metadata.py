@@ -143,7 +143,7 @@ def correction_metadata(month: str, corrections: pd.DataFrame) -> Metadata:
 
     changes = typed(Coverage, corrections.dropna(subset=["evidence", "coverage_pct"]))
     changes.sort(key=lambda change: change.coverage_pct - change.target_pct)
-    table = bounded_table("series_to_change", changes, cells, f"bandwatch show corrections --month {month}")
+    table = bounded_table("corrections", changes, cells, f"bandwatch show corrections --month {month}")
     return {**table, "dagster/row_count": len(corrections)}
 
 
