@@ -20,6 +20,7 @@ from starlette.responses import HTMLResponse, PlainTextResponse, RedirectRespons
 from starlette.routing import BaseRoute, Mount, Route
 
 from pipelines.common.errors import BandwatchError
+from pipelines.common.memory import KEEPS_FREED_MEMORY
 from pipelines.common.records import to_csv
 from pipelines.pages.charts.drawing import TEMPLATES
 from pipelines.pages.outlook import outlook_page
@@ -77,6 +78,7 @@ def web_server(site: Site, host: str) -> uvicorn.Server:
         if "\0" in unquote(request.url.query):
             # PostgreSQL refuses a NUL even in a question.
             raise NoSuchPageError("There is no such name.")
+        KEEPS_FREED_MEMORY.set(True)
         with site.store.database.one_connection():
             page = _PAGES[path](replace(site, query=request.query_params), request.query_params.get)
         return Response(page, media_type=CONTENT_TYPE_PLAIN_0_0_4 if path == "/metrics" else "text/html")
