@@ -4,7 +4,7 @@ from contextvars import ContextVar
 
 import pyarrow as pa
 
-# Giving memory back and taking it again is a fifth of a large page's time.
+# A page sets this, since giving memory back and taking it again keeps its reader waiting.
 KEEPS_FREED_MEMORY = ContextVar("keeps_freed_memory", default=False)
 
 
