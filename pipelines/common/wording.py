@@ -70,8 +70,8 @@ def short_day(day: date) -> str:
 
 
 def listed(items: Sequence[str], most: int = 3, between: str = ", ") -> str:
-    """`a`, `a and b`, or `a, b, c and 4 more`."""
-    parts = [*items[:most], f"{len(items) - most:,} more"] if len(items) > most else list(items)
+    """`a`, `a and b`, or `a, b, c and 4 more`. It never hides just one."""
+    parts = [*items[:most], f"{len(items) - most:,} more"] if len(items) > most + 1 else list(items)
     return " and ".join(filter(None, [between.join(parts[:-1]), *parts[-1:]]))
 
 

@@ -46,10 +46,8 @@ def series_page(site: Site, month: str | None, name: str | None, lead: str | Non
         raise NoSuchPageError(f"There is no series named {short_name(name)} here.")
     traces = site.store.read("traces", [at], scope=values["nav"].scope, where={"series": name})
     values |= {"teams": typed(Coverage, read_teams(site, at, known, series=name)), **_contacts(site, [name])}
-    values["alerts"] = faults_table(alerts).sort_values("agent", key=pd.Series.notna, kind="stable")
-    return site.page(
-        "series_page", **values, name=name, outlook=outlook, traces=first_traces(traces, values["rows"])
-    )
+    values |= {"alerts": faults_table(alerts), "traces": first_traces(traces, values["rows"])}
+    return site.page("series_page", **values, name=name, outlook=outlook)
 
 
 def team_page(site: Site, month: str | None, team: str | None, scope: Scope) -> str:

@@ -8,6 +8,7 @@ from functools import cached_property
 import pandas as pd
 
 from pipelines.common.alert import Alert
+from pipelines.common.months import add_months
 from pipelines.common.wording import command, count, month_name, share, short_day, short_name, short_names
 from pipelines.review.figures.results import Coverage, Row, Status, typed
 from pipelines.review.figures.tables import grouped, lookup
@@ -81,7 +82,9 @@ class WatchReview:
         self.levels.sort(key=lambda level: level.badness)
         # Another scope counts only under a warning.
         shown = (level for level in self.levels if level.is_warning or level.scope == self.scope)
-        worst = [(newest_break(own) or own)[0] for own in grouped(shown, lambda level: level.agent).values()]
+        # An agent's newest break speaks for it while that is news, and after that its worst level.
+        agents, news_from = grouped(shown, lambda level: level.agent).values(), add_months(self.month, -1)
+        worst = [next((one for one in newest_break(own) if one.since >= news_from), own[0]) for own in agents]
         self.by_agent = sorted(worst, key=lambda one: (one.is_warning and one.since) or "", reverse=True)
         self.warnings = [level for level in self.by_agent if level.is_warning]
         watched = dict.fromkeys([MAIN, *(level.scope for level in self._rows)])

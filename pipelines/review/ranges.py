@@ -33,6 +33,7 @@ class RangeReview:
     """The `months` that have scorecards, which are `monthly`, together. `notes` are to be told beside them.
 
     `before` is the review of as many months before, if any of them was scored alike.
+    The agents that are `alerted` have an open alert about a broken promise or a stop.
     """
 
     first: str
@@ -44,6 +45,9 @@ class RangeReview:
     notes: list[str]
     monthly: pd.DataFrame
     before: "RangeReview | None" = None
+    alerted: frozenset[str | None] = frozenset()
+    # A cost turns on a few large misses, so a saving this small is no reason to pass over a better rank.
+    NOISE_PCT = 5
 
     def __post_init__(self) -> None:
         self.name = " to ".join(map(month_name, sorted({self.first, self.last})))
@@ -59,15 +63,17 @@ class RangeReview:
 
     @cached_property
     def choices(self) -> list[Choice]:
-        """Of each set of peers, one that kept its promises and still forecasts: the cheapest, or the best."""
+        """Of each set of peers, the best ranked of the cheapest that kept their promises and go on."""
         sound = {agent for agent, last in self.last_months.items() if last == max(self.months)} - self.broken
         board = typed(Row, self.tables["leaderboard"].sort_values(["peer_group", "rank"]))
         candidates, choices = [row for row in board if row.rank and row.agent in sound], []
-        for peers, ranked in grouped(candidates, lambda row: row.peer_group).items():
-            own = (level for level in self.levels if level.agent == ranked[0].agent and level.periods)
+        for peers, rows in grouped(candidates, lambda row: row.peer_group).items():
+            ranked = [row.agent for row in [row for row in rows if row.agent not in self.alerted] or rows]
+            own = (level for level in self.levels if level.agent == ranked[0] and level.periods)
             best = max(own, key=lambda level: level.level)
             costs = self._costs_beside(best)
-            agent = min((row.agent for row in ranked), key=lambda agent: costs.get(agent, inf))
+            most = min(costs.get(agent, inf) for agent in ranked) * (1 + self.NOISE_PCT / 100)
+            agent = next(agent for agent in ranked if costs.get(agent, inf) <= most)
             before = self.before.level_of(agent, best) if self.before else None
             choices.append(Choice(self.level_of(agent, best) or best, peers, costs, before))
         return choices

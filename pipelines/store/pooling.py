@@ -12,7 +12,9 @@ from pipelines.common.months import add_months, month_range
 from pipelines.common.wording import listed
 from pipelines.review.figures.tables import history_months
 from pipelines.review.ranges import RangeReview
+from pipelines.store.ledger import Ledger
 from pipelines.store.results import Results
+from pipelines.store.store import ResultsStore
 from scoring.planning import pooled
 from scoring.planning.costs import cost_totals_table, costs_table
 from scoring.schema.columns import MOST_POOLED_AGENTS
@@ -76,14 +78,17 @@ def pool(
     return list(map(of_scope, scopes))
 
 
-def review_range(results: Results, first: str, last: str, scopes: Sequence[Scope]) -> list[RangeReview]:
+def review_range(results: ResultsStore, first: str, last: str, scopes: Sequence[Scope]) -> list[RangeReview]:
     """A review for each scope, beside as many months before. Raises UsageError if they cannot be pooled."""
     reviews, rules = pool(results, months := month_range(first, last), scopes), results.rules()
     unscored = [month for month in months if month not in rules]
     alike = {month for month, each in rules.items() if each.leads_scored == reviews[0].rules.leads_scored}
     earlier = sorted(alike.intersection(history_months(add_months(first, -1), len(months))))
     ranked = {name for one in reviews for name in one.tables["leaderboard"].dropna(subset="rank")["agent"]}
+    blameless = ("demand_shift", "data_quality", "capacity_at_risk")
+    alerts = [alert for alert in Ledger(results).open_alerts() if alert.kind not in blameless]
     for review, before in zip_longest(reviews, pool(results, earlier, scopes, ranked) if earlier else ()):
+        review.alerted = frozenset(one.agent_of(figures) for one in alerts for figures in one.figures or [{}])
         if unscored:
             review.notes.insert(0, f"Not scored, and so left out: {listed(unscored, 6)}.")
         if before and before.months:

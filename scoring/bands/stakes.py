@@ -30,7 +30,7 @@ def add_stakes(series: _Frame) -> _Frame:
     )
 
 
-def worst_first(series: _Frame) -> _Frame:
+def worst_first(series: _Frame, stakes: list[str] = STAKES) -> _Frame:
     """Sort by the `STAKES`, so that a large series is not blamed for bad luck. Ties go by name."""
     falling = {name: -np.asarray(series[name], float) for name in (*STAKES, "target_pct")}
-    return series.take(Columns.of(series, SERIES_KEYS).assign(**falling).order(*STAKES, *SERIES_KEYS))
+    return series.take(Columns.of(series, SERIES_KEYS).assign(**falling).order(*stakes, *SERIES_KEYS))

@@ -1,12 +1,19 @@
 """What the daily watch must not miss, and must not call fine."""
 
+from dataclasses import replace
+from datetime import timedelta
+
 import numpy as np
 import pandas as pd
 import pytest
 
+from pipelines.common.wording import month_name
+from pipelines.pages.series import series_page, team_page
 from pipelines.store.reviews import stored_watch
+from scoring.schema.scope import MAIN
 from tests.alerts.deployment import BEFORE, LAST, heard, webhook
 from tests.alerts.test_early_warnings import Watched, day, days, rows
+from tests.pages.months import text
 
 pytestmark = pytest.mark.slow
 TEAMS = [{"name": name, "labels": {"team": name}} for name in ("web", "db")]
@@ -31,6 +38,15 @@ def test_a_new_break_is_seen_behind_an_old_fault(hook, other_hook, group_by, is_
         assert (event["kind"], event["series"]) == ("early_warning", ["web"])
         assert f"since {day(10)}" in event["summary"] and "db" not in str(event["details"])
     assert [(one.since, one.worst_series) for one in review.warnings] == [(str(day(10)), "web")]
+    if group_by and is_scored:
+        # Once both breaks are old, the whole speaks for the agent again.
+        later = replace(review, as_of=day(18) + timedelta(days=60))
+        assert [one.warnings[0].group for one in (review, later)] == ["web", None]
+        pages = replace(site.monitor.site(), query={"month": LAST})
+        for page in (team_page(pages, LAST, "web", MAIN), series_page(pages, LAST, "web", None)):
+            first, _, rest = text(page).partition(f"and the costs, are of {month_name(BEFORE)}")
+            assert "Early warning: cpu has been missing" in first and "missed too often" not in first
+            assert "cpu ▼ early warning now" in rest
     heard(hook)
     site.look(day(18))
     assert heard(hook) == []

@@ -43,7 +43,7 @@ def test_gaps_and_stopped_agents_are_said_and_listed(files, bandwatch):
 
     for command in (["show"], ["show", "--pooled", "--lead", "1d"], ["score", *files, "--report", "r.html"]):
         said = bandwatch(*command).stderr
-        assert "No bands from 2026-03-10 to 2026-03-20 for web, forecast by paused." in said
+        assert "From paused: No bands from 2026-03-10 to 2026-03-20 for web." in said
         assert "gone stopped forecasting: no bands for 2026-03. Check its job" in said
         assert "Without issued_at" not in said
     assert bandwatch("show", "--month", "2026-01").stderr == ""

@@ -101,6 +101,9 @@ def test_from_the_watch_to_the_owner_the_pages_and_the_buyer(bandwatch, hook, po
         page, metrics = pages.get("/outlook").text, pages.get("/metrics").text
         assert page.count('class="chart"') == 3
         assert NAME not in page
+        assert (
+            page.index("Chance of passing the limit") < page.index(">Add<") < page.index("Hold fell short in")
+        )
         assert "limit 105" in pages.get("/series", params={"name": NAME}).text
         assert 'bandwatch_outlook_limits{status="unknown"} 1.0' in metrics
         assert 'bandwatch_outlook_breach_ratio{series="db"}' in metrics

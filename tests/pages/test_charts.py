@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pipelines.common.wording import short_name, shorten, shorten_apart
+from pipelines.common.wording import listed, short_name, shorten, shorten_apart
 from pipelines.pages import page
 from pipelines.pages.charts import coverage as coverage_charts
 from pipelines.pages.charts.demand import demand_against_band
@@ -55,6 +55,13 @@ def test_lone_misses_among_a_month_of_minutes_stay_visible():
     assert find(svg, "path", "bars-above")[0].get("d") == "M920 49v-46"
     assert find(svg, "path", "bars-below")[0].get("d") == "M145 49v3"
     assert "up to 40 above, 0.1 below" in chart.body
+
+
+def test_four_periods_a_day_are_drawn_close_up_at_the_level_that_is_furthest_off():
+    surer = bands("a", above=120, periods=120, freq="6h")
+    chart = demand_chart(review(surer, surer.assign(target_pct=80, high=surer["high"] - 2)))
+    assert chart.subject == "api, 90% band"
+    assert chart.note.startswith("The worst week")
 
 
 def test_days_are_those_of_the_time_zone():
@@ -177,7 +184,8 @@ def test_axis_labels_are_round(least, most, labels):
     assert " ".join(label for _, label in Axis(least, most, 0, 100).labels()) == labels
 
 
-def test_a_long_name_keeps_both_ends():
+def test_a_long_name_keeps_both_ends_and_a_list_never_hides_just_one():
+    assert [listed("abcd"), listed("abcde")] == ["a, b, c and d", "a, b, c and 2 more"]
     assert shorten("forecaster-for-europe-west-1", 12) == "forec…est-1"
     assert shorten("需要予測エージェント", 12) == "需要予…ェント"
 

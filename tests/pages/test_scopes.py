@@ -79,6 +79,7 @@ def test_leads_groups_ranges_and_the_month_so_far(bandwatch, monkeypatch):
     page = site.range(None, None, STORAGE_AHEAD)
     assert "Over 2 months together, 1 of 1 agent broke a promise at 28d for team storage." in page
     assert "disk a , 90% band 2,000 2,000 8,000 75%" in text(section(page, "costs"))
+    assert "That is the median of these months" in page
     assert range_path(MONTH_BEFORE, MONTH) in html.unescape(page)
     monkeypatch.setattr(live, "MOST_POOLED_SCORECARDS", 1)
     assert "too many for a page" in site.range(None, None, MAIN)
@@ -122,6 +123,8 @@ def test_the_month_so_far_is_shown_by_scope_and_an_alert_counts_once_with_its_pa
     assert page_path(LAST, "cpu", storage) in html.unescape(page)
     shown = text(section(site.month(LAST, web), "watch"))
     assert shown.startswith("old stopped forecasting.")
+    assert "<h1><bdi>Early warning for cpu.</bdi></h1>" in (page := site.month(LAST, MAIN))
+    assert "<p><bdi>old stopped forecasting.</bdi>" in page
     assert re.search(r"old ✕ stopped 90% \d+% 32", shown)
     assert text(section(site.agent(LAST, "cpu", web), "watch")).startswith("cpu no warning for team web")
     with pytest.raises(NoSuchPageError):

@@ -1,12 +1,15 @@
 """Which series are at fault, and that no page of theirs is calm without cause."""
 
+from dataclasses import replace
+
 import pytest
 
 from pipelines.pages.series import series_page, team_page
 from pipelines.review.figures.series import series_figures
 from pipelines.review.figures.tables import reader
+from pipelines.store.pooling import review_range
 from scoring.schema.rules import Rules
-from scoring.schema.scope import MAIN
+from scoring.schema.scope import MAIN, Scope
 from scoring.schema.tables import conform
 from tests.alerts.deployment import LAST
 from tests.pages.months import MONTH, section, text
@@ -47,3 +50,22 @@ def test_the_first_sentence_tells_of_another_lead_a_gap_and_an_open_alert():
     assert "no agent clearly missed too often, but 1 alert is open" in text(
         series_page(site, LAST, "web-00", None)
     )
+    assert "apply the table's" in text(section(team_page(site, LAST, "storage", Scope("28d")), "series"))
+    assert "apply the table's" not in text(team_page(site, LAST, "web", MAIN))
+    month = site.month(LAST, MAIN)
+    assert text(section(month, "alerts")).startswith("1 open alert about no one agent; 3 in all")
+    assert "at any lead or for any team" in section(month, "summary")
+
+    [review] = review_range(site.store, LAST, LAST, [MAIN])
+    assert review.alerted == {"near sighted", "drops"}
+
+    def choice(saving_pct, *alerted):
+        """`steady` ranks best, and the others save so much."""
+        costs, board = review.tables["costs"], review.tables["leaderboard"]
+        prices = (100 - saving_pct * (costs["agent"] != "steady")).astype(float)
+        ranks = board["agent"].map({"steady": 1, "drops": 2, "near sighted": 3})
+        tables = review.tables | {"costs": costs.assign(cost=prices), "leaderboard": board.assign(rank=ranks)}
+        return replace(review, tables=tables, alerted=frozenset(alerted)).choices[0].level.agent
+
+    assert [choice(1), choice(10), choice(10, "drops")] == ["steady", "drops", "near sighted"]
+    assert choice(10, "drops", "near sighted") == choice(1, "drops", "near sighted", "steady") == "steady"

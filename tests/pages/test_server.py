@@ -152,6 +152,7 @@ def test_the_alerts_page_has_what_is_open_now():
     shown = text(section(page, "alerts"))
     assert shown.startswith(f"1 open alert Alert Month critical run failed · {month_name(LAST)}")
     assert "The <warehouse> is down." in shown
+    assert "not sent: no channel takes it" in shown.partition("Details and history")[0]
     assert text(section(page, "mutes")) == "Muted disk raises no alert until 2999-01-01: retraining"
 
 

@@ -85,7 +85,9 @@ def gap_sentences(gaps: Iterable[Gap], with_agents: bool = False) -> list[str]:
     for same in alike[:_MOST_SENTENCES]:
         series = short_names(sorted(gap.series for gap in same), _MOST_NAMES)
         agents = short_names(sorted(gap.agent for gap in same), _MOST_NAMES)
-        sentences.append(f"{same[0].what} for {series}{f', forecast by {agents}' if with_agents else ''}.")
+        told, is_silence = f"{same[0].what} for {series}", same[0].kind in ("no_bands", "few_bands")
+        named = f"From {agents}: {told}" if is_silence else f"{told}, forecast by {agents}"
+        sentences.append(f"{named if with_agents else told}.")
     return sentences + (["There are other gaps too."] if len(alike) > _MOST_SENTENCES else [])
 
 

@@ -21,8 +21,9 @@ _ROW_BUDGET = 300_000
 def trace_rows(bands: ScoredBands, sums: Columns) -> Columns:
     """Choose by the `series_sums`. A long trace keeps the first row and worst miss of each span of time."""
     heads = Columns.of(sums, [*SERIES_KEYS, *STAKES])
-    heads = worst_first(heads.assign(length=bands.sequences.lengths, sequence=np.arange(heads.size)))
-    heads = worst_traces(heads.distinct("agent", "series"))
+    heads = heads.assign(length=bands.sequences.lengths, sequence=np.arange(heads.size))
+    # Advice is about the level that is furthest off, although a narrower band has more demand above it.
+    heads = worst_traces(worst_first(heads, ["clearly_short", "excess_misses"]).distinct("agent", "series"))
     rows, traces = bands.sequences.take(heads.pop("sequence"))
     if (traces.lengths > _MOST_ROWS).any():
         parts = np.where(traces.lengths > _MOST_ROWS, _MOST_ROWS // 2, traces.lengths)
