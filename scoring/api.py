@@ -28,12 +28,10 @@ from scoring.probabilities.scores import probability_scorecard
 from scoring.schema.columns import MONTH_TABLES
 from scoring.schema.conversion import source_table
 from scoring.schema.labels import NO_LABELS, Labels, listed_labels
-from scoring.schema.limits import Census
 from scoring.schema.names import checked_timezone
 from scoring.schema.rules import Rules
-from scoring.schema.scope import Scope
-from scoring.schema.selection import in_other_scopes, select_rows, without_scope
-from scoring.schema.sources import BANDS, DEMAND, OUTCOMES, PROBABILITIES, SOURCES, Source
+from scoring.schema.scope import Scope, in_other_scopes, select_rows, without_scope
+from scoring.schema.sources import BANDS, DEMAND, OUTCOMES, PROBABILITIES, SOURCES, Census, Source
 from scoring.schema.tables import Tables, conform, stack, without_categories
 
 _BAND_TABLES = ("scorecards", "rows", "metrics", "slices", "leaderboard", "trends")

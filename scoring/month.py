@@ -10,12 +10,11 @@ import pyarrow as pa
 from scoring.arrays.codes import Key, compact
 from scoring.arrays.frames import Columns
 from scoring.bands.leaderboard import leaderboard_table, own_scores
-from scoring.bands.optional import Warn, leave_out_on_error
 from scoring.bands.scorecards import scorecards_table
 from scoring.bands.shifts import shifts_table
 from scoring.bands.slices import longer_leads_table, slices_table
 from scoring.bands.stakes import SERIES_KEYS
-from scoring.bands.tally import Tally
+from scoring.bands.tally import Tally, Warn, leave_out_on_error
 from scoring.bands.tally.hits import typical_leads
 from scoring.bands.tally.merging import sum_by_scope
 from scoring.bands.tally.traces import trace_points

@@ -16,9 +16,8 @@ from pipelines.alerts.stages import KnownAlerts, run_stages
 from pipelines.alerts.transitions import Cause, Change
 from pipelines.alerts.watch_rules import Ending, early_warning_changes, watch_changes
 from pipelines.common import clock
-from pipelines.common.alert import BY_HAND, Alert
+from pipelines.common.alert import BY_HAND, Alert, Finding
 from pipelines.common.errors import DamagedMonthError
-from pipelines.common.finding import Finding
 from pipelines.common.months import last_complete_month
 from pipelines.review.figures.tables import history_months
 from pipelines.review.judgement import MONTHS_EXPECTED

@@ -8,8 +8,7 @@ from itertools import compress
 from pipelines.alerts.channels.base import Event
 from pipelines.alerts.routing import as_seen_by
 from pipelines.common import clock
-from pipelines.common.alert import Alert
-from pipelines.common.finding import MOST_DETAILS
+from pipelines.common.alert import MOST_DETAILS, Alert
 from pipelines.common.links import ALERTS_PATH, alert_links, live_link
 from pipelines.common.months import last_complete_month
 from pipelines.common.wording import count, one_line

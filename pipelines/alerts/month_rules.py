@@ -8,8 +8,7 @@ from typing import Any
 from pipelines.alerts.routing import narrow_to_team, series_of_team
 from pipelines.alerts.stages import KnownAlerts
 from pipelines.alerts.transitions import UNSENT, Cause, Change, keep_open, supersede
-from pipelines.common.alert import Alert
-from pipelines.common.finding import Finding, Subject, scope_of
+from pipelines.common.alert import Alert, Finding, Subject, scope_of
 from pipelines.review.findings import KINDS, findings
 from pipelines.review.findings.recovery import against_ending_a_warning, series_still_short
 from pipelines.review.month import MonthReview

@@ -5,8 +5,7 @@ from dataclasses import replace
 from typing import TypeVar
 
 from pipelines.alerts.channels import channel_type
-from pipelines.common.alert import Alert
-from pipelines.common.finding import Finding, SeriesNote, scope_of
+from pipelines.common.alert import Alert, Finding, SeriesNote, scope_of
 from pipelines.common.wording import short_name
 from pipelines.review.findings import KINDS, FindingKind
 from pipelines.settings.alerts import ChannelSettings

@@ -17,9 +17,8 @@ from pipelines.alerts.events import event_for
 from pipelines.alerts.outbox import Outcome, Sender, describe_failures, send_unrecorded
 from pipelines.alerts.routing import filter_for_channel
 from pipelines.alerts.stages import KnownAlerts
-from pipelines.common.alert import Alert
+from pipelines.common.alert import Alert, Finding
 from pipelines.common.errors import UncheckedError, UndeliveredError
-from pipelines.common.finding import Finding
 from pipelines.common.redaction import redact
 from pipelines.common.wording import listed, one_line
 from pipelines.settings.model import ResultsSettings, Settings

@@ -10,8 +10,7 @@ from pipelines.alerts.channels import channel_type
 from pipelines.alerts.routing import filter_for_channel, series_of_team
 from pipelines.alerts.transitions import Cause, Change, apply_change, keep_open
 from pipelines.common import clock
-from pipelines.common.alert import Alert
-from pipelines.common.finding import Finding, Subject
+from pipelines.common.alert import Alert, Finding, Subject
 from pipelines.settings.alerts import ChannelSettings
 from pipelines.store.alert_records import Action, Delivery, Mute, find_mute
 

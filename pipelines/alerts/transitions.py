@@ -4,8 +4,7 @@ from dataclasses import dataclass, fields, replace
 from datetime import datetime
 from enum import Enum
 
-from pipelines.common.alert import Alert, State
-from pipelines.common.finding import Finding
+from pipelines.common.alert import Alert, Finding, State
 from pipelines.store.alert_records import Action
 
 

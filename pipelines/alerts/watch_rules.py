@@ -8,8 +8,7 @@ from typing import Any
 from pipelines.alerts.month_rules import MonthEvidence
 from pipelines.alerts.stages import KnownAlerts
 from pipelines.alerts.transitions import Cause, Change, keep_open, supersede
-from pipelines.common.alert import Alert, State
-from pipelines.common.finding import Finding, scope_of
+from pipelines.common.alert import Alert, Finding, State, scope_of
 from pipelines.common.months import add_months, month_bounds
 from pipelines.review.findings.recovery import MOST_SERIES
 from pipelines.review.month_so_far import is_new_break

@@ -1,15 +1,19 @@
-"""Runs a month or the watch through its Dagster job in this process, so that it is recorded in the UI."""
+"""The Dagster instance that the commands share, and running jobs on it so that the UI records them."""
 
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import dagster as dg
 from filelock import FileLock
 
-from pipelines.cli.dagster_home import CODE_FOLDER, child_variables, dagster_home
+import pipelines
+from pipelines.cli.options import config_path
+from pipelines.common.bundled import bundled_path
 from pipelines.common.errors import BandwatchError, StoppedError
+from pipelines.common.files import write_whole
 from pipelines.orchestration.assembly import monthly_job, monthly_job_in_a_worker
 from pipelines.orchestration.assets.watch import WATCH_JOB, watch_definitions
 from pipelines.orchestration.execution import job
@@ -19,10 +23,13 @@ from pipelines.orchestration.internals import quiet_instance, was_stopped
 from pipelines.orchestration.namespace import Namespace
 from pipelines.orchestration.ui.refresh import refresh_links
 from pipelines.runs.monitor import Monitor
+from pipelines.settings.file import CONFIG_VARIABLE, find_settings_file
 from pipelines.settings.model import Settings
 
 # The events are in the UI. On the terminal they would bury the one message that matters.
 _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
+# Dagster imports from this folder first. By default it is where the user stands, which may hold other code.
+CODE_FOLDER = str(Path(pipelines.__file__).parents[1])
 
 
 class Ended(NamedTuple):
@@ -109,3 +116,19 @@ def _open_instance(settings: Settings) -> Iterator[dg.DagsterInstance]:
             raise BandwatchError(f"Cannot open the Dagster instance in {home}: {cause}") from None
         with instance:
             yield instance
+
+
+def dagster_home(settings: Settings) -> Path:
+    """DAGSTER_HOME, or a folder of Bandwatch's own. One without a `dagster.yaml` is given Bandwatch's."""
+    home = Path(os.environ.get("DAGSTER_HOME") or settings.state_folder / "dagster").expanduser().absolute()
+    if not (home / "dagster.yaml").exists():
+        write_whole(home / "dagster.yaml", bundled_path("dagster.yaml").read_bytes())
+    return home
+
+
+def child_variables(settings: Settings) -> dict[str, str]:
+    """What a Dagster process needs to find the same settings, instance and code as this one."""
+    file = find_settings_file(config_path())
+    # Without a safe path, a folder named `pipelines` where the user stands would be imported instead.
+    variables = {"DAGSTER_HOME": str(dagster_home(settings)), "PYTHONSAFEPATH": "1"}
+    return variables | ({CONFIG_VARIABLE: str(file)} if file else {})

@@ -1,16 +1,21 @@
-"""What the warehouse and the results store share: opening a database, and explaining its failures."""
+"""What the warehouse and the results store share: opening a database, filling it, and explaining failures."""
 
+import io
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
+import pyarrow as pa
 import sqlalchemy as sa
+from pyarrow import csv
 from pydantic import SecretStr
 
 from pipelines.common.errors import BandwatchError, TransientError, UsageError
 
 _CONNECT_SECONDS = 10
+_ROWS_PER_BATCH, _ROWS_PER_INSERT = 50_000, 100
 # Drivers give no common type or code for these, so their words are matched.
 _PASSING_TROUBLE = re.compile(
     r"connection (refused|reset|timeout|is (closed|lost|bad))|closed the connection|terminating connection"
@@ -74,6 +79,41 @@ def make_engine(url: SecretStr, **options: Any) -> sa.Engine:
             f"The dialect {parsed.drivername} does not work with SQLAlchemy {sa.__version__} ({error}). "
             "Install a newer release of it."
         ) from None
+
+
+def insert_rows(connection: sa.Connection, table: str, rows: pa.Table) -> None:
+    """Into PostgreSQL or SQLite, by each driver's fastest way."""
+    target = f"{table} ({', '.join(map(connection.dialect.identifier_preparer.quote, rows.column_names))})"
+    write = _copy if connection.dialect.name == "postgresql" else _insert
+    driver_error = connection.dialect.loaded_dbapi.Error
+    try:
+        for batch in filter(len, rows.to_batches(_ROWS_PER_BATCH)):
+            write(connection.connection.cursor(), target, batch)
+    except driver_error as error:
+        raise sa.exc.DBAPIError.instance(None, None, error, driver_error) from None
+
+
+def _copy(cursor: Any, target: str, rows: pa.RecordBatch) -> None:
+    csv.write_csv(rows, text := io.BytesIO())
+    with cursor.copy(f"COPY {target} FROM STDIN (FORMAT csv, HEADER, ENCODING 'UTF8')") as copy:
+        copy.write(text.getvalue())
+
+
+def _insert(cursor: Any, target: str, rows: pa.RecordBatch) -> None:
+    """Many rows to a statement, which takes SQLite half the time of one each."""
+    cells = np.column_stack([_as_objects(column) for column in rows])
+    row, whole = f"({', '.join('?' * rows.num_columns)})", len(cells) - len(cells) % _ROWS_PER_INSERT
+    for some, count in ((cells[:whole], _ROWS_PER_INSERT), (cells[whole:], 1)):
+        if values := some.reshape(-1, count * rows.num_columns).tolist():
+            cursor.executemany(f"INSERT INTO {target} VALUES {', '.join([row] * count)}", values)
+
+
+def _as_objects(column: pa.Array) -> Any:
+    """An empty cell goes as NaN, which SQLite stores as NULL, and the driver binds far quicker than None."""
+    if pa.types.is_floating(column.type):
+        return column.to_numpy(zero_copy_only=False).astype(object)
+    coded = column.dictionary_encode()
+    return np.array([*coded.dictionary.to_pylist(), np.nan], object)[coded.indices.fill_null(-1)]
 
 
 def explain(what: str, url: SecretStr, error: BaseException) -> BandwatchError:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 from urllib.parse import urlencode
 
-from pipelines.common.finding import Finding
+from pipelines.common.alert import Finding
 from scoring.schema.scope import MAIN, Scope
 
 UI_PORT, PAGES_PORT = 3000, 3001

@@ -23,11 +23,8 @@ def add_months(month: str, count: int) -> str:
 
 def month_range(first: str, last: str) -> list[str]:
     """The months from `first` to `last`, both included."""
-    months = []
-    while first <= last:
-        months.append(first)
-        first = add_months(first, 1)
-    return months
+    count = 12 * (int(last[:4]) - int(first[:4])) + int(last[5:]) - int(first[5:]) + 1
+    return [add_months(first, step) for step in range(count)]
 
 
 def month_bounds(month: str, timezone: str) -> tuple[datetime, datetime]:

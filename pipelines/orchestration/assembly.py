@@ -4,8 +4,7 @@ import dagster as dg
 
 from pipelines.orchestration.assets import checks, downstream, exam, scorecards, sources, watch
 from pipelines.orchestration.automation import schedule, self_repair, sensors
-from pipelines.orchestration.execution.executors import choose_executor
-from pipelines.orchestration.execution.job import MONTHLY_JOB, Job
+from pipelines.orchestration.execution.job import MONTHLY_JOB, Job, choose_executor
 from pipelines.orchestration.namespace import MONTHLY_ASSETS, Namespace
 from pipelines.runs.monitor import Monitor
 from pipelines.settings.file import load_settings

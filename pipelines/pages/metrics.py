@@ -11,7 +11,7 @@ from typing import Any, get_args
 import pandas as pd
 from prometheus_client import Metric, generate_latest
 
-from pipelines.common.finding import Kind, Severity
+from pipelines.common.alert import Kind, Severity
 from pipelines.common.months import month_bounds
 from pipelines.pages.alerts import open_faults
 from pipelines.pages.health import health

@@ -9,9 +9,9 @@ import pyarrow as pa
 from pipelines.common import links, wording
 from pipelines.pages.charts import coverage
 from pipelines.pages.charts.allowance import misses_against_allowance
+from pipelines.pages.charts.coverage import reliability_diagram
 from pipelines.pages.charts.demand import demand_against_band, first_traces
 from pipelines.pages.charts.drawing import TEMPLATES
-from pipelines.pages.charts.reliability import reliability_diagram
 from pipelines.pages.charts.verdict_grid import verdict_grid
 from pipelines.pages.navigation import Navigation
 from pipelines.pages.tables import LongTable, as_frame

@@ -22,8 +22,8 @@ from pipelines.review.overview import WorstVerdict
 from pipelines.review.text.advice import advice_for_series
 from pipelines.review.text.explanations import explain
 from scoring.planning.costs import cost_totals_table
+from scoring.schema.own_rules import series_setting
 from scoring.schema.scope import MAIN, UNLABELLED, Scope
-from scoring.schema.series import series_setting
 from scoring.schema.tables import conform, stack
 
 

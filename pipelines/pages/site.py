@@ -25,8 +25,7 @@ from pipelines.store import reviews
 from pipelines.store.ledger import Ledger
 from pipelines.store.pooling import review_range
 from pipelines.store.store import ResultsStore
-from scoring.schema.scope import MAIN, Scope
-from scoring.schema.selection import scopes_in
+from scoring.schema.scope import MAIN, Scope, scopes_in
 
 # Pooling reads each scorecard's periods into memory, which one tap must not be able to exhaust.
 MOST_POOLED_SCORECARDS = 12_000

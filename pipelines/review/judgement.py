@@ -17,8 +17,7 @@ from scoring.bands.hot_spots import telling_hot_spots
 from scoring.bands.severity import dead_meters, monthly_share, probabilities_severity
 from scoring.schema.columns import JUDGEMENT_TABLES, SCOPE
 from scoring.schema.rules import Rules
-from scoring.schema.scope import MAIN
-from scoring.schema.selection import in_scope
+from scoring.schema.scope import MAIN, in_scope
 from scoring.schema.tables import Tables, conform, stack
 
 # How long an agent is missed for. More than one month, since that one may have been a backfill.

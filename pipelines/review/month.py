@@ -15,8 +15,7 @@ from pipelines.review.figures.month import MonthFigures
 from pipelines.review.figures.results import Status
 from pipelines.review.figures.rows import Rows
 from pipelines.review.figures.series import series_figures
-from scoring.schema.scope import MAIN
-from scoring.schema.selection import in_scope, without_scope
+from scoring.schema.scope import MAIN, in_scope, without_scope
 from scoring.schema.tables import conform
 
 _OF_A_STANDING = ["target_pct", "below_pct", "coverage_pct"]

@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 
-from pipelines.common.alert import Alert
-from pipelines.common.finding import scope_of
+from pipelines.common.alert import Alert, scope_of
 from pipelines.review.figures.month import MonthFigures
 from pipelines.review.figures.tables import reader
 from pipelines.review.findings import KINDS

@@ -29,8 +29,7 @@ from scoring.schema.labels import Labels
 from scoring.schema.own_rules import resolve_rules
 from scoring.schema.periods import HOUR, length_name
 from scoring.schema.rules import Rules
-from scoring.schema.scope import Scope
-from scoring.schema.selection import in_scope
+from scoring.schema.scope import Scope, in_scope
 from scoring.schema.sources import BANDS, DEMAND, OUTCOMES, PROBABILITIES, SOURCES, Source
 from scoring.schema.tables import Tables
 

@@ -1,7 +1,7 @@
 """One deployment: its settings, the systems that it reads, and the stores that it writes."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
 
@@ -23,10 +23,8 @@ from pipelines.settings.model import Settings
 from pipelines.store.ledger import Ledger
 from pipelines.store.reviews import known_alerts, stored_review
 from pipelines.store.store import ResultsStore
-from scoring.planning.corrections import corrected_bands, issue_months
 from scoring.schema.labels import Labels
 from scoring.schema.rules import Rules
-from scoring.schema.scope import Scope
 from scoring.schema.sources import Source
 
 
@@ -37,13 +35,10 @@ class Monitor:
         self.settings = settings
         # The `queries` and `rows` that the store has not been told of yet.
         self.reads = Counter() if reads is None else reads
-        self.warehouse = Warehouse(settings.warehouse, settings.timezone, settings.scoring, self.reads)
-        # The systems that are read in place of the warehouse.
-        self._other_readers: list[Reader] = []
-        if settings.prometheus:
-            self._other_readers.append(
-                Prometheus(settings.prometheus, settings.timezone, settings.scoring, self.reads)
-            )
+        reading = settings.timezone, settings.scoring, self.reads
+        self.warehouse = Warehouse(settings.warehouse, *reading)
+        # If it is set up, it is read in place of the warehouse for the sources that it supplies.
+        self._prometheus = Prometheus(settings.prometheus, *reading) if settings.prometheus else None
         self.snapshots = SnapshotFolder(settings)
         self.store = ResultsStore(settings)
         self.ledger = Ledger(self.store)
@@ -62,7 +57,7 @@ class Monitor:
         return Monitor(self.settings.model_copy(update={"scoring": rules}), self.reads)
 
     def reader_of(self, source: Source) -> Reader:
-        return next(one for one in (*self._other_readers, self.warehouse) if source in one.supplies)
+        return next(one for one in (self._prometheus, self.warehouse) if one and source in one.supplies)
 
     def read_month(self, source: Source, month: str) -> Iterator[pa.Table]:
         """Pull all of a source's rows for the month, in chunks with `source.schema`."""
@@ -85,12 +80,11 @@ class Monitor:
                 self.reads.subtract(reads)
 
     def labels(self, month: str) -> Labels:
-        """Read the series' labels. Other readers are asked only for those that nothing else gives."""
+        """Read the series' labels. Prometheus is asked only for those that nothing else gives."""
         settings, rows = self.settings, self.warehouse.read_labels(month)
-        for reader in self._other_readers:
-            lacking = set(settings.labels_in_use) - {*gather_labels(settings, rows).names}
-            if lacking and (found := self._labels_from(reader, month)) is not None:
-                rows = pd.concat([rows, found.filter(["series", *lacking])])
+        lacking = set(settings.labels_in_use) - {*gather_labels(settings, rows).names}
+        if self._prometheus and lacking and (found := self._labels_from(self._prometheus, month)) is not None:
+            rows = pd.concat([rows, found.filter(["series", *lacking])])
         return gather_labels(settings, rows, settings.scoring.group_by)
 
     def _labels_from(self, reader: Reader, month: str) -> pd.DataFrame | None:
@@ -102,12 +96,6 @@ class Monitor:
                 raise
             stored = self.store.read("labels", [month])
             return stored.pivot(index="series", columns="label", values="value").reset_index()
-
-    def correct(self, bands: pa.Table, of_files: Mapping[Scope, pd.DataFrame]) -> pd.DataFrame:
-        """The bands corrected by the stored months' errors, and by those `of_files`. Stores nothing."""
-        timezone = self.settings.timezone
-        errors = self.store.errors_to_learn_from(*issue_months(bands, timezone), of_files)
-        return corrected_bands(bands, errors, timezone)
 
     def review(self, month: str, for_charts: bool = False) -> MonthReview:
         """The stages of a run all show one review, so it is kept until the results or the alerts change."""

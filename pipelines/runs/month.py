@@ -10,6 +10,7 @@ import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
+from pathlib import Path
 
 from pipelines.alerts.alerting import notify_as_of
 from pipelines.alerts.sending import send_month
@@ -17,18 +18,18 @@ from pipelines.common import clock
 from pipelines.common.background import running_ahead
 from pipelines.common.database import make_engine
 from pipelines.common.errors import BandwatchError
+from pipelines.common.files import write_whole
 from pipelines.common.memory import release_memory
 from pipelines.common.months import month_bounds
 from pipelines.inputs.reader import ExpiredError
 from pipelines.inputs.snapshots.batches import Batch, Plan, finish_month, tally_batches
 from pipelines.inputs.snapshots.snapshot import Snapshot, find_snapshot, write_snapshot
 from pipelines.runs.monitor import Monitor
-from pipelines.runs.reports import refresh_reports, write_report
+from pipelines.settings.model import Settings
 from pipelines.settings.months import note_month
 from pipelines.store.keeping import Attempt, Kept, settled_events, why_keep_stored
 from pipelines.store.store import Published
-from scoring.bands.optional import Warn
-from scoring.bands.tally import Tally
+from scoring.bands.tally import Tally, Warn
 from scoring.schema.rules import Rules
 from scoring.schema.sources import BANDS, DEMAND, OUTCOMES, PROBABILITIES, SOURCES, Source
 from scoring.schema.tables import Tables
@@ -194,3 +195,20 @@ def _rescore(monitor: Monitor, plan: Plan, rules: Rules) -> tuple[str, Tables]:
         snapshots[DEMAND.name] = pull_source(other, DEMAND, plan.month, str(uuid.uuid4()))
     plan = dataclasses.replace(plan, snapshots=snapshots, rules=rules.model_copy(update={"group_by": ()}))
     return plan.fingerprint, _result_tables(monitor, plan, [tally_month(monitor, plan)], _log.warning)
+
+
+def report_path(settings: Settings, month: str) -> Path:
+    return settings.state_folder / "reports" / f"{month}.html"
+
+
+def write_report(monitor: Monitor, month: str) -> Path:
+    path = report_path(monitor.settings, month)
+    write_whole(path, monitor.site().report(monitor.review(month, for_charts=True)).encode())
+    return path
+
+
+def refresh_reports(monitor: Monitor) -> None:
+    """Write again the reports that an earlier month's results have made stale."""
+    for month, since in monitor.store.revised_times().items():
+        if (path := report_path(monitor.settings, month)).exists() and path.stat().st_mtime < since:
+            write_report(monitor, month)

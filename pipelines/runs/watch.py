@@ -13,8 +13,8 @@ import pandas as pd
 
 from pipelines.alerts.sending import describe_cause
 from pipelines.common import clock
+from pipelines.common.alert import Finding
 from pipelines.common.errors import BandwatchError, UsageError
-from pipelines.common.finding import Finding
 from pipelines.common.months import add_months
 from pipelines.inputs.snapshots.batches import Plan, finish_month, tally_batches
 from pipelines.inputs.snapshots.folder import SnapshotFolder

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Self, get_args
 
 from pydantic import AfterValidator, Field, model_validator
 
-from pipelines.common.finding import Finding, Kind, Severity
+from pipelines.common.alert import Finding, Kind, Severity
 from pipelines.settings.fields import Secret, duration_that, require_web_address
 from scoring.schema.names import matches
 from scoring.schema.rules import AgentRules, StrictModel

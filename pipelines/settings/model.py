@@ -14,8 +14,8 @@ from pipelines.settings import fields
 from pipelines.settings.alerts import AgentSettings, AlertSettings, ChannelSettings
 from pipelines.settings.fields import DatabaseUrl, Duration, LocalPath, duration_that, value_that
 from scoring.schema.names import checked_timezone
+from scoring.schema.own_rules import SeriesSettings
 from scoring.schema.rules import Rules, StrictModel
-from scoring.schema.series import SeriesSettings
 from scoring.schema.sources import SOURCES
 
 STATE_FOLDER = ".bandwatch"

@@ -7,7 +7,7 @@ import pandas as pd
 
 from pipelines.common.months import month_bounds
 from pipelines.settings.model import Settings
-from scoring.schema.series import matching
+from scoring.schema.own_rules import matching
 from scoring.schema.sources import BANDS
 
 _MOST_COMPARED = 1000

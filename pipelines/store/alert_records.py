@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from typing import Literal
 
-from pipelines.common.alert import Alert
-from pipelines.common.finding import MOST_NOTES, Finding
+from pipelines.common.alert import MOST_NOTES, Alert, Finding
 
 Action = Literal["trigger", "resolve"]
 

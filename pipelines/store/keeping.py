@@ -17,7 +17,7 @@ from pipelines.common.wording import listed, printable
 from pipelines.store.revisions import Revisions, same_rules
 from scoring.schema.columns import AGENT_LEVEL
 from scoring.schema.rules import Rules
-from scoring.schema.selection import in_scope
+from scoring.schema.scope import in_scope
 from scoring.schema.sources import BANDS, PROBABILITIES
 from scoring.schema.tables import Tables, conform, without_categories
 

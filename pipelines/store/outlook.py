@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import sqlalchemy as sa
 
+from pipelines.common.database import insert_rows
 from pipelines.store.parquet import as_arrow
-from pipelines.store.sql_tables import insert_rows
 from pipelines.store.store import ResultsStore
 from scoring.schema.columns import columns_of
 from scoring.schema.tables import Tables, conform

@@ -19,8 +19,7 @@ from scoring.planning import pooled
 from scoring.planning.costs import cost_totals_table, costs_table
 from scoring.schema.columns import MOST_POOLED_AGENTS
 from scoring.schema.own_rules import scored_alike
-from scoring.schema.scope import MAIN, Scope
-from scoring.schema.selection import in_scope, without_scope
+from scoring.schema.scope import MAIN, Scope, in_scope, without_scope
 
 
 def pool(

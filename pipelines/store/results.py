@@ -13,11 +13,9 @@ from pipelines.store.parquet import Where, as_arrow, filter_rows
 from scoring.planning.corrections import KIND, MONTHS_LEARNT_FROM, MONTHS_NEEDED, corrections_table
 from scoring.planning.costs import costs_table
 from scoring.schema.columns import AGENT_LEVEL, SCOPE, columns_of
-from scoring.schema.own_rules import scored_alike
+from scoring.schema.own_rules import SeriesSettings, scored_alike
 from scoring.schema.rules import Rules
-from scoring.schema.scope import MAIN, Scope
-from scoring.schema.selection import in_scope, scopes_in
-from scoring.schema.series import SeriesSettings
+from scoring.schema.scope import MAIN, Scope, in_scope, scopes_in
 from scoring.schema.tables import Tables, conform, stack
 
 Months = Sequence[str] | None

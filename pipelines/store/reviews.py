@@ -24,8 +24,7 @@ from pipelines.store.revisions import Revisions
 from pipelines.store.store import ResultsStore
 from scoring.planning.corrections import MONTHS_LEARNT_FROM
 from scoring.schema.columns import SCOPE
-from scoring.schema.scope import MAIN, Scope
-from scoring.schema.selection import in_other_scopes, in_scope
+from scoring.schema.scope import MAIN, Scope, in_other_scopes, in_scope
 
 _WITH_HISTORY = ("scorecards", "probabilities", "judged_agents")
 _ALWAYS_READ = ("trends", "rows", "slices", "days", "traces", "dead_meters", "shifts")

@@ -20,7 +20,7 @@ from pipelines.store.derived import DerivedStep
 from pipelines.store.migrations import stored_version, upgrade
 from pipelines.store.parquet import as_frame, from_parquet, to_parquet, typed
 from pipelines.store.revisions import Revisions
-from scoring.bands.optional import Warn
+from scoring.bands.tally import Warn
 from scoring.schema.rules import Rules
 from scoring.schema.tables import Tables
 

@@ -14,9 +14,9 @@ import pandas as pd
 from scoring.arrays.codes import Coded, Flags, Floats, Ints, code_rows, extremes, totals
 from scoring.arrays.frames import Columns
 from scoring.pairing.reasons import exclusion_edges
+from scoring.schema.own_rules import matching
 from scoring.schema.periods import HOUR
 from scoring.schema.rules import Rules
-from scoring.schema.series import matching
 from scoring.schema.tables import conform, stack
 
 # This month and the three before.

@@ -10,9 +10,8 @@ import pyarrow as pa
 from scoring.arrays.codes import Flags, Floats, code_text, group_by, numbers
 from scoring.outlook.days import NO_AGENT, Horizon
 from scoring.outlook.windows import Windows
-from scoring.schema.own_rules import resolve_rules
+from scoring.schema.own_rules import SeriesSettings, resolve_rules, series_setting
 from scoring.schema.rules import Rules
-from scoring.schema.series import SeriesSettings, series_setting
 from scoring.schema.tables import Tables, conform
 
 # The most urgent first.

@@ -11,10 +11,9 @@ import pandas as pd
 from scoring.arrays.codes import NO_TIME, Coded, Flags, Floats, Ints, Key
 from scoring.pairing.clocks import calendar_days
 from scoring.schema.columns import REASONS
-from scoring.schema.own_rules import own_values
+from scoring.schema.own_rules import matching, own_values
 from scoring.schema.periods import DAY, lead_key
 from scoring.schema.rules import Exclusion, Rules
-from scoring.schema.series import matching
 
 EXCLUDED, INVALID, DUPLICATE, CONFLICTING, LATE, SUPERSEDED, NO_ACTUAL, SCORED = range(len(REASONS))
 

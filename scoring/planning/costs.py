@@ -8,7 +8,7 @@ import pandas as pd
 from scoring.arrays.codes import totals
 from scoring.arrays.frames import Columns
 from scoring.schema.columns import AGENT_LEVEL, SCOPE
-from scoring.schema.series import SeriesSettings, series_setting
+from scoring.schema.own_rules import SeriesSettings, series_setting
 from scoring.schema.tables import conform
 
 _PRICES, _AMOUNTS = ("shortfall_cost", "idle_cost"), ("shortfall_sum", "idle_sum")

@@ -7,7 +7,7 @@
 from collections.abc import Mapping
 from functools import cache
 
-from scoring.schema.scope import Scope
+from scoring.schema.scope import SCOPE
 
 TEXT, COUNT, NUMBER, FLAG, TIME = "str", "Int64", "float64", "boolean", "datetime64[us, UTC]"
 SINGLE = "float32"
@@ -23,7 +23,6 @@ FAULTS = ("invalid", "conflicting", "late", "no_actual")
 MOST_POOLED_AGENTS = 200
 KEPT_ERRORS = [f"error_{place}" for place in range(16)]
 
-SCOPE = list(Scope._fields)
 # A column's type, with its meaning where users are shown one.
 _Columns = Mapping[str, str | tuple[str, str]]
 _MONTH: _Columns = {"month": (TEXT, "The month scored, as YYYY-MM.")}

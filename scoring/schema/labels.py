@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, replace
 
 import pandas as pd
 
+from scoring.schema.own_rules import SeriesSettings, first_matches
 from scoring.schema.scope import UNLABELLED
-from scoring.schema.series import SeriesSettings, first_matches
 
 # Each group has every table at every lead, so this bounds a run's time and the store's size.
 MOST_GROUPS = 200

@@ -18,7 +18,7 @@ from aiosmtpd.controller import Controller
 from pipelines.alerts.channels import CHANNELS
 from pipelines.alerts.outbox import Sender, describe_failures
 from pipelines.common import background
-from pipelines.common.finding import Finding
+from pipelines.common.alert import Finding
 from pipelines.orchestration.ui.metadata import alert_metadata
 from tests.alerts.deployment import Deployment, write_settings
 from tests.support.environment import free_port

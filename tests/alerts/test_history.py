@@ -7,7 +7,7 @@ import pytest
 
 from pipelines.alerts.stages import KnownAlerts, run_stages
 from pipelines.alerts.transitions import Cause, Change
-from pipelines.common.finding import Finding
+from pipelines.common.alert import Finding
 from pipelines.settings.alerts import ChannelSettings
 from pipelines.store.alert_records import Mute, find_mute
 from scoring.schema.scope import MAIN

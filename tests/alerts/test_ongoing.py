@@ -7,7 +7,7 @@ import pytest
 from pipelines.alerts.month_rules import MonthEvidence, Notify, month_changes
 from pipelines.alerts.stages import KnownAlerts, run_stages
 from pipelines.alerts.watch_rules import early_warning_changes, watch_changes
-from pipelines.common.finding import Finding
+from pipelines.common.alert import Finding
 from pipelines.settings.alerts import ChannelSettings
 
 FILTERS = {

@@ -11,8 +11,7 @@ import pytest
 from pipelines.alerts.month_rules import MonthEvidence, Notify, failed_run_changes, month_changes
 from pipelines.alerts.stages import KnownAlerts, alert_key, run_stages
 from pipelines.alerts.transitions import Cause, Change
-from pipelines.common.alert import Alert, State
-from pipelines.common.finding import Finding
+from pipelines.common.alert import Alert, Finding, State
 from pipelines.settings.alerts import ChannelSettings
 from pipelines.store.alert_records import Delivery, Mute
 from tests.support.environment import PROJECT

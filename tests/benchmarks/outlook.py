@@ -6,8 +6,8 @@ import pandas as pd
 from scoring.api import monthly_rows
 from scoring.outlook.days import Horizon, summarise_days
 from scoring.outlook.table import outlook_tables
+from scoring.schema.own_rules import SeriesSettings
 from scoring.schema.rules import Rules
-from scoring.schema.series import SeriesSettings
 from tests.support.environment import PROJECT
 
 VM_DEMAND = PROJECT.parent / "shared/data/vm-demand"

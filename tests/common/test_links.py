@@ -1,6 +1,6 @@
 import pytest
 
-from pipelines.common.finding import Finding
+from pipelines.common.alert import Finding
 from pipelines.common.links import alert_links
 from pipelines.settings.model import Settings
 

@@ -7,7 +7,7 @@ from pipelines.common.months import add_months, month_range
 from pipelines.demo.story import demo_frames
 from scoring.api import score_sources
 from scoring.schema.rules import Rules
-from scoring.schema.selection import in_other_scopes, in_scope
+from scoring.schema.scope import in_other_scopes, in_scope
 from scoring.watch.month_so_far import watch_tables
 
 pytestmark = pytest.mark.slow

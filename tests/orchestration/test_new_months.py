@@ -2,7 +2,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from pipelines.orchestration.automation import new_months
+from pipelines.orchestration.ui import refresh
 from pipelines.settings.model import Settings
 from pipelines.settings.months import note_month
 from tests.alerts.deployment import LAST
@@ -17,9 +17,9 @@ def test_the_ui_is_asked_to_reload_for_an_earlier_month_until_it_does(hook, monk
         asked.append(len(hook.requests))
         note_month(settings, next(loaded))
 
-    monkeypatch.setattr(new_months, "time", SimpleNamespace(sleep=meanwhile))
+    monkeypatch.setattr(refresh, "time", SimpleNamespace(sleep=meanwhile))
     hook.script.append(Answer(503))
     with pytest.raises(StopIteration):
-        new_months.offer_new_months(settings, f"http://{hook.address}")
+        refresh.offer_new_months(settings, f"http://{hook.address}")
     assert asked == [0, 0, 1, 2, 2, 3, 3]
     assert hook.requests[0].path == "/graphql" and "reloadWorkspace" in hook.events[0]["query"]

@@ -8,8 +8,8 @@ import pandas as pd
 from scoring.outlook.days import Horizon, summarise_days
 from scoring.outlook.table import outlook_tables
 from scoring.schema.conversion import source_table
+from scoring.schema.own_rules import SeriesSettings
 from scoring.schema.rules import Rules
-from scoring.schema.series import SeriesSettings
 from scoring.schema.sources import BANDS, DEMAND
 
 AS_OF = pd.Timestamp("2026-06-15")

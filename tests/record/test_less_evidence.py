@@ -12,8 +12,7 @@ from pipelines.inputs.reader import ExpiredError
 from pipelines.inputs.warehouse.loader import load_frames
 from pipelines.orchestration.assembly import build_definitions
 from pipelines.runs.monitor import Monitor
-from pipelines.runs.month import score_month
-from pipelines.runs.reports import report_path, write_report
+from pipelines.runs.month import report_path, score_month, write_report
 from tests.alerts.deployment import LAST, Deployment, begin_with, heard, webhook, write_settings
 from tests.release import stores
 from tests.support.http import Answer

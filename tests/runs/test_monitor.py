@@ -2,8 +2,7 @@
 
 import pytest
 
-from pipelines.runs.month import score_month
-from pipelines.runs.reports import report_path, write_report
+from pipelines.runs.month import report_path, score_month, write_report
 from pipelines.store import reviews
 from tests.alerts.deployment import BAD, BEFORE, FINE, LAST, Deployment, frames, heard, load, webhook
 

@@ -3,10 +3,10 @@ from datetime import timedelta
 import pytest
 
 from scoring.schema.names import matches
+from scoring.schema.own_rules import first_matches
 from scoring.schema.periods import DAY, MONTH, parse_duration, parse_length
 from scoring.schema.rules import Rules
 from scoring.schema.scope import Scope, choose_scopes, same_lead
-from scoring.schema.series import first_matches
 
 
 def test_durations_and_lengths_share_their_units():

@@ -8,8 +8,8 @@ import pytest
 
 from scoring.api import score_months
 from scoring.schema.labels import Labels
+from scoring.schema.own_rules import SeriesSettings
 from scoring.schema.rules import Rules
-from scoring.schema.series import SeriesSettings
 from tests.release.stores import ARCHIVES
 from tests.store.test_store import open_store, query
 from tests.support.environment import PROJECT

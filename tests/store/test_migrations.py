@@ -11,8 +11,7 @@ from pipelines.common.errors import BandwatchError, DamagedMonthError
 from pipelines.store.migrations import VERSION_TABLE, copy_store, run_migrations, stored_version
 from pipelines.store.sql_tables import SQL_NAMES
 from scoring.schema.columns import MONTH_TABLES
-from scoring.schema.scope import Scope
-from scoring.schema.selection import in_other_scopes
+from scoring.schema.scope import Scope, in_other_scopes
 from tests.release.stores import ARCHIVES
 from tests.store.test_store import open_store
 from tests.support.postgres import PASSWORD

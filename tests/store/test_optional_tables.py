@@ -5,8 +5,7 @@ import pytest
 
 from pipelines.inputs.warehouse.loader import load_frames
 from pipelines.orchestration.assembly import monthly_job
-from pipelines.runs.month import run_month, score_month
-from pipelines.runs.reports import report_path
+from pipelines.runs.month import report_path, run_month, score_month
 from pipelines.store.reviews import describe_missing_tables
 from scoring import score_bands
 from tests.alerts.deployment import BAD, FINE, LAST, Deployment, frames, heard, webhook, write_settings

@@ -15,8 +15,8 @@ from pipelines.cli import options
 from pipelines.cli.printing.tables import print_table
 from pipelines.cli.printing.terminal import print_line, say
 from pipelines.common import clock
+from pipelines.common.alert import Kind
 from pipelines.common.errors import BandwatchError, UsageError
-from pipelines.common.finding import Kind
 from pipelines.common.months import parse_month
 from pipelines.review.figures.owners import Owners
 from pipelines.runs.dry_run import replay

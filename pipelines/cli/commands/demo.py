@@ -20,7 +20,7 @@ from pipelines.demo.folder import fresh_folder
 from pipelines.demo.story import LEAD_DAYS, demo_frames
 from pipelines.inputs.warehouse.loader import load_frames
 from pipelines.runs.monitor import Monitor
-from pipelines.runs.reports import report_path
+from pipelines.runs.month import report_path
 from pipelines.settings.file import load_settings
 from pipelines.store.outlook import read_outlook
 

@@ -11,11 +11,7 @@ import pyarrow.compute as pc
 from pipelines.cli import options
 from pipelines.cli.printing.tables import print_table
 from pipelines.cli.printing.terminal import fail_gate, say
-from pipelines.cli.reading import (
-    check_not_an_input,
-    optional_reading_options,
-    read_given_files,
-)
+from pipelines.cli.reading import check_not_an_input, optional_reading_options, read_given_files
 from pipelines.common import clock
 from pipelines.common.errors import BandwatchError, UsageError
 from pipelines.common.files import write_whole
@@ -30,6 +26,7 @@ from pipelines.store.reviews import describe_missing_tables
 from scoring.api import bands_at_lead, errors_by_lead, monthly_rows
 from scoring.outlook.days import summarise_days
 from scoring.planning.comparison import Comparison
+from scoring.planning.corrections import corrected_bands, issue_months
 from scoring.schema.conversion import source_table
 from scoring.schema.labels import NO_LABELS
 from scoring.schema.sources import BANDS, DEMAND, LABELS
@@ -146,7 +143,8 @@ def correct(months: list[str] | None, out: Path, lead: str | None, **reading: An
         asked = {"of": agent, "at the lead": lead, "for": months and listed(months)}
         which = "".join(f" {words} {value}" for words, value in asked.items() if value)
         raise BandwatchError(f"{where} no bands{which}. Nothing was written.")
-    corrected = monitor.correct(bands, errors)
+    errors = monitor.store.errors_to_learn_from(*issue_months(bands, zone), errors)
+    corrected = corrected_bands(bands, errors, zone)
     is_parquet = out.suffix.lower() == ".parquet"
     write_whole(out, corrected.to_parquet(index=False) if is_parquet else _as_csv(corrected))
 

@@ -27,11 +27,9 @@ from scoring.api import score_sources
 from scoring.bands.gaps import gaps_of_months
 from scoring.bands.severity import severity
 from scoring.schema.labels import Labels
-from scoring.schema.limits import TooManyError
 from scoring.schema.rules import Rules
-from scoring.schema.scope import choose_scopes
-from scoring.schema.selection import scopes_in, select_rows
-from scoring.schema.sources import DEMAND, LABELS
+from scoring.schema.scope import choose_scopes, scopes_in, select_rows
+from scoring.schema.sources import DEMAND, LABELS, TooManyError
 from scoring.schema.tables import Tables
 
 _TABLES = click.Choice([name for name in MAIN_COLUMNS if name not in STORED_ONLY])

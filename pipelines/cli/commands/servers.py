@@ -15,7 +15,6 @@ import click
 from click import option
 
 from pipelines.cli import options
-from pipelines.cli.dagster_home import CODE_FOLDER, child_variables
 from pipelines.cli.printing.terminal import say
 from pipelines.common.errors import BandwatchError, UsageError
 from pipelines.common.links import DEFAULT_UI_URL, PAGES_PORT, UI_PORT, month_page
@@ -52,8 +51,8 @@ def ui(host: str, behind_proxy: bool, port: int, report_port: int | None) -> Non
     """Serve the Dagster UI and the pages, and run the schedule and sensors."""
     _check_host(host, behind_proxy)
     # `serve` needs no Dagster.
-    from pipelines.cli.dagster_runs import move_links
-    from pipelines.orchestration.automation.new_months import offer_new_months
+    from pipelines.cli.dagster_runs import CODE_FOLDER, child_variables, move_links
+    from pipelines.orchestration.ui.refresh import offer_new_months
 
     settings, months = options.current_settings(), []
     # Dagster cannot have its prefix taken off by a proxy, so it is served under that of ui_url.
@@ -85,16 +84,16 @@ def ui(host: str, behind_proxy: bool, port: int, report_port: int | None) -> Non
     say(f"Starting the UI, in a few seconds: {latest}")
     say(f"The pages, for reading on any screen: {_address(pages)}/")
     say("While it runs, so do the monthly schedule and alert delivery. Ctrl-C stops it.")
-    _run_dagster(host, port)
+    _run_dagster(host, port, CODE_FOLDER)
 
 
-def _run_dagster(host: str, port: int) -> None:
+def _run_dagster(host: str, port: int, code_folder: str) -> None:
     """In this process, so that it gets the signals that stop its own children, and the pages end with it."""
     # A script's background job inherits an ignored SIGINT, by which Dagster also handles SIGTERM.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     # Dagster recommends another command, which is not installed with Bandwatch.
     warnings.filterwarnings("ignore", "Function `dev_command` is superseded")
-    code = ["--module-name", "pipelines.definitions", "--working-directory", CODE_FOLDER]
+    code = ["--module-name", "pipelines.definitions", "--working-directory", code_folder]
     sys.argv = ["dagster", "dev", *code, "--host", host, "--port", str(port), "--log-level", "error"]
     runpy.run_module("dagster", run_name="__main__")
 

@@ -23,7 +23,7 @@ from pipelines.runs.doctor import check_set_up
 from pipelines.settings.file import CONFIG_VARIABLE, FILE_NAME, find_settings_file
 from pipelines.settings.model import Settings
 from scoring.api import score_months
-from scoring.schema.limits import TooManyError
+from scoring.schema.sources import TooManyError
 from scoring.schema.tables import Tables
 
 # `load` scores a trial month in memory. For more forecasts in a month there is `doctor`.

@@ -21,8 +21,7 @@ from pipelines.review.reading import review_month
 from pipelines.review.text.explanations import Explanation, stop
 from pipelines.settings.model import Settings
 from pipelines.store.results import Results
-from scoring.schema.scope import MAIN, Scope
-from scoring.schema.selection import in_other_scopes, select_rows
+from scoring.schema.scope import MAIN, Scope, in_other_scopes, select_rows
 from scoring.schema.tables import Tables
 
 POOLED = ("scorecards", "leaderboard", "costs", "slices", "rows")

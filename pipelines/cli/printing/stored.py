@@ -12,8 +12,7 @@ from pipelines.runs.monitor import Monitor
 from pipelines.store.reviews import describe_missing_tables, known_alerts, stored_watch
 from pipelines.store.store import ResultsStore
 from scoring.schema.rules import Rules
-from scoring.schema.scope import MAIN, Scope, choose_scopes, same_lead
-from scoring.schema.selection import in_scope, scopes_in, select_rows
+from scoring.schema.scope import MAIN, Scope, choose_scopes, in_scope, same_lead, scopes_in, select_rows
 from scoring.schema.tables import stack
 
 

@@ -17,14 +17,13 @@ from pipelines.common.memory import release_memory
 from pipelines.inputs.snapshots.fingerprint import fingerprint
 from pipelines.inputs.snapshots.folder import SnapshotFolder
 from pipelines.inputs.snapshots.snapshot import Snapshot
-from scoring.bands.optional import Warn
-from scoring.bands.tally import Tally
+from scoring.bands.tally import Tally, Warn
 from scoring.bands.tally.batch import tally_batch
 from scoring.bands.tally.merging import merge_tallies
 from scoring.month import month_tables
 from scoring.schema.labels import NO_LABELS, Labels
+from scoring.schema.own_rules import SeriesSettings
 from scoring.schema.rules import Rules
-from scoring.schema.series import SeriesSettings
 from scoring.schema.sources import BANDS, DEMAND, OUTCOMES, PROBABILITIES
 from scoring.schema.tables import Tables
 

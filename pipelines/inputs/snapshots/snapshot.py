@@ -20,8 +20,7 @@ from pipelines.common.errors import BandwatchError
 from pipelines.inputs.snapshots.fingerprint import Digest, row_hashes, text_hashes
 from pipelines.inputs.snapshots.folder import SnapshotFolder
 from scoring.arrays.segments import Segments
-from scoring.schema.limits import Census, TooManyError
-from scoring.schema.sources import BANDS, Source
+from scoring.schema.sources import BANDS, Census, Source, TooManyError
 
 BUCKETS = 256
 _ROWS_PER_WRITE = 500_000

@@ -1,9 +1,7 @@
 """Writes frames into the source tables, all or nothing. New rows replace stored rows of the same key."""
 
-import io
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,10 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 import sqlalchemy as sa
-from numpy.typing import NDArray
 from pydantic import SecretStr
 
-from pipelines.common.database import database_errors, describe_url, explain, make_engine, parse_url
+from pipelines.common.database import database_errors, describe_url, insert_rows, make_engine, parse_url
 from pipelines.common.errors import BandwatchError, UsageError
 from pipelines.inputs.warehouse.dialects import database_file, dialect_of
 from pipelines.inputs.warehouse.own_tables import add_capacity, check_own_tables, create_own_table
@@ -28,9 +25,7 @@ from scoring.schema.sources import LABELS, SOURCES, Source
 Advance = Callable[[int], None]
 
 LOADABLE = {**SOURCES, LABELS.name: LABELS}
-_LOADING = "load into the warehouse"
 _CHUNK_ROWS = 50_000
-_ROWS_PER_INSERT = 100
 _WAIT_FOR_ANOTHER_LOAD_SECONDS = 600
 # Stand-ins for NULL. Unlike IS NOT DISTINCT FROM, they let the database join by hash or index.
 _EMPTY = {"text": "''", "time": "'-infinity'", "number": "'NaN'"}
@@ -103,12 +98,9 @@ def _exclusive_transaction(url: SecretStr) -> Iterator[sa.Connection]:
         with_copy = parse_url(url).set(drivername="postgresql+psycopg").render_as_string(hide_password=False)
         engine = make_engine(SecretStr(with_copy), isolation_level="READ COMMITTED")
         lock = "SELECT pg_advisory_xact_lock(hashtext('bandwatch load'))"
-    try:
-        with database_errors(_LOADING, url), engine.begin() as connection:
-            connection.exec_driver_sql(lock)
-            yield connection
-    except engine.dialect.loaded_dbapi.Error as error:
-        raise explain(_LOADING, url, error) from None
+    with database_errors("load into the warehouse", url), engine.begin() as connection:
+        connection.exec_driver_sql(lock)
+        yield connection
 
 
 def _prepare_tables(connection: sa.Connection, settings: Settings, names: set[str]) -> None:
@@ -152,46 +144,17 @@ def _replace_rows(connection: sa.Connection, source: Source, table: pa.Table, ad
 
 
 def _write(connection: sa.Connection, name: str, table: pa.Table, advance: Advance) -> None:
-    write = _copy if connection.dialect.name == "postgresql" else _insert
-    cursor, table = connection.connection.cursor(), table.combine_chunks()
+    table = table.combine_chunks()
     # In order of time, the index on `period` only grows at its end, and a month's rows lie together.
     order = pc.sort_indices(table["period"]) if "period" in table.column_names else np.arange(len(table))
     for start in range(0, len(table), _CHUNK_ROWS):
         batch = table.take(order[start : start + _CHUNK_ROWS]).to_batches()[0]
         columns = [_as_text(column) if pa.types.is_timestamp(column.type) else column for column in batch]
-        write(cursor, f"{name} ({', '.join(table.column_names)})", columns)
+        insert_rows(connection, name, pa.table(columns, names=table.column_names))
         advance(len(batch))
-    cursor.close()
 
 
 def _as_text(times: pa.Array) -> pa.Array:
     """Such as `2026-03-01 14:00:00.000000Z`: one spelling for one instant, and it sorts in time order."""
     coded = pc.dictionary_encode(times)
     return coded.dictionary.cast(pa.string()).take(coded.indices)
-
-
-def _copy(cursor: Any, target: str, columns: list[pa.Array]) -> None:
-    text = io.BytesIO()
-    batch = pa.record_batch(columns, names=[""] * len(columns))
-    pyarrow.csv.write_csv(batch, text, pyarrow.csv.WriteOptions(include_header=False))
-    with cursor.copy(f"COPY {target} FROM STDIN (FORMAT csv, ENCODING 'UTF8')") as copy:
-        copy.write(text.getvalue())
-
-
-def _insert(cursor: Any, target: str, columns: list[pa.Array]) -> None:
-    """Many rows to a statement, which takes SQLite half the time of one each."""
-    cells = np.empty((len(columns[0]), len(columns)), object)
-    for place, column in enumerate(columns):
-        cells[:, place] = _as_objects(column)
-    row, whole = f"({', '.join('?' * len(columns))})", len(cells) - len(cells) % _ROWS_PER_INSERT
-    for rows, count in ((cells[:whole], _ROWS_PER_INSERT), (cells[whole:], 1)):
-        values = rows.reshape(-1, count * len(columns)).tolist()
-        cursor.executemany(f"INSERT INTO {target} VALUES {', '.join([row] * count)}", values)
-
-
-def _as_objects(column: pa.Array) -> NDArray[Any]:
-    """An empty cell goes as NaN, which SQLite stores as NULL, and the driver binds far quicker than None."""
-    if pa.types.is_floating(column.type):
-        return column.to_numpy(zero_copy_only=False)
-    coded = column.dictionary_encode()
-    return np.array([*coded.dictionary.to_pylist(), np.nan], object)[coded.indices.fill_null(-1)]

@@ -13,8 +13,7 @@ from pipelines.orchestration.namespace import Namespace
 from pipelines.orchestration.ui import metadata as ui
 from pipelines.orchestration.ui.refresh import refresh_later_months
 from pipelines.orchestration.ui.tables import Metadata, column_schema
-from pipelines.runs.month import send_alerts
-from pipelines.runs.reports import write_report
+from pipelines.runs.month import send_alerts, write_report
 
 
 def trends(names: Namespace, context: dg.OpExecutionContext) -> Metadata:

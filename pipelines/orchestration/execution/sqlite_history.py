@@ -13,7 +13,8 @@ def syncing_at_the_end(home: Path) -> Iterator[None]:
     """Sync the SQLite files of the instance in `home` when the block ends, and not for each event.
 
     Dagster connects anew each time, and SQLite syncs at every commit and whenever a file's last connection
-    closes: 950 times in a first run. Now a power cut may lose the run's last events, but damages nothing.
+    closes: 950 times in a first run, or a third of a second on a fast disk. Now a power cut may lose the
+    run's last events, but damages nothing.
     """
     folders, held = {home.resolve() / "history", home.resolve() / "schedules"}, set()
 

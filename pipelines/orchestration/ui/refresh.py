@@ -1,8 +1,11 @@
-"""Brings up to date what Dagster shows: later months when an earlier one changes, and links that moved."""
+"""Brings up to date what Dagster shows: later months, links that moved, and the months that it offers."""
 
+import time
 from collections.abc import Sequence
+from contextlib import suppress
 
 import dagster as dg
+import httpx
 
 from pipelines.common.links import ALERTS_PATH, page_path
 from pipelines.common.months import add_months
@@ -10,11 +13,14 @@ from pipelines.orchestration.execution.failures import metadata_or_warning
 from pipelines.orchestration.execution.job import MORE_FOLLOW_TAG
 from pipelines.orchestration.namespace import Namespace
 from pipelines.orchestration.ui.metadata import live_page, summary_metadata, trend_metadata, watch_metadata
-from pipelines.runs.reports import refresh_reports
+from pipelines.runs.month import refresh_reports
 from pipelines.runs.watch import watch
 from pipelines.settings.model import Settings
+from pipelines.settings.months import first_month
 
 _WAITING = [dg.DagsterRunStatus.QUEUED, dg.DagsterRunStatus.NOT_STARTED]
+_SECONDS_BETWEEN_LOOKS = 2
+_RELOAD = {"query": "mutation { reloadWorkspace { __typename } }"}
 
 
 def refresh_later_months(names: Namespace, context: dg.OpExecutionContext) -> None:
@@ -66,3 +72,15 @@ def refresh_links(settings: Settings, months: Sequence[str], instance: dg.Dagste
         for asset in ("scorecards", "trends", "alerts", "report"):
             moved = dg.AssetObservation(key(asset), partition=month, metadata=links.get(asset, pages))
             instance.report_runless_asset_event(moved)
+
+
+def offer_new_months(settings: Settings, ui_url: str) -> None:
+    """Dagster fixes its first month as it loads, so keep having it reload when there is an earlier one."""
+    offered = first_month(settings)
+    while True:
+        time.sleep(_SECONDS_BETWEEN_LOOKS)
+        if (first := first_month(settings)) < offered:
+            # The UI may still be starting.
+            with suppress(httpx.HTTPError):
+                httpx.post(f"{ui_url}/graphql", json=_RELOAD, timeout=180, trust_env=False).raise_for_status()
+                offered = first

@@ -1,9 +1,9 @@
-"""Charts of coverage against the promise: by agent, lead time, hour and month."""
+"""Charts of coverage against the promise: by agent, lead time, hour, month and stated probability."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from pipelines.common.wording import short_month, shorten_apart
+from pipelines.common.wording import count, short_month, shorten_apart
 from pipelines.pages.charts.drawing import Axis, Chart, draw
 from pipelines.review.agent import AgentReview
 from pipelines.review.figures.results import Coverage, Level, Status
@@ -16,6 +16,12 @@ _ROW_HEIGHT, _PLOT_HEIGHT, _LABEL_WIDTH = 38, 130, 25
 _MOST_AGENTS = 12
 _KEY = "Mark: covered, with its likely range. Line and shade: promise and tolerance."
 _HOT_KEY = "▼ is a hot spot: too far under the promise to be chance."
+_PLOT_HEIGHT = 220
+_LEAST_RADIUS, _MOST_RADIUS = 2.5, 9
+_NOTE = (
+    "Across: the probability it gave. Up: how often those events happened. "
+    "Honest probabilities lie on the diagonal; a larger dot holds more events."
+)
 
 
 class _Mark(NamedTuple):
@@ -96,3 +102,13 @@ def _sequence(what: str, level: Level, note: str, points: Sequence[tuple[str, _M
     every = 1 + sum(len(label) + 1 for label, _ in points) // 50
     body = draw("sequence", points=points, promised=marks[0].promised, up=up, across=across, every=every)
     return Chart(f"Coverage by {what}", level.band, note, body, _PLOT_HEIGHT + 24)
+
+
+def reliability_diagram(agent: AgentReview) -> Chart | None:
+    if not ((result := agent.probabilities) and (tenths := agent.rows_in("reliability"))):
+        return None
+    across, up = Axis(0, 100, 0, 100), Axis(0, 100, _PLOT_HEIGHT, 10)
+    fullest = max(one.events for one in tenths)
+    dots = [(one, max(_LEAST_RADIUS, _MOST_RADIUS * (one.events / fullest) ** 0.5)) for one in tenths]
+    body = draw("reliability", across=across, up=up, dots=dots, style=result.status.style)
+    return Chart("Reliability diagram", count(result.events, "event"), _NOTE, body, _PLOT_HEIGHT + 24, 44, 16)

@@ -20,8 +20,7 @@ from scoring.formulas.surge import find_surge
 from scoring.schema.columns import KEPT_ERRORS, LEVEL
 from scoring.schema.own_rules import resolve_rules
 from scoring.schema.rules import Rules
-from scoring.schema.scope import MAIN, Scope
-from scoring.schema.selection import in_scope
+from scoring.schema.scope import MAIN, Scope, in_scope
 
 HISTORY_MONTHS = 12
 _SHORTEST_MONTH_HOURS = 28 * 24

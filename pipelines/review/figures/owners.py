@@ -7,10 +7,10 @@ from typing import Any
 
 import pandas as pd
 
-from pipelines.common.finding import MOST_NOTES, SeriesNote
+from pipelines.common.alert import MOST_NOTES, SeriesNote
 from pipelines.settings.alerts import agent_settings
 from pipelines.settings.model import Settings
-from scoring.schema.series import first_matches, series_setting
+from scoring.schema.own_rules import first_matches, series_setting
 
 
 class Owners:

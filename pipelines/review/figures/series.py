@@ -9,9 +9,8 @@ from scoring.bands.stakes import add_stakes, worst_first
 from scoring.formulas.verdict import verdicts
 from scoring.planning.costs import costs_table
 from scoring.schema.columns import AGENT_LEVEL, SCOPE
-from scoring.schema.own_rules import tolerances
+from scoring.schema.own_rules import SeriesSettings, series_setting, tolerances
 from scoring.schema.rules import Rules
-from scoring.schema.series import SeriesSettings, series_setting
 from scoring.schema.tables import conform
 
 _Prices = Sequence[SeriesSettings]

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from pipelines.common.alert import Alert
-from pipelines.common.finding import Finding, scope_of, shortfall_pct
+from pipelines.common.alert import Alert, Finding, scope_of, shortfall_pct
 from pipelines.review.findings.broken_promises import find_hot_spots, find_off_levels, find_overconfidence
 from pipelines.review.findings.demand_shift import find_demand_shift
 from pipelines.review.findings.missing_data import explains_a_retraction, find_poor_data, find_stopped_agents

@@ -8,7 +8,7 @@ from dataclasses import replace
 from operator import itemgetter
 from typing import Any
 
-from pipelines.common.finding import Finding, group_part
+from pipelines.common.alert import Finding, group_part
 from pipelines.review.agent import AgentReview
 from pipelines.review.figures.results import Coverage, Level, Result
 from pipelines.review.figures.tables import grouped

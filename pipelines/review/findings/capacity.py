@@ -6,8 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from pipelines.common.alert import Alert, State
-from pipelines.common.finding import Finding
+from pipelines.common.alert import Alert, Finding, State
 from pipelines.common.records import records
 from pipelines.common.wording import count, listed, number, short_day, short_name, which_series
 from pipelines.review.figures.owners import Owners

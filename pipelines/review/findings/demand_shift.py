@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from pipelines.common.finding import Finding
+from pipelines.common.alert import Finding
 from pipelines.common.wording import listed, number, short_name, short_names, which_series
 from pipelines.review.figures.results import Coverage
 from pipelines.review.figures.tables import grouped

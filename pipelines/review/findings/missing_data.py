@@ -3,8 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
-from pipelines.common.alert import Alert
-from pipelines.common.finding import Finding
+from pipelines.common.alert import Alert, Finding
 from pipelines.common.wording import command, one_line, short_name, short_names
 from pipelines.review.agent import AgentReview
 from pipelines.review.figures.gaps import Gap

@@ -5,8 +5,7 @@ from functools import partial
 from itertools import product
 from typing import Any, NamedTuple
 
-from pipelines.common.alert import Alert
-from pipelines.common.finding import scope_of
+from pipelines.common.alert import Alert, scope_of
 from pipelines.common.months import month_bounds
 from pipelines.common.wording import share, short_name, short_names
 from pipelines.review.figures.gaps import RETIRED_SHARE, paired_periods

@@ -9,8 +9,7 @@ from zoneinfo import ZoneInfo
 
 import pandas as pd
 
-from pipelines.common.alert import Alert, State
-from pipelines.common.finding import MOST_DETAILS, Finding, group_part, scope_of
+from pipelines.common.alert import MOST_DETAILS, Alert, Finding, State, group_part, scope_of
 from pipelines.common.wording import one_line
 from pipelines.review.agent import at_fault
 from pipelines.review.figures.gaps import RETIRED_SHARE, Gap, earliest_gap, gap_sentences

@@ -7,9 +7,13 @@ Three small sorted frames say whose the sums are. The others refer to them by ro
 - `times` has each period's `microseconds` since 1970. `time` numbers them.
 """
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
 from scoring.arrays.frames import Columns
 
 Tally = dict[str, Columns]
+Warn = Callable[[str], None]
 
 HIT_KEYS = ["agent_level", "lead_time", "time"]
 # Batches' rows that agree on these columns are added up. Other frames are only stacked.
@@ -26,3 +30,14 @@ ADDED_BY = {
 UNSCOPED = {"presence", "labels", "unforecast"}
 # No verdict needs these.
 OPTIONAL = {"superseded", "pairwise", "answers", "questions", "losses", "errors", "traces", "shared_misses"}
+
+
+@contextmanager
+def leave_out_on_error(name: str, warn: Warn | None) -> Iterator[None]:
+    """For what no verdict needs: tell `warn` of an error, and go on. Without `warn`, it is raised."""
+    try:
+        yield
+    except Exception as error:
+        if not warn:
+            raise
+        warn(f"Left out {name}, which could not be made: {error!r}")

@@ -8,8 +8,7 @@ import pyarrow as pa
 
 from scoring.arrays.codes import Coded, Ints, code_text
 from scoring.arrays.frames import Columns
-from scoring.bands.optional import Warn, leave_out_on_error
-from scoring.bands.tally import Tally, hits
+from scoring.bands.tally import Tally, Warn, hits, leave_out_on_error
 from scoring.bands.tally.errors import error_sketches
 from scoring.bands.tally.forecasts import crossing_bands, group_forecasts
 from scoring.bands.tally.merging import merge_tallies

@@ -6,8 +6,7 @@ import numpy as np
 
 from scoring.arrays.codes import Ints
 from scoring.arrays.frames import Columns
-from scoring.bands.optional import Warn, leave_out_on_error
-from scoring.bands.tally import ADDED_BY, OPTIONAL, UNSCOPED, Tally
+from scoring.bands.tally import ADDED_BY, OPTIONAL, UNSCOPED, Tally, Warn, leave_out_on_error
 from scoring.bands.tally.skill import stack_answers
 from scoring.bands.tally.traces import worst_traces
 from scoring.schema.rules import Rules

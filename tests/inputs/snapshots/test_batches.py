@@ -15,10 +15,9 @@ from scoring import score_bands
 from scoring.api import score_months
 from scoring.schema.conversion import source_table
 from scoring.schema.labels import Labels
-from scoring.schema.limits import MOST_VALUES
 from scoring.schema.rules import Rules
-from scoring.schema.selection import without_scope
-from scoring.schema.sources import BANDS, DEMAND, SOURCES
+from scoring.schema.scope import without_scope
+from scoring.schema.sources import BANDS, DEMAND, MOST_VALUES, SOURCES
 
 MONTH = "2026-03"
 

@@ -14,8 +14,8 @@ from pipelines.inputs.snapshots.snapshot import find_snapshot, write_snapshot
 from pipelines.inputs.snapshots.steps import load_step, load_tally, save_step, save_tally
 from pipelines.settings.model import Settings
 from scoring.schema.labels import Labels
+from scoring.schema.own_rules import SeriesSettings
 from scoring.schema.rules import Rules
-from scoring.schema.series import SeriesSettings
 from scoring.schema.sources import SOURCES
 
 SERIES = ["007", "NA", "web", "需\n"]

@@ -9,7 +9,7 @@ from pipelines.common.months import add_months
 from pipelines.common.wording import month_name
 from pipelines.orchestration.namespace import Namespace
 from pipelines.orchestration.ui import refresh
-from pipelines.runs.reports import report_path
+from pipelines.runs.month import report_path
 from pipelines.runs.watch import watch
 from pipelines.settings.model import Settings
 from pipelines.store.reviews import stored_watch

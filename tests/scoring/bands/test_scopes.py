@@ -8,10 +8,9 @@ from scoring import relative_skill, score_bands
 from scoring.api import score_sources
 from scoring.schema.columns import COLUMNS, SCOPE
 from scoring.schema.labels import Labels, listed_labels
+from scoring.schema.own_rules import SeriesSettings
 from scoring.schema.rules import Rules
-from scoring.schema.scope import MAIN, UNLABELLED, Scope, choose_scopes
-from scoring.schema.selection import in_scope, scopes_in
-from scoring.schema.series import SeriesSettings
+from scoring.schema.scope import MAIN, UNLABELLED, Scope, choose_scopes, in_scope, scopes_in
 from tests.scoring.made_up_bands import DEFAULTS, daily, day, frame, only, score
 
 LABELS = pd.DataFrame(

@@ -1,8 +1,8 @@
 import pytest
 
 from pipelines.common.months import month_bounds
+from scoring.schema.own_rules import SeriesSettings, series_setting
 from scoring.schema.rules import Exclusion, Rules
-from scoring.schema.series import SeriesSettings, series_setting
 
 
 def test_for_each_key_the_first_match_that_sets_it_counts():
