@@ -88,7 +88,7 @@ def pull_source(
 
 @contextmanager
 def pulling_ahead(monitor: Monitor, month: str, run_id: str, is_repair: bool) -> Iterator[None]:
-    """Begin a run's pull of the bands while Dagster starts. In the fleet benchmark that saves two seconds."""
+    """Begin a run's pull of the bands while Dagster starts. In the fleet benchmark that saves over 1 s."""
     # Dagster imports the database's dialect too, and two threads that do so at once can deadlock.
     with suppress(BandwatchError):
         make_engine(monitor.settings.warehouse.url)

@@ -1,12 +1,9 @@
 """What a month of hourly `catch-up` calls costs the warehouse. It takes minutes: `make cost` runs it.
 
-With ONCE_A_DAY=1 it takes a third as long: only the last day, on which nothing changes, has hourly calls.
-
 PostgreSQL's figures are from its own statistics. DuckDB has none, so its rows are counted as they leave the
 driver, and each query for rows or checksums is taken to scan all that lies between its :start and :end.
 """
 
-import os
 from collections import Counter
 from datetime import UTC, datetime, timedelta
 
@@ -100,7 +97,7 @@ def test_a_month_of_hourly_calls(kind, request, bandwatch, without_dagster):
             deliver(warehouse, day - timedelta(days=1), day)
         if day.day == 12:
             warehouse.run("UPDATE realised_demand SET actual = 500 WHERE period = '2026-04-07 09:00:00Z'")
-        call_hourly(day, [9] if os.environ.get("ONCE_A_DAY") else range(24))
+        call_hourly(day)
     month = cost() - before
     assert (sum(site.store.total_reads().values(), Counter()) - counted_before)["rows"] == month["pulled"]
 

@@ -88,6 +88,7 @@ def count_days(bands: ScoredBands, agent_level: Ints, timezone: str) -> tuple[Se
     )
 
 
+@np.errstate(all="ignore")
 def band_position(low: Floats, high: Floats, actual: Floats) -> Floats:
     """Where each actual lies: −1 at or below the band, 1 at or above it. An upper bound starts at 0."""
     if (unbounded := low == -np.inf).any():
