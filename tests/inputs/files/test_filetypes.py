@@ -7,6 +7,7 @@ import zipfile
 from datetime import datetime
 from decimal import Decimal
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -182,6 +183,7 @@ def test_parquet_types_and_partition_folders():
         "low": [Decimal("0.10")],
         "high": pa.array([7], pa.uint8()),
         "notes": [["unused"]],
+        "embedding": pa.FixedShapeTensorArray.from_numpy_ndarray(np.ones((1, 2, 2))),
     }
     pq.write_table(pa.table(cells), write("export/series=06/part-0.parquet", b""))
     assert read("export", timezone="Europe/Brussels").bands(

@@ -92,8 +92,9 @@ def read_parquet(file: File) -> list[Table]:
     source = file.stream if is_plain else pa.BufferReader(file.read_rest())
     try:
         parquet = ParquetFile(source)
-        check_rows(file.path, rows := parquet.metadata.num_rows)
-        empty = _plain_table(pa.Table.from_batches([], parquet.schema_arrow))
+        rows, schema = parquet.metadata.num_rows, parquet.schema_arrow
+        check_rows(file.path, rows)
+        empty = _plain_table(pa.table([pa.nulls(0, one.type) for one in schema], schema=schema))
         sizes, coded, int96 = _survey(parquet, names := empty.column_names)
         # Spark's 96-bit times would otherwise wrap around outside the nanosecond range.
         data = ParquetFile(source, read_dictionary=coded, pre_buffer=False, coerce_int96_timestamp_unit="us")
