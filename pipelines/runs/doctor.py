@@ -69,7 +69,9 @@ def check_set_up(settings: Settings, settings_file: Path | None, month: str) -> 
     if names := ", ".join(f"{channel.name} ({channel.kind})" for channel in settings.channels):
         yield Check("ok", "channels", f"{names}. Nothing was sent.")
     else:
-        yield Check("warning", "channels", "No channel is configured, so alerts reach nobody.")
+        yield Check(
+            "warning", "channels", "No channel is configured, so alerts reach nobody. Add [[channels]]."
+        )
 
 
 def _check_month(monitor: Monitor, month: str) -> Iterator[Check]:
