@@ -9,7 +9,6 @@ import pyarrow as pa
 from pipelines.common import links, wording
 from pipelines.pages.charts import coverage
 from pipelines.pages.charts.allowance import misses_against_allowance
-from pipelines.pages.charts.coverage import reliability_diagram
 from pipelines.pages.charts.demand import demand_against_band, first_traces
 from pipelines.pages.charts.drawing import TEMPLATES
 from pipelines.pages.charts.verdict_grid import verdict_grid
@@ -49,7 +48,7 @@ class AgentSeries:
 _HELPERS: dict[str, Any] = {"query": None, "series_address": None, "STATUSES": VERDICTS}
 _HELPERS |= {"f": wording, "links": links, "sentences": sentences, "coverage": coverage}
 _TOOLS: list[Any] = [AgentSeries, LongTable, Scope, WatchedLevel, as_frame, explain, gap_sentences]
-_TOOLS += [demand_against_band, misses_against_allowance, reliability_diagram, verdict_grid, np.isfinite]
+_TOOLS += [demand_against_band, misses_against_allowance, verdict_grid, np.isfinite]
 _HELPERS |= {tool.__name__: tool for tool in _TOOLS}
 
 

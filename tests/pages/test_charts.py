@@ -128,7 +128,10 @@ def test_lead_times_come_in_order():
     hours = bands("a", above=30, below=30)
     hours["issued_at"] = hours["period"] - pd.to_timedelta(np.tile([200, 2, 30], 200), unit="h")
     month = review(hours)
-    assert text(coverage_by("lead time", month).body).endswith("1–6h 1–2d 1–2w")
+    chart = coverage_by("lead time", month)
+    assert text(chart.body).endswith("1–6h 1–2d 1–2w")
+    # 130 for the plot and 24 for its labels.
+    assert chart.height == 154
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,7 @@ _ROW_HEIGHT, _PLOT_HEIGHT, _LABEL_WIDTH = 38, 130, 25
 _MOST_AGENTS = 12
 _KEY = "Mark: covered, with its likely range. Line and shade: promise and tolerance."
 _HOT_KEY = "▼ is a hot spot: too far under the promise to be chance."
-_PLOT_HEIGHT = 220
+_DOTS_HEIGHT = 220
 _LEAST_RADIUS, _MOST_RADIUS = 2.5, 9
 _NOTE = (
     "Across: the probability it gave. Up: how often those events happened. "
@@ -107,8 +107,8 @@ def _sequence(what: str, level: Level, note: str, points: Sequence[tuple[str, _M
 def reliability_diagram(agent: AgentReview) -> Chart | None:
     if not ((result := agent.probabilities) and (tenths := agent.rows_in("reliability"))):
         return None
-    across, up = Axis(0, 100, 0, 100), Axis(0, 100, _PLOT_HEIGHT, 10)
+    across, up = Axis(0, 100, 0, 100), Axis(0, 100, _DOTS_HEIGHT, 10)
     fullest = max(one.events for one in tenths)
     dots = [(one, max(_LEAST_RADIUS, _MOST_RADIUS * (one.events / fullest) ** 0.5)) for one in tenths]
     body = draw("reliability", across=across, up=up, dots=dots, style=result.status.style)
-    return Chart("Reliability diagram", count(result.events, "event"), _NOTE, body, _PLOT_HEIGHT + 24, 44, 16)
+    return Chart("Reliability diagram", count(result.events, "event"), _NOTE, body, _DOTS_HEIGHT + 24, 44, 16)
