@@ -29,18 +29,10 @@ SIZES = [{"width": 390, "height": 660}, {"width": 1280, "height": 900}]
 AGENT = "near sighted"
 
 
-def both_widths(page):
-    """Show the page as on a phone and at a desk. They take turns to be last, and so to be acted on."""
-    for size in SIZES if page.viewport_size == SIZES[0] else SIZES[::-1]:
-        page.set_viewport_size(size)
-        yield size
-
-
 def audit(page):
-    """With everything unfolded, the page fits both screens and is accessible."""
+    """With everything unfolded, the page fits the screen and is accessible."""
     page.evaluate("document.querySelectorAll('main section details').forEach(one => one.open = true)")
-    for size in both_widths(page):
-        assert page.evaluate(BREAKAGES) == [], (page.url, size)
+    assert page.evaluate(BREAKAGES) == [], page.url
     page.evaluate(Axe().axe_script)
     found = page.evaluate("axe.run({resultTypes: ['violations']}).then(all => all.violations)")
     assert [(one["id"], one["nodes"][0]["html"]) for one in found] == [], page.url
@@ -62,16 +54,15 @@ def check_team(page, shown):
     expect(page.locator(".lead")).to_contain_text("1 agent missed too often on 4 of its 4 series")
     expect(page.get_by_role("link", name="Runbook").first).to_have_attribute("href", RUNBOOK)
     expect(page.locator("#alerts")).to_contain_text("bandwatch alerts mute --team storage --until")
-    for _ in both_widths(page):
-        for part in (".leads [aria-current]", ".lead", ".advice"):
-            expect(page.locator(part)).to_be_in_viewport(ratio=1)
-        rows = rows_of(page, "series")
-        assert len(rows) == 3 * len(DISKS) - len(DISKS)
-        for row in rows[: len(DISKS)]:
-            correction, cost = (shown[table][AGENT, row["Series"]] for table in ("corrections", "costs"))
-            assert row["Covered"] == f"{correction['coverage_pct']}%"
-            assert row["Headroom"] == f"+{number(correction['headroom'])}"
-            assert row["Cost"] == number(cost["cost"])
+    for part in (".leads [aria-current]", ".lead", ".advice"):
+        expect(page.locator(part)).to_be_in_viewport(ratio=1)
+    rows = rows_of(page, "series")
+    assert len(rows) == 3 * len(DISKS) - len(DISKS)
+    for row in rows[: len(DISKS)]:
+        correction, cost = (shown[table][AGENT, row["Series"]] for table in ("corrections", "costs"))
+        assert row["Covered"] == f"{correction['coverage_pct']}%"
+        assert row["Headroom"] == f"+{number(correction['headroom'])}"
+        assert row["Cost"] == number(cost["cost"])
 
 
 def check_series(page, shown):
@@ -86,10 +77,9 @@ def check_series(page, shown):
     assert chart.locator(".corrected").get_attribute("d")
     expect(page.locator("#charts figure")).to_have_count(2)
     expect(page.locator("#alerts")).to_contain_text(f"{AGENT} was overconfident")
-    for _ in both_widths(page):
-        assert rows_of(page, "agents")[0]["Headroom"] == f"+{headroom}"
-        by_lead = {(row["Agent"], row["Lead"]): row["Covered"] for row in rows_of(page, "leads")}
-        assert int(by_lead[AGENT, "28d"][:-1]) < 50 < 85 < int(by_lead[AGENT, "shortest"][:-1])
+    assert rows_of(page, "agents")[0]["Headroom"] == f"+{headroom}"
+    by_lead = {(row["Agent"], row["Lead"]): row["Covered"] for row in rows_of(page, "leads")}
+    assert int(by_lead[AGENT, "28d"][:-1]) < 50 < 85 < int(by_lead[AGENT, "shortest"][:-1])
 
 
 def check_long_table_by_keyboard(page):
@@ -108,9 +98,8 @@ def check_long_table_by_keyboard(page):
 
     page.locator("#series-table").get_by_role("link", name="Cost").press("Enter")
     expect(page.locator("[aria-sort=descending]")).to_have_text("Cost")
-    for _ in both_widths(page):
-        costs = [float(row["Cost"].replace(",", "")) for row in rows_of(page, "series")]
-        assert costs == sorted(costs, reverse=True) and costs[0] > costs[-1]
+    costs = [float(row["Cost"].replace(",", "")) for row in rows_of(page, "series")]
+    assert costs == sorted(costs, reverse=True) and costs[0] > costs[-1]
     page.get_by_label("Filter the series table").fill("EDGE steady")
     page.keyboard.press("Enter")
     expect(page.locator("#series-table tbody tr")).to_have_count(2)
@@ -128,9 +117,8 @@ def check_long_table_by_keyboard(page):
 def check_one_status(page, url):
     page.goto(url)
     red = "▼ overconfident at 28d"
-    for _ in both_widths(page):
-        for place in (".trouble", "#leaderboard tr"):
-            expect(page.locator(place, has_text=AGENT)).to_contain_text(red, use_inner_text=True)
+    for place in (".trouble", "#leaderboard tr"):
+        expect(page.locator(place, has_text=AGENT)).to_contain_text(red, use_inner_text=True)
     grid = page.locator("figure", has_text="Verdicts by month").locator("g[transform]", has_text=AGENT)
     expect(grid.locator("g").last).to_have_class("overconfident")
     audit(page)
@@ -161,7 +149,8 @@ def check_range(page, url, pooled):
     expect(page).to_have_url(f"{url}/{range_path(BEFORE, LAST)}&lead=28d")
 
 
-def test_a_team_lead_finds_out_what_is_wrong_on_pages_that_fit_and_are_accessible(bandwatch):
+@pytest.mark.parametrize("size", SIZES, ids=["phone", "desk"])
+def test_a_team_lead_finds_out_what_is_wrong_on_pages_that_fit_and_are_accessible(bandwatch, size):
     deployment = fleet()
 
     def show(*options):
@@ -179,6 +168,7 @@ def test_a_team_lead_finds_out_what_is_wrong_on_pages_that_fit_and_are_accessibl
 
     with served(deployment.settings) as client, browser_tab() as tab:
         page, url = tab.page, str(client.base_url)
+        page.set_viewport_size(size)
         page.goto(f"{url}/{alert_path(of_storage)}")
         check_team(page, shown)
         check_series(page, shown)
@@ -188,8 +178,7 @@ def test_a_team_lead_finds_out_what_is_wrong_on_pages_that_fit_and_are_accessibl
         check_range(page, url, pooled)
         for kind, what in {"agent_stopped": "no bands 28d ahead", "data_quality": "No demand"}.items():
             page.goto(f"{url}/{alert_path(next(alert for alert in alerts if alert.kind == kind))}")
-            for _ in both_widths(page):
-                expect(page.locator("main").get_by_text(what).first).to_be_in_viewport()
+            expect(page.locator("main").get_by_text(what).first).to_be_in_viewport()
         for path in ("team", "alerts", "no/such/page?name=disk-2"):
             page.goto(f"{url}/{path}")
             audit(page)
