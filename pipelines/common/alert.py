@@ -8,7 +8,7 @@ from typing import Any, Literal, TypedDict
 from scoring.schema.scope import Scope
 
 # What a month's review can find. Each is a row of `KINDS` in `pipelines/review/findings`.
-# They are listed this low so that the settings and `--help` know them without loading the review.
+# They are listed this low so that the settings know them without loading the review.
 _BrokenPromise = Literal["overconfident", "hot_spot", "broken_within_tolerance", "top_exceeded"]
 MonthKind = Literal[_BrokenPromise, "demand_shift", "data_quality", "agent_stopped"]
 Kind = Literal[MonthKind, "run_failed", "early_warning", "capacity_at_risk"]

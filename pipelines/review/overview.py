@@ -6,7 +6,7 @@ import pandas as pd
 
 from pipelines.review.figures.results import Level, Status, typed
 from pipelines.review.figures.tables import grouped
-from scoring.schema.scope import Scope
+from scoring.schema.scope import SCOPE, Scope
 
 
 class WorstVerdict(NamedTuple):
@@ -19,7 +19,7 @@ class WorstVerdict(NamedTuple):
 
 def worst_verdicts(scorecards: pd.DataFrame) -> dict[Scope, WorstVerdict]:
     """From one month's `scorecards` in every scope, and in their order."""
-    columns, verdicts = [*Scope._fields, "agent", "verdict", "periods", "target_pct", "coverage_pct"], {}
+    columns, verdicts = [*SCOPE, "agent", "verdict", "periods", "target_pct", "coverage_pct"], {}
     for scope, levels in grouped(typed(Level, scorecards, columns), lambda level: level.scope).items():
         # Agents need not forecast far ahead, so there one that does not must not hide the others' verdicts.
         judged = [level for level in levels if level.periods or not scope.lead] or levels

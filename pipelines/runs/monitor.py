@@ -82,9 +82,10 @@ class Monitor:
     def labels(self, month: str) -> Labels:
         """Read the series' labels. Prometheus is asked only for those that nothing else gives."""
         settings, rows = self.settings, self.warehouse.read_labels(month)
-        lacking = set(settings.labels_in_use) - {*gather_labels(settings, rows).names}
-        if self._prometheus and lacking and (found := self._labels_from(self._prometheus, month)) is not None:
-            rows = pd.concat([rows, found.filter(["series", *lacking])])
+        if self._prometheus:
+            lacking = set(settings.labels_in_use) - {*gather_labels(settings, rows).names}
+            if lacking and (found := self._labels_from(self._prometheus, month)) is not None:
+                rows = pd.concat([rows, found.filter(["series", *lacking])])
         return gather_labels(settings, rows, settings.scoring.group_by)
 
     def _labels_from(self, reader: Reader, month: str) -> pd.DataFrame | None:

@@ -130,9 +130,10 @@ def _describe_loss(store: Revisions, run: Attempt, rules: Rules, tables: Tables)
     def fresh(name: str) -> pd.DataFrame:
         return without_categories(name, tables.get(name, conform(name)))
 
-    falls = [_fewer(*pair) for pair in zip(_count_scored(stored), _count_scored(fresh), strict=True)]
+    scored = _count_scored(stored)
+    falls = [_fewer(*pair) for pair in zip(scored, _count_scored(fresh), strict=True)]
     if not any(map(len, falls)):
-        return _thinned("demand", stored, fresh) if rules.has_spans else ""
+        return _thinned("demand", scored, stored, fresh) if rules.has_spans else ""
     lost = pd.concat(rows.groupby(_FEED)["count"].sum() for rows in falls).groupby(_FEED).max()
     # Release 1.0 stored no presence, and without it thinned demand would pass for periods of another length.
     causes = _UNPAIRED if len(stored("presence")) else ["no_issue_time"]
@@ -154,7 +155,7 @@ def _describe_loss(store: Revisions, run: Attempt, rules: Rules, tables: Tables)
             phrase += _say_where(names["name"], periods["period"], run.timezone)
         phrases[source, agent] = printable(phrase)
     # Rows that are set aside in one series must not excuse those that are gone from another.
-    said = list(phrases.values()) or [_thinned(feed, stored, fresh) for feed in ("bands", "demand")]
+    said = list(phrases.values()) or [_thinned(feed, scored, stored, fresh) for feed in ("bands", "demand")]
     if len(said) > _MOST_NAMES:
         said[_MOST_NAMES:] = [f"and rows of {len(said) - _MOST_NAMES:,} more agents"]
     return "; ".join(filter(None, said))
@@ -207,10 +208,10 @@ def _say_where(names: pd.Series, periods: pd.Series, timezone: str) -> str:
     return places and f" ({places})"
 
 
-def _thinned(feed: str, stored: Read, fresh: Read) -> str:
+def _thinned(feed: str, scored: list[pd.DataFrame], stored: Read, fresh: Read) -> str:
     """A period that has lost some of its demand still has an actual, but perhaps not its peak."""
     before, after = (read("presence").fillna({"agent": ""}) for read in (stored, fresh))
-    before = before[(before["feed"] == feed) & before["series"].isin(_count_scored(stored)[0]["name"])]
+    before = before[(before["feed"] == feed) & before["series"].isin(scored[0]["name"])]
     both = before.merge(after, "left", ["feed", "agent", "series"], suffixes=("", "_now"))
     is_thinner = (both["periods_now"].fillna(0) < both["periods"]) | (both["first_now"] > both["first"])
     names = sorted(set(both["series"][is_thinner]))

@@ -3,7 +3,6 @@
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import lru_cache
-from importlib.metadata import version
 from typing import Any
 
 import pandas as pd
@@ -11,6 +10,7 @@ import pyarrow as pa
 import sqlalchemy as sa
 
 from pipelines.common import clock
+from pipelines.common.bundled import RELEASE
 from pipelines.common.errors import DamagedMonthError
 from pipelines.store import parquet
 from pipelines.store.connection import Database
@@ -100,7 +100,7 @@ class Revisions(Results):
     def add(self, month: str, tables: Tables, fingerprint: str, rules: Rules, timezone: str) -> None:
         """Store the month's next revision."""
         number = self.current_revisions().get(month, 0) + 1
-        row = month, number, clock.now(), fingerprint, rules.model_dump_json(), timezone, version("bandwatch")
+        row = month, number, clock.now(), fingerprint, rules.model_dump_json(), timezone, RELEASE
         self.database.write(sa.insert(REVISIONS).values(row))
         # The new revision may lack a table that the last one had.
         self.write_sql(month, {name: conform(name) for name in SQL_TABLES if name not in tables})

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from scoring.arrays.codes import Floats, Ints, code_rows, totals
+from scoring.arrays.codes import Floats, Ints, code_rows, group_totals
 from scoring.arrays.frames import Columns
 from scoring.bands.tally.errors import band_units
 from scoring.bands.trends import month_numbers
@@ -117,7 +117,7 @@ def _learn(kinds: Columns, errors: Sketches, past: dict[str, np.ndarray]) -> Col
     learnt = [learnt_bounds(tails[side], published[side], peers, off_centre[side]) for side in (0, 1)]
     lowered, raised = np.where(shares > 0, (learnt - published).round(_DECIMALS), 0)
     rarest = np.fmin(*np.where(shares > 0, shares, np.nan))
-    enough = np.round((totals(peers, periods)[peers.codes] + 1) * rarest, 9) >= 1
+    enough = np.round((group_totals(peers, periods) + 1) * rarest, 9) >= 1
     evidence = np.where(np.abs(excess).max(axis=0) >= _STRONG_EVIDENCE, "strong", "weak")
     return kinds.assign(
         low_shift=np.where(enough & ~is_upper_bound(*level), 0 - lowered, np.nan),

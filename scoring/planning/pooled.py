@@ -90,7 +90,7 @@ def pooled_leaderboard(
     quantity = boards.groupby("agent")["peer_group"].last().str.replace(r" \(\d+\)$", "", regex=True)
     questions = asked.groupby("agent").sum().to_frame("questions").assign(quantity=quantity).reset_index()
     questions = pd.concat([questions.assign(rival=questions["agent"]), pairwise[["agent", "rival"]]])
-    agents = DataFrame({"name": own["agent"].array, "scope": 0}, own["agent"])
+    agents = DataFrame({"name": own["agent"], "scope": 0})
     board = conform("leaderboard", leaderboard_table(agents, own, pairwise, questions, baseline))
     worst = cards.sort_values("verdict", key=lambda verdicts: verdicts.map(_WORST_FIRST.index))
     verdict = worst.groupby("agent")["verdict"].first().reindex(board["agent"]).array

@@ -139,12 +139,12 @@ def main():
             add_watch(monitor, options.agents)
         with served(monitor.settings) as client:
             for path in PATHS:
-                print(f"{path:<52}{_timed(lambda at: client.get(at).raise_for_status(), path)}", flush=True)
+                print(f"{path:<52}{_timed(client, path)}", flush=True)
 
 
-def _timed(work, argument):
+def _timed(client, path):
     started, cpu_started = time.perf_counter(), time.process_time()
-    work(argument)
+    client.get(path).raise_for_status()
     return f"{time.perf_counter() - started:10.2f} s ({time.process_time() - cpu_started:.2f} s of CPU)"
 
 

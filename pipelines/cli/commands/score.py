@@ -5,7 +5,6 @@ from typing import Any
 
 import click
 import pandas as pd
-import pyarrow as pa
 from click import option
 
 from pipelines.cli import options
@@ -111,8 +110,7 @@ def _add_warehouse_demand(frames: Tables, settings: Settings) -> Labels | None:
     if len(frames.get(DEMAND.name, ())):
         raise UsageError("The files have actuals of their own. Leave out those, or --warehouse-demand.")
     monitor, months = Monitor(settings), months_of(frames, settings.timezone)
-    chunks = [chunk.cast(DEMAND.schema) for month in months for chunk in monitor.read_month(DEMAND, month)]
-    demand = pa.concat_tables([DEMAND.schema.empty_table(), *chunks])
+    demand = DEMAND.stack(chunk for month in months for chunk in monitor.read_month(DEMAND, month))
     # Where demand is aggregated, a month's reaches into the next.
     frames[DEMAND.name] = demand.to_pandas().drop_duplicates()
     return monitor.labels(months[-1]) if months and LABELS.name not in frames else None

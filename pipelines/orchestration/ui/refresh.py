@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 import dagster as dg
-import httpx
 
 from pipelines.common.links import ALERTS_PATH, page_path
 from pipelines.common.months import add_months
@@ -76,6 +75,9 @@ def refresh_links(settings: Settings, months: Sequence[str], instance: dg.Dagste
 
 def offer_new_months(settings: Settings, ui_url: str) -> None:
     """Dagster fixes its first month as it loads, so keep having it reload when there is an earlier one."""
+    # Every run imports this module, and only `ui` should wait for httpx.
+    import httpx
+
     offered = first_month(settings)
     while True:
         time.sleep(_SECONDS_BETWEEN_LOOKS)

@@ -26,7 +26,7 @@ from pipelines.review.text.sentences import also_failed, series_lines
 from pipelines.settings.model import Settings
 from scoring.schema.columns import LEVEL
 from scoring.schema.names import matches
-from scoring.schema.scope import MAIN
+from scoring.schema.scope import MAIN, SCOPE
 from scoring.schema.tables import Tables, conform
 
 # Before that, one bad day would be a large share of the month's rows.
@@ -34,7 +34,7 @@ _ROWS_JUDGED_FROM_DAY = 7
 # Before that, only an agent that has lost nearly all of its rows is told of, and from this day.
 _FIRST_DAY, _NEARLY_ALL_PCT = 3, 90
 _Figures = dict[str, Any]
-_OF_A_LEVEL = ["lead", "label", "group", *LEVEL, "periods", "covered", "coverage_pct", "since", "warned_on"]
+_OF_A_LEVEL = [*SCOPE, *LEVEL, "periods", "covered", "coverage_pct", "since", "warned_on"]
 _OF_A_LEVEL += ["projected_pct", "projected_verdict", "worst_series"]
 
 

@@ -1,7 +1,6 @@
 """How many bands were scored and covered over all series: by period, by lead, and by local day."""
 
 import numpy as np
-import pandas as pd
 
 from scoring.arrays.codes import MICROSECONDS_PER_HOUR, NO_TIME, Coded, Flags, Floats, Ints
 from scoring.arrays.frames import Columns
@@ -9,6 +8,7 @@ from scoring.arrays.segments import Segments
 from scoring.bands.tally import HIT_KEYS
 from scoring.bands.tally.forecasts import code_leads
 from scoring.pairing.bands import ScoredBands
+from scoring.pairing.clocks import local_times
 
 # Each lead time's name, and the hours at which it starts. A `lead_time` is a place in `LEAD_TIMES`.
 LEAD_HOURS = {"0–1h": 0, "1–6h": 1, "6–24h": 6, "1–2d": 24, "2–7d": 48, "1–2w": 168, "2–4w": 336, "4w+": 672}
@@ -74,7 +74,7 @@ def typical_leads(leads: Columns, agent_levels: int) -> Floats:
 
 def count_days(bands: ScoredBands, agent_level: Ints, timezone: str) -> tuple[Segments, Columns]:
     """Each sequence's days of the month, and their misses, which is what the daily watch keeps."""
-    of_periods = pd.to_datetime(bands.period.values, unit="us", utc=True).tz_convert(timezone).day
+    of_periods = local_times(bands.period.values, timezone).day
     day = of_periods.to_numpy(np.int8, na_value=0)[bands.period.codes]
     days = bands.sequences.split_by(day)
     under = days.sum(bands.under_provisioned)
